@@ -1,0 +1,1 @@
+"""Matrices and their names, and one reader per file format."""

@@ -1,0 +1,113 @@
+"""Matrices that show another matrix differently, block by block, without copying it."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from fastfs.data.blocks import stack, to_dense
+from fastfs.data.matrix import Matrix, split_by_weight
+from fastfs.types import Array, Block
+
+
+class _View(Matrix):
+    """Starts out with the shape and layout of its source."""
+
+    def __init__(self, source: Matrix) -> None:
+        self.source = source
+        self.shape, self.dtype, self.grain = source.shape, source.dtype, source.grain
+        self.by_rows, self.offsets = source.by_rows, source.offsets
+        self.read_copies = source.read_copies
+
+    def describe(self) -> str:
+        return self.source.describe()
+
+
+class Transposed(_View):
+    """For files that hold features in rows."""
+
+    def __init__(self, source: Matrix) -> None:
+        super().__init__(source)
+        self.shape, self.grain = source.shape[::-1], source.grain[::-1]
+        self.by_rows, self.resident = not source.by_rows, source.resident
+
+    def read(self, rows: slice, columns: slice) -> Block:
+        return self.source.read(columns, rows).T
+
+    def describe(self) -> str:
+        if self.sparse:
+            return Matrix.describe(self)
+        return f"{self.source.describe()}, features in rows"
+
+
+class FeatureSubset(_View):
+    """Some features of a matrix, given as ascending indices."""
+
+    #: Cells (or stored values) of the source that are read at a time.
+    _PIECE = 1 << 20
+
+    def __init__(self, source: Matrix, features: Array) -> None:
+        super().__init__(source)
+        self.features = features
+        self.shape = (source.shape[0], len(features))
+        self.grain = (source.grain[0], min(source.grain[1], len(features)))
+        self.read_copies += 1
+        if source.offsets is not None and not source.by_rows:
+            self.offsets = np.append(0, np.diff(source.offsets)[features].cumsum())
+
+    def read(self, rows: slice, columns: slice) -> Block:
+        wanted = self.features[columns]
+        source = self.source
+        if source.resident and not source.sparse:
+            return source.read(rows, slice(0, source.shape[1]))[:, wanted]
+        # Wanted features may lie far apart, so the source is read in bounded pieces.
+        if source.offsets is not None and source.by_rows:
+            runs = split_by_weight(source.offsets[rows.start : rows.stop + 1], self._PIECE)
+            bands = [slice(rows.start + run.start, rows.start + run.stop) for run in runs]
+            return stack([source.read(b, slice(0, source.shape[1]))[:, wanted] for b in bands], 0)
+        tall, wide = source.grain
+        height = tall * max(1, self._PIECE // (tall * wide))
+        edges = [rows.start, *range((rows.start // height + 1) * height, rows.stop, height)]
+        bands = list(map(slice, edges, [*edges[1:], rows.stop]))
+        width = wide * max(1, self._PIECE // (min(height, rows.stop - rows.start) * wide))
+        groups = np.split(wanted, np.flatnonzero(np.diff(wanted // width)) + 1)
+        return stack([stack([self._pick(b, group) for b in bands], 0) for group in groups], 1)
+
+    def _pick(self, rows: slice, features: Array) -> Block:
+        span = slice(int(features[0]), int(features[-1]) + 1)
+        return self.source.read(rows, span)[:, features - span.start]
+
+
+class Mapped(_View):
+    """A matrix with `function(block, rows, columns)` applied to each block as it is read.
+
+    The function returns a new block of the same shape, and must pickle to run under Dask.
+    With `keeps_zeros` a sparse source gives it sparse blocks; otherwise they are dense.
+    With `whole_rows` each block holds all features. `copies` counts its temporary blocks.
+    """
+
+    def __init__(
+        self,
+        source: Matrix,
+        function: Callable[[Block, slice, slice], Block],
+        *,
+        dtype: Any = np.float64,
+        keeps_zeros: bool = False,
+        whole_rows: bool = False,
+        copies: float = 2.0,
+    ) -> None:
+        super().__init__(source)
+        self.function, self.whole_rows = function, whole_rows
+        self.dtype = np.dtype(dtype)
+        self.read_copies += copies
+        if not keeps_zeros:
+            self.offsets = None
+        if whole_rows:
+            tall = source.grain[0] if source.grain[0] * self.shape[1] <= 1 << 21 else 1
+            self.grain, self.by_rows = (tall, self.shape[1]), True
+
+    def read(self, rows: slice, columns: slice) -> Block:
+        span = slice(0, self.shape[1]) if self.whole_rows else columns
+        block = self.source.read(rows, span)
+        mapped = self.function(block if self.sparse else to_dense(block), rows, span)
+        return mapped if span == columns else mapped[:, columns]

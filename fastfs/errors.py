@@ -1,0 +1,64 @@
+"""How fastfs tells its user that something is wrong."""
+
+import sys
+import warnings
+from collections.abc import Collection, Iterable
+from difflib import get_close_matches
+from importlib import import_module
+from itertools import islice
+from numbers import Integral
+from typing import Any
+
+
+class InputError(ValueError):
+    """The data or an option cannot be used. The message names the cause and the remedy."""
+
+
+class FastfsWarning(UserWarning):
+    """The result is as defined, but something about it deserves a look."""
+
+
+def warn(message: str) -> None:
+    """Issue a `FastfsWarning` that points at the user's own line."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("fastfs."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, FastfsWarning, stacklevel=level)
+
+
+def listing(items: Iterable[Any], most: int = 12) -> str:
+    """Quote the first few items for a message, with control characters escaped."""
+    first = list(islice(items, most + 1))
+    return ", ".join(repr(str(item)) for item in first[:most]) + (", ..." * (len(first) > most))
+
+
+def counted(count: int, noun: str) -> str:
+    """For instance "1 feature" or "2,600 features"."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def unknown(kind: str, given: object, choices: Collection[Any]) -> InputError:
+    """The error for a name that is not among the valid ones."""
+    names = [str(choice) for choice in choices]
+    near = get_close_matches(str(given), names[:5000], n=1)
+    hint = f" Did you mean {near[0]!r}?" if near else ""
+    valid = f"Choose from {listing(names, 30)}." if names else "There are none to choose from."
+    return InputError(f"Unknown {kind} {str(given)!r}.{hint} {valid}")
+
+
+def whole_number(name: str, value: Any, least: int = 0) -> int:
+    """Check an option that counts something."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+    return int(value)
+
+
+def optional_import(module: str, extra: str) -> Any:
+    """Import a dependency that only an extra installs."""
+    try:
+        return import_module(module)
+    except ImportError as error:
+        raise InputError(
+            f"This needs the package {module.partition('.')[0]}, from the {extra!r} extra. "
+            f'In a clone of fastfs-select, run: pip install ".[{extra}]"'
+        ) from error

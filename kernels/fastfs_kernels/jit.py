@@ -1,0 +1,75 @@
+"""The one way kernels are compiled: without the GIL, and cached safely on disk."""
+
+import hashlib
+import pickle
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeAlias, TypeVar, cast
+
+import numba
+from numba.core.caching import FunctionCache, IndexDataCacheFile
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# No fastmath: it breaks isnan and moves bin edges.
+_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+@cache
+def _source_digest(path: Path) -> str:
+    """Digest a kernel file together with every sibling that it imports."""
+    source = path.read_bytes()
+    siblings = re.findall(rb"^from fastfs_kernels\.(\w+) import", source, re.MULTILINE)
+    imported = "".join(_source_digest(path.with_name(f"{name.decode()}.py")) for name in siblings)
+    return hashlib.sha256(source + imported.encode()).hexdigest()
+
+
+class _SafeCache(FunctionCache):  # type: ignore[misc]
+    """Numba's cache, with a file of its own for each signature, processor and source version.
+
+    The stock cache misses changes in other files, and its shared index can pair a signature
+    with the wrong code when two processes compile at once.
+    """
+
+    def _choose_file(self, signature: Any, codegen: Any) -> None:
+        source = _source_digest(Path(self._py_func.__code__.co_filename))
+        build = (signature, codegen.magic_tuple(), numba.__version__, numba.config.BOUNDSCHECK)
+        name = hashlib.sha256(f"{source}{build}".encode()).hexdigest()[:20]
+        base = f"{self._impl.filename_base}.{name}"
+        self._cache_file = IndexDataCacheFile(self._cache_path, base, source)
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        self._choose_file(signature, context.codegen())
+        with suppress(OSError, EOFError, pickle.UnpicklingError):
+            return super().load_overload(signature, context)
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        self._choose_file(signature, compiled.codegen)
+        with suppress(OSError):
+            self.flush()
+            super().save_overload(signature, compiled)
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls."""
+    compiled = numba.njit(**_OPTIONS)(function)
+    if not numba.config.DISABLE_JIT:
+        with suppress(RuntimeError):  # No writable folder: compile anew in each process.
+            compiled._cache = _SafeCache(function)
+    return cast(Function, compiled)
+
+
+def helper(function: Function) -> Function:
+    """Compile a function that only kernels call. It is cached as a part of its callers."""
+    return cast(Function, numba.njit(**_OPTIONS, no_cpython_wrapper=True)(function))
+
+
+def inline(function: Function) -> Function:
+    """Compile a small helper into the loop that calls it."""
+    options = {**_OPTIONS, "no_cpython_wrapper": True, "forceinline": True}
+    return cast(Function, numba.njit(**options)(function))
