@@ -88,9 +88,7 @@ def checked_block(
             f"Corrupt sparse matrix in {origin}: its indices are out of range. They run from "
             f"{indices.min():,} to {indices.max():,}, but must lie within 0 to {size - 1:,}."
         )
-    if offsets[-1] < 2**31:
-        indices = indices.astype(np.int32, copy=False)
-    else:
+    if offsets[-1] >= 2**31:  # SciPy wants one dtype for indices and offsets.
         indices = indices.astype(np.int64, copy=False)
     values = values.astype(native_dtype(values.dtype, origin), copy=False)
     block = compressed(values, indices, offsets, shape, by_rows=by_rows)
@@ -98,6 +96,24 @@ def checked_block(
         block = block.copy()
         block.sum_duplicates()
     return block
+
+
+def transposed(block: Block) -> Block:
+    if not is_sparse(block):
+        return block.T
+    by_rows = block.format == "csc"
+    return compressed(block.data, block.indices, block.indptr, block.shape[::-1], by_rows=by_rows)
+
+
+def column_run(block: Block, columns: slice) -> Block:
+    """Some adjacent columns of a dense or CSC block, as a view."""
+    if not is_sparse(block):
+        return block[:, columns]
+    offsets = block.indptr[columns.start : columns.stop + 1]
+    stored = slice(offsets[0], offsets[-1])
+    shape = (block.shape[0], len(offsets) - 1)
+    values, rows = block.data[stored], block.indices[stored]
+    return compressed(values, rows, offsets - offsets[0], shape, by_rows=False)
 
 
 def stack(blocks: list[Block], axis: int) -> Block:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fastfs.data.blocks import stack, to_dense
+from fastfs.data.blocks import stack, to_dense, transposed
 from fastfs.data.matrix import Matrix, split_by_weight
 from fastfs.types import Array, Block
 
@@ -32,7 +32,7 @@ class Transposed(_View):
         self.by_rows, self.resident = not source.by_rows, source.resident
 
     def read(self, rows: slice, columns: slice) -> Block:
-        return self.source.read(columns, rows).T
+        return transposed(self.source.read(columns, rows))
 
     def describe(self) -> str:
         if self.sparse:

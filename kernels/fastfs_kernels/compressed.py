@@ -37,3 +37,52 @@ def inspect_indices(indices: Array, offsets: Array, size: int) -> int:
                 verdict = DUPLICATES
             last_line[index] = line + 1
     return verdict
+
+
+@kernel
+def count_indices(indices: Array, counts: Array) -> None:
+    """Add one to `counts` at each index."""
+    for index in indices:
+        counts[np.uint32(index)] += 1
+
+
+@kernel
+def deal_entries(
+    values: Array,
+    indices: Array,
+    offsets: Array,
+    first_row: int,
+    panel_of: Array,
+    panels: int,
+    entries: Array,
+) -> Array:
+    """Write CSR rows to (row, column, value) `entries`, grouped by panel. Return the offsets."""
+    starts = np.zeros(panels + 1, np.int64)
+    for index in indices:
+        starts[np.uint32(panel_of[np.uint32(index)] + 1)] += 1
+    starts = np.cumsum(starts)
+    cursors = starts.astype(np.uint64)
+    for row in range(len(offsets) - 1):
+        for at in range(np.uint64(offsets[row]), np.uint64(offsets[row + 1])):
+            panel = np.uint32(panel_of[np.uint32(indices[at])])
+            entry = entries[cursors[panel]]
+            entry.row, entry.column, entry.value = first_row + row, indices[at], values[at]
+            cursors[panel] += np.uint64(1)
+    return starts
+
+
+@kernel
+def entries_to_columns(
+    entries: Array, first_column: int, offsets: Array, values: Array, rows: Array
+) -> bool:
+    """Fill the CSC arrays `values` and `rows` from entries. Return whether they fit `offsets`."""
+    bounds = offsets.astype(np.uint64)
+    cursors = bounds.copy()
+    for entry in entries:
+        column = np.uint32(entry.column - first_column)
+        at = cursors[column]
+        if at == bounds[column + np.uint32(1)]:
+            return False
+        values[at], rows[at] = entry.value, entry.row
+        cursors[column] = at + np.uint64(1)
+    return True

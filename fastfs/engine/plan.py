@@ -1,0 +1,139 @@
+"""Cutting a matrix into blocks that suit its layout and fit the memory budget.
+
+No plan depends on the number of threads, so neither do the results.
+"""
+
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Self
+
+import numpy as np
+
+from fastfs.data.matrix import Matrix, split_by_weight
+from fastfs.types import Array
+
+Tile = tuple[slice, slice]
+
+#: Blocks are sized so that this many fit the budget. As many threads run as there is room for.
+SHARES = 6
+_TASK_OVERHEAD = 16_000
+_DENSE_TILE, _SPARSE_TILE = 1 << 22, 1 << 21
+#: The length of a run of adjacent cells that lets the processor or the disk read ahead.
+_RUN = 2048
+
+
+@dataclass(frozen=True)
+class Cost:
+    """The bytes that a function needs beyond the block it is given, its result included."""
+
+    #: For each cell of a dense block, or stored value of a sparse one.
+    per_value: float = 0
+    per_feature: float = 0
+    per_sample: float = 0
+    #: Whether sparse blocks are made dense, so that `per_value` is paid for every cell.
+    densifies: bool = False
+
+    def transposed(self) -> Self:
+        return type(self)(self.per_value, self.per_sample, self.per_feature, self.densifies)
+
+    def of(self, height: float, width: float, values: float) -> float:
+        paid = height * width if self.densifies else values
+        # A thread's last result may still be waiting while it works on the next.
+        margins = 2 * (height * self.per_sample + width * self.per_feature)
+        return paid * self.per_value + margins + _TASK_OVERHEAD
+
+
+def value_bytes(matrix: Matrix) -> int:
+    """The size of one value in a block, with its index if it has one."""
+    return matrix.dtype.itemsize + 4 * matrix.sparse
+
+
+def read_bytes(matrix: Matrix) -> float:
+    """The memory that reading takes for each value."""
+    if matrix.resident:
+        return value_bytes(matrix) * matrix.sparse  # Duplicate entries are added up in a copy.
+    return value_bytes(matrix) * matrix.read_copies
+
+
+def tile_bytes(matrix: Matrix, cost: Cost, tile: Tile) -> float:
+    """The memory for reading one tile and running a function on it."""
+    rows, columns = tile
+    height, width = rows.stop - rows.start, columns.stop - columns.start
+    values = height * width
+    if matrix.offsets is not None:
+        lines = rows if matrix.by_rows else columns
+        values = int(matrix.offsets[lines.stop] - matrix.offsets[lines.start])
+    return values * read_bytes(matrix) + cost.of(height, width, values)
+
+
+def smallest_tile_bytes(matrix: Matrix, cost: Cost) -> float:
+    """The memory for the largest piece that cannot be cut."""
+    height, width = map(min, matrix.grain, matrix.shape)
+    if matrix.offsets is None:
+        return tile_bytes(matrix, cost, (slice(0, height), slice(0, width)))
+    fullest = int(np.diff(matrix.offsets).argmax())
+    line = slice(fullest, fullest + 1)
+    tile = (line, slice(0, width)) if matrix.by_rows else (slice(0, height), line)
+    return tile_bytes(matrix, cost, tile)
+
+
+def threads_within(memory: float, task_bytes: float, threads: int) -> int:
+    """How many tasks can run at once."""
+    return max(1, min(threads, int(memory // task_bytes)))
+
+
+def plan_tiles(matrix: Matrix, cost: Cost, memory: float, values: int = 0) -> list[Tile]:
+    """Tiles that read each grain once, down one band of features after another.
+
+    A tile holds about `values` values where the budget allows; by default what runs fastest.
+    """
+    height, width = matrix.shape
+    if matrix.offsets is None:
+        tall, wide = _tile_shape(matrix, cost, memory / SHARES, values or _DENSE_TILE)
+        bands = even_slices(height, tall, matrix.grain[0])
+        return [(r, c) for c in even_slices(width, wide, matrix.grain[1]) for r in bands]
+    along, length = (cost.transposed(), width) if matrix.by_rows else (cost, height)
+    runs = sparse_runs(
+        matrix.offsets, length, along, read_bytes(matrix), memory / SHARES, values or _SPARSE_TILE
+    )
+    whole = slice(0, length)
+    return [(run, whole) if matrix.by_rows else (whole, run) for run in runs]
+
+
+def sparse_runs(
+    offsets: Array, height: int, cost: Cost, held_bytes: float, room: float, values: int
+) -> list[slice]:
+    """Cut sparse columns into runs that take at most `room` bytes and hold about `values`."""
+    fixed = cost.of(height, 0, 0)
+    per_column = cost.of(height, 1, 0) - fixed + 8
+    per_value = held_bytes + (0 if cost.densifies else cost.per_value) + 1
+    # A run of nearly empty columns is bounded too, or it could take long and fill the cache.
+    most = min(max(room - fixed, room / 2), values * max(per_value, 16))
+    weights = offsets * per_value + np.arange(len(offsets)) * per_column
+    return split_by_weight(weights, int(most))
+
+
+def even_slices(length: int, most: int, step: int = 1) -> list[slice]:
+    """Cut 0..length at multiples of `step` into nearly equal slices of at most `most` or a step."""
+    if most >= length:
+        return [slice(0, length)]
+    steps = -(-length // step)
+    count = -(-steps // max(1, most // step))
+    count = min(steps, count + count % 2)  # An odd one out would leave a core idle.
+    edges = [min(length, steps * part // count * step) for part in range(count + 1)]
+    return [slice(start, stop) for start, stop in pairwise(edges)]
+
+
+def _tile_shape(matrix: Matrix, cost: Cost, room: float, cells: int) -> tuple[int, int]:
+    """Grow a tile from one grain: to a good run in the order of storage, across, then along."""
+    shape = list(map(min, matrix.grain, matrix.shape))
+    along = int(matrix.by_rows)
+    for axis, goal in ((along, _RUN), (1 - along, cells), (along, cells)):
+        while shape[axis] < min(goal, matrix.shape[axis]):
+            grown = shape.copy()
+            grown[axis] = min(2 * shape[axis], matrix.shape[axis])
+            tile = (slice(0, grown[0]), slice(0, grown[1]))
+            if grown[0] * grown[1] > cells or tile_bytes(matrix, cost, tile) > room:
+                break
+            shape = grown
+    return shape[0], shape[1]

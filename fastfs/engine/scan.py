@@ -1,0 +1,163 @@
+"""Running a function over every block of a matrix, within the budget, in a fixed order."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+from itertools import chain
+from typing import TypeVar
+
+from fastfs.data.blocks import column_run, is_sparse
+from fastfs.data.matrix import Matrix
+from fastfs.engine import plan, regroup, spill
+from fastfs.engine.plan import SHARES, Cost, Tile
+from fastfs.engine.progress import tracked
+from fastfs.engine.resources import Resources
+from fastfs.engine.threads import in_threads
+from fastfs.types import Array, Block
+
+Result = TypeVar("Result")
+#: Called with a block and the rows and columns of the matrix that it holds.
+BlockFunction = Callable[[Block, slice, slice], Result]
+
+#: How many values of whole columns a function gets at a time: few enough to stay in cache.
+_DENSE_STEP, _SPARSE_STEP = 1 << 20, 1 << 18
+
+
+def scan_tiles(
+    matrix: Matrix, function: BlockFunction[Result], cost: Cost, resources: Resources, title: str
+) -> Iterator[tuple[Tile, Result]]:
+    """Read each part once, in rectangles that suit the layout, down each band of features."""
+    resources.require(plan.smallest_tile_bytes(matrix, cost), "read this layout")
+    tiles = plan.plan_tiles(matrix, cost, resources.memory)
+    if resources.client is not None:
+        from fastfs.engine.cluster import tiles_on_cluster
+
+        results = tiles_on_cluster(matrix, function, tiles, resources.client)
+    else:
+        largest = max(plan.tile_bytes(matrix, cost, tile) for tile in tiles)
+        threads = plan.threads_within(resources.memory, largest, resources.threads)
+        results = in_threads(lambda tile: function(matrix.read(*tile), *tile), tiles, threads)
+    return tracked(zip(tiles, results, strict=True), len(tiles), title, resources.progress)
+
+
+def smallest_column_bytes(matrix: Matrix, cost: Cost) -> float:
+    """The least budget under which `scan_columns` works."""
+    if not _regroupable(matrix):
+        return plan.smallest_tile_bytes(matrix, cost)
+    height = matrix.shape[0]
+    column = height * _regrouped_value_bytes(matrix) + cost.of(height, 1, height)
+    return max(column, plan.smallest_tile_bytes(matrix, regroup.dealing_cost(matrix)))
+
+
+def scan_columns(
+    matrix: Matrix, function: BlockFunction[Result], cost: Cost, resources: Resources, title: str
+) -> Iterator[tuple[slice, Result]]:
+    """Run a function on whole columns, dense or CSC, from left to right."""
+    resources.require(smallest_column_bytes(matrix, cost), "read this layout by whole features")
+    if resources.client is not None:
+        from fastfs.engine.cluster import columns_on_cluster
+
+        yield from columns_on_cluster(matrix, function, cost, resources, title)
+        return
+    height, width = matrix.shape
+    if not _needs_regrouping(matrix, cost, resources.memory):
+        panels = _Panels(height, cost, plan.read_bytes(matrix), matrix.offsets, resources)
+        read = partial(matrix.read, slice(0, height))
+        yield from panels.run(read, panels.cut(slice(0, width), matrix.grain[1]), function, title)
+        return
+
+    stored = regroup.stored_bytes(matrix)
+    spare = resources.memory - stored
+    on_disk = spare < max(resources.memory / 3, smallest_column_bytes(matrix, cost))
+    resources = resources if on_disk else replace(resources, memory=spare)
+    with spill.store(on_disk=on_disk) as store:
+        copy = regroup.Regrouped(matrix, store, resources)
+        offsets = copy.count_columns() if matrix.sparse else None
+        panels = _Panels(height, cost, _regrouped_value_bytes(matrix), offsets, resources)
+        size = height * width if offsets is None else int(offsets[-1])
+        cuts = [c for band in copy.bands for c in panels.cut(band, 1, size // regroup.MOST_PIECES)]
+        copy.fill(cuts)
+        yield from panels.run(copy.read, cuts, function, title)
+
+
+def _regroupable(matrix: Matrix) -> bool:
+    return matrix.by_rows if matrix.sparse else matrix.grain[1] > 1 or matrix.grain[0] > 1
+
+
+def _regrouped_value_bytes(matrix: Matrix) -> int:
+    return plan.value_bytes(matrix) + matrix.sparse * regroup.entry_dtype(matrix).itemsize
+
+
+def _needs_regrouping(matrix: Matrix, cost: Cost, memory: int) -> bool:
+    if matrix.sparse or not _regroupable(matrix):
+        return _regroupable(matrix)
+    height, width = matrix.shape
+    narrowest = min(matrix.grain[1], width)
+    held = height * narrowest * plan.read_bytes(matrix) + 2 * narrowest * cost.per_feature
+    too_few_tasks = height * narrowest > 4 * _DENSE_STEP and width < 4 * narrowest
+    return too_few_tasks or held > memory / 3 or held + cost.of(height, 1, height) > memory
+
+
+class _Panels:
+    """Runs of whole columns. A task reads one, and hands it to the function in steps."""
+
+    def __init__(
+        self, height: int, cost: Cost, held: float, offsets: Array | None, resources: Resources
+    ) -> None:
+        self.height, self.cost, self.held = height, cost, held
+        self.offsets, self.resources = offsets, resources
+        self.room = resources.memory / SHARES
+
+    def cut(self, columns: slice, grain: int, values: int = 0) -> list[slice]:
+        """Panels of one step each, unless the grain or `values` asks for more."""
+        step = _DENSE_STEP if self.offsets is None else _SPARSE_STEP
+        if values <= step:
+            return self._cut(columns, self.cost, step, grain)
+        return self._cut(columns, Cost(per_feature=self.cost.per_feature), values, grain)
+
+    def run(
+        self,
+        read: Callable[[slice], Block],
+        panels: list[slice],
+        function: BlockFunction[Result],
+        title: str,
+    ) -> Iterator[tuple[slice, Result]]:
+        def task(panel: slice) -> list[tuple[slice, Result]]:
+            block, results = read(panel), []
+            for step in self._steps(panel, block):
+                columns = slice(panel.start + step.start, panel.start + step.stop)
+                result = function(column_run(block, step), slice(0, self.height), columns)
+                results.append((columns, result))
+            return results
+
+        largest = max(map(self._bytes, panels))
+        threads = plan.threads_within(self.resources.memory, largest, self.resources.threads)
+        results = in_threads(task, panels, threads)
+        return chain.from_iterable(tracked(results, len(panels), title, self.resources.progress))
+
+    def _cut(self, columns: slice, cost: Cost, values: int, grain: int = 1) -> list[slice]:
+        if self.offsets is None:
+            fixed = cost.of(self.height, 0, 0)
+            column = self.height * self.held + cost.of(self.height, 1, self.height) - fixed
+            most = min(max(values // self.height, 16), int((self.room - fixed) // max(column, 1)))
+            runs = plan.even_slices(columns.stop - columns.start, most, grain)
+        else:
+            offsets = self.offsets[columns.start : columns.stop + 1]
+            runs = plan.sparse_runs(offsets, self.height, cost, self.held, self.room, values)
+        return [slice(columns.start + run.start, columns.start + run.stop) for run in runs]
+
+    def _steps(self, panel: slice, block: Block) -> list[slice]:
+        steps = self._cut(panel, self.cost, 2 * (_SPARSE_STEP if is_sparse(block) else _DENSE_STEP))
+        return [slice(step.start - panel.start, step.stop - panel.start) for step in steps]
+
+    def _values(self, columns: slice) -> int:
+        if self.offsets is None:
+            return int(self.height * (columns.stop - columns.start))
+        return int(self.offsets[columns.stop] - self.offsets[columns.start])
+
+    def _bytes(self, panel: slice) -> float:
+        values, width = self._values(panel), panel.stop - panel.start
+        whole = self.cost.of(self.height, width, values)
+        column = self.cost.of(self.height, 1, min(values, self.height))
+        stepped = max(self.room, column) + 2 * width * self.cost.per_feature
+        return values * self.held + min(whole, stepped)
