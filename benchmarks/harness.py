@@ -1,0 +1,78 @@
+"""Timing fastfs beside a peer, and printing the ratios."""
+
+import os
+import platform
+import time
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+
+THREADS = 2
+
+
+@dataclass
+class Row:
+    job: str
+    seconds: float
+    peer: str
+    #: None where the peer is not installed.
+    peer_seconds: float | None
+    #: The project's floor and goal for the ratio.
+    must: float | None = None
+    aim: float | None = None
+    #: The time for a bare read of the same memory, which no method can beat.
+    read_seconds: float | None = None
+
+
+def best_time(call, budget=2.0, warm=True):
+    """The shortest of as many runs as fit in `budget` seconds, after one to warm up."""
+    if warm:
+        call()
+    times = []
+    while not times or (sum(times) < budget and len(times) < 30):
+        start = time.perf_counter()
+        call()
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+def hardware():
+    info = Path("/proc/cpuinfo")
+    lines = info.read_text().splitlines() if info.exists() else []
+    models = [line.split(":")[1].strip() for line in lines if line.startswith("model name")]
+    packages = ", ".join(f"{name} {version(name)}" for name in ("numpy", "numba", "scikit-learn"))
+    return (
+        f"{models[0] if models else platform.machine()}, {os.cpu_count()} cores, {THREADS} threads "
+        f"each; Python {platform.python_version()}, {packages}"
+    )
+
+
+def duration(seconds):
+    return f"{seconds * 1000:.3g} ms" if seconds < 1 else f"{seconds:,.2f} s"
+
+
+def times(ratio):
+    if ratio is None:
+        return ""
+    return f"{ratio:,.0f}×" if ratio >= 20 or ratio == int(ratio) else f"{ratio:.1f}×"
+
+
+def print_rows(rows):
+    """Print a Markdown table, each row as soon as it is measured."""
+    print(hardware(), end="\n\n")
+    print("| Job | fastfs | Peer | Peer's time | Ratio | Floor | Goal | Bare reads |")
+    print("|---|--:|---|--:|--:|--:|--:|--:|", flush=True)
+    for row in rows:
+        ratio = row.peer_seconds and row.peer_seconds / row.seconds
+        short = " (below the floor)" if ratio and row.must and ratio < row.must else ""
+        cells = (
+            row.job,
+            duration(row.seconds),
+            row.peer,
+            duration(row.peer_seconds) if row.peer_seconds else "not installed",
+            times(ratio) + short,
+            times(row.must),
+            times(row.aim),
+            f"{row.seconds / row.read_seconds:.1f}" if row.read_seconds else "",
+        )
+        print(f"| {' | '.join(cells)} |", flush=True)
