@@ -1,0 +1,130 @@
+"""What every scikit-learn estimator of fastfs does with its input."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn import get_config
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+
+from fastfs.data.blocks import to_dense
+from fastfs.data.dataset import Dataset
+from fastfs.data.inputs import as_dataset, opened
+from fastfs.errors import InputError
+
+_STORES = {"anndata", "dask", "h5py"}
+
+
+def is_lazy(X: Any) -> bool:
+    """Whether `X` is a path, `Dataset`, AnnData, h5py or Dask object: not to be loaded."""
+    if isinstance(X, str | os.PathLike | Dataset):
+        return True
+    packages = {kind.__module__.partition(".")[0] for kind in type(X).__mro__}
+    return bool(packages & _STORES) and not isinstance(X, np.ndarray) and not hasattr(X, "tocsr")
+
+
+@contextmanager
+def as_input_error() -> Iterator[None]:
+    """Raise scikit-learn's complaints about input as ours, in its words."""
+    try:
+        yield
+    except InputError:
+        raise
+    except ValueError as error:
+        raise InputError(str(error)) from error
+
+
+class Estimator(BaseEstimator):
+    """Takes arrays, sparse matrices, DataFrames, paths and Datasets, and sees each as a `Dataset`.
+
+    NaN and sparse input are accepted unless a subclass turns their tags off. List this class
+    after scikit-learn's mixins.
+    """
+
+    n_features_in_: int
+    feature_names_in_: Any
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.allow_nan = True
+        return tags
+
+    @contextmanager
+    def _fitting(self, X: Any, y: Any = None, *per_sample: Any) -> Iterator[Dataset]:
+        """`X` for `fit`. Records `n_features_in_` and `feature_names_in_`.
+
+        `y` and `per_sample` may name columns, which are then not features, now or in `_applying`.
+        """
+        self._annotations = [name for name in (y, *per_sample) if isinstance(name, str)]
+        with opened(self._checked(X), *self._annotations) as dataset:
+            if y is None and dataset.label is None and self.__sklearn_tags__().target_tags.required:
+                raise InputError(
+                    f"{type(self).__name__} requires y to be passed, but the target y is None."
+                )
+            self._match_features(X, dataset, reset=True)
+            yield dataset
+
+    def _applying(self, X: Any) -> Dataset:
+        """`X` for `transform` or `predict`. A path stays open for as long as the result lives."""
+        check_is_fitted(self)
+        if isinstance(X, str | os.PathLike):
+            from fastfs.data.opening import open
+
+            X = open(X)
+        with opened(self._checked(X), *self._annotations) as dataset:
+            self._match_features(X, dataset, reset=False)
+            return dataset
+
+    def _lazy_result(self, dataset: Dataset) -> Any:
+        """What `transform` gives for lazy input: the Dataset, or a table under `set_output`."""
+        if not self._wants_table():
+            return dataset
+        return pd.DataFrame(to_dense(dataset.read()), index=dataset.sample_names)
+
+    def _wants_table(self) -> bool:
+        own = getattr(self, "_sklearn_output_config", {})
+        return bool(own.get("transform", get_config()["transform_output"]) != "default")
+
+    def _checked(self, X: Any) -> Any:
+        if is_lazy(X) or isinstance(X, pd.DataFrame):
+            return X
+        if np.ma.isMaskedArray(X):
+            return as_dataset(X)
+        sparse = self.__sklearn_tags__().input_tags.sparse
+        with as_input_error():
+            return check_array(X, accept_sparse=sparse, ensure_all_finite=False, estimator=self)
+
+    def _match_features(self, X: Any, dataset: Dataset, *, reset: bool) -> None:
+        if is_lazy(X) or (isinstance(X, pd.DataFrame) and X.columns.has_duplicates):
+            self._match_dataset(dataset, reset=reset)
+            return
+        if isinstance(X, pd.DataFrame):
+            X = pd.DataFrame(columns=dataset.given_feature_names)
+        elif not hasattr(X, "columns"):
+            X = np.empty((0, dataset.shape[1]))
+        with as_input_error():
+            validate_data(self, X, "no_validation", reset=reset, skip_check_array=True)
+
+    def _match_dataset(self, dataset: Dataset, *, reset: bool) -> None:
+        named = dataset.given_feature_names is not None
+        if reset:
+            self.n_features_in_ = dataset.shape[1]
+            vars(self).pop("feature_names_in_", None)
+            if named:
+                self.feature_names_in_ = dataset.feature_names
+        elif dataset.shape[1] != self.n_features_in_:
+            raise InputError(
+                f"X has {dataset.shape[1]} features, but {type(self).__name__} is expecting "
+                f"{self.n_features_in_} features as input."
+            )
+        elif named and hasattr(self, "feature_names_in_"):
+            for place in np.flatnonzero(dataset.feature_names != self.feature_names_in_)[:1]:
+                raise InputError(
+                    f"Feature {place} of {dataset.origin} is {dataset.feature_names[place]!r}, but "
+                    f"was {self.feature_names_in_[place]!r} in fit. Give the same features in the "
+                    "same order."
+                )
