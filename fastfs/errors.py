@@ -6,7 +6,8 @@ from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 from importlib import import_module
 from itertools import islice
-from numbers import Integral
+from math import inf
+from numbers import Integral, Real
 from typing import Any
 
 
@@ -51,6 +52,14 @@ def whole_number(name: str, value: Any, least: int = 0) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
     return int(value)
+
+
+def real_number(name: str, value: Any, above: float = -inf, below: float = inf) -> float:
+    """Check an option that is a finite number, strictly within its bounds."""
+    if isinstance(value, bool) or not isinstance(value, Real) or not above < float(value) < below:
+        bounds = [f" above {above:g}"] * (above > -inf) + [f" below {below:g}"] * (below < inf)
+        raise InputError(f"{name} must be a finite number{' and'.join(bounds)}, not {value!r}.")
+    return float(value)
 
 
 def optional_import(module: str, extra: str) -> Any:

@@ -1,0 +1,61 @@
+"""Treating the cells of a dense block and the stored values of a sparse one alike."""
+
+import os
+from typing import Any
+
+import numpy as np
+
+from fastfs.data.blocks import compressed, is_sparse
+from fastfs.data.dataset import Dataset
+from fastfs.data.inputs import as_dataset
+from fastfs.types import Array, Block
+
+
+def left_open(data: Any) -> Dataset:
+    """`data` as a `Dataset` that outlives the call. Closing a view of it closes the file."""
+    if isinstance(data, str | os.PathLike):
+        from fastfs.data.opening import open
+
+        return open(data)
+    return as_dataset(data)
+
+
+def values_of(block: Block) -> Array:
+    values: Array = block.data if is_sparse(block) else block
+    return values
+
+
+def with_values(block: Block, values: Array) -> Block:
+    """A block of the same pattern that holds other values."""
+    if not is_sparse(block):
+        return values
+    by_rows = block.format == "csr"
+    return compressed(values, block.indices, block.indptr, block.shape, by_rows=by_rows)
+
+
+def spread(vector: Array, block: Block, axis: int) -> Array:
+    """A vector with an entry per row (axis 0) or column (1), lined up with `values_of(block)`."""
+    if not is_sparse(block):
+        return np.expand_dims(vector, 1 - axis)
+    if (block.format == "csc") == bool(axis):
+        return vector.repeat(np.diff(block.indptr))
+    lined_up: Array = vector[block.indices]
+    return lined_up
+
+
+def totals(values: Array, block: Block, axis: int) -> Array:
+    """Add up values that are lined up with `values_of(block)`, per row (axis 0) or column (1)."""
+    if not is_sparse(block):
+        sums: Array = values.sum(1 - axis, np.float64)
+        return sums
+    length = block.shape[axis]
+    return np.bincount(spread(np.arange(length, dtype=np.int32), block, axis), values, length)
+
+
+def per_matrix_row(values: Array, dataset: Dataset, elsewhere: Any) -> Array:
+    """Per-sample values for every row of the matrix, including those that the view leaves out."""
+    if dataset.rows is None:
+        return values
+    full = np.full(dataset.matrix.shape[0], elsewhere, values.dtype)
+    full[dataset.rows] = values
+    return full
