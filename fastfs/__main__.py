@@ -1,0 +1,6 @@
+"""`python -m fastfs`."""
+
+from fastfs.cli import main
+
+if __name__ == "__main__":
+    main()

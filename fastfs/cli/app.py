@@ -1,0 +1,29 @@
+"""The list of commands. Their modules import anything heavy only when they run."""
+
+from typing import Annotated
+
+import typer
+
+import fastfs
+from fastfs.cli.command import command
+from fastfs.cli.rank import rank
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+
+app.command()(command(rank))
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"fastfs {fastfs.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _fastfs(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Rank and select features in arrays, tables, text and HDF5 files of any size."""

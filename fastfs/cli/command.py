@@ -1,0 +1,89 @@
+"""What every command shares: groups of options, notes, and a clean end."""
+
+import inspect
+import os
+import sys
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import is_dataclass
+from functools import wraps
+from typing import Any
+
+import typer
+
+from fastfs.cli import terminal
+from fastfs.errors import FastfsWarning, InputError
+
+
+def command(function: Callable[..., None]) -> Callable[..., None]:
+    """Make a typer command of a function.
+
+    A parameter whose type is a dataclass stands for all of its fields, which are typer options or
+    further dataclasses. The function receives the filled dataclass.
+    """
+
+    @wraps(function)
+    def run(**values: Any) -> None:
+        with _ending_cleanly(), _warnings_as_notes(), _noting_compilation():
+            _call(function, values)
+            sys.stdout.flush()
+
+    options = list(_options(function))
+    run.__signature__ = inspect.Signature(options)  # type: ignore[attr-defined]
+    run.__annotations__ = {option.name: option.annotation for option in options}
+    return run
+
+
+def _options(owner: Any) -> Iterator[inspect.Parameter]:
+    for parameter in inspect.signature(owner).parameters.values():
+        if is_dataclass(parameter.annotation):
+            yield from _options(parameter.annotation)
+        else:
+            yield parameter.replace(kind=parameter.KEYWORD_ONLY)
+
+
+def _call(owner: Any, values: dict[str, Any]) -> Any:
+    types = {name: p.annotation for name, p in inspect.signature(owner).parameters.items()}
+    return owner(
+        **{n: _call(t, values) if is_dataclass(t) else values[n] for n, t in types.items()}
+    )
+
+
+@contextmanager
+def _ending_cleanly() -> Iterator[None]:
+    try:
+        yield
+    except BrokenPipeError:
+        # The reader, `head` say, has all that it wants. Python would flush again at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (InputError, OSError) as error:
+        terminal.error(str(error))
+        raise typer.Exit(2) from None
+    except MemoryError:
+        terminal.error("Out of memory. Lower --memory, or convert the data with fastfs convert.")
+        raise typer.Exit(1) from None
+
+
+@contextmanager
+def _warnings_as_notes() -> Iterator[None]:
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", FastfsWarning)
+        warnings.showwarning = lambda message, *_, **__: terminal.note(str(message))
+        terminal.forget_notes()
+        yield
+
+
+@contextmanager
+def _noting_compilation() -> Iterator[None]:
+    from numba.core import event
+
+    class Listener(event.Listener):  # type: ignore[misc]
+        def on_start(self, _: object) -> None:
+            terminal.note("Compiling kernels for this machine. Later runs will start faster.")
+
+        def on_end(self, _: object) -> None:
+            pass
+
+    with event.install_listener("numba:compile", Listener()):
+        yield

@@ -1,0 +1,127 @@
+"""The options that say which data to read, and how."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+import fastfs
+from fastfs.cli.options import given
+from fastfs.errors import InputError
+
+if TYPE_CHECKING:
+    from fastfs.data.dataset import Dataset
+
+_data = partial(typer.Option, rich_help_panel="Data")
+_text = partial(typer.Option, rich_help_panel="Text")
+
+
+@dataclass(frozen=True, kw_only=True)
+class TextOptions:
+    """The options of `open_text`."""
+
+    ngrams: Annotated[
+        int | None, _text(metavar="N", help="Count runs of up to this many words.")
+    ] = None
+    min_df: Annotated[
+        int | None, _text(metavar="N", help="Leave out words found in fewer documents.")
+    ] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class SourceOptions:
+    """A file as it is: for commands that need no label."""
+
+    data: Annotated[Path, typer.Argument(metavar="DATA", help="The file or folder to read.")]
+    samples: Annotated[
+        Path | None, _data(metavar="SHEET", help="A sample sheet, joined by name, or a CLS file.")
+    ] = None
+    where: Annotated[
+        list[str] | None,
+        _data(
+            metavar="COLUMN=VALUE",
+            help="Keep only these samples. Repeat it for more columns, or more values of one.",
+        ),
+    ] = None
+    key: Annotated[
+        str | None, _data(metavar="NAME", help="The HDF5 dataset, layer, genome or Excel sheet.")
+    ] = None
+    features_in: Annotated[
+        str | None, _data(metavar="AXIS", help="Whether features are in rows or columns.")
+    ] = None
+    feature_names: Annotated[
+        str | None, _data(metavar="KEY", help="The HDF5 dataset that names the features.")
+    ] = None
+    sample_names: Annotated[
+        str | None, _data(metavar="KEY", help="The HDF5 dataset that names the samples.")
+    ] = None
+    format: Annotated[
+        str | None, _data(metavar="NAME", help="The format, where the file's name misleads.")
+    ] = None
+    encoding: Annotated[
+        str | None, _data(metavar="NAME", help="The text encoding, if it is not UTF-8.")
+    ] = None
+    text: Annotated[bool, _text("--text", help="Read documents and count their words.")] = False
+    words: TextOptions
+
+    @property
+    def inputs(self) -> tuple[Path | None, ...]:
+        """The files that no output may replace."""
+        return (self.data, self.samples)
+
+    @contextmanager
+    def open(self, *columns: str | None) -> Iterator["Dataset"]:
+        """The data, narrowed by --where. `columns` are annotations that the command will use."""
+        from fastfs.data.inputs import opened
+
+        conditions = self._conditions()
+        with self._read() as whole, opened(whole, *columns, *conditions) as dataset:
+            for column, values in conditions.items():
+                dataset = dataset.where(column, values)
+            yield dataset
+
+    def _read(self) -> Any:
+        words = given(**vars(self.words))
+        layout = given(
+            samples=self.samples,
+            key=self.key,
+            features_in=self.features_in,
+            feature_names=self.feature_names,
+            sample_names=self.sample_names,
+        )
+        for name in layout if self.text else words:
+            rule = "does not go with" if self.text else "needs"
+            raise InputError(f"--{name.replace('_', '-')} {rule} --text.")
+        common = given(format=self.format, encoding=self.encoding)
+        if self.text:
+            return fastfs.open_text(self.data, **words, **common)
+        return fastfs.open(self.data, **layout, **common)
+
+    def _conditions(self) -> dict[str, list[str]]:
+        conditions: dict[str, list[str]] = {}
+        for condition in self.where or ():
+            column, equals, value = condition.partition("=")
+            if not equals:
+                raise InputError(f"--where takes COLUMN=VALUE, not {condition!r}.")
+            conditions.setdefault(column.strip(), []).append(value)
+        return conditions
+
+
+@dataclass(frozen=True, kw_only=True)
+class DataOptions(SourceOptions):
+    """A file with its label, prepared for scoring."""
+
+    label: Annotated[
+        str | None,
+        _data(metavar="COLUMN", help="The label; by default the one that the format carries."),
+    ] = None
+    # A group of preparation options goes here as one more field, applied in `open`.
+
+    @contextmanager
+    def open(self, *columns: str | None) -> Iterator["Dataset"]:
+        with super().open(self.label, *columns) as dataset:
+            yield dataset

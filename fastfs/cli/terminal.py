@@ -1,0 +1,83 @@
+"""Notes, errors and tables for a person. Users' text is never markup or a terminal escape."""
+
+import sys
+from typing import TYPE_CHECKING, Any
+
+import typer
+
+from fastfs.output.text import printable, short_number
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_WIDEST_TEXT = 32
+_noted: set[str] = set()
+
+
+def note(message: str) -> None:
+    """Say something on standard error, once per command."""
+    if message not in _noted:
+        _noted.add(message)
+        _say("note", "yellow", message)
+
+
+def forget_notes() -> None:
+    _noted.clear()
+
+
+def error(message: str) -> None:
+    _say("error", "red", message)
+
+
+def _say(kind: str, colour: str, message: str) -> None:
+    lines = "\n  ".join(printable(line) for line in message.split("\n"))
+    typer.echo(f"{typer.style(kind + ':', fg=colour, bold=True)} {lines}", err=True)
+
+
+def show_table(frame: "pd.DataFrame", title: str = "", caption: str = "") -> None:
+    """Print a frame, with its index if that has a name, and as many columns as fit."""
+    from rich import box
+    from rich.cells import cell_len
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    from fastfs.output.tables import flat
+
+    console = Console(highlight=False)
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    room, columns, hidden = console.width, [], []
+    for name, values in flat(frame).items():
+        heading, cells = printable(str(name)), [_cell(value) for value in values.tolist()]
+        width = max(cell_len(text) for text in [heading, *cells])
+        room -= min(width, _WIDEST_TEXT) + 2
+        if room < 0 and columns:
+            hidden.append(heading)
+        elif values.dtype.kind in "iuf":
+            table.add_column(Text(heading), justify="right", no_wrap=True)
+            columns.append(cells)
+        else:
+            style = "" if columns else "cyan"
+            table.add_column(Text(heading), style=style, max_width=_WIDEST_TEXT, overflow="fold")
+            columns.append(cells)
+    for row in zip(*columns, strict=True):
+        table.add_row(*map(Text, row))
+    if title:
+        console.print(Text(printable(title), style="bold"), end="\n\n")
+    console.print(table)
+    if hidden:
+        caption += f" No room for {', '.join(hidden)}: use -o or a pipe."
+    if caption:
+        console.print(Text("\n" + printable(caption.strip()), style="dim"))
+
+
+def _cell(value: Any) -> str:
+    return short_number(value) if isinstance(value, float) else printable(str(value))
+
+
+def pipe_table(frame: "pd.DataFrame") -> None:
+    """Print a frame as TSV, in UTF-8 and with exact names."""
+    from fastfs.output.tables import write_tsv
+
+    sys.stdout.flush()
+    write_tsv(frame, sys.stdout.buffer)

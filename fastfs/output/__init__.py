@@ -1,0 +1,1 @@
+"""Results as files: tables, and the HTML report."""

@@ -1,0 +1,72 @@
+"""Tables for spreadsheet programs, which would take some names for formulas or dates."""
+
+import math
+import re
+from typing import IO, TYPE_CHECKING, Any
+
+from fastfs.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+#: Excel's limits.
+MAX_ROWS, MAX_COLUMNS, MAX_CHARACTERS = 1_048_576, 16_384, 32_767
+
+_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r\n]")
+# What XML cannot hold is written _xHHHH_, and so is an underscore that would read as such.
+_NOT_XML = re.compile(r"[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
+
+
+def without_formulas(frame: "pd.DataFrame") -> "pd.DataFrame":
+    """The frame with an apostrophe before any text that a spreadsheet would evaluate."""
+    safe = frame.rename(columns=_as_text)
+    for place, dtype in enumerate(frame.dtypes):
+        if dtype.kind not in "biuf":
+            safe.isetitem(place, [_as_text(value) for value in frame.iloc[:, place]])
+    return safe
+
+
+def _as_text(value: Any) -> Any:
+    return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
+
+
+def write_xlsx(frame: "pd.DataFrame", file: IO[bytes]) -> None:
+    """One sheet, in which text is typed and formatted as text, and NaN is an empty cell."""
+    from openpyxl import Workbook
+
+    _check_limits(frame)
+    book = Workbook(write_only=True)
+    sheet = book.create_sheet("fastfs")
+    sheet.freeze_panes = "B2"
+    sheet.column_dimensions["A"].width = 24
+    sheet.append([_cell(sheet, str(name)) for name in frame.columns])
+    for row in frame.itertuples(index=False, name=None):
+        sheet.append([_cell(sheet, value) for value in row])
+    book.save(file)
+
+
+def _check_limits(frame: "pd.DataFrame") -> None:
+    rows, columns = frame.shape
+    if rows >= MAX_ROWS or columns > MAX_COLUMNS:
+        raise InputError(
+            f"An Excel sheet holds {MAX_ROWS - 1:,} rows and {MAX_COLUMNS:,} columns, but the "
+            f"table has {rows:,} and {columns:,}. Keep fewer with top, or write .tsv or .parquet."
+        )
+    for text in map(str, frame.select_dtypes(exclude=["number", "bool"]).to_numpy().ravel()):
+        if len(text) > MAX_CHARACTERS:
+            raise InputError(
+                f"An Excel cell holds {MAX_CHARACTERS:,} characters, but the name that starts "
+                f"{text[:20]!r} has {len(text):,}. Write .tsv or .parquet."
+            )
+
+
+def _cell(sheet: Any, value: Any) -> Any:
+    if isinstance(value, float) and not math.isfinite(value):
+        value = None if math.isnan(value) else str(value)
+    if not isinstance(value, str):
+        return value
+    from openpyxl.cell import WriteOnlyCell
+
+    cell = WriteOnlyCell(sheet, _NOT_XML.sub(lambda match: f"_x{ord(match[0]):04X}_", value))
+    cell.data_type, cell.number_format = "s", "@"
+    return cell
