@@ -29,7 +29,9 @@ def command(function: Callable[..., None]) -> Callable[..., None]:
             _call(function, values)
             sys.stdout.flush()
 
-    options = list(_options(function))
+    # A group may come twice, alone and inside another. Its options take their last place.
+    found = list(_options(function))
+    options = [option for place, option in enumerate(found) if option not in found[place + 1 :]]
     run.__signature__ = inspect.Signature(options)  # type: ignore[attr-defined]
     run.__annotations__ = {option.name: option.annotation for option in options}
     return run

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import fastfs
-from fastfs.cli.options import given
+from fastfs.cli.expression import ExpressionOptions
+from fastfs.cli.options import ResourceOptions, given
 from fastfs.errors import InputError
 
 if TYPE_CHECKING:
@@ -119,9 +120,11 @@ class DataOptions(SourceOptions):
         str | None,
         _data(metavar="COLUMN", help="The label; by default the one that the format carries."),
     ] = None
+    expression: ExpressionOptions
+    resources: ResourceOptions
     # A group of preparation options goes here as one more field, applied in `open`.
 
     @contextmanager
     def open(self, *columns: str | None) -> Iterator["Dataset"]:
         with super().open(self.label, *columns) as dataset:
-            yield dataset
+            yield self.expression.apply(dataset, self.resources)
