@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 
 from fastfs.data.blocks import is_sparse
+from fastfs.data.cells import spread, totals, values_of
 from fastfs.data.dataset import Dataset
 from fastfs.data.views import FeatureSubset
 from fastfs.engine.maps import map_tiles
 from fastfs.engine.plan import Cost
 from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, counted, listing, real_number, warn, whole_number
-from fastfs.prepare.cells import left_open, spread, totals, values_of
+from fastfs.prepare.views import left_open
 from fastfs.types import Array, Block
 
 _COST = Cost(per_value=24, per_feature=16, per_sample=16)

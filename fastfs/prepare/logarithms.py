@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from fastfs.data.cells import spread, values_of, with_values
 from fastfs.data.dataset import Dataset
-from fastfs.data.views import Mapped
 from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, real_number, unknown
-from fastfs.prepare.cells import left_open, per_matrix_row, spread, values_of, with_values
 from fastfs.prepare.expression import library_sizes
+from fastfs.prepare.views import left_open, mapped, per_matrix_row
 from fastfs.types import Array, Block
 
 TRANSFORMS = ("log2", "log1p", "log-cpm")
@@ -58,9 +58,7 @@ def transform(
         if prior_count:
             log.offset = 1e6 * prior_count / sizes.mean()
             log.less = np.log2(1 + 2 * prior_count / sizes.mean())
-    keeps_zeros = log.offset == 1 and not log.less
-    copies = 20 / dataset.matrix.dtype.itemsize + 1
-    return dataset.with_matrix(Mapped(dataset.matrix, log, keeps_zeros=keeps_zeros, copies=copies))
+    return mapped(dataset, log, keeps_zeros=log.offset == 1 and not log.less)
 
 
 def _names_of(dataset: Dataset) -> tuple[Any, Any]:

@@ -1,23 +1,9 @@
 """Treating the cells of a dense block and the stored values of a sparse one alike."""
 
-import os
-from typing import Any
-
 import numpy as np
 
 from fastfs.data.blocks import compressed, is_sparse
-from fastfs.data.dataset import Dataset
-from fastfs.data.inputs import as_dataset
 from fastfs.types import Array, Block
-
-
-def left_open(data: Any) -> Dataset:
-    """`data` as a `Dataset` that outlives the call. Closing a view of it closes the file."""
-    if isinstance(data, str | os.PathLike):
-        from fastfs.data.opening import open
-
-        return open(data)
-    return as_dataset(data)
 
 
 def values_of(block: Block) -> Array:
@@ -50,12 +36,3 @@ def totals(values: Array, block: Block, axis: int) -> Array:
         return sums
     length = block.shape[axis]
     return np.bincount(spread(np.arange(length, dtype=np.int32), block, axis), values, length)
-
-
-def per_matrix_row(values: Array, dataset: Dataset, elsewhere: Any) -> Array:
-    """Per-sample values for every row of the matrix, including those that the view leaves out."""
-    if dataset.rows is None:
-        return values
-    full = np.full(dataset.matrix.shape[0], elsewhere, values.dtype)
-    full[dataset.rows] = values
-    return full
