@@ -64,6 +64,8 @@ class Matrix(ABC):
     resident: bool = False
     #: The most memory that `read` holds at once, in multiples of the block that it returns.
     read_copies: float = 1.0
+    #: The bytes that `read` holds besides, whatever the size of the block: a chunk being inflated.
+    scratch: int = 0
 
     @property
     def sparse(self) -> bool:

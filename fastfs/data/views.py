@@ -17,7 +17,7 @@ class _View(Matrix):
         self.source = source
         self.shape, self.dtype, self.grain = source.shape, source.dtype, source.grain
         self.by_rows, self.offsets = source.by_rows, source.offsets
-        self.read_copies = source.read_copies
+        self.read_copies, self.scratch = source.read_copies, source.scratch
 
     def describe(self) -> str:
         return self.source.describe()
