@@ -1,0 +1,225 @@
+"""Reading a dataset straight from its file. HDF5 itself reads and inflates under one lock."""
+
+import os
+import weakref
+from collections.abc import Iterable
+from math import prod
+from typing import Any
+
+import h5py
+import numpy as np
+
+from fastfs.data.hdf5.access import filters_of
+from fastfs.data.hdf5.filters import Pipeline
+from fastfs.types import Array
+
+#: Chunks are fetched and decoded this many bytes at a time, which stay in the cache.
+BATCH_BYTES = 1 << 18
+#: A row of this many bytes is worth a system call of its own.
+LONG_ROW_BYTES = 1 << 14
+#: Each chunk takes 17 bytes of index. A dataset with more is left to h5py.
+MOST_CHUNKS = 1 << 21
+_UNWRITTEN = -1
+
+
+def as_rectangle(shape: tuple[int, ...]) -> tuple[int, int]:
+    """A vector is read as one column."""
+    return (shape[0], shape[1] if len(shape) > 1 else 1)
+
+
+def is_unchanging(file: h5py.File) -> bool:
+    """Whether this is an ordinary file on disk, with no writes waiting in a buffer."""
+    return bool(file.driver == "sec2" and file.id.get_intent() == h5py.h5f.ACC_RDONLY)
+
+
+def can_read_raw(node: h5py.Dataset) -> bool:
+    dtype = node.dtype
+    if not (hasattr(os, "preadv") and is_unchanging(node.file) and node.file.userblock_size == 0):
+        return False
+    if dtype.itemsize > 8 or node.id.get_type() != h5py.h5t.py_create(dtype):
+        return False
+    if node.chunks is None:  # Compact, virtual, external and unwritten storage has no offset.
+        return not node.external and node.id.get_offset() is not None
+    return (
+        hasattr(node.id, "chunk_iter")
+        and prod(_grid(node.shape, node.chunks)) <= MOST_CHUNKS
+        and Pipeline.knows(filters_of(node), dtype.itemsize)
+    )
+
+
+def _grid(shape: tuple[int, ...], chunk: tuple[int, ...]) -> tuple[int, int]:
+    return as_rectangle(
+        tuple(-(-length // step) for length, step in zip(shape, chunk, strict=True))
+    )
+
+
+class RawReader:
+    """Reads rectangles with `pread`, from any thread. A contiguous dataset is one large chunk.
+
+    It keeps a file descriptor of its own, and nothing of h5py's. Damage raises `ValueError`.
+    """
+
+    def __init__(self, node: h5py.Dataset) -> None:
+        self.descriptor = os.open(node.file.filename, os.O_RDONLY)
+        weakref.finalize(self, os.close, self.descriptor)
+        self._dtype = node.dtype
+        self._chunk = as_rectangle(node.chunks or node.shape)
+        self._chunk_bytes = prod(self._chunk) * node.dtype.itemsize
+        filters = [number for number, _ in filters_of(node)] if node.chunks else []
+        self._pipeline = Pipeline(filters, node.dtype.itemsize, self._chunk_bytes)
+        self._filtered = bool(filters)
+        never_filled = node.id.get_create_plist().get_fill_time() == h5py.h5d.FILL_TIME_NEVER
+        self._fill = 0 if never_filled else node.fillvalue
+        self._index = self._list_chunks(node)
+        # A chunk of one column is a chunk of one row of the transpose, which needs no shuffling.
+        self._flipped = self._chunk[1] == 1 < as_rectangle(node.shape)[1]
+        if self._flipped:
+            self._chunk, self._index = self._chunk[::-1], [part.T for part in self._index]
+
+    def _list_chunks(self, node: h5py.Dataset) -> list[Array]:
+        """The position in the file, the stored size and the filter mask of each chunk."""
+        grid = _grid(node.shape, node.chunks or node.shape)
+        index = [np.full(grid, _UNWRITTEN), np.zeros(grid, np.int64), np.zeros(grid, np.uint8)]
+        positions, sizes, masks = (part.data for part in index)
+        tall, wide = self._chunk
+
+        def note(chunk: Any) -> None:
+            corner, mask, position, size = chunk
+            cell = (corner[0] // tall, corner[1] // wide if len(corner) > 1 else 0)
+            positions[cell], sizes[cell], masks[cell] = position, size, mask & 255
+
+        if node.chunks:
+            node.id.chunk_iter(note)
+        else:
+            note(((0, 0), 0, node.id.get_offset(), node.id.get_storage_size()))
+        written = index[0] != _UNWRITTEN
+        if (index[1] > os.fstat(self.descriptor).st_size - index[0]).any():
+            raise ValueError("a chunk lies beyond the end of the file")
+        if not self._filtered and (index[1][written] != self._chunk_bytes).any():
+            raise ValueError("the stored size does not fit the shape")
+        return index
+
+    def agrees_with(self, node: h5py.Dataset) -> bool:
+        """Check for the two things that would make this reader read something else."""
+        if not os.path.sameopenfile(self.descriptor, node.file.id.get_vfd_handle()):
+            return False
+        # A rare option, which h5py cannot report, stores the chunks at the edges unfiltered.
+        _, sizes, masks = self._index
+        suspects = (sizes == self._chunk_bytes) & (masks == 0)
+        suspects[:-1, :-1] = False
+        if not self._filtered or not suspects.any():
+            return True
+        corners = (np.argwhere(suspects) * self._chunk)[:, :: -1 if self._flipped else 1]
+        chunk, shape = as_rectangle(node.chunks), as_rectangle(node.shape)
+        for corner in corners[(corners + chunk > shape).any(axis=1)][-1:]:
+            part = tuple(map(slice, corner.tolist(), np.minimum(corner + chunk, shape).tolist()))
+            try:
+                return bool(self.read(*part).tobytes() == node[part[: node.ndim]].tobytes())
+            except ValueError:
+                return False
+        return True
+
+    def read(self, rows: slice, columns: slice) -> Array:
+        return self._read(columns, rows).T if self._flipped else self._read(rows, columns)
+
+    def _read(self, rows: slice, columns: slice) -> Array:
+        out = np.empty((rows.stop - rows.start, columns.stop - columns.start), self._dtype)
+        tall, wide = self._chunk
+        down = slice(rows.start // tall, -(-rows.stop // tall))
+        across = slice(columns.start // wide, -(-columns.stop // wide))
+        positions, sizes, masks = (part[down, across].ravel() for part in self._index)
+        order = np.argsort(positions, kind="stable")
+        if positions[order[0]] == _UNWRITTEN:
+            out.fill(self._fill)
+            order = order[positions[order] != _UNWRITTEN]
+        tops, lefts = np.divmod(order, across.stop - across.start)
+        tops = (tops + down.start) * tall - rows.start
+        lefts = (lefts + across.start) * wide - columns.start
+        positions = positions[order]
+
+        same_width = out.shape[1] == wide and columns.start % wide == 0
+        if not self._filtered and (same_width or wide * out.itemsize >= LONG_ROW_BYTES):
+            self._read_in_place(positions, tops, lefts, out)
+        elif not self._filtered and self._chunk_bytes > BATCH_BYTES:
+            self._read_in_bands(positions, tops, lefts, out)
+        else:
+            self._read_in_batches(positions, sizes[order], masks[order], tops, lefts, out)
+        return out
+
+    def _read_in_place(self, positions: Array, tops: Array, lefts: Array, out: Array) -> None:
+        """Long runs of unfiltered values go from the file to where they belong, with no copy."""
+        (tall, wide), (height, width), item = self._chunk, out.shape, out.itemsize
+        target = out.reshape(-1).view(np.uint8).data
+        top, left = np.maximum(tops, 0), np.maximum(lefts, 0)
+        rows, run = np.minimum(tops + tall, height) - top, np.minimum(lefts + wide, width) - left
+        starts = positions + ((top - tops) * wide + left - lefts) * item
+        places = (top * width + left) * item
+        if tall > 1 and not (width == wide and (run == wide).all()):
+            row = np.arange(rows.sum()) - (rows.cumsum() - rows).repeat(rows)
+            starts = starts.repeat(rows) + row * (wide * item)
+            places = places.repeat(rows) + row * (width * item)
+            rows, run = 1, run.repeat(rows)
+        self._fetch(starts.tolist(), (rows * run * item).tolist(), places.tolist(), target)
+
+    def _read_in_bands(self, positions: Array, tops: Array, lefts: Array, out: Array) -> None:
+        """Of a tall unfiltered chunk only the rows that are wanted are read, a few at a time."""
+        tall, wide = self._chunk
+        row_bytes = wide * out.itemsize
+        step = min(BATCH_BYTES // row_bytes, len(out))
+        staging = np.empty(step * row_bytes, np.uint8).data
+        for chunk, (position, top) in enumerate(
+            zip(positions.tolist(), tops.tolist(), strict=True)
+        ):
+            stop = min(top + tall, len(out))
+            for row in range(max(top, 0), stop, step):
+                rows = min(step, stop - row)
+                band = staging[: rows * row_bytes]
+                self._pread(band, position + (row - top) * row_bytes)
+                _place(band, (rows, wide), np.array([row]), lefts[chunk : chunk + 1], out)
+
+    def _read_in_batches(
+        self, positions: Array, sizes: Array, masks: Array, tops: Array, lefts: Array, out: Array
+    ) -> None:
+        # A small block has small batches, so that they fit the budget with it.
+        step = max(1, min(BATCH_BYTES, out.nbytes // 8) // self._chunk_bytes)
+        edges = np.append(0, sizes.cumsum())
+        bounds = np.append(edges[:-1:step], edges[-1])
+        staging = np.empty(np.diff(bounds).max(initial=0), np.uint8).data
+        places = (edges[:-1] - bounds[:-1].repeat(step)[: len(sizes)]).tolist()
+        starts, lengths, skipped = positions.tolist(), sizes.tolist(), masks.tolist()
+        decode = self._pipeline.decode
+        for first in range(0, len(starts), step):
+            batch = slice(first, first + step)
+            self._fetch(starts[batch], lengths[batch], places[batch], staging)
+            values: Any = staging[: len(starts[batch]) * self._chunk_bytes]
+            if self._filtered:
+                stored = zip(places[batch], lengths[batch], skipped[batch], strict=True)
+                values = [decode(staging[at : at + size], mask) for at, size, mask in stored]
+                values = values[0] if len(values) == 1 else bytearray().join(values)
+            _place(values, self._chunk, tops[batch], lefts[batch], out)
+
+    def _fetch(
+        self, starts: Iterable[int], sizes: Iterable[int], places: Iterable[int], target: memoryview
+    ) -> None:
+        """Read pieces of the file to their places, in one call where they adjoin on both sides."""
+        position = at = length = 0
+        for start, size, place in zip(starts, sizes, places, strict=True):
+            if start != position + length or place != at + length:
+                self._pread(target[at : at + length], position)
+                position, at, length = start, place, 0
+            length += size
+        self._pread(target[at : at + length], position)
+
+    def _pread(self, target: memoryview, position: int) -> None:
+        while target:
+            count = os.preadv(self.descriptor, [target], position)
+            if not count:
+                raise ValueError("the file ends too soon")
+            target, position = target[count:], position + count
+
+
+def _place(buffer: Any, shape: tuple[int, int], tops: Array, lefts: Array, out: Array) -> None:
+    from fastfs_kernels.chunks import place_chunks
+
+    bits = f"u{out.itemsize}"  # One compiled kernel serves every type of a size.
+    place_chunks(np.frombuffer(buffer, bits).reshape(-1, *shape), tops, lefts, out.view(bits))

@@ -1,0 +1,171 @@
+"""`StoredArray`: the numbers of one HDF5 dataset, read by the fastest way that is safe."""
+
+import os
+from contextlib import suppress
+from functools import lru_cache
+from itertools import pairwise, product
+from math import prod
+from pathlib import Path
+from threading import RLock
+from typing import Any
+from uuid import uuid4
+
+import h5py
+import numpy as np
+
+from fastfs.data.blocks import native_dtype
+from fastfs.data.hdf5 import raw
+from fastfs.data.hdf5.access import explained, filters_of, open_file, require_readable
+from fastfs.errors import InputError
+from fastfs.types import Array
+
+#: HDF5 takes some kilobytes for each chunk that one call touches.
+_CHUNKS_PER_CALL = 16
+
+
+class ProcessLock:
+    """A lock that a forked child, or an unpickled copy, finds free."""
+
+    def __init__(self) -> None:
+        self._locks: dict[int, RLock] = {}
+
+    def __enter__(self) -> None:
+        self._locks.setdefault(os.getpid(), RLock()).acquire()
+
+    def __exit__(self, *_: object) -> None:
+        self._locks[os.getpid()].release()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return (ProcessLock, ())
+
+
+class StoredArray:
+    """A matrix or a vector. It pickles as its path and key, and is opened again when read."""
+
+    def __init__(self, node: h5py.Dataset, origin: str) -> None:
+        self.origin, self.key, self.dtype = origin, node.name, node.dtype
+        native_dtype(node.dtype, origin)
+        require_readable(node, origin)
+        self.shape = raw.as_rectangle(node.shape)
+        self.chunk = node.chunks and raw.as_rectangle(node.chunks)
+        self.filtered = bool(filters_of(node))
+        self.reads_raw = raw.can_read_raw(node)
+        # A dataset behind an external link lives in another file than the one that was opened.
+        file = node.file
+        self._path = Path(file.filename).absolute() if file.driver == "sec2" else None
+        self._stamp = _stamp(file.id.get_vfd_handle()) if raw.is_unchanging(file) else None
+        self._identity, self._lock = uuid4().hex, ProcessLock()
+        self._node: h5py.Dataset | None = node
+        self._reader: Any = None
+        self._closed = False
+
+    def read(self, rows: slice, columns: slice) -> Array:
+        if rows.start == rows.stop or columns.start == columns.stop:
+            return np.empty((rows.stop - rows.start, columns.stop - columns.start), self.dtype)
+        with explained(self.origin):
+            with self._lock:
+                if self._closed or (self._node is not None and not self._node.id.valid):
+                    raise InputError(f"Cannot read {self.origin}: the file has been closed.")
+                if self._reader is None:
+                    self._reader = self._start()
+                reader = self._reader
+            try:
+                values: Array = reader.read(rows, columns)
+            finally:
+                # Opening a file to write empties it, even if its lock then fails.
+                if self._stamp and _stamp(reader.descriptor) != self._stamp:
+                    raise self._changed()
+        return values
+
+    def _start(self) -> Any:
+        if self._node is not None:
+            if self._stamp and _stamp(self._node.file.id.get_vfd_handle()) != self._stamp:
+                raise self._changed()
+            return _reader_of(self._node, self.reads_raw)
+        reopen = _reopened_once if self.reads_raw else _reopened
+        reader = reopen(self._path, self.key, self.shape, self.dtype, self._identity)
+        if reader is None:
+            raise self._changed()
+        return reader
+
+    def _changed(self) -> InputError:
+        return InputError(
+            f"Cannot read {self.origin}: the file was truncated or changed after it was opened. "
+            "Let its writer finish, and open it again."
+        )
+
+    def close(self) -> None:
+        self._closed, self._reader, self._node = True, None, None
+
+    def __getstate__(self) -> dict[str, Any]:
+        if self._path is None or self.key is None:
+            raise InputError(f"Other processes cannot read {self.origin}: it is no file on disk.")
+        return {**self.__dict__, "_node": None, "_reader": None, "_closed": False}
+
+
+def _stamp(descriptor: int) -> tuple[int, int]:
+    status = os.fstat(descriptor)
+    return status.st_size, status.st_mtime_ns
+
+
+def _reader_of(node: h5py.Dataset, reads_raw: bool) -> Any:
+    if reads_raw:
+        with suppress(FileNotFoundError):  # It was deleted, but HDF5 still has it open.
+            reader = raw.RawReader(node)
+            if reader.agrees_with(node):
+                return reader
+    return _LibraryReader(node)
+
+
+def _reopened(path: Path, key: str, shape: tuple[int, int], dtype: Any, identity: str) -> Any:
+    node = open_file(path)[key]  # The file closes once nothing refers to the dataset.
+    if raw.as_rectangle(node.shape) != shape or node.dtype != dtype:
+        return None
+    require_readable(node, str(path))
+    return _reader_of(node, raw.can_read_raw(node))
+
+
+#: A worker gets a copy of the array with every task, but lists its chunks once. A raw reader
+#: holds no lock on the file.
+_reopened_once = lru_cache(maxsize=4)(_reopened)
+
+
+class _LibraryReader:
+    """Reads through h5py, which knows every filter and kind of storage."""
+
+    def __init__(self, node: h5py.Dataset) -> None:
+        self._node = node
+        self.descriptor = node.file.id.get_vfd_handle() if node.file.driver == "sec2" else None
+
+    def read(self, rows: slice, columns: slice) -> Array:
+        node = self._node
+        if node.chunks is None:
+            return self._part(rows, columns)
+        tall, wide = raw.as_rectangle(node.chunks)
+        count = max(_CHUNKS_PER_CALL, min(prod(_lengths(rows, columns)) >> 14, 512))
+        across = min(count, -(-(columns.stop - columns.start) // wide))
+        parts = list(product(_cut(rows, tall * (count // across)), _cut(columns, wide * count)))
+        if len(parts) == 1:
+            return self._part(rows, columns)
+        out = np.empty(_lengths(rows, columns), node.dtype)
+        for down, along in parts:
+            out[_within(down, rows), _within(along, columns)] = self._part(down, along)
+        return out
+
+    def _part(self, rows: slice, columns: slice) -> Array:
+        values: Array = self._node[(rows, columns)[: self._node.ndim]]
+        return values.reshape(_lengths(rows, columns))
+
+
+def _lengths(rows: slice, columns: slice) -> tuple[int, int]:
+    return rows.stop - rows.start, columns.stop - columns.start
+
+
+def _within(part: slice, whole: slice) -> slice:
+    return slice(part.start - whole.start, part.stop - whole.start)
+
+
+def _cut(span: slice, step: int) -> list[slice]:
+    """Cut at the multiples of `step`."""
+    edges = [span.start, *range((span.start // step + 1) * step, span.stop, step), span.stop]
+    return [slice(start, stop) for start, stop in pairwise(edges)]
