@@ -14,6 +14,11 @@ from fastfs.types import Array, Block
 if TYPE_CHECKING:
     import pandas as pd
 
+_NO_ANNOTATIONS = (
+    "Join a sample sheet with samples= (--samples), or set features_in (--features-in) if the "
+    "data is the other way round."
+)
+
 
 def as_names(names: Any, length: int) -> Array:
     """Names as an object array of text. Without any, they are the positions."""
@@ -45,14 +50,7 @@ class Dataset:
         `label` is the annotation that the format carries as its label. `lookup` fetches an
         annotation that `samples` does not list, or returns None.
         """
-        for axis, names, length in zip(
-            ("sample", "feature"), (sample_names, feature_names), matrix.shape, strict=True
-        ):
-            if names is not None and len(names) != length:
-                raise InputError(
-                    f"There are {len(names):,} {axis} names for the {length:,} {axis}s of "
-                    f"{origin}. If the matrix is the other way round, set features_in."
-                )
+        _check_names(sample_names, feature_names, matrix.shape, origin)
         self.matrix = matrix
         #: The rows of `matrix` that this view keeps, ascending; None for all.
         self.rows: Array | None = None
@@ -100,7 +98,10 @@ class Dataset:
             return self.samples[alike[0]]
         values = self._lookup(name) if self._lookup else None
         if values is None:
-            raise unknown("sample annotation", name, columns)
+            if self.given_sample_names is not None and _fold(name) in map(_fold, self.sample_names):
+                raise wrong_way_round(name, self.origin)
+            error = unknown("sample annotation", name, columns)
+            raise error if columns else InputError(f"{error} {_NO_ANNOTATIONS}")
         if len(values) != self.matrix.shape[0]:
             raise length_mismatch(repr(name), len(values), self.matrix.shape)
         return values if self.rows is None else values[self.rows]
@@ -176,6 +177,18 @@ class Dataset:
         view.matrix = matrix
         return view
 
+    def with_names(self, feature_names: Any, sample_names: Any) -> Self:
+        """A view under other names. None keeps those that an axis has."""
+        _check_names(sample_names, feature_names, self.shape, self.origin)
+        view = self._view()
+        if feature_names is not None:
+            view.given_feature_names = feature_names
+        if sample_names is not None:
+            view.given_sample_names = as_names(None, self.matrix.shape[0])
+            kept = slice(None) if self.rows is None else self.rows
+            view.given_sample_names[kept] = as_names(sample_names, self.shape[0])
+        return view
+
     def with_annotations(self, columns: "pd.DataFrame") -> Self:
         """A view with more annotations, which have a row per sample and replace namesakes."""
         import pandas as pd
@@ -207,6 +220,23 @@ class Dataset:
     def __repr__(self) -> str:
         samples, features = self.shape
         return f"<Dataset: {samples:,} samples × {features:,} features, {self.matrix.describe()}>"
+
+
+def _check_names(samples: Any, features: Any, shape: tuple[int, int], origin: str) -> None:
+    for axis, names, length in zip(("sample", "feature"), (samples, features), shape, strict=True):
+        if names is not None and len(names) != length:
+            raise InputError(
+                f"There are {len(names):,} {axis} names for the {length:,} {axis}s of "
+                f"{origin}. If the matrix is the other way round, set features_in."
+            )
+
+
+def wrong_way_round(name: str, origin: str) -> InputError:
+    """The error for an annotation that only the other orientation has."""
+    return InputError(
+        f"{name!r} in {origin} has a value for each feature, not for each sample. If the data is "
+        'the other way round, set features_in="rows" or "columns" in fastfs.open (--features-in).'
+    )
 
 
 def length_mismatch(what: str, length: int, shape: tuple[int, int]) -> InputError:

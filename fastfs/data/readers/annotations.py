@@ -1,0 +1,71 @@
+"""Columns of text as sample annotations: numbers where they are numbers, else tidy labels."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from fastfs.data.readers.headings import names_rows, zero_padded
+from fastfs.data.readers.numerals import MISSING, parse_numbers
+from fastfs.data.readers.rows import Row
+from fastfs.errors import listing, warn
+from fastfs.types import Array
+
+#: In AA, Aa and aa the letter case is the meaning.
+_GENOTYPE = re.compile(r"((\w)/?\2 ?)+")
+
+
+def annotation_frame(
+    columns: Iterable[tuple[str, Sequence[str]]], origin: str, delimiter: str = "\t"
+) -> Any:
+    """A DataFrame of named columns of cells. Columns of ids stay as they are written."""
+    import pandas as pd
+
+    named = list(columns)
+    typed = (
+        np.array([None if cell in MISSING else cell for cell in cells], object)
+        if names_rows(name)
+        else _typed(cells, f"{name!r} of {origin}", delimiter)
+        for name, cells in named
+    )
+    return pd.DataFrame(dict(enumerate(typed))).set_axis([name for name, _ in named], axis=1)
+
+
+def _typed(cells: Sequence[str], what: str, delimiter: str) -> Array:
+    counts = Counter(cells)
+    parsed, textual = parse_numbers([Row(0, cell) for cell in counts], 1, delimiter)
+    numbers, strays = parsed[:, 0], [c for c, t in zip(counts, textual[:, 0], strict=True) if t]
+    measured = numbers[np.isfinite(numbers)]
+    exact = np.abs(measured).max(initial=0) < 2**53  # Longer runs of digits are ids.
+    # "None" beside 1 and 2 is a third dose, not a missing one.
+    worded = any(cell.lower() == "none" for cell in counts) and len(measured) <= 5
+    if not strays and not worded and exact and not any(map(zero_padded, counts)):
+        value_of = dict(zip(counts, numbers, strict=True))
+        values = np.array([value_of[cell] for cell in cells])
+        whole = len(measured) == len(numbers) and (measured % 1 == 0).all()
+        return values.astype(np.int64) if whole else values
+    if strays and len(measured) > max(5, 2 * len(strays)):
+        warn(f"The column {what} is read as categories, not numbers: it has {listing(strays, 3)}.")
+    spelling = _one_spelling(counts, what)
+    return np.array([spelling.get(cell) for cell in cells], object)
+
+
+def _one_spelling(counts: Counter[str], what: str) -> dict[str, str]:
+    """Map each label to its commonest spelling, where only letter case or spacing differs."""
+    alike = defaultdict(list)
+    for label, _ in counts.most_common():
+        if label not in MISSING:
+            alike[" ".join(label.casefold().split())].append(label)
+    spelling = {}
+    for folded, labels in alike.items():
+        distinct = len(alike) == 1 or _GENOTYPE.fullmatch(folded)
+        spelling |= {label: label if distinct else labels[0] for label in labels}
+        if len(labels) > 1:
+            verdict = "kept apart" if distinct else f"all read as {labels[0]!r}"
+            warn(
+                f"In the column {what}, {listing(labels, 4)} differ only in letter case or "
+                f"spacing. They are {verdict}; if that is wrong, respell them."
+            )
+    return spelling

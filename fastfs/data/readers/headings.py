@@ -1,0 +1,50 @@
+"""What a column's heading says about it, by common convention."""
+
+import re
+
+_FEATURE = r"gene|probe|probe ?set|transcript|protein|feature|otu|entrez|entrez ?gene|ensembl"
+_SAMPLE = r"sample|patient|subject|cell|barcode|specimen|accession|run|row|record|participant"
+
+_FEATURE_NAMES = re.compile(rf"({_FEATURE}|symbol)s? ?(id|name|symbol)?s?|id ref")
+_NAMES = re.compile(
+    rf"|({_SAMPLE})s? ?(id|name|no|number)?s?|(.* )?ids?|names?|identifier|index|unnamed: 0"
+)
+_LABEL = re.compile(r"class|label|group|condition|target|y|stage|grade|batch|treatment|diagnosis")
+_FEATURE_FACT = re.compile(
+    r"((gene|transcript|exon|exonic|feature|effective|eff|tx|cds) ?)?"
+    r"(length|len|width|start|end|stop|strand|biotype|description)( ?(bp|kb|position))?"
+    r"|chr|chrom|chromosome|seqnames?|pos|position|gc( ?content)?|base ?mean|gene ?type"
+)
+
+
+def fold(name: object) -> str:
+    return str(name).strip().casefold()
+
+
+def _words(heading: str) -> str:
+    """ "MouseID" as "mouse id"."""
+    spaced = re.sub(r"(?<=[a-z])(?=I[Dd]$)", " ", heading)
+    return re.sub(r"[\s_.#-]+", " ", spaced).strip().casefold()
+
+
+def names_features(heading: str) -> bool:
+    return _FEATURE_NAMES.fullmatch(_words(heading)) is not None
+
+
+def names_rows(heading: str) -> bool:
+    """Whether a column of names would have this heading, as "sample", "gene_id" or none."""
+    return names_features(heading) or _NAMES.fullmatch(_words(heading)) is not None
+
+
+def names_a_label(heading: str) -> bool:
+    return _LABEL.fullmatch(_words(heading)) is not None
+
+
+def describes_features(heading: str) -> bool:
+    """Whether it is "Length", "Start" or the like, which stand beside the samples of a table."""
+    return names_features(heading) or _FEATURE_FACT.fullmatch(_words(heading)) is not None
+
+
+def zero_padded(cell: str) -> bool:
+    """Whether it is like 007, which is a name however much it looks like a number."""
+    return len(cell) > 1 and cell[0] == "0" and cell.isdecimal()

@@ -1,0 +1,152 @@
+"""Sample sheets, and joining them to the data by name."""
+
+import os
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+from typing import Any
+
+import numpy as np
+
+from fastfs.data.dataset import Dataset
+from fastfs.data.labels import is_pandas
+from fastfs.data.readers.annotations import annotation_frame
+from fastfs.data.readers.framing import delimited_table, excel_table
+from fastfs.data.readers.headings import fold, names_rows
+from fastfs.data.readers.numerals import is_numeral
+from fastfs.data.readers.request import Request
+from fastfs.data.readers.rows import as_text
+from fastfs.data.readers.streams import existing, suffix
+from fastfs.data.readers.table import parquet_table
+from fastfs.errors import InputError, counted, listing, warn
+from fastfs.types import Array
+
+
+@dataclass
+class Sheet:
+    origin: str
+    #: The annotations, as a DataFrame.
+    frame: Any
+    #: The columns that could name the samples, as text, the likeliest first. -1 is the index.
+    keys: dict[int, list[str]]
+
+    @property
+    def names(self) -> frozenset[str]:
+        return frozenset(fold(name) for names in self.keys.values() for name in names) - {""}
+
+    def join(self, dataset: Dataset) -> Dataset:
+        """The samples that the sheet lists, with its columns as annotations."""
+        ours = dataset.sample_names
+        matches = {column: _places(ours, theirs) for column, theirs in self.keys.items()}
+        key = max(matches, key=lambda column: (matches[column] >= 0).sum())
+        places, found = matches[key], matches[key] >= 0
+        # Samples without names are numbered from 0, which a sheet numbered from 1 nearly matches.
+        if not (found.all() if dataset.given_sample_names is None else found.any()):
+            raise self._mismatch(dataset)
+        self._refuse_conflicts(self.keys[key], places[found])
+        if not found.all():
+            spare = listing(np.delete(np.array(self.keys[key], object), places[found]), 3)
+            warn(
+                f"Left out {counted(int((~found).sum()), 'sample')} that {self.origin} lacks: "
+                f"{listing(ours[~found], 3)}.{spare and f' Only the sheet has {spare}.'}"
+            )
+            dataset = dataset.take_samples(found)
+        columns = [column for column in range(self.frame.shape[1]) if column != key]
+        return dataset.with_annotations(self.frame.iloc[places[found], columns])
+
+    def _refuse_conflicts(self, names: list[str], used: Array) -> None:
+        counts = Counter(names)
+        for name in dict.fromkeys(names[place] for place in used if counts[names[place]] > 1):
+            rows = self.frame.iloc[[place for place, other in enumerate(names) if other == name]]
+            if len(rows.astype(str).drop_duplicates()) > 1:
+                raise InputError(
+                    f"The sample {name!r} is in {self.origin} {len(rows)} times, with different "
+                    "annotations. Keep one row for each sample."
+                )
+
+    def _mismatch(self, dataset: Dataset) -> InputError:
+        theirs = next(iter(self.keys.values()))
+        message = f"No sample name in {self.origin} matches {dataset.origin}. The sheet has "
+        message += listing(theirs, 4)
+        if dataset.given_sample_names is None:
+            message += "; the data's samples have no names, only the numbers '0', '1', ..."
+        else:
+            message += f"; the data has the samples {listing(dataset.sample_names, 4)}"
+        ours = list(dataset.sample_names[:2000])
+        if dataset.given_feature_names is not None:
+            ours += list(dataset.feature_names[:2000])
+            message += (
+                f" and the features {listing(dataset.feature_names, 4)} (if those are the "
+                "samples, set features_in)"
+            )
+        if near := get_close_matches(theirs[0], ours, n=1):
+            message += f". The nearest to {theirs[0]!r} is {near[0]!r}"
+        return InputError(
+            f"{message}. Sheets are joined by name, never by position: respell the names in the "
+            "sheet, or give the data others with sample_names."
+        )
+
+
+def _places(ours: Array, theirs: Sequence[str]) -> Array:
+    """Each sample's row, or -1. Letter case counts only where it tells names apart."""
+    exact = {name: place for place, name in enumerate(theirs) if name}
+    taken = set(ours)
+    spare = [name for name in exact if name not in taken]
+    wanted = Counter(fold(name) for name in taken if name not in exact)
+    offered = Counter(map(fold, spare))
+    loose = {fold(n): exact[n] for n in spare if offered[fold(n)] == wanted[fold(n)] == 1}
+    return np.array([exact.get(name, loose.get(fold(name), -1)) for name in ours])
+
+
+def read_sheet(source: Any, encoding: str | None) -> Sheet:
+    if is_pandas(source, "DataFrame", "Series"):
+        return _from_frame(source.to_frame() if source.ndim == 1 else source)
+    if not isinstance(source, str | os.PathLike):
+        raise InputError(f"samples must be a path or a DataFrame, not a {type(source).__name__}.")
+    request = Request(existing(source), encoding=encoding)
+    if suffix(request.path) in (".xlsx", ".xlsm", ".xls"):
+        table = excel_table(request, sheet=True)
+    elif suffix(request.path) in (".parquet", ".pq"):
+        table = parquet_table(request.path)
+    else:
+        table = delimited_table(request, sheet=True)
+    headings = table.headings
+    cells = [list(column) for column in table.columns(range(len(headings)))]
+    kept = [n for n, heading in enumerate(headings) if heading or any(cells[n])]
+    headings, cells = [headings[n] for n in kept], [cells[n] for n in kept]
+    keys = _keys(headings, cells, request.origin)
+    frame = annotation_frame(zip(headings, cells, strict=True), request.origin, table.delimiter)
+    return Sheet(request.origin, frame, keys)
+
+
+def _from_frame(frame: Any) -> Sheet:
+    origin = "the sample sheet"
+    headings = [str(heading) for heading in frame.columns]
+    cells = [[as_text(cell) for cell in column] for _, column in frame.items()]
+    keys = _keys(headings, cells, origin)
+    index = frame.index
+    if not is_pandas(index, "RangeIndex") or index.name:
+        # Whole numbers without a name are mostly what filtering left of pandas' own numbering.
+        numbering = index.dtype.kind in "iu" and not index.name
+        names = {-1: [as_text(name) for name in index]}
+        if not numbering:
+            keys = names | keys
+        elif not any(map(names_rows, headings)):
+            keys = keys | names
+    return Sheet(origin, frame.set_axis(headings, axis=1), keys)
+
+
+def _keys(headings: list[str], cells: list[list[str]], origin: str) -> dict[int, list[str]]:
+    """Columns headed like names, then the first, then others of distinct words."""
+    if not cells or not cells[0]:
+        raise InputError(f"There are no annotations in {origin}.")
+    headed = [column for column, heading in enumerate(headings) if names_rows(heading)]
+    headed.sort(key=lambda column: -len(set(cells[column])))
+    distinct = [
+        column
+        for column, names in enumerate(cells)
+        if len(set(names)) == len(names) and (not headed or not all(map(is_numeral, names)))
+    ]
+    first = [] if headed else [0]
+    return {column: cells[column] for column in (*headed, *distinct, *first)}

@@ -1,0 +1,27 @@
+"""svmlight and LIBSVM files."""
+
+from fastfs.data.dataset import Dataset
+from fastfs.data.matrix import check_shape, in_memory
+from fastfs.data.readers.request import Request
+from fastfs.data.readers.streams import open_bytes, reading
+
+
+def read_svmlight(request: Request) -> Dataset:
+    """Features are named by their indices in the file, which start at 1 unless it uses 0."""
+    import pandas as pd
+    from scipy import sparse
+    from sklearn.datasets import load_svmlight_file
+
+    with reading(request.path, "svmlight"), open_bytes(request.path) as file:
+        values, labels = load_svmlight_file(file, zero_based=True)
+    first = int(values.indices.min(initial=1))
+    shape = (values.shape[0], values.shape[1] - first)
+    check_shape(shape, request.origin, sparse=True)
+    values = sparse.csr_array((values.data, values.indices - first, values.indptr), shape)
+    return Dataset(
+        in_memory(values, request.origin),
+        feature_names=range(first, first + shape[1]),
+        samples=pd.DataFrame({"label": labels}),
+        label="label",
+        origin=request.origin,
+    )
