@@ -18,7 +18,7 @@ from fastfs.types import Array, Block
 #: A dataset this large, with under a byte stored for every so many cells, was never written.
 _SUSPECT_CELLS, _CELLS_PER_BYTE = 10**11, 10**5
 #: What a read spends on keeping track of each chunk.
-_BYTES_PER_CHUNK = 200
+_BYTES_PER_CHUNK = 300
 _SPARSE_PARTS = ("data", "indices", "indptr")
 
 

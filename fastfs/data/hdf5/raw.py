@@ -40,8 +40,11 @@ def can_read_raw(node: h5py.Dataset) -> bool:
         return False
     if node.chunks is None:  # Compact, virtual, external and unwritten storage has no offset.
         return not node.external and node.id.get_offset() is not None
+    # In its newer format, HDF5 lists wrong places for chunks if only the second axis can grow.
+    grows_sideways = [length is None for length in node.maxshape] == [False, True]
     return (
         hasattr(node.id, "chunk_iter")
+        and not (grows_sideways and h5py.h5o.get_info(node.id).hdr.version > 1)
         and prod(_grid(node.shape, node.chunks)) <= MOST_CHUNKS
         and Pipeline.knows(filters_of(node), dtype.itemsize)
     )
@@ -93,6 +96,8 @@ class RawReader:
         else:
             note(((0, 0), 0, node.id.get_offset(), node.id.get_storage_size()))
         written = index[0] != _UNWRITTEN
+        if node.chunks and not written.all() and written.sum() != node.id.get_num_chunks():
+            raise ValueError("two chunks claim the same place")
         if (index[1] > os.fstat(self.descriptor).st_size - index[0]).any():
             raise ValueError("a chunk lies beyond the end of the file")
         if not self._filtered and (index[1][written] != self._chunk_bytes).any():
@@ -100,10 +105,7 @@ class RawReader:
         return index
 
     def agrees_with(self, node: h5py.Dataset) -> bool:
-        """Check for the two things that would make this reader read something else."""
-        if not os.path.sameopenfile(self.descriptor, node.file.id.get_vfd_handle()):
-            return False
-        # A rare option, which h5py cannot report, stores the chunks at the edges unfiltered.
+        """Rule out a rare option that h5py cannot report: edge chunks stored without filters."""
         _, sizes, masks = self._index
         suspects = (sizes == self._chunk_bytes) & (masks == 0)
         suspects[:-1, :-1] = False

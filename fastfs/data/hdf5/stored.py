@@ -1,7 +1,6 @@
 """`StoredArray`: the numbers of one HDF5 dataset, read by the fastest way that is safe."""
 
 import os
-from contextlib import suppress
 from functools import lru_cache
 from itertools import pairwise, product
 from math import prod
@@ -109,12 +108,17 @@ def _stamp(descriptor: int) -> tuple[int, int]:
 
 
 def _reader_of(node: h5py.Dataset, reads_raw: bool) -> Any:
-    if reads_raw:
-        with suppress(FileNotFoundError):  # It was deleted, but HDF5 still has it open.
-            reader = raw.RawReader(node)
-            if reader.agrees_with(node):
-                return reader
+    if reads_raw and _is_at_its_path(node.file):
+        reader = raw.RawReader(node)
+        if reader.agrees_with(node):
+            return reader
     return _LibraryReader(node)
+
+
+def _is_at_its_path(file: h5py.File) -> bool:
+    """HDF5 keeps reading a file that has been deleted or replaced."""
+    path = Path(file.filename)
+    return path.exists() and os.path.samestat(path.stat(), os.fstat(file.id.get_vfd_handle()))
 
 
 def _reopened(path: Path, key: str, shape: tuple[int, int], dtype: Any, identity: str) -> Any:
