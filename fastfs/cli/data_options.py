@@ -31,6 +31,12 @@ class TextOptions:
     min_df: Annotated[
         int | None, _text(metavar="N", help="Leave out words found in fewer documents.")
     ] = None
+    stop_words: Annotated[
+        str | None, _text(metavar="english", help="Leave out the commonest English words.")
+    ] = None
+    text_column: Annotated[
+        str | None, _text(metavar="COLUMN", help="The column of a table that holds the documents.")
+    ] = None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -112,10 +112,8 @@ def _without_footnotes(rows: list[Row], origin: str) -> list[Row]:
         end -= 1
     for place in range(end, len(rows)):
         if rows[place].packed.startswith("#") or rows[place].line > rows[place - 1].line + 1:
-            note = rows[place].cells[0][:40]
-            warn(
-                f"Left out the note {note!r} below the table, on line {rows[place].line} of {origin}."
-            )
+            note, line = rows[place].cells[0][:40], rows[place].line
+            warn(f"Left out the note {note!r} below the table, on line {line} of {origin}.")
             return rows[:place]
     return rows
 

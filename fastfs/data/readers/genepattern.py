@@ -54,7 +54,8 @@ def _declared_sizes(rows: list[Row], origin: str) -> list[int]:
     if len(sizes) != expected or not all(s.isdecimal() and len(s) < 12 for s in sizes):
         raise InputError(
             f"{origin} is not a GCT file: it should start with #1.2 and a line of two sizes, or "
-            '#1.3 and a line of four, with tabs between cells. For a plain table, set format="table".'
+            "#1.3 and a line of four, with tabs between cells. For a plain table, set "
+            'format="table".'
         )
     return [*map(int, sizes), 1, 0][:4]
 

@@ -1,6 +1,7 @@
 """What a column's heading says about it, by common convention."""
 
 import re
+from collections.abc import Sequence
 
 _FEATURE = r"gene|probe|probe ?set|transcript|protein|feature|otu|entrez|entrez ?gene|ensembl"
 _SAMPLE = r"sample|patient|subject|cell|barcode|specimen|accession|run|row|record|participant"
@@ -9,7 +10,13 @@ _FEATURE_NAMES = re.compile(rf"({_FEATURE}|symbol)s? ?(id|name|symbol)?s?|id ref
 _NAMES = re.compile(
     rf"|({_SAMPLE})s? ?(id|name|no|number)?s?|(.* )?ids?|names?|identifier|index|unnamed: 0"
 )
-_LABEL = re.compile(r"class|label|group|condition|target|y|stage|grade|batch|treatment|diagnosis")
+_LABEL = re.compile(
+    r"class|label|group|condition|target|y|stage|grade|batch|treatment|diagnosis|category|topic"
+    r"|sentiment"
+)
+_TEXT = re.compile(
+    r"(.* )?text|document|doc|content|body|message|sms|review|sentence|comment|tweet|abstract"
+)
 _FEATURE_FACT = re.compile(
     r"((gene|transcript|exon|exonic|feature|effective|eff|tx|cds) ?)?"
     r"(length|len|width|start|end|stop|strand|biotype|description)( ?(bp|kb|position))?"
@@ -22,7 +29,7 @@ def fold(name: object) -> str:
 
 
 def _words(heading: str) -> str:
-    """ "MouseID" as "mouse id"."""
+    """For instance "mouse id" for "MouseID"."""
     spaced = re.sub(r"(?<=[a-z])(?=I[Dd]$)", " ", heading)
     return re.sub(r"[\s_.#-]+", " ", spaced).strip().casefold()
 
@@ -38,6 +45,12 @@ def names_rows(heading: str) -> bool:
 
 def names_a_label(heading: str) -> bool:
     return _LABEL.fullmatch(_words(heading)) is not None
+
+
+def text_headings(headings: Sequence[str]) -> list[str]:
+    """The headings that a column of documents would have. "text" outranks the others."""
+    likely = [heading for heading in headings if _TEXT.fullmatch(_words(heading))]
+    return [heading for heading in likely if fold(heading) == "text"] or likely
 
 
 def describes_features(heading: str) -> bool:

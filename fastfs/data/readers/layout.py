@@ -131,8 +131,9 @@ def _remaining(table: Table, taken: set[Any]) -> list[int]:
         if column not in taken and (heading or not np.isnan(table.numbers[:, column]).all())
     ]
     if not columns:
+        headings = listing((heading[:40] for heading in table.headings), 5)
         raise InputError(
-            f"{table.origin} has no column of numbers, only {listing((h[:40] for h in table.headings), 5)}. "
+            f"{table.origin} has no column of numbers, only {headings}. "
             "If it holds documents, use fastfs.open_text (--text)."
         )
     return columns

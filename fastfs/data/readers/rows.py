@@ -41,7 +41,7 @@ def find_delimiter(path: Path, encoding: str | None) -> str:
     lines = list(islice(filled, 40))
 
     def agreement(delimiter: str) -> int:
-        widths = Counter(len(_split(line, delimiter)) for line in lines if delimiter in line)
+        widths = Counter(len(split_line(line, delimiter)) for line in lines if delimiter in line)
         # R's header is one cell short.
         return max((n + min(widths[w - 1], 1) for w, n in widths.items() if w > 1), default=0)
 
@@ -55,18 +55,23 @@ def delimited_rows(path: Path, encoding: str | None, delimiter: str) -> list[Row
         return _filled(records(text_lines(path, encoding), delimiter))
     except csv.Error:  # A stray quote, as in gene descriptions, must not reach past its line.
         lines = enumerate(text_lines(path, encoding), 1)
-        return _filled((number, _split(line, delimiter)) for number, line in lines)
+        return _filled((number, split_line(line, delimiter)) for number, line in lines)
 
 
-def records(lines: Iterable[str], delimiter: str) -> Iterator[tuple[int, list[str]]]:
-    """Line numbers and cells. Raises `csv.Error` where quotes do not pair up."""
+def records(
+    lines: Iterable[str], delimiter: str, *, prose: bool = False
+) -> Iterator[tuple[int, list[str]]]:
+    """Line numbers and cells. Raises `csv.Error` where quotes do not pair up.
+
+    In `prose`, a cell may hold any number of line breaks and delimiters.
+    """
     if delimiter == " ":
         lines = (line.strip() for line in lines)
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
     line = 1
     try:
         for cells in reader:
-            if reader.line_num > line and _swallows_a_row(cells, delimiter):
+            if reader.line_num > line and not prose and _swallows_a_row(cells, delimiter):
                 raise csv.Error("a quoted cell runs on over whole rows")
             yield line, cells
             line = reader.line_num + 1
@@ -75,14 +80,15 @@ def records(lines: Iterable[str], delimiter: str) -> Iterator[tuple[int, list[st
 
 
 def _swallows_a_row(cells: list[str], delimiter: str) -> bool:
-    # Prose is full of commas, but has a space after each.
+    # A note may have commas too, but with a space after each.
     return any(
         "\n" in cell and cell.count(delimiter) - cell.count(", ") >= max(len(cells) - 1, 1)
         for cell in cells
     )
 
 
-def _split(line: str, delimiter: str) -> list[str]:
+def split_line(line: str, delimiter: str) -> list[str]:
+    """The cells of one line, whatever its quotes are like."""
     line = line.strip() if delimiter == " " else line.rstrip("\n")
     try:
         strict = delimiter == "\t"

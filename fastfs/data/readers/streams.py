@@ -70,14 +70,18 @@ def open_bytes(path: Path) -> IO[bytes]:
     return opener(path, "rb")
 
 
-def text_lines(path: Path, encoding: str | None, newline: str | None = None) -> Iterator[str]:
+def text_lines(path: Path, encoding: str | None) -> Iterator[str]:
     """The lines of a file, with their ends and without a byte-order mark."""
     encoding = checked_encoding(encoding)
-    with reading(path), io.TextIOWrapper(open_bytes(path), encoding, newline=newline) as file:
+    with reading(path), io.TextIOWrapper(open_bytes(path), encoding) as file:
         for line in file:
-            if "\0" in line:
-                raise InputError(
-                    f"{path} is not {encoding} text: it holds null bytes. If it is text, name its "
-                    'encoding with encoding= (--encoding), such as "utf-16-le".'
-                )
-            yield line.removeprefix("\ufeff")
+            yield checked_text(line, path, encoding)
+
+
+def checked_text(text: str, origin: object, encoding: str) -> str:
+    if "\0" in text:
+        raise InputError(
+            f"{origin} is not {encoding} text: it holds null bytes. If it is text, name its "
+            'encoding with encoding= (--encoding), such as "utf-16-le".'
+        )
+    return text.removeprefix("\ufeff")

@@ -93,11 +93,15 @@ def _fitted(row: Row, width: int, origin: str) -> Row:
 
 
 def parquet_table(path: Path) -> Table:
+    return frame_table(parquet_frame(path), str(path))
+
+
+def parquet_frame(path: Path) -> Any:
     import pandas as pd
 
     optional_import("pyarrow", "formats")
     with reading(path, "Parquet"), path.open("rb") as file:
-        return frame_table(pd.read_parquet(file), str(path))
+        return pd.read_parquet(file)
 
 
 def frame_table(frame: Any, origin: str) -> Table:
