@@ -28,6 +28,10 @@ _FILTER_NAMES = {
 _COPY_AGAIN = "Copy or download it again."
 
 
+class KeyNeededError(InputError):
+    """The file is sound, but has no matrix that goes without saying."""
+
+
 def open_file(path: FilePath) -> h5py.File:
     """Open a file for reading."""
     try:
@@ -114,7 +118,7 @@ def _require_source(node: h5py.Dataset, file_name: str, key: str, origin: str) -
     home = Path(node.file.filename)
     name = Path(home.name if file_name == "." else file_name)
     prefixes = os.environ.get("HDF5_VDS_PREFIX", "").replace("${ORIGIN}", str(home.parent))
-    folders = [*filter(None, prefixes.split(os.pathsep)), home.parent, Path.cwd()]
+    folders = [*(Path(p) for p in prefixes.split(os.pathsep) if p), home.parent, Path.cwd()]
     places = [Path(folder, part) for part in (name, name.name) for folder in folders]
     found = next((place for place in places if place.is_file()), None)
     if found is not None:

@@ -46,7 +46,7 @@ class Contents:
     called: str | None = None
     label: str | None = None
     #: Narrows the dataset to a part of the matrix.
-    narrow: Callable[[Dataset], Dataset] = lambda dataset: dataset  # noqa: E731
+    narrow: Callable[[Dataset], Dataset] = lambda dataset: dataset
 
 
 def assemble(
@@ -68,9 +68,12 @@ def assemble(
     height, width = matrix.shape[::-1] if flipped else matrix.shape
     row_names = _names(sample_names, samples, height, root)
     column_names = _names(feature_names, features, width, root)
-    if stored is None:
-        fit_rows = _fit((row_names, width), (column_names, height))
-        fit_columns = _fit((row_names, height), (column_names, width))
+    if stored is None:  # Names in the file can show which way round it is.
+        held = [
+            n if given is None or isinstance(given, str) else None
+            for n, given in ((row_names, sample_names), (column_names, feature_names))
+        ]
+        fit_rows, fit_columns = _fit(held, (width, height)), _fit(held, (height, width))
         flipped = features_in == "rows" if features_in else fit_rows and not fit_columns
     matrix = Transposed(matrix) if flipped else matrix
 
@@ -93,8 +96,8 @@ def assemble(
     return contents.narrow(dataset)
 
 
-def _fit(*names_and_lengths: tuple[Any, int]) -> bool:
-    return all(names is None or len(names) == length for names, length in names_and_lengths)
+def _fit(names: list[Any], shape: tuple[int, int]) -> bool:
+    return all(axis is None or len(axis) == n for axis, n in zip(names, shape, strict=True))
 
 
 def _vector(name: str, axis: Axis, root: h5py.Group) -> Any:
@@ -105,6 +108,8 @@ def _vector(name: str, axis: Axis, root: h5py.Group) -> Any:
 def _names(given: Any, axis: Axis, length: int, root: h5py.Group) -> Any:
     if given is None:
         return axis.names(length)
+    if not hasattr(given, "__len__"):
+        raise InputError(f"Names must be a sequence or the path of a dataset, not {given!r}.")
     if not isinstance(given, str):
         return given
     found = _vector(given, axis, root)

@@ -10,6 +10,7 @@ import h5py
 import numpy as np
 
 from fastfs.data.hdf5 import h5ad
+from fastfs.data.hdf5.access import KeyNeededError
 from fastfs.data.hdf5.columns import first_column
 from fastfs.data.hdf5.contents import Axis, Contents
 from fastfs.data.hdf5.matrices import is_matrix, is_sparse_group
@@ -23,7 +24,9 @@ def _only_key(paths: dict[str, str], origin: str) -> str:
     if not paths:
         raise InputError(f"{origin} holds no matrix: no 2-D dataset of numbers, no sparse group.")
     if len(paths) > 1:
-        raise InputError(f"{origin} holds several matrices. Choose one with key: {listing(paths)}.")
+        raise KeyNeededError(
+            f"{origin} holds several matrices. Choose one with key= (--key): {listing(paths)}."
+        )
     return next(iter(paths))
 
 

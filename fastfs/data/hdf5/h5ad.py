@@ -6,7 +6,7 @@ from typing import Any
 import h5py
 import numpy as np
 
-from fastfs.data.hdf5.access import damaged
+from fastfs.data.hdf5.access import KeyNeededError, damaged
 from fastfs.data.hdf5.columns import (
     as_text,
     attribute,
@@ -44,8 +44,9 @@ def keys(root: h5py.Group) -> dict[str, str]:
 def default_key(paths: dict[str, str], origin: str) -> str:
     if "X" in paths:
         return "X"
-    others = f"Choose one of {listing(paths)} with key." if paths else "It has no layers either."
-    raise InputError(f"{origin} has no matrix X. {others}")
+    if not paths:
+        raise InputError(f"{origin} has no matrix X, and no layer either.")
+    raise KeyNeededError(f"{origin} has no matrix X. Choose with key= (--key): {listing(paths)}.")
 
 
 def contents(root: h5py.Group, path: str, origin: str) -> Contents:

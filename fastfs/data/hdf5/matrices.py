@@ -51,7 +51,7 @@ class DenseMatrix(Matrix):
         self.dtype = native_dtype(node.dtype, origin)
         _require_written(node, origin)
         self._array = array = StoredArray(node, origin)
-        self._layout = _layout(node)
+        self.path, self._layout = array.path, _layout(node)
         tall, wide = array.chunk or self.shape
         self.by_rows = wide > 1 or self.shape[1] == 1
         chunk_bytes = tall * wide * node.dtype.itemsize
@@ -98,7 +98,7 @@ class SparseMatrix(CompressedMatrix):
         super().__init__(values, indices, offsets, shape, by_rows=by_rows, origin=origin)
         self.scratch = values.scratch + indices.scratch
         self.read_copies += indices.dtype.itemsize > 4
-        self._layout = _layout(group["data"])
+        self.path, self._layout = values.array.path, _layout(group["data"])
 
     def describe(self) -> str:
         return f"{super().describe()}, {self._layout}"

@@ -61,11 +61,19 @@ def from_h5py(node: Any) -> Dataset:
         return assemble(contents, matrix, root, **unset, on_close=lambda: None)
 
 
-def survey(path: FilePath) -> tuple[str, list[str]]:
-    """The format of a file, and the keys of its matrices."""
+def survey(path: FilePath) -> tuple[str, dict[str, str]]:
+    """The format of a file, and what kind of matrix each of its keys holds."""
     with open_file(path) as file, explained(str(path)):
         name = format_of(file)
-        return name, list(FORMATS[name].keys(file))
+        return name, {key: _kind(file.get(at)) for key, at in FORMATS[name].keys(file).items()}
+
+
+def _kind(node: Any) -> str:
+    return (
+        " × ".join(f"{n:,}" for n in node.shape or ())
+        if isinstance(node, h5py.Dataset)
+        else "sparse"
+    )
 
 
 def _find(root: h5py.Group, key: str | None, origin: str) -> Contents:
@@ -85,7 +93,7 @@ def _find(root: h5py.Group, key: str | None, origin: str) -> Contents:
     if _is_stored(node):
         return plain_contents(root, key, origin)
     if isinstance(node, h5py.Group):
-        return _find(node, None, f"{origin} ({key})")
+        return _find(node, None, origin)
     link = root.get(key, getlink=True) if key and key in root else None
     if isinstance(link, h5py.ExternalLink):
         raise InputError(f"{key!r} in {origin} links to {link.filename}, which cannot be opened.")
@@ -98,7 +106,7 @@ def _is_stored(node: Any) -> bool:
 
 
 def _as_it_is(node: Any, shape: tuple[int, int], origin: str) -> Contents:
-    """A matrix that is passed by itself is samples × features. Names beside it count if they fit."""
+    """A matrix passed by itself is samples × features. Names beside it count if they fit."""
     if node.name is None:
         return Contents(node, Axis(None, origin), Axis(None, origin), "columns")
     contents = plain_contents(node.file, node.name, origin)

@@ -51,7 +51,7 @@ class StoredArray:
         self.reads_raw = raw.can_read_raw(node)
         # A dataset behind an external link lives in another file than the one that was opened.
         file = node.file
-        self._path = Path(file.filename).absolute() if file.driver == "sec2" else None
+        self.path = Path(file.filename).absolute() if file.driver == "sec2" else None
         self._stamp = _stamp(file.id.get_vfd_handle()) if raw.is_unchanging(file) else None
         self._identity, self._lock = uuid4().hex, ProcessLock()
         self._node: h5py.Dataset | None = node
@@ -82,7 +82,7 @@ class StoredArray:
                 raise self._changed()
             return _reader_of(self._node, self.reads_raw)
         reopen = _reopened_once if self.reads_raw else _reopened
-        reader = reopen(self._path, self.key, self.shape, self.dtype, self._identity)
+        reader = reopen(self.path, self.key, self.shape, self.dtype, self._identity)
         if reader is None:
             raise self._changed()
         return reader
@@ -97,7 +97,7 @@ class StoredArray:
         self._closed, self._reader, self._node = True, None, None
 
     def __getstate__(self) -> dict[str, Any]:
-        if self._path is None or self.key is None:
+        if self.path is None or self.key is None:
             raise InputError(f"Other processes cannot read {self.origin}: it is no file on disk.")
         return {**self.__dict__, "_node": None, "_reader": None, "_closed": False}
 
@@ -121,7 +121,7 @@ def _is_at_its_path(file: h5py.File) -> bool:
     return path.exists() and os.path.samestat(path.stat(), os.fstat(file.id.get_vfd_handle()))
 
 
-def _reopened(path: Path, key: str, shape: tuple[int, int], dtype: Any, identity: str) -> Any:
+def _reopened(path: Any, key: str, shape: tuple[int, int], dtype: Any, identity: str) -> Any:
     node = open_file(path)[key]  # The file closes once nothing refers to the dataset.
     if raw.as_rectangle(node.shape) != shape or node.dtype != dtype:
         return None

@@ -1,0 +1,31 @@
+"""`fastfs convert`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import fastfs
+from fastfs.cli import terminal
+from fastfs.cli.data_options import DataOptions
+from fastfs.cli.options import check_destination
+from fastfs.errors import counted
+
+
+def convert(
+    data: DataOptions,
+    destination: Annotated[Path, typer.Argument(metavar="DEST", help="The .h5ad file to write.")],
+    compression: Annotated[
+        str | None, typer.Option(metavar="NAME", help="gzip: a smaller file, slower to rank.")
+    ] = None,
+) -> None:
+    """Stream any input into an .h5ad file that ranks fast and that anndata opens."""
+    check_destination(destination, *data.inputs)
+    with data.open() as dataset:
+        options = data.resources.keywords()
+        fastfs.convert(dataset, destination, y=data.label, compression=compression, **options)
+        samples, features = (
+            counted(dataset.shape[0], "sample"),
+            counted(dataset.shape[1], "feature"),
+        )
+    terminal.note(f"Wrote {destination}: {samples} × {features}.")
