@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 
@@ -53,11 +54,11 @@ def _typed(cells: Sequence[str], what: str, delimiter: str) -> Array:
 
 
 def _one_spelling(counts: Counter[str], what: str) -> dict[str, str]:
-    """Map each label to its commonest spelling, where only letter case or spacing differs."""
+    """Map each label to its commonest spelling, where they differ only as typing does."""
     alike = defaultdict(list)
     for label, _ in counts.most_common():
         if label not in MISSING:
-            alike[" ".join(label.casefold().split())].append(label)
+            alike[" ".join(normalize("NFKC", label).casefold().split()).rstrip(".")].append(label)
     spelling = {}
     for folded, labels in alike.items():
         distinct = len(alike) == 1 or _GENOTYPE.fullmatch(folded)
@@ -65,7 +66,7 @@ def _one_spelling(counts: Counter[str], what: str) -> dict[str, str]:
         if len(labels) > 1:
             verdict = "kept apart" if distinct else f"all read as {labels[0]!r}"
             warn(
-                f"In the column {what}, {listing(labels, 4)} differ only in letter case or "
-                f"spacing. They are {verdict}; if that is wrong, respell them."
+                f"In the column {what}, {listing(labels, 4)} differ only in letter case, "
+                f"spacing or the like. They are {verdict}; if that is wrong, respell them."
             )
     return spelling

@@ -3,7 +3,7 @@
 import csv
 import json
 import os
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
@@ -143,11 +143,22 @@ def _labelled_lines(path: Path, encoding: str | None, corpus: Corpus) -> Iterato
         label = label.strip()
         corpus.note([("label", label[1:-1] if label[:1] == label[-1:] == '"' else label)])
         yield text
-    labels = corpus.columns.get("label", [])
-    if len(labels) > 10 and len(set(labels)) > 0.9 * len(labels) and not is_numeral(labels[0]):
+    _warn_of_odd_labels(corpus.columns.get("label", []), path)
+
+
+def _warn_of_odd_labels(labels: list[str], path: Path) -> None:
+    counts = Counter(labels)
+    if len(labels) < 5 or is_numeral(labels[0]):
+        return
+    if len(counts) > 0.9 * len(labels):
         warn(
             f"Nearly every line of {path} has a label of its own, such as {labels[0][:40]!r}. If "
             "the label is not first on the line, add a header that names text and label."
+        )
+    elif [label for label, count in counts.items() if count == 1] == labels[:1]:
+        warn(
+            f"Only the first line of {path} has the label {labels[0][:40]!r}. If it is a title, "
+            "delete it; if it is a header, set text_column= (--text-column)."
         )
 
 
@@ -218,11 +229,9 @@ def _delimited(
     lines = list(islice(filter(str.strip, text_lines(path, encoding)), _TITLES))
     present = [(line, mark) for line in lines for mark in "\t;,|" if mark in line]
     headed = (m for line, m in present if columns.text_among(_stripped(split_line(line, m))))
-    delimiter = present[0][1] if present else ","
-    if not (lines and columns.text_among([lines[0].strip().strip('"')])):
-        delimiter = next(headed, delimiter)
-    else:
-        delimiter = "," if suffix(path) == ".csv" else "\t"
+    single = not present or columns.text_among([lines[0].strip().strip('"')])
+    usual = "," if suffix(path) == ".csv" else "\t"
+    delimiter = next(headed, usual if single else present[0][1])
     try:
         if delimiter == "\t":  # Only the whole file shows whether its quotes mean anything.
             deque(records(text_lines(path, encoding), delimiter), maxlen=0)

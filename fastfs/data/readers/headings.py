@@ -21,6 +21,7 @@ _FEATURE_FACT = re.compile(
     r"((gene|transcript|exon|exonic|feature|effective|eff|tx|cds) ?)?"
     r"(length|len|width|start|end|stop|strand|biotype|description)( ?(bp|kb|position))?"
     r"|chr|chrom|chromosome|seqnames?|pos|position|gc( ?content)?|base ?mean|gene ?type"
+    r"|(row ?)?(total|sum|mean|average)"
 )
 
 

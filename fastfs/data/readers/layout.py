@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -24,15 +25,17 @@ from fastfs.errors import InputError, listing, unknown, warn
 from fastfs.types import Array
 
 _FEATURECOUNTS = ["geneid", "chr", "start", "end", "strand", "length"]
-_WITH_UNIT = re.compile(r"-?[$€£] ?-?[\d.,]+|-?[\d.,]+\s?[%€]")
+_WITH_UNIT = re.compile(r"-?[$€£] ?-?[\d.,]+|-?[\d.,]+\s?[%€]|\([\d.,]+\)|[\d.,]+-")
+_TOTAL = re.compile(r"(grand )?totals?:?|sum")
 _SUMMARY = re.compile(
-    r"(grand )?totals?:?|sum|mean|average|__[a-z_]+|n_(unmapped|multimapping|nofeature|ambiguous)"
+    rf"{_TOTAL.pattern}|mean|average|__[a-z_]+|n_(unmapped|multimapping|nofeature|ambiguous)"
 )
 
 
 def from_table(table: Table, request: Request) -> Dataset:
     if not table.numbers.size:
         raise InputError(f"The matrix is empty: {table.origin} has no values.")
+    table = _without_total(table)
     counted_features = [fold(heading) for heading in table.headings[:6]] == _FEATURECOUNTS
     features_in = request.features_in or ("rows" if counted_features else _by_sheet(table, request))
     if features_in == "rows":
@@ -43,6 +46,20 @@ def from_table(table: Table, request: Request) -> Dataset:
             f'{table.headings[0]!r}. If they are features, set features_in="rows" (--features-in).'
         )
     return _features_in_columns(table, request)
+
+
+def _without_total(table: Table) -> Table:
+    """Drop a last row that is called "Total" and holds the sums."""
+    last = len(table.lines) - 1
+    if last < 2 or not _TOTAL.fullmatch(fold(table.text([last], [0])[0, 0])):
+        return table
+    given = np.isfinite(table.numbers[last])
+    if not np.allclose(np.nansum(table.numbers[:last, given], 0), table.numbers[last, given], 1e-3):
+        return table
+    warn(f"Left out the row of totals on line {table.lines[last]} of {table.origin}.")
+    return replace(
+        table, numbers=table.numbers[:last], textual=table.textual[:last], lines=table.lines[:last]
+    )
 
 
 def _by_sheet(table: Table, request: Request) -> str | None:
@@ -218,7 +235,7 @@ def _text_columns(
             if all(is_numeral(word) and word.count(".") + word.count(",") == 1 for word in words):
                 raise table.not_a_number(first, column)
             if all(map(_WITH_UNIT.fullmatch, words)):
-                raise table.not_a_number(first, column, "Save the numbers without their unit.")
+                raise table.not_a_number(first, column, "Save plain numbers, such as -1.5.")
         found.append(column)
     return found
 

@@ -38,7 +38,8 @@ class Row(NamedTuple):
 def find_delimiter(path: Path, encoding: str | None) -> str:
     """The delimiter that cuts most of the first lines into the same number of cells."""
     filled = (line for line in text_lines(path, encoding) if line.strip() and line[0] != "#")
-    lines = list(islice(filled, 40))
+    lines = list(islice(filled, 5))
+    lines += islice(filled, 35 if sum(map(len, lines[-1:])) < 50_000 else 0)
 
     def agreement(delimiter: str) -> int:
         widths = Counter(len(split_line(line, delimiter)) for line in lines if delimiter in line)
@@ -94,7 +95,8 @@ def split_line(line: str, delimiter: str) -> list[str]:
         strict = delimiter == "\t"
         return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True, strict=strict))
     except csv.Error:
-        return line.split(delimiter)
+        cells = (cell.strip() for cell in line.split(delimiter))
+        return [cell[1:-1] if cell[:1] == '"' == cell[1:][-1:] else cell for cell in cells]
 
 
 def _filled(numbered: Iterable[tuple[int, Iterable[str]]]) -> list[Row]:
@@ -103,7 +105,7 @@ def _filled(numbered: Iterable[tuple[int, Iterable[str]]]) -> list[Row]:
 
 
 def worksheet_rows(path: Path, key: str | None) -> list[Row]:
-    """The rows of the named sheet of a workbook, or of the first that holds anything."""
+    """The rows of the named sheet of a workbook, or of the first that holds a table."""
     import pandas as pd
 
     with reading(path, "an Excel workbook"), path.open("rb") as file:
@@ -113,7 +115,8 @@ def worksheet_rows(path: Path, key: str | None) -> list[Row]:
         with pd.ExcelFile(file, engine=engine) as book:
             names = book.sheet_names
             if key is None:
-                names = [name for name in names if len(book.parse(name, header=None, nrows=50))]
+                glances = {name: book.parse(name, header=None, nrows=50) for name in names}
+                names = [name for name in names if min(glances[name].shape) > 1]
             elif key not in names:
                 raise unknown(f"sheet of {path}", key, names)
             name = key or (names or book.sheet_names)[0]

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Any
@@ -28,6 +28,8 @@ class Sheet:
     origin: str
     #: The annotations, as a DataFrame.
     frame: Any
+    #: Gives the joined rows their types. Rows of units or totals have no say in that.
+    typed: Callable[[Any], Any]
     #: The columns that could name the samples, as text, the likeliest first. -1 is the index.
     keys: dict[int, list[str]]
 
@@ -53,7 +55,9 @@ class Sheet:
             )
             dataset = dataset.take_samples(found)
         columns = [column for column in range(self.frame.shape[1]) if column != key]
-        return dataset.with_annotations(self.frame.iloc[places[found], columns])
+        if not columns:
+            return dataset
+        return dataset.with_annotations(self.typed(self.frame.iloc[places[found], columns]))
 
     def _refuse_conflicts(self, names: list[str], used: Array) -> None:
         counts = Counter(names)
@@ -100,6 +104,8 @@ def _places(ours: Array, theirs: Sequence[str]) -> Array:
 
 
 def read_sheet(source: Any, encoding: str | None) -> Sheet:
+    import pandas as pd
+
     if is_pandas(source, "DataFrame", "Series"):
         return _from_frame(source.to_frame() if source.ndim == 1 else source)
     if not isinstance(source, str | os.PathLike):
@@ -116,8 +122,13 @@ def read_sheet(source: Any, encoding: str | None) -> Sheet:
     kept = [n for n, heading in enumerate(headings) if heading or any(cells[n])]
     headings, cells = [headings[n] for n in kept], [cells[n] for n in kept]
     keys = _keys(headings, cells, request.origin)
-    frame = annotation_frame(zip(headings, cells, strict=True), request.origin, table.delimiter)
-    return Sheet(request.origin, frame, keys)
+
+    def typed(part: Any) -> Any:
+        columns = ((name, list(column)) for name, column in part.items())
+        return annotation_frame(columns, request.origin, table.delimiter)
+
+    frame = pd.DataFrame(np.array(cells, object).T, columns=headings)
+    return Sheet(request.origin, frame, typed, keys)
 
 
 def _from_frame(frame: Any) -> Sheet:
@@ -134,7 +145,7 @@ def _from_frame(frame: Any) -> Sheet:
             keys = names | keys
         elif not any(map(names_rows, headings)):
             keys = keys | names
-    return Sheet(origin, frame.set_axis(headings, axis=1), keys)
+    return Sheet(origin, frame.set_axis(headings, axis=1), lambda part: part, keys)
 
 
 def _keys(headings: list[str], cells: list[list[str]], origin: str) -> dict[int, list[str]]:

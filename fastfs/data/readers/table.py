@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from fastfs.data.labels import is_pandas
-from fastfs.data.readers.numerals import parse_numbers
+from fastfs.data.readers.numerals import is_numeral, parse_numbers
 from fastfs.data.readers.rows import JOINT, Row, as_text
 from fastfs.data.readers.streams import reading
 from fastfs.errors import InputError, optional_import
@@ -41,7 +41,7 @@ class Table:
 
     def not_a_number(self, row: int, column: int, remedy: str = "") -> InputError:
         cell = self.text([row], [column])[0, 0]
-        if any(mark in cell for mark in ",.") and not any(map(str.isalpha, cell)) and cell[1:]:
+        if is_numeral(cell):
             remedy = (
                 "Its marks could be decimal marks or thousands separators. Save the table with "
                 "one decimal mark throughout, and no thousands separators."
