@@ -55,6 +55,8 @@ class Dataset:
         #: The rows of `matrix` that this view keeps, ascending; None for all.
         self.rows: Array | None = None
         self.label, self.origin = label, origin
+        #: Reasons to distrust p-values from these values. `rank` repeats them as warnings.
+        self.cautions: tuple[str, ...] = ()
         self.given_feature_names, self.given_sample_names = feature_names, sample_names
         self._samples, self._lookup, self._on_close = samples, lookup, on_close
         self._text: dict[str, Array] = {}

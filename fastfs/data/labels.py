@@ -85,7 +85,9 @@ def _joined(series: Any, dataset: Dataset, what: str) -> Any:
         )
     if not found.all():
         lacking = ours[~found]
-        warn(f"Left out {counted(len(lacking), 'sample')} that {what} lacks: {listing(lacking, 3)}.")
+        warn(
+            f"Left out {counted(len(lacking), 'sample')} that {what} lacks: {listing(lacking, 3)}."
+        )
     return series.set_axis(theirs).reindex(ours)
 
 

@@ -2,7 +2,7 @@
 
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any, Self
 
@@ -18,6 +18,8 @@ class Resources:
     memory: int
     progress: bool = False
     client: Any = None
+    #: The user's budget is this many times `memory`; the caller holds the rest.
+    shares: int = 1
 
     @classmethod
     def of(
@@ -33,10 +35,13 @@ class Resources:
             raise InputError(f"client must be a dask.distributed.Client, not {client!r}.")
         return cls(count, parse_size(memory), progress, client)
 
+    def halved(self) -> Self:
+        return replace(self, memory=self.memory // 2, shares=2 * self.shares)
+
     def require(self, needed: float, purpose: str) -> None:
         """Refuse a budget below what the smallest possible step needs."""
         if needed > self.memory:
-            kilobytes = -(-int(needed) // 1000)
+            kilobytes = -(-int(needed + 1) * self.shares // 1000)
             enough = f"{kilobytes}KB" if kilobytes < 10_000 else f"{-(-kilobytes // 1000)}MB"
             raise InputError(
                 f"The memory budget is too small to {purpose}. The smallest that would do is "

@@ -1,0 +1,63 @@
+"""Each feature's linear model: the summary behind t, F, r and the moderated tests."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fastfs.data.blocks import frozen, to_dense
+from fastfs.engine.request import Design
+from fastfs.types import Array, Block
+from fastfs_kernels import fits
+from fastfs_kernels.moments import TARGET_FIELDS
+
+
+class Fit(NamedTuple):
+    """The fields of `fastfs_kernels.fits`, and each feature's flaw."""
+
+    n: Array
+    average: Array
+    effect: Array
+    leverage: Array
+    explained: Array
+    explained_df: Array
+    residual: Array
+    residual_df: Array
+    flaws: Array
+
+
+def fit_moments(table: Array) -> Fit:
+    fields = np.zeros((fits.FIT_FIELDS, table.shape[2]))
+    if table.shape[1] == TARGET_FIELDS:
+        fits.fit_line(frozen(table[0]), fields)
+    else:
+        fits.fit_classes(frozen(table), fields)
+    return _screened(fields)
+
+
+def fit_design(block: Block, design: Design) -> Fit:
+    """Fit whole columns to a design with covariates or pairs."""
+    from fastfs_kernels.regression import fit_features
+
+    dense = to_dense(block)
+    features = np.ascontiguousarray(dense[design.rows].T, np.float64)
+    fields = np.empty((fits.FIT_FIELDS, len(features)))
+    if design.partners is None:
+        fit_features(features, design.terms, design.tested, True, fields)
+        return _screened(fields)
+
+    partners = dense[design.partners].T
+    with np.errstate(all="ignore"):
+        both = np.concatenate([features, partners], axis=1)
+        average = np.nansum(both, axis=1) / np.maximum((both == both).sum(axis=1), 1)
+        fit_features(features - partners, design.terms, design.tested, False, fields)
+    # A difference holds two samples and twice their variance.
+    fields[[fits.N, fits.LEVERAGE]] *= 2
+    fields[[fits.EXPLAINED, fits.RESIDUAL]] /= 2
+    fields[fits.AVERAGE] = average
+    return _screened(fields)
+
+
+def _screened(fields: Array) -> Fit:
+    flaws = np.empty(fields.shape[1], np.int8)
+    fits.screen_fits(fields, flaws)
+    return Fit._make((*fields, flaws))

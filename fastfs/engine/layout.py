@@ -1,0 +1,66 @@
+"""Handing blocks to kernels in the few forms that they are compiled for."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+
+from fastfs.data.blocks import frozen
+from fastfs.types import Array, Block
+
+#: Up to here, float64 holds every integer.
+EXACT_INTEGERS = 2**53
+_CACHED_CELLS = 1 << 17
+
+
+def flat(block: Array) -> tuple[Array, int, int]:
+    """The memory under a 2-D block as a 1-D array, and the steps to the next row and column."""
+    size = block.itemsize
+    if not block.flags.aligned or any(stride < 0 or stride % size for stride in block.strides):
+        block = block.copy()
+    down, across = (stride // size for stride in block.strides)
+    span = (block.shape[0] - 1) * down + (block.shape[1] - 1) * across + 1
+    return as_strided(_numeric(block), (span,), (size,), writeable=False), down, across
+
+
+def row_major(block: Array) -> Iterator[tuple[Array, int, int]]:
+    """Runs of a block's columns, each as flat values, the step between rows, and its width.
+
+    A block in C order is one run and is not copied. Others are turned a cacheful at a time.
+    """
+    values, down, across = flat(block)
+    height, width = block.shape
+    if across == 1 or width == 1:
+        yield values, down, width
+        return
+    from fastfs_kernels.transpose import transpose
+
+    step = max(_CACHED_CELLS // height // 32, 1) * 32
+    buffer = np.empty(height * min(step, width), values.dtype)
+    for start in range(0, width, step):
+        run = min(step, width - start)
+        if down == 1 and min(height, run) >= 8:
+            transpose(values[start * across :], across, height, run, buffer)
+        else:
+            buffer[: height * run].reshape(height, run)[:] = block[:, start : start + run]
+        yield frozen(buffer), run, run
+
+
+def sparse_arrays(block: Block) -> tuple[Array, Array, Array]:
+    return frozen(_numeric(block.data)), frozen(block.indices), frozen(block.indptr, np.int64)
+
+
+def exact_floats(values: Array) -> Array:
+    """Values as the narrowest float that holds them all; 64-bit integers stay if none does."""
+    if values.dtype.kind == "f":
+        return values
+    if values.itemsize <= 2 or values.size == 0:
+        return values.astype(np.float32)
+    largest = max(int(values.max()), -int(values.min()))
+    if largest > EXACT_INTEGERS:
+        return values
+    return values.astype(np.float32 if largest <= 2**24 else np.float64)
+
+
+def _numeric(values: Array) -> Array:
+    return values.view(np.uint8) if values.dtype == np.bool_ else values

@@ -1,0 +1,87 @@
+"""The moments of a block: `[class, field, feature]`, as `fastfs_kernels.moments` lays them out."""
+
+import numpy as np
+
+from fastfs.data.blocks import frozen, is_sparse
+from fastfs.engine.layout import EXACT_INTEGERS, row_major, sparse_arrays
+from fastfs.engine.request import Members
+from fastfs.types import Array, Block
+from fastfs_kernels import moments as kernels
+from fastfs_kernels.moments import COUNT, CROSS, MEAN, SHIFT, TARGET_MEAN, TARGET_SQUARES
+
+_DENSIFIED_CELLS = 1 << 18
+
+
+def block_moments(block: Block, members: Members, target: Array | None = None) -> Array:
+    """`target` is a continuous target's value for each of the members, who are one class."""
+    table = (_sparse if is_sparse(block) else _dense)(block, members, target)
+    awkward = np.zeros(block.shape[1], bool)
+    if block.dtype.kind in "iu" and block.dtype.itemsize == 8:
+        awkward |= (np.abs(table[:, SHIFT]) >= EXACT_INTEGERS / 2).any(axis=0)
+    if is_sparse(block) and target is not None:
+        awkward |= table[0, COUNT] < len(target)  # Its own samples give another target mean.
+    columns = np.flatnonzero(awkward)
+    step = max(1, _DENSIFIED_CELLS // block.shape[0])
+    for start in range(0, len(columns), step):
+        some = columns[start : start + step]
+        part = block[:, some].toarray() if is_sparse(block) else block[:, some]
+        redo = _dense if part.dtype.kind == "f" else _of_huge_integers
+        table[:, :, some] = redo(part, members, target)
+    return table
+
+
+def _empty_table(members: Members, width: int, target: Array | None) -> Array:
+    fields = kernels.CLASS_FIELDS if target is None else kernels.TARGET_FIELDS
+    return np.empty((len(members.labels), fields, width))
+
+
+def _dense(block: Array, members: Members, target: Array | None) -> Array:
+    tables = []
+    for values, down, width in row_major(block):
+        table, starts = _empty_table(members, width, target), members.rows * down
+        if target is None:
+            done = kernels.dense_moments(values, starts, members.bounds, table)
+            if done < len(table):
+                kernels.gappy_moments(values, starts, members.bounds[done:], table[done:])
+        elif kernels.dense_cross_moments(values, starts, _centred(target), table[0]):
+            kernels.gappy_cross_moments(values, starts, frozen(target), table[0])
+        else:
+            _add_target(table, target)
+        tables.append(table)
+    return tables[0] if len(tables) == 1 else np.concatenate(tables, axis=2)
+
+
+def _sparse(block: Block, members: Members, target: Array | None) -> Array:
+    from fastfs_kernels.sparse_moments import csc_moments, csr_moments, sparse_cross
+
+    table, arrays = _empty_table(members, block.shape[1], target), sparse_arrays(block)
+    if block.format == "csr":
+        csr_moments(*arrays, members.rows, members.bounds, table)
+    else:
+        csc_moments(*arrays, members.codes(block.shape[0]), members.sizes, table)
+    if target is not None:
+        by_row = np.full(block.shape[0], np.nan)
+        by_row[members.rows], table[0, CROSS] = _centred(target), 0
+        sparse_cross(*arrays, block.format == "csr", by_row, table[0, SHIFT], table[0, CROSS])
+        _add_target(table, target)
+    return table
+
+
+def _of_huge_integers(block: Array, members: Members, target: Array | None) -> Array:
+    """Subtract an origin before the values meet floating point, which would round them."""
+    origin = block[members.rows[0]] >> 11 << 11  # Now 53 bits: exact as a float.
+    distance = (np.maximum(block, origin) - np.minimum(block, origin)).view(np.uint64).astype(float)
+    table = _dense(np.where(block < origin, -distance, distance), members, target)
+    table[:, MEAN] += table[:, SHIFT]
+    table[:, SHIFT] = origin
+    return table
+
+
+def _centred(target: Array) -> Array:
+    shifted: Array = target - target[0]
+    return frozen(shifted - shifted.mean())
+
+
+def _add_target(table: Array, target: Array) -> None:
+    table[0, TARGET_MEAN] = target[0] + (target - target[0]).mean()
+    table[0, TARGET_SQUARES] = np.square(_centred(target)).sum()

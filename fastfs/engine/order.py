@@ -1,0 +1,154 @@
+"""The summaries that come from sorting each column of a block once.
+
+They are, with features on the last axis: `counts` and `rank_sums` per class, `rank_squares`,
+`rank_correlation`, `information`, `stump`, `balanced_stump` and `auc_variance`. Ranks are
+doubled and centred, so a positive group's rank sum is 2 U - n0 n1.
+"""
+
+from itertools import pairwise
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from fastfs.data.blocks import frozen, is_sparse
+from fastfs.engine.layout import exact_floats, flat
+from fastfs.engine.request import Need, Request
+from fastfs.types import Array, Block, Columns
+
+if TYPE_CHECKING:
+    from fastfs_kernels.runs import Runs
+
+#: Strips tabulate bins × classes for eight features, which must stay small.
+_STRIP_TABLE = 1 << 15
+_NO_TERMS = (np.empty(0, np.int64), 0.0)
+_SORTED_CELLS = 1 << 18
+
+
+def block_order(block: Block, request: Request) -> Columns:
+    """The order summaries of a dense or CSC block that has all rows of the matrix."""
+    if is_sparse(block):
+        runs = _runs(exact_floats(block.data), block.indices, block.indptr, request.codes, request)
+        return _from_runs(runs, request)
+    block = exact_floats(block)
+    if not _suits_strips(block, request):
+        return _dense_by_runs(block, request)
+    order, again = _by_strips(block, request)
+    if again.any():
+        for name, values in _dense_by_runs(block[:, again], request).items():
+            order[name][..., again] = values
+    return order
+
+
+def _suits_strips(block: Array, request: Request) -> bool:
+    binned = Need.INFORMATION in request.needs
+    return (
+        block.dtype.kind == "f"
+        and block.shape[1] >= 8
+        and request.levels is None
+        and not request.needs & Need.ORDER & ~(Need.RANKS | Need.INFORMATION)
+        and not (binned and request.by_width)
+        and request.classes * (request.bins or 32 if binned else 1) <= _STRIP_TABLE
+    )
+
+
+def _by_strips(block: Array, request: Request) -> tuple[Columns, Array]:
+    from fastfs_kernels.strips import summarise_strips
+
+    values, down, across = flat(block)
+    width, binned = block.shape[1], Need.INFORMATION in request.needs
+    order = {
+        "counts": np.empty((request.classes, width), np.int32),
+        "rank_sums": np.empty((request.classes, width)),
+        "rank_squares": np.empty(width),
+        "information": np.empty(width * binned),
+    }
+    rows = np.flatnonzero(request.codes >= 0)
+    terms, unit = request.entropy_terms if binned else _NO_TERMS
+    labels, totals = request.codes[rows], request.totals
+    again = summarise_strips(
+        values, rows * down, across, labels, totals, request.bins, terms, unit, *order.values()
+    )
+    if not binned:
+        del order["information"]
+    return order, again
+
+
+def _dense_by_runs(block: Array, request: Request) -> Columns:
+    """Treat dense columns as sparse ones that store every value, a cacheful at a time."""
+    kept = np.flatnonzero(request.codes >= 0)
+    codes, height = frozen(request.codes[kept]), len(kept)
+    step = max(1, min(_SORTED_CELLS // height, block.shape[1]))
+    rows = np.tile(np.arange(height, dtype=np.int32), step)
+    parts = []
+    for start in range(0, block.shape[1], step):
+        some = block[:, start : start + step]
+        columns = (some if height == len(block) else some[kept]).ravel(order="F")
+        offsets = np.arange(some.shape[1] + 1) * height
+        parts.append(_from_runs(_runs(columns, rows, offsets, codes, request), request))
+    return {name: np.concatenate([part[name] for part in parts], axis=-1) for name in parts[0]}
+
+
+def _runs(values: Array, rows: Array, offsets: Array, codes: Array, request: Request) -> "Runs":
+    from fastfs_kernels.runs import Runs, find_runs
+    from fastfs_kernels.sort_keys import key_room, make_keys
+
+    values, rows, offsets = frozen(values), frozen(rows, np.int32), frozen(offsets, np.int64)
+    room = key_room(values, offsets)
+    by_room = np.flatnonzero(room)
+    by_room = by_room[np.argsort(room[by_room])]
+    lengths = room[by_room]
+    ends = np.append(0, lengths.cumsum())
+    slots, keys = np.zeros_like(room), np.empty(ends[-1], np.int64)
+    slots[by_room] = ends[:-1]
+    make_keys(values, rows, offsets, codes, slots, room, keys)
+    for first, last in pairwise(np.flatnonzero(np.diff(lengths, prepend=0, append=0)).tolist()):
+        keys[ends[first] : ends[last]].reshape(last - first, -1).sort()
+
+    width, stored = len(room), int(offsets[-1])
+    runs = Runs(
+        first_run=np.empty(width + 1, np.int64),
+        values=np.empty(stored + width, values.dtype),
+        sizes=np.empty(stored + width, np.int32),
+        zero_run=np.empty(width, np.int64),
+        first_entry=np.empty(width + 1, np.int64),
+        first_missing=np.empty(width, np.int64),
+        labels=np.empty(stored + 1, np.int32),
+        run_of=np.empty(stored, np.int32),
+    )
+    find_runs(values, rows, offsets, codes, slots, room, keys, int(request.totals.sum()), runs)
+    return runs
+
+
+def _from_runs(runs: "Runs", request: Request) -> Columns:
+    from fastfs_kernels import run_scores
+
+    width, needs, totals = len(runs.zero_run), request.needs, request.totals
+    order: Columns = {}
+
+    def output(name: str, *shape: int, dtype: type = np.float64) -> Array:
+        order[name] = np.empty((*shape, width), dtype)
+        return order[name]
+
+    if request.levels is None:
+        counts, sums = (
+            output("counts", len(totals), dtype=np.int32),
+            output("rank_sums", len(totals)),
+        )
+        run_scores.rank_sums(runs, totals, counts, sums, output("rank_squares"))
+    else:
+        output("counts", 1, dtype=np.int32)[:] = (
+            totals.sum() + runs.first_missing - runs.first_entry[1:]
+        )
+        if Need.RANKS in needs:
+            run_scores.rank_correlations(runs, totals, output("rank_correlation"))
+    if Need.INFORMATION in needs:
+        levels = frozen(np.empty(0) if request.levels is None else request.levels)
+        binning = (request.bins, request.by_width, *request.entropy_terms)
+        run_scores.mutual_information(runs, totals, levels, *binning, output("information"))
+    if Need.STUMP in needs:
+        run_scores.best_thresholds(runs, totals, False, output("stump", 4))
+    if Need.BALANCED_STUMP in needs:
+        run_scores.best_thresholds(runs, totals, True, output("balanced_stump", 4))
+    if Need.AUC_VARIANCE in needs:
+        run_scores.auc_variances(runs, totals, output("auc_variance"))
+    return order

@@ -1,0 +1,1 @@
+"""`rank` and its kin: from a label and a list of scores to a `Ranking`."""

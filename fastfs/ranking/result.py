@@ -1,0 +1,185 @@
+"""`Ranking`: the scores of every feature, and their order."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from fastfs.data.dataset import as_names
+from fastfs.errors import InputError, counted, listing, unknown, whole_number
+from fastfs.ranking.choice import split_column
+from fastfs.ranking.display import as_html, as_text
+from fastfs.ranking.target import Target
+from fastfs.scores.table import SCORES, strength_of
+from fastfs.stats.multiple import adjust
+from fastfs.types import Array, Columns, FilePath
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class UnknownColumn(InputError, KeyError):
+    """A `KeyError` too, as from any mapping."""
+
+    __str__ = InputError.__str__
+
+
+class Ranking:
+    """Scores for every feature. `ranking["t"]` is a column, in the data's own feature order.
+
+    p-values, q-values, names and the order are worked out when first asked for.
+    """
+
+    def __init__(
+        self,
+        columns: Columns,
+        *,
+        scores: Sequence[str],
+        by: str,
+        target: Target,
+        names: Any = None,
+        options: dict[str, Any] | None = None,
+        notes: Sequence[str] = (),
+        threads: int = 1,
+    ) -> None:
+        """Columns whose names start with "_" are internal. A p column that is given is kept."""
+        self._values = dict(columns)
+        self._names, self._threads = names, threads
+        self._listed = _column_order(columns, scores)
+        self.scores, self.by, self.target = tuple(scores), by, target
+        #: The settings that produced it, and sentences about what was left out or is doubtful.
+        self.options = options or {}
+        self.notes = [
+            *(f"Left out {counted(n, 'sample')} {why}." for why, n in target.omissions.items()),
+            *notes,
+        ]
+        #: Where each feature lies in the data. None unless only the best were kept.
+        self.features: Array | None = None
+
+    @property
+    def columns(self) -> list[str]:
+        return list(self._listed)
+
+    @property
+    def positive(self) -> Any:
+        """The class in which a positive score means higher values; None unless two groups."""
+        return self.target.positive
+
+    @property
+    def reference(self) -> Any:
+        return self.target.reference
+
+    @cached_property
+    def names(self) -> Array:
+        """The features' names, in the order of the columns."""
+        return as_names(self._names, len(self))
+
+    @cached_property
+    def order(self) -> Array:
+        """Feature indices, best first. Ties go to the lower index, and NaN comes last."""
+        strength = self.strength() * self._values.get("_lean", 1)
+        return np.argsort(-strength, kind="stable")
+
+    def __len__(self) -> int:
+        return len(self._values["n"])
+
+    def __contains__(self, column: object) -> bool:
+        return column in self._listed
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._listed)
+
+    def __getitem__(self, column: str) -> Array:
+        if column not in self._listed:
+            raise UnknownColumn(*unknown("column", column, self._listed).args)
+        if column not in self._values:
+            self._values[column] = self._derive(*split_column(column))
+        return self._values[column]
+
+    def strength(self, score: str | None = None) -> Array:
+        """A score (by default `by`), or its p-value, turned so that higher is always better."""
+        name, suffix = split_column(score or self.by)
+        if name not in self.scores:
+            raise unknown("score of this ranking", score, self.scores)
+        return -self[f"{name}_log10p"] if suffix else strength_of(name, self._values)
+
+    def adjusted(self, score: str | None = None, method: str = "bh") -> Array:
+        """A score's p-values corrected by "bh", "by", "holm", "bonferroni" or "storey"."""
+        name = split_column(score or self.by)[0].removesuffix("_p")
+        if f"{name}_p" not in self:
+            usable = [column[:-2] for column in self._listed if column.endswith("_p")]
+            raise InputError(f"There are no p-values for {name!r}, only for [{listing(usable)}].")
+        if self.features is None:
+            return adjust(self[f"{name}_p"], method)
+        if method != "bh":
+            raise InputError(f"The method {method!r} needs all features: leave out top.")
+        return self[f"{name}_q"]
+
+    def top(self, k: int = 10) -> "pd.DataFrame":
+        """The best `k` features, best first, indexed by name."""
+        import pandas as pd
+
+        best = self.order[: whole_number("k", k)]
+        index = pd.Index(self.names[best], dtype=object, name="feature")
+        return pd.DataFrame({column: self[column][best] for column in self._listed}, index)
+
+    def to_frame(self) -> "pd.DataFrame":
+        """All features, best first, indexed by name."""
+        return self.top(len(self))
+
+    def save(self, path: FilePath) -> None:
+        """Write all features as .tsv, .csv, .json, .parquet, .xlsx or .rnk, by the suffix."""
+        from fastfs.output.tables import write_ranking
+
+        write_ranking(self, path)
+
+    def add_column(self, name: str, values: Array) -> None:
+        """Add or replace a column, given in the data's own feature order."""
+        if len(values) != len(self):
+            raise InputError(f"{name!r} has {len(values):,} values for {len(self):,} features.")
+        self._values[name] = np.asarray(values)
+        if name not in self._listed:
+            self._listed.insert(-1, name)
+
+    def take_internal(self, name: str) -> Array | None:
+        return self._values.pop(name, None)
+
+    def only_best(self, k: int) -> Self:
+        """A ranking of the best `k` alone, best first, with the q-values that they have here."""
+        best = self.order[:k].copy()
+        columns = {column: self[column][best] for column in self._listed}
+        if "_lean" in self._values:
+            columns["_lean"] = self._values["_lean"][best]
+        names = best if self._names is None else np.asarray(self._names)[best]
+        kept = type(self)(columns, scores=self.scores, by=self.by, target=self.target, names=names)
+        kept.options, kept.notes, kept.features = self.options, self.notes, best
+        return kept
+
+    def __repr__(self) -> str:
+        return as_text(self)
+
+    def _repr_html_(self) -> str:
+        return as_html(self)
+
+    def _derive(self, score: str, suffix: str) -> Array:
+        if suffix == "_q":
+            return adjust(self[f"{score}_p"])
+        key, log_p = f"_{score}_log_p", SCORES[score].log_p
+        if key not in self._values and log_p:
+            self._values[key] = log_p(self._values, self._threads)
+        with np.errstate(under="ignore"):
+            derived: Array = (
+                np.exp(self._values[key]) if suffix == "_p" else self._values[key] / np.log(10)
+            )
+        return derived
+
+
+def _column_order(columns: Columns, scores: Sequence[str]) -> list[str]:
+    """Each score is followed by its p-values."""
+    listed = []
+    for name in (name for name in columns if not name.startswith("_")):
+        listed.append(name)
+        if name in scores and SCORES[name].log_p:
+            listed += [f"{name}_p", f"{name}_log10p", f"{name}_q"]
+    return list(dict.fromkeys(listed))

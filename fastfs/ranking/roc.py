@@ -1,0 +1,46 @@
+"""One feature's ROC curve."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastfs.data.blocks import to_dense
+from fastfs.data.inputs import opened
+from fastfs.errors import InputError
+from fastfs.ranking.choice import Choice
+from fastfs.ranking.target import settle_target
+from fastfs.types import Array
+
+
+class RocCurve(NamedTuple):
+    fpr: Array
+    tpr: Array
+    thresholds: Array
+
+
+def roc_curve(
+    data: Any, y: Any, feature: int | str, *, positive: Any = None, reference: Any = None
+) -> RocCurve:
+    """The false and true positive rates of calling values at or above each threshold positive.
+
+    `feature` is a name or a position. The curve runs from (0, 0), at an infinite threshold, to
+    (1, 1), with a point for each distinct value. The area under it is the score `auc`.
+    """
+    with opened(data, y) as dataset:
+        target = settle_target(dataset, y, positive=positive, reference=reference)
+        Choice.of("auc", None).settled(target)
+        if np.ndim(feature):
+            raise InputError(f"roc_curve takes one feature, not {feature!r}.")
+        values = to_dense(dataset.read([feature]))[:, 0]
+    if min(np.bincount(target.codes[(target.codes >= 0) & (values == values)], minlength=2)) == 0:
+        raise InputError(f"The feature {feature!r} has no values in one of the two groups.")
+    return curve_of(values, target.codes)
+
+
+def curve_of(values: Array, codes: Array) -> RocCurve:
+    """The curve of values whose codes are 1 (positive), 0 or -1 (left out)."""
+    used = (codes >= 0) & (values == values)
+    distinct, places = np.unique(values[used], return_inverse=True)
+    counts = [np.bincount(places[codes[used] == code], minlength=len(distinct)) for code in (0, 1)]
+    fpr, tpr = (np.append(0, count[::-1].cumsum()) / count.sum() for count in counts)
+    return RocCurve(fpr, tpr, np.append(np.inf, distinct[::-1]))

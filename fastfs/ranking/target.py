@@ -1,0 +1,208 @@
+"""Settling what the features are compared against."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+
+from fastfs.data.dataset import Dataset
+from fastfs.data.labels import Categories, as_numbers, per_sample
+from fastfs.errors import InputError, counted, listing, unknown, warn
+from fastfs.types import Array
+
+_KINDS = ("auto", "classes", "continuous")
+#: Whole numbers are not taken for classes when over this many values have so few samples.
+_MANY_VALUES, _FEW_SAMPLES = 20, 5
+REST = "rest"
+
+
+@dataclass(frozen=True)
+class Target:
+    """What a ranking compared."""
+
+    #: "classes" or "continuous".
+    kind: str
+    #: The annotation's name, or "y".
+    name: str
+    #: For each sample, its place in `groups` (or in `levels`), or -1 if it was left out.
+    codes: Array
+    #: The classes. Of two, the second is the positive one.
+    groups: list[Any] = field(default_factory=list)
+    #: A continuous target's distinct values, ascending.
+    levels: Array | None = None
+    #: How many samples were left out, by reason.
+    omissions: dict[str, int] = field(default_factory=dict)
+
+    @property
+    def positive(self) -> Any:
+        return self.groups[1] if len(self.groups) == 2 else None
+
+    @property
+    def reference(self) -> Any:
+        return self.groups[0] if len(self.groups) == 2 else None
+
+    @property
+    def values(self) -> Array | None:
+        """A continuous target's value for each sample, or NaN if it was left out."""
+        return None if self.levels is None else np.append(self.levels, np.nan)[self.codes]
+
+    @property
+    def sizes(self) -> Array:
+        return np.bincount(self.codes[self.codes >= 0], minlength=len(self.groups))
+
+    @property
+    def left_out(self) -> int:
+        return sum(self.omissions.values())
+
+    def describe(self) -> str:
+        sizes = self.sizes.tolist()
+        if self.kind == "continuous":
+            return f"against {self.name} ({counted(sum(sizes), 'sample')})"
+        if len(sizes) > 2:
+            return f"across {len(sizes):,} classes of {self.name} ({counted(sum(sizes), 'sample')})"
+        return (
+            f"{self.name}: {self.positive} ({sizes[1]:,}) against {self.reference} ({sizes[0]:,})"
+        )
+
+    def without(self, samples: Array, reason: str) -> Self:
+        """Leave out the samples in a mask. Classes or values that lose all theirs are dropped."""
+        count = int(np.count_nonzero(samples & (self.codes >= 0)))
+        if not count:
+            return self
+        codes = np.where(samples, -1, self.codes)
+        remaining = np.unique(codes[codes >= 0])
+        if len(remaining) < 2:
+            raise InputError(
+                f"Nothing is left to compare in {self.name} once {counted(count, 'sample')} "
+                f"{reason} are left out."
+            )
+        return replace(
+            self,
+            codes=np.where(codes < 0, -1, np.searchsorted(remaining, codes)).astype(np.int32),
+            groups=[self.groups[code] for code in remaining] if self.groups else [],
+            levels=None if self.levels is None else self.levels[remaining],
+            omissions={**self.omissions, reason: count},
+        )
+
+
+def read_labels(dataset: Dataset, y: Any) -> tuple[Any, str]:
+    """The label of each sample, and what to call it."""
+    if y is None and dataset.label is None:
+        columns = dataset.samples.columns
+        choices = f" The annotations are {listing(columns)}." if len(columns) else ""
+        raise InputError(
+            f"No label: {dataset.origin} carries none. Give y (--label): one value per sample, "
+            f"or the name of a sample annotation.{choices}"
+        )
+    y = dataset.label if y is None else y
+    name = y if isinstance(y, str) else getattr(y, "name", None)
+    name = name if isinstance(name, str) else "y"
+    return per_sample(y, dataset, name), name
+
+
+def settle_target(
+    dataset: Dataset,
+    y: Any,
+    *,
+    kind: str = "auto",
+    positive: Any = None,
+    reference: Any = None,
+    correlating: bool = False,
+    signed: bool = True,
+) -> Target:
+    """`correlating` says that a correlation was asked for; `signed`, that direction matters."""
+    if kind not in _KINDS:
+        raise unknown("target", kind, _KINDS)
+    labels, name = read_labels(dataset, y)
+    found = Categories.of(labels, name)
+    if len(found.levels) < 2:
+        has = f"only the value {listing(found.levels)}" if found.levels else "no values at all"
+        raise InputError(f"Ranking needs at least two classes or values, but {name} has {has}.")
+    missing = int(np.count_nonzero(found.codes < 0))
+    omissions = {"with no label": missing} if missing else {}
+    grouping = positive is not None or reference is not None
+    numbers = as_numbers(labels)
+    if kind == "auto":
+        kind = "classes" if grouping or numbers is None else _guess_kind(found, correlating)
+    if kind == "continuous":
+        if grouping:
+            raise InputError('positive and reference need classes, not target="continuous".')
+        return Target(kind, name, found.codes, [], _finite_levels(found), omissions)
+
+    _warn_of_near_duplicates(found)
+    target = Target(kind, name, found.codes, found.levels, None, omissions)
+    if grouping:
+        return _two_groups(target, found, positive, reference)
+    if signed and len(found.levels) == 2 and isinstance(target.positive, str):
+        warn(
+            f"Taking {target.positive!r} as the positive class, because it sorts after "
+            f"{target.reference!r}. Choose with positive= (--positive)."
+        )
+    return target
+
+
+def _guess_kind(found: Categories, correlating: bool) -> str:
+    if len(found.levels) == 2:
+        return "classes"
+    if correlating or not all(isinstance(level, int) for level in found.levels):
+        return "continuous"
+    sizes = np.bincount(found.codes[found.codes >= 0])
+    thin = np.count_nonzero(sizes < _FEW_SAMPLES)
+    if thin > _MANY_VALUES or (len(sizes) > _MANY_VALUES and sizes.mean() < _FEW_SAMPLES):
+        raise InputError(
+            f"{found.what} holds {len(sizes):,} different whole numbers, {thin:,} of them with "
+            f'under {_FEW_SAMPLES} samples. Say what they are: target="continuous" for a '
+            'measurement such as age, or target="classes" (--target).'
+        )
+    return "classes"
+
+
+def _finite_levels(found: Categories) -> Array:
+    text = [level for level in found.levels if not isinstance(level, int | float)]
+    if text:
+        raise InputError(
+            f"A continuous target must be numbers, but {found.what} has {listing(text, 3)}."
+        )
+    levels = np.array(found.levels, np.float64)
+    if not np.isfinite(levels).all():
+        raise InputError(f"{found.what} has infinite values. Set them to NaN to leave them out.")
+    return levels
+
+
+def _warn_of_near_duplicates(found: Categories) -> None:
+    spellings: dict[str, list[str]] = {}
+    for level in found.levels:
+        if isinstance(level, str):
+            spellings.setdefault(level.strip().casefold(), []).append(level)
+    alike = [level for group in spellings.values() if len(group) > 1 for level in group]
+    if alike:
+        warn(
+            f"These classes of {found.what} differ only in letter case or spaces, and are kept "
+            f"apart: {listing(alike)}."
+        )
+
+
+def _two_groups(target: Target, found: Categories, positive: Any, reference: Any) -> Target:
+    count = len(found.levels)
+    if positive is None and count > 2:
+        raise InputError(
+            f"reference alone needs two classes, but {found.what} has {listing(found.levels)}. "
+            "Give positive too, or use markers to compare each class with the reference."
+        )
+    own = 1 - found.index(reference) if positive is None else found.index(positive)
+    other = 1 - own if reference is None and count == 2 else None
+    if reference is not None:
+        other = found.index(reference)
+    if own == other:
+        raise InputError(f"positive and reference are both {found.levels[own]!r}.")
+    return contrast(target, own, other)
+
+
+def contrast(target: Target, own: int, other: int | None) -> Target:
+    """One class against another, or against the rest."""
+    recode = np.full(len(target.groups) + 1, 0 if other is None else -1, np.int32)
+    recode[-1], recode[own] = -1, 1
+    if other is not None:
+        recode[other] = 0
+    groups = [REST if other is None else target.groups[other], target.groups[own]]
+    return replace(target, codes=recode[target.codes], groups=groups)

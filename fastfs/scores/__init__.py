@@ -1,0 +1,1 @@
+"""From summaries to statistics. Every score is one entry in `table.SCORES`."""

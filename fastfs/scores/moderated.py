@@ -1,0 +1,104 @@
+"""Empirical Bayes tests (Smyth 2004), with the conventions of limma 3.54.
+
+Each feature's variance is pulled toward a prior that is fitted to all features, so these scores
+are finished after the scan.
+"""
+
+import numpy as np
+
+from fastfs.engine.summary import Summary
+from fastfs.types import Array, Columns
+
+#: Variances are raised to this share of their median before their logarithm is taken.
+_VARIANCE_FLOOR = 1e-5
+
+
+def t_inputs(summary: Summary) -> Columns:
+    fit = summary.fit
+    unscaled = fit.effect / np.sqrt(fit.leverage)
+    return {"moderated_t": unscaled, "mean_diff": fit.effect, **_variances(summary)}
+
+
+def f_inputs(summary: Summary) -> Columns:
+    fit = summary.fit
+    unscaled = fit.explained / fit.explained_df
+    return {"moderated_f": unscaled, "_class_df": fit.explained_df, **_variances(summary)}
+
+
+def _variances(summary: Summary) -> Columns:
+    fit = summary.fit
+    return {"_residual": fit.residual, "_df": fit.residual_df, "_average": fit.average}
+
+
+def moderate(columns: Columns, trend: bool) -> str:
+    """Divide the moderated scores by the posterior variances. Return a note on the prior."""
+    residual, df, average = columns.pop("_residual"), columns["_df"], columns.pop("_average")
+    informs = (df > 0) & (residual == residual)
+    prior_df, prior = _fit_prior(residual / df, df, informs, average if trend else None)
+    posterior = prior
+    if prior_df < np.inf:
+        posterior = (np.where(informs, residual, 0) + prior_df * prior) / (df + prior_df)
+    columns["_moderated_df"] = np.minimum(df + prior_df, df[informs].sum())
+    if "moderated_t" in columns:
+        columns["moderated_t"] /= np.sqrt(posterior)
+    if "moderated_f" in columns:
+        columns["moderated_f"] /= posterior
+    scale = "follows the mean" if trend else f"is {float(prior):.4g}"
+    return f"The prior variance {scale}, with {prior_df:.4g} degrees of freedom."
+
+
+def _fit_prior(
+    variances: Array, df: Array, informs: Array, average: Array | None
+) -> tuple[float, Array]:
+    """The df and scale of the prior, from the mean and variance of the log variances."""
+    from scipy.special import digamma, polygamma
+
+    variances, df = variances[informs], df[informs].astype(np.intp)
+    if len(variances) < 2:
+        return 0.0, np.array(variances[0] if len(variances) else np.nan)
+    variances = np.maximum(variances, _VARIANCE_FLOOR * (np.median(variances) or 1))
+    lowest = df.min()
+    halves, which = np.arange(lowest, df.max() + 1) / 2, df - lowest
+    logs = np.log(variances) - (digamma(halves) - np.log(halves))[which]
+
+    fitted, spread = logs.mean(), logs.var(ddof=1)
+    trend = None if average is None else _trend(logs, average, informs)
+    if trend is not None:
+        fitted, spread = trend
+    excess = spread - polygamma(1, halves)[which].mean()
+    if not excess > 0:
+        return np.inf, np.exp(fitted) if trend else np.array(variances.mean())
+    half = _inverse_trigamma(excess)
+    return 2 * half, np.exp(fitted + digamma(half) - np.log(half))
+
+
+def _trend(logs: Array, average: Array, informs: Array) -> tuple[Array, float] | None:
+    """Regress on a natural cubic spline of the mean: every feature's fit, and the variance left."""
+    known = average[informs]
+    size = min(1 + sum(len(known) >= least for least in (3, 6, 30)), len(np.unique(known)))
+    if size < 2:
+        return None
+    x = (average - known.min()) / np.ptp(known)
+    knots = np.unique(np.quantile(x[informs], np.linspace(0, 1, size)))
+    bends = [
+        (np.maximum(x - knot, 0) ** 3 - np.maximum(x - 1, 0) ** 3) / (1 - knot)
+        for knot in knots[:-1]
+    ]
+    basis = np.column_stack([np.ones_like(x), x, *(bend - bends[-1] for bend in bends[:-1])])
+    weights, _, rank, _ = np.linalg.lstsq(basis[informs], logs)
+    fitted = basis @ weights
+    return fitted, float(np.square(logs - fitted[informs]).sum() / (len(logs) - rank))
+
+
+def _inverse_trigamma(value: float) -> float:
+    """Newton's method on the reciprocal, which is nearly linear."""
+    from scipy.special import polygamma
+
+    x = 0.5 + 1 / value
+    for _ in range(100):
+        trigamma = polygamma(1, x)
+        step = trigamma * (1 - trigamma / value) / polygamma(2, x)
+        x += step
+        if abs(step) < 1e-13 * x:
+            break
+    return float(x)

@@ -1,0 +1,41 @@
+"""Corrections for testing many features at once."""
+
+import numpy as np
+
+from fastfs.errors import unknown
+from fastfs.types import Array
+
+METHODS = ("bh", "by", "holm", "bonferroni", "storey")
+_STOREY_LAMBDA = 0.5
+
+
+def adjust(p: Array, method: str = "bh") -> Array:
+    """Adjusted p-values. NaNs stay, and do not count as tests."""
+    if method not in METHODS:
+        raise unknown("method", method, METHODS)
+    defined = np.flatnonzero(p == p)
+    tests = len(defined)
+    order = defined[np.argsort(p[defined])]
+    ascending, place = p[order], np.arange(1, tests + 1)
+    if method == "bonferroni":
+        corrected = ascending * tests
+    elif method == "holm":
+        corrected = np.maximum.accumulate(ascending * place[::-1])
+    else:
+        corrected = np.minimum.accumulate((ascending * tests / place)[::-1])[::-1]
+        if method == "by":
+            corrected = corrected * (1 / place).sum()
+        elif method == "storey" and tests:
+            # With no large p at all, an estimate of no true nulls would make every q zero.
+            large = max(np.count_nonzero(ascending >= _STOREY_LAMBDA), 1)
+            corrected = corrected * min(1, large / (tests * (1 - _STOREY_LAMBDA)))
+    out = np.full(len(p), np.nan)
+    out[order] = np.minimum(corrected, 1)
+    return out
+
+
+def count_discoveries(some: Array, p: Array, level: float) -> int:
+    """How many of `some` have a Benjamini-Hochberg q below `level`, among all the `p`."""
+    small = np.sort(p[p < level])
+    passing = small[small * np.count_nonzero(p == p) / np.arange(1, len(small) + 1) < level]
+    return int(np.count_nonzero(some <= passing[-1])) if len(passing) else 0

@@ -1,0 +1,81 @@
+"""A linear model's fit for each feature, from its moments.
+
+A fit is `[field, feature]`. Its fields are the number of values and their mean; the last term's
+coefficient, and its variance at unit noise; the squares that the tested terms explain, and their
+df; and the residual squares, and their df.
+"""
+
+import numpy as np
+
+from fastfs_kernels.jit import Array, kernel
+from fastfs_kernels.moments import COUNT, CROSS, MEAN, SHIFT, SQUARES, TARGET_SQUARES
+
+N, AVERAGE, EFFECT, LEVERAGE, EXPLAINED, EXPLAINED_DF, RESIDUAL, RESIDUAL_DF = range(8)
+FIT_FIELDS = 8
+#: What can be unusual about a fit.
+SOUND, INFINITE, OUT_OF_RANGE, NO_NOISE = range(4)
+
+
+@kernel
+def fit_classes(table: Array, out: Array) -> None:
+    """One-way analysis of variance, into the zeroed `out`. The effect needs two classes."""
+    n, mean, step, leverage = out[N], out[AVERAGE], out[EFFECT], out[LEVERAGE]
+    between, groups, within = out[EXPLAINED], out[EXPLAINED_DF], out[RESIDUAL]
+    shift = out[RESIDUAL_DF]  # Borrowed until the end.
+    for label in range(len(table)):
+        count, their_shift = table[label, COUNT], table[label, SHIFT]
+        their_mean, squares = table[label, MEAN], table[label, SQUARES]
+        # Short loops: the compiler gives up vectorising when many arrays could overlap.
+        for j in range(len(n)):
+            shift[j] = shift[j] if n[j] else their_shift[j]
+        for j in range(len(n)):
+            step[j] = (their_shift[j] - shift[j]) + (their_mean[j] - mean[j])
+        for j in range(len(n)):
+            weighted = step[j] * (count[j] / max(n[j] + count[j], 1.0))
+            mean[j], between[j] = mean[j] + weighted, between[j] + weighted * n[j] * step[j]
+        for j in range(len(n)):
+            n[j], groups[j] = n[j] + count[j], groups[j] + (1.0 if count[j] else 0.0)
+        for j in range(len(n)):
+            within[j] += squares[j]
+    last = table[len(table) - 1, COUNT]
+    for j in range(len(n)):
+        leverage[j] = n[j] / (last[j] * (n[j] - last[j]))
+    for j in range(len(n)):
+        mean[j], shift[j], groups[j] = mean[j] + shift[j], n[j] - groups[j], groups[j] - 1
+
+
+@kernel
+def fit_line(moments: Array, out: Array) -> None:
+    """The regression of each feature on a continuous target."""
+    for j in range(out.shape[1]):
+        spread, total = moments[TARGET_SQUARES, j], moments[SQUARES, j]
+        slope = moments[CROSS, j] / spread if spread else 0.0
+        explained = slope * moments[CROSS, j]
+        out[N, j], out[AVERAGE, j] = moments[COUNT, j], moments[SHIFT, j] + moments[MEAN, j]
+        out[EFFECT, j], out[LEVERAGE, j] = slope, 1 / spread
+        out[EXPLAINED, j], out[EXPLAINED_DF, j] = explained, spread > 0
+        out[RESIDUAL, j] = (
+            0.0 if total - explained < 2e-15 * total else total - explained
+        )  # Rounding.
+        out[RESIDUAL_DF, j] = moments[COUNT, j] - 1 - (spread > 0)
+
+
+@kernel
+def screen_fits(fit: Array, flaws: Array) -> None:
+    """Note each fit's flaw, and replace what is undefined or untrustworthy with NaN."""
+    for j in range(len(flaws)):
+        size, squares = abs(fit[AVERAGE, j]), fit[EXPLAINED, j] + fit[RESIDUAL, j]
+        flaw = SOUND
+        if fit[N, j] and not size < np.inf:
+            flaw = INFINITE
+        elif not squares < np.inf or (squares < 1e-290 and (squares > 0 or 0 < size < 1e-130)):
+            flaw = OUT_OF_RANGE
+        if flaw != SOUND:
+            fit[AVERAGE, j] = fit[EFFECT, j] = fit[EXPLAINED, j] = fit[RESIDUAL, j] = np.nan
+        elif fit[RESIDUAL, j] == 0 and squares > 0 and fit[RESIDUAL_DF, j] > 0:
+            flaw = NO_NOISE
+        if not fit[LEVERAGE, j] < np.inf:
+            fit[EFFECT, j] = np.nan
+        if fit[EXPLAINED_DF, j] < 1:
+            fit[EXPLAINED, j] = np.nan
+        flaws[j] = flaw

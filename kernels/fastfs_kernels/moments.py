@@ -1,0 +1,207 @@
+"""Counts, means and centred squares, per class and feature.
+
+A table is `[class, field, feature]`. A mean is `SHIFT + MEAN`, kept apart so that differences
+stay exact for values far from zero, and a constant has exactly no spread. Class c has the rows
+`members[bounds[c]:bounds[c + 1]]`. A continuous target is one class with three more fields.
+An infinite value leaves the mean infinite or NaN.
+"""
+
+import numpy as np
+
+from fastfs_kernels.jit import Array, helper, inline, kernel
+
+COUNT, SHIFT, MEAN, SQUARES, TARGET_MEAN, TARGET_SQUARES, CROSS = range(7)
+CLASS_FIELDS, TARGET_FIELDS = 4, 7
+
+
+@inline
+def _four_rows(flat: Array, starts: Array, at: int, width: int) -> tuple[Array, ...]:
+    """Rows past the end repeat the first, which is the shift and so adds nothing."""
+    a, b = starts[at], starts[at + 1 if at + 1 < len(starts) else 0]
+    c = starts[at + 2 if at + 2 < len(starts) else 0]
+    d = starts[at + 3 if at + 3 < len(starts) else 0]
+    return flat[a : a + width], flat[b : b + width], flat[c : c + width], flat[d : d + width]
+
+
+@helper
+def _start(flat: Array, starts: Array, out: Array) -> bool:
+    """Clear the sums and shift by each feature's first value. Tell whether NaNs were met."""
+    shift = out[SHIFT]
+    for field in range(len(out)):
+        sums = out[field]
+        for j in range(len(sums)):
+            sums[j] = np.nan if field == SHIFT else 0.0
+    for at in range(len(starts)):
+        row, lacking = flat[starts[at] : starts[at] + len(shift)], 0
+        for j in range(len(shift)):
+            shift[j] = shift[j] if shift[j] == shift[j] else row[j]
+            lacking += shift[j] != shift[j]
+        if lacking == 0:
+            return at > 0
+    return True
+
+
+@helper
+def _centre(out: Array) -> bool:
+    """Turn plain sums into centred ones. Tell whether any mean is NaN."""
+    count, shift, mean, squares = out[COUNT], out[SHIFT], out[MEAN], out[SQUARES]
+    spoilt = 0
+    for j in range(len(count)):
+        average = mean[j] / max(count[j], 1.0)
+        squares[j] = 0.0 if squares[j] < mean[j] * average else squares[j] - mean[j] * average
+        mean[j], shift[j] = average, shift[j] if count[j] else 0.0
+        spoilt += average != average
+    return spoilt > 0
+
+
+@kernel
+def dense_moments(flat: Array, starts: Array, bounds: Array, table: Array) -> int:
+    """Sum classes as if nothing were missing. Stop at one with a NaN, and return its number.
+
+    Member i's values are `flat[starts[i]:]`. Four rows at a time keep up with memory.
+    """
+    width = table.shape[2]
+    for label in range(len(table)):
+        mine, out = starts[bounds[label] : bounds[label + 1]], table[label]
+        if _start(flat, mine, out):
+            return label
+        count, shift, total, squares = out[COUNT], out[SHIFT], out[MEAN], out[SQUARES]
+        for at in range(1, len(mine), 4):
+            first, second, third, fourth = _four_rows(flat, mine, at, width)
+            for j in range(width):
+                a, b = first[j] - shift[j], second[j] - shift[j]
+                c, d = third[j] - shift[j], fourth[j] - shift[j]
+                total[j] += (a + b) + (c + d)
+                squares[j] += (a * a + b * b) + (c * c + d * d)
+        for j in range(width):
+            count[j] = len(mine)
+        if _centre(out):
+            return label
+    return len(table)
+
+
+@inline
+def _gap(value: float, shift: float) -> float:
+    return value - shift if value == value else 0.0
+
+
+@kernel
+def gappy_moments(flat: Array, starts: Array, bounds: Array, table: Array) -> None:
+    """`dense_moments` for data with NaNs."""
+    width = table.shape[2]
+    for label in range(len(table)):
+        mine, out = starts[bounds[label] : bounds[label + 1]], table[label]
+        _start(flat, mine, out)
+        count, shift, total, squares = out[COUNT], out[SHIFT], out[MEAN], out[SQUARES]
+        for at in range(1, len(mine), 4):
+            first, second, third, fourth = _four_rows(flat, mine, at, width)
+            for j in range(width):
+                a, b = float(first[j]), float(second[j])
+                c, d = float(third[j]), float(fourth[j])
+                count[j] += (1.0 if a == a else 0.0) + (1.0 if b == b else 0.0)
+                count[j] += (1.0 if c == c else 0.0) + (1.0 if d == d else 0.0)
+                a, b = _gap(a, shift[j]), _gap(b, shift[j])
+                c, d = _gap(c, shift[j]), _gap(d, shift[j])
+                total[j] += (a + b) + (c + d)
+                squares[j] += (a * a + b * b) + (c * c + d * d)
+        first, repeats = flat[mine[0] : mine[0] + width], -(len(mine) - 1) % 4
+        for j in range(width):
+            count[j] += (1 - repeats) * (first[j] == first[j])
+        _centre(out)
+
+
+@kernel
+def dense_cross_moments(flat: Array, starts: Array, centred: Array, out: Array) -> bool:
+    """The moments of x and its products with a centred target. Tell whether NaNs spoil them."""
+    if _start(flat, starts, out):
+        return True
+    shift, total, squares, cross = out[SHIFT], out[MEAN], out[SQUARES], out[CROSS]
+    last = len(starts) - 1
+    for at in range(1, len(starts), 4):
+        first, second, third, fourth = _four_rows(flat, starts, at, len(shift))
+        ya, yb = centred[at], centred[min(at + 1, last)]
+        yc, yd = centred[min(at + 2, last)], centred[min(at + 3, last)]
+        for j in range(len(shift)):
+            a, b = first[j] - shift[j], second[j] - shift[j]
+            c, d = third[j] - shift[j], fourth[j] - shift[j]
+            total[j] += (a + b) + (c + d)
+            squares[j] += (a * a + b * b) + (c * c + d * d)
+            cross[j] += (a * ya + b * yb) + (c * yc + d * yd)
+    for j in range(len(shift)):
+        out[COUNT, j] = len(starts)
+    return _centre(out)
+
+
+@kernel
+def gappy_cross_moments(flat: Array, starts: Array, target: Array, out: Array) -> None:
+    """All seven fields, with the target's own taken over the samples that each feature has."""
+    _start(flat, starts, out)
+    count, shift, total, squares = out[COUNT], out[SHIFT], out[MEAN], out[SQUARES]
+    y_total, y_squares, cross = out[TARGET_MEAN], out[TARGET_SQUARES], out[CROSS]
+    y_shift = np.zeros(len(shift))
+    for at in range(len(starts)):
+        row, y = flat[starts[at] : starts[at] + len(shift)], target[at]
+        for j in range(len(shift)):
+            y_shift[j] = y_shift[j] if count[j] else y
+            count[j] += 1.0 if row[j] == row[j] else 0.0
+        for j in range(len(shift)):
+            dx, dy = _gap(row[j], shift[j]), y - y_shift[j] if row[j] == row[j] else 0.0
+            total[j], squares[j] = total[j] + dx, squares[j] + dx * dx
+            y_total[j], y_squares[j] = y_total[j] + dy, y_squares[j] + dy * dy
+            cross[j] += dx * dy
+    for j in range(len(shift)):
+        average = y_total[j] / max(count[j], 1.0)
+        y_squares[j] = max(y_squares[j] - y_total[j] * average, 0.0)
+        y_total[j], cross[j] = y_shift[j] + average, cross[j] - total[j] * average
+    _centre(out)
+
+
+@helper
+def _merge(into: Array, other: Array, start: int) -> None:
+    """Add one class's `[field, start:]` to another's, by Chan's formulas."""
+    count = into[COUNT]
+    seen = 0
+    for j in range(len(count)):
+        seen += count[j] > 0
+    for field in range(0 if seen else len(into)):
+        ours_all, theirs_all = into[field], other[field, start:]
+        for j in range(len(count)):
+            ours_all[j] = theirs_all[j]
+    for j in range(len(count) if seen else 0):
+        at = np.uint64(start + j)
+        ours, theirs = count[j], other[COUNT, at]
+        if ours == 0:
+            for field in range(len(into)):
+                into[field, j] = other[field, at]
+        elif theirs > 0:
+            share = theirs / (ours + theirs)
+            step = (other[SHIFT, at] - into[SHIFT, j]) + (other[MEAN, at] - into[MEAN, j])
+            count[j] += theirs
+            into[MEAN, j] += step * share
+            into[SQUARES, j] += other[SQUARES, at] + step * step * ours * share
+            if len(into) == TARGET_FIELDS:
+                y_step = other[TARGET_MEAN, at] - into[TARGET_MEAN, j]
+                into[TARGET_MEAN, j] += y_step * share
+                into[TARGET_SQUARES, j] += other[TARGET_SQUARES, at] + y_step**2 * ours * share
+                into[CROSS, j] += other[CROSS, at] + step * y_step * ours * share
+
+
+@kernel
+def merge_tables(into: Array, labels: Array, other: Array, start: int) -> None:
+    """Add `other`, which holds the classes `labels`, from its feature `start` on."""
+    for place in range(len(labels)):
+        _merge(into[labels[place]], other[place], start)
+
+
+@kernel
+def pool_the_rest(table: Array, out: Array) -> None:
+    """Fill the zeroed `out[c]` with the moments of all classes but c, for the first few classes."""
+    both, start = np.zeros((2, table.shape[1], table.shape[2])), np.int64(0)
+    before, after = both[0], both[1]
+    for label in range(len(table) - 1, -1, -1):
+        if label < len(out):
+            _merge(out[label], after, start)
+        _merge(after, table[label], start)
+    for label in range(len(out)):
+        _merge(out[label], before, start)
+        _merge(before, table[label], start)

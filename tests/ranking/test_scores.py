@@ -1,0 +1,60 @@
+"""Every score against its twin, on every kind of column and storage."""
+
+from functools import cache
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+import fastfs
+from tests import twins
+
+pytestmark = pytest.mark.filterwarnings("ignore::fastfs.FastfsWarning")
+
+STORAGES = {
+    "c": np.ascontiguousarray,
+    "fortran": np.asfortranarray,
+    "csr": sparse.csr_array,
+    "csc": sparse.csc_matrix,
+}
+TARGETS = {
+    "two": (2, twins.TWO_GROUP_SCORES),
+    "many": (5, twins.CLASS_SCORES),
+    "continuous": (0, twins.CONTINUOUS_SCORES),
+}
+
+
+@cache
+def case(target, samples, dtype, missing):
+    classes, scores = TARGETS[target]
+    X = twins.awkward_matrix(samples, samples, 23, dtype, missing)
+    y = np.random.default_rng(1).normal(50, 2, samples).round(1) + 0.05
+    if classes:
+        y = twins.shuffled_labels(1, samples, classes)
+    return X, y, twins.expected_columns(X, y, scores, continuous=not classes)
+
+
+@pytest.mark.parametrize("storage", STORAGES)
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize(
+    ("samples", "dtype", "missing"),
+    [(7, "f8", 0.3), (45, "f4", 0.0), (90, "f8", 0.1), (130, "f4", 0.1)],
+)
+def test_scores_match_their_twins(storage, target, samples, dtype, missing):
+    X, y, expected = case(target, samples, dtype, missing)
+    scores = TARGETS[target][1]
+    twins.assert_matches(fastfs.rank(STORAGES[storage](X), y, scores=scores), expected)
+    for score in scores:  # Alone, a score may take another route.
+        alone = {name: values for name, values in expected.items() if name in (score, "n")}
+        twins.assert_matches(fastfs.rank(STORAGES[storage](X), y, scores=[score]), alone)
+
+
+@pytest.mark.parametrize("storage", ["c", "csc"])
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("binning", ["quantile", "width"])
+@pytest.mark.parametrize("bins", ["auto", 2, 3, 16, 5000])
+def test_binnings(storage, target, binning, bins):
+    X, y, _ = case(target, 90, "f8", 0.1)
+    options = {"bins": bins, "binning": binning}
+    expected = twins.expected_columns(X, y, ["mi"], continuous=target == "continuous", **options)
+    twins.assert_matches(fastfs.rank(STORAGES[storage](X), y, scores="mi", **options), expected)
