@@ -23,6 +23,7 @@ _HOMES = {
     "relevance": "fastfs.select.relevance",
     "roc_curve": "fastfs.ranking.roc",
     "score_func": "fastfs.select.score_function",
+    "write_report": "fastfs.output.report",
 }
 _SUBPACKAGES = ("extract", "plots", "prepare", "select", "stats", "theory")
 

@@ -82,7 +82,7 @@ def _noting_compilation() -> Iterator[None]:
 
     class Listener(event.Listener):  # type: ignore[misc]
         def on_start(self, _: object) -> None:
-            terminal.note("Compiling kernels for this machine. Later runs will start faster.")
+            terminal.status("Compiling kernels for this machine. Later runs will start faster.")
 
         def on_end(self, _: object) -> None:
             pass

@@ -29,7 +29,7 @@ class TextOptions:
         int | None, _text(metavar="N", help="Count runs of up to this many words.")
     ] = None
     min_df: Annotated[
-        int | None, _text(metavar="N", help="Leave out words found in fewer documents.")
+        float | None, _text(metavar="N", help="Leave out words in fewer documents, or this share.")
     ] = None
     stop_words: Annotated[
         str | None, _text(metavar="english", help="Leave out the commonest English words.")
@@ -37,6 +37,21 @@ class TextOptions:
     text_column: Annotated[
         str | None, _text(metavar="COLUMN", help="The column of a table that holds the documents.")
     ] = None
+    label_column: Annotated[
+        str | None, _text(metavar="COLUMN", help="The column of a table that holds the labels.")
+    ] = None
+    token_pattern: Annotated[
+        str | None, _text(metavar="REGEX", help="What a word is; by default two or more letters.")
+    ] = None
+    lowercase: Annotated[
+        bool | None, _text("--lowercase/--no-lowercase", help="Ignore letter case, as by default.")
+    ] = None
+
+    def keywords(self) -> dict[str, Any]:
+        options = given(**vars(self))
+        if self.min_df is not None and self.min_df.is_integer():
+            options["min_df"] = int(self.min_df)
+        return options
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -92,7 +107,7 @@ class SourceOptions:
             yield dataset
 
     def _read(self) -> Any:
-        words = given(**vars(self.words))
+        words = self.words.keywords()
         layout = given(
             samples=self.samples,
             key=self.key,

@@ -24,6 +24,9 @@ _output = partial(typer.Option, rich_help_panel="Output")
 
 #: Rows that a terminal gets unless --top says otherwise.
 TERMINAL_ROWS = 20
+Top = Annotated[
+    int | None, _output(metavar="N", min=1, help="Show or write only the best N features.")
+]
 
 
 def given(**options: Any) -> dict[str, Any]:
@@ -141,4 +144,4 @@ class OutputOptions:
         elif self.output is None:
             terminal.pipe_table(frame)
         if self.output is not None:
-            terminal.note(f"Wrote {self.output}.")
+            terminal.status(f"Wrote {self.output}.")

@@ -1,18 +1,148 @@
 """`fastfs rank`."""
 
+import shlex
+import sys
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
 import fastfs
+from fastfs.cli import terminal
 from fastfs.cli.data_options import DataOptions
-from fastfs.cli.options import ClusterOptions, ComparisonOptions, OutputOptions
+from fastfs.cli.options import (
+    TERMINAL_ROWS,
+    ClusterOptions,
+    ComparisonOptions,
+    OutputOptions,
+    Top,
+    check_destination,
+    given,
+    split_commas,
+)
+from fastfs.cli.scoring import ScoreOptions, advise
+from fastfs.errors import counted
+from fastfs.output.columns import leading_score, tested_score
+
+if TYPE_CHECKING:
+    from fastfs.data.dataset import Dataset
+    from fastfs.ranking.result import Ranking
+
+_comparison = partial(typer.Option, rich_help_panel="Comparison")
+_score = partial(typer.Option, rich_help_panel="Scores")
+
+
+@dataclass(frozen=True, kw_only=True)
+class DesignOptions:
+    covariates: Annotated[
+        list[str] | None, _comparison(metavar="A,B", help="Adjust for these annotations.")
+    ] = None
+    pairs: Annotated[
+        str | None, _comparison(metavar="COLUMN", help="The annotation that partners share.")
+    ] = None
+
+    @property
+    def covariate_names(self) -> list[str]:
+        return split_commas(",".join(self.covariates or ())) or []
+
+    def keywords(self) -> dict[str, Any]:
+        return given(covariates=self.covariate_names or None, pairs=self.pairs)
+
+
+@dataclass(frozen=True, kw_only=True)
+class PermutationOptions:
+    permutations: Annotated[
+        int | None,
+        _score(metavar="N", min=1, help="Add perm_p and step-down maxt_p, from N shuffles."),
+    ] = None
+    seed: Annotated[int, _score(metavar="N", min=0, help="Seed of the shuffles.")] = 0
 
 
 def rank(
     data: DataOptions,
     comparison: ComparisonOptions,
+    design: DesignOptions,
+    scoring: ScoreOptions,
+    shuffling: PermutationOptions,
     output: OutputOptions,
+    top: Top = None,
+    report: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Write an HTML report.", rich_help_panel="Output"),
+    ] = None,
+    *,
     resources: ClusterOptions,
 ) -> None:
     """Score every feature against a label, best first."""
-    output.check(*data.inputs)
-    with resources.connect() as running, data.open() as dataset:
-        ranking = fastfs.rank(dataset, data.label, **comparison.keywords(), **running)
-    output.emit(ranking.to_frame(), ranking.target.describe(), view=ranking.top(20))
+    output.check(*data.inputs, ranking=True)
+    if report is not None:
+        from fastfs.output.report import check_report_path
+
+        check_destination(report, *data.inputs)
+        check_report_path(report)
+    adjusted = bool(design.keywords())
+    scores = scoring.keywords(["t"] if adjusted else ["t", "auc"], design=adjusted)
+    with (
+        resources.connect() as running,
+        data.open(design.pairs, *design.covariate_names) as dataset,
+    ):
+        shared = {**comparison.keywords(), **design.keywords(), **running}
+        ranking = fastfs.rank(dataset, data.label, **scores, **shared)
+        advise(data, dataset, ranking)
+        if shuffling.permutations:
+            shared |= given(min_nonzero=scoring.min_nonzero, **vars(shuffling))
+            _add_permutations(ranking, dataset, data.label, shared)
+        scoring.add_adjusted(ranking)
+        for note in ranking.notes:
+            terminal.note(note)
+        if output.output is not None:
+            from fastfs.output.tables import write_ranking
+
+            write_ranking(ranking, output.output, top)
+            terminal.status(f"Wrote {output.output}.")
+        if report is not None:
+            _write_report(ranking, report, dataset, data)
+    if sys.stdout.isatty():
+        view = ranking.top(top or TERMINAL_ROWS)[scoring.main_columns(ranking)]
+        terminal.show_table(view, _title(ranking), _discoveries(ranking))
+        return
+    terminal.note(f"{_title(ranking)}. {_discoveries(ranking)}".strip())
+    if output.output is None:
+        terminal.pipe_table(ranking.top(top or len(ranking)))
+
+
+def _add_permutations(
+    ranking: "Ranking", dataset: "Dataset", label: str | None, options: dict[str, Any]
+) -> None:
+    """Test the score that orders the ranking."""
+    test = fastfs.permutation_test(dataset, label, score=leading_score(ranking), **options)
+    for column in ("perm_p", "maxt_p"):
+        ranking.add_column(column, test[column])
+    ranking.options |= test.options
+    ranking.notes += [note for note in test.notes if note not in ranking.notes]
+
+
+def _write_report(ranking: "Ranking", path: Path, dataset: "Dataset", data: DataOptions) -> None:
+    details = {
+        "command": shlex.join(["fastfs", *sys.argv[1:]]),
+        "data": data.data,
+        "samples": data.samples,
+        "where": data.where,
+        **vars(data.expression),
+    }
+    ranking.notes = terminal.notes()  # With those from reading, such as samples left out.
+    fastfs.write_report(ranking, path, dataset, title=data.data.resolve().name, details=details)
+    terminal.status(f"Wrote {path}.")
+
+
+def _title(ranking: "Ranking") -> str:
+    return f"{counted(len(ranking), 'feature')} by {ranking.by}, {ranking.target.describe()}"
+
+
+def _discoveries(ranking: "Ranking") -> str:
+    score = tested_score(ranking)
+    if score is None:
+        return ""
+    return f"{counted(int((ranking[f'{score}_q'] < 0.05).sum()), 'feature')} with {score}_q < 0.05."

@@ -11,18 +11,29 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _WIDEST_TEXT = 32
-_noted: set[str] = set()
+#: What this command has said, and whether each is about the result.
+_said: dict[str, bool] = {}
 
 
 def note(message: str) -> None:
-    """Say something on standard error, once per command."""
-    if message not in _noted:
-        _noted.add(message)
+    """Say something about the data or the result, on standard error and once per command."""
+    status(message)
+    _said[message] = True
+
+
+def status(message: str) -> None:
+    """A note about the run itself, which a report does not repeat."""
+    if message not in _said:
+        _said[message] = False
         _say("note", "yellow", message)
 
 
+def notes() -> list[str]:
+    return [message for message, about_result in _said.items() if about_result]
+
+
 def forget_notes() -> None:
-    _noted.clear()
+    _said.clear()
 
 
 def error(message: str) -> None:

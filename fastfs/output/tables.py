@@ -12,6 +12,7 @@ import numpy as np
 
 from fastfs.errors import InputError, optional_import
 from fastfs.files import replacing
+from fastfs.output.columns import leading_score
 from fastfs.output.spreadsheets import without_formulas, write_xlsx
 from fastfs.types import Array, FilePath
 
@@ -111,9 +112,9 @@ def _rnk(ranking: "Ranking", top: int | None) -> str:
 
 def _signed(ranking: "Ranking") -> Array:
     """The strength of the ordering score, negative for what is lower in the positive group."""
-    score = ranking.by.removesuffix("_p")
+    score = leading_score(ranking)
     strength = np.asarray(ranking.strength(score))
-    if score in ("auc", "roc_area"):
+    if score in ("auc", "auc_se"):
         return np.asarray(np.copysign(strength, ranking["auc"] - 0.5))
     return np.where(ranking[score] < 0, ranking[score], strength)
 

@@ -1,0 +1,110 @@
+"""The options that `rank` and `markers` share, and how both show a ranking."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from fastfs.cli.data_options import DataOptions
+from fastfs.cli.options import given, split_commas
+from fastfs.errors import unknown
+from fastfs.output.columns import leading_score
+
+if TYPE_CHECKING:
+    from fastfs.data.dataset import Dataset
+    from fastfs.ranking.result import Ranking
+
+_score = partial(typer.Option, rich_help_panel="Scores")
+
+_EFFECT_SIZES = ("mean_diff", "cohens_d", "auc_se", "nonzero_share")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScoreOptions:
+    scores: Annotated[
+        str | None,
+        _score(
+            metavar="A,B",
+            help="Any of t, welch, moderated_t, moderated_f, f, snr, r, spearman, auc, kruskal, "
+            "mi, stump, balanced_stump, chi2, info_gain, bns and log_odds.",
+        ),
+    ] = None
+    by: Annotated[
+        str | None, _score(metavar="SCORE", help="Order by this score or its _p; else the first.")
+    ] = None
+    effect_sizes: Annotated[
+        bool,
+        _score(
+            "--effect-sizes",
+            help="Add the mean difference, Cohen's d and AUC with intervals, and non-zero shares.",
+        ),
+    ] = False
+    adjust: Annotated[
+        str | None,
+        _score(metavar="A,B", help="Add p-values corrected by bh, by, holm, bonferroni or storey."),
+    ] = None
+    min_nonzero: Annotated[
+        int | None, _score(metavar="N", help="Do not score features with fewer non-zero values.")
+    ] = None
+    bins: Annotated[
+        str | None, _score(metavar="N", help="Bins for mi; auto is the samples' cube root.")
+    ] = None
+    binning: Annotated[str | None, _score(metavar="RULE", help="quantile or width.")] = None
+    trend: Annotated[
+        bool, _score("--trend", help="Let the moderated tests' prior variance follow the mean.")
+    ] = False
+
+    def __post_init__(self) -> None:
+        """Refuse unknown names before the data is read."""
+        from fastfs.ranking.choice import Choice
+        from fastfs.stats.multiple import METHODS
+
+        Choice.of(split_commas(self.scores), self.by)
+        for method in split_commas(self.adjust) or ():
+            if method not in METHODS:
+                raise unknown("method for --adjust", method, METHODS)
+
+    def keywords(self, usual: list[str], *, design: bool = False) -> dict[str, Any]:
+        """Effect sizes come beside the `usual` scores, unless others are named."""
+        from fastfs.scores.table import SCORES, Fits
+
+        scores = split_commas(self.scores)
+        if self.effect_sizes:
+            fitting = [n for n in _EFFECT_SIZES if not design or Fits.DESIGN in SCORES[n].fits]
+            scores = [*(scores or usual), *fitting]
+        bins = int(self.bins) if self.bins and self.bins.isdecimal() else self.bins
+        return given(
+            scores=scores,
+            by=self.by,
+            min_nonzero=self.min_nonzero,
+            bins=bins,
+            binning=self.binning,
+            trend=self.trend,
+        )
+
+    def add_adjusted(self, ranking: "Ranking") -> None:
+        """Add a column such as `t_holm` for each method and each score with p-values."""
+        tested = [score for score in ranking.scores if f"{score}_p" in ranking]
+        for method in split_commas(self.adjust) or ():
+            for score in tested or [ranking.by]:  # With none, the ranking says what is wrong.
+                ranking.add_column(f"{score}_{method}", ranking.adjusted(score, method))
+
+    def main_columns(self, ranking: "Ranking") -> list[str]:
+        """The columns for a terminal, the most telling first."""
+        lead = leading_score(ranking)
+        adjusted = [f"{lead}_{method}" for method in split_commas(self.adjust) or ()]
+        wanted = [
+            *(lead, f"{lead}_p", f"{lead}_q", *adjusted, "perm_p", "maxt_p"),
+            *("mean_diff", *ranking.scores, "doc_freq"),
+        ]
+        return [column for column in dict.fromkeys(wanted) if column in ranking]
+
+
+def advise(data: DataOptions, dataset: "Dataset", ranking: "Ranking") -> None:
+    """Suggest a transform for counts, unless they are words or only their presence was scored."""
+    from fastfs.engine.request import Need
+    from fastfs.scores.table import SCORES
+
+    if not data.text and any(SCORES[score].needs != Need.PRESENCE for score in ranking.scores):
+        data.expression.advise(dataset)

@@ -1,0 +1,124 @@
+"""One self-contained HTML page about a ranking."""
+
+import json
+from collections.abc import Mapping
+from html import escape
+from importlib.resources import files
+from pathlib import Path
+from string import Template
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+import fastfs
+from fastfs.errors import InputError, optional_import
+from fastfs.files import replacing
+from fastfs.output.columns import tested_score
+from fastfs.output.pictures import FDR, Picture, pictures
+from fastfs.output.text import printable
+from fastfs.types import Array, FilePath
+
+if TYPE_CHECKING:
+    from fastfs.ranking.result import Ranking
+
+#: The table holds at most this many features, the best. A browser would labour under more.
+MAX_ROWS = 200_000
+
+
+def write_report(
+    ranking: "Ranking",
+    path: FilePath,
+    data: Any = None,
+    *,
+    title: str | None = None,
+    details: Mapping[str, Any] | None = None,
+) -> None:
+    """Write what was compared, with what options, the plots, and a table to sort and search.
+
+    With `data`, which the ranking was made from, the page also shows the best features across
+    the samples. `details` are further lines for the list of options.
+    """
+    check_report_path(path)
+    page = files("fastfs.output") / "page"
+    count = len(ranking.order)
+    options = {**(details or {}), **ranking.options, "version": f"fastfs {fastfs.__version__}"}
+    html = Template((page / "page.html").read_text("utf-8")).substitute(
+        style=(page / "page.css").read_text("utf-8"),
+        script=(page / "page.js").read_text("utf-8"),
+        title=_text(title or f"Features ranked by {ranking.by}"),
+        comparison=_text(ranking.target.describe()),
+        figures="".join(f"<li><b>{n:,}</b>{_text(what)}</li>" for n, what in _figures(ranking)),
+        notes=_notes(ranking.notes),
+        plots="\n".join(map(_figure, pictures(ranking, data))),
+        table_title="All features" if count <= MAX_ROWS else f"The best {MAX_ROWS:,} of {count:,}",
+        options="".join(_option(name, value) for name, value in options.items()),
+        columns=_columns(ranking),
+    )
+    with replacing(path) as draft:
+        draft.write_text(html, "utf-8")
+
+
+def check_report_path(path: FilePath) -> None:
+    if Path(path).suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"Cannot write the report to {path}: end its name in .html.")
+    optional_import("matplotlib", "plot")
+
+
+def _text(value: object) -> str:
+    return escape(printable(str(value)))
+
+
+def _figures(ranking: "Ranking") -> list[tuple[int, str]]:
+    figures = [
+        (np.count_nonzero(ranking.target.codes >= 0), "samples compared"),
+        (np.count_nonzero(~np.isnan(ranking.strength())), "features scored"),
+    ]
+    if score := tested_score(ranking):
+        figures.append((np.count_nonzero(ranking[f"{score}_q"] < FDR), f"with {score}_q < {FDR}"))
+    if "maxt_p" in ranking:
+        figures.append((np.count_nonzero(ranking["maxt_p"] < FDR), f"with maxt_p < {FDR}"))
+    return [(int(count), what) for count, what in figures]
+
+
+def _notes(notes: list[str]) -> str:
+    items = "".join(f"<li>{_text(note)}</li>" for note in notes)
+    return items and f'<section class="card notes"><h2>Notes</h2><ul>{items}</ul></section>'
+
+
+def _figure(picture: Picture) -> str:
+    title = _text(picture.title)
+    return (
+        f'<figure class="{"wide" * picture.wide}">'
+        f"<figcaption><h2>{title}</h2><p>{_text(picture.caption)}</p></figcaption>"
+        f'<img alt="{title}" src="{picture.address()}"></figure>'
+    )
+
+
+def _option(name: str, value: Any) -> str:
+    if value is None:
+        return ""
+    shown = ", ".join(map(str, value)) if isinstance(value, list | tuple) else value
+    return f"<dt>{_text(name)}</dt><dd>{_text(shown)}</dd>"
+
+
+def _columns(ranking: "Ranking") -> str:
+    """The table as JSON that is safe inside a script element."""
+    best = ranking.order[:MAX_ROWS]
+    # A logarithm says nothing new unless its p-value has underflowed.
+    shown = [
+        name
+        for name in ranking.columns
+        if not name.endswith("_log10p") or (ranking[name] < -300).any()
+    ]
+    table = {
+        "names": [printable(name) for name in ranking.names[best]],
+        "numbers": [(name, _numbers(ranking[name][best])) for name in shown],
+    }
+    return json.dumps(table, separators=(",", ":")).replace("<", r"\u003c")
+
+
+def _numbers(values: Array) -> str:
+    """Comma-separated numbers as JavaScript reads them: counts in full, the rest to six digits."""
+    whole = np.array_equal(values, np.round(values), equal_nan=True)
+    text = ",".join(map(("{:.15g}" if whole else "{:.6g}").format, values.tolist()))
+    return text.replace("inf", "Infinity")

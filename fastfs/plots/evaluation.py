@@ -1,0 +1,42 @@
+"""The plot of an `Evaluation`."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from fastfs.plots.style import BLUE, GREY, INK, RED, literal, prepared
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from fastfs.select.curves import Evaluation
+
+_MOST_TICKS = 12
+
+
+def error_curves(evaluation: "Evaluation", *, ax: "Axes | None" = None) -> "Axes":
+    """Error against the number of features, with one standard error, beside the biased figure."""
+    order = np.argsort(evaluation.ks)
+    ks, error = evaluation.ks[order], evaluation.error[order]
+    margin = evaluation.error_sd[order] / np.sqrt(len(evaluation.fold_errors))
+
+    ax = prepared(ax)
+    ax.fill_between(ks, error - margin, error + margin, color=BLUE, alpha=0.15, linewidth=0)
+    ax.plot(ks, error, "o-", color=BLUE, markersize=4, label="selected inside each fold")
+    biased = evaluation.biased_error[order]
+    ax.plot(
+        ks, biased, "o--", color=RED, markersize=4, label="selected first (biased)", clip_on=False
+    )
+    if np.isfinite(evaluation.tuned_error):
+        ax.axhline(evaluation.tuned_error, color=GREY, zorder=1, label="k tuned inside each fold")
+    best = ks == evaluation.best_k
+    ax.scatter(ks[best], error[best], s=130, facecolor="none", edgecolor=INK, label="best k")
+    if ks[-1] > 10 * ks[0]:
+        ax.set_xscale("log")
+    ticks = ks[:: -(-len(ks) // _MOST_TICKS)]
+    ax.set_xticks(ticks, [f"{k:,}" for k in ticks])
+    ax.minorticks_off()
+    ax.set(xlabel="features kept (k)", ylabel=literal(evaluation.measure, 40))
+    ax.set_ylim(bottom=min(0, error.min(), biased.min()))
+    ax.legend(frameon=False, fontsize=9, ncols=2, loc="lower left", bbox_to_anchor=(0, 1))
+    return ax

@@ -1,0 +1,159 @@
+"""Plots of a few features across the samples. `data` is what the ranking was made from."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from fastfs.errors import InputError
+from fastfs.plots.excerpt import Excerpt, excerpt
+from fastfs.plots.style import BLUE, GREY, INK, colour, literal, prepared
+from fastfs.ranking.roc import curve_of
+from fastfs.types import Array
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from fastfs.ranking.result import Ranking
+
+#: Beyond these, a heat map averages neighbouring samples, and dots are a random subset.
+_MOST_COLUMNS, _MOST_DOTS = 1000, 2000
+#: Beyond this, samples and classes go unnamed.
+_MOST_TICKS = 40
+
+
+def roc_curves(
+    ranking: "Ranking", data: Any, features: Any = None, *, top: int = 5, ax: "Axes | None" = None
+) -> "Axes":
+    """The ROC curves of the given features, or the `top` best.
+
+    The curve of a feature that is lower in the positive group lies under the diagonal.
+    """
+    part = excerpt(ranking, data, features, top)
+    if len(part.groups) != 2:
+        raise InputError("ROC curves need two groups: rank with positive, or with reference too.")
+    ax = prepared(ax)
+    ax.plot([0, 1], [0, 1], color=GREY, ls="--", lw=1)
+    for place, (name, values) in enumerate(zip(part.feature_names, part.values.T, strict=True)):
+        fpr, tpr = np.full((2, 1), np.nan)
+        if len(np.unique(part.y[~np.isnan(values)])) == 2:
+            fpr, tpr, _ = curve_of(values, part.y)
+        area = np.trapezoid(tpr, fpr) if len(fpr) > 1 else np.nan
+        ax.plot(fpr, tpr, color=colour(place), lw=1.6, label=f"{area:.3f}  {literal(name, 16)}")
+    ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02), aspect="equal")
+    ax.set_xlabel(f"false positive rate ({literal(part.groups[0])})")
+    ax.set_ylabel(f"true positive rate ({literal(part.groups[1])})")
+    ax.legend(
+        title="AUC", alignment="left", loc="center left", bbox_to_anchor=(1, 0.5), frameon=False,
+        fontsize=8.5, title_fontsize=9, handlelength=1,
+    )  # fmt: skip
+    return ax
+
+
+def distribution(
+    ranking: "Ranking", data: Any, feature: str | int | None = None, *, ax: "Axes | None" = None
+) -> "Axes":
+    """One feature, by default the best, in each class or against a continuous target."""
+    part = excerpt(ranking, data, None if feature is None else [feature])
+    finite = np.isfinite(part.values[:, 0])
+    values, y = part.values[finite, 0], part.y[finite]
+    random = np.random.default_rng(0)
+    ax = prepared(ax)
+    ax.set_title(literal(part.feature_names[0]), fontsize=10.5, color=INK)
+    dot: dict[str, Any] = {"ms": 5 if len(y) < 200 else 2.5, "mew": 0, "alpha": 0.65}
+    if not part.groups:
+        shown = random.permutation(len(y))[:_MOST_DOTS]
+        ax.plot(y[shown], values[shown], "o", color=BLUE, rasterized=True, **dot)
+        ax.set_xlabel(literal(ranking.target.name))
+        return ax
+    places = range(len(part.groups))
+    classes = [values[y == code] for code in places]
+    for code, members in enumerate(classes):
+        shown = random.permutation(members)[: _MOST_DOTS // len(classes) + 1]
+        jitter = random.uniform(-0.18, 0.18, len(shown))
+        ax.plot(code + jitter, shown, "o", color=colour(code), rasterized=True, **dot)
+    lines = {f"{piece}props": {"color": INK, "lw": 0.9} for piece in ("box", "whisker", "median")}
+    ax.boxplot(classes, positions=places, widths=0.56, showfliers=False, showcaps=False, **lines)
+    _name_ticks(ax, places, part.groups, room=24)
+    return ax
+
+
+def heatmap(
+    ranking: "Ranking", data: Any, features: Any = None, *, top: int = 30, ax: "Axes | None" = None
+) -> "Axes":
+    """The given features, or the `top` best, each standardised. Samples go by class or target."""
+    part = excerpt(ranking, data, features, top)
+    by_target = np.argsort(part.y, kind="stable")
+    scores = _standardised(part.values[by_target])
+    y = part.y[by_target]
+    rows = np.arange(scores.shape[1]) if features is not None else _alike_together(scores, y, part)
+    extent = (0, len(y), len(rows) - 0.5, -0.5)
+
+    ax = prepared(ax, (9, 1.6 + 0.19 * len(rows)))
+    image = ax.imshow(
+        _narrowed(scores[:, rows]).T, "RdBu_r", vmin=-2.5, vmax=2.5, aspect="auto", extent=extent,
+        interpolation="nearest",
+    )  # fmt: skip
+    ax.set_facecolor(GREY)  # It shows where a value is missing.
+    ax.spines[:].set_visible(False)
+    ax.tick_params(length=0, labelsize=8)
+    ax.set_yticks(range(len(rows)), [literal(name) for name in part.feature_names[rows]])
+    _name_ticks(ax, np.arange(len(y)) + 0.5, part.sample_names[by_target], room=100)
+    ax.set_xlabel(f"{len(y):,} samples, by {literal(ranking.target.name)}")
+    for edge in np.flatnonzero(np.diff(y)) + 1 if 0 < len(part.groups) <= _MOST_TICKS else ():
+        ax.axvline(edge, color="white", lw=1.5)
+    _draw_target(prepared(ax.inset_axes((0, 1.008, 1, 0.025))), y, part.groups)
+    bar = ax.figure.colorbar(image, cax=prepared(ax.inset_axes((1.015, 0.25, 0.015, 0.5))))
+    bar.ax.spines[:].set_visible(False)
+    bar.set_label("standard deviations", size=9)
+    return ax
+
+
+def _standardised(values: Array) -> Array:
+    known = np.ma.masked_invalid(values)
+    spread = known.std(axis=0).filled(0)
+    return (known - known.mean(axis=0)) / np.where(spread > 0, spread, 1)  # type: ignore[no-any-return]
+
+
+def _alike_together(scores: Array, y: Array, part: Excerpt) -> Array:
+    """Features grouped by the class in which they are highest, or by the sign of their trend."""
+    known = np.ma.filled(scores, 0)
+    if not part.groups:
+        return np.argsort((y - y.mean()) @ known > 0, kind="stable")
+    means = [known[y == code].mean(axis=0) for code in np.unique(y)]
+    return np.argsort(np.argmax(means, axis=0), kind="stable")
+
+
+def _narrowed(scores: Array) -> Array:
+    """At most `_MOST_COLUMNS` samples, each the mean of a run of neighbours."""
+    if len(scores) <= _MOST_COLUMNS:
+        return scores
+    edges = np.linspace(0, len(scores), _MOST_COLUMNS + 1).astype(int)[1:-1]
+    return np.array([np.ma.filled(run.mean(axis=0), np.nan) for run in np.split(scores, edges)])
+
+
+def _draw_target(strip: "Axes", y: Array, groups: list[str]) -> None:
+    """The band above a heat map that shows each sample's class or value."""
+    strip.spines[:].set_visible(False)
+    strip.tick_params(length=0, bottom=False, labelbottom=False, labeltop=True)
+    if groups:
+        sizes = np.bincount(y, minlength=len(groups))
+        middles = np.cumsum(sizes) - sizes / 2
+        strip.bar(middles, 1, sizes, color=[colour(code) for code in range(len(groups))])
+        # A name needs a band of some width, or it would run into its neighbours.
+        wide = np.flatnonzero((sizes >= len(y) / 60) | (len(groups) == 2))
+        room = 100 * len(wide) * sizes[wide].min(initial=len(y)) / len(y) + 16
+        _name_ticks(strip, middles[wide], [groups[code] for code in wide], room)
+    else:
+        strip.imshow(y[None], "viridis", aspect="auto", extent=(0, len(y), 0, 1))
+        marks = np.linspace(0.02 * len(y), 0.98 * len(y), 5).astype(int)
+        strip.set_xticks(marks + 0.5, [f"{value:.4g}" for value in y[marks]])
+    strip.set(xlim=(0, len(y)), ylim=(0, 1), yticks=[])
+
+
+def _name_ticks(ax: "Axes", places: Any, names: Any, room: float) -> None:
+    """Name places along the x axis, upright unless the names fit in `room` characters."""
+    if len(names) > _MOST_TICKS:
+        places, names = [], []
+    labels = [literal(name, 20) for name in names]
+    fits = len(labels) * max(map(len, labels), default=0) <= room
+    ax.set_xticks(places, labels, rotation=0 if fits else 90)
