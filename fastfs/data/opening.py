@@ -87,8 +87,8 @@ def _load(
     dataset = read(request)
     try:
         named = dataset.with_names(
-            _sequence(request.feature_names, dataset.given_feature_names, "feature_names"),
-            _sequence(request.sample_names, dataset.given_sample_names, "sample_names"),
+            _sequence(request.feature_names, "feature_names"),
+            _sequence(request.sample_names, "sample_names"),
         )
         annotated = annotate(named)
         if request.path != Path() and request.feature_names is None:
@@ -100,13 +100,11 @@ def _load(
         raise
 
 
-def _sequence(names: Any, found: Any, option: str) -> Any:
+def _sequence(names: Any, option: str) -> Any:
     """The names that replace the source's own. Text means a part of the source, already read."""
-    if isinstance(names, str) and found is not None:
-        return None
-    if names is not None and (isinstance(names, str) or not hasattr(names, "__len__")):
-        raise InputError(f"{option} must be a sequence of names for this source, not {names!r}.")
-    return names
+    if names is not None and not hasattr(names, "__len__"):
+        raise InputError(f"{option} must be a sequence of names, not {names!r}.")
+    return None if isinstance(names, str) else names
 
 
 def _warn_of_dates(dataset: Dataset) -> None:

@@ -1,5 +1,8 @@
 """Files of named arrays: NumPy's .npz, SciPy's sparse .npz, and MATLAB's .mat."""
 
+import pickle
+import subprocess
+import sys
 from typing import Any
 
 import numpy as np
@@ -10,6 +13,14 @@ from fastfs.data.readers.request import Request
 from fastfs.data.readers.streams import reading
 from fastfs.errors import InputError, listing, unknown
 from fastfs.types import Array
+
+#: Runs in a process of its own, because one wrong byte can crash SciPy's reader.
+_LOAD_MATLAB = """
+import io, pickle, sys, scipy.io
+loaded = scipy.io.loadmat(io.BytesIO(sys.stdin.buffer.read()))
+arrays = {k: v.tocsc() if hasattr(v, "tocsc") else v for k, v in loaded.items() if k[:2] != "__"}
+pickle.dump(arrays, sys.stdout.buffer)
+"""
 
 
 def read_npz(request: Request) -> Dataset:
@@ -42,16 +53,21 @@ def _sparse(request: Request) -> Any:
 
 
 def read_matlab(request: Request) -> Dataset:
-    from scipy.io import loadmat, matlab
-
-    with reading(request.path, "a MATLAB file"), request.path.open("rb") as file:
-        if matlab.matfile_version(file)[0] == 2:
-            raise InputError(
-                f"{request.path} is a MATLAB 7.3 file, which is HDF5 with each matrix transposed. "
-                'Open it with format="hdf5" and features_in="rows", or save it with -v7.'
-            )
-        arrays = loadmat(file)
-    return _from_arrays({k: v for k, v in arrays.items() if not k.startswith("__")}, request)
+    with reading(request.path, "a MATLAB file"):
+        with request.path.open("rb") as file:
+            if file.read(10) == b"MATLAB 7.3":
+                raise InputError(
+                    f"{request.path} is a MATLAB 7.3 file, which is HDF5 with each matrix "
+                    'transposed. Open it with format="hdf5" and features_in="rows", or save it '
+                    "with -v7."
+                )
+            file.seek(0)
+            command = [sys.executable, "-P", "-c", _LOAD_MATLAB]
+            loaded = subprocess.run(command, input=file.read(), capture_output=True)
+        if loaded.returncode:
+            raise ValueError(loaded.stderr.decode(errors="replace").strip().rpartition("\n")[2])
+        arrays = pickle.loads(loaded.stdout)
+    return _from_arrays(arrays, request)
 
 
 def _from_arrays(arrays: dict[str, Any], request: Request) -> Dataset:

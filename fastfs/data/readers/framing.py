@@ -59,7 +59,9 @@ def _framed(rows: list[Row], request: Request, delimiter: str, sheet: bool) -> T
 
 def _headings(first: Row, body: list[Row], origin: str) -> list[str]:
     header = first.cells[: first.extent]
-    header[0] = header[0].removeprefix("# ")  # As numpy.savetxt writes it.
+    if header[0] == "#" and len(header) > max(row.width for row in body):
+        del header[0]
+    header[0] = header[0].removeprefix("# ")  # Both as numpy.savetxt writes a header.
     longer = sum(row.extent > len(header) for row in body)
     if not longer or (first.width == len(header) and any(r.width <= first.width for r in body)):
         return header

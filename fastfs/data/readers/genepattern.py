@@ -16,6 +16,7 @@ from fastfs.errors import InputError, listing, unknown, warn
 
 
 def read_gct(request: Request) -> Dataset:
+    request.refuse_named_part("sample_names")
     origin = request.origin
     rows = delimited_rows(request.path, request.encoding, "\t")
     features, samples, facts, notes = _declared_sizes(rows, origin)

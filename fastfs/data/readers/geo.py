@@ -14,6 +14,7 @@ _MARKS = ("!series_matrix_table_begin", "!series_matrix_table_end")
 
 
 def read_series_matrix(request: Request) -> Dataset:
+    request.refuse_named_part()
     origin = request.origin
     rows = delimited_rows(request.path, request.encoding, "\t")
     marks = [place for place, row in enumerate(rows) if row.packed.startswith(_MARKS)]

@@ -76,6 +76,7 @@ def _by_sheet(table: Table, request: Request) -> str | None:
 
 
 def _features_in_columns(table: Table, request: Request) -> Dataset:
+    request.refuse_named_part("feature_names")
     headings, rows = table.headings, range(len(table.lines))
     names_at = _name_column(table, request, request.sample_names, "sample")
     _refuse_text_rows(table, names_at)
@@ -110,6 +111,7 @@ def _features_in_columns(table: Table, request: Request) -> Dataset:
 
 def _features_in_rows(table: Table, request: Request, *, expected: bool) -> Dataset:
     """`expected` says that the format has columns which describe the features."""
+    request.refuse_named_part("sample_names")
     headings = table.headings
     names_at = _name_column(table, request, request.feature_names, "feature")
     facts = {c for c, heading in enumerate(headings) if describes_features(heading)} - {names_at}

@@ -13,10 +13,12 @@ from fastfs.errors import InputError, listing, unknown, warn
 
 
 def read_matrix_market(request: Request) -> Dataset:
+    request.refuse_named_part("sample_names")
     path = _matrix_in(request.path) if request.path.is_dir() else request.path
     features, barcodes = _beside(path, "features", "genes"), _beside(path, "barcodes")
     values = _values(path)
     if not features and not barcodes and not request.path.is_dir():
+        request.refuse_named_part()
         dataset = Dataset(in_memory(values, str(path)), origin=request.origin)
         return flipped(dataset) if request.features_in == "rows" else dataset
     if not features or not barcodes:

@@ -60,4 +60,5 @@ class NpyMatrix(Matrix):
 
 
 def read_npy(request: Request) -> Dataset:
+    request.refuse_named_part()
     return Dataset(NpyMatrix(request.path), origin=request.origin)

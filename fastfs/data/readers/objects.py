@@ -13,12 +13,11 @@ from fastfs.errors import InputError, unknown
 
 def read_object(source: Any, request: Request) -> Dataset:
     names_columns = isinstance(request.feature_names, str) or isinstance(request.sample_names, str)
-    if request.key is not None:
-        dataset = _part(source, request.key)
-    elif is_pandas(source, "DataFrame") and (names_columns or _has_text(source)):
+    as_table = is_pandas(source, "DataFrame") and (names_columns or _has_text(source))
+    if as_table and request.key is None:
         return from_table(frame_table(source, "the DataFrame"), request)
-    else:
-        dataset = as_dataset(source)
+    request.refuse_named_part()
+    dataset = as_dataset(source) if request.key is None else _part(source, request.key)
     return flipped(dataset) if request.features_in == "rows" else dataset
 
 

@@ -27,6 +27,15 @@ class Request:
     def origin(self) -> str:
         return str(self.path)
 
+    def refuse_named_part(self, *options: str) -> None:
+        """For a source with no column or array that these options could name."""
+        for option in options or ("feature_names", "sample_names"):
+            if isinstance(given := getattr(self, option), str):
+                raise InputError(
+                    f"{option}={given!r} names no part of this source. Give a sequence of names, "
+                    "or set features_in if it is a column that names the other axis."
+                )
+
 
 def flipped(dataset: Dataset) -> Dataset:
     """Samples for features and features for samples. The annotations no longer apply."""

@@ -13,7 +13,7 @@ from fastfs.data.dataset import Dataset
 from fastfs.data.labels import is_pandas
 from fastfs.data.readers.annotations import annotation_frame
 from fastfs.data.readers.framing import delimited_table, excel_table
-from fastfs.data.readers.headings import fold, names_rows
+from fastfs.data.readers.headings import fold, names_a_label, names_rows
 from fastfs.data.readers.numerals import is_numeral
 from fastfs.data.readers.request import Request
 from fastfs.data.readers.rows import as_text
@@ -44,7 +44,8 @@ class Sheet:
         key = max(matches, key=lambda column: (matches[column] >= 0).sum())
         places, found = matches[key], matches[key] >= 0
         # Samples without names are numbered from 0, which a sheet numbered from 1 nearly matches.
-        if not (found.all() if dataset.given_sample_names is None else found.any()):
+        one_to_one = found.all() and len(set(self.keys[key])) == len(self.keys[key])
+        if not (one_to_one if dataset.given_sample_names is None else found.any()):
             raise self._mismatch(dataset)
         self._refuse_conflicts(self.keys[key], places[found])
         if not found.all():
@@ -157,7 +158,9 @@ def _keys(headings: list[str], cells: list[list[str]], origin: str) -> dict[int,
     distinct = [
         column
         for column, names in enumerate(cells)
-        if len(set(names)) == len(names) and (not headed or not all(map(is_numeral, names)))
+        if len(set(names)) == len(names)
+        and not names_a_label(headings[column])
+        and (not headed or not all(map(is_numeral, names)))
     ]
     first = [] if headed else [0]
     return {column: cells[column] for column in (*headed, *distinct, *first)}

@@ -12,6 +12,7 @@ def read_svmlight(request: Request) -> Dataset:
     from scipy import sparse
     from sklearn.datasets import load_svmlight_file
 
+    request.refuse_named_part()
     with reading(request.path, "svmlight"), open_bytes(request.path) as file:
         values, labels = load_svmlight_file(file, zero_based=True)
     first = int(values.indices.min(initial=1))

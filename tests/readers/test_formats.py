@@ -1,0 +1,143 @@
+import pickle
+
+import anndata
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_array_equal
+from scipy import io, sparse
+
+import fastfs
+from fastfs import FastfsWarning, InputError
+
+VALUES = np.array([[1.0, 0], [0, 5], [3, 6]])
+GCT = "#1.2\n2\t3\nName\tDescription\ta\tb\tc\nA\tna\t1\t0\t3\nB\tna\t0\t5\t6\n"
+GEO = """!Series_title\t"A study"
+!Sample_title\t"one"\t"two"
+!Sample_characteristics_ch1\t"sex: F"\t"age: 61"
+!Sample_characteristics_ch1\t"age: 50"\t""
+!series_matrix_table_begin
+"ID_REF"\t"GSM1"\t"GSM2"
+10\t1.5\tnull
+!series_matrix_table_end
+"""
+
+
+@pytest.mark.parametrize(
+    ("text", "labels"),
+    [
+        ("3 2 1\n# X Y\n0 1 1\n", ["X", "Y", "Y"]),
+        ("3 2 1\n#X Y\nY X X\n", ["Y", "X", "X"]),
+        ("3 2 1\n# X Y\n2 1 1\n", ["X", "Y", "Y"]),
+        ("#numeric\n#dose\n0.5 1 2\n#other\n1 1 2\n", [0.5, 1, 2]),
+    ],
+)
+def test_cls_gives_the_label(saved, text, labels):
+    data = fastfs.open(saved(GCT, "x.gct"), samples=saved(text, "x.cls"))
+    assert_array_equal(data.read(), VALUES)
+    assert list(data.annotation(data.label)) == labels
+
+
+def test_cls_that_the_two_tools_read_differently_is_remarked_on(saved):
+    with pytest.warns(FastfsWarning, match="GSEA"):
+        data = fastfs.open(VALUES, samples=saved("3 2 1\n# X Y\n1 0 0\n", "x.cls"))
+    assert list(data.samples["class"]) == ["Y", "X", "X"]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [("2 2 1\n# X Y\n0 1\n", "features_in"), ("3 2 1\n# X Y\n0 1\n", "declares 3"), ("0 1", "CLS")],
+)
+def test_bad_cls(saved, text, message):
+    with pytest.raises(InputError, match=message):
+        fastfs.open(VALUES, samples=saved(text, "x.cls"))
+
+
+def test_geo_characteristics_go_by_their_own_names(saved):
+    data = fastfs.open(saved(GEO, "x.txt"))
+    assert_array_equal(data.read(), [[1.5], [np.nan]])
+    expected = {"sex": ["F", None], "age": [50, 61], "title": ["one", "two"]}
+    assert data.samples.to_dict("list") == expected
+
+
+@pytest.mark.parametrize("text", [GCT, GEO])
+def test_a_lost_last_line_is_noticed(saved, text):
+    with pytest.raises(InputError, match="again"):
+        fastfs.open(saved("\n".join(text.splitlines()[:-1]), "x.txt"))
+
+
+def test_10x_files_with_a_prefix(saved, tmp_path):
+    io.mmwrite(tmp_path / "GSM1_matrix.mtx", sparse.coo_array(VALUES.T))
+    assert fastfs.open(tmp_path / "GSM1_matrix.mtx").shape == (2, 3)
+    saved("E1\tA\nE2\tB\n", "GSM1_genes.tsv")
+    with pytest.raises(InputError, match="barcodes"):
+        fastfs.open(tmp_path)
+    saved("a\nb\nc\n", "GSM1_barcodes.tsv")
+    data = fastfs.open(tmp_path)
+    assert_array_equal(data.read().toarray(), VALUES)
+    assert list(data.feature_names) == ["A", "B"]
+    assert list(fastfs.open(tmp_path, feature_names="id").feature_names) == ["E1", "E2"]
+
+
+@given(st.sampled_from(["<f4", ">f8", "<f2", "?"]), st.sampled_from([7, 5000]), st.data())
+def test_any_rectangle_of_a_npy_file(tmp_path_factory, dtype, width, data):
+    values = np.random.default_rng(0).integers(0, 9, (70, width)).astype(dtype)
+    values = values.T if data.draw(st.booleans()) else values
+    path = tmp_path_factory.getbasetemp() / "x.npy"
+    np.save(path, values)
+    edges = (st.lists(st.integers(0, n), min_size=2, max_size=2, unique=True) for n in values.shape)
+    rows, columns = (slice(*sorted(data.draw(edge))) for edge in edges)
+    matrix = pickle.loads(pickle.dumps(fastfs.open(path).matrix))
+    assert_array_equal(matrix.read(rows, columns), values[rows, columns])
+
+
+def test_a_npy_file_that_shrinks(tmp_path):
+    np.save(tmp_path / "x.npy", VALUES)
+    data = fastfs.open(tmp_path / "x.npy", features_in="rows")
+    assert_array_equal(data.read(), VALUES.T)
+    (tmp_path / "x.npy").write_bytes(b"")
+    with pytest.raises(InputError, match="cut short"):
+        data.read()
+
+
+def test_named_arrays(tmp_path):
+    np.savez(tmp_path / "x.npz", counts=VALUES, y=list("aba"), feature_names=["u", "v"])
+    cells = {"Y": np.array(list("aba"), object), "feature_names": ["u", "v"]}
+    io.savemat(tmp_path / "x.mat", {"X": VALUES, "other": VALUES, **cells})
+    for name in ("x.npz", "x.mat"):
+        data = fastfs.open(tmp_path / name)
+        assert_array_equal(data.read(), VALUES)
+        assert (list(data.annotation(data.label)), data.feature_names[1]) == (list("aba"), "v")
+    np.savez(tmp_path / "x.npz", X=VALUES.T, y=[0, 1, 0])
+    with pytest.raises(InputError, match="features_in"):
+        fastfs.open(tmp_path / "x.npz").annotation("y")
+    np.savez(tmp_path / "x.npz", a=VALUES, b=VALUES)
+    with pytest.raises(InputError, match="key="):
+        fastfs.open(tmp_path / "x.npz")
+    np.savez(tmp_path / "x.npz", X=np.array([[{}]]))
+    with pytest.raises(InputError, match="Python objects"):
+        fastfs.open(tmp_path / "x.npz")
+
+
+@pytest.mark.parametrize("layout", ["csr", "csc", "coo", "bsr"])
+def test_sparse_npz(tmp_path, layout):
+    sparse.save_npz(tmp_path / "x.npz", sparse.csr_array(VALUES).asformat(layout))
+    assert_array_equal(fastfs.open(tmp_path / "x.npz").read().toarray(), VALUES)
+
+
+@pytest.mark.parametrize("first", [0, 1])
+def test_svmlight(saved, first):
+    text = f"# note\n+1 {first}:1\n-1 {first + 1}:5\n+1 {first}:3 {first + 1}:6\n"
+    data = fastfs.open(saved(text, "no_suffix"))
+    assert_array_equal(data.read().toarray(), VALUES)
+    assert (list(data.annotation(data.label)), data.feature_names[0]) == ([1, -1, 1], str(first))
+
+
+def test_objects_in_memory_take_the_same_options():
+    cells = anndata.AnnData(VALUES, layers={"twice": 2 * VALUES})
+    assert_array_equal(fastfs.open(cells, key="twice").read(), 2 * VALUES)
+    data = fastfs.open(sparse.csr_array(VALUES.T), features_in="rows", feature_names=["u", "v"])
+    assert_array_equal(data.read(["v"]).toarray(), VALUES[:, 1:])
+    renamed = fastfs.open(data, feature_names=["p", "q"])
+    assert (data.feature_names[0], renamed.feature_names[0]) == ("u", "p")

@@ -1,0 +1,109 @@
+import anndata
+import h5py
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_array_equal
+
+import fastfs
+from fastfs import FastfsWarning, InputError
+
+pytestmark = pytest.mark.filterwarnings("error::fastfs.FastfsWarning")
+
+NAMES = ["s1", "007", "s10"]
+VALUES = np.array([[1.0, 4], [2, 5], [3, 6]])
+SHEET = "sample,group,age\ns10,c,30.5\ns1,a,10\n007,b,NA\n"
+FRAME = pd.DataFrame({"sample": NAMES[::-1], "group": list("cba")})
+
+
+@pytest.fixture
+def genes(saved):
+    return saved("gene,s1,007,s10\nA,1,2,3\nB,4,5,6\n", "genes.csv")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        SHEET,
+        SHEET.replace(",", ";").replace(".", ","),
+        "\ufeff" + SHEET.replace("\n", " \r\n"),
+        "Samples of study 4\n\n" + SHEET,
+        SHEET.removeprefix("sample,"),
+        SHEET.replace("sample,group,age", "Sample ,GROUP, Age").replace("s1", "S1"),
+        SHEET.replace("s10", ",,years\ns10") + "s1,a,10\ns99,z,1\n",
+        SHEET.replace(",NA", ""),
+        "age,group,file\n30.5,c,s10\n10,a,s1\n,b,007\n",
+        ",patient,group,age,name\n1,p1,c,30.5,s10\n2,p1,a,10,s1\n3,p2,b,,007\n",
+    ],
+)
+def test_sheets_are_joined_by_name_and_turn_the_table(saved, genes, text):
+    data = fastfs.open(genes, samples=saved(text, "sheet.csv"))
+    assert_array_equal(data.read(), VALUES)
+    assert list(data.annotation("group")) == list("abc")
+    assert_array_equal(data.annotation("age").to_numpy(float), [10, np.nan, 30.5])
+
+
+def test_dataframes_and_workbooks_as_sheets(genes, tmp_path):
+    FRAME.to_excel(tmp_path / "sheet.xlsx", index=False)
+    indexed = FRAME.set_index("sample")
+    for sheet in (FRAME, indexed, indexed["group"], tmp_path / "sheet.xlsx"):
+        assert list(fastfs.open(genes, samples=sheet).samples["group"]) == list("abc")
+
+
+def test_the_sheet_turns_arrays_and_plain_hdf5(tmp_path):
+    with h5py.File(tmp_path / "x.h5", "w") as file:
+        file["X"], file["sample_names"] = VALUES.T, NAMES
+    for data in (
+        fastfs.open(tmp_path / "x.h5", samples=FRAME),
+        fastfs.open(VALUES.T, sample_names=NAMES, samples=FRAME),
+        fastfs.open(pd.DataFrame(VALUES.T, columns=NAMES), samples=FRAME),
+    ):
+        with data:
+            assert_array_equal(data.read(), VALUES)
+            assert list(data.samples["group"]) == list("abc")
+
+
+def test_the_format_outranks_the_sheet(tmp_path):
+    cells = anndata.AnnData(VALUES.T.copy(), var=pd.DataFrame(index=NAMES))
+    cells.write_h5ad(tmp_path / "x.h5ad")
+    for source in (cells, tmp_path / "x.h5ad"):
+        with pytest.raises(InputError, match="features_in"):
+            fastfs.open(source, samples=FRAME)
+
+
+def test_samples_that_the_sheet_lacks_are_left_out(saved, genes):
+    with pytest.warns(FastfsWarning, match="1 sample.*'007'.*Only the sheet has '7'"):
+        data = fastfs.open(genes, samples=saved(SHEET.replace("007", "7"), "sheet.csv"))
+    assert_array_equal(data.read(), VALUES[[0, 2]])
+    assert list(data.samples["group"]) == ["a", "c"]
+
+
+def test_conflicting_rows_are_refused(saved, genes):
+    with pytest.raises(InputError, match=r"'s1' is in .* 2 times"):
+        fastfs.open(genes, samples=saved(SHEET + "s1,b,10\n", "sheet.csv"))
+
+
+@pytest.mark.parametrize("columns", [{"id": [1, 2, 3]}, {"id": NAMES}, {}])
+def test_a_sheet_is_never_joined_by_position(columns):
+    with pytest.raises(InputError, match="sample_names"):
+        fastfs.open(VALUES, samples=pd.DataFrame(columns | {"y": [0, 1, 0]}))
+
+
+@pytest.mark.parametrize(
+    ("written", "read"),
+    [
+        (["Tumour", "normal", "tumour"], ["Tumour", "normal", "Tumour"]),
+        (["é", "x", "e\u0301"], ["é", "x", "é"]),
+        (["AA", "Aa", "bb"], ["AA", "Aa", "bb"]),
+    ],
+)
+def test_spellings_of_one_label(saved, genes, written, read):
+    text = "id,y\n" + "".join(f"{n},{label}\n" for n, label in zip(NAMES, written, strict=True))
+    with pytest.warns(FastfsWarning, match="letter case"):
+        assert list(fastfs.open(genes, samples=saved(text, "sheet.csv")).samples["y"]) == read
+
+
+def test_labels_that_only_look_missing_or_numeric(saved, genes):
+    sheet = saved("id,drug,plate\ns1,None,01\n007,X,1\ns10,NA,02\n", "sheet.csv")
+    found = fastfs.open(genes, samples=sheet).samples
+    assert (list(found["drug"]), list(found["plate"])) == (["None", "X", None], ["01", "1", "02"])

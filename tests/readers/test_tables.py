@@ -1,0 +1,222 @@
+import gzip
+from datetime import datetime
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+from numpy.testing import assert_array_equal
+
+import fastfs
+from fastfs import FastfsWarning, InputError
+from fastfs.data.inputs import opened
+
+pytestmark = pytest.mark.filterwarnings("error::fastfs.FastfsWarning")
+
+CLEAN = "sample,class,g1,g2\ns1,a,1.5,-2\ns2,b,1234.25,NA\ns3,a,0.125,4\ns4,b,7,5\n"
+VALUES = [[1.5, -2], [1234.25, np.nan], [0.125, 4], [7, 5]]
+GERMAN = CLEAN.replace(",", ";").replace(".", ",")
+GENES = "gene\ts1\ts2\ts3\nA\t1\t2\t3\nB\t4\t5\t6\n"
+
+SAVED_AS = {
+    "clean": CLEAN,
+    "tabs": CLEAN.replace(",", "\t"),
+    "decimal commas": GERMAN,
+    "decimal commas and tabs": GERMAN.replace(";", "\t"),
+    "thousands points": GERMAN.replace("1234", "1.234"),
+    "thousands spaces": GERMAN.replace("1234", "1\xa0234"),
+    "thousands commas": CLEAN.replace("1234.25", '"1,234.25"'),
+    "typographic minus": CLEAN.replace("-", "\u2212"),
+    "byte-order mark": "\ufeff" + CLEAN,
+    "CRLF": CLEAN.replace("\n", "\r\n"),
+    "CR": CLEAN.replace("\n", "\r"),
+    "title": "Expression, final\n\n" + CLEAN,
+    "padded titles": "Study 4,,,\nDate:,2024,,\n,,,\n" + CLEAN,
+    "comment": "# made by a, b, c, d\n" + CLEAN,
+    "band of groups": ",,Genes,\n" + CLEAN,
+    "sep line": "sep=;\n" + GERMAN,
+    "blank rows": CLEAN.replace("s3", "\n,,,\n  \ns3") + ",,,\n\n",
+    "spaces": CLEAN.replace(",", " , "),
+    "trailing delimiters": CLEAN.replace("\n", ",\n"),
+    "left margin": "".join(f",{line}\n" for line in CLEAN.splitlines()),
+    "quotes": "\n".join('"' + line.replace(",", '","') + '"' for line in CLEAN.splitlines()),
+    "R's short header": CLEAN.removeprefix("sample,"),
+    "no heading for the names": CLEAN.removeprefix("sample"),
+    "gzip": gzip.compress(CLEAN.encode()),
+}
+
+
+@pytest.mark.parametrize("way", SAVED_AS)
+def test_a_table_reads_the_same_however_it_was_saved(saved, way):
+    data = fastfs.open(saved(SAVED_AS[way]))
+    assert_array_equal(data.read(), VALUES)
+    assert list(data.feature_names) == ["g1", "g2"]
+    assert data.samples.to_dict() == {"class": {"s1": "a", "s2": "b", "s3": "a", "s4": "b"}}
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (CLEAN.replace("0.125", "n.d."), r"'n.d.'.*line 4 in column 3 \('g1'\)"),
+        (CLEAN.replace("0.125", "1_0"), "'1_0'"),
+        (CLEAN.replace("0.125", '"1,250"'), "thousands"),
+        (GERMAN.replace("0,125", "1.250"), "thousands"),
+        ('id,a,b\nx,"1,250","2,000"\ny,"3,100","4,000"\n', "thousands"),
+        ("id\ta\nx\t1.250\ny\t312\n", "thousands"),
+        ("id,a,b\nx,12%,1\ny,15%,2\n", "plain numbers"),
+        (CLEAN.replace("0.125", "0,125"), "Line 4.*5 cells"),
+        (CLEAN[:-5], "Line 5.*cut-off"),
+        (CLEAN.replace("s1", ",,mg,mg\ns1"), "line 2.*units"),
+        ("s1,s2,\nA,1,2\nB,3,4\n", "no heading"),
+        ("s1,s2\nA,x,1,2\nB,y,3,4\nC,z,3,4\n", "header"),
+        ("sample,g1\n", "empty"),
+        ("", "empty"),
+        (CLEAN.replace("s1", "é").encode("latin-1"), "table.csv.*encoding"),
+        (CLEAN.encode("utf-16-le"), "encoding"),
+        (gzip.compress(CLEAN.encode())[:-12], "cut short"),
+    ],
+)
+def test_doubtful_tables_are_refused_with_the_cause(saved, text, message):
+    with pytest.raises(InputError, match=message):
+        fastfs.open(saved(text))
+
+
+@given(arrays(np.float64, (4, 3)), st.sampled_from([("\t", "."), (",", "."), (";", ",")]))
+def test_floats_round_trip(tmp_path_factory, values, marks):
+    values[0, 0] = 0.5  # Shows the decimal mark.
+    path = tmp_path_factory.mktemp("floats") / "x.txt"
+    frame = pd.DataFrame(values, list("abcd"), list("uvw"))
+    frame.to_csv(path, sep=marks[0], decimal=marks[1])
+    assert_array_equal(fastfs.open(path).read(), values)
+
+
+def test_text_and_gaps_are_found_in_any_batch(saved):
+    rows = [f"r{n},{n},{'' if n % 7 else n}" for n in range(40_000)]
+    data = fastfs.open(saved("id,a,b\n" + "\n".join(rows)))
+    assert_array_equal(np.nansum(data.read(), 0), [sum(range(40_000)), sum(range(0, 40_000, 7))])
+    rows[35_000] = "r,oops,1"
+    with pytest.raises(InputError, match=r"'oops'.*line 35002"):
+        fastfs.open(saved("id,a,b\n" + "\n".join(rows)))
+
+
+@pytest.mark.parametrize("features_in", ["rows", "columns"])
+def test_names_come_back_as_written(saved, features_in):
+    names = ["007", "NA", "nan", "1-Mar", "dup", "dup", "1e5", "TRUE"]
+    text = "\n".join([",".join(["id", *names]), *(name + ",1" * 8 for name in names)])
+    with pytest.warns(FastfsWarning, match="look like dates: '1-Mar'"):
+        data = fastfs.open(saved(text), features_in=features_in)
+    assert list(data.feature_names) == list(data.sample_names) == names
+
+
+def test_a_table_without_names_keeps_its_first_feature(saved):
+    data = fastfs.open(saved("height,weight\n1.5,2\n2.5,3\n3.5,4\n"))
+    assert list(data.feature_names) == ["height", "weight"]
+    assert list(data.sample_names) == ["0", "1", "2"]
+
+
+@pytest.mark.parametrize("heading", ["id", "", "Patient ID", "MouseID", "sample", "Unnamed: 0"])
+def test_integer_ids_are_names(saved, heading):
+    data = fastfs.open(saved(f"{heading},a\n11,0.5\n12,0.25\n15,1\n"))
+    assert (list(data.sample_names), data.shape) == (["11", "12", "15"], (3, 1))
+
+
+def test_whole_numbers_that_could_be_ids_are_remarked_on(saved):
+    path = saved("mouse,lipid\n11,0.5\n12,0.25\n15,1\n")
+    with pytest.warns(FastfsWarning, match="sample_names='mouse'"):
+        assert fastfs.open(path).shape == (3, 2)
+    assert fastfs.open(path, sample_names="mouse").shape == (3, 1)
+    sheet = pd.DataFrame({"id": [15, 12, 11], "y": list("abc")})
+    assert list(fastfs.open(path, samples=sheet).samples["y"]) == list("cba")
+
+
+def test_a_table_without_a_header_keeps_its_first_row(saved):
+    with pytest.warns(FastfsWarning, match="no header"):
+        data = fastfs.open(saved("5.1 3.5 setosa\n4.9 3 setosa\n6 2.2 virginica\n", "iris.data"))
+    assert_array_equal(data.read(), [[5.1, 3.5], [4.9, 3], [6, 2.2]])
+
+
+def test_numbered_headers_are_headers(saved):
+    assert fastfs.open(saved("0,1,2\n5,5,1\n5,2,1\n")).shape == (2, 3)
+    assert fastfs.open(saved("# a b\n0.5 1\n1.5 2\n", "savetxt")).shape == (2, 2)
+
+
+def test_a_numeric_label_stops_being_a_feature(saved):
+    with opened(saved("y,a,b\n0,1.5,2\n1,2.5,3\n0,3.5,4\n"), "y") as data:
+        assert list(data.feature_names) == ["a", "b"]
+        assert list(data.annotation("y")) == [0, 1, 0]
+
+
+def test_labels_of_the_other_orientation_name_features_in(saved):
+    with pytest.raises(InputError, match="features_in"):
+        fastfs.open(saved(CLEAN), features_in="columns").annotation("s2")
+    with pytest.warns(FastfsWarning, match="'class'"):
+        data = fastfs.open(saved(CLEAN), features_in="rows")
+    with pytest.raises(InputError, match="features_in"):
+        data.annotation("class")
+    labelled = saved(GENES.replace("A\t", "class\tx\ty\tx\nA\t"))
+    with pytest.raises(InputError, match="features_in"), pytest.warns(FastfsWarning):
+        fastfs.open(labelled)
+    data = fastfs.open(labelled, features_in="rows")
+    assert (list(data.samples["class"]), data.shape) == (["x", "y", "x"], (3, 2))
+
+
+def test_columns_about_genes_are_not_samples(saved):
+    path = saved("gene\tSymbol\tChr\tLength\ts1\ts2\n1\tA\t1\t900\t1\t2\n2\tB\tX\t80\t3\t4\n")
+    with pytest.warns(FastfsWarning, match="'Symbol', 'Chr', 'Length'"):
+        data = fastfs.open(path, features_in="rows")
+    assert_array_equal(data.read(), [[1, 3], [2, 4]])
+    with pytest.warns(FastfsWarning):
+        data = fastfs.open(path, features_in="rows", feature_names="symbol")
+    assert (list(data.feature_names), list(data.sample_names)) == (["A", "B"], ["s1", "s2"])
+
+
+@pytest.mark.parametrize("tail", ["Total\t5\t7\t9\n", "\nSource: our lab\n"])
+def test_totals_and_footnotes_are_left_out_with_a_warning(saved, tail):
+    with pytest.warns(FastfsWarning, match="Left out"):
+        assert fastfs.open(saved(GENES + tail), features_in="rows").shape == (3, 2)
+
+
+def test_stray_quotes_swallow_no_rows(saved):
+    text = 'id\tnote\ta\nx\t"5 inch\t1\ny\tplain\t2\nz\tnail 3"\t3\n'
+    assert_array_equal(fastfs.open(saved(text)).read(), [[1], [2], [3]])
+
+
+def test_excel_and_parquet(saved, tmp_path):
+    frame = pd.read_csv(saved(CLEAN), index_col=0)
+    frame.to_parquet(tmp_path / "t.parquet")
+    with pd.ExcelWriter(tmp_path / "t.xlsx") as book:
+        pd.DataFrame(["About this file"]).to_excel(book, sheet_name="Cover", index=False)
+        frame.to_excel(book, sheet_name="Data", startrow=2, startcol=1)
+    for source in (tmp_path / "t.parquet", tmp_path / "t.xlsx", frame, frame.reset_index()):
+        data = fastfs.open(source)
+        assert_array_equal(data.read(), VALUES)
+        assert data.samples.to_dict() == frame[["class"]].to_dict()
+    with pytest.raises(InputError, match="'Cover', 'Data'"):
+        fastfs.open(tmp_path / "t.xlsx", key="Other")
+
+
+def test_genes_that_excel_made_dates_are_remarked_on(tmp_path):
+    pd.DataFrame({"s1": [1, 2]}, ["TP53", datetime(2024, 3, 1)]).to_excel(tmp_path / "t.xlsx")
+    with pytest.warns(FastfsWarning, match="2024-03-01"):
+        fastfs.open(tmp_path / "t.xlsx", features_in="rows")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"features_in": "row"}, "Did you mean 'rows'"),
+        ({"format": "sas"}, "Unknown format"),
+        ({"encoding": "utf-9"}, "Unknown encoding"),
+        ({"key": "X"}, "no meaning"),
+        ({"feature_names": ["a"]}, "1 feature names"),
+        ({"feature_names": "symbol"}, "feature_names"),
+        ({"sample_names": 3}, "sequence"),
+        ({"samples": [1, 2]}, "path or a DataFrame"),
+        ({"samples": "absent.csv"}, "absent.csv"),
+    ],
+)
+def test_bad_options(saved, options, message):
+    with pytest.raises(InputError, match=message):
+        fastfs.open(saved(CLEAN), **options)

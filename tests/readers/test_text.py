@@ -1,0 +1,145 @@
+import gzip
+import shutil
+import tracemalloc
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_array_equal
+from sklearn.feature_extraction.text import CountVectorizer
+
+import fastfs
+from fastfs import FastfsWarning, InputError
+
+pytestmark = pytest.mark.filterwarnings("error::fastfs.FastfsWarning")
+
+TEXTS = ['"Unclosed, at the café', "Привет мир; the end", 'closed now"', "the the end"]
+LABELS = ["a", "a", "b", "b"]
+FRAME = pd.DataFrame({"label": LABELS, "text": TEXTS})
+LINES = "".join(f"{label}\t{text}\n" for label, text in zip(LABELS, TEXTS, strict=True))
+
+
+def assert_counts(data, texts, **options):
+    vectorizer = CountVectorizer(**options)
+    assert_array_equal(data.read().toarray(), vectorizer.fit_transform(texts).toarray())
+    assert list(data.feature_names) == list(vectorizer.get_feature_names_out())
+    assert data.read().has_sorted_indices
+    assert data.read().dtype == np.int32
+
+
+@given(
+    st.lists(st.text("abÉж中_1 .'\n", max_size=30), max_size=6),
+    st.integers(1, 3),
+    st.sampled_from([1, 2, 0.25]),
+    st.sampled_from([None, "english", ["ab"]]),
+)
+def test_counts_equal_count_vectorizers(texts, ngrams, min_df, stop_words):
+    texts = [*texts, "the quick fox", "a quick dog"]
+    options = {"min_df": min_df, "stop_words": stop_words}
+    data = fastfs.open_text(iter(texts), ngrams=ngrams, **options)
+    assert_counts(data, texts, ngram_range=(1, ngrams), **options)
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("corpus", LINES),
+        ("x.txt", "\ufeff" + LINES.replace("\n", "\r\n\r\n")),
+        ("x.txt.gz", gzip.compress(LINES.encode())),
+        ("x.tsv", "Label\tText\n" + LINES),
+        ("x.tsv", FRAME.to_csv(sep="\t")),
+        ("x.csv", FRAME.to_csv(index=False)),
+        ("x.csv", FRAME.to_csv(index=False, sep="\t")),
+        ("x.csv", "Survey, 2024\n\n" + FRAME[["text", "label"]].to_csv(index=False, sep=";")),
+        ("x.csv", FRAME.to_csv(index=False).replace("at the", "at,1,2\nthe")),
+        ("x.jsonl", FRAME.to_json(orient="records", lines=True)),
+        ("x.parquet", FRAME.to_parquet()),
+    ],
+    ids=lambda value: "" if len(value) > 10 else value,
+)
+def test_files_of_documents(saved, name, content):
+    data = fastfs.open_text(saved(content, name))
+    assert_counts(data, TEXTS)
+    assert list(data.annotation(data.label)) == LABELS
+
+
+@pytest.mark.parametrize("packing", [None, "zip", "gztar"])
+def test_a_folder_per_class(saved, tmp_path, packing):
+    for number, (label, text) in enumerate(zip(LABELS, TEXTS, strict=True)):
+        saved(text.encode("utf-16"), f"corpus/{label}/{number}.txt")
+    saved(b"\xff\0", "corpus/a/.DS_Store")
+    path = tmp_path / "corpus"
+    path = shutil.make_archive(path, packing, tmp_path, "corpus") if packing else path
+    with pytest.raises(InputError, match=r"a/0\.txt.*encoding="):
+        fastfs.open_text(path)
+    data = fastfs.open_text(path, encoding="utf-16")
+    assert_counts(data, TEXTS)
+    assert list(data.samples["label"]) == LABELS
+
+
+def test_columns_can_be_named(saved):
+    path = saved(FRAME.set_axis(["v1", "v2"], axis=1).assign(v3=1).to_csv(index=False))
+    with pytest.raises(InputError, match=r"'v1', 'v2', 'v3'.*text_column"):
+        fastfs.open_text(path)
+    data = fastfs.open_text(path, text_column="v2", label_column="v1")
+    assert_counts(data, TEXTS)
+    assert (data.label, list(data.samples.columns)) == ("v1", ["v1", "v3"])
+
+
+def test_words_keep_their_marks():
+    data = fastfs.open_text(["हिन्दी भाषा", "cafe\u0301 café"])
+    assert list(data.feature_names) == ["café", "भाषा", "हिन्दी"]
+
+
+def test_scripts_without_spaces_are_remarked_on():
+    texts = ["今天天气很好我们去公园散步"]
+    with pytest.warns(FastfsWarning, match="tokenizer"):
+        fastfs.open_text(texts)
+    assert "公 园" in fastfs.open_text(texts, token_pattern=r"\w", ngrams=2).feature_names
+
+
+def test_documents_are_not_kept(saved):
+    path = saved(("a\t" + "word " * 10 + "." * 20_000 + "\n") * 500, "x.txt")
+    fastfs.open_text(path)
+    tracemalloc.start()
+    fastfs.open_text(path)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < path.stat().st_size / 5
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("x.txt", "a\tcafé".encode("latin-1"), r"x\.txt.*encoding="),
+        ("x.txt", "a\tone\nno tab\n", "Line 2"),
+        ("x.txt", "", "no documents"),
+        ("x.csv", 'label,text\na,"open\nb,two\n', "stray quote"),
+        ("x.csv", "label,text\na,one, two\n", "Line 2.*3 cells"),
+        ("x.jsonl", '{"text": "one"}\n{"text": 2}\n', "Line 2"),
+        ("x.jsonl", '{"text": "one"}\n{"text\n', "Line 2"),
+    ],
+)
+def test_bad_files(saved, name, content, message):
+    with pytest.raises(InputError, match=message):
+        fastfs.open_text(saved(content, name))
+
+
+@pytest.mark.parametrize(
+    ("source", "options", "message"),
+    [
+        (["one", None], {}, "Document 1"),
+        (["a b"], {}, "no words"),
+        (TEXTS, {"min_df": 9}, "min_df"),
+        (TEXTS, {"min_df": 0}, "min_df"),
+        (TEXTS, {"ngrams": 0}, "ngrams"),
+        (TEXTS, {"stop_words": "french"}, "stop_words"),
+        (TEXTS, {"token_pattern": "("}, "token_pattern"),
+        (3, {}, "int"),
+    ],
+)
+def test_bad_arguments(source, options, message):
+    with pytest.raises(InputError, match=message):
+        fastfs.open_text(source, **options)
