@@ -20,6 +20,8 @@ _TASK_OVERHEAD = 16_000
 _DENSE_TILE, _SPARSE_TILE = 1 << 22, 1 << 21
 #: The length of a run of adjacent cells that lets the processor or the disk read ahead.
 _RUN = 2048
+#: The fewest such runs in a tile of a file, where the budget allows.
+_LINES = 64
 
 
 @dataclass(frozen=True)
@@ -128,7 +130,9 @@ def _tile_shape(matrix: Matrix, cost: Cost, room: float, cells: int) -> tuple[in
     """Grow a tile from one grain: to a good run in the order of storage, across, then along."""
     shape = list(map(min, matrix.grain, matrix.shape))
     along = int(matrix.by_rows)
-    for axis, goal in ((along, _RUN), (1 - along, cells), (along, cells)):
+    # A file is read fastest in long runs, so take only the lines that outweigh a tile's result.
+    lines = cells if matrix.resident else max(cost.per_feature / 4 if along else 0, _LINES)
+    for axis, goal in ((along, _RUN), (1 - along, lines), (along, cells), (1 - along, cells)):
         while shape[axis] < min(goal, matrix.shape[axis]):
             grown = shape.copy()
             grown[axis] = min(2 * shape[axis], matrix.shape[axis])

@@ -116,7 +116,7 @@ class _Vector:
         self.array, self.dtype = StoredArray(node, origin), node.dtype
         self.scratch = _scratch(self.array) if self.array.filtered else 0
         # Some writers put a whole vector in one chunk, which must not be inflated for each block.
-        self._keeps_chunk = self.scratch > 16 * BATCH_BYTES
+        self._keeps_chunk = self.scratch > 4 * BATCH_BYTES
         self._kept: dict[int, Array] = {}
         self._lock = ProcessLock()
 

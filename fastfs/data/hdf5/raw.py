@@ -14,7 +14,7 @@ from fastfs.data.hdf5.filters import Pipeline
 from fastfs.types import Array
 
 #: Chunks are fetched and decoded this many bytes at a time, which stay in the cache.
-BATCH_BYTES = 1 << 18
+BATCH_BYTES = 1 << 20
 #: A row of this many bytes is worth a system call of its own.
 LONG_ROW_BYTES = 1 << 14
 #: Each chunk takes 17 bytes of index. A dataset with more is left to h5py.

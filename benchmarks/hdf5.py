@@ -1,0 +1,46 @@
+"""Ranking an HDF5 file, beside h5py merely reading it: python -m benchmarks.hdf5"""
+
+import tempfile
+from pathlib import Path
+
+import h5py
+import numpy as np
+from scipy import stats
+
+import fastfs
+from benchmarks import workloads
+from benchmarks.harness import THREADS, Row, best_time, print_rows
+
+#: How the file is stored, with the floor and the goal. `chunks=True` is h5py's own choice.
+FILES = {
+    "a gzip HDF5 file": ({"chunks": True, "compression": "gzip"}, 2, 4),
+    "a gzip HDF5 file with shuffle": ({"compression": "gzip", "shuffle": True}, 2, 4),
+    "an uncompressed chunked file": ({"chunks": True}, 1.5, 4),
+}
+
+
+def read(path):
+    with h5py.File(path) as file:
+        return file["X"][()]
+
+
+def rank(path, y):
+    ranking = fastfs.rank(path, y, scores="t", threads=THREADS)
+    return ranking["t"], ranking["t_p"]
+
+
+def rows():
+    values, y = workloads.cohort()
+    expected = stats.ttest_ind(values[y == 1].astype(float), values[y == 0].astype(float))
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "cohort.h5")
+        for name, (storage, must, aim) in FILES.items():
+            with h5py.File(path, "w") as file:
+                file.create_dataset("X", data=values, **storage)
+            np.testing.assert_allclose(rank(path, y), expected, rtol=1e-9, atol=1e-12)
+            ours, theirs = best_time(lambda: rank(path, y)), best_time(lambda: read(path))
+            yield Row(f"`t` from {name}, cohort", ours, "h5py merely reading it", theirs, must, aim)
+
+
+if __name__ == "__main__":
+    print_rows(rows())
