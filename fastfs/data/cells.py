@@ -36,3 +36,13 @@ def totals(values: Array, block: Block, axis: int) -> Array:
         return sums
     length = block.shape[axis]
     return np.bincount(spread(np.arange(length, dtype=np.int32), block, axis), values, length)
+
+
+def places(chosen: Array, block: Block) -> tuple[Array, Array]:
+    """The rows and columns of `values_of(block)[chosen]`, in that order."""
+    if not is_sparse(block):
+        rows, columns = chosen.nonzero()
+        return rows, columns
+    stored = np.flatnonzero(chosen)
+    lines, across = np.searchsorted(block.indptr, stored, side="right") - 1, block.indices[stored]
+    return (lines, across) if block.format == "csr" else (across, lines)

@@ -7,12 +7,20 @@ import numpy as np
 
 from fastfs.data.dataset import Dataset
 from fastfs.engine.resources import Resources
-from fastfs.types import Array
+from fastfs.data.blocks import frozen
+from fastfs.engine.request import Need, Request
+from fastfs.engine.summarise import summarise
+from fastfs.engine.summary import Summary
+from fastfs.types import Array, Columns
+from fastfs_kernels.moments import MEAN, SHIFT, SQUARES
 
 
 @dataclass(frozen=True)
 class Description:
-    """Each array is classes × features, over the values that are not missing."""
+    """Each array is classes × features, over the values that are not missing.
+
+    The mean of no values is NaN. An infinite value makes the mean and the squares NaN.
+    """
 
     count: Array
     nonzero: Array
@@ -36,20 +44,21 @@ class Description:
 
 
 def describe(dataset: Dataset, resources: Resources, codes: Array | None = None) -> Description:
-    import warnings
+    """`codes` gives each sample's class, from 0. Without them there is one class."""
+    in_matrix = np.full(dataset.matrix.shape[0], -1, np.int32)
+    in_matrix[slice(None) if dataset.rows is None else dataset.rows] = 0 if codes is None else codes
+    request = Request(Need.MOMENTS | Need.PRESENCE, frozen(in_matrix))
+    return Description(**summarise(dataset.matrix, request, _fields, resources))
 
-    from fastfs.data.blocks import to_dense
 
-    X = to_dense(dataset.read()).astype(float)
-    codes = np.zeros(len(X), int) if codes is None else codes
-    out = []
-    with warnings.catch_warnings(action="ignore"):
-        for c in range(codes.max() + 1):
-            x = X[codes == c]
-            f = np.fmax.reduce(x)
-            m = f + np.nanmean(x - f, 0)
-            m[np.isinf(x).any(0)] = np.nan
-            sq = np.nansum((x - m) ** 2, 0)
-            sq[np.isinf(x).any(0)] = np.nan
-            out.append([(x == x).sum(0), ((x != 0) & (x == x)).sum(0), m, sq])
-    return Description(*np.array(out).transpose(1, 0, 2))
+def _fields(summary: Summary) -> Columns:
+    assert summary.moments is not None and summary.presence is not None
+    (count, nonzero), table = summary.presence, summary.moments
+    mean, squares = table[:, SHIFT] + table[:, MEAN], table[:, SQUARES]
+    usable = np.isfinite(mean) & np.isfinite(squares)
+    return {
+        "count": count.astype(np.int64),
+        "nonzero": nonzero,
+        "mean": np.where(usable & (count > 0), mean, np.nan),
+        "squares": np.where(count > 0, np.where(usable, squares, np.nan), 0),
+    }

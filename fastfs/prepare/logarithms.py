@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fastfs.data.cells import spread, values_of, with_values
+from fastfs.data.cells import places, spread, values_of, with_values
 from fastfs.data.dataset import Dataset
 from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, real_number, unknown
@@ -101,7 +101,7 @@ class _Logarithm:
     def _refuse(self, wrong: Array, block: Block, rows: slice, columns: slice) -> None:
         if not wrong.any():
             return
-        row, column = (int(places[0]) for places in with_values(block, wrong).nonzero())
+        row, column = (int(found[0]) for found in places(wrong, block))
         value = float(values_of(block)[wrong][0])
         remedy = (
             "For counts use log1p or log-cpm, or add a prior_count"

@@ -1,0 +1,6 @@
+"""Feature extraction: linear projections of data that may be wide, sparse or on disk."""
+
+from fastfs.extract.supervised import LDA, MMC, OrthogonalCentroid
+from fastfs.extract.unsupervised import ICA, PCA
+
+__all__ = ["ICA", "LDA", "MMC", "PCA", "OrthogonalCentroid"]

@@ -1,0 +1,144 @@
+"""The centred data matrix, which is never formed: only its products are, block by block."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from scipy.linalg.blas import dsyrk
+
+from fastfs.data.blocks import is_sparse
+from fastfs.data.cells import spread, with_values
+from fastfs.data.dataset import Dataset
+from fastfs.engine.blas import blas_threads
+from fastfs.engine.maps import map_columns, map_rows, map_tiles
+from fastfs.engine.plan import Cost
+from fastfs.engine.resources import Resources
+from fastfs.types import Array, Block
+
+#: Dense cells that are widened to float64 at a time, so that they stay in cache for the product.
+_BAND = 1 << 17
+#: Rows of a sparse product that are made dense at a time.
+_SPARSE_BAND = 128
+
+
+class Centred:
+    """A = (X - the centre of each sample's group) × a weight for each feature.
+
+    A sparse block keeps its pattern. A centre is taken off the stored values where they fill the
+    group, as only there can it dwarf the spread; the other centres are taken off the products.
+    """
+
+    def __init__(
+        self,
+        dataset: Dataset,
+        resources: Resources,
+        centres: Array,
+        *,
+        filled: Array,
+        codes: Array | None = None,
+        weights: Array | None = None,
+    ) -> None:
+        """`centres` and `filled` (no value is zero) are groups × features."""
+        self.dataset, self.resources, self.shape = dataset, resources, dataset.shape
+        self.sparse = dataset.matrix.sparse
+        self._codes = np.zeros(self.shape[0], np.intp) if codes is None else codes
+        self._weights = weights
+        self._shift, self._rest = centres, None
+        if self.sparse:
+            self._shift = np.where(filled, centres, 0)
+            self._rest = (centres - self._shift) * (1 if weights is None else weights)
+
+    def times(self, directions: Array) -> Array:
+        """A @ directions."""
+
+        def multiply(block: Block, samples: slice, features: slice) -> Array:
+            bands = self._bands(block, samples, features)
+            return np.concatenate([band @ directions[features] for band, _ in bands])
+
+        directions = np.ascontiguousarray(directions)
+        product = self._add_up(multiply, 0, directions.shape[1])
+        if self._rest is not None:
+            product -= (self._rest @ directions)[self._codes]
+        return product
+
+    def transposed_times(self, scores: Array) -> Array:
+        """A.T @ scores."""
+
+        def multiply(block: Block, samples: slice, features: slice) -> Any:
+            return sum(
+                band.T @ scores[rows] for band, rows in self._bands(block, samples, features)
+            )
+
+        scores = np.ascontiguousarray(scores)
+        product = self._add_up(multiply, 1, scores.shape[1])
+        if self._rest is not None:
+            by_group = np.zeros((len(self._rest), scores.shape[1]))
+            np.add.at(by_group, self._codes, scores)
+            product -= self._rest.T @ by_group
+        return product
+
+    def cross_product(self, axis: int) -> Array:
+        """The lower triangle of A @ A.T (axis 0) or A.T @ A (axis 1), in Fortran order."""
+        size = self.shape[axis]
+        total = np.zeros((size, size), order="F")
+        scan = map_rows if axis else map_columns
+        cost = Cost(per_value=48 if self.sparse else 32)
+        for _, _, block in scan(self.dataset, self._shifted, self.resources, cost, "Multiplying"):
+            lines = block.T if axis else block
+            if self.sparse:
+                lines, across = lines.tocsr(), lines.T.tocsr()
+                for band in _runs(size, _SPARSE_BAND):
+                    total[:, band] += (lines[band] @ across).toarray().T
+            else:
+                flip = not lines.flags.f_contiguous
+                operand = lines.T if flip else lines
+                total = dsyrk(1, operand, 1, total, trans=flip, lower=True, overwrite_c=True)
+        if self._rest is not None:
+            self._centre_product(total, self._rest, axis)
+        return total
+
+    def _centre_product(self, total: Array, rest: Array, axis: int) -> None:
+        if axis:  # The centres are the groups' means, so the mixed terms equal this one.
+            sizes = np.bincount(self._codes, minlength=len(rest))
+            for band in _runs(len(total), _SPARSE_BAND):
+                total[:, band] -= (rest.T * sizes) @ rest[:, band]
+            return
+        mixed = self.times(rest.T) + (rest @ rest.T)[self._codes] / 2
+        for band in _runs(len(total), _SPARSE_BAND):
+            total[:, band] -= mixed[:, self._codes[band]] + mixed[band][:, self._codes].T
+
+    def _add_up(self, multiply: Any, axis: int, width: int) -> Array:
+        total = np.zeros((self.shape[axis], width))
+        cost = Cost(40 if self.sparse else 16, per_feature=12 * width, per_sample=12 * width)
+        with blas_threads(1):
+            for *tile, part in map_tiles(
+                self.dataset, multiply, self.resources, cost, "Projecting"
+            ):
+                total[tile[axis]] += part
+        return total
+
+    def _bands(self, block: Block, samples: slice, features: slice) -> Iterator[tuple[Any, slice]]:
+        if is_sparse(block):
+            yield self._shifted(block, samples, features), samples
+            return
+        for run in _runs(len(block), max(32, _BAND // block.shape[1])):
+            rows = slice(samples.start + run.start, samples.start + run.stop)
+            yield self._shifted(block[run], rows, features), rows
+
+    def _shifted(self, block: Block, samples: slice, features: slice) -> Block:
+        shift, codes = self._shift[:, features], self._codes[samples]
+        if is_sparse(block):
+            values = block.data.astype(np.float64)
+            if shift.any():
+                columns = spread(np.arange(block.shape[1]), block, 1)
+                values -= shift[spread(codes, block, 0), columns]
+        else:
+            values = block.astype(np.float64)
+            values -= shift if len(shift) == 1 else shift[codes]
+        if self._weights is not None:
+            values *= spread(self._weights[features], block, 1)
+        return with_values(block, values)
+
+
+def _runs(length: int, step: int) -> list[slice]:
+    return [slice(start, min(start + step, length)) for start in range(0, length, step)]

@@ -1,0 +1,132 @@
+"""Principal and independent components."""
+
+import warnings
+from typing import Any, Self
+
+import numpy as np
+from sklearn.decomposition import FastICA
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.validation import check_is_fitted
+
+from fastfs.data.dataset import Dataset
+from fastfs.engine.blas import blas_threads
+from fastfs.errors import InputError, counted, real_number, warn, whole_number
+from fastfs.extract.projection import Projection, shape_limit
+from fastfs.extract.scatter import Scatter
+from fastfs.types import Array
+
+#: A variance this far below the largest is rounding error.
+_NEGLIGIBLE = 1e-13
+
+
+class _Invertible(Projection):
+    _mixing: Array
+
+    def inverse_transform(self, X: Any) -> Array:
+        """The samples that have these components, as a dense array."""
+        check_is_fitted(self)
+        scores = np.asarray(X, np.float64)
+        if scores.shape[1:] != (self.n_components_,):
+            raise InputError(f"Expected {self.n_components_} components a row, not {scores.shape}.")
+        return np.asarray(scores @ self._mixing.T + self.mean_)
+
+
+class PCA(_Invertible):
+    """Principal components: the orthonormal directions of greatest variance.
+
+    `n_components` is a count, a share of the variance between 0 and 1, or None for all.
+    `tol` and `max_iter` bound the iteration that large data needs.
+
+    Fitted: `components_`, `mean_`, `explained_variance_` (divisor n - 1),
+    `explained_variance_ratio_` and `singular_values_`.
+    """
+
+    def __init__(
+        self,
+        n_components: int | float | None = None,
+        *,
+        tol: float = 1e-7,
+        max_iter: int = 500,
+        threads: int | None = None,
+        memory: str | float = "1GB",
+        progress: bool = False,
+    ) -> None:
+        self.n_components, self.tol, self.max_iter = n_components, tol, max_iter
+        self.threads, self.memory, self.progress = threads, memory, progress
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        with self._fitting(X, y) as dataset, blas_threads(self._resources().threads):
+            count, share = min(dataset.shape), None
+            if isinstance(self.n_components, float):
+                share = real_number("n_components, as a share,", self.n_components, 0, 1)
+            else:
+                count = self._count(count, shape_limit(dataset))
+            whole = self._describe(dataset)
+            scatter = self._scatter(self._centred(dataset, whole), count)
+            squares, directions = scatter.principal()
+        ratios = np.maximum(squares, 0) / whole.squares.sum()
+        if share:
+            count = min(count, int(np.searchsorted(ratios.cumsum(), share, side="right")) + 1)
+            directions = directions[:, :count].copy()
+        self.explained_variance_ratio_ = ratios[:count]
+        self.singular_values_ = np.sqrt(np.maximum(squares[:count], 0))
+        self.explained_variance_ = self.singular_values_**2 / (dataset.shape[0] - 1)
+        self.n_iter_ = scatter.steps
+        self._keep(directions.T)
+        self._mixing = self.components_.T
+        return self
+
+
+class ICA(_Invertible):
+    """Independent components: FastICA on the leading `n_components` principal components.
+
+    The components have unit variance, and come in order of the variance that they account for.
+    `tol` and `max_iter` are FastICA's. Fitted: `components_`, `mixing_` and `mean_`.
+    """
+
+    def __init__(
+        self,
+        n_components: int | None = None,
+        *,
+        seed: int = 0,
+        tol: float = 1e-8,
+        max_iter: int = 500,
+        threads: int | None = None,
+        memory: str | float = "1GB",
+        progress: bool = False,
+    ) -> None:
+        self.n_components, self.seed, self.tol, self.max_iter = n_components, seed, tol, max_iter
+        self.threads, self.memory, self.progress = threads, memory, progress
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        unmixing = FastICA(
+            whiten=False,
+            max_iter=whole_number("max_iter", self.max_iter, 1),
+            tol=real_number("tol", self.tol, 0, 1),
+            random_state=whole_number("seed", self.seed) % 2**32,
+        )
+        with self._fitting(X, y) as dataset, blas_threads(self._resources().threads):
+            directions, sds, scores = self._whitened(dataset)
+            with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+                rotation = unmixing.fit(scores).components_
+        self.n_iter_ = unmixing.n_iter_
+        if self.n_iter_ >= self.max_iter:
+            warn(
+                f"ICA had not converged after max_iter={self.max_iter} iterations. Gaussian "
+                "components cannot be told apart: lower n_components, or raise max_iter."
+            )
+        rotation = rotation[np.argsort(-np.square(rotation * sds).sum(1), kind="stable")]
+        signs = self._keep((rotation / sds) @ directions.T)
+        self.mixing_ = self._mixing = directions @ (rotation * sds).T * signs
+        return self
+
+    def _whitened(self, dataset: Dataset) -> tuple[Array, Array, Array]:
+        """The principal directions, their standard deviations, and the scores in those units."""
+        whole = self._describe(dataset)
+        count = self._count(min(dataset.shape[0] - 1, dataset.shape[1]), shape_limit(dataset))
+        data = self._centred(dataset, whole)
+        squares, directions = Scatter(data, count, PCA().tol, PCA().max_iter).principal()
+        rank = int((squares > _NEGLIGIBLE * squares[0]).sum())
+        count = self._count(rank, f"the data varies in only {counted(rank, 'direction')}")
+        directions, sds = directions[:, :count], np.sqrt(squares[:count] / dataset.shape[0])
+        return directions, sds, data.times(directions) / sds

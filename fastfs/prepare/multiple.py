@@ -1,0 +1,204 @@
+"""Multiple imputation: a ranking pooled over several draws of the missing values."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy.linalg import orth
+from scipy.special import stdtrit
+
+from fastfs.data.dataset import Dataset
+from fastfs.data.inputs import opened
+from fastfs.engine.describe import describe
+from fastfs.engine.progress import tracked
+from fastfs.engine.request import Design
+from fastfs.engine.resources import Resources
+from fastfs.errors import InputError, counted, listing, whole_number
+from fastfs.prepare.estimates import location_and_scale, warn_of_features
+from fastfs.prepare.gaussian import Units
+from fastfs.prepare.models import Fit
+from fastfs.prepare.noise import RowSeeds, generator, new_seed
+from fastfs.ranking.cautions import Cautions
+from fastfs.ranking.choice import Choice
+from fastfs.ranking.design import annotation_names, settle_design
+from fastfs.ranking.result import Ranking
+from fastfs.ranking.scoring import Scoring
+from fastfs.ranking.target import Target, settle_target
+from fastfs.stats.pooling import pool
+from fastfs.stats.tails import log_p_of_t
+from fastfs.types import Array, Columns
+
+#: The scores that are an estimate over its standard error, with the column that has their df.
+_DF_OF = {"t": "_df", "welch": "_welch_df", "moderated_t": "_moderated_df", "r": "_df"}
+
+
+def rank_imputed(
+    data: Any,
+    y: Any = None,
+    *,
+    imputations: int = 20,
+    seed: int = 0,
+    scores: str | Iterable[str] | None = None,
+    by: str | None = None,
+    positive: Any = None,
+    reference: Any = None,
+    target: str = "auto",
+    covariates: Any = None,
+    pairs: Any = None,
+    min_nonzero: int = 0,
+    trend: bool = False,
+    factors: int | str = "auto",
+    max_iter: int = 1000,
+    threads: int | None = None,
+    memory: str | int = "1GB",
+    progress: bool = False,
+) -> Ranking:
+    """`fastfs.rank` on several imputations of the data, pooled by Rubin's rules.
+
+    The Gaussian model of `Impute` is fitted with the label, covariates and pairs in its mean.
+    Each imputation draws the parameters from their posterior, and then the missing values.
+
+    The scores are t (the default), welch, moderated_t and r (the default for a continuous target).
+    The first score also gives the columns `df`, `fmi` (the fraction of missing information) and,
+    unless it is r, `mean_diff` with its 95% interval. `n` counts the measured values.
+    """
+    choice, resources = Choice.of(scores, by), Resources.of(threads, memory, progress)
+    imputations, random = whole_number("imputations", imputations, 2), generator(seed)
+    whole_number("min_nonzero", min_nonzero)
+    with opened(data, y, pairs, *annotation_names(covariates)) as dataset:
+        compared = settle_target(
+            dataset,
+            y,
+            kind=target,
+            positive=positive,
+            reference=reference,
+            correlating=choice.correlating,
+        )
+        compared, design = settle_design(dataset, compared, covariates, pairs)
+        scoring = Scoring(_settled(choice, compared, design), trend=trend)
+        used = compared.codes >= 0
+        view, codes = dataset.take_samples(used), compared.codes[used]
+        n, usable = _measured(view, codes if compared.groups else None, min_nonzero, resources)
+
+        quiet, results = replace(resources, progress=False), []
+        terms = _terms(view, compared, design)
+        draws = _draws(view, terms, random, quiet, imputations, factors=factors, max_iter=max_iter)
+        for drawn in tracked(draws, imputations, "Imputing", progress):
+            columns = scoring.scan(drawn, codes, quiet, levels=compared.levels, design=design)
+            for values in (v for v in columns.values() if v.dtype.kind == "f"):
+                values[~usable] = np.nan
+            single = scoring.ranking(columns, dataset, compared, quiet)  # Completes the columns.
+            results.append(columns)
+    ranking = Ranking(
+        {**_pooled(results, single.scores), "n": n},
+        scores=scoring.choice.scores,
+        by=scoring.choice.by,
+        target=compared,
+        names=dataset.given_feature_names,
+        options={**scoring.options, "min_nonzero": min_nonzero, "imputations": imputations},
+        notes=[f"Pooled over {counted(imputations, 'imputation')} by Rubin's rules."],
+    )
+    ranking.options.update(seed=seed, **(design.options if design else {}))
+    cautions = Cautions(dataset)
+    cautions.inspect(single)
+    ranking.notes += cautions.issue()
+    return ranking
+
+
+def _settled(choice: Choice, target: Target, design: Design | None) -> Choice:
+    for name in choice.named:
+        if name not in _DF_OF:
+            raise InputError(
+                f"Rubin's rules pool one estimate and its standard error, which the score {name!r} "
+                f"does not have. Choose from {listing(_DF_OF)}."
+            )
+    default = choice.named or ("t" if target.groups else "r",)
+    return replace(choice, scores=default).settled(target, design=design is not None)
+
+
+def _measured(
+    view: Dataset, classes: Array | None, min_nonzero: int, resources: Resources
+) -> tuple[Array, Array]:
+    """How many values each feature has, and whether that is enough to score it."""
+    found = describe(view, resources, classes)
+    n = found.count.sum(0)
+    thin = (found.count == 0).any(0) | (n < 3)
+    outcome = "Imputing cannot stand in for those, so their scores are NaN."
+    warn_of_features(thin, view, "with under 3 values, or none in one group", outcome)
+    return n, ~thin & (found.nonzero.sum(0) >= min_nonzero)
+
+
+def _terms(view: Dataset, target: Target, design: Design | None) -> Array:
+    """Samples × terms: all that the analysis fits, so that imputing shrinks none of it."""
+    assert view.rows is not None
+    if design is None:
+        label = target.codes if target.values is None else target.values
+        used = label[target.codes >= 0]
+        terms = np.column_stack([np.ones(len(used)), used - used.mean()])
+    else:
+        terms = np.zeros((len(view.rows), len(design.terms)))
+        terms[np.searchsorted(view.rows, design.rows)] = design.terms.T
+        if design.partners is not None:  # The terms are differences within the pairs.
+            members = [view.rows[:, None] == rows for rows in (design.rows, design.partners)]
+            terms = np.hstack([terms, members[0] | members[1]])
+    lengths = np.linalg.norm(terms, axis=0)
+    return np.asarray(orth(terms / np.where(lengths > 0, lengths, 1), 1e-9) * np.sqrt(len(terms)))
+
+
+def _draws(
+    view: Dataset,
+    terms: Array,
+    random: np.random.Generator,
+    resources: Resources,
+    count: int,
+    **model: Any,
+) -> Iterator[Dataset]:
+    mean, sd = location_and_scale(view, "sd", resources)
+    fit = Fit(view, Units(np.nan_to_num(mean), sd), terms, resources=resources, rough=True, **model)
+    for _ in range(count):
+        fit.redraw(random)
+        yield fit.model.imputed(view, terms, RowSeeds(new_seed(random)), resources)
+
+
+def _pooled(results: list[Columns], scores: Iterable[str]) -> Columns:
+    columns: Columns = {}
+    with np.errstate(all="ignore"):
+        for score in scores:
+            for name, values in _pooled_score(results, score).items():
+                columns.setdefault(name, values)
+    return columns
+
+
+def _pooled_score(results: list[Columns], score: str) -> Columns:
+    def stacked(column: str) -> Array:
+        return np.array([result[column] for result in results])
+
+    values, df = stacked(score), stacked(_DF_OF[score]).mean(0)
+    df = np.where(df > 0, df, np.nan)
+    if score == "r":  # Fisher's z is nearly normal, with a variance that does not depend on r.
+        estimates, t = np.arctanh(values), stacked("_r_t").mean(0)
+        variances = np.broadcast_to(1 / (df - 1), values.shape)
+    else:
+        estimates, t = stacked("mean_diff"), values.mean(0)
+        variances = np.square(estimates / values)
+    pooled = pool(estimates, variances, df)
+    # A feature that the draws do not change keeps its ordinary test.
+    drawn = pooled.between > 0
+    t, df = np.where(drawn, pooled.t, t), np.where(drawn, pooled.df, df)
+    common = {
+        f"_{score}_log_p": log_p_of_t(t, df),
+        "df": df,
+        "fmi": np.where(drawn, pooled.fmi, 0 * df),
+    }
+    if score == "r":
+        return {score: np.where(drawn, np.tanh(pooled.estimate), values[0]), **common}
+    margin = stdtrit(df, 0.975) * pooled.se
+    low, high = pooled.estimate - margin, pooled.estimate + margin
+    return {
+        score: t,
+        "mean_diff": pooled.estimate,
+        "mean_diff_low": low,
+        "mean_diff_high": high,
+        **common,
+    }

@@ -1,0 +1,38 @@
+"""What the four transformers share."""
+
+from typing import Any, Self
+
+from sklearn.base import OneToOneFeatureMixin, TransformerMixin
+
+from fastfs.data.dataset import Dataset
+from fastfs.engine.resources import Resources
+from fastfs.estimators import Estimator, is_lazy
+from fastfs.prepare.views import loaded
+
+
+class Preparer(OneToOneFeatureMixin, TransformerMixin, Estimator):
+    """Gives each feature new values. Data in memory comes back in memory, the rest as a view."""
+
+    threads: int | None
+    memory: str | float
+    progress: bool
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """The labels are never read. If `y` names a column of `X`, that is not a feature."""
+        with self._fitting(X, y) as dataset:
+            self._fit(dataset)
+        return self
+
+    def transform(self, X: Any) -> Any:
+        view = self._view(self._applying(X))
+        return self._lazy_result(view) if is_lazy(X) else loaded(view, self._resources())
+
+    def _fit(self, dataset: Dataset) -> None:
+        raise NotImplementedError
+
+    def _view(self, dataset: Dataset) -> Dataset:
+        """The transformed data, which a later `fit` must not change."""
+        raise NotImplementedError
+
+    def _resources(self) -> Resources:
+        return Resources.of(self.threads, self.memory, self.progress)

@@ -1,0 +1,77 @@
+"""Rubin's rules: one estimate and its uncertainty from several imputed data sets."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import stdtr, stdtrit
+
+from fastfs.errors import InputError, real_number
+
+
+@dataclass(frozen=True)
+class Pooled:
+    """Each field has the shape of one imputation's estimate."""
+
+    estimate: Any
+    #: The total variance: within + (1 + 1/m) between.
+    variance: Any
+    within: Any
+    between: Any
+    #: The relative increase in variance that the missing values cause.
+    r: Any
+    df: Any
+    #: The fraction of missing information.
+    fmi: Any
+
+    @property
+    def se(self) -> Any:
+        return np.sqrt(self.variance)
+
+    @property
+    def t(self) -> Any:
+        with np.errstate(all="ignore"):
+            return self.estimate / self.se
+
+    @property
+    def p(self) -> Any:
+        """Two-sided, against an estimate of zero."""
+        return 2 * stdtr(self.df, -np.abs(self.t))
+
+    def interval(self, level: float = 0.95) -> tuple[Any, Any]:
+        """The confidence interval, as `(low, high)`."""
+        half = -stdtrit(self.df, (1 - real_number("level", level, 0, 1)) / 2) * self.se
+        return self.estimate - half, self.estimate + half
+
+
+def pool(estimates: Any, variances: Any, df: Any = None) -> Pooled:
+    """Pool estimates and their squared standard errors, with the imputations on the first axis.
+
+    `df` is what the degrees of freedom would be without missing values: samples less parameters.
+    With it the pooled df is Barnard and Rubin's; without it, Rubin's for large samples.
+    """
+    try:
+        estimates, variances = np.asarray(estimates, np.float64), np.asarray(variances, np.float64)
+        complete = np.broadcast_to(np.float64(np.inf if df is None else df), estimates.shape[1:])
+    except (TypeError, ValueError) as error:
+        raise InputError(f"pool needs numbers, with one df per estimate: {error}") from error
+    if estimates.shape != variances.shape or estimates.ndim == 0 or len(estimates) < 2:
+        raise InputError(
+            "pool needs estimates and variances of one shape, from at least 2 imputations along "
+            f"the first axis, but got shapes {estimates.shape} and {variances.shape}."
+        )
+    if (variances < 0).any() or (complete <= 0).any():
+        raise InputError("pool needs variances of at least 0, and df above 0.")
+    m = len(estimates)
+    with np.errstate(all="ignore"):
+        shifted = estimates - estimates[0]  # So that equal estimates have no spread at all.
+        within, between = variances.mean(0), shifted.var(0, ddof=1)
+        added = (1 + 1 / m) * between
+        r = np.where(added == 0, 0, added / within)[()]
+        share = 1 / (1 + 1 / r)
+        observed = (1 - 2 / (complete + 3)) * complete * (1 - share)
+        pooled_df = 1 / (share**2 / (m - 1) + np.where(np.isinf(complete), 0, 1 / observed))
+        fmi = share + (1 - share) * 2 / (pooled_df + 3)
+    return Pooled(
+        estimates[0] + shifted.mean(0), within + added, within, between, r, pooled_df, fmi
+    )

@@ -1,0 +1,70 @@
+"""How many features a number of samples can carry: the peaking curve and the PAC bound."""
+
+import math
+from typing import Any
+
+import numpy as np
+from scipy.special import digamma, ndtr
+
+from fastfs.errors import InputError, real_number, whole_number
+from fastfs.types import Array
+
+__all__ = ["log_tree_count", "pac_sample_size", "peaking_error", "tree_count"]
+
+#: The natural logarithm of the largest count that is worked out exactly: about a million digits.
+_LARGEST_LOG_COUNT = 2.3e6
+
+
+def peaking_error(features: Any, samples: Any = None) -> Any:
+    """The error of the linear rule in Trunk's example. Both arguments may be arrays.
+
+    Two equally likely Gaussian classes have unit covariance and means ±(1, 1/√2, ..., 1/√l).
+    With known means (`samples=None`) the error falls to 0 as features are added. With means
+    estimated from `samples` samples it passes a minimum and returns to 1/2.
+
+    >>> round(float(peaking_error(39, samples=20)), 6)
+    0.046553
+    """
+    length = _counts("features", features)
+    size = np.inf if samples is None else _counts("samples", samples)
+    harmonic = digamma(length + 1) + np.euler_gamma
+    return ndtr(-harmonic / np.sqrt((1 + 1 / size) * harmonic + length / size))
+
+
+def pac_sample_size(log_hypotheses: float, eps: float, delta: float) -> int:
+    """Samples after which a consistent hypothesis errs less than `eps`, with chance 1 - `delta`.
+
+    `log_hypotheses` is the natural logarithm of the number of hypotheses.
+    """
+    if real_number("log_hypotheses", log_hypotheses) < 0:
+        raise InputError(f"log_hypotheses is the logarithm of a count, not {log_hypotheses}.")
+    eps, delta = real_number("eps", eps, 0, 1), real_number("delta", delta, 0, 1)
+    return math.ceil((log_hypotheses - math.log(delta)) / eps)
+
+
+def tree_count(features: int, depth: int) -> int:
+    """A bound on the decision trees over binary features: T(0) = 2, T(k) = 2 + n T(k - 1)²."""
+    if log_tree_count(features, depth) > _LARGEST_LOG_COUNT:
+        raise InputError("That count has over a million digits. Use log_tree_count.")
+    count = 2
+    for _ in range(depth):
+        count = 2 + int(features) * count**2
+    return count
+
+
+def log_tree_count(features: int, depth: int) -> float:
+    """The natural logarithm of `tree_count`, for `pac_sample_size`."""
+    log_features = math.log(whole_number("features", features, 1))
+    log_count = math.log(2)
+    for _ in range(whole_number("depth", depth)):
+        log_count = float(np.logaddexp(math.log(2), log_features + 2 * log_count))
+        if math.isinf(log_count):
+            raise InputError(f"At depth {depth:,} even the logarithm overflows. Lower the depth.")
+    return log_count
+
+
+def _counts(name: str, given: Any) -> Array:
+    counts = np.asarray(given)
+    if counts.dtype.kind not in "iuf" or not np.all((counts >= 1) & (counts < np.inf)):
+        raise InputError(f"{name} must be finite and at least 1, not {given!r}.")
+    return counts.astype(np.float64)
