@@ -8,14 +8,18 @@ import fastfs
 from fastfs.cli.command import command
 from fastfs.cli.convert import convert
 from fastfs.cli.demo import demo
+from fastfs.cli.evaluate import evaluate
 from fastfs.cli.info import info
 from fastfs.cli.markers import markers
 from fastfs.cli.rank import rank
+from fastfs.cli.select import select
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 
 app.command()(command(rank))
 app.command()(command(markers))
+app.command()(command(select))
+app.command()(command(evaluate))
 app.command()(command(info))
 app.command()(command(convert))
 app.command()(command(demo))

@@ -78,8 +78,12 @@ class Ranking:
     @cached_property
     def order(self) -> Array:
         """Feature indices, best first. Ties go to the lower index, and NaN comes last."""
-        strength = self.strength() * self._values.get("_lean", 1)
-        return np.argsort(-strength, kind="stable")
+        return np.argsort(-self.merit, kind="stable")
+
+    @property
+    def merit(self) -> Array:
+        """What `order` sorts on: `strength()`, negated for a marker that is lower in its class."""
+        return np.asarray(self.strength() * self._values.get("_lean", 1))
 
     def __len__(self) -> int:
         return len(self._values["n"])

@@ -1,0 +1,97 @@
+"""`fastfs evaluate`."""
+
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+import fastfs
+from fastfs.cli import terminal
+from fastfs.cli.data_options import DataOptions
+from fastfs.cli.methods import LearnerOptions, MethodOptions
+from fastfs.cli.options import ComparisonOptions, OutputOptions, check_destination, split_commas
+from fastfs.errors import InputError, optional_import, unknown
+from fastfs.files import replacing
+
+if TYPE_CHECKING:
+    from fastfs.select.curves import Evaluation
+
+_output = partial(typer.Option, metavar="FILE", rich_help_panel="Output")
+_USUAL_KS = (1, 2, 5, 10, 20, 50)
+_PICTURES = (".png", ".svg", ".pdf")
+
+
+def evaluate(
+    data: DataOptions,
+    comparison: ComparisonOptions,
+    method: MethodOptions,
+    learner: LearnerOptions,
+    output: OutputOptions,
+    ks: Annotated[
+        str | None, typer.Option(metavar="1,2,5", help="The numbers of features; usually up to 50.")
+    ] = None,
+    repeats: Annotated[int, typer.Option(metavar="N", help="Draw the folds this often.")] = 1,
+    tune: Annotated[bool, typer.Option(help="Find tuned_error, in an inner loop.")] = True,
+    plot: Annotated[Path | None, _output(help="Draw the curves: .png, .svg or .pdf.")] = None,
+    frequency: Annotated[
+        Path | None, _output(help="Write how often each feature was chosen at the best k.")
+    ] = None,
+) -> None:
+    """Estimate the error for each number of features, selecting anew inside every fold."""
+    output.check(*data.inputs)
+    OutputOptions(output=frequency).check(*data.inputs)
+    if plot is not None:
+        _check_picture(plot, data)
+    options, compared = learner.keywords(), comparison.keywords()
+    if compared.pop("target", None) == "continuous" and learner.estimator != "ridge":
+        raise InputError("A continuous label needs --estimator ridge.")
+    running = data.resources.keywords()
+    shared = {name: options.get(name) for name in ("estimator", "scoring", "seed")}
+    selector = method.selector({}, {**running, **shared, "progress": False})
+    options |= {"repeats": repeats, "tune": tune, "groups": learner.groups, **compared}
+    options |= {"memory": running["memory"], "progress": running["progress"]}
+    with data.open(learner.groups) as dataset:
+        sizes = _sizes(ks) or [k for k in _USUAL_KS if k <= dataset.shape[1]]
+        result = fastfs.evaluate(dataset, data.label, selector, ks=sizes, **options)
+    output.emit(result.to_frame(), f"{method.name()}: {result.measure} by number of features")
+    _summarise(result, tune)
+    if frequency is not None:
+        from fastfs.output.tables import write_table
+
+        write_table(result.chosen_features().to_frame(), frequency)
+    if plot is not None:
+        from matplotlib.figure import Figure
+
+        figure = Figure((6, 4.4), dpi=150, layout="constrained")
+        result.plot(figure.subplots())
+        with replacing(plot) as draft:
+            figure.savefig(draft)
+
+
+def _check_picture(path: Path, data: DataOptions) -> None:
+    check_destination(path, *data.inputs)
+    optional_import("matplotlib", "plot")
+    if path.suffix.lower() not in _PICTURES:
+        raise unknown("picture format", path.suffix, _PICTURES)
+
+
+def _sizes(ks: str | None) -> list[int]:
+    try:
+        return [int(k) for k in split_commas(ks) or ()]
+    except ValueError:
+        raise InputError(f"--ks takes whole numbers such as 5,20,100, not {ks!r}.") from None
+
+
+def _summarise(result: "Evaluation", tuned: bool) -> None:
+    summary = f"best_k is {result.best_k:,}."
+    if tuned:
+        summary += (
+            f" tuned_error is {result.tuned_error:.3g}: report that, since k too was chosen "
+            "inside each fold."
+        )
+    for message in (
+        f"{summary} biased_error shows what selecting first would claim.",
+        *result.notes,
+    ):
+        terminal.note(message)

@@ -1,0 +1,149 @@
+"""The options that choose a selection method, for `select` and `evaluate`."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from importlib import import_module
+from typing import Annotated, Any
+
+import typer
+
+from fastfs.cli.options import given
+from fastfs.errors import InputError, unknown
+
+_method = partial(typer.Option, rich_help_panel="Method")
+_filter = partial(typer.Option, rich_help_panel="Filter")
+_learner = partial(typer.Option, rich_help_panel="Learner")
+
+SELECTORS = {
+    "filter": "Filter",
+    "mrmr": "MRMR",
+    "jmi": "JMI",
+    "cmim": "CMIM",
+    "markov_blanket": "MarkovBlanket",
+    "best_pairs": "BestPairs",
+    "sequential": "Sequential",
+    "exhaustive": "Exhaustive",
+    "winnow": "Winnow",
+    "boosted_stumps": "BoostedStumps",
+}
+#: scikit-learn's estimators by name. Each gets standardised features.
+_ESTIMATORS = {
+    "knn": ("neighbors", "KNeighborsClassifier"),
+    "svm": ("svm", "LinearSVC"),
+    "logistic": ("linear_model", "LogisticRegression"),
+    "ridge": ("linear_model", "Ridge"),
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class MethodOptions:
+    method: Annotated[str, _method(metavar="NAME", help=f"One of {', '.join(SELECTORS)}.")] = (
+        "filter"
+    )
+    by: Annotated[
+        str | None,
+        _method(metavar="SCORE", help="A filter's score; synergy or joint_mi for pairs."),
+    ] = None
+    bins: Annotated[int | None, _method(metavar="N", help="Bins for mutual information.")] = None
+    binning: Annotated[str | None, _method(metavar="RULE", help="quantile or width.")] = None
+    criterion: Annotated[str | None, _method(metavar="NAME", help="mrmr: mi, fcq or fcd.")] = None
+    neighbours: Annotated[
+        int | None, _method(metavar="N", help="markov_blanket: features in a blanket.")
+    ] = None
+    direction: Annotated[
+        str | None,
+        _method(
+            metavar="WAY", help="sequential: forward, backward, floating or floating_backward."
+        ),
+    ] = None
+    prefilter: Annotated[
+        int | None, _method(metavar="N", help="Search only among this many best-ranked features.")
+    ] = None
+    limit: Annotated[
+        int | None, _method(metavar="N", help="exhaustive: the most subsets to try.")
+    ] = None
+    rounds: Annotated[int | None, _method(metavar="N", help="boosted_stumps: rounds.")] = None
+    rate: Annotated[
+        float | None, _method(metavar="X", help="winnow: what a weight is multiplied by.")
+    ] = None
+    epochs: Annotated[int | None, _method(metavar="N", help="winnow: the most passes.")] = None
+    share: Annotated[float | None, _filter(metavar="X", help="Keep this share, up to 1.")] = None
+    threshold: Annotated[
+        float | None, _filter(metavar="X", help="Keep features at least this strong.")
+    ] = None
+    fdr: Annotated[
+        float | None, _filter(metavar="Q", help="Keep discoveries at this false discovery rate.")
+    ] = None
+    min_nonzero: Annotated[
+        int | None, _filter(metavar="N", help="Leave out features with fewer non-zero values.")
+    ] = None
+    multiclass: Annotated[
+        str | None, _filter(metavar="RULE", help="overall, or round_robin: the classes in turn.")
+    ] = None
+
+    def name(self, *others: str) -> str:
+        """The method's own spelling, out of the selectors and `others`."""
+        names = {name.replace("_", ""): name for name in (*SELECTORS, *others)}
+        if (typed := self.method.lower().replace("-", "").replace("_", "")) not in names:
+            raise unknown("method", self.method, names.values())
+        return names[typed]
+
+    def selector(self, required: Mapping[str, Any], offered: Mapping[str, Any]) -> Any:
+        kind = getattr(import_module("fastfs.select"), SELECTORS[self.name()])
+        return kind(**self.keywords(kind, required, offered))
+
+    def keywords(
+        self, function: Callable[..., Any], required: Mapping[str, Any], offered: Mapping[str, Any]
+    ) -> dict[str, Any]:
+        """These options and `required`, which the function must take, and what it can of `offered`."""
+        taken = inspect.signature(function).parameters
+        options = given(**{**vars(self), "method": None}, **required)
+        for name in sorted(options.keys() - taken):
+            raise InputError(f"--{name.replace('_', '-')} does not go with --method {self.method}.")
+        return options | {name: value for name, value in given(**offered).items() if name in taken}
+
+
+@dataclass(frozen=True, kw_only=True)
+class LearnerOptions:
+    """What is cross-validated, and how."""
+
+    estimator: Annotated[
+        str | None,
+        _learner(
+            metavar="NAME",
+            help="centroid, lda, naive_bayes, knn, svm or logistic; ridge for a continuous label.",
+        ),
+    ] = None
+    cv: Annotated[
+        float | None, _learner(metavar="N", help="Folds, or the share in one validation set.")
+    ] = None
+    groups: Annotated[
+        str | None, _learner(metavar="COLUMN", help="Keep samples that share this in one fold.")
+    ] = None
+    scoring: Annotated[
+        str | None, _learner(metavar="NAME", help="A scikit-learn scorer, such as roc_auc.")
+    ] = None
+    seed: Annotated[int | None, _learner(metavar="N", help="The seed for shuffling.")] = None
+
+    def keywords(self) -> dict[str, Any]:
+        """All but `groups`, which is data."""
+        cv = int(self.cv) if self.cv is not None and self.cv.is_integer() else self.cv
+        return given(estimator=self._estimator(), cv=cv, scoring=self.scoring, seed=self.seed)
+
+    def _estimator(self) -> Any:
+        from sklearn.pipeline import make_pipeline
+        from sklearn.preprocessing import StandardScaler
+
+        from fastfs.select.learners import LEARNERS
+
+        if self.estimator is None or self.estimator in LEARNERS:
+            return self.estimator
+        if self.estimator not in _ESTIMATORS:
+            raise unknown("estimator", self.estimator, (*LEARNERS, *_ESTIMATORS))
+        module, name = _ESTIMATORS[self.estimator]
+        model = getattr(import_module(f"sklearn.{module}"), name)()
+        if "random_state" in model.get_params():
+            model.set_params(random_state=0)
+        return make_pipeline(StandardScaler(with_mean=False), model)

@@ -1,0 +1,22 @@
+"""Selectors for scikit-learn: filters, wrappers and embedded methods."""
+
+from fastfs.select.blanket import MarkovBlanket
+from fastfs.select.boosting import BoostedStumps
+from fastfs.select.filter import Filter
+from fastfs.select.greedy import CMIM, JMI, MRMR
+from fastfs.select.interactions import BestPairs
+from fastfs.select.winnow import Winnow
+from fastfs.select.wrappers import Exhaustive, Sequential
+
+__all__ = [
+    "CMIM",
+    "JMI",
+    "MRMR",
+    "BestPairs",
+    "BoostedStumps",
+    "Exhaustive",
+    "Filter",
+    "MarkovBlanket",
+    "Sequential",
+    "Winnow",
+]

@@ -1,0 +1,116 @@
+"""What all selectors share: their input, their result, and applying it."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.feature_selection import SelectorMixin
+from sklearn.utils.validation import check_is_fitted
+
+from fastfs.data.dataset import Dataset
+from fastfs.engine.plan import value_bytes
+from fastfs.engine.resources import Resources
+from fastfs.errors import FastfsWarning, InputError, counted, warn, whole_number
+from fastfs.estimators import Estimator, is_lazy
+from fastfs.select.labelled import Labelled
+from fastfs.types import Array, Block
+
+
+@contextmanager
+def without_warnings() -> Iterator[None]:
+    """For repeated work on data that has had its warnings already."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", FastfsWarning)
+        yield
+
+
+def within_features(k: Any, features: int) -> int:
+    """A checked `k`, lowered to the number of features with a warning."""
+    if whole_number("k", k, 1) > features:
+        warn(f"k is {k:,}, but the data has only {counted(features, 'feature')}: keeping them all.")
+    return min(int(k), features)
+
+
+def fraction(name: str, value: Any) -> float:
+    """Check an option that is a share or a probability."""
+    if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) <= 1:
+        raise InputError(f"{name} must be above 0 and at most 1, not {value!r}.")
+    return float(value)
+
+
+def loaded(dataset: Dataset, resources: Resources, purpose: str) -> Block:
+    """All the values, not to be written to. Data that is not in memory must fit the budget."""
+    matrix = dataset.matrix
+    if matrix.resident and dataset.rows is None:
+        return matrix.read(slice(0, matrix.shape[0]), slice(0, matrix.shape[1]))
+    if not matrix.resident:
+        stored = matrix.shape[0] * matrix.shape[1] if matrix.offsets is None else matrix.offsets[-1]
+        resources.require(int(stored) * value_bytes(matrix), purpose)
+    return dataset.read()
+
+
+class Selector(SelectorMixin, Estimator):
+    """A selector lists the features that it keeps in `order_`."""
+
+    k: Any
+    threads: int | None
+    memory: str | float
+    progress: bool
+    order_: Array
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Choose features of anything that `fastfs.rank` takes."""
+        resources = Resources.of(self.threads, self.memory, self.progress)
+        with self._fitting(X, y) as dataset:
+            self.order_ = self._select(self._labelled(dataset, y), resources)
+        return self
+
+    def transform(self, X: Any) -> Any:
+        """The kept features, in the data's own order. A path or `Dataset` gives a lazy `Dataset`."""
+        dataset, kept = self._applying(X), np.sort(self.order_)
+        if is_lazy(X):
+            return self._lazy_result(dataset.take_features(kept))
+        if not len(kept):
+            warn("No features were selected: the data is too noisy, or the rule too strict.")
+        if isinstance(X, pd.DataFrame) and self._wants_table():
+            return X.drop(columns=self._annotations, errors="ignore").iloc[:, kept]
+        if hasattr(X, "tocsr"):
+            return (X if X.format == "csc" else X.tocsr())[:, kept]
+        return dataset.read(kept)
+
+    def first_picks(self, k: int) -> Array | None:
+        """What a fit with this smaller `k` would keep; None if only such a fit can tell."""
+        return self.order_[:k]
+
+    def details(self) -> dict[str, Any]:
+        """What is known about the features in `order_`, by column name."""
+        return {}
+
+    def _select(self, data: Labelled, resources: Resources) -> Array:
+        raise NotImplementedError
+
+    def _labelled(self, dataset: Dataset, y: Any) -> Labelled:
+        names = {"positive", "reference", "target"} & vars(self).keys()
+        return Labelled.of(dataset, y, **{name: getattr(self, name) for name in names})
+
+    def _running(self) -> dict[str, Any]:
+        return {"threads": self.threads, "memory": self.memory, "progress": self.progress}
+
+    def _count(self) -> int:
+        return within_features(self.k, self.n_features_in_)
+
+    def _get_support_mask(self) -> Array:
+        check_is_fitted(self, "order_")
+        mask = np.zeros(self.n_features_in_, bool)
+        mask[self.order_] = True
+        return mask

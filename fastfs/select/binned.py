@@ -1,0 +1,153 @@
+"""Features as bin codes, a byte for each stored value, in memory or in a temporary file."""
+
+from bisect import bisect_right
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self, TypeVar
+
+import numpy as np
+
+from fastfs.data.blocks import frozen, is_sparse
+from fastfs.data.dataset import Dataset
+from fastfs.engine import spill
+from fastfs.engine.maps import map_columns
+from fastfs.engine.plan import Cost, threads_within
+from fastfs.engine.resources import Resources
+from fastfs.engine.threads import in_threads
+from fastfs.errors import InputError, unknown, whole_number
+from fastfs.types import Array, Block
+from fastfs_kernels.binning import AUTO
+from fastfs_kernels.coding import encode, regroup
+
+Result = TypeVar("Result")
+
+#: A code is one byte, and 0 is for missing values.
+MOST_BINS = 255
+_NO_ROWS = frozen(np.empty(0, np.int32))
+
+
+class Panel(NamedTuple):
+    """Some adjacent features, as `fastfs_kernels.information` describes."""
+
+    codes: Array
+    rows: Array
+    offsets: Array
+    levels: Array
+    defaults: Array
+
+    def dense(self, features: slice, samples: int) -> Array:
+        """Features × samples codes."""
+        offsets = self.offsets[features.start : features.stop + 1]
+        stored = slice(offsets[0], offsets[-1])
+        if not self.defaults[0]:
+            return self.codes[stored].reshape(-1, samples)
+        codes = self.defaults[features, None].astype(np.uint8).repeat(samples, axis=1)
+        owners = np.arange(len(codes)).repeat(np.diff(offsets))
+        codes[owners, self.rows[stored]] = self.codes[stored]
+        return codes
+
+
+@dataclass(frozen=True)
+class BinRule:
+    """`bins` and `binning`, with the meaning that they have in `rank`."""
+
+    bins: int
+    by_width: bool
+
+    @classmethod
+    def of(cls, bins: Any, binning: str = "quantile") -> Self:
+        if binning not in ("quantile", "width"):
+            raise unknown("binning", binning, ("quantile", "width"))
+        count = AUTO if bins == "auto" else whole_number("bins", bins, 2)
+        if count > MOST_BINS:
+            raise InputError(f"Subset methods take at most {MOST_BINS} bins, not {count:,}.")
+        return cls(count, binning == "width")
+
+    def panel(self, block: Block) -> Panel:
+        """Bin whole columns, dense or CSC."""
+        samples, features = block.shape
+        # NumPy sorts floats fastest, but they cannot hold every 64-bit integer.
+        wide = block.dtype.itemsize == 8
+        dtype = block.dtype if wide else np.promote_types(block.dtype, np.float32)
+        if is_sparse(block):
+            values, offsets = frozen(block.data, dtype), frozen(block.indptr, np.int64)
+            ascending = regroup(values, np.argsort(values), offsets)
+            rows = frozen(block.indices.astype(np.int32))
+        else:
+            values, rows = frozen(block.T, dtype), _NO_ROWS
+            offsets, ascending = frozen(np.arange(features + 1) * samples), np.sort(values)
+        codes, levels, zero_codes = encode(
+            values.ravel(), ascending.ravel(), offsets, samples, self.bins, self.by_width
+        )
+        return Panel(frozen(codes), rows, offsets, levels, zero_codes * np.int32(is_sparse(block)))
+
+    def codes(self, values: Array) -> Array:
+        """Bin one variable."""
+        return self.panel(values[:, None]).codes
+
+
+class Binned:
+    """All the features of a dataset, as a series of panels."""
+
+    def __init__(self, shape: tuple[int, int], resources: Resources, store: spill.Store | None):
+        self.samples, self.features = shape
+        self.resources, self._store = resources, store
+        self.has_missing = False
+        self.most_levels = 0
+        self._spans: list[slice] = []
+        self._panels: list[tuple[Panel, Any]] = []
+        self._largest = 0
+
+    def add(self, span: slice, panel: Panel) -> None:
+        self.has_missing |= not panel.codes.all()
+        self.most_levels = max(self.most_levels, int(panel.levels.max()))
+        tickets = None
+        if self._store is not None:
+            self._largest = max(self._largest, panel.codes.nbytes + panel.rows.nbytes)
+            tickets = [(self._store.put(part), len(part), part.dtype) for part in panel[:2]]
+            panel = panel._replace(codes=_NO_ROWS, rows=_NO_ROWS)
+        self._spans.append(span)
+        self._panels.append((panel, tickets))
+
+    def map(self, function: Callable[[Panel, slice], Result]) -> Iterator[Result]:
+        """Call `function(panel, features)` on threads, and yield the results from left to right."""
+        threads = threads_within(self.resources.memory, self._largest + 1, self.resources.threads)
+        numbers = range(len(self._spans))
+        return in_threads(lambda at: function(self._load(at), self._spans[at]), numbers, threads)
+
+    def alone(self, feature: int) -> Panel:
+        """The panel of just one feature."""
+        number = bisect_right(self._spans, feature, key=lambda span: span.start) - 1
+        at = feature - self._spans[number].start
+        codes, rows, offsets, levels, defaults = self._load(number)
+        return Panel(codes, rows, offsets[at : at + 2], levels[at : at + 1], defaults[at : at + 1])
+
+    def column(self, feature: int) -> Array:
+        """One feature's code for each sample."""
+        return self.alone(feature).dense(slice(0, 1), self.samples).ravel()
+
+    def _load(self, number: int) -> Panel:
+        panel, tickets = self._panels[number]
+        if self._store is None:
+            return panel
+        codes, rows = (np.empty(length, dtype) for _, length, dtype in tickets)
+        self._store.fetch(tickets[0][0], 0, codes)
+        self._store.fetch(tickets[1][0], 0, rows)
+        return panel._replace(codes=frozen(codes), rows=frozen(rows))
+
+
+@contextmanager
+def binned(dataset: Dataset, rule: BinRule, resources: Resources) -> Iterator[Binned]:
+    """Read the data once. Codes that would take over half of the budget go to a temporary file."""
+    offsets = dataset.matrix.offsets
+    size = dataset.shape[0] * dataset.shape[1] if offsets is None else 5 * int(offsets[-1])
+    on_disk = size > resources.memory / 2
+    reading = resources if on_disk else replace(resources, memory=resources.memory - size)
+    cost = Cost(per_value=18 if offsets is None else 34, per_feature=16, per_sample=12)
+    with spill.store(on_disk=on_disk) as store:
+        result = Binned(dataset.shape, resources, store if on_disk else None)
+        panels = map_columns(dataset, lambda block, *_: rule.panel(block), reading, cost, "Binning")
+        for _, span, panel in panels:
+            result.add(span, panel)
+        yield result

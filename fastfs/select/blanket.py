@@ -1,0 +1,107 @@
+"""Backward elimination by approximate Markov blankets."""
+
+from typing import Any
+
+import numpy as np
+
+from fastfs.engine.progress import tracked
+from fastfs.engine.resources import Resources
+from fastfs.errors import whole_number
+from fastfs.select.base import Selector
+from fastfs.select.binned import Binned, BinRule, binned
+from fastfs.select.information import Measure, joined, mutual_information, xlogx_table
+from fastfs.select.labelled import Labelled
+from fastfs.select.ties import best, best_first
+from fastfs.types import Array
+
+#: Neighbours remembered for each feature, so that losing one seldom means a new search.
+_SPARE_NEIGHBOURS = 64
+
+
+class MarkovBlanket(Selector):
+    """Koller and Sahami's filter: keep dropping the feature that its neighbours make needless.
+
+    A feature's blanket is the `neighbours` remaining features with which it has the highest MI.
+    The feature with the lowest I(X; Y | blanket) goes. The time grows with the square of the
+    number of features, so only the `prefilter` best by MI take part, or `2 * k` if that is more;
+    None lets all in. Three bins keep the blanket's table small enough to estimate.
+
+    After `fit`, `order_` lists the features kept, starting with the one that would be dropped
+    last, and `relevance_` is every feature's MI with the target.
+    """
+
+    def __init__(
+        self,
+        k: int = 10,
+        *,
+        neighbours: int = 2,
+        prefilter: int | None = 200,
+        bins: int | str = 3,
+        binning: str = "quantile",
+        positive: Any = None,
+        reference: Any = None,
+        target: str = "auto",
+        threads: int | None = None,
+        memory: str | float = "1GB",
+        progress: bool = False,
+    ) -> None:
+        self.k, self.neighbours, self.prefilter = k, neighbours, prefilter
+        self.bins, self.binning = bins, binning
+        self.positive, self.reference, self.target = positive, reference, target
+        self.threads, self.memory, self.progress = threads, memory, progress
+
+    def first_picks(self, k: int) -> Array | None:
+        widened = self.prefilter is not None and 2 * self.k > self.prefilter
+        return None if widened else self.order_[:k]
+
+    def details(self) -> dict[str, Any]:
+        return {"relevance": self.relevance_[self.order_]}
+
+    def _select(self, data: Labelled, resources: Resources) -> Array:
+        k, rule = self._count(), BinRule.of(self.bins, self.binning)
+        size, y = whole_number("neighbours", self.neighbours, 1), data.coded(rule)
+        most = None if self.prefilter is None else whole_number("prefilter", self.prefilter, 1)
+        with binned(data.dataset, rule, resources) as features:
+            self.relevance_ = mutual_information(features, y)
+            if most is None or max(most, 2 * k) >= features.features:
+                return _Elimination(features, y, size).run()[:k]
+        pool = np.sort(best_first(self.relevance_)[: max(most, 2 * k)])
+        with binned(data.dataset.take_features(pool), rule, resources) as features:
+            return pool[_Elimination(features, y, size).run()[:k]]
+
+
+class _Elimination:
+    def __init__(self, features: Binned, y: Array, size: int) -> None:
+        self.features, self.y, self.size = features, y, size
+        self.xlogx, count = xlogx_table(len(y)), features.features
+        self.alive, self.added = np.ones(count, bool), np.empty(count)
+        self.nearest = [np.empty(0, np.intp)] * count
+        self.blankets = np.full((count, size), -1)
+
+    def run(self) -> Array:
+        """All features, from the last one standing to the first one dropped."""
+        count, show = self.features.features, self.features.resources.progress
+        for feature in tracked(range(count), count, "Finding neighbours", show):
+            self._assess(feature, count)
+        order = np.empty(count, np.intp)
+        for left in tracked(range(count - 1, -1, -1), count, "Eliminating", show):
+            order[left] = dropped = count - 1 - best(-self.added[::-1])  # The lower index stays.
+            self.alive[dropped], self.added[dropped], self.blankets[dropped] = False, np.inf, -1
+            for feature in np.flatnonzero((self.blankets == dropped).any(axis=1)).tolist():
+                self._assess(feature, left)
+        return order
+
+    def _assess(self, feature: int, left: int) -> None:
+        """Find the feature's blanket among the `left` that remain, and what it adds to that."""
+        nearest = self.nearest[feature][self.alive[self.nearest[feature]]]
+        if len(nearest) < min(self.size, left - 1):
+            measure = Measure(self.xlogx, self.features.column(feature))
+            others = np.flatnonzero(self.alive)
+            others = others[others != feature]
+            closeness = np.concatenate(list(self.features.map(measure)))[others]
+            nearest = others[best_first(closeness)[: self.size + _SPARE_NEIGHBOURS]]
+        self.nearest[feature], blanket = nearest, nearest[: self.size]
+        self.blankets[feature] = -1
+        self.blankets[feature, : len(blanket)] = blanket
+        given = joined([self.features.column(other) for other in blanket], len(self.y))
+        self.added[feature] = Measure(self.xlogx, self.y, given)(self.features.alone(feature))[0]

@@ -1,0 +1,128 @@
+"""AdaBoost on decision stumps, in which each round chooses a feature."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import softmax
+
+from fastfs.data.blocks import frozen, is_sparse, to_dense
+from fastfs.data.dataset import Dataset
+from fastfs.engine.progress import tracked
+from fastfs.engine.resources import Resources
+from fastfs.errors import whole_number
+from fastfs.select.binned import MOST_BINS, Binned, BinRule, binned
+from fastfs.select.embedded import Embedded
+from fastfs.select.labelled import Labelled
+from fastfs.select.ties import TIE, best, best_first
+from fastfs.types import Array
+from fastfs_kernels.information import best_stumps
+
+#: A stump without errors is weighed as if it had this rate.
+_LEAST_ERROR = 1e-10
+
+
+class BoostedStumps(Embedded):
+    """AdaBoost (SAMME for more than two classes) on one-threshold classifiers.
+
+    Each round takes the stump with the lowest weighted error. Thresholds lie between `bins`
+    quantiles, so the search is exact for features with no more distinct values than that. Missing
+    values get a vote of their own.
+
+    After `fit`, `stumps_` has a row per round, and `feature_importances_` is each feature's share
+    of the weight. The selector keeps all features used, or the `k` most important; if fewer were
+    used, the best single stumps make up the number.
+    """
+
+    def __init__(
+        self,
+        k: int | None = None,
+        *,
+        rounds: int = 100,
+        bins: int | str = MOST_BINS,
+        threads: int | None = None,
+        memory: str | float = "1GB",
+        progress: bool = False,
+    ) -> None:
+        self.k, self.rounds, self.bins = k, rounds, bins
+        self.threads, self.memory, self.progress = threads, memory, progress
+
+    def predict_proba(self, X: Any) -> Array:
+        """Class probabilities, as the additive logistic model behind AdaBoost gives them."""
+        return np.asarray(softmax(self._votes(self._applying(X)), axis=1))
+
+    def _select(self, data: Labelled, resources: Resources) -> Array:
+        k, y = None if self.k is None else self._count(), frozen(data.y, np.int32)
+        self.prior_ = np.bincount(y) / len(y)
+        with binned(data.dataset, BinRule.of(self.bins), resources) as features:
+            alone = _best_stumps(features, y, np.full(len(y), 1 / len(y)))[0]
+            columns = ["feature", "threshold", "low", "high", "missing", "error", "weight"]
+            self.stumps_ = stumps = pd.DataFrame(self._boost(features, y), columns=columns)
+            raw = zip(_columns(data.dataset, stumps), stumps.itertuples(), strict=True)
+            stumps["threshold"] = [
+                _threshold(values, features.column(stump.feature), stump.threshold)
+                for values, stump in raw
+            ]
+        # A stump that gives one class on both sides only shifts the balance of the classes.
+        real = stumps[(stumps.low != stumps.high) | (stumps.low != stumps.missing)]
+        used = real.feature.to_numpy(np.intp)
+        weights = np.bincount(used, real.weight.to_numpy(np.float64), self.n_features_in_)
+        self.feature_importances_ = weights / (weights.sum() or 1)
+        order = best_first(alone)
+        order = order[best_first(self.feature_importances_[order])]
+        return order[: k or len(np.unique(used))]
+
+    def _boost(self, features: Binned, y: Array) -> Iterator[tuple[float, ...]]:
+        """Yield the rows of `stumps_`, with the last code on the low side as the threshold."""
+        rounds, classes = whole_number("rounds", self.rounds, 1), len(self.prior_)
+        weights = np.full(len(y), 1 / len(y))
+        for _ in tracked(range(rounds), rounds, "Boosting", self.progress):
+            right, stumps = _best_stumps(features, y, weights)
+            feature = best(right)
+            if right[feature] <= 1 / classes + TIE:
+                return
+            cut, low, high, missing = stumps[feature].tolist()
+            codes = features.column(feature)
+            wrong = np.where(codes == 0, missing, np.where(codes <= cut, low, high)) != y
+            error = weights[wrong].sum()
+            boost = (classes - 1) * (1 - error) / max(error, _LEAST_ERROR)
+            yield feature, cut, low, high, missing, error, np.log(boost)
+            if not wrong.any():
+                return
+            weights[wrong] *= boost
+            weights /= weights.sum()
+
+    def _votes(self, dataset: Dataset) -> Array:
+        samples = np.arange(dataset.shape[0])
+        if not len(self.stumps_):
+            return np.tile(np.log(self.prior_), (len(samples), 1))
+        votes = np.zeros((len(samples), len(self.classes_)))
+        raw = zip(_columns(dataset, self.stumps_), self.stumps_.itertuples(), strict=True)
+        for values, stump in raw:
+            sides = np.where(values <= stump.threshold, stump.low, stump.high)
+            votes[samples, np.where(np.isnan(values), stump.missing, sides)] += stump.weight
+        return votes
+
+
+def _best_stumps(features: Binned, y: Array, weights: Array) -> tuple[Array, Array]:
+    totals = np.bincount(y, weights)
+    parts = features.map(lambda panel, _: best_stumps(tuple(panel), y, weights, totals))
+    right, stumps = map(np.concatenate, zip(*parts, strict=True))
+    return right, stumps
+
+
+def _columns(dataset: Dataset, stumps: pd.DataFrame) -> Iterator[Array]:
+    """The values of each stump's feature, from one read."""
+    used, places = np.unique(stumps.feature.to_numpy(np.intp), return_inverse=True)
+    block = dataset.read(used)
+    block = block.tocsc() if is_sparse(block) else block
+    return (to_dense(block[:, [place]]).ravel().astype(np.float64) for place in places)
+
+
+def _threshold(values: Array, codes: Array, cut: int) -> float:
+    """Halfway between the two sides, where that is a number that separates them."""
+    low = float(values[(codes > 0) & (codes <= cut)].max(initial=-np.inf))
+    high = float(values[codes > cut].min(initial=np.inf))
+    middle = low / 2 + high / 2
+    return middle if low <= middle < high else low

@@ -1,0 +1,47 @@
+"""What the selectors that are classifiers too have in common."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import ClassifierMixin
+from sklearn.utils.validation import column_or_1d
+
+from fastfs.data.dataset import Dataset
+from fastfs.errors import InputError
+from fastfs.select.base import Selector
+from fastfs.select.labelled import Labelled
+from fastfs.types import Array
+
+
+class Embedded(ClassifierMixin, Selector):
+    """A classifier in which features vote for classes."""
+
+    feature_importances_: Array
+
+    def decision_function(self, X: Any) -> Array:
+        """The votes for each class; with two, the second's lead over the first."""
+        votes = self._votes(self._applying(X))
+        return np.asarray(votes[:, 1] - votes[:, 0] if votes.shape[1] == 2 else votes)
+
+    def predict(self, X: Any) -> Array:
+        winners = self._votes(self._applying(X)).argmax(axis=1)
+        return np.asarray(self.classes_[winners])
+
+    def details(self) -> dict[str, Any]:
+        return {"importance": self.feature_importances_[self.order_]}
+
+    def _votes(self, dataset: Dataset) -> Array:
+        raise NotImplementedError
+
+    def _labelled(self, dataset: Dataset, y: Any) -> Labelled:
+        if isinstance(y, np.ndarray) and y.shape[1:] == (1,):
+            y = column_or_1d(y, warn=True)
+        data = Labelled.of(dataset, y, target="classes")
+        self.classes_ = np.array(data.classes)
+        if self.classes_.dtype.kind == "f" and (
+            len(self.classes_) > 2 or not np.isfinite(self.classes_).all()
+        ):
+            raise InputError(
+                f"Unknown label type: {type(self).__name__} needs classes, but y is continuous."
+            )
+        return data

@@ -1,0 +1,94 @@
+"""An honest error for each number of features, from selecting inside every fold."""
+
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from sklearn.base import is_regressor
+
+from fastfs.data.inputs import opened
+from fastfs.engine.progress import tracked
+from fastfs.engine.resources import Resources
+from fastfs.errors import InputError, whole_number
+from fastfs.select.base import within_features, without_warnings
+from fastfs.select.curves import Evaluation
+from fastfs.select.folds import make_folds
+from fastfs.select.labelled import Labelled
+from fastfs.select.learners import as_estimator
+from fastfs.select.nested import Recipe
+from fastfs.select.trial import Trial
+
+
+def evaluate(
+    data: Any,
+    y: Any,
+    selector: Any,
+    estimator: Any = "centroid",
+    *,
+    ks: Any,
+    k_param: str = "k",
+    cv: Any = 10,
+    groups: Any = None,
+    scoring: Any = None,
+    seed: int = 0,
+    repeats: int = 1,
+    tune: bool = True,
+    positive: Any = None,
+    reference: Any = None,
+    memory: str | float = "1GB",
+    progress: bool = False,
+) -> Evaluation:
+    """Cross-validate selecting `k` features and then fitting `estimator`, for each of `ks`.
+
+    `selector` is any selector or pipeline, and `k_param` its parameter for the number of features.
+    A pipeline that ends in a model needs no `estimator`. Folds are stratified, shuffled by `seed`,
+    drawn `repeats` times, and keep `groups` whole. The error is the misclassification rate, or the
+    mean squared error of a regressor; with `scoring`, it is 1 less that score, or the loss itself
+    for one named "neg_...". `tune=False` skips the inner loop, which takes most of the time, and
+    leaves `tuned_error` NaN.
+    """
+    resources, recipe = Resources.of(None, memory, progress), Recipe(selector, k_param)
+    if recipe.model is not None and estimator != "centroid":
+        raise InputError("The pipeline ends in a model, and estimator names another. Drop one.")
+    model = as_estimator(estimator if recipe.model is None else recipe.model)
+    kind, seed = "continuous" if is_regressor(model) else "classes", whole_number("seed", seed)
+    seeds = range(seed, seed + whole_number("repeats", repeats, 1))
+    if len(seeds) > 1 and not isinstance(cv, int | float):
+        raise InputError("repeats needs a number for cv. With a splitter, use a repeating one.")
+    with opened(data, y, groups) as dataset:
+        compared = {"positive": positive, "reference": reference}
+        labelled = Labelled.of(dataset, y, groups=groups, target=kind, **compared)
+        sizes = _checked_ks(ks, dataset.shape[1])
+        folds = [fold for each in seeds for fold in make_folds(labelled, cv, each)]
+        trial = Trial(labelled, recipe, model, scoring, sizes, resources)
+        biased = trial.selected_first(folds)
+        errors, chosen, tuned = [], [], []
+        with without_warnings():
+            for train, test in tracked(folds, len(folds), "Cross-validating", progress):
+                found, features = trial.selected_inside(train, test)
+                errors.append(found)
+                chosen.append(features)
+                tuned.append(found[trial.inner_choice(train, seed)] if tune else np.nan)
+        traced = all(features is not None for fold in chosen for features in fold)
+        by_k = list(map(list, zip(*chosen, strict=True))) if traced else None
+        result = np.array(sizes), np.array(errors), biased, float(np.mean(tuned)), by_k
+        notes = _notes(min(max(sizes), dataset.shape[1]), min(len(train) for train, _ in folds))
+        return Evaluation(*result, dataset.feature_names, trial.measure, notes)
+
+
+def _checked_ks(ks: Any, features: int) -> list[int]:
+    given = [ks] if isinstance(ks, Integral) else list(ks)
+    sizes = [whole_number("Each of ks", k, 1) for k in given]
+    if not sizes:
+        raise InputError("ks is empty. List the numbers of features to try, such as [5, 20, 100].")
+    within_features(max(sizes), features)
+    return sizes
+
+
+def _notes(k: int, samples: int) -> list[str]:
+    if 2 * k <= samples:
+        return []
+    return [
+        f"k = {k:,} is large for {samples:,} training samples. The best number of features is "
+        f"usually near a tenth to a half of the samples, unless the estimator is regularised."
+    ]

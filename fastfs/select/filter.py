@@ -1,0 +1,182 @@
+"""Selecting the head of a ranking."""
+
+from collections import deque
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+import fastfs
+from fastfs.data.dataset import Dataset
+from fastfs.engine.resources import Resources
+from fastfs.errors import InputError, listing, unknown
+from fastfs.ranking.choice import Choice, split_column
+from fastfs.ranking.result import Ranking
+from fastfs.scores.table import SCORES, Fits
+from fastfs.select.base import Selector, fraction
+from fastfs.select.labelled import Labelled
+from fastfs.types import Array
+
+_USUAL_K, _FDR_MIN_NONZERO = 10, 5
+_MULTICLASS = ("overall", "round_robin")
+
+
+class Filter(Selector):
+    """Keeps the features that score best on their own.
+
+    `by` is any score of `fastfs.rank` or its `_p` column; "auto" is t for two groups, f for more
+    and r for a continuous target. A feature is kept if it passes every rule given, and with no
+    rule the best 10 are kept:
+
+    - `k`, `share`: at most so many, or that share of all features.
+    - `threshold`: a strength (|t|, `roc_area`, ...) of at least this; a p-value or a stump's error
+      of at most this.
+    - `fdr`: a q-value of at most this. `min_nonzero` then defaults to 5.
+
+    With `multiclass="round_robin"` the classes take turns to add their next marker, so that rare
+    classes get features too. Under "overall", a two-group score on more classes counts for each
+    feature the class in which it is the strongest marker. In both cases `fdr` holds per class.
+
+    After `fit`, `order_` lists the features kept, best first. `scores_` is the strength of each
+    feature, and `pvalues_` its p-value, or None for a score without. When selecting by class,
+    these are known only for the features kept, and `picked_for_` gives the class of each.
+    """
+
+    def __init__(
+        self,
+        by: str = "auto",
+        *,
+        k: int | None = None,
+        share: float | None = None,
+        threshold: float | None = None,
+        fdr: float | None = None,
+        multiclass: str = "overall",
+        min_nonzero: int | None = None,
+        bins: int | str = "auto",
+        binning: str = "quantile",
+        positive: Any = None,
+        reference: Any = None,
+        target: str = "auto",
+        threads: int | None = None,
+        memory: str | float = "1GB",
+        progress: bool = False,
+    ) -> None:
+        self.by, self.k, self.share, self.threshold, self.fdr = by, k, share, threshold, fdr
+        self.multiclass, self.min_nonzero = multiclass, min_nonzero
+        self.bins, self.binning = bins, binning
+        self.positive, self.reference, self.target = positive, reference, target
+        self.threads, self.memory, self.progress = threads, memory, progress
+
+    def details(self) -> dict[str, Any]:
+        return self._details
+
+    def _labelled(self, dataset: Dataset, y: Any) -> Labelled:
+        if self.multiclass not in _MULTICLASS:
+            raise unknown("multiclass", self.multiclass, _MULTICLASS)
+        choice = Choice.of(None, None if self.by == "auto" else self.by)
+        options = {"positive": self.positive, "reference": self.reference, "target": self.target}
+        correlating = choice.correlating and self.multiclass == "overall"
+        return Labelled.of(dataset, y, correlating=correlating, **options)
+
+    def _select(self, data: Labelled, resources: Resources) -> Array:
+        in_turn, many = self.multiclass == "round_robin", len(data.classes) > 2
+        if in_turn and data.continuous:
+            raise InputError(
+                'multiclass="round_robin" needs classes, but the target is continuous.'
+            )
+        usual = "r" if data.continuous else "f" if many and not in_turn else "t"
+        self.by_ = usual if self.by == "auto" else self.by
+        score, most = split_column(self.by_)[0], self._most()
+        self._check_rules(score)
+        least = self.min_nonzero
+        if least is None:
+            least = 0 if self.fdr is None else _FDR_MIN_NONZERO
+        options = {"min_nonzero": least, "bins": self.bins, "binning": self.binning}
+        options |= self._running()
+        if in_turn or (many and Fits.MANY not in SCORES[score].fits):
+            found = fastfs.markers(
+                data.dataset, data.y, scores=score, by=self.by_, top=most, **options
+            )
+            return self._by_class(list(found.values()), data.classes, most)
+        ranking = data.rank(self.by_, **options)
+        order = ranking.order[self._passes(ranking)[ranking.order]][:most]
+        self.scores_, self.picked_for_ = ranking.strength(), None
+        self.pvalues_ = ranking[f"{score}_p"] if SCORES[score].log_p else None
+        self._details = {column: ranking[column][order] for column in ranking.columns}
+        return np.asarray(order)
+
+    def _most(self) -> int | None:
+        limits = [] if self.k is None else [self._count()]
+        if self.share is not None:
+            limits.append(max(1, round(fraction("share", self.share) * self.n_features_in_)))
+        return min(limits, default=None if self._has_bar() else _USUAL_K)
+
+    def _has_bar(self) -> bool:
+        return self.threshold is not None or self.fdr is not None
+
+    def _check_rules(self, score: str) -> None:
+        if self.fdr is not None and fraction("fdr", self.fdr) and not SCORES[score].log_p:
+            tests = listing((name for name, entry in SCORES.items() if entry.log_p), 30)
+            raise InputError(
+                f"fdr needs p-values, which {score!r} lacks. These have them: {tests}."
+            )
+        if self.threshold is None:
+            return
+        if not isinstance(self.threshold, Real) or np.isnan(self.threshold):
+            raise InputError(f"threshold must be a number, not {self.threshold!r}.")
+        if self.by_ in ("auc", "roc_area") and self.threshold > 0.5:
+            raise InputError(
+                "The threshold for auc is on roc_area, its distance from 0.5: 0.3 keeps an AUC of "
+                "at least 0.8 or at most 0.2."
+            )
+
+    def _passes(self, ranking: Ranking) -> Array:
+        (score, suffix), passes = split_column(self.by_), np.ones(len(ranking), bool)
+        if self.fdr is not None:
+            passes &= ranking[f"{score}_q"] <= self.fdr
+        if self.threshold is not None:
+            lowest_first = suffix or score.endswith("stump")
+            bar = self.threshold
+            passes &= ranking[self.by_] <= bar if lowest_first else ranking.strength() >= bar
+        return passes
+
+    def _by_class(self, rankings: list[Ranking], classes: list[Any], most: int | None) -> Array:
+        """Select from the markers of all classes, laid end to end as entries."""
+        features = np.concatenate(
+            [np.arange(len(r)) if most is None else r.features for r in rankings]
+        )
+        merit = np.concatenate([ranking.merit for ranking in rankings])
+        owners = np.arange(len(rankings)).repeat(len(rankings[0]))
+        worthy = np.concatenate([self._passes(ranking) for ranking in rankings]) & (merit > 0)
+        entries = np.lexsort((features, -merit))
+        rest = entries[:0] if self._has_bar() else entries[~worthy[entries]]
+        entries = entries[worthy[entries]]
+        if self.multiclass == "round_robin":
+            entries = _in_turn(
+                [entries[owners[entries] == c] for c in range(len(classes))], features
+            )
+        entries = np.concatenate([entries, rest])
+        entries = entries[np.sort(np.unique(features[entries], return_index=True)[1])][:most]
+
+        order, self.picked_for_ = features[entries], np.array(classes, object)[owners[entries]]
+        self._details = {"class": self.picked_for_}
+        for column in rankings[0].columns:
+            self._details[column] = np.concatenate([r[column] for r in rankings])[entries]
+        self.scores_, p_values = np.full((2, self.n_features_in_), np.nan)
+        self.scores_[order], p_column = merit[entries], f"{split_column(self.by_)[0]}_p"
+        p_values[order] = self._details.get(p_column, np.nan)
+        self.pvalues_ = p_values if p_column in self._details else None
+        return np.asarray(order)
+
+
+def _in_turn(lists: list[Array], features: Array) -> Array:
+    """From each list in turn, the next entry whose feature has not been taken."""
+    queue, taken = deque(map(iter, lists)), {}
+    while queue:
+        entries = queue.popleft()
+        for entry in entries:
+            if features[entry] not in taken:
+                taken[features[entry]] = entry
+                queue.append(entries)
+                break
+    return np.array(list(taken.values()), np.intp)

@@ -1,0 +1,83 @@
+"""Splitting samples for cross-validation."""
+
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from sklearn import model_selection as splitters
+
+from fastfs.errors import InputError, counted, whole_number
+from fastfs.estimators import as_input_error
+from fastfs.select.labelled import Labelled
+from fastfs.types import Array
+
+#: Ascending positions of the training samples and of the test samples.
+Fold = tuple[Array, Array]
+
+
+def make_folds(data: Labelled, cv: Any, seed: int | None) -> list[Fold]:
+    """Folds of `data`, stratified by class and never splitting a group.
+
+    `cv` is a number of folds, which are shuffled unless `seed` is None; the share of samples in
+    one validation set; a scikit-learn splitter; or pairs of training and test positions.
+    """
+    if isinstance(cv, Integral):
+        cv = _k_fold(data, whole_number("cv", cv, 2), seed)
+    elif isinstance(cv, Real):
+        cv = _holdout(data, float(cv), seed or 0)
+    with as_input_error():
+        if isinstance(cv, splitters.PredefinedSplit) or not hasattr(cv, "split"):
+            folds = [_as_given(data, fold) for fold in splitters.check_cv(cv).split()]
+        else:
+            folds = list(cv.split(np.empty((len(data.y), 0)), data.y, data.groups))
+    if not folds or not all(len(train) > 1 and len(test) for train, test in folds):
+        raise InputError("Too few samples for cv: each fold needs 2 to train on and 1 to test on.")
+    if not data.continuous and any(np.ptp(data.y[train]) == 0 for train, _ in folds):
+        raise InputError("A fold has only one class to train on. Use other folds or groups.")
+    return [(np.sort(train), np.sort(test)) for train, test in folds]
+
+
+def most_folds(data: Labelled) -> tuple[int, str]:
+    """How many folds the data can fill, and what sets that limit."""
+    limits = [(len(data.y), f"there are only {counted(len(data.y), 'sample')}")]
+    if not data.continuous:
+        sizes = np.bincount(data.y)
+        rarest = int(np.where(sizes > 0, sizes, len(data.y)).argmin())
+        name, size = str(data.classes[rarest]), int(sizes[rarest])
+        limits.append((size, f"the class {name!r} has only {counted(size, 'sample')}"))
+    if data.groups is not None:
+        count = len(np.unique(data.groups))
+        limits.append((count, f"the samples form only {counted(count, 'group')}"))
+    return min(limits)
+
+
+def _k_fold(data: Labelled, count: int, seed: int | None) -> Any:
+    most, reason = most_folds(data)
+    if count > most:
+        remedy = f"Lower cv to {most}" if most > 1 else "Add samples"
+        rare = "" if data.continuous else ", or leave out the rarest classes"
+        raise InputError(f"Too few samples for {count} folds: {reason}. {remedy}{rare}.")
+    if data.groups is None:
+        kind = splitters.KFold if data.continuous else splitters.StratifiedKFold
+    else:
+        kind = splitters.GroupKFold if data.continuous else splitters.StratifiedGroupKFold
+    return kind(count, shuffle=seed is not None, random_state=seed)
+
+
+def _holdout(data: Labelled, share: float, seed: int) -> Any:
+    if not 0 < share < 1:
+        raise InputError(f"cv must be a whole number of folds, or a share below 1, not {share}.")
+    kind = splitters.ShuffleSplit if data.continuous else splitters.StratifiedShuffleSplit
+    if data.groups is not None:
+        kind = splitters.GroupShuffleSplit
+    return kind(1, test_size=share, random_state=seed)
+
+
+def _as_given(data: Labelled, fold: Any) -> Fold:
+    """The user's positions count the samples that were left out as well."""
+    places = np.where(data.kept, data.kept.cumsum() - 1, -1)
+    try:
+        train, test = (places[np.asarray(part)] for part in fold)
+    except IndexError as error:
+        raise InputError(f"cv does not fit the {len(places):,} samples: {error}") from error
+    return train[train >= 0], test[test >= 0]

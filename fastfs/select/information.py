@@ -1,0 +1,80 @@
+"""Mutual information between binned features and other coded variables."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from fastfs.select.binned import Binned, Panel
+from fastfs.types import Array
+from fastfs_kernels.information import MEAN_REDUNDANCY, advance
+
+
+def xlogx_table(samples: int) -> Array:
+    """n log n for every count."""
+    counts = np.arange(samples + 1.0)
+    table: Array = counts * np.log(np.maximum(counts, 1))
+    return table
+
+
+def joined(columns: Sequence[Array], samples: int) -> Array:
+    """One code for each combination of codes, and 0 where any of them is missing."""
+    key, levels = np.ones(samples, np.int64), 1
+    for column in columns:
+        count = int(column.max())
+        key = np.where((key > 0) & (column > 0), (key - 1) * count + column, 0)
+        levels *= count
+        if levels > samples:  # Most combinations cannot occur.
+            seen, key = np.unique(key, return_inverse=True)
+            key, levels = key + int(seen[0] > 0), len(seen)
+    return key
+
+
+class Partners:
+    """A growing list of variables Y, each perhaps given a Z, to measure features against."""
+
+    def __init__(self, samples: int, most: int, most_cells: int) -> None:
+        dtype = np.uint16 if most_cells < 2**16 else np.int32
+        self._cells = np.empty((most, samples), dtype)
+        self._totals = np.zeros((most, most_cells + 1), np.int32)
+        self._shapes = np.empty((most, 2), np.int64)
+        self._count = 0
+
+    def add(self, y: Array, z: Array | None = None) -> None:
+        """Both are codes from 1, with 0 for missing."""
+        zs, ys = 1 if z is None else int(z.max()), int(y.max())
+        cells = y.astype(np.int64) - 1
+        if z is not None:
+            cells += (z.astype(np.int64) - 1) * ys
+            cells[z == 0] = zs * ys
+        cells[y == 0] = zs * ys
+        self._cells[self._count], self._shapes[self._count] = cells, (zs, ys)
+        self._totals[self._count] = np.bincount(cells, minlength=self._totals.shape[1])
+        self._count += 1
+
+    @property
+    def arrays(self) -> tuple[Array, Array, Array]:
+        return self._cells[: self._count], self._totals[: self._count], self._shapes[: self._count]
+
+
+class Measure:
+    """I(X; Y | Z) for any features X, over the samples that have all three."""
+
+    def __init__(self, xlogx: Array, y: Array, z: Array | None = None) -> None:
+        cells = int(y.max()) * (1 if z is None else int(z.max()))
+        self._partners, self._xlogx = Partners(len(y), 1, cells), xlogx
+        self._partners.add(y, z)
+
+    def __call__(self, panel: Panel, *_: Any) -> Array:
+        count = len(panel.levels)
+        scores, start, sums = np.zeros((3, count))
+        state = scores, start, sums, np.zeros(count, np.int64)
+        advance(
+            tuple(panel), self._partners.arrays, MEAN_REDUNDANCY, self._xlogx, state, 0.0, False
+        )
+        return np.asarray(sums)
+
+
+def mutual_information(features: Binned, y: Array) -> Array:
+    """Each feature's MI with the codes `y`."""
+    return np.concatenate(list(features.map(Measure(xlogx_table(len(y)), y))))

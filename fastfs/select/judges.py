@@ -1,0 +1,186 @@
+"""The cross-validated score of subsets that differ from a given one by a single feature."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.metrics import check_scoring
+
+from fastfs.data.blocks import frozen, is_sparse
+from fastfs.engine.resources import Resources
+from fastfs.engine.threads import in_threads
+from fastfs.estimators import as_input_error
+from fastfs.select.folds import Fold
+from fastfs.select.learners import Learner, Model, centred
+from fastfs.types import Array, Block
+from fastfs_kernels.learners import credit_with_term
+
+#: Values of the candidates that one task works on.
+_TASK_CELLS = 1 << 18
+
+
+class Judge(ABC):
+    """Scores are means over the folds, and higher is better."""
+
+    @abstractmethod
+    def adding(self, subset: list[int], candidates: Array) -> Array:
+        """The score with each of the candidates added."""
+
+    @abstractmethod
+    def removing(self, subset: list[int]) -> Array:
+        """The score with each member of the subset removed."""
+
+    def score(self, subset: list[int]) -> float:
+        return float(self.adding(subset[:-1], np.array(subset[-1:]))[0])
+
+
+def is_incremental(estimator: Any, scoring: Any) -> bool:
+    return isinstance(estimator, Learner) and scoring in (None, "accuracy", "balanced_accuracy")
+
+
+class Refitting(Judge):
+    """Fits any estimator anew for each subset and fold."""
+
+    def __init__(
+        self, estimator: Any, scoring: Any, values: Block, y: Array, folds: list[Fold], threads: int
+    ) -> None:
+        self.estimator, self.y, self.folds, self.threads = estimator, y, folds, threads
+        self.values = values.tocsc() if is_sparse(values) else values
+        with as_input_error():
+            self.scorer = check_scoring(estimator, scoring)
+
+    def adding(self, subset: list[int], candidates: Array) -> Array:
+        return self._scores([[*subset, candidate] for candidate in candidates.tolist()])
+
+    def removing(self, subset: list[int]) -> Array:
+        return self._scores([[other for other in subset if other != gone] for gone in subset])
+
+    def _scores(self, subsets: list[list[int]]) -> Array:
+        return np.fromiter(in_threads(self._cross_validate, subsets, self.threads), np.float64)
+
+    def _cross_validate(self, subset: list[int]) -> float:
+        values, scores = self.values[:, sorted(subset)], []
+        values = values.tocsr() if is_sparse(values) else values
+        for train, test in self.folds:
+            with as_input_error():
+                model = clone(self.estimator).fit(values[train], self.y[train])
+                scores.append(self.scorer(model, values[test], self.y[test]))
+        return float(np.mean(scores))
+
+
+class Incremental(Judge):
+    """For the built-in learners, to whose distances a feature adds one term: nothing is refitted."""
+
+    def __init__(
+        self,
+        kind: str,
+        scoring: Any,
+        block: Block,
+        y: Array,
+        folds: list[Fold],
+        resources: Resources,
+    ) -> None:
+        samples, features = block.shape
+        each = 8 * (3 * samples + 3 * len(folds) * (int(y.max()) + 2))
+        purpose = f"hold {features:,} features for a wrapper (prefilter takes fewer)"
+        resources.require(features * each, purpose)
+        values, fold_type = centred(block)[0], _LdaFold if kind == "lda" else _Fold
+        balanced = scoring == "balanced_accuracy"
+        self.folds = [fold_type(kind, values, y, fold, balanced) for fold in folds]
+        self.threads, self.step = resources.threads, max(256, _TASK_CELLS // samples)
+
+    def adding(self, subset: list[int], candidates: Array) -> Array:
+        runs = [candidates[at : at + self.step] for at in range(0, len(candidates), self.step)]
+
+        def scores(fold: _Fold) -> Array:
+            return np.concatenate(list(fold.adding(subset, runs)))
+
+        threads = self.threads if len(runs) > 1 else 1
+        return np.asarray(sum(in_threads(scores, self.folds, threads)) / len(self.folds))
+
+    def removing(self, subset: list[int]) -> Array:
+        return np.asarray(sum(fold.removing(subset) for fold in self.folds) / len(self.folds))
+
+
+class _Fold:
+    """A model of all features on one training set, for learners that ignore correlation."""
+
+    def __init__(self, kind: str, values: Array, y: Array, fold: Fold, balanced: bool) -> None:
+        self.values, (self.train, self.test) = values, fold
+        self.known, self.truth = y[self.train], frozen(y[self.test], np.int64)
+        self.model = Model.fit(kind, values[self.train], self.known, int(y.max()) + 1)
+        credit = 1 / np.bincount(self.truth)[self.truth] if balanced else np.ones(len(self.truth))
+        self.credit = credit / credit.sum()
+
+    def adding(self, subset: list[int], runs: list[Array]) -> Iterator[Array]:
+        distances = self.model.distances(self._tested(subset), subset)
+        return (self._with_own_terms(distances, run, 1) for run in runs)
+
+    def removing(self, subset: list[int]) -> Array:
+        return self._with_own_terms(self.model.distances(self._tested(subset), subset), subset, -1)
+
+    def _tested(self, features: Any) -> Array:
+        return np.asarray(self.values.take(features, axis=1).take(self.test, axis=0))
+
+    def _with_own_terms(self, distances: Array, features: Any, sign: int) -> Array:
+        model = self.model
+        weights, shifts = sign * model.weights[:, features], sign * model.shifts[:, features]
+        return self._with(
+            distances, self._tested(features), model.centres[:, features], weights, shifts
+        )
+
+    def _with(self, distances: Array, *term: Array) -> Array:
+        return credit_with_term(frozen(distances), self.truth, self.credit, *map(frozen, term))
+
+
+class _LdaFold(_Fold):
+    """LDA's term is that of the part of a feature which the subset cannot predict."""
+
+    def adding(self, subset: list[int], runs: list[Array]) -> Iterator[Array]:
+        used = self._varying(subset)
+        if not used:
+            yield from super().adding(used, runs)
+            return
+        residuals, whitener, tested, centres, distances = self._whitened(used)
+        basis = np.zeros((len(used), len(self.values)))
+        basis[:, self.train] = whitener @ residuals.T / len(residuals)
+        for run in runs:
+            values, own_centres = (
+                self.values.take(run, axis=1),
+                self.model.centres.take(run, axis=1),
+            )
+            slopes, inverse = basis @ values, self.model.weights[0, run]
+            # The variance that is left can fall below the floor only by rounding.
+            left = np.maximum(1 - inverse * (slopes**2).sum(axis=0), inverse * self._floors[run])
+            weights = np.broadcast_to(inverse / left, own_centres.shape)
+            rest = values[self.test] - tested @ slopes, own_centres - centres @ slopes
+            yield self._with(distances, *rest, weights, np.zeros(weights.shape))
+
+    def removing(self, subset: list[int]) -> Array:
+        used = self._varying(subset)
+        _, whitener, tested, centres, distances = self._whitened(used)
+        # A constant feature keeps a column of zeros, and so a term of zero.
+        columns = np.zeros((len(used), len(subset)))
+        columns[:, np.isin(subset, used)] = whitener / np.linalg.norm(whitener, axis=0)
+        weights = np.full((len(centres), len(subset)), -1.0)
+        return self._with(distances, tested @ columns, centres @ columns, weights, 0 * weights)
+
+    @cached_property
+    def _floors(self) -> Array:
+        return np.nan_to_num(self.model.floor, posinf=0)
+
+    def _varying(self, subset: list[int]) -> list[int]:
+        return [feature for feature in subset if self._floors[feature]]
+
+    def _whitened(self, used: list[int]) -> tuple[Array, Array, Array, Array, Array]:
+        """Training residuals, the matrix that whitens them, and the test in whitened terms."""
+        values = self.values.take(used, axis=1)
+        residuals, covariance = self.model.within(values[self.train], self.known, used)
+        scale = covariance.diagonal() ** -0.5
+        whitener = np.linalg.inv(np.linalg.cholesky(covariance * scale * scale[:, None])) * scale
+        tested, centres = values[self.test] @ whitener.T, self.model.centres[:, used] @ whitener.T
+        squares = np.column_stack([((tested - centre) ** 2).sum(axis=1) for centre in centres])
+        return residuals, whitener, tested, centres, squares + self.model.start

@@ -1,0 +1,160 @@
+"""Fitting any selector or pipeline for several sizes of subset, as few times as possible."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.feature_selection import RFE, SelectKBest
+from sklearn.pipeline import Pipeline
+
+from fastfs.data.dataset import Dataset
+from fastfs.errors import InputError, unknown
+from fastfs.estimators import Estimator
+from fastfs.select.base import Selector
+from fastfs.types import Array
+
+#: What scikit-learn's selectors call k.
+_USUAL_NAMES = ("k", "n_features_to_select", "max_features")
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Training and test data after selection, with the original features that are left."""
+
+    train: Any
+    test: Any
+    #: None once a step, such as PCA, has mixed the features.
+    features: Array | None
+
+    def through(self, step: Any, y: Array) -> "Selection":
+        """The result of fitting a step to the training data, and applying it to both."""
+        train = step.fit_transform(self.train, y)
+        test = None if self.test is None else step.transform(self.test)
+        return Selection(train, test, self._traced(step))
+
+    def narrowed(self, columns: Array) -> "Selection":
+        train, test = (_take(values, columns) for values in (self.train, self.test))
+        return Selection(train, test, None if self.features is None else self.features[columns])
+
+    def loaded(self) -> "Selection":
+        train, test = (v.read() if isinstance(v, Dataset) else v for v in (self.train, self.test))
+        return Selection(train, test, self.features)
+
+    def _traced(self, step: Any) -> Array | None:
+        if self.features is None:
+            return None
+        if hasattr(step, "get_support"):
+            return np.asarray(self.features[step.get_support()])
+        if not hasattr(step, "get_feature_names_out"):
+            return None
+        names = getattr(step, "feature_names_in_", None)
+        names = [f"x{place}" for place in range(len(self.features))] if names is None else names
+        try:
+            outputs = list(step.get_feature_names_out(names))
+        except AttributeError:  # A ColumnTransformer, say, with a part that gives no names.
+            return None
+        if outputs == list(names):
+            return self.features
+        source = dict(zip(names, self.features, strict=True))
+        return np.array([source[n] for n in outputs]) if source.keys() >= set(outputs) else None
+
+
+def _take(values: Any, columns: Array) -> Any:
+    if values is None:
+        return None
+    if isinstance(values, Dataset):
+        return values.read(columns)
+    if hasattr(values, "iloc"):
+        return values.iloc[:, columns]
+    return (values.tocsr() if hasattr(values, "tocsr") else values)[:, columns]
+
+
+class Recipe:
+    """A selector or pipeline, cut into the step that has k and the steps before and after it."""
+
+    def __init__(self, selector: Any, k_param: str) -> None:
+        if not hasattr(selector, "get_params") or isinstance(selector, type):
+            raise InputError(
+                f"selector must be a selector or pipeline, such as fastfs.select.Filter(), not "
+                f"{selector!r}."
+            )
+        steps = dict(_steps(selector))
+        #: The model at the end of the pipeline, if it has one.
+        self.model = None if hasattr(selector, "transform") else steps.popitem()[1]
+        params = {
+            f"{path}{name}": (place, name)
+            for place, (path, step) in enumerate(steps.items())
+            for name in step.get_params()
+        }
+        place, self.k_name = params[_resolved(k_param, params)]
+        chain = list(steps.values())
+        self.before, self.core, self.after = chain[:place], chain[place], chain[place + 1 :]
+
+    @property
+    def streams(self) -> bool:
+        """Whether it can select from a `Dataset` without loading it."""
+        return isinstance(self.core, Selector) and all(
+            isinstance(s, Estimator) for s in self.before
+        )
+
+    def selections(self, data: Selection, y: Array, ks: list[int]) -> Iterator[Selection]:
+        """What is left of the data for each k."""
+        for step in self.before:
+            data = data.through(self._fresh(step, y), y)
+        for chosen in self._cuts(data, y, [min(k, data.train.shape[1]) for k in ks]):
+            for step in self.after:
+                chosen = chosen.through(self._fresh(step, y), y)
+            yield chosen
+
+    def _cuts(self, data: Selection, y: Array, ks: list[int]) -> Iterator[Selection]:
+        core, picks = self.core, [None] * len(ks)
+        if isinstance(core, Selector | SelectKBest) and self.k_name == "k":
+            fitted = self._fresh(core, y, k=max(ks)).fit(data.train, y)
+            picks = [_first_picks(fitted, k) for k in ks]
+        elif type(core) is RFE and core.step == 1 and self.k_name == "n_features_to_select":
+            places = self._fresh(core, y, n_features_to_select=min(ks)).fit(data.train, y).ranking_
+            picks = [np.flatnonzero(places <= k - min(ks) + 1) for k in ks]
+        known = [columns for columns in picks if columns is not None]
+        union = np.unique(np.concatenate(known)) if known else None
+        shared = data if union is None else data.narrowed(union)  # One read serves every k.
+        for k, columns in zip(ks, picks, strict=True):
+            if union is None or columns is None:
+                yield data.through(self._fresh(core, y, **{self.k_name: k}), y).loaded()
+            else:
+                yield shared.narrowed(np.searchsorted(union, np.sort(columns)))
+
+    @staticmethod
+    def _fresh(step: Any, y: Array, **params: Any) -> Any:
+        if getattr(step, "target", None) == "auto" and isinstance(step, Selector):
+            params["target"] = "continuous" if y.dtype.kind == "f" else "classes"
+        return clone(step).set_params(**params)
+
+
+def _first_picks(fitted: Any, k: int) -> Any:
+    if isinstance(fitted, SelectKBest):
+        return fitted.set_params(k=k).get_support(indices=True)
+    return fitted.order_ if k == fitted.k else fitted.first_picks(k)
+
+
+def _steps(estimator: Any, path: str = "") -> Iterator[tuple[str, Any]]:
+    """The steps of nested pipelines, each with the prefix of its parameters."""
+    if isinstance(estimator, Pipeline):
+        for name, step in estimator.steps:
+            yield from _steps(step, f"{path}{name}__")
+    elif estimator is not None and not isinstance(estimator, str):
+        yield path, estimator
+
+
+def _resolved(k_param: str, params: dict[str, tuple[int, str]]) -> str:
+    """The full name of the parameter. A short one will do if only one step has it."""
+    if k_param in params:
+        return k_param
+    for short in _USUAL_NAMES if k_param == "k" else (k_param,):
+        found = [full for full, (_, name) in params.items() if name == short]
+        if len(found) == 1:
+            return found[0]
+        if found:
+            raise InputError(f"Several steps have {short}: set k_param to {' or '.join(found)}.")
+    raise unknown("k_param", k_param, params)

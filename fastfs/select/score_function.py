@@ -1,0 +1,51 @@
+"""fastfs's scores inside scikit-learn's own selectors."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from fastfs.data.inputs import opened
+from fastfs.ranking.choice import Choice, split_column
+from fastfs.select.labelled import Labelled
+from fastfs.types import Array
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class ScoreFunction:
+    name: str
+    compared: dict[str, Any]
+    options: dict[str, Any]
+
+    def __call__(self, X: Any, y: Any) -> Array | tuple[Array, Array]:
+        correlating = Choice.of(None, self.name).correlating
+        with opened(X, y) as dataset:
+            data = Labelled.of(dataset, y, correlating=correlating, **self.compared)
+            ranking = data.rank(self.name, **self.options)
+        p_column = f"{split_column(self.name)[0]}_p"
+        strength: Array = ranking.strength()
+        return (strength, ranking[p_column]) if p_column in ranking else strength
+
+    def __repr__(self) -> str:
+        return f"score_func({self.name!r})"
+
+
+def score_func(
+    name: str,
+    *,
+    positive: Any = None,
+    reference: Any = None,
+    target: str = "auto",
+    min_nonzero: int = 0,
+    bins: int | str = "auto",
+    binning: str = "quantile",
+    threads: int | None = None,
+    memory: str | float = "1GB",
+) -> ScoreFunction:
+    """A picklable score function for `SelectKBest` and its kin, with the options of `rank`.
+
+    It returns each feature's strength, so that higher is always better, and then the p-values if
+    the score has them.
+    """
+    Choice.of(None, str(name))  # Refuses an unknown name now, not in the middle of a search.
+    compared = {"positive": positive, "reference": reference, "target": target}
+    options = {"min_nonzero": min_nonzero, "bins": bins, "binning": binning}
+    return ScoreFunction(name, compared, {**options, "threads": threads, "memory": memory})

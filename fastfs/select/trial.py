@@ -1,0 +1,103 @@
+"""Selecting and fitting on some samples, and measuring the error on others."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.dummy import DummyClassifier, DummyRegressor
+from sklearn.metrics import check_scoring
+
+from fastfs.data.blocks import is_sparse
+from fastfs.data.dataset import Dataset
+from fastfs.engine.resources import Resources
+from fastfs.errors import InputError
+from fastfs.estimators import as_input_error
+from fastfs.select.base import loaded
+from fastfs.select.curves import lowest
+from fastfs.select.folds import Fold, make_folds, most_folds
+from fastfs.select.labelled import Labelled
+from fastfs.select.learners import Learner
+from fastfs.select.nested import Recipe, Selection
+from fastfs.types import Array
+
+_INNER_FOLDS = 5
+
+
+class Trial:
+    """One recipe and model on one dataset, for each of `ks`."""
+
+    def __init__(
+        self,
+        data: Labelled,
+        recipe: Recipe,
+        model: Any,
+        scoring: Any,
+        ks: list[int],
+        resources: Resources,
+    ) -> None:
+        self.data, self.recipe, self.model, self.ks = data, recipe, model, ks
+        self.resources, self.labels, self.values = resources, data.labels, data.dataset
+        if data.dataset.matrix.resident or not recipe.streams:
+            self.values = loaded(data.dataset, resources, "load the data for this selector")
+            self.values = self.values.tocsr() if is_sparse(self.values) else self.values
+        scoring = "neg_mean_squared_error" if scoring is None and data.continuous else scoring
+        with as_input_error():
+            self.scorer = None if scoring is None else check_scoring(model, scoring)
+        name = getattr(scoring, "__name__", str(scoring))
+        self.perfect = 0 if name.startswith("neg_") or "greater_is_better=False" in name else 1
+        self.measure = f"1 - {name}" if self.perfect else name.removeprefix("neg_")
+        if scoring is None:
+            self.measure = "error rate"
+
+    def selected_first(self, folds: list[Fold]) -> Array:
+        """The mean error for each k, when selection has seen the test samples."""
+        whole, errors = Selection(self.values, None, np.arange(self.values.shape[1])), []
+        with as_input_error():
+            for chosen in self.recipe.selections(whole, self.labels, self.ks):
+                values = chosen.train
+                found = [self._error(_rows(values, a), _rows(values, b), a, b) for a, b in folds]
+                errors.append(np.mean(found))
+        return np.array(errors)
+
+    def selected_inside(self, train: Array, test: Array) -> tuple[Array, list[Any]]:
+        """One fold's error and features for each k."""
+        parts = _rows(self.values, train), _rows(self.values, test)
+        whole, errors, features = Selection(*parts, np.arange(self.values.shape[1])), [], []
+        with as_input_error():
+            for chosen in self.recipe.selections(whole, self.labels[train], self.ks):
+                errors.append(self._error(chosen.train, chosen.test, train, test))
+                features.append(chosen.features)
+        return np.array(errors), features
+
+    def inner_choice(self, train: Array, seed: int) -> int:
+        """The place of the k that cross-validation within the training samples prefers."""
+        if len(self.ks) == 1:
+            return 0
+        inside = self.data.take(train)
+        most, reason = most_folds(inside)
+        if most < 2:
+            raise InputError(
+                f"Too few samples to choose k inside a training set: {reason}. Set tune=False."
+            )
+        folds = make_folds(inside, min(most, _INNER_FOLDS), seed)
+        errors = [self.selected_inside(train[a], train[b])[0] for a, b in folds]
+        return lowest(np.mean(errors, axis=0), self.ks)
+
+    def _error(self, known: Any, unseen: Any, train: Array, test: Array) -> float:
+        model = clone(self.model)
+        if not known.shape[1]:  # A strict rule kept nothing, so all that is left is to guess.
+            model = DummyRegressor() if self.data.continuous else DummyClassifier()
+        elif isinstance(model, Learner):
+            width = known.shape[1]
+            cells = (3 * len(train) + 2 * width * (model.kind == "lda")) * width
+            self.resources.require(8 * cells, f"fit {model.kind!r} to {width:,} features")
+        model.fit(known, self.labels[train])
+        if self.scorer is None:
+            return float(np.mean(model.predict(unseen) != self.labels[test]))
+        return float(self.perfect - self.scorer(model, unseen, self.labels[test]))
+
+
+def _rows(values: Any, rows: Array) -> Any:
+    if isinstance(values, Dataset):
+        return values.take_samples(np.isin(np.arange(values.shape[0]), rows))
+    return values.iloc[rows] if hasattr(values, "iloc") else values[rows]

@@ -1,0 +1,129 @@
+"""Littlestone's Winnow."""
+
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from fastfs.data.blocks import frozen, is_sparse
+from fastfs.data.dataset import Dataset
+from fastfs.engine.maps import map_rows, map_tiles
+from fastfs.engine.plan import Cost
+from fastfs.engine.progress import tracked
+from fastfs.engine.resources import Resources
+from fastfs.errors import InputError, whole_number
+from fastfs.select.embedded import Embedded
+from fastfs.select.labelled import Labelled
+from fastfs.select.ties import best_first
+from fastfs.types import Array, Block
+from fastfs_kernels.learners import winnow_epoch
+
+#: Weights stay below e to this power, so that their sums are finite.
+_LARGEST_EXPONENT = 300
+_MOST_STEPS = 1 << 16
+_COST = Cost(per_value=32, per_feature=16, per_sample=8)
+
+
+class Winnow(Embedded):
+    """Balanced Winnow: a linear threshold unit that learns by multiplying its weights.
+
+    A feature is active where it lies beyond its mean, seen from zero: for 0/1 data, where it is 1.
+    After each mistake, the active features' positive weights for the true class are multiplied by
+    `rate` and their negative ones divided, and the reverse for the class that won. If mistakes
+    remain after `epochs` passes, the exponents are averaged over the run.
+
+    It predicts from all features, with `coef_` and `intercept_`. As a selector it keeps the `k`
+    with the highest `feature_importances_`.
+    """
+
+    def __init__(
+        self,
+        k: int = 10,
+        *,
+        rate: float = 1.2,
+        epochs: int = 30,
+        seed: int = 0,
+        threads: int | None = None,
+        memory: str | float = "1GB",
+        progress: bool = False,
+    ) -> None:
+        self.k, self.rate, self.epochs, self.seed = k, rate, epochs, seed
+        self.threads, self.memory, self.progress = threads, memory, progress
+
+    def _select(self, data: Labelled, resources: Resources) -> Array:
+        if not isinstance(self.rate, Real) or not 1 < float(self.rate) <= 1000:
+            raise InputError(f"rate must be above 1 and at most 1000, not {self.rate!r}.")
+        k, self.means_ = self._count(), _finite_means(data.dataset, resources)
+        exponents = self._train(
+            self._all_active(data.dataset, resources), data.y, len(data.classes)
+        )
+        weights = 2 * np.sinh(exponents)
+        self.coef_, self.intercept_ = weights[:-1].T, weights[-1]
+        self.feature_importances_ = np.abs(self.coef_).max(axis=0)
+        return best_first(self.feature_importances_)[:k]
+
+    def _train(self, active: Any, y: Array, classes: int) -> Array:
+        """The logarithm of the positive weight, for each feature and class."""
+        epochs, unit = whole_number("epochs", self.epochs, 1), np.log(self.rate)
+        random = np.random.default_rng(whole_number("seed", self.seed))
+        most = min(int(_LARGEST_EXPONENT / unit), _MOST_STEPS)
+        weight_of = np.sinh(unit * np.arange(-most, most + 1))
+        pattern = frozen(active.indptr, np.int64), frozen(active.indices, np.int32), frozen(y)
+        steps, step_sums = np.zeros((2, active.shape[1], classes), np.int64)
+        self.mistakes_: list[int] = []
+        for epoch in tracked(range(epochs), epochs, "Learning", self.progress):
+            order, clock = random.permutation(len(y)), epoch * len(y)
+            self.mistakes_.append(winnow_epoch(*pattern, order, weight_of, steps, step_sums, clock))
+            if not self.mistakes_[-1]:
+                return np.asarray(unit * steps)
+        return np.asarray(unit * (steps - step_sums / (epochs * len(y))))
+
+    def _all_active(self, dataset: Dataset, resources: Resources) -> Any:
+        """Which features are active in each sample, with a last one that always is."""
+        parts, size = [], 0
+        for _, _, part in map_rows(
+            dataset, lambda block, *_: self._active(block), resources, _COST
+        ):
+            parts.append(sparse.hstack([part, np.ones((part.shape[0], 1), bool)], format="csr"))
+            size += 10 * part.nnz
+            if size > resources.memory:
+                seen = sum(part.shape[0] for part in parts) / dataset.shape[0]
+                resources.require(size / seen, "hold the active features for Winnow")
+        return sparse.vstack(parts, format="csr")
+
+    def _active(self, block: Block) -> Any:
+        if not is_sparse(block):
+            return sparse.csr_array(_beyond(block, self.means_))
+        marks = _beyond(block.data, self.means_[block.indices])
+        active = sparse.csr_array((marks, block.indices, block.indptr), block.shape, copy=True)
+        active.eliminate_zeros()
+        return active.sorted_indices()
+
+    def _votes(self, dataset: Dataset) -> Array:
+        def votes(block: Block, *_: slice) -> Array:
+            return np.asarray(self._active(block) @ self.coef_.T + self.intercept_)
+
+        parts = map_rows(dataset, votes, Resources.of(self.threads, self.memory), _COST)
+        return np.concatenate([part for _, _, part in parts])
+
+
+def _beyond(values: Array, means: Array) -> Array:
+    return np.where(means < 0, values < means, values > means)
+
+
+def _finite_means(dataset: Dataset, resources: Resources) -> Array:
+    def totals(block: Block, *_: slice) -> tuple[Array, Array]:
+        if not is_sparse(block):
+            finite = np.isfinite(block)
+            return block.sum(axis=0, dtype=np.float64, where=finite), (~finite).sum(axis=0)
+        entries, width = block.tocoo(), block.shape[1]
+        finite = np.isfinite(entries.data)
+        sums = np.bincount(entries.col[finite], entries.data[finite], width)
+        return sums, np.bincount(entries.col[~finite], minlength=width)
+
+    sums, lacking = np.zeros((2, dataset.shape[1]))
+    for _, features, (total, count) in map_tiles(dataset, totals, resources, _COST):
+        sums[features] += total
+        lacking[features] += count
+    return np.asarray(sums / np.maximum(dataset.shape[0] - lacking, 1))

@@ -1,0 +1,157 @@
+"""The information in pairs of features, from bit-packed bins and population counts.
+
+Samples are grouped by class, and class `c` owns the words from `words[c]` to `words[c + 1]`.
+`bits[plane, word, feature]` marks the samples in one bin. The last bin has no plane: its counts
+follow from `margins[bin, class, feature]`. Where there are missing values, they are bin 0.
+"""
+
+from typing import Any
+
+import numba
+import numpy as np
+from numba.extending import intrinsic, overload
+
+from fastfs_kernels.jit import Array, helper, kernel
+
+#: Second features handled at a time: the innermost loops run across them, in the L1 cache.
+_TILE = 128
+
+
+def _popcount(word: Any) -> int:
+    return int(word).bit_count()
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _ctpop(context: Any, word: Any) -> Any:
+    return numba.int64(word), lambda context, builder, signature, given: builder.ctpop(given[0])
+
+
+overload(_popcount, strict=False, inline="always")(lambda word: lambda word: _ctpop(word))
+
+
+@kernel
+def pack(codes: Array, places: Array, words: Array, first: int, bins: int) -> tuple[Array, Array]:
+    """`bits` and `margins` of features × samples codes, of which `first` is the lowest.
+
+    `places` gives each sample's bit, counted across all words.
+    """
+    bits = np.zeros((bins - 1, words[-1], len(codes)), np.uint64)
+    margins = np.zeros((bins, len(words) - 1, len(codes)), np.int32)
+    classes = np.searchsorted(words, places >> 6, side="right") - 1
+    for feature in range(len(codes)):
+        for sample in range(len(places)):
+            plane, place = np.int64(codes[feature, sample]) - first, places[sample]
+            margins[plane, classes[sample], feature] += 1
+            if plane < bins - 1:
+                bits[plane, place >> 6, feature] |= np.uint64(1) << np.uint64(place & 63)
+    return bits, margins
+
+
+@helper
+def _count(packed: Any, first: int, start: int, size: int, counts: Array) -> None:
+    """Fill `counts[first's bin, second's bin, class, second - start]`."""
+    bits, margins, words = packed
+    last = len(bits)
+    for c in range(len(words) - 1):
+        for z in range(last + 1):
+            rest, margin = counts[last, z, c], margins[z, c, start : start + size]
+            for j in range(size):
+                rest[j] = margin[j]
+        for x in range(last):
+            corner, rest = counts[last, last, c], counts[x, last, c]
+            rest[:] = margins[x, c, first]
+            for z in range(last):
+                both, below = counts[x, z, c], counts[last, z, c]
+                both[:] = 0
+                for word in range(words[c], words[c + 1]):
+                    own, others = bits[x, word, first], bits[z, word, start : start + size]
+                    for j in range(size):
+                        both[j] += _popcount(own & others[j])
+                for j in range(size):
+                    rest[j] -= both[j]
+                    below[j] -= both[j]
+            for j in range(size):
+                corner[j] -= rest[j]
+
+
+@helper
+def _add_gain(counts: Array, xlogx: Array, total: Array) -> None:
+    """Add minus N times the entropy of the class, for `counts[class, second]`."""
+    if len(counts) == 2:
+        one, other = counts[0], counts[1]
+        for j in range(len(total)):
+            a, b = np.uint32(one[j]), np.uint32(other[j])
+            total[j] += xlogx[a] + xlogx[b] - xlogx[np.uint32(a + b)]
+        return
+    for j in range(len(total)):
+        gain, both = 0.0, 0
+        for c in range(len(counts)):
+            gain += xlogx[np.uint32(counts[c, j])]
+            both += counts[c, j]
+        total[j] += gain - xlogx[np.uint32(both)]
+
+
+@helper
+def _without_missing(counts: Array, xlogx: Array, joint: Array, singles: Array) -> None:
+    """Finish `joint`, and find the sum of the single MIs, on the samples that have both."""
+    bins, _, classes, _ = counts.shape
+    margins = np.zeros((2, bins, classes, _TILE), np.int32)
+    for x in range(1, bins):
+        for z in range(1, bins):
+            for c in range(classes):
+                for j in range(len(joint)):
+                    margins[0, x, c, j] += counts[x, z, c, j]
+                    margins[1, z, c, j] += counts[x, z, c, j]
+                    margins[0, 0, c, j] += counts[x, z, c, j]
+    prior = np.zeros(len(joint))
+    _add_gain(margins[0, 0], xlogx, prior)
+    singles[:] = 0
+    for x in range(1, bins):
+        _add_gain(margins[0, x], xlogx, singles)
+        _add_gain(margins[1, x], xlogx, singles)
+    for j in range(len(joint)):
+        samples = max(margins[0, 0, :, j].sum(), 1)
+        joint[j] = max((joint[j] - prior[j]) / samples, 0.0)
+        singles[j] = (singles[j] - 2 * prior[j]) / samples
+
+
+@kernel
+def score_pairs(
+    packed: Any, single: Array, skip: int, xlogx: Array, firsts: Any, seconds: Any
+) -> tuple[Array, Array]:
+    """Joint MI and synergy of two ranges of features; -inf unless first < second.
+
+    `packed` is `(bits, margins, words)` and `single` each feature's own MI. `skip` is 1 where
+    bin 0 holds the missing values.
+    """
+    margins = packed[1]
+    bins, classes, _ = margins.shape
+    joints = np.full((firsts[1] - firsts[0], seconds[1] - seconds[0]), -np.inf)
+    synergies = np.full_like(joints, -np.inf)
+    counts = np.zeros((bins, bins, classes, _TILE), np.int32)
+    samples, prior = 0, 0.0
+    for c in range(classes):
+        samples += margins[:, c, 0].sum()
+        prior += xlogx[margins[:, c, 0].sum()]
+    prior -= xlogx[samples]
+    for tile in range(seconds[0], seconds[1], _TILE):
+        stop = min(tile + _TILE, seconds[1])
+        for first in range(firsts[0], min(firsts[1], stop - 1)):
+            start = max(tile, first + 1)
+            joint = joints[first - firsts[0], start - seconds[0] : stop - seconds[0]]
+            synergy = synergies[first - firsts[0], start - seconds[0] : stop - seconds[0]]
+            _count(packed, first, start, stop - start, counts)
+            joint[:] = 0
+            for x in range(skip, bins):
+                for z in range(skip, bins):
+                    _add_gain(counts[x, z], xlogx, joint)
+            if skip:
+                _without_missing(counts, xlogx, joint, synergy)
+                for j in range(len(joint)):
+                    synergy[j] = joint[j] - synergy[j]
+            else:
+                own, others = single[first], single[start:stop]
+                for j in range(len(joint)):
+                    joint[j] = max((joint[j] - prior) / samples, 0.0)
+                    synergy[j] = joint[j] - (own + others[j])
+    return joints, synergies

@@ -1,0 +1,81 @@
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+from typer.testing import CliRunner
+
+import fastfs
+from fastfs import select
+from fastfs.cli.app import app
+from fastfs.cli.methods import SELECTORS
+
+
+@pytest.fixture
+def table(mixed, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    frame = pd.DataFrame(mixed[0][:, :12], [f"s{n}" for n in range(150)]).add_prefix("g")
+    frame.insert(0, "kind", np.array(["a", "b", "c"])[mixed[1]])
+    frame.to_csv("data.csv")
+    return frame
+
+
+def run(command, options):
+    return CliRunner().invoke(app, [command, "data.csv", "--label", "kind", *options.split()])
+
+
+def piped(command, options):
+    result = run(command, options)
+    assert result.exit_code == 0, result.output
+    return pd.read_csv(io.StringIO(result.stdout), sep="\t")
+
+
+@pytest.mark.parametrize(("method", "name"), SELECTORS.items())
+def test_select_lists_what_python_picks(table, method, name):
+    expected = getattr(select, name)(k=3).fit(table, "kind").order_
+    assert piped("select", f"--method {method} -k 3").feature.tolist() == [
+        f"g{j}" for j in expected
+    ]
+
+
+def test_reports(table):
+    pairs = piped("select", "--method interactions --top 4 --by joint_mi")
+    pd.testing.assert_frame_equal(pairs, fastfs.interactions(table, "kind", top=4, by="joint_mi"))
+    table.iloc[:, :4].to_csv("data.csv")
+    labels = piped("select", "--method relevance").relevance
+    assert labels.tolist() == fastfs.relevance(table.iloc[:, :4], "kind").tolist()
+
+
+@pytest.mark.parametrize("output", ["-o kept.h5ad", "--matrix -o kept.csv"])
+def test_the_reduced_matrix_reads_back(table, output):
+    assert run("select", f"--k 3 {output}").exit_code == 0
+    expected = select.Filter(k=3).set_output(transform="pandas").fit_transform(table, "kind")
+    with fastfs.open(output.split()[-1]) as kept:
+        assert list(kept.feature_names) == list(expected.columns)
+        assert kept.samples["kind"].tolist() == table.kind.tolist()
+        np.testing.assert_allclose(kept.read(), expected)
+
+
+def test_evaluate(table, tmp_path):
+    options = "--method mrmr --ks 1,4 --cv 3 --estimator lda --plot curves.svg --frequency f.tsv"
+    expected = fastfs.evaluate(table, "kind", select.MRMR(), "lda", ks=[1, 4], cv=3)
+    pd.testing.assert_frame_equal(piped("evaluate", options).set_index("k"), expected.to_frame())
+    assert "<svg" in (tmp_path / "curves.svg").read_text()
+    assert pd.read_csv("f.tsv", sep="\t").frequency.sum() == pytest.approx(expected.best_k)
+
+
+@pytest.mark.parametrize(
+    ("command", "options", "message"),
+    [
+        ("select", "--method mrmr --fdr 0.1", "--fdr does not go with --method mrmr"),
+        ("select", "--method mrmm", "Did you mean 'mrmr'"),
+        ("select", "--matrix -o data.csv", "overwrite the input"),
+        ("select", "--groups kind", "--groups does not go"),
+        ("evaluate", "--ks 1,two", "whole numbers"),
+        ("evaluate", "--cv 100", "Too few samples"),
+        ("evaluate", "--plot curves.doc", ".png"),
+    ],
+)
+def test_bad_input(table, command, options, message):
+    result = run(command, options)
+    assert (result.exit_code, message in result.output) == (2, True)

@@ -1,0 +1,152 @@
+import numpy as np
+import pytest
+from sklearn.base import clone
+from sklearn.decomposition import PCA
+from sklearn.feature_selection import RFE, SelectKBest, VarianceThreshold
+from sklearn.linear_model import Ridge
+from sklearn.model_selection import (
+    GridSearchCV,
+    KFold,
+    StratifiedGroupKFold,
+    StratifiedKFold,
+    cross_val_score,
+)
+from sklearn.neighbors import NearestCentroid
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
+
+import fastfs
+from benchmarks import selection_sets
+from fastfs import select
+
+y = np.arange(48) % 2
+X = np.random.default_rng(0).normal(size=(48, 14)) + y[:, None] * np.linspace(0, 1, 14)
+FOLDS = StratifiedKFold(3, shuffle=True, random_state=0)
+SVM = SVC(kernel="linear")
+
+
+def by_hand(selector, k_param, k, model=NearestCentroid(), labels=y, cv=FOLDS, **options):  # noqa: B008
+    pipeline = make_pipeline(clone(selector).set_params(**{k_param: k}), model)
+    return cross_val_score(pipeline, X, labels, cv=cv, **options).mean()
+
+
+@pytest.mark.parametrize(
+    ("selector", "k_param"),
+    [
+        (select.Filter(), "k"),
+        (select.MRMR(), "k"),
+        (select.MarkovBlanket(prefilter=6), "k"),
+        (select.BestPairs(), "k"),
+        (select.BoostedStumps(rounds=3), "k"),
+        (select.Sequential("lda", cv=2), "k"),
+        (select.Sequential("lda", direction="backward", cv=2), "k"),
+        (SelectKBest(), "k"),
+        (RFE(SVM), "n_features_to_select"),
+        (RFE(SVM, step=0.3), "n_features_to_select"),
+        (make_pipeline(StandardScaler(), select.Filter(), StandardScaler()), "filter__k"),
+        (PCA(), "n_components"),
+    ],
+    ids=repr,
+)
+def test_errors_are_those_of_a_pipeline(selector, k_param):
+    result = fastfs.evaluate(X, y, selector, ks=[5, 2], k_param=k_param, cv=3, tune=False)
+    for k, error, biased in zip([5, 2], result.error, result.biased_error, strict=True):
+        assert error == pytest.approx(1 - by_hand(selector, k_param, k))
+        first = clone(selector).set_params(**{k_param: k}).fit_transform(X, y)
+        assert 1 - biased == pytest.approx(
+            cross_val_score(NearestCentroid(), first, y, cv=FOLDS).mean()
+        )
+    assert np.isnan(result.stability).all() == isinstance(selector, PCA)
+
+
+def test_tuned_error_is_that_of_a_nested_search(stored):
+    pipeline = Pipeline([("select", SelectKBest()), ("model", NearestCentroid())])
+    inner = StratifiedKFold(5, shuffle=True, random_state=0)
+    search = GridSearchCV(pipeline, {"select__k": [1, 3, 9]}, cv=inner)
+    expected = 1 - cross_val_score(search, X, y, cv=FOLDS).mean()
+    for selector in (select.Filter(), pipeline):
+        found = fastfs.evaluate(stored(X), y, selector, ks=[1, 3, 9], cv=3)
+        assert found.tuned_error == pytest.approx(expected)
+
+
+def test_stability_and_frequency_follow_features_through_a_pipeline():
+    padded = np.column_stack([np.zeros(48), X])
+    pipeline = make_pipeline(VarianceThreshold(), StandardScaler(), select.Filter())
+    result = fastfs.evaluate(padded, y, pipeline, ks=[4], cv=3)
+    masks = np.array(
+        [[False, *SelectKBest(k=4).fit(X[a], y[a]).get_support()] for a, _ in FOLDS.split(X, y)]
+    )
+    np.testing.assert_allclose(result.frequency, masks.mean(axis=0))
+    assert result.stability[0] == pytest.approx(
+        1 - masks.var(axis=0, ddof=1).mean() / (4 / 15 * 11 / 15)
+    )
+
+
+def test_one_ranking_per_fold(monkeypatch):
+    calls, rank = [], fastfs.rank
+    monkeypatch.setattr(fastfs, "rank", lambda *a, **k: calls.append(1) or rank(*a, **k))
+    result = fastfs.evaluate(X, y, select.Filter(), ks=range(1, 9), cv=3, repeats=2, tune=False)
+    assert len(calls) == 6 + 1
+    assert (result.fold_errors[:3] != result.fold_errors[3:]).any()
+
+
+def test_groups_scoring_and_regression():
+    groups, folds = np.arange(48) // 4, StratifiedGroupKFold(3, shuffle=True, random_state=0)
+    result = fastfs.evaluate(
+        X, y, SelectKBest(), SVM, ks=[3], cv=3, groups=groups, scoring="roc_auc"
+    )
+    expected = by_hand(SelectKBest(), "k", 3, SVM, cv=folds, groups=groups, scoring="roc_auc")
+    assert result.error[0] == pytest.approx(1 - expected)
+    target, folds = (3 * X[:, 0] + X[:, 5]).round(), KFold(3, shuffle=True, random_state=0)
+    result = fastfs.evaluate(X, target, select.Filter(), Ridge(), ks=[2], cv=3)
+    expected = by_hand(
+        select.Filter("r"), "k", 2, Ridge(), target, folds, scoring="neg_mean_squared_error"
+    )
+    assert result.error[0] == pytest.approx(-expected)
+
+
+def test_noise_looks_like_noise():
+    noise = np.random.default_rng(1).normal(size=(100, 3000))
+    result = fastfs.evaluate(noise, np.arange(100) % 2, select.Filter(), ks=[20, 60], cv=5)
+    assert result.biased_error.max() < 0.1
+    assert [*result.error, result.tuned_error] == pytest.approx([0.5] * 3, abs=0.13)
+    assert "k = 60 is large for 80 training samples" in result.notes[0]
+
+
+def test_selection_bias_on_colon(real_data):
+    result = fastfs.evaluate(
+        *selection_sets.colon(), RFE(SVM, step=0.1), SVM, ks=[32, 128], tune=False
+    )
+    assert result.biased_error == pytest.approx([0.02, 0], abs=0.03)
+    assert result.error == pytest.approx([0.17, 0.16], abs=0.06)
+
+
+def test_too_large_a_k_and_too_strict_a_rule():
+    with pytest.warns(fastfs.FastfsWarning, match="only 14 features"):
+        result = fastfs.evaluate(X, y, SelectKBest(), ks=[14, 99], cv=3, tune=False)
+    assert result.error[0] == result.error[1]
+    assert fastfs.evaluate(X, y, select.Filter(threshold=99), ks=[3], cv=3).error == [0.5]
+
+
+def test_plot():
+    axes = pytest.importorskip("matplotlib.figure").Figure().subplots()
+    result = fastfs.evaluate(X, y, select.Filter(), ks=[4, 1], cv=3)
+    assert result.plot(axes).lines[0].get_ydata().tolist() == result.error[::-1].tolist()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"cv": 30}, "Too few samples for 30 folds: the class '0' has only 24"),
+        ({"groups": np.arange(48) % 3}, "only 3 groups"),
+        ({"groups": y, "cv": 2}, "only one class"),
+        ({"ks": []}, "ks is empty"),
+        ({"ks": [0]}, "at least 1"),
+        ({"k_param": "size"}, "Unknown k_param"),
+        ({"scoring": "luck"}, "scoring"),
+    ],
+)
+def test_refusals(options, message):
+    with pytest.raises(fastfs.InputError, match=message):
+        fastfs.evaluate(X, y, select.Filter(), **{"ks": [2], **options})

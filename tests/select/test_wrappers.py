@@ -1,0 +1,142 @@
+from functools import cache
+from itertools import combinations
+
+import numpy as np
+import pytest
+from sklearn.datasets import make_classification, make_regression
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.feature_selection import SelectKBest, SequentialFeatureSelector
+from sklearn.linear_model import Ridge
+from sklearn.model_selection import PredefinedSplit, StratifiedGroupKFold, cross_val_score
+from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import NearestCentroid
+
+import fastfs
+from fastfs.select import Exhaustive, Sequential
+from fastfs.select.learners import Learner
+from tests.select import twins
+
+# The "eigen" and "lsqr" solvers estimate the covariance the same way in every version.
+PEERS = {
+    "lda": LinearDiscriminantAnalysis(solver="lsqr"),
+    "centroid": NearestCentroid(),
+    "naive_bayes": GaussianNB(),
+}
+X, y = make_classification(
+    90, 8, n_informative=5, n_redundant=0, n_classes=3, weights=[0.5, 0.3], shift=3, random_state=1
+)
+
+
+def scored(estimator, values=X, labels=y, **options):
+    @cache
+    def score(subset):
+        return cross_val_score(estimator, values[:, list(subset)], labels, **options).mean()
+
+    return lambda subset: score(tuple(sorted(subset)))
+
+
+@pytest.mark.parametrize("name", PEERS)
+def test_learners_predict_as_scikit_learn(name):
+    ours, theirs = Learner(name).fit(X[:60], y[:60]), PEERS[name].fit(X[:60], y[:60])
+    assert (ours.predict(X) == theirs.predict(X)).all()
+    if name != "centroid":
+        np.testing.assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), atol=1e-6)
+
+
+@pytest.mark.parametrize("name", PEERS)
+@pytest.mark.parametrize("direction", ["forward", "backward"])
+def test_built_in_learners_select_as_scikit_learn(name, direction):
+    peer = SequentialFeatureSelector(PEERS[name], n_features_to_select=4, direction=direction, cv=3)
+    ours = Sequential(name, 4, direction, 3).fit(X, y)
+    assert (ours.get_support() == peer.fit(X, y).get_support()).all()
+    assert ours.score_ == ours.scores_[-1] == pytest.approx(scored(PEERS[name], cv=3)(ours.order_))
+
+
+@pytest.mark.parametrize(("direction", "k"), [("floating", 6), ("floating_backward", 2)])
+def test_floating_search_equals_the_twin(direction, k):
+    stepped_back = False
+    for name in PEERS:
+        score, subset = twins.sequential(scored(Learner(name), cv=3), 8, k, k == 6, floating=True)
+        found = Sequential(name, k, direction, 3).fit(X, y)
+        assert (set(found.order_), found.score_) == (subset, pytest.approx(score))
+        stepped_back |= found.steps_.action.nunique() == 2
+    assert stepped_back
+
+
+@pytest.mark.parametrize("name", PEERS)
+@pytest.mark.parametrize("direction", ["forward", "backward"])
+@pytest.mark.parametrize("scoring", ["accuracy", "balanced_accuracy"])
+def test_updating_equals_refitting_with_copies_and_constants(name, direction, scoring):
+    awkward = np.column_stack([X[:, :4], X[:, 0], np.full(90, 0.1), X[:, 1] - X[:, 2]])
+    found = Sequential(name, 7 if direction == "forward" else 1, direction, 3, scoring=scoring)
+    subset = set() if direction == "forward" else set(range(7))
+    score = scored(Learner(name), awkward, cv=3, scoring=scoring)
+    for step in found.fit(awkward, y).steps_.itertuples():
+        subset ^= {step.feature}
+        assert step.score == pytest.approx(score(subset))
+
+
+def test_a_feature_that_is_constant_within_classes_wins():
+    assert Sequential("lda", 1).fit(np.column_stack([X, y]), y).order_.tolist() == [8]
+
+
+def test_any_estimator_and_storage(stored):
+    expected = Sequential("centroid", 2, cv=3).fit(X, y).order_.tolist()
+    assert Sequential("centroid", 2, cv=3).fit(stored(X), y).order_.tolist() == expected
+    assert Sequential(NearestCentroid(), 2, cv=3).fit(stored(X), y).order_.tolist() == expected
+
+
+def test_regression():
+    values, target, coef = make_regression(50, 6, n_informative=2, coef=True, random_state=0)
+    found = Sequential(Ridge(), 2, cv=3).fit(values, target.round())
+    assert found.get_support().tolist() == (coef != 0).tolist()
+
+
+def test_validation_set_groups_and_scoring():
+    split, groups = PredefinedSplit(np.where(np.arange(90) < 60, -1, 0)), np.arange(90) // 6
+    found = Sequential("lda", 2, cv=split).fit(X, y)
+    assert found.score_ == pytest.approx(scored(PEERS["lda"], cv=split)(found.order_))
+    found = Sequential("lda", 2, cv=3, scoring="neg_log_loss").fit(X, y, groups)
+    options = {"cv": StratifiedGroupKFold(3), "groups": groups, "scoring": "neg_log_loss"}
+    assert found.score_ == pytest.approx(scored(PEERS["lda"], **options)(found.order_))
+    hits = Sequential("lda", 2, cv=0.1).fit(X, y).score_ * 9
+    assert hits == pytest.approx(round(hits))
+
+
+def test_given_folds_count_the_unlabelled_samples():
+    gapped, fold = np.where(np.arange(90) < 5, np.nan, y), (np.arange(60), np.arange(60, 90))
+    found = Sequential("lda", 2, cv=[fold]).fit(X, gapped)
+    expected = scored(PEERS["lda"], cv=[(fold[0][5:], fold[1])])(found.order_)
+    assert found.score_ == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("prefilter", [4, SelectKBest(k=4)])
+def test_prefilter(prefilter):
+    pool = SelectKBest(k=4).fit(X, y).get_support(indices=True)
+    found = Sequential("lda", 2, prefilter=prefilter).fit(X, y)
+    assert found.order_.tolist() == pool[Sequential("lda", 2).fit(X[:, pool], y).order_].tolist()
+    assert found.steps_.feature.tolist() == found.order_.tolist()
+
+
+@pytest.mark.parametrize("estimator", ["lda", PEERS["lda"]])
+def test_exhaustive_finds_the_optimum(estimator):
+    score = scored(PEERS["lda"], cv=3)
+    expected = twins.first_best({subset: score(subset) for subset in combinations(range(6), 3)})
+    found = Exhaustive(estimator, 3, cv=3).fit(X[:, :6], y)
+    assert (tuple(found.order_), found.score_) == (expected, pytest.approx(score(expected)))
+
+
+@pytest.mark.parametrize(
+    ("selector", "message"),
+    [
+        (Exhaustive("lda", 10), "too large"),
+        (Exhaustive(GaussianNB(), 3), "10,000"),
+        (Sequential("lda", 2, cv=30), "Too few samples for 30 folds"),
+        (Sequential("lad", 2), "Did you mean 'lda'"),
+        (Sequential("lda", 2, "up"), "direction"),
+        (Sequential("lda", 2, memory="10KB"), "prefilter"),
+    ],
+)
+def test_refusals(selector, message):
+    with pytest.raises(fastfs.InputError, match=message):
+        selector.fit(np.tile(X, 10), y)

@@ -1,0 +1,109 @@
+"""Slow, obvious versions of the subset methods, written from their definitions."""
+
+from collections import Counter
+from itertools import combinations
+from math import log
+
+import numpy as np
+
+
+def bin_column(values, bins="auto"):
+    """Quantile bins, with -1 for NaN."""
+    present = values[values == values]
+    n, distinct = len(present), np.unique(present)
+    count = bins if bins != "auto" else min(max(next(c for c in range(99) if c**3 >= n), 2), 32)
+    discrete = len(distinct) <= count and (bins != "auto" or (distinct == np.floor(distinct)).all())
+
+    def bin_of(value):
+        if discrete:
+            return (distinct < value).sum()
+        return count * (2 * (present < value).sum() + (present == value).sum()) // (2 * n)
+
+    return np.array([bin_of(value) if value == value else -1 for value in values])
+
+
+def bin_columns(X, bins="auto"):
+    return [bin_column(column, bins) for column in X.T]
+
+
+def information(a, b, given=(), having=()):
+    """I(a; b | given), each a list of columns, on the samples that have these and `having`."""
+    complete = np.all([column >= 0 for column in (*a, *b, *given, *having)], axis=0)
+    n = complete.sum()
+
+    def entropy(*columns):
+        counts = Counter(zip(*(column[complete].tolist() for column in columns), strict=True))
+        return -sum(count / n * log(count / n) for count in counts.values())
+
+    return entropy(*a, *given) + entropy(*b, *given) - entropy(*a, *b, *given) - entropy(*given)
+
+
+def first_best(scores):
+    highest = max(scores.values())
+    return min(key for key, score in scores.items() if score >= highest - 1e-12)
+
+
+def greedy(method, columns, y, k):
+    def score(x, picks):
+        relevance = information([x], [y])
+        if not picks:
+            return relevance
+        if method == "MRMR":
+            return relevance - np.mean([information([x], [s]) for s in picks])
+        if method == "JMI":
+            return np.mean([information([x, s], [y]) for s in picks])
+        return min(relevance, *(information([x], [y], [s]) for s in picks))
+
+    order = []
+    for _ in range(k):
+        picks = [columns[f] for f in order]
+        order.append(
+            first_best({f: score(x, picks) for f, x in enumerate(columns) if f not in order})
+        )
+    return order
+
+
+def markov_blanket(columns, y, neighbours):
+    left, dropped = list(range(len(columns))), []
+    closeness = [[information([a], [b]) for b in columns] for a in columns]
+    while left:
+        added = {}
+        for f in left:
+            others, blanket = {g: closeness[f][g] for g in left if g != f}, []
+            while others and len(blanket) < neighbours:
+                blanket.append(first_best(others))
+                del others[blanket[-1]]
+            added[-f] = -information([columns[f]], [y], [columns[g] for g in blanket])
+        dropped.append(-first_best(added))
+        left.remove(dropped[-1])
+    return dropped[::-1]
+
+
+def pairs(columns, y):
+    found = {}
+    for (i, a), (j, b) in combinations(enumerate(columns), 2):
+        joint = information([a, b], [y])
+        singles = information([a], [y], having=[b]) + information([b], [y], having=[a])
+        found[i, j] = joint, joint - singles
+    return found
+
+
+def sequential(score, features, k, forward, floating):
+    """Pudil's floating search, or the plain one. `score` takes a set."""
+
+    def move(subset, add):
+        options = set(range(features)) - subset if add else subset
+        moved = subset ^ {first_best({f: score(subset ^ {f}) for f in options})}
+        return moved, score(moved)
+
+    subset, records = set() if forward else set(range(features)), {}
+    while len(subset) != k:
+        subset, value = move(subset, forward)
+        if value > records.get(len(subset), (-np.inf,))[0] + 1e-12:
+            records[len(subset)] = value, subset
+        while floating and (size := len(subset) + (-1 if forward else 1)) in records:
+            back, value = move(subset, not forward)
+            if value <= records[size][0] + 1e-12:
+                break
+            subset, records[size] = back, (value, back)
+    return records[k]
