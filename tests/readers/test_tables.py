@@ -44,6 +44,7 @@ SAVED_AS = {
     "quotes": "\n".join('"' + line.replace(",", '","') + '"' for line in CLEAN.splitlines()),
     "R's short header": CLEAN.removeprefix("sample,"),
     "no heading for the names": CLEAN.removeprefix("sample"),
+    "row numbers": "".join(f"{n or ''},{line}\n" for n, line in enumerate(CLEAN.splitlines())),
     "gzip": gzip.compress(CLEAN.encode()),
 }
 
@@ -160,6 +161,19 @@ def test_labels_of_the_other_orientation_name_features_in(saved):
         fastfs.open(labelled)
     data = fastfs.open(labelled, features_in="rows")
     assert (list(data.samples["class"]), data.shape) == (["x", "y", "x"], (3, 2))
+
+
+@pytest.mark.parametrize("corner", ["", "\t", "gene\t"])
+@pytest.mark.parametrize("second", ["A\tNA\tNA", "A\t\t", "A\tinf\tinf", "class\tx\ty"])
+def test_a_row_without_numbers_does_not_displace_the_header(saved, corner, second):
+    data = fastfs.open(saved(f"{corner}s1\ts2\n{second}\nB\t1\t2\nC\t3\t4\n"), features_in="rows")
+    assert list(data.sample_names) == ["s1", "s2"]
+    assert data.shape[1] + data.samples.shape[1] == 3
+
+
+def test_columns_that_are_mostly_text_are_remarked_on(saved):
+    with pytest.warns(FastfsWarning, match="'b'.*mostly text"):
+        assert fastfs.open(saved("id,a,b\nx,1,<5\ny,2,<5\nz,3,7.5\n")).shape == (3, 1)
 
 
 def test_columns_about_genes_are_not_samples(saved):

@@ -45,7 +45,7 @@ def _framed(rows: list[Row], request: Request, delimiter: str, sheet: bool) -> T
                 f"The header on line {titles[-1].line} of {origin} has {titles[-1].extent:,} "
                 f"cells, but the rows have {extent:,}. Give each column a heading."
             )
-        if request.feature_names is None and request.sample_names is None:
+        if all(isinstance(n, str | None) for n in (request.feature_names, request.sample_names)):
             warn(
                 f"{origin} seems to have no header, so line {first.line} is read as values. "
                 'If it is a header, call its first column "id".'
@@ -83,8 +83,9 @@ def first_row(rows: list[Row]) -> int:
     for place, (row, below) in enumerate(pairwise(rows[: comments + _GLANCE])):
         if place < comments - 1 or row.extent < extent - 1:
             continue
-        filled, heading = _filled(row), not _has_numbers(below)
-        if heading and has_numbers and (filled < _filled(below) or place < comments):
+        filled, heading = _filled(row), _has_only_words(below)
+        # A header may have one cell fewer than a row of labels below it.
+        if heading and has_numbers and (filled < _filled(below) - 1 or place < comments):
             continue
         if (heading or filled == 1) and _starts_header(below) and not _starts_header(row):
             continue
@@ -100,6 +101,11 @@ def _filled(row: Row) -> int:
 
 def _has_numbers(row: Row) -> bool:
     return any(map(is_numeral, row.cells[1:] or row.cells))
+
+
+def _has_only_words(row: Row) -> bool:
+    cells = [cell for cell in row.cells[1:] or row.cells if cell not in MISSING]
+    return bool(cells) and not any(map(_is_value, cells))
 
 
 def _starts_header(row: Row) -> bool:

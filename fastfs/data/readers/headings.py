@@ -44,6 +44,15 @@ def names_rows(heading: str) -> bool:
     return names_features(heading) or _NAMES.fullmatch(_words(heading)) is not None
 
 
+def names_numbered_rows(heading: str) -> bool:
+    """As `names_rows`, but above numbers, where some words could as well name a measurement."""
+    return names_rows(heading) and _words(heading) not in ("protein", "run", "cell", "feature")
+
+
+def is_unheaded(heading: str) -> bool:
+    return _words(heading) in ("", "unnamed: 0")
+
+
 def names_a_label(heading: str) -> bool:
     return _LABEL.fullmatch(_words(heading)) is not None
 

@@ -1,7 +1,6 @@
 """What the rows and columns of a plain table are: names, annotations, samples or features."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,23 +8,20 @@ import numpy as np
 
 from fastfs.data.dataset import Dataset, wrong_way_round
 from fastfs.data.matrix import in_memory
+from fastfs.data.readers import roles
 from fastfs.data.readers.annotations import annotation_frame
 from fastfs.data.readers.headings import (
     describes_features,
     fold,
-    names_a_label,
+    is_unheaded,
     names_features,
-    names_rows,
-    zero_padded,
 )
-from fastfs.data.readers.numerals import is_numeral
 from fastfs.data.readers.request import Request
 from fastfs.data.readers.table import Table
-from fastfs.errors import InputError, listing, unknown, warn
+from fastfs.errors import InputError, listing, warn
 from fastfs.types import Array
 
 _FEATURECOUNTS = ["geneid", "chr", "start", "end", "strand", "length"]
-_WITH_UNIT = re.compile(r"-?[$€£] ?-?[\d.,]+|-?[\d.,]+\s?[%€]|\([\d.,]+\)|[\d.,]+-")
 _TOTAL = re.compile(r"(grand )?totals?:?|sum")
 _SUMMARY = re.compile(
     rf"{_TOTAL.pattern}|mean|average|__[a-z_]+|n_(unmapped|multimapping|nofeature|ambiguous)"
@@ -66,10 +62,11 @@ def _by_sheet(table: Table, request: Request) -> str | None:
     """Where the features are, if the sample sheet names rows or columns."""
     if not request.sheet_names or not table.header:
         return None
-    across, down = (
+    across, *downs = (
         len(request.sheet_names.intersection(map(fold, names)))
-        for names in (table.header, table.columns([0])[0])
+        for names in (table.header, *table.columns([0, *roles.headed_names(table)]))
     )
+    down = max(downs)
     if across == down:
         return "columns" if down else None
     return "rows" if across > down else "columns"
@@ -78,25 +75,17 @@ def _by_sheet(table: Table, request: Request) -> str | None:
 def _features_in_columns(table: Table, request: Request) -> Dataset:
     request.refuse_named_part("feature_names")
     headings, rows = table.headings, range(len(table.lines))
-    names_at = _name_column(table, request, request.sample_names, "sample")
+    names_at = roles.name_column(table, request.sample_names, "sample", request.sheet_names)
     _refuse_text_rows(table, names_at)
-    notes = _text_columns(table, rows, names_at)
-    ids = [
-        column
-        for column, heading in enumerate(headings)
-        if heading[-2:].lower() == "id" and names_rows(heading) and column != names_at
-        if _distinct_whole(table.numbers[:, column])
-    ]
+    notes, ids = roles.text_columns(table, rows, [names_at]), roles.id_columns(table, names_at)
     if ids:
         warn(f"Not features, but ids: {listing(headings[c] for c in ids)} of {table.origin}.")
     features = _remaining(table, {names_at, *notes, *ids})
-    names = None if names_at is None else table.columns([names_at])[0]
-    if (
-        names_at is not None
-        and headings[names_at]
-        and len(set(table.columns([names_at])[0])) < len(rows)
-    ):
-        notes.append(names_at)  # Names that repeat can pair or group the samples.
+    names = None
+    if names_at is not None:
+        names = table.columns([names_at])[0]
+        if headings[names_at] and len(set(names)) < len(names):
+            notes.append(names_at)  # Names that repeat can pair or group the samples.
     notes = sorted({*notes, *ids})
     cells = zip([headings[column] for column in notes], table.columns(notes), strict=True)
     _warn_of_summaries(table, names, "samples")
@@ -113,11 +102,12 @@ def _features_in_rows(table: Table, request: Request, *, expected: bool) -> Data
     """`expected` says that the format has columns which describe the features."""
     request.refuse_named_part("sample_names")
     headings = table.headings
-    names_at = _name_column(table, request, request.feature_names, "feature")
+    names_at = roles.name_column(table, request.feature_names, "feature", request.sheet_names)
     facts = {c for c, heading in enumerate(headings) if describes_features(heading)} - {names_at}
-    notes = _text_rows(table, {names_at, *facts})
+    facts.update(roles.id_columns(table, names_at))
+    notes = roles.text_rows(table, {names_at, *facts})
     rows = np.delete(np.arange(len(table.lines)), notes).tolist()
-    beside = sorted({*facts, *_text_columns(table, rows, names_at, facts)})
+    beside = sorted({*facts, *roles.text_columns(table, rows, {names_at, *facts})})
     samples = _remaining(table, {names_at, *beside})
     if beside and not (expected and len(beside) == 5):
         warn(
@@ -144,6 +134,8 @@ def _features_in_rows(table: Table, request: Request, *, expected: bool) -> Data
 
 def _remaining(table: Table, taken: set[Any]) -> list[int]:
     """The columns that hold the values. Spacers have neither a heading nor a value."""
+    if is_unheaded(table.headings[0]):
+        taken = {0, *taken}  # Row numbers, where another column has the names.
     columns = [
         column
         for column, heading in enumerate(table.headings)
@@ -158,57 +150,8 @@ def _remaining(table: Table, taken: set[Any]) -> list[int]:
     return columns
 
 
-def _name_column(table: Table, request: Request, chosen: Any, axis: str) -> int | None:
-    """The column that names the rows, which are samples or features as `axis` says."""
-    headings = table.headings
-    if isinstance(chosen, str):
-        folded = [fold(heading) for heading in headings]
-        if fold(chosen) not in folded:
-            raise unknown(f"column for {axis}_names", chosen, headings)
-        return folded.index(fold(chosen))
-    first, numbers = table.columns([0])[0], table.numbers[:, 0]
-    texts, distinct = int(table.textual[:, 0].sum()), len(set(first))
-    fractional = (np.abs(numbers[np.isfinite(numbers)]) % 1 > 0).any()
-    if not headings[0] or (names_rows(headings[0]) and (texts or not fractional)):
-        return 0
-    labels = names_a_label(headings[0]) or (axis == "sample" and 2 * distinct <= len(first))
-    if not labels and (2 * texts >= len(first) or any(map(zero_padded, first))):
-        return None if all(map(is_numeral, first[table.textual[:, 0]])) and texts else 0
-    listed = len(request.sheet_names.intersection(map(fold, first)))
-    if axis == "sample" and listed and 2 * listed >= min(len(first), len(request.sheet_names)):
-        return 0
-    for column, heading in enumerate(headings):
-        if table.textual[:, column].all() and heading and names_rows(heading):
-            return column
-    stems = {heading.rstrip("0123456789") for heading in headings[:2]}
-    in_series = table.header and len(stems) == 1  # As g1 beside g2.
-    if len(first) > 2 and _distinct_whole(numbers) and not in_series and not labels:
-        warn(
-            f"The first column of {table.origin} is read as values, though its distinct whole "
-            f"numbers could be ids. If they are, set {axis}_names={headings[0]!r}, or call it id."
-        )
-    return None
-
-
-def _distinct_whole(numbers: Array) -> bool:
-    whole = np.isfinite(numbers).all() and (numbers % 1 == 0).all()
-    return bool(whole and len(np.unique(numbers)) == len(numbers))
-
-
-def _text_rows(table: Table, ignored: set[Any]) -> list[int]:
-    """Rows of words across the columns that otherwise hold numbers."""
-    present = ~np.isnan(table.numbers)
-    numeric = present.any(axis=0) & (present.sum(axis=0) >= table.textual.sum(axis=0))
-    numeric[list(ignored - {None})] = False
-    columns = np.flatnonzero(numeric).tolist()
-    texts, values = table.textual[:, numeric].sum(axis=1), present[:, numeric].sum(axis=1)
-    rows = np.flatnonzero((texts > 1) & (values == 0)).tolist()
-    cells = table.text(rows, columns)
-    return [row for row, text in zip(rows, cells, strict=True) if not any(map(is_numeral, text))]
-
-
 def _refuse_text_rows(table: Table, names_at: int | None) -> None:
-    for row in _text_rows(table, {names_at}):
+    for row in roles.text_rows(table, [names_at]):
         numeric = ~np.isnan(table.numbers).all(axis=0) & table.textual[row]
         raise table.not_a_number(
             row,
@@ -216,30 +159,6 @@ def _refuse_text_rows(table: Table, names_at: int | None) -> None:
             'The whole line is text. If it labels the columns, set features_in="rows" '
             "(--features-in); if it gives units or repeats the header, delete it.",
         )
-
-
-def _text_columns(
-    table: Table, rows: Sequence[int], names_at: int | None, ignored: Any = ()
-) -> list[int]:
-    """The columns of text. A column of numbers with some text in it is not one of them."""
-    textual = table.textual[list(rows)]
-    columns = [c for c in np.flatnonzero(textual.any(axis=0)).tolist() if c != names_at]
-    columns = [column for column in columns if column not in ignored]
-    found, headings = [], table.headings
-    for column, cells in zip(columns, table.text(rows, columns).T, strict=True):
-        words = cells[textual[:, column]]
-        numbers = table.numbers[rows, column]
-        numbers = numbers[~np.isnan(numbers)]
-        heading, first = headings[column], rows[int(textual[:, column].argmax())]
-        if not names_a_label(heading) and not names_rows(heading):
-            if len(numbers) >= len(words) or len(set(numbers)) > len(set(words)):
-                raise table.not_a_number(first, column)
-            if all(is_numeral(word) and word.count(".") + word.count(",") == 1 for word in words):
-                raise table.not_a_number(first, column)
-            if all(map(_WITH_UNIT.fullmatch, words)):
-                raise table.not_a_number(first, column, "Save plain numbers, such as -1.5.")
-        found.append(column)
-    return found
 
 
 def _warn_of_summaries(table: Table, names: Array | None, axis: str) -> None:
