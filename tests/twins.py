@@ -24,7 +24,8 @@ def binned(x, bins="auto", binning="quantile"):
         finite = x[np.isfinite(x)]
         place = (x - finite.min()) * count / (finite.max() - finite.min())
         return np.clip(np.nan_to_num(place), 0, count - 1).astype(int)
-    return np.array([count * (2 * (x < v).sum() + (x == v).sum()) // (2 * n) for v in x])
+    smaller, up_to = stats.rankdata(x, "min") - 1, stats.rankdata(x, "max")
+    return (count * (smaller + up_to) // (2 * n)).astype(int)
 
 
 def groups_of(x, y):
@@ -75,10 +76,10 @@ def auc(x, y):
     low, high = x[y == 0], x[y == 1]
     if not len(low) or not len(high):
         return NAN, NAN
-    area = np.mean((high[:, None] > low) + (high[:, None] == low) / 2)
     if (x == x[0]).all():
-        return area, 1.0
-    return area, stats.mannwhitneyu(high, low, method="asymptotic", use_continuity=False).pvalue
+        return 0.5, 1.0
+    u, p = stats.mannwhitneyu(high, low, method="asymptotic", use_continuity=False)
+    return u / (len(low) * len(high)), p
 
 
 def kruskal(x, y):

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from fastfs.data.blocks import frozen
 from fastfs.data.matrix import Matrix
 from fastfs.data.views import FeatureSubset
 from fastfs.errors import InputError, listing, unknown
@@ -155,6 +156,12 @@ class Dataset:
         found = Categories.of(self.annotation(column), column)
         codes = [found.index(value) for value in (values if several else [values])]
         return self.take_samples(np.isin(found.codes, codes))
+
+    def spread_codes(self, codes: Array) -> Array:
+        """Codes of the samples as codes of the rows of `matrix`, with -1 outside the view."""
+        spread = np.full(self.matrix.shape[0], -1, np.int32)
+        spread[slice(None) if self.rows is None else self.rows] = codes
+        return frozen(spread)
 
     def take_samples(self, keep: Array) -> Self:
         """A view of the samples where a mask is true."""

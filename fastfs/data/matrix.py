@@ -62,6 +62,8 @@ class Matrix(ABC):
     offsets: Array | None = None
     #: Whether blocks are views of memory, and so cost nothing to read.
     resident: bool = False
+    #: Whether another process can read it from a pickle that holds none of its values.
+    on_disk: bool = True
     #: The most memory that `read` holds at once, in multiples of the block that it returns.
     read_copies: float = 1.0
     #: The bytes that `read` holds besides, whatever the size of the block: a chunk being inflated.
@@ -90,7 +92,7 @@ class DenseArray(Matrix):
         self.dtype = native_dtype(values.dtype, origin)
         self.values = values
         self.by_rows = abs(values.strides[1]) <= abs(values.strides[0])
-        self.resident = self.dtype == values.dtype
+        self.resident, self.on_disk = self.dtype == values.dtype, False
 
     def read(self, rows: slice, columns: slice) -> Block:
         return self.values[rows, columns].astype(self.dtype, copy=False)
@@ -121,6 +123,7 @@ class CompressedMatrix(Matrix):
         lines = self.shape[0 if by_rows else 1]
         self.offsets = checked_offsets(offsets, lines, min(len(values), len(indices)), origin)
         self.resident = isinstance(values, np.ndarray)
+        self.on_disk = not self.resident
         self.read_copies = 2.5  # Wide indices are narrowed, and duplicates are added in a copy.
         self._values, self._indices, self._origin = values, indices, origin
 

@@ -16,7 +16,7 @@ class _View(Matrix):
     def __init__(self, source: Matrix) -> None:
         self.source = source
         self.shape, self.dtype, self.grain = source.shape, source.dtype, source.grain
-        self.by_rows, self.offsets = source.by_rows, source.offsets
+        self.by_rows, self.offsets, self.on_disk = source.by_rows, source.offsets, source.on_disk
         self.read_copies, self.scratch = source.read_copies, source.scratch
 
     def describe(self) -> str:
@@ -58,6 +58,8 @@ class FeatureSubset(_View):
     def read(self, rows: slice, columns: slice) -> Block:
         wanted = self.features[columns]
         source = self.source
+        if wanted[-1] - wanted[0] == len(wanted) - 1:
+            return source.read(rows, slice(int(wanted[0]), int(wanted[-1]) + 1))
         if source.resident and not source.sparse:
             return source.read(rows, slice(0, source.shape[1]))[:, wanted]
         # Wanted features may lie far apart, so the source is read in bounded pieces.

@@ -5,10 +5,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from fastfs.data.dataset import Dataset
-from fastfs.engine.resources import Resources
 from fastfs.data.blocks import frozen
+from fastfs.data.dataset import Dataset
 from fastfs.engine.request import Need, Request
+from fastfs.engine.resources import Resources
 from fastfs.engine.summarise import summarise
 from fastfs.engine.summary import Summary
 from fastfs.types import Array, Columns

@@ -26,8 +26,9 @@ _FLAWS = {
 class Cautions:
     """Gathers what is awkward in one or more rankings of a dataset."""
 
-    def __init__(self, dataset: Dataset) -> None:
-        self._dataset = dataset
+    def __init__(self, dataset: Dataset, *, approximate: bool = True) -> None:
+        """`approximate` says whether the user relies on the scores' own p-values."""
+        self._dataset, self._approximate = dataset, approximate
         self._flawed: dict[int, Array] = {}
         self._shaky: Counter[tuple[str, str]] = Counter()
         self._has_p = False
@@ -41,7 +42,7 @@ class Cautions:
                 self._flawed[flaw] = (flaws == flaw) | self._flawed.get(flaw, False)
         for name in ranking.scores:
             shaky = ranking.take_internal(f"_{name}_shaky")
-            if shaky is not None and shaky.any():
+            if self._approximate and shaky is not None and shaky.any():
                 p = ranking[f"{name}_p"]
                 doubtful = p[shaky & (p < _SIGNIFICANT)]
                 self._shaky[name, "p"] += len(doubtful)

@@ -62,11 +62,16 @@ class Markers(Mapping[Any, Ranking]):
 
         write_table(self.to_frame(), path)
 
-    def to_scanpy(self, adata: Any, key: str = "rank_genes_groups") -> None:
-        """Store the markers in `adata.uns[key]`, where scanpy's tables and plots look."""
+    def to_scanpy(
+        self, adata: Any, key: str = "rank_genes_groups", *, groupby: str | None = None
+    ) -> None:
+        """Store the markers in `adata.uns[key]`, where scanpy's tables and plots look.
+
+        `groupby` is the column of `adata.obs` that holds the classes, if `y` did not name it.
+        """
         from fastfs.ranking.scanpy_export import scanpy_entry
 
-        adata.uns[key] = scanpy_entry(self, adata)
+        adata.uns[key] = scanpy_entry(self, adata, groupby)
 
     def __repr__(self) -> str:
         lines = [f"Markers of {len(self)} classes, each against {str(self.reference)!r}"]

@@ -78,11 +78,7 @@ def rank(
         compared, design = settle_design(dataset, compared, covariates, pairs)
         choice = choice.settled(compared, design=design is not None)
         scoring = Scoring(choice, min_nonzero, bins, binning, trend)
-        columns = scoring.scan(
-            dataset, compared.codes, resources, levels=compared.levels, design=design
-        )
-    ranking = scoring.ranking(columns, dataset, compared, resources)
-    ranking.options.update(design.options if design else {})
+        ranking = scoring.rank(dataset, compared, design, resources)
     cautions = Cautions(dataset)
     cautions.inspect(ranking)
     ranking.notes += cautions.issue()

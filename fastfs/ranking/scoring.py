@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from fastfs.data.blocks import frozen
 from fastfs.data.dataset import Dataset
-from fastfs.engine.request import Need, Request
+from fastfs.engine.request import Design, Need, Request
 from fastfs.engine.resources import Resources
 from fastfs.engine.summarise import summarise
 from fastfs.engine.summary import Summary
@@ -15,7 +14,7 @@ from fastfs.errors import InputError, unknown, whole_number
 from fastfs.ranking.choice import Choice, split_column
 from fastfs.ranking.result import Ranking
 from fastfs.ranking.target import Target
-from fastfs.scores import moderated, presence
+from fastfs.scores import linear, moderated, presence
 from fastfs.scores.table import SCORES
 from fastfs.types import Array, Columns
 
@@ -58,15 +57,19 @@ class Scoring:
             options.update(trend=self.trend)
         return options
 
+    def rank(
+        self, dataset: Dataset, target: Target, design: Design | None, resources: Resources
+    ) -> Ranking:
+        columns = self.scan(dataset, target.codes, resources, levels=target.levels, design=design)
+        ranking = self.ranking(columns, dataset, target, resources)
+        ranking.options.update(design.options if design else {})
+        return ranking
+
     def scan(self, dataset: Dataset, codes: Array, resources: Resources, **request: Any) -> Columns:
         """Score every feature. `request` has further fields of a `Request`."""
-        in_matrix = codes
-        if dataset.rows is not None:
-            in_matrix = np.full(dataset.matrix.shape[0], -1)
-            in_matrix[dataset.rows] = codes
         needs = self.choice.needs | (Need.PRESENCE if self.min_nonzero else Need(0))
         bins, by_width = 0 if self.bins == "auto" else int(self.bins), self.binning == "width"
-        asked = Request(needs, frozen(in_matrix, np.int32), bins=bins, by_width=by_width, **request)
+        asked = Request(needs, dataset.spread_codes(codes), bins=bins, by_width=by_width, **request)
         return summarise(dataset.matrix, asked, self, resources)
 
     def __call__(self, summary: Summary) -> Columns:
@@ -77,6 +80,7 @@ class Scoring:
             columns["_flaws"] = summary.fit.flaws
         if self.leaning:
             columns["_lean"] = self._lean(summary)
+            columns.update(linear.group_means(summary) if summary.has_fit else {})
         if self.min_nonzero:
             rare = presence.doc_freq(summary) < self.min_nonzero
             for name, values in columns.items():

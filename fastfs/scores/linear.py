@@ -4,7 +4,7 @@ import numpy as np
 
 from fastfs.engine.summary import Summary
 from fastfs.types import Array, Columns
-from fastfs_kernels.moments import COUNT, SQUARES
+from fastfs_kernels.moments import COUNT, MEAN, SHIFT, SQUARES
 
 #: The normal quantile of a 95% interval.
 Z_95 = 1.959963984540054
@@ -64,6 +64,13 @@ def cohens_d(summary: Summary) -> Columns:
     margin = Z_95 * np.sqrt(fit.leverage + d * d / (2 * fit.n))
     margin[np.isinf(d)] = np.nan
     return {"cohens_d": d, "cohens_d_low": d - margin, "cohens_d_high": d + margin}
+
+
+def group_means(summary: Summary) -> Columns:
+    assert summary.moments is not None
+    table = summary.moments
+    other, own = np.where(table[:, COUNT] > 0, table[:, SHIFT] + table[:, MEAN], np.nan)
+    return {"mean_positive": own, "mean_reference": other}
 
 
 def _variance(summary: Summary) -> Array:

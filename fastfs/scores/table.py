@@ -53,7 +53,7 @@ SCORES = {
         lambda c, threads: log_p_of_t(c["moderated_t"], c["_moderated_df"], threads)),
     "moderated_f": Score(
         Need.MOMENTS, _CLASSES | _DESIGN, moderated.f_inputs, "moderated_f",
-        lambda c, threads: log_p_of_f(c["moderated_f"], c["_class_df"], c["_moderated_df"], threads)),
+        lambda c, n: log_p_of_f(c["moderated_f"], c["_class_df"], c["_moderated_df"], n)),
     "f": Score(Need.MOMENTS, _CLASSES | _DESIGN, linear.f, "f",
                lambda c, threads: log_p_of_f(c["f"], c["_class_df"], c["_df"], threads)),
     "snr": Score(Need.MOMENTS, _TWO, linear.snr, np.abs),

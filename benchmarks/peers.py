@@ -1,0 +1,70 @@
+"""The other tools that fastfs is timed against, and the bare read that bounds them all."""
+
+import shutil
+import subprocess
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.harness import THREADS, best_time
+
+
+def bare_read(*arrays):
+    """The time to pass once over the arrays' memory, on all threads, doing next to nothing."""
+    parts = [np.array_split(array.reshape(-1).view(np.int32), THREADS) for array in arrays]
+
+    def read():
+        with ThreadPoolExecutor(THREADS) as pool:
+            list(
+                pool.map(lambda shares: [share.max() for share in shares], zip(*parts, strict=True))
+            )
+
+    return best_time(read, 0.3)
+
+
+def illico(X, y):
+    """illico's time, and its AUCs as classes × features; None twice if it is not installed."""
+    if not find_spec("illico"):
+        return None, None
+    import anndata
+    import pandas as pd
+    from illico import asymptotic_wilcoxon
+    from loguru import logger
+
+    logger.disable("illico")
+    names = [f"{label:04d}" for label in y]
+    obs = pd.DataFrame({"g": pd.Categorical(names)}, index=np.arange(len(y)).astype(str))
+    adata, results = anndata.AnnData(X, obs), []
+
+    def run():
+        results[:] = [asymptotic_wilcoxon(adata, is_log1p=False, group_keys="g", n_threads=THREADS)]
+
+    seconds = best_time(run)
+    sizes = np.bincount(y)[:, None]
+    u = results[0]["statistic"].to_numpy().reshape(len(sizes), -1)
+    return seconds, u / (sizes * (len(y) - sizes))
+
+
+def in_r(package, call, X, y, repeats=3):
+    """The time of an R expression on `X` (features × samples) and `y`, and its value."""
+    check = ["Rscript", "-e", f"library({package})"]
+    if not shutil.which("Rscript") or subprocess.run(check, capture_output=True).returncode:
+        return None, None
+    with tempfile.TemporaryDirectory() as folder:
+        np.asarray(X, np.float64).tofile(Path(folder, "X"))
+        np.asarray(y, np.float64).tofile(Path(folder, "y"))
+        script = f"""
+            library({package})
+            X <- matrix(readBin("X", "double", {X.size}), nrow = {X.shape[1]})
+            y <- readBin("y", "double", {len(y)})
+            times <- c()
+            for (i in 1:{repeats}) times <- c(times, system.time(value <- {call})[["elapsed"]])
+            writeBin(c(min(times), value), "out")
+        """
+        Path(folder, "run.R").write_text(script)
+        subprocess.run(["Rscript", "run.R"], cwd=folder, check=True, capture_output=True)
+        out = np.fromfile(Path(folder, "out"))
+    return out[0], out[1:]

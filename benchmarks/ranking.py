@@ -1,0 +1,137 @@
+"""`rank`, `markers` and `permutation_test` beside their peers. Answers are checked first."""
+
+import sys
+import warnings
+from functools import partial
+
+import numpy as np
+from scipy import sparse
+from sklearn import feature_selection as sklearn
+
+import fastfs
+from benchmarks import peers, workloads
+from benchmarks.harness import THREADS, Row, best_time, print_rows
+from tests import twins
+
+_CHECKED_FEATURES = 12
+
+
+def checked_time(X, y, scores, columns, **options):
+    """The time of `rank` and of reading `columns`, once a sample of features matches the twins."""
+
+    def run():
+        ranking = fastfs.rank(X, y, scores=scores, threads=THREADS, **options)
+        for column in columns:
+            ranking[column]
+        return ranking
+
+    some = np.linspace(0, X.shape[1] - 1, _CHECKED_FEATURES if len(y) < 10**6 else 2).astype(int)
+    sample = X[:, some].toarray() if sparse.issparse(X) else X[:, some]
+    ranking = run()
+    found = {name: ranking[name][some] for name in ranking}
+    twins.assert_matches(found, twins.expected_columns(sample, y, ranking.scores))
+    return best_time(run, 1.0, warm=False)
+
+
+def moments():
+    for name, must, aim in (("cohort", 12, 24), ("microarray", 8, 25)):
+        X, y = getattr(workloads, name)()
+        ours, read = checked_time(X, y, ["t"], ["t_p"]), peers.bare_read(X)
+        peer = best_time(partial(sklearn.f_classif, X, y))
+        yield Row(f"`t`, {name}", ours, "scikit-learn `f_classif`", peer, must, aim, read)
+        if name == "cohort":
+            ours, peer = (
+                checked_time(X, y, ["r"], []),
+                best_time(partial(sklearn.r_regression, X, y)),
+            )
+            yield Row("`r`, cohort", ours, "scikit-learn `r_regression`", peer, 12, 22, read)
+
+
+def ranks():
+    for name in ("microarray", "cohort"):
+        X, y = getattr(workloads, name)()
+        (peer, areas), read = peers.illico(X, y), peers.bare_read(X)
+        if peer:
+            twins.assert_close(fastfs.rank(X, y, scores="auc")["auc"], areas[1])
+        ours = checked_time(X, y, ["auc"], ["auc_p"])
+        yield Row(f"`auc`, {name}", ours, "illico", peer, 6, 15, read)
+        ours = checked_time(X, y, None, ["t_p", "r_p", "auc_p"])
+        yield Row(f"`t`, `r`, `mi` and `auc`, {name}", ours, "illico, AUC alone", peer, 3, 10, read)
+
+
+def text():
+    X, y = workloads.text()
+    read = peers.bare_read(X.data, X.indices)
+    for score, function, must, aim in (
+        ("f", sklearn.f_classif, 4, 12),
+        ("chi2", sklearn.chi2, 8, 25),
+    ):
+        ours, peer = checked_time(X, y, [score], [f"{score}_p"]), best_time(partial(function, X, y))
+        yield Row(
+            f"`{score}`, text", ours, f"scikit-learn `{function.__name__}`", peer, must, aim, read
+        )
+    some = partial(sklearn.mutual_info_classif, X[:, :100], y, n_jobs=THREADS)
+    ours, peer = checked_time(X, y, ["mi"], []), best_time(some) * X.shape[1] / 100
+    name = "scikit-learn `mutual_info_classif`, scaled from 100 columns"
+    yield Row("`mi`, text", ours, name, peer, 3000, 20_000, read)
+
+
+def markers():
+    X, y = workloads.cells()
+
+    def run():
+        found = fastfs.markers(X, y, scores="auc", threads=THREADS)
+        return np.array([(ranking["auc"], ranking["auc_p"]) for ranking in found.values()])
+
+    expected = twins.expected_columns(X[:, :5].toarray(), (y == 3).astype(int), ["auc"])
+    twins.assert_close(run()[3, :, :5], [expected["auc"], expected["auc_p"]])
+    ours, read = best_time(run), peers.bare_read(X.data, X.indices)
+    yield Row("`markers` by `auc`, cells", ours, "illico", peers.illico(X, y)[0], 3, 8, read)
+
+
+def moderated():
+    X, y = workloads.microarray()
+
+    def run():
+        ranking = fastfs.rank(X, y, scores="moderated_t", threads=THREADS)
+        return ranking["moderated_t_p"]
+
+    peer, p = peers.in_r("limma", "eBayes(lmFit(X, cbind(1, y)))$p.value[, 2]", X, y)
+    if peer:
+        twins.assert_close(run(), p, rtol=1e-8)
+    ours = best_time(run, 1.0)
+    yield Row("`moderated_t`, microarray", ours, "limma", peer, 25, 80, peers.bare_read(X))
+
+
+def max_t():
+    folder, name = workloads.real_data(), "Golub"
+    if folder:
+        golub = folder / "reference" / "golub"
+        X = fastfs.open(golub / "expression.tsv.gz", features_in="rows").read()
+    else:
+        (X, _), name = workloads.normal(38, 3051), "simulated 38 × 3,051"
+    y = (np.arange(38) >= 27).astype(int)
+
+    def run():
+        return fastfs.permutation_test(X, y, permutations=10_000, threads=THREADS)["maxt_p"]
+
+    call = "with(mt.maxT(X, y, B = 10000), adjp[order(index)])"
+    peer, p = peers.in_r("multtest", call, X, y, repeats=1)
+    if peer:
+        np.testing.assert_allclose(run(), p, atol=0.03)  # Four standard errors of the difference.
+    yield Row(
+        f"maxT, {name}, 10,000 permutations", best_time(run), "multtest `mt.maxT`", peer, 25, 100
+    )
+
+
+GROUPS = {group.__name__: group for group in (moments, ranks, text, markers, moderated, max_t)}
+
+
+def rows(names=GROUPS):
+    warnings.simplefilter("ignore")
+    for name in names:
+        yield from GROUPS[name]()
+
+
+if __name__ == "__main__":
+    print_rows(rows(sys.argv[1:] or GROUPS))

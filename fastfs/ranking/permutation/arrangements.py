@@ -1,0 +1,73 @@
+"""The relabellings of a permutation test: all of them where they are few, else seeded draws."""
+
+from collections.abc import Iterator
+from itertools import combinations, islice
+from math import comb
+
+import numpy as np
+
+from fastfs.types import Array
+
+_BLOCK, _BLOCK_LABELS = 512, 1 << 20
+_KEPT_LABELS = 1 << 23
+
+
+class Arrangements:
+    """Blocks of `[arrangement, observation]`: shuffled codes, or for pairs, 1 to keep and -1 to swap.
+
+    A block depends on the seed and its own number alone, so threads may take them in any order.
+    """
+
+    def __init__(self, codes: Array, most: int, seed: int, *, paired: bool) -> None:
+        self._codes = codes.astype(np.min_scalar_type(-int(codes.max()) - 1))
+        self._seed, self._paired = seed, paired
+        possible = 2 ** min(len(codes), 64) if paired else _count(codes, most)
+        self.exhaustive = possible <= most
+        self.count = min(possible, most)
+        self.block_size = max(1, min(_BLOCK, _BLOCK_LABELS // len(codes)))
+        self.blocks = range(-(-self.count // self.block_size))
+        self._kept: dict[int, Array] = {}
+        if self.exhaustive:
+            every = self._every()
+            self._kept = {b: np.array(list(islice(every, self.block_size))) for b in self.blocks}
+
+    def block(self, number: int) -> Array:
+        if number in self._kept:
+            return self._kept[number]
+        random = np.random.default_rng([self._seed, number])
+        shape = (min(self.block_size, self.count - number * self.block_size), len(self._codes))
+        if self._paired:
+            drawn = random.choice(np.array([1, -1], np.int8), shape)
+        else:
+            drawn = random.permuted(np.broadcast_to(self._codes, shape), axis=1)
+        if self.count * len(self._codes) <= _KEPT_LABELS:
+            self._kept[number] = drawn
+        return drawn
+
+    def _every(self) -> Iterator[Array]:
+        if self._paired:
+            bits = np.arange(len(self._codes))
+            return ((1 - 2 * (number >> bits & 1)).astype(np.int8) for number in range(self.count))
+        sizes = np.bincount(self._codes)
+        *smaller, largest = np.argsort(sizes, kind="stable").tolist()
+        return _placings(np.full_like(self._codes, largest), largest, smaller, sizes)
+
+
+def _count(codes: Array, most: int) -> int:
+    """The number of distinct orders of the codes, or some number above `most`."""
+    count, free = 1, len(codes)
+    for size in np.sort(np.bincount(codes))[:-1].tolist():
+        count, free = count * comb(free, min(size, 64)), free - size
+        if count > most:
+            break
+    return count
+
+
+def _placings(codes: Array, filler: int, labels: list[int], sizes: Array) -> Iterator[Array]:
+    if not labels:
+        yield codes
+        return
+    for places in combinations(np.flatnonzero(codes == filler).tolist(), sizes[labels[0]]):
+        placed = codes.copy()
+        placed[list(places)] = labels[0]
+        yield from _placings(placed, filler, labels[1:], sizes)
