@@ -40,7 +40,7 @@ def mrmr_row():
 
 def plain_mrmr(X, y, k):
     """The oracle, for discrete data."""
-    marks = [(X == value).astype(float) for value in np.unique(X)]
+    marks = [(value == X).astype(float) for value in np.unique(X)]
 
     def information(other):
         joint = np.array([[(other == v) @ mark for v in np.unique(other)] for mark in marks]) / len(

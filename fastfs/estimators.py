@@ -113,9 +113,10 @@ class Estimator(BaseEstimator):
         named = dataset.given_feature_names is not None
         if reset:
             self.n_features_in_ = dataset.shape[1]
-            vars(self).pop("feature_names_in_", None)
             if named:
                 self.feature_names_in_ = dataset.feature_names
+            elif hasattr(self, "feature_names_in_"):
+                del self.feature_names_in_
         elif dataset.shape[1] != self.n_features_in_:
             raise InputError(
                 f"X has {dataset.shape[1]} features, but {type(self).__name__} is expecting "

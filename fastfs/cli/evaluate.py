@@ -10,16 +10,15 @@ import fastfs
 from fastfs.cli import terminal
 from fastfs.cli.data_options import DataOptions
 from fastfs.cli.methods import LearnerOptions, MethodOptions
-from fastfs.cli.options import ComparisonOptions, OutputOptions, check_destination, split_commas
-from fastfs.errors import InputError, optional_import, unknown
-from fastfs.files import replacing
+from fastfs.cli.options import ComparisonOptions, OutputOptions, split_commas
+from fastfs.cli.pictures import PictureOptions
+from fastfs.errors import InputError
 
 if TYPE_CHECKING:
     from fastfs.select.curves import Evaluation
 
 _output = partial(typer.Option, metavar="FILE", rich_help_panel="Output")
 _USUAL_KS = (1, 2, 5, 10, 20, 50)
-_PICTURES = (".png", ".svg", ".pdf")
 
 
 def evaluate(
@@ -28,12 +27,12 @@ def evaluate(
     method: MethodOptions,
     learner: LearnerOptions,
     output: OutputOptions,
+    picture: PictureOptions,
     ks: Annotated[
         str | None, typer.Option(metavar="1,2,5", help="The numbers of features; usually up to 50.")
     ] = None,
     repeats: Annotated[int, typer.Option(metavar="N", help="Draw the folds this often.")] = 1,
     tune: Annotated[bool, typer.Option(help="Find tuned_error, in an inner loop.")] = True,
-    plot: Annotated[Path | None, _output(help="Draw the curves: .png, .svg or .pdf.")] = None,
     frequency: Annotated[
         Path | None, _output(help="Write how often each feature was chosen at the best k.")
     ] = None,
@@ -41,8 +40,7 @@ def evaluate(
     """Estimate the error for each number of features, selecting anew inside every fold."""
     output.check(*data.inputs)
     OutputOptions(output=frequency).check(*data.inputs)
-    if plot is not None:
-        _check_picture(plot, data)
+    picture.check(*data.inputs)
     options, compared = learner.keywords(), comparison.keywords()
     if compared.pop("target", None) == "continuous" and learner.estimator != "ridge":
         raise InputError("A continuous label needs --estimator ridge.")
@@ -60,20 +58,7 @@ def evaluate(
         from fastfs.output.tables import write_table
 
         write_table(result.chosen_features().to_frame(), frequency)
-    if plot is not None:
-        from matplotlib.figure import Figure
-
-        figure = Figure((6, 4.4), dpi=150, layout="constrained")
-        result.plot(figure.subplots())
-        with replacing(plot) as draft:
-            figure.savefig(draft)
-
-
-def _check_picture(path: Path, data: DataOptions) -> None:
-    check_destination(path, *data.inputs)
-    optional_import("matplotlib", "plot")
-    if path.suffix.lower() not in _PICTURES:
-        raise unknown("picture format", path.suffix, _PICTURES)
+    picture.draw(result.plot)
 
 
 def _sizes(ks: str | None) -> list[int]:

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
-from fastfs.cli.options import given
+from fastfs.cli.options import Seed, given
 from fastfs.errors import InputError, unknown
 
 _method = partial(typer.Option, rich_help_panel="Method")
@@ -97,7 +97,7 @@ class MethodOptions:
     def keywords(
         self, function: Callable[..., Any], required: Mapping[str, Any], offered: Mapping[str, Any]
     ) -> dict[str, Any]:
-        """These options and `required`, which the function must take, and what it can of `offered`."""
+        """These options and `required`, which must all fit, with those of `offered` that do."""
         taken = inspect.signature(function).parameters
         options = given(**{**vars(self), "method": None}, **required)
         for name in sorted(options.keys() - taken):
@@ -125,7 +125,7 @@ class LearnerOptions:
     scoring: Annotated[
         str | None, _learner(metavar="NAME", help="A scikit-learn scorer, such as roc_auc.")
     ] = None
-    seed: Annotated[int | None, _learner(metavar="N", help="The seed for shuffling.")] = None
+    seed: Seed = None
 
     def keywords(self) -> dict[str, Any]:
         """All but `groups`, which is data."""

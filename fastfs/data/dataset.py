@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from fastfs.data.blocks import frozen
+from fastfs.data.blocks import frozen, to_dense
 from fastfs.data.matrix import Matrix
 from fastfs.data.views import FeatureSubset
 from fastfs.errors import InputError, listing, unknown
@@ -225,6 +225,10 @@ class Dataset:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        """Load it as a dense array, as the model after a selector in a pipeline does."""
+        return np.asarray(to_dense(self.read()), dtype)
 
     def __repr__(self) -> str:
         samples, features = self.shape

@@ -76,7 +76,7 @@ class Selector(SelectorMixin, Estimator):
         return self
 
     def transform(self, X: Any) -> Any:
-        """The kept features, in the data's own order. A path or `Dataset` gives a lazy `Dataset`."""
+        """The kept features, in the data's own order. A path or `Dataset` gives a lazy view."""
         dataset, kept = self._applying(X), np.sort(self.order_)
         if is_lazy(X):
             return self._lazy_result(dataset.take_features(kept))

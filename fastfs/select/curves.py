@@ -13,7 +13,7 @@ from fastfs.types import Array
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Evaluation:
-    """Errors against the number of features. `error`, `biased_error` and `stability` follow `ks`."""
+    """Errors by number of features. `error`, `biased_error` and `stability` follow `ks`."""
 
     ks: Array
     #: Folds × ks, with the features chosen inside each fold.
@@ -63,7 +63,7 @@ class Evaluation:
 
     @property
     def stability(self) -> Array:
-        """Nogueira's index: 1 if all folds agree, near 0 by chance, NaN if all features are kept."""
+        """Nogueira's index: 1 if all folds agree, near 0 by chance, NaN if all are kept."""
         folds, indices = len(self.fold_errors), np.full(len(self.ks), np.nan)
         for place, shares in enumerate(map(self.frequency_at, self.ks)):
             by_chance = shares.mean() * (1 - shares.mean())

@@ -42,6 +42,8 @@ class Filter(Selector):
     these are known only for the features kept, and `picked_for_` gives the class of each.
     """
 
+    picked_for_: Array | None
+
     def __init__(
         self,
         by: str = "auto",
@@ -101,7 +103,7 @@ class Filter(Selector):
         ranking = data.rank(self.by_, **options)
         order = ranking.order[self._passes(ranking)[ranking.order]][:most]
         self.scores_, self.picked_for_ = ranking.strength(), None
-        self.pvalues_ = ranking[f"{score}_p"] if SCORES[score].log_p else None
+        self.pvalues_ = ranking[f"{score}_p"] if SCORES[score].tail else None
         self._details = {column: ranking[column][order] for column in ranking.columns}
         return np.asarray(order)
 
@@ -115,8 +117,8 @@ class Filter(Selector):
         return self.threshold is not None or self.fdr is not None
 
     def _check_rules(self, score: str) -> None:
-        if self.fdr is not None and fraction("fdr", self.fdr) and not SCORES[score].log_p:
-            tests = listing((name for name, entry in SCORES.items() if entry.log_p), 30)
+        if self.fdr is not None and fraction("fdr", self.fdr) and not SCORES[score].tail:
+            tests = listing((name for name, entry in SCORES.items() if entry.tail), 30)
             raise InputError(
                 f"fdr needs p-values, which {score!r} lacks. These have them: {tests}."
             )

@@ -17,7 +17,7 @@ from fastfs.select.binned import Binned, BinRule, Panel, binned
 from fastfs.select.information import mutual_information, xlogx_table
 from fastfs.select.labelled import Labelled
 from fastfs.types import Array
-from fastfs_kernels.pairs import pack, score_pairs
+from fastfs_kernels.pairs import TILE, pack, score_pairs
 
 _PAIR = np.dtype([("first", "i8"), ("second", "i8"), ("joint_mi", "f8"), ("synergy", "f8")])
 #: The first and second features of a task. Its two results stay in the L2 cache.
@@ -144,6 +144,7 @@ def _packed(features: Binned, classes: Array) -> tuple[Array, Array, Array]:
     lowest = int(not features.has_missing)
     bins = features.most_levels - lowest
     needed = features.features * bins * (8 * int(words[-1]) + 4 * len(sizes))
+    needed += features.resources.threads * 4 * TILE * bins * bins * len(sizes)
     features.resources.require(needed, f"search the pairs of {features.features:,} features")
     bits = np.empty((bins - 1, words[-1], features.features), np.uint64)
     margins = np.empty((bins, len(sizes), features.features), np.int32)

@@ -72,7 +72,7 @@ class Refitting(Judge):
 
 
 class Incremental(Judge):
-    """For the built-in learners, to whose distances a feature adds one term: nothing is refitted."""
+    """For the built-in learners, to whose distances a feature adds one term: no refitting."""
 
     def __init__(
         self,
@@ -90,7 +90,7 @@ class Incremental(Judge):
         values, fold_type = centred(block)[0], _LdaFold if kind == "lda" else _Fold
         balanced = scoring == "balanced_accuracy"
         self.folds = [fold_type(kind, values, y, fold, balanced) for fold in folds]
-        self.threads, self.step = resources.threads, max(256, _TASK_CELLS // samples)
+        self.resources, self.step = resources, max(256, _TASK_CELLS // samples)
 
     def adding(self, subset: list[int], candidates: Array) -> Array:
         runs = [candidates[at : at + self.step] for at in range(0, len(candidates), self.step)]
@@ -98,10 +98,13 @@ class Incremental(Judge):
         def scores(fold: _Fold) -> Array:
             return np.concatenate(list(fold.adding(subset, runs)))
 
-        threads = self.threads if len(runs) > 1 else 1
+        threads = self.resources.threads if len(runs) > 1 else 1
         return np.asarray(sum(in_threads(scores, self.folds, threads)) / len(self.folds))
 
     def removing(self, subset: list[int]) -> Array:
+        if isinstance(self.folds[0], _LdaFold):
+            purpose = f"run LDA backward from {len(subset):,} features (prefilter takes fewer)"
+            self.resources.require(48 * len(subset) ** 2, purpose)
         return np.asarray(sum(fold.removing(subset) for fold in self.folds) / len(self.folds))
 
 

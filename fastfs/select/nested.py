@@ -32,7 +32,7 @@ class Selection:
         """The result of fitting a step to the training data, and applying it to both."""
         train = step.fit_transform(self.train, y)
         test = None if self.test is None else step.transform(self.test)
-        return Selection(train, test, self._traced(step))
+        return Selection(train, test, self._traced(step, train.shape[1]))
 
     def narrowed(self, columns: Array) -> "Selection":
         train, test = (_take(values, columns) for values in (self.train, self.test))
@@ -42,13 +42,13 @@ class Selection:
         train, test = (v.read() if isinstance(v, Dataset) else v for v in (self.train, self.test))
         return Selection(train, test, self.features)
 
-    def _traced(self, step: Any) -> Array | None:
+    def _traced(self, step: Any, width: int) -> Array | None:
         if self.features is None:
             return None
         if hasattr(step, "get_support"):
             return np.asarray(self.features[step.get_support()])
-        if not hasattr(step, "get_feature_names_out"):
-            return None
+        if not hasattr(step, "get_feature_names_out"):  # Such as a plain FunctionTransformer.
+            return self.features if width == len(self.features) else None
         names = getattr(step, "feature_names_in_", None)
         names = [f"x{place}" for place in range(len(self.features))] if names is None else names
         try:
@@ -109,7 +109,8 @@ class Recipe:
             yield chosen
 
     def _cuts(self, data: Selection, y: Array, ks: list[int]) -> Iterator[Selection]:
-        core, picks = self.core, [None] * len(ks)
+        core = self.core
+        picks: list[Array | None] = [None] * len(ks)
         if isinstance(core, Selector | SelectKBest) and self.k_name == "k":
             fitted = self._fresh(core, y, k=max(ks)).fit(data.train, y)
             picks = [_first_picks(fitted, k) for k in ks]

@@ -3,7 +3,9 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.base import clone
+from sklearn.compose import ColumnTransformer
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.metrics import check_scoring
 
@@ -40,6 +42,9 @@ class Trial:
         if data.dataset.matrix.resident or not recipe.streams:
             self.values = loaded(data.dataset, resources, "load the data for this selector")
             self.values = self.values.tocsr() if is_sparse(self.values) else self.values
+        by_name = any(isinstance(step, ColumnTransformer) for step in recipe.before)
+        if by_name and data.dataset.given_feature_names is not None and not is_sparse(self.values):
+            self.values = pd.DataFrame(self.values, columns=data.dataset.feature_names)
         scoring = "neg_mean_squared_error" if scoring is None and data.continuous else scoring
         with as_input_error():
             self.scorer = None if scoring is None else check_scoring(model, scoring)

@@ -37,6 +37,10 @@ class Winnow(Embedded):
     with the highest `feature_importances_`.
     """
 
+    means_: Array
+    coef_: Array
+    intercept_: Array
+
     def __init__(
         self,
         k: int = 10,

@@ -8,11 +8,12 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from sklearn.base import clone, is_regressor
-from sklearn.utils import get_tags
+from sklearn.utils import assert_all_finite, get_tags
 
 from fastfs.engine.progress import tracked
 from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, unknown, whole_number
+from fastfs.estimators import as_input_error
 from fastfs.select.base import Selector, loaded
 from fastfs.select.filter import Filter
 from fastfs.select.folds import make_folds
@@ -51,8 +52,11 @@ class _Wrapper(Selector):
         with self._fitting(X, y, groups) as dataset:
             compared = {"positive": self.positive, "reference": self.reference}
             data = Labelled.of(dataset, y, groups=groups, target=kind, **compared)
-            folds, k = make_folds(data, self.cv, None), self._count()
-            pool = self._pool(data, k)
+            k = self._count()
+            if self.n_features_in_ == 1:  # There is no choice to make, so no folds are needed.
+                self.order_, self.score_ = np.zeros(1, np.intp), np.nan
+                return self
+            folds, pool = make_folds(data, self.cv, None), self._pool(data, k)
             k, incremental = min(k, len(pool)), is_incremental(estimator, self.scoring)
             self._check_search(len(pool), k, incremental)
             pooled = (
@@ -70,6 +74,13 @@ class _Wrapper(Selector):
             )
         self.order_ = pool[self._search(judge, pool, k)]
         return self
+
+    def transform(self, X: Any) -> Any:
+        """As for other selectors, but an array may hold NaN only if the estimator takes that."""
+        if isinstance(X, np.ndarray) and not self.__sklearn_tags__().input_tags.allow_nan:
+            with as_input_error():
+                assert_all_finite(X, estimator_name=type(self.estimator).__name__, input_name="X")
+        return super().transform(X)
 
     def details(self) -> dict[str, Any]:
         return {"subset_score": self.score_}
@@ -131,7 +142,8 @@ class Sequential(_Wrapper):
         self.threads, self.memory, self.progress = threads, memory, progress
 
     def details(self) -> dict[str, Any]:
-        return {"subset_score": self.scores_ if self.direction == "forward" else self.score_}
+        stepwise = self.direction == "forward" and len(self.order_) > 1
+        return {"subset_score": self.scores_ if stepwise else self.score_}
 
     def first_picks(self, k: int) -> Array | None:
         widened = isinstance(self.prefilter, Integral) and self.k > self.prefilter
@@ -234,7 +246,7 @@ class Exhaustive(_Wrapper):
             count = f"{subsets:,}" if subsets < 10**15 else "over 10^15"
             raise InputError(
                 f"The search is too large: there are {count} subsets of {k:,} among {features:,} "
-                f"features, and the limit is {limit:,}. Use prefilter or Sequential, or raise limit."
+                f"features, and the limit is {limit:,}. Use prefilter, Sequential or limit."
             )
 
     def _search(self, judge: Judge, pool: Array, k: int) -> list[int]:

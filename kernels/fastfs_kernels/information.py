@@ -100,9 +100,7 @@ def advance(
                 break
             zs, ys = shapes[partner, 0], shapes[partner, 1]
             _tabulate(panel, feature, cells[partner], totals[partner, : zs * ys + 1], table)
-            found = _information(
-                table, np.int64(levels[feature]), zs, ys, rule == MEAN_JOINT, xlogx
-            )
+            found = _information(table, levels[feature], zs, ys, rule == MEAN_JOINT, xlogx)
             if rule == LEAST_CONDITIONAL:
                 sums[feature] = min(sums[feature], found)
             else:

@@ -66,10 +66,10 @@ def winnow_epoch(
         rival = votes.argmax()
         if own <= votes[rival]:
             mistakes += 1
-            for c, change in ((np.int64(truth), 1), (np.int64(rival), -1)):
+            for unit, change in ((np.int64(truth), 1), (np.int64(rival), -1)):
                 for feature in features:
-                    if abs(steps[feature, c] + change) <= middle:
-                        steps[feature, c] += change
-                        step_sums[feature, c] += change * clock
+                    if abs(steps[feature, unit] + change) <= middle:
+                        steps[feature, unit] += change
+                        step_sums[feature, unit] += change * clock
         clock += 1
     return mistakes

@@ -14,7 +14,7 @@ from numba.extending import intrinsic, overload
 from fastfs_kernels.jit import Array, helper, kernel
 
 #: Second features handled at a time: the innermost loops run across them, in the L1 cache.
-_TILE = 128
+TILE = 128
 
 
 def _popcount(word: Any) -> int:
@@ -63,8 +63,18 @@ def _count(packed: Any, first: int, start: int, size: int, counts: Array) -> Non
             for z in range(last):
                 both, below = counts[x, z, c], counts[last, z, c]
                 both[:] = 0
-                for word in range(words[c], words[c + 1]):
-                    own, others = bits[x, word, first], bits[z, word, start : start + size]
+                word, span = words[c], slice(start, start + size)
+                while word + 4 <= words[c + 1]:
+                    a0, b0 = bits[x, word, first], bits[z, word, span]
+                    a1, b1 = bits[x, word + 1, first], bits[z, word + 1, span]
+                    a2, b2 = bits[x, word + 2, first], bits[z, word + 2, span]
+                    a3, b3 = bits[x, word + 3, first], bits[z, word + 3, span]
+                    for j in range(size):
+                        half = _popcount(a0 & b0[j]) + _popcount(a1 & b1[j])
+                        both[j] += half + _popcount(a2 & b2[j]) + _popcount(a3 & b3[j])
+                    word += 4
+                for single in range(word, words[c + 1]):
+                    own, others = bits[x, single, first], bits[z, single, span]
                     for j in range(size):
                         both[j] += _popcount(own & others[j])
                 for j in range(size):
@@ -95,7 +105,7 @@ def _add_gain(counts: Array, xlogx: Array, total: Array) -> None:
 def _without_missing(counts: Array, xlogx: Array, joint: Array, singles: Array) -> None:
     """Finish `joint`, and find the sum of the single MIs, on the samples that have both."""
     bins, _, classes, _ = counts.shape
-    margins = np.zeros((2, bins, classes, _TILE), np.int32)
+    margins = np.zeros((2, bins, classes, TILE), np.int32)
     for x in range(1, bins):
         for z in range(1, bins):
             for c in range(classes):
@@ -128,14 +138,14 @@ def score_pairs(
     bins, classes, _ = margins.shape
     joints = np.full((firsts[1] - firsts[0], seconds[1] - seconds[0]), -np.inf)
     synergies = np.full_like(joints, -np.inf)
-    counts = np.zeros((bins, bins, classes, _TILE), np.int32)
+    counts = np.zeros((bins, bins, classes, TILE), np.int32)
     samples, prior = 0, 0.0
     for c in range(classes):
         samples += margins[:, c, 0].sum()
         prior += xlogx[margins[:, c, 0].sum()]
     prior -= xlogx[samples]
-    for tile in range(seconds[0], seconds[1], _TILE):
-        stop = min(tile + _TILE, seconds[1])
+    for tile in range(seconds[0], seconds[1], TILE):
+        stop = min(tile + TILE, seconds[1])
         for first in range(firsts[0], min(firsts[1], stop - 1)):
             start = max(tile, first + 1)
             joint = joints[first - firsts[0], start - seconds[0] : stop - seconds[0]]

@@ -8,7 +8,7 @@ import fastfs
 
 @pytest.fixture
 def mixed():
-    """Three classes, with continuous, discrete, copied, constant, sparse and incomplete features."""
+    """Three classes; continuous, discrete, copied, constant, sparse and incomplete features."""
     random = np.random.default_rng(0)
     y = random.integers(0, 3, 150)
     X = random.normal(size=(150, 18)) + y[:, None] * random.uniform(-1, 1, 18)
@@ -26,9 +26,10 @@ def stored(request, tmp_path):
     """Turns an array into each kind of storage."""
 
     def in_file(X):
-        with h5py.File(tmp_path / "data.h5", "w") as file:
+        path = tmp_path / f"{len(list(tmp_path.iterdir()))}.h5"
+        with h5py.File(path, "w") as file:
             file.create_dataset("X", data=X, chunks=(min(16, len(X)), 4), compression="gzip")
-        dataset = fastfs.open(tmp_path / "data.h5")
+        dataset = fastfs.open(path)
         request.addfinalizer(dataset.close)
         return dataset
 

@@ -17,7 +17,7 @@ def test_winnow_equals_multiplying_weights_by_hand(mixed, stored):
     X, y = mixed
     finite = np.ma.masked_invalid(X)
     means = finite.mean(axis=0).filled(0)
-    active = np.column_stack([np.where(means < 0, X < means, X > means), np.ones(len(X), bool)])
+    active = np.column_stack([np.where(means < 0, means > X, means < X), np.ones(len(X), bool)])
     up, down, logs = np.ones((19, 3)), np.ones((19, 3)), []
     random = np.random.default_rng(0)
     for sample in np.concatenate([random.permutation(150) for _ in range(3)]):

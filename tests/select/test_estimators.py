@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from scipy import sparse
 from sklearn.base import clone
+from sklearn.naive_bayes import GaussianNB
 from sklearn.utils import estimator_checks
 
 import fastfs
@@ -28,7 +29,9 @@ each_selector = pytest.mark.parametrize("selector", SELECTORS, ids=repr)
 pytestmark = pytest.mark.filterwarnings("ignore")
 
 
-@each_selector
+@pytest.mark.parametrize(
+    "selector", [*SELECTORS, select.Sequential(GaussianNB(), 1, cv=2)], ids=repr
+)
 def test_scikit_learns_checks(selector):
     results = estimator_checks.check_estimator(selector, on_fail=None)
     assert {r["check_name"]: r["exception"] for r in results if r["status"] == "failed"} == {}

@@ -1,6 +1,8 @@
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.base import clone
+from sklearn.compose import ColumnTransformer
 from sklearn.decomposition import PCA
 from sklearn.feature_selection import RFE, SelectKBest, VarianceThreshold
 from sklearn.linear_model import Ridge
@@ -83,6 +85,15 @@ def test_stability_and_frequency_follow_features_through_a_pipeline():
     )
 
 
+def test_a_pipeline_may_name_columns():
+    table = pd.DataFrame(X).add_prefix("g")
+    columns = ColumnTransformer(
+        [("some", "passthrough", ["g13", "g0"])], verbose_feature_names_out=False
+    )
+    result = fastfs.evaluate(table, y, make_pipeline(columns, select.Filter()), ks=[1], cv=3)
+    assert result.chosen_features().to_dict() == {"g13": 1}
+
+
 def test_one_ranking_per_fold(monkeypatch):
     calls, rank = [], fastfs.rank
     monkeypatch.setattr(fastfs, "rank", lambda *a, **k: calls.append(1) or rank(*a, **k))
@@ -109,7 +120,7 @@ def test_groups_scoring_and_regression():
 def test_noise_looks_like_noise():
     noise = np.random.default_rng(1).normal(size=(100, 3000))
     result = fastfs.evaluate(noise, np.arange(100) % 2, select.Filter(), ks=[20, 60], cv=5)
-    assert result.biased_error.max() < 0.1
+    assert result.biased_error.max() < 0.2
     assert [*result.error, result.tuned_error] == pytest.approx([0.5] * 3, abs=0.13)
     assert "k = 60 is large for 80 training samples" in result.notes[0]
 

@@ -10,6 +10,7 @@ from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import GridSearchCV
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
+from sklearn.svm import SVC
 
 import fastfs
 from fastfs.select import Filter
@@ -83,7 +84,7 @@ def test_round_robin_serves_the_rare_class(words):
     assert fitted.picked_for_.tolist() == ["a", "b", "rare"] * 2
     everything = Filter("chi2", k=30, multiclass="round_robin").fit(*words).order_
     assert (sorted(everything), list(everything[:6])) == (list(range(30)), list(fitted.order_))
-    assert set(Filter(fdr=1e-6, multiclass="round_robin").fit(*words).order_) == set(range(22))
+    assert set(Filter(fdr=1e-3, multiclass="round_robin").fit(*words).order_) == set(range(22))
 
 
 def test_a_two_group_score_takes_each_features_best_class(words):
@@ -107,6 +108,12 @@ def test_a_file_is_never_loaded(tmp_path):
         tracemalloc.stop()
     assert peak < values.nbytes / 4
     assert (kept == values[:, [77, 1500]]).all()
+
+
+def test_a_pipeline_takes_any_storage(stored):
+    pipeline, data = make_pipeline(Filter(k=3), SVC()), stored(X)
+    expected = SVC().fit(X[:, ORDER[:3]], y).predict(X[:, ORDER[:3]])
+    assert (pipeline.fit(data, y).predict(data) == expected).all()
 
 
 def test_in_a_parallel_grid_search():

@@ -3,14 +3,12 @@ from itertools import product
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.io import loadmat
 
 import fastfs
+from benchmarks import selection_sets
 from fastfs.select import BestPairs
 from tests.select import twins
 
-MADELON = {28, 48, 64, 105, 128, 153, 241, 281, 318, 336, 338, 378, 433, 442, 451, 453, 455, 472}
-MADELON |= {475, 493}
 KOHAVI_JOHN = ["strong", "weak", "irrelevant", "weak", "irrelevant"]
 
 
@@ -24,6 +22,13 @@ def test_every_pair_equals_the_twin(mixed, stored, features, classes, bins):
     values = found[["joint_mi", "synergy"]]
     np.testing.assert_allclose(values, [expected[pair] for pair in found.index], atol=1e-12)
     assert (np.diff(found.synergy) <= 1e-12).all()
+
+
+def test_classes_of_many_words():
+    random = np.random.default_rng(0)
+    X, y = random.integers(0, 3, (900, 5)), (random.random(900) < 0.35).astype(int)
+    found = fastfs.interactions(X, y).sort_values(["first", "second"])[["joint_mi", "synergy"]]
+    np.testing.assert_allclose(found, list(twins.pairs(list(X.T), y).values()), atol=1e-12)
 
 
 @pytest.mark.parametrize("by", ["synergy", "joint_mi"])
@@ -43,8 +48,8 @@ def test_xor_among_five_thousand():
 
 
 def test_madelon(real_data):
-    file = loadmat(real_data / "benchmarks/skfeature/madelon.mat")
-    assert len(MADELON & set(BestPairs(20).fit(file["X"], file["Y"]).order_)) >= 18
+    kept = BestPairs(20).fit(*selection_sets.matlab("madelon")).order_
+    assert len(selection_sets.MADELON_REAL & set(kept)) >= 18
 
 
 def test_refusals(mixed):
