@@ -19,7 +19,7 @@ SHARES = 6
 _TASK_OVERHEAD = 16_000
 _DENSE_TILE, _SPARSE_TILE = 1 << 22, 1 << 21
 #: The length of a run of adjacent cells that lets the processor or the disk read ahead.
-_RUN = 2048
+_RUN = 4096
 #: The fewest such runs in a tile of a file, where the budget allows.
 _LINES = 64
 
@@ -91,7 +91,10 @@ def plan_tiles(matrix: Matrix, cost: Cost, memory: float, values: int = 0) -> li
     """
     height, width = matrix.shape
     if matrix.offsets is None:
-        tall, wide = _tile_shape(matrix, cost, memory / SHARES, values or _DENSE_TILE)
+        if not values:  # Views cost nothing, so few large ones keep Python out of the way.
+            quarter = -(-height * width // 4)
+            values = min(max(quarter, 1 << 20), 1 << 24) if matrix.resident else _DENSE_TILE
+        tall, wide = _tile_shape(matrix, cost, memory / SHARES, values)
         bands = even_slices(height, tall, matrix.grain[0])
         return [(r, c) for c in even_slices(width, wide, matrix.grain[1]) for r in bands]
     along, length = (cost.transposed(), width) if matrix.by_rows else (cost, height)
@@ -135,9 +138,10 @@ def _tile_shape(matrix: Matrix, cost: Cost, room: float, cells: int) -> tuple[in
     for axis, goal in ((along, _RUN), (1 - along, lines), (along, cells), (1 - along, cells)):
         while shape[axis] < min(goal, matrix.shape[axis]):
             grown = shape.copy()
-            grown[axis] = min(2 * shape[axis], matrix.shape[axis])
+            grain, filling = matrix.grain[axis], cells // shape[1 - axis]
+            grown[axis] = min(2 * shape[axis], matrix.shape[axis], -(-filling // grain) * grain)
             tile = (slice(0, grown[0]), slice(0, grown[1]))
-            if grown[0] * grown[1] > cells or tile_bytes(matrix, cost, tile) > room:
+            if grown[axis] <= shape[axis] or tile_bytes(matrix, cost, tile) > room:
                 break
             shape = grown
     return shape[0], shape[1]

@@ -35,7 +35,7 @@ class Cautions:
 
     def inspect(self, ranking: Ranking) -> None:
         """Take the columns that are only there for this purpose out of a ranking."""
-        self._has_p |= any(SCORES[name].log_p for name in ranking.scores)
+        self._has_p |= any(SCORES[name].tail for name in ranking.scores)
         flaws = ranking.take_internal("_flaws")
         for flaw in _FLAWS if flaws is not None and flaws.any() else ():
             if flaw != NO_NOISE or _DIVIDED_BY_NOISE.intersection(ranking.scores):

@@ -21,7 +21,7 @@ def split_column(name: str) -> tuple[str, str]:
     """The score that a name refers to, and the suffix of its p-value column, if any."""
     for suffix in _P_SUFFIXES:
         score = name.removesuffix(suffix)
-        if score != name and score in SCORES and SCORES[score].log_p:
+        if score != name and score in SCORES and SCORES[score].tail:
             return score, suffix
     return ALIASES.get(name, name), ""
 
@@ -48,7 +48,7 @@ class Choice:
             if ALIASES.get(name, name) not in SCORES:
                 raise unknown("score", name, [*SCORES, *ALIASES])
         if by is not None and split_column(str(by))[0] not in SCORES:
-            with_p = [f"{name}_p" for name, score in SCORES.items() if score.log_p]
+            with_p = [f"{name}_p" for name, score in SCORES.items() if score.tail]
             raise unknown("score to order by", by, [*SCORES, *ALIASES, *with_p])
         return cls(tuple(dict.fromkeys(ALIASES.get(name, name) for name in names)), by or "")
 

@@ -169,14 +169,11 @@ class Ranking:
     def _derive(self, score: str, suffix: str) -> Array:
         if suffix == "_q":
             return adjust(self[f"{score}_p"])
-        key, log_p = f"_{score}_log_p", SCORES[score].log_p
-        if key not in self._values and log_p:
-            self._values[key] = log_p(self._values, self._threads)
-        with np.errstate(under="ignore"):
-            derived: Array = (
-                np.exp(self._values[key]) if suffix == "_p" else self._values[key] / np.log(10)
-            )
-        return derived
+        tail = SCORES[score].tail
+        assert tail is not None
+        if suffix == "_p":
+            return tail(self._values).p(self._threads)
+        return tail(self._values).log10p(self._threads)
 
 
 def _column_order(columns: Columns, scores: Sequence[str]) -> list[str]:
@@ -184,6 +181,6 @@ def _column_order(columns: Columns, scores: Sequence[str]) -> list[str]:
     listed = []
     for name in (name for name in columns if not name.startswith("_")):
         listed.append(name)
-        if name in scores and SCORES[name].log_p:
+        if name in scores and SCORES[name].tail:
             listed += [f"{name}_p", f"{name}_log10p", f"{name}_q"]
     return list(dict.fromkeys(listed))

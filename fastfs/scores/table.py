@@ -9,7 +9,7 @@ import numpy as np
 from fastfs.engine.request import Need
 from fastfs.engine.summary import Summary
 from fastfs.scores import linear, moderated, presence, ranks
-from fastfs.stats.tails import log_p_of_chi2, log_p_of_f, log_p_of_t, log_p_of_z
+from fastfs.stats.tails import Tail
 from fastfs.types import Array, Columns
 
 
@@ -31,8 +31,8 @@ class Score:
     #: From the score's own values to something that is higher for better features, and never
     #: negative; or the name of a column that is.
     strength: Callable[[Array], Array] | str
-    #: The natural logarithm of the p-value, from the columns and a number of threads.
-    log_p: Callable[[Columns, int], Array] | None = None
+    #: Where the columns lie in the null distribution, for a score with a p-value.
+    tail: Callable[[Columns], Tail] | None = None
 
 
 def _accuracy(error: Array) -> Array:
@@ -45,31 +45,29 @@ _CLASSES, _SIGNED = Fits.TWO | Fits.MANY, Fits.TWO | Fits.CONTINUOUS
 # fmt: off
 SCORES = {
     "t": Score(Need.MOMENTS, _TWO | _DESIGN, linear.t, np.abs,
-               lambda c, threads: log_p_of_t(c["t"], c["_df"], threads)),
+               lambda c: Tail.of_t(c["t"], c["_df"])),
     "welch": Score(Need.MOMENTS, _TWO, linear.welch, np.abs,
-                   lambda c, threads: log_p_of_t(c["welch"], c["_welch_df"], threads)),
-    "moderated_t": Score(
-        Need.MOMENTS, _SIGNED | _DESIGN, moderated.t_inputs, np.abs,
-        lambda c, threads: log_p_of_t(c["moderated_t"], c["_moderated_df"], threads)),
-    "moderated_f": Score(
-        Need.MOMENTS, _CLASSES | _DESIGN, moderated.f_inputs, "moderated_f",
-        lambda c, n: log_p_of_f(c["moderated_f"], c["_class_df"], c["_moderated_df"], n)),
+                   lambda c: Tail.of_t(c["welch"], c["_welch_df"])),
+    "moderated_t": Score(Need.MOMENTS, _SIGNED | _DESIGN, moderated.t_inputs, np.abs,
+                         lambda c: Tail.of_t(c["moderated_t"], c["_moderated_df"])),
+    "moderated_f": Score(Need.MOMENTS, _CLASSES | _DESIGN, moderated.f_inputs, "moderated_f",
+                         lambda c: Tail.of_f(c["moderated_f"], c["_class_df"], c["_moderated_df"])),
     "f": Score(Need.MOMENTS, _CLASSES | _DESIGN, linear.f, "f",
-               lambda c, threads: log_p_of_f(c["f"], c["_class_df"], c["_df"], threads)),
+               lambda c: Tail.of_f(c["f"], c["_class_df"], c["_df"])),
     "snr": Score(Need.MOMENTS, _TWO, linear.snr, np.abs),
     "r": Score(Need.MOMENTS, _SIGNED | _DESIGN, linear.r, np.abs,
-               lambda c, threads: log_p_of_t(c["_r_t"], c["_df"], threads)),
+               lambda c: Tail.of_t(c["_r_t"], c["_df"])),
     "spearman": Score(Need.RANKS, _SIGNED, ranks.spearman, np.abs,
-                      lambda c, threads: log_p_of_t(c["_spearman_t"], c["n"] - 2.0, threads)),
+                      lambda c: Tail.of_t(c["_spearman_t"], c["n"] - 2.0)),
     "auc": Score(Need.RANKS, _TWO, ranks.auc, "roc_area",
-                 lambda c, threads: log_p_of_z(c["_auc_z"], threads)),
+                 lambda c: Tail.of_t(c["_auc_z"], np.inf)),
     "kruskal": Score(Need.RANKS, _CLASSES, ranks.kruskal, "kruskal",
-                     lambda c, threads: log_p_of_chi2(c["kruskal"], c["_kruskal_df"], threads)),
+                     lambda c: Tail.of_chi2(c["kruskal"], c["_kruskal_df"])),
     "mi": Score(Need.INFORMATION, _CLASSES | _SIGNED, ranks.mi, "mi"),
     "stump": Score(Need.STUMP, _TWO, ranks.stump, _accuracy),
     "balanced_stump": Score(Need.BALANCED_STUMP, _TWO, ranks.balanced_stump, _accuracy),
     "chi2": Score(Need.PRESENCE, _CLASSES, presence.chi2, "chi2",
-                  lambda c, threads: log_p_of_chi2(c["chi2"], c["_chi2_df"], threads)),
+                  lambda c: Tail.of_chi2(c["chi2"], c["_chi2_df"])),
     "info_gain": Score(Need.PRESENCE, _CLASSES, presence.info_gain, "info_gain"),
     "bns": Score(Need.PRESENCE, _TWO, presence.bns, np.abs),
     "log_odds": Score(Need.PRESENCE, _TWO, presence.log_odds, np.abs),

@@ -1,9 +1,8 @@
-"""Two-sided p-values, as natural logarithms.
+"""Two-sided p-values. SciPy's underflow, and take longer than a scan, so a kernel makes them."""
 
-They are worked out in a kernel because SciPy's underflow, and take longer than the scan.
-"""
-
+from dataclasses import dataclass
 from functools import lru_cache
+from typing import Self
 
 import numpy as np
 
@@ -15,69 +14,75 @@ from fastfs.types import Array
 #: From this many features on, fitting a curve to the tail beats working each one out.
 _CURVE_FROM = 3000
 _CURVE_PIECES, _PIECES_PER_UNIT, _DEGREE = 256, 32, 7
-_CURVE_ERROR = 1e-13
-_TASK = 1 << 14
+_CURVE_ERROR = 2e-13
+_NO_CURVE = ((0.0, 0.0), np.empty((0, _DEGREE + 1)))
+_TASK = 1 << 13
 
 
-def log_p_of_t(t: Array, df: Array | float, threads: int = 1) -> Array:
-    return _log_tails(t, 1.0, df, threads)
+@dataclass(frozen=True)
+class Tail:
+    """Statistics as roots of F, which covers t and z (df1 = 1) and chi-squared (df2 = inf)."""
 
+    roots: Array
+    df1: Array | float
+    df2: Array | float
 
-def log_p_of_z(z: Array, threads: int = 1) -> Array:
-    return _log_tails(z, 1.0, np.inf, threads)
+    @classmethod
+    def of_t(cls, t: Array, df: Array | float) -> Self:
+        return cls(t, 1.0, df)
 
+    @classmethod
+    def of_f(cls, f: Array, df1: Array | float, df2: Array | float) -> Self:
+        return cls(np.sqrt(f), df1, df2)
 
-def log_p_of_f(f: Array, df1: Array | float, df2: Array | float, threads: int = 1) -> Array:
-    return _log_tails(np.sqrt(f), df1, df2, threads)
+    @classmethod
+    def of_chi2(cls, chi2: Array, df: Array | float) -> Self:
+        with np.errstate(all="ignore"):
+            return cls(np.sqrt(chi2 / df), df, np.inf)
 
+    def p(self, threads: int = 1) -> Array:
+        return self._evaluate(False, threads)
 
-def log_p_of_chi2(chi2: Array, df: Array | float, threads: int = 1) -> Array:
-    with np.errstate(all="ignore"):
-        return _log_tails(np.sqrt(chi2 / df), df, np.inf, threads)
+    def log10p(self, threads: int = 1) -> Array:
+        logs: Array = self._evaluate(True, threads) / np.log(10)
+        return logs
 
+    def _evaluate(self, as_log: bool, threads: int) -> Array:
+        from fastfs_kernels.tails import tails
 
-def _log_tails(roots: Array, df1: Array | float, df2: Array | float, threads: int) -> Array:
-    out = np.empty(len(roots))
-    # Broadcast, so that the kernel has one signature whether df is one number or many.
-    first, second = (np.broadcast_to(np.asarray(df, np.float64), out.shape) for df in (df1, df2))
-    shared, curve, parts = (0.0, 0.0), np.empty((0, _DEGREE + 1)), [slice(None)]
-    if len(out) >= _CURVE_FROM:
-        probes = np.stack([df[:: len(out) // 64] for df in (first, second)], axis=1)
-        usual = probes[(probes[:, None] == probes).all(axis=2).sum(axis=1).argmax()]
-        share = (probes == usual).all(axis=1).mean()
-        if share > 0.1:
-            shared = (float(usual[0]), float(usual[1]))
-            curve = _curve(*shared)
-        if share < 0.9 or len(out) > 16 * _TASK:
-            parts = even_slices(len(out), _TASK)
+        roots, out = frozen(self.roots, np.float64), np.empty(len(self.roots))
+        df1, df2 = (
+            frozen(np.broadcast_to(df, len(out)), np.float64) for df in (self.df1, self.df2)
+        )
+        (shared, curve), step = _NO_CURVE, _TASK
+        if len(out) >= _CURVE_FROM:
+            probes = list(zip(*(df[:: len(out) // 32].tolist() for df in (df1, df2)), strict=True))
+            usual = max(set(probes), key=probes.count)
+            share = probes.count(usual) / len(probes)
+            if share > 0.1:
+                shared, curve = usual, _curve(*usual, as_log)
+            if share > 0.9:  # Too little work to be worth starting threads.
+                step *= 32
 
-    def fill(part: slice) -> None:
-        _call_kernel(roots[part], first[part], second[part], shared, curve, out[part])
+        def fill(part: slice) -> None:
+            tails(roots[part], df1[part], df2[part], as_log, shared, curve, out[part])
 
-    list(in_threads(fill, parts, threads))
-    return out
-
-
-def _call_kernel(
-    roots: Array, df1: Array, df2: Array, shared: tuple[float, float], curve: Array, out: Array
-) -> None:
-    from fastfs_kernels.tails import log_tails
-
-    roots, df1, df2 = (frozen(array, np.float64) for array in (roots, df1, df2))
-    log_tails(roots, df1, df2, shared, curve, out)
+        list(in_threads(fill, even_slices(len(out), step), threads))
+        return out
 
 
 @lru_cache(maxsize=32)
-def _curve(df1: float, df2: float) -> Array:
+def _curve(df1: float, df2: float, as_log: bool) -> Array:
     """Polynomial pieces through exact values at Chebyshev nodes, each checked at both ends."""
+    from fastfs_kernels.tails import tails
+
     nodes = (1 - np.cos((np.arange(_DEGREE + 1) + 0.5) * np.pi / (_DEGREE + 1))) / 2
-    roots = (np.arange(_CURVE_PIECES)[:, None] + [*nodes, 0, 1]).ravel() / _PIECES_PER_UNIT
-    exact = np.empty(len(roots))
-    dfs = np.full(len(roots), df1), np.full(len(roots), df2)
-    _call_kernel(roots, *dfs, (0.0, 0.0), np.empty((0, _DEGREE + 1)), exact)
-    exact = exact.reshape(_CURVE_PIECES, -1)
+    roots = (np.arange(_CURVE_PIECES)[:, None] + [*nodes, 0, 1]) / _PIECES_PER_UNIT
+    exact = np.empty(roots.shape)
+    dfs = (frozen(np.full(roots.size, df)) for df in (df1, df2))
+    tails(frozen(roots.ravel()), next(dfs), next(dfs), as_log, *_NO_CURVE, exact.reshape(-1))
     curve = np.linalg.solve(np.vander(nodes, increasing=True), exact[:, :-2].T).T.copy()
     ends = np.stack([curve[:, 0], curve.sum(axis=1)], axis=1)
-    error = np.abs(ends - exact[:, -2:]) / np.maximum(np.abs(ends), 1)
-    curve[~(error.max(axis=1) < _CURVE_ERROR)] = np.nan
+    allowed = _CURVE_ERROR * np.maximum(np.abs(ends), as_log)
+    curve[~(np.abs(ends - exact[:, -2:]) < allowed).all(axis=1)] = np.nan
     return curve

@@ -1,9 +1,12 @@
 """Sorting eight columns at once, one in each lane, with a bitonic network.
 
 A network makes the same comparisons whatever the data, so it needs no branches and no
-transposition. Its one step here is to sort eight rows in registers, which covers three of the
-network's stages for one trip to memory.
+transposition. Each step sorts a comb of eight rows in registers, which covers three of the
+network's stages for one trip to memory. What is known of the comb decides how many comparisons
+that takes: 9 for two sorted halves, 12 for a bitonic sequence.
 """
+
+import numpy as np
 
 from fastfs_kernels.jit import Array, helper, inline
 from fastfs_kernels.lanes import LANES, Lanes, greatest, least, load, store
@@ -13,73 +16,108 @@ _CACHED_ROWS = 512
 
 
 @inline
-def _ordered(a: Lanes, b: Lanes) -> tuple[Lanes, Lanes]:
+def padded_rows(rows: int) -> int:
+    size = 8
+    while size < rows:
+        size *= 2
+    return size
+
+
+@inline
+def _pair(a: Lanes, b: Lanes) -> tuple[Lanes, Lanes]:
     return least(a, b), greatest(a, b)
 
 
 @inline
-def _load_four(keys: Array, at: int, step: int, end: int) -> tuple[Lanes, Lanes, Lanes, Lanes]:
-    return (
-        load(keys, min(at, end)),
-        load(keys, min(at + step, end)),
-        load(keys, min(at + 2 * step, end)),
-        load(keys, min(at + 3 * step, end)),
-    )
+def _load_four(keys: Array, at: int, step: int) -> tuple[Lanes, Lanes, Lanes, Lanes]:
+    far = at + 2 * step
+    return load(keys, at), load(keys, at + step), load(keys, far), load(keys, far + step)
 
 
 @inline
-def _store_four(keys: Array, at: int, step: int, end: int, rows: tuple[Lanes, ...]) -> None:
-    store(keys, min(at, end), rows[0])
-    store(keys, min(at + step, end), rows[1])
-    store(keys, min(at + 2 * step, end), rows[2])
-    store(keys, min(at + 3 * step, end), rows[3])
-
-
-@inline
-def _sort_eight(keys: Array, low: int, high: int, step: int, end: int) -> None:
-    """Sort four rows from `low` and four from `high`. Rows past the end are the sentinel."""
-    a, b, c, d = _load_four(keys, low, step, end)
-    e, f, g, h = _load_four(keys, high, step, end)
-    (a, c), (b, d), (e, g), (f, h) = _ordered(a, c), _ordered(b, d), _ordered(e, g), _ordered(f, h)
-    (a, e), (b, f), (c, g), (d, h) = _ordered(a, e), _ordered(b, f), _ordered(c, g), _ordered(d, h)
-    (a, b), (c, d), (e, f), (g, h) = _ordered(a, b), _ordered(c, d), _ordered(e, f), _ordered(g, h)
-    (c, e), (d, f) = _ordered(c, e), _ordered(d, f)
-    (b, e), (d, g) = _ordered(b, e), _ordered(d, g)
-    (b, c), (d, e), (f, g) = _ordered(b, c), _ordered(d, e), _ordered(f, g)
-    _store_four(keys, low, step, end, (a, b, c, d))
-    _store_four(keys, high, step, end, (e, f, g, h))
+def _store_four(keys: Array, at: int, step: int, a: Lanes, b: Lanes, c: Lanes, d: Lanes) -> None:
+    store(keys, at, a)
+    store(keys, at + step, b)
+    store(keys, at + 2 * step, c)
+    store(keys, at + 3 * step, d)
 
 
 @helper
-def _sweep(keys: Array, start: int, stop: int, rows: int, span: int, mirrored: bool) -> None:
-    """Sort every comb of eight evenly spaced rows, in each run of `span` rows."""
-    step, end = max(span // 8, 1) * LANES, rows * LANES
-    for run in range(start * LANES, stop * LANES, 8 * step):
-        if mirrored and step > LANES and run + 4 * step >= end:
-            break  # No second half to merge with.
-        high, move = (run + 5 * step - LANES, -LANES) if mirrored else (run + 4 * step, LANES)
-        for low in range(run, min(run + step, end - step), LANES):
-            _sort_eight(keys, low, high, step, end)
-            high += move
+def _sort_fours(keys: Array, start: int, stop: int) -> None:
+    for at in range(start, stop, 4 * LANES):
+        a, b, c, d = _load_four(keys, at, LANES)
+        (a, b), (c, d) = _pair(a, b), _pair(c, d)
+        (a, c), (b, d) = _pair(a, c), _pair(b, d)
+        b, c = _pair(b, c)
+        _store_four(keys, at, LANES, a, b, c, d)
+
+
+@helper
+def _start_merges(keys: Array, start: int, stop: int, span: int) -> None:
+    """In each run of `span` rows, merge combs of the first half with their mirror images."""
+    step = span // 8 * LANES
+    for run in range(start, stop - 4 * step, 8 * step):
+        for low in range(run, run + step, LANES):
+            high = 2 * run + 5 * step - LANES - low
+            a, b, c, d = _load_four(keys, low, step)
+            e, f, g, h = _load_four(keys, high, step)
+            (a, e), (b, f), (c, g), (d, h) = _pair(a, e), _pair(b, f), _pair(c, g), _pair(d, h)
+            (c, e), (d, f) = _pair(c, e), _pair(d, f)
+            (b, c), (d, e), (f, g) = _pair(b, c), _pair(d, e), _pair(f, g)
+            _store_four(keys, low, step, a, b, c, d)
+            _store_four(keys, high, step, e, f, g, h)
+
+
+@inline
+def _sort_bitonic(keys: Array, at: int, step: int) -> None:
+    a, b, c, d = _load_four(keys, at, step)
+    e, f, g, h = _load_four(keys, at + 4 * step, step)
+    (a, e), (b, f), (c, g), (d, h) = _pair(a, e), _pair(b, f), _pair(c, g), _pair(d, h)
+    (a, c), (b, d), (e, g), (f, h) = _pair(a, c), _pair(b, d), _pair(e, g), _pair(f, h)
+    (a, b), (c, d), (e, f), (g, h) = _pair(a, b), _pair(c, d), _pair(e, f), _pair(g, h)
+    _store_four(keys, at, step, a, b, c, d)
+    _store_four(keys, at + 4 * step, step, e, f, g, h)
+
+
+@helper
+def _continue_merges(keys: Array, start: int, stop: int, span: int) -> None:
+    """Sort the combs of each bitonic run of `span` rows, which leaves runs an eighth as long."""
+    step = span // 8 * LANES
+    if step <= LANES:
+        for at in range(start, stop, 8 * LANES):
+            _sort_bitonic(keys, at, LANES)
+        return
+    for run in range(start, stop, 8 * step):
+        for at in range(run, min(run + step, stop - step), LANES):
+            _sort_bitonic(keys, at, step)
 
 
 @helper
 def sort_lanes(keys: Array, rows: int) -> None:
-    """Sort each lane of the first `rows` rows. The next row must hold the largest integer."""
-    size = 8
-    while size == 8 or size < 2 * rows:
-        # The first round makes all merges that fit the cache. Later ones end inside it too.
-        last = max(size, _CACHED_ROWS)
-        span = size
-        while span > _CACHED_ROWS:
-            _sweep(keys, 0, rows, rows, span, span == size)
-            span //= 8
-        for start in range(0, rows, _CACHED_ROWS):
-            stop = min(start + _CACHED_ROWS, rows)
-            merged, part = size, span
-            while merged <= last and (merged == 8 or merged < 2 * rows):
-                while part > 1:
-                    _sweep(keys, start, stop, rows, part, part == merged)
-                    part //= 8
-                merged = part = 2 * merged
-        size = 2 * last
+    """Sort each lane of the first `rows` rows. The rest, to `padded_rows`, hold the largest key."""
+    end, cached = rows * LANES, _CACHED_ROWS * LANES
+    for start in range(0, end, cached):
+        stop = min(start + cached, end)
+        _sort_fours(keys, start, stop)
+        size = 8
+        while size <= min(_CACHED_ROWS, padded_rows(rows)):
+            _start_merges(keys, start, stop, size)
+            span = size // 8
+            while span > 1:
+                _continue_merges(keys, start, stop, span)
+                span //= 8
+            size *= 2
+
+    size, origin = 2 * _CACHED_ROWS, np.int64(0)
+    while size <= padded_rows(rows):
+        _start_merges(keys, origin, end, size)
+        long_span = size // 8
+        while long_span > _CACHED_ROWS:
+            _continue_merges(keys, origin, end, long_span)
+            long_span //= 8
+        for start in range(0, end, cached):
+            span = long_span
+            while span > 1:
+                _continue_merges(keys, start, min(start + cached, end), span)
+                span //= 8
+        size *= 2

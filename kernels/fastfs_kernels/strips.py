@@ -24,7 +24,7 @@ from fastfs_kernels.lanes import (
     repeat,
     store,
 )
-from fastfs_kernels.network import sort_lanes
+from fastfs_kernels.network import padded_rows, sort_lanes
 
 _LARGEST = 2**31 - 1
 # What is known about each lane of a strip: offsets into `facts`.
@@ -87,7 +87,6 @@ def _make_keys(strip: Array, labels: Array, label_bits: int, keys: Array, facts:
         place = choose(size != 0, (above >> shift) + 1, 0)
         place = choose(value == value, choose(value < 0, zero - place, place), missing)
         store(keys, row * LANES, convert(place, np.int32) << label_bits | labels[row])
-    store(keys, rows * LANES, repeat(np.int32(_LARGEST)))
     store(facts, _PRESENT, present)
     store(facts, _FRACTIONS, fractions)
     store(facts, _LOSSY, convert(used >> shift << shift != used, np.int32))
@@ -195,7 +194,10 @@ def summarise_strips(
     pitch = (rows | 1) * LANES
     batch = min(max(16, min(64, 16384 // rows)), -(-width // LANES))
     strips, firsts = _aligned(batch * pitch, flat.dtype), np.empty(batch, np.int64)
-    keys, ranks = _aligned((rows + 1) * LANES, labels.dtype), _aligned(rows * LANES, labels.dtype)
+    keys = _aligned(padded_rows(rows) * LANES, labels.dtype)
+    for at in range(rows * LANES, len(keys)):
+        keys[at] = _LARGEST
+    ranks = _aligned(rows * LANES, labels.dtype)
     facts, sums = np.empty(_FACTS, np.int32), np.empty(2 * LANES)
     by_class = np.empty(classes * LANES, np.int64)
     table = np.empty((bin_count(bins, rows) + 1 if len(mi) else 0, classes, LANES), np.int32)

@@ -1,4 +1,4 @@
-"""The natural logarithm of upper tail probabilities, accurate long after they underflow.
+"""Upper tail probabilities, and their logarithms, which stay accurate where they underflow.
 
 Everything is a tail of F, as a function of the root of the statistic: |t| has 1 numerator df,
 chi-squared (over its df) has infinite denominator df, and |z| has both.
@@ -83,14 +83,21 @@ def _log_tail(root: float, df1: float, df2: float) -> float:
 
 
 @kernel
-def log_tails(
-    roots: Array, df1: Array, df2: Array, shared: tuple[float, float], curve: Array, out: Array
+def tails(
+    roots: Array,
+    df1: Array,
+    df2: Array,
+    as_log: bool,
+    shared: tuple[float, float],
+    curve: Array,
+    out: Array,
 ) -> None:
     """Features with the `shared` df are read off `curve`, and the others worked out in full.
 
     Row i of `curve` is a polynomial of degree 7, lowest power first, in the fraction of the way
     from root i / 32 to the next. It is NaN where it would not be accurate.
     """
+    most = 0.0 if as_log else 1.0
     for j in range(len(out)):
         place, value = abs(roots[j]) * 32, np.nan
         if 0 < place < len(curve) and df1[j] == shared[0] and df2[j] == shared[1]:
@@ -101,4 +108,5 @@ def log_tails(
             value = low + high * (x * x) * (x * x)
         if value != value:
             value = _log_tail(abs(roots[j]), df1[j], df2[j])
-        out[j] = 0.0 if value > 0 else value
+            value = value if as_log else math.exp(value)
+        out[j] = most if value > most else value
