@@ -26,7 +26,7 @@ from fastfs.ranking.result import Ranking
 from fastfs.ranking.scoring import Scoring
 from fastfs.ranking.target import Target, settle_target
 from fastfs.stats.pooling import pool
-from fastfs.stats.tails import log_p_of_t
+from fastfs.stats.tails import Tail
 from fastfs.types import Array, Columns
 
 #: The scores that are an estimate over its standard error, with the column that has their df.
@@ -187,7 +187,8 @@ def _pooled_score(results: list[Columns], score: str) -> Columns:
     drawn = pooled.between > 0
     t, df = np.where(drawn, pooled.t, t), np.where(drawn, pooled.df, df)
     common = {
-        f"_{score}_log_p": log_p_of_t(t, df),
+        f"{score}_p": Tail.of_t(t, df).p(),
+        f"{score}_log10p": Tail.of_t(t, df).log10p(),
         "df": df,
         "fmi": np.where(drawn, pooled.fmi, 0 * df),
     }

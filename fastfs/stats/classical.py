@@ -12,7 +12,7 @@ from fastfs.data.inputs import opened
 from fastfs.engine.describe import Description, describe
 from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, counted, real_number, warn
-from fastfs.stats.tails import log_p_of_t
+from fastfs.stats.tails import Tail
 from fastfs.types import Array
 
 if TYPE_CHECKING:
@@ -124,7 +124,7 @@ def _test(
         )
     distinct, which = np.unique(df, return_inverse=True)
     high = acceptance_interval(rho, distinct)[1][which]
-    p = np.exp(log_p_of_t(statistic, df, resources.threads))
+    p = Tail.of_t(statistic, df).p(resources.threads)
     return Decision(names, estimate, statistic, df, p, -high, high, np.abs(statistic) > high)
 
 
