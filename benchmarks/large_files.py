@@ -13,6 +13,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -97,6 +98,7 @@ def rank_here(layout, memory, *paths):
     import fastfs
 
     features_in = "rows" if DENSE_LAYOUTS.get(layout, (None, False))[1] else None
+    warnings.simplefilter("ignore", fastfs.FastfsWarning)  # The tiny file has rare features.
     peaks = []
     for path in paths:
         start = time.perf_counter()

@@ -73,7 +73,7 @@ FORMATS = {
     ),
     **{
         name: Format(partial(_read_hdf5, format=name), keyed=True)
-        for name in ("h5ad", "10x", "loom", "gctx")
+        for name in ("h5ad", "10x", "loom", "gctx", "archs4")
     },
     "table": Format(_table(delimited_table)),
     "excel": Format(_table(excel_table), rb"\xd0\xcf\x11\xe0", (".xlsx", ".xlsm"), keyed=True),
@@ -114,11 +114,11 @@ def format_name(path: Path, given: str | None = None) -> str:
         return "mat"
     signed = [name for name, f in FORMATS.items() if f.signature and re.match(f.signature, start)]
     named = [name for name, f in FORMATS.items() if suffix(path) in f.suffixes]
-    name = [*signed, *named, "table"][0]
-    return _hdf5_format(path) if name == "hdf5" else name
+    return [*signed, *named, "table"][0]
 
 
-def _hdf5_format(path: Path) -> str:
+def hdf5_format(path: Path) -> str:
+    """Which of the formats that are built on HDF5 a file is in."""
     from fastfs.data.hdf5.access import explained, open_file
     from fastfs.data.hdf5.formats import format_of
 

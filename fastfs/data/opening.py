@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from fastfs.data.dataset import Dataset
-from fastfs.data.formats import FORMATS, format_name
+from fastfs.data.formats import FORMATS, format_name, hdf5_format
 from fastfs.data.readers.genepattern import with_cls
 from fastfs.data.readers.objects import read_object
 from fastfs.data.readers.request import Request
@@ -52,6 +52,8 @@ def open(
     if isinstance(source, str | os.PathLike):
         request = replace(request, path=existing(source))
         name = format_name(request.path, format)
+        if name == "hdf5" and samples is not None:  # Only a sheet needs to know if it `orients`.
+            name = hdf5_format(request.path)
         read, orients = FORMATS[name].read, FORMATS[name].orients
         if key is not None and not FORMATS[name].keyed:
             raise InputError(f"key={key!r} has no meaning for {source}, which holds one matrix.")

@@ -4,12 +4,24 @@ import numpy as np
 
 from fastfs_kernels.jit import Array, inline, kernel
 
+_MOST_VECTORS = 1024  # IOV_MAX
+
 
 @inline
 def _copy(source: Array, target: Array) -> None:
     # Slice assignment checks for overlap and broadcasts, which costs more than a short copy.
     for i in range(len(target)):
         target[i] = source[i]
+
+
+@inline
+def _overlap(top: int, left: int, tall: int, wide: int, height: int, width: int) -> tuple[int, ...]:
+    """A chunk's runs inside a block: where they start in each, their number and their length."""
+    row, column = max(top, 0), max(left, 0)
+    runs, length = min(top + tall, height) - row, min(left + wide, width) - column
+    if length == wide == width:
+        runs, length = 1, runs * length
+    return (row - top) * wide + column - left, row * width + column, runs, length
 
 
 @kernel
@@ -22,17 +34,59 @@ def place_chunks(chunks: Array, tops: Array, lefts: Array, out: Array) -> None:
     height, width = out.shape
     source, target = chunks.reshape(-1), out.reshape(-1)
     for chunk in range(len(chunks)):
-        top, left = max(tops[chunk], 0), max(lefts[chunk], 0)
-        rows = min(tops[chunk] + tall, height) - top
-        run = min(lefts[chunk] + wide, width) - left
-        start = (chunk * tall + top - tops[chunk]) * wide + left - lefts[chunk]
-        at = top * width + left
-        if run == wide == width:
-            rows, run = 1, rows * run
-        for _ in range(rows):
-            _copy(source[start : start + run], target[at : at + run])
+        start, at, runs, length = _overlap(tops[chunk], lefts[chunk], tall, wide, height, width)
+        start += chunk * tall * wide
+        for _ in range(runs):
+            _copy(source[start : start + length], target[at : at + length])
             start += wide
             at += width
+
+
+@kernel
+def list_pieces(
+    positions: Array, tops: Array, lefts: Array, shapes: tuple[int, int, int, int], size: int
+) -> Array:
+    """What `place_chunks` would copy, as rows of position, place and length, in bytes.
+
+    `shapes` holds a chunk's and the block's, and `size` is that of a value.
+    """
+    tall, wide, height, width = shapes
+    count = 0
+    for chunk in range(len(positions)):
+        count += _overlap(tops[chunk], lefts[chunk], tall, wide, height, width)[2]
+    pieces, piece = np.empty((count, 3), np.int64), 0
+    for chunk in range(len(positions)):
+        start, at, runs, length = _overlap(tops[chunk], lefts[chunk], tall, wide, height, width)
+        for run in range(runs):
+            pieces[piece, 0] = positions[chunk] + (start + run * wide) * size
+            pieces[piece, 1], pieces[piece, 2] = (at + run * width) * size, length * size
+            piece += 1
+    return pieces
+
+
+@kernel
+def plan_calls(pieces: Array, target: int, room: int, waste: int, gap: int) -> tuple[Array, Array]:
+    """Group pieces into calls of `preadv`, given the address and size of two buffers.
+
+    Returns its vectors (address, length) and the calls (position, first vector, count, bytes).
+    What lies between two pieces of one call goes to `waste`.
+    """
+    vectors, calls = np.empty((2 * len(pieces), 2), np.int64), np.empty((len(pieces), 4), np.int64)
+    used, call, end = 0, -1, 0
+    for piece in range(len(pieces)):
+        position, place, length = pieces[piece, 0], pieces[piece, 1], pieces[piece, 2]
+        if place < 0 or length < 0 or place + length > room:
+            raise ValueError("a piece lies outside its block")
+        if call < 0 or not 0 <= position - end <= gap or used - calls[call, 1] > _MOST_VECTORS - 2:
+            call += 1
+            calls[call, 0], calls[call, 1] = position, used
+        elif position > end:
+            vectors[used, 0], vectors[used, 1] = waste, position - end
+            used += 1
+        vectors[used, 0], vectors[used, 1] = target + place, length
+        used, end = used + 1, position + length
+        calls[call, 2], calls[call, 3] = used - calls[call, 1], end - calls[call, 0]
+    return vectors, calls[: call + 1]
 
 
 @inline

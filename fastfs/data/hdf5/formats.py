@@ -11,7 +11,7 @@ import numpy as np
 
 from fastfs.data.hdf5 import h5ad
 from fastfs.data.hdf5.access import KeyNeededError
-from fastfs.data.hdf5.columns import first_column
+from fastfs.data.hdf5.columns import read_vector
 from fastfs.data.hdf5.contents import Axis, Contents
 from fastfs.data.hdf5.matrices import is_matrix, is_sparse_group
 from fastfs.errors import InputError, listing
@@ -44,10 +44,10 @@ class Format:
 
 
 def _10x_keys(root: h5py.Group) -> dict[str, str]:
-    groups = [name for name in root if is_sparse_group(root.get(name))]
-    paths = {name: name for name in groups if "barcodes" in root[name]}
-    genomes = first_column(root, ("matrix/features/genome",), root.file.filename)
-    if "matrix" in paths and genomes is not None:
+    groups = {name: root.get(name) for name in root}
+    paths = {n: n for n, group in groups.items() if is_sparse_group(group) and "barcodes" in group}
+    if "matrix" in paths and "matrix/features/genome" in root:
+        genomes = read_vector(root["matrix/features/genome"], root.file.filename)
         paths |= {name: f"matrix:{name}" for name in dict.fromkeys(genomes) if name}
     return paths
 

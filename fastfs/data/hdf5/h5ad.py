@@ -24,9 +24,9 @@ LABEL_KEY = "fastfs_label"
 
 
 def recognises(root: h5py.Group) -> bool:
-    return attribute(root, "encoding-type") == "anndata" or all(
-        _is_records(table) or (table is not None and "_index" in table.attrs)
-        for table in (root.get("obs"), root.get("var"))
+    return all(
+        name in root and (_is_records(root[name]) or "_index" in root[name].attrs)
+        for name in ("obs", "var")
     )
 
 

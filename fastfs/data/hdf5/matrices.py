@@ -9,7 +9,8 @@ import numpy as np
 from fastfs.data.blocks import native_dtype
 from fastfs.data.hdf5.access import filter_name, filters_of
 from fastfs.data.hdf5.columns import attribute, read_vector
-from fastfs.data.hdf5.raw import BATCH_BYTES, LONG_ROW_BYTES
+from fastfs.data.hdf5.positioned import GAP_BYTES
+from fastfs.data.hdf5.raw import BATCH_BYTES
 from fastfs.data.hdf5.stored import ProcessLock, StoredArray
 from fastfs.data.matrix import CompressedMatrix, Matrix, check_shape
 from fastfs.errors import InputError
@@ -19,6 +20,8 @@ from fastfs.types import Array, Block
 _SUSPECT_CELLS, _CELLS_PER_BYTE = 10**11, 10**5
 #: What a read spends on keeping track of each chunk.
 _BYTES_PER_CHUNK = 300
+#: A part of a row is worth a read of its own from this size.
+_LONG_ROW_BYTES = 1 << 14
 _SPARSE_PARTS = ("data", "indices", "indptr")
 
 
@@ -55,7 +58,7 @@ class DenseMatrix(Matrix):
         tall, wide = array.chunk or self.shape
         self.by_rows = wide > 1 or self.shape[1] == 1
         chunk_bytes = tall * wide * node.dtype.itemsize
-        long_row = LONG_ROW_BYTES // node.dtype.itemsize
+        long_row = _LONG_ROW_BYTES // node.dtype.itemsize
         if array.filtered or (array.chunk and not array.reads_raw):
             self.scratch = _scratch(array)
         elif not self.by_rows:
@@ -64,6 +67,7 @@ class DenseMatrix(Matrix):
             tall, wide = 1, min(wide, long_row)  # Without filters, any part can be read alone.
         else:
             self.scratch = chunk_bytes
+        self.scratch += GAP_BYTES
         self.grain = (min(tall, self.shape[0]), min(wide, self.shape[1]))
         self.read_copies = 1.5 + (self.dtype != node.dtype) + _BYTES_PER_CHUNK / chunk_bytes
 

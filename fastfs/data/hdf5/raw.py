@@ -1,8 +1,6 @@
 """Reading a dataset straight from its file. HDF5 itself reads and inflates under one lock."""
 
 import os
-import weakref
-from collections.abc import Iterable
 from math import prod
 from typing import Any
 
@@ -11,12 +9,13 @@ import numpy as np
 
 from fastfs.data.hdf5.access import filters_of
 from fastfs.data.hdf5.filters import Pipeline
+from fastfs.data.hdf5.positioned import SUPPORTED, PositionedFile
 from fastfs.types import Array
 
 #: Chunks are fetched and decoded this many bytes at a time, which stay in the cache.
 BATCH_BYTES = 1 << 20
-#: A row of this many bytes is worth a system call of its own.
-LONG_ROW_BYTES = 1 << 14
+#: Unfiltered chunks with rows this long go from the file to their place without another copy.
+DIRECT_BYTES = 1 << 10
 #: Each chunk takes 17 bytes of index. A dataset with more is left to h5py.
 MOST_CHUNKS = 1 << 21
 _UNWRITTEN = -1
@@ -34,7 +33,7 @@ def is_unchanging(file: h5py.File) -> bool:
 
 def can_read_raw(node: h5py.Dataset) -> bool:
     dtype = node.dtype
-    if not (hasattr(os, "preadv") and is_unchanging(node.file) and node.file.userblock_size == 0):
+    if not (SUPPORTED and is_unchanging(node.file) and node.file.userblock_size == 0):
         return False
     if dtype.itemsize > 8 or node.id.get_type() != h5py.h5t.py_create(dtype):
         return False
@@ -63,8 +62,8 @@ class RawReader:
     """
 
     def __init__(self, node: h5py.Dataset) -> None:
-        self.descriptor = os.open(node.file.filename, os.O_RDONLY)
-        weakref.finalize(self, os.close, self.descriptor)
+        self._file = PositionedFile(node.file.filename)
+        self.descriptor = self._file.descriptor
         self._dtype = node.dtype
         self._chunk = as_rectangle(node.chunks or node.shape)
         self._chunk_bytes = prod(self._chunk) * node.dtype.itemsize
@@ -140,28 +139,16 @@ class RawReader:
         positions = positions[order]
 
         same_width = out.shape[1] == wide and columns.start % wide == 0
-        if not self._filtered and (same_width or wide * out.itemsize >= LONG_ROW_BYTES):
-            self._read_in_place(positions, tops, lefts, out)
+        if not self._filtered and (same_width or wide * out.itemsize >= DIRECT_BYTES):
+            from fastfs_kernels.chunks import list_pieces
+
+            pieces = list_pieces(positions, tops, lefts, (tall, wide, *out.shape), out.itemsize)
+            self._file.read_scattered(pieces, out)
         elif not self._filtered and self._chunk_bytes > BATCH_BYTES:
             self._read_in_bands(positions, tops, lefts, out)
         else:
             self._read_in_batches(positions, sizes[order], masks[order], tops, lefts, out)
         return out
-
-    def _read_in_place(self, positions: Array, tops: Array, lefts: Array, out: Array) -> None:
-        """Long runs of unfiltered values go from the file to where they belong, with no copy."""
-        (tall, wide), (height, width), item = self._chunk, out.shape, out.itemsize
-        target = out.reshape(-1).view(np.uint8).data
-        top, left = np.maximum(tops, 0), np.maximum(lefts, 0)
-        rows, run = np.minimum(tops + tall, height) - top, np.minimum(lefts + wide, width) - left
-        starts = positions + ((top - tops) * wide + left - lefts) * item
-        places = (top * width + left) * item
-        if tall > 1 and not (width == wide and (run == wide).all()):
-            row = np.arange(rows.sum()) - (rows.cumsum() - rows).repeat(rows)
-            starts = starts.repeat(rows) + row * (wide * item)
-            places = places.repeat(rows) + row * (width * item)
-            rows, run = 1, run.repeat(rows)
-        self._fetch(starts.tolist(), (rows * run * item).tolist(), places.tolist(), target)
 
     def _read_in_bands(self, positions: Array, tops: Array, lefts: Array, out: Array) -> None:
         """Of a tall unfiltered chunk only the rows that are wanted are read, a few at a time."""
@@ -176,7 +163,7 @@ class RawReader:
             for row in range(max(top, 0), stop, step):
                 rows = min(step, stop - row)
                 band = staging[: rows * row_bytes]
-                self._pread(band, position + (row - top) * row_bytes)
+                self._file.read(band, position + (row - top) * row_bytes)
                 _place(band, (rows, wide), np.array([row]), lefts[chunk : chunk + 1], out)
 
     def _read_in_batches(
@@ -192,32 +179,13 @@ class RawReader:
         decode = self._pipeline.decode
         for first in range(0, len(starts), step):
             batch = slice(first, first + step)
-            self._fetch(starts[batch], lengths[batch], places[batch], staging)
+            self._file.read_packed(starts[batch], lengths[batch], staging)
             values: Any = staging[: len(starts[batch]) * self._chunk_bytes]
             if self._filtered:
                 stored = zip(places[batch], lengths[batch], skipped[batch], strict=True)
                 values = [decode(staging[at : at + size], mask) for at, size, mask in stored]
                 values = values[0] if len(values) == 1 else bytearray().join(values)
             _place(values, self._chunk, tops[batch], lefts[batch], out)
-
-    def _fetch(
-        self, starts: Iterable[int], sizes: Iterable[int], places: Iterable[int], target: memoryview
-    ) -> None:
-        """Read pieces of the file to their places, in one call where they adjoin on both sides."""
-        position = at = length = 0
-        for start, size, place in zip(starts, sizes, places, strict=True):
-            if start != position + length or place != at + length:
-                self._pread(target[at : at + length], position)
-                position, at, length = start, place, 0
-            length += size
-        self._pread(target[at : at + length], position)
-
-    def _pread(self, target: memoryview, position: int) -> None:
-        while target:
-            count = os.preadv(self.descriptor, [target], position)
-            if not count:
-                raise ValueError("the file ends too soon")
-            target, position = target[count:], position + count
 
 
 def _place(buffer: Any, shape: tuple[int, int], tops: Array, lefts: Array, out: Array) -> None:
