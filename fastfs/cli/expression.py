@@ -83,4 +83,4 @@ def _looks_like_counts(dataset: "Dataset") -> bool:
     values = corner[np.isfinite(corner)]
     if not values.size or values.min() < 0 or (values != np.round(values)).any():
         return False
-    return bool(values.max() >= 20 and values.max() > 10 * values.mean())
+    return bool(values.max() >= 10 and values.max() > 3 * values.mean())

@@ -1,5 +1,6 @@
 """`fastfs markers`."""
 
+import sys
 from typing import Annotated
 
 import typer
@@ -28,6 +29,9 @@ def markers(
 ) -> None:
     """For each class, rank the features that set it apart, those highest in it first."""
     output.check(*data.inputs)
+    shown = top or _TERMINAL_ROWS_PER_CLASS
+    if sys.stdout.isatty() and output.output is None:
+        top = shown
     # A correction needs every p-value, so with one the cut is made afterwards.
     kept = None if scoring.adjust else top
     options = scoring.keywords(["auc", "welch"])
@@ -44,5 +48,5 @@ def markers(
     output.emit(
         found.top(top or len(first)),
         f"Markers of {found.target.name} by {first.by}, each class against {found.reference}",
-        view=found.top(top or _TERMINAL_ROWS_PER_CLASS)[["class", *scoring.main_columns(first)]],
+        view=found.top(shown)[["class", *scoring.main_columns(first)]],
     )

@@ -96,7 +96,7 @@ class ScoreOptions:
         adjusted = [f"{lead}_{method}" for method in split_commas(self.adjust) or ()]
         wanted = [
             *(lead, f"{lead}_p", f"{lead}_q", *adjusted, "perm_p", "maxt_p"),
-            *("mean_diff", *ranking.scores, "doc_freq"),
+            *("mean_diff", "mean_diff_low", "mean_diff_high", *ranking.scores, "doc_freq"),
         ]
         return [column for column in dict.fromkeys(wanted) if column in ranking]
 

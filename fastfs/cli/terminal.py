@@ -57,7 +57,8 @@ def show_table(frame: "pd.DataFrame", title: str = "", caption: str = "") -> Non
 
     console = Console(highlight=False)
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    room, columns, hidden = console.width, [], []
+    columns: list[list[str]] = []
+    room, hidden = console.width, []
     for name, values in flat(frame).items():
         heading, cells = printable(str(name)), [_cell(value) for value in values.tolist()]
         width = max(cell_len(text) for text in [heading, *cells])

@@ -80,7 +80,7 @@ def _of_samples(ranking: "Ranking", data: Any) -> Iterator[Picture]:
     if len(best.groups) == 2:
         yield Picture(
             "ROC curves",
-            "Under the diagonal: lower in the positive group. The best of many look too good.",
+            "A feature that is lower in the positive group lies under the diagonal.",
             [partial(plots.roc_curves, ranking, best)],
         )
     yield Picture(

@@ -41,12 +41,13 @@ def write_report(
     check_report_path(path)
     page = files("fastfs.output") / "page"
     count = len(ranking.order)
-    options = {**(details or {}), **ranking.options, "version": f"fastfs {fastfs.__version__}"}
+    options = {**(details or {}), "scores": ranking.scores, **ranking.options}
+    options["version"] = f"fastfs {fastfs.__version__}"
     html = Template((page / "page.html").read_text("utf-8")).substitute(
         style=(page / "page.css").read_text("utf-8"),
         script=(page / "page.js").read_text("utf-8"),
-        title=_text(title or f"Features ranked by {ranking.by}"),
-        comparison=_text(ranking.target.describe()),
+        title=_text(title or "Feature ranking"),
+        comparison=_text(f"Ranked by {ranking.by}, {ranking.target.describe()}"),
         figures="".join(f"<li><b>{n:,}</b>{_text(what)}</li>" for n, what in _figures(ranking)),
         notes=_notes(ranking.notes),
         plots="\n".join(map(_figure, pictures(ranking, data))),

@@ -51,7 +51,7 @@ def excerpt(ranking: "Ranking", data: Any, features: Any = None, top: int = 1) -
         used = target.codes >= 0
         values = to_dense(dataset.read(places)[used]).astype(np.float64)
         names = dataset.feature_names[places], dataset.sample_names[used]
-    if target.kind == "continuous":
+    if target.values is not None:
         return Excerpt(values, *names, target.values[used], [])
     groups = [str(group) for group in target.groups]
     return Excerpt(values, *names, target.codes[used], groups)

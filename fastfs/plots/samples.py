@@ -1,5 +1,6 @@
 """Plots of a few features across the samples. `data` is what the ranking was made from."""
 
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -39,7 +40,7 @@ def roc_curves(
             fpr, tpr, _ = curve_of(values, part.y)
         area = np.trapezoid(tpr, fpr) if len(fpr) > 1 else np.nan
         ax.plot(fpr, tpr, color=colour(place), lw=1.6, label=f"{area:.3f}  {literal(name, 16)}")
-    ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02), aspect="equal")
+    ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
     ax.set_xlabel(f"false positive rate ({literal(part.groups[0])})")
     ax.set_ylabel(f"true positive rate ({literal(part.groups[1])})")
     ax.legend(
@@ -71,8 +72,9 @@ def distribution(
         shown = random.permutation(members)[: _MOST_DOTS // len(classes) + 1]
         jitter = random.uniform(-0.18, 0.18, len(shown))
         ax.plot(code + jitter, shown, "o", color=colour(code), rasterized=True, **dot)
-    lines = {f"{piece}props": {"color": INK, "lw": 0.9} for piece in ("box", "whisker", "median")}
-    ax.boxplot(classes, positions=places, widths=0.56, showfliers=False, showcaps=False, **lines)
+    boxes = ax.boxplot(classes, positions=places, widths=0.56, showfliers=False, showcaps=False)
+    for line in chain(*boxes.values()):
+        line.set(color=INK, linewidth=0.9)
     _name_ticks(ax, places, part.groups, room=24)
     return ax
 
@@ -99,8 +101,8 @@ def heatmap(
     ax.set_yticks(range(len(rows)), [literal(name) for name in part.feature_names[rows]])
     _name_ticks(ax, np.arange(len(y)) + 0.5, part.sample_names[by_target], room=100)
     ax.set_xlabel(f"{len(y):,} samples, by {literal(ranking.target.name)}")
-    for edge in np.flatnonzero(np.diff(y)) + 1 if 0 < len(part.groups) <= _MOST_TICKS else ():
-        ax.axvline(edge, color="white", lw=1.5)
+    if 0 < len(part.groups) <= _MOST_TICKS:
+        ax.vlines(np.flatnonzero(np.diff(y)) + 1, *extent[2:], color="white", lw=1.5)
     _draw_target(prepared(ax.inset_axes((0, 1.008, 1, 0.025))), y, part.groups)
     bar = ax.figure.colorbar(image, cax=prepared(ax.inset_axes((1.015, 0.25, 0.015, 0.5))))
     bar.ax.spines[:].set_visible(False)
@@ -111,7 +113,8 @@ def heatmap(
 def _standardised(values: Array) -> Array:
     known = np.ma.masked_invalid(values)
     spread = known.std(axis=0).filled(0)
-    return (known - known.mean(axis=0)) / np.where(spread > 0, spread, 1)  # type: ignore[no-any-return]
+    scores: Array = (known - known.mean(axis=0)) / np.where(spread > 0, spread, 1)
+    return scores
 
 
 def _alike_together(scores: Array, y: Array, part: Excerpt) -> Array:

@@ -78,7 +78,7 @@ def test_the_table_sorts_searches_and_keeps_names_as_text(tmp_path):
     assert seen["none"] == []
     assert seen["last"][:2] == ["gene59999", "gene59998"]
     assert seen["drawn"] == [True] * 6
-    assert seen["title"] == "Features ranked by t"
+    assert seen["title"] == "Feature ranking"
 
 
 @pytest.mark.parametrize(

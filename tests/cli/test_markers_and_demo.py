@@ -1,0 +1,39 @@
+import re
+
+import h5py
+import numpy as np
+import pandas as pd
+from sklearn.metrics import roc_auc_score
+
+MARKERS = "markers genes.tsv --samples sheet.csv --label site"
+
+
+def test_markers_lists_each_class_highest_first(fastfs_cli, study):
+    genes, sheet = study
+    table = fastfs_cli(MARKERS).table
+    assert list(table["class"]) == list(np.repeat(["x", "y", "z"], 30))
+    own = table[table["class"] == "y"]
+    expected = [roc_auc_score(sheet["site"] == "y", genes[name]) for name in own.index]
+    np.testing.assert_allclose(own["auc"], expected)
+    assert own["auc"].is_monotonic_decreasing
+
+
+def test_markers_are_corrected_before_the_cut(fastfs_cli, study):
+    line = f"{MARKERS} --reference x --adjust holm"
+    whole, best = fastfs_cli(line).table, fastfs_cli(line, "--top", 2).table
+    assert list(best["class"]) == ["y", "y", "z", "z"]
+    pd.testing.assert_frame_equal(best, whole.groupby("class").head(2))
+    plain = fastfs_cli(f"{MARKERS} --reference x --top 2").table
+    pd.testing.assert_frame_equal(plain, best[plain.columns])
+
+
+def test_the_demo_shows_that_only_mi_finds_non_linear_genes(fastfs_cli):
+    shown = fastfs_cli("demo --save demo.h5").stdout
+    assert shown.startswith("Simulated data")
+    rows = re.findall(r"^(\w+) +(\d+) of 40 +(\d+) of 40", shown, re.MULTILINE)
+    found = {score: (int(linear), int(other)) for score, linear, other in rows}
+    assert list(found) == ["t", "r", "mi", "auc"]
+    assert all(linear >= 25 for linear, _ in found.values())
+    assert found["mi"][1] >= 30 > 3 > found["t"][1]
+    with h5py.File("demo.h5") as file:
+        assert (file["X"].shape, file["X"].chunks) == ((100, 60_000), (100, 1000))

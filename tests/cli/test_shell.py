@@ -1,0 +1,106 @@
+"""The command as a process: terminals, pipes and signals."""
+
+import os
+import re
+import signal
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from subprocess import PIPE
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import fastfs
+
+pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs POSIX terminals and signals")
+
+FASTFS = [sys.executable, "-m", "fastfs"]
+
+
+@pytest.fixture
+def wide(tmp_path):
+    """The command that ranks a file with so many features that writing them takes a while."""
+    values = np.random.default_rng(0).normal(size=(6, 200_000))
+    np.savez(tmp_path / "wide.npz", X=values, y=np.arange(6) % 2)
+    return [*FASTFS, "rank", tmp_path / "wide.npz", "--label", "y", "--scores", "t"]
+
+
+def test_version_loads_nothing_heavy():
+    command = [sys.executable, "-X", "importtime", "-m", "fastfs", "--version"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert done.stdout == f"fastfs {fastfs.__version__}\n"
+    assert not re.search(r"\| +(numba|pandas|scipy|sklearn|matplotlib)$", done.stderr, re.M)
+
+
+def test_only_the_first_run_says_that_it_compiles(tmp_path):
+    (tmp_path / "small.csv").write_text("a,b,y\n1,5,0\n2,3,0\n4,4,1\n6,1,1\n")
+    command = [sys.executable, "-X", "importtime", *FASTFS[1:], "rank", "small.csv"]
+    command += ["--label", "y", "--scores", "t"]
+    environment = os.environ | {
+        "NUMBA_CACHE_DIR": str(tmp_path / "cache"),
+        "NUMBA_DISABLE_JIT": "0",
+    }
+    first, second = (
+        subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
+        for _ in range(2)
+    )
+    assert (first.stderr.count("Compiling"), second.stderr.count("Compiling")) == (1, 0)
+    assert first.stdout == second.stdout != ""
+    assert not re.search(r"\| +(scipy.stats|sklearn|matplotlib|dask)$", second.stderr, re.M)
+
+
+def test_a_terminal_gets_a_table_in_which_names_are_only_text(tmp_path):
+    names = ["[bold red]a[/]", "[/broken]", ":smile:", "\x1b]0;title\x07", "b\x9b2J"]
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(8, 5)), columns=names)
+    frame.assign(y=["[/x]\x1b[2J", "[b]"] * 4).to_csv(tmp_path / "odd.csv", index=False)
+    ours, theirs = os.openpty()
+    command = [*FASTFS, "rank", tmp_path / "odd.csv", "--label", "y"]
+    environment = os.environ | {"COLUMNS": "100"}
+    with subprocess.Popen(command, stdout=theirs, stderr=theirs, env=environment) as process:
+        os.close(theirs)
+        shown = b""
+        with suppress(OSError):  # Linux ends a terminal's output with an error.
+            while piece := os.read(ours, 4096):
+                shown += piece
+    os.close(ours)
+    text = re.sub(r"\x1b\[[\d;]*m", "", shown.decode())
+    assert process.returncode == 0, text
+    assert re.search(r"feature +t +t_p +t_q", text)
+    assert not re.search("[\x1b\x07\x9b\t]", text)
+    for name in [*names[:3], r"\x1b]0;title\x07", r"b\x9b2J", r"[/x]\x1b[2J (4)"]:
+        assert name in text
+
+
+def test_a_closed_pipe_ends_quietly(wide):
+    with subprocess.Popen(wide, stdout=PIPE, stderr=PIPE, text=True) as process:
+        assert process.stdout.readline().startswith("feature\t")
+        process.stdout.close()
+        said = process.stderr.read().splitlines()
+    assert process.returncode == 0
+    assert all(line.startswith("note: ") for line in said)
+
+
+@pytest.mark.parametrize("name", ["SIGKILL", "SIGINT", "SIGTERM"])
+def test_stopping_in_mid_write_keeps_the_old_file(wide, tmp_path, name):
+    output = tmp_path / "out.tsv"
+    output.write_text("yesterday's results")
+    with subprocess.Popen(
+        [*wide, "-o", output],
+        stderr=PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(
+            signal.SIGINT, signal.SIG_DFL
+        ),  # Background jobs ignore it.
+    ) as process:
+        while not any(path.stat().st_size for path in tmp_path.glob(".partial-*")):
+            assert process.poll() is None, process.stderr.read()
+            time.sleep(0.002)
+        process.send_signal(getattr(signal, name))
+        assert "Traceback" not in process.stderr.read()
+    assert output.read_text() == "yesterday's results"
+    if name != "SIGKILL":
+        assert process.returncode == 128 + getattr(signal, name)
+        assert not list(tmp_path.glob(".partial-*"))
