@@ -9,6 +9,7 @@ from fastfs.cli.command import command
 from fastfs.cli.convert import convert
 from fastfs.cli.demo import demo
 from fastfs.cli.evaluate import evaluate
+from fastfs.cli.extract import extract
 from fastfs.cli.info import info
 from fastfs.cli.markers import markers
 from fastfs.cli.rank import rank
@@ -20,6 +21,7 @@ app.command()(command(rank))
 app.command()(command(markers))
 app.command()(command(select))
 app.command()(command(evaluate))
+app.command()(command(extract))
 app.command()(command(info))
 app.command()(command(convert))
 app.command()(command(demo))

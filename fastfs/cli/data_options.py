@@ -12,6 +12,7 @@ import typer
 import fastfs
 from fastfs.cli.expression import ExpressionOptions
 from fastfs.cli.options import ResourceOptions, given
+from fastfs.cli.preparation import PreparationOptions
 from fastfs.errors import InputError
 
 if TYPE_CHECKING:
@@ -142,10 +143,11 @@ class DataOptions(SourceOptions):
         _data(metavar="COLUMN", help="The label; by default the one that the format carries."),
     ] = None
     expression: ExpressionOptions
+    preparation: PreparationOptions
     resources: ResourceOptions
-    # A group of preparation options goes here as one more field, applied in `open`.
 
     @contextmanager
     def open(self, *columns: str | None) -> Iterator["Dataset"]:
         with super().open(self.label, *columns) as dataset:
-            yield self.expression.apply(dataset, self.resources)
+            expressed = self.expression.apply(dataset, self.resources)
+            yield self.preparation.apply(expressed, self.resources)

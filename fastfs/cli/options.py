@@ -24,6 +24,10 @@ _output = partial(typer.Option, rich_help_panel="Output")
 
 #: Rows that a terminal gets unless --top says otherwise.
 TERMINAL_ROWS = 20
+#: One definition, since several groups of a command's options may take it.
+Seed = Annotated[
+    int | None, typer.Option(metavar="N", min=0, help="The seed of shuffles and draws (0).")
+]
 Top = Annotated[
     int | None, _output(metavar="N", min=1, help="Show or write only the best N features.")
 ]

@@ -17,13 +17,15 @@ from fastfs.cli.options import (
     ClusterOptions,
     ComparisonOptions,
     OutputOptions,
+    Seed,
     Top,
     check_destination,
     given,
     split_commas,
 )
+from fastfs.cli.preparation import PoolingOptions
 from fastfs.cli.scoring import ScoreOptions, advise
-from fastfs.errors import counted
+from fastfs.errors import InputError, counted
 from fastfs.output.columns import leading_score, tested_score
 
 if TYPE_CHECKING:
@@ -57,7 +59,7 @@ class PermutationOptions:
         int | None,
         _score(metavar="N", min=1, help="Add perm_p and step-down maxt_p, from N shuffles."),
     ] = None
-    seed: Annotated[int, _score(metavar="N", min=0, help="Seed of the shuffles.")] = 0
+    seed: Seed = None
 
 
 def rank(
@@ -66,6 +68,7 @@ def rank(
     design: DesignOptions,
     scoring: ScoreOptions,
     shuffling: PermutationOptions,
+    pooling: PoolingOptions,
     output: OutputOptions,
     top: Top = None,
     report: Annotated[
@@ -82,6 +85,8 @@ def rank(
 
         check_destination(report, *data.inputs)
         check_report_path(report)
+    if pooling.imputations and (shuffling.permutations or scoring.effect_sizes):
+        raise InputError("--imputations does not go with --permutations or --effect-sizes.")
     adjusted = bool(design.keywords())
     scores = scoring.keywords(["t"] if adjusted else ["t", "auc"], design=adjusted)
     with (
@@ -89,11 +94,10 @@ def rank(
         data.open(design.pairs, *design.covariate_names) as dataset,
     ):
         shared = {**comparison.keywords(), **design.keywords(), **running}
-        ranking = fastfs.rank(dataset, data.label, **scores, **shared)
+        ranking = pooling.rank(dataset, data.label, **scores, **shared)
         advise(data, dataset, ranking)
         if shuffling.permutations:
-            shared |= given(min_nonzero=scoring.min_nonzero, **vars(shuffling))
-            _add_permutations(ranking, dataset, data.label, shared)
+            _add_permutations(ranking, dataset, data.label, shared | given(**vars(shuffling)))
         scoring.add_adjusted(ranking)
         for note in ranking.notes:
             terminal.note(note)
@@ -116,11 +120,14 @@ def rank(
 def _add_permutations(
     ranking: "Ranking", dataset: "Dataset", label: str | None, options: dict[str, Any]
 ) -> None:
-    """Test the score that orders the ranking."""
-    test = fastfs.permutation_test(dataset, label, score=leading_score(ranking), **options)
-    for column in ("perm_p", "maxt_p"):
+    """Test the score that orders the ranking, under the settings that it was computed with."""
+    score = leading_score(ranking)
+    settings = ["min_nonzero", "bins", "binning", *["trend"] * score.startswith("moderated_")]
+    options = options | {name: ranking.options[name] for name in ranking.options.keys() & settings}
+    test = fastfs.permutation_test(dataset, label, score=score, **options)
+    for column in ("perm_p", "perm_q", "maxt_p"):
         ranking.add_column(column, test[column])
-    ranking.options |= test.options
+    ranking.options |= {**test.options, "permuted score": score}
     ranking.notes += [note for note in test.notes if note not in ranking.notes]
 
 
@@ -131,6 +138,7 @@ def _write_report(ranking: "Ranking", path: Path, dataset: "Dataset", data: Data
         "samples": data.samples,
         "where": data.where,
         **vars(data.expression),
+        **{name: value for name, value in vars(data.preparation).items() if value},
     }
     ranking.notes = terminal.notes()  # With those from reading, such as samples left out.
     fastfs.write_report(ranking, path, dataset, title=data.data.resolve().name, details=details)

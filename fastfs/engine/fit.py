@@ -26,10 +26,13 @@ class Fit(NamedTuple):
 
 
 def fit_moments(table: Array) -> Fit:
-    fields = np.zeros((fits.FIT_FIELDS, table.shape[2]))
+    fields = np.empty((fits.FIT_FIELDS, table.shape[2]))
     if table.shape[1] == TARGET_FIELDS:
         fits.fit_line(frozen(table[0]), fields)
+    elif len(table) == 2:
+        fits.fit_two_groups(frozen(table), fields)
     else:
+        fields[:] = 0
         fits.fit_classes(frozen(table), fields)
     return _screened(fields)
 

@@ -133,6 +133,12 @@ def _tile_shape(matrix: Matrix, cost: Cost, room: float, cells: int) -> tuple[in
     """Grow a tile from one grain: to a good run in the order of storage, across, then along."""
     shape = list(map(min, matrix.grain, matrix.shape))
     along = int(matrix.by_rows)
+    if matrix.resident:  # Go straight to the end, which usually fits.
+        run = min(matrix.shape[along], max(_RUN, -(-cells // matrix.shape[1 - along])))
+        count = min(matrix.shape[1 - along], -(-cells // run))
+        tall, wide = (count, run) if along else (run, count)
+        if tile_bytes(matrix, cost, (slice(0, tall), slice(0, wide))) <= room:
+            return tall, wide
     # A file is read fastest in long runs, so take only the lines that outweigh a tile's result.
     lines = cells if matrix.resident else max(cost.per_feature / 4 if along else 0, _LINES)
     for axis, goal in ((along, _RUN), (1 - along, lines), (along, cells), (1 - along, cells)):

@@ -53,7 +53,8 @@ class Members:
     @classmethod
     def of(cls, rows: Array, codes: Array, first_row: int = 0) -> Self:
         """Group rows that come sorted by their `codes`."""
-        bounds = np.flatnonzero(np.diff(codes, prepend=-1, append=-1))
+        fenced = np.concatenate([[-1], codes, [-1]])
+        bounds = np.flatnonzero(fenced[1:] != fenced[:-1])
         return cls(frozen(rows, np.int64), frozen(bounds, np.int64), codes[bounds[:-1]], first_row)
 
     @cached_property

@@ -186,20 +186,12 @@ def _pooled_score(results: list[Columns], score: str) -> Columns:
     # A feature that the draws do not change keeps its ordinary test.
     drawn = pooled.between > 0
     t, df = np.where(drawn, pooled.t, t), np.where(drawn, pooled.df, df)
-    common = {
-        f"{score}_p": Tail.of_t(t, df).p(),
-        f"{score}_log10p": Tail.of_t(t, df).log10p(),
-        "df": df,
-        "fmi": np.where(drawn, pooled.fmi, 0 * df),
-    }
+    tail = Tail.of_t(t, df)
+    columns = {score: t, f"{score}_p": tail.p(), f"{score}_log10p": tail.log10p()}
     if score == "r":
-        return {score: np.where(drawn, np.tanh(pooled.estimate), values[0]), **common}
-    margin = stdtrit(df, 0.975) * pooled.se
-    low, high = pooled.estimate - margin, pooled.estimate + margin
-    return {
-        score: t,
-        "mean_diff": pooled.estimate,
-        "mean_diff_low": low,
-        "mean_diff_high": high,
-        **common,
-    }
+        columns[score] = np.where(drawn, np.tanh(pooled.estimate), values[0])
+    else:
+        centre, margin = pooled.estimate, stdtrit(df, 0.975) * pooled.se
+        columns |= {"mean_diff": centre, "mean_diff_low": centre - margin}
+        columns["mean_diff_high"] = centre + margin
+    return {**columns, "df": df, "fmi": np.where(drawn, pooled.fmi, 0 * df)}

@@ -41,7 +41,6 @@ def snr(summary: Summary) -> Columns:
 def r(summary: Summary) -> Columns:
     fit = summary.fit
     value = np.copysign(np.sqrt(fit.explained / (fit.explained + fit.residual)), fit.effect)
-    value[fit.residual_df < 1] = np.nan
     return {"r": value, "_r_t": fit.effect / _standard_error(summary), "_df": fit.residual_df}
 
 
@@ -75,7 +74,8 @@ def group_means(summary: Summary) -> Columns:
 
 def _variance(summary: Summary) -> Array:
     fit = summary.fit
-    return np.where(fit.residual_df > 0, fit.residual / fit.residual_df, np.nan)
+    variance: Array = fit.residual / fit.residual_df
+    return variance
 
 
 def _standard_error(summary: Summary) -> Array:

@@ -17,8 +17,24 @@ SOUND, INFINITE, OUT_OF_RANGE, NO_NOISE = range(4)
 
 
 @kernel
+def fit_two_groups(table: Array, out: Array) -> None:
+    """The effect is the second group's mean less the first's."""
+    low, high = table[0], table[1]
+    for j in range(out.shape[1]):
+        others, marked = low[COUNT, j], high[COUNT, j]
+        step = (high[SHIFT, j] - low[SHIFT, j]) + (high[MEAN, j] - low[MEAN, j])
+        share = marked / max(others + marked, 1.0)
+        groups = (1.0 if others else 0.0) + (1.0 if marked else 0.0)
+        out[N, j], out[AVERAGE, j] = others + marked, low[SHIFT, j] + low[MEAN, j] + step * share
+        out[EFFECT, j], out[LEVERAGE, j] = step, 1 / (share * others)
+        out[EXPLAINED, j], out[EXPLAINED_DF, j] = share * others * step * step, groups - 1
+        out[RESIDUAL, j] = low[SQUARES, j] + high[SQUARES, j]
+        out[RESIDUAL_DF, j] = others + marked - groups
+
+
+@kernel
 def fit_classes(table: Array, out: Array) -> None:
-    """One-way analysis of variance, into the zeroed `out`. The effect needs two classes."""
+    """One-way analysis of variance, into the zeroed `out`. It has no single effect."""
     n, mean, step, leverage = out[N], out[AVERAGE], out[EFFECT], out[LEVERAGE]
     between, groups, within = out[EXPLAINED], out[EXPLAINED_DF], out[RESIDUAL]
     shift = out[RESIDUAL_DF]  # Borrowed until the end.
@@ -37,9 +53,8 @@ def fit_classes(table: Array, out: Array) -> None:
             n[j], groups[j] = n[j] + count[j], groups[j] + (1.0 if count[j] else 0.0)
         for j in range(len(n)):
             within[j] += squares[j]
-    last = table[len(table) - 1, COUNT]
     for j in range(len(n)):
-        leverage[j] = n[j] / (last[j] * (n[j] - last[j]))
+        leverage[j] = np.nan
     for j in range(len(n)):
         mean[j], shift[j], groups[j] = mean[j] + shift[j], n[j] - groups[j], groups[j] - 1
 
@@ -74,6 +89,8 @@ def screen_fits(fit: Array, flaws: Array) -> None:
             fit[AVERAGE, j] = fit[EFFECT, j] = fit[EXPLAINED, j] = fit[RESIDUAL, j] = np.nan
         elif fit[RESIDUAL, j] == 0 and squares > 0 and fit[RESIDUAL_DF, j] > 0:
             flaw = NO_NOISE
+        if fit[RESIDUAL_DF, j] < 1:
+            fit[RESIDUAL, j] = np.nan
         if not fit[LEVERAGE, j] < np.inf:
             fit[EFFECT, j] = np.nan
         if fit[EXPLAINED_DF, j] < 1:

@@ -72,6 +72,13 @@ def _information(table: Array, levels: int, zs: int, ys: int, joint: bool, xlogx
     return max(total / samples, 0.0) if samples else 0.0
 
 
+@inline
+def _score(rule: int, start: float, total: float, count: int) -> float:
+    if rule == LEAST_CONDITIONAL:
+        return total
+    return total / count if rule == MEAN_JOINT else start - total / count
+
+
 @kernel
 def advance(
     panel: Any, partners: Any, rule: int, xlogx: Array, state: Any, best: float, prune: bool
@@ -88,16 +95,13 @@ def advance(
     levels, count = panel[3], len(cells)
     table = np.empty(np.int64(levels.max()) * totals.shape[1], np.int32)
     for feature in range(len(levels)):
-        if scores[feature] == -np.inf:
+        bound = _score(rule, start[feature], sums[feature], count)
+        scores[feature] = bound if scores[feature] > -np.inf else -np.inf
+    for feature in range(len(levels)):
+        score = scores[feature]
+        if score == -np.inf or (prune and score < best - 2 * TIE):
             continue
-        while True:
-            if rule == MEAN_REDUNDANCY:
-                scores[feature] = start[feature] - sums[feature] / count
-            else:
-                scores[feature] = sums[feature] / count if rule == MEAN_JOINT else sums[feature]
-            partner = seen[feature]
-            if partner == count or (prune and scores[feature] < best - 2 * TIE):
-                break
+        for partner in range(seen[feature], count):
             zs, ys = shapes[partner, 0], shapes[partner, 1]
             _tabulate(panel, feature, cells[partner], totals[partner, : zs * ys + 1], table)
             found = _information(table, levels[feature], zs, ys, rule == MEAN_JOINT, xlogx)
@@ -105,8 +109,10 @@ def advance(
                 sums[feature] = min(sums[feature], found)
             else:
                 sums[feature] += found
-            seen[feature] += 1
-        best = max(best, scores[feature])
+            seen[feature], score = partner + 1, _score(rule, start[feature], sums[feature], count)
+            if prune and score < best - 2 * TIE:
+                break
+        scores[feature], best = score, max(best, score)
 
 
 @kernel

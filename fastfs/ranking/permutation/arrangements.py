@@ -13,7 +13,7 @@ _KEPT_LABELS = 1 << 23
 
 
 class Arrangements:
-    """Blocks of `[arrangement, observation]`: shuffled codes, or for pairs, 1 to keep and -1 to swap.
+    """Blocks of `[arrangement, observation]`: shuffled codes, or for pairs -1 to swap, else 1.
 
     A block depends on the seed and its own number alone, so threads may take them in any order.
     """
