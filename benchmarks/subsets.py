@@ -14,7 +14,7 @@ from sklearn.feature_selection import SequentialFeatureSelector
 import fastfs
 from benchmarks import selection_sets, workloads
 from benchmarks.harness import THREADS, Row, best_time, duration, print_rows
-from fastfs.select import MRMR, Sequential
+from fastfs import select
 
 
 def rows():
@@ -27,7 +27,7 @@ def rows():
 
 def mrmr_row():
     X, y = selection_sets.matlab("leukemia")
-    ours = partial(MRMR(50, threads=THREADS).fit, X, y)
+    ours = partial(select.MRMR(50, threads=THREADS).fit, X, y)
     assert ours().order_.tolist() == plain_mrmr(X, y, 50)
     peer = None
     if find_spec("fast_select"):
@@ -43,9 +43,8 @@ def plain_mrmr(X, y, k):
     marks = [(value == X).astype(float) for value in np.unique(X)]
 
     def information(other):
-        joint = np.array([[(other == v) @ mark for v in np.unique(other)] for mark in marks]) / len(
-            y
-        )
+        counts = [[(other == value) @ mark for value in np.unique(other)] for mark in marks]
+        joint = np.array(counts) / len(y)
         chance = joint.sum(axis=0) * joint.sum(axis=1, keepdims=True)
         return (joint * np.log(np.maximum(joint, 1e-300) / np.maximum(chance, 1e-300))).sum((0, 1))
 
@@ -61,7 +60,7 @@ def plain_mrmr(X, y, k):
 def sequential_row():
     X, y = selection_sets.colon()
     X = X[:, :200]
-    ours = partial(Sequential("lda", 3, threads=THREADS).fit, X, y)
+    ours = partial(select.Sequential("lda", 3, threads=THREADS).fit, X, y)
     peer = SequentialFeatureSelector(
         LinearDiscriminantAnalysis(), n_features_to_select=3, n_jobs=THREADS
     )
@@ -70,6 +69,24 @@ def sequential_row():
     assert (ours().get_support() == peer.get_support()).all()
     job = '`Sequential("lda", 3)`, 200 colon genes'
     return Row(job, best_time(ours), "scikit-learn with LDA", seconds, 300, 3000)
+
+
+def print_times():
+    X, y = workloads.normal(100, 60_000)
+    print("\n| 100 × 60,000 | Time |\n|---|--:|")
+    for selector in (
+        select.Filter(k=50),
+        select.MRMR(50),
+        select.MRMR(50, criterion="fcq"),
+        select.JMI(50),
+        select.CMIM(50),
+        select.MarkovBlanket(50),
+        select.Sequential("lda", 10),
+        select.Winnow(50),
+        select.BoostedStumps(50),
+    ):
+        name, fit = repr(selector), selector.set_params(threads=THREADS).fit
+        print(f"| `{name}` | {duration(best_time(partial(fit, X, y), budget=0.5))} |", flush=True)
 
 
 def print_pair_rates():
@@ -92,4 +109,5 @@ def print_pair_rates():
 
 if __name__ == "__main__":
     print_rows(rows())
+    print_times()
     print_pair_rates()

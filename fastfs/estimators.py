@@ -63,7 +63,8 @@ class Estimator(BaseEstimator):
         with opened(self._checked(X), *self._annotations) as dataset:
             if y is None and dataset.label is None and self.__sklearn_tags__().target_tags.required:
                 raise InputError(
-                    f"{type(self).__name__} requires y to be passed, but the target y is None."
+                    f"{type(self).__name__} requires y to be passed, but the target y is None. "
+                    "Give the labels, or name their column (--label)."
                 )
             self._match_features(X, dataset, reset=True)
             yield dataset

@@ -40,15 +40,14 @@ def evaluate(
     """Estimate the error for each number of features, selecting anew inside every fold."""
     output.check(*data.inputs)
     OutputOptions(output=frequency).check(*data.inputs)
+    if frequency and output.output and frequency.resolve() == output.output.resolve():
+        raise InputError(f"--frequency and -o both name {frequency}. Rename one.")
     picture.check(*data.inputs)
-    options, compared = learner.keywords(), comparison.keywords()
-    if compared.pop("target", None) == "continuous" and learner.estimator != "ridge":
-        raise InputError("A continuous label needs --estimator ridge.")
-    running = data.resources.keywords()
+    options, compared = learner.keywords(), learner.comparison(comparison)
     shared = {name: options.get(name) for name in ("estimator", "scoring", "seed")}
-    selector = method.selector({}, {**running, **shared, "progress": False})
+    selector = method.selector({}, shared)
     options |= {"repeats": repeats, "tune": tune, "groups": learner.groups, **compared}
-    options |= {"memory": running["memory"], "progress": running["progress"]}
+    options |= data.resources.keywords()
     with data.open(learner.groups) as dataset:
         sizes = _sizes(ks) or [k for k in _USUAL_KS if k <= dataset.shape[1]]
         result = fastfs.evaluate(dataset, data.label, selector, ks=sizes, **options)

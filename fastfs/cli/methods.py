@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
-from fastfs.cli.options import Seed, given
+from fastfs.cli.options import ComparisonOptions, Seed, given
 from fastfs.errors import InputError, unknown
 
 _method = partial(typer.Option, rich_help_panel="Method")
@@ -46,7 +46,9 @@ class MethodOptions:
         str | None,
         _method(metavar="SCORE", help="A filter's score; synergy or joint_mi for pairs."),
     ] = None
-    bins: Annotated[int | None, _method(metavar="N", help="Bins for mutual information.")] = None
+    bins: Annotated[
+        str | None, _method(metavar="N", help="Bins for mutual information, or auto.")
+    ] = None
     binning: Annotated[str | None, _method(metavar="RULE", help="quantile or width.")] = None
     criterion: Annotated[str | None, _method(metavar="NAME", help="mrmr: mi, fcq or fcd.")] = None
     neighbours: Annotated[
@@ -99,7 +101,8 @@ class MethodOptions:
     ) -> dict[str, Any]:
         """These options and `required`, which must all fit, with those of `offered` that do."""
         taken = inspect.signature(function).parameters
-        options = given(**{**vars(self), "method": None}, **required)
+        bins = int(self.bins) if self.bins and self.bins.isdecimal() else self.bins
+        options = given(**{**vars(self), "method": None, "bins": bins}, **required)
         for name in sorted(options.keys() - taken):
             raise InputError(f"--{name.replace('_', '-')} does not go with --method {self.method}.")
         return options | {name: value for name, value in given(**offered).items() if name in taken}
@@ -131,6 +134,17 @@ class LearnerOptions:
         """All but `groups`, which is data."""
         cv = int(self.cv) if self.cv is not None and self.cv.is_integer() else self.cv
         return given(estimator=self._estimator(), cv=cv, scoring=self.scoring, seed=self.seed)
+
+    def comparison(self, comparison: ComparisonOptions) -> dict[str, Any]:
+        """Its keywords but `target`, which the estimator settles."""
+        compared = comparison.keywords()
+        target = compared.pop("target", "auto")
+        if target not in ("auto", "continuous" if self.estimator == "ridge" else "classes"):
+            raise InputError(
+                f"--target {target} does not fit the estimator: ridge takes a continuous label, "
+                "and the others take classes."
+            )
+        return compared
 
     def _estimator(self) -> Any:
         from sklearn.pipeline import make_pipeline

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from fastfs.data.dataset import Dataset
 
 _REPORTS = ("interactions", "relevance")
+_WRAPPERS = ("sequential", "exhaustive")
 
 
 def select(
@@ -59,7 +60,8 @@ def select(
         check_destination(store, *data.inputs)
     else:
         output.check(*data.inputs)
-    options = given(k=k, top=top, alpha=alpha) | comparison.keywords() | learner.keywords()
+    compared = learner.comparison(comparison) if name in _WRAPPERS else comparison.keywords()
+    options = given(k=k, top=top, alpha=alpha) | compared | learner.keywords()
     groups = given(groups=learner.groups)
     if name in _REPORTS:
         function = getattr(fastfs, name)
@@ -76,13 +78,19 @@ def select(
     with data.open(learner.groups) as dataset:
         selector.fit(dataset, data.label, **groups)
         title = f"{name}: kept {len(selector.order_):,} of {counted(dataset.shape[1], 'feature')}"
+        if not len(selector.order_):
+            if store or matrix:
+                raise InputError("No feature passed, so there is no matrix. Loosen the rule.")
+            terminal.note("No feature passed: the data is too noisy, or the rule too strict.")
         if store:
             fastfs.convert(dataset.take_features(selector.order_), store, y=data.label, **running)
             terminal.note(f"{title}. Wrote {store}.")
         else:
             kept = _kept(selector, dataset)
-            table = _values(dataset, selector.order_, data.label) if matrix else kept
+            table = _values(dataset, selector.order_, data) if matrix else kept
             output.emit(table, title, view=kept)
+            if not matrix and getattr(selector, "positive_", None) is not None:
+                terminal.note(f"The positive group is {str(selector.positive_)!r}.")
 
 
 def _report(result: Any, output: OutputOptions) -> None:
@@ -100,15 +108,20 @@ def _kept(selector: Any, dataset: "Dataset") -> "pd.DataFrame":
     return pd.DataFrame({"position": order, **selector.details()}, names)
 
 
-def _values(dataset: "Dataset", features: Any, label: str | None) -> "pd.DataFrame":
+def _values(dataset: "Dataset", features: Any, data: DataOptions) -> "pd.DataFrame":
     """Samples × features after the label, which is a table that fastfs reads back."""
     import numpy as np
     import pandas as pd
 
     from fastfs.data.blocks import to_dense
+    from fastfs.engine.resources import Resources
 
-    kept, label = np.sort(features), label or dataset.label
-    names = pd.Index(dataset.sample_names, name="sample")
-    table = pd.DataFrame(to_dense(dataset.read(kept)), names, dataset.feature_names[kept])
-    table.insert(0, label, np.asarray(dataset.annotation(str(label))), allow_duplicates=True)
+    kept, label = np.sort(features), str(data.label or dataset.label)
+    purpose = "write this matrix as a table (-o FILE.h5ad needs less)"
+    Resources.of(memory=data.resources.memory).require(16 * dataset.shape[0] * len(kept), purpose)
+    table = pd.DataFrame(to_dense(dataset.read(kept)), columns=dataset.feature_names[kept])
+    for heading, values in ((label, dataset.annotation(label)), ("sample", dataset.sample_names)):
+        while heading in table:  # A vocabulary has the words "sample" and "label" too.
+            heading += "_"
+        table.insert(0, heading, np.asarray(values))
     return table

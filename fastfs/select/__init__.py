@@ -2,11 +2,12 @@
 
 from fastfs.select.blanket import MarkovBlanket
 from fastfs.select.boosting import BoostedStumps
+from fastfs.select.exhaustive import Exhaustive
 from fastfs.select.filter import Filter
 from fastfs.select.greedy import CMIM, JMI, MRMR
 from fastfs.select.interactions import BestPairs
+from fastfs.select.sequential import Sequential
 from fastfs.select.winnow import Winnow
-from fastfs.select.wrappers import Exhaustive, Sequential
 
 __all__ = [
     "CMIM",

@@ -59,7 +59,8 @@ class BinRule:
     def of(cls, bins: Any, binning: str = "quantile") -> Self:
         if binning not in ("quantile", "width"):
             raise unknown("binning", binning, ("quantile", "width"))
-        count = AUTO if bins == "auto" else whole_number("bins", bins, 2)
+        is_auto = isinstance(bins, str) and bins == "auto"
+        count = AUTO if is_auto else whole_number("bins", bins, 2)
         if count > MOST_BINS:
             raise InputError(f"Subset methods take at most {MOST_BINS} bins, not {count:,}.")
         return cls(count, binning == "width")

@@ -1,10 +1,10 @@
 """An honest error for each number of features, from selecting inside every fold."""
 
-from numbers import Integral
+from collections.abc import Iterable
+from numbers import Real
 from typing import Any
 
 import numpy as np
-from sklearn.base import is_regressor
 
 from fastfs.data.inputs import opened
 from fastfs.engine.progress import tracked
@@ -13,9 +13,9 @@ from fastfs.errors import InputError, whole_number
 from fastfs.select.base import within_features, without_warnings
 from fastfs.select.curves import Evaluation
 from fastfs.select.folds import make_folds
-from fastfs.select.labelled import Labelled
 from fastfs.select.learners import as_estimator
 from fastfs.select.nested import Recipe
+from fastfs.select.supervision import labelled_for
 from fastfs.select.trial import Trial
 
 
@@ -35,6 +35,7 @@ def evaluate(
     tune: bool = True,
     positive: Any = None,
     reference: Any = None,
+    threads: int | None = None,
     memory: str | float = "1GB",
     progress: bool = False,
 ) -> Evaluation:
@@ -45,20 +46,21 @@ def evaluate(
     drawn `repeats` times, and keep `groups` whole. The error is the misclassification rate, or the
     mean squared error of a regressor; with `scoring`, it is 1 less that score, or the loss itself
     for one named "neg_...". `tune=False` skips the inner loop, which takes most of the time, and
-    leaves `tuned_error` NaN.
+    leaves `tuned_error` NaN. `threads` and `memory` hold for each fastfs step that sets none.
     """
-    resources, recipe = Resources.of(None, memory, progress), Recipe(selector, k_param)
-    if recipe.model is not None and estimator != "centroid":
+    resources, has_model = Resources.of(threads, memory, progress), estimator != "centroid"
+    recipe = Recipe(selector, k_param, has_model, {"threads": threads, "memory": memory})
+    if recipe.model is not None and has_model:
         raise InputError("The pipeline ends in a model, and estimator names another. Drop one.")
     model = as_estimator(estimator if recipe.model is None else recipe.model)
-    kind, seed = "continuous" if is_regressor(model) else "classes", whole_number("seed", seed)
+    seed, sizes = whole_number("seed", seed), _checked_ks(ks)
     seeds = range(seed, seed + whole_number("repeats", repeats, 1))
-    if len(seeds) > 1 and not isinstance(cv, int | float):
+    if len(seeds) > 1 and not isinstance(cv, Real):
         raise InputError("repeats needs a number for cv. With a splitter, use a repeating one.")
     with opened(data, y, groups) as dataset:
         compared = {"positive": positive, "reference": reference}
-        labelled = Labelled.of(dataset, y, groups=groups, target=kind, **compared)
-        sizes = _checked_ks(ks, dataset.shape[1])
+        labelled = labelled_for(model, dataset, y, groups=groups, **compared)
+        largest = within_features(max(sizes), dataset.shape[1]) if recipe.counts_features else 0
         folds = [fold for each in seeds for fold in make_folds(labelled, cv, each)]
         trial = Trial(labelled, recipe, model, scoring, sizes, resources)
         biased = trial.selected_first(folds)
@@ -72,16 +74,15 @@ def evaluate(
         traced = all(features is not None for fold in chosen for features in fold)
         by_k = list(map(list, zip(*chosen, strict=True))) if traced else None
         result = np.array(sizes), np.array(errors), biased, float(np.mean(tuned)), by_k
-        notes = _notes(min(max(sizes), dataset.shape[1]), min(len(train) for train, _ in folds))
+        notes = _notes(largest, min(len(train) for train, _ in folds))
         return Evaluation(*result, dataset.feature_names, trial.measure, notes)
 
 
-def _checked_ks(ks: Any, features: int) -> list[int]:
-    given = [ks] if isinstance(ks, Integral) else list(ks)
+def _checked_ks(ks: Any) -> list[int]:
+    given = ks if isinstance(ks, Iterable) and not isinstance(ks, str) else [ks]
     sizes = [whole_number("Each of ks", k, 1) for k in given]
     if not sizes:
         raise InputError("ks is empty. List the numbers of features to try, such as [5, 20, 100].")
-    within_features(max(sizes), features)
     return sizes
 
 

@@ -33,6 +33,8 @@ class Filter(Selector):
       of at most this.
     - `fdr`: a q-value of at most this. `min_nonzero` then defaults to 5.
 
+    Features without a score come last, and are kept only to make up `k` or `share`.
+
     With `multiclass="round_robin"` the classes take turns to add their next marker, so that rare
     classes get features too. Under "overall", a two-group score on more classes counts for each
     feature the class in which it is the strongest marker. In both cases `fdr` holds per class.
@@ -40,6 +42,7 @@ class Filter(Selector):
     After `fit`, `order_` lists the features kept, best first. `scores_` is the strength of each
     feature, and `pvalues_` its p-value, or None for a score without. When selecting by class,
     these are known only for the features kept, and `picked_for_` gives the class of each.
+    Of two groups, `positive_` is the one in which a positive score is higher.
     """
 
     picked_for_: Array | None
@@ -75,6 +78,11 @@ class Filter(Selector):
     def _labelled(self, dataset: Dataset, y: Any) -> Labelled:
         if self.multiclass not in _MULTICLASS:
             raise unknown("multiclass", self.multiclass, _MULTICLASS)
+        if not isinstance(self.by, str):
+            raise InputError(
+                f"by must name a score, not {self.by!r}. The number of features is a keyword, as "
+                'in Filter("auc", k=20).'
+            )
         choice = Choice.of(None, None if self.by == "auto" else self.by)
         options = {"positive": self.positive, "reference": self.reference, "target": self.target}
         correlating = choice.correlating and self.multiclass == "overall"
@@ -87,6 +95,7 @@ class Filter(Selector):
                 'multiclass="round_robin" needs classes, but the target is continuous.'
             )
         usual = "r" if data.continuous else "f" if many and not in_turn else "t"
+        self.positive_ = data.classes[1] if len(data.classes) == 2 and not in_turn else None
         self.by_ = usual if self.by == "auto" else self.by
         score, most = split_column(self.by_)[0], self._most()
         self._check_rules(score)

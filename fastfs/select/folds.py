@@ -13,6 +13,8 @@ from fastfs.types import Array
 
 #: Ascending positions of the training samples and of the test samples.
 Fold = tuple[Array, Array]
+#: What `cv=None` means throughout scikit-learn.
+_SKLEARN_FOLDS = 5
 
 
 def make_folds(data: Labelled, cv: Any, seed: int | None) -> list[Fold]:
@@ -21,19 +23,27 @@ def make_folds(data: Labelled, cv: Any, seed: int | None) -> list[Fold]:
     `cv` is a number of folds, which are shuffled unless `seed` is None; the share of samples in
     one validation set; a scikit-learn splitter; or pairs of training and test positions.
     """
-    if isinstance(cv, Integral):
-        cv = _k_fold(data, whole_number("cv", cv, 2), seed)
+    if cv is None or isinstance(cv, Integral):
+        cv = _k_fold(data, _SKLEARN_FOLDS if cv is None else whole_number("cv", cv, 2), seed)
     elif isinstance(cv, Real):
         cv = _holdout(data, float(cv), seed or 0)
+    elif isinstance(cv, str | type):
+        raise InputError(f"cv must be a number, a splitter such as KFold(5), or folds, not {cv!r}.")
     with as_input_error():
         if isinstance(cv, splitters.PredefinedSplit) or not hasattr(cv, "split"):
-            folds = [_as_given(data, fold) for fold in splitters.check_cv(cv).split()]
+            folds = _as_given(data, cv)
         else:
             folds = list(cv.split(np.empty((len(data.y), 0)), data.y, data.groups))
     if not folds or not all(len(train) > 1 and len(test) for train, test in folds):
         raise InputError("Too few samples for cv: each fold needs 2 to train on and 1 to test on.")
     if not data.continuous and any(np.ptp(data.y[train]) == 0 for train, _ in folds):
         raise InputError("A fold has only one class to train on. Use other folds or groups.")
+    units = np.arange(len(data.y)) if data.groups is None else data.groups
+    if any(np.isin(units[test], units[train]).any() for train, test in folds):
+        raise InputError(
+            f"cv has a {'sample' if data.groups is None else 'group'} on both sides of a fold, "
+            "which would hide the error. Give cv as a number, or use folds that keep them apart."
+        )
     return [(np.sort(train), np.sort(test)) for train, test in folds]
 
 
@@ -55,8 +65,9 @@ def _k_fold(data: Labelled, count: int, seed: int | None) -> Any:
     most, reason = most_folds(data)
     if count > most:
         remedy = f"Lower cv to {most}" if most > 1 else "Add samples"
-        rare = "" if data.continuous else ", or leave out the rarest classes"
-        raise InputError(f"Too few samples for {count} folds: {reason}. {remedy}{rare}.")
+        if len(data.classes) > 2 and np.bincount(data.y).min() < count:
+            remedy += ", or leave out the rarest classes"
+        raise InputError(f"Too few samples for {count} folds: {reason}. {remedy}.")
     if data.groups is None:
         kind = splitters.KFold if data.continuous else splitters.StratifiedKFold
     else:
@@ -73,11 +84,14 @@ def _holdout(data: Labelled, share: float, seed: int) -> Any:
     return kind(1, test_size=share, random_state=seed)
 
 
-def _as_given(data: Labelled, fold: Any) -> Fold:
+def _as_given(data: Labelled, cv: Any) -> list[Fold]:
     """The user's positions count the samples that were left out as well."""
     places = np.where(data.kept, data.kept.cumsum() - 1, -1)
     try:
-        train, test = (places[np.asarray(part)] for part in fold)
-    except IndexError as error:
-        raise InputError(f"cv does not fit the {len(places):,} samples: {error}") from error
-    return train[train >= 0], test[test >= 0]
+        given = splitters.check_cv(cv).split()
+        folds = [(places[np.asarray(train)], places[np.asarray(test)]) for train, test in given]
+    except (IndexError, TypeError) as error:
+        raise InputError(
+            f"Each fold of cv must be two lists of positions among {len(places):,} samples: {error}"
+        ) from error
+    return [(train[train >= 0], test[test >= 0]) for train, test in folds]

@@ -19,6 +19,8 @@ from fastfs_kernels.information import LEAST_CONDITIONAL, MEAN_JOINT, MEAN_REDUN
 
 #: A mean correlation below this counts as this, so that the quotient stays finite.
 _LEAST_CORRELATION = 0.001
+#: An F less a correlation is at least -1.
+_BELOW_ANY_SCORE = -2.0
 
 
 class _Search:
@@ -27,7 +29,7 @@ class _Search:
     def __init__(self, features: Binned, y: Array, rule: int, relevance: Array, k: int) -> None:
         self.features, self.y, self.rule = features, y, rule
         self.scores = relevance.copy()
-        sums = relevance.copy() if rule == LEAST_CONDITIONAL else np.zeros(len(relevance))
+        sums = np.full(len(relevance), np.inf if rule == LEAST_CONDITIONAL else 0.0)
         self._state = self.scores, relevance, sums, np.zeros(len(relevance), np.int64)
         cells = features.most_levels * (1 if rule == MEAN_REDUNDANCY else int(y.max()))
         features.resources.require(2 * k * (len(y) + 2 * cells), f"remember {k:,} picks")
@@ -133,9 +135,7 @@ class MRMR(_GreedyFilter):
                 sums += _correlations(data, order[step - 1], resources)
                 quotient = self.relevance_ / np.maximum(sums / step, _LEAST_CORRELATION)
                 scores = quotient if self.criterion == "fcq" else self.relevance_ - sums / step
-            open_scores = np.where(
-                np.isnan(scores), -2.0, scores
-            )  # Below any F less a correlation.
+            open_scores = np.where(np.isnan(scores), _BELOW_ANY_SCORE, scores)
             open_scores[order[:step]] = -np.inf
             order[step] = best(open_scores)
             self.pick_scores_[step] = scores[order[step]]

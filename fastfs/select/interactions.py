@@ -1,6 +1,5 @@
 """An exhaustive search of pairs of features, which keeps only the best."""
 
-from itertools import product
 from typing import Any
 
 import numpy as np
@@ -100,8 +99,14 @@ def _best_pairs(data: Labelled, top: int, by: str, rule: BinRule, resources: Res
         packed = _packed(features, y - 1)
     xlogx, floor = xlogx_table(len(y)), -1e9
 
-    def search(corner: tuple[int, int]) -> Array:
-        first, second = corner
+    # Tasks are only numbered: a list of them would grow with the square of the features.
+    across = -(-count // _SECONDS)
+    tasks = range(across * -(-(count - 1) // _FIRSTS))
+
+    def search(task: int) -> Array:
+        first, second = task // across * _FIRSTS, task % across * _SECONDS
+        if second + _SECONDS <= first + 1:
+            return np.empty(0, _PAIR)
         spans = (first, min(first + _FIRSTS, count)), (second, min(second + _SECONDS, count))
         joint, synergy = score_pairs(packed, single, skip, xlogx, *spans)
         scores = (synergy if by == "synergy" else joint).ravel()
@@ -113,8 +118,6 @@ def _best_pairs(data: Labelled, top: int, by: str, rule: BinRule, resources: Res
         found["joint_mi"], found["synergy"] = joint.ravel()[places], synergy.ravel()[places]
         return _leading(found, by, top)
 
-    corners = product(range(0, count - 1, _FIRSTS), range(0, count, _SECONDS))
-    tasks = [(first, second) for first, second in corners if second + _SECONDS > first + 1]
     results, waiting = in_threads(search, tasks, resources.threads), [np.empty(0, _PAIR)]
     for found in tracked(results, len(tasks), "Scoring pairs", resources.progress):
         if len(found):

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import clone
-from sklearn.metrics import check_scoring
 
 from fastfs.data.blocks import frozen, is_sparse
+from fastfs.engine.blas import blas_threads
 from fastfs.engine.resources import Resources
 from fastfs.engine.threads import in_threads
 from fastfs.estimators import as_input_error
@@ -45,12 +45,10 @@ class Refitting(Judge):
     """Fits any estimator anew for each subset and fold."""
 
     def __init__(
-        self, estimator: Any, scoring: Any, values: Block, y: Array, folds: list[Fold], threads: int
+        self, estimator: Any, scorer: Any, values: Block, y: Array, folds: list[Fold], threads: int
     ) -> None:
         self.estimator, self.y, self.folds, self.threads = estimator, y, folds, threads
-        self.values = values.tocsc() if is_sparse(values) else values
-        with as_input_error():
-            self.scorer = check_scoring(estimator, scoring)
+        self.scorer, self.values = scorer, values.tocsc() if is_sparse(values) else values
 
     def adding(self, subset: list[int], candidates: Array) -> Array:
         return self._scores([[*subset, candidate] for candidate in candidates.tolist()])
@@ -98,8 +96,11 @@ class Incremental(Judge):
         def scores(fold: _Fold) -> Array:
             return np.concatenate(list(fold.adding(subset, runs)))
 
-        threads = self.resources.threads if len(runs) > 1 else 1
-        return np.asarray(sum(in_threads(scores, self.folds, threads)) / len(self.folds))
+        if len(runs) == 1:
+            return np.asarray(sum(map(scores, self.folds)) / len(self.folds))
+        with blas_threads(1):
+            total = sum(in_threads(scores, self.folds, self.resources.threads))
+        return np.asarray(total / len(self.folds))
 
     def removing(self, subset: list[int]) -> Array:
         if isinstance(self.folds[0], _LdaFold):

@@ -8,7 +8,7 @@ from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 
 from fastfs.data.blocks import to_dense
-from fastfs.errors import InputError, unknown
+from fastfs.errors import InputError, listing, unknown
 from fastfs.types import Array, Block
 
 LEARNERS = ("centroid", "lda", "naive_bayes")
@@ -22,9 +22,10 @@ def as_estimator(estimator: Any) -> Any:
         if estimator not in LEARNERS:
             raise unknown("estimator", estimator, LEARNERS)
         return Learner(estimator)
-    if not hasattr(estimator, "fit") or isinstance(estimator, type):
-        raise unknown(
-            "estimator", estimator, (*LEARNERS, "an instance of a scikit-learn estimator")
+    if not hasattr(estimator, "predict") or isinstance(estimator, type):
+        raise InputError(
+            f"estimator must be a classifier or regressor, such as SVC(), or one of "
+            f"{listing(LEARNERS)}, not {estimator!r}."
         )
     return estimator
 

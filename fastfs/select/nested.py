@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
+from sklearn.base import ClassifierMixin, RegressorMixin, clone
 from sklearn.feature_selection import RFE, SelectKBest
 from sklearn.pipeline import Pipeline
 
@@ -17,6 +17,9 @@ from fastfs.types import Array
 
 #: What scikit-learn's selectors call k.
 _USUAL_NAMES = ("k", "n_features_to_select", "max_features")
+#: Parameters that cannot exceed the number of features. Others, such as a percentile, can.
+_COUNTS = (*_USUAL_NAMES, "n_components")
+_UNSET = {"threads": None, "memory": "1GB"}
 
 
 @dataclass(frozen=True)
@@ -72,15 +75,22 @@ def _take(values: Any, columns: Array) -> Any:
 
 
 class Recipe:
-    """A selector or pipeline, cut into the step that has k and the steps before and after it."""
+    """A selector or pipeline, cut into the step that has k and the steps before and after it.
 
-    def __init__(self, selector: Any, k_param: str) -> None:
-        if not hasattr(selector, "get_params") or isinstance(selector, type):
+    `has_model` says that a model is given apart from it. `running` holds `threads` and `memory`
+    for those of our own steps that set none.
+    """
+
+    def __init__(
+        self, selector: Any, k_param: str, has_model: bool, running: dict[str, Any]
+    ) -> None:
+        usable = isinstance(selector, Pipeline) or hasattr(selector, "transform")
+        if not usable or isinstance(selector, type):
             raise InputError(
                 f"selector must be a selector or pipeline, such as fastfs.select.Filter(), not "
                 f"{selector!r}."
             )
-        steps = dict(_steps(selector))
+        steps, self.running = dict(_steps(selector)), running
         #: The model at the end of the pipeline, if it has one.
         self.model = None if hasattr(selector, "transform") else steps.popitem()[1]
         params = {
@@ -89,7 +99,12 @@ class Recipe:
             for name in step.get_params()
         }
         place, self.k_name = params[_resolved(k_param, params)]
+        self.counts_features = self.k_name.rpartition("__")[2] in _COUNTS
         chain = list(steps.values())
+        # Some models, such as LDA, can transform as well. A pipeline would predict with them.
+        predicts = isinstance(chain[-1], ClassifierMixin | RegressorMixin)
+        if predicts and place < len(chain) - 1 and self.model is None and not has_model:
+            self.model = chain.pop()
         self.before, self.core, self.after = chain[:place], chain[place], chain[place + 1 :]
 
     @property
@@ -103,7 +118,9 @@ class Recipe:
         """What is left of the data for each k."""
         for step in self.before:
             data = data.through(self._fresh(step, y), y)
-        for chosen in self._cuts(data, y, [min(k, data.train.shape[1]) for k in ks]):
+        if self.counts_features:
+            ks = [min(k, data.train.shape[1]) for k in ks]
+        for chosen in self._cuts(data, y, ks):
             for step in self.after:
                 chosen = chosen.through(self._fresh(step, y), y)
             yield chosen
@@ -126,8 +143,10 @@ class Recipe:
             else:
                 yield shared.narrowed(np.searchsorted(union, np.sort(columns)))
 
-    @staticmethod
-    def _fresh(step: Any, y: Array, **params: Any) -> Any:
+    def _fresh(self, step: Any, y: Array, **params: Any) -> Any:
+        if isinstance(step, Estimator):
+            unset = (name for name, usual in _UNSET.items() if getattr(step, name, ...) == usual)
+            params |= {name: self.running[name] for name in unset}
         if getattr(step, "target", None) == "auto" and isinstance(step, Selector):
             params["target"] = "continuous" if y.dtype.kind == "f" else "classes"
         return clone(step).set_params(**params)

@@ -7,7 +7,6 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.compose import ColumnTransformer
 from sklearn.dummy import DummyClassifier, DummyRegressor
-from sklearn.metrics import check_scoring
 
 from fastfs.data.blocks import is_sparse
 from fastfs.data.dataset import Dataset
@@ -20,6 +19,7 @@ from fastfs.select.folds import Fold, make_folds, most_folds
 from fastfs.select.labelled import Labelled
 from fastfs.select.learners import Learner
 from fastfs.select.nested import Recipe, Selection
+from fastfs.select.supervision import scorer_for
 from fastfs.types import Array
 
 _INNER_FOLDS = 5
@@ -46,8 +46,7 @@ class Trial:
         if by_name and data.dataset.given_feature_names is not None and not is_sparse(self.values):
             self.values = pd.DataFrame(self.values, columns=data.dataset.feature_names)
         scoring = "neg_mean_squared_error" if scoring is None and data.continuous else scoring
-        with as_input_error():
-            self.scorer = None if scoring is None else check_scoring(model, scoring)
+        self.scorer = None if scoring is None else scorer_for(model, scoring, data)
         name = getattr(scoring, "__name__", str(scoring))
         self.perfect = 0 if name.startswith("neg_") or "greater_is_better=False" in name else 1
         self.measure = f"1 - {name}" if self.perfect else name.removeprefix("neg_")
@@ -62,6 +61,11 @@ class Trial:
                 values = chosen.train
                 found = [self._error(_rows(values, a), _rows(values, b), a, b) for a, b in folds]
                 errors.append(np.mean(found))
+        if np.isnan(errors).any():
+            raise InputError(
+                f"The error, {self.measure}, is undefined on some fold, which may hold one class "
+                "or one sample. Use fewer folds, or another scoring."
+            )
         return np.array(errors)
 
     def selected_inside(self, train: Array, test: Array) -> tuple[Array, list[Any]]:
@@ -86,7 +90,7 @@ class Trial:
             )
         folds = make_folds(inside, min(most, _INNER_FOLDS), seed)
         errors = [self.selected_inside(train[a], train[b])[0] for a, b in folds]
-        return lowest(np.mean(errors, axis=0), self.ks)
+        return lowest(np.nansum(errors, axis=0), self.ks)  # A fold without a score has no say.
 
     def _error(self, known: Any, unseen: Any, train: Array, test: Array) -> float:
         model = clone(self.model)

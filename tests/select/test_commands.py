@@ -56,6 +56,17 @@ def test_the_reduced_matrix_reads_back(table, output):
         np.testing.assert_allclose(kept.read(), expected)
 
 
+def test_a_feature_may_be_called_sample(table):
+    table.rename(columns={"g0": "sample"}).to_csv("data.csv")
+    written = piped("select", "-k 12 --matrix")
+    assert written["sample_"].tolist() == table.index.tolist()
+    np.testing.assert_allclose(written["sample"], table.g0)
+
+
+def test_the_positive_group_is_named(table):
+    assert "positive group is 'b'" in run("select", "--positive b").stderr
+
+
 def test_evaluate(table, tmp_path):
     options = "--method mrmr --ks 1,4 --cv 3 --estimator lda --plot curves.svg --frequency f.tsv"
     expected = fastfs.evaluate(table, "kind", select.MRMR(), "lda", ks=[1, 4], cv=3)
@@ -71,6 +82,9 @@ def test_evaluate(table, tmp_path):
         ("select", "--method mrmm", "Did you mean 'mrmr'"),
         ("select", "--matrix -o data.csv", "overwrite the input"),
         ("select", "--groups kind", "--groups does not go"),
+        ("select", "--threshold 1e9 --matrix", "No feature passed"),
+        ("select", "--method sequential --target continuous", "does not fit the estimator"),
+        ("evaluate", "-o same.tsv --frequency same.tsv", "both name"),
         ("evaluate", "--ks 1,two", "whole numbers"),
         ("evaluate", "--cv 100", "Too few samples"),
         ("evaluate", "--plot curves.doc", ".png"),

@@ -4,7 +4,8 @@ import pytest
 from sklearn.base import clone
 from sklearn.compose import ColumnTransformer
 from sklearn.decomposition import PCA
-from sklearn.feature_selection import RFE, SelectKBest, VarianceThreshold
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.feature_selection import RFE, SelectKBest, SelectPercentile, VarianceThreshold
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import (
     GridSearchCV,
@@ -13,6 +14,7 @@ from sklearn.model_selection import (
     StratifiedKFold,
     cross_val_score,
 )
+from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import NearestCentroid
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -117,6 +119,34 @@ def test_groups_scoring_and_regression():
     assert result.error[0] == pytest.approx(-expected)
 
 
+def test_a_last_step_that_can_also_transform_is_still_the_model():
+    labels, model = (np.arange(48) % 4 == 0), LinearDiscriminantAnalysis()
+    result = fastfs.evaluate(X, labels, make_pipeline(select.Filter(), model), ks=[4], cv=3)
+    assert result.error[0] == pytest.approx(1 - by_hand(SelectKBest(), "k", 4, model, labels))
+    assert result.frequency.sum() == pytest.approx(4)
+
+
+def test_a_percentile_may_exceed_the_number_of_features():
+    result = fastfs.evaluate(X, y, SelectPercentile(), ks=[50], k_param="percentile", cv=3)
+    assert result.frequency.sum() == pytest.approx(7)
+
+
+@pytest.mark.parametrize("scoring", ["recall", "f1", "average_precision", "neg_brier_score"])
+@pytest.mark.parametrize("names", [(0, 1), ("a", "b")])
+def test_a_scorer_is_told_the_positive_class(scoring, names):
+    options = {"ks": [3], "cv": FOLDS, "scoring": scoring, "positive": names[0]}
+    result = fastfs.evaluate(X, np.array(names)[y], select.Filter(), GaussianNB(), **options)
+    folds = list(FOLDS.split(X, y))
+    expected = by_hand(SelectKBest(), "k", 3, GaussianNB(), 1 - y, folds, scoring=scoring)
+    assert result.error[0] == pytest.approx((expected > 0) - expected)
+
+
+def test_the_budget_reaches_the_selector():
+    with pytest.raises(fastfs.InputError, match="budget is too small to hold 14 features"):
+        fastfs.evaluate(X, y, select.Sequential(), ks=[2], memory="10KB")
+    fastfs.evaluate(X, y, select.Sequential(memory="1MB"), ks=[2], cv=2, memory="10KB")
+
+
 def test_noise_looks_like_noise():
     noise = np.random.default_rng(1).normal(size=(100, 3000))
     result = fastfs.evaluate(noise, np.arange(100) % 2, select.Filter(), ks=[20, 60], cv=5)
@@ -156,8 +186,19 @@ def test_plot():
         ({"ks": [0]}, "at least 1"),
         ({"k_param": "size"}, "Unknown k_param"),
         ({"scoring": "luck"}, "scoring"),
+        ({"scoring": ["accuracy"]}, "Unknown scoring"),
+        ({"scoring": "roc_auc", "cv": [(np.arange(40), [40, 42])]}, "undefined on some fold"),
+        ({"ks": None}, "whole number"),
+        ({"cv": "5"}, "cv must be a number"),
+        ({"cv": [1, 2]}, "two lists of positions"),
+        ({"cv": [(np.arange(40), np.arange(30, 48))]}, "a sample on both sides"),
+        ({"cv": FOLDS, "groups": np.arange(48) // 4}, "a group on both sides"),
+        ({"estimator": StandardScaler()}, "classifier or regressor"),
+        ({"y": X[:, 0]}, "use a regressor"),
+        ({"selector": SVM}, "selector must be"),
     ],
 )
+@pytest.mark.filterwarnings("ignore")
 def test_refusals(options, message):
     with pytest.raises(fastfs.InputError, match=message):
-        fastfs.evaluate(X, y, select.Filter(), **{"ks": [2], **options})
+        fastfs.evaluate(X, **{"y": y, "selector": select.Filter(), "ks": [2], **options})

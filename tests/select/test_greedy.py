@@ -119,3 +119,9 @@ def test_markov_blanket_keeps_one_of_each_copy():
 def test_bad_options(options, message, mixed):
     with pytest.raises(fastfs.InputError, match=message):
         select.MRMR(**options).fit(*mixed)
+
+
+@pytest.mark.parametrize("method", ["JMI", "CMIM"])
+def test_a_feature_that_helps_only_beside_the_first_pick_comes_second(method):
+    X = (np.random.default_rng(0).random((2000, 30)) < [0.5] * 29 + [0.2]).astype(int)
+    assert getattr(select, method)(2).fit(X, X[:, 7] ^ X[:, 29]).order_.tolist() == [7, 29]

@@ -140,3 +140,8 @@ def test_exhaustive_finds_the_optimum(estimator):
 def test_refusals(selector, message):
     with pytest.raises(fastfs.InputError, match=message):
         selector.fit(np.tile(X, 10), y)
+
+
+def test_one_feature_needs_no_steps():
+    fitted = Sequential("lda", 1).fit(np.arange(6.0)[:, None], [0, 1] * 3)
+    assert (fitted.order_.tolist(), len(fitted.steps_)) == ([0], 0)

@@ -52,7 +52,7 @@ def greedy(method, columns, y, k):
             return relevance - np.mean([information([x], [s]) for s in picks])
         if method == "JMI":
             return np.mean([information([x, s], [y]) for s in picks])
-        return min(relevance, *(information([x], [y], [s]) for s in picks))
+        return min(information([x], [y], [s]) for s in picks)
 
     order = []
     for _ in range(k):

@@ -1,0 +1,70 @@
+"""A wrapper that tries every subset."""
+
+from itertools import combinations
+from math import comb
+from typing import Any
+
+import numpy as np
+
+from fastfs.engine.progress import tracked
+from fastfs.errors import InputError, whole_number
+from fastfs.select.judges import Judge
+from fastfs.select.ties import TIE
+from fastfs.select.wrapper import Wrapper, best_defined
+from fastfs.types import Array
+
+#: The most subsets that `Exhaustive` tries unless told otherwise.
+_MOST_INCREMENTAL, _MOST_REFITTED = 1_000_000, 10_000
+
+
+class Exhaustive(Wrapper):
+    """Tries every subset of `k` features. Of equals, the first in index order wins.
+
+    It refuses more than `limit` subsets: by default a million with a built-in learner, and
+    10,000 with others. The other options, and `score_`, are those of `Sequential`.
+    """
+
+    def __init__(
+        self,
+        estimator: Any = "lda",
+        k: int = 2,
+        cv: Any = 5,
+        *,
+        scoring: Any = None,
+        prefilter: Any = None,
+        limit: int | None = None,
+        positive: Any = None,
+        reference: Any = None,
+        threads: int | None = None,
+        memory: str | float = "1GB",
+        progress: bool = False,
+    ) -> None:
+        self.estimator, self.k, self.cv = estimator, k, cv
+        self.scoring, self.prefilter, self.limit = scoring, prefilter, limit
+        self.positive, self.reference = positive, reference
+        self.threads, self.memory, self.progress = threads, memory, progress
+
+    def first_picks(self, k: int) -> Array | None:
+        return self.order_ if k >= self.k else None
+
+    def _check_search(self, features: int, k: int, incremental: bool) -> None:
+        usual = _MOST_INCREMENTAL if incremental else _MOST_REFITTED
+        limit = usual if self.limit is None else whole_number("limit", self.limit, 1)
+        subsets = comb(features, min(k, features - k, 64))  # Any more is as far out of reach.
+        if subsets > limit:
+            count = f"{subsets:,}" if subsets < 10**15 else "over 10^15"
+            raise InputError(
+                f"The search is too large: there are {count} subsets of {k:,} among {features:,} "
+                f"features, and the limit is {limit:,}. Use prefilter, Sequential or limit."
+            )
+
+    def _search(self, judge: Judge, pool: Array, k: int) -> list[int]:
+        count, subset, self.score_ = len(pool), list(range(k)), -np.inf
+        starts = combinations(range(count - 1), k - 1)
+        for start in tracked(starts, comb(count - 1, k - 1), "Trying subsets", self.progress):
+            lasts = np.arange(start[-1] + 1 if start else 0, count)
+            scores = judge.adding(list(start), lasts)
+            place = best_defined(scores)
+            if scores[place] > self.score_ + TIE:
+                self.score_, subset = float(scores[place]), [*start, int(lasts[place])]
+        return subset

@@ -1,0 +1,53 @@
+"""What a learner is to predict, and how its predictions are scored."""
+
+from numbers import Real
+from typing import Any
+
+from sklearn import metrics
+from sklearn.base import is_regressor
+
+from fastfs.data.dataset import Dataset
+from fastfs.errors import InputError, unknown
+from fastfs.estimators import as_input_error
+from fastfs.select.labelled import Labelled
+
+#: Scorers that take the label 1 for the positive class unless they are told another.
+_ONE_SIDED = {
+    "f1": (metrics.f1_score, "predict"),
+    "jaccard": (metrics.jaccard_score, "predict"),
+    "precision": (metrics.precision_score, "predict"),
+    "recall": (metrics.recall_score, "predict"),
+    "average_precision": (metrics.average_precision_score, ("decision_function", "predict_proba")),
+    "neg_brier_score": (metrics.brier_score_loss, "predict_proba"),
+}
+
+
+def labelled_for(estimator: Any, dataset: Dataset, y: Any, **options: Any) -> Labelled:
+    """The labels as a continuous target for a regressor, and otherwise as classes."""
+    kind = "continuous" if is_regressor(estimator) else "classes"
+    data = Labelled.of(dataset, y, target=kind, **options)
+    count = len(data.classes)
+    if count > max(len(data.y) / 2, 2) and isinstance(data.classes[0], Real):
+        raise InputError(
+            f"The estimator is a classifier, but y holds {count:,} different numbers in "
+            f"{len(data.y):,} samples. For a continuous target, use a regressor such as Ridge() "
+            "(--estimator ridge)."
+        )
+    return data
+
+
+def scorer_for(estimator: Any, scoring: Any, data: Labelled) -> Any:
+    """scikit-learn's scorer. One that singles out a class gets the positive class of `data`."""
+    if scoring is not None and not callable(scoring):
+        if not isinstance(scoring, str) or scoring not in metrics.get_scorer_names():
+            raise unknown("scoring", scoring, metrics.get_scorer_names())
+        if scoring in _ONE_SIDED and len(data.classes) == 2:
+            metric, response = _ONE_SIDED[scoring]
+            return metrics.make_scorer(
+                metric,
+                response_method=response,
+                greater_is_better=not scoring.startswith("neg_"),
+                pos_label=data.labels[data.y.argmax()],
+            )
+    with as_input_error():
+        return metrics.check_scoring(estimator, scoring)

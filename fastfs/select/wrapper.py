@@ -1,0 +1,106 @@
+"""What the searches for the subset on which a learner does best have in common."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.utils import assert_all_finite, get_tags
+
+from fastfs.engine.resources import Resources
+from fastfs.errors import InputError, whole_number
+from fastfs.estimators import as_input_error
+from fastfs.select.base import Selector, loaded
+from fastfs.select.filter import Filter
+from fastfs.select.folds import make_folds
+from fastfs.select.judges import Incremental, Judge, Refitting, is_incremental
+from fastfs.select.labelled import Labelled
+from fastfs.select.learners import as_estimator
+from fastfs.select.supervision import labelled_for, scorer_for
+from fastfs.select.ties import best
+from fastfs.types import Array
+
+
+class Wrapper(Selector):
+    estimator: Any
+    cv: Any
+    scoring: Any
+    prefilter: Any
+    positive: Any
+    reference: Any
+    score_: float
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        if hasattr(self.estimator, "__sklearn_tags__"):
+            inner = get_tags(self.estimator).input_tags
+            tags.input_tags.allow_nan, tags.input_tags.sparse = inner.allow_nan, inner.sparse
+        return tags
+
+    def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
+        """Search for the subset. Samples with the same value of `groups` share their fold."""
+        resources = Resources.of(self.threads, self.memory, self.progress)
+        estimator = as_estimator(self.estimator)
+        with self._fitting(X, y, groups) as dataset:
+            compared = {"positive": self.positive, "reference": self.reference}
+            data = labelled_for(estimator, dataset, y, groups=groups, **compared)
+            k, scorer = self._count(), scorer_for(estimator, self.scoring, data)
+            if self.n_features_in_ == 1:  # There is no choice to make, so no folds are needed.
+                self._keep_the_only_feature()
+                return self
+            folds, pool = make_folds(data, self.cv, None), self._pool(data, k)
+            k, incremental = min(k, len(pool)), is_incremental(estimator, self.scoring)
+            self._check_search(len(pool), k, incremental)
+            pooled = (
+                data.dataset.take_features(pool) if len(pool) < dataset.shape[1] else data.dataset
+            )
+            values = loaded(pooled, resources, "load the data for a wrapper (prefilter takes less)")
+        if incremental:
+            judge: Judge = Incremental(
+                estimator.kind, self.scoring, values, data.y, folds, resources
+            )
+        else:
+            # Some estimators share one random generator, so threads are used only on request.
+            judge = Refitting(estimator, scorer, values, data.labels, folds, self.threads or 1)
+        self.order_ = pool[self._search(judge, pool, k)]
+        return self
+
+    def transform(self, X: Any) -> Any:
+        """As for other selectors, but an array may hold NaN only if the estimator takes that."""
+        if isinstance(X, np.ndarray) and not self.__sklearn_tags__().input_tags.allow_nan:
+            with as_input_error():
+                assert_all_finite(X, estimator_name=type(self.estimator).__name__, input_name="X")
+        return super().transform(X)
+
+    def details(self) -> dict[str, Any]:
+        return {"subset_score": self.score_}
+
+    def _keep_the_only_feature(self) -> None:
+        self.order_, self.score_ = np.zeros(1, np.intp), np.nan
+
+    def _pool(self, data: Labelled, k: int) -> Array:
+        """The features that take part."""
+        if self.prefilter is None:
+            return np.arange(self.n_features_in_)
+        if not hasattr(self.prefilter, "get_support") or isinstance(self.prefilter, type):
+            size = min(max(whole_number("prefilter", self.prefilter, 1), k), self.n_features_in_)
+            chooser = Filter(k=size, target=data.kind, **self._running())
+        else:
+            chooser = clone(self.prefilter)
+        source = data.dataset if isinstance(chooser, Selector) else data.dataset.read()
+        pool: Array = chooser.fit(source, data.labels).get_support(indices=True)
+        if not len(pool):
+            raise InputError("The prefilter kept no features. Loosen it.")
+        return pool
+
+    def _check_search(self, features: int, k: int, incremental: bool) -> None:
+        raise NotImplementedError
+
+    def _search(self, judge: Judge, pool: Array, k: int) -> list[int]:
+        """The best subset, as places in `pool`."""
+        raise NotImplementedError
+
+
+def best_defined(scores: Array) -> int:
+    if not np.isfinite(scores).any():
+        raise InputError("The score is undefined on these folds. Use fewer, or another scoring.")
+    return best(np.where(np.isnan(scores), -np.inf, scores))
