@@ -124,6 +124,10 @@ class Categories:
     def of(cls, values: Any, what: str) -> Self:
         if isinstance(values.dtype, np.dtype) and values.dtype.kind in "biuf":
             numbers = np.asarray(values)
+            if numbers.dtype.kind == "i" and 0 <= numbers.min() <= numbers.max() < len(numbers):
+                seen = np.bincount(numbers) > 0  # Quicker than sorting.
+                codes = (seen.cumsum(dtype=np.int32) - 1)[numbers]
+                return cls(np.flatnonzero(seen).tolist(), codes, what)
             present = numbers == numbers
             distinct, inverse = np.unique(numbers[present], return_inverse=True)
             codes = np.full(len(numbers), -1, np.int32)

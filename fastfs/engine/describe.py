@@ -5,7 +5,6 @@ from typing import Any, Self
 
 import numpy as np
 
-from fastfs.data.blocks import frozen
 from fastfs.data.dataset import Dataset
 from fastfs.engine.request import Need, Request
 from fastfs.engine.resources import Resources
@@ -45,9 +44,8 @@ class Description:
 
 def describe(dataset: Dataset, resources: Resources, codes: Array | None = None) -> Description:
     """`codes` gives each sample's class, from 0. Without them there is one class."""
-    in_matrix = np.full(dataset.matrix.shape[0], -1, np.int32)
-    in_matrix[slice(None) if dataset.rows is None else dataset.rows] = 0 if codes is None else codes
-    request = Request(Need.MOMENTS | Need.PRESENCE, frozen(in_matrix))
+    codes = np.zeros(dataset.shape[0], np.int32) if codes is None else codes
+    request = Request(Need.MOMENTS | Need.PRESENCE, dataset.spread_codes(codes))
     return Description(**summarise(dataset.matrix, request, _fields, resources))
 
 

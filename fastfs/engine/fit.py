@@ -1,6 +1,6 @@
 """Each feature's linear model: the summary behind t, F, r and the moderated tests."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -25,15 +25,31 @@ class Fit(NamedTuple):
     flaws: Array
 
 
+class Anova:
+    """A one-way analysis of variance that takes its classes as they come. It has no one effect."""
+
+    def __init__(self, width: int) -> None:
+        self._sums = np.zeros((7, width))
+
+    def add(self, table: Array) -> Self:
+        fits.add_classes(frozen(table), self._sums)
+        return self
+
+    def fit(self, features: slice = slice(None)) -> Fit:
+        n, shift, mean, _, between, groups, within = self._sums[:, features]
+        none = np.full(len(n), np.nan)
+        fields = [n, shift + mean, none, none, between, groups - 1, within, n - groups]
+        return _screened(np.array(fields))
+
+
 def fit_moments(table: Array) -> Fit:
+    if len(table) > 2:
+        return Anova(table.shape[2]).add(table).fit()
     fields = np.empty((fits.FIT_FIELDS, table.shape[2]))
     if table.shape[1] == TARGET_FIELDS:
         fits.fit_line(frozen(table[0]), fields)
-    elif len(table) == 2:
-        fits.fit_two_groups(frozen(table), fields)
     else:
-        fields[:] = 0
-        fits.fit_classes(frozen(table), fields)
+        fits.fit_two_groups(frozen(table), fields)
     return _screened(fields)
 
 

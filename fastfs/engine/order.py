@@ -56,7 +56,7 @@ def _by_strips(block: Array, request: Request) -> tuple[Columns, Array]:
 
     values, down, across = flat(block)
     width, binned = block.shape[1], Need.INFORMATION in request.needs
-    order = {
+    order: Columns = {
         "counts": np.empty((request.classes, width), np.int32),
         "rank_sums": np.empty((request.classes, width)),
         "rank_squares": np.empty(width),
@@ -129,16 +129,13 @@ def _from_runs(runs: "Runs", request: Request) -> Columns:
         order[name] = np.empty((*shape, width), dtype)
         return order[name]
 
-    if request.levels is None:
-        counts, sums = (
-            output("counts", len(totals), dtype=np.int32),
-            output("rank_sums", len(totals)),
-        )
+    if request.levels is None and (needs & Need.ORDER != Need.INFORMATION or len(totals) == 2):
+        counts = output("counts", len(totals), dtype=np.int32)
+        sums = output("rank_sums", len(totals))
         run_scores.rank_sums(runs, totals, counts, sums, output("rank_squares"))
-    else:
-        output("counts", 1, dtype=np.int32)[:] = (
-            totals.sum() + runs.first_missing - runs.first_entry[1:]
-        )
+    else:  # All classes as one.
+        missing = runs.first_entry[1:] - runs.first_missing
+        output("counts", 1, dtype=np.int32)[:] = totals.sum() - missing
         if Need.RANKS in needs:
             run_scores.rank_correlations(runs, totals, output("rank_correlation"))
     if Need.INFORMATION in needs:

@@ -65,7 +65,7 @@ def tile_bytes(matrix: Matrix, cost: Cost, tile: Tile) -> float:
     if matrix.offsets is not None:
         lines = rows if matrix.by_rows else columns
         values = int(matrix.offsets[lines.stop] - matrix.offsets[lines.start])
-    return values * read_bytes(matrix) + matrix.scratch + cost.of(height, width, values)
+    return float(values * read_bytes(matrix) + matrix.scratch + cost.of(height, width, values))
 
 
 def smallest_tile_bytes(matrix: Matrix, cost: Cost) -> float:

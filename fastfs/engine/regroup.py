@@ -2,10 +2,11 @@
 
 The source is read in its own order. Each tile is rearranged so that its share of every panel
 (a run of columns) lies together, and put aside. A panel then takes one slice from each tile.
+Sorted CSR in memory is such an arrangement already: it needs only a table of where to look.
 """
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -43,101 +44,137 @@ def dealing_cost(matrix: Matrix) -> Cost:
     return Cost(per_value=matrix.dtype.itemsize)
 
 
-@dataclass
-class _Piece:
-    tile: Tile
-    ticket: Any
-    #: Where each panel starts, in a sparse piece.
-    starts: Array
+class Source:
+    """A dense or CSR matrix, in the tiles that it is regrouped from."""
 
-
-class Regrouped:
-    """A copy of a dense or CSR matrix from which panels can be read whole."""
-
-    def __init__(self, matrix: Matrix, store: Store, resources: Resources) -> None:
-        self._matrix, self._store = matrix, store
-        cost = dealing_cost(matrix)
+    def __init__(self, matrix: Matrix, resources: Resources) -> None:
+        self.matrix, cost = matrix, dealing_cost(matrix)
         size = stored_bytes(matrix) // int(cost.per_value)
         self._tiles = plan_tiles(matrix, cost, resources.memory, max(size // MOST_PIECES, 1 << 20))
         largest = max(tile_bytes(matrix, cost, tile) for tile in self._tiles)
-        threads = threads_within(resources.memory, largest, resources.threads)
-        self._resources = replace(resources, threads=threads)
-        self._pieces: dict[int, list[_Piece]] = {}
+        self._threads = threads_within(resources.memory, largest, resources.threads)
+        self._progress = resources.progress
 
     @property
     def bands(self) -> list[slice]:
-        """The runs of columns in which the source is read. No panel may straddle two."""
+        """The runs of columns in which it is read. No panel may straddle two."""
         return [columns for rows, columns in self._tiles if rows.start == 0]
 
-    def count_columns(self) -> Array:
-        """The CSC offsets of a CSR source, which take a reading of their own."""
+    def map(self, function: Callable[[Block, Tile], Result], title: str) -> Iterator[Result]:
+        def task(tile: Tile) -> Result:
+            return function(self.matrix.read(*tile), tile)
+
+        results = in_threads(task, self._tiles, self._threads)
+        return tracked(results, len(self._tiles), title, self._progress)
+
+    def count_columns(self) -> tuple[Array, bool]:
+        """The CSC offsets of CSR, and whether the indices ascend in each of its rows."""
         from fastfs_kernels.compressed import count_indices
 
-        def count(tile: Tile) -> Array:
-            counts = np.zeros(self._matrix.shape[1], np.int32)
-            count_indices(frozen(self._matrix.read(*tile).indices), counts)
-            return counts
+        def count(block: Block, _: Tile) -> tuple[Array, bool]:
+            counts = np.zeros(block.shape[1], np.int32)
+            count_indices(frozen(block.indices), counts)
+            return counts, self.matrix.resident and block.has_canonical_format
 
-        self._offsets = np.zeros(self._matrix.shape[1] + 1, np.int64)
-        for counts in self._each_tile(count, "Counting"):
-            self._offsets[1:] += counts
-        return np.cumsum(self._offsets, out=self._offsets)
+        offsets, in_place = np.zeros(self.matrix.shape[1] + 1, np.int64), True
+        for counts, ascending in self.map(count, "Counting"):
+            offsets[1:] += counts
+            in_place &= ascending
+        return np.cumsum(offsets, out=offsets), in_place
 
-    def fill(self, panels: Sequence[slice]) -> None:
-        self._edges = np.array([0, *(panel.stop for panel in panels)])
-        if self._matrix.sparse:
-            self._panel_of = np.arange(len(panels), dtype=np.int32).repeat(np.diff(self._edges))
-        deal = self._deal_sparse if self._matrix.sparse else self._deal_dense
-        for piece in self._each_tile(deal, "Regrouping"):
-            self._pieces.setdefault(piece.tile[1].start, []).append(piece)
 
-    def read(self, panel: slice) -> Block:
-        pieces = self._pieces[max(start for start in self._pieces if start <= panel.start)]
-        return (self._read_sparse if self._matrix.sparse else self._read_dense)(panel, pieces)
+class DenseCopy:
+    def __init__(self, source: Source, panels: Sequence[slice], store: Store) -> None:
+        self._matrix, self._store = source.matrix, store
+        self._edges = np.array([panel.stop for panel in panels])
+        self._pieces: dict[int, list[tuple[slice, Any]]] = {}
+        for (rows, band), ticket in source.map(self._deal, "Regrouping"):
+            self._pieces.setdefault(band.start, []).append((rows, ticket))
 
-    def _each_tile(self, function: Callable[[Tile], Result], title: str) -> Any:
-        results = in_threads(function, self._tiles, self._resources.threads)
-        return tracked(results, len(self._tiles), title, self._resources.progress)
-
-    def _deal_dense(self, tile: Tile) -> _Piece:
-        block, band = self._matrix.read(*tile), tile[1]
+    def _deal(self, block: Array, tile: Tile) -> tuple[Tile, Any]:
+        band = tile[1]
         inside = self._edges[(self._edges > band.start) & (self._edges < band.stop)] - band.start
         dealt, at = np.empty(block.size, block.dtype), 0
         for part in np.split(block, inside, axis=1):
             dealt[at : at + part.size].reshape(part.shape)[:] = part
             at += part.size
-        return _Piece(tile, self._store.put(dealt), inside[:0])
+        return tile, self._store.put(dealt)
 
-    def _read_dense(self, panel: slice, pieces: list[_Piece]) -> Block:
+    def read(self, panel: slice) -> Block:
+        band = max(start for start in self._pieces if start <= panel.start)
         block = np.empty((self._matrix.shape[0], panel.stop - panel.start), self._matrix.dtype)
-        for piece in pieces:
-            rows, band = piece.tile
-            start = (panel.start - band.start) * (rows.stop - rows.start)
-            self._store.fetch(piece.ticket, start, block[rows].reshape(-1))
+        for rows, ticket in self._pieces[band]:
+            start = (panel.start - band) * (rows.stop - rows.start)
+            self._store.fetch(ticket, start, block[rows].reshape(-1))
         return block
 
-    def _deal_sparse(self, tile: Tile) -> _Piece:
-        from fastfs_kernels.compressed import deal_entries
 
-        block = self._matrix.read(*tile)
-        entries = np.empty(len(block.data), entry_dtype(self._matrix))
-        arrays = frozen(block.data), frozen(block.indices), frozen(block.indptr, np.int64)
-        starts = deal_entries(*arrays, tile[0].start, self._panel_of, len(self._edges) - 1, entries)
-        return _Piece(tile, self._store.put(entries), starts)
+class _SparsePanels(ABC):
+    """CSC panels of a CSR source, given the `offsets` that it counted."""
 
-    def _read_sparse(self, panel: slice, pieces: list[_Piece]) -> Block:
-        from fastfs_kernels.compressed import entries_to_columns
+    def __init__(self, source: Source, panels: Sequence[slice], offsets: Array) -> None:
+        self._matrix, self._offsets, self._panels = source.matrix, offsets, len(panels)
+        widths = [panel.stop - panel.start for panel in panels]
+        self._panel_of = np.arange(len(panels), dtype=np.int32).repeat(widths)
+        self._pieces = list(source.map(self._prepare, "Regrouping"))
 
-        number = int(self._panel_of[panel.start])
-        spans = [piece.starts[number : number + 2].tolist() for piece in pieces]
-        entries = np.empty(sum(stop - start for start, stop in spans), entry_dtype(self._matrix))
-        at = 0
-        for piece, (start, stop) in zip(pieces, spans, strict=True):
-            self._store.fetch(piece.ticket, start, entries[at : at + stop - start])
-            at += stop - start
+    def read(self, panel: slice) -> Block:
         offsets = self._offsets[panel.start : panel.stop + 1] - self._offsets[panel.start]
-        values, rows = np.empty(at, self._matrix.dtype), np.empty(at, np.int32)
-        if at != offsets[-1] or not entries_to_columns(entries, panel.start, offsets, values, rows):
+        values, rows = np.empty(offsets[-1], self._matrix.dtype), np.empty(offsets[-1], np.int32)
+        columns = (offsets[:-1].copy(), offsets[1:], values, rows)
+        number = int(self._panel_of[panel.start])
+        fitted = all(self._append(piece, number, panel.start, columns) for piece in self._pieces)
+        if not fitted or not np.array_equal(columns[0], columns[1]):
             raise InputError("The data changed while it was being read.")
         shape = (self._matrix.shape[0], panel.stop - panel.start)
         return compressed(values, rows, offsets, shape, by_rows=False)
+
+    @abstractmethod
+    def _prepare(self, block: Block, tile: Tile) -> Any:
+        """What is kept of one tile."""
+
+    @abstractmethod
+    def _append(self, piece: Any, number: int, first: int, columns: tuple[Array, ...]) -> bool:
+        """Add a tile's share to panel `number`, whose first column is `first`, if it fits."""
+
+
+class SparseCopy(_SparsePanels):
+    def __init__(
+        self, source: Source, panels: Sequence[slice], offsets: Array, store: Store
+    ) -> None:
+        self._store = store
+        super().__init__(source, panels, offsets)
+
+    def _prepare(self, block: Block, tile: Tile) -> Any:
+        from fastfs_kernels.compressed import deal_entries
+
+        entries = np.empty(len(block.data), entry_dtype(self._matrix))
+        arrays = frozen(block.data), frozen(block.indices), frozen(block.indptr, np.int64)
+        starts = deal_entries(*arrays, tile[0].start, self._panel_of, self._panels, entries)
+        return self._store.put(entries), starts
+
+    def _append(self, piece: Any, number: int, first: int, columns: tuple[Array, ...]) -> bool:
+        from fastfs_kernels.compressed import entries_to_columns
+
+        ticket, starts = piece
+        entries = np.empty(starts[number + 1] - starts[number], entry_dtype(self._matrix))
+        self._store.fetch(ticket, int(starts[number]), entries)
+        return entries_to_columns(entries, first, *columns)
+
+
+class SparseInPlace(_SparsePanels):
+    def _prepare(self, block: Block, tile: Tile) -> Any:
+        from fastfs_kernels.compressed import find_panels
+
+        indices, starts = (
+            frozen(block.indices),
+            np.empty((self._panels + 1, block.shape[0]), np.int32),
+        )
+        find_panels(indices, frozen(block.indptr, np.int64), self._panel_of, starts)
+        return frozen(block.data), indices, starts, tile[0].start
+
+    def _append(self, piece: Any, number: int, first: int, columns: tuple[Array, ...]) -> bool:
+        from fastfs_kernels.compressed import rows_to_columns
+
+        values, indices, starts, row = piece
+        return rows_to_columns(values, indices, starts[number : number + 2], (row, first), *columns)

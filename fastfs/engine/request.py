@@ -57,6 +57,10 @@ class Members:
         bounds = np.flatnonzero(fenced[1:] != fenced[:-1])
         return cls(frozen(rows, np.int64), frozen(bounds, np.int64), codes[bounds[:-1]], first_row)
 
+    @classmethod
+    def of_class(cls, rows: Array, label: int) -> Self:
+        return cls(frozen(rows, np.int64), frozen(np.array([0, len(rows)])), np.array([label]))
+
     @cached_property
     def sizes(self) -> Array:
         return frozen(np.diff(self.bounds))
@@ -89,6 +93,8 @@ class Request:
     contrasts: int = 0
     #: ...or with the last class alone.
     against_last: bool = False
+    #: Whether the moments are wanted for their fit alone, and so need not be kept class by class.
+    fit_only: bool = False
 
     @cached_property
     def totals(self) -> Array:

@@ -21,6 +21,8 @@ BlockFunction = Callable[[Block, slice, slice], Result]
 
 #: How many values of whole columns a function gets at a time: few enough to stay in cache.
 _DENSE_STEP, _SPARSE_STEP = 1 << 20, 1 << 18
+#: How many of a CSR row's values make it worth a visit, when a panel is gathered in place.
+_VALUES_PER_VISIT = 64
 
 
 def scan_tiles(
@@ -64,20 +66,38 @@ def scan_columns(
         panels = _Panels(height, cost, plan.read_bytes(matrix), matrix.offsets, resources)
         read = partial(matrix.read, slice(0, height))
         yield from panels.run(read, panels.cut(slice(0, width), matrix.grain[1]), function, title)
-        return
+    else:
+        yield from _regrouped(matrix, function, cost, resources, title)
 
-    stored = regroup.stored_bytes(matrix)
-    spare = resources.memory - stored
-    on_disk = spare < max(resources.memory / 3, smallest_column_bytes(matrix, cost))
-    resources = resources if on_disk else replace(resources, memory=spare)
-    with spill.store(on_disk=on_disk) as store:
-        copy = regroup.Regrouped(matrix, store, resources)
-        offsets = copy.count_columns() if matrix.sparse else None
-        panels = _Panels(height, cost, _regrouped_value_bytes(matrix), offsets, resources)
-        size = height * width if offsets is None else int(offsets[-1])
-        cuts = [c for band in copy.bands for c in panels.cut(band, 1, size // regroup.MOST_PIECES)]
-        copy.fill(cuts)
-        yield from panels.run(copy.read, cuts, function, title)
+
+def _regrouped(
+    matrix: Matrix, function: BlockFunction[Result], cost: Cost, resources: Resources, title: str
+) -> Iterator[tuple[slice, Result]]:
+    height, width = matrix.shape
+    least = max(resources.memory / 3, smallest_column_bytes(matrix, cost))
+    spare = resources.memory - regroup.stored_bytes(matrix)
+    copying = resources if spare < least else replace(resources, memory=spare)
+    source = regroup.Source(matrix, copying)
+    offsets, in_place = source.count_columns() if matrix.sparse else (None, False)
+    values = (height * width if offsets is None else int(offsets[-1])) // regroup.MOST_PIECES
+
+    if offsets is not None and in_place:
+        rest = replace(resources, memory=resources.memory * 2 // 3)
+        panels = _Panels(height, cost, plan.value_bytes(matrix), offsets, rest)
+        cuts = panels.cut(slice(0, width), 1, max(values, _VALUES_PER_VISIT * height))
+        if rest.memory >= least and 4 * height * (len(cuts) + 1) <= resources.memory / 3:
+            read = regroup.SparseInPlace(source, cuts, offsets).read
+            yield from panels.run(read, cuts, function, title)
+            return
+
+    panels = _Panels(height, cost, _regrouped_value_bytes(matrix), offsets, copying)
+    cuts = [cut for band in source.bands for cut in panels.cut(band, 1, values)]
+    with spill.store(on_disk=spare < least) as store:
+        if offsets is None:
+            read = regroup.DenseCopy(source, cuts, store).read
+        else:
+            read = regroup.SparseCopy(source, cuts, offsets, store).read
+        yield from panels.run(read, cuts, function, title)
 
 
 def _regroupable(matrix: Matrix) -> bool:

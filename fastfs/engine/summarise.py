@@ -6,10 +6,11 @@ from itertools import groupby
 
 import numpy as np
 
-from fastfs.data.matrix import Matrix, split_by_weight
-from fastfs.engine import plan, scan
+from fastfs.data.matrix import Matrix
+from fastfs.engine import classwise, plan, scan
+from fastfs.engine.fit import Anova
 from fastfs.engine.plan import Cost
-from fastfs.engine.request import Members, Need, Request
+from fastfs.engine.request import Need, Request
 from fastfs.engine.resources import Resources
 from fastfs.engine.summary import Summary
 from fastfs.engine.threads import in_threads
@@ -19,9 +20,8 @@ from fastfs.types import Block, Columns
 Reduction = Callable[[Summary], Columns]
 
 _TITLE = "Scoring"
-#: How many class × feature cells are reduced at a time, to stay in cache.
-_REDUCED_CELLS = 1 << 17
-_CLASSWISE_VALUES = 1 << 20
+#: How much is reduced at a time, to stay in cache.
+_REDUCED_BYTES = 1 << 23
 
 
 def summarise(matrix: Matrix, request: Request, reduce: Reduction, resources: Resources) -> Columns:
@@ -61,17 +61,22 @@ class _Task:
         return {name: part.reshape(self.request.contrasts, -1) for name, part in columns.items()}
 
 
-def _cost(request: Request, matrix: Matrix) -> Cost:
-    needs, classes = request.needs, request.classes
+def _feature_bytes(request: Request) -> int:
+    """The memory for one feature's summary and its columns."""
+    needs = request.needs
     per_class = 72 * (Need.MOMENTS in needs) + 16 * (Need.PRESENCE in needs)
     per_class += 24 * bool(needs & Need.ORDER)
+    return request.classes * per_class + 160 * max(1, 2 * request.contrasts)
+
+
+def _cost(request: Request, matrix: Matrix) -> Cost:
     per_value = 0 if matrix.by_rows or matrix.sparse else matrix.dtype.itemsize / 4
-    if needs & Need.ORDER:
+    if request.needs & Need.ORDER:
         per_value = 48
     if request.design is not None:
         per_value = 64
-    per_feature = classes * per_class + 160 * max(1, 2 * request.contrasts)
-    return Cost(per_value, per_feature, per_sample=16, densifies=request.design is not None)
+    densifies = request.design is not None
+    return Cost(per_value, _feature_bytes(request), per_sample=16, densifies=densifies)
 
 
 def _reduced_runs(
@@ -79,9 +84,10 @@ def _reduced_runs(
 ) -> Iterator[tuple[slice, Columns]]:
     request, cost = task.request, _cost(task.request, matrix)
     for_tiles = plan.smallest_tile_bytes(matrix, cost)
+    if threads := classwise.spare_threads(matrix, request, resources):
+        total, anova = classwise.by_class(matrix, request, threads)
+        return _finished(total, anova, slice(0, matrix.shape[1]), task, resources)
     if not request.whole_columns:
-        if _suits_classwise(matrix, cost, resources):
-            return _classwise(matrix, task, resources)
         for_columns = scan.smallest_column_bytes(matrix, cost)
         # Many classes of many features may not fit side by side, while a few columns do.
         if 2 * for_tiles <= resources.memory or for_tiles <= for_columns:
@@ -103,48 +109,21 @@ def _merged(
                 total = total or part.blank(task.request.classes)
                 total.add(part)
         if total is not None:
-            yield from _finished([total], band, task, resources)
+            yield from _finished(total, None, band, task, resources)
 
 
 def _finished(
-    parts: list[Summary], band: slice, task: _Task, resources: Resources
+    total: Summary, anova: Anova | None, band: slice, task: _Task, resources: Resources
 ) -> Iterator[tuple[slice, Columns]]:
-    """Merge and reduce the summaries of a band's rows, a cacheful of features at a time."""
-    classes = task.request.classes
+    """Reduce the summary of a band, a cacheful of features at a time."""
 
     def finish(run: slice) -> tuple[slice, Columns]:
-        total = parts[0].blank(classes, run.stop - run.start)
-        for part in parts:
-            total.add(part, run.start)
-        return slice(band.start + run.start, band.start + run.stop), task.finish(total)
+        part = total.of_features(run)
+        part.given_fit = anova.fit(run) if anova else None
+        return slice(band.start + run.start, band.start + run.stop), task.finish(part)
 
-    runs = plan.even_slices(band.stop - band.start, max(_REDUCED_CELLS // classes, 256))
-    return in_threads(finish, runs, resources.threads)
-
-
-def _suits_classwise(matrix: Matrix, cost: Cost, resources: Resources) -> bool:
-    if matrix.offsets is None or not (matrix.by_rows and matrix.resident):
-        return False
-    whole = (slice(0, matrix.shape[0]), slice(0, matrix.shape[1]))
-    # Each cut through a class adds a table of its own.
-    cuts = min(matrix.offsets[-1] / _CLASSWISE_VALUES, 64) * 56 * matrix.shape[1]
-    fits = plan.tile_bytes(matrix, cost, whole) + cuts <= resources.memory
-    return resources.client is None and bool(fits)
-
-
-def _classwise(
-    matrix: Matrix, task: _Task, resources: Resources
-) -> Iterator[tuple[slice, Columns]]:
-    """CSR in memory can be read class by class, so that a task has only a few classes' sums."""
-    assert matrix.offsets is not None
-    band = slice(0, matrix.shape[1])
-    block = matrix.read(slice(0, matrix.shape[0]), band)
-    everyone = task.request.everyone
-    codes = everyone.labels.repeat(everyone.sizes)
-    weights = np.append(0, np.diff(matrix.offsets)[everyone.rows].cumsum())
-
-    def summary_of(run: slice) -> Summary:
-        return Summary.of(block, Members.of(everyone.rows[run], codes[run]), task.request)
-
-    runs = split_by_weight(weights, max(_CLASSWISE_VALUES, weights[-1] // 64))
-    return _finished(list(in_threads(summary_of, runs, resources.threads)), band, task, resources)
+    room = min(_REDUCED_BYTES, resources.memory // 8)
+    runs = plan.even_slices(band.stop - band.start, max(room // _feature_bytes(task.request), 1))
+    return in_threads(
+        finish, runs, plan.threads_within(resources.memory / 4, room, resources.threads)
+    )

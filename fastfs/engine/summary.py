@@ -28,13 +28,14 @@ class Summary:
     #: How many values there are, and how many are not zero.
     presence: tuple[Array, Array] | None = None
     order: Columns = field(default_factory=dict)
-    design_fit: Fit | None = None
+    #: A fit that stands in for the moments.
+    given_fit: Fit | None = None
 
     @classmethod
     def of(cls, block: Block, members: Members, request: Request) -> Self:
         summary = cls(members.labels)
         if Need.MOMENTS in request.needs and request.design is not None:
-            summary.design_fit = fit_design(block, request.design)
+            summary.given_fit = fit_design(block, request.design)
         elif Need.MOMENTS in request.needs:
             rows = members.first_row + members.rows
             target = None if request.levels is None else request.target[rows]
@@ -66,31 +67,39 @@ class Summary:
 
     @property
     def has_fit(self) -> bool:
-        return self.moments is not None or self.design_fit is not None
+        return self.moments is not None or self.given_fit is not None
 
     @cached_property
     def fit(self) -> Fit:
         if self.moments is None:
-            assert self.design_fit is not None
-            return self.design_fit
+            assert self.given_fit is not None
+            return self.given_fit
         return fit_moments(self.moments)
 
-    def blank(self, classes: int, width: int | None = None) -> Self:
+    def blank(self, classes: int) -> Self:
         """A summary of no rows, for `add` to gather parts in."""
 
         def zeros(like: Array) -> Array:
-            return np.zeros((classes, *like.shape[1:-1], width or like.shape[-1]), like.dtype)
+            return np.zeros((classes, *like.shape[1:]), like.dtype)
 
         moments = None if self.moments is None else zeros(self.moments)
         presence = self.presence and (zeros(self.presence[0]), zeros(self.presence[1]))
         return type(self)(np.arange(classes), moments, presence)
 
-    def add(self, part: "Summary", start: int = 0) -> None:
-        """Merge in the summary of other rows, from its feature `start` on."""
+    def add(self, part: "Summary") -> None:
+        """Merge in the summary of other rows."""
         if self.moments is not None and part.moments is not None:
-            merge_tables(self.moments, frozen(part.labels, np.int64), part.moments, start)
+            merge_tables(self.moments, frozen(part.labels, np.int64), part.moments)
         for ours, theirs in zip(self.presence or (), part.presence or (), strict=True):
-            ours[part.labels] += theirs[:, start : start + ours.shape[1]]
+            first, last = part.labels[[0, -1]]
+            rows = slice(first, last + 1) if last - first < len(theirs) else part.labels
+            ours[rows] += theirs
+
+    def of_features(self, run: slice) -> Self:
+        """The mergeable summaries of some features, side by side in memory."""
+        moments = None if self.moments is None else self.moments[:, :, run].copy()
+        presence = self.presence and (self.presence[0][:, run], self.presence[1][:, run])
+        return type(self)(self.labels, moments, presence)
 
     def contrasted(self, request: Request) -> Self:
         """The two-group summaries of the request's contrasts, one after another as features."""

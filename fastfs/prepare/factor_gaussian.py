@@ -31,6 +31,8 @@ _VAGUE = 1e-4
 _LEAST_NOISE = 1e-8
 #: Features whose products of loadings are held at a time.
 _RUN = 1024
+#: Steps before the prior is fitted. Fitted to the random start, it would shrink real factors away.
+_FREE_STEPS = 3
 
 
 class FactorGaussian(Gaussian):
@@ -46,7 +48,7 @@ class FactorGaussian(Gaussian):
         self._heard = np.zeros((samples, factors, factors + 1))
         self._heard[:, :, -1] = 1e3 * generator(0).standard_normal((samples, factors))
         self._heard[:, :, :-1] = 1e3 * np.eye(factors)
-        self._misfits = [np.inf] * 3
+        self._misfits: list[float] = []
 
     def step(
         self,
@@ -76,10 +78,12 @@ class FactorGaussian(Gaussian):
                 heard += part[2]
         self.coefficients, self.loadings = np.split(weights, [fixed])
         self.noise, self._heard = noise, heard
-        self._prior = (self.loadings / noise) @ self.loadings.T / len(noise) + doubt
+        self._misfits.append(float(np.log(noise).mean()))
+        fitted = self._misfits[_FREE_STEPS:]
+        if fitted:
+            self._prior = (self.loadings / noise) @ self.loadings.T / len(noise) + doubt
         # The mean log variance follows the likelihood. Three steps see past a slow start.
-        self._misfits = [*self._misfits[-3:], float(np.log(noise).mean())]
-        return float(np.ptp(self._misfits)) / 3
+        return float(np.ptp(fitted[-4:])) / 3 if len(fitted) > 3 else np.inf
 
     def thinning(self, steps: int) -> int:
         """Many features pin the factors down, and given those the draws are independent."""

@@ -3,6 +3,8 @@
 from collections import Counter
 from collections.abc import Iterator
 
+import numpy as np
+
 from fastfs.data.dataset import Dataset
 from fastfs.errors import counted, warn
 from fastfs.ranking.result import Ranking
@@ -39,7 +41,7 @@ class Cautions:
         flaws = ranking.take_internal("_flaws")
         for flaw in _FLAWS if flaws is not None and flaws.any() else ():
             if flaw != NO_NOISE or _DIVIDED_BY_NOISE.intersection(ranking.scores):
-                self._flawed[flaw] = (flaws == flaw) | self._flawed.get(flaw, False)
+                self._flawed[flaw] = np.logical_or(flaws == flaw, self._flawed.get(flaw, False))
         for name in ranking.scores:
             shaky = ranking.take_internal(f"_{name}_shaky")
             if self._approximate and shaky is not None and shaky.any():

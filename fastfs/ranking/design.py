@@ -104,7 +104,7 @@ def _numbers_or_categories(values: Any, name: str) -> Array | Categories:
 def _terms(column: Array | Categories, rows: Array) -> Array:
     """`[term, sample]`: a number less its median, or an indicator for each level but the first."""
     if not isinstance(column, Categories):
-        return (column[rows] - np.median(column[rows]))[None]
+        return np.atleast_2d(column[rows] - np.median(column[rows]))
     levels = np.unique(column.codes[rows])
     if len(levels) > _MOST_TERMS:
         raise InputError(

@@ -60,7 +60,8 @@ class Scoring:
     def rank(
         self, dataset: Dataset, target: Target, design: Design | None, resources: Resources
     ) -> Ranking:
-        columns = self.scan(dataset, target.codes, resources, levels=target.levels, design=design)
+        request = {"levels": target.levels, "design": design, "fit_only": len(target.groups) > 2}
+        columns = self.scan(dataset, target.codes, resources, **request)
         ranking = self.ranking(columns, dataset, target, resources)
         ranking.options.update(design.options if design else {})
         return ranking

@@ -27,7 +27,7 @@ def adjust(p: Array, method: str = "bh") -> Array:
             corrected = corrected * (1 / place).sum()
         elif method == "storey" and tests:
             # With no large p at all, an estimate of no true nulls would make every q zero.
-            large = max(np.count_nonzero(ascending >= _STOREY_LAMBDA), 1)
+            large = max(int(np.count_nonzero(ascending >= _STOREY_LAMBDA)), 1)
             corrected = corrected * min(1, large / (tests * (1 - _STOREY_LAMBDA)))
     out = np.full(len(p), np.nan)
     out[order] = np.minimum(corrected, 1)

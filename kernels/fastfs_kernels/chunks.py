@@ -1,10 +1,31 @@
 """Undoing HDF5's filters, and putting chunks in their place."""
 
+import ctypes
+from typing import Any
+
+import numba
 import numpy as np
+from numba.types import ExternalFunction, int32, int64
 
 from fastfs_kernels.jit import Array, inline, kernel
 
 _MOST_VECTORS = 1024  # IOV_MAX
+
+
+def _interpreted_preadv(descriptor: int, vectors: int, count: int, position: int) -> int:
+    function = ctypes.CDLL(None).preadv
+    function.argtypes = [ctypes.c_int, ctypes.c_void_p, ctypes.c_int, ctypes.c_int64]
+    function.restype = ctypes.c_ssize_t
+    return int(function(descriptor, vectors, count, position))
+
+
+#: C's own, so that thousands of short reads need not each take the GIL. Linked by name, because
+#: a kernel that holds an address cannot be cached.
+_preadv: Any = (
+    _interpreted_preadv
+    if numba.config.DISABLE_JIT
+    else ExternalFunction("preadv", int64(int32, int64, int32, int64))
+)
 
 
 @inline
@@ -43,50 +64,39 @@ def place_chunks(chunks: Array, tops: Array, lefts: Array, out: Array) -> None:
 
 
 @kernel
-def list_pieces(
-    positions: Array, tops: Array, lefts: Array, shapes: tuple[int, int, int, int], size: int
-) -> Array:
-    """What `place_chunks` would copy, as rows of position, place and length, in bytes.
+def read_chunks(
+    descriptor: int,
+    positions: Array,
+    tops: Array,
+    lefts: Array,
+    chunk_shape: tuple[int, int],
+    out: Array,
+    waste: Array,
+) -> bool:
+    """`place_chunks` for unfiltered chunks at `positions` in a file, without a copy on the way.
 
-    `shapes` holds a chunk's and the block's, and `size` is that of a value.
+    `out` and `waste` are bytes, and widths count bytes. One call reads as many runs as lie close
+    together in the file, and what is between them goes to `waste`. False if a call fell short.
     """
-    tall, wide, height, width = shapes
-    count = 0
-    for chunk in range(len(positions)):
-        count += _overlap(tops[chunk], lefts[chunk], tall, wide, height, width)[2]
-    pieces, piece = np.empty((count, 3), np.int64), 0
+    (tall, wide), (height, width) = chunk_shape, out.shape
+    vectors = np.empty((_MOST_VECTORS, 2), np.int64)  # Address and length.
+    target, used, begin, end = np.int64(out.ctypes.data), 0, 0, 0
     for chunk in range(len(positions)):
         start, at, runs, length = _overlap(tops[chunk], lefts[chunk], tall, wide, height, width)
         for run in range(runs):
-            pieces[piece, 0] = positions[chunk] + (start + run * wide) * size
-            pieces[piece, 1], pieces[piece, 2] = (at + run * width) * size, length * size
-            piece += 1
-    return pieces
-
-
-@kernel
-def plan_calls(pieces: Array, target: int, room: int, waste: int, gap: int) -> tuple[Array, Array]:
-    """Group pieces into calls of `preadv`, given the address and size of two buffers.
-
-    Returns its vectors (address, length) and the calls (position, first vector, count, bytes).
-    What lies between two pieces of one call goes to `waste`.
-    """
-    vectors, calls = np.empty((2 * len(pieces), 2), np.int64), np.empty((len(pieces), 4), np.int64)
-    used, call, end = 0, -1, 0
-    for piece in range(len(pieces)):
-        position, place, length = pieces[piece, 0], pieces[piece, 1], pieces[piece, 2]
-        if place < 0 or length < 0 or place + length > room:
-            raise ValueError("a piece lies outside its block")
-        if call < 0 or not 0 <= position - end <= gap or used - calls[call, 1] > _MOST_VECTORS - 2:
-            call += 1
-            calls[call, 0], calls[call, 1] = position, used
-        elif position > end:
-            vectors[used, 0], vectors[used, 1] = waste, position - end
-            used += 1
-        vectors[used, 0], vectors[used, 1] = target + place, length
-        used, end = used + 1, position + length
-        calls[call, 2], calls[call, 3] = used - calls[call, 1], end - calls[call, 0]
-    return vectors, calls[: call + 1]
+            position = positions[chunk] + start + run * wide
+            if used and not (0 <= position - end <= len(waste) and used + 2 <= _MOST_VECTORS):
+                if _preadv(descriptor, vectors.ctypes.data, used, begin) != end - begin:
+                    return False
+                used = 0
+            if not used:
+                begin = position
+            elif position > end:
+                vectors[used, 0], vectors[used, 1] = waste.ctypes.data, position - end
+                used += 1
+            vectors[used, 0], vectors[used, 1] = target + at + run * width, length
+            used, end = used + 1, position + length
+    return bool(not used or _preadv(descriptor, vectors.ctypes.data, used, begin) == end - begin)
 
 
 @inline

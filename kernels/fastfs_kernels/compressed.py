@@ -2,19 +2,34 @@
 
 import numpy as np
 
-from fastfs_kernels.jit import Array, kernel
+from fastfs_kernels.jit import Array, inline, kernel
+from fastfs_kernels.lanes import prefetch
 
-CLEAN, DUPLICATES, OUT_OF_RANGE = range(3)
+ASCENDING, UNSORTED, DUPLICATES, OUT_OF_RANGE = range(4)
+_LINES_AHEAD, _VALUES_AHEAD = 4, 256
+
+
+@inline
+def entries_of(values: Array, indices: Array, offsets: Array, lines: Array, at: int) -> range:
+    """Where line `lines[at]` is stored. Later lines are fetched meanwhile: they lie anywhere."""
+    last = len(lines) - 1
+    prefetch(offsets, lines[min(at + 3 * _LINES_AHEAD, last)])
+    later = lines[min(at + _LINES_AHEAD, last)]
+    for entry in range(
+        offsets[later], min(offsets[later + 1], offsets[later] + _VALUES_AHEAD) + 7, 8
+    ):
+        prefetch(values, entry)
+        prefetch(indices, entry)
+    return range(np.uint64(offsets[lines[at]]), np.uint64(offsets[lines[at] + 1]))
 
 
 @kernel
 def inspect_indices(indices: Array, offsets: Array, size: int) -> int:
     """Tell whether indices lie in 0..size and appear once in a line. Offsets must be valid."""
-    low, high = np.int64(0), np.int64(0)
-    descents = 0
+    low = high = descents = 0
     used = indices[offsets[0] : offsets[-1]]
     if len(used) == 0:
-        return CLEAN
+        return ASCENDING
     earlier, later = used[:-1], used[1:]
     for i in range(len(later)):
         descents += later[i] <= earlier[i]
@@ -25,9 +40,9 @@ def inspect_indices(indices: Array, offsets: Array, size: int) -> int:
             if start > offsets[0]:
                 descents -= indices[start] <= indices[start - 1]
     if descents == 0:  # Every line ascends, so its ends bound it.
-        return OUT_OF_RANGE if low < 0 or high >= size else CLEAN
+        return OUT_OF_RANGE if low < 0 or high >= size else ASCENDING
 
-    verdict = CLEAN
+    verdict = UNSORTED
     last_line = np.zeros(size, np.int32)
     for line in range(len(offsets) - 1):
         for index in indices[offsets[line] : offsets[line + 1]]:
@@ -61,28 +76,70 @@ def deal_entries(
     for index in indices:
         starts[np.uint32(panel_of[np.uint32(index)] + 1)] += 1
     starts = np.cumsum(starts)
-    cursors = starts.astype(np.uint64)
+    cursors, words = starts.astype(np.uint64), entries.view(np.int32)
     for row in range(len(offsets) - 1):
         for at in range(np.uint64(offsets[row]), np.uint64(offsets[row + 1])):
             panel = np.uint32(panel_of[np.uint32(indices[at])])
             entry = entries[cursors[panel]]
             entry.row, entry.column, entry.value = first_row + row, indices[at], values[at]
             cursors[panel] += np.uint64(1)
+            # The processor follows only a few streams of writes by itself.
+            prefetch(words, np.int64(cursors[panel]) * (entries.itemsize // 4) + 48)
     return starts
 
 
 @kernel
 def entries_to_columns(
-    entries: Array, first_column: int, offsets: Array, values: Array, rows: Array
+    entries: Array, first_column: int, cursors: Array, ends: Array, values: Array, rows: Array
 ) -> bool:
-    """Fill the CSC arrays `values` and `rows` from entries. Return whether they fit `offsets`."""
-    bounds = offsets.astype(np.uint64)
-    cursors = bounds.copy()
+    """Append entries to CSC columns, at their `cursors`. Return whether all lie before `ends`."""
     for entry in entries:
         column = np.uint32(entry.column - first_column)
         at = cursors[column]
-        if at == bounds[column + np.uint32(1)]:
+        if at == ends[column]:
             return False
-        values[at], rows[at] = entry.value, entry.row
-        cursors[column] = at + np.uint64(1)
+        values[np.uint64(at)], rows[np.uint64(at)] = entry.value, entry.row
+        cursors[column] = at + 1
+    return True
+
+
+@kernel
+def find_panels(indices: Array, offsets: Array, panel_of: Array, starts: Array) -> None:
+    """Fill `starts[panel, row]` for rows whose indices ascend. The last line gets their ends."""
+    last = np.empty(len(starts), np.int32)
+    for row in range(len(offsets) - 1):
+        for panel in range(len(last)):
+            last[panel] = offsets[row]
+        for at in range(np.uint64(offsets[row]), np.uint64(offsets[row + 1])):
+            last[np.uint32(panel_of[np.uint32(indices[at])] + 1)] = at + np.uint64(1)
+        start = last[0]
+        for panel in range(len(last)):
+            starts[panel, row] = start = max(start, last[panel])
+
+
+@kernel
+def rows_to_columns(
+    stored: Array,
+    indices: Array,
+    spans: Array,
+    corner: tuple[int, int],
+    cursors: Array,
+    ends: Array,
+    values: Array,
+    rows: Array,
+) -> bool:
+    """`entries_to_columns`, straight from the `spans[start or stop, row]` of CSR rows."""
+    starts, stops = spans[0], spans[1]
+    for row in range(len(starts)):
+        later = min(row + 2 * _LINES_AHEAD, len(starts) - 1)
+        for entry in range(starts[later], stops[later] + 15, 16):
+            prefetch(stored, entry)
+            prefetch(indices, entry)
+        for entry in range(np.uint32(starts[row]), np.uint32(stops[row])):
+            column = np.uint32(indices[entry] - corner[1])
+            if column >= len(ends) or cursors[column] == ends[column]:
+                return False
+            at = np.uint64(cursors[column])
+            values[at], rows[at] = stored[entry], corner[0] + row
+            cursors[column] += 1
     return True

@@ -14,6 +14,7 @@ N, AVERAGE, EFFECT, LEVERAGE, EXPLAINED, EXPLAINED_DF, RESIDUAL, RESIDUAL_DF = r
 FIT_FIELDS = 8
 #: What can be unusual about a fit.
 SOUND, INFINITE, OUT_OF_RANGE, NO_NOISE = range(4)
+_ROUNDING = 2e-15
 
 
 @kernel
@@ -33,11 +34,10 @@ def fit_two_groups(table: Array, out: Array) -> None:
 
 
 @kernel
-def fit_classes(table: Array, out: Array) -> None:
-    """One-way analysis of variance, into the zeroed `out`. It has no single effect."""
-    n, mean, step, leverage = out[N], out[AVERAGE], out[EFFECT], out[LEVERAGE]
-    between, groups, within = out[EXPLAINED], out[EXPLAINED_DF], out[RESIDUAL]
-    shift = out[RESIDUAL_DF]  # Borrowed until the end.
+def add_classes(table: Array, sums: Array) -> None:
+    """Add whole classes to the running `[field, feature]` sums of an analysis of variance."""
+    n, shift, mean, step, between = sums[0], sums[1], sums[2], sums[3], sums[4]
+    groups, within = sums[5], sums[6]
     for label in range(len(table)):
         count, their_shift = table[label, COUNT], table[label, SHIFT]
         their_mean, squares = table[label, MEAN], table[label, SQUARES]
@@ -53,10 +53,6 @@ def fit_classes(table: Array, out: Array) -> None:
             n[j], groups[j] = n[j] + count[j], groups[j] + (1.0 if count[j] else 0.0)
         for j in range(len(n)):
             within[j] += squares[j]
-    for j in range(len(n)):
-        leverage[j] = np.nan
-    for j in range(len(n)):
-        mean[j], shift[j], groups[j] = mean[j] + shift[j], n[j] - groups[j], groups[j] - 1
 
 
 @kernel
@@ -69,9 +65,7 @@ def fit_line(moments: Array, out: Array) -> None:
         out[N, j], out[AVERAGE, j] = moments[COUNT, j], moments[SHIFT, j] + moments[MEAN, j]
         out[EFFECT, j], out[LEVERAGE, j] = slope, 1 / spread
         out[EXPLAINED, j], out[EXPLAINED_DF, j] = explained, spread > 0
-        out[RESIDUAL, j] = (
-            0.0 if total - explained < 2e-15 * total else total - explained
-        )  # Rounding.
+        out[RESIDUAL, j] = 0.0 if total - explained < _ROUNDING * total else total - explained
         out[RESIDUAL_DF, j] = moments[COUNT, j] - 1 - (spread > 0)
 
 

@@ -14,6 +14,8 @@ from numba.core.caching import FunctionCache, IndexDataCacheFile
 from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
+#: A Python or NumPy integer. Kernels cast theirs, to drop checks for negative indices.
+Integer: TypeAlias = Any
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # No fastmath: it breaks isnan and moves bin edges.

@@ -173,12 +173,12 @@ def repeat(number: Any) -> Lanes:
 
 @_primitive(_same, _extreme("<"))
 def least(left: Lanes, right: Lanes) -> Lanes:
-    return np.where(left < right, left, right).astype(left.dtype)
+    return choose(left < right, left, right)
 
 
 @_primitive(_same, _extreme(">"))
 def greatest(left: Lanes, right: Lanes) -> Lanes:
-    return np.where(left > right, left, right).astype(left.dtype)
+    return choose(left > right, left, right)
 
 
 def _interleave(call: _Call) -> Any:
@@ -201,7 +201,7 @@ def _choose(call: _Call) -> Any:
 
 @_primitive(lambda mask, chosen, other: _same(chosen, other), _choose)
 def choose(mask: Lanes, chosen: Lanes, other: Lanes) -> Lanes:
-    return np.where(mask, chosen, other).astype(chosen.dtype)
+    return np.asarray(np.where(mask, chosen, other), chosen.dtype)
 
 
 def _convert(call: _Call) -> Any:

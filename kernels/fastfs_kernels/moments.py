@@ -157,51 +157,50 @@ def gappy_cross_moments(flat: Array, starts: Array, target: Array, out: Array) -
 
 
 @helper
-def _merge(into: Array, other: Array, start: int) -> None:
-    """Add one class's `[field, start:]` to another's, by Chan's formulas."""
+def _merge(into: Array, other: Array) -> None:
+    """Add one class's `[field, feature]` to another's, by Chan's formulas."""
     count = into[COUNT]
     seen = 0
     for j in range(len(count)):
         seen += count[j] > 0
     for field in range(0 if seen else len(into)):
-        ours_all, theirs_all = into[field], other[field, start:]
+        ours_all, theirs_all = into[field], other[field]
         for j in range(len(count)):
             ours_all[j] = theirs_all[j]
     for j in range(len(count) if seen else 0):
-        at = np.uint64(start + j)
-        ours, theirs = count[j], other[COUNT, at]
+        ours, theirs = count[j], other[COUNT, j]
         if ours == 0:
             for field in range(len(into)):
-                into[field, j] = other[field, at]
+                into[field, j] = other[field, j]
         elif theirs > 0:
             share = theirs / (ours + theirs)
-            step = (other[SHIFT, at] - into[SHIFT, j]) + (other[MEAN, at] - into[MEAN, j])
+            step = (other[SHIFT, j] - into[SHIFT, j]) + (other[MEAN, j] - into[MEAN, j])
             count[j] += theirs
             into[MEAN, j] += step * share
-            into[SQUARES, j] += other[SQUARES, at] + step * step * ours * share
+            into[SQUARES, j] += other[SQUARES, j] + step * step * ours * share
             if len(into) == TARGET_FIELDS:
-                y_step = other[TARGET_MEAN, at] - into[TARGET_MEAN, j]
+                y_step = other[TARGET_MEAN, j] - into[TARGET_MEAN, j]
                 into[TARGET_MEAN, j] += y_step * share
-                into[TARGET_SQUARES, j] += other[TARGET_SQUARES, at] + y_step**2 * ours * share
-                into[CROSS, j] += other[CROSS, at] + step * y_step * ours * share
+                into[TARGET_SQUARES, j] += other[TARGET_SQUARES, j] + y_step**2 * ours * share
+                into[CROSS, j] += other[CROSS, j] + step * y_step * ours * share
 
 
 @kernel
-def merge_tables(into: Array, labels: Array, other: Array, start: int) -> None:
-    """Add `other`, which holds the classes `labels`, from its feature `start` on."""
+def merge_tables(into: Array, labels: Array, other: Array) -> None:
+    """Add `other`, which holds the classes `labels`."""
     for place in range(len(labels)):
-        _merge(into[labels[place]], other[place], start)
+        _merge(into[labels[place]], other[place])
 
 
 @kernel
 def pool_the_rest(table: Array, out: Array) -> None:
     """Fill the zeroed `out[c]` with the moments of all classes but c, for the first few classes."""
-    both, start = np.zeros((2, table.shape[1], table.shape[2])), np.int64(0)
+    both = np.zeros((2, table.shape[1], table.shape[2]))
     before, after = both[0], both[1]
     for label in range(len(table) - 1, -1, -1):
         if label < len(out):
-            _merge(out[label], after, start)
-        _merge(after, table[label], start)
+            _merge(out[label], after)
+        _merge(after, table[label])
     for label in range(len(out)):
-        _merge(out[label], before, start)
-        _merge(before, table[label], start)
+        _merge(out[label], before)
+        _merge(before, table[label])

@@ -8,7 +8,7 @@ that takes: 9 for two sorted halves, 12 for a bitonic sequence.
 
 import numpy as np
 
-from fastfs_kernels.jit import Array, helper, inline
+from fastfs_kernels.jit import Array, Integer, helper, inline
 from fastfs_kernels.lanes import LANES, Lanes, greatest, least, load, store
 
 #: Rows that fit in the level-1 cache.
@@ -53,7 +53,7 @@ def _sort_fours(keys: Array, start: int, stop: int) -> None:
 
 
 @helper
-def _start_merges(keys: Array, start: int, stop: int, span: int) -> None:
+def _start_merges(keys: Array, start: Integer, stop: int, span: int) -> None:
     """In each run of `span` rows, merge combs of the first half with their mirror images."""
     step = span // 8 * LANES
     for run in range(start, stop - 4 * step, 8 * step):
@@ -80,7 +80,7 @@ def _sort_bitonic(keys: Array, at: int, step: int) -> None:
 
 
 @helper
-def _continue_merges(keys: Array, start: int, stop: int, span: int) -> None:
+def _continue_merges(keys: Array, start: Integer, stop: int, span: int) -> None:
     """Sort the combs of each bitonic run of `span` rows, which leaves runs an eighth as long."""
     step = span // 8 * LANES
     if step <= LANES:

@@ -6,6 +6,7 @@ The arguments are laid out as in `moments` and `sparse_moments`. A NaN counts in
 import numpy as np
 
 from fastfs_kernels.binning import information
+from fastfs_kernels.compressed import entries_of
 from fastfs_kernels.jit import Array, kernel
 
 
@@ -32,11 +33,12 @@ def csr_presence(
 ) -> None:
     for label in range(len(nonzero)):
         found = nonzero[label]
-        for row in members[bounds[label] : bounds[label + 1]]:
-            for at in range(np.uint64(offsets[row]), np.uint64(offsets[row + 1])):
-                found[np.uint32(indices[at])] += values[at] != 0
-                if values[at] != values[at]:
-                    gaps[label, indices[at]] += 1
+        for member in range(bounds[label], bounds[label + 1]):
+            for at in entries_of(values, indices, offsets, members, member):
+                found[np.uint32(indices[at])] += 1
+                if not abs(float(values[at])) > 0:
+                    found[indices[at]] -= values[at] == 0
+                    gaps[label, indices[at]] += values[at] != 0
 
 
 @kernel

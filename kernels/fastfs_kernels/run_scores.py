@@ -157,7 +157,7 @@ def mutual_information(
 def _positives_by_run(runs: Runs, column: int, totals: Array, positives: Array) -> tuple[int, int]:
     """Count label 1 in each run. Return how many values have label 0, and label 1."""
     _, sizes, labels, run_of = _column(runs, column)
-    others, marked = np.int64(totals[0]), np.int64(totals[1])
+    others, marked = totals[0], totals[1]
     for label in _missing_labels(runs, column):
         others, marked = others - (1 - label), marked - label
     for run in range(len(sizes)):

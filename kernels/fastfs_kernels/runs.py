@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastfs_kernels.jit import Array, helper, kernel
+from fastfs_kernels.jit import Array, Integer, helper, kernel
 from fastfs_kernels.sort_keys import sorted_column
 
 
@@ -31,7 +31,7 @@ class Runs(NamedTuple):
 
 
 @helper
-def _add_runs(ordered: Array, run: int, values: Array, sizes: Array, run_of: Array) -> int:
+def _add_runs(ordered: Array, run: Integer, values: Array, sizes: Array, run_of: Array) -> Integer:
     """Append the runs of some sorted values, starting at number `run`. Return the next number."""
     if len(ordered) == 0:
         return run

@@ -104,9 +104,8 @@ def _by_counting(
 ) -> int:
     largest = 0
     for at in range(len(column)):
-        value = np.uint8(column[at])
-        ends[value] += labels[at] >= 0
-        largest = max(largest, np.int64(value))
+        ends[np.uint8(column[at])] += labels[at] >= 0
+        largest = max(largest, int(column[at]))
     count = 0
     for value in range(1, largest + 1):
         count, ends[value] = count + ends[value], count

@@ -1,53 +1,83 @@
 """The tables of `moments` from CSR or CSC arrays, in time that follows the stored values.
 
-Stored values are summed around the first of them. The implicit zeros then join as a group of
-their own, so neither a rare word nor a column far from zero loses digits.
+Stored values are summed around one of the feature's values, in a slot of four adjacent numbers.
+The implicit zeros then join as a group of their own, so neither a rare word nor a column far
+from zero loses digits.
 """
 
 import numpy as np
 
-from fastfs_kernels.jit import Array, inline, kernel
-from fastfs_kernels.moments import COUNT, MEAN, SHIFT, SQUARES
+from fastfs_kernels.compressed import entries_of
+from fastfs_kernels.jit import Array, Integer, helper, inline, kernel
+from fastfs_kernels.moments import CLASS_FIELDS, COUNT, MEAN, SHIFT, SQUARES
 
 
 @inline
-def _add(sums: Array, slot: int, value: float) -> None:
-    shift = sums[slot, SHIFT] if sums[slot, COUNT] else value
-    sums[slot, COUNT] += 1
-    sums[slot, SHIFT] = shift
-    sums[slot, MEAN] += value - shift
-    sums[slot, SQUARES] += (value - shift) ** 2
+def _add(sums: Array, slot: Integer, value: float) -> None:
+    at = np.int64(np.uint32(slot)) * CLASS_FIELDS
+    gap = value - sums[at + SHIFT]
+    sums[at + COUNT] += 1
+    sums[at + MEAN] += gap
+    sums[at + SQUARES] += gap * gap
 
 
 @inline
-def _settle(sums: Array, slot: int, count: int, table: Array, label: int, feature: int) -> None:
-    """Move one slot's sums to the table, as the moments of `count` values."""
-    stored, shift, total = sums[slot, COUNT], sums[slot, SHIFT], sums[slot, MEAN]
-    mean = total / max(stored, 1.0)
-    squares = 0.0 if sums[slot, SQUARES] < total * mean else sums[slot, SQUARES] - total * mean
-    if stored < count:
-        overall = (shift + mean) * (stored / count)
-        shift, mean, squares = 0.0, overall, squares + (shift + mean) * overall * (count - stored)
-    table[label, COUNT, feature], table[label, SHIFT, feature] = count, shift
-    table[label, MEAN, feature], table[label, SQUARES, feature] = mean, squares
-    sums[slot, COUNT] = sums[slot, SHIFT] = sums[slot, MEAN] = sums[slot, SQUARES] = 0
+def _settled(sums: Array, slot: int, count: int) -> tuple[float, float, float]:
+    """A slot's shift, mean and squares, once zeros have made up `count` values."""
+    at = np.int64(np.uint32(slot)) * CLASS_FIELDS
+    stored, total, squares = sums[at + COUNT], sums[at + MEAN], sums[at + SQUARES]
+    shift, mean = sums[at + SHIFT] if stored else 0.0, total / max(stored, 1.0)
+    squares = 0.0 if squares < total * mean else squares - total * mean
+    overall = (shift + mean) * (stored / count)
+    with_zeros = squares + (shift + mean) * overall * (count - stored)
+    full = stored == count
+    return shift if full else 0.0, mean if full else overall, squares if full else with_zeros
+
+
+@helper
+def _start_class(
+    values: Array, indices: Array, offsets: Array, members: Array, sums: Array
+) -> None:
+    """Clear the slots, and shift each by the first value that is not missing, stored or zero."""
+    for at in range(len(sums)):
+        sums[at] = 0
+    for member in range(len(members)):
+        lacking = False
+        for at in range(offsets[members[member]], offsets[members[member] + 1]):
+            slot = np.int64(indices[at]) * CLASS_FIELDS
+            if sums[slot + MEAN] == member:  # It counts the NaNs so far.
+                gap = values[at] != values[at]
+                sums[slot + SHIFT], sums[slot + MEAN] = 0 if gap else values[at], gap * (member + 1)
+                lacking |= gap
+        if not lacking:
+            break
+    for at in range(MEAN, len(sums), CLASS_FIELDS):
+        sums[at] = 0
+
+
+@helper
+def _settle_class(sums: Array, missing: Array, size: int, out: Array) -> None:
+    count, shift, mean, squares = out[COUNT], out[SHIFT], out[MEAN], out[SQUARES]
+    for j in range(len(count)):
+        count[j], missing[j] = size - missing[j], 0
+    for j in range(len(count)):
+        shift[j], mean[j], squares[j] = _settled(sums, j, count[j])
 
 
 @kernel
 def csr_moments(
     values: Array, indices: Array, offsets: Array, members: Array, bounds: Array, table: Array
 ) -> None:
-    sums, missing = np.zeros((table.shape[2], 4)), np.zeros(table.shape[2], np.int32)
+    sums, missing = np.empty(table.shape[2] * CLASS_FIELDS), np.zeros(table.shape[2], np.int32)
     for label in range(len(table)):
-        for row in members[bounds[label] : bounds[label + 1]]:
-            for at in range(np.uint64(offsets[row]), np.uint64(offsets[row + 1])):
+        _start_class(values, indices, offsets, members[bounds[label] : bounds[label + 1]], sums)
+        for member in range(bounds[label], bounds[label + 1]):
+            for at in entries_of(values, indices, offsets, members, member):
                 if values[at] == values[at]:
-                    _add(sums, np.uint32(indices[at]), np.float64(values[at]))
+                    _add(sums, indices[at], values[at])
                 else:
                     missing[indices[at]] += 1
-        for j in range(len(missing)):
-            _settle(sums, j, bounds[label + 1] - bounds[label] - missing[j], table, label, j)
-            missing[j] = 0
+        _settle_class(sums, missing, bounds[label + 1] - bounds[label], table[label])
 
 
 @kernel
@@ -55,17 +85,22 @@ def csc_moments(
     values: Array, rows: Array, offsets: Array, codes: Array, sizes: Array, table: Array
 ) -> None:
     """Row i is in class `codes[i]`, or in none if that is negative."""
-    sums, missing = np.zeros((len(sizes) + 1, 4)), np.zeros(len(sizes) + 1, np.int32)
+    sums, missing = np.empty((len(sizes) + 1) * CLASS_FIELDS), np.empty(len(sizes) + 1, np.int32)
     for j in range(table.shape[2]):
+        sums[:], missing[:] = 0, 0
         for at in range(np.uint64(offsets[j]), np.uint64(offsets[j + 1])):
             slot = np.uint32(codes[np.uint32(rows[at])] + 1)
-            if values[at] == values[at]:
-                _add(sums, slot, np.float64(values[at]))
-            else:
+            if values[at] != values[at]:
                 missing[slot] += 1
+                continue
+            if sums[np.int64(slot) * CLASS_FIELDS + COUNT] == 0:
+                sums[np.int64(slot) * CLASS_FIELDS + SHIFT] = values[at]
+            _add(sums, slot, values[at])
         for label in range(len(sizes)):
-            _settle(sums, label + 1, sizes[label] - missing[label + 1], table, label, j)
-            missing[label + 1] = 0
+            table[label, COUNT, j] = count = sizes[label] - missing[label + 1]
+            shift, mean, squares = _settled(sums, label + 1, count)
+            table[label, SHIFT, j], table[label, MEAN, j] = shift, mean
+            table[label, SQUARES, j] = squares
 
 
 @kernel

@@ -13,7 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
 
-from fastfs.data.hdf5 import from_h5py, open_hdf5, positioned, raw
+from fastfs.data.hdf5 import from_h5py, open_hdf5, raw
 from fastfs_kernels.chunks import fletcher32
 
 FILTERS = [
@@ -79,7 +79,7 @@ def test_many_pieces_and_long_gaps(tmp_path, chunks, monkeypatch):
     with open_hdf5(write(tmp_path / "x.h5", values, chunks=chunks)) as dataset:
         for tile in (np.s_[1:1499, 7:4990], np.s_[0:1500, 290:310]):
             np.testing.assert_array_equal(dataset.matrix.read(*tile), values[tile])
-        monkeypatch.setattr(positioned, "_preadv", lambda: lambda *_: -1)  # Interrupted.
+        monkeypatch.setattr("fastfs_kernels.chunks.read_chunks", lambda *_: False)  # Interrupted.
         np.testing.assert_array_equal(dataset.matrix.read(*tile), values[tile])
 
 

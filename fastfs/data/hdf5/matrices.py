@@ -9,8 +9,7 @@ import numpy as np
 from fastfs.data.blocks import native_dtype
 from fastfs.data.hdf5.access import filter_name, filters_of
 from fastfs.data.hdf5.columns import attribute, read_vector
-from fastfs.data.hdf5.positioned import GAP_BYTES
-from fastfs.data.hdf5.raw import BATCH_BYTES
+from fastfs.data.hdf5.raw import BATCH_BYTES, GAP_BYTES
 from fastfs.data.hdf5.stored import ProcessLock, StoredArray
 from fastfs.data.matrix import CompressedMatrix, Matrix, check_shape
 from fastfs.errors import InputError
@@ -20,8 +19,8 @@ from fastfs.types import Array, Block
 _SUSPECT_CELLS, _CELLS_PER_BYTE = 10**11, 10**5
 #: What a read spends on keeping track of each chunk.
 _BYTES_PER_CHUNK = 300
-#: A part of a row is worth a read of its own from this size.
-_LONG_ROW_BYTES = 1 << 14
+#: A part of a row is worth a read of its own from a page on, the least that a disk delivers.
+_LONG_ROW_BYTES = 1 << 12
 _SPARSE_PARTS = ("data", "indices", "indptr")
 
 

@@ -16,6 +16,8 @@ from fastfs.types import Array
 BATCH_BYTES = 1 << 20
 #: Unfiltered chunks with rows this long go from the file to their place without another copy.
 DIRECT_BYTES = 1 << 10
+#: A gap up to this size is cheaper to read through than to skip with another call.
+GAP_BYTES = 1 << 13
 #: Each chunk takes 17 bytes of index. A dataset with more is left to h5py.
 MOST_CHUNKS = 1 << 21
 _UNWRITTEN = -1
@@ -140,21 +142,28 @@ class RawReader:
 
         same_width = out.shape[1] == wide and columns.start % wide == 0
         if not self._filtered and (same_width or wide * out.itemsize >= DIRECT_BYTES):
-            from fastfs_kernels.chunks import list_pieces
-
-            pieces = list_pieces(positions, tops, lefts, (tall, wide, *out.shape), out.itemsize)
-            self._file.read_scattered(pieces, out)
+            self._read_directly(positions, tops, lefts, out)
         elif not self._filtered and self._chunk_bytes > BATCH_BYTES:
             self._read_in_bands(positions, tops, lefts, out)
         else:
             self._read_in_batches(positions, sizes[order], masks[order], tops, lefts, out)
         return out
 
+    def _read_directly(self, positions: Array, tops: Array, lefts: Array, out: Array) -> None:
+        from fastfs_kernels.chunks import read_chunks
+
+        (tall, wide), size = self._chunk, out.itemsize
+        places = positions, tops, lefts * size, (tall, wide * size)
+        waste = np.empty(GAP_BYTES, np.uint8)
+        if not read_chunks(self.descriptor, *places, out.view(np.uint8), waste):
+            # The slow way finishes an interrupted call, or raises the right error.
+            self._read_in_bands(positions, tops, lefts, out)
+
     def _read_in_bands(self, positions: Array, tops: Array, lefts: Array, out: Array) -> None:
         """Of a tall unfiltered chunk only the rows that are wanted are read, a few at a time."""
         tall, wide = self._chunk
         row_bytes = wide * out.itemsize
-        step = min(BATCH_BYTES // row_bytes, len(out))
+        step = min(max(1, BATCH_BYTES // row_bytes), len(out))
         staging = np.empty(step * row_bytes, np.uint8).data
         for chunk, (position, top) in enumerate(
             zip(positions.tolist(), tops.tolist(), strict=True)

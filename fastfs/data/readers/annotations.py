@@ -59,7 +59,7 @@ def _one_spelling(counts: Counter[str], what: str) -> dict[str, str]:
     for label, _ in counts.most_common():
         if label not in MISSING:
             alike[" ".join(normalize("NFKC", label).casefold().split()).rstrip(".")].append(label)
-    spelling = {}
+    spelling: dict[str, str] = {}
     for folded, labels in alike.items():
         distinct = len(alike) == 1 or _GENOTYPE.fullmatch(folded)
         spelling |= {label: label if distinct else labels[0] for label in labels}

@@ -108,7 +108,8 @@ def _put_aside(
     def fetch(features: Array) -> Array:
         values = np.empty((len(features), height))
         for feature, row in zip(features.tolist(), values, strict=True):
-            store.fetch(*places[feature], row)
+            ticket, start = places[feature]
+            store.fetch(ticket, start, row)
         return values
 
     return fetch

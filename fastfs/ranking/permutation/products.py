@@ -48,7 +48,8 @@ class Products:
             from scipy.stats import rankdata
 
             ranks: Array = 2 * rankdata(values, axis=1, nan_policy="omit") - 1
-            return ranks - np.count_nonzero(values == values, axis=1, keepdims=True)
+            ranks -= np.count_nonzero(values == values, axis=1, keepdims=True)
+            return ranks
         if needs == Need.PRESENCE:
             return np.where(values == values, values != 0, np.nan)
         values = np.array(values, np.float64, order="C")
@@ -68,7 +69,7 @@ class Products:
             values = self.target.levels[arranged.T]
             return [values - values.mean(axis=0)]
         labels = range(1, len(self.target.groups))
-        return [(label == arranged.T).astype(np.float64) for label in labels]
+        return [np.equal(arranged.T, label).astype(np.float64) for label in labels]
 
     def strengths(self, values: Array, weights: list[Array]) -> Array:
         """`[feature, arrangement]`, from prepared values."""

@@ -1,0 +1,62 @@
+"""Summarising CSR in memory one class after another, so that the sums stay in cache."""
+
+from itertools import groupby, pairwise
+
+import numpy as np
+
+from fastfs.data.matrix import Matrix, split_by_weight
+from fastfs.engine.fit import Anova
+from fastfs.engine.plan import Cost, read_bytes
+from fastfs.engine.request import Members, Need, Request
+from fastfs.engine.resources import Resources
+from fastfs.engine.summary import Summary
+from fastfs.engine.threads import in_threads
+
+_TASK_VALUES, _MOST_CUTS = 1 << 20, 64
+#: Bytes for each feature: a thread's sums, and the two results that it may have under way.
+_TASK_BYTES = 200
+_MOST_CLASSES = 2000
+
+
+def spare_threads(matrix: Matrix, request: Request, resources: Resources) -> int:
+    """How many threads have room to go class by class. None do if the layout is against it."""
+    if matrix.offsets is None or not (matrix.by_rows and matrix.resident):
+        return 0
+    if request.whole_columns or request.classes > _MOST_CLASSES or resources.client is not None:
+        return 0
+    per_class = 56 * (Need.MOMENTS in request.needs and not request.fit_only)
+    per_class += 8 * (Need.PRESENCE in request.needs)
+    totals = Cost(read_bytes(matrix), request.classes * per_class / 2 + 48, per_sample=16)
+    spare = resources.memory * 0.75 - totals.of(*matrix.shape, matrix.offsets[-1])
+    return max(0, min(resources.threads, int(spare // (_TASK_BYTES * matrix.shape[1]))))
+
+
+def by_class(matrix: Matrix, request: Request, threads: int) -> tuple[Summary, Anova | None]:
+    """The summary of all features. With `fit_only`, its moments have gone into the analysis."""
+    assert matrix.offsets is not None
+    height, width = matrix.shape
+    block, everyone = matrix.read(slice(0, height), slice(0, width)), request.everyone
+    weights = np.append(0, np.diff(matrix.offsets)[everyone.rows].cumsum())
+    most = max(_TASK_VALUES, weights[-1] // _MOST_CUTS)
+    tasks = [
+        Members.of_class(everyone.rows[start:stop][run], label)
+        for label, (start, stop) in enumerate(pairwise(everyone.bounds))
+        for run in split_by_weight(weights[start : stop + 1], most)
+    ]
+    parts = in_threads(lambda members: Summary.of(block, members, request), tasks, threads)
+    anova = Anova(width) if request.fit_only and Need.MOMENTS in request.needs else None
+    total = None
+    for labels, pieces in groupby(parts, lambda part: part.labels):
+        own = next(pieces)
+        own.labels = np.zeros_like(labels)
+        for piece in pieces:
+            piece.labels = own.labels
+            own.add(piece)
+        if anova and own.moments is not None:
+            anova.add(own.moments)
+            own.moments = None
+        own.labels = labels
+        total = total or own.blank(request.classes)
+        total.add(own)
+    assert total is not None
+    return total, anova
