@@ -1,0 +1,100 @@
+"""Any layout, under any budget that is accepted, gives the result of an array in memory."""
+
+import re
+import tracemalloc
+from functools import cache
+
+import anndata
+import h5py
+import numpy as np
+import pytest
+from scipy import sparse
+
+import fastfs
+from tests import twins
+
+pytestmark = pytest.mark.filterwarnings("ignore::fastfs.FastfsWarning")
+
+HEIGHT, WIDTH = 900, 1100
+X = twins.awkward_matrix(0, HEIGHT, WIDTH, "f4", 0.02)
+CHUNKS = {"contiguous": None, "square": (64, 64), "rows": (1, WIDTH), "columns": (HEIGHT, 1)}
+LAYOUTS = [*CHUNKS, "csr file", "csc file", "c", "fortran", "csr", "csc"]
+JOBS = {
+    "moments": (2, {"scores": "t,chi2"}),
+    "classes": (9, {"scores": "f,info_gain"}),
+    "order": (2, {"scores": "t,auc,mi,stump"}),
+    "design": (2, {"covariates": np.arange(HEIGHT) % 7}),
+    "continuous": (300, {"scores": "r"}),
+}
+
+
+@pytest.fixture(scope="module")
+def sources(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("layouts")
+    found = {"c": X, "fortran": np.asfortranarray(X)}
+    for name, chunks in CHUNKS.items():
+        found[name] = folder / f"{name}.h5"
+        with h5py.File(found[name], "w") as file:
+            file.create_dataset("X", data=X, chunks=chunks, compression=chunks and 1)
+    for name in ("csr", "csc"):
+        found[name] = sparse.csr_matrix(X).asformat(name)
+        found[f"{name} file"] = folder / f"{name}.h5ad"
+        anndata.AnnData(found[name]).write_h5ad(found[f"{name} file"])
+    return found
+
+
+def run(data, job, **resources):
+    classes, options = JOBS[job]
+    return fastfs.rank(data, twins.shuffled_labels(0, HEIGHT, classes), **options, **resources)
+
+
+@cache
+def expected(job):
+    return run(X, job)
+
+
+def assert_same(ranking, job):
+    for column in (*ranking.scores, "n"):
+        twins.assert_close(ranking[column], expected(job)[column], column)
+
+
+@pytest.mark.parametrize("job", JOBS)
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_the_smallest_budget_named_is_enough(sources, layout, job):
+    with pytest.raises(fastfs.InputError, match="too small") as refusal:
+        run(sources[layout], job, memory=1000)
+    number, unit = re.search(r'memory="(\d+)(\w+)"', str(refusal.value)).groups()
+    assert_same(run(sources[layout], job, memory=number + unit), job)
+    with pytest.raises(fastfs.InputError, match="too small"):
+        run(sources[layout], job, memory=f"{int(number) - 2}{unit}")
+
+
+@pytest.mark.parametrize("job", JOBS)
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_memory_stays_within_the_budget(sources, layout, job):
+    budget, result = 2_000_000, 400 * WIDTH
+    assert_same(run(sources[layout], job, memory=budget), job)  # Compiles and imports too.
+    tracemalloc.start()
+    run(sources[layout], job, memory=budget)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < budget + result
+
+
+@pytest.mark.parametrize("job", JOBS)
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_threads_change_no_bit(sources, layout, job):
+    for memory in ("3MB", "1GB"):
+        one, five = (run(sources[layout], job, memory=memory, threads=n) for n in (1, 5))
+        assert_same(one, job)
+        for column in one:
+            np.testing.assert_array_equal(one[column], five[column], column)
+
+
+def test_spill_files_go_to_tmpdir_and_leave_nothing(sources, tmp_path, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    assert_same(run(sources["rows"], "order", memory="1MB"), "order")
+    assert list(tmp_path.iterdir()) == []
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "absent"))
+    with pytest.raises(fastfs.InputError, match="TMPDIR"):
+        run(sources["rows"], "order", memory="1MB")

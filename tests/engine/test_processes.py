@@ -1,0 +1,95 @@
+"""The engine among other threads and processes."""
+
+import multiprocessing
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import fastfs
+from fastfs.engine.threads import in_threads
+from tests import twins
+
+X = np.random.default_rng(0).normal(size=(60, 40_000))
+SMALL_JOB = """
+import fastfs
+t = fastfs.rank([[1.0], [2], [3], [5], [6], [7]], [0, 0, 0, 1, 1, 1], scores="t")["t"][0]
+assert abs(t - 24**0.5) < 1e-12
+"""
+
+
+def scores(seed):
+    ranking = fastfs.rank(X, twins.shuffled_labels(seed, len(X)), threads=2)
+    return np.array([ranking[column] for column in ranking])
+
+
+def python(code, **environment):
+    return subprocess.Popen([sys.executable, "-c", code], env=os.environ | environment)
+
+
+def test_calls_from_several_threads():
+    with ThreadPoolExecutor(6) as pool:
+        found = list(pool.map(scores, range(12)))
+    np.testing.assert_array_equal(found, list(map(scores, range(12))))
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_calls_from_a_forked_child():
+    expected = [scores(0), scores(1)]
+    with multiprocessing.get_context("fork").Pool(2) as pool:
+        np.testing.assert_array_equal(pool.map_async(scores, [0, 1]).get(120), expected)
+
+
+def test_no_writable_cache_folder():
+    refuse = """
+from numba.core import caching
+def refuse(self): raise PermissionError
+caching._CacheLocator.ensure_cache_path = refuse
+"""
+    uncached = """
+from fastfs_kernels.fits import screen_fits
+assert screen_fits.stats.cache_path is None
+"""
+    assert python(refuse + SMALL_JOB + uncached).wait() == 0
+
+
+def test_first_runs_at_once_then_a_damaged_cache(tmp_path):
+    first = [python(SMALL_JOB, NUMBA_CACHE_DIR=str(tmp_path)) for _ in range(3)]
+    assert [process.wait() for process in first] == [0, 0, 0]
+    cached = "from fastfs_kernels.fits import screen_fits\nassert screen_fits.stats.cache_hits"
+    assert python(SMALL_JOB + cached, NUMBA_CACHE_DIR=str(tmp_path)).wait() == 0
+    for file in tmp_path.rglob("fits.*.nb?"):
+        file.write_bytes(file.read_bytes()[:40])
+    assert python(SMALL_JOB, NUMBA_CACHE_DIR=str(tmp_path)).wait() == 0
+
+
+def test_ranking_arrays_imports_nothing_heavy():
+    code = """
+import sys, numpy as np, fastfs
+ranking = fastfs.rank(np.arange(90.0).reshape(10, 9) % 7, np.arange(10) % 2)
+repr(ranking), ranking["t_q"]
+assert not {"pandas", "sklearn", "scipy.stats", "h5py"} & set(sys.modules)
+"""
+    assert python(code).wait() == 0
+
+
+def test_an_interrupt_drops_the_tasks_not_begun():
+    begun = []
+
+    def task(number):
+        begun.append(number)
+        if number == 5:
+            signal.raise_signal(signal.SIGINT)
+        time.sleep(0.01)
+
+    with pytest.raises(KeyboardInterrupt):
+        list(in_threads(task, range(1000), 3))
+    assert len(begun) < 30
+    assert not [thread for thread in threading.enumerate() if thread.name.startswith("fastfs")]

@@ -1,0 +1,49 @@
+"""The hand-vectorised kernels at every size where their loops change shape."""
+
+import numpy as np
+import pytest
+from numba import njit
+from scipy import sparse
+
+import fastfs
+from fastfs_kernels.lanes import LANES
+from fastfs_kernels.network import padded_rows, sort_lanes
+from fastfs_kernels.transpose import transpose
+from tests import twins
+
+
+@njit
+def sort_columns(values):
+    rows = len(values) // LANES
+    keys = np.full(padded_rows(rows) * LANES, 2**31 - 1, np.int32)
+    keys[: len(values)] = values
+    sort_lanes(keys, rows)
+    return keys[: len(values)]
+
+
+def test_the_network_sorts_any_number_of_rows():
+    random = np.random.default_rng(0)
+    near_powers = [2**power + step for power in range(7, 14) for step in (-1, 0, 1, 77)]
+    for rows in [*range(1, 70), *near_powers]:
+        values = random.integers(-rows, rows, (rows, LANES), np.int32)
+        np.testing.assert_array_equal(sort_columns(values.ravel()), np.sort(values, 0).ravel())
+
+
+@pytest.mark.parametrize("shape", [(8, 8), (9, 15), (31, 8), (40, 17)])
+def test_transpose(shape):
+    padded = np.random.default_rng(0).random((shape[1], shape[0] + 3), np.float32)
+    out = np.empty(shape, np.float32)
+    transpose(padded.ravel(), padded.shape[1], *shape, out.ravel())
+    np.testing.assert_array_equal(out, padded[:, : shape[0]].T)
+
+
+@pytest.mark.filterwarnings("ignore::fastfs.FastfsWarning")
+@pytest.mark.parametrize("samples", [4, 13, 64, 513, 1500])
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("classes", [2, 3])
+def test_strips_and_runs_agree_with_the_twins(samples, dtype, classes):
+    X = twins.awkward_matrix(1, samples, 19, dtype, 0.05)
+    y, scores = twins.shuffled_labels(1, samples, classes), ["kruskal", "mi"]
+    expected = twins.expected_columns(X, y, scores)
+    for data in (X, np.asfortranarray(X), sparse.csc_array(X), sparse.csr_array(X)):
+        twins.assert_matches(fastfs.rank(data, y, scores=scores), expected)

@@ -1,0 +1,29 @@
+"""The hot loops compile to vector instructions. A small edit can silently undo that."""
+
+import re
+
+import numba
+import numpy as np
+import pytest
+
+import fastfs
+from fastfs_kernels import fits, moments, presence
+from tests import twins
+
+pytestmark = pytest.mark.skipif(
+    bool(numba.config.DISABLE_JIT or numba.config.BOUNDSCHECK), reason="needs the tuned build"
+)
+
+
+@pytest.mark.parametrize(
+    "kernel",
+    [moments.dense_moments, moments.gappy_moments, fits.add_classes, presence.presence_totals],
+    ids=lambda kernel: kernel.__name__,
+)
+def test_sums_run_across_features(kernel):
+    X = np.random.default_rng(0).normal(size=(30, 9)).astype("f4")
+    X[0, 0] = np.nan
+    fastfs.rank(X, twins.shuffled_labels(0, 30, 3), scores="f,chi2")
+    fresh = numba.jit(**kernel.targetoptions)(kernel.py_func)  # Cached code cannot be inspected.
+    fresh.compile(kernel.signatures[0])
+    assert re.search(r"fadd <\d+ x double>", fresh.inspect_llvm(kernel.signatures[0]))

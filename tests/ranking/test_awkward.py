@@ -1,0 +1,168 @@
+"""Data that is legal but awkward: the result, and the one warning."""
+
+import math
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+
+import fastfs
+from tests import twins
+
+Y = np.repeat([0, 1], 10)
+STORAGES = [np.asarray, np.asfortranarray, sparse.csr_array, sparse.csc_array]
+
+
+def noise(features=9, seed=0):
+    return np.random.default_rng(seed).normal(size=(len(Y), features))
+
+
+def ranked(*arguments, **options):
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        ranking = fastfs.rank(*arguments, **options)
+        ranking.to_frame()
+    return ranking, [str(warning.message) for warning in caught]
+
+
+@pytest.mark.parametrize("storage", STORAGES)
+def test_infinity_is_an_extreme_rank_and_no_moment(storage):
+    X, extreme = noise(), noise()
+    X[[0, 15, 16], [2, 5, 5]] = np.inf, -np.inf, np.inf
+    extreme[[0, 15, 16], [2, 5, 5]] = 99, -99, 99
+    ranking, (message,) = ranked(storage(X), Y)
+    assert "2 features, first in '2'" in message
+    for name in ("t", "r", "t_p"):
+        assert np.flatnonzero(np.isnan(ranking[name])).tolist() == [2, 5]
+    twins.assert_matches(ranking, twins.expected_columns(extreme, Y, ["auc", "mi"]))
+    assert ranking.order[-2:].tolist() == [2, 5]
+
+
+@pytest.mark.parametrize("storage", STORAGES)
+@pytest.mark.parametrize("value", [0, 0.1, -1e30])
+def test_constant_feature(storage, value):
+    X = noise()
+    X[:, 3] = value
+    ranking, messages = ranked(storage(X), Y, scores=twins.TWO_GROUP_SCORES)
+    defined = {"auc": 0.5, "auc_p": 1, "mi": 0, "chi2": 0, "info_gain": 0}
+    assert {name: ranking[name][3] for name in defined} == defined
+    assert all(
+        np.isnan(ranking[name][3]) for name in ("t", "welch", "f", "r", "spearman", "kruskal")
+    )
+    assert messages == []
+
+
+@pytest.mark.parametrize("storage", STORAGES)
+def test_no_variation_within_classes_ranks_first(storage):
+    X = noise()
+    X[:, 4], X[:, 6] = 0.1 - 0.3 * Y, 0.7 * Y
+    ranking, (message,) = ranked(storage(X), Y)
+    assert ranking["t"][[4, 6]].tolist() == [-np.inf, np.inf]
+    assert ranking["t_p"][[4, 6]].tolist() == [0, 0]
+    assert ranking.order[:2].tolist() == [4, 6]
+    assert "2 features" in message
+    assert "moderated_t" in message
+
+
+def test_a_word_seen_once_is_no_discovery():
+    y = np.repeat([0, 1], [490, 10])
+    X = sparse.csr_array(([1, 1], ([499, 0], [0, 1])), shape=(500, 3))
+    ranking, (message,) = ranked(X, y, scores="chi2")
+    assert ranking["chi2_q"][0] < 1e-9
+    assert "chi2 gives 1 feature p < 0.05" in message
+    assert "min_nonzero" in message
+    ranking, messages = ranked(X, y, scores="chi2", min_nonzero=5)
+    assert np.isnan(ranking["chi2_q"]).all()
+    assert messages == []
+
+
+def test_three_samples_a_group_cannot_reach_significance_by_ranks():
+    ranking, (message,) = ranked(np.arange(6.0)[:, None], [0, 0, 0, 1, 1, 1], scores="auc")
+    assert ranking["auc_p"][0] < 0.05
+    assert "permutation_test" in message
+
+
+def test_rare_features_take_no_part_in_the_correction():
+    X = noise(40)
+    X[3:, ::2] = 0
+    options = {"scores": ["t", "moderated_t"]}
+    ranking, kept = (
+        fastfs.rank(X, Y, min_nonzero=4, **options),
+        fastfs.rank(X[:, 1::2], Y, **options),
+    )
+    for column in ("t_q", "moderated_t", "moderated_t_q"):
+        twins.assert_close(ranking[column][1::2], kept[column], column)
+        assert np.isnan(ranking[column][::2]).all()
+
+
+@pytest.mark.parametrize("scale", [1e200, 1e-200])
+def test_squares_out_of_range_are_not_passed_off_as_scores(scale):
+    ranking, (message,) = ranked(noise() * scale, Y)
+    assert np.isnan(ranking["t"]).all()
+    assert "Rescale" in message
+    twins.assert_close(ranking["auc"], fastfs.rank(noise(), Y)["auc"])
+
+
+@pytest.mark.parametrize("dtype", ["?", "i1", "u1", "i2", "u4", "i8", "f2", ">f4", ">i2", "g"])
+def test_every_real_dtype(dtype):
+    X = (np.abs(noise(11)) * 3).astype(int).astype(dtype)
+    scores = ["t", "auc", "mi", "chi2"]
+    twins.assert_matches(ranked(X, Y, scores=scores)[0], twins.expected_columns(X, Y, scores))
+
+
+@pytest.mark.parametrize("storage", STORAGES)
+@pytest.mark.parametrize("origin", [np.int64(2**62), np.int64(-(2**62)), np.uint64(2**63 + 5)])
+def test_integers_too_large_for_floats(storage, origin):
+    small = np.random.default_rng(0).integers(0, 50, (len(Y), 9))
+    ranking = fastfs.rank(storage(small.astype(origin.dtype) + origin), Y)
+    twins.assert_matches(ranking, twins.expected_columns(small, Y, ranking.scores))
+
+
+def test_values_that_differ_in_their_last_bit():
+    steps = np.random.default_rng(0).integers(0, 30, (len(Y), 9))
+    X = 1 + steps * math.ulp(1)
+    X[0], steps[0] = 1e-300, -1
+    for storage in STORAGES:
+        ranking = fastfs.rank(storage(X), Y, scores="auc,mi", bins=4)
+        twins.assert_matches(ranking, twins.expected_columns(steps, Y, ["auc", "mi"], bins=4))
+
+
+@pytest.mark.parametrize(
+    "view",
+    [
+        lambda X: X[::-1, ::-1].copy()[::-1, ::-1],
+        lambda X: X.repeat(3, axis=1)[:, ::3],
+        lambda X: np.asfortranarray(X.repeat(2, axis=0))[::2],
+        lambda X: np.frombuffer(b"x" + X.tobytes(), offset=1).reshape(X.shape),
+        np.ma.masked_invalid,
+        np.ndarray.tolist,
+        pd.DataFrame,
+        lambda X: pd.DataFrame(X).astype("Float64"),
+        sparse.coo_matrix,
+        sparse.lil_array,
+    ],
+)
+def test_any_view_or_container(view):
+    X = twins.awkward_matrix(0, len(Y), 20, missing=0.1)
+    ranking = ranked(view(X), Y)[0]
+    twins.assert_matches(ranking, twins.expected_columns(X, Y, ranking.scores))
+
+
+@pytest.mark.parametrize("kind", [sparse.csr_array, sparse.csc_array])
+def test_stored_zeros_and_cancelling_duplicates_are_absent(kind):
+    X = kind(np.ones((len(Y), 3)))
+    X.data[:] = np.random.default_rng(0).integers(-1, 2, X.nnz)
+    X.indices[1] = X.indices[0]
+    X.data[:2] = 2, -2
+    X = kind((X.data, X.indices, X.indptr), X.shape)
+    expected = twins.expected_columns(X.toarray(), Y, twins.TWO_GROUP_SCORES)
+    twins.assert_matches(ranked(X, Y, scores=twins.TWO_GROUP_SCORES)[0], expected)
+
+
+@pytest.mark.parametrize("gap", [None, np.nan, pd.NA])
+def test_samples_without_a_label_are_left_out_and_counted(gap):
+    y = [gap, *Y[1:-1].tolist(), gap]
+    ranking = fastfs.rank(noise(), y)
+    twins.assert_matches(ranking, twins.expected_columns(noise()[1:-1], Y[1:-1], ranking.scores))
+    assert ranking.notes == ["Left out 2 samples with no label."]

@@ -1,0 +1,79 @@
+"""`permutation_test` against Westfall and Young's procedure spelled out."""
+
+from itertools import permutations, product
+
+import h5py
+import numpy as np
+import pytest
+from scipy import sparse
+
+import fastfs
+from tests import twins
+
+pytestmark = pytest.mark.filterwarnings("ignore::fastfs.FastfsWarning")
+
+
+def step_down(observed, shuffled):
+    order = [j for j in np.argsort(-observed, kind="stable") if observed[j] == observed[j]]
+    reached = np.nan_to_num(shuffled, nan=-np.inf, posinf=np.inf) + 1e-9
+    raw, adjusted, floor = *np.full((2, len(observed)), np.nan), 0
+    for place, j in enumerate(order):
+        raw[j] = np.mean(reached[:, j] >= observed[j])
+        adjusted[j] = floor = max(floor, np.mean(reached[:, order[place:]].max(1) >= observed[j]))
+    return {"perm_p": raw, "maxt_p": adjusted}
+
+
+@pytest.mark.parametrize("missing", [0, 0.1])
+@pytest.mark.parametrize(
+    ("y", "score"),
+    [
+        *(([0, 0, 0, 0, 1, 1, 1, 1], s) for s in ("welch", "t", "snr", "auc", "mi", "moderated_t")),
+        ([0, 0, 0, 0, 0, 1, 1, 1], "welch"),
+        ([0, 0, 0, 0, 0, 1, 1, 1], "chi2"),
+        ([0, 0, 1, 1, 2, 2], "f"),
+        ([0, 0, 1, 1, 2, 2], "kruskal"),
+        ([0.5, 1.5, 1.5, 4.0, 7.0], "r"),
+        ([0.5, 1.5, 1.5, 4.0, 7.0], "spearman"),
+    ],
+)
+def test_few_arrangements_are_all_used(y, score, missing):
+    X = twins.awkward_matrix(3, len(y), 20, missing=missing)
+    every = [fastfs.rank(X, labels, scores=score).strength() for labels in set(permutations(y))]
+    ranking = fastfs.permutation_test(X, y, score=score)
+    assert ranking.options["permutations"] == len(every)
+    for column, expected in step_down(ranking.strength(), np.array(every)).items():
+        twins.assert_close(ranking[column], expected, column)
+
+
+@pytest.mark.parametrize("score", [None, "moderated_t"])
+def test_labels_swap_within_pairs(score):
+    X, pairs = twins.awkward_matrix(0, 12, 20, missing=0.05), np.arange(12) // 2
+    swaps = [np.ravel(choice) for choice in product([(0, 1), (1, 0)], repeat=6)]
+    every = np.array([fastfs.rank(X, y, pairs=pairs, scores=score).strength() for y in swaps])
+    ranking = fastfs.permutation_test(X, swaps[0], pairs=pairs, score=score)
+    for column, expected in step_down(every[0], every).items():
+        twins.assert_close(ranking[column], expected, column)
+
+
+def test_draws_depend_on_the_seed_alone(tmp_path):
+    X, y = twins.awkward_matrix(0, 40, 300), twins.shuffled_labels(0, 40)
+    X[:, 0] += 9 * y
+    with h5py.File(tmp_path / "x.h5", "w") as file:
+        file.create_dataset("X", data=X, chunks=(1, 300))
+    expected = fastfs.permutation_test(X, y, permutations=999)
+    assert expected["perm_p"][0] == expected["maxt_p"][0] == 1 / 1000
+    for data, options in (
+        (X, {"threads": 1}),
+        (sparse.csr_array(X), {}),
+        (tmp_path / "x.h5", {"memory": "2MB"}),
+    ):
+        ranking = fastfs.permutation_test(data, y, permutations=999, **options)
+        for column in ("perm_p", "maxt_p"):
+            np.testing.assert_array_equal(ranking[column], expected[column])
+    other = fastfs.permutation_test(X, y, permutations=999, seed=1)
+    assert other["perm_p"][1] != expected["perm_p"][1]
+
+
+def test_covariates_are_refused():
+    with pytest.raises(fastfs.InputError, match="covariates"):
+        fastfs.permutation_test(np.eye(6), [0, 1] * 3, covariates=np.arange(6))
