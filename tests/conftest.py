@@ -22,3 +22,8 @@ def real_data():
     if not folder:
         pytest.skip("FASTFS_TEST_DATA does not name the folder of real test data")
     return Path(folder)
+
+
+def pytest_make_parametrize_id(val, argname):
+    """Workers must agree on the names of tests, and gzip writes the time into its bytes."""
+    return argname if isinstance(val, bytes) else None
