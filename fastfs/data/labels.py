@@ -136,15 +136,15 @@ class Categories:
         if values.dtype.kind == "c":
             raise InputError(f"{what} holds complex numbers.")
         if is_pandas(values, "Series"):
-            seen_codes, seen = values.factorize()
+            seen_codes, first_seen = values.factorize()
         else:
             places: dict[Any, int] = {}
             try:
                 seen_codes = [places.setdefault(item, len(places)) for item in values.tolist()]
             except TypeError as error:
                 raise InputError(f"{what} must have one value per sample: {error}") from error
-            seen = places
-        items = [_plain(item) for item in seen]
+            first_seen = places
+        items = [_plain(item) for item in first_seen]
         levels = sorted({item for item in items if not _is_missing(item)}, key=_sort_key)
         code_of = {level: code for code, level in enumerate(levels)}
         recode = np.array([*(code_of.get(item, -1) for item in items), -1], np.int32)

@@ -35,6 +35,8 @@ def block_order(block: Block, request: Request) -> Columns:
     order, again = _by_strips(block, request)
     if again.any():
         for name, values in _dense_by_runs(block[:, again], request).items():
+            if values.shape[:-1] != order[name].shape[:-1]:  # They counted all classes as one.
+                order[name] = order[name].sum(axis=0, keepdims=True)
             order[name][..., again] = values
     return order
 

@@ -15,7 +15,7 @@ from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import lower_builtin, models, register_model, type_callable
 
-from fastfs_kernels.jit import Array, Function
+from fastfs_kernels.jit import Array, Function, Integer
 
 LANES = 8
 Lanes: TypeAlias = Any
@@ -162,7 +162,7 @@ def _prefetch(call: _Call) -> Any:
 
 
 @_primitive(lambda array, at: types.none, _prefetch)
-def prefetch(array: Array, at: int) -> None:
+def prefetch(array: Array, at: Integer) -> None:
     """Ask for a cache line ahead of its use. Harmless out of bounds."""
 
 

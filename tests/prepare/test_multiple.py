@@ -29,7 +29,7 @@ def test_intervals_cover_a_real_difference(features, runs):
     assert np.mean(estimates) == pytest.approx(1, abs=0.05)
 
 
-@pytest.mark.parametrize(
+designs = pytest.mark.parametrize(
     "options",
     [
         {"scores": ["welch", "t", "r"]},
@@ -38,6 +38,9 @@ def test_intervals_cover_a_real_difference(features, runs):
     ],
     ids=["plain", "covariates", "pairs"],
 )
+
+
+@designs
 @pytest.mark.parametrize("features", [4, 60])
 def test_complete_features_keep_their_ordinary_test(options, features):
     whole, X, y = study(40, features, share=0.15)
@@ -47,7 +50,14 @@ def test_complete_features_keep_their_ordinary_test(options, features):
         np.testing.assert_allclose(pooled[column][:2], plain[column][:2], rtol=1e-9)
     np.testing.assert_array_equal(pooled["n"], (X == X).sum(0))
     np.testing.assert_array_equal(pooled["fmi"] > 0, np.isnan(X).any(0))
-    assert np.abs(pooled["mean_diff"] - plain["mean_diff"]).mean() < 0.15
+
+
+@designs
+def test_imputing_comes_nearer_the_whole_data_than_skipping_gaps(options):
+    whole, X, y = study(40, 300, share=0.15)
+    truth = fastfs.rank(whole, y, **options)["mean_diff"]
+    pooled, skipped = rank_imputed(X, y, imputations=8, **options), fastfs.rank(X, y, **options)
+    assert np.abs(pooled["mean_diff"] - truth).mean() < np.abs(skipped["mean_diff"] - truth).mean()
 
 
 def test_large_pair_effects_do_not_leak_into_the_differences():

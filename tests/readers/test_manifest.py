@@ -73,6 +73,7 @@ def test_annotations_of_real_files(real_data):
         ("text/sms_spam/SMSSpamCollection", "open_text"),
     ],
 )
+@pytest.mark.filterwarnings("ignore:.*mostly text")
 def test_real_files_that_are_refused(real_data, name, message):
     with pytest.raises(fastfs.InputError, match=message):
         fastfs.open(real_data / name)

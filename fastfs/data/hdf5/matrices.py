@@ -9,7 +9,7 @@ import numpy as np
 from fastfs.data.blocks import native_dtype
 from fastfs.data.hdf5.access import filter_name, filters_of
 from fastfs.data.hdf5.columns import attribute, read_vector
-from fastfs.data.hdf5.raw import BATCH_BYTES, GAP_BYTES
+from fastfs.data.hdf5.raw import BATCH_BYTES, DIRECT_SCRATCH
 from fastfs.data.hdf5.stored import ProcessLock, StoredArray
 from fastfs.data.matrix import CompressedMatrix, Matrix, check_shape
 from fastfs.errors import InputError
@@ -66,7 +66,7 @@ class DenseMatrix(Matrix):
             tall, wide = 1, min(wide, long_row)  # Without filters, any part can be read alone.
         else:
             self.scratch = chunk_bytes
-        self.scratch += GAP_BYTES
+        self.scratch += DIRECT_SCRATCH
         self.grain = (min(tall, self.shape[0]), min(wide, self.shape[1]))
         self.read_copies = 1.5 + (self.dtype != node.dtype) + _BYTES_PER_CHUNK / chunk_bytes
 

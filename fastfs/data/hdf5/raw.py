@@ -18,6 +18,8 @@ BATCH_BYTES = 1 << 20
 DIRECT_BYTES = 1 << 10
 #: A gap up to this size is cheaper to read through than to skip with another call.
 GAP_BYTES = 1 << 13
+#: What a direct read holds: a gap, and the system's list of 1,024 places to fill.
+DIRECT_SCRATCH = GAP_BYTES + (1 << 14)
 #: Each chunk takes 17 bytes of index. A dataset with more is left to h5py.
 MOST_CHUNKS = 1 << 21
 _UNWRITTEN = -1
