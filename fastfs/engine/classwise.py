@@ -1,5 +1,6 @@
 """Summarising CSR in memory one class after another, so that the sums stay in cache."""
 
+from functools import reduce
 from itertools import groupby, pairwise
 
 import numpy as np
@@ -46,17 +47,19 @@ def by_class(matrix: Matrix, request: Request, threads: int) -> tuple[Summary, A
     parts = in_threads(lambda members: Summary.of(block, members, request), tasks, threads)
     anova = Anova(width) if request.fit_only and Need.MOMENTS in request.needs else None
     total = None
-    for labels, pieces in groupby(parts, lambda part: part.labels):
-        own = next(pieces)
-        own.labels = np.zeros_like(labels)
-        for piece in pieces:
-            piece.labels = own.labels
-            own.add(piece)
+    for _, pieces in groupby(parts, lambda part: part.labels):
+        own = reduce(_merged, pieces)
         if anova and own.moments is not None:
             anova.add(own.moments)
             own.moments = None
-        own.labels = labels
         total = total or own.blank(request.classes)
         total.add(own)
     assert total is not None
     return total, anova
+
+
+def _merged(own: Summary, piece: Summary) -> Summary:
+    """Two summaries of one class as one. Each holds the class in its first row."""
+    piece.labels = np.zeros_like(piece.labels)
+    own.add(piece)
+    return own

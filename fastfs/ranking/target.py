@@ -81,7 +81,7 @@ class Target:
             codes=np.where(codes < 0, -1, np.searchsorted(remaining, codes)).astype(np.int32),
             groups=[self.groups[code] for code in remaining] if self.groups else [],
             levels=None if self.levels is None else self.levels[remaining],
-            omissions={**self.omissions, reason: count},
+            omissions={**self.omissions, reason: self.omissions.get(reason, 0) + count},
         )
 
 

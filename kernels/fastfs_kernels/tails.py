@@ -70,7 +70,8 @@ def _log_tail(root: float, df1: float, df2: float) -> float:
         return 0.0 if root < 1 else -np.inf
     a, b = df2 / 2, df1 / 2
     if df2 == np.inf:
-        return _log_gamma_tail(b, b * root * root) if root < 1e150 else -np.inf
+        half_chi2 = b * root * root
+        return _log_gamma_tail(b, half_chi2) if half_chi2 < np.inf else -np.inf
     odds = min(root, 1e100) ** 2 * b / a
     x, y = 1 / (1 + odds), odds / (1 + odds)
     log_x = -math.log1p(odds) - 2 * math.log(max(root / 1e100, 1.0))

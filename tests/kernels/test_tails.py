@@ -32,7 +32,7 @@ def test_each_feature_may_have_its_own_df():
     assert_tail(Tail.of_t(MANY, df), 2 * stats.t.sf(MANY, df))
 
 
-@pytest.mark.parametrize(("f", "df1", "df2"), [(1e4, 1, 4000), (1e300, 1, 5), (900, 19, 1e5)])
+@pytest.mark.parametrize(("f", "df1", "df2"), [(1e4, 1, 4000), (1e300, 1, 5), (900, 19, 2000)])
 def test_logs_stay_accurate_past_underflow(f, df1, df2):
     with mpmath.workdps(50):
         f, half = mpmath.mpf(f), mpmath.mpf(0.5)

@@ -100,7 +100,7 @@ def corrupt(**arrays):
         (X, TWO, {"client": "here"}, "Client"),
         (X[:, :0], TWO, {}, "empty"),
         (X[:0], [], {}, "empty"),
-        (X[:, 0], TWO, {}, "dimension"),
+        (X[:, 0], TWO, {}, "2-D"),
         (X + 1j, TWO, {}, "complex"),
         ([[1, "high"], [2, 3]], [0, 1], {}, "'high' in row 0, column 1"),
         ([[1, 2], [3]], [0, 1], {}, "not a matrix"),

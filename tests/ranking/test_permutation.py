@@ -15,7 +15,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::fastfs.FastfsWarning")
 
 def step_down(observed, shuffled):
     order = [j for j in np.argsort(-observed, kind="stable") if observed[j] == observed[j]]
-    reached = np.nan_to_num(shuffled, nan=-np.inf, posinf=np.inf) + 1e-9
+    reached = np.nan_to_num(shuffled, nan=-np.inf, posinf=np.inf) * (1 + 1e-10) + 1e-12
     raw, adjusted, floor = *np.full((2, len(observed)), np.nan), 0
     for place, j in enumerate(order):
         raw[j] = np.mean(reached[:, j] >= observed[j])

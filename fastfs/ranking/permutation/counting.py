@@ -41,7 +41,8 @@ def count_by_products(
 ) -> Array:
     """`[own or any weaker, feature in order]`: how many arrangements reach the threshold."""
     height, classes = len(products.samples), max(2, len(products.target.groups))
-    step = max(1, _STEP_CELLS // (arrangements.block_size * classes))
+    step_cells = min(_STEP_CELLS, resources.memory // 2048)
+    step = max(1, step_cells // (arrangements.block_size * classes))
     task_bytes = 8 * arrangements.block_size * classes * (height + 16 * step)
     resources.require(4 * task_bytes, "hold a block of permutations")
     threads = threads_within(resources.memory / 4, task_bytes, resources.threads)
