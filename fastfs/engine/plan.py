@@ -22,6 +22,7 @@ _DENSE_TILE, _SPARSE_TILE = 1 << 22, 1 << 21
 _RUN = 4096
 #: The fewest such runs in a tile of a file, where the budget allows.
 _LINES = 64
+_SMALLEST_SIDE = 32
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,7 @@ def tile_bytes(matrix: Matrix, cost: Cost, tile: Tile) -> float:
 
 def smallest_tile_bytes(matrix: Matrix, cost: Cost) -> float:
     """The memory for the largest piece that cannot be cut."""
-    height, width = map(min, matrix.grain, matrix.shape)
+    height, width = _smallest_shape(matrix)
     if matrix.offsets is None:
         return tile_bytes(matrix, cost, (slice(0, height), slice(0, width)))
     fullest = int(np.diff(matrix.offsets).argmax())
@@ -129,9 +130,16 @@ def even_slices(length: int, most: int, step: int = 1) -> list[slice]:
     return [slice(start, stop) for start, stop in pairwise(edges)]
 
 
+def _smallest_shape(matrix: Matrix) -> list[int]:
+    """One grain. An array has none, and cell by cell it would take for ever."""
+    least = _SMALLEST_SIDE if matrix.resident and not matrix.sparse else 1
+    pairs = zip(matrix.grain, matrix.shape, strict=True)
+    return [min(max(grain, least), length) for grain, length in pairs]
+
+
 def _tile_shape(matrix: Matrix, cost: Cost, room: float, cells: int) -> tuple[int, int]:
     """Grow a tile from one grain: to a good run in the order of storage, across, then along."""
-    shape = list(map(min, matrix.grain, matrix.shape))
+    shape = _smallest_shape(matrix)
     along = int(matrix.by_rows)
     if matrix.resident:  # Go straight to the end, which usually fits.
         run = min(matrix.shape[along], max(_RUN, -(-cells // matrix.shape[1 - along])))
