@@ -102,7 +102,7 @@ class Filter(Selector):
         least = self.min_nonzero
         if least is None:
             least = 0 if self.fdr is None else _FDR_MIN_NONZERO
-        options = {"min_nonzero": least, "bins": self.bins, "binning": self.binning}
+        options: dict[str, Any] = {"min_nonzero": least, "bins": self.bins, "binning": self.binning}
         options |= self._running()
         if in_turn or (many and Fits.MANY not in SCORES[score].fits):
             found = fastfs.markers(

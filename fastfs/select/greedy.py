@@ -156,7 +156,7 @@ def _correlations(data: Labelled, pick: int, resources: Resources) -> Array:
     finite = values[np.isfinite(values)]
     if len(finite) < 3 or finite.min() == finite.max() or np.isinf(values).any():
         return np.zeros(data.dataset.shape[1])
-    running = {"threads": resources.threads, "memory": resources.memory}
+    running: dict[str, Any] = {"threads": resources.threads, "memory": resources.memory}
     with without_warnings():
         ranking = fastfs.rank(data.dataset, values, scores=["r"], target="continuous", **running)
     return np.asarray(np.nan_to_num(np.abs(ranking["r"])))

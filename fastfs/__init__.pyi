@@ -1,0 +1,26 @@
+from . import extract as extract
+from . import plots as plots
+from . import prepare as prepare
+from . import select as select
+from . import stats as stats
+from . import theory as theory
+from .conversion import convert as convert
+from .data.dataset import Dataset as Dataset
+from .data.opening import open as open
+from .data.text import open_text as open_text
+from .errors import FastfsWarning as FastfsWarning
+from .errors import InputError as InputError
+from .output.report import write_report as write_report
+from .ranking.markers import Markers as Markers
+from .ranking.markers import markers as markers
+from .ranking.permutation import permutation_test as permutation_test
+from .ranking.rank import rank as rank
+from .ranking.result import Ranking as Ranking
+from .ranking.roc import roc_curve as roc_curve
+from .select.curves import Evaluation as Evaluation
+from .select.evaluation import evaluate as evaluate
+from .select.interactions import interactions as interactions
+from .select.relevance import relevance as relevance
+from .select.score_function import score_func as score_func
+
+__version__: str
