@@ -1,0 +1,62 @@
+"""Data unlike the usual workloads, and one thread against two: python -m benchmarks.unlike"""
+
+import warnings
+from functools import partial
+
+import numpy as np
+from sklearn.feature_selection import f_classif
+
+import fastfs
+from benchmarks import peers, workloads
+from benchmarks.harness import best_time, duration, hardware, times
+from benchmarks.ranking import checked_time
+
+
+def variants():
+    """The cohort, changed in one way at a time."""
+    X, y = workloads.cohort()
+    random = np.random.default_rng(3)
+    yield "the cohort itself", X, y
+    yield "float64", random.normal(8, 1, X.shape), y
+    yield "Fortran order", np.asfortranarray(X), y
+    yield "int32 counts, heavy ties", random.poisson(2, X.shape).astype(np.int32), y
+    yield "5% NaN", np.where(random.random(X.shape, np.float32) < 0.05, np.nan, X), y
+    yield "classes of 1 to 50", X, (workloads.labels(len(X), 51) == 0).astype(int)
+    yield "200 classes", X, workloads.labels(len(X), 200)
+    yield "1,000,000 × 200", *workloads.normal(1_000_000, 200)
+
+
+def beside(seconds, peer):
+    return f"{duration(seconds)} ({times(peer / seconds)})" if peer else duration(seconds)
+
+
+def print_variants():
+    print("| Data | `t` or `f` | `auc` or `kruskal` | Default scores |\n|---|--:|--:|--:|")
+    for name, X, y in variants():
+        moment, order = ("t", "auc") if y.max() == 1 else ("f", "kruskal")
+        whole = not np.isnan(X).any()  # Neither peer takes NaN.
+        sklearn = best_time(partial(f_classif, X, y)) if whole else None
+        illico = peers.illico(np.ascontiguousarray(X), y)[0] if whole else None
+        cells = (
+            beside(checked_time(X, y, [moment], [f"{moment}_p"]), sklearn),
+            beside(checked_time(X, y, [order], [f"{order}_p"]), illico),
+            beside(checked_time(X, y, None, [f"{moment}_p", f"{order}_p"]), illico),
+        )
+        print(f"| {name} | {' | '.join(cells)} |", flush=True)
+
+
+def print_threads():
+    print("\n| Job | One thread | Two threads | Gain |\n|---|--:|--:|--:|")
+    jobs = {"cohort": ("t", "auc", "t,r,mi,auc"), "text": ("f", "chi2", "mi")}
+    for name, choices in jobs.items():
+        rank = partial(fastfs.rank, *getattr(workloads, name)())
+        for scores in choices:
+            one, two = (best_time(partial(rank, scores=scores, threads=n)) for n in (1, 2))
+            print(f"| `{scores}`, {name} | {duration(one)} | {duration(two)} | {one / two:.1f}× |")
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    print(hardware(), "\nIn brackets: the ratio to `f_classif`, or to illico.\n", sep="\n")
+    print_variants()
+    print_threads()
