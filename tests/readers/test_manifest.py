@@ -1,6 +1,7 @@
 """Files as real tools wrote them, against what each format's usual reader gives."""
 
 import csv
+import warnings
 
 import numpy as np
 import pytest
@@ -73,8 +74,8 @@ def test_annotations_of_real_files(real_data):
         ("text/sms_spam/SMSSpamCollection", "open_text"),
     ],
 )
-@pytest.mark.filterwarnings("ignore:.*mostly text")
 def test_real_files_that_are_refused(real_data, name, message):
+    warnings.filterwarnings("ignore", ".*mostly text")
     with pytest.raises(fastfs.InputError, match=message):
         fastfs.open(real_data / name)
 
