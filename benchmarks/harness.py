@@ -29,7 +29,7 @@ def best_time(call, budget=2.0, warm=True):
     if warm:
         call()
     times = []
-    while not times or (sum(times) < budget and len(times) < 30):
+    while not times or (sum(times) < budget and len(times) < 300):
         start = time.perf_counter()
         call()
         times.append(time.perf_counter() - start)

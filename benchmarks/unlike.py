@@ -35,8 +35,9 @@ def print_variants():
     for name, X, y in variants():
         moment, order = ("t", "auc") if y.max() == 1 else ("f", "kruskal")
         whole = not np.isnan(X).any()  # Neither peer takes NaN.
+        floats = np.ascontiguousarray(X, X.dtype if X.dtype.kind == "f" else "f4")  # For illico.
         sklearn = best_time(partial(f_classif, X, y)) if whole else None
-        illico = peers.illico(np.ascontiguousarray(X), y)[0] if whole else None
+        illico = peers.illico(floats, y)[0] if whole else None
         cells = (
             beside(checked_time(X, y, [moment], [f"{moment}_p"]), sklearn),
             beside(checked_time(X, y, [order], [f"{order}_p"]), illico),

@@ -52,17 +52,23 @@ def _dense(block: Array, members: Members, target: Array | None) -> Array:
 
 
 def _sparse(block: Block, members: Members, target: Array | None) -> Array:
-    from fastfs_kernels.sparse_moments import csc_moments, csr_moments, sparse_cross
+    from fastfs_kernels import sparse_moments as sparse
 
     table, arrays = _empty_table(members, block.shape[1], target), sparse_arrays(block)
     if block.format == "csr":
-        csr_moments(*arrays, members.rows, members.bounds, table)
+        done = 0  # Cross-products need a feature with implicit zeros to be left unshifted.
+        if target is None:
+            done = sparse.csr_count_moments(*arrays, members.rows, members.bounds, table)
+        if done < len(table):
+            sparse.csr_moments(*arrays, members.rows, members.bounds[done:], table[done:])
     else:
-        csc_moments(*arrays, members.codes(block.shape[0]), members.sizes, table)
+        sparse.csc_moments(*arrays, members.codes(block.shape[0]), members.sizes, table)
     if target is not None:
         by_row = np.full(block.shape[0], np.nan)
         by_row[members.rows], table[0, CROSS] = _centred(target), 0
-        sparse_cross(*arrays, block.format == "csr", by_row, table[0, SHIFT], table[0, CROSS])
+        sparse.sparse_cross(
+            *arrays, block.format == "csr", by_row, table[0, SHIFT], table[0, CROSS]
+        )
         _add_target(table, target)
     return table
 

@@ -11,6 +11,9 @@ from fastfs_kernels.compressed import entries_of
 from fastfs_kernels.jit import Array, Integer, helper, inline, kernel
 from fastfs_kernels.moments import CLASS_FIELDS, COUNT, MEAN, SHIFT, SQUARES
 
+#: Small counts have a slot of one word: their sum in these low bits, their squares in the rest.
+_SUM_BITS = 26
+
 
 @inline
 def _add(sums: Array, slot: Integer, value: float) -> None:
@@ -62,6 +65,43 @@ def _settle_class(sums: Array, missing: Array, size: int, out: Array) -> None:
         count[j], missing[j] = size - missing[j], 0
     for j in range(len(count)):
         shift[j], mean[j], squares[j] = _settled(sums, j, count[j])
+
+
+@helper
+def _settle_counts(sums: Array, size: int, out: Array) -> None:
+    """Shift each feature by the whole number nearest its mean, so that all but one step is exact."""
+    count, shift, mean, squares = out[COUNT], out[SHIFT], out[MEAN], out[SQUARES]
+    for j in range(len(count)):
+        total, squared = float(np.int32(sums[j] & (1 << _SUM_BITS) - 1)), sums[j] >> _SUM_BITS
+        near = np.rint(total / size)
+        rest = total - near * size
+        count[j], shift[j], mean[j] = size, near, rest / size
+        squares[j] = (squared - near * (total + rest)) - rest * (rest / size)
+
+
+@kernel
+def csr_count_moments(
+    values: Array, indices: Array, offsets: Array, members: Array, bounds: Array, table: Array
+) -> int:
+    """`csr_moments` in a quarter of the cache. Returns how many classes held only small counts."""
+    sums = np.empty(table.shape[2], np.int64)
+    for label in range(len(table)):
+        size = bounds[label + 1] - bounds[label]
+        by_squares = int(np.sqrt((1 << 63 - _SUM_BITS) // size - 1))
+        largest = np.float32(min(by_squares, ((1 << _SUM_BITS) - 1) // size))
+        sums[:] = 0
+        for member in range(bounds[label], bounds[label + 1]):
+            entries, usable = entries_of(values, indices, offsets, members, member), True
+            for at in entries:  # A loop of its own is vectorised.
+                near = np.floor(np.float32(values[at]))
+                usable &= (near == values[at]) & (near >= 0) & (near <= largest)
+            if not usable:
+                return label
+            for at in entries:
+                count = int(values[at])
+                sums[np.uint32(indices[at])] += count * ((count << _SUM_BITS) + 1)
+        _settle_counts(sums, size, table[label])
+    return len(table)
 
 
 @kernel

@@ -58,3 +58,18 @@ def test_binnings(storage, target, binning, bins):
     options = {"bins": bins, "binning": binning}
     expected = twins.expected_columns(X, y, ["mi"], continuous=target == "continuous", **options)
     twins.assert_matches(fastfs.rank(STORAGES[storage](X), y, scores="mi", **options), expected)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8", "i8", "u2"])
+@pytest.mark.parametrize("odd", [None, 0.5, -1, np.nan, 2**24 + 1, 1 + 2**-30])
+def test_sparse_counts_up_to_and_past_what_a_packed_slot_holds(dtype, odd):
+    y = twins.shuffled_labels(1, 90, 3)
+    X = np.random.default_rng(0).poisson(0.7, (90, 6)).astype(np.float64)
+    X[:, 0] += 60_000  # Thirty of these nearly fill a slot's squares.
+    X[:, 1] = 3
+    if dtype[0] == "f":
+        X[y == 2, 2] += 70_000 * (odd is None)
+        X[np.flatnonzero(y == 1)[-1], 3] = odd or 0
+    X = X.astype(dtype)
+    expected = twins.expected_columns(X, y, ["f"])
+    twins.assert_matches(fastfs.rank(sparse.csr_array(X), y, scores="f"), expected)
