@@ -69,7 +69,7 @@ def _settle_class(sums: Array, missing: Array, size: int, out: Array) -> None:
 
 @helper
 def _settle_counts(sums: Array, size: int, out: Array) -> None:
-    """Shift each feature by the whole number nearest its mean, so that all but one step is exact."""
+    """Shift each feature by the whole number nearest its mean: all but one step is then exact."""
     count, shift, mean, squares = out[COUNT], out[SHIFT], out[MEAN], out[SQUARES]
     for j in range(len(count)):
         total, squared = float(np.int32(sums[j] & (1 << _SUM_BITS) - 1)), sums[j] >> _SUM_BITS
