@@ -1,8 +1,9 @@
 """Memory and time on files far larger than the budget: python -m benchmarks.large_files
 
 Each file is ranked with t, r, mi and auc in a process of its own, as is a file with a tenth of
-the cells. Files are made one at a time in TMPDIR, which needs room for one and its spill file:
-16 GB at full scale. They are read from the page cache, as far as they fit in it.
+the cells. The best time and the highest peak of three runs count. Files are made one at a time in
+TMPDIR, which needs room for one and its spill file: 16 GB at full scale. They are read from the
+page cache, as far as they fit in it.
 """
 
 import argparse
@@ -33,6 +34,8 @@ DENSE_LAYOUTS = {
 SPARSE_LAYOUT = "CSR h5ad"
 #: Features whose scores are checked against SciPy.
 CHECKED = 5
+#: The time to fill the page cache with a spill file varies from run to run.
+RUNS = 3
 
 
 def write_dense(path, layout, shape):
@@ -127,7 +130,9 @@ def measure(folder, layout, share, memory):
     os.sync()  # Or the disk is still busy with the file while it is ranked.
     command = [sys.executable, "-m", __spec__.name, "--child", layout, memory, tiny]
     subprocess.run([*command, tiny], check=True, stdout=subprocess.DEVNULL)  # It may compile.
-    found = json.loads(subprocess.check_output([*command, path]))
+    runs = [json.loads(subprocess.check_output([*command, path])) for _ in range(RUNS)]
+    found = max(runs, key=lambda run: run["peaks"][1])
+    found["seconds"], found["slowest"] = (f(run["seconds"] for run in runs) for f in (min, max))
     found |= {"bytes": path.stat().st_size, "cell": found["seconds"] / cells * 1e9}
     path.unlink()
 
@@ -143,8 +148,8 @@ def main(scale, memory, layouts):
     from fastfs.engine.resources import parse_size
 
     print(f'{hardware()}; memory="{memory}"\n')
-    print("| Layout | File | Time | Per value | On a tenth | Ratio | Peak memory | Allowed |")
-    print("|---|--:|--:|--:|--:|--:|--:|--:|", flush=True)
+    print("| Layout | File | Time | Slowest | Per value | On a tenth | Ratio | Peak | Allowed |")
+    print("|---|--:|--:|--:|--:|--:|--:|--:|--:|", flush=True)
     dense = []
     for layout in layouts:
         with tempfile.TemporaryDirectory() as folder:
@@ -154,7 +159,7 @@ def main(scale, memory, layouts):
         dense += [whole["cell"]] * (layout in DENSE_LAYOUTS)
         print(
             f"| {layout} | {whole['bytes'] / 1e9:.2f} GB | {whole['seconds']:.1f} s "
-            f"| {whole['cell']:.1f} ns | {tenth['cell']:.1f} ns "
+            f"| {whole['slowest']:.1f} s | {whole['cell']:.1f} ns | {tenth['cell']:.1f} ns "
             f"| {growth:.2f}{' (above 1.5)' * (growth > 1.5)} "
             f"| {peak / 1e6:,.0f} MB{' (too much)' * (peak > allowed)} | {allowed / 1e6:,.0f} MB |",
             flush=True,
