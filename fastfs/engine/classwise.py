@@ -15,7 +15,7 @@ from fastfs.engine.threads import in_threads
 
 _TASK_VALUES, _MOST_CUTS = 1 << 20, 64
 #: Bytes for each feature: a thread's sums, and the two results that it may have under way.
-_TASK_BYTES = 200
+_MOMENTS_BYTES, _PRESENCE_BYTES = 200, 32
 _MOST_CLASSES = 2000
 
 
@@ -25,11 +25,26 @@ def spare_threads(matrix: Matrix, request: Request, resources: Resources) -> int
         return 0
     if request.whole_columns or request.classes > _MOST_CLASSES or resources.client is not None:
         return 0
-    per_class = 56 * (Need.MOMENTS in request.needs and not request.fit_only)
-    per_class += 8 * (Need.PRESENCE in request.needs)
-    totals = Cost(read_bytes(matrix), request.classes * per_class / 2 + 48, per_sample=16)
-    spare = resources.memory * 0.75 - totals.of(*matrix.shape, matrix.offsets[-1])
-    return max(0, min(resources.threads, int(spare // (_TASK_BYTES * matrix.shape[1]))))
+    moments = Need.MOMENTS in request.needs
+    per_class = 56 * (moments and not request.fit_only) + 8 * (Need.PRESENCE in request.needs)
+    totals = Cost(0, request.classes * per_class / 2 + (48 if moments else 8), per_sample=16)
+    spare = resources.memory * 0.75 - totals.of(*matrix.shape, 0)
+    task = (_MOMENTS_BYTES if moments else _PRESENCE_BYTES) * matrix.shape[1]
+    copy = read_bytes(matrix) * int(matrix.offsets[-1])
+    only_the_copy_hinders = task <= spare < task + copy
+    if not (only_the_copy_hinders and _ascending(matrix, int(spare // (2 * read_bytes(matrix))))):
+        spare -= copy
+    return max(0, min(resources.threads, int(spare // task)))
+
+
+def _ascending(matrix: Matrix, values: int) -> bool:
+    """Whether the indices ascend in every row, so that reading it all makes no copy.
+
+    It looks at so many `values` at a time.
+    """
+    assert matrix.offsets is not None
+    runs, whole = split_by_weight(matrix.offsets, values), slice(0, matrix.shape[1])
+    return all(matrix.read(run, whole).has_canonical_format for run in runs)
 
 
 def by_class(matrix: Matrix, request: Request, threads: int) -> tuple[Summary, Anova | None]:

@@ -151,7 +151,7 @@ class Ranking:
 
     def only_best(self, k: int) -> Self:
         """A ranking of the best `k` alone, best first, with the q-values that they have here."""
-        best = self.order[:k].copy()
+        best = _first(-self.merit, k)
         columns = {column: self[column][best] for column in self._listed}
         if "_lean" in self._values:
             columns["_lean"] = self._values["_lean"][best]
@@ -174,6 +174,13 @@ class Ranking:
         if suffix == "_p":
             return tail(self._values).p(self._threads)
         return tail(self._values).log10p(self._threads)
+
+
+def _first(keys: Array, k: int) -> Array:
+    """The first `k` of a stable `argsort`, without sorting the rest."""
+    last = np.partition(keys, min(k, len(keys)) - 1)[min(k, len(keys)) - 1]
+    candidates = np.flatnonzero(~(keys > last))
+    return candidates[np.argsort(keys[candidates], kind="stable")[:k]]
 
 
 def _column_order(columns: Columns, scores: Sequence[str]) -> list[str]:

@@ -24,14 +24,23 @@ class Target:
     kind: str
     #: The annotation's name, or "y".
     name: str
-    #: For each sample, its place in `groups` (or in `levels`), or -1 if it was left out.
-    codes: Array
+    _codes: Array
     #: The classes. Of two, the second is the positive one.
     groups: list[Any] = field(default_factory=list)
     #: A continuous target's distinct values, ascending.
     levels: Array | None = None
     #: How many samples were left out, by reason.
     omissions: dict[str, int] = field(default_factory=dict)
+    #: What `_codes` stand for, so that the contrasts of hundreds of classes can share them.
+    _recoding: Array | None = None
+
+    @property
+    def codes(self) -> Array:
+        """For each sample, its place in `groups` (or in `levels`), or -1 if it was left out."""
+        return self._codes if self._recoding is None else self._recoding[self._codes]
+
+    def with_codes(self, codes: Array) -> Self:
+        return replace(self, _codes=codes, _recoding=None)
 
     @property
     def positive(self) -> Any:
@@ -76,9 +85,9 @@ class Target:
                 f"Nothing is left to compare in {self.name} once {counted(count, 'sample')} "
                 f"{reason} are left out."
             )
+        renumbered = np.where(codes < 0, -1, np.searchsorted(remaining, codes))
         return replace(
-            self,
-            codes=np.where(codes < 0, -1, np.searchsorted(remaining, codes)).astype(np.int32),
+            self.with_codes(renumbered.astype(np.int32)),
             groups=[self.groups[code] for code in remaining] if self.groups else [],
             levels=None if self.levels is None else self.levels[remaining],
             omissions={**self.omissions, reason: self.omissions.get(reason, 0) + count},
@@ -205,4 +214,4 @@ def contrast(target: Target, own: int, other: int | None) -> Target:
     if other is not None:
         recode[other] = 0
     groups = [REST if other is None else target.groups[other], target.groups[own]]
-    return replace(target, codes=recode[target.codes], groups=groups)
+    return replace(target, _codes=target.codes, _recoding=recode, groups=groups)

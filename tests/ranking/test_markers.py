@@ -1,3 +1,5 @@
+import tracemalloc
+
 import anndata
 import matplotlib
 import numpy as np
@@ -41,6 +43,30 @@ def test_top_keeps_the_q_values_of_all_features(memory):
     best, every = fastfs.markers(data, Y, top=7, memory=memory), fastfs.markers(data, Y)
     pd.testing.assert_frame_equal(best.to_frame(), every.top(7))
     assert best["a"].features.tolist() == every["a"].order[:7].tolist()
+
+
+@pytest.mark.parametrize("top", [1, 5, 11, 50])
+def test_top_cuts_ties_and_undefined_scores_as_the_full_order_does(top):
+    data = np.column_stack([np.tile(X[:, :2], 4), np.full((80, 4), np.nan)])[:, ::-1]
+    best, every = fastfs.markers(data, Y, top=top), fastfs.markers(data, Y)
+    pd.testing.assert_frame_equal(best.to_frame(), every.top(top))
+
+
+@pytest.mark.parametrize("repeats", [1, 2])
+def test_memory_with_top_does_not_grow_with_the_classes(repeats):
+    samples, budget, random = 40_000, 8_000_000, np.random.default_rng(0)
+    words = (np.arange(20) * 100 + random.integers(100, size=(samples, 20))).repeat(repeats)
+    offsets = np.arange(samples + 1, dtype=np.int32) * 20 * repeats
+    data = sparse.csr_array((np.ones(len(words), "f4"), words.astype(np.int32), offsets))
+    y, options = np.arange(samples) % 100, {"scores": "chi2", "top": 3}
+    expected = fastfs.markers(data, y, **options).to_frame()
+    fastfs.markers(data, y % 3, memory=budget, **options)  # Compiles this budget's kernels.
+    tracemalloc.start()
+    found = fastfs.markers(data, y, memory=budget, **options)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < budget
+    pd.testing.assert_frame_equal(found.to_frame(), expected)
 
 
 @pytest.mark.parametrize("options", [{}, {"scores": "auc", "top": 10}])

@@ -149,7 +149,7 @@ def _rescored(
     if design is None or design.partners is None:
         codes = target.codes.copy()
         codes[codes >= 0] = arranged
-        target = replace(target, codes=codes)
+        target = target.with_codes(codes)
     else:
         both = np.array([design.rows, design.partners])
         rows, partners = np.where(arranged > 0, both, both[::-1])
