@@ -18,6 +18,7 @@ def variants():
     random = np.random.default_rng(3)
     yield "the cohort itself", X, y
     yield "float64", random.normal(8, 1, X.shape), y
+    yield "float64 with two decimals", random.normal(8, 1, X.shape).round(2), y
     yield "Fortran order", np.asfortranarray(X), y
     yield "int32 counts, heavy ties", random.poisson(2, X.shape).astype(np.int32), y
     yield "5% NaN", np.where(random.random(X.shape, np.float32) < 0.05, np.nan, X), y

@@ -31,7 +31,8 @@ def spare_threads(matrix: Matrix, request: Request, resources: Resources) -> int
     spare = resources.memory * 0.75 - totals.of(*matrix.shape, 0)
     task = (_MOMENTS_BYTES if moments else _PRESENCE_BYTES) * matrix.shape[1]
     copy = read_bytes(matrix) * int(matrix.offsets[-1])
-    only_the_copy_hinders = task <= spare < task + copy
+    # Moments may densify features that have gaps, which the room for the copy covers.
+    only_the_copy_hinders = not moments and task <= spare < task + copy
     if not (only_the_copy_hinders and _ascending(matrix, int(spare // (2 * read_bytes(matrix))))):
         spare -= copy
     return max(0, min(resources.threads, int(spare // task)))

@@ -155,6 +155,8 @@ def sparse_cross(
 ) -> None:
     """Add the products of shifted values with a centred target, which is NaN for rows left out."""
     for line in range(len(offsets) - 1):
+        if by_rows and centred[line] != centred[line]:
+            continue
         for at in range(offsets[line], offsets[line + 1]):
             row, j = (line, indices[at]) if by_rows else (indices[at], line)
             if centred[row] == centred[row]:

@@ -1,8 +1,8 @@
 """Rank sums and quantile bins of a dense block, eight features at a time.
 
 A strip is eight adjacent features, stored row after row. Each value becomes a 32-bit key: its
-place among the feature's values in the high bits and its class in the low ones. Where the
-values need more bits than that and two keys collide, the feature is marked for `runs`.
+place among the feature's values in the high bits and its class in the low ones. Where they
+need more bits than that and two different ones share a place, the feature is marked for `runs`.
 
 Ranks are kept doubled and centred, as `2 * smaller + equal - n`, so they are whole numbers.
 """
@@ -27,6 +27,7 @@ from fastfs_kernels.lanes import (
 from fastfs_kernels.network import padded_rows, sort_lanes
 
 _LARGEST = 2**31 - 1
+_HASH = 0x9E3779B1  # 2³² over the golden ratio
 # What is known about each lane of a strip: offsets into `facts`.
 _PRESENT, _FRACTIONS, _LOSSY, _DISTINCT, _COLLIDED, _DISCRETE, _FACTS = range(0, 7 * LANES, LANES)
 
@@ -125,6 +126,42 @@ def _rank(keys: Array, rows: int, label_bits: int, ranks: Array, facts: Array, s
 
 
 @helper
+def _ties_are_real(strip: Array, keys: Array, label_bits: int, lane: int, distinct: int) -> bool:
+    """Whether the values that share a place are equal. `keys` are unsorted, as the strip is."""
+    bits = 2
+    while 1 << bits < 4 * distinct and bits < 32:
+        bits += 1
+    places, values = np.full(1 << bits, -_LARGEST, np.int32), np.empty(1 << bits, strip.dtype)
+    for at in range(np.uint64(lane), np.uint64(len(keys)), np.uint64(LANES)):
+        value, place = strip[at], keys[at] >> label_bits
+        if value != value:
+            continue
+        slot = np.uint32(np.uint32(place * _HASH) >> (32 - bits))
+        while places[slot] != place:
+            if places[slot] == -_LARGEST:
+                places[slot], values[slot] = place, value
+            else:
+                slot = np.uint32((slot + 1) & (len(places) - 1))
+        if values[slot] != value:
+            return False
+    return True
+
+
+@helper
+def _find_clashes(strip: Array, labels: Array, label_bits: int, facts: Array, out: Array) -> None:
+    """Mark the lanes in which different values share a place."""
+    for lane in range(LANES):
+        out[lane] = facts[_LOSSY + lane] != 0 and facts[_COLLIDED + lane] != 0
+    if out.any():
+        keys = _aligned(len(labels) * LANES, labels.dtype)
+        _make_keys(strip, labels, label_bits, keys, facts)
+        for lane in range(LANES):
+            if out[lane]:
+                distinct = facts[_DISTINCT + lane]
+                out[lane] = not _ties_are_real(strip, keys, label_bits, lane, distinct)
+
+
+@helper
 def _tabulate(
     keys: Array, ranks: Array, label_bits: int, bins: int, facts: Array, scale: Array, table: Array
 ) -> None:
@@ -213,6 +250,8 @@ def summarise_strips(
             _make_keys(strips[strip * pitch :], labels, label_bits, keys, facts)
             sort_lanes(keys, rows)
             _rank(keys, rows, label_bits, ranks, facts, sums)
+            marks = again[firsts[strip] : firsts[strip] + LANES]
+            _find_clashes(strips[strip * pitch :], labels, label_bits, facts, marks)
             for at in range(len(by_class)):
                 by_class[at] = 0
             for row in range(rows if classes > 2 else 0):
@@ -221,7 +260,6 @@ def summarise_strips(
                     by_class[np.uint64((keys[cell] & label_mask) * LANES + lane)] += ranks[cell]
             for lane in range(LANES):
                 feature = firsts[strip] + lane
-                again[feature] = facts[_LOSSY + lane] != 0 and facts[_COLLIDED + lane] != 0
                 rank_squares[feature] = sums[lane]
                 for label in range(classes):
                     counts[label, feature] = sizes[label]

@@ -47,3 +47,18 @@ def test_strips_and_runs_agree_with_the_twins(samples, dtype, classes):
     expected = twins.expected_columns(X, y, scores)
     for data in (X, np.asfortranarray(X), sparse.csc_array(X), sparse.csr_array(X)):
         twins.assert_matches(fastfs.rank(data, y, scores=scores), expected)
+
+
+@pytest.mark.filterwarnings("ignore::fastfs.FastfsWarning")
+@pytest.mark.parametrize("samples", [9, 300])
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_one_near_tie_among_real_ones_is_told_apart(samples, dtype):
+    random = np.random.default_rng(0)
+    X = random.normal(0, 1, (samples, 24)).round(1).astype(dtype)
+    X[0], X[1], X[2], X[3] = 1e-30, 1e30, np.nan, -0.0  # A range too wide for exact keys.
+    for column in range(0, 24, 2):
+        first, second = random.choice(np.arange(4, samples), 2, replace=False)
+        X[first, column] = 0.7 if column % 4 else -0.7
+        X[second, column] = np.nextafter(X[first, column], X.dtype.type(1))
+    y, scores = twins.shuffled_labels(1, samples, 5), ["kruskal", "mi"]
+    twins.assert_matches(fastfs.rank(X, y, scores=scores), twins.expected_columns(X, y, scores))
