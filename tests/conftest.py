@@ -1,4 +1,5 @@
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -22,6 +23,12 @@ def real_data():
     if not folder:
         pytest.skip("FASTFS_TEST_DATA does not name the folder of real test data")
     return Path(folder)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def interruptible():
+    """A background job starts with Ctrl-C ignored, and would hand that down to its children."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_make_parametrize_id(val, argname):

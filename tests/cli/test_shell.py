@@ -87,14 +87,7 @@ def test_a_closed_pipe_ends_quietly(wide):
 def test_stopping_in_mid_write_keeps_the_old_file(wide, tmp_path, name):
     output = tmp_path / "out.tsv"
     output.write_text("yesterday's results")
-    with subprocess.Popen(
-        [*wide, "-o", output],
-        stderr=PIPE,
-        text=True,
-        preexec_fn=lambda: signal.signal(
-            signal.SIGINT, signal.SIG_DFL
-        ),  # Background jobs ignore it.
-    ) as process:
+    with subprocess.Popen([*wide, "-o", output], stderr=PIPE, text=True) as process:
         while not any(path.stat().st_size for path in tmp_path.glob(".partial-*")):
             assert process.poll() is None, process.stderr.read()
             time.sleep(0.002)
