@@ -3,7 +3,7 @@
 import mpmath
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import special, stats
 
 from fastfs.stats.tails import Tail
 from tests.twins import assert_close
@@ -23,8 +23,9 @@ def test_against_scipy(values, df):
     assert_tail(Tail.of_t(-values, df), 2 * stats.t.sf(values, df))
     for classes in (1, 2, 19, 199):
         assert_tail(Tail.of_chi2(values**2, classes), stats.chi2.sf(values**2, classes))
-        if df < 1e6:  # Beyond, SciPy's F tail is the less accurate.
-            assert_tail(Tail.of_f(values, classes, df), stats.f.sf(values, classes, df))
+        # For large df, `stats.f.sf` loses digits that the beta function keeps.
+        share = classes * values / (classes * values + df)
+        assert_tail(Tail.of_f(values, classes, df), special.betaincc(classes / 2, df / 2, share))
 
 
 def test_each_feature_may_have_its_own_df():

@@ -57,8 +57,8 @@ def test_bad_cls(saved, text, message):
 def test_geo_characteristics_go_by_their_own_names(saved):
     data = fastfs.open(saved(GEO, "x.txt"))
     assert_array_equal(data.read(), [[1.5], [np.nan]])
-    expected = {"sex": ["F", None], "age": [50, 61], "title": ["one", "two"]}
-    assert data.samples.to_dict("list") == expected
+    expected = {"sex": ["F", "missing"], "age": [50, 61], "title": ["one", "two"]}
+    assert data.samples.fillna("missing").to_dict("list") == expected
 
 
 @pytest.mark.parametrize("text", [GCT, GEO])

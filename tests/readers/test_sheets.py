@@ -105,5 +105,5 @@ def test_spellings_of_one_label(saved, genes, written, read):
 
 def test_labels_that_only_look_missing_or_numeric(saved, genes):
     sheet = saved("id,drug,plate\ns1,None,01\n007,X,1\ns10,NA,02\n", "sheet.csv")
-    found = fastfs.open(genes, samples=sheet).samples
-    assert (list(found["drug"]), list(found["plate"])) == (["None", "X", None], ["01", "1", "02"])
+    found = fastfs.open(genes, samples=sheet).samples.fillna("gap")
+    assert (list(found["drug"]), list(found["plate"])) == (["None", "X", "gap"], ["01", "1", "02"])

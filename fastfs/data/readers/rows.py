@@ -115,12 +115,12 @@ def worksheet_rows(path: Path, key: str | None) -> list[Row]:
         with pd.ExcelFile(file, engine=engine) as book:
             names = book.sheet_names
             if key is None:
-                glances = {name: book.parse(name, header=None, nrows=50) for name in names}
+                glances = pd.read_excel(book, names, header=None, nrows=50)
                 names = [name for name in names if min(glances[name].shape) > 1]
             elif key not in names:
                 raise unknown(f"sheet of {path}", key, names)
             name = key or (names or book.sheet_names)[0]
-            cells = book.parse(name, header=None, dtype=object, na_filter=False).to_numpy()
+            cells = pd.read_excel(book, name, header=None, dtype=object, na_filter=False).to_numpy()
     if key is None and len(names) > 1:
         warn(f"Read the first of the sheets {listing(names)} of {path}. Choose one with key=.")
     return _filled((line, map(as_text, row)) for line, row in enumerate(cells, 1))
