@@ -91,9 +91,14 @@ class Dataset:
         kept = self._samples if self.rows is None else self._samples.iloc[self.rows]
         return kept.set_axis(index)
 
+    @property
+    def annotation_names(self) -> list[Any]:
+        """The columns of `samples`, without the cost of naming every sample."""
+        return [] if self._samples is None else list(self._samples.columns)
+
     def annotation(self, name: str) -> Any:
         """One value per sample. Letter case and outer spaces count only to tell columns apart."""
-        columns = [] if self._samples is None else list(self._samples.columns)
+        columns = self.annotation_names
         alike = [c for c in columns if c == name] or [c for c in columns if _fold(c) == _fold(name)]
         if len(alike) > 1:
             raise InputError(f"Several annotations are called {name!r}: {listing(alike)}.")

@@ -56,7 +56,7 @@ def as_dataset(data: Any, annotations: Iterable[str] = ()) -> Dataset:
 def _with_columns_as_annotations(dataset: Dataset, names: list[str]) -> Dataset:
     if not names or dataset.given_feature_names is None:
         return dataset
-    annotated = {str(column).strip().casefold() for column in dataset.samples.columns}
+    annotated = {str(column).strip().casefold() for column in dataset.annotation_names}
     wanted = {name.strip().casefold(): name for name in names}
     moved: dict[str, int] = {}
     for key in wanted.keys() - annotated:

@@ -97,7 +97,7 @@ class Target:
 def read_labels(dataset: Dataset, y: Any) -> tuple[Any, str]:
     """The label of each sample, and what to call it."""
     if y is None and dataset.label is None:
-        columns = dataset.samples.columns
+        columns = dataset.annotation_names
         choices = f" The annotations are {listing(columns)}." if len(columns) else ""
         raise InputError(
             f"No label: {dataset.origin} carries none. Give y (--label): one value per sample, "

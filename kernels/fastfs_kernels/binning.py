@@ -81,7 +81,7 @@ def assign_bins(values: Array, sizes: Array, bins: int, by_width: bool, out: Arr
             below += sizes[at] > 0
     elif by_width:
         for at in range(len(sizes)):
-            place = (float(values[at]) - low) * count / (high - low)
+            place = (np.float64(values[at]) - low) * count / (high - low)
             out[at] = int(min(place, count - 1)) if place > 0 else 0
     else:
         slope, start = quantile_scale(count, n)

@@ -27,7 +27,7 @@ from fastfs_kernels.lanes import (
 from fastfs_kernels.network import padded_rows, sort_lanes
 
 _LARGEST = 2**31 - 1
-_HASH = 0x9E3779B1  # 2³² over the golden ratio
+_HASH = np.int64(0x9E3779B1)  # 2³² over the golden ratio
 # What is known about each lane of a strip: offsets into `facts`.
 _PRESENT, _FRACTIONS, _LOSSY, _DISTINCT, _COLLIDED, _DISCRETE, _FACTS = range(0, 7 * LANES, LANES)
 

@@ -110,8 +110,9 @@ def damage_structure(path, random):
 
 def read(path):
     with fastfs.open(path) as data:
-        data.feature_names, data.sample_names, data.matrix.describe()
-        fastfs.rank(data, "y" if "y" in data.samples else LABELS, scores=["t", "auc"])
+        data.matrix.describe()
+        fastfs.rank(data, "y" if "y" in data.annotation_names else LABELS, scores=["t", "auc"])
+        data.feature_names, data.samples  # noqa: B018
 
 
 def outcome(path):

@@ -144,6 +144,36 @@ def test_missing_other_files(path):
     refused(path, r"study\.bin is missing or truncated", key="external")
 
 
+def write_old_h5ad(path):
+    records = np.rec.fromarrays([np.arange(50).astype("S"), np.arange(50) % 2], names="index,y")
+    with h5py.File(path, "w") as file:
+        file.update(X=VALUES, obs=records[:40], var=records)
+
+
+@pytest.mark.parametrize("name", ["layers", "obsm", "uns"])
+def test_a_dataset_where_a_group_belongs_is_passed_over(path, name):
+    write_old_h5ad(path)
+    with h5py.File(path, "r+") as file:
+        file.create_dataset(name, (10**10,), "i8", chunks=True)
+    with fastfs.open(path) as data:
+        np.testing.assert_array_equal(data.read(), VALUES)
+
+
+def test_a_node_of_the_wrong_kind(path):
+    write_old_h5ad(path)
+    with h5py.File(path, "r+") as file:
+        file["uns/y_categories"] = np.dtype("i8")
+    refused(path, "corrupt")
+
+
+def test_few_labels_for_a_vast_matrix_are_refused_at_once(path):
+    with h5py.File(path, "w") as file:
+        file.create_dataset("X", (10**8, 9), "f4", chunks=True)
+        file["y"] = [0, 1] * 6
+    with pytest.raises(InputError, match=r"12.*100,000,000"):
+        fastfs.rank(path, "y")
+
+
 def test_closed(path):
     write(path)
     with fastfs.open(path) as data, h5py.File(path) as file:

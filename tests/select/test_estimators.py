@@ -20,8 +20,8 @@ SELECTORS = [
     select.CMIM(2),
     select.MarkovBlanket(2),
     select.BestPairs(2),
-    select.Sequential("lda", 2),
-    select.Exhaustive("centroid", 1),
+    select.Sequential("lda", 2, cv=3),
+    select.Exhaustive("centroid", 1, cv=3),
     select.Winnow(2),
     select.BoostedStumps(rounds=10),
 ]

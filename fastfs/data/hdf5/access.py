@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 import h5py
 
@@ -26,6 +27,8 @@ _FILTER_NAMES = {
     32026: "Blosc2",
 }
 _COPY_AGAIN = "Copy or download it again."
+#: h5py meets damage with errors of many types; a node of the wrong kind lacks an attribute.
+_DAMAGE = (OSError, RuntimeError, LookupError, ValueError, TypeError, OverflowError, AttributeError)
 
 
 class KeyNeededError(InputError):
@@ -68,15 +71,21 @@ def damaged(origin: str, cause: object) -> InputError:
 
 @contextmanager
 def explained(origin: str) -> Iterator[None]:
-    """Report a failure to read as `InputError`. h5py meets damage with errors of many types."""
+    """Report a failure to read as `InputError`."""
     try:
         yield
     except InputError:
         raise
     except MemoryError as error:
         raise InputError(f"Cannot read {origin}: it declares more than memory holds.") from error
-    except (OSError, RuntimeError, LookupError, ValueError, TypeError, OverflowError) as error:
+    except _DAMAGE as error:
         raise damaged(origin, error) from error
+
+
+def members(root: h5py.Group, name: str) -> Any:
+    """The group of that name, or an empty mapping if there is none or it is something else."""
+    node = root.get(name)
+    return node if isinstance(node, h5py.Group) else {}
 
 
 def filters_of(node: h5py.Dataset) -> list[tuple[int, tuple[int, ...]]]:

@@ -10,7 +10,7 @@ import h5py
 import numpy as np
 
 from fastfs.data.hdf5 import h5ad
-from fastfs.data.hdf5.access import KeyNeededError
+from fastfs.data.hdf5.access import KeyNeededError, members
 from fastfs.data.hdf5.columns import read_vector
 from fastfs.data.hdf5.contents import Axis, Contents
 from fastfs.data.hdf5.matrices import is_matrix, is_sparse_group
@@ -169,7 +169,7 @@ FORMATS = {
     ),
     "loom": Format(
         _has("matrix", "row_attrs", "col_attrs"),
-        lambda root: {"matrix": "matrix"} | {n: f"layers/{n}" for n in root.get("layers", ())},
+        lambda root: {"matrix": "matrix"} | {n: f"layers/{n}" for n in members(root, "layers")},
         _loom_contents,
     ),
     "gctx": Format(_has(_GCTX_MATRIX), lambda _: {_GCTX_MATRIX: _GCTX_MATRIX}, _gctx_contents),

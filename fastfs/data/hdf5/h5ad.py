@@ -6,7 +6,7 @@ from typing import Any
 import h5py
 import numpy as np
 
-from fastfs.data.hdf5.access import KeyNeededError, damaged
+from fastfs.data.hdf5.access import KeyNeededError, damaged, members
 from fastfs.data.hdf5.columns import (
     as_text,
     attribute,
@@ -33,12 +33,10 @@ def recognises(root: h5py.Group) -> bool:
 def keys(root: h5py.Group) -> dict[str, str]:
     paths = {"X": "X", "raw": "raw.X" if "raw.X" in root else "raw/X"}
     paths = {key: path for key, path in paths.items() if path in root}
-    for name in root.get("layers", ()):
+    for name in members(root, "layers"):
         paths[f"layers/{name}" if name in paths else name] = f"layers/{name}"
-    embeddings = root.get("obsm")
-    if isinstance(embeddings, h5py.Group):
-        paths |= {f"obsm/{n}": f"obsm/{n}" for n in embeddings if is_matrix(embeddings.get(n))}
-    return paths
+    embeddings = members(root, "obsm")
+    return paths | {f"obsm/{n}": f"obsm/{n}" for n in embeddings if is_matrix(embeddings.get(n))}
 
 
 def default_key(paths: dict[str, str], origin: str) -> str:
@@ -64,7 +62,7 @@ def _is_records(node: Any) -> bool:
 def _table(root: h5py.Group, name: str, origin: str) -> Axis:
     node = root.get(name)
     if _is_records(node):
-        return _Records(node, origin, uns=root.get("uns", {}))
+        return _Records(node, origin, uns=members(root, "uns"))
     if not isinstance(node, h5py.Group):
         raise damaged(origin, f"it has no table {name}")
     return _Frame(node, origin)
