@@ -81,7 +81,7 @@ def deal_entries(
         for at in range(np.uint64(offsets[row]), np.uint64(offsets[row + 1])):
             panel = np.uint32(panel_of[np.uint32(indices[at])])
             entry = entries[cursors[panel]]
-            entry.row, entry.column, entry.value = first_row + row, indices[at], values[at]
+            entry["row"], entry["column"], entry["value"] = first_row + row, indices[at], values[at]
             cursors[panel] += np.uint64(1)
             # The processor follows only a few streams of writes by itself.
             prefetch(words, np.int64(cursors[panel]) * (entries.itemsize // 4) + 48)
@@ -94,11 +94,11 @@ def entries_to_columns(
 ) -> bool:
     """Append entries to CSC columns, at their `cursors`. Return whether all lie before `ends`."""
     for entry in entries:
-        column = np.uint32(entry.column - first_column)
+        column = np.uint32(entry["column"] - first_column)
         at = cursors[column]
         if at == ends[column]:
             return False
-        values[np.uint64(at)], rows[np.uint64(at)] = entry.value, entry.row
+        values[np.uint64(at)], rows[np.uint64(at)] = entry["value"], entry["row"]
         cursors[column] = at + 1
     return True
 

@@ -160,6 +160,15 @@ def test_stored_zeros_and_cancelling_duplicates_are_absent(kind):
     twins.assert_matches(ranked(X, Y, scores=twins.TWO_GROUP_SCORES)[0], expected)
 
 
+@pytest.mark.parametrize("storage", STORAGES)
+def test_gaps_in_a_continuous_target_are_left_out(storage):
+    X, y = noise() * (noise(seed=1) > 0), noise(1, seed=2).ravel()
+    y[[0, 7]] = np.nan
+    known = ~np.isnan(y)
+    expected = np.corrcoef(y[known], X[known].T)[0, 1:]
+    twins.assert_close(ranked(storage(X), y, scores="r")[0]["r"], expected)
+
+
 @pytest.mark.parametrize("gap", [None, np.nan, pd.NA])
 def test_samples_without_a_label_are_left_out_and_counted(gap):
     y = [gap, *Y[1:-1].tolist(), gap]
