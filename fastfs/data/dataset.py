@@ -99,14 +99,14 @@ class Dataset:
     def annotation(self, name: str) -> Any:
         """One value per sample. Letter case and outer spaces count only to tell columns apart."""
         columns = self.annotation_names
-        alike = [c for c in columns if c == name] or [c for c in columns if _fold(c) == _fold(name)]
+        alike = [c for c in columns if c == name] or [c for c in columns if fold(c) == fold(name)]
         if len(alike) > 1:
             raise InputError(f"Several annotations are called {name!r}: {listing(alike)}.")
         if alike:
             return self.samples[alike[0]]
         values = self._lookup(name) if self._lookup else None
         if values is None:
-            if self.given_sample_names is not None and _fold(name) in map(_fold, self.sample_names):
+            if self.given_sample_names is not None and fold(name) in map(fold, self.sample_names):
                 raise wrong_way_round(name, self.origin)
             error = unknown("sample annotation", name, columns)
             raise error if columns else InputError(f"{error} {_NO_ANNOTATIONS}")
@@ -268,5 +268,6 @@ def length_mismatch(what: str, length: int, shape: tuple[int, int]) -> InputErro
     return InputError(message)
 
 
-def _fold(name: Any) -> str:
+def fold(name: object) -> str:
+    """A name as it is matched when letter case and outer spaces do not count."""
     return str(name).strip().casefold()

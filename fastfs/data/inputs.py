@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fastfs.data.dataset import Dataset
+from fastfs.data.dataset import Dataset, fold
 from fastfs.data.labels import is_pandas
 from fastfs.data.matrix import check_shape, in_memory
 from fastfs.errors import InputError, listing
@@ -56,11 +56,11 @@ def as_dataset(data: Any, annotations: Iterable[str] = ()) -> Dataset:
 def _with_columns_as_annotations(dataset: Dataset, names: list[str]) -> Dataset:
     if not names or dataset.given_feature_names is None:
         return dataset
-    annotated = {str(column).strip().casefold() for column in dataset.annotation_names}
-    wanted = {name.strip().casefold(): name for name in names}
+    annotated = {fold(column) for column in dataset.annotation_names}
+    wanted = {fold(name): name for name in names}
     moved: dict[str, int] = {}
     for key in wanted.keys() - annotated:
-        alike = [str(n) for n in dataset.feature_names if n.strip().casefold() == key]
+        alike = [str(n) for n in dataset.feature_names if fold(n) == key]
         if alike:
             name = wanted[key] if wanted[key] in alike else alike[0]
             moved[name] = int(dataset.feature_indices(name)[0])

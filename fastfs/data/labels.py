@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from fastfs.data.dataset import Dataset, length_mismatch
+from fastfs.data.dataset import Dataset, fold, length_mismatch
 from fastfs.errors import InputError, counted, listing, unknown, warn
 from fastfs.types import Array
 
@@ -156,7 +156,7 @@ class Categories:
         for matches in (
             lambda level: level == value,
             lambda level: str(level).strip() == text,
-            lambda level: str(level).strip().casefold() == text.casefold(),
+            lambda level: fold(level) == fold(text),
             lambda level: isinstance(level, Real) and str(float(level)) == text,
         ):
             found = [code for code, level in enumerate(self.levels) if matches(level)]

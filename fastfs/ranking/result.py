@@ -178,8 +178,9 @@ class Ranking:
 
 def _first(keys: Array, k: int) -> Array:
     """The first `k` of a stable `argsort`, without sorting the rest."""
-    last = np.partition(keys, min(k, len(keys)) - 1)[min(k, len(keys)) - 1]
-    candidates = np.flatnonzero(~(keys > last))
+    last = min(k, len(keys)) - 1
+    # Not `<=`: where the cut falls among NaN, every key must stay in.
+    candidates = np.flatnonzero(~(keys > np.partition(keys, last)[last]))
     return candidates[np.argsort(keys[candidates], kind="stable")[:k]]
 
 

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from fastfs.data.dataset import Dataset
+from fastfs.data.dataset import Dataset, fold
 from fastfs.data.labels import Categories, as_numbers, per_sample
 from fastfs.errors import InputError, counted, listing, unknown, warn
 from fastfs.types import Array
@@ -57,7 +57,8 @@ class Target:
 
     @property
     def sizes(self) -> Array:
-        return np.bincount(self.codes[self.codes >= 0], minlength=len(self.groups))
+        codes = self.codes
+        return np.bincount(codes[codes >= 0], minlength=len(self.groups))
 
     @property
     def left_out(self) -> int:
@@ -98,7 +99,7 @@ def read_labels(dataset: Dataset, y: Any) -> tuple[Any, str]:
     """The label of each sample, and what to call it."""
     if y is None and dataset.label is None:
         columns = dataset.annotation_names
-        choices = f" The annotations are {listing(columns)}." if len(columns) else ""
+        choices = f" The annotations are {listing(columns)}." if columns else ""
         raise InputError(
             f"No label: {dataset.origin} carries none. Give y (--label): one value per sample, "
             f"or the name of a sample annotation.{choices}"
@@ -182,7 +183,7 @@ def _warn_of_near_duplicates(found: Categories) -> None:
     spellings: dict[str, list[str]] = {}
     for level in found.levels:
         if isinstance(level, str):
-            spellings.setdefault(level.strip().casefold(), []).append(level)
+            spellings.setdefault(fold(level), []).append(level)
     alike = [level for group in spellings.values() if len(group) > 1 for level in group]
     if alike:
         warn(

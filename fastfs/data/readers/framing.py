@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Collection
 from itertools import pairwise
 
-from fastfs.data.readers.headings import fold, names_a_label, names_rows, zero_padded
+from fastfs.data.dataset import fold
+from fastfs.data.readers.headings import names_a_label, names_rows, zero_padded
 from fastfs.data.readers.numerals import MISSING, is_numeral
 from fastfs.data.readers.request import Request
 from fastfs.data.readers.rows import JOINT, Row, delimited_rows, find_delimiter, worksheet_rows

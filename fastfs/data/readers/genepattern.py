@@ -4,10 +4,9 @@ from pathlib import Path
 
 import numpy as np
 
-from fastfs.data.dataset import Dataset, length_mismatch
+from fastfs.data.dataset import Dataset, fold, length_mismatch
 from fastfs.data.matrix import in_memory
 from fastfs.data.readers.annotations import annotation_frame
-from fastfs.data.readers.headings import fold
 from fastfs.data.readers.request import Request
 from fastfs.data.readers.rows import Row, delimited_rows
 from fastfs.data.readers.streams import text_lines

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Sequence
 
+from fastfs.data.dataset import fold
+
 _FEATURE = r"gene|probe|probe ?set|transcript|protein|feature|otu|entrez|entrez ?gene|ensembl"
 _SAMPLE = r"sample|patient|subject|cell|barcode|specimen|accession|run|row|record|participant"
 
@@ -23,10 +25,6 @@ _FEATURE_FACT = re.compile(
     r"|chr|chrom|chromosome|seqnames?|pos|position|gc( ?content)?|base ?mean|gene ?type"
     r"|(row ?)?(total|sum|mean|average)"
 )
-
-
-def fold(name: object) -> str:
-    return str(name).strip().casefold()
 
 
 def _words(heading: str) -> str:

@@ -6,13 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from fastfs.data.dataset import Dataset, wrong_way_round
+from fastfs.data.dataset import Dataset, fold, wrong_way_round
 from fastfs.data.matrix import in_memory
 from fastfs.data.readers import roles
 from fastfs.data.readers.annotations import annotation_frame
 from fastfs.data.readers.headings import (
     describes_features,
-    fold,
     is_unheaded,
     names_features,
 )

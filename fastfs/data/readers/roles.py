@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from fastfs.data.dataset import fold
 from fastfs.data.readers.headings import (
-    fold,
     is_unheaded,
     names_a_label,
     names_numbered_rows,

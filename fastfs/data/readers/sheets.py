@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from fastfs.data.dataset import Dataset
+from fastfs.data.dataset import Dataset, fold
 from fastfs.data.labels import is_pandas
 from fastfs.data.readers.annotations import annotation_frame
 from fastfs.data.readers.framing import delimited_table, excel_table
-from fastfs.data.readers.headings import fold, names_a_label, names_rows
+from fastfs.data.readers.headings import names_a_label, names_rows
 from fastfs.data.readers.numerals import is_numeral
 from fastfs.data.readers.request import Request
 from fastfs.data.readers.rows import as_text

@@ -9,8 +9,9 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
+from fastfs.data.dataset import fold
 from fastfs.data.readers.corpus import Corpus
-from fastfs.data.readers.headings import fold, names_a_label, names_rows, text_headings
+from fastfs.data.readers.headings import names_a_label, names_rows, text_headings
 from fastfs.data.readers.rows import records, split_line, worksheet_rows
 from fastfs.data.readers.streams import suffix, text_lines
 from fastfs.errors import InputError, listing, unknown
