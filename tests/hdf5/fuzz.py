@@ -111,8 +111,9 @@ def damage_structure(path, random):
 def read(path):
     with fastfs.open(path) as data:
         data.matrix.describe()
+        if max(data.shape) < 10**6:  # Naming a vast but legal axis outlasts the cap.
+            data.feature_names, data.samples  # noqa: B018
         fastfs.rank(data, "y" if "y" in data.annotation_names else LABELS, scores=["t", "auc"])
-        data.feature_names, data.samples  # noqa: B018
 
 
 def outcome(path):

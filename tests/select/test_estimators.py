@@ -3,6 +3,8 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
+from packaging.version import Version
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.naive_bayes import GaussianNB
@@ -12,6 +14,8 @@ import fastfs
 from fastfs import select
 from fastfs.data.dataset import Dataset
 
+#: Before 1.8, one of scikit-learn's checks has a class of four, too small for the default folds.
+FOLDS = {"cv": 3} if Version(sklearn.__version__) < Version("1.8") else {}
 SELECTORS = [
     select.Filter(),
     select.MRMR(2),
@@ -20,8 +24,8 @@ SELECTORS = [
     select.CMIM(2),
     select.MarkovBlanket(2),
     select.BestPairs(2),
-    select.Sequential("lda", 2, cv=3),
-    select.Exhaustive("centroid", 1, cv=3),
+    select.Sequential("lda", 2, **FOLDS),
+    select.Exhaustive("centroid", 1, **FOLDS),
     select.Winnow(2),
     select.BoostedStumps(rounds=10),
 ]
