@@ -1,9 +1,8 @@
-"""The public surface is what docs/api.md lists, and the command's options are pinned here.
+"""What was released still exists: `released/` lists the names, arguments and flags.
 
-Released names, arguments and flags are kept for good: add to the lists, and never take away.
+They are kept for good: add to the lists at a release, and never take away.
 """
 
-import ast
 import inspect
 import re
 from operator import attrgetter
@@ -15,55 +14,48 @@ import typer
 import fastfs
 from fastfs.cli.app import app
 
-ROOT = Path(__file__).parent.parent
-PACKAGES = ("extract", "plots", "prepare", "select", "stats", "theory")
-BLOCKS = re.findall(r"```text\n(.*?)```", (ROOT / "docs/api.md").read_text("utf-8"), re.DOTALL)
+ROOT, RELEASED = Path(__file__).parent.parent, Path(__file__).with_name("released")
 #: Pairs of a dotted name and its parameters. "RUN" stands for the three that most calls share.
-LISTED = re.findall(r"^([\w.]+)(\(.*?\)$)?", "".join(BLOCKS), re.MULTILINE | re.DOTALL)
+SIGNATURES = re.findall(
+    r"^([\w.]+)(\(.*?\)$)?", (RELEASED / "signatures.txt").read_text(), re.MULTILINE | re.DOTALL
+)
 RUN = 'threads=None, memory="1GB", progress=False'
 
 
-def parameters(text):
-    return ast.unparse(ast.parse(f"def f{text}: pass").body[0].args)
-
-
-def signature_of(function):
-    found = inspect.signature(function).parameters.values()
-    bare = [each.replace(annotation=each.empty) for each in found if each.name != "self"]
-    return str(inspect.Signature(bare))
-
-
-@pytest.mark.parametrize(("name", "listed"), LISTED, ids=[name for name, _ in LISTED])
-def test_signature(name, listed):
+@pytest.mark.parametrize(("name", "listed"), SIGNATURES, ids=[name for name, _ in SIGNATURES])
+def test_released_calls_still_bind(name, listed):
     found = attrgetter(name)(fastfs)
-    if listed:
-        assert parameters(signature_of(found)) == parameters(listed.replace("RUN", RUN))
+    if not listed:
+        return
+    released = inspect.signature(eval(f"lambda {listed[1:-1].replace('RUN', RUN)}: 0")).parameters
+    present = {n: each for n, each in inspect.signature(found).parameters.items() if n != "self"}
+    for place, old in enumerate(released.values()):
+        assert old.default in (old.empty, present[old.name].default)
+        assert old.kind == old.KEYWORD_ONLY or list(present)[place] == old.name
+        assert old.kind >= present[old.name].kind
+    assert all(
+        present[new].default is not inspect.Parameter.empty for new in present - released.keys()
+    )
 
 
-def test_every_exported_name_is_listed():
-    exported = set(fastfs.__all__) - set(PACKAGES)
-    exported |= {f"{name}.{each}" for name in PACKAGES for each in getattr(fastfs, name).__all__}
-    assert exported <= {name for name, _ in LISTED}
-
-
-def test_options_of_the_commands():
-    lines = Path(__file__).with_name("options.txt").read_text().split("\n\n")
-    pinned = {words[0]: set(words[1:]) for words in map(str.split, lines)}
+def test_released_options_of_the_commands():
     commands = typer.main.get_command(app).commands
-    assert pinned == {
-        name: {flag for each in command.params for flag in (*each.opts, *each.secondary_opts)}
-        for name, command in commands.items()
-    }
+    for name, *flags in map(str.split, (RELEASED / "options.txt").read_text().split("\n\n")):
+        present = {f for each in commands[name].params for f in (*each.opts, *each.secondary_opts)}
+        assert set(flags) <= present
 
 
 #: Each may import those after it.
 LAYERS = [
     {"cli"},
     {"output", "plots"},
+    {"evaluation", "counts"},
     {"select", "prepare", "extract"},
+    {"learners"},
     {"estimators", "conversion", "theory"},
     {"ranking"},
     {"scores", "stats"},
+    {"summaries"},
     {"engine"},
     {"data"},
     {"files", "errors", "types"},
