@@ -2,7 +2,9 @@
 
 import sys
 import warnings
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from difflib import get_close_matches
 from importlib import import_module
 from itertools import islice
@@ -19,8 +21,23 @@ class FastfsWarning(UserWarning):
     """The result is as defined, but something about it deserves a look."""
 
 
+_muted = ContextVar("muted", default=False)
+
+
+@contextmanager
+def muted() -> Iterator[None]:
+    """Silence `warn` in this thread alone. Python's warning filters are shared by all threads."""
+    token = _muted.set(True)
+    try:
+        yield
+    finally:
+        _muted.reset(token)
+
+
 def warn(message: str) -> None:
     """Issue a `FastfsWarning` that points at the user's own line."""
+    if _muted.get():
+        return
     frame, level = sys._getframe(), 1
     while frame.f_back and frame.f_globals.get("__name__", "").startswith("fastfs."):
         frame, level = frame.f_back, level + 1
