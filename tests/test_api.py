@@ -27,7 +27,7 @@ def test_released_calls_still_bind(name, listed):
     found = attrgetter(name)(fastfs)
     if not listed:
         return
-    released = inspect.signature(eval(f"lambda {listed[1:-1].replace('RUN', RUN)}: 0")).parameters
+    released = inspect.signature(eval(f"(lambda {listed[1:-1].replace('RUN', RUN)}: 0)")).parameters
     present = {n: each for n, each in inspect.signature(found).parameters.items() if n != "self"}
     for place, old in enumerate(released.values()):
         assert old.default in (old.empty, present[old.name].default)
