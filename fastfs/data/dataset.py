@@ -8,8 +8,9 @@ import numpy as np
 
 from fastfs.data.blocks import frozen, to_dense
 from fastfs.data.matrix import Matrix
+from fastfs.data.scale import Scale, guess_scale, sample_values
 from fastfs.data.views import FeatureSubset
-from fastfs.errors import InputError, listing, unknown
+from fastfs.errors import InputError, listing, unknown, warn
 from fastfs.types import Array, Block
 
 if TYPE_CHECKING:
@@ -41,12 +42,17 @@ class Dataset:
         feature_names: Any = None,
         sample_names: Any = None,
         samples: "pd.DataFrame | None" = None,
+        features: "pd.DataFrame | None" = None,
         label: str | None = None,
+        notes: Iterable[str] = (),
+        scale: Scale | None = None,
+        source: str | None = None,
+        library_sizes: Any = None,
         origin: str = "the data",
         lookup: Callable[[str], Any] | None = None,
         on_close: Callable[[], None] | None = None,
     ) -> None:
-        """Names and `samples` follow the matrix by position.
+        """Names, `samples`, `features` and `library_sizes` follow the matrix by position.
 
         `label` is the annotation that the format carries as its label. `lookup` fetches an
         annotation that `samples` does not list, or returns None.
@@ -61,6 +67,14 @@ class Dataset:
         self.given_feature_names, self.given_sample_names = feature_names, sample_names
         self._samples, self._lookup, self._on_close = samples, lookup, on_close
         self._text: dict[str, Array] = {}
+        self.notes, self.scale, self.source = tuple(notes), scale, source
+        if features is not None and features.shape[1] and len(features) != matrix.shape[1]:
+            raise InputError(
+                f"There are annotations of {len(features):,} features for the "
+                f"{matrix.shape[1]:,} features of {origin}."
+            )
+        self._features = features if features is not None and features.shape[1] else None
+        self.library_sizes = library_sizes
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -90,6 +104,41 @@ class Dataset:
             return pd.DataFrame(index=index)
         kept = self._samples if self.rows is None else self._samples.iloc[self.rows]
         return kept.set_axis(index)
+
+    @property
+    def features(self) -> "pd.DataFrame":
+        """The feature annotations, indexed by feature name."""
+        import pandas as pd
+
+        index = pd.Index(self.feature_names, name="feature")
+        if self._features is None:
+            return pd.DataFrame(index=index)
+        return self._features.set_axis(index)
+
+    @property
+    def feature_annotation_names(self) -> list[Any]:
+        """The columns of `features`, without the cost of naming every feature."""
+        return [] if self._features is None else list(self._features.columns)
+
+    @property
+    def library_sizes(self) -> Array | None:
+        """Each sample's total count, where it was recorded before features were left out."""
+        if self._library_sizes is None or self.rows is None:
+            return self._library_sizes
+        return self._library_sizes[self.rows]
+
+    @library_sizes.setter
+    def library_sizes(self, sizes: Any) -> None:
+        self._library_sizes: Array | None = None
+        if sizes is not None:
+            if len(sizes) != self.shape[0]:
+                raise length_mismatch("library_sizes", len(sizes), self.shape)
+            self._library_sizes = np.full(self.matrix.shape[0], np.nan)
+            self._library_sizes[slice(None) if self.rows is None else self.rows] = sizes
+
+    def likely_scale(self) -> Scale | None:
+        """`scale` if it is recorded, or else a guess from the values of a few samples."""
+        return self.scale or guess_scale(sample_values(self.matrix, self.rows))
 
     @property
     def annotation_names(self) -> list[Any]:
@@ -183,6 +232,7 @@ class Dataset:
             raise InputError(f"No features of {self.origin} are left.")
         view = self.with_matrix(FeatureSubset(self.matrix, indices))
         view.given_feature_names = self.feature_names[indices]
+        view._features = None if self._features is None else self._features.iloc[indices]
         return view
 
     def with_matrix(self, matrix: Matrix) -> Self:
@@ -216,6 +266,38 @@ class Dataset:
         view._samples = added
         return view
 
+    def with_features(self, columns: "pd.DataFrame") -> Self:
+        """A view with more feature annotations, joined by name. They replace their namesakes."""
+        import pandas as pd
+
+        added = _by_feature(columns, self).reset_index(drop=True)
+        if self._features is not None:
+            kept = self._features.drop(columns=added.columns, errors="ignore")
+            added = pd.concat([kept.reset_index(drop=True), added], axis=1)
+        view = self._view()
+        view._features = added
+        return view
+
+    def with_scale(self, scale: Scale | None) -> Self:
+        """A view whose values are recorded as being on this scale."""
+        view = self._view()
+        view.scale = scale
+        return view
+
+    def with_library_sizes(self, sizes: Any) -> Self:
+        """A view that records a total for each of its samples, or with None forgets them."""
+        view = self._view()
+        view.library_sizes = sizes
+        return view
+
+    def with_warning(self, message: str) -> Self:
+        """Warn, and return a view that keeps the message in its `notes`."""
+        view = self._view()
+        if message not in self.notes:
+            warn(message)
+            view.notes = (*self.notes, message)
+        return view
+
     def _view(self) -> Self:
         view = copy(self)
         view._text = {}
@@ -238,6 +320,29 @@ class Dataset:
     def __repr__(self) -> str:
         samples, features = self.shape
         return f"<Dataset: {samples:,} samples × {features:,} features, {self.matrix.describe()}>"
+
+
+def _by_feature(table: "pd.DataFrame", dataset: Dataset) -> "pd.DataFrame":
+    """A table's rows in the order of the features, with missing values for those it lacks."""
+    import pandas as pd
+
+    ours, theirs = dataset.feature_names, table.index.map(str)
+    same_length = len(ours) == len(theirs)
+    unnamed = isinstance(table.index, pd.RangeIndex) and table.index.start == 0
+    if same_length and (unnamed or (ours == theirs).all()):
+        return table
+    named = table.set_axis(theirs)[theirs.isin(ours)]
+    if not len(named):
+        raise InputError(
+            f"No name in the feature annotations matches {dataset.origin}. They have "
+            f"{listing(theirs, 3)}; the data has {listing(ours, 3)}."
+        )
+    if named.index.has_duplicates:
+        named = named[~named.reset_index(drop=True).assign(_=named.index).duplicated().to_numpy()]
+    if named.index.has_duplicates:
+        repeated = listing(named.index[named.index.duplicated()].unique(), 3)
+        raise InputError(f"The feature annotations have rows that disagree for {repeated}.")
+    return named.reindex(ours)
 
 
 def _check_names(samples: Any, features: Any, shape: tuple[int, int], origin: str) -> None:

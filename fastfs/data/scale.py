@@ -1,0 +1,81 @@
+"""The scale of a matrix's values: counts, logarithms or standardised."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from fastfs.data.blocks import to_dense
+from fastfs.data.matrix import Matrix
+from fastfs.types import Array
+
+#: The most samples, features and stored cells that are read to guess a scale.
+_SAMPLE_ROWS, _SAMPLE_COLUMNS, _SAMPLE_CELLS = 32, 30_000, 2_000_000
+#: No logarithm of a count or an intensity is larger: 2 ** 45 is 3.5e13.
+_LARGEST_LOG = 45
+
+
+@dataclass(frozen=True)
+class Scale:
+    """What the values of a dataset are.
+
+    Parameters
+    ----------
+    kind : {"counts", "linear", "log", "scaled"}
+        Raw counts; other amounts that are not logged, such as TPM; ``log(x + offset)``; or values
+        that were centred or standardised.
+    base : float, optional
+        The base of the logarithm, where it is known.
+    offset : float, default 1
+        What was added before the logarithm was taken.
+    guessed : bool, default False
+        Whether it was judged from the values, and not recorded with them.
+
+    Examples
+    --------
+    >>> from fastfs.data.scale import Scale
+    >>> print(Scale("log", base=2))
+    log2(x + 1)
+    """
+
+    kind: Literal["counts", "linear", "log", "scaled"]
+    base: float | None = None
+    offset: float = 1.0
+    guessed: bool = False
+
+    def __str__(self) -> str:
+        if self.kind != "log":
+            return self.kind if self.kind == "counts" else f"{self.kind} values"
+        if self.base is None:
+            return "logarithms"
+        name = "ln" if self.base == math.e else f"log{self.base:g}"
+        return f"{name}(x + {self.offset:g})" if self.offset else f"{name}(x)"
+
+
+def sample_values(matrix: Matrix, rows: Array | None = None) -> Array:
+    """The finite values of a few samples, as float64. It costs about one chunk of a file."""
+    first = 0 if rows is None else int(rows[0])
+    tall, wide = matrix.grain
+    height = min(matrix.shape[0] - first, _SAMPLE_ROWS, _SAMPLE_CELLS // wide + 1)
+    width = min(matrix.shape[1], _SAMPLE_COLUMNS, _SAMPLE_CELLS // tall + 1)
+    if not matrix.by_rows and wide == 1:  # Each feature is a read of its own.
+        width = min(width, 2000)
+    block = to_dense(matrix.read(slice(first, first + height), slice(0, width)))
+    if rows is not None:
+        block = block[rows[: np.searchsorted(rows, first + height)] - first]
+    return block[np.isfinite(block)].astype(np.float64)
+
+
+def guess_scale(values: Array) -> Scale | None:
+    """The scale that a sample of values suggests, or None if it suggests none."""
+    if not values.size or not values.any():
+        return None
+    low, high = values.min(), values.max()
+    if low < 0 and abs(values.mean()) < values.std() / 4:
+        return Scale("scaled", guessed=True)
+    if (values == np.round(values)).all():
+        return Scale("counts", guessed=True) if low >= 0 and high > 1 else None
+    if max(high, -low) <= _LARGEST_LOG:
+        return Scale("log", guessed=True)
+    return Scale("linear", guessed=True) if low >= 0 else None
