@@ -10,6 +10,8 @@ from .data.opening import open as open
 from .data.text import open_text as open_text
 from .errors import FastfsWarning as FastfsWarning
 from .errors import InputError as InputError
+from .evaluation.evaluate import evaluate as evaluate
+from .evaluation.result import Evaluation as Evaluation
 from .output.report import write_report as write_report
 from .ranking.markers import Markers as Markers
 from .ranking.markers import markers as markers
@@ -17,8 +19,6 @@ from .ranking.permutation import permutation_test as permutation_test
 from .ranking.rank import rank as rank
 from .ranking.result import Ranking as Ranking
 from .ranking.roc import roc_curve as roc_curve
-from .select.curves import Evaluation as Evaluation
-from .select.evaluation import evaluate as evaluate
 from .select.interactions import interactions as interactions
 from .select.relevance import relevance as relevance
 from .select.score_function import score_func as score_func

@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 from fastfs.data.blocks import to_dense
 from fastfs.data.dataset import Dataset
 from fastfs.data.inputs import as_dataset, opened
-from fastfs.errors import InputError
+from fastfs.errors import InputError, whole_number
 
 _STORES = {"anndata", "dask", "h5py"}
 
@@ -36,6 +36,15 @@ def as_input_error() -> Iterator[None]:
         raise
     except ValueError as error:
         raise InputError(str(error)) from error
+
+
+def resolve_seed(random_state: Any, seed: Any = 0) -> int:
+    """The seed that scikit-learn's `random_state` stands for. None leaves it to `seed`."""
+    if isinstance(random_state, np.random.RandomState | np.random.Generator):
+        return int.from_bytes(random_state.bytes(4), "little") >> 1
+    if random_state is None:
+        return whole_number("seed", seed)
+    return whole_number("random_state", random_state)
 
 
 class Estimator(BaseEstimator):

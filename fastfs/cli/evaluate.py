@@ -15,7 +15,7 @@ from fastfs.cli.pictures import PictureOptions
 from fastfs.errors import InputError
 
 if TYPE_CHECKING:
-    from fastfs.select.curves import Evaluation
+    from fastfs.evaluation.result import Evaluation
 
 _output = partial(typer.Option, metavar="FILE", rich_help_panel="Output")
 _USUAL_KS = (1, 2, 5, 10, 20, 50)

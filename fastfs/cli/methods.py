@@ -150,7 +150,7 @@ class LearnerOptions:
         from sklearn.pipeline import make_pipeline
         from sklearn.preprocessing import StandardScaler
 
-        from fastfs.select.learners import LEARNERS
+        from fastfs.learners.classifiers import LEARNERS
 
         if self.estimator is None or self.estimator in LEARNERS:
             return self.estimator

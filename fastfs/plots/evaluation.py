@@ -9,7 +9,7 @@ from fastfs.plots.style import BLUE, GREY, INK, RED, literal, prepared
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from fastfs.select.curves import Evaluation
+    from fastfs.evaluation.result import Evaluation
 
 _MOST_TICKS = 12
 

@@ -1,8 +1,5 @@
 """What all selectors share: their input, their result, and applying it."""
 
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from numbers import Real
 from typing import Any, Self
 
@@ -14,22 +11,16 @@ from sklearn.utils.validation import check_is_fitted
 from fastfs.data.dataset import Dataset
 from fastfs.engine.plan import value_bytes
 from fastfs.engine.resources import Resources
-from fastfs.errors import FastfsWarning, InputError, counted, warn, whole_number
+from fastfs.errors import InputError, counted, warn, whole_number
 from fastfs.estimators import Estimator, is_lazy
-from fastfs.select.labelled import Labelled
+from fastfs.learners.training_set import TrainingSet
 from fastfs.types import Array, Block
 
 
-@contextmanager
-def without_warnings() -> Iterator[None]:
-    """For repeated work on data that has had its warnings already."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", FastfsWarning)
-        yield
-
-
-def within_features(k: Any, features: int) -> int:
-    """A checked `k`, lowered to the number of features with a warning."""
+def resolve_k(k: Any, features: int) -> int:
+    """A checked `k`, lowered to the number of features with a warning. "all" is that number."""
+    if isinstance(k, str) and k == "all":
+        return features
     if whole_number("k", k, 1) > features:
         warn(f"k is {k:,}, but the data has only {counted(features, 'feature')}: keeping them all.")
     return min(int(k), features)
@@ -42,7 +33,7 @@ def fraction(name: str, value: Any) -> float:
     return float(value)
 
 
-def loaded(dataset: Dataset, resources: Resources, purpose: str) -> Block:
+def load_values(dataset: Dataset, resources: Resources, purpose: str) -> Block:
     """All the values, not to be written to. Data that is not in memory must fit the budget."""
     matrix = dataset.matrix
     if matrix.resident and dataset.rows is None:
@@ -72,7 +63,7 @@ class Selector(SelectorMixin, Estimator):
         """Choose features of anything that `fastfs.rank` takes."""
         resources = Resources.of(self.threads, self.memory, self.progress)
         with self._fitting(X, y) as dataset:
-            self.order_ = self._select(self._labelled(dataset, y), resources)
+            self.order_ = self._select(self._training_set(dataset, y), resources)
         return self
 
     def transform(self, X: Any) -> Any:
@@ -96,18 +87,18 @@ class Selector(SelectorMixin, Estimator):
         """What is known about the features in `order_`, by column name."""
         return {}
 
-    def _select(self, data: Labelled, resources: Resources) -> Array:
+    def _select(self, data: TrainingSet, resources: Resources) -> Array:
         raise NotImplementedError
 
-    def _labelled(self, dataset: Dataset, y: Any) -> Labelled:
+    def _training_set(self, dataset: Dataset, y: Any) -> TrainingSet:
         names = {"positive", "reference", "target"} & vars(self).keys()
-        return Labelled.of(dataset, y, **{name: getattr(self, name) for name in names})
+        return TrainingSet.of(dataset, y, **{name: getattr(self, name) for name in names})
 
-    def _running(self) -> dict[str, Any]:
+    def _run_options(self) -> dict[str, Any]:
         return {"threads": self.threads, "memory": self.memory, "progress": self.progress}
 
-    def _count(self) -> int:
-        return within_features(self.k, self.n_features_in_)
+    def _resolve_k(self) -> int:
+        return resolve_k(self.k, self.n_features_in_)
 
     def _get_support_mask(self) -> Array:
         check_is_fitted(self, "order_")

@@ -16,6 +16,7 @@ from fastfs.engine.plan import Cost, threads_within
 from fastfs.engine.resources import Resources
 from fastfs.engine.threads import in_threads
 from fastfs.errors import InputError, unknown, whole_number
+from fastfs.learners.training_set import TrainingSet
 from fastfs.types import Array, Block
 from fastfs_kernels.binning import AUTO
 from fastfs_kernels.coding import encode, regroup
@@ -27,7 +28,7 @@ MOST_BINS = 255
 _NO_ROWS = frozen(np.empty(0, np.int32))
 
 
-class Panel(NamedTuple):
+class BinnedBlock(NamedTuple):
     """Some adjacent features, as `fastfs_kernels.information` describes."""
 
     codes: Array
@@ -65,7 +66,7 @@ class BinRule:
             raise InputError(f"Subset methods take at most {MOST_BINS} bins, not {count:,}.")
         return cls(count, binning == "width")
 
-    def panel(self, block: Block) -> Panel:
+    def panel(self, block: Block) -> BinnedBlock:
         """Bin whole columns, dense or CSC."""
         samples, features = block.shape
         # NumPy sorts floats fastest, but they cannot hold every 64-bit integer.
@@ -81,14 +82,20 @@ class BinRule:
         codes, levels, zero_codes = encode(
             values.ravel(), ascending.ravel(), offsets, samples, self.bins, self.by_width
         )
-        return Panel(frozen(codes), rows, offsets, levels, zero_codes * np.int32(is_sparse(block)))
+        return BinnedBlock(
+            frozen(codes), rows, offsets, levels, zero_codes * np.int32(is_sparse(block))
+        )
 
     def codes(self, values: Array) -> Array:
         """Bin one variable."""
         return self.panel(values[:, None]).codes
 
+    def target_codes(self, data: TrainingSet) -> Array:
+        """The classes, or the bins of a continuous target, counted from 1."""
+        return self.codes(data.y) if data.continuous else data.y + 1
 
-class Binned:
+
+class BinnedFeatures:
     """All the features of a dataset, as a series of panels."""
 
     def __init__(self, shape: tuple[int, int], resources: Resources, store: spill.Store | None):
@@ -97,10 +104,10 @@ class Binned:
         self.has_missing = False
         self.most_levels = 0
         self._spans: list[slice] = []
-        self._panels: list[tuple[Panel, Any]] = []
+        self._panels: list[tuple[BinnedBlock, Any]] = []
         self._largest = 0
 
-    def add(self, span: slice, panel: Panel) -> None:
+    def add(self, span: slice, panel: BinnedBlock) -> None:
         self.has_missing |= not panel.codes.all()
         self.most_levels = max(self.most_levels, int(panel.levels.max()))
         tickets = None
@@ -111,24 +118,26 @@ class Binned:
         self._spans.append(span)
         self._panels.append((panel, tickets))
 
-    def map(self, function: Callable[[Panel, slice], Result]) -> Iterator[Result]:
+    def map(self, function: Callable[[BinnedBlock, slice], Result]) -> Iterator[Result]:
         """Call `function(panel, features)` on threads, and yield the results from left to right."""
         threads = threads_within(self.resources.memory, self._largest + 1, self.resources.threads)
         numbers = range(len(self._spans))
         return in_threads(lambda at: function(self._load(at), self._spans[at]), numbers, threads)
 
-    def alone(self, feature: int) -> Panel:
+    def alone(self, feature: int) -> BinnedBlock:
         """The panel of just one feature."""
         number = bisect_right(self._spans, feature, key=lambda span: span.start) - 1
         at = feature - self._spans[number].start
         codes, rows, offsets, levels, defaults = self._load(number)
-        return Panel(codes, rows, offsets[at : at + 2], levels[at : at + 1], defaults[at : at + 1])
+        return BinnedBlock(
+            codes, rows, offsets[at : at + 2], levels[at : at + 1], defaults[at : at + 1]
+        )
 
     def column(self, feature: int) -> Array:
         """One feature's code for each sample."""
         return self.alone(feature).dense(slice(0, 1), self.samples).ravel()
 
-    def _load(self, number: int) -> Panel:
+    def _load(self, number: int) -> BinnedBlock:
         panel, tickets = self._panels[number]
         if self._store is None:
             return panel
@@ -139,7 +148,7 @@ class Binned:
 
 
 @contextmanager
-def binned(dataset: Dataset, rule: BinRule, resources: Resources) -> Iterator[Binned]:
+def binned(dataset: Dataset, rule: BinRule, resources: Resources) -> Iterator[BinnedFeatures]:
     """Read the data once. Codes that would take over half of the budget go to a temporary file."""
     offsets = dataset.matrix.offsets
     size = dataset.shape[0] * dataset.shape[1] if offsets is None else 5 * int(offsets[-1])
@@ -147,7 +156,7 @@ def binned(dataset: Dataset, rule: BinRule, resources: Resources) -> Iterator[Bi
     reading = resources if on_disk else replace(resources, memory=resources.memory - size)
     cost = Cost(per_value=18 if offsets is None else 34, per_feature=16, per_sample=12)
     with spill.store(on_disk=on_disk) as store:
-        result = Binned(dataset.shape, resources, store if on_disk else None)
+        result = BinnedFeatures(dataset.shape, resources, store if on_disk else None)
         panels = map_columns(dataset, lambda block, *_: rule.panel(block), reading, cost, "Binning")
         for _, span, panel in panels:
             result.add(span, panel)

@@ -7,10 +7,10 @@ import numpy as np
 from fastfs.engine.progress import tracked
 from fastfs.engine.resources import Resources
 from fastfs.errors import whole_number
+from fastfs.learners.training_set import TrainingSet
 from fastfs.select.base import Selector
-from fastfs.select.binned import Binned, BinRule, binned
-from fastfs.select.information import Measure, joined, mutual_information, xlogx_table
-from fastfs.select.labelled import Labelled
+from fastfs.select.binned import BinnedFeatures, BinRule, binned
+from fastfs.select.information import ConditionalMI, joined, mutual_information, xlogx_table
 from fastfs.select.ties import best, best_first
 from fastfs.types import Array
 
@@ -57,9 +57,9 @@ class MarkovBlanket(Selector):
     def details(self) -> dict[str, Any]:
         return {"relevance": self.relevance_[self.order_]}
 
-    def _select(self, data: Labelled, resources: Resources) -> Array:
-        k, rule = self._count(), BinRule.of(self.bins, self.binning)
-        size, y = whole_number("neighbours", self.neighbours, 1), data.coded(rule)
+    def _select(self, data: TrainingSet, resources: Resources) -> Array:
+        k, rule = self._resolve_k(), BinRule.of(self.bins, self.binning)
+        size, y = whole_number("neighbours", self.neighbours, 1), rule.target_codes(data)
         most = None if self.prefilter is None else whole_number("prefilter", self.prefilter, 1)
         with binned(data.dataset, rule, resources) as features:
             self.relevance_ = mutual_information(features, y)
@@ -71,7 +71,7 @@ class MarkovBlanket(Selector):
 
 
 class _Elimination:
-    def __init__(self, features: Binned, y: Array, size: int) -> None:
+    def __init__(self, features: BinnedFeatures, y: Array, size: int) -> None:
         self.features, self.y, self.size = features, y, size
         self.xlogx, count = xlogx_table(len(y)), features.features
         self.alive, self.added = np.ones(count, bool), np.empty(count)
@@ -95,7 +95,7 @@ class _Elimination:
         """Find the feature's blanket among the `left` that remain, and what it adds to that."""
         nearest = self.nearest[feature][self.alive[self.nearest[feature]]]
         if len(nearest) < min(self.size, left - 1):
-            measure = Measure(self.xlogx, self.features.column(feature))
+            measure = ConditionalMI(self.xlogx, self.features.column(feature))
             others = np.flatnonzero(self.alive)
             others = others[others != feature]
             closeness = np.concatenate(list(self.features.map(measure)))[others]
@@ -104,4 +104,6 @@ class _Elimination:
         self.blankets[feature] = -1
         self.blankets[feature, : len(blanket)] = blanket
         given = joined([self.features.column(other) for other in blanket], len(self.y))
-        self.added[feature] = Measure(self.xlogx, self.y, given)(self.features.alone(feature))[0]
+        self.added[feature] = ConditionalMI(self.xlogx, self.y, given)(
+            self.features.alone(feature)
+        )[0]

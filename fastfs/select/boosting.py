@@ -12,9 +12,9 @@ from fastfs.data.dataset import Dataset
 from fastfs.engine.progress import tracked
 from fastfs.engine.resources import Resources
 from fastfs.errors import whole_number
-from fastfs.select.binned import MOST_BINS, Binned, BinRule, binned
+from fastfs.learners.training_set import TrainingSet
+from fastfs.select.binned import MOST_BINS, BinnedFeatures, BinRule, binned
 from fastfs.select.embedded import Embedded
-from fastfs.select.labelled import Labelled
 from fastfs.select.ties import TIE, best, best_first
 from fastfs.types import Array
 from fastfs_kernels.information import best_stumps
@@ -52,8 +52,8 @@ class BoostedStumps(Embedded):
         """Class probabilities, as the additive logistic model behind AdaBoost gives them."""
         return np.asarray(softmax(self._votes(self._applying(X)), axis=1))
 
-    def _select(self, data: Labelled, resources: Resources) -> Array:
-        k, y = None if self.k is None else self._count(), frozen(data.y, np.int32)
+    def _select(self, data: TrainingSet, resources: Resources) -> Array:
+        k, y = None if self.k is None else self._resolve_k(), frozen(data.y, np.int32)
         self.prior_ = np.bincount(y) / len(y)
         with binned(data.dataset, BinRule.of(self.bins), resources) as features:
             alone = _best_stumps(features, y, np.full(len(y), 1 / len(y)))[0]
@@ -73,7 +73,7 @@ class BoostedStumps(Embedded):
         order = order[best_first(self.feature_importances_[order])]
         return order[: k or len(np.unique(used))]
 
-    def _boost(self, features: Binned, y: Array) -> Iterator[tuple[float, ...]]:
+    def _boost(self, features: BinnedFeatures, y: Array) -> Iterator[tuple[float, ...]]:
         """Yield the rows of `stumps_`, with the last code on the low side as the threshold."""
         rounds, classes = whole_number("rounds", self.rounds, 1), len(self.prior_)
         weights = np.full(len(y), 1 / len(y))
@@ -105,7 +105,7 @@ class BoostedStumps(Embedded):
         return votes
 
 
-def _best_stumps(features: Binned, y: Array, weights: Array) -> tuple[Array, Array]:
+def _best_stumps(features: BinnedFeatures, y: Array, weights: Array) -> tuple[Array, Array]:
     totals = np.bincount(y, weights)
     parts = features.map(lambda panel, _: best_stumps(tuple(panel), y, weights, totals))
     right, stumps = map(np.concatenate, zip(*parts, strict=True))

@@ -8,8 +8,8 @@ from sklearn.utils.validation import column_or_1d
 
 from fastfs.data.dataset import Dataset
 from fastfs.errors import InputError
+from fastfs.learners.training_set import TrainingSet
 from fastfs.select.base import Selector
-from fastfs.select.labelled import Labelled
 from fastfs.types import Array
 
 
@@ -33,10 +33,10 @@ class Embedded(ClassifierMixin, Selector):
     def _votes(self, dataset: Dataset) -> Array:
         raise NotImplementedError
 
-    def _labelled(self, dataset: Dataset, y: Any) -> Labelled:
+    def _training_set(self, dataset: Dataset, y: Any) -> TrainingSet:
         if isinstance(y, np.ndarray) and y.shape[1:] == (1,):
             y = column_or_1d(y, warn=True)
-        data = Labelled.of(dataset, y, target="classes")
+        data = TrainingSet.of(dataset, y, target="classes")
         self.classes_ = np.array(data.classes)
         if self.classes_.dtype.kind == "f" and (
             len(self.classes_) > 2 or not np.isfinite(self.classes_).all()

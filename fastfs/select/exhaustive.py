@@ -8,7 +8,7 @@ import numpy as np
 
 from fastfs.engine.progress import tracked
 from fastfs.errors import InputError, whole_number
-from fastfs.select.judges import Judge
+from fastfs.learners.subset_scorers import SubsetScorer
 from fastfs.select.ties import TIE
 from fastfs.select.wrapper import Wrapper, best_defined
 from fastfs.types import Array
@@ -58,12 +58,12 @@ class Exhaustive(Wrapper):
                 f"features, and the limit is {limit:,}. Use prefilter, Sequential or limit."
             )
 
-    def _search(self, judge: Judge, pool: Array, k: int) -> list[int]:
+    def _search(self, subsets: SubsetScorer, pool: Array, k: int) -> list[int]:
         count, subset, self.score_ = len(pool), list(range(k)), -np.inf
         starts = combinations(range(count - 1), k - 1)
         for start in tracked(starts, comb(count - 1, k - 1), "Trying subsets", self.progress):
             lasts = np.arange(start[-1] + 1 if start else 0, count)
-            scores = judge.adding(list(start), lasts)
+            scores = subsets.adding(list(start), lasts)
             place = best_defined(scores)
             if scores[place] > self.score_ + TIE:
                 self.score_, subset = float(scores[place]), [*start, int(lasts[place])]

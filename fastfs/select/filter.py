@@ -10,11 +10,11 @@ import fastfs
 from fastfs.data.dataset import Dataset
 from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, listing, unknown
+from fastfs.learners.training_set import TrainingSet
 from fastfs.ranking.choice import Choice, split_column
 from fastfs.ranking.result import Ranking
 from fastfs.scores.table import SCORES, Fits
 from fastfs.select.base import Selector, fraction
-from fastfs.select.labelled import Labelled
 from fastfs.types import Array
 
 _USUAL_K, _FDR_MIN_NONZERO = 10, 5
@@ -75,7 +75,7 @@ class Filter(Selector):
     def details(self) -> dict[str, Any]:
         return self._details
 
-    def _labelled(self, dataset: Dataset, y: Any) -> Labelled:
+    def _training_set(self, dataset: Dataset, y: Any) -> TrainingSet:
         if self.multiclass not in _MULTICLASS:
             raise unknown("multiclass", self.multiclass, _MULTICLASS)
         if not isinstance(self.by, str):
@@ -86,9 +86,9 @@ class Filter(Selector):
         choice = Choice.of(None, None if self.by == "auto" else self.by)
         options = {"positive": self.positive, "reference": self.reference, "target": self.target}
         correlating = choice.correlating and self.multiclass == "overall"
-        return Labelled.of(dataset, y, correlating=correlating, **options)
+        return TrainingSet.of(dataset, y, correlating=correlating, **options)
 
-    def _select(self, data: Labelled, resources: Resources) -> Array:
+    def _select(self, data: TrainingSet, resources: Resources) -> Array:
         in_turn, many = self.multiclass == "round_robin", len(data.classes) > 2
         if in_turn and data.continuous:
             raise InputError(
@@ -103,7 +103,7 @@ class Filter(Selector):
         if least is None:
             least = 0 if self.fdr is None else _FDR_MIN_NONZERO
         options: dict[str, Any] = {"min_nonzero": least, "bins": self.bins, "binning": self.binning}
-        options |= self._running()
+        options |= self._run_options()
         if in_turn or (many and Fits.MANY not in SCORES[score].fits):
             found = fastfs.markers(
                 data.dataset, data.y, scores=score, by=self.by_, top=most, **options
@@ -117,7 +117,7 @@ class Filter(Selector):
         return np.asarray(order)
 
     def _most(self) -> int | None:
-        limits = [] if self.k is None else [self._count()]
+        limits = [] if self.k is None else [self._resolve_k()]
         if self.share is not None:
             limits.append(max(1, round(fraction("share", self.share) * self.n_features_in_)))
         return min(limits, default=None if self._has_bar() else _USUAL_K)

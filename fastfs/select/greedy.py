@@ -8,11 +8,11 @@ import fastfs
 from fastfs.data.blocks import to_dense
 from fastfs.engine.progress import tracked
 from fastfs.engine.resources import Resources
-from fastfs.errors import unknown
-from fastfs.select.base import Selector, without_warnings
-from fastfs.select.binned import Binned, BinRule, Panel, binned
-from fastfs.select.information import Partners, mutual_information, xlogx_table
-from fastfs.select.labelled import Labelled
+from fastfs.errors import muted, unknown
+from fastfs.learners.training_set import TrainingSet
+from fastfs.select.base import Selector
+from fastfs.select.binned import BinnedBlock, BinnedFeatures, BinRule, binned
+from fastfs.select.information import Conditions, mutual_information, xlogx_table
 from fastfs.select.ties import best
 from fastfs.types import Array
 from fastfs_kernels.information import LEAST_CONDITIONAL, MEAN_JOINT, MEAN_REDUNDANCY, advance
@@ -26,14 +26,16 @@ _BELOW_ANY_SCORE = -2.0
 class _Search:
     """The scores of all features under one rule, as picks are made."""
 
-    def __init__(self, features: Binned, y: Array, rule: int, relevance: Array, k: int) -> None:
+    def __init__(
+        self, features: BinnedFeatures, y: Array, rule: int, relevance: Array, k: int
+    ) -> None:
         self.features, self.y, self.rule = features, y, rule
         self.scores = relevance.copy()
         sums = np.full(len(relevance), np.inf if rule == LEAST_CONDITIONAL else 0.0)
         self._state = self.scores, relevance, sums, np.zeros(len(relevance), np.int64)
         cells = features.most_levels * (1 if rule == MEAN_REDUNDANCY else int(y.max()))
         features.resources.require(2 * k * (len(y) + 2 * cells), f"remember {k:,} picks")
-        self._partners, self._xlogx = Partners(len(y), k, cells), xlogx_table(len(y))
+        self._partners, self._xlogx = Conditions(len(y), k, cells), xlogx_table(len(y))
 
     def take(self, pick: int) -> None:
         """Update every score that could now be the highest."""
@@ -47,7 +49,7 @@ class _Search:
         self._floor = self.scores[likely]
         list(self.features.map(self._advance))
 
-    def _advance(self, panel: Panel, span: slice) -> None:
+    def _advance(self, panel: BinnedBlock, span: slice) -> None:
         state, prune = tuple(part[span] for part in self._state), self.rule != MEAN_JOINT
         partners = self._partners.arrays
         advance(tuple(panel), partners, self.rule, self._xlogx, state, self._floor, prune)
@@ -76,9 +78,9 @@ class _GreedyFilter(Selector):
     def details(self) -> dict[str, Any]:
         return {"relevance": self.relevance_[self.order_], "score": self.pick_scores_}
 
-    def _select(self, data: Labelled, resources: Resources) -> Array:
-        k, rule = self._count(), BinRule.of(self.bins, self.binning)
-        y, order, self.pick_scores_ = data.coded(rule), np.empty(k, np.intp), np.empty(k)
+    def _select(self, data: TrainingSet, resources: Resources) -> Array:
+        k, rule = self._resolve_k(), BinRule.of(self.bins, self.binning)
+        y, order, self.pick_scores_ = rule.target_codes(data), np.empty(k, np.intp), np.empty(k)
         with binned(data.dataset, rule, resources) as features:
             self.relevance_ = mutual_information(features, y)
             search = _Search(features, y, self._rule, self.relevance_, k)
@@ -122,12 +124,12 @@ class MRMR(_GreedyFilter):
         self.positive, self.reference, self.target = positive, reference, target
         self.threads, self.memory, self.progress = threads, memory, progress
 
-    def _select(self, data: Labelled, resources: Resources) -> Array:
+    def _select(self, data: TrainingSet, resources: Resources) -> Array:
         if self.criterion == "mi":
             return super()._select(data, resources)
         if self.criterion not in ("fcq", "fcd"):
             raise unknown("criterion", self.criterion, ("mi", "fcq", "fcd"))
-        k, self.relevance_ = self._count(), _f_statistic(data, self._running())
+        k, self.relevance_ = self._resolve_k(), _f_statistic(data, self._run_options())
         order, self.pick_scores_ = np.empty(k, np.intp), np.empty(k)
         scores, sums = self.relevance_, np.zeros(self.n_features_in_)
         for step in tracked(range(k), k, "Selecting", resources.progress):
@@ -142,7 +144,7 @@ class MRMR(_GreedyFilter):
         return order
 
 
-def _f_statistic(data: Labelled, running: dict[str, Any]) -> Array:
+def _f_statistic(data: TrainingSet, running: dict[str, Any]) -> Array:
     ranking = data.rank("r" if data.continuous else "f", **running)
     if not data.continuous:
         return np.asarray(ranking["f"])
@@ -150,14 +152,14 @@ def _f_statistic(data: Labelled, running: dict[str, Any]) -> Array:
         return np.asarray((ranking["n"] - 2) * ranking["r"] ** 2 / (1 - ranking["r"] ** 2))
 
 
-def _correlations(data: Labelled, pick: int, resources: Resources) -> Array:
+def _correlations(data: TrainingSet, pick: int, resources: Resources) -> Array:
     """Each feature's absolute correlation with the pick; 0 where that is undefined."""
     values = to_dense(data.dataset.read([pick])).ravel().astype(np.float64)
     finite = values[np.isfinite(values)]
     if len(finite) < 3 or finite.min() == finite.max() or np.isinf(values).any():
         return np.zeros(data.dataset.shape[1])
     running: dict[str, Any] = {"threads": resources.threads, "memory": resources.memory}
-    with without_warnings():
+    with muted():
         ranking = fastfs.rank(data.dataset, values, scores=["r"], target="continuous", **running)
     return np.asarray(np.nan_to_num(np.abs(ranking["r"])))
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fastfs.select.binned import Binned, Panel
+from fastfs.select.binned import BinnedBlock, BinnedFeatures
 from fastfs.types import Array
 from fastfs_kernels.information import MEAN_REDUNDANCY, advance
 
@@ -30,7 +30,7 @@ def joined(columns: Sequence[Array], samples: int) -> Array:
     return key
 
 
-class Partners:
+class Conditions:
     """A growing list of variables Y, each perhaps given a Z, to measure features against."""
 
     def __init__(self, samples: int, most: int, most_cells: int) -> None:
@@ -57,15 +57,15 @@ class Partners:
         return self._cells[: self._count], self._totals[: self._count], self._shapes[: self._count]
 
 
-class Measure:
+class ConditionalMI:
     """I(X; Y | Z) for any features X, over the samples that have all three."""
 
     def __init__(self, xlogx: Array, y: Array, z: Array | None = None) -> None:
         cells = int(y.max()) * (1 if z is None else int(z.max()))
-        self._partners, self._xlogx = Partners(len(y), 1, cells), xlogx
+        self._partners, self._xlogx = Conditions(len(y), 1, cells), xlogx
         self._partners.add(y, z)
 
-    def __call__(self, panel: Panel, *_: Any) -> Array:
+    def __call__(self, panel: BinnedBlock, *_: Any) -> Array:
         count = len(panel.levels)
         scores, start, sums = np.zeros((3, count))
         state = scores, start, sums, np.zeros(count, np.int64)
@@ -75,6 +75,6 @@ class Measure:
         return np.asarray(sums)
 
 
-def mutual_information(features: Binned, y: Array) -> Array:
+def mutual_information(features: BinnedFeatures, y: Array) -> Array:
     """Each feature's MI with the codes `y`."""
-    return np.concatenate(list(features.map(Measure(xlogx_table(len(y)), y))))
+    return np.concatenate(list(features.map(ConditionalMI(xlogx_table(len(y)), y))))

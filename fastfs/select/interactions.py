@@ -11,10 +11,10 @@ from fastfs.engine.progress import tracked
 from fastfs.engine.resources import Resources
 from fastfs.engine.threads import in_threads
 from fastfs.errors import InputError, unknown, whole_number
+from fastfs.learners.training_set import TrainingSet
 from fastfs.select.base import Selector
-from fastfs.select.binned import Binned, BinRule, Panel, binned
+from fastfs.select.binned import BinnedBlock, BinnedFeatures, BinRule, binned
 from fastfs.select.information import mutual_information, xlogx_table
-from fastfs.select.labelled import Labelled
 from fastfs.types import Array
 from fastfs_kernels.pairs import TILE, pack, score_pairs
 
@@ -48,7 +48,7 @@ def interactions(
     """
     resources, rule = Resources.of(threads, memory, progress), BinRule.of(bins, binning)
     with opened(data, y) as dataset:
-        labelled = Labelled.of(dataset, y, positive=positive, reference=reference, target=target)
+        labelled = TrainingSet.of(dataset, y, positive=positive, reference=reference, target=target)
         if dataset.shape[1] < 2:
             raise InputError("A search of pairs needs at least 2 features, but the data has 1.")
         pairs = pd.DataFrame(
@@ -80,18 +80,18 @@ class BestPairs(Selector):
         self.positive, self.reference, self.target = positive, reference, target
         self.threads, self.memory, self.progress = threads, memory, progress
 
-    def _select(self, data: Labelled, resources: Resources) -> Array:
-        k, rule = self._count(), BinRule.of(self.bins, self.binning)
+    def _select(self, data: TrainingSet, resources: Resources) -> Array:
+        k, rule = self._resolve_k(), BinRule.of(self.bins, self.binning)
         enough = (k - 1) * (k - 2) // 2 + 1  # More pairs than k - 1 features can make.
         pairs = _best_pairs(data, enough, self.by, rule, resources)
         members = np.column_stack([pairs["first"], pairs["second"]]).ravel()
         return np.asarray(pd.unique(members)[:k] if len(pairs) else [0])
 
 
-def _best_pairs(data: Labelled, top: int, by: str, rule: BinRule, resources: Resources) -> Array:
+def _best_pairs(data: TrainingSet, top: int, by: str, rule: BinRule, resources: Resources) -> Array:
     if by not in ("synergy", "joint_mi"):
         raise unknown("order for pairs", by, ("synergy", "joint_mi"))
-    y, count = data.coded(rule), data.dataset.shape[1]
+    y, count = rule.target_codes(data), data.dataset.shape[1]
     top = min(top, count * (count - 1) // 2)
     resources.require(5 * top * _PAIR.itemsize, f"keep the best {top:,} pairs")
     with binned(data.dataset, rule, resources) as features:
@@ -137,7 +137,7 @@ def _leading(pairs: Array, by: str, top: int) -> Array:
     return pairs[np.lexsort((pairs["second"], pairs["first"], key))[:top]]
 
 
-def _packed(features: Binned, classes: Array) -> tuple[Array, Array, Array]:
+def _packed(features: BinnedFeatures, classes: Array) -> tuple[Array, Array, Array]:
     """The bits, margins and words that `fastfs_kernels.pairs` describes."""
     sizes = np.bincount(classes)
     words = np.append(0, np.cumsum(-(-sizes // 64)))
@@ -153,7 +153,7 @@ def _packed(features: Binned, classes: Array) -> tuple[Array, Array, Array]:
     margins = np.empty((bins, len(sizes), features.features), np.int32)
     step = max(1, _CELLS_AT_ONCE // len(classes))
 
-    def fill(panel: Panel, span: slice) -> None:
+    def fill(panel: BinnedBlock, span: slice) -> None:
         for start in range(0, len(panel.levels), step):
             codes = frozen(panel.dense(slice(start, start + step), len(classes)))
             run = slice(span.start + start, span.start + start + len(codes))

@@ -13,10 +13,10 @@ from fastfs.data.blocks import to_dense
 from fastfs.data.inputs import opened
 from fastfs.engine.progress import tracked
 from fastfs.errors import InputError, warn, whole_number
+from fastfs.learners.training_set import TrainingSet
 from fastfs.select.base import fraction
 from fastfs.select.binned import BinRule
 from fastfs.select.information import joined
-from fastfs.select.labelled import Labelled
 from fastfs.types import Array
 from fastfs_kernels.independence import stratified_statistics
 
@@ -54,8 +54,11 @@ def relevance(
                 f"relevance tries every subset, so it takes at most {MOST_FEATURES} features, not "
                 f"{count:,}. Narrow them down first, with fastfs.select.JMI for instance."
             )
-        labelled = Labelled.of(dataset, y, positive=positive, reference=reference, target=target)
-        values, classes = to_dense(labelled.dataset.read()), labelled.coded(rule).astype(np.int64)
+        labelled = TrainingSet.of(dataset, y, positive=positive, reference=reference, target=target)
+        values, classes = (
+            to_dense(labelled.dataset.read()),
+            rule.target_codes(labelled).astype(np.int64),
+        )
         names = None if dataset.given_feature_names is None else dataset.feature_names
     columns = [rule.codes(column).astype(np.int64) for column in values.T]
     if exact is None:

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from fastfs.data.inputs import opened
+from fastfs.learners.training_set import TrainingSet
 from fastfs.ranking.choice import Choice, split_column
-from fastfs.select.labelled import Labelled
 from fastfs.types import Array
 
 
@@ -18,7 +18,7 @@ class ScoreFunction:
     def __call__(self, X: Any, y: Any) -> Array | tuple[Array, Array]:
         correlating = Choice.of(None, self.name).correlating
         with opened(X, y) as dataset:
-            data = Labelled.of(dataset, y, correlating=correlating, **self.compared)
+            data = TrainingSet.of(dataset, y, correlating=correlating, **self.compared)
             ranking = data.rank(self.name, **self.options)
         p_column = f"{split_column(self.name)[0]}_p"
         strength: Array = ranking.strength()

@@ -8,7 +8,7 @@ import pandas as pd
 
 from fastfs.engine.progress import tracked
 from fastfs.errors import unknown
-from fastfs.select.judges import Judge
+from fastfs.learners.subset_scorers import SubsetScorer
 from fastfs.select.ties import TIE
 from fastfs.select.wrapper import Wrapper, best_defined
 from fastfs.types import Array
@@ -63,16 +63,18 @@ class Sequential(Wrapper):
         if self.direction not in DIRECTIONS:
             raise unknown("direction", self.direction, DIRECTIONS)
 
-    def _search(self, judge: Judge, pool: Array, k: int) -> list[int]:
+    def _search(self, subsets: SubsetScorer, pool: Array, k: int) -> list[int]:
         forward = not self.direction.endswith("backward")
-        walk = _Walk(judge, len(pool), [] if forward else list(range(len(pool))))
+        walk = _SearchPath(subsets, len(pool), [] if forward else list(range(len(pool))))
         sizes = range(1, k + 1) if forward else range(len(pool) - 1, k - 1, -1)
         for size in tracked(sizes, len(sizes), "Selecting", self.progress):
             while len(walk.subset) != size:
                 walk.step(forward)
                 while self.direction.startswith("floating") and walk.step_back(forward):
                     pass
-        self.score_, subset = walk.records[k] if sizes else (judge.score(walk.subset), walk.subset)
+        self.score_, subset = (
+            walk.records[k] if sizes else (subsets.score(walk.subset), walk.subset)
+        )
         self._record([(action, pool[place], *rest) for action, place, *rest in walk.steps])
         return subset
 
@@ -85,11 +87,11 @@ class Sequential(Wrapper):
         self.scores_ = self.steps_["score"].to_numpy(np.float64)
 
 
-class _Walk:
+class _SearchPath:
     """A subset that changes by one feature at a time, with the best one seen of each size."""
 
-    def __init__(self, judge: Judge, features: int, subset: list[int]) -> None:
-        self.judge, self.features, self.subset = judge, features, subset
+    def __init__(self, subsets: SubsetScorer, features: int, subset: list[int]) -> None:
+        self.subsets, self.features, self.subset = subsets, features, subset
         self.records: dict[int, tuple[float, list[int]]] = {}
         self.steps: list[tuple[str, int, int, float]] = []
 
@@ -97,10 +99,10 @@ class _Walk:
         """Make the best move, if it scores `above` a level."""
         if add:
             moves = np.delete(np.arange(self.features), self.subset)
-            scores = self.judge.adding(self.subset, moves)
+            scores = self.subsets.adding(self.subset, moves)
         else:
             moves = np.sort(self.subset)
-            scores = self.judge.removing(moves.tolist())
+            scores = self.subsets.removing(moves.tolist())
         place = best_defined(scores)
         feature, score = int(moves[place]), float(scores[place])
         if score <= above + TIE:

@@ -13,8 +13,8 @@ from fastfs.engine.plan import Cost
 from fastfs.engine.progress import tracked
 from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, whole_number
+from fastfs.learners.training_set import TrainingSet
 from fastfs.select.embedded import Embedded
-from fastfs.select.labelled import Labelled
 from fastfs.select.ties import best_first
 from fastfs.types import Array, Block
 from fastfs_kernels.learners import winnow_epoch
@@ -55,10 +55,10 @@ class Winnow(Embedded):
         self.k, self.rate, self.epochs, self.seed = k, rate, epochs, seed
         self.threads, self.memory, self.progress = threads, memory, progress
 
-    def _select(self, data: Labelled, resources: Resources) -> Array:
+    def _select(self, data: TrainingSet, resources: Resources) -> Array:
         if not isinstance(self.rate, Real) or not 1 < float(self.rate) <= 1000:
             raise InputError(f"rate must be above 1 and at most 1000, not {self.rate!r}.")
-        k, self.means_ = self._count(), _finite_means(data.dataset, resources)
+        k, self.means_ = self._resolve_k(), _finite_means(data.dataset, resources)
         exponents = self._train(
             self._all_active(data.dataset, resources), data.y, len(data.classes)
         )

@@ -9,13 +9,18 @@ from sklearn.utils import assert_all_finite, get_tags
 from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, whole_number
 from fastfs.estimators import as_input_error
-from fastfs.select.base import Selector, loaded
+from fastfs.learners.classifiers import as_estimator
+from fastfs.learners.folds import make_folds
+from fastfs.learners.scoring import scorer_for, training_set_for
+from fastfs.learners.subset_scorers import (
+    IncrementalScorer,
+    RefittingScorer,
+    SubsetScorer,
+    is_incremental,
+)
+from fastfs.learners.training_set import TrainingSet
+from fastfs.select.base import Selector, load_values
 from fastfs.select.filter import Filter
-from fastfs.select.folds import make_folds
-from fastfs.select.judges import Incremental, Judge, Refitting, is_incremental
-from fastfs.select.labelled import Labelled
-from fastfs.select.learners import as_estimator
-from fastfs.select.supervision import labelled_for, scorer_for
 from fastfs.select.ties import best
 from fastfs.types import Array
 
@@ -42,8 +47,8 @@ class Wrapper(Selector):
         estimator = as_estimator(self.estimator)
         with self._fitting(X, y, groups) as dataset:
             compared = {"positive": self.positive, "reference": self.reference}
-            data = labelled_for(estimator, dataset, y, groups=groups, **compared)
-            k, scorer = self._count(), scorer_for(estimator, self.scoring, data)
+            data = training_set_for(estimator, dataset, y, groups=groups, **compared)
+            k, scorer = self._resolve_k(), scorer_for(estimator, self.scoring, data)
             if self.n_features_in_ == 1:  # There is no choice to make, so no folds are needed.
                 self._keep_the_only_feature()
                 return self
@@ -53,15 +58,19 @@ class Wrapper(Selector):
             pooled = (
                 data.dataset.take_features(pool) if len(pool) < dataset.shape[1] else data.dataset
             )
-            values = loaded(pooled, resources, "load the data for a wrapper (prefilter takes less)")
+            values = load_values(
+                pooled, resources, "load the data for a wrapper (prefilter takes less)"
+            )
         if incremental:
-            judge: Judge = Incremental(
+            subsets: SubsetScorer = IncrementalScorer(
                 estimator.kind, self.scoring, values, data.y, folds, resources
             )
         else:
             # Some estimators share one random generator, so threads are used only on request.
-            judge = Refitting(estimator, scorer, values, data.labels, folds, self.threads or 1)
-        self.order_ = pool[self._search(judge, pool, k)]
+            subsets = RefittingScorer(
+                estimator, scorer, values, data.labels, folds, self.threads or 1
+            )
+        self.order_ = pool[self._search(subsets, pool, k)]
         return self
 
     def transform(self, X: Any) -> Any:
@@ -77,13 +86,13 @@ class Wrapper(Selector):
     def _keep_the_only_feature(self) -> None:
         self.order_, self.score_ = np.zeros(1, np.intp), np.nan
 
-    def _pool(self, data: Labelled, k: int) -> Array:
+    def _pool(self, data: TrainingSet, k: int) -> Array:
         """The features that take part."""
         if self.prefilter is None:
             return np.arange(self.n_features_in_)
         if not hasattr(self.prefilter, "get_support") or isinstance(self.prefilter, type):
             size = min(max(whole_number("prefilter", self.prefilter, 1), k), self.n_features_in_)
-            chooser = Filter(k=size, target=data.kind, **self._running())
+            chooser = Filter(k=size, target=data.kind, **self._run_options())
         else:
             chooser = clone(self.prefilter)
         source = data.dataset if isinstance(chooser, Selector) else data.dataset.read()
@@ -95,7 +104,7 @@ class Wrapper(Selector):
     def _check_search(self, features: int, k: int, incremental: bool) -> None:
         raise NotImplementedError
 
-    def _search(self, judge: Judge, pool: Array, k: int) -> list[int]:
+    def _search(self, subsets: SubsetScorer, pool: Array, k: int) -> list[int]:
         """The best subset, as places in `pool`."""
         raise NotImplementedError
 

@@ -12,8 +12,8 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import NearestCentroid
 
 import fastfs
+from fastfs.learners.classifiers import DistanceClassifier
 from fastfs.select import Exhaustive, Sequential
-from fastfs.select.learners import Learner
 from tests.select import twins
 
 # The "eigen" and "lsqr" solvers estimate the covariance the same way in every version.
@@ -37,7 +37,7 @@ def scored(estimator, values=X, labels=y, **options):
 
 @pytest.mark.parametrize("name", PEERS)
 def test_learners_predict_as_scikit_learn(name):
-    ours, theirs = Learner(name).fit(X[:60], y[:60]), PEERS[name].fit(X[:60], y[:60])
+    ours, theirs = DistanceClassifier(name).fit(X[:60], y[:60]), PEERS[name].fit(X[:60], y[:60])
     assert (ours.predict(X) == theirs.predict(X)).all()
     if name != "centroid":
         np.testing.assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), atol=1e-6)
@@ -56,7 +56,9 @@ def test_built_in_learners_select_as_scikit_learn(name, direction):
 def test_floating_search_equals_the_twin(direction, k):
     stepped_back = False
     for name in PEERS:
-        score, subset = twins.sequential(scored(Learner(name), cv=3), 8, k, k == 6, floating=True)
+        score, subset = twins.sequential(
+            scored(DistanceClassifier(name), cv=3), 8, k, k == 6, floating=True
+        )
         found = Sequential(name, k, direction, 3).fit(X, y)
         assert (set(found.order_), found.score_) == (subset, pytest.approx(score))
         stepped_back |= found.steps_.action.nunique() == 2
@@ -70,7 +72,7 @@ def test_updating_equals_refitting_with_copies_and_constants(name, direction, sc
     awkward = np.column_stack([X[:, :4], X[:, 0], np.full(90, 0.1), X[:, 1] - X[:, 2]])
     found = Sequential(name, 7 if direction == "forward" else 1, direction, 3, scoring=scoring)
     subset = set() if direction == "forward" else set(range(7))
-    score = scored(Learner(name), awkward, cv=3, scoring=scoring)
+    score = scored(DistanceClassifier(name), awkward, cv=3, scoring=scoring)
     for step in found.fit(awkward, y).steps_.itertuples():
         subset ^= {step.feature}
         assert step.score == pytest.approx(score(subset))

@@ -13,36 +13,36 @@ from fastfs.data.dataset import Dataset
 from fastfs.engine.resources import Resources
 from fastfs.errors import InputError
 from fastfs.estimators import as_input_error
-from fastfs.select.base import loaded
-from fastfs.select.curves import lowest
-from fastfs.select.folds import Fold, make_folds, most_folds
-from fastfs.select.labelled import Labelled
-from fastfs.select.learners import Learner
-from fastfs.select.nested import Recipe, Selection
-from fastfs.select.supervision import scorer_for
+from fastfs.evaluation.pipeline import FoldData, SelectionPipeline
+from fastfs.evaluation.result import lowest
+from fastfs.learners.classifiers import DistanceClassifier
+from fastfs.learners.folds import Fold, make_folds, most_folds
+from fastfs.learners.scoring import scorer_for
+from fastfs.learners.training_set import TrainingSet
+from fastfs.select.base import load_values
 from fastfs.types import Array
 
 _INNER_FOLDS = 5
 
 
-class Trial:
-    """One recipe and model on one dataset, for each of `ks`."""
+class CrossValidation:
+    """One pipeline and model on one dataset, for each of `ks`."""
 
     def __init__(
         self,
-        data: Labelled,
-        recipe: Recipe,
+        data: TrainingSet,
+        pipeline: SelectionPipeline,
         model: Any,
         scoring: Any,
         ks: list[int],
         resources: Resources,
     ) -> None:
-        self.data, self.recipe, self.model, self.ks = data, recipe, model, ks
+        self.data, self.pipeline, self.model, self.ks = data, pipeline, model, ks
         self.resources, self.labels, self.values = resources, data.labels, data.dataset
-        if data.dataset.matrix.resident or not recipe.streams:
-            self.values = loaded(data.dataset, resources, "load the data for this selector")
+        if data.dataset.matrix.resident or not pipeline.streams:
+            self.values = load_values(data.dataset, resources, "load the data for this selector")
             self.values = self.values.tocsr() if is_sparse(self.values) else self.values
-        by_name = any(isinstance(step, ColumnTransformer) for step in recipe.before)
+        by_name = any(isinstance(step, ColumnTransformer) for step in pipeline.before)
         if by_name and data.dataset.given_feature_names is not None and not is_sparse(self.values):
             self.values = pd.DataFrame(self.values, columns=data.dataset.feature_names)
         scoring = "neg_mean_squared_error" if scoring is None and data.continuous else scoring
@@ -55,9 +55,9 @@ class Trial:
 
     def selected_first(self, folds: list[Fold]) -> Array:
         """The mean error for each k, when selection has seen the test samples."""
-        whole, errors = Selection(self.values, None, np.arange(self.values.shape[1])), []
+        whole, errors = FoldData(self.values, None, np.arange(self.values.shape[1])), []
         with as_input_error():
-            for chosen in self.recipe.selections(whole, self.labels, self.ks):
+            for chosen in self.pipeline.selections(whole, self.labels, self.ks):
                 values = chosen.train
                 found = [self._error(_rows(values, a), _rows(values, b), a, b) for a, b in folds]
                 errors.append(np.mean(found))
@@ -71,9 +71,9 @@ class Trial:
     def selected_inside(self, train: Array, test: Array) -> tuple[Array, list[Any]]:
         """One fold's error and features for each k."""
         parts = _rows(self.values, train), _rows(self.values, test)
-        whole, errors, features = Selection(*parts, np.arange(self.values.shape[1])), [], []
+        whole, errors, features = FoldData(*parts, np.arange(self.values.shape[1])), [], []
         with as_input_error():
-            for chosen in self.recipe.selections(whole, self.labels[train], self.ks):
+            for chosen in self.pipeline.selections(whole, self.labels[train], self.ks):
                 errors.append(self._error(chosen.train, chosen.test, train, test))
                 features.append(chosen.features)
         return np.array(errors), features
@@ -96,7 +96,7 @@ class Trial:
         model = clone(self.model)
         if not known.shape[1]:  # A strict rule kept nothing, so all that is left is to guess.
             model = DummyRegressor() if self.data.continuous else DummyClassifier()
-        elif isinstance(model, Learner):
+        elif isinstance(model, DistanceClassifier):
             width = known.shape[1]
             cells = (3 * len(train) + 2 * width * (model.kind == "lda")) * width
             self.resources.require(8 * cells, f"fit {model.kind!r} to {width:,} features")

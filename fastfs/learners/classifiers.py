@@ -21,7 +21,7 @@ def as_estimator(estimator: Any) -> Any:
     if isinstance(estimator, str):
         if estimator not in LEARNERS:
             raise unknown("estimator", estimator, LEARNERS)
-        return Learner(estimator)
+        return DistanceClassifier(estimator)
     if not hasattr(estimator, "predict") or isinstance(estimator, type):
         raise InputError(
             f"estimator must be a classifier or regressor, such as SVC(), or one of "
@@ -45,7 +45,7 @@ def centred(block: Block, centre: Array | None = None) -> tuple[Array, Array]:
 
 
 @dataclass(frozen=True)
-class Model:
+class DistanceModel:
     """The distance to a class is `start + sum(weights * (x - centres)² + shifts)` over features.
 
     That is minus twice the log posterior, but for a constant. LDA must first make the features
@@ -100,7 +100,7 @@ class Model:
         return residuals, residuals.T @ residuals / len(values) + np.diag(self.floor[features])
 
 
-class Learner(ClassifierMixin, BaseEstimator):
+class DistanceClassifier(ClassifierMixin, BaseEstimator):
     """A built-in learner in scikit-learn's form, for use on a few features."""
 
     def __init__(self, kind: str = "centroid") -> None:
@@ -109,7 +109,7 @@ class Learner(ClassifierMixin, BaseEstimator):
     def fit(self, X: Block, y: Array) -> Self:
         values, self.centre_ = centred(X)
         self.classes_, classes = np.unique(y, return_inverse=True)
-        self.model_ = model = Model.fit(self.kind, values, classes, len(self.classes_))
+        self.model_ = model = DistanceModel.fit(self.kind, values, classes, len(self.classes_))
         if self.kind == "lda":
             self.used_ = used = np.flatnonzero(np.isfinite(model.floor))
             covariance = model.within(values[:, used], classes, used)[1]

@@ -12,12 +12,11 @@ from fastfs.data.labels import Categories, per_sample
 from fastfs.errors import InputError, counted, warn
 from fastfs.ranking.choice import split_column
 from fastfs.ranking.target import settle_target
-from fastfs.select.binned import BinRule
 from fastfs.types import Array
 
 
 @dataclass(frozen=True)
-class Labelled:
+class TrainingSet:
     dataset: Dataset
     #: Codes into `classes`, or the values of a continuous target.
     y: Array
@@ -60,10 +59,6 @@ class Labelled:
         plain = {type(name) for name in self.classes} in ({int}, {str}, {bool})
         distinct = len(set(self.classes)) == len(self.classes)  # A class may be called "rest".
         return np.array(self.classes)[self.y] if plain and distinct else self.y
-
-    def coded(self, rule: BinRule) -> Array:
-        """Classes or bins, counted from 1."""
-        return rule.codes(self.y) if self.continuous else self.y + 1
 
     def take(self, rows: Array) -> Self:
         """Some of the samples, given as ascending positions."""

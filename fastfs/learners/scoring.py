@@ -9,7 +9,7 @@ from sklearn.base import is_regressor
 from fastfs.data.dataset import Dataset
 from fastfs.errors import InputError, unknown
 from fastfs.estimators import as_input_error
-from fastfs.select.labelled import Labelled
+from fastfs.learners.training_set import TrainingSet
 
 #: Scorers that take the label 1 for the positive class unless they are told another.
 _ONE_SIDED = {
@@ -22,10 +22,10 @@ _ONE_SIDED = {
 }
 
 
-def labelled_for(estimator: Any, dataset: Dataset, y: Any, **options: Any) -> Labelled:
+def training_set_for(estimator: Any, dataset: Dataset, y: Any, **options: Any) -> TrainingSet:
     """The labels as a continuous target for a regressor, and otherwise as classes."""
     kind = "continuous" if is_regressor(estimator) else "classes"
-    data = Labelled.of(dataset, y, target=kind, **options)
+    data = TrainingSet.of(dataset, y, target=kind, **options)
     count = len(data.classes)
     if count > max(len(data.y) / 2, 2) and isinstance(data.classes[0], Real):
         raise InputError(
@@ -36,7 +36,7 @@ def labelled_for(estimator: Any, dataset: Dataset, y: Any, **options: Any) -> La
     return data
 
 
-def scorer_for(estimator: Any, scoring: Any, data: Labelled) -> Any:
+def scorer_for(estimator: Any, scoring: Any, data: TrainingSet) -> Any:
     """scikit-learn's scorer. One that singles out a class gets the positive class of `data`."""
     if scoring is not None and not callable(scoring):
         if not isinstance(scoring, str) or scoring not in metrics.get_scorer_names():

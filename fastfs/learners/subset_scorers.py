@@ -13,8 +13,8 @@ from fastfs.engine.blas import blas_threads
 from fastfs.engine.resources import Resources
 from fastfs.engine.threads import in_threads
 from fastfs.estimators import as_input_error
-from fastfs.select.folds import Fold
-from fastfs.select.learners import Learner, Model, centred
+from fastfs.learners.classifiers import DistanceClassifier, DistanceModel, centred
+from fastfs.learners.folds import Fold
 from fastfs.types import Array, Block
 from fastfs_kernels.learners import credit_with_term
 
@@ -22,7 +22,7 @@ from fastfs_kernels.learners import credit_with_term
 _TASK_CELLS = 1 << 18
 
 
-class Judge(ABC):
+class SubsetScorer(ABC):
     """Scores are means over the folds, and higher is better."""
 
     @abstractmethod
@@ -38,10 +38,14 @@ class Judge(ABC):
 
 
 def is_incremental(estimator: Any, scoring: Any) -> bool:
-    return isinstance(estimator, Learner) and scoring in (None, "accuracy", "balanced_accuracy")
+    return isinstance(estimator, DistanceClassifier) and scoring in (
+        None,
+        "accuracy",
+        "balanced_accuracy",
+    )
 
 
-class Refitting(Judge):
+class RefittingScorer(SubsetScorer):
     """Fits any estimator anew for each subset and fold."""
 
     def __init__(
@@ -69,7 +73,7 @@ class Refitting(Judge):
         return float(np.mean(scores))
 
 
-class Incremental(Judge):
+class IncrementalScorer(SubsetScorer):
     """For the built-in learners, to whose distances a feature adds one term: no refitting."""
 
     def __init__(
@@ -115,7 +119,7 @@ class _Fold:
     def __init__(self, kind: str, values: Array, y: Array, fold: Fold, balanced: bool) -> None:
         self.values, (self.train, self.test) = values, fold
         self.known, self.truth = y[self.train], frozen(y[self.test], np.int64)
-        self.model = Model.fit(kind, values[self.train], self.known, int(y.max()) + 1)
+        self.model = DistanceModel.fit(kind, values[self.train], self.known, int(y.max()) + 1)
         credit = 1 / np.bincount(self.truth)[self.truth] if balanced else np.ones(len(self.truth))
         self.credit = credit / credit.sum()
 

@@ -8,7 +8,7 @@ from sklearn import model_selection as splitters
 
 from fastfs.errors import InputError, counted, whole_number
 from fastfs.estimators import as_input_error
-from fastfs.select.labelled import Labelled
+from fastfs.learners.training_set import TrainingSet
 from fastfs.types import Array
 
 #: Ascending positions of the training samples and of the test samples.
@@ -17,7 +17,7 @@ Fold = tuple[Array, Array]
 _SKLEARN_FOLDS = 5
 
 
-def make_folds(data: Labelled, cv: Any, seed: int | None) -> list[Fold]:
+def make_folds(data: TrainingSet, cv: Any, seed: int | None) -> list[Fold]:
     """Folds of `data`, stratified by class and never splitting a group.
 
     `cv` is a number of folds, which are shuffled unless `seed` is None; the share of samples in
@@ -47,7 +47,7 @@ def make_folds(data: Labelled, cv: Any, seed: int | None) -> list[Fold]:
     return [(np.sort(train), np.sort(test)) for train, test in folds]
 
 
-def most_folds(data: Labelled) -> tuple[int, str]:
+def most_folds(data: TrainingSet) -> tuple[int, str]:
     """How many folds the data can fill, and what sets that limit."""
     limits = [(len(data.y), f"there are only {counted(len(data.y), 'sample')}")]
     if not data.continuous:
@@ -61,7 +61,7 @@ def most_folds(data: Labelled) -> tuple[int, str]:
     return min(limits)
 
 
-def _k_fold(data: Labelled, count: int, seed: int | None) -> Any:
+def _k_fold(data: TrainingSet, count: int, seed: int | None) -> Any:
     most, reason = most_folds(data)
     if count > most:
         remedy = f"Lower cv to {most}" if most > 1 else "Add samples"
@@ -75,7 +75,7 @@ def _k_fold(data: Labelled, count: int, seed: int | None) -> Any:
     return kind(count, shuffle=seed is not None, random_state=seed)
 
 
-def _holdout(data: Labelled, share: float, seed: int) -> Any:
+def _holdout(data: TrainingSet, share: float, seed: int) -> Any:
     if not 0 < share < 1:
         raise InputError(f"cv must be a whole number of folds, or a share below 1, not {share}.")
     kind = splitters.ShuffleSplit if data.continuous else splitters.StratifiedShuffleSplit
@@ -84,7 +84,7 @@ def _holdout(data: Labelled, share: float, seed: int) -> Any:
     return kind(1, test_size=share, random_state=seed)
 
 
-def _as_given(data: Labelled, cv: Any) -> list[Fold]:
+def _as_given(data: TrainingSet, cv: Any) -> list[Fold]:
     """The user's positions count the samples that were left out as well."""
     places = np.where(data.kept, data.kept.cumsum() - 1, -1)
     try:

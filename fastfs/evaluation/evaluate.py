@@ -9,14 +9,14 @@ import numpy as np
 from fastfs.data.inputs import opened
 from fastfs.engine.progress import tracked
 from fastfs.engine.resources import Resources
-from fastfs.errors import InputError, whole_number
-from fastfs.select.base import within_features, without_warnings
-from fastfs.select.curves import Evaluation
-from fastfs.select.folds import make_folds
-from fastfs.select.learners import as_estimator
-from fastfs.select.nested import Recipe
-from fastfs.select.supervision import labelled_for
-from fastfs.select.trial import Trial
+from fastfs.errors import InputError, muted, whole_number
+from fastfs.evaluation.cross_validation import CrossValidation
+from fastfs.evaluation.pipeline import SelectionPipeline
+from fastfs.evaluation.result import Evaluation
+from fastfs.learners.classifiers import as_estimator
+from fastfs.learners.folds import make_folds
+from fastfs.learners.scoring import training_set_for
+from fastfs.select.base import resolve_k
 
 
 def evaluate(
@@ -49,33 +49,35 @@ def evaluate(
     leaves `tuned_error` NaN. `threads` and `memory` hold for each fastfs step that sets none.
     """
     resources, has_model = Resources.of(threads, memory, progress), estimator != "centroid"
-    recipe = Recipe(selector, k_param, has_model, {"threads": threads, "memory": memory})
-    if recipe.model is not None and has_model:
+    pipeline = SelectionPipeline(
+        selector, k_param, has_model, {"threads": threads, "memory": memory}
+    )
+    if pipeline.model is not None and has_model:
         raise InputError("The pipeline ends in a model, and estimator names another. Drop one.")
-    model = as_estimator(estimator if recipe.model is None else recipe.model)
+    model = as_estimator(estimator if pipeline.model is None else pipeline.model)
     seed, sizes = whole_number("seed", seed), _checked_ks(ks)
     seeds = range(seed, seed + whole_number("repeats", repeats, 1))
     if len(seeds) > 1 and not isinstance(cv, Real):
         raise InputError("repeats needs a number for cv. With a splitter, use a repeating one.")
     with opened(data, y, groups) as dataset:
         compared = {"positive": positive, "reference": reference}
-        labelled = labelled_for(model, dataset, y, groups=groups, **compared)
-        largest = within_features(max(sizes), dataset.shape[1]) if recipe.counts_features else 0
+        labelled = training_set_for(model, dataset, y, groups=groups, **compared)
+        largest = resolve_k(max(sizes), dataset.shape[1]) if pipeline.counts_features else 0
         folds = [fold for each in seeds for fold in make_folds(labelled, cv, each)]
-        trial = Trial(labelled, recipe, model, scoring, sizes, resources)
-        biased = trial.selected_first(folds)
+        validation = CrossValidation(labelled, pipeline, model, scoring, sizes, resources)
+        biased = validation.selected_first(folds)
         errors, chosen, tuned = [], [], []
-        with without_warnings():
+        with muted():
             for train, test in tracked(folds, len(folds), "Cross-validating", progress):
-                found, features = trial.selected_inside(train, test)
+                found, features = validation.selected_inside(train, test)
                 errors.append(found)
                 chosen.append(features)
-                tuned.append(found[trial.inner_choice(train, seed)] if tune else np.nan)
+                tuned.append(found[validation.inner_choice(train, seed)] if tune else np.nan)
         traced = all(features is not None for fold in chosen for features in fold)
         by_k = list(map(list, zip(*chosen, strict=True))) if traced else None
         result = np.array(sizes), np.array(errors), biased, float(np.mean(tuned)), by_k
         notes = _notes(largest, min(len(train) for train, _ in folds))
-        return Evaluation(*result, dataset.feature_names, trial.measure, notes)
+        return Evaluation(*result, dataset.feature_names, validation.measure, notes)
 
 
 def _checked_ks(ks: Any) -> list[int]:

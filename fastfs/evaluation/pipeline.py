@@ -23,7 +23,7 @@ _UNSET = {"threads": None, "memory": "1GB"}
 
 
 @dataclass(frozen=True)
-class Selection:
+class FoldData:
     """Training and test data after selection, with the original features that are left."""
 
     train: Any
@@ -31,19 +31,19 @@ class Selection:
     #: None once a step, such as PCA, has mixed the features.
     features: Array | None
 
-    def through(self, step: Any, y: Array) -> "Selection":
+    def through(self, step: Any, y: Array) -> "FoldData":
         """The result of fitting a step to the training data, and applying it to both."""
         train = step.fit_transform(self.train, y)
         test = None if self.test is None else step.transform(self.test)
-        return Selection(train, test, self._traced(step, train.shape[1]))
+        return FoldData(train, test, self._traced(step, train.shape[1]))
 
-    def narrowed(self, columns: Array) -> "Selection":
+    def narrowed(self, columns: Array) -> "FoldData":
         train, test = (_take(values, columns) for values in (self.train, self.test))
-        return Selection(train, test, None if self.features is None else self.features[columns])
+        return FoldData(train, test, None if self.features is None else self.features[columns])
 
-    def loaded(self) -> "Selection":
+    def loaded(self) -> "FoldData":
         train, test = (v.read() if isinstance(v, Dataset) else v for v in (self.train, self.test))
-        return Selection(train, test, self.features)
+        return FoldData(train, test, self.features)
 
     def _traced(self, step: Any, width: int) -> Array | None:
         if self.features is None:
@@ -74,7 +74,7 @@ def _take(values: Any, columns: Array) -> Any:
     return (values.tocsr() if hasattr(values, "tocsr") else values)[:, columns]
 
 
-class Recipe:
+class SelectionPipeline:
     """A selector or pipeline, cut into the step that has k and the steps before and after it.
 
     `has_model` says that a model is given apart from it. `running` holds `threads` and `memory`
@@ -114,7 +114,7 @@ class Recipe:
             isinstance(s, Estimator) for s in self.before
         )
 
-    def selections(self, data: Selection, y: Array, ks: list[int]) -> Iterator[Selection]:
+    def selections(self, data: FoldData, y: Array, ks: list[int]) -> Iterator[FoldData]:
         """What is left of the data for each k."""
         for step in self.before:
             data = data.through(self._fresh(step, y), y)
@@ -125,7 +125,7 @@ class Recipe:
                 chosen = chosen.through(self._fresh(step, y), y)
             yield chosen
 
-    def _cuts(self, data: Selection, y: Array, ks: list[int]) -> Iterator[Selection]:
+    def _cuts(self, data: FoldData, y: Array, ks: list[int]) -> Iterator[FoldData]:
         core = self.core
         picks: list[Array | None] = [None] * len(ks)
         if isinstance(core, Selector | SelectKBest) and self.k_name == "k":

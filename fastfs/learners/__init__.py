@@ -1,0 +1,1 @@
+"""What fitting and scoring a model takes: training sets, folds, scorers and built-in models."""
