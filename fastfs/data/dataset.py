@@ -2,31 +2,29 @@
 
 from collections.abc import Callable, Iterable
 from copy import copy
+from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from fastfs.data.blocks import frozen, to_dense
+from fastfs.data.categories import COLLECTIONS, Categories, holds_lists
 from fastfs.data.matrix import Matrix
+from fastfs.data.names import as_names, fold, is_pandas, positions
 from fastfs.data.scale import Scale, guess_scale, sample_values
-from fastfs.data.views import FeatureSubset
+from fastfs.data.views import FeatureSubset, SampleSelection
 from fastfs.errors import InputError, listing, unknown, warn
 from fastfs.types import Array, Block
 
 if TYPE_CHECKING:
     import pandas as pd
 
+__all__ = ["Dataset", "as_names", "fold", "length_mismatch", "wrong_way_round"]
+
 _NO_ANNOTATIONS = (
     "Join a sample sheet with samples= (--samples), or set features_in (--features-in) if the "
     "data is the other way round."
 )
-
-
-def as_names(names: Any, length: int) -> Array:
-    """Names as an object array of text. Without any, they are the positions."""
-    text = np.empty(length, dtype=object)
-    text[:] = [str(name) for name in (range(length) if names is None else names)]
-    return text
 
 
 class Dataset:
@@ -61,6 +59,8 @@ class Dataset:
         self.matrix = matrix
         #: The rows of `matrix` that this view keeps, ascending; None for all.
         self.rows: Array | None = None
+        #: What the rows are called if they have no names and were reordered.
+        self._numbers: Array | None = None
         self.label, self.origin = label, origin
         #: Reasons to distrust p-values from these values. `rank` repeats them as warnings.
         self.cautions: tuple[str, ...] = ()
@@ -90,7 +90,8 @@ class Dataset:
     @property
     def sample_names(self) -> Array:
         if "samples" not in self._text:
-            names = as_names(self.given_sample_names, self.matrix.shape[0])
+            given = self._numbers if self.given_sample_names is None else self.given_sample_names
+            names = as_names(given, self.matrix.shape[0])
             self._text["samples"] = names if self.rows is None else names[self.rows]
         return self._text["samples"]
 
@@ -165,27 +166,9 @@ class Dataset:
 
     def feature_indices(self, features: Any) -> Array:
         """The positions of features given as names, positions, a slice or a mask."""
-        count = self.shape[1]
-        if isinstance(features, slice):
-            return np.arange(count)[features]
-        wanted = np.atleast_1d(np.asarray(features))
-        if wanted.dtype.kind == "b" and wanted.shape == (count,):
-            return np.flatnonzero(wanted)
-        if wanted.dtype.kind in "iu" or wanted.size == 0:
-            outside = wanted[(wanted < -count) | (wanted >= count)]
-            if outside.size:
-                raise InputError(f"There is no feature {outside[0]}: the data has {count:,}.")
-            return wanted.astype(np.intp) % count
-        places: dict[str, list[int]] = {str(name): [] for name in wanted}
-        for place, name in enumerate(self.feature_names):
-            if name in places:
-                places[name].append(place)
-        for name, found in places.items():
-            if not found:
-                raise unknown("feature", name, self.feature_names)
-            if len(found) > 1:
-                raise InputError(f"Features {found} are all called {name!r}: give a position.")
-        return np.array([places[str(name)][0] for name in wanted])
+        if is_pandas(features, "Series") and features.dtype.kind == "b":
+            features = _in_order_of(features, self.feature_names, self.given_feature_names)
+        return positions(features, "feature", self.shape[1], lambda: self.feature_names)
 
     def read(self, features: Any = None) -> Block:
         """Load all features, or the given ones in their order, as an array or a sparse matrix."""
@@ -204,12 +187,15 @@ class Dataset:
 
     def where(self, column: str, values: Any) -> Self:
         """A view of the samples whose annotation has the given value, or one of several."""
-        from fastfs.data.labels import Categories
-
         several = isinstance(values, Iterable) and not isinstance(values, str | bytes)
-        found = Categories.of(self.annotation(column), column)
+        cells, owners = self.annotation(column), np.arange(self.shape[0])
+        if holds_lists(cells):
+            lists = [list(c) if isinstance(c, COLLECTIONS) else [c] for c in cells.tolist()]
+            cells = np.fromiter((item for items in lists for item in items), object)
+            owners = owners.repeat([len(items) for items in lists])
+        found = Categories.of(cells, column)
         codes = [found.index(value) for value in (values if several else [values])]
-        return self.take_samples(np.isin(found.codes, codes))
+        return self.take_samples(np.unique(owners[np.isin(found.codes, codes)]))
 
     def spread_codes(self, codes: Array) -> Array:
         """Codes of the samples as codes of the rows of `matrix`, with -1 outside the view."""
@@ -217,12 +203,29 @@ class Dataset:
         spread[slice(None) if self.rows is None else self.rows] = codes
         return frozen(spread)
 
-    def take_samples(self, keep: Array) -> Self:
-        """A view of the samples where a mask is true."""
-        if not keep.any():
+    def take_samples(self, keep: Any) -> Self:
+        """A view of some samples, in the order given."""
+        if is_pandas(keep, "Series") and keep.dtype.kind == "b":
+            keep = _in_order_of(keep, self.sample_names, self.given_sample_names)
+        places = positions(keep, "sample", self.shape[0], lambda: self.sample_names)
+        if not len(places):
             raise InputError(f"No samples of {self.origin} are left.")
-        view = self._view()
-        view.rows = np.flatnonzero(keep) if self.rows is None else self.rows[keep]
+        view, rows = self._view(), places if self.rows is None else self.rows[places]
+        if (rows[1:] > rows[:-1]).all():
+            view.rows = rows
+            return view
+        view.matrix, view.rows = SampleSelection(self.matrix, rows), None
+        view._numbers = rows if self._numbers is None else self._numbers[rows]
+        if (names := self.given_sample_names) is not None:
+            view.given_sample_names = (names if is_pandas(names, "Index") else np.array(names))[
+                rows
+            ]
+        if self._samples is not None and self._samples.shape[1]:
+            view._samples = self._samples.iloc[rows]
+        if self._library_sizes is not None:
+            view._library_sizes = self._library_sizes[rows]
+        if self._lookup is not None:
+            view._lookup = partial(_looked_up, self._lookup, self.matrix.shape, rows)
         return view
 
     def take_features(self, features: Any) -> Self:
@@ -322,6 +325,23 @@ class Dataset:
         return f"<Dataset: {samples:,} samples × {features:,} features, {self.matrix.describe()}>"
 
 
+def _in_order_of(mask: "pd.Series", names: Array, given: Any) -> "pd.Series":
+    """A mask that has the same names in another order is joined by them."""
+    theirs = mask.index.map(str)
+    if given is None or len(theirs) != len(names) or theirs.has_duplicates:
+        return mask
+    places = theirs.get_indexer(names)
+    unnamed = is_pandas(mask.index, "RangeIndex") or (places < 0).any()
+    return mask if unnamed else mask.iloc[places]
+
+
+def _looked_up(lookup: Callable[[str], Any], shape: tuple[int, int], rows: Array, name: str) -> Any:
+    values = lookup(name)
+    if values is not None and len(values) != shape[0]:
+        raise length_mismatch(repr(name), len(values), shape)
+    return None if values is None else values[rows]
+
+
 def _by_feature(table: "pd.DataFrame", dataset: Dataset) -> "pd.DataFrame":
     """A table's rows in the order of the features, with missing values for those it lacks."""
     import pandas as pd
@@ -371,8 +391,3 @@ def length_mismatch(what: str, length: int, shape: tuple[int, int]) -> InputErro
             'features_in="rows" or "columns" in fastfs.open (--features-in).'
         )
     return InputError(message)
-
-
-def fold(name: object) -> str:
-    """A name as it is matched when letter case and outer spaces do not count."""
-    return str(name).strip().casefold()

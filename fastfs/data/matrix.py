@@ -138,10 +138,22 @@ class CompressedMatrix(Matrix):
         ]
         return stack(pieces, axis=0 if self.by_rows else 1)
 
+    def gather(self, lines: Array) -> Block:
+        """Rows (CSR) or columns (CSC) in any order, of a matrix in memory."""
+        starts = self.offsets[lines]
+        lengths = self.offsets[lines + 1] - starts
+        offsets = np.append(0, lengths.cumsum())
+        return self._block(
+            (starts - offsets[:-1]).repeat(lengths) + np.arange(offsets[-1]), offsets
+        )
+
     def _read_lines(self, start: int, stop: int) -> Block:
         offsets = self.offsets[start : stop + 1]
-        stored = slice(int(offsets[0]), int(offsets[-1]))
-        shape = (stop - start, self.shape[1]) if self.by_rows else (self.shape[0], stop - start)
+        return self._block(slice(int(offsets[0]), int(offsets[-1])), offsets)
+
+    def _block(self, stored: slice | Array, offsets: Array) -> Block:
+        count = len(offsets) - 1
+        shape = (count, self.shape[1]) if self.by_rows else (self.shape[0], count)
         return checked_block(
             self._values[stored],
             self._indices[stored],

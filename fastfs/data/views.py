@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from fastfs.data.blocks import stack, to_dense, transposed
-from fastfs.data.matrix import Matrix, split_by_weight
+from fastfs.data.matrix import CompressedMatrix, Matrix, split_by_weight
 from fastfs.types import Array, Block
 
 
@@ -78,6 +78,36 @@ class FeatureSubset(_View):
     def _pick(self, rows: slice, features: Array) -> Block:
         span = slice(int(features[0]), int(features[-1]) + 1)
         return self.source.read(rows, span)[:, features - span.start]
+
+
+class SampleSelection(_View):
+    """Samples of a matrix in any order, repeats included."""
+
+    #: Up to this many cells, a column of chunks is read as one, so that no chunk is read twice.
+    _BAND = 1 << 22
+
+    def __init__(self, source: Matrix, samples: Array) -> None:
+        super().__init__(source)
+        self.samples = samples
+        self.shape = (len(samples), source.shape[1])
+        self.read_copies += 2
+        tall, wide = source.grain
+        by_columns = source.sparse and not source.by_rows
+        banded = by_columns or (tall > 1 and len(samples) * wide <= self._BAND)
+        self.grain = (len(samples) if banded else 1, wide)
+        if source.offsets is not None and by_columns:
+            self.offsets = source.offsets * np.bincount(samples).max()  # An upper bound.
+        elif source.offsets is not None:
+            self.offsets = np.append(0, np.diff(source.offsets)[samples].cumsum())
+
+    def read(self, rows: slice, columns: slice) -> Block:
+        source, wanted = self.source, self.samples[rows]
+        if isinstance(source, CompressedMatrix) and source.resident and source.by_rows:
+            block = source.gather(wanted)
+            return block if columns.stop - columns.start == self.shape[1] else block[:, columns]
+        ascending, order = np.unique(wanted, return_inverse=True)
+        flipped = FeatureSubset(Transposed(source), ascending)
+        return transposed(flipped.read(columns, slice(0, len(ascending))))[order]
 
 
 class Mapped(_View):

@@ -1,0 +1,65 @@
+"""Names of samples and features: spelling them, and finding positions by them."""
+
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from fastfs.errors import InputError, unknown
+from fastfs.types import Array
+
+
+def is_pandas(value: Any, *kinds: str) -> bool:
+    """Whether a value is, say, a "Series", without importing pandas to find out."""
+    pandas = sys.modules.get("pandas")
+    return pandas is not None and isinstance(value, tuple(getattr(pandas, k) for k in kinds))
+
+
+def fold(name: object) -> str:
+    """A name as it is matched when letter case and outer spaces do not count."""
+    return str(name).strip().casefold()
+
+
+def as_names(names: Any, length: int) -> Array:
+    """Names as an object array of text. Without any, they are the positions."""
+    text = np.empty(length, dtype=object)
+    text[:] = [str(name) for name in (range(length) if names is None else names)]
+    return text
+
+
+def positions(wanted: Any, axis: str, count: int, names: Callable[[], Array]) -> Array:
+    """The positions of samples or features that are given as names, positions, a slice or a mask.
+
+    `names` gives those of the axis, and is called only if they are needed.
+    """
+    if isinstance(wanted, slice):
+        return np.arange(count)[wanted]
+    if is_pandas(wanted, "Series") and wanted.dtype.name == "boolean":
+        wanted = wanted.fillna(False).astype(bool)
+    given = np.atleast_1d(np.asarray(sorted(wanted) if isinstance(wanted, set) else wanted))
+    if given.dtype == object and all(isinstance(item, bool | np.bool_) for item in given.flat):
+        given = given.astype(bool if given.size else int)
+    if given.ndim != 1:
+        raise InputError(f"Give a list of {axis}s, not an array of shape {given.shape}.")
+    if given.dtype.kind == "b":
+        if len(given) != count:
+            raise InputError(
+                f"The mask has {len(given):,} values, but the data has {count:,} {axis}s."
+            )
+        return np.flatnonzero(given)
+    if given.dtype.kind in "iu" or given.size == 0:
+        outside = given[(given < -count) | (given >= count)]
+        if outside.size:
+            raise InputError(f"There is no {axis} {outside[0]}: the data has {count:,}.")
+        return given.astype(np.intp) % count
+    places: dict[str, list[int]] = {str(name): [] for name in given}
+    for place, name in enumerate(names()):
+        if name in places:
+            places[name].append(place)
+    for name, found in places.items():
+        if not found:
+            raise unknown(axis, name, names())
+        if len(found) > 1:
+            raise InputError(f"{axis.title()}s {found} are all called {name!r}: give a position.")
+    return np.array([places[str(name)][0] for name in given])
