@@ -1,5 +1,6 @@
 """The list of commands. Their modules import anything heavy only when they run."""
 
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
@@ -10,21 +11,47 @@ from fastfs.cli.convert import convert
 from fastfs.cli.demo import demo
 from fastfs.cli.evaluate import evaluate
 from fastfs.cli.extract import extract
+from fastfs.cli.help import Command, Group
 from fastfs.cli.info import info
 from fastfs.cli.markers import markers
 from fastfs.cli.rank import rank
 from fastfs.cli.select import select
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+#: Each command with its examples. `--help` starts with them, and with the options that they use.
+EXAMPLES: dict[Callable[..., None], list[str]] = {
+    rank: [
+        "genes.tsv --samples sheet.csv --label group --positive case",
+        "study.h5ad --label group --scores t,auc --top 100 -o best.xlsx",
+    ],
+    markers: [
+        "cells.h5ad --label cell_type --top 10 -o markers.xlsx",
+        "screen.h5ad --label guide --reference control",
+        "reviews.csv --text --scores info_gain",
+    ],
+    select: [
+        "table.csv --label outcome --method mrmr -k 20",
+        "study.h5ad --label group --fdr 0.05 -o reduced.h5ad",
+    ],
+    evaluate: ["table.csv --label outcome --method mrmr --ks 1,5,20 --plot errors.png"],
+    extract: ["study.h5ad --label tissue --n-components 5 -o scores.tsv --plot pca.png"],
+    info: ["study.h5ad", "genes.tsv --samples sheet.csv"],
+    convert: ["genes.tsv study.h5ad --samples sheet.csv", "corpus.jsonl words.h5ad --text"],
+    demo: ["--save demo.h5"],
+}
 
-app.command()(command(rank))
-app.command()(command(markers))
-app.command()(command(select))
-app.command()(command(evaluate))
-app.command()(command(extract))
-app.command()(command(info))
-app.command()(command(convert))
-app.command()(command(demo))
+app = typer.Typer(
+    cls=Group,
+    epilog="fastfs demo\nfastfs rank table.csv --label outcome\nfastfs rank --help",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+
+for _function, _examples in EXAMPLES.items():
+    _lines = "\n".join(f"fastfs {_function.__name__} {example}" for example in _examples)
+    app.command(cls=Command, epilog=_lines)(command(_function))
 
 
 def _print_version(wanted: bool) -> None:
@@ -40,4 +67,4 @@ def _fastfs(
         typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
     ] = False,
 ) -> None:
-    """Rank and select features in arrays, tables, text and HDF5 files of any size."""
+    """Rank and select features in tables, text, and HDF5 or AnnData files of any size."""
