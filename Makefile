@@ -2,19 +2,34 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
+# The workers fill the cores already, and idle BLAS threads spin.
+PYTEST = OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -q -n auto --dist worksteal
+# The tests that drive the kernels over odd shapes and damaged input.
+KERNEL_TESTS = tests/kernels tests/ranking tests/engine tests/select tests/text \
+	tests/hdf5/test_layouts.py tests/hdf5/test_damage.py
 
-.PHONY: demo test lint bench
+.PHONY: demo test test-slow test-bounds lint docs bench
 
 demo: $(VENV)/.has-all
 	$(BIN)/fastfs demo
 
 test: $(VENV)/.has-dev
-	$(BIN)/python -m pytest -n auto
+	$(PYTEST) -m "not slow"
+
+test-slow: $(VENV)/.has-dev
+	$(PYTEST) -m slow -rs
+
+# Bounds checks need a second build of each kernel, which is quicker unoptimised.
+test-bounds: $(VENV)/.has-dev
+	NUMBA_BOUNDSCHECK=1 NUMBA_OPT=1 $(PYTEST) -n 2 -m "not slow" $(KERNEL_TESTS)
 
 lint: $(VENV)/.has-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+docs: $(VENV)/.has-dev
+	$(BIN)/mkdocs build --strict
 
 bench: $(VENV)/.has-bench
 	$(BIN)/python -m benchmarks
@@ -24,5 +39,5 @@ $(BIN)/python:
 
 # The stamp .has-EXTRA says that the extra is installed.
 $(VENV)/.has-%: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable ".[$*]"
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile --editable ".[$*]"
 	touch $@

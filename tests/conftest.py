@@ -1,3 +1,4 @@
+import hashlib
 import os
 import signal
 from pathlib import Path
@@ -14,11 +15,12 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+os.environ.setdefault("MPLBACKEND", "agg")
 
 
 @pytest.fixture(scope="session")
 def real_data():
-    """The folder of real files and reference values."""
+    """The folder of real files and reference values. Tests that use it are marked slow."""
     folder = os.environ.get("FASTFS_TEST_DATA")
     if not folder:
         pytest.skip("FASTFS_TEST_DATA does not name the folder of real test data")
@@ -29,6 +31,45 @@ def real_data():
 def interruptible():
     """A background job starts with Ctrl-C ignored, and would hand that down to its children."""
     signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def compile_each_kernel_once(tmp_path_factory):
+    """A worker that needs the kernel that another is compiling waits, and loads it from disk."""
+    if "PYTEST_XDIST_WORKER" not in os.environ or os.name != "posix":
+        return
+    import fcntl
+
+    from numba.core.caching import NullCache
+    from numba.core.compiler_lock import global_compiler_lock
+    from numba.core.dispatcher import Dispatcher
+
+    shared, compile_now = tmp_path_factory.getbasetemp().parent, Dispatcher.compile
+
+    def compile_in_turn(kernel, signature):
+        if isinstance(kernel._cache, NullCache):
+            return compile_now(kernel, signature)
+        key = f"{kernel.py_func.__module__}.{kernel.py_func.__qualname__}{signature}"
+        lock = shared / f"{hashlib.sha256(key.encode()).hexdigest()[:20]}.lock"
+        with global_compiler_lock, lock.open("w") as file:
+            fcntl.lockf(file, fcntl.LOCK_EX)
+            return compile_now(kernel, signature)
+
+    Dispatcher.compile = compile_in_turn
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """One more than the cores, to fill in for a worker that waits for a kernel."""
+    return min(os.cpu_count() + 1, 8)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests on Dask and on real data are slow."""
+    for item in items:
+        if "dask" in item.name or {"client", "real_data"} & set(item.fixturenames):
+            item.add_marker(pytest.mark.slow)
 
 
 def pytest_make_parametrize_id(val, argname):

@@ -1,49 +1,80 @@
-"""The examples in the README and the docs run as they are written.
+"""The examples in the README and the docs run as they are written, and raise no warning.
 
 A page runs from top to bottom in an empty folder: its `python` blocks in one namespace, and the
 `fastfs ...` lines of its `sh` blocks. A block fenced as `python no-run` or `sh no-run` is skipped.
+One fenced as `python warns` or `sh warns` must raise a `FastfsWarning`, and no other may.
 """
 
-import os
 import re
-import subprocess
+import shlex
 import sys
-import sysconfig
+import warnings
+from itertools import takewhile
 from pathlib import Path
 
 import pytest
+import sklearn
+from typer.testing import CliRunner
+
+from fastfs import FastfsWarning
+from fastfs.cli.app import app
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
-BLOCK = re.compile(r"^```(python|sh)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+BLOCK = re.compile(r"^```(python|sh)( warns)?\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 
 
-def script_of(page):
-    """The page as one program, in which each example keeps its line number."""
-    text = page.read_text("utf-8")
-    lines = [""] * (text.count("\n") + 1)
-    for block in BLOCK.finditer(text):
-        first, code = text.count("\n", 0, block.start(2)), block[2]
-        if block[1] == "python":
-            lines[first : first + code.count("\n")] = code.split("\n")[:-1]
-            continue
-        for command in re.finditer(r"^fastfs (?:\\\n|.)*", code, re.MULTILINE):
-            call = f"__import__('subprocess').run({command[0]!r}, shell=True, check=True)"
-            lines[first + code.count("\n", 0, command.start())] = call
-    return "\n".join(lines)
+@pytest.fixture
+def run_page(tmp_path, monkeypatch):
+    """Run a page's examples. Returns a line for each block that warned, or failed to."""
+    (tmp_path / "empty").mkdir()
+    monkeypatch.chdir(tmp_path / "empty")
+    said, warn = [], warnings.warn
+
+    def record(message, category=None, stacklevel=1, *args, **kwargs):
+        """Commands turn warnings into notes, so they are seen here, where they are raised."""
+        if category is FastfsWarning:
+            said.append(str(message))
+        warn(message, category, stacklevel + 1, *args, **kwargs)
+
+    monkeypatch.setattr(warnings, "warn", record)
+
+    def run(page):
+        text, names, faults = page.read_text("utf-8"), {"__name__": "__main__"}, []
+        for block in BLOCK.finditer(text):
+            language, should_warn, code = block.groups()
+            line = text.count("\n", 0, block.start(3))
+            said.clear()
+            if language == "python":
+                exec(compile("\n" * line + code, str(page), "exec"), names)
+            else:
+                for command in re.findall(r"^fastfs ((?:\\\n|.)*)", code, re.MULTILINE):
+                    run_command(command.replace("\\\n", " "))
+            if bool(said) != bool(should_warn):
+                faults.append(f"{page.name}:{line}: {' | '.join(said) or 'no warning'}")
+        return faults
+
+    with sklearn.config_context():
+        yield run
+    if "matplotlib.pyplot" in sys.modules:
+        sys.modules["matplotlib.pyplot"].close("all")
 
 
+def run_command(line):
+    """Run it up to any pipe or redirection, and honour a redirection."""
+    words = shlex.split(line, comments=True)
+    arguments = list(takewhile(lambda word: word not in ("|", ">"), words))
+    result = CliRunner().invoke(app, arguments, catch_exceptions=False)
+    assert result.exit_code == 0, f"fastfs {line}\n{result.stderr}"
+    if words[len(arguments) : -1] == [">"]:
+        Path(words[-1]).write_bytes(result.stdout_bytes)
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_examples_run(page, tmp_path):
-    script, folder = tmp_path / f"{page.name}.py", tmp_path / "empty"
-    script.write_text(script_of(page), "utf-8")
-    folder.mkdir()
-    path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
-    environment = os.environ | {"PATH": path, "MPLBACKEND": "agg"}
-    done = subprocess.run(
-        [sys.executable, script], cwd=folder, env=environment, capture_output=True, text=True
-    )
-    assert done.returncode == 0, done.stderr
+def test_examples_run_without_warnings(page, run_page):
+    faults = run_page(page)
+    assert not faults, "\n".join(faults)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -53,13 +84,15 @@ def test_links_lead_to_files(page):
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
-def test_only_runnable_lines_are_taken(tmp_path):
+@pytest.mark.filterwarnings("ignore::fastfs.FastfsWarning")
+def test_blocks_are_run_or_skipped_and_held_to_their_fence(tmp_path, run_page):
     page = tmp_path / "page.md"
     page.write_text(
-        "```python\nx = 1\n```\n```python no-run\ny = 2\n```\n"
-        "```sh\nmake demo\nfastfs demo \\\n  --seed 1\n```\n```sh no-run\nfastfs info\n```\n"
+        "```python\nfrom fastfs.errors import warn\nwarn('unmeant')\n```\n"
+        "```python warns\nwarn('meant')\n```\n"
+        "```python no-run\n1 / 0\n```\n"
+        "```sh warns\nmake demo\nfastfs \\\n  --version > version.txt\n```\n"
+        "```sh no-run\nfastfs info\n```\n"
     )
-    taken = {n: line for n, line in enumerate(script_of(page).split("\n"), 1) if line}
-    assert list(taken) == [2, 9]
-    assert taken[2] == "x = 1"
-    assert "--seed 1" in taken[9]
+    assert run_page(page) == ["page.md:1: unmeant", "page.md:11: no warning"]
+    assert Path("version.txt").read_text().startswith("fastfs ")
