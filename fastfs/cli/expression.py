@@ -1,13 +1,13 @@
-"""The options for expression data: the filter, then the logarithm."""
+"""The options for expression data: sums, the filter, transforms, averages and genes, in that order."""
 
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from fastfs.cli import terminal
-from fastfs.cli.options import ResourceOptions, given
+from fastfs.cli.options import ResourceOptions, given, split_commas
 from fastfs.errors import InputError, counted
 
 if TYPE_CHECKING:
@@ -22,10 +22,24 @@ _GLANCE = (32, 2000, 2_000_000)
 @dataclass(frozen=True, kw_only=True)
 class ExpressionOptions:
     transform: Annotated[
-        str | None, _option(metavar="NAME", help="Take logarithms: log2, log1p or log-cpm.")
+        str | None,
+        _option(
+            metavar="A,B",
+            help="Apply in turn any of log2, log1p, log-cpm, logit, quantile, median.",
+        ),
+    ] = None
+    normalize: Annotated[
+        str | None,
+        _option(
+            metavar="METHOD",
+            help="Library sizes for log-cpm: tmm, median-ratio, upper-quartile, none, or a column.",
+        ),
+    ] = None
+    total: Annotated[
+        float | None, _option(metavar="X", help="Scale each cell to this total before log1p.")
     ] = None
     prior_count: Annotated[
-        float | None, _option(metavar="X", help="Add this count before log2 or log-cpm.")
+        float | None, _option(metavar="X", help="Add this before log2, log-cpm or logit.")
     ] = None
     undefined: Annotated[
         str | None,
@@ -41,23 +55,55 @@ class ExpressionOptions:
         int | None,
         _option(metavar="N", help="In this many samples (1). Use the smallest group's size."),
     ] = None
+    aggregate: Annotated[
+        str | None, _option(metavar="A,B", help="First sum the samples that share these columns.")
+    ] = None
+    average: Annotated[
+        str | None,
+        _option(metavar="A,B", help="After the transform, average samples that share these."),
+    ] = None
+    collapse: Annotated[
+        str | None,
+        _option(metavar="COLUMN", help="Keep the highest probe of each gene, as named by symbol."),
+    ] = None
 
     def __post_init__(self) -> None:
-        if self.transform is None and (self.prior_count, self.undefined) != (None, None):
-            raise InputError("--prior-count and --undefined need --transform.")
+        for name in self._details() if self.transform is None else ():
+            raise InputError(f"--{name.replace('_', '-')} needs --transform.")
 
     def apply(self, dataset: "Dataset", resources: ResourceOptions) -> "Dataset":
         from fastfs import prepare
 
+        running = resources.keywords()
+        if self.aggregate is not None:
+            dataset = prepare.aggregate(dataset, split_commas(self.aggregate), **running)
         limits = given(min_value=self.min_value, min_cpm=self.min_cpm, min_samples=self.min_samples)
         if limits:
             before = counted(dataset.shape[1], "feature")
-            dataset = prepare.filter_expression(dataset, **limits, **resources.keywords())
+            dataset = prepare.filter_expression(dataset, **limits, **running)
             terminal.note(f"The expression filter kept {dataset.shape[1]:,} of {before}.")
-        if self.transform is not None:
-            details = given(prior_count=self.prior_count, undefined=self.undefined)
-            dataset = prepare.transform(dataset, self.transform, **details, **resources.keywords())
+        for options in self._transforms():
+            dataset = prepare.transform(dataset, **options, **running)
+        if self.average is not None:
+            dataset = prepare.aggregate(dataset, split_commas(self.average), "mean", **running)
+        if self.collapse is not None:
+            dataset = prepare.collapse_features(dataset, self.collapse, **running)
         return dataset
+
+    def _details(self) -> dict[str, Any]:
+        names = ("normalize", "total", "prior_count", "undefined")
+        return given(**{name: getattr(self, name) for name in names})
+
+    def _transforms(self) -> list[dict[str, Any]]:
+        """Each transform with the options that are for it. One that suits none is refused."""
+        from fastfs.prepare.transforms import APPLIES_TO
+
+        steps: list[dict[str, Any]] = [{"method": m} for m in split_commas(self.transform) or ()]
+        for name, value in self._details().items():
+            suited = [step for step in steps if step["method"] in APPLIES_TO.get(name, ())]
+            for step in suited or steps:
+                step[name] = value
+        return steps
 
     def advise(self, dataset: "Dataset") -> None:
         """Suggest these options where they are missing and the data seem to need them."""

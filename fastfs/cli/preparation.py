@@ -40,7 +40,10 @@ class PreparationOptions:
         _option(metavar="X", help="Drop only samples with a larger share of such values."),
     ] = None
     impute: Annotated[
-        str | None, _option(metavar="METHOD", help="Fill gaps by zero, mean, conditional or draw.")
+        str | None,
+        _option(
+            metavar="METHOD", help="Fill missing values: zero, mean, conditional, draw or low."
+        ),
     ] = None
     factors: Annotated[
         str | None, _option(metavar="N", help="The imputation's covariance: auto, full or a rank.")
@@ -77,7 +80,8 @@ class PreparationOptions:
         if self.outliers is not None:
             dataset = self._without_outliers(dataset, running)
         if self.impute is not None:
-            dataset = prepare.Impute(self.impute, **self.model(), **running).fit_transform(dataset)
+            imputer = prepare.Impute(**given(method=self.impute), **self.model(), **running)
+            dataset = imputer.fit_transform(dataset)
         if self.standardize:
             dataset = prepare.Standardize(**running).fit_transform(dataset)
         if self.softmax is not None:

@@ -1,6 +1,7 @@
 """Each feature's location and scale: by moments, by median and MAD, or by Huber's estimates."""
 
 from functools import partial
+from typing import Literal, get_args
 
 import numpy as np
 from scipy.special import ndtr, ndtri
@@ -16,7 +17,8 @@ from fastfs.errors import counted, unknown, warn
 from fastfs.prepare.views import mapped
 from fastfs.types import Array, Block
 
-ESTIMATES = ("sd", "mad", "huber")
+Estimate = Literal["sd", "mad", "huber"]
+ESTIMATES = get_args(Estimate)
 
 #: Huber's proposal 2 pulls values in to this many scale units, as MASS::hubers does.
 _CORNER = 1.5

@@ -1,4 +1,4 @@
-"""Library sizes, and the filter on expression."""
+"""The filter on expression."""
 
 from functools import partial
 from typing import Any
@@ -8,19 +8,12 @@ import numpy as np
 from fastfs.data.blocks import is_sparse
 from fastfs.data.cells import spread, totals, values_of
 from fastfs.data.dataset import Dataset
-from fastfs.data.views import FeatureSubset
 from fastfs.engine.maps import map_tiles
-from fastfs.engine.plan import Cost
 from fastfs.engine.resources import Resources
-from fastfs.errors import InputError, counted, listing, real_number, warn, whole_number
-from fastfs.prepare.views import left_open
+from fastfs.errors import InputError, counted, listing, real_number, whole_number
+from fastfs.prepare.normalization import COUNTING, only_genes, sample_totals, sum_counts
+from fastfs.prepare.views import left_open, with_notes_of
 from fastfs.types import Array, Block
-
-_COST = Cost(per_value=24, per_feature=16, per_sample=16)
-
-
-class _Expressed(FeatureSubset):
-    """The features that passed the filter. The others still count towards library sizes."""
 
 
 def filter_expression(
@@ -38,6 +31,35 @@ def filter_expression(
     A value is expressed if it is at least `min_value`, and at least `min_cpm` counts per million
     of its sample's total. With neither, any value above zero is. A missing value never is.
     The labels play no part, so the p-values of the features that remain stay valid.
+
+    Parameters
+    ----------
+    data : array, sparse matrix, DataFrame, AnnData, path or Dataset
+        Samples × features.
+    min_value : float, optional
+        The least value that counts as expressed.
+    min_cpm : float, optional
+        The least count per million that does.
+    min_samples : int, default 1
+        In how many samples. The size of the smallest group is the usual choice.
+    threads : int, optional
+        By default one per core.
+    memory : str or float, default "1GB"
+        The budget for working memory.
+    progress : bool, default False
+        Whether long scans show a bar.
+
+    Returns
+    -------
+    Dataset
+        The features that pass. Its `library_sizes` are the totals from before the filter.
+
+    Examples
+    --------
+    >>> import fastfs
+    >>> fastfs.prepare.filter_expression([[0, 5, 1], [0, 7, 0]], min_samples=2).read()
+    array([[5],
+           [7]])
     """
     resources = Resources.of(threads, memory, progress)
     min_samples = whole_number("min_samples", min_samples, 1)
@@ -52,14 +74,16 @@ def filter_expression(
         least[:] = real_number("min_value", min_value)
     if min_cpm is not None:
         cpm = real_number("min_cpm", min_cpm, above=0)
-        least = np.maximum(least, library_sizes(dataset, resources) * cpm / 1e6)
+        dataset, sizes = with_totals(dataset, resources)
+        least = np.maximum(least, sizes * cpm / 1e6)
     if min_value is None and min_cpm is None:
         least[:] = np.finfo(np.float64).smallest_subnormal
 
-    expressed = np.zeros(dataset.shape[1])
-    count = partial(_count_at_least, least)
-    for _, features, found in map_tiles(dataset, count, resources, _COST, "Filtering"):
+    expressed, sums = np.zeros(dataset.shape[1]), np.zeros((2, dataset.shape[0]))
+    tiles = map_tiles(dataset, partial(_tally, least), resources, COUNTING, "Filtering")
+    for samples, features, (found, part) in tiles:
         expressed[features] += found
+        sums[:, samples] += part
     kept = np.flatnonzero(expressed >= min_samples)
     if not len(kept):
         raise InputError(
@@ -67,45 +91,37 @@ def filter_expression(
             f"more than {counted(int(expressed.max()), 'sample')}. Lower min_value, min_cpm or "
             "min_samples."
         )
-    return dataset.take_features(kept).with_matrix(_Expressed(dataset.matrix, kept))
+    if dataset.library_sizes is None and not sums[1].any():
+        genes = only_genes(dataset)
+        sizes = sums[0] if genes is dataset else sample_totals(genes, resources)
+        dataset = with_notes_of(genes, dataset).with_library_sizes(sizes)
+    return dataset.take_features(kept)
 
 
-def library_sizes(dataset: Dataset, resources: Resources) -> Array:
-    """Each sample's total before any expression filter. A sample without counts is given 1."""
-    matrix = dataset.matrix
-    while isinstance(matrix, _Expressed):
-        matrix = matrix.source
-    sums = np.zeros((2, dataset.shape[0]))
-    whole = dataset.with_matrix(matrix)
-    for samples, _, part in map_tiles(whole, _sum_counts, resources, _COST, "Library sizes"):
-        sums[:, samples] += part
-    sizes, unusable = sums
-    if unusable.any():
-        raise InputError(
-            f"Counts per million need counts, but {dataset.origin} has "
-            f"{counted(int(unusable.sum()), 'negative or infinite value')}, the first in sample "
-            f"{dataset.sample_names[unusable.astype(bool).argmax()]!r}. If the values are "
-            "logarithms already, use them as they are."
-        )
+def with_totals(dataset: Dataset, resources: Resources) -> tuple[Dataset, Array]:
+    """The dataset with its `library_sizes` recorded, and those as divisors: 1 in place of 0."""
+    sizes = dataset.library_sizes
+    if sizes is None or (dataset.scale is not None and dataset.scale.kind in ("log", "scaled")):
+        genes = only_genes(dataset)
+        sizes = sample_totals(genes, resources)
+        dataset = with_notes_of(genes, dataset).with_library_sizes(sizes)
     if not sizes.all():
         empty = dataset.sample_names[sizes == 0]
-        warn(
+        dataset = dataset.with_warning(
             f"Found no counts in {counted(len(empty), 'sample')}: {listing(empty, 3)}. Their "
             "counts per million are taken as 0; consider leaving them out."
         )
-    return np.where(sizes > 0, sizes, 1.0)
+    return dataset, np.where(sizes > 0, sizes, 1.0)
 
 
-def _sum_counts(block: Block, samples: slice, features: slice) -> Array:
-    values = values_of(block)
-    usable = (values >= 0) & np.isfinite(values)
-    unusable = ~usable & ~np.isnan(values)
-    return np.array([totals(np.where(usable, values, 0), block, 0), totals(unusable, block, 0)])
+def _tally(least: Array, block: Block, samples: slice, features: slice) -> tuple[Array, Array]:
+    return count_at_least(least[samples], block), sum_counts(block, samples, features)
 
 
-def _count_at_least(least: Array, block: Block, samples: slice, features: slice) -> Array:
-    limits = spread(least[samples], block, 0)
+def count_at_least(least: Array, block: Block) -> Array:
+    """For each feature, how many samples reach their own limit."""
+    limits = spread(least, block, 0)
     found = totals(values_of(block) >= limits, block, 1)
-    if is_sparse(block) and (least[samples] <= 0).any():  # Zeros that are not stored pass too.
-        found += (least[samples] <= 0).sum() - totals(limits <= 0, block, 1)
+    if is_sparse(block) and (least <= 0).any():  # Zeros that are not stored pass too.
+        found += (least <= 0).sum() - totals(limits <= 0, block, 1)
     return found

@@ -1,5 +1,6 @@
-"""Streaming logarithms: log2, log1p and log counts per million."""
+"""Lazy logarithms: log2, log1p, log counts per million and the logit."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,58 +8,31 @@ import numpy as np
 
 from fastfs.data.cells import places, spread, values_of, with_values
 from fastfs.data.dataset import Dataset
-from fastfs.engine.resources import Resources
-from fastfs.errors import InputError, real_number, unknown
-from fastfs.prepare.expression import library_sizes
-from fastfs.prepare.views import left_open, mapped, per_matrix_row
+from fastfs.data.scale import Scale
+from fastfs.errors import InputError
+from fastfs.prepare.views import mapped, per_matrix_row
 from fastfs.types import Array, Block
 
-TRANSFORMS = ("log2", "log1p", "log-cpm")
 
-
-def transform(
-    data: Any,
+def logarithms(
+    dataset: Dataset,
     method: str,
     *,
-    prior_count: float | None = None,
-    undefined: str = "error",
-    threads: int | None = None,
-    memory: str | float = "1GB",
-    progress: bool = False,
+    factors: Array | None = None,
+    offset: float = 1.0,
+    less: float = 0.0,
+    strict: bool = True,
 ) -> Dataset:
-    """A lazy `Dataset` of logarithms, in float64.
+    """A view of log(factor × x + offset) - less, with a factor for each sample.
 
-    - "log2": log2(x), or log2(x + prior_count).
-    - "log1p": ln(1 + x).
-    - "log-cpm": log2(1 + 1e6 x / L), where L is the sample's total over all features, including
-      those that `filter_expression` took out. With `prior_count`, it is edgeR's definition:
-      log2(1e6 (x + p) / (L + 2 p)), where p = prior_count L / mean(L).
-
-    Sparse data stays sparse where zero maps to zero. A value that has no logarithm is an error
-    when it is read, or becomes missing under `undefined="missing"`.
+    A value without a logarithm is an error if `strict`, and otherwise missing.
     """
-    if method not in TRANSFORMS:
-        raise unknown("transform", method, TRANSFORMS)
-    if undefined not in ("error", "missing"):
-        raise unknown("choice for undefined", undefined, ("error", "missing"))
-    if prior_count is not None:
-        prior_count = real_number("prior_count", prior_count, above=0)
-        if method == "log1p":
-            raise InputError("log1p adds 1 by definition. Use prior_count with log2 or log-cpm.")
-    resources = Resources.of(threads, memory, progress)
-    dataset = left_open(data)
-
-    checked = np.full(dataset.shape[0], undefined == "error")
-    log = _Logarithm(method, per_matrix_row(checked, dataset, False), _names_of(dataset))
-    if method == "log2":
-        log.offset = prior_count or 0.0
-    elif method == "log-cpm":
-        sizes = library_sizes(dataset, resources)
-        log.factors = per_matrix_row(1e6 / sizes, dataset, 1.0)
-        if prior_count:
-            log.offset = 1e6 * prior_count / sizes.mean()
-            log.less = np.log2(1 + 2 * prior_count / sizes.mean())
-    return mapped(dataset, log, keeps_zeros=log.offset == 1 and not log.less)
+    checked = per_matrix_row(np.full(dataset.shape[0], strict), dataset, False)
+    factors = None if factors is None else per_matrix_row(factors, dataset, 1.0)
+    log = _Logarithm(method, checked, _names_of(dataset), factors, offset, less)
+    view = mapped(dataset, log, keeps_zeros=offset == 1 and not less and method != "logit")
+    base = math.e if method == "log1p" else 2
+    return view.with_scale(Scale("log", base, 0.0 if method == "logit" else float(offset)))
 
 
 def _names_of(dataset: Dataset) -> tuple[Any, Any]:
@@ -73,7 +47,7 @@ def _names_of(dataset: Dataset) -> tuple[Any, Any]:
 
 @dataclass
 class _Logarithm:
-    """log(factor × x + offset) - less, on one block."""
+    """log(factor × x + offset) - less on one block, or the logit with that offset."""
 
     method: str
     #: The rows in which a value without a logarithm is an error.
@@ -88,12 +62,16 @@ class _Logarithm:
         if self.factors is not None:
             values *= spread(self.factors[rows], block, 0)
         undefined = values <= -self.offset
+        if self.method == "logit":
+            undefined |= values >= 1 + self.offset
         if undefined.any():
             self._refuse(undefined & spread(self.checked[rows], block, 0), block, rows, columns)
             values[undefined] = np.nan
         if self.method == "log1p":
             return with_values(block, np.log1p(values, out=values))
         values += self.offset
+        if self.method == "logit":
+            values /= 1 + 2 * self.offset - values
         np.log2(values, out=values)
         values -= self.less
         return with_values(block, values)
@@ -108,6 +86,8 @@ class _Logarithm:
             if value == 0
             else "If the values are logarithms already, use them as they are"
         )
+        if self.method == "logit":
+            remedy = "It takes shares between 0 and 1; a prior_count such as 0.001 admits both ends"
         raise InputError(
             f"Cannot take {self.method} of {value:g}, in sample "
             f"{str(self.names[0][rows.start + row])!r} and feature "

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,7 @@ from fastfs.data.dataset import Dataset
 from fastfs.engine.maps import map_tiles
 from fastfs.engine.plan import Cost
 from fastfs.errors import real_number, unknown
-from fastfs.prepare.estimates import location_and_scale, warn_of_features
+from fastfs.prepare.estimates import Estimate, location_and_scale, warn_of_features
 from fastfs.prepare.preparer import Preparer
 from fastfs.prepare.views import mapped
 from fastfs.types import Array, Block
@@ -22,22 +22,54 @@ ACTIONS = ("missing", "clip")
 
 
 class Outliers(Preparer):
-    """Marks as missing, or clips, the values more than `threshold` scale units from the centre.
+    """Mark as missing, or clip, the values that lie far from their feature's centre.
 
-    `method` gives the centre and scale: "sd" (mean and standard deviation, divisor N), "mad"
-    (median, and MAD scaled to equal the sd of normal data) or "huber" (Huber's proposal 2).
     A feature whose scale is zero is left alone.
 
-    Fitted: `location_`, `scale_`, the bounds `low_` and `high_`, and the outliers counted in the
-    training data, `counts_` per feature and `sample_counts_` per sample. `report` lists them.
+    Parameters
+    ----------
+    threshold : float, default 3
+        How far, in units of the scale.
+    method : {"sd", "mad", "huber"}, default "sd"
+        The centre and scale: the mean and standard deviation with divisor N; the median, and the
+        MAD scaled to equal the sd of normal data; or Huber's proposal 2.
+    action : {"missing", "clip"}, default "missing"
+        What `transform` does with an outlier.
+    threads : int, optional
+        By default one per core.
+    memory : str or float, default "1GB"
+        The budget for working memory.
+    progress : bool, default False
+        Whether long scans show a bar.
+
+    Attributes
+    ----------
+    location_, scale_ : ndarray of shape (features,)
+        Each feature's centre and scale.
+    low_, high_ : ndarray of shape (features,)
+        The bounds beyond which a value is an outlier.
+    counts_ : ndarray of shape (features,)
+        The outliers of each feature in the training data.
+    sample_counts_ : ndarray of shape (samples,)
+        The same for each sample.
+    n_features_in_ : int
+        The number of features seen in `fit`.
+    feature_names_in_ : ndarray of str
+        Their names, if they had any.
+
+    Examples
+    --------
+    >>> import fastfs
+    >>> fastfs.prepare.Outliers(method="mad").fit_transform([[1], [2], [3], [50]]).ravel()
+    array([ 1.,  2.,  3., nan])
     """
 
     def __init__(
         self,
         threshold: float = 3.0,
         *,
-        method: str = "sd",
-        action: str = "missing",
+        method: Estimate = "sd",
+        action: Literal["missing", "clip"] = "missing",
         threads: int | None = None,
         memory: str | float = "1GB",
         progress: bool = False,
@@ -46,7 +78,25 @@ class Outliers(Preparer):
         self.threads, self.memory, self.progress = threads, memory, progress
 
     def report(self, X: Any) -> pd.DataFrame:
-        """A row for each value of `X` that `transform` touches, with its distance as `z`."""
+        """List the values that `transform` changes.
+
+        Parameters
+        ----------
+        X : array, sparse matrix, DataFrame, AnnData, path or Dataset
+            Samples × the features seen in `fit`.
+
+        Returns
+        -------
+        DataFrame
+            For each outlier, its `sample`, `feature`, `row`, `column`, `value` and distance `z`.
+
+        Examples
+        --------
+        >>> import fastfs
+        >>> X = [[1], [2], [3], [50]]
+        >>> fastfs.prepare.Outliers(method="mad").fit(X).report(X)["row"].tolist()
+        [3]
+        """
         dataset = self._applying(X)
         rows, columns, values = map(np.concatenate, zip(*self._outliers(dataset), strict=True))
         order = np.lexsort((columns, rows))
@@ -69,7 +119,7 @@ class Outliers(Preparer):
         self.location_, self.scale_ = location_and_scale(dataset, self.method, self._resources())
         flat = self.scale_ == 0
         if self.method != "sd":
-            outcome = 'Their MAD is zero, so they are left alone; method="sd" can judge them.'
+            outcome = 'Their MAD is zero, so they are left alone; method="sd" can test them.'
             warn_of_features(flat, dataset, "in which most values are equal", outcome)
         reach = np.where(flat, np.inf, threshold * self.scale_)
         centre = np.nan_to_num(self.location_)

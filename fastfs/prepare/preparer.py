@@ -18,12 +18,48 @@ class Preparer(OneToOneFeatureMixin, TransformerMixin, Estimator):
     progress: bool
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """The labels are never read. If `y` names a column of `X`, that is not a feature."""
+        """Learn what the transformation needs of each feature.
+
+        Parameters
+        ----------
+        X : array, sparse matrix, DataFrame, AnnData, path or Dataset
+            Samples × features.
+        y : optional
+            Labels are never read. If `y` names a column of `X`, that column is not a feature.
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> import fastfs
+        >>> fastfs.prepare.Standardize().fit([[1], [3]]).mean_
+        array([2.])
+        """
         with self._fitting(X, y) as dataset:
             self._fit(dataset)
         return self
 
     def transform(self, X: Any) -> Any:
+        """Give the features their new values.
+
+        Parameters
+        ----------
+        X : array, sparse matrix, DataFrame, AnnData, path or Dataset
+            Samples × the features seen in `fit`.
+
+        Returns
+        -------
+        array, sparse matrix or Dataset
+            In memory for an array, a sparse matrix or a DataFrame; otherwise a lazy view.
+
+        Examples
+        --------
+        >>> import fastfs
+        >>> fastfs.prepare.Standardize().fit([[1], [3]]).transform([[5]])
+        array([[3.]])
+        """
         view = self._view(self._applying(X))
         return self._lazy_result(view) if is_lazy(X) else loaded(view, self._resources())
 

@@ -1,6 +1,6 @@
 """Views that leave out incomplete or outlying samples."""
 
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -22,9 +22,31 @@ def drop_incomplete(
     memory: str | float = "1GB",
     progress: bool = False,
 ) -> Dataset:
-    """A view without the samples in which more than `max_share` of the values are missing.
+    """Leave out the samples that have missing values.
 
-    Its `rows` are the positions kept, so that `y[view.rows]` lines a plain array up with it.
+    Parameters
+    ----------
+    data : array, sparse matrix, DataFrame, AnnData, path or Dataset
+        Samples × features.
+    max_share : float, default 0
+        The largest share of a sample's values that may be missing.
+    threads : int, optional
+        By default one per core.
+    memory : str or float, default "1GB"
+        The budget for working memory.
+    progress : bool, default False
+        Whether long scans show a bar.
+
+    Returns
+    -------
+    Dataset
+        A view. Its `rows` are the positions kept, so `y[view.rows]` lines an array up with it.
+
+    Examples
+    --------
+    >>> import fastfs
+    >>> fastfs.prepare.drop_incomplete([[1, 2], [3, float("nan")], [5, 6]]).rows
+    array([0, 2])
     """
     max_share, resources = _checked(max_share), Resources.of(threads, memory, progress)
     dataset = left_open(data)
@@ -38,15 +60,42 @@ def drop_outlying(
     data: Any,
     threshold: float = 3.0,
     *,
-    method: str = "sd",
+    method: Literal["sd", "mad", "huber"] = "sd",
     max_share: float = 0.0,
     threads: int | None = None,
     memory: str | float = "1GB",
     progress: bool = False,
 ) -> Dataset:
-    """A view without the samples in which more than `max_share` of the values are `Outliers`.
+    """Leave out the samples that have `Outliers`.
 
-    Among thousands of features every sample has a few, so allow a share such as 0.05 there.
+    Parameters
+    ----------
+    data : array, sparse matrix, DataFrame, AnnData, path or Dataset
+        Samples × features.
+    threshold : float, default 3
+        How far from its feature's centre an outlier lies, in units of the scale.
+    method : {"sd", "mad", "huber"}, default "sd"
+        The centre and scale, as in `Outliers`.
+    max_share : float, default 0
+        The largest share of a sample's values that may be outliers. Among thousands of features
+        every sample has a few, so allow a share such as 0.05 there.
+    threads : int, optional
+        By default one per core.
+    memory : str or float, default "1GB"
+        The budget for working memory.
+    progress : bool, default False
+        Whether long scans show a bar.
+
+    Returns
+    -------
+    Dataset
+        A view. Its `rows` are the positions kept, so `y[view.rows]` lines an array up with it.
+
+    Examples
+    --------
+    >>> import fastfs
+    >>> fastfs.prepare.drop_outlying([[1], [2], [3], [50]], method="mad").rows
+    array([0, 1, 2])
     """
     from fastfs.prepare.outliers import Outliers
 

@@ -7,15 +7,16 @@ from scipy.special import expit
 
 from fastfs.data.cells import spread, values_of, with_values
 from fastfs.data.dataset import Dataset
+from fastfs.data.scale import Scale
 from fastfs.errors import real_number
-from fastfs.prepare.estimates import location_and_scale, warn_of_features
+from fastfs.prepare.estimates import Estimate, location_and_scale, warn_of_features
 from fastfs.prepare.preparer import Preparer
 from fastfs.prepare.views import mapped
 from fastfs.types import Array, Block
 
 
 class _Scaler(Preparer):
-    method: str
+    method: Estimate
 
     def _fit(self, dataset: Dataset) -> None:
         mean, scale = location_and_scale(dataset, self.method, self._resources())
@@ -24,16 +25,43 @@ class _Scaler(Preparer):
 
 
 class Standardize(_Scaler):
-    """(x - mean) / sd for each feature, with divisor N. Missing values stay missing.
+    """(x - mean) / sd for each feature. Missing values stay missing.
 
-    `method` "mad" or "huber" puts robust estimates in place of the mean and sd. A feature without
-    spread is only centred. Centring makes sparse data dense; `center=False` keeps it sparse.
-    Fitted: `mean_` and `scale_`.
+    Parameters
+    ----------
+    method : {"sd", "mad", "huber"}, default "sd"
+        The mean and standard deviation with divisor N, the median and MAD, or Huber's estimates.
+    center : bool, default True
+        Whether to subtract the mean, which makes sparse data dense.
+    threads : int, optional
+        By default one per core.
+    memory : str or float, default "1GB"
+        The budget for working memory.
+    progress : bool, default False
+        Whether long scans show a bar.
+
+    Attributes
+    ----------
+    mean_ : ndarray of shape (features,)
+        Each feature's centre.
+    scale_ : ndarray of shape (features,)
+        Its spread, or 1 if it has none.
+    n_features_in_ : int
+        The number of features seen in `fit`.
+    feature_names_in_ : ndarray of str
+        Their names, if they had any.
+
+    Examples
+    --------
+    >>> import fastfs
+    >>> fastfs.prepare.Standardize().fit_transform([[1, 5], [3, 5]])
+    array([[-1.,  0.],
+           [ 1.,  0.]])
     """
 
     def __init__(
         self,
-        method: str = "sd",
+        method: Estimate = "sd",
         *,
         center: bool = True,
         threads: int | None = None,
@@ -45,21 +73,51 @@ class Standardize(_Scaler):
 
     def _view(self, dataset: Dataset) -> Dataset:
         scaled = partial(_scaled, self.mean_ * bool(self.center), self.scale_)
-        return mapped(dataset, scaled, keeps_zeros=not self.center)
+        return mapped(dataset, scaled, keeps_zeros=not self.center).with_scale(Scale("scaled"))
 
 
 class Softmax(_Scaler):
     """1 / (1 + exp(-(x - mean) / (r sd))): nearly linear close to the mean, and within 0 to 1.
 
-    A larger `r` keeps a wider range linear. A constant feature becomes 0.5. The result is dense.
-    `method`, `mean_` and `scale_` are as in `Standardize`.
+    A constant feature becomes 0.5. The result is dense.
+
+    Parameters
+    ----------
+    r : float, default 1
+        A larger value keeps a wider range linear.
+    method : {"sd", "mad", "huber"}, default "sd"
+        The mean and standard deviation with divisor N, the median and MAD, or Huber's estimates.
+    threads : int, optional
+        By default one per core.
+    memory : str or float, default "1GB"
+        The budget for working memory.
+    progress : bool, default False
+        Whether long scans show a bar.
+
+    Attributes
+    ----------
+    mean_ : ndarray of shape (features,)
+        Each feature's centre.
+    scale_ : ndarray of shape (features,)
+        Its spread, or 1 if it has none.
+    n_features_in_ : int
+        The number of features seen in `fit`.
+    feature_names_in_ : ndarray of str
+        Their names, if they had any.
+
+    Examples
+    --------
+    >>> import fastfs
+    >>> fastfs.prepare.Softmax().fit_transform([[1], [3]]).round(2)
+    array([[0.27],
+           [0.73]])
     """
 
     def __init__(
         self,
         r: float = 1.0,
         *,
-        method: str = "sd",
+        method: Estimate = "sd",
         threads: int | None = None,
         memory: str | float = "1GB",
         progress: bool = False,
@@ -72,7 +130,8 @@ class Softmax(_Scaler):
         super()._fit(dataset)
 
     def _view(self, dataset: Dataset) -> Dataset:
-        return mapped(dataset, partial(_squashed, self.mean_, self._r * self.scale_))
+        squashed = partial(_squashed, self.mean_, self._r * self.scale_)
+        return mapped(dataset, squashed).with_scale(Scale("scaled"))
 
 
 def _scaled(mean: Array, scale: Array, block: Block, rows: slice, columns: slice) -> Block:

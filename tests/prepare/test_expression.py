@@ -13,12 +13,8 @@ from fastfs.prepare import filter_expression, transform
 
 COUNTS = np.random.default_rng(0).poisson(np.geomspace(0.02, 40, 300), (12, 300))
 CPM = 1e6 * COUNTS / COUNTS.sum(1, keepdims=True)
-layouts = pytest.mark.parametrize(
-    "layout", [np.array, np.asfortranarray, sparse.csr_array, sparse.csc_array]
-)
 
 
-@layouts
 @pytest.mark.parametrize(
     ("method", "options", "expected"),
     [
@@ -35,7 +31,6 @@ def test_transforms_that_keep_zeros_keep_the_layout(layout, method, options, exp
     np.testing.assert_array_equal(to_dense(given), COUNTS)
 
 
-@layouts
 def test_prior_count_gives_the_definition_of_edger(layout):
     sizes = COUNTS.sum(1, keepdims=True)
     prior = 2 * sizes / sizes.mean()
@@ -43,7 +38,6 @@ def test_prior_count_gives_the_definition_of_edger(layout):
     np.testing.assert_allclose(transform(layout(COUNTS), "log-cpm", prior_count=2).read(), expected)
 
 
-@layouts
 def test_library_sizes_come_from_before_the_filter(layout):
     kept = (CPM >= 2000).sum(0) >= 3
     filtered = filter_expression(layout(COUNTS), min_cpm=2000, min_samples=3)
@@ -52,7 +46,6 @@ def test_library_sizes_come_from_before_the_filter(layout):
     np.testing.assert_allclose(to_dense(result), np.log2(1 + CPM)[:, kept])
 
 
-@layouts
 @pytest.mark.parametrize("least", [-1, 0, 2, None])
 def test_filter_counts_zeros_negatives_and_gaps(layout, least):
     values = np.random.default_rng(1).choice([-2, 0, 0, 2, np.nan], (12, 80))
@@ -84,6 +77,7 @@ def test_unusable_counts_and_options():
         transform(COUNTS, "logcpm")
 
 
+@pytest.mark.slow
 def test_transforms_and_filter_load_nothing_heavy():
     code = (
         "import sys, fastfs.stats; from fastfs.prepare import transform, filter_expression;"

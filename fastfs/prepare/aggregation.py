@@ -1,0 +1,295 @@
+"""Combining samples, as for pseudobulk, and combining features, as probes into genes."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+
+from fastfs.data.blocks import frozen, is_sparse, transposed
+from fastfs.data.cells import values_of, with_values
+from fastfs.data.dataset import Dataset
+from fastfs.data.inputs import opened
+from fastfs.data.labels import Categories, per_sample
+from fastfs.data.matrix import DenseArray
+from fastfs.data.scale import Scale
+from fastfs.engine.describe import describe
+from fastfs.engine.maps import map_tiles
+from fastfs.engine.plan import Cost
+from fastfs.engine.resources import Resources
+from fastfs.errors import InputError, counted, unknown
+from fastfs.prepare.views import left_open
+from fastfs.types import Array, Block
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def aggregate(
+    data: Any,
+    by: Any,
+    how: Literal["sum", "mean"] = "sum",
+    *,
+    threads: int | None = None,
+    memory: str | float = "1GB",
+    progress: bool = False,
+) -> Dataset:
+    """Combine samples in one scan: sum cells into pseudobulk, or average technical replicates.
+
+    Parameters
+    ----------
+    data : array, sparse matrix, DataFrame, AnnData, path or Dataset
+        Samples × features, of any size. Missing values are skipped.
+    by : str, list of str, DataFrame or array
+        The annotations whose combinations define the groups, or one value per sample.
+    how : {"sum", "mean"}, default "sum"
+        Sum raw counts; average logarithms.
+    threads : int, optional
+        By default one per core.
+    memory : str or float, default "1GB"
+        The budget for working memory, beyond the result.
+    progress : bool, default False
+        Whether long scans show a bar.
+
+    Returns
+    -------
+    Dataset
+        In memory, with a sample for each combination that occurs, named by its values. It keeps
+        the annotations in `by`, and those that are constant within every group.
+
+    Examples
+    --------
+    >>> import fastfs
+    >>> donors = fastfs.prepare.aggregate([[1, 0], [2, 5], [4, 4]], ["ann", "ann", "bo"])
+    >>> donors.sample_names.tolist(), donors.read().tolist()
+    (['ann', 'bo'], [[3.0, 5.0], [4.0, 4.0]])
+    """
+    if how not in ("sum", "mean"):
+        raise unknown("way to aggregate", how, ("sum", "mean"))
+    resources = Resources.of(threads, memory, progress)
+    names = [by] if isinstance(by, str) else list(by) if isinstance(by, list | tuple) else []
+    if not all(isinstance(name, str) for name in names) or len(set(names)) < len(names):
+        names = []
+    with opened(data, *names) as dataset:
+        if names and len(names) == dataset.shape[0] and names[0] not in dataset.annotation_names:
+            names = []
+        if names or hasattr(by, "columns"):
+            keys = {name: dataset.annotation(name) for name in names} or dict(by.items())
+        else:
+            keys = {getattr(by, "name", None) or "group": by}
+        keys = {name: per_sample(values, dataset, repr(name)) for name, values in keys.items()}
+        dataset = dataset.with_annotations(as_frame(keys))
+        return combine_samples(dataset, list(keys), how, resources)[0]
+
+
+def as_frame(columns: dict[Any, Any]) -> "pd.DataFrame":
+    """Per-sample arrays or Series side by side, by position."""
+    import pandas as pd
+
+    return pd.DataFrame(
+        {name: getattr(values, "array", values) for name, values in columns.items()}
+    )
+
+
+def combine_samples(
+    dataset: Dataset, by: list[Any], how: str, resources: Resources, *, counts: bool = False
+) -> tuple[Dataset, Array]:
+    """The combined dataset, and each sample's place in it, or -1.
+
+    With `counts`, a negative or missing value is an error, which a sum would hide.
+    """
+    annotations = dataset.samples
+    groups, first = _groups(Categories.of(annotations[name], str(name)) for name in by)
+    if not len(first):
+        raise InputError(f"No sample has a value for each of {', '.join(map(repr, by))}.")
+    if (groups < 0).any():
+        lacking = counted(np.count_nonzero(groups < 0), "sample")
+        dataset = dataset.with_warning(f"Left out {lacking} without {' or '.join(map(repr, by))}.")
+    dataset, values = _combine(dataset, groups, how, resources, counts=counts)
+    used = groups >= 0
+    leaders = first[groups[used]]
+    constant = [_is_constant(annotations[name], used, leaders) for name in annotations]
+    kept = annotations.iloc[first, np.flatnonzero(constant)]
+    sizes = dataset.library_sizes
+    if sizes is not None:
+        sizes = np.bincount(groups[used], sizes[used])
+        sizes = sizes if how == "sum" else sizes / np.bincount(groups[used])
+    levels = [Categories.of(kept[name], str(name)) for name in by]
+    names = [
+        "_".join(str(key.levels[key.codes[row]]) for key in levels) for row in range(len(kept))
+    ]
+    combined = _like(
+        dataset,
+        values,
+        how,
+        feature_names=dataset.given_feature_names,
+        features=dataset.features if dataset.feature_annotation_names else None,
+        sample_names=names,
+        samples=kept,
+        library_sizes=sizes,
+    )
+    return combined, groups
+
+
+def collapse_features(
+    data: Any,
+    by: Any = "symbol",
+    how: Literal["highest", "mean", "sum"] = "highest",
+    *,
+    threads: int | None = None,
+    memory: str | float = "1GB",
+    progress: bool = False,
+) -> Dataset:
+    """Collapse probes, transcripts or peptides to one feature for each gene.
+
+    Parameters
+    ----------
+    data : array, sparse matrix, DataFrame, AnnData, path or Dataset
+        Samples × features.
+    by : str, Series or mapping, default "symbol"
+        The feature annotation that names the gene, or the genes by feature name. Features
+        without one are left out.
+    how : {"highest", "mean", "sum"}, default "highest"
+        Keep the feature with the highest mean, average logarithms, or sum counts. None of these
+        looks at the labels, so p-values stay valid.
+    threads : int, optional
+        By default one per core.
+    memory : str or float, default "1GB"
+        The budget for working memory, beyond the result.
+    progress : bool, default False
+        Whether long scans show a bar.
+
+    Returns
+    -------
+    Dataset
+        With features named by gene. For "highest" it is a view whose feature annotation "probe"
+        has the former names; otherwise it is in memory.
+
+    Examples
+    --------
+    >>> import fastfs
+    >>> genes = fastfs.prepare.collapse_features([[1, 5, 2], [3, 7, 2]], ["A", "A", "B"])
+    >>> genes.feature_names.tolist(), genes.read().tolist()
+    (['A', 'B'], [[5, 2], [7, 2]])
+    """
+    import pandas as pd
+
+    if how not in ("highest", "mean", "sum"):
+        raise unknown("way to collapse features", how, ("highest", "mean", "sum"))
+    resources, dataset = Resources.of(threads, memory, progress), left_open(data)
+    if not isinstance(by, str):
+        dataset, by = dataset.with_features(pd.Series(by).to_frame("symbol")), "symbol"
+    if by not in dataset.feature_annotation_names:
+        error = unknown("feature annotation", by, dataset.feature_annotation_names)
+        raise InputError(f"{error} Join a table of them with features= (--features).")
+    genes = Categories.of(dataset.features[by].replace("---", None), by)  # Affymetrix's blank.
+    named = genes.codes >= 0
+    if not named.any():
+        raise InputError(f"No feature of {dataset.origin} has a {by!r}.")
+    if not named.all():
+        lacking = counted(np.count_nonzero(~named), "feature")
+        dataset = dataset.with_warning(f"Left out {lacking} without a {by!r}.")
+    names = np.array([str(level) for level in genes.levels], object)
+    if how != "highest":
+        dataset, values = _combine(dataset, genes.codes, how, resources, of_features=True)
+        samples = None if dataset.given_sample_names is None else dataset.sample_names
+        parts = {"feature_names": names, "sample_names": samples, "samples": dataset.samples}
+        return _like(dataset, values.T, how, **parts)
+    order = np.lexsort((-describe(dataset, resources).mean[0], genes.codes))
+    best = np.sort(order[np.diff(genes.codes[order], prepend=-1) > 0])
+    kept = dataset.take_features(best)
+    kept = kept.with_features(pd.DataFrame({"probe": kept.feature_names}))
+    return kept.with_names(names[genes.codes[best]], None)
+
+
+def _groups(keys: Iterable[Categories]) -> tuple[Array, Array]:
+    """Each sample's combination of the keys, or -1, and the first sample of each combination."""
+    groups: Any = 0
+    for key in keys:
+        joint = np.where((groups < 0) | (key.codes < 0), -1, groups * len(key.levels) + key.codes)
+        distinct, first, groups = np.unique(joint, return_index=True, return_inverse=True)
+        groups, first = groups - (distinct[0] < 0), first[distinct >= 0]
+    return groups, first
+
+
+def _is_constant(column: "pd.Series[Any]", used: Array, leaders: Array) -> bool:
+    try:
+        codes = column.factorize()[0]
+    except TypeError:  # Lists and the like.
+        return False
+    return bool((codes[used] == codes[leaders]).all())
+
+
+def _like(dataset: Dataset, values: Array, how: str, **parts: Any) -> Dataset:
+    """A dataset in memory that keeps what is known of the one that it was made from."""
+    scale = dataset.scale
+    if scale is not None and scale.kind != "linear" and (how == "sum") != (scale.kind == "counts"):
+        scale = Scale("linear") if scale.kind == "counts" else None
+    label = dataset.label if dataset.label in parts["samples"] else None
+    known = {"notes": dataset.notes, "source": dataset.source, "origin": dataset.origin}
+    result = Dataset(DenseArray(values), label=label, scale=scale, **known, **parts)
+    result.cautions = dataset.cautions
+    return result
+
+
+def _combine(
+    dataset: Dataset,
+    groups: Array,
+    how: str,
+    resources: Resources,
+    *,
+    of_features: bool = False,
+    counts: bool = False,
+) -> tuple[Dataset, Array]:
+    """Groups × the other axis. Threads read the blocks, and they are added here, in order."""
+    if how == "sum" and dataset.scale is not None and dataset.scale.kind in ("log", "scaled"):
+        dataset = dataset.with_warning(
+            f'Summing values that are {dataset.scale}. Sum raw counts, or use how="mean".'
+        )
+    groups = frozen(groups, np.int32)
+    sums = np.zeros((groups.max() + 1, dataset.shape[not of_features]))
+    missing = None
+    # Up to three blocks per thread are under way.
+    cost = Cost(per_value=3 * (8 + 4 * dataset.matrix.sparse) + 10)
+    tiles = map_tiles(dataset, _as_floats, resources, cost, "Summing")
+    for down, across, (block, absent, negative) in tiles:
+        if counts and (negative or absent is not None):
+            kind = "negative" if negative else "missing"
+            raise InputError(f"Raw counts are needed, but {dataset.origin} has {kind} values.")
+        rows, start = (across, down.start) if of_features else (down, across.start)
+        _add(transposed(block) if of_features else block, groups[rows], start, sums)
+        if absent is not None:
+            missing = np.zeros_like(sums) if missing is None else missing
+            _add(transposed(absent) if of_features else absent, groups[rows], start, missing)
+    observed = np.bincount(groups[groups >= 0])[:, None] - (0 if missing is None else missing)
+    if missing is not None:
+        sums[observed == 0] = np.nan
+        short = np.count_nonzero((missing > 0) & (observed > 0))
+        if how == "sum" and short:
+            dataset = dataset.with_warning(
+                f"Skipped missing values in {counted(short, 'sum')}, which are too low for that. "
+                'how="mean" has no such bias.'
+            )
+    if how == "mean":
+        sums /= np.maximum(observed, 1)
+    return dataset, sums
+
+
+def _as_floats(block: Block, samples: slice, features: slice) -> tuple[Block, Block | None, bool]:
+    """The block with zero for missing; a block that marks those, if any; whether any is below 0."""
+    values = np.asarray(values_of(block), np.float64)
+    lowest = values.min(initial=0)
+    if lowest == lowest:
+        return with_values(block, values), None, lowest < 0
+    absent = np.isnan(values)
+    marks = with_values(block, absent.astype(np.float64))
+    return with_values(block, np.where(absent, 0, values)), marks, (values < 0).any()
+
+
+def _add(block: Block, groups: Array, start: int, sums: Array) -> None:
+    from fastfs_kernels.group_sums import add_dense, add_sparse
+
+    if is_sparse(block):
+        arrays = frozen(block.data), frozen(block.indices), frozen(block.indptr, np.int64)
+        add_sparse(*arrays, block.format == "csr", groups, start, sums)
+    else:
+        add_dense(frozen(block), groups, start, sums)

@@ -1,0 +1,141 @@
+"""`transform`: logarithms and normalisation between samples, as lazy views."""
+
+from typing import Any, Literal, get_args
+
+import numpy as np
+
+from fastfs.data.dataset import Dataset
+from fastfs.engine.resources import Resources
+from fastfs.errors import InputError, real_number, unknown
+from fastfs.prepare.diagnostics import warn_if_logged, warn_of_composition, warn_unless_logged
+from fastfs.prepare.distributions import median_centred, quantile_normalized
+from fastfs.prepare.expression import with_totals
+from fastfs.prepare.logarithms import logarithms
+from fastfs.prepare.normalization import (
+    Normalization,
+    effective_sizes,
+    only_genes,
+    own_sizes,
+    sample_totals,
+)
+from fastfs.prepare.views import left_open, with_notes_of
+from fastfs.types import Array
+
+Transform = Literal["log2", "log1p", "log-cpm", "logit", "quantile", "median"]
+TRANSFORMS = get_args(Transform)
+#: The transforms that each option goes with.
+APPLIES_TO = {
+    "prior_count": ("log2", "log-cpm", "logit"),
+    "normalize": ("log-cpm", "log1p"),
+    "total": ("log1p",),
+}
+
+
+def transform(
+    data: Any,
+    method: Transform,
+    *,
+    prior_count: float | None = None,
+    normalize: Normalization | Any = None,
+    total: float | None = None,
+    undefined: Literal["error", "missing"] = "error",
+    threads: int | None = None,
+    memory: str | float = "1GB",
+    progress: bool = False,
+) -> Dataset:
+    """Take logarithms, or normalise between samples. The values are computed when they are read.
+
+    Parameters
+    ----------
+    data : array, sparse matrix, DataFrame, AnnData, path or Dataset
+        Samples × features.
+    method : {"log2", "log1p", "log-cpm", "logit", "quantile", "median"}
+        - "log2": log2(x).
+        - "log1p": ln(1 + x).
+        - "log-cpm": log2(1 + 1e6 x / L), where L is the sample's library size.
+        - "logit": log2(x / (1 - x)), the M-values of methylation beta values.
+        - "quantile": every sample gets the same distribution, as by limma's `normalizeQuantiles`.
+        - "median": every sample is shifted to the mean of the medians. It is for logarithms.
+    prior_count : float, optional
+        Added to x before "log2", and to x and 1 - x in "logit". With "log-cpm" it gives edgeR's
+        definition: log2(1e6 (x + p) / (L + 2 p)), where p = prior_count L / mean(L).
+    normalize : {"tmm", "median-ratio", "upper-quartile", "none"} or array, optional
+        How `library_sizes` gets L, or your own sizes. By default "log-cpm" takes each sample's
+        total, including the features that `filter_expression` took out.
+    total : float, optional
+        Before "log1p", scale each sample to this total, as scanpy's `normalize_total` does.
+    undefined : {"error", "missing"}, default "error"
+        What a value without a logarithm is, when it is read.
+    threads : int, optional
+        By default one per core.
+    memory : str or float, default "1GB"
+        The budget for working memory.
+    progress : bool, default False
+        Whether long scans show a bar.
+
+    Returns
+    -------
+    Dataset
+        In float64, with its `scale` recorded. Sparse data stays sparse where zero maps to zero.
+
+    Examples
+    --------
+    >>> import fastfs
+    >>> fastfs.prepare.transform([[1, 4], [2, 8]], "log2").read()
+    array([[0., 2.],
+           [1., 3.]])
+    >>> fastfs.prepare.transform([[1, 3], [20, 60]], "log1p", total=100).read().round(2)
+    array([[3.26, 4.33],
+           [3.26, 4.33]])
+    """
+    _check_options(method, undefined, prior_count=prior_count, normalize=normalize, total=total)
+    resources = Resources.of(threads, memory, progress)
+    dataset, strict = left_open(data), undefined == "error"
+    if method == "quantile":
+        return quantile_normalized(dataset, resources)
+    if method == "median":
+        return median_centred(warn_unless_logged(dataset, "Median normalisation"), resources)
+    if method != "logit":
+        dataset = warn_if_logged(dataset, method)
+    if method in ("log2", "logit"):
+        return logarithms(dataset, method, offset=prior_count or 0.0, strict=strict)
+    if method == "log1p" and total is None:
+        return logarithms(dataset, method, strict=strict)
+
+    if normalize is None and method == "log-cpm":
+        dataset, sizes = with_totals(dataset, resources)
+        dataset = warn_of_composition(dataset, sizes, resources)
+    else:
+        dataset, sizes = _normalized(dataset, "none" if normalize is None else normalize, resources)
+    factors = (total or 1e6) / sizes
+    if not prior_count:
+        return logarithms(dataset, method, factors=factors, strict=strict)
+    prior = prior_count / sizes.mean()
+    less = np.log2(1 + 2 * prior)
+    return logarithms(
+        dataset, method, factors=factors, offset=1e6 * prior, less=less, strict=strict
+    )
+
+
+def _check_options(method: str, undefined: str, **options: Any) -> None:
+    if method not in TRANSFORMS:
+        raise unknown("transform", method, TRANSFORMS)
+    if undefined not in ("error", "missing"):
+        raise unknown("choice for undefined", undefined, ("error", "missing"))
+    given = {name: value for name, value in options.items() if value is not None}
+    for name, value in given.items():
+        if name != "normalize":
+            real_number(name, value, above=0)
+        if method not in APPLIES_TO[name]:
+            raise InputError(f"Use {name} with {' or '.join(APPLIES_TO[name])}, not with {method}.")
+    if method == "log1p" and "normalize" in given and "total" not in given:
+        raise InputError("With log1p, normalize needs a total to scale to, such as total=1e4.")
+
+
+def _normalized(dataset: Dataset, normalize: Any, resources: Resources) -> tuple[Dataset, Array]:
+    sizes = own_sizes(normalize, dataset)
+    if sizes is None:
+        genes = only_genes(dataset)
+        sizes = effective_sizes(genes, sample_totals(genes, resources), normalize, resources)
+        dataset = with_notes_of(genes, dataset)
+    return with_totals(dataset.with_scale(None).with_library_sizes(sizes), resources)
