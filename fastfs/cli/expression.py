@@ -1,4 +1,4 @@
-"""The options for expression data: sums, the filter, transforms, averages and genes, in that order."""
+"""The options for expression data: sums, the filter, transforms, averages, then genes."""
 
 from dataclasses import dataclass
 from functools import partial

@@ -102,13 +102,13 @@ def combine_samples(
     if not len(first):
         raise InputError(f"No sample has a value for each of {', '.join(map(repr, by))}.")
     if (groups < 0).any():
-        lacking = counted(np.count_nonzero(groups < 0), "sample")
+        lacking = counted(int((groups < 0).sum()), "sample")
         dataset = dataset.with_warning(f"Left out {lacking} without {' or '.join(map(repr, by))}.")
     dataset, values = _combine(dataset, groups, how, resources, counts=counts)
     used = groups >= 0
     leaders = first[groups[used]]
     constant = [_is_constant(annotations[name], used, leaders) for name in annotations]
-    kept = annotations.iloc[first, np.flatnonzero(constant)]
+    kept = annotations.iloc[first][list(dict.fromkeys([*by, *annotations.columns[constant]]))]
     sizes = dataset.library_sizes
     if sizes is not None:
         sizes = np.bincount(groups[used], sizes[used])
@@ -186,7 +186,7 @@ def collapse_features(
     if not named.any():
         raise InputError(f"No feature of {dataset.origin} has a {by!r}.")
     if not named.all():
-        lacking = counted(np.count_nonzero(~named), "feature")
+        lacking = counted(int((~named).sum()), "feature")
         dataset = dataset.with_warning(f"Left out {lacking} without a {by!r}.")
     names = np.array([str(level) for level in genes.levels], object)
     if how != "highest":
@@ -225,8 +225,8 @@ def _like(dataset: Dataset, values: Array, how: str, **parts: Any) -> Dataset:
     if scale is not None and scale.kind != "linear" and (how == "sum") != (scale.kind == "counts"):
         scale = Scale("linear") if scale.kind == "counts" else None
     label = dataset.label if dataset.label in parts["samples"] else None
-    known = {"notes": dataset.notes, "source": dataset.source, "origin": dataset.origin}
-    result = Dataset(DenseArray(values), label=label, scale=scale, **known, **parts)
+    parts |= {"notes": dataset.notes, "source": dataset.source, "origin": dataset.origin}
+    result = Dataset(DenseArray(values), label=label, scale=scale, **parts)
     result.cautions = dataset.cautions
     return result
 
@@ -263,7 +263,7 @@ def _combine(
     observed = np.bincount(groups[groups >= 0])[:, None] - (0 if missing is None else missing)
     if missing is not None:
         sums[observed == 0] = np.nan
-        short = np.count_nonzero((missing > 0) & (observed > 0))
+        short = int(((missing > 0) & (observed > 0)).sum())
         if how == "sum" and short:
             dataset = dataset.with_warning(
                 f"Skipped missing values in {counted(short, 'sum')}, which are too low for that. "
@@ -282,7 +282,7 @@ def _as_floats(block: Block, samples: slice, features: slice) -> tuple[Block, Bl
         return with_values(block, values), None, lowest < 0
     absent = np.isnan(values)
     marks = with_values(block, absent.astype(np.float64))
-    return with_values(block, np.where(absent, 0, values)), marks, (values < 0).any()
+    return with_values(block, np.where(absent, 0, values)), marks, bool((values < 0).any())
 
 
 def _add(block: Block, groups: Array, start: int, sums: Array) -> None:

@@ -12,7 +12,7 @@ from fastfs.engine.maps import map_tiles
 from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, counted, listing, real_number, whole_number
 from fastfs.prepare.normalization import COUNTING, only_genes, sample_totals, sum_counts
-from fastfs.prepare.views import left_open, with_notes_of
+from fastfs.prepare.views import left_open
 from fastfs.types import Array, Block
 
 
@@ -94,7 +94,7 @@ def filter_expression(
     if dataset.library_sizes is None and not sums[1].any():
         genes = only_genes(dataset)
         sizes = sums[0] if genes is dataset else sample_totals(genes, resources)
-        dataset = with_notes_of(genes, dataset).with_library_sizes(sizes)
+        dataset = dataset.with_library_sizes(sizes)
     return dataset.take_features(kept)
 
 
@@ -102,9 +102,8 @@ def with_totals(dataset: Dataset, resources: Resources) -> tuple[Dataset, Array]
     """The dataset with its `library_sizes` recorded, and those as divisors: 1 in place of 0."""
     sizes = dataset.library_sizes
     if sizes is None or (dataset.scale is not None and dataset.scale.kind in ("log", "scaled")):
-        genes = only_genes(dataset)
-        sizes = sample_totals(genes, resources)
-        dataset = with_notes_of(genes, dataset).with_library_sizes(sizes)
+        sizes = sample_totals(only_genes(dataset), resources)
+        dataset = dataset.with_library_sizes(sizes)
     if not sizes.all():
         empty = dataset.sample_names[sizes == 0]
         dataset = dataset.with_warning(

@@ -8,6 +8,7 @@ import numpy as np
 from fastfs.data.blocks import frozen, is_sparse, to_dense
 from fastfs.data.cells import totals, values_of, with_values
 from fastfs.data.dataset import Dataset, fold
+from fastfs.data.feature_types import gene_mask
 from fastfs.data.inputs import opened
 from fastfs.data.labels import as_numbers, per_sample
 from fastfs.engine.maps import map_rows, map_tiles
@@ -23,7 +24,6 @@ COUNTING = Cost(per_value=24, per_feature=16, per_sample=16)
 _BY_SAMPLE = Cost(per_value=8, per_feature=48, per_sample=16, densifies=True)
 #: The share of genes that TMM cuts from each end, by log ratio and by abundance.
 _TRIMS = (0.3, 0.05)
-_GENES = "Gene Expression"
 
 
 def library_sizes(
@@ -91,16 +91,8 @@ def own_sizes(normalize: Any, dataset: Dataset) -> Array | None:
 
 def only_genes(dataset: Dataset) -> Dataset:
     """Without the antibodies and guides that 10x files list among the genes."""
-    if "feature_type" not in dataset.feature_annotation_names:
-        return dataset
-    types = dataset.features["feature_type"].dropna()
-    others = types[types != _GENES]
-    if len(others) in (0, len(types)):
-        return dataset
-    return dataset.take_features(~dataset.features["feature_type"].isin(others)).with_warning(
-        f"Library sizes count genes only, and leave out {counted(len(others), 'feature')} of "
-        f"type {listing(others.unique())}."
-    )
+    genes = gene_mask(dataset)
+    return dataset if genes is None else dataset.take_features(genes)
 
 
 def sample_totals(dataset: Dataset, resources: Resources) -> Array:

@@ -18,7 +18,7 @@ from fastfs.prepare.normalization import (
     own_sizes,
     sample_totals,
 )
-from fastfs.prepare.views import left_open, with_notes_of
+from fastfs.prepare.views import left_open
 from fastfs.types import Array
 
 Transform = Literal["log2", "log1p", "log-cpm", "logit", "quantile", "median"]
@@ -137,5 +137,4 @@ def _normalized(dataset: Dataset, normalize: Any, resources: Resources) -> tuple
     if sizes is None:
         genes = only_genes(dataset)
         sizes = effective_sizes(genes, sample_totals(genes, resources), normalize, resources)
-        dataset = with_notes_of(genes, dataset)
     return with_totals(dataset.with_scale(None).with_library_sizes(sizes), resources)

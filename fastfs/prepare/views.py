@@ -25,13 +25,6 @@ def left_open(data: Any) -> Dataset:
     return as_dataset(data)
 
 
-def with_notes_of(other: Dataset, dataset: Dataset) -> Dataset:
-    """A view of `dataset` that keeps what was said of another view of it."""
-    view = dataset.with_matrix(dataset.matrix)
-    view.notes = other.notes
-    return view
-
-
 def mapped(
     dataset: Dataset,
     function: Callable[[Block, slice, slice], Block],
