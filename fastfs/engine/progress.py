@@ -10,7 +10,7 @@ Item = TypeVar("Item")
 _PATIENCE_SECONDS = 0.3
 
 
-def tracked(items: Iterable[Item], total: int, title: str, show: bool) -> Iterator[Item]:
+def tracked(items: Iterable[Item], total: int | None, title: str, show: bool) -> Iterator[Item]:
     """Pass items through, with a bar and the time remaining once they take a while."""
     remaining, done = iter(items), 0
     deadline = time.monotonic() + _PATIENCE_SECONDS
@@ -18,7 +18,7 @@ def tracked(items: Iterable[Item], total: int, title: str, show: bool) -> Iterat
         yield item
         del item  # It may be a large block, and the next one is already being made.
         done += 1
-        if show and done < total and time.monotonic() > deadline:
+        if show and done != total and time.monotonic() > deadline:
             break
     else:
         return

@@ -1,7 +1,7 @@
 """Running tasks on a pool of threads that lives for one call, and so survives a fork."""
 
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sized
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
@@ -16,14 +16,14 @@ np.empty(1 << 24, np.uint8)
 
 
 def in_threads(
-    function: Callable[[Task], Result], tasks: Sequence[Task], threads: int
+    function: Callable[[Task], Result], tasks: Iterable[Task], threads: int
 ) -> Iterator[Result]:
     """Yield results in the order of the tasks, with at most two per thread under way.
 
     The calling thread is one of the `threads`. Ctrl-C or an error waits only for the tasks that
     are running, so keep tasks short.
     """
-    if threads == 1 or len(tasks) <= 1:
+    if threads == 1 or (isinstance(tasks, Sized) and len(tasks) <= 1):
         yield from map(function, tasks)
         return
     pool = ThreadPoolExecutor(threads - 1, thread_name_prefix="fastfs")
