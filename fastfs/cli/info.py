@@ -18,7 +18,7 @@ _MOST_CLASSES, _MOST_NUMBERS, _WIDEST_CLASS, _WIDEST_HEADING = 50, 12, 100, 28
 
 def info(data: SourceOptions) -> None:
     """Show a file's shape, layout and keys, and its annotations with their classes."""
-    from fastfs.data.hdf5.access import KeyNeededError
+    from fastfs.data.stores.nodes import KeyNeededError
 
     about_file = dict(_about_file(data))
     try:
@@ -34,14 +34,16 @@ def info(data: SourceOptions) -> None:
 
 def _about_file(data: SourceOptions) -> Iterator[tuple[str, str]]:
     from fastfs.data.formats import format_name
-    from fastfs.data.hdf5 import FORMATS, survey
     from fastfs.data.readers.streams import existing
+    from fastfs.data.stores.detection import STORE_FORMATS
 
     yield "file", str(data.data)
     name = "text" if data.text else format_name(existing(data.data), data.format)
-    if name not in FORMATS:
+    if name not in STORE_FORMATS:
         yield "format", name
         return
+    from fastfs.data.stores.opening import survey
+
     name, shapes = survey(data.data)
     yield "format", name
     yield "keys", ", ".join(f"{key} ({shape})" for key, shape in shapes.items()) or "none"
@@ -62,6 +64,10 @@ def _about_matrix(dataset: "Dataset") -> Iterator[tuple[str, str]]:
     )
     features = dataset.given_feature_names
     yield "features", unnamed if features is None else listing(features, 3)
+    if dataset.feature_annotation_names:
+        yield "about features", listing(dataset.feature_annotation_names)
+    if dataset.scale is not None:
+        yield "scale", str(dataset.scale)
     if dataset.label is not None:
         yield "label", dataset.label
 
@@ -69,8 +75,10 @@ def _about_matrix(dataset: "Dataset") -> Iterator[tuple[str, str]]:
 def _summary(values: Any) -> str:
     import numpy as np
 
-    from fastfs.data.labels import Categories, as_numbers
+    from fastfs.data.labels import Categories, as_numbers, holds_lists
 
+    if holds_lists(values):
+        return f"several for each sample: {_summary(values.explode().dropna().map(str))}"
     found = Categories.of(values, str(values.name))
     missing, *counts = np.bincount(found.codes + 1, minlength=1).tolist()
     levels = found.levels

@@ -1,7 +1,6 @@
 """`Dataset`: a lazy matrix with the names and annotations that go with it."""
 
 from collections.abc import Callable, Iterable
-from copy import copy
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
@@ -302,13 +301,17 @@ class Dataset:
         return view
 
     def _view(self) -> Self:
-        view = copy(self)
-        view._text = {}
+        view = object.__new__(type(self))
+        view.__dict__.update(self.__dict__, _text={})
         return view
 
     def close(self) -> None:
         if self._on_close:
             self._on_close()
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy in another process opens the file for itself."""
+        return {**self.__dict__, "_on_close": None, "_text": {}}
 
     def __enter__(self) -> Self:
         return self

@@ -18,6 +18,7 @@ from fastfs.data.readers.request import Request, flipped
 from fastfs.data.readers.streams import open_bytes, reading, suffix
 from fastfs.data.readers.svmlight import read_svmlight
 from fastfs.data.readers.table import Table, parquet_table
+from fastfs.data.stores.detection import is_hdf5, is_zarr
 from fastfs.errors import unknown
 
 Reader = Callable[[Request], Dataset]
@@ -49,10 +50,10 @@ def _usually(features_in: str, read: Reader) -> Reader:
     return read_either_way
 
 
-def _read_hdf5(request: Request, format: str | None = None) -> Dataset:
-    from fastfs.data.hdf5 import open_hdf5
+def _read_store(request: Request, format: str | None = None) -> Dataset:
+    from fastfs.data.stores.opening import open_store  # h5py takes a while to import.
 
-    return open_hdf5(
+    return open_store(
         request.path,
         key=request.key,
         features_in=request.features_in,
@@ -65,15 +66,14 @@ def _read_hdf5(request: Request, format: str | None = None) -> Dataset:
 _SVMLIGHT = (
     rb"(#.*\n|[+-]?[\d.]+\s*\n)*[+-]?[\d.]+[ \t]+(qid:\d+ +)?\d+:[-+.\d]+(e[-+]?\d+)?( |\r?\n)"
 )
-_HDF5 = rb"(?s)(.{512}|.{1024}|.{2048}|.{4096})?\x89HDF\r\n\x1a\n"  # After any user block.
+_HDF5_SUFFIXES = (".h5", ".hdf5", ".he5", ".h5ad", ".h5mu", ".loom", ".gctx")
 
 FORMATS = {
-    "hdf5": Format(
-        _read_hdf5, _HDF5, (".h5", ".hdf5", ".he5", ".h5ad", ".loom", ".gctx"), True, False
-    ),
+    "hdf5": Format(_read_store, rb"\x89HDF\r\n", _HDF5_SUFFIXES, keyed=True, orients=False),
+    "zarr": Format(_read_store, keyed=True, orients=False),
     **{
-        name: Format(partial(_read_hdf5, format=name), keyed=True)
-        for name in ("h5ad", "10x", "loom", "gctx", "archs4")
+        name: Format(partial(_read_store, format=name), keyed=True)
+        for name in ("h5ad", "h5mu", "10x", "loom", "gctx", "archs4")
     },
     "table": Format(_table(delimited_table)),
     "excel": Format(_table(excel_table), rb"\xd0\xcf\x11\xe0", (".xlsx", ".xlsm"), keyed=True),
@@ -106,22 +106,24 @@ def format_name(path: Path, given: str | None = None) -> str:
         if name not in FORMATS:
             raise unknown("format", given, FORMATS)
         return "mtx" if name == "10x" and path.is_dir() else name
+    if is_zarr(path):
+        return "zarr"
     if path.is_dir():
         return "mtx"
     with reading(path), open_bytes(path) as file:
         start = file.read(8192).removeprefix(b"\xef\xbb\xbf").lstrip(b"\r\n")
     if start.startswith(b"MATLAB 7.3"):
         return "mat"
+    if is_hdf5(path):
+        return "hdf5"
     signed = [name for name, f in FORMATS.items() if f.signature and re.match(f.signature, start)]
     named = [name for name, f in FORMATS.items() if suffix(path) in f.suffixes]
     return [*signed, *named, "table"][0]
 
 
-def hdf5_format(path: Path) -> str:
-    """Which of the formats that are built on HDF5 a file is in."""
-    from fastfs.data.hdf5.access import explained, open_file
-    from fastfs.data.hdf5.formats import format_of
+def store_format(path: Path) -> str:
+    """Which of the formats that are built on HDF5 or Zarr a path holds."""
+    from fastfs.data.stores.opening import layout_name
 
-    with explained(str(path)), open_file(path) as file:
-        name = format_of(file)
-    return name if name in FORMATS else "hdf5"
+    name = layout_name(path)
+    return "hdf5" if name == "plain" else name

@@ -1,5 +1,6 @@
 """Names of samples and features: spelling them, and finding positions by them."""
 
+import os
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -8,6 +9,12 @@ import numpy as np
 
 from fastfs.errors import InputError, unknown
 from fastfs.types import Array
+
+
+def is_paths(value: Any) -> bool:
+    """Whether this is a list of files."""
+    listed = isinstance(value, list | tuple) and len(value) > 0
+    return listed and all(isinstance(item, str | os.PathLike) for item in value)
 
 
 def is_pandas(value: Any, *kinds: str) -> bool:

@@ -8,8 +8,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from fastfs.data.concatenation import open_together
 from fastfs.data.dataset import Dataset
-from fastfs.data.formats import FORMATS, format_name, hdf5_format
+from fastfs.data.formats import FORMATS, format_name, store_format
+from fastfs.data.names import is_paths
 from fastfs.data.readers.genepattern import with_cls
 from fastfs.data.readers.objects import read_object
 from fastfs.data.readers.request import Request
@@ -52,11 +54,14 @@ def open(
     if isinstance(source, str | os.PathLike):
         request = replace(request, path=existing(source))
         name = format_name(request.path, format)
-        if name == "hdf5" and samples is not None:  # Only a sheet needs to know if it `orients`.
-            name = hdf5_format(request.path)
+        if name in ("hdf5", "zarr") and samples is not None:  # A sheet must know if it `orients`.
+            name = store_format(request.path)
         read, orients = FORMATS[name].read, FORMATS[name].orients
         if key is not None and not FORMATS[name].keyed:
             raise InputError(f"key={key!r} has no meaning for {source}, which holds one matrix.")
+    elif is_paths(source):
+        shared = {"key": key, "features_in": features_in, "format": format, "encoding": encoding}
+        read, orients = partial(_read_several, source, shared), True
     else:
         read, orients = partial(read_object, source), hasattr(source, "var_names")
 
@@ -67,6 +72,13 @@ def open(
     sheet = read_sheet(samples, encoding)
     either_way = features_in is None and (not orients or sample_names is not None)
     return _load_with_sheet(read, replace(request, sheet_names=sheet.names), sheet, either_way)
+
+
+def _read_several(paths: Any, options: dict[str, Any], request: Request) -> Dataset:
+    """Names given as text are parts of each file. Sequences of names are for the whole."""
+    names = {"feature_names": request.feature_names, "sample_names": request.sample_names}
+    parts = {option: name for option, name in names.items() if isinstance(name, str)}
+    return open_together(paths, partial(open, **options, **parts))
 
 
 def _load_with_sheet(

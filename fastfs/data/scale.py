@@ -10,8 +10,10 @@ from fastfs.data.blocks import to_dense
 from fastfs.data.matrix import Matrix
 from fastfs.types import Array
 
-#: The most samples, features and stored cells that are read to guess a scale.
-_SAMPLE_ROWS, _SAMPLE_COLUMNS, _SAMPLE_CELLS = 32, 30_000, 2_000_000
+#: The samples, the features and the values that are enough to guess a scale from.
+_SAMPLE_ROWS, _SAMPLE_COLUMNS, _SAMPLE_CELLS = 32, 30_000, 250_000
+#: The most stored cells that are read for them, where the chunks allow.
+_READ_CELLS = 2_000_000
 #: No logarithm of a count or an intensity is larger: 2 ** 45 is 3.5e13.
 _LARGEST_LOG = 45
 
@@ -57,10 +59,11 @@ def sample_values(matrix: Matrix, rows: Array | None = None) -> Array:
     """The finite values of a few samples, as float64. It costs about one chunk of a file."""
     first = 0 if rows is None else int(rows[0])
     tall, wide = matrix.grain
-    height = min(matrix.shape[0] - first, _SAMPLE_ROWS, _SAMPLE_CELLS // wide + 1)
-    width = min(matrix.shape[1], _SAMPLE_COLUMNS, _SAMPLE_CELLS // tall + 1)
+    width = min(matrix.shape[1], _SAMPLE_COLUMNS, _READ_CELLS // tall + 1)
     if not matrix.by_rows and wide == 1:  # Each feature is a read of its own.
         width = min(width, 2000)
+    height = min(max(_SAMPLE_ROWS, tall), _SAMPLE_CELLS // width, _READ_CELLS // wide + 1)
+    height = min(height, matrix.shape[0] - first)
     block = to_dense(matrix.read(slice(first, first + height), slice(0, width)))
     if rows is not None:
         block = block[rows[: np.searchsorted(rows, first + height)] - first]

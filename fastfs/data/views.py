@@ -110,6 +110,13 @@ class SampleSelection(_View):
         return transposed(flipped.read(columns, slice(0, len(ascending))))[order]
 
 
+def select_features(source: Matrix, features: Array) -> Matrix:
+    """Features of a matrix in any order, repeats included."""
+    if (features[1:] <= features[:-1]).any():
+        return Transposed(SampleSelection(Transposed(source), features))
+    return source if len(features) == source.shape[1] else FeatureSubset(source, features)
+
+
 class Mapped(_View):
     """A matrix with `function(block, rows, columns)` applied to each block as it is read.
 

@@ -13,7 +13,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
 
-from fastfs.data.hdf5 import from_h5py, open_hdf5, raw
+from fastfs.data.hdf5 import raw
+from fastfs.data.stores.opening import from_node, open_store
 from fastfs_kernels.chunks import fletcher32
 
 FILTERS = [
@@ -33,7 +34,7 @@ def write(path, values=VALUES, file_options=None, **options):
 
 
 def load(path, is_raw=None, **options):
-    with open_hdf5(path, **options) as dataset:
+    with open_store(path, **options) as dataset:
         values = dataset.read()
         if is_raw is not None:
             assert isinstance(dataset.matrix._array._reader, raw.RawReader) == is_raw
@@ -60,7 +61,7 @@ def test_any_rectangle(tmp_path_factory, data, chunks, filters, dtype, libver, g
     values = VALUES.astype(dtype)
     options = {"chunks": chunks, "maxshape": growing, **filters} if chunks else {}
     path = write(tmp_path_factory.mktemp("any") / "x.h5", values, {"libver": libver}, **options)
-    with pytest.MonkeyPatch.context() as patch, open_hdf5(path) as dataset:
+    with pytest.MonkeyPatch.context() as patch, open_store(path) as dataset:
         patch.setattr(raw, "BATCH_BYTES", sizes[0])
         patch.setattr(raw, "DIRECT_BYTES", sizes[1])
         np.testing.assert_array_equal(dataset.read(), values)
@@ -76,7 +77,7 @@ def test_any_rectangle(tmp_path_factory, data, chunks, filters, dtype, libver, g
 @pytest.mark.parametrize("chunks", [None, (700, 300), (3, 5000)])
 def test_many_pieces_and_long_gaps(tmp_path, chunks, monkeypatch):
     values = np.arange(1500 * 5000, dtype="i4").reshape(1500, 5000)
-    with open_hdf5(write(tmp_path / "x.h5", values, chunks=chunks)) as dataset:
+    with open_store(write(tmp_path / "x.h5", values, chunks=chunks)) as dataset:
         for tile in (np.s_[1:1499, 7:4990], np.s_[0:1500, 290:310]):
             np.testing.assert_array_equal(dataset.matrix.read(*tile), values[tile])
         monkeypatch.setattr("fastfs_kernels.chunks.read_chunks", lambda *_: False)  # Interrupted.
@@ -174,7 +175,7 @@ def test_values_in_other_files(tmp_path):
         storage = [(tmp_path / "values.bin", 0, h5py.h5f.UNLIMITED)]
         file.create_dataset("external", data=VALUES, external=storage)
     for key in ("link", "virtual", "external"):
-        with open_hdf5(tmp_path / "x.h5", key=key) as dataset:
+        with open_store(tmp_path / "x.h5", key=key) as dataset:
             copy = pickle.loads(pickle.dumps(dataset.matrix))
             np.testing.assert_array_equal(dataset.read(), VALUES)
         np.testing.assert_array_equal(copy.read(slice(0, 37), slice(0, 53)), VALUES)
@@ -186,7 +187,7 @@ def test_unflushed_writes_are_seen(tmp_path, options):
         node = file.create_dataset("X", data=VALUES, chunks=(8, 8))
         file.flush()
         node[0, 0] = -1
-        assert from_h5py(node).read()[0, 0] == -1
+        assert from_node(node).read()[0, 0] == -1
         if not options:
             assert load(tmp_path / "x.h5")[0, 0] == -1
 
@@ -194,17 +195,17 @@ def test_unflushed_writes_are_seen(tmp_path, options):
 def test_file_replaced_or_deleted_under_an_open_handle(tmp_path):
     with h5py.File(write(tmp_path / "x.h5")) as file:
         write(tmp_path / "other.h5", VALUES + 1).replace(tmp_path / "x.h5")
-        np.testing.assert_array_equal(from_h5py(file["X"]).read(), VALUES)
+        np.testing.assert_array_equal(from_node(file["X"]).read(), VALUES)
         write(tmp_path / "other.h5", VALUES[:2]).replace(tmp_path / "x.h5")
-        np.testing.assert_array_equal(from_h5py(file["X"]).read(), VALUES)
+        np.testing.assert_array_equal(from_node(file["X"]).read(), VALUES)
         (tmp_path / "x.h5").unlink()
-        np.testing.assert_array_equal(from_h5py(file["X"]).read(), VALUES)
+        np.testing.assert_array_equal(from_node(file["X"]).read(), VALUES)
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 @pytest.mark.parametrize("compression", ["gzip", "lzf"])
 def test_threads_forks_and_pickles(tmp_path, compression):
-    with open_hdf5(write(tmp_path / "x.h5", chunks=(4, 4), compression=compression)) as dataset:
+    with open_store(write(tmp_path / "x.h5", chunks=(4, 4), compression=compression)) as dataset:
         with ThreadPoolExecutor(4) as pool:
             assert all(pool.map(lambda _: (dataset.read() == VALUES).all(), range(20)))
         child = multiprocessing.get_context("fork").Process(
@@ -233,7 +234,7 @@ def test_sparse_group(tmp_path, format, options):
         file.create_group("counts").attrs["shape"] = matrix.shape
         for name in ("data", "indices", "indptr"):
             file["counts"].create_dataset(name, data=getattr(matrix, name), **options)
-    with open_hdf5(tmp_path / "x.h5") as dataset:
+    with open_store(tmp_path / "x.h5") as dataset:
         for stored in (dataset.matrix, pickle.loads(pickle.dumps(dataset.matrix))):
             assert stored.read(slice(0, 37), slice(0, 53)).format == format
             block = stored.read(slice(5, 30), slice(9, 40))
@@ -245,7 +246,7 @@ def test_sparse_group(tmp_path, format, options):
 def test_a_read_holds_no_more_than_it_declares(tmp_path, chunks, filters):
     values = np.random.default_rng(0).random((400, 600), "f4")[: 40 if chunks == (2, 2) else None]
     options = {"chunks": chunks, **filters} if chunks else {}
-    with open_hdf5(write(tmp_path / "x.h5", values, **options)) as dataset:
+    with open_store(write(tmp_path / "x.h5", values, **options)) as dataset:
         matrix = dataset.matrix
         for shape in (matrix.shape, matrix.grain):
             tile = slice(0, shape[0]), slice(0, shape[1])

@@ -7,9 +7,9 @@ from typing import Any
 import h5py
 import numpy as np
 
-from fastfs.data.hdf5.access import filters_of
+from fastfs.data.hdf5.access import filters_of, path_of
 from fastfs.data.hdf5.filters import Pipeline
-from fastfs.data.hdf5.positioned import SUPPORTED, PositionedFile
+from fastfs.data.hdf5.positioned import SCATTERS, PositionedFile
 from fastfs.types import Array
 
 #: Chunks are fetched and decoded this many bytes at a time, which stay in the cache.
@@ -32,12 +32,12 @@ def as_rectangle(shape: tuple[int, ...]) -> tuple[int, int]:
 
 def is_unchanging(file: h5py.File) -> bool:
     """Whether this is an ordinary file on disk, with no writes waiting in a buffer."""
-    return bool(file.driver == "sec2" and file.id.get_intent() == h5py.h5f.ACC_RDONLY)
+    return bool(path_of(file) and file.id.get_intent() == h5py.h5f.ACC_RDONLY)
 
 
 def can_read_raw(node: h5py.Dataset) -> bool:
     dtype = node.dtype
-    if not (SUPPORTED and is_unchanging(node.file) and node.file.userblock_size == 0):
+    if not is_unchanging(node.file) or node.file.userblock_size:
         return False
     if dtype.itemsize > 8 or node.id.get_type() != h5py.h5t.py_create(dtype):
         return False
@@ -60,7 +60,7 @@ def _grid(shape: tuple[int, ...], chunk: tuple[int, ...]) -> tuple[int, int]:
 
 
 class RawReader:
-    """Reads rectangles with `pread`, from any thread. A contiguous dataset is one large chunk.
+    """Reads rectangles from any thread. A contiguous dataset is one large chunk.
 
     It keeps a file descriptor of its own, and nothing of h5py's. Damage raises `ValueError`.
     """
@@ -157,7 +157,7 @@ class RawReader:
         (tall, wide), size = self._chunk, out.itemsize
         places = positions, tops, lefts * size, (tall, wide * size)
         waste = np.empty(GAP_BYTES, np.uint8)
-        if not read_chunks(self.descriptor, *places, out.view(np.uint8), waste):
+        if not SCATTERS or not read_chunks(self.descriptor, *places, out.view(np.uint8), waste):
             # The slow way finishes an interrupted call, or raises the right error.
             self._read_in_bands(positions, tops, lefts, out)
 

@@ -13,13 +13,16 @@ import h5py
 import numpy as np
 
 from fastfs.data.blocks import native_dtype
+from fastfs.data.damage import changed, explained
 from fastfs.data.hdf5 import raw
-from fastfs.data.hdf5.access import explained, filters_of, open_file, require_readable
+from fastfs.data.hdf5.access import filter_name, filters_of, open_file, path_of, require_readable
 from fastfs.errors import InputError
 from fastfs.types import Array
 
 #: HDF5 takes some kilobytes for each chunk that one call touches.
 _CHUNKS_PER_CALL = 16
+#: A dataset this large, with under a byte stored for every so many cells, was never written.
+_SUSPECT_CELLS, _CELLS_PER_BYTE = 10**11, 10**5
 
 
 class ProcessLock:
@@ -44,15 +47,18 @@ class StoredArray:
     def __init__(self, node: h5py.Dataset, origin: str) -> None:
         self.origin, self.key, self.dtype = origin, node.name, node.dtype
         native_dtype(node.dtype, origin)
-        require_readable(node, origin)
+        self._others = {path: _stamp(path) for path in require_readable(node, origin)}
+        _require_written(node, origin)
         self.shape = raw.as_rectangle(node.shape)
         self.chunk = node.chunks and raw.as_rectangle(node.chunks)
         self.filtered = bool(filters_of(node))
         self.reads_raw = raw.can_read_raw(node)
         # A dataset behind an external link lives in another file than the one that was opened.
-        file = node.file
-        self.path = Path(file.filename).absolute() if file.driver == "sec2" else None
-        self._stamp = _stamp(file.id.get_vfd_handle()) if raw.is_unchanging(file) else None
+        self.path = path_of(node.file)
+        self._stamp = _stamp(_handle(node.file)) if raw.is_unchanging(node.file) else None
+        #: A chunk as stored, inflated and unshuffled. It may be far larger than the dataset.
+        self.scratch = int(3 * prod(self.chunk or (0,)) * node.dtype.itemsize)
+        self._layout = _layout(node)
         self._identity, self._lock = uuid4().hex, ProcessLock()
         self._node: h5py.Dataset | None = node
         self._reader: Any = None
@@ -73,25 +79,24 @@ class StoredArray:
             finally:
                 # Opening a file to write empties it, even if its lock then fails.
                 if self._stamp and _stamp(reader.descriptor) != self._stamp:
-                    raise self._changed()
+                    raise changed(self.origin)
+                if any(_stamp(path) != stamp for path, stamp in self._others.items()):
+                    raise changed(f"a source of {self.origin}")
         return values
 
     def _start(self) -> Any:
         if self._node is not None:
-            if self._stamp and _stamp(self._node.file.id.get_vfd_handle()) != self._stamp:
-                raise self._changed()
+            if self._stamp and _stamp(_handle(self._node.file)) != self._stamp:
+                raise changed(self.origin)
             return _reader_of(self._node, self.reads_raw)
         reopen = _reopened_once if self.reads_raw else _reopened
         reader = reopen(self.path, self.key, self.shape, self.dtype, self._identity)
         if reader is None:
-            raise self._changed()
+            raise changed(self.origin)
         return reader
 
-    def _changed(self) -> InputError:
-        return InputError(
-            f"Cannot read {self.origin}: the file was truncated or changed after it was opened. "
-            "Let its writer finish, and open it again."
-        )
+    def describe(self) -> str:
+        return self._layout
 
     def close(self) -> None:
         self._closed, self._reader, self._node = True, None, None
@@ -102,9 +107,35 @@ class StoredArray:
         return {**self.__dict__, "_node": None, "_reader": None, "_closed": False}
 
 
-def _stamp(descriptor: int) -> tuple[int, int]:
-    status = os.fstat(descriptor)
+def _handle(file: h5py.File) -> Any:
+    """A file's descriptor; or its path on Windows, where an open file cannot be replaced."""
+    return file.id.get_vfd_handle() if file.driver == "sec2" else path_of(file)
+
+
+def _stamp(handle: int | Path) -> tuple[int, ...]:
+    try:
+        status = os.stat(handle)  # noqa: PTH116
+    except FileNotFoundError:
+        return ()
     return status.st_size, status.st_mtime_ns
+
+
+def _require_written(node: h5py.Dataset, origin: str) -> None:
+    cells = prod(node.shape)
+    if cells < _SUSPECT_CELLS or node.is_virtual:
+        return
+    if (stored := node.id.get_storage_size()) < cells // _CELLS_PER_BYTE:
+        raise InputError(
+            f"The matrix is too large to score: {origin} declares the shape {node.shape}, but "
+            f"holds only {stored:,} bytes. Its values were never written."
+        )
+
+
+def _layout(node: h5py.Dataset) -> str:
+    if node.chunks is None:
+        return "virtual" if node.is_virtual else "external" if node.external else "contiguous"
+    filters = [filter_name(number) for number, _ in filters_of(node)]
+    return ", ".join(["chunks of " + " × ".join(f"{n:,}" for n in node.chunks), *filters])
 
 
 def _reader_of(node: h5py.Dataset, reads_raw: bool) -> Any:
@@ -118,7 +149,7 @@ def _reader_of(node: h5py.Dataset, reads_raw: bool) -> Any:
 def _is_at_its_path(file: h5py.File) -> bool:
     """HDF5 keeps reading a file that has been deleted or replaced."""
     path = Path(file.filename)
-    return path.exists() and os.path.samestat(path.stat(), os.fstat(file.id.get_vfd_handle()))
+    return path.exists() and os.path.samestat(path.stat(), os.stat(_handle(file)))  # noqa: PTH116
 
 
 def _reopened(path: Any, key: str, shape: tuple[int, int], dtype: Any, identity: str) -> Any:
@@ -139,7 +170,7 @@ class _LibraryReader:
 
     def __init__(self, node: h5py.Dataset) -> None:
         self._node = node
-        self.descriptor = node.file.id.get_vfd_handle() if node.file.driver == "sec2" else None
+        self.descriptor = _handle(node.file)
 
     def read(self, rows: slice, columns: slice) -> Array:
         node = self._node

@@ -1,6 +1,7 @@
 """Writing an .h5ad file, a run of features at a time."""
 
 import io
+import math
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,13 +11,15 @@ import h5py
 import numpy as np
 import pandas as pd
 
+from fastfs.data.anndata_conventions import LABEL_KEY
 from fastfs.data.dataset import Dataset
-from fastfs.data.hdf5.h5ad import LABEL_KEY
 from fastfs.errors import InputError, listing, warn
 from fastfs.types import Array, Block
 
 _SPARSE_CHUNK = 1 << 16
-_VERSIONS = dict.fromkeys(("array", "string", "string-array", "categorical", "dataframe"), "0.2.0")
+_VERSIONS = dict.fromkeys(
+    ("array", "string", "numeric-scalar", "string-array", "categorical", "dataframe"), "0.2.0"
+)
 
 
 class _Draft(io.FileIO):
@@ -117,16 +120,17 @@ def _write_csc(file: h5py.File, dataset: Dataset, blocks: Iterable[Block], filte
 
 
 def _write_annotations(file: h5py.File, dataset: Dataset, label: str | None) -> None:
-    samples = dataset.samples
-    given = [str(name) for name in samples.columns]
-    keys = _column_keys(given)
-    columns = {key: samples.iloc[:, place] for place, key in enumerate(keys)}
-    _write_table(file.create_group("obs"), dataset.sample_names, columns)
-    _write_table(file.create_group("var"), dataset.feature_names, {})
+    keys = _write_table(file.create_group("obs"), dataset.samples)
+    _write_table(file.create_group("var"), dataset.features)
     for name in ("layers", "obsm", "obsp", "varm", "varp", "uns"):
         _tagged(file.create_group(name), "dict")
     if label is not None:
-        _tagged(file["uns"].create_dataset(LABEL_KEY, data=keys[given.index(label)]), "string")
+        _tagged(file["uns"].create_dataset(LABEL_KEY, data=keys[label]), "string")
+    scale = dataset.scale
+    if scale and scale.kind == "log" and scale.offset == 1 and scale.base and not scale.guessed:
+        entry = _tagged(file["uns"].create_group("log1p"), "dict")
+        if scale.base != math.e:
+            _tagged(entry.create_dataset("base", data=float(scale.base)), "numeric-scalar")
 
 
 def _column_keys(names: list[str]) -> list[str]:
@@ -145,15 +149,19 @@ def _column_keys(names: list[str]) -> list[str]:
     return keys
 
 
-def _write_table(group: h5py.Group, names: Array, columns: dict[str, pd.Series]) -> None:
-    _tagged(group, "dataframe").attrs["_index"] = "_index"
-    _write_vector(group, "_index", names)
-    for key, column in columns.items():
-        _write_column(group, key, column)
+def _write_table(group: h5py.Group, table: pd.DataFrame) -> dict[str, str]:
+    """Returns the key under which each column was written."""
+    given = [str(name) for name in table.columns]
     # An attribute holds 64 kB in the format that every HDF5 reads, which is 4,000 names.
-    if len(columns) > 4000:
-        raise InputError(f"An .h5ad file holds 4,000 annotations at most, not {len(columns):,}.")
-    group.attrs["column-order"] = np.array(list(columns), h5py.string_dtype())
+    if len(given) > 4000:
+        raise InputError(f"An .h5ad file holds 4,000 annotations at most, not {len(given):,}.")
+    keys = _column_keys(given)
+    _tagged(group, "dataframe").attrs["_index"] = "_index"
+    _write_vector(group, "_index", table.index.to_numpy(object))
+    for place, key in enumerate(keys):
+        _write_column(group, key, table.iloc[:, place])
+    group.attrs["column-order"] = np.array(keys, h5py.string_dtype())
+    return dict(zip(given[::-1], keys[::-1], strict=True))
 
 
 def _write_column(table: h5py.Group, key: str, column: pd.Series) -> None:

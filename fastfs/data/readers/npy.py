@@ -1,11 +1,13 @@
 """NumPy's .npy files, read a block at a time."""
 
+import os
 from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
 
 from fastfs.data.blocks import native_dtype
+from fastfs.data.damage import changed
 from fastfs.data.dataset import Dataset
 from fastfs.data.matrix import Matrix, check_shape
 from fastfs.data.readers.request import Request
@@ -23,6 +25,7 @@ class NpyMatrix(Matrix):
 
     def __init__(self, path: Path) -> None:
         with reading(path, "a .npy file of numbers"):
+            self._stamp = _stamp(path.stat())
             mapped = np.lib.format.open_memmap(path, "r")
         self.shape = check_shape(mapped.shape, str(path))
         self.dtype = native_dtype(mapped.dtype, str(path))
@@ -54,9 +57,16 @@ class NpyMatrix(Matrix):
                 file.seek(self._start + cell * self._stored.itemsize)
                 if file.readinto(part.reshape(-1).view(np.uint8).data) != part.nbytes:
                     raise InputError(f"{self._path} was cut short while it was being read.")
+            if _stamp(os.fstat(file.fileno())) != self._stamp:
+                raise changed(str(self._path))
 
     def describe(self) -> str:
         return "dense, on disk"
+
+
+def _stamp(status: os.stat_result) -> tuple[int, ...]:
+    """Each read opens the file anew, so it must be the same file, as it was."""
+    return status.st_ino, status.st_size, status.st_mtime_ns
 
 
 def read_npy(request: Request) -> Dataset:

@@ -1,4 +1,4 @@
-"""The formats built on HDF5: how to tell them, and where their matrices and names are."""
+"""The formats built on HDF5 or Zarr: how to tell them, and where their matrices and names are."""
 
 import posixpath
 import re
@@ -6,14 +6,15 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-import h5py
 import numpy as np
 
-from fastfs.data.hdf5 import h5ad
-from fastfs.data.hdf5.access import KeyNeededError, members
-from fastfs.data.hdf5.columns import read_vector
-from fastfs.data.hdf5.contents import Axis, Contents
-from fastfs.data.hdf5.matrices import is_matrix, is_sparse_group
+from fastfs.data.feature_types import GENES
+from fastfs.data.scale import Scale
+from fastfs.data.stores import anndata_layout as anndata
+from fastfs.data.stores.columns import read_vector
+from fastfs.data.stores.contents import Axis, Contents
+from fastfs.data.stores.matrices import is_matrix, is_sparse_group
+from fastfs.data.stores.nodes import KeyNeededError, child, children, descendants
 from fastfs.errors import InputError, listing
 
 _GCTX_MATRIX = "0/DATA/0/matrix"
@@ -35,31 +36,41 @@ def _first_key(paths: dict[str, str], origin: str) -> str:
 
 
 @dataclass(frozen=True)
-class Format:
-    recognises: Callable[[h5py.Group], bool]
+class Layout:
+    recognises: Callable[[Any], bool]
     #: The path of each matrix, by the key that a user gives.
-    keys: Callable[[h5py.Group], dict[str, str]]
-    contents: Callable[[h5py.Group, str, str], Contents]
+    keys: Callable[[Any, str], dict[str, str]]
+    contents: Callable[[Any, str, str], Contents]
     default_key: Callable[[dict[str, str], str], str] = _first_key
 
 
-def _10x_keys(root: h5py.Group) -> dict[str, str]:
-    groups = {name: root.get(name) for name in root}
-    paths = {n: n for n, group in groups.items() if is_sparse_group(group) and "barcodes" in group}
-    if "matrix" in paths and "matrix/features/genome" in root:
-        genomes = read_vector(root["matrix/features/genome"], root.file.filename)
-        paths |= {name: f"matrix:{name}" for name in dict.fromkeys(genomes) if name}
+def _10x_groups(root: Any) -> list[str]:
+    return [n for n in children(root) if is_sparse_group(child(root, n)) and "barcodes" in root[n]]
+
+
+def _10x_keys(root: Any, origin: str) -> dict[str, str]:
+    """Cell Ranger 2 has a group for each genome. Later versions have one for all."""
+    paths = {name: name for name in _10x_groups(root)}
+    for column in ("genome", "feature_type"):
+        if "matrix" in paths and (node := child(root, f"matrix/features/{column}")) is not None:
+            names = [name for name in dict.fromkeys(read_vector(node, origin)) if name]
+            if column == "genome" or GENES in names:
+                paths |= {name: f"matrix:{column}:{name}" for name in names}
     return paths
 
 
-def _10x_contents(root: h5py.Group, path: str, origin: str) -> Contents:
-    """Cell Ranger 2 has a group for each genome. Later versions have one for all."""
-    path, _, genome = path.partition(":") if path.startswith("matrix:") else (path, "", "")
+def _10x_contents(root: Any, path: str, origin: str) -> Contents:
+    path, column, wanted = path.split(":", 2) if path.startswith("matrix:") else (path, "", "")
     group = root[path]
-    features = Axis(group.get("features", group), origin, ("name", "gene_names", "id", "genes"))
+    features = _TenXFeatures(
+        group.get("features", group), origin, ("name", "gene_names", "id", "genes")
+    )
     found = Contents(group, _NamesOnly(group, origin, ("barcodes",)), features, "rows")
-    if genome:
-        found.narrow = lambda dataset: dataset.take_features(features.column("genome") == genome)
+    found.scale = lambda matrix: Scale("counts") if matrix.dtype.kind in "iu" else None
+    if column == "genome":
+        found.narrow = lambda dataset: dataset.take_features(features.column("genome") == wanted)
+    elif column:
+        found.feature_type = wanted
     return found
 
 
@@ -68,16 +79,31 @@ class _NamesOnly(Axis):
         return {}
 
 
-def _loom_contents(root: h5py.Group, path: str, origin: str) -> Contents:
+class _TenXFeatures(Axis):
+    def columns(self, length: int) -> dict[str, Any]:
+        if is_sparse_group(self.group):
+            found = {"id": self.column("genes"), "symbol": self.column("gene_names")}
+            return {name: values for name, values in found.items() if values is not None}
+        columns = super().columns(length)
+        columns.pop("_all_tag_keys", None)
+        return {"symbol" if name == "name" else name: values for name, values in columns.items()}
+
+
+def _loom_keys(root: Any, origin: str) -> dict[str, str]:
+    return {"matrix": "matrix"} | {n: f"layers/{n}" for n in children(child(root, "layers"))}
+
+
+def _loom_contents(root: Any, path: str, origin: str) -> Contents:
     samples = _LoomAxis(root["col_attrs"], origin, ("CellID", "obs_names", "Cell", "colnames"))
     features = _LoomAxis(root["row_attrs"], origin, ("Gene", "var_names", "Accession", "rownames"))
-    return Contents(root[path], samples, features, "rows")
+    layer = path.removeprefix("layers/")
+    return Contents(root[path], samples, features, "rows", source=None if layer == path else layer)
 
 
 class _LoomAxis(Axis):
     """Before version 3, loom wrote characters outside ASCII as XML references."""
 
-    def names(self, length: int) -> Any:
+    def names(self, length: int | None) -> Any:
         return _unescaped(super().names(length))
 
     def columns(self, length: int) -> dict[str, Any]:
@@ -92,7 +118,7 @@ def _unescaped(values: Any) -> Any:
     return values
 
 
-def _gctx_contents(root: h5py.Group, path: str, origin: str) -> Contents:
+def _gctx_contents(root: Any, path: str, origin: str) -> Contents:
     """The stored matrix is the transpose of GCT's, whose rows are the features."""
     samples, features = (
         _GctxAxis(root.get(f"0/META/{a}"), origin, ("id",)) for a in ("COL", "ROW")
@@ -113,7 +139,7 @@ class _GctxAxis(Axis):
         return columns
 
 
-def _archs4_contents(root: h5py.Group, path: str, origin: str) -> Contents:
+def _archs4_contents(root: Any, path: str, origin: str) -> Contents:
     if "meta/samples" in root:
         features = Axis(root["meta/genes"], origin, ("genes", "symbol", "gene_symbol"))
         samples = Axis(root["meta/samples"], origin, ("geo_accession",))
@@ -122,24 +148,15 @@ def _archs4_contents(root: h5py.Group, path: str, origin: str) -> Contents:
     return Contents(root[path], samples, Axis(root["meta"], origin, ("genes",)), "columns")
 
 
-def _plain_keys(root: h5py.Group) -> dict[str, str]:
-    found = {}
-
-    def note(path: str, node: Any) -> None:
-        if is_matrix(node):
-            found[path] = node
-
-    root.visititems(note)
-    for name in root:  # A visit follows no links.
-        if not isinstance(root.get(name, getlink=True), h5py.HardLink):
-            note(name, root.get(name))
+def _plain_keys(root: Any, origin: str) -> dict[str, str]:
+    found = {path: node for path, node in descendants(root) if is_matrix(node)}
     # A single row or column beside a real matrix is a label.
     wide = [path for path, node in found.items() if 1 not in getattr(node, "shape", ())]
     return {path: path for path in wide or found}
 
 
-def plain_contents(root: h5py.Group, path: str, origin: str) -> Contents:
-    node, beside = root[path], root[posixpath.dirname(path.rstrip("/")) or "."]
+def plain_contents(root: Any, path: str, origin: str) -> Contents:
+    node, beside = child(root, path), child(root, posixpath.dirname(path.rstrip("/")) or ".")
     inside = is_sparse_group(node) and any(key in node for key in _NAME_KEYS)
     samples, features = (_Beside(node if inside else beside, origin, (k,)) for k in _NAME_KEYS)
     return Contents(node, samples, features, None)
@@ -154,36 +171,35 @@ class _Beside(Axis):
         return {n: values for n, values in super().columns(length).items() if n not in others}
 
 
-def _has(*paths: str) -> Callable[[h5py.Group], bool]:
-    return lambda root: all(path in root for path in paths)
+def _has(*paths: str) -> Callable[[Any], bool]:
+    return lambda root: all(child(root, path) is not None for path in paths)
 
 
 #: By the name that `format` takes, in the order in which they are tried.
-FORMATS = {
-    "h5ad": Format(h5ad.recognises, h5ad.keys, h5ad.contents, h5ad.default_key),
-    "10x": Format(
-        lambda root: bool(_10x_keys(root)),
+LAYOUTS = {
+    "h5mu": Layout(
+        anndata.is_mudata, anndata.mudata_keys, anndata.mudata_contents, anndata.mudata_default_key
+    ),
+    "h5ad": Layout(anndata.recognises, anndata.keys, anndata.contents, anndata.default_key),
+    "10x": Layout(
+        lambda root: bool(_10x_groups(root)),
         _10x_keys,
         _10x_contents,
         lambda paths, origin: "matrix" if "matrix" in paths else _only_key(paths, origin),
     ),
-    "loom": Format(
-        _has("matrix", "row_attrs", "col_attrs"),
-        lambda root: {"matrix": "matrix"} | {n: f"layers/{n}" for n in members(root, "layers")},
-        _loom_contents,
-    ),
-    "gctx": Format(_has(_GCTX_MATRIX), lambda _: {_GCTX_MATRIX: _GCTX_MATRIX}, _gctx_contents),
-    "archs4": Format(
+    "loom": Layout(_has("matrix", "row_attrs", "col_attrs"), _loom_keys, _loom_contents),
+    "gctx": Layout(_has(_GCTX_MATRIX), lambda *_: {_GCTX_MATRIX: _GCTX_MATRIX}, _gctx_contents),
+    "archs4": Layout(
         lambda root: (
             _has("data/expression", "meta/genes")(root)
             and ("meta/samples/geo_accession" in root or "meta/Sample_geo_accession" in root)
         ),
-        lambda _: {"data/expression": "data/expression"},
+        lambda *_: {"data/expression": "data/expression"},
         _archs4_contents,
     ),
-    "hdf5": Format(_has(), _plain_keys, plain_contents, _only_key),
+    "plain": Layout(_has(), _plain_keys, plain_contents, _only_key),
 }
 
 
-def format_of(root: h5py.Group) -> str:
-    return next(name for name, format in FORMATS.items() if format.recognises(root))
+def layout_of(root: Any) -> str:
+    return next(name for name, layout in LAYOUTS.items() if layout.recognises(root))

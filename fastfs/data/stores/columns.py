@@ -8,6 +8,7 @@ import numpy as np
 
 from fastfs.data.hdf5.access import require_readable
 from fastfs.data.matrix import MAX_AXIS
+from fastfs.data.stores.nodes import as_text, child, children, is_array, is_group
 from fastfs.errors import InputError
 from fastfs.types import Array
 
@@ -15,27 +16,9 @@ from fastfs.types import Array
 _LOADED_BYTES = 200_000_000
 
 
-def attribute(node: Any, name: str) -> str:
-    """A text attribute, or "". R writes them as arrays of one."""
-    values = as_text(np.ravel(node.attrs.get(name, "")))
-    return str(values[0]) if len(values) else ""
-
-
-def as_text(values: Array) -> Array:
-    """Decode bytes, and leave anything else as it is."""
-    if values.dtype.kind not in "SO":
-        return values
-    text = np.empty(len(values), dtype=object)
-    text[:] = [
-        item.decode(errors="backslashreplace") if isinstance(item, bytes) else item
-        for item in values.tolist()
-    ]
-    return text
-
-
 def vector_length(node: Any) -> int | None:
     """The length of a dataset that is 1-D, or a single row or column as MATLAB and R write."""
-    if isinstance(node, h5py.Dataset) and (node.ndim == 1 or (node.ndim == 2 and 1 in node.shape)):
+    if is_array(node) and (node.ndim == 1 or (node.ndim == 2 and 1 in node.shape)):
         return int(node.size)
     return None
 
@@ -44,25 +27,39 @@ def is_column(node: Any) -> bool:
     """Whether this is a vector of text or of plain numbers."""
     if vector_length(node) is None:
         return False
-    return node.dtype.kind in "biuf" or h5py.check_string_dtype(node.dtype) is not None
+    return node.dtype.kind in "biufSUT" or (
+        h5py.check_string_dtype(node.dtype) is not None
+        if isinstance(node, h5py.Dataset)
+        else node.dtype.kind == "O"
+    )
 
 
 def read_vector(node: Any, origin: str) -> Array:
     """A whole vector, with text decoded and numbers in the machine's byte order."""
     length = vector_length(node)
     if length is None or length > MAX_AXIS + 1:
-        kind = f"has shape {node.shape}" if isinstance(node, h5py.Dataset) else "is a group"
+        kind = f"has shape {node.shape}" if is_array(node) else "is a group"
         raise InputError(f"Expected a list of values, but {node.name} in {origin} {kind}.")
-    require_readable(node, origin)
+    if isinstance(node, h5py.Dataset):
+        require_readable(node, origin)
     values = node[()].ravel()
-    return as_text(values.astype(values.dtype.newbyteorder("="), copy=False))
+    return as_text(
+        values if values.dtype.isnative else values.astype(values.dtype.newbyteorder("="))
+    )
+
+
+def read_scalar(node: Any) -> Any:
+    """A single number or text, or None if the node is anything else."""
+    if not is_array(node) or node.shape != () or node.attrs.get("encoding-type") == "null":
+        return None
+    return as_text(np.ravel(node[()])).tolist()[0]
 
 
 def read_column(node: Any, origin: str) -> Any:
     """An annotation as an array, or as a pandas array if it has categories or missing values."""
-    if isinstance(node, h5py.Group) and "codes" in node and "categories" in node:
-        return categorical(read_vector(node["codes"], origin), node["categories"], origin)
-    if isinstance(node, h5py.Group) and "values" in node and "mask" in node:
+    if is_group(node) and "codes" in node and "categories" in node:
+        return categorical(read_vector(node["codes"], origin), node["categories"], origin, node)
+    if is_group(node) and "values" in node and "mask" in node:
         return _nullable(read_vector(node["values"], origin), read_vector(node["mask"], origin))
     values = read_vector(node, origin)
     if isinstance(reference := node.attrs.get("categories"), h5py.Reference):
@@ -73,17 +70,19 @@ def read_column(node: Any, origin: str) -> Any:
     return values
 
 
-def categorical(codes: Array, categories: Any, origin: str) -> Any:
+def categorical(codes: Array, categories: Any, origin: str, group: Any = None) -> Any:
     """The categories that codes stand for. The code -1 is a missing value."""
     import pandas as pd
 
-    if isinstance(categories, h5py.Group):
+    if is_group(categories):
         levels = _nullable(*(read_vector(categories[part], origin) for part in ("values", "mask")))
     elif categories.shape == ():  # Old files hold a lone category as a scalar.
-        levels = as_text(np.array([categories[()]], dtype=object))
+        levels = [read_scalar(categories)]
     else:
         levels = read_vector(categories, origin)
-    ordered = bool(np.any(categories.attrs.get("ordered", categories.parent.attrs.get("ordered"))))
+    ordered = bool(
+        np.any([n.attrs.get("ordered", False) for n in (categories, group) if n is not None])
+    )
     return pd.Categorical.from_codes(codes, levels, ordered=ordered)
 
 
@@ -97,12 +96,10 @@ def _nullable(values: Array, missing: Array) -> Any:
 
 def columns_in(group: Any, length: int, origin: str) -> dict[str, Any]:
     """The annotations of that length in a group."""
-    if not isinstance(group, h5py.Group):
-        return {}
-    nodes = {name: group.get(name) for name in group}
+    nodes = {name: child(group, name) for name in children(group)}
     nodes = {n: v for n, v in nodes.items() if vector_length(v) == length and is_column(v)}
     sizes = {
-        n: length * (v.dtype.itemsize + 100 * (v.dtype.kind in "SO")) for n, v in nodes.items()
+        n: length * (v.dtype.itemsize + 100 * (v.dtype.kind in "SOUT")) for n, v in nodes.items()
     }
     smallest_first = sorted(nodes, key=sizes.__getitem__)
     totals = np.cumsum([sizes[name] for name in smallest_first], dtype=float)
@@ -112,9 +109,7 @@ def columns_in(group: Any, length: int, origin: str) -> dict[str, Any]:
 
 def first_column(group: Any, names: tuple[str, ...], origin: str) -> Array | None:
     """The first of these vectors that the group has."""
-    if not isinstance(group, h5py.Group):
-        return None
-    found = (group[name] for name in names if is_column(group.get(name)))
+    found = (group[name] for name in names if is_column(child(group, name)))
     return next((read_column(node, origin) for node in found), None)
 
 

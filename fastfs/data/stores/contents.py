@@ -4,12 +4,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-import h5py
-
+from fastfs.data.anndata_conventions import with_standard_columns
 from fastfs.data.dataset import Dataset
-from fastfs.data.hdf5.access import explained
-from fastfs.data.hdf5.columns import as_frame, columns_in, first_column, read_column
+from fastfs.data.feature_types import of_feature_type
 from fastfs.data.matrix import Matrix
+from fastfs.data.scale import Scale
+from fastfs.data.stores.columns import as_frame, columns_in, first_column, read_column
+from fastfs.data.stores.nodes import child, descendants
 from fastfs.data.views import Transposed
 from fastfs.errors import InputError, unknown
 
@@ -23,7 +24,7 @@ class Axis:
     #: The vectors that may hold the names, the best first.
     name_keys: tuple[str, ...] = ()
 
-    def names(self, length: int) -> Any:
+    def names(self, length: int | None) -> Any:
         return first_column(self.group, self.name_keys, self.origin)
 
     def columns(self, length: int) -> dict[str, Any]:
@@ -31,7 +32,7 @@ class Axis:
 
     def column(self, name: str) -> Any:
         """The vector of that name or path, or None."""
-        node = self.group.get(name) if isinstance(self.group, h5py.Group) and name else None
+        node = child(self.group, name)
         return None if node is None else read_column(node, self.origin)
 
 
@@ -45,6 +46,13 @@ class Contents:
     #: The value of `features_in` that means what the format means, where that is another.
     called: str | None = None
     label: str | None = None
+    #: "X", "raw" or a layer.
+    source: str | None = None
+    scale: Callable[[Matrix], Scale | None] = lambda matrix: None
+    #: The only 10x feature type that is wanted.
+    feature_type: str | None = None
+    #: More annotations, of these samples and perhaps others, to be joined by name.
+    shared_samples: Axis | None = None
     #: Narrows the dataset to a part of the matrix.
     narrow: Callable[[Dataset], Dataset] = lambda dataset: dataset
 
@@ -52,12 +60,13 @@ class Contents:
 def assemble(
     contents: Contents,
     matrix: Matrix,
-    root: h5py.Group,
+    root: Any,
     *,
-    features_in: str | None,
-    feature_names: Any,
-    sample_names: Any,
-    on_close: Callable[[], None],
+    lookup: Callable[[Axis, Any], Callable[[str], Any]],
+    features_in: str | None = None,
+    feature_names: Any = None,
+    sample_names: Any = None,
+    on_close: Callable[[], None] | None = None,
 ) -> Dataset:
     """Turn the matrix the right way round, and give it its names and annotations."""
     samples, features, stored = contents.samples, contents.features, contents.stored_features_in
@@ -76,52 +85,57 @@ def assemble(
         fit_rows, fit_columns = _fit(held, (width, height)), _fit(held, (height, width))
         flipped = features_in == "rows" if features_in else fit_rows and not fit_columns
     matrix = Transposed(matrix) if flipped else matrix
-
-    def lookup(name: str) -> Any:
-        if not root.id.valid:
-            return None
-        with explained(origin):
-            return _vector(name, samples, root)
-
+    columns = samples.columns(matrix.shape[0])
+    if contents.shared_samples is not None and not against_format:
+        columns |= _shared_columns(contents.shared_samples, samples.names(height), columns)
+    # In a plain file nothing says which vectors are about the features.
+    about_features = as_frame(features.columns(width)) if stored else None
     dataset = Dataset(
         matrix,
         feature_names=column_names,
         sample_names=row_names,
-        samples=as_frame(samples.columns(matrix.shape[0])),
+        samples=as_frame(columns),
+        features=with_standard_columns(about_features),
         label=None if against_format else contents.label,
+        scale=contents.scale(matrix),
+        source=contents.source,
         origin=origin,
-        lookup=lookup,
+        lookup=lookup(samples, root),
         on_close=on_close,
     )
-    return contents.narrow(dataset)
+    return of_feature_type(contents.narrow(dataset), contents.feature_type)
+
+
+def _shared_columns(table: Axis, names: Any, own: dict[str, Any]) -> dict[str, Any]:
+    theirs = table.names(None)
+    frame = as_frame({n: v for n, v in table.columns(len(theirs)).items() if n not in own})
+    if frame is None:
+        return {}
+    frame = frame.set_axis(theirs)
+    if list(theirs) != list(names):
+        frame = frame[~frame.index.duplicated(keep=False)].reindex(names)
+    return {name: values.array for name, values in frame.items()}
 
 
 def _fit(names: list[Any], shape: tuple[int, int]) -> bool:
     return all(axis is None or len(axis) == n for axis, n in zip(names, shape, strict=True))
 
 
-def _vector(name: str, axis: Axis, root: h5py.Group) -> Any:
+def find_vector(name: str, axis: Axis, root: Any) -> Any:
     found = axis.column(name)
     return Axis(root, axis.origin).column(name) if found is None else found
 
 
-def _names(given: Any, axis: Axis, length: int, root: h5py.Group) -> Any:
+def _names(given: Any, axis: Axis, length: int, root: Any) -> Any:
     if given is None:
         return axis.names(length)
     if not hasattr(given, "__len__"):
         raise InputError(f"Names must be a sequence or the path of a dataset, not {given!r}.")
     if not isinstance(given, str):
         return given
-    found = _vector(given, axis, root)
+    found = find_vector(given, axis, root)
     if found is None:
-        error = unknown("dataset of names", given, vector_paths(root))
+        paths = [path for path, node in descendants(root) if getattr(node, "ndim", 0) == 1]
+        error = unknown("dataset of names", given, paths)
         raise InputError(f"{axis.origin}: {error}")
     return found
-
-
-def vector_paths(root: h5py.Group) -> list[str]:
-    paths: list[str] = []
-    root.visititems(
-        lambda path, node: paths.append(path) if getattr(node, "ndim", 0) == 1 else None
-    )
-    return paths

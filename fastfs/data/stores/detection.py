@@ -1,0 +1,40 @@
+"""Telling HDF5 files and Zarr stores from other paths, without loading their libraries."""
+
+import zipfile
+from contextlib import suppress
+from pathlib import Path, PurePosixPath
+
+#: The values of `format` that `open_store` reads.
+STORE_FORMATS = ("hdf5", "zarr", "h5ad", "h5mu", "10x", "loom", "gctx", "archs4")
+#: The files that describe a node: in Zarr 3, and for an array or a group in Zarr 2.
+ZARR_METADATA = ("zarr.json", ".zarray", ".zgroup")
+_HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
+
+
+def is_hdf5(path: Path) -> bool:
+    """The signature starts the file, or follows a user block of 512, 1,024, 2,048... bytes."""
+    with suppress(OSError), path.open("rb") as file:
+        place, size = 0, path.stat().st_size
+        while place < size:
+            file.seek(place)
+            if file.read(len(_HDF5_SIGNATURE)) == _HDF5_SIGNATURE:
+                return True
+            place = max(512, 2 * place)
+    return False
+
+
+def is_zarr(path: Path) -> bool:
+    """Whether this is a Zarr folder, or a zip file of one."""
+    if path.is_dir():
+        return any((path / name).is_file() for name in ZARR_METADATA)
+    with suppress(OSError, zipfile.BadZipFile):
+        return path.is_file() and zarr_root_in_zip(path) is not None
+    return False
+
+
+def zarr_root_in_zip(path: Path) -> str | None:
+    """Where the outermost node is: "" at the top, or the folder that was zipped."""
+    with zipfile.ZipFile(path) as archive:
+        names = map(PurePosixPath, archive.namelist())
+        folders = [name.parent.parts for name in names if name.name in ZARR_METADATA]
+    return "/".join(min(folders, key=len)) if folders else None
