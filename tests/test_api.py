@@ -56,6 +56,7 @@ LAYERS = [
     {"ranking"},
     {"scores", "stats"},
     {"summaries"},
+    {"design"},
     {"engine"},
     {"data"},
     {"files", "errors", "types"},

@@ -17,8 +17,6 @@ if TYPE_CHECKING:
 
 _score = partial(typer.Option, rich_help_panel="Scores")
 
-_EFFECT_SIZES = ("mean_diff", "cohens_d", "auc_se", "nonzero_share")
-
 
 @dataclass(frozen=True, kw_only=True)
 class ScoreOptions:
@@ -67,11 +65,14 @@ class ScoreOptions:
 
     def keywords(self, usual: list[str], *, design: bool = False) -> dict[str, Any]:
         """Effect sizes come beside the `usual` scores, unless others are named."""
-        from fastfs.scores.table import SCORES, Fits
+        from fastfs.design.design import Tests
+        from fastfs.scores.table import EFFECT_SIZES, STATISTICS
 
         scores = split_commas(self.scores)
         if self.effect_sizes:
-            fitting = [n for n in _EFFECT_SIZES if not design or Fits.DESIGN in SCORES[n].fits]
+            fitting = [
+                n for n in EFFECT_SIZES if not design or Tests.COVARIATES in STATISTICS[n].tests
+            ]
             scores = [*(scores or usual), *fitting]
         bins = int(self.bins) if self.bins and self.bins.isdecimal() else self.bins
         return given(
@@ -103,8 +104,5 @@ class ScoreOptions:
 
 def advise(data: DataOptions, dataset: "Dataset", ranking: "Ranking") -> None:
     """Suggest a transform for counts, unless they are words or only their presence was scored."""
-    from fastfs.engine.request import Need
-    from fastfs.scores.table import SCORES
-
-    if not data.text and any(SCORES[score].needs != Need.PRESENCE for score in ranking.scores):
+    if not data.text and not all(each.presence_only for each in ranking.statistics.values()):
         data.expression.advise(dataset)

@@ -1,39 +1,38 @@
 """Summarising CSR in memory one class after another, so that the sums stay in cache."""
 
+from collections.abc import Hashable, Sequence
 from functools import reduce
 from itertools import groupby, pairwise
+from typing import Any
 
 import numpy as np
 
 from fastfs.data.matrix import Matrix, split_by_weight
-from fastfs.engine.fit import Anova
+from fastfs.engine.grouping import Members
 from fastfs.engine.plan import Cost, read_bytes
-from fastfs.engine.request import Members, Need, Request
 from fastfs.engine.resources import Resources
-from fastfs.engine.summary import Summary
+from fastfs.engine.summary import MergeableSummary, Parts, Total
 from fastfs.engine.threads import in_threads
 
+Summaries = Sequence[MergeableSummary[Any]]
+
 _TASK_VALUES, _MOST_CUTS = 1 << 20, 64
-#: Bytes for each feature: a thread's sums, and the two results that it may have under way.
-_MOMENTS_BYTES, _PRESENCE_BYTES = 200, 32
 _MOST_CLASSES = 2000
 
 
-def spare_threads(matrix: Matrix, request: Request, resources: Resources) -> int:
+def spare_threads(matrix: Matrix, summaries: Summaries, resources: Resources) -> int:
     """How many threads have room to go class by class. None do if the layout is against it."""
     if matrix.offsets is None or not (matrix.by_rows and matrix.resident):
         return 0
-    if request.whole_columns or request.classes > _MOST_CLASSES or resources.client is not None:
+    if summaries[0].grouping.classes > _MOST_CLASSES or resources.client is not None:
         return 0
-    moments = Need.MOMENTS in request.needs
-    per_class = 56 * (moments and not request.fit_only) + 8 * (Need.PRESENCE in request.needs)
-    totals = Cost(0, request.classes * per_class / 2 + (48 if moments else 8), per_sample=16)
-    spare = resources.memory * 0.75 - totals.of(*matrix.shape, 0)
-    task = (_MOMENTS_BYTES if moments else _PRESENCE_BYTES) * matrix.shape[1]
+    in_totals, in_thread = zip(*(each.classwise_bytes() for each in summaries), strict=True)
+    spare = resources.memory * 0.75 - Cost(0, sum(in_totals) / 2, 16).of(*matrix.shape, 0)
+    task = max(in_thread) * matrix.shape[1]
+    # Reading copies the matrix if it has duplicate entries. Look only where that room is lacking.
     copy = read_bytes(matrix) * int(matrix.offsets[-1])
-    # Moments may densify features that have gaps, which the room for the copy covers.
-    only_the_copy_hinders = not moments and task <= spare < task + copy
-    if not (only_the_copy_hinders and _ascending(matrix, int(spare // (2 * read_bytes(matrix))))):
+    worth_a_look = task <= spare < task + copy and not any(s.copies_sparse for s in summaries)
+    if not (worth_a_look and _ascending(matrix, int(spare // (2 * read_bytes(matrix))))):
         spare -= copy
     return max(0, min(resources.threads, int(spare // task)))
 
@@ -48,11 +47,12 @@ def _ascending(matrix: Matrix, values: int) -> bool:
     return all(matrix.read(run, whole).has_canonical_format for run in runs)
 
 
-def by_class(matrix: Matrix, request: Request, threads: int) -> tuple[Summary, Anova | None]:
-    """The summary of all features. With `fit_only`, its moments have gone into the analysis."""
+def by_class(matrix: Matrix, summaries: Summaries, threads: int) -> dict[Hashable, Total]:
+    """Each summary's total over all features."""
     assert matrix.offsets is not None
     height, width = matrix.shape
-    block, everyone = matrix.read(slice(0, height), slice(0, width)), request.everyone
+    block = matrix.read(slice(0, height), slice(0, width))
+    everyone = summaries[0].grouping.everyone
     weights = np.append(0, np.diff(matrix.offsets)[everyone.rows].cumsum())
     most = max(_TASK_VALUES, weights[-1] // _MOST_CUTS)
     tasks = [
@@ -60,22 +60,21 @@ def by_class(matrix: Matrix, request: Request, threads: int) -> tuple[Summary, A
         for label, (start, stop) in enumerate(pairwise(everyone.bounds))
         for run in split_by_weight(weights[start : stop + 1], most)
     ]
-    parts = in_threads(lambda members: Summary.of(block, members, request), tasks, threads)
-    anova = Anova(width) if request.fit_only and Need.MOMENTS in request.needs else None
-    total = None
-    for _, pieces in groupby(parts, lambda part: part.labels):
-        own = reduce(_merged, pieces)
-        if anova and own.moments is not None:
-            anova.add(own.moments)
-            own.moments = None
-        total = total or own.blank(request.classes)
-        total.add(own)
-    assert total is not None
-    return total, anova
+
+    def summarise(members: Members) -> tuple[int, Parts]:
+        return members.labels[0], {each.key: each.of_block(block, members) for each in summaries}
+
+    totals: dict[Hashable, Total] = {}
+    for label, pieces in groupby(in_threads(summarise, tasks, threads), lambda piece: piece[0]):
+        own = reduce(_merged, (parts for _, parts in pieces))
+        totals = totals or {s.key: s.total(own[s.key], whole_classes=True) for s in summaries}
+        for key, part in own.items():
+            totals[key].add(part, np.array([label]))
+    return totals
 
 
-def _merged(own: Summary, piece: Summary) -> Summary:
-    """Two summaries of one class as one. Each holds the class in its first row."""
-    piece.labels = np.zeros_like(piece.labels)
-    own.add(piece)
+def _merged(own: Parts, piece: Parts) -> Parts:
+    """Two pieces of one class as one. Each holds the class in its first row."""
+    for key, part in piece.items():
+        own[key].add(part, np.zeros(1, np.int64))
     return own

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from fastfs.data.blocks import frozen
+from fastfs.data.matrix import Matrix
 from fastfs.types import Array, Block
 
 #: Up to here, float64 holds every integer.
@@ -44,6 +45,11 @@ def row_major(block: Array) -> Iterator[tuple[Array, int, int]]:
         else:
             buffer[: height * run].reshape(height, run)[:] = block[:, start : start + run]
         yield frozen(buffer), run, run
+
+
+def row_major_bytes(matrix: Matrix) -> float:
+    """The memory that `row_major` takes for each value of a block."""
+    return 0 if matrix.by_rows or matrix.sparse else matrix.dtype.itemsize / 4
 
 
 def sparse_arrays(block: Block) -> tuple[Array, Array, Array]:

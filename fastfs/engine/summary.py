@@ -1,135 +1,84 @@
-"""`Summary`: all that the scores need to know about a run of features."""
+"""`Summary`: one kind of thing that a scan gathers about each feature.
 
-from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Self
+The engine knows summaries by these methods alone. What one gathers from a block is its *part*,
+whose arrays have features on the last axis.
+"""
 
-import numpy as np
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass
+from typing import Any, Generic, Protocol, Self, TypeAlias, TypeVar
 
-from fastfs.data.blocks import frozen
-from fastfs.engine.fit import Fit, fit_design, fit_moments
-from fastfs.engine.moments import block_moments
-from fastfs.engine.order import block_order
-from fastfs.engine.request import Members, Need, Request
-from fastfs.types import Array, Block, Columns
-from fastfs_kernels.moments import COUNT, merge_tables, pool_the_rest
+from fastfs.data.matrix import Matrix
+from fastfs.engine.grouping import Grouping, Members
+from fastfs.engine.plan import Cost
+from fastfs.types import Array, Block
+
+Part = TypeVar("Part")
+#: The part of each summary of a scan, by the summary's `key`.
+Parts: TypeAlias = dict[Hashable, Any]
 
 
-@dataclass
-class Summary:
-    """Arrays have classes on the first axis and features on the last. What is not needed is None.
+@dataclass(frozen=True, eq=False)
+class Summary(ABC, Generic[Part]):
+    """Its blocks are dense or CSC, and hold all rows of the matrix. It must pickle, for Dask."""
 
-    With two groups, class 1 is the positive one.
-    """
-
-    #: Which classes the arrays hold. A part of the rows may lack some.
-    labels: Array
-    moments: Array | None = None
-    #: How many values there are, and how many are not zero.
-    presence: tuple[Array, Array] | None = None
-    order: Columns = field(default_factory=dict)
-    #: A fit that stands in for the moments.
-    given_fit: Fit | None = None
-
-    @classmethod
-    def of(cls, block: Block, members: Members, request: Request) -> Self:
-        summary = cls(members.labels)
-        if Need.MOMENTS in request.needs and request.design is not None:
-            summary.given_fit = fit_design(block, request.design)
-        elif Need.MOMENTS in request.needs:
-            rows = members.first_row + members.rows
-            target = None if request.levels is None else request.target[rows]
-            summary.moments = block_moments(block, members, target)
-        if Need.PRESENCE in request.needs:
-            from fastfs.engine.presence import block_presence
-
-            summary.presence = block_presence(block, members)
-        if request.needs & Need.ORDER:
-            summary.order = (
-                _contrast_order(block, request)
-                if request.contrasts
-                else block_order(block, request)
-            )
-        return summary
-
-    @cached_property
-    def counts(self) -> Array:
-        """The number of values in each class."""
-        if self.presence is not None:
-            return self.presence[0]
-        counts: Array = self.order["counts"] if self.moments is None else self.moments[:, COUNT]
-        return counts
-
-    @cached_property
-    def n(self) -> Array:
-        n: Array = self.fit.n if self.has_fit else self.counts.sum(axis=0)
-        return n
+    grouping: Grouping
 
     @property
-    def has_fit(self) -> bool:
-        return self.moments is not None or self.given_fit is not None
+    def key(self) -> Hashable:
+        """Summaries with one key are `joined`, and gathered once."""
+        return type(self)
 
-    @cached_property
-    def fit(self) -> Fit:
-        if self.moments is None:
-            assert self.given_fit is not None
-            return self.given_fit
-        return fit_moments(self.moments)
+    def joined(self, other: Self) -> Self:
+        """One summary that serves the needs of both."""
+        return self
 
-    def blank(self, classes: int) -> Self:
-        """A summary of no rows, for `add` to gather parts in."""
+    @abstractmethod
+    def cost(self, matrix: Matrix) -> Cost:
+        """The memory that `of_block` needs, its part included."""
 
-        def zeros(like: Array) -> Array:
-            return np.zeros((classes, *like.shape[1:]), like.dtype)
+    @abstractmethod
+    def of_block(self, block: Block, members: Members) -> Part:
+        """Summarise the rows of a block that are `members`. It runs on any thread."""
 
-        moments = None if self.moments is None else zeros(self.moments)
-        presence = self.presence and (zeros(self.presence[0]), zeros(self.presence[1]))
-        return type(self)(np.arange(classes), moments, presence)
+    def compared(self, part: Part) -> Part:
+        """The two-group parts of the grouping's `comparisons`, one after another as features.
 
-    def add(self, part: "Summary") -> None:
-        """Merge in the summary of other rows."""
-        if self.moments is not None and part.moments is not None:
-            merge_tables(self.moments, frozen(part.labels, np.int64), part.moments)
-        for ours, theirs in zip(self.presence or (), part.presence or (), strict=True):
-            first, last = part.labels[[0, -1]]
-            rows = slice(first, last + 1) if last - first < len(theirs) else part.labels
-            ours[rows] += theirs
-
-    def of_features(self, run: slice) -> Self:
-        """The mergeable summaries of some features, side by side in memory."""
-        moments = None if self.moments is None else self.moments[:, :, run].copy()
-        presence = self.presence and (self.presence[0][:, run], self.presence[1][:, run])
-        return type(self)(self.labels, moments, presence)
-
-    def contrasted(self, request: Request) -> Self:
-        """The two-group summaries of the request's contrasts, one after another as features."""
-        count, against_last = request.contrasts, request.against_last
-        result = type(self)(np.arange(2), order=self.order)
-        if self.presence is not None:
-            counts, nonzero = (_contrast_sums(table, request) for table in self.presence)
-            result.presence = counts, nonzero
-        if self.moments is not None:
-            others = np.zeros_like(self.moments[:count])
-            if against_last:
-                others[:] = self.moments[-1]
-            else:
-                pool_the_rest(self.moments, others)
-            result.moments = np.stack([np.hstack(list(t)) for t in (others, self.moments[:count])])
-        return result
+        By default `of_block` has made them already.
+        """
+        return part
 
 
-def _contrast_sums(table: Array, request: Request) -> Array:
-    """`[class, feature]` of something additive, as `[other or own, contrast × feature]`."""
-    own = table[: request.contrasts]
-    others = table[-1] if request.against_last else table.sum(axis=0, dtype=table.dtype) - own
-    return np.stack(np.broadcast_arrays(others, own)).reshape(2, -1)
+class Total(Protocol):
+    """Gathers the parts of different rows."""
+
+    def add(self, part: Any, labels: Array) -> None:
+        """Merge in a part that holds the classes `labels`."""
+
+    def of_features(self, run: slice) -> Any:
+        """The part of some features."""
 
 
-def _contrast_order(block: Block, request: Request) -> Columns:
-    needs = request.needs & Need.ORDER
-    if needs == Need.RANKS and not request.against_last:  # Every contrast has the same ranks.
-        order = block_order(block, request)
-        sums = {name: _contrast_sums(order[name], request) for name in ("counts", "rank_sums")}
-        return {**sums, "rank_squares": np.tile(order["rank_squares"], request.contrasts)}
-    parts = [block_order(block, request.contrast(c, needs)) for c in range(request.contrasts)]
-    return {name: np.concatenate([part[name] for part in parts], axis=-1) for name in parts[0]}
+class MergeableSummary(Summary[Part]):
+    """Its blocks are any rectangles, dense, CSR or CSC. Its parts are `Total`s too."""
+
+    #: Whether `of_block` may copy a sparse block, which then has to fit the budget.
+    copies_sparse = False
+
+    @abstractmethod
+    def total(self, like: Part, *, whole_classes: bool = False) -> Total:
+        """A total of no rows. With `whole_classes`, each class will be added once."""
+
+    @abstractmethod
+    def classwise_bytes(self) -> tuple[float, float]:
+        """Bytes for each feature when classes go one by one: in the total, and in each thread."""
+
+
+def shared(summaries: Iterable[Summary[Any]]) -> list[Summary[Any]]:
+    """The fewest summaries that give all of these."""
+    by_key: dict[Hashable, Summary[Any]] = {}
+    for summary in summaries:
+        known = by_key.get(summary.key)
+        by_key[summary.key] = summary if known is None else known.joined(summary)
+    return list(by_key.values())

@@ -7,10 +7,10 @@ import numpy as np
 from fastfs.data.dataset import Dataset
 from fastfs.data.labels import Categories, per_sample
 from fastfs.engine.blas import blas_threads
-from fastfs.engine.describe import Description
 from fastfs.errors import InputError, counted, real_number, warn
 from fastfs.extract.projection import Projection, shape_limit
 from fastfs.extract.scatter import orthonormal
+from fastfs.summaries.describe import Description
 from fastfs.types import Array
 
 

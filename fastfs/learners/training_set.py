@@ -9,9 +9,9 @@ import numpy as np
 import fastfs
 from fastfs.data.dataset import Dataset
 from fastfs.data.labels import Categories, per_sample
+from fastfs.design.target import resolve_target
 from fastfs.errors import InputError, counted, warn
 from fastfs.ranking.choice import split_column
-from fastfs.ranking.target import settle_target
 from fastfs.types import Array
 
 
@@ -30,10 +30,10 @@ class TrainingSet:
     def of(
         cls, dataset: Dataset, y: Any, *, groups: Any = None, target: str = "auto", **options: Any
     ) -> Self:
-        """Read the labels as `rank` does. `options` are those of `settle_target`."""
+        """Read the labels as `rank` does. `options` are those of `resolve_target`."""
         if dataset.shape[0] < 2:
             raise InputError("Features cannot be selected from 1 sample.")
-        found = settle_target(dataset, y, kind=target, signed=False, **options)
+        found = resolve_target(dataset, y, kind=target, signed=False, **options)
         if groups is not None:
             groups = Categories.of(per_sample(groups, dataset, "groups"), "groups").codes
             found = found.without(groups < 0, "with no group")

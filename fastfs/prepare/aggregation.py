@@ -12,12 +12,12 @@ from fastfs.data.inputs import opened
 from fastfs.data.labels import Categories, per_sample
 from fastfs.data.matrix import DenseArray
 from fastfs.data.scale import Scale
-from fastfs.engine.describe import describe
 from fastfs.engine.maps import map_tiles
 from fastfs.engine.plan import Cost
 from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, counted, unknown
 from fastfs.prepare.views import left_open
+from fastfs.summaries.describe import describe
 from fastfs.types import Array, Block
 
 if TYPE_CHECKING:

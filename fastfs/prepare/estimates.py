@@ -9,12 +9,12 @@ from scipy.special import ndtr, ndtri
 from fastfs.data.blocks import is_sparse, to_dense
 from fastfs.data.cells import values_of, with_values
 from fastfs.data.dataset import Dataset
-from fastfs.engine.describe import describe
 from fastfs.engine.maps import map_columns
 from fastfs.engine.plan import Cost
 from fastfs.engine.resources import Resources
 from fastfs.errors import counted, unknown, warn
 from fastfs.prepare.views import mapped
+from fastfs.summaries.describe import describe
 from fastfs.types import Array, Block
 
 Estimate = Literal["sd", "mad", "huber"]

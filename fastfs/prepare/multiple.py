@@ -10,23 +10,22 @@ from scipy.special import stdtrit
 
 from fastfs.data.dataset import Dataset
 from fastfs.data.inputs import opened
-from fastfs.engine.describe import describe
+from fastfs.design.design import Design, DesignArguments, build_design
 from fastfs.engine.progress import tracked
-from fastfs.engine.request import Design
 from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, counted, listing, whole_number
 from fastfs.prepare.estimates import location_and_scale, warn_of_features
 from fastfs.prepare.gaussian import Units
 from fastfs.prepare.models import Fit
 from fastfs.prepare.noise import RowSeeds, generator, new_seed
-from fastfs.ranking.cautions import Cautions
+from fastfs.ranking.analysis import Analysis
 from fastfs.ranking.choice import Choice
-from fastfs.ranking.design import annotation_names, settle_design
+from fastfs.ranking.diagnostics import Diagnostics
 from fastfs.ranking.result import Ranking
-from fastfs.ranking.scoring import Scoring
-from fastfs.ranking.target import Target, settle_target
+from fastfs.scores.statistic import Settings
 from fastfs.stats.pooling import pool
 from fastfs.stats.tails import Tail
+from fastfs.summaries.describe import describe
 from fastfs.types import Array, Columns
 
 #: The scores that are an estimate over its standard error, with the column that has their df.
@@ -66,55 +65,51 @@ def rank_imputed(
     choice, resources = Choice.of(scores, by), Resources.of(threads, memory, progress)
     imputations, random = whole_number("imputations", imputations, 2), generator(seed)
     whole_number("min_nonzero", min_nonzero)
-    with opened(data, y, pairs, *annotation_names(covariates)) as dataset:
-        compared = settle_target(
-            dataset,
-            y,
-            kind=target,
-            positive=positive,
-            reference=reference,
-            correlating=choice.correlating,
+    given = DesignArguments(y, positive, reference, target, covariates, pairs)
+    with opened(data, *given.annotations) as dataset:
+        design = build_design(dataset, given, correlating=choice.correlating)
+        compared, quiet = design.target, replace(resources, progress=False)
+        analysis = Analysis.of(
+            dataset, design, _poolable(choice, design), Settings(trend=trend), quiet
         )
-        compared, design = settle_design(dataset, compared, covariates, pairs)
-        scoring = Scoring(_settled(choice, compared, design), trend=trend)
         used = compared.codes >= 0
         view, codes = dataset.take_samples(used), compared.codes[used]
         n, usable = _measured(view, codes if compared.groups else None, min_nonzero, resources)
 
-        quiet, results = replace(resources, progress=False), []
-        terms = _terms(view, compared, design)
+        results, terms = [], _terms(view, design)
         draws = _draws(view, terms, random, quiet, imputations, factors=factors, max_iter=max_iter)
         for drawn in tracked(draws, imputations, "Imputing", progress):
-            columns = scoring.scan(drawn, codes, quiet, levels=compared.levels, design=design)
+            columns = replace(analysis, dataset=drawn).scan()
             for values in (v for v in columns.values() if v.dtype.kind == "f"):
                 values[~usable] = np.nan
-            single = scoring.ranking(columns, dataset, compared, quiet)  # Completes the columns.
+            single = analysis.ranking(columns)  # Completes the columns.
             results.append(columns)
     ranking = Ranking(
         {**_pooled(results, single.scores), "n": n},
-        scores=scoring.choice.scores,
-        by=scoring.choice.by,
+        statistics=analysis.statistics,
+        by=analysis.choice.by,
         target=compared,
         names=dataset.given_feature_names,
-        options={**scoring.options, "min_nonzero": min_nonzero, "imputations": imputations},
+        options={**analysis.options, "min_nonzero": min_nonzero, "imputations": imputations},
         notes=[f"Pooled over {counted(imputations, 'imputation')} by Rubin's rules."],
     )
-    ranking.options.update(seed=seed, **(design.options if design else {}))
-    cautions = Cautions(dataset)
-    cautions.inspect(single)
-    ranking.notes += cautions.issue()
+    ranking.options.update(seed=seed)
+    diagnostics = Diagnostics(dataset)
+    diagnostics.inspect(single)
+    ranking.notes += diagnostics.issue()
     return ranking
 
 
-def _settled(choice: Choice, target: Target, design: Design | None) -> Choice:
+def _poolable(choice: Choice, design: Design) -> Choice:
     for name in choice.named:
         if name not in _DF_OF:
             raise InputError(
                 f"Rubin's rules pool one estimate and its standard error, which the score {name!r} "
                 f"does not have. Choose from {listing(_DF_OF)}."
             )
-    default = choice.named or ("t" if target.groups else "r",)
-    return replace(choice, scores=default).settled(target, design=design is not None)
+    return Choice.of(
+        list(choice.named) or ("t" if design.target.groups else "r"), choice.by or None
+    )
 
 
 def _measured(
@@ -129,9 +124,10 @@ def _measured(
     return n, ~thin & (found.nonzero.sum(0) >= min_nonzero)
 
 
-def _terms(view: Dataset, target: Target, design: Design | None) -> Array:
+def _terms(view: Dataset, given: Design) -> Array:
     """Samples × terms: all that the analysis fits, so that imputing shrinks none of it."""
     assert view.rows is not None
+    target, design = given.target, given.model
     if design is None:
         label = target.codes if target.values is None else target.values
         used = label[target.codes >= 0]

@@ -1,102 +1,118 @@
 """Which scores a call computes, and which of them orders the result."""
 
 from collections.abc import Iterable
+from copy import copy
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
-from fastfs.engine.request import Need
+from fastfs.design.design import Design, Tests
 from fastfs.errors import InputError, listing, unknown
-from fastfs.ranking.target import Target
-from fastfs.scores.table import ALIASES, SCORES, Fits
+from fastfs.scores.statistic import Settings, Statistic
+from fastfs.scores.table import ALIASES, STATISTICS
 
+#: With covariates or weights, only those that can take them are kept.
 _DEFAULTS = {
-    Fits.TWO: ("t", "r", "mi", "auc"),
-    Fits.MANY: ("f", "mi", "kruskal"),
-    Fits.CONTINUOUS: ("r", "spearman", "mi"),
+    Tests.TWO: ("t", "r", "mi", "auc"),
+    Tests.MANY: ("f", "mi", "kruskal"),
+    Tests.CONTINUOUS: ("r", "spearman", "mi"),
+    Tests.COEFFICIENT: ("t",),
+    Tests.COEFFICIENTS: ("f",),
 }
 _P_SUFFIXES = ("_p", "_log10p", "_q")
 
 
-def split_column(name: str) -> tuple[str, str]:
+def split_column(name: str, known: dict[str, Statistic] = STATISTICS) -> tuple[str, str]:
     """The score that a name refers to, and the suffix of its p-value column, if any."""
     for suffix in _P_SUFFIXES:
         score = name.removesuffix(suffix)
-        if score != name and score in SCORES and SCORES[score].tail:
+        if score != name and score in known and known[score].has_p:
             return score, suffix
     return ALIASES.get(name, name), ""
 
 
 @dataclass(frozen=True)
 class Choice:
-    """Until it is settled, an empty field stands for the default."""
+    """The scores that were asked for. Until it is resolved, an empty field means the default."""
 
-    scores: tuple[str, ...]
-    by: str
+    listed: dict[str, Statistic]
+    by: str = ""
 
     @classmethod
-    def of(cls, scores: str | Iterable[str] | None, by: str | None) -> Self:
-        """Check the names, before any data is read."""
-        if scores is not None and not isinstance(scores, Iterable):
+    def of(cls, scores: Any, by: Any = None) -> Self:
+        """Check the names, before any data is read. A score is a name or a `Statistic`."""
+        if isinstance(scores, str):
+            scores = scores.split(",")
+        elif scores is not None and not isinstance(scores, Iterable):
             raise InputError(f"scores must be a list of names, not {scores!r}.")
-        given = (
-            scores.split(",") if isinstance(scores, str) else list(() if scores is None else scores)
-        )
-        names = [str(name).strip() for name in given]
-        if scores is not None and not names:
-            raise InputError(f"scores is empty. Choose from {listing(SCORES, 30)}.")
-        for name in names:
-            if ALIASES.get(name, name) not in SCORES:
-                raise unknown("score", name, [*SCORES, *ALIASES])
-        if by is not None and split_column(str(by))[0] not in SCORES:
-            with_p = [f"{name}_p" for name, score in SCORES.items() if score.tail]
-            raise unknown("score to order by", by, [*SCORES, *ALIASES, *with_p])
-        return cls(tuple(dict.fromkeys(ALIASES.get(name, name) for name in names)), by or "")
+        listed = {each.name: each for each in map(_statistic, () if scores is None else scores)}
+        if scores is not None and not listed:
+            raise InputError(f"scores is empty. Choose from {listing(STATISTICS, 30)}.")
+        known = STATISTICS | listed
+        if by is not None and split_column(str(by), known)[0] not in known:
+            with_p = [f"{name}_p" for name, each in known.items() if each.has_p]
+            raise unknown("score to order by", by, [*known, *ALIASES, *with_p])
+        return cls(listed, by or "")
 
     @property
-    def named(self) -> tuple[str, ...]:
+    def named(self) -> dict[str, Statistic]:
         """All the scores that the caller named."""
-        ordering = (split_column(self.by)[0],) if self.by else ()
-        return tuple(dict.fromkeys(self.scores + ordering))
+        if not self.by:
+            return self.listed
+        known = STATISTICS | self.listed
+        ordering = split_column(self.by, known)[0]
+        return self.listed | {ordering: known[ordering]}
 
     @property
     def correlating(self) -> bool:
+        """Whether a correlation was asked for, so that whole numbers are no classes."""
         return "r" in self.named or "spearman" in self.named
 
     @property
     def signed(self) -> bool:
         """Whether the direction of a two-group comparison shows in the result."""
-        return not self.scores or any(Fits.MANY not in SCORES[name].fits for name in self.named)
+        return not self.listed or any(Tests.MANY not in each.tests for each in self.named.values())
 
-    @property
-    def needs(self) -> Need:
-        needs = Need(0)
-        for name in self.named:
-            needs |= SCORES[name].needs
-        return needs
+    def resolved(self, design: Design, settings: Settings = Settings()) -> Self:  # noqa: B008
+        """Fill in the defaults, and refuse scores that cannot test this design."""
+        listed = self.listed
+        if not listed:
+            usual = _DEFAULTS[design.kind][: 1 if Tests.COVARIATES in design.tests else None]
+            listed = {n: STATISTICS[n] for n in usual if design.tests in STATISTICS[n].tests}
+        choice = type(self)(listed, self.by or next(iter(listed)))
+        named = {name: copy(each) for name, each in choice.named.items()}
+        for each in named.values():
+            each.settings = settings
+            if design.tests not in each.tests:
+                fitting = (n for n, other in STATISTICS.items() if design.tests in other.tests)
+                raise InputError(
+                    f"{_why_not(each, design)} Scores that fit: {listing(fitting, 30)}."
+                )
+        if settings.trend and not any("trend" in each.uses for each in named.values()):
+            takers = (name for name, each in STATISTICS.items() if "trend" in each.uses)
+            raise InputError(f"trend applies only to the scores {listing(takers)}.")
+        return type(self)(named, choice.by)
 
-    def settled(self, target: Target, *, design: bool = False) -> Self:
-        """Fill in the defaults, and refuse scores that cannot make this comparison."""
-        kind = {0: Fits.CONTINUOUS, 2: Fits.TWO}.get(len(target.groups), Fits.MANY)
-        scores = self.scores or _DEFAULTS[kind][: 1 if design else None]
-        choice = type(self)(scores, self.by or scores[0])
-        wanted = kind | Fits.DESIGN if design else kind
-        for name in choice.named:
-            if wanted not in SCORES[name].fits:
-                usable = listing((n for n, score in SCORES.items() if wanted in score.fits), 30)
-                raise InputError(f"{_why_not(name, kind, target)} Scores that fit: {usable}.")
-        return type(self)(choice.named, choice.by)
+
+def _statistic(score: Any) -> Statistic:
+    if isinstance(score, Statistic):
+        return score
+    name = str(score).strip()
+    if ALIASES.get(name, name) not in STATISTICS:
+        raise unknown("score", name, [*STATISTICS, *ALIASES])
+    return STATISTICS[ALIASES.get(name, name)]
 
 
-def _why_not(name: str, kind: Fits, target: Target) -> str:
-    if kind in SCORES[name].fits:
-        return f"The score {name!r} cannot honour covariates or pairs."
-    if kind == Fits.CONTINUOUS:
+def _why_not(statistic: Statistic, design: Design) -> str:
+    score, target = f"The score {statistic.name!r}", design.target
+    if design.kind in statistic.tests:
+        return f"{score} does not support covariates or pairs."
+    if design.kind == Tests.CONTINUOUS:
         return (
-            f"The score {name!r} needs classes, but {target.name} is taken as a continuous "
+            f"{score} needs classes, but {target.name} is taken as a continuous "
             'target. If its values are classes, say target="classes" or give positive.'
         )
     return (
-        f"The score {name!r} compares two groups, but {target.name} has {len(target.groups):,} "
+        f"{score} compares two groups, but {target.name} has {len(target.groups):,} "
         f"classes: {listing(target.groups)}. Choose one with positive= (--positive), or use "
         "markers to compare each with the rest."
     )

@@ -1,6 +1,7 @@
 """`markers`: what sets each class apart."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -8,13 +9,17 @@ import numpy as np
 from fastfs.data.dataset import Dataset
 from fastfs.data.inputs import opened
 from fastfs.data.labels import Categories
+from fastfs.design.design import Design
+from fastfs.design.target import REST, Target, resolve_target
+from fastfs.engine.grouping import Grouping
 from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, unknown, whole_number
-from fastfs.ranking.cautions import Cautions
+from fastfs.ranking.analysis import Analysis
 from fastfs.ranking.choice import Choice
+from fastfs.ranking.diagnostics import Diagnostics
 from fastfs.ranking.result import Ranking, UnknownColumn
-from fastfs.ranking.scoring import Scoring
-from fastfs.ranking.target import REST, Target, contrast, settle_target
+from fastfs.scores.linear import GroupMeans
+from fastfs.scores.statistic import Settings
 from fastfs.types import FilePath
 
 if TYPE_CHECKING:
@@ -114,27 +119,30 @@ def markers(
         if reference is not None:
             base = Categories(target.groups, target.codes, target.name).index(reference)
         codes = [code for code in range(len(target.groups)) if code != base]
-        choice = choice.settled(contrast(target, codes[0], base))
-        scoring = Scoring(choice, min_nonzero, bins, binning, trend, leaning=True)
         size = len(codes)
         if top is not None:
-            size = _classes_per_scan(dataset.shape[1], len(choice.scores), resources.memory)
+            size = _classes_per_scan(dataset.shape[1], len(choice.named), resources.memory)
             resources = resources.halved()
-        cautions, rankings = Cautions(dataset), {}
+        first = Design.of(dataset, target.versus(codes[0], base))
+        settings = Settings(min_nonzero, bins, binning, trend)
+        analysis = Analysis.of(dataset, first, choice, settings, resources)
+        with_means = any(each.needs_scale for each in analysis.statistics.values())
+        analysis = replace(analysis, extras=(GroupMeans(),) * with_means, directed=True)
+        diagnostics, rankings = Diagnostics(dataset), {}
         for start in range(0, len(codes), size):
             batch = codes[start : start + size]
-            for ranking in _rank_classes(dataset, target, batch, base, scoring, resources):
-                cautions.inspect(ranking)
+            for ranking in _rank_classes(analysis, target, batch, base):
+                diagnostics.inspect(ranking)
                 rankings[ranking.positive] = ranking if top is None else ranking.only_best(top)
             del ranking  # Its columns are views that hold the whole batch.
-    notes = cautions.issue()
+    notes = diagnostics.issue()
     for ranking in rankings.values():
         ranking.notes += notes
     return Markers(rankings, target, REST if base is None else target.groups[base])
 
 
 def _classes(dataset: Dataset, y: Any) -> Target:
-    target = settle_target(dataset, y, kind="classes", signed=False)
+    target = resolve_target(dataset, y, kind="classes", signed=False)
     if any(isinstance(label, float) for label in target.groups) and target.sizes.mean() < 2:
         raise InputError(f"markers needs classes, but {target.name} is continuous. Use rank.")
     return target
@@ -147,25 +155,16 @@ def _classes_per_scan(features: int, scores: int, memory: int) -> int:
 
 
 def _rank_classes(
-    dataset: Dataset,
-    target: Target,
-    batch: list[int],
-    base: int | None,
-    scoring: Scoring,
-    resources: Resources,
+    analysis: Analysis, target: Target, batch: list[int], base: int | None
 ) -> Iterator[Ranking]:
     """Score some classes in one scan. Those outside the batch count as one."""
     recode = np.full(len(target.groups) + 1, len(batch) if base is None else -1)
     recode[-1], recode[batch] = -1, np.arange(len(batch))
     if base is not None:
         recode[base] = len(batch)
-    table = scoring.scan(
-        dataset,
-        recode[target.codes],
-        resources,
-        contrasts=len(batch),
-        against_last=base is not None,
-    )
+    codes = analysis.dataset.spread_codes(recode[target.codes])
+    grouping = Grouping(codes, comparisons=len(batch), against_last=base is not None)
+    table = analysis.under(Design(target, grouping)).scan()
     for place, code in enumerate(batch):
         columns = {name: values[place] for name, values in table.items()}
-        yield scoring.ranking(columns, dataset, contrast(target, code, base), resources)
+        yield analysis.under(Design(target.versus(code, base), grouping)).ranking(columns)

@@ -4,13 +4,12 @@ from collections.abc import Iterable
 from typing import Any
 
 from fastfs.data.inputs import opened
+from fastfs.design.design import DesignArguments
 from fastfs.engine.resources import Resources
-from fastfs.ranking.cautions import Cautions
+from fastfs.ranking.analysis import Analysis
 from fastfs.ranking.choice import Choice
-from fastfs.ranking.design import annotation_names, settle_design
 from fastfs.ranking.result import Ranking
-from fastfs.ranking.scoring import Scoring
-from fastfs.ranking.target import settle_target
+from fastfs.scores.statistic import Settings
 
 
 def rank(
@@ -65,21 +64,7 @@ def rank(
     """
     choice = Choice.of(scores, by)
     resources = Resources.of(threads, memory, progress, client)
-    with opened(data, y, pairs, *annotation_names(covariates)) as dataset:
-        compared = settle_target(
-            dataset,
-            y,
-            kind=target,
-            positive=positive,
-            reference=reference,
-            correlating=choice.correlating,
-            signed=choice.signed,
-        )
-        compared, design = settle_design(dataset, compared, covariates, pairs)
-        choice = choice.settled(compared, design=design is not None)
-        scoring = Scoring(choice, min_nonzero, bins, binning, trend)
-        ranking = scoring.rank(dataset, compared, design, resources)
-    cautions = Cautions(dataset)
-    cautions.inspect(ranking)
-    ranking.notes += cautions.issue()
-    return ranking
+    settings = Settings(min_nonzero, bins, binning, trend)
+    given = DesignArguments(y, positive, reference, target, covariates, pairs)
+    with opened(data, *given.annotations) as dataset:
+        return Analysis.of(dataset, given, choice, settings, resources).run()

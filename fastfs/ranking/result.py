@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from fastfs.data.dataset import as_names
+from fastfs.design.target import Target
 from fastfs.errors import InputError, counted, listing, unknown, whole_number
 from fastfs.ranking.choice import split_column
 from fastfs.ranking.display import as_html, as_text
-from fastfs.ranking.target import Target
-from fastfs.scores.table import SCORES, strength_of
+from fastfs.scores.statistic import Statistic
 from fastfs.stats.multiple import adjust
 from fastfs.types import Array, Columns, FilePath
 
@@ -35,7 +35,7 @@ class Ranking:
         self,
         columns: Columns,
         *,
-        scores: Sequence[str],
+        statistics: dict[str, Statistic],
         by: str,
         target: Target,
         names: Any = None,
@@ -44,10 +44,12 @@ class Ranking:
         threads: int = 1,
     ) -> None:
         """Columns whose names start with "_" are internal. A p column that is given is kept."""
-        self._values = dict(columns)
+        #: Every column that has been computed, the internal ones too.
+        self.values = dict(columns)
         self._names, self._threads = names, threads
-        self._listed = _column_order(columns, scores)
-        self.scores, self.by, self.target = tuple(scores), by, target
+        self._listed = _column_order(columns, statistics)
+        self.statistics, self.scores = statistics, tuple(statistics)
+        self.by, self.target = by, target
         #: The settings that produced it, and sentences about what was left out or is doubtful.
         self.options = options or {}
         self.notes = [
@@ -83,10 +85,10 @@ class Ranking:
     @property
     def merit(self) -> Array:
         """What `order` sorts on: `strength()`, negated for a marker that is lower in its class."""
-        return np.asarray(self.strength() * self._values.get("_lean", 1))
+        return np.asarray(self.strength() * self.values.get("_direction", 1))
 
     def __len__(self) -> int:
-        return len(self._values["n"])
+        return len(self.values["n"])
 
     def __contains__(self, column: object) -> bool:
         return column in self._listed
@@ -97,20 +99,20 @@ class Ranking:
     def __getitem__(self, column: str) -> Array:
         if column not in self._listed:
             raise UnknownColumn(*unknown("column", column, self._listed).args)
-        if column not in self._values:
-            self._values[column] = self._derive(*split_column(column))
-        return self._values[column]
+        if column not in self.values:
+            self.values[column] = self._derive(*split_column(column, self.statistics))
+        return self.values[column]
 
     def strength(self, score: str | None = None) -> Array:
         """A score (by default `by`), or its p-value, turned so that higher is always better."""
-        name, suffix = split_column(score or self.by)
+        name, suffix = split_column(score or self.by, self.statistics)
         if name not in self.scores:
             raise unknown("score of this ranking", score, self.scores)
-        return -self[f"{name}_log10p"] if suffix else strength_of(name, self._values)
+        return -self[f"{name}_log10p"] if suffix else self.statistics[name].strength(self.values)
 
     def adjusted(self, score: str | None = None, method: str = "bh") -> Array:
         """A score's p-values corrected by "bh", "by", "holm", "bonferroni" or "storey"."""
-        name = split_column(score or self.by)[0].removesuffix("_p")
+        name = split_column(score or self.by, self.statistics)[0].removesuffix("_p")
         if f"{name}_p" not in self:
             usable = [column[:-2] for column in self._listed if column.endswith("_p")]
             raise InputError(f"There are no p-values for {name!r}, only for [{listing(usable)}].")
@@ -142,21 +144,20 @@ class Ranking:
         """Add or replace a column, given in the data's own feature order."""
         if len(values) != len(self):
             raise InputError(f"{name!r} has {len(values):,} values for {len(self):,} features.")
-        self._values[name] = np.asarray(values)
+        self.values[name] = np.asarray(values)
         if name not in self._listed:
             self._listed.insert(-1, name)
-
-    def take_internal(self, name: str) -> Array | None:
-        return self._values.pop(name, None)
 
     def only_best(self, k: int) -> Self:
         """A ranking of the best `k` alone, best first, with the q-values that they have here."""
         best = _first(-self.merit, k)
         columns = {column: self[column][best] for column in self._listed}
-        if "_lean" in self._values:
-            columns["_lean"] = self._values["_lean"][best]
+        if "_direction" in self.values:
+            columns["_direction"] = self.values["_direction"][best]
         names = best if self._names is None else np.asarray(self._names)[best]
-        kept = type(self)(columns, scores=self.scores, by=self.by, target=self.target, names=names)
+        kept = type(self)(
+            columns, statistics=self.statistics, by=self.by, target=self.target, names=names
+        )
         kept.options, kept.notes, kept.features = self.options, self.notes, best
         return kept
 
@@ -169,11 +170,10 @@ class Ranking:
     def _derive(self, score: str, suffix: str) -> Array:
         if suffix == "_q":
             return adjust(self[f"{score}_p"])
-        tail = SCORES[score].tail
-        assert tail is not None
+        tail = self.statistics[score].tail
         if suffix == "_p":
-            return tail(self._values).p(self._threads)
-        return tail(self._values).log10p(self._threads)
+            return tail(self.values).p(self._threads)
+        return tail(self.values).log10p(self._threads)
 
 
 def _first(keys: Array, k: int) -> Array:
@@ -184,11 +184,11 @@ def _first(keys: Array, k: int) -> Array:
     return candidates[np.argsort(keys[candidates], kind="stable")[:k]]
 
 
-def _column_order(columns: Columns, scores: Sequence[str]) -> list[str]:
+def _column_order(columns: Columns, statistics: dict[str, Statistic]) -> list[str]:
     """Each score is followed by its p-values."""
     listed = []
     for name in (name for name in columns if not name.startswith("_")):
         listed.append(name)
-        if name in scores and SCORES[name].tail:
+        if name in statistics and statistics[name].has_p:
             listed += [f"{name}_p", f"{name}_log10p", f"{name}_q"]
     return list(dict.fromkeys(listed))

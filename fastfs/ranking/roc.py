@@ -6,9 +6,9 @@ import numpy as np
 
 from fastfs.data.blocks import to_dense
 from fastfs.data.inputs import opened
+from fastfs.design.design import DesignArguments, build_design
 from fastfs.errors import InputError
 from fastfs.ranking.choice import Choice
-from fastfs.ranking.target import settle_target
 from fastfs.types import Array
 
 
@@ -27,8 +27,9 @@ def roc_curve(
     (1, 1), with a point for each distinct value. The area under it is the score `auc`.
     """
     with opened(data, y) as dataset:
-        target = settle_target(dataset, y, positive=positive, reference=reference)
-        Choice.of("auc", None).settled(target)
+        design = build_design(dataset, DesignArguments(y, positive, reference))
+        Choice.of("auc").resolved(design)
+        target = design.target
         if np.ndim(feature):
             raise InputError(f"roc_curve takes one feature, not {feature!r}.")
         values = to_dense(dataset.read([feature]))[:, 0]

@@ -7,11 +7,11 @@ import numpy as np
 from fastfs.data.dataset import Dataset
 from fastfs.data.inputs import as_dataset
 from fastfs.data.labels import Categories
-from fastfs.engine.describe import describe
 from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, listing
 from fastfs.ranking.choice import split_column
 from fastfs.ranking.result import Ranking
+from fastfs.summaries.describe import describe
 from fastfs.types import Array, Columns
 
 if TYPE_CHECKING:

@@ -1,1 +1,1 @@
-"""From summaries to statistics. Every score is one entry in `table.SCORES`."""
+"""From summaries to columns. Every score is a `Statistic`, listed in `table.STATISTICS`."""

@@ -1,90 +1,176 @@
-"""Scores from means and variances. Columns whose names start with "_" are for internal use."""
+"""Scores from means and variances."""
+
+from typing import Any
 
 import numpy as np
 
+from fastfs.design.design import Design, Tests
 from fastfs.engine.summary import Summary
+from fastfs.scores.statistic import Statistic
+from fastfs.stats.tails import Z_95, Tail
+from fastfs.summaries.fit import Fit, Fitted
+from fastfs.summaries.moments import Moments, MomentTable
 from fastfs.types import Array, Columns
+from fastfs_kernels.fits import INFINITE, NO_NOISE, OUT_OF_RANGE
 from fastfs_kernels.moments import COUNT, MEAN, SHIFT, SQUARES
 
-#: The normal quantile of a 95% interval.
-Z_95 = 1.959963984540054
+_FLAWS = {
+    INFINITE: "Infinite values in {count}, first in {first!r}: scores from means and variances "
+    "are NaN there, while rank scores treat them as extremes.",
+    OUT_OF_RANGE: "Values too large or too small to square in {count}, first in {first!r}: "
+    "scores from means and variances are NaN there. Rescale the data.",
+    NO_NOISE: "No variation within the classes in {count}, first in {first!r}: the score is "
+    "infinite there, with p = 0, however small the difference. moderated_t weighs these sensibly.",
+}
+#: A linear model may have covariates and weights.
+ADJUSTED = Tests.COVARIATES | Tests.WEIGHTS
 
 
-def t(summary: Summary) -> Columns:
-    fit = summary.fit
-    value = fit.effect / _standard_error(summary)
-    return {"t": value, "mean_diff": fit.effect, "_df": fit.residual_df}
+class LinearStatistic(Statistic):
+    """A score from each feature's linear model."""
+
+    needs_scale = True
+    #: Whether it is infinite for a feature that varies between the classes alone.
+    divides_by_noise = True
+
+    def summary(self, design: Design) -> Summary[Any]:
+        if design.model is None:
+            return Moments(design.grouping, fit_only=True)
+        from fastfs.summaries.regression import Regression
+
+        return Regression(design.grouping, design.model)
+
+    def columns(self, part: Fitted) -> Columns:
+        return {**self.of_fit(part.fit), "_check_fit": part.fit.flaws}
+
+    def of_fit(self, fit: Fit) -> Columns:
+        raise NotImplementedError
+
+    def flaws(self, columns: Columns) -> dict[str, Array]:
+        found = columns["_check_fit"]
+        kinds = (INFINITE, OUT_OF_RANGE, *[NO_NOISE] * self.divides_by_noise)
+        return {_FLAWS[kind]: found == kind for kind in kinds} if found.any() else {}
 
 
-def welch(summary: Summary) -> Columns:
-    counts, variances = _spreads(summary)
-    parts, fit = variances / counts, summary.fit
-    total = parts[0] + parts[1]
-    df = 1 / (np.square(parts / total) / (counts - 1)).sum(axis=0)
-    return {
-        "welch": fit.effect / np.sqrt(total),
-        "mean_diff": fit.effect,
-        "_welch_df": np.where(total == 0, fit.residual_df, df),
-    }
+class StudentT(LinearStatistic):
+    name, title, tests = "t", "Student's t", Tests.TWO | Tests.COEFFICIENT | ADJUSTED
+    signed, effect = True, ("mean_diff", 0)
+
+    def of_fit(self, fit: Fit) -> Columns:
+        return {"t": fit.effect / _error(fit), "mean_diff": fit.effect, "_df": fit.residual_df}
+
+    def tail(self, columns: Columns) -> Tail:
+        return Tail.of_t(columns["t"], columns["_df"])
 
 
-def f(summary: Summary) -> Columns:
-    fit = summary.fit
-    value = fit.explained / fit.explained_df / _variance(summary)
-    return {"f": value, "_df": fit.residual_df, "_class_df": fit.explained_df}
+class AnovaF(LinearStatistic):
+    name, title, tests = "f", "ANOVA F", Tests.CLASSES | Tests.HYPOTHESES | ADJUSTED
+
+    def of_fit(self, fit: Fit) -> Columns:
+        value = fit.explained / fit.explained_df / _variance(fit)
+        return {"f": value, "_df": fit.residual_df, "_class_df": fit.explained_df}
+
+    def tail(self, columns: Columns) -> Tail:
+        return Tail.of_f(columns["f"], columns["_class_df"], columns["_df"])
 
 
-def snr(summary: Summary) -> Columns:
-    return {"snr": summary.fit.effect / np.sqrt(_spreads(summary)[1]).sum(axis=0)}
+class Pearson(LinearStatistic):
+    name, title = "r", "Pearson correlation"
+    tests = Tests.TWO | Tests.CONTINUOUS | Tests.COEFFICIENT | ADJUSTED
+    signed, effect, divides_by_noise = True, ("r", 0), False
+
+    def of_fit(self, fit: Fit) -> Columns:
+        value = np.copysign(np.sqrt(fit.explained / (fit.explained + fit.residual)), fit.effect)
+        return {"r": value, "_r_t": fit.effect / _error(fit), "_df": fit.residual_df}
+
+    def tail(self, columns: Columns) -> Tail:
+        return Tail.of_t(columns["_r_t"], columns["_df"])
 
 
-def r(summary: Summary) -> Columns:
-    fit = summary.fit
-    value = np.copysign(np.sqrt(fit.explained / (fit.explained + fit.residual)), fit.effect)
-    return {"r": value, "_r_t": fit.effect / _standard_error(summary), "_df": fit.residual_df}
+class MeanDifference(LinearStatistic):
+    name, title, tests = "mean_diff", "mean difference", Tests.TWO | Tests.COEFFICIENT | ADJUSTED
+    signed, effect, divides_by_noise = True, ("mean_diff", 0), False
+
+    def of_fit(self, fit: Fit) -> Columns:
+        from scipy.special import stdtrit
+
+        dfs, which = np.unique(fit.residual_df, return_inverse=True)
+        margin = stdtrit(dfs, 0.975)[which] * _error(fit)
+        low, high = fit.effect - margin, fit.effect + margin
+        return {"mean_diff": fit.effect, "mean_diff_low": low, "mean_diff_high": high}
 
 
-def mean_diff(summary: Summary) -> Columns:
-    from scipy.special import stdtrit
+class GroupStatistic(LinearStatistic):
+    """A score from the two groups' own moments."""
 
-    effect = summary.fit.effect
-    dfs, which = np.unique(summary.fit.residual_df, return_inverse=True)
-    margin = stdtrit(dfs, 0.975)[which] * _standard_error(summary)
-    return {
-        "mean_diff": effect,
-        "mean_diff_low": effect - margin,
-        "mean_diff_high": effect + margin,
-    }
+    tests, signed = Tests.TWO | Tests.WEIGHTS, True
 
+    def summary(self, design: Design) -> Summary[Any]:
+        return Moments(design.grouping)
 
-def cohens_d(summary: Summary) -> Columns:
-    fit = summary.fit
-    d = fit.effect / np.sqrt(_variance(summary))
-    margin = Z_95 * np.sqrt(fit.leverage + d * d / (2 * fit.n))
-    margin[np.isinf(d)] = np.nan
-    return {"cohens_d": d, "cohens_d_low": d - margin, "cohens_d_high": d + margin}
+    def columns(self, part: Any) -> Columns:
+        return {**self.of_groups(part), "_check_fit": part.fit.flaws}
+
+    def of_groups(self, moments: MomentTable) -> Columns:
+        raise NotImplementedError
 
 
-def group_means(summary: Summary) -> Columns:
-    assert summary.moments is not None
-    table = summary.moments
-    other, own = np.where(table[:, COUNT] > 0, table[:, SHIFT] + table[:, MEAN], np.nan)
-    return {"mean_positive": own, "mean_reference": other}
+class Welch(GroupStatistic):
+    name, title, effect = "welch", "Welch's t", ("mean_diff", 0)
+
+    def of_groups(self, moments: MomentTable) -> Columns:
+        counts, variances = _spreads(moments)
+        parts, fit = variances / counts, moments.fit
+        total = parts[0] + parts[1]
+        df = 1 / (np.square(parts / total) / (counts - 1)).sum(axis=0)
+        return {
+            "welch": fit.effect / np.sqrt(total),
+            "mean_diff": fit.effect,
+            "_welch_df": np.where(total == 0, fit.residual_df, df),
+        }
+
+    def tail(self, columns: Columns) -> Tail:
+        return Tail.of_t(columns["welch"], columns["_welch_df"])
 
 
-def _variance(summary: Summary) -> Array:
-    fit = summary.fit
-    variance: Array = fit.residual / fit.residual_df
-    return variance
+class SignalToNoise(GroupStatistic):
+    name, title, effect = "snr", "signal-to-noise ratio", ("snr", 0)
+
+    def of_groups(self, moments: MomentTable) -> Columns:
+        return {"snr": moments.fit.effect / np.sqrt(_spreads(moments)[1]).sum(axis=0)}
 
 
-def _standard_error(summary: Summary) -> Array:
-    error: Array = np.sqrt(_variance(summary) * summary.fit.leverage)
-    return error
+class CohensD(GroupStatistic):
+    name, title, effect = "cohens_d", "Cohen's d", ("cohens_d", 0)
+
+    def of_groups(self, moments: MomentTable) -> Columns:
+        fit = moments.fit
+        d = fit.effect / np.sqrt(_variance(fit))
+        margin = Z_95 * np.sqrt(fit.leverage + d * d / (2 * fit.n))
+        margin[np.isinf(d)] = np.nan
+        return {"cohens_d": d, "cohens_d_low": d - margin, "cohens_d_high": d + margin}
 
 
-def _spreads(summary: Summary) -> tuple[Array, Array]:
+class GroupMeans(GroupStatistic):
+    """Columns that go beside other scores."""
+
+    name, title, divides_by_noise = "mean_positive", "mean", False
+
+    def of_groups(self, moments: MomentTable) -> Columns:
+        table = moments.table
+        other, own = np.where(table[:, COUNT] > 0, table[:, SHIFT] + table[:, MEAN], np.nan)
+        return {"mean_positive": own, "mean_reference": other}
+
+
+def _variance(fit: Fit) -> Array:
+    return np.asarray(fit.residual / fit.residual_df)
+
+
+def _error(fit: Fit) -> Array:
+    return np.asarray(np.sqrt(_variance(fit) * fit.leverage))
+
+
+def _spreads(moments: MomentTable) -> tuple[Array, Array]:
     """Each group's count and variance."""
-    assert summary.moments is not None
-    counts = summary.moments[:, COUNT]
-    return counts, np.where(counts > 1, summary.moments[:, SQUARES] / (counts - 1), np.nan)
+    counts = moments.table[:, COUNT]
+    return counts, np.where(counts > 1, moments.table[:, SQUARES] / (counts - 1), np.nan)

@@ -6,45 +6,70 @@ are finished after the scan.
 
 import numpy as np
 
-from fastfs.engine.summary import Summary
+from fastfs.design.design import Tests
+from fastfs.scores.linear import ADJUSTED, LinearStatistic
+from fastfs.stats.tails import Tail
+from fastfs.summaries.fit import Fit
 from fastfs.types import Array, Columns
 
 #: Variances are raised to this share of their median before their logarithm is taken.
 _VARIANCE_FLOOR = 1e-5
 
 
-def t_inputs(summary: Summary) -> Columns:
-    fit = summary.fit
-    unscaled = fit.effect / np.sqrt(fit.leverage)
-    return {"moderated_t": unscaled, "mean_diff": fit.effect, **_variances(summary)}
+class ModeratedStatistic(LinearStatistic):
+    divides_by_noise, pools_features, uses = False, True, ("trend",)
+
+    def of_fit(self, fit: Fit) -> Columns:
+        return {"_residual": fit.residual, "_df": fit.residual_df, "_average": fit.average}
+
+    def finish(self, columns: Columns) -> list[str]:
+        """Add `_posterior` and `_moderated_df`, unless the other moderated score has."""
+        if "_posterior" in columns:
+            return []
+        residual, df, average = columns.pop("_residual"), columns["_df"], columns.pop("_average")
+        informs, trend = (df > 0) & (residual == residual), self.settings.trend
+        prior_df, prior = _fit_prior(residual / df, df, informs, average if trend else None)
+        posterior = np.broadcast_to(prior, df.shape)
+        if prior_df < np.inf:
+            posterior = (np.where(informs, residual, 0) + prior_df * prior) / (df + prior_df)
+        columns["_posterior"] = posterior
+        columns["_moderated_df"] = np.minimum(df + prior_df, df[informs].sum())
+        scale = "follows the mean" if trend else f"is {float(prior):.4g}"
+        return [f"The prior variance {scale}, with {prior_df:.4g} degrees of freedom."]
 
 
-def f_inputs(summary: Summary) -> Columns:
-    fit = summary.fit
-    unscaled = fit.explained / fit.explained_df
-    return {"moderated_f": unscaled, "_class_df": fit.explained_df, **_variances(summary)}
+class ModeratedT(ModeratedStatistic):
+    name, title = "moderated_t", "moderated t"
+    tests = Tests.TWO | Tests.CONTINUOUS | Tests.COEFFICIENT | ADJUSTED
+    signed, effect = True, ("mean_diff", 0)
+
+    def of_fit(self, fit: Fit) -> Columns:
+        unscaled = fit.effect / np.sqrt(fit.leverage)
+        return {"moderated_t": unscaled, "mean_diff": fit.effect, **super().of_fit(fit)}
+
+    def finish(self, columns: Columns) -> list[str]:
+        notes = super().finish(columns)
+        columns["moderated_t"] /= np.sqrt(columns["_posterior"])
+        return notes
+
+    def tail(self, columns: Columns) -> Tail:
+        return Tail.of_t(columns["moderated_t"], columns["_moderated_df"])
 
 
-def _variances(summary: Summary) -> Columns:
-    fit = summary.fit
-    return {"_residual": fit.residual, "_df": fit.residual_df, "_average": fit.average}
+class ModeratedF(ModeratedStatistic):
+    name, title, tests = "moderated_f", "moderated F", Tests.CLASSES | Tests.HYPOTHESES | ADJUSTED
 
+    def of_fit(self, fit: Fit) -> Columns:
+        unscaled = fit.explained / fit.explained_df
+        return {"moderated_f": unscaled, "_class_df": fit.explained_df, **super().of_fit(fit)}
 
-def moderate(columns: Columns, trend: bool) -> str:
-    """Divide the moderated scores by the posterior variances. Return a note on the prior."""
-    residual, df, average = columns.pop("_residual"), columns["_df"], columns.pop("_average")
-    informs = (df > 0) & (residual == residual)
-    prior_df, prior = _fit_prior(residual / df, df, informs, average if trend else None)
-    posterior = prior
-    if prior_df < np.inf:
-        posterior = (np.where(informs, residual, 0) + prior_df * prior) / (df + prior_df)
-    columns["_moderated_df"] = np.minimum(df + prior_df, df[informs].sum())
-    if "moderated_t" in columns:
-        columns["moderated_t"] /= np.sqrt(posterior)
-    if "moderated_f" in columns:
-        columns["moderated_f"] /= posterior
-    scale = "follows the mean" if trend else f"is {float(prior):.4g}"
-    return f"The prior variance {scale}, with {prior_df:.4g} degrees of freedom."
+    def finish(self, columns: Columns) -> list[str]:
+        notes = super().finish(columns)
+        columns["moderated_f"] /= columns["_posterior"]
+        return notes
+
+    def tail(self, columns: Columns) -> Tail:
+        return Tail.of_f(columns["moderated_f"], columns["_class_df"], columns["_moderated_df"])
 
 
 def _fit_prior(

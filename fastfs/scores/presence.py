@@ -3,72 +3,91 @@
 import numpy as np
 
 from fastfs.data.blocks import frozen
-from fastfs.engine.summary import Summary
-from fastfs.scores.ranks import RARE, tiny_groups
+from fastfs.design.design import Design, Tests
+from fastfs.scores.ranks import RARE, RARE_REMEDY, tiny_groups
+from fastfs.scores.statistic import Statistic
+from fastfs.stats.tails import Tail
+from fastfs.summaries.presence import Presence, PresenceTable
 from fastfs.types import Array, Columns
 
 _LOWEST_RATE = 0.0005
 
 
-def chi2(summary: Summary) -> Columns:
-    from fastfs_kernels.presence import presence_totals
+class PresenceStatistic(Statistic):
+    presence_only = True
 
-    counts, nonzero = _tables(summary)
-    totals = np.zeros((4, counts.shape[1]))
-    presence_totals(nonzero, counts, totals)
-    n, found, groups, deviations = totals
-    value = deviations / np.maximum(found * (n - found), 1)
-    value[groups < 2] = np.nan
-    return {
-        "chi2": value,
-        "doc_freq": found.astype(np.int64),
-        "_chi2_df": groups - 1,
-        "_chi2_shaky": (np.minimum(found, n - found) < RARE) | tiny_groups(counts),
-    }
+    def summary(self, design: Design) -> Presence:
+        return Presence(design.grouping)
 
 
-def info_gain(summary: Summary) -> Columns:
-    from fastfs_kernels.binning import entropy_terms
-    from fastfs_kernels.presence import presence_information
+class ChiSquared(PresenceStatistic):
+    name, title, tests = "chi2", "chi-squared of presence", Tests.CLASSES | Tests.WEIGHTS
+    remedy = RARE_REMEDY
 
-    counts, nonzero = _tables(summary)
-    value = presence_information(nonzero, counts, *entropy_terms(int(summary.n.max())))
-    return {"info_gain": value, "doc_freq": doc_freq(summary)}
+    def columns(self, part: PresenceTable) -> Columns:
+        from fastfs_kernels.presence import presence_totals
 
+        totals = np.zeros((4, part.counts.shape[1]))
+        presence_totals(frozen(part.nonzero), frozen(part.counts), totals)
+        n, found, groups, deviations = totals
+        value = deviations / np.maximum(found * (n - found), 1)
+        value[groups < 2] = np.nan
+        return {
+            "chi2": value,
+            "doc_freq": found.astype(np.int64),
+            "_chi2_df": groups - 1,
+            "_check_chi2": (np.minimum(found, n - found) < RARE) | tiny_groups(part.counts),
+        }
 
-def bns(summary: Summary) -> Columns:
-    from scipy.special import ndtri
+    def tail(self, columns: Columns) -> Tail:
+        return Tail.of_chi2(columns["chi2"], columns["_chi2_df"])
 
-    normal = ndtri(np.clip(rates(summary), _LOWEST_RATE, 1 - _LOWEST_RATE))
-    return {"bns": normal[1] - normal[0], "doc_freq": doc_freq(summary)}
-
-
-def log_odds(summary: Summary) -> Columns:
-    counts, nonzero = _tables(summary)
-    logs = np.where(counts > 0, np.log(nonzero + 0.5) - np.log(counts - nonzero + 0.5), np.nan)
-    return {"log_odds": logs[1] - logs[0], "doc_freq": doc_freq(summary)}
-
-
-def nonzero_share(summary: Summary) -> Columns:
-    other, positive = rates(summary)
-    return {
-        "nonzero_share": positive - other,
-        "nonzero_positive": positive,
-        "nonzero_reference": other,
-    }
+    def unreliable(self, columns: Columns) -> Array:
+        return columns["_check_chi2"]
 
 
-def rates(summary: Summary) -> Array:
-    counts, nonzero = _tables(summary)
-    shares: Array = nonzero / counts
-    return shares
+class InformationGain(PresenceStatistic):
+    name, title, tests = "info_gain", "information gain", Tests.CLASSES | Tests.WEIGHTS
+
+    def columns(self, part: PresenceTable) -> Columns:
+        from fastfs_kernels.binning import entropy_terms
+        from fastfs_kernels.presence import presence_information
+
+        terms = entropy_terms(int(part.n.max()))
+        value = presence_information(frozen(part.nonzero), frozen(part.counts), *terms)
+        return {"info_gain": value, "doc_freq": part.doc_freq}
 
 
-def doc_freq(summary: Summary) -> Array:
-    total: Array = _tables(summary)[1].sum(axis=0, dtype=np.int64)
-    return total
+class BiNormalSeparation(PresenceStatistic):
+    name, title, tests = "bns", "bi-normal separation", Tests.TWO | Tests.WEIGHTS
+    signed, effect = True, ("bns", 0)
+
+    def columns(self, part: PresenceTable) -> Columns:
+        from scipy.special import ndtri
+
+        normal = ndtri(np.clip(part.rates, _LOWEST_RATE, 1 - _LOWEST_RATE))
+        return {"bns": normal[1] - normal[0], "doc_freq": part.doc_freq}
 
 
-def _tables(summary: Summary) -> tuple[Array, Array]:
-    assert summary.presence is not None
-    return frozen(summary.presence[0]), frozen(summary.presence[1])
+class LogOdds(PresenceStatistic):
+    name, title, tests = "log_odds", "log odds ratio", Tests.TWO | Tests.WEIGHTS
+    signed, effect = True, ("log_odds", 0)
+
+    def columns(self, part: PresenceTable) -> Columns:
+        counts, nonzero = part.counts, part.nonzero
+        logs = np.where(counts > 0, np.log(nonzero + 0.5) - np.log(counts - nonzero + 0.5), np.nan)
+        return {"log_odds": logs[1] - logs[0], "doc_freq": part.doc_freq}
+
+
+class NonzeroShare(PresenceStatistic):
+    name, title = "nonzero_share", "difference in non-zero share"
+    tests = Tests.TWO | Tests.COVARIATES | Tests.WEIGHTS
+    signed, effect = True, ("nonzero_share", 0)
+
+    def columns(self, part: PresenceTable) -> Columns:
+        other, positive = part.rates
+        return {
+            "nonzero_share": positive - other,
+            "nonzero_positive": positive,
+            "nonzero_reference": other,
+        }

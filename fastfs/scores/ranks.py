@@ -2,63 +2,132 @@
 
 import numpy as np
 
-from fastfs.engine.summary import Summary
-from fastfs.scores.linear import Z_95
+from fastfs.design.design import Design, Tests
+from fastfs.scores.statistic import Statistic
+from fastfs.stats.tails import Z_95, Tail
+from fastfs.summaries.order import Need, Order, OrderTable
 from fastfs.types import Array, Columns
 
 #: A feature with fewer values than this outside its commonest is too rare for an approximate p.
 RARE = 5
+RARE_REMEDY = "Drop rare features with min_nonzero=5, or use permutation_test."
 #: For groups of 1, 2 and 3: the most samples at which no exact two-sided p is below 0.05.
 _TOO_FEW_SAMPLES = np.array([0, 40, 9, 7, 0])
 
 
-def auc(summary: Summary) -> Columns:
-    columns = _area(summary)
-    squares, n = summary.order["rank_squares"], summary.n
-    z = _excess(summary) / np.sqrt(squares * _pairs(summary) / (n * (n - 1.0)))
-    z[(squares == 0) & (columns["auc"] == 0.5)] = 0
-    return {**columns, "_auc_z": z, "_auc_shaky": _shaky(summary)}
+class OrderStatistic(Statistic):
+    needs = Need.RANKS
+
+    def summary(self, design: Design) -> Order:
+        bins, binning = self.settings.bins, self.settings.binning
+        return Order(
+            design.grouping, self.needs, 0 if bins == "auto" else int(bins), binning == "width"
+        )
 
 
-def auc_se(summary: Summary) -> Columns:
-    columns, error = _area(summary), np.sqrt(summary.order["auc_variance"])
-    low, high = (np.clip(columns["auc"] + sign * Z_95 * error, 0, 1) for sign in (-1, 1))
-    return {**columns, "auc_se": error, "auc_low": low, "auc_high": high}
+class Auc(OrderStatistic):
+    name, title, tests = "auc", "area under the ROC curve", Tests.TWO
+    effect, remedy = ("auc", 0.5), RARE_REMEDY
+
+    def columns(self, part: OrderTable) -> Columns:
+        columns = _area(part)
+        squares, n = part["rank_squares"], part.n
+        z = part.effect / np.sqrt(squares * _pairs(part) / (n * (n - 1.0)))
+        z[(squares == 0) & (columns["auc"] == 0.5)] = 0
+        return {**columns, "_auc_z": z, "_check_ranks": _too_few(part)}
+
+    def strength(self, columns: Columns) -> Array:
+        return columns["roc_area"]
+
+    def tail(self, columns: Columns) -> Tail:
+        return Tail.of_t(columns["_auc_z"], np.inf)
+
+    def unreliable(self, columns: Columns) -> Array:
+        return columns["_check_ranks"]
 
 
-def kruskal(summary: Summary) -> Columns:
-    counts, order = summary.counts, summary.order
-    between = (np.square(order["rank_sums"]) / np.maximum(counts, 1)).sum(axis=0)
-    df = np.count_nonzero(counts, axis=0) - 1.0
-    value = np.where(df > 0, (summary.n - 1) * between / order["rank_squares"], np.nan)
-    return {"kruskal": value, "_kruskal_df": df, "_kruskal_shaky": _shaky(summary)}
+class AucError(OrderStatistic):
+    name, title, tests = "auc_se", "standard error of the AUC", Tests.TWO
+    needs, effect = Need.RANKS | Need.AUC_VARIANCE, ("auc", 0.5)
+
+    def columns(self, part: OrderTable) -> Columns:
+        columns, error = _area(part), np.sqrt(part["auc_variance"])
+        low, high = (np.clip(columns["auc"] + sign * Z_95 * error, 0, 1) for sign in (-1, 1))
+        return {**columns, "auc_se": error, "auc_low": low, "auc_high": high}
+
+    def strength(self, columns: Columns) -> Array:
+        return columns["roc_area"]
 
 
-def spearman(summary: Summary) -> Columns:
-    n, order = summary.n, summary.order
-    if "rank_correlation" in order:
-        value = order["rank_correlation"]
-    else:
-        value = _excess(summary) / np.sqrt(order["rank_squares"] * _pairs(summary) / n)
-    value = np.where(n > 2, np.clip(value, -1, 1), np.nan)
-    t = value * np.sqrt((n - 2) / ((1 - value) * (1 + value)))
-    return {"spearman": value, "_spearman_t": t}
+class Kruskal(OrderStatistic):
+    name, title, tests = "kruskal", "Kruskal-Wallis H", Tests.CLASSES
+    remedy = RARE_REMEDY
+
+    def columns(self, part: OrderTable) -> Columns:
+        counts = part["counts"]
+        between = (np.square(part["rank_sums"]) / np.maximum(counts, 1)).sum(axis=0)
+        df = np.count_nonzero(counts, axis=0) - 1.0
+        value = np.where(df > 0, (part.n - 1) * between / part["rank_squares"], np.nan)
+        return {"kruskal": value, "_kruskal_df": df, "_check_ranks": _too_few(part)}
+
+    def tail(self, columns: Columns) -> Tail:
+        return Tail.of_chi2(columns["kruskal"], columns["_kruskal_df"])
+
+    def unreliable(self, columns: Columns) -> Array:
+        return columns["_check_ranks"]
 
 
-def mi(summary: Summary) -> Columns:
-    return {"mi": summary.order["information"]}
+class Spearman(OrderStatistic):
+    name, title, tests = "spearman", "Spearman correlation", Tests.TWO | Tests.CONTINUOUS
+    signed, effect = True, ("spearman", 0)
+
+    def columns(self, part: OrderTable) -> Columns:
+        n = part.n
+        if "rank_correlation" in part.fields:
+            value = part["rank_correlation"]
+        else:
+            value = part.effect / np.sqrt(part["rank_squares"] * _pairs(part) / n)
+        value = np.where(n > 2, np.clip(value, -1, 1), np.nan)
+        t = value * np.sqrt((n - 2) / ((1 - value) * (1 + value)))
+        return {"spearman": value, "_spearman_t": t}
+
+    def tail(self, columns: Columns) -> Tail:
+        return Tail.of_t(columns["_spearman_t"], columns["n"] - 2.0)
 
 
-def stump(summary: Summary) -> Columns:
-    *_, alarms, misses = summary.order["stump"]
-    return _stump_columns("stump", (alarms + misses) / summary.n, summary)
+class MutualInformation(OrderStatistic):
+    name, title, tests = "mi", "mutual information", Tests.CLASSES | Tests.CONTINUOUS
+    needs, uses = Need.INFORMATION, ("bins", "binning")
+
+    def columns(self, part: OrderTable) -> Columns:
+        return {"mi": part["information"]}
 
 
-def balanced_stump(summary: Summary) -> Columns:
-    *_, alarms, misses = summary.order["balanced_stump"]
-    others, marked = summary.counts
-    error = (alarms * marked + misses * others) / (2 * _pairs(summary))
-    return _stump_columns("balanced_stump", error, summary)
+class Stump(OrderStatistic):
+    name, title, tests = "stump", "error of the best threshold", Tests.TWO
+    needs, lowest_first = Need.STUMP, True
+
+    def columns(self, part: OrderTable) -> Columns:
+        threshold, direction, alarms, misses = part[self.name]
+        return {
+            self.name: self._error(alarms, misses, part),
+            f"{self.name}_threshold": threshold,
+            f"{self.name}_direction": direction,
+            f"{self.name}_fpr": alarms / part["counts"][0],
+            f"{self.name}_fnr": misses / part["counts"][1],
+        }
+
+    def _error(self, alarms: Array, misses: Array, part: OrderTable) -> Array:
+        return np.asarray((alarms + misses) / part.n)
+
+
+class BalancedStump(Stump):
+    name, title = "balanced_stump", "balanced error of the best threshold"
+    needs = Need.BALANCED_STUMP
+
+    def _error(self, alarms: Array, misses: Array, part: OrderTable) -> Array:
+        others, marked = part["counts"]
+        return np.asarray((alarms * marked + misses * others) / (2 * _pairs(part)))
 
 
 def tiny_groups(counts: Array) -> Array:
@@ -66,41 +135,22 @@ def tiny_groups(counts: Array) -> Array:
     if len(counts) != 2:
         return np.zeros(counts.shape[1], bool)
     smaller = np.minimum(np.minimum(counts[0], counts[1]), 4).astype(np.intp)
-    tiny: Array = counts[0] + counts[1] <= _TOO_FEW_SAMPLES[smaller]
-    return tiny
+    return np.asarray(counts[0] + counts[1] <= _TOO_FEW_SAMPLES[smaller])
 
 
-def _shaky(summary: Summary) -> Array:
-    n = summary.n.astype(np.float64)
+def _too_few(part: OrderTable) -> Array:
+    """Where a feature is too rare, or the groups too small, for the normal approximation."""
+    n = part.n.astype(np.float64)
     tied = n - RARE + 1
     # The squared ranks of a feature whose values differ, but for one tie of that size.
-    rare = summary.order["rank_squares"] <= (RARE - 1) * (n * n + n * tied + tied * tied - 1) / 3
-    shaky: Array = (rare & (n > 4 * RARE)) | tiny_groups(summary.counts)
-    return shaky
+    rare = part["rank_squares"] <= (RARE - 1) * (n * n + n * tied + tied * tied - 1) / 3
+    return np.asarray((rare & (n > 4 * RARE)) | tiny_groups(part["counts"]))
 
 
-def _area(summary: Summary) -> Columns:
-    excess, pairs = _excess(summary), _pairs(summary)
+def _area(part: OrderTable) -> Columns:
+    excess, pairs = part.effect, _pairs(part)
     return {"auc": (pairs + excess) / (2 * pairs), "roc_area": np.abs(excess) / (2 * pairs)}
 
 
-def _excess(summary: Summary) -> Array:
-    """Pairs in which the positive sample is higher, less those in which it is lower."""
-    excess: Array = summary.order["rank_sums"][1]
-    return excess
-
-
-def _pairs(summary: Summary) -> Array:
-    pairs: Array = np.multiply(summary.counts[0], summary.counts[1], dtype=np.float64)
-    return pairs
-
-
-def _stump_columns(name: str, error: Array, summary: Summary) -> Columns:
-    threshold, direction, alarms, misses = summary.order[name]
-    return {
-        name: error,
-        f"{name}_threshold": threshold,
-        f"{name}_direction": direction,
-        f"{name}_fpr": alarms / summary.counts[0],
-        f"{name}_fnr": misses / summary.counts[1],
-    }
+def _pairs(part: OrderTable) -> Array:
+    return np.asarray(np.multiply(part["counts"][0], part["counts"][1], dtype=np.float64))

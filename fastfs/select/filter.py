@@ -8,12 +8,13 @@ import numpy as np
 
 import fastfs
 from fastfs.data.dataset import Dataset
+from fastfs.design.design import Tests
 from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, listing, unknown
 from fastfs.learners.training_set import TrainingSet
 from fastfs.ranking.choice import Choice, split_column
 from fastfs.ranking.result import Ranking
-from fastfs.scores.table import SCORES, Fits
+from fastfs.scores.table import STATISTICS
 from fastfs.select.base import Selector, fraction
 from fastfs.types import Array
 
@@ -104,7 +105,7 @@ class Filter(Selector):
             least = 0 if self.fdr is None else _FDR_MIN_NONZERO
         options: dict[str, Any] = {"min_nonzero": least, "bins": self.bins, "binning": self.binning}
         options |= self._run_options()
-        if in_turn or (many and Fits.MANY not in SCORES[score].fits):
+        if in_turn or (many and Tests.MANY not in STATISTICS[score].tests):
             found = fastfs.markers(
                 data.dataset, data.y, scores=score, by=self.by_, top=most, **options
             )
@@ -112,7 +113,7 @@ class Filter(Selector):
         ranking = data.rank(self.by_, **options)
         order = ranking.order[self._passes(ranking)[ranking.order]][:most]
         self.scores_, self.picked_for_ = ranking.strength(), None
-        self.pvalues_ = ranking[f"{score}_p"] if SCORES[score].tail else None
+        self.pvalues_ = ranking[f"{score}_p"] if STATISTICS[score].has_p else None
         self._details = {column: ranking[column][order] for column in ranking.columns}
         return np.asarray(order)
 
@@ -126,8 +127,8 @@ class Filter(Selector):
         return self.threshold is not None or self.fdr is not None
 
     def _check_rules(self, score: str) -> None:
-        if self.fdr is not None and fraction("fdr", self.fdr) and not SCORES[score].tail:
-            tests = listing((name for name, entry in SCORES.items() if entry.tail), 30)
+        if self.fdr is not None and fraction("fdr", self.fdr) and not STATISTICS[score].has_p:
+            tests = listing((name for name, entry in STATISTICS.items() if entry.has_p), 30)
             raise InputError(
                 f"fdr needs p-values, which {score!r} lacks. These have them: {tests}."
             )

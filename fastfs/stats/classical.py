@@ -9,10 +9,10 @@ from scipy.special import ndtri, stdtrit
 
 from fastfs.data.dataset import Dataset
 from fastfs.data.inputs import opened
-from fastfs.engine.describe import Description, describe
 from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, counted, real_number, warn
 from fastfs.stats.tails import Tail
+from fastfs.summaries.describe import Description, describe
 from fastfs.types import Array
 
 if TYPE_CHECKING:

@@ -11,6 +11,8 @@ from fastfs.engine.plan import even_slices
 from fastfs.engine.threads import in_threads
 from fastfs.types import Array
 
+#: The normal quantile of a 95% interval.
+Z_95 = 1.959963984540054
 #: From this many features on, fitting a curve to the tail beats working each one out.
 _CURVE_FROM = 3000
 _CURVE_PIECES, _PIECES_PER_UNIT, _DEGREE = 256, 32, 7

@@ -70,7 +70,7 @@ def test_blocks_of_three_classes():
             {"covariates": SHEET.assign(site=np.arange(48) % 4).astype({"site": str})},
             "with 'site':",
         ),
-        ({"covariates": SHEET, "scores": "auc"}, "cannot honour"),
+        ({"covariates": SHEET, "scores": "auc"}, "does not support"),
         ({"covariates": np.eye(48)[:, :46] + RANDOM.normal(size=(48, 46))}, "as many terms"),
         ({"pairs": np.arange(48) // 4}, "covariates instead"),
         ({"pairs": np.arange(48) % 2}, "no complete pairs"),

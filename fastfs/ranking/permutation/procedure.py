@@ -6,20 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from fastfs.data.dataset import Dataset
 from fastfs.data.inputs import opened
-from fastfs.engine.request import Design
+from fastfs.design.design import Design, DesignArguments, build_design
 from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, whole_number
-from fastfs.ranking.cautions import Cautions
+from fastfs.ranking.analysis import Analysis
 from fastfs.ranking.choice import Choice
-from fastfs.ranking.design import settle_design
+from fastfs.ranking.diagnostics import Diagnostics
 from fastfs.ranking.permutation.arrangements import Arrangements
 from fastfs.ranking.permutation.counting import count_by_products, count_by_rescoring
 from fastfs.ranking.permutation.products import Products, has_product_form
 from fastfs.ranking.result import Ranking
-from fastfs.ranking.scoring import Scoring
-from fastfs.ranking.target import Target, settle_target
+from fastfs.scores.statistic import Settings
 from fastfs.stats.multiple import adjust
 from fastfs.types import Array
 
@@ -55,67 +53,54 @@ def permutation_test(
     f for more classes and r for a continuous target. The other arguments are those of `rank`.
     """
     if covariates is not None:
-        raise InputError("permutation_test cannot honour covariates: they bar shuffling the label.")
+        raise InputError(
+            "Permutation tests do not support covariates. Use rank(..., covariates=...)."
+        )
     choice = Choice.of(None if score is None else [score], None)
     whole_number("permutations", permutations, 1)
     whole_number("seed", seed)
     resources = Resources.of(threads, memory, progress, client)
-    with opened(data, y, pairs) as dataset:
-        compared = settle_target(
-            dataset,
-            y,
-            kind=target,
-            positive=positive,
-            reference=reference,
-            correlating=choice.correlating,
-            signed=choice.signed,
-        )
-        compared, design = settle_design(dataset, compared, None, pairs)
-        if design is not None and design.partners is None:
+    given = DesignArguments(y, positive, reference, target, pairs=pairs)
+    with opened(data, *given.annotations) as dataset:
+        design = build_design(dataset, given, correlating=choice.correlating, signed=choice.signed)
+        codes, paired = design.target.codes, pairs is not None
+        if paired and design.partners is None:
             raise InputError("A permutation test with pairs needs two groups. Give positive.")
         if score is None:
-            two_groups = "welch" if design is None else "t"
-            choice = Choice.of({0: "r", 2: two_groups}.get(len(compared.groups), "f"), None)
-        choice = choice.settled(compared, design=design is not None)
-        scoring = Scoring(choice, min_nonzero, bins, binning, trend)
-        ranking = scoring.rank(dataset, compared, design, resources)
+            two_groups = "t" if paired else "welch"
+            choice = Choice.of({0: "r", 2: two_groups}.get(len(design.target.groups), "f"))
+        settings = Settings(min_nonzero, bins, binning, trend)
+        analysis = Analysis.of(dataset, design, choice, settings, resources)
+        ranking = analysis.ranking(analysis.scan())
         labels = (
-            compared.codes[compared.codes >= 0]
-            if design is None
-            else np.ones(len(design.rows), int)
+            codes[codes >= 0] if design.partners is None else np.ones(design.partners.shape[1], int)
         )
-        arrangements = Arrangements(labels, permutations, seed, paired=design is not None)
-        _add_p_values(ranking, dataset, scoring, design, arrangements, resources)
+        arrangements = Arrangements(labels, permutations, seed, paired=paired)
+        _add_p_values(ranking, analysis, arrangements)
 
     ranking.options.update(permutations=arrangements.count, exhaustive=arrangements.exhaustive)
     if arrangements.exhaustive:
         ranking.notes.append(f"All {arrangements.count:,} arrangements of the labels were used.")
     else:
         ranking.options.update(seed=seed)
-    cautions = Cautions(dataset, approximate=False)
-    cautions.inspect(ranking)
-    ranking.notes += cautions.issue()
+    diagnostics = Diagnostics(dataset, approximate=False)
+    diagnostics.inspect(ranking)
+    ranking.notes += diagnostics.issue()
     return ranking
 
 
-def _add_p_values(
-    ranking: Ranking,
-    dataset: Dataset,
-    scoring: Scoring,
-    design: Design | None,
-    arrangements: Arrangements,
-    resources: Resources,
-) -> None:
+def _add_p_values(ranking: Ranking, analysis: Analysis, arrangements: Arrangements) -> None:
     observed = ranking.strength()
     order = ranking.order[: np.count_nonzero(observed == observed)][::-1]
     p = np.full((2, len(ranking)), np.nan)
     if len(order):
-        counting = (arrangements, order, _thresholds(observed[order]), resources)
-        if has_product_form(ranking.by, ranking.target, design):
-            counts = count_by_products(dataset, _products(ranking, dataset, design), *counting)
+        counting = (arrangements, order, _thresholds(observed[order]), analysis.resources)
+        statistic = ranking.statistics[ranking.by]
+        if has_product_form(statistic, analysis.design):
+            products = Products.of(statistic, analysis.design)
+            counts = count_by_products(analysis.dataset, products, *counting)
         else:
-            rescore = partial(_rescored, dataset, scoring, ranking.target, design)
-            counts = count_by_rescoring(rescore, *counting)
+            counts = count_by_rescoring(partial(_rescored, analysis), *counting)
         counts[1] = np.maximum.accumulate(counts[1, ::-1])[::-1]
         itself = not arrangements.exhaustive
         p[:, order] = (counts + itself) / (arrangements.count + itself)
@@ -130,28 +115,13 @@ def _thresholds(observed: Array) -> Array:
     return lowered
 
 
-def _products(ranking: Ranking, dataset: Dataset, design: Design | None) -> Products:
-    if design is None or design.partners is None:
-        return Products(ranking.by, ranking.target, np.flatnonzero(ranking.target.codes >= 0), None)
-    in_matrix = np.arange(dataset.shape[0]) if dataset.rows is None else dataset.rows
-    samples, partners = np.searchsorted(in_matrix, (design.rows, design.partners))
-    return Products(ranking.by, ranking.target, samples, partners)
-
-
-def _rescored(
-    dataset: Dataset,
-    scoring: Scoring,
-    target: Target,
-    design: Design | None,
-    arranged: Array,
-    resources: Resources,
-) -> Array:
-    if design is None or design.partners is None:
-        codes = target.codes.copy()
+def _rescored(analysis: Analysis, arranged: Array, resources: Resources) -> Array:
+    design = analysis.design
+    if design.partners is None:
+        codes = design.target.codes.copy()
         codes[codes >= 0] = arranged
-        target = target.with_codes(codes)
+        design = Design.of(analysis.dataset, design.target.with_codes(codes))
     else:
-        both = np.array([design.rows, design.partners])
-        rows, partners = np.where(arranged > 0, both, both[::-1])
-        design = replace(design, rows=rows, partners=partners)
-    return scoring.rank(dataset, target, design, resources).strength()
+        design = design.with_swapped_pairs(analysis.dataset, arranged <= 0)
+    analysis = replace(analysis, design=design, resources=resources)
+    return analysis.ranking(analysis.scan()).strength()

@@ -1,14 +1,18 @@
 """Scores under many arrangements at once. Their class sums are one matrix product."""
 
 from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 
 from fastfs.data.blocks import to_dense
-from fastfs.engine.request import Design, Need
-from fastfs.engine.summary import Summary
-from fastfs.ranking.target import Target
-from fastfs.scores.table import SCORES, strength_of
+from fastfs.design.design import Design
+from fastfs.design.target import Target
+from fastfs.scores.linear import Pearson, StudentT, Welch
+from fastfs.scores.statistic import Statistic
+from fastfs.summaries.moments import Moments, MomentTable
+from fastfs.summaries.order import Need, Order, OrderTable
+from fastfs.summaries.presence import Presence, PresenceTable
 from fastfs.types import Array, Block
 from fastfs_kernels.moments import (
     CLASS_FIELDS,
@@ -22,35 +26,47 @@ from fastfs_kernels.moments import (
 from fastfs_kernels.permutations import ROUNDING, two_group_strengths
 
 
-def has_product_form(score: str, target: Target, design: Design | None) -> bool:
+def has_product_form(statistic: Statistic, design: Design) -> bool:
     """Whether the score follows from sums over classes, feature by feature."""
-    if design is not None:
-        return score == "t"
-    if target.levels is not None:
-        return score == "r"
-    summed = SCORES[score].needs in (Need.MOMENTS, Need.RANKS, Need.PRESENCE)
-    return summed and not score.startswith("moderated_")
+    if design.partners is not None:
+        return isinstance(statistic, StudentT)
+    if design.target.levels is not None:
+        return isinstance(statistic, Pearson)
+    summary = statistic.summary(design)
+    summed = (
+        isinstance(summary, Moments | Presence) or getattr(summary, "needs", None) == Need.RANKS
+    )
+    return summed and not statistic.pools_features
 
 
 @dataclass(frozen=True)
 class Products:
-    score: str
+    statistic: Statistic
+    #: The kind of summary that the statistic is made from.
+    summary: type
     target: Target
     #: The dataset's samples that are observations; with pairs, those subtracted from them too.
     samples: Array
     partners: Array | None
 
+    @classmethod
+    def of(cls, statistic: Statistic, design: Design) -> Self:
+        target, summary = design.target, type(statistic.summary(design))
+        if design.partners is None:
+            return cls(statistic, summary, target, np.flatnonzero(target.codes >= 0), None)
+        return cls(statistic, summary, target, design.partners[0], design.partners[1])
+
     def prepare(self, block: Block, *_: slice) -> Array:
         """`[feature, observation]` of what is summed, with NaN for missing."""
-        dense, needs = to_dense(block), SCORES[self.score].needs
+        dense = to_dense(block)
         values = dense[self.samples].T
-        if needs == Need.RANKS:
+        if self.summary is Order:
             from scipy.stats import rankdata
 
             ranks: Array = 2 * rankdata(values, axis=1, nan_policy="omit") - 1
             ranks -= np.count_nonzero(values == values, axis=1, keepdims=True)
             return ranks
-        if needs == Need.PRESENCE:
+        if self.summary is Presence:
             return np.where(values == values, values != 0, np.nan)
         values = np.array(values, np.float64, order="C")
         with np.errstate(all="ignore"):
@@ -79,50 +95,47 @@ class Products:
         with np.errstate(all="ignore"):
             if self.partners is not None:
                 return _paired(values, present, weights[0])
-            if complete and self.score in ("t", "welch"):
+            if complete and isinstance(self.statistic, StudentT | Welch):
                 return self._two_groups(values, weights[0])
             build = _line if self.target.levels is not None else self._classes
-            summary = build(values, present.astype(np.float64), weights)
-            strength = strength_of(self.score, SCORES[self.score].formula(summary))
+            part = build(values, present.astype(np.float64), weights)
+            strength = self.statistic.strength(self.statistic.columns(part))
         return strength.reshape(len(values), -1)
 
     def _two_groups(self, values: Array, marks: Array) -> Array:
-        sums, squared, welch = values @ marks, values * values, self.score == "welch"
+        sums, squared, welch = values @ marks, values * values, isinstance(self.statistic, Welch)
         marked = int(marks[:, 0].sum())
         sizes = (len(marks) - marked, marked)
         two_group_strengths(sums, squared @ marks if welch else sums, squared.sum(1), sizes, welch)
         strengths: Array = sums
         return strengths
 
-    def _classes(self, values: Array, present: Array, weights: list[Array]) -> Summary:
+    def _classes(self, values: Array, present: Array, weights: list[Array]) -> Any:
         def by_class(summed: Array) -> Array:
             later = [summed @ marks for marks in weights]
             first = summed.sum(axis=1, keepdims=True) - sum(later)
             return np.stack([first, *later]).reshape(len(weights) + 1, -1)
 
-        counts, sums, needs = by_class(present), by_class(values), SCORES[self.score].needs
-        labels = np.arange(len(counts))
-        if needs == Need.PRESENCE:
-            return Summary(labels, presence=(counts.astype(np.int32), sums.astype(np.int32)))
+        counts, sums = by_class(present), by_class(values)
+        if self.summary is Presence:
+            return PresenceTable(counts.astype(np.int32), sums.astype(np.int32))
         totals = np.square(values).sum(axis=1).repeat(weights[0].shape[1])
-        if needs == Need.RANKS:
-            return Summary(
-                labels, order={"counts": counts, "rank_sums": sums, "rank_squares": totals}
-            )
+        if self.summary is Order:
+            return OrderTable({"counts": counts, "rank_sums": sums, "rank_squares": totals})
         table = np.zeros((len(counts), CLASS_FIELDS, len(totals)))
         table[:, COUNT], table[:, MEAN] = counts, sums / np.maximum(counts, 1)
         table[:, SQUARES] = _cleaned(by_class(values * values) - sums * table[:, MEAN], totals)
-        return Summary(labels, table)
+        return MomentTable(table)
 
 
-def _line(values: Array, present: Array, weights: list[Array]) -> Summary:
+def _line(values: Array, present: Array, weights: list[Array]) -> MomentTable:
     target = weights[0]
     counts, squares = present.sum(axis=1, keepdims=True), present @ target**2
     table = np.zeros((1, TARGET_FIELDS, len(values), target.shape[1]))
     table[0, COUNT], table[0, SQUARES] = counts, np.square(values).sum(axis=1, keepdims=True)
     table[0, TARGET_SQUARES] = _cleaned(squares - (present @ target) ** 2 / counts, squares)
     table[0, CROSS] = values @ target
-    return Summary(np.arange(1), table.reshape(1, TARGET_FIELDS, -1))
+    return MomentTable(table.reshape(1, TARGET_FIELDS, -1))
 
 
 def _paired(differences: Array, present: Array, signs: Array) -> Array:

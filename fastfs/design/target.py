@@ -1,4 +1,4 @@
-"""Settling what the features are compared against."""
+"""`Target`: what the features are compared against."""
 
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
@@ -31,7 +31,7 @@ class Target:
     levels: Array | None = None
     #: How many samples were left out, by reason.
     omissions: dict[str, int] = field(default_factory=dict)
-    #: What `_codes` stand for, so that the contrasts of hundreds of classes can share them.
+    #: What `_codes` stand for, so that the comparisons of hundreds of classes can share them.
     _recoding: Array | None = None
 
     @property
@@ -74,6 +74,15 @@ class Target:
             f"{self.name}: {self.positive} ({sizes[1]:,}) against {self.reference} ({sizes[0]:,})"
         )
 
+    def versus(self, own: int, other: int | None) -> Self:
+        """One class against another, or against the rest."""
+        recode = np.full(len(self.groups) + 1, 0 if other is None else -1, np.int32)
+        recode[-1], recode[own] = -1, 1
+        if other is not None:
+            recode[other] = 0
+        groups = [REST if other is None else self.groups[other], self.groups[own]]
+        return replace(self, _codes=self.codes, _recoding=recode, groups=groups)
+
     def without(self, samples: Array, reason: str) -> Self:
         """Leave out the samples in a mask. Classes or values that lose all theirs are dropped."""
         count = int(np.count_nonzero(samples & (self.codes >= 0)))
@@ -110,7 +119,7 @@ def read_labels(dataset: Dataset, y: Any) -> tuple[Any, str]:
     return per_sample(y, dataset, name), name
 
 
-def settle_target(
+def resolve_target(
     dataset: Dataset,
     y: Any,
     *,
@@ -205,14 +214,4 @@ def _two_groups(target: Target, found: Categories, positive: Any, reference: Any
         other = found.index(reference)
     if own == other:
         raise InputError(f"positive and reference are both {found.levels[own]!r}.")
-    return contrast(target, own, other)
-
-
-def contrast(target: Target, own: int, other: int | None) -> Target:
-    """One class against another, or against the rest."""
-    recode = np.full(len(target.groups) + 1, 0 if other is None else -1, np.int32)
-    recode[-1], recode[own] = -1, 1
-    if other is not None:
-        recode[other] = 0
-    groups = [REST if other is None else target.groups[other], target.groups[own]]
-    return replace(target, _codes=target.codes, _recoding=recode, groups=groups)
+    return target.versus(own, other)

@@ -1,7 +1,6 @@
-"""What a scan is asked to find out, and about which samples."""
+"""Which rows a scan uses, and the class of each."""
 
 from dataclasses import dataclass, replace
-from enum import Flag, auto
 from functools import cached_property
 from typing import Self
 
@@ -9,35 +8,6 @@ import numpy as np
 
 from fastfs.data.blocks import frozen
 from fastfs.types import Array
-
-
-class Need(Flag):
-    """The summaries from which scores are made."""
-
-    MOMENTS = auto()
-    PRESENCE = auto()
-    RANKS = auto()
-    INFORMATION = auto()
-    STUMP = auto()
-    BALANCED_STUMP = auto()
-    AUC_VARIANCE = auto()
-    #: The summaries that come from sorting whole columns.
-    ORDER = RANKS | INFORMATION | STUMP | BALANCED_STUMP | AUC_VARIANCE
-
-
-@dataclass(frozen=True)
-class Design:
-    """A linear model, for covariates or pairs."""
-
-    #: `[term, observation]`. The last `tested` terms stand for the label.
-    terms: Array
-    tested: int
-    #: The matrix row of each observation.
-    rows: Array
-    #: With pairs, the row that is subtracted from each of `rows`.
-    partners: Array | None
-    #: What it was made from, for the record.
-    options: dict[str, str]
 
 
 @dataclass(frozen=True)
@@ -78,23 +48,16 @@ class Members:
         return {}
 
 
-@dataclass(frozen=True)
-class Request:
-    needs: Need
+@dataclass(frozen=True, eq=False)
+class Grouping:
     #: For each row of the matrix, its class, or -1 to leave it out. Every class has a row.
     codes: Array
     #: For a continuous target, its distinct values in ascending order, which `codes` index.
     levels: Array | None = None
-    #: 0 chooses by the number of values.
-    bins: int = 0
-    by_width: bool = False
-    design: Design | None = None
     #: If not 0, each of this many first classes is compared by itself with the rest...
-    contrasts: int = 0
+    comparisons: int = 0
     #: ...or with the last class alone.
     against_last: bool = False
-    #: Whether the moments are wanted for their fit alone, and so need not be kept class by class.
-    fit_only: bool = False
 
     @cached_property
     def totals(self) -> Array:
@@ -105,21 +68,11 @@ class Request:
     def classes(self) -> int:
         return len(self.totals) if self.levels is None else 1
 
-    @property
-    def whole_columns(self) -> bool:
-        return bool(self.needs & Need.ORDER) or self.design is not None
-
     @cached_property
     def target(self) -> Array:
         """A continuous target's value in each row, moved near zero."""
         assert self.levels is not None
         return frozen((self.levels - self.levels[len(self.levels) // 2])[self.codes])
-
-    @property
-    def entropy_terms(self) -> tuple[Array, float]:
-        from fastfs_kernels.binning import entropy_terms
-
-        return entropy_terms(int(self.totals.sum()))
 
     @cached_property
     def everyone(self) -> Members:
@@ -128,12 +81,18 @@ class Request:
     def members(self, rows: slice) -> Members:
         return self.everyone if rows.stop - rows.start == len(self.codes) else self._group(rows)
 
-    def contrast(self, label: int, needs: Need) -> Self:
-        """The two-group request for one of the `contrasts`."""
+    def comparison(self, label: int) -> Self:
+        """The two groups of one of the `comparisons`."""
         recode = np.full(self.classes + 1, -1 if self.against_last else 0, np.int32)
         recode[[-1, -2]] = -1, 0
         recode[label] = 1
-        return replace(self, needs=needs, codes=frozen(recode[self.codes]), contrasts=0)
+        return replace(self, codes=frozen(recode[self.codes]), comparisons=0)
+
+    def compared_sums(self, table: Array) -> Array:
+        """`[class, feature]` of something additive, as `[other or own, comparison × feature]`."""
+        own = table[: self.comparisons]
+        others = table[-1] if self.against_last else table.sum(axis=0, dtype=table.dtype) - own
+        return np.stack(np.broadcast_arrays(others, own)).reshape(2, -1)
 
     def _group(self, rows: slice) -> Members:
         codes = self.codes[rows] if self.levels is None else np.minimum(self.codes[rows], 0)

@@ -6,10 +6,12 @@ from typing import Any, Self
 import numpy as np
 
 from fastfs.data.dataset import Dataset
-from fastfs.engine.request import Need, Request
+from fastfs.engine.grouping import Grouping
 from fastfs.engine.resources import Resources
 from fastfs.engine.summarise import summarise
-from fastfs.engine.summary import Summary
+from fastfs.engine.summary import Parts
+from fastfs.summaries.moments import Moments
+from fastfs.summaries.presence import Presence
 from fastfs.types import Array, Columns
 from fastfs_kernels.moments import MEAN, SHIFT, SQUARES
 
@@ -45,13 +47,13 @@ class Description:
 def describe(dataset: Dataset, resources: Resources, codes: Array | None = None) -> Description:
     """`codes` gives each sample's class, from 0. Without them there is one class."""
     codes = np.zeros(dataset.shape[0], np.int32) if codes is None else codes
-    request = Request(Need.MOMENTS | Need.PRESENCE, dataset.spread_codes(codes))
-    return Description(**summarise(dataset.matrix, request, _fields, resources))
+    grouping = Grouping(dataset.spread_codes(codes))
+    summaries = (Moments(grouping), Presence(grouping))
+    return Description(**summarise(dataset.matrix, summaries, _fields, resources))
 
 
-def _fields(summary: Summary) -> Columns:
-    assert summary.moments is not None and summary.presence is not None
-    (count, nonzero), table = summary.presence, summary.moments
+def _fields(parts: Parts) -> Columns:
+    count, nonzero, table = parts[Presence].counts, parts[Presence].nonzero, parts[Moments].table
     mean, squares = table[:, SHIFT] + table[:, MEAN], table[:, SQUARES]
     usable = np.isfinite(mean) & np.isfinite(squares)
     return {

@@ -1,15 +1,83 @@
 """The moments of a block: `[class, field, feature]`, as `fastfs_kernels.moments` lays them out."""
 
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
 import numpy as np
 
 from fastfs.data.blocks import frozen, is_sparse
-from fastfs.engine.layout import EXACT_INTEGERS, row_major, sparse_arrays
-from fastfs.engine.request import Members
+from fastfs.data.matrix import Matrix
+from fastfs.engine.grouping import Members
+from fastfs.engine.layout import EXACT_INTEGERS, row_major, row_major_bytes, sparse_arrays
+from fastfs.engine.plan import Cost
+from fastfs.engine.summary import MergeableSummary, Total
+from fastfs.summaries.fit import Anova, Fit, Fitted, fit_moments
 from fastfs.types import Array, Block
 from fastfs_kernels import moments as kernels
 from fastfs_kernels.moments import COUNT, CROSS, MEAN, SHIFT, TARGET_MEAN, TARGET_SQUARES
 
 _DENSIFIED_CELLS = 1 << 18
+
+
+@dataclass
+class MomentTable(Fitted):
+    """With two groups, class 1 is the positive one."""
+
+    table: Array
+
+    @cached_property
+    def fit(self) -> Fit:
+        return fit_moments(self.table)
+
+    def add(self, part: "MomentTable", labels: Array) -> None:
+        kernels.merge_tables(self.table, frozen(labels, np.int64), part.table)
+
+    def of_features(self, run: slice) -> Self:
+        return type(self)(self.table[:, :, run].copy())
+
+
+@dataclass(frozen=True, eq=False)
+class Moments(MergeableSummary[MomentTable]):
+    """Each class's count, mean and centred squares; cross-products with a continuous target."""
+
+    #: Whether only their fit is wanted, so that many classes need not be kept side by side.
+    fit_only: bool = False
+
+    copies_sparse = True  # Features with missing values may be made dense.
+
+    @property
+    def _as_anova(self) -> bool:
+        return self.fit_only and self.grouping.classes > 2 and not self.grouping.comparisons
+
+    def joined(self, other: Self) -> Self:
+        return replace(self, fit_only=self.fit_only and other.fit_only)
+
+    def cost(self, matrix: Matrix) -> Cost:
+        return Cost(row_major_bytes(matrix), 72 * self.grouping.classes)
+
+    def classwise_bytes(self) -> tuple[float, float]:
+        return 96 + (0 if self._as_anova else 56 * self.grouping.classes), 200
+
+    def of_block(self, block: Block, members: Members) -> MomentTable:
+        target = None
+        if self.grouping.levels is not None:
+            target = self.grouping.target[members.first_row + members.rows]
+        return MomentTable(block_moments(block, members, target))
+
+    def total(self, like: MomentTable, *, whole_classes: bool = False) -> Total:
+        if whole_classes and self._as_anova:
+            return Anova(like.table.shape[2])
+        return MomentTable(np.zeros((self.grouping.classes, *like.table.shape[1:])))
+
+    def compared(self, part: MomentTable) -> MomentTable:
+        own = part.table[: self.grouping.comparisons]
+        others = np.zeros_like(own)
+        if self.grouping.against_last:
+            others[:] = part.table[-1]
+        else:
+            kernels.pool_the_rest(part.table, others)
+        return MomentTable(np.stack([np.hstack(list(table)) for table in (others, own)]))
 
 
 def block_moments(block: Block, members: Members, target: Array | None = None) -> Array:

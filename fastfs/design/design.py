@@ -1,21 +1,119 @@
-"""Building the linear model for covariates and pairs, and refusing one that cannot be fitted."""
+"""`Design`: the target, and the linear model under which every feature is tested."""
 
 from collections.abc import Mapping
-from typing import Any
+from dataclasses import dataclass, field, replace
+from enum import Flag, auto
+from typing import Any, Self
 
 import numpy as np
 
 from fastfs.data.blocks import frozen
 from fastfs.data.dataset import Dataset
 from fastfs.data.labels import Categories, as_numbers, is_pandas, per_sample
-from fastfs.engine.request import Design
+from fastfs.design.target import Target, resolve_target
+from fastfs.engine.grouping import Grouping
 from fastfs.errors import InputError, listing
-from fastfs.ranking.target import Target
 from fastfs.types import Array
 from fastfs_kernels.regression import ALIASED
 
 #: Each feature's fit takes time in proportion to this, and to its square if values are missing.
 _MOST_TERMS = 2000
+
+
+class Tests(Flag):
+    """What a design asks of a score: one kind of comparison, and what it is adjusted for."""
+
+    TWO = auto()
+    MANY = auto()
+    CONTINUOUS = auto()
+    SURVIVAL = auto()
+    #: One contrast or column of a formula, or several jointly.
+    COEFFICIENT = auto()
+    COEFFICIENTS = auto()
+    #: No label at all.
+    NOTHING = auto()
+    #: Covariates or pairs.
+    COVARIATES = auto()
+    WEIGHTS = auto()
+
+    CLASSES = TWO | MANY
+    HYPOTHESES = COEFFICIENT | COEFFICIENTS
+
+
+@dataclass(frozen=True)
+class DesignArguments:
+    """The arguments of `rank` that make a design, as they were given."""
+
+    y: Any = None
+    positive: Any = None
+    reference: Any = None
+    target: str = "auto"
+    covariates: Any = None
+    pairs: Any = None
+
+    @property
+    def annotations(self) -> list[Any]:
+        """What may name a column of the data, for `opened`."""
+        return [self.y, self.pairs, *annotation_names(self.covariates)]
+
+
+@dataclass(frozen=True)
+class LinearModel:
+    #: `[term, observation]`. The last `tested` terms stand for the label.
+    terms: Array
+    tested: int
+    #: The matrix row of each observation.
+    rows: Array
+    #: With pairs, the row that is subtracted from each of `rows`.
+    partners: Array | None
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    target: Target
+    #: The target by row of the dataset's matrix.
+    grouping: Grouping
+    #: None where the classes' moments are all that is needed.
+    model: LinearModel | None = None
+    #: What it was made from, for the record.
+    options: dict[str, str] = field(default_factory=dict)
+    #: For pairs in two groups: `[positive or reference, pair]` of the dataset's samples.
+    partners: Array | None = None
+
+    @classmethod
+    def of(cls, dataset: Dataset, target: Target, **fields: Any) -> Self:
+        return cls(target, Grouping(dataset.spread_codes(target.codes), target.levels), **fields)
+
+    def with_swapped_pairs(self, dataset: Dataset, swapped: Array) -> Self:
+        """The design in which the partners of some pairs have traded their labels."""
+        assert self.model is not None and self.model.partners is not None
+        both = np.array([self.model.rows, self.model.partners])
+        rows, partners = np.where(swapped, both[::-1], both)
+        return replace(self, model=replace(self.model, rows=rows, partners=partners))
+
+    @property
+    def kind(self) -> Tests:
+        return {0: Tests.CONTINUOUS, 2: Tests.TWO}.get(len(self.target.groups), Tests.MANY)
+
+    @property
+    def tests(self) -> Tests:
+        return self.kind if self.model is None else self.kind | Tests.COVARIATES
+
+
+def build_design(
+    dataset: Dataset, given: DesignArguments, *, correlating: bool = False, signed: bool = True
+) -> Design:
+    """`correlating` says that a correlation was asked for; `signed`, that direction matters."""
+    target = resolve_target(
+        dataset,
+        given.y,
+        kind=given.target,
+        positive=given.positive,
+        reference=given.reference,
+        correlating=correlating,
+        signed=signed,
+    )
+    return _adjusted(dataset, target, given.covariates, given.pairs)
 
 
 def annotation_names(covariates: Any) -> list[str]:
@@ -27,16 +125,13 @@ def annotation_names(covariates: Any) -> list[str]:
     return []
 
 
-def settle_design(
-    dataset: Dataset, target: Target, covariates: Any, pairs: Any
-) -> tuple[Target, Design | None]:
-    """The target without the samples that the design lacks, and the design if there is one."""
+def _adjusted(dataset: Dataset, target: Target, covariates: Any, pairs: Any) -> Design:
     columns = {
         name: _numbers_or_categories(per_sample(values, dataset, f"covariate {name!r}"), name)
         for name, values in _named_covariates(covariates, dataset).items()
     }
     if not columns and pairs is None:
-        return target, None
+        return Design.of(dataset, target)
     for column in columns.values():
         lacking = column.codes < 0 if isinstance(column, Categories) else np.isnan(column)
         target = target.without(lacking, "that lack a covariate")
@@ -65,8 +160,10 @@ def settle_design(
     _check_estimable(terms, label, target.name)
     in_matrix = np.arange(dataset.shape[0]) if dataset.rows is None else dataset.rows
     matrix = frozen(np.concatenate([*terms.values(), label]))
+    both = None if partners is None else np.array([rows, partners])
     partners = None if partners is None else in_matrix[partners]
-    return target, Design(matrix, len(label), in_matrix[rows], partners, options)
+    model = LinearModel(matrix, len(label), in_matrix[rows], partners)
+    return Design.of(dataset, target, model=model, options=options, partners=both)
 
 
 def _named_covariates(covariates: Any, dataset: Dataset) -> dict[str, Any]:

@@ -5,14 +5,20 @@ They are, with features on the last axis: `counts` and `rank_sums` per class, `r
 doubled and centred, so a positive group's rank sum is 2 U - n0 n1.
 """
 
+from dataclasses import dataclass, replace
+from enum import Flag, auto
+from functools import cached_property
 from itertools import pairwise
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
 from fastfs.data.blocks import frozen, is_sparse
+from fastfs.data.matrix import Matrix
+from fastfs.engine.grouping import Members
 from fastfs.engine.layout import exact_floats, flat
-from fastfs.engine.request import Need, Request
+from fastfs.engine.plan import Cost
+from fastfs.engine.summary import Summary
 from fastfs.types import Array, Block, Columns
 
 if TYPE_CHECKING:
@@ -24,10 +30,78 @@ _NO_TERMS = (np.empty(0, np.int64), 0.0)
 _SORTED_CELLS = 1 << 18
 
 
-def block_order(block: Block, request: Request) -> Columns:
+class Need(Flag):
+    """What can be had from sorted columns."""
+
+    RANKS = auto()
+    INFORMATION = auto()
+    STUMP = auto()
+    BALANCED_STUMP = auto()
+    AUC_VARIANCE = auto()
+
+
+@dataclass
+class OrderTable:
+    """With two groups, class 1 is the positive one."""
+
+    fields: Columns
+
+    def __getitem__(self, name: str) -> Array:
+        return self.fields[name]
+
+    @cached_property
+    def n(self) -> Array:
+        return np.asarray(self["counts"].sum(axis=0))
+
+    @property
+    def effect(self) -> Array:
+        """Pairs in which the positive sample is higher, less those in which it is lower."""
+        return np.asarray(self["rank_sums"][1])
+
+
+@dataclass(frozen=True, eq=False)
+class Order(Summary[OrderTable]):
+    needs: Need = Need.RANKS
+    #: 0 chooses by the number of values.
+    bins: int = 0
+    by_width: bool = False
+
+    @property
+    def entropy_terms(self) -> tuple[Array, float]:
+        from fastfs_kernels.binning import entropy_terms
+
+        return entropy_terms(int(self.grouping.totals.sum()))
+
+    def joined(self, other: Self) -> Self:
+        return replace(self, needs=self.needs | other.needs)
+
+    def cost(self, matrix: Matrix) -> Cost:
+        return Cost(48, 24 * self.grouping.classes)
+
+    def of_block(self, block: Block, members: Members) -> OrderTable:
+        summarise = _compared_order if self.grouping.comparisons else block_order
+        return OrderTable(summarise(block, self))
+
+
+def _compared_order(block: Block, request: Order) -> Columns:
+    grouping = request.grouping
+    if request.needs == Need.RANKS and not grouping.against_last:  # All have the same ranks.
+        order = block_order(block, request)
+        sums = {name: grouping.compared_sums(order[name]) for name in ("counts", "rank_sums")}
+        return {**sums, "rank_squares": np.tile(order["rank_squares"], grouping.comparisons)}
+    parts = [
+        block_order(block, replace(request, grouping=grouping.comparison(label)))
+        for label in range(grouping.comparisons)
+    ]
+    return {name: np.concatenate([part[name] for part in parts], axis=-1) for name in parts[0]}
+
+
+def block_order(block: Block, request: Order) -> Columns:
     """The order summaries of a dense or CSC block that has all rows of the matrix."""
     if is_sparse(block):
-        runs = _runs(exact_floats(block.data), block.indices, block.indptr, request.codes, request)
+        runs = _runs(
+            exact_floats(block.data), block.indices, block.indptr, request.grouping.codes, request
+        )
         return _from_runs(runs, request)
     block = exact_floats(block)
     if not _suits_strips(block, request):
@@ -41,32 +115,32 @@ def block_order(block: Block, request: Request) -> Columns:
     return order
 
 
-def _suits_strips(block: Array, request: Request) -> bool:
+def _suits_strips(block: Array, request: Order) -> bool:
     binned = Need.INFORMATION in request.needs
     return (
         block.dtype.kind == "f"
         and block.shape[1] >= 8
-        and request.levels is None
-        and not request.needs & Need.ORDER & ~(Need.RANKS | Need.INFORMATION)
+        and request.grouping.levels is None
+        and not request.needs & ~(Need.RANKS | Need.INFORMATION)
         and not (binned and request.by_width)
-        and request.classes * (request.bins or 32 if binned else 1) <= _STRIP_TABLE
+        and request.grouping.classes * (request.bins or 32 if binned else 1) <= _STRIP_TABLE
     )
 
 
-def _by_strips(block: Array, request: Request) -> tuple[Columns, Array]:
+def _by_strips(block: Array, request: Order) -> tuple[Columns, Array]:
     from fastfs_kernels.strips import summarise_strips
 
     values, down, across = flat(block)
     width, binned = block.shape[1], Need.INFORMATION in request.needs
     order: Columns = {
-        "counts": np.empty((request.classes, width), np.int32),
-        "rank_sums": np.empty((request.classes, width)),
+        "counts": np.empty((request.grouping.classes, width), np.int32),
+        "rank_sums": np.empty((request.grouping.classes, width)),
         "rank_squares": np.empty(width),
         "information": np.empty(width * binned),
     }
-    rows = np.flatnonzero(request.codes >= 0)
+    rows = np.flatnonzero(request.grouping.codes >= 0)
     terms, unit = request.entropy_terms if binned else _NO_TERMS
-    labels, totals = request.codes[rows], request.totals
+    labels, totals = request.grouping.codes[rows], request.grouping.totals
     again = summarise_strips(
         values, rows * down, across, labels, totals, request.bins, terms, unit, *order.values()
     )
@@ -75,10 +149,10 @@ def _by_strips(block: Array, request: Request) -> tuple[Columns, Array]:
     return order, again
 
 
-def _dense_by_runs(block: Array, request: Request) -> Columns:
+def _dense_by_runs(block: Array, request: Order) -> Columns:
     """Treat dense columns as sparse ones that store every value, a cacheful at a time."""
-    kept = np.flatnonzero(request.codes >= 0)
-    codes, height = frozen(request.codes[kept]), len(kept)
+    kept = np.flatnonzero(request.grouping.codes >= 0)
+    codes, height = frozen(request.grouping.codes[kept]), len(kept)
     step = max(1, min(_SORTED_CELLS // height, block.shape[1]))
     rows = np.tile(np.arange(height, dtype=np.int32), step)
     parts = []
@@ -90,7 +164,7 @@ def _dense_by_runs(block: Array, request: Request) -> Columns:
     return {name: np.concatenate([part[name] for part in parts], axis=-1) for name in parts[0]}
 
 
-def _runs(values: Array, rows: Array, offsets: Array, codes: Array, request: Request) -> "Runs":
+def _runs(values: Array, rows: Array, offsets: Array, codes: Array, request: Order) -> "Runs":
     from fastfs_kernels.runs import Runs, find_runs
     from fastfs_kernels.sort_keys import key_room, make_keys
 
@@ -117,21 +191,23 @@ def _runs(values: Array, rows: Array, offsets: Array, codes: Array, request: Req
         labels=np.empty(stored + 1, np.int32),
         run_of=np.empty(stored, np.int32),
     )
-    find_runs(values, rows, offsets, codes, slots, room, keys, int(request.totals.sum()), runs)
+    find_runs(
+        values, rows, offsets, codes, slots, room, keys, int(request.grouping.totals.sum()), runs
+    )
     return runs
 
 
-def _from_runs(runs: "Runs", request: Request) -> Columns:
+def _from_runs(runs: "Runs", request: Order) -> Columns:
     from fastfs_kernels import run_scores
 
-    width, needs, totals = len(runs.zero_run), request.needs, request.totals
+    width, needs, totals = len(runs.zero_run), request.needs, request.grouping.totals
     order: Columns = {}
 
     def output(name: str, *shape: int, dtype: type = np.float64) -> Array:
         order[name] = np.empty((*shape, width), dtype)
         return order[name]
 
-    if request.levels is None and (needs & Need.ORDER != Need.INFORMATION or len(totals) == 2):
+    if request.grouping.levels is None and (needs != Need.INFORMATION or len(totals) == 2):
         counts = output("counts", len(totals), dtype=np.int32)
         sums = output("rank_sums", len(totals))
         run_scores.rank_sums(runs, totals, counts, sums, output("rank_squares"))
@@ -141,7 +217,7 @@ def _from_runs(runs: "Runs", request: Request) -> Columns:
         if Need.RANKS in needs:
             run_scores.rank_correlations(runs, totals, output("rank_correlation"))
     if Need.INFORMATION in needs:
-        levels = frozen(np.empty(0) if request.levels is None else request.levels)
+        levels = frozen(np.empty(0) if request.grouping.levels is None else request.grouping.levels)
         binning = (request.bins, request.by_width, *request.entropy_terms)
         run_scores.mutual_information(runs, totals, levels, *binning, output("information"))
     if Need.STUMP in needs:

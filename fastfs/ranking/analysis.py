@@ -1,0 +1,127 @@
+"""`Analysis`: the set-up that `rank`, `markers`, the permutations and the selectors share."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from fastfs.data.dataset import Dataset
+from fastfs.design.design import Design, DesignArguments, build_design
+from fastfs.engine.resources import Resources
+from fastfs.engine.summarise import summarise
+from fastfs.engine.summary import Parts, Summary
+from fastfs.ranking.choice import Choice, split_column
+from fastfs.ranking.diagnostics import Diagnostics
+from fastfs.ranking.result import Ranking
+from fastfs.scores.statistic import Settings, Statistic
+from fastfs.summaries.presence import Presence
+from fastfs.types import Columns
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """Some scores under one design. `run` does it all; `scan` and `ranking` are its two halves."""
+
+    dataset: Dataset
+    design: Design
+    choice: Choice
+    settings: Settings
+    resources: Resources
+    #: Further columns, which are no scores of the result.
+    extras: tuple[Statistic, ...] = ()
+    #: Whether to add `_direction`: 1 or -1 as the ordering score finds the positive group higher.
+    directed: bool = False
+
+    @classmethod
+    def of(
+        cls,
+        dataset: Dataset,
+        design: Design | DesignArguments,
+        choice: Choice,
+        settings: Settings,
+        resources: Resources,
+    ) -> Self:
+        """Build the design, unless it is given, and check the scores against it."""
+        if isinstance(design, DesignArguments):
+            design = build_design(
+                dataset, design, correlating=choice.correlating, signed=choice.signed
+            )
+        return cls(dataset, design, choice.resolved(design, settings), settings, resources)
+
+    @property
+    def statistics(self) -> dict[str, Statistic]:
+        return self.choice.listed
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """The settings that bear on these scores."""
+        used = ["min_nonzero", *(name for each in self.statistics.values() for name in each.uses)]
+        return {name: getattr(self.settings, name) for name in used} | self.design.options
+
+    def run(self) -> Ranking:
+        """Scan, finish the columns, and warn of what is doubtful."""
+        ranking, diagnostics = self.ranking(self.scan()), Diagnostics(self.dataset)
+        diagnostics.inspect(ranking)
+        ranking.notes += diagnostics.issue()
+        return ranking
+
+    def under(self, design: Design) -> Self:
+        """The same scores under another design of the same kind."""
+        return replace(self, design=design)
+
+    def scan(self) -> Columns:
+        """Read the data once, and give each score's unfinished columns."""
+        statistics = [*self.statistics.values(), *self.extras]
+        summaries: list[Summary[Any]] = [each.summary(self.design) for each in statistics]
+        keys = [summary.key for summary in summaries]
+        ordering = list(self.statistics).index(split_column(self.choice.by, self.statistics)[0])
+        direction = keys[ordering] if self.directed else None
+        if self.settings.min_nonzero:
+            summaries.append(Presence(self.design.grouping))
+        reduce = _Columns(statistics, keys, direction, self.settings.min_nonzero)
+        return summarise(self.dataset.matrix, summaries, reduce, self.resources)
+
+    def ranking(self, columns: Columns) -> Ranking:
+        """Complete, in place, the scores that depend on all features, and wrap them up."""
+        with np.errstate(all="ignore"):
+            notes = [note for each in self.statistics.values() for note in each.finish(columns)]
+        return Ranking(
+            columns,
+            statistics=self.statistics,
+            by=self.choice.by,
+            target=self.design.target,
+            names=self.dataset.given_feature_names,
+            options=self.options,
+            notes=list(dict.fromkeys(notes)),
+            threads=self.resources.threads,
+        )
+
+
+@dataclass(frozen=True)
+class _Columns:
+    """From the parts of some features to their columns. It travels to Dask's workers."""
+
+    statistics: Sequence[Statistic]
+    #: The key of each statistic's summary, and of the one that gives the direction.
+    keys: Sequence[Hashable]
+    direction: Hashable | None
+    min_nonzero: int
+
+    def __call__(self, parts: Parts) -> Columns:
+        columns: Columns = {}
+        for statistic, key in zip(self.statistics, self.keys, strict=True):
+            columns.update(statistic.columns(parts[key]))
+        if self.direction is not None:
+            lower = parts[self.direction].effect < 0
+            columns["_direction"] = np.where(lower, np.int8(-1), np.int8(1))
+        if self.min_nonzero:
+            rare = parts[Presence].doc_freq < self.min_nonzero
+            for name, values in columns.items():
+                if name != "doc_freq":
+                    blank = np.nan if values.dtype.kind == "f" else values.dtype.type(0)
+                    columns[name] = np.where(rare, blank, values)
+        # A paired fit uses fewer values than there are, so its count is the one to show.
+        used = [parts[key] for key in self.keys]
+        columns["n"] = next((p for p in used if hasattr(p, "fit")), used[0]).n.astype(np.int64)
+        return columns

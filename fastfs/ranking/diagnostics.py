@@ -1,0 +1,67 @@
+"""Warnings about finished rankings: one for each kind of awkward feature, with a count."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+
+import numpy as np
+
+from fastfs.data.dataset import Dataset
+from fastfs.errors import counted, warn
+from fastfs.ranking.result import Ranking
+from fastfs.stats.multiple import count_discoveries
+from fastfs.types import Array
+
+_SIGNIFICANT = 0.05
+
+
+class Diagnostics:
+    """Gathers what the statistics find doubtful in one or more rankings of a dataset."""
+
+    def __init__(self, dataset: Dataset, *, approximate: bool = True) -> None:
+        """`approximate` says whether the user relies on the scores' own p-values."""
+        self._dataset, self._approximate = dataset, approximate
+        self._flawed: dict[str, Array] = {}
+        #: By remedy and score: unreliable p-values below 0.05, and those whose q is too.
+        self._unreliable: dict[str, dict[str, Counter[str]]] = defaultdict(dict)
+        self._has_p = False
+
+    def inspect(self, ranking: Ranking) -> None:
+        """Look at a ranking, and drop the columns that it had only for this."""
+        columns = ranking.values
+        for name, statistic in ranking.statistics.items():
+            self._has_p |= statistic.has_p
+            for message, where in statistic.flaws(columns).items():
+                self._flawed[message] = np.logical_or(where, self._flawed.get(message, False))
+            unreliable = statistic.unreliable(columns) if self._approximate else None
+            if unreliable is not None and unreliable.any():
+                p = ranking[f"{name}_p"]
+                if len(doubtful := p[unreliable & (p < _SIGNIFICANT)]):
+                    counts = self._unreliable[statistic.remedy].setdefault(name, Counter())
+                    counts.update(p=len(doubtful), q=count_discoveries(doubtful, p, _SIGNIFICANT))
+        for name in [name for name in columns if name.startswith("_check")]:
+            del columns[name]
+
+    def issue(self) -> list[str]:
+        """Warn, and return the messages."""
+        messages = list(self._messages())
+        for message in messages:
+            warn(message)
+        return messages
+
+    def _messages(self) -> Iterator[str]:
+        for message, where in self._flawed.items():
+            if where.any():
+                first = self._dataset.feature_names[where.argmax()]
+                yield message.format(count=counted(int(where.sum()), "feature"), first=first)
+        for remedy, scores in self._unreliable.items():
+            counts = " and ".join(
+                f"{name} gives {counted(count['p'], 'feature')} p < 0.05 ({count['q']:,} with "
+                "q < 0.05)"
+                for name, count in scores.items()
+            )
+            yield (
+                f"{counts} by an approximation that fails for so rare a feature or so few "
+                f"samples. {remedy}"
+            )
+        if self._has_p:
+            yield from self._dataset.cautions

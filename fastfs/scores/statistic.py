@@ -1,0 +1,99 @@
+"""`Statistic`: all that is particular to one score."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fastfs.design.design import Design, Tests
+from fastfs.engine.summary import Summary
+from fastfs.errors import InputError, unknown, whole_number
+from fastfs.stats.tails import Tail
+from fastfs.types import Array, Columns
+
+_BINNINGS = ("quantile", "width")
+_MOST_BINS = 1_000_000
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The options that decide the numbers."""
+
+    min_nonzero: int = 0
+    bins: int | str = "auto"
+    binning: str = "quantile"
+    trend: bool = False
+
+    def __post_init__(self) -> None:
+        whole_number("min_nonzero", self.min_nonzero)
+        if self.bins != "auto" and whole_number('bins, unless "auto",', self.bins, 2) > _MOST_BINS:
+            raise InputError(f"bins can be at most {_MOST_BINS:,}, not {self.bins:,}.")
+        if self.binning not in _BINNINGS:
+            raise unknown("binning", self.binning, _BINNINGS)
+
+
+class Statistic(ABC):
+    """A score: the summary that it needs, its columns, its p-value, and when it misleads.
+
+    Columns whose names start with "_" are not shown, and those with "_check" serve the
+    diagnostics alone.
+    """
+
+    name: str
+    #: What it is, in a few words, for help and for the axes of plots.
+    title: str
+    #: The designs that it can test.
+    tests: Tests
+    #: Whether it is positive where the positive group is higher, and ordered by its size.
+    signed = False
+    #: Whether it is an error rate, so that the lowest is best.
+    lowest_first = False
+    #: The column that is its effect size, and that column's value where there is no effect.
+    effect: tuple[str, float] | None = None
+    #: Whether it depends on the values' scale, as means do, and ranks or presence do not.
+    needs_scale = False
+    #: Whether it asks only which values are zero.
+    presence_only = False
+    #: Whether `finish` makes a feature's score depend on the others.
+    pools_features = False
+    #: The fields of `Settings` that bear on it.
+    uses: tuple[str, ...] = ()
+    #: What to do where its p-value is `unreliable`.
+    remedy = ""
+
+    def __init__(self, settings: Settings = Settings()) -> None:
+        self.settings = settings
+
+    @abstractmethod
+    def summary(self, design: Design) -> Summary[Any]:
+        """What the scan must gather. Its parts have `n`, and for two groups a signed `effect`."""
+
+    @abstractmethod
+    def columns(self, part: Any) -> Columns:
+        """The columns of some features, from the summary's part. It runs on any thread."""
+
+    def finish(self, columns: Columns) -> list[str]:
+        """Complete, in place, what depends on all features. Return notes on what was found."""
+        return []
+
+    def strength(self, columns: Columns) -> Array:
+        """The score turned so that higher is better."""
+        values = columns[self.name]
+        return 1 - values if self.lowest_first else np.abs(values) if self.signed else values
+
+    def tail(self, columns: Columns) -> Tail:
+        """Where the columns lie in the null distribution. A score without p-values leaves it."""
+        raise NotImplementedError
+
+    @property
+    def has_p(self) -> bool:
+        return type(self).tail is not Statistic.tail
+
+    def flaws(self, columns: Columns) -> dict[str, Array]:
+        """Warnings, with `{count}` and `{first}` to fill in, and the features that each is for."""
+        return {}
+
+    def unreliable(self, columns: Columns) -> Array | None:
+        """The features for which the approximation behind the p-value fails."""
+        return None

@@ -1,0 +1,88 @@
+"""Each feature's linear model: what t, F, r and the moderated tests are made from."""
+
+from abc import ABC, abstractmethod
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastfs.data.blocks import frozen
+from fastfs.types import Array
+from fastfs_kernels import fits
+from fastfs_kernels.moments import TARGET_FIELDS
+
+
+class Fit(NamedTuple):
+    """The fields of `fastfs_kernels.fits`, and each feature's flaw."""
+
+    n: Array
+    average: Array
+    effect: Array
+    leverage: Array
+    explained: Array
+    explained_df: Array
+    residual: Array
+    residual_df: Array
+    flaws: Array
+
+
+class Fitted(ABC):
+    """A part from which each feature's fit follows."""
+
+    @property
+    @abstractmethod
+    def fit(self) -> Fit: ...
+
+    @property
+    def n(self) -> Array:
+        return self.fit.n
+
+    @property
+    def effect(self) -> Array:
+        return self.fit.effect
+
+
+class GivenFit(Fitted):
+    def __init__(self, fit: Fit) -> None:
+        self._fit = fit
+
+    @property
+    def fit(self) -> Fit:
+        return self._fit
+
+
+class Anova:
+    """A one-way analysis of variance that takes its classes as they come. It has no one effect."""
+
+    def __init__(self, width: int) -> None:
+        self._sums = np.zeros((7, width))
+
+    def add(self, part: Any, labels: Array) -> None:
+        self.add_classes(part.table)
+
+    def add_classes(self, table: Array) -> None:
+        fits.add_classes(frozen(table), self._sums)
+
+    def of_features(self, run: slice) -> GivenFit:
+        n, shift, mean, _, between, groups, within = self._sums[:, run]
+        none = np.full(len(n), np.nan)
+        fields = [n, shift + mean, none, none, between, groups - 1, within, n - groups]
+        return GivenFit(screened(np.array(fields)))
+
+
+def fit_moments(table: Array) -> Fit:
+    if len(table) > 2:
+        anova = Anova(table.shape[2])
+        anova.add_classes(table)
+        return anova.of_features(slice(None)).fit
+    fields = np.empty((fits.FIT_FIELDS, table.shape[2]))
+    if table.shape[1] == TARGET_FIELDS:
+        fits.fit_line(frozen(table[0]), fields)
+    else:
+        fits.fit_two_groups(frozen(table), fields)
+    return screened(fields)
+
+
+def screened(fields: Array) -> Fit:
+    flaws = np.empty(fields.shape[1], np.int8)
+    fits.screen_fits(fields, flaws)
+    return Fit._make((*fields, flaws))

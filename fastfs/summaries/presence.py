@@ -1,0 +1,90 @@
+"""How many values a block has in each class, and how many of them are not zero."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from fastfs.data.blocks import is_sparse
+from fastfs.data.matrix import Matrix
+from fastfs.engine.grouping import Members
+from fastfs.engine.layout import row_major, row_major_bytes, sparse_arrays
+from fastfs.engine.plan import Cost
+from fastfs.engine.summary import MergeableSummary
+from fastfs.types import Array, Block
+
+
+@dataclass
+class PresenceTable:
+    """Both arrays are `[class, feature]`. With two groups, class 1 is the positive one."""
+
+    counts: Array
+    nonzero: Array
+
+    @cached_property
+    def n(self) -> Array:
+        return np.asarray(self.counts.sum(axis=0))
+
+    @property
+    def doc_freq(self) -> Array:
+        return np.asarray(self.nonzero.sum(axis=0, dtype=np.int64))
+
+    @property
+    def rates(self) -> Array:
+        return np.asarray(self.nonzero / self.counts)
+
+    @property
+    def effect(self) -> Array:
+        return np.asarray(np.diff(self.rates, axis=0)[0])
+
+    def add(self, part: "PresenceTable", labels: Array) -> None:
+        first, last = labels[[0, -1]]
+        rows = slice(first, last + 1) if last - first < len(labels) else labels
+        self.counts[rows] += part.counts
+        self.nonzero[rows] += part.nonzero
+
+    def of_features(self, run: slice) -> Self:
+        return type(self)(self.counts[:, run], self.nonzero[:, run])
+
+
+class Presence(MergeableSummary[PresenceTable]):
+    """Each class's values, and non-zero values."""
+
+    def cost(self, matrix: Matrix) -> Cost:
+        return Cost(row_major_bytes(matrix), 16 * self.grouping.classes)
+
+    def classwise_bytes(self) -> tuple[float, float]:
+        return 16 + 8 * self.grouping.classes, 32
+
+    def of_block(self, block: Block, members: Members) -> PresenceTable:
+        return PresenceTable(*block_presence(block, members))
+
+    def total(self, like: PresenceTable, *, whole_classes: bool = False) -> PresenceTable:
+        shape = (self.grouping.classes, like.counts.shape[1])
+        return PresenceTable(np.zeros(shape, np.int32), np.zeros(shape, np.int32))
+
+    def compared(self, part: PresenceTable) -> PresenceTable:
+        return PresenceTable(*map(self.grouping.compared_sums, (part.counts, part.nonzero)))
+
+
+def block_presence(block: Block, members: Members) -> tuple[Array, Array]:
+    """The counts and the non-zero counts, each `[class, feature]`."""
+    from fastfs_kernels.presence import csc_presence, csr_presence, dense_presence
+
+    classes = len(members.labels)
+    if is_sparse(block):
+        tallies = np.zeros((2, classes, block.shape[1]), np.int32)
+        if block.format == "csr":
+            csr_presence(*sparse_arrays(block), members.rows, members.bounds, *tallies)
+        else:
+            csc_presence(*sparse_arrays(block), members.codes(block.shape[0]), *tallies)
+    else:
+        parts = []
+        for values, down, width in row_major(block):
+            parts.append(np.zeros((2, classes, width), np.int32))
+            dense_presence(values, members.rows * down, members.bounds, *parts[-1])
+        tallies = np.concatenate(parts, axis=2)
+    nonzero, missing = tallies
+    nonzero -= missing
+    return np.subtract(members.sizes.astype(np.int32)[:, None], missing, out=missing), nonzero
