@@ -80,7 +80,7 @@ def _warnings_as_notes() -> Iterator[None]:
 def _noting_compilation() -> Iterator[None]:
     from numba.core import event
 
-    class Listener(event.Listener):  # type: ignore[misc]
+    class Listener(event.Listener):
         def on_start(self, _: object) -> None:
             terminal.status("Compiling kernels for this machine. Later runs will start faster.")
 

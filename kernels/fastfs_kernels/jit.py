@@ -31,7 +31,7 @@ def _source_digest(path: Path) -> str:
     return hashlib.sha256(source + imported.encode()).hexdigest()
 
 
-class _SafeCache(FunctionCache):  # type: ignore[misc]
+class _SafeCache(FunctionCache):
     """Numba's cache, with a file of its own for each signature, processor and source version.
 
     The stock cache misses changes in other files, and its shared index can pair a signature

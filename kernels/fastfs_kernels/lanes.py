@@ -21,14 +21,14 @@ LANES = 8
 Lanes: TypeAlias = Any
 
 
-class _LanesType(types.Type):  # type: ignore[misc]
+class _LanesType(types.Type):
     def __init__(self, scalar: Any) -> None:
         self.scalar = scalar
         super().__init__(f"Lanes({scalar})")
 
 
 @register_model(_LanesType)
-class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
+class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, lanes: _LanesType) -> None:
         vector = ir.VectorType(manager.lookup(lanes.scalar).get_value_type(), LANES)
         super().__init__(manager, lanes, vector)
