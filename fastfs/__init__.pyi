@@ -7,7 +7,6 @@ from . import theory as theory
 from .conversion import convert as convert
 from .data.dataset import Dataset as Dataset
 from .data.opening import open as open
-from .data.text import open_text as open_text
 from .errors import FastfsWarning as FastfsWarning
 from .errors import InputError as InputError
 from .evaluation.evaluate import evaluate as evaluate
@@ -22,5 +21,6 @@ from .ranking.roc import roc_curve as roc_curve
 from .select.interactions import interactions as interactions
 from .select.relevance import relevance as relevance
 from .select.score_function import score_func as score_func
+from .text.opening import open_text as open_text
 
 __version__: str

@@ -52,7 +52,7 @@ LAYERS = [
     {"evaluation", "counts"},
     {"select", "prepare", "extract"},
     {"learners"},
-    {"estimators", "conversion", "theory"},
+    {"estimators", "conversion", "text", "theory"},
     {"ranking"},
     {"scores", "stats"},
     {"summaries"},

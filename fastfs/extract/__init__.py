@@ -2,5 +2,6 @@
 
 from fastfs.extract.supervised import LDA, MMC, OrthogonalCentroid
 from fastfs.extract.unsupervised import ICA, PCA
+from fastfs.extract.words import WordCounter
 
-__all__ = ["ICA", "LDA", "MMC", "PCA", "OrthogonalCentroid"]
+__all__ = ["ICA", "LDA", "MMC", "PCA", "OrthogonalCentroid", "WordCounter"]

@@ -55,7 +55,12 @@ def test_counts_equal_count_vectorizers(texts, ngrams, min_df, stop_words):
         ("x.csv", "Survey, 2024\n\n" + FRAME[["text", "label"]].to_csv(index=False, sep=";")),
         ("x.csv", FRAME.to_csv(index=False).replace("at the", "at,1,2\nthe")),
         ("x.jsonl", FRAME.to_json(orient="records", lines=True)),
+        ("x.json", FRAME.to_json(orient="records")),
+        ("x.txt", FRAME.to_json(orient="records", indent=1)),
         ("x.parquet", FRAME.to_parquet()),
+        ("x.csv", FRAME.to_csv(index=False, header=False)),
+        ("x.csv", FRAME[["text", "label"]].to_csv(index=False, header=False, sep=";")),
+        ("x.txt", "".join(f"{text}\t{label}\n" for label, text in FRAME.to_numpy())),
     ],
     ids=lambda value: "" if len(value) > 10 else value,
 )
@@ -86,6 +91,78 @@ def test_columns_can_be_named(saved):
     data = fastfs.open_text(path, text_column="v2", label_column="v1")
     assert_counts(data, TEXTS)
     assert (data.label, list(data.samples.columns)) == ("v1", ["v1", "v3"])
+
+
+@pytest.mark.parametrize(
+    ("content", "options"),
+    [
+        (FRAME.to_csv(index=False, header=False, sep=";", quotechar="'"), {"quotechar": "'"}),
+        (FRAME.to_csv(index=False, sep="^"), {"sep": "^"}),
+        (LINES.replace("\t", ";"), {"sep": ";", "format": "labelled"}),
+        ("From\t2024\n" + LINES, {"skiprows": 1}),
+        ('"A title\n' + FRAME.to_csv(index=False) + "end", {"skiprows": [0, 6], "sep": ","}),
+        ("Text\n\n" + FRAME.to_csv(index=False), {"header": 1, "sep": ","}),
+        (FRAME.to_csv(header=False), {"header": None, "text_column": 2, "label_column": 1}),
+        (FRAME.to_csv(header=False), {"header": None, "label_column": 1}),
+    ],
+    ids=lambda value: str(value) if isinstance(value, dict) else "",
+)
+def test_the_layout_can_be_given(saved, content, options):
+    data = fastfs.open_text(saved(content, "x.txt"), **options)
+    assert_counts(data, TEXTS)
+    assert list(data.annotation(data.label)) == LABELS
+
+
+@pytest.mark.parametrize("title", ["My corpus\n\n", "My corpus\t\n"])
+def test_a_title_is_left_out_with_a_note(saved, title):
+    with pytest.warns(FastfsWarning, match="1 line above.*My corpus") as caught:
+        data = fastfs.open_text(saved(title + LINES, "x.txt"))
+    assert_counts(data, TEXTS)
+    assert data.notes == (str(caught[0].message),)
+
+
+def test_documents_are_not_taken_for_titles_or_headers(saved):
+    assert_counts(fastfs.open_text(saved("a\t\n" + LINES, "x.txt")), ["", *TEXTS])
+    content = "b,send me a text\n" + FRAME.to_csv(index=False, header=False)
+    assert_counts(fastfs.open_text(saved(content)), ["send me a text", *TEXTS])
+
+
+def test_the_decimal_mark_of_annotations(saved):
+    path = saved("text;weight\none two;1,250\nthree;2,500\n")
+    assert list(fastfs.open_text(path, decimal=",").samples["weight"]) == [1.25, 2.5]
+    path = saved("text;weight\none two;1.250\nthree;2.500\n")
+    assert list(fastfs.open_text(path, decimal=".").samples["weight"]) == [1.25, 2.5]
+
+
+TOPICS = [["grain", "wheat"], ["crude"], [], ["wheat"]]
+TAGGED = pd.DataFrame({"id": list("wxyz"), "topics": TOPICS, "text": TEXTS})
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "label_sep"),
+    [
+        ("x.jsonl", TAGGED.to_json(orient="records", lines=True), None),
+        ("x.parquet", TAGGED.to_parquet(), None),
+        ("x.csv", TAGGED.to_csv(index=False), None),
+        ("x.csv", TAGGED.assign(topics=list(map(np.array, TOPICS))).to_csv(index=False), None),
+        ("x.csv", TAGGED.assign(topics=list(map(" | ".join, TOPICS))).to_csv(index=False), "|"),
+    ],
+    ids=["json", "parquet", "lists", "arrays", "joined"],
+)
+def test_several_labels_are_lists(saved, name, content, label_sep):
+    data = fastfs.open_text(saved(content, name), label_sep=label_sep)
+    assert list(data.annotation(data.label)) == TOPICS
+
+
+def test_indicator_rows_are_not_the_labels_0_and_1(saved):
+    path = saved('[{"text": "one", "label": [1, 0, 1]}, {"text": "two", "label": [0, 1, 0]}]', "x")
+    with pytest.warns(FastfsWarning, match="positions"):
+        assert list(fastfs.open_text(path).samples["label"]) == [["0", "2"], ["1"]]
+
+
+def test_ranges_are_not_lists(saved):
+    data = fastfs.open_text(saved('text,label\none,"[0, 9]"\ntwo,"[10, 19]"\n'))
+    assert list(data.samples["label"]) == ["[0, 9]", "[10, 19]"]
 
 
 def test_words_keep_their_marks():
@@ -120,6 +197,10 @@ def test_documents_are_not_kept(saved):
         ("x.csv", "label,text\na,one, two\n", "Line 2.*3 cells"),
         ("x.jsonl", '{"text": "one"}\n{"text": 2}\n', "Line 2"),
         ("x.jsonl", '{"text": "one"}\n{"text\n', "Line 2"),
+        ("x.json", '[\n{"text": "one"},\n{"text"]', "Line 3"),
+        ("x.json", '{"train": [["one two", "a"]]}', "nests its data under 'train'"),
+        ("x.json", '[["one two", "a"]]', "Item 1"),
+        ("x.csv", "a;'one; two'\na;three\n", "quotechar"),
     ],
 )
 def test_bad_files(saved, name, content, message):
@@ -138,6 +219,10 @@ def test_bad_files(saved, name, content, message):
         (TEXTS, {"stop_words": "french"}, "stop_words"),
         (TEXTS, {"token_pattern": "("}, "token_pattern"),
         (3, {}, "int"),
+        (TEXTS, {"sep": "::"}, "one character"),
+        (TEXTS, {"skiprows": -1}, "skiprows"),
+        (TEXTS, {"header": True}, "header"),
+        (TEXTS, {"label_sep": ","}, "needs a label"),
     ],
 )
 def test_bad_arguments(source, options, message):

@@ -1,0 +1,174 @@
+"""`WordCounter`: the counting of `open_text` as a step of a scikit-learn pipeline."""
+
+import os
+from collections.abc import Callable, Collection, Iterator
+from typing import Any, Literal, Self
+
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils.validation import check_is_fitted
+
+from fastfs.engine.resources import Resources
+from fastfs.errors import InputError, warn
+from fastfs.text.corpora import strings
+from fastfs.text.counting import count_known_terms, count_terms
+from fastfs.text.opening import unspaced
+from fastfs.text.terms import numbering_for
+from fastfs.types import Array, Block
+
+
+class WordCounter(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
+    """Turn documents into sparse counts of words or n-grams, as `CountVectorizer` does.
+
+    In a pipeline the vocabulary, and any selection from it, is learnt inside each fold.
+
+    Parameters
+    ----------
+    ngrams : int or (int, int), default 1
+        Count runs of 1 to this many words, or give the shortest and the longest.
+    min_df : int or float, default 1
+        Leave out terms in fewer documents than this count or, for a float, this share.
+    stop_words : "english" or collection of str, optional
+        Words to leave out.
+    lowercase : bool, default True
+        Ignore letter case.
+    token_pattern : str, optional
+        A regular expression for a word, as for `fastfs.open_text`.
+    tokenizer : callable, optional
+        Takes a document and returns its words, in place of `token_pattern`.
+    threads : int, optional
+        By default one for each core.
+    memory : str or int, default "1GB"
+        The budget for working memory. The vocabulary and the returned matrix are held besides.
+    progress : bool, default False
+        Show a progress bar.
+
+    Attributes
+    ----------
+    terms_ : ndarray of str
+        The term of each column, sorted.
+    vocabulary_ : dict
+        The column of each term.
+
+    Examples
+    --------
+    >>> import fastfs
+    >>> counter = fastfs.extract.WordCounter().fit(["oil prices", "wheat prices"])
+    >>> counter.vocabulary_
+    {'oil': 0, 'prices': 1, 'wheat': 2}
+    >>> counter.transform(["Wheat, wheat and oil"]).toarray().tolist()
+    [[1, 0, 2]]
+    """
+
+    def __init__(
+        self,
+        ngrams: int | tuple[int, int] = 1,
+        *,
+        min_df: int | float = 1,
+        stop_words: Literal["english"] | Collection[str] | None = None,
+        lowercase: bool = True,
+        token_pattern: str | None = None,
+        tokenizer: Callable[[str], list[str]] | None = None,
+        threads: int | None = None,
+        memory: str | float = "1GB",
+        progress: bool = False,
+    ) -> None:
+        self.ngrams, self.min_df, self.stop_words = ngrams, min_df, stop_words
+        self.lowercase, self.token_pattern, self.tokenizer = lowercase, token_pattern, tokenizer
+        self.threads, self.memory, self.progress = threads, memory, progress
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.string, tags.input_tags.two_d_array = True, False
+        return tags
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn the vocabulary.
+
+        Parameters
+        ----------
+        X : iterable of str
+            The documents.
+        y : ignored
+            Taken for the sake of pipelines.
+
+        Returns
+        -------
+        WordCounter
+            This estimator.
+        """
+        self.fit_transform(X)
+        return self
+
+    def fit_transform(self, X: Any, y: Any = None) -> Block:
+        """Learn the vocabulary and count it, reading the documents once.
+
+        Parameters
+        ----------
+        X : iterable of str
+            The documents.
+        y : ignored
+            Taken for the sake of pipelines.
+
+        Returns
+        -------
+        scipy.sparse.csr_array
+            Documents × terms, in int32.
+        """
+        splitting = (self.token_pattern, self.tokenizer)
+        numbering = numbering_for(self.ngrams, self.stop_words, self.lowercase, *splitting)
+        resources, origin = Resources.of(self.threads, self.memory, self.progress), "the documents"
+        counts, terms = count_terms(_documents(X), numbering, self.min_df, resources, origin)
+        if splitting == (None, None) and (note := unspaced(terms, origin)):
+            warn(note)
+        numbering.restrict(terms)
+        self.terms_, self._numbering = terms, numbering
+        return counts.load()
+
+    def transform(self, X: Any) -> Block:
+        """Count the terms that `fit` found. Others are ignored.
+
+        Parameters
+        ----------
+        X : iterable of str
+            The documents.
+
+        Returns
+        -------
+        scipy.sparse.csr_array
+            Documents × terms, in int32.
+        """
+        check_is_fitted(self, "terms_")
+        resources = Resources.of(self.threads, self.memory, self.progress)
+        return count_known_terms(_documents(X), self._numbering, resources).load()
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        """The term of each column.
+
+        Parameters
+        ----------
+        input_features : ignored
+            Taken for the sake of pipelines.
+
+        Returns
+        -------
+        ndarray of str
+            A copy of `terms_`.
+        """
+        check_is_fitted(self, "terms_")
+        return self.terms_.copy()
+
+    @property
+    def vocabulary_(self) -> dict[str, int]:
+        """The column of each term."""
+        return {term: column for column, term in enumerate(self.terms_)}
+
+
+def _documents(X: Any) -> Iterator[str]:
+    if isinstance(X, str | os.PathLike):
+        raise InputError("Expected a list of documents, not one string. open_text reads files.")
+    if len(getattr(X, "shape", ())) > 1:  # A frame would yield its headings.
+        raise InputError(
+            f"Expected one column of documents, not a table of shape {X.shape}. Pass "
+            'frame["text"], or name the column as "text", not ["text"], in a ColumnTransformer.'
+        )
+    return strings(X)

@@ -1,0 +1,168 @@
+"""Turning documents into numbered terms: by kernels, or by a user's own tokenizer or pattern."""
+
+import re
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from functools import partial
+from itertools import count, repeat
+from typing import Any
+
+import numpy as np
+
+from fastfs.errors import InputError, whole_number
+from fastfs.text.vocabulary import Spans, Vocabulary
+from fastfs.text.words import Words, normalized, word_pattern
+from fastfs.types import Array
+
+Tokenizer = Callable[[str], list[str]]
+
+
+@dataclass
+class Batch:
+    """The terms of some documents, in the order of the text."""
+
+    #: -1 for a term that has no number.
+    numbers: Array
+    #: Where each document's terms end, after a leading 0.
+    ends: Array
+    #: The terms without a number, in a form that their `Numbering` knows.
+    unknown: Any
+
+
+class Numbering(ABC):
+    """Finds the terms of documents, and gives each distinct term a number."""
+
+    #: Whether `split` may run in several threads.
+    threaded: bool
+    #: Roughly how many terms a word starts.
+    terms_per_word: int
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def split(self, documents: list[str]) -> Batch: ...
+
+    @abstractmethod
+    def number_unknown(self, batch: Batch) -> None:
+        """Number the batch's new terms. Call it from one thread."""
+
+    @abstractmethod
+    def sorted(self, numbers: Array) -> tuple[Array, Array]:
+        """These numbers in the alphabetical order of their terms, and the terms."""
+
+    @abstractmethod
+    def restrict(self, terms: Array) -> None:
+        """Know only these terms, numbered by position."""
+
+
+def numbering_for(
+    ngrams: Any,
+    stop_words: str | Collection[str] | None,
+    lowercase: bool,
+    token_pattern: str | None,
+    tokenizer: Tokenizer | None,
+) -> Numbering:
+    """Check the options of `open_text` that say what a term is."""
+    paired = isinstance(ngrams, tuple | list) and len(ngrams) == 2
+    shortest, longest = ngrams if paired else (1, ngrams)
+    shortest = whole_number("ngrams", shortest, 1)
+    sizes = (shortest, whole_number("ngrams", longest, shortest))
+    if token_pattern or tokenizer is not None:
+        vectorizer = _vectorizer(sizes, stop_words, lowercase, token_pattern, tokenizer)
+        return _ByAnalyzer(vectorizer.build_analyzer(), sizes)
+    if stop_words is not None:
+        stop_words = _vectorizer(sizes, stop_words, lowercase, None, None).get_stop_words()
+    return _ByKernels(sizes, stop_words, bool(lowercase))
+
+
+def _vectorizer(
+    sizes: tuple[int, int], stop_words: Any, lowercase: bool, pattern: Any, tokenizer: Any
+) -> Any:
+    from sklearn.feature_extraction.text import CountVectorizer
+
+    if isinstance(stop_words, str) and stop_words != "english":
+        raise InputError(f'stop_words must be "english" or a list of words, not {stop_words!r}.')
+    try:
+        if stop_words is not None and not isinstance(stop_words, str):
+            stop_words = [normalized(word, lowercase) for word in stop_words]
+        vectorizer = CountVectorizer(
+            ngram_range=sizes,
+            stop_words=stop_words,
+            preprocessor=partial(normalized, lowercase=lowercase),
+            token_pattern=pattern or word_pattern(),
+            tokenizer=tokenizer,
+        )
+        vectorizer.build_analyzer()
+    except (re.error, ValueError, TypeError, AttributeError) as error:
+        raise InputError(f"Cannot use this token_pattern or stop_words: {error}.") from error
+    return vectorizer
+
+
+class _ByKernels(Numbering):
+    threaded = True
+
+    def __init__(
+        self, sizes: tuple[int, int], stop_words: Collection[str] | None, lowercase: bool
+    ) -> None:
+        self._sizes, self._lowercase = sizes, lowercase
+        self.terms_per_word = sizes[1] - sizes[0] + 1
+        self._stop_words = Vocabulary.of(stop_words) if stop_words else None
+        self._vocabulary = Vocabulary()
+
+    def __len__(self) -> int:
+        return self._vocabulary.count
+
+    def split(self, documents: list[str]) -> Batch:
+        words = Words(documents, self._lowercase)
+        if self._stop_words is not None:
+            words.keep(self._stop_words.find(words.ngrams(1, 1)[0]) < 0)
+        spans, ends = words.ngrams(*self._sizes)
+        numbers = self._vocabulary.find(spans)
+        unknown = np.flatnonzero(numbers < 0)
+        return Batch(numbers, ends, (unknown, Spans(spans.text, spans.places.take(unknown, 0))))
+
+    def number_unknown(self, batch: Batch) -> None:
+        places, spans = batch.unknown
+        if len(places):
+            batch.numbers[places] = self._vocabulary.add(spans)
+
+    def sorted(self, numbers: Array) -> tuple[Array, Array]:
+        return self._vocabulary.sorted(numbers)
+
+    def restrict(self, terms: Array) -> None:
+        self._vocabulary = Vocabulary.of(terms)
+
+
+class _ByAnalyzer(Numbering):
+    threaded = False
+
+    def __init__(self, analyzer: Tokenizer, sizes: tuple[int, int]) -> None:
+        self._analyzer = analyzer
+        self.terms_per_word = 8 * (sizes[1] - sizes[0] + 1)  # Each is a string, of any length.
+        self._numbers: dict[str, int] = defaultdict(count().__next__)
+
+    def __len__(self) -> int:
+        return len(self._numbers)
+
+    def split(self, documents: list[str]) -> Batch:
+        terms, ends = [], [0]
+        for document in documents:
+            terms += self._analyzer(document)
+            ends.append(len(terms))
+        numbers = np.fromiter(map(self._numbers.get, terms, repeat(-1)), np.int32, len(terms))
+        return Batch(numbers, np.array(ends, np.int64), terms)
+
+    def number_unknown(self, batch: Batch) -> None:
+        places = np.flatnonzero(batch.numbers < 0)
+        batch.numbers[places] = [self._numbers[batch.unknown[at]] for at in places.tolist()]
+
+    def sorted(self, numbers: Array) -> tuple[Array, Array]:
+        terms = np.fromiter(self._numbers, object, len(self))[numbers]
+        order = terms.argsort(kind="stable")
+        return numbers[order], terms[order]
+
+    def restrict(self, terms: Array) -> None:
+        self._numbers = dict(zip(terms, count()))

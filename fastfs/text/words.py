@@ -1,0 +1,126 @@
+"""What a word is: as a regular expression, and as the table that the kernels read."""
+
+import re
+import unicodedata
+from functools import cache
+
+import numpy as np
+
+from fastfs.text.vocabulary import PADDING, Spans
+from fastfs.types import Array
+from fastfs_kernels.tokens import (
+    CONTEXTUAL,
+    END,
+    KNOWN,
+    LETTER,
+    MARK,
+    PAGE_BITS,
+    ngram_spans,
+    split_words,
+    survey,
+)
+
+_CODE_POINTS = 0x110000
+#: Where the marks lie that belong to words. Those in between make emoji.
+_MARK_RANGES = (range(0x300, 0x20D0), range(0x2CEF, 0xFE00))
+#: Characters but marks that depend on their neighbours: sigma, Hangul jamo and Kirat Rai vowels.
+_CONTEXTUAL = re.compile("[\u03a3\u1160-\u11ff\U00016d67\U00016d68]")
+
+
+def normalized(text: str, lowercase: bool) -> str:
+    """Text as it is searched for words: accents are composed, so that "é" has one spelling."""
+    return unicodedata.normalize("NFC", text.lower() if lowercase else text)
+
+
+@cache
+def word_pattern() -> str:
+    r"""scikit-learn's \b\w\w+\b, but going on over the marks at which that cuts Hindi words up."""
+    marks = "".join(filter(_is_mark, (chr(point) for part in _MARK_RANGES for point in part)))
+    return rf"\w[\w{marks}]+"
+
+
+def _is_mark(character: str) -> bool:
+    within = any(ord(character) in part for part in _MARK_RANGES)
+    return within and unicodedata.category(character) in ("Mn", "Mc")
+
+
+class Words:
+    """The words that `word_pattern` finds in some `normalized` documents."""
+
+    def __init__(self, documents: list[str], lowercase: bool) -> None:
+        table = _table(lowercase)
+        encoded = [document.encode("utf-8", "surrogatepass") for document in documents]
+        text = _joined(encoded)
+        if not all(map(str.isascii, documents)):
+            contextual = _contextual_documents(text, len(documents), lowercase)
+            for at in contextual.tolist():
+                encoded[at] = normalized(documents[at], lowercase).encode("utf-8", "surrogatepass")
+            if len(contextual):  # Composing makes characters that the table may lack.
+                text = _joined(encoded)
+                _contextual_documents(text, len(documents), lowercase)
+        self._text = np.empty(len(text) + PADDING, np.uint8)
+        starts = np.empty(len(text) // 3 + 1, np.int64)
+        self._ends = np.empty(len(documents) + 1, np.int64)
+        split_words(text, table, self._text, starts, self._ends)
+        self._starts = starts[: self._ends[-1] + 1]
+
+    def ngrams(self, shortest: int, longest: int) -> tuple[Spans, Array]:
+        """The runs of so many words, and where each document's end, after a leading 0."""
+        words = np.diff(self._ends)
+        longest = min(longest, int(words.max()))
+        count = sum(np.maximum(words - size + 1, 0).sum() for size in range(shortest, longest + 1))
+        places, ends = np.empty((count, 2), np.int64), np.empty_like(self._ends)
+        ngram_spans(self._starts, self._ends, min(shortest, longest + 1), longest, places, ends)
+        return Spans(self._text, places), ends
+
+    def keep(self, mask: Array) -> None:
+        """Drop the other words, and close the gaps."""
+        lengths = np.diff(self._starts)
+        kept = self._text[: self._starts[-1]][mask.repeat(lengths)]
+        self._text[: len(kept)] = kept
+        self._starts = np.append(0, lengths[mask].cumsum())
+        self._ends = np.append(0, mask.cumsum())[self._ends]
+
+
+def _joined(encoded: list[bytes]) -> Array:
+    return np.frombuffer(bytes([END]).join([*encoded, b""]), np.uint8)
+
+
+def _contextual_documents(text: Array, documents: int, lowercase: bool) -> Array:
+    """Those that the table alone cannot normalise. Adds the text's characters to the table."""
+    while True:
+        contextual, absent = np.zeros(documents, bool), np.zeros(_CODE_POINTS >> PAGE_BITS, bool)
+        survey(text, _table(lowercase), contextual, absent)
+        if not absent.any():
+            return np.flatnonzero(contextual)
+        for page in np.flatnonzero(absent).tolist():
+            _fill(_table(lowercase), page, lowercase)
+
+
+@cache
+def _table(lowercase: bool) -> Array:
+    """All of Unicode would take seconds to describe, so pages are filled as they are met."""
+    table = np.zeros(_CODE_POINTS, np.int64)
+    _fill(table, 0, lowercase)
+    return table
+
+
+def _fill(table: Array, page: int, lowercase: bool) -> None:
+    points = range(page << PAGE_BITS, (page + 1) << PAGE_BITS)
+    table[points.start : points.stop] = [_entry(chr(point), lowercase) for point in points]
+
+
+def _entry(character: str, lowercase: bool) -> int:
+    folded = character.lower() if lowercase else character
+    own, new = (text.encode("utf-8", "surrogatepass") for text in (character, folded))
+    flags = KNOWN
+    if (
+        len(new) != len(own)
+        or not unicodedata.is_normalized("NFC", folded)
+        or unicodedata.category(character).startswith("M")
+        or _CONTEXTUAL.match(character)
+    ):
+        flags, folded, new = flags | CONTEXTUAL, character, own
+    if re.match(r"\w", folded):
+        return flags | LETTER | int.from_bytes(new, "little")
+    return flags | MARK | int.from_bytes(new, "little") if _is_mark(folded) else flags | ord(" ")

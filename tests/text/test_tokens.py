@@ -1,0 +1,116 @@
+"""The kernels against the general route: Python's lower, NFC and regular expressions."""
+
+import pickle
+import sys
+import tracemalloc
+import unicodedata
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_array_equal
+from sklearn.feature_extraction.text import CountVectorizer
+
+import fastfs
+from fastfs.text.words import word_pattern
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+#: Final sigma, lowercasing that changes length, marks, jamo, astral letters, a lone surrogate.
+AWKWARD = "aAbz_1  .\n\0ΣσςΑİıȺⱥKÅẞße\u0301\u0323\u0338=किऩ्ा각\u1100\u1161\u11a8中𐐀𐐨😀\ufe0f²\ud800"  # noqa: RUF001
+DOCUMENTS = st.lists(
+    st.one_of(
+        st.text(st.sampled_from(AWKWARD), max_size=40),
+        st.text(st.characters(), max_size=20),
+        st.text("ab ", max_size=60),
+    ),
+    max_size=8,
+)
+
+
+def assert_same(ours, theirs):
+    assert list(ours.feature_names) == list(theirs.feature_names)
+    for part in ("data", "indices", "indptr"):
+        assert_array_equal(getattr(ours.read(), part), getattr(theirs.read(), part))
+
+
+def assert_both_routes_agree(texts, **options):
+    general = fastfs.open_text(texts, token_pattern=word_pattern(), **options)
+    assert_same(fastfs.open_text(texts, **options), general)
+
+
+@settings(max_examples=200)
+@given(
+    DOCUMENTS,
+    st.sampled_from([1, 2, (2, 3)]),
+    st.booleans(),
+    st.sampled_from([None, ["ab", "Σσ", "one two", ""]]),
+    st.sampled_from([1, 2]),
+)
+def test_any_text_has_the_same_terms(texts, ngrams, lowercase, stop_words, min_df):
+    texts = ["one two", *texts, "one two"]
+    options = {"lowercase": lowercase, "stop_words": stop_words, "min_df": min_df}
+    assert_both_routes_agree(texts, ngrams=ngrams, **options)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("lowercase", [True, False])
+def test_every_character_has_the_same_terms(lowercase):
+    characters = map(chr, range(sys.maxunicode + 1))
+    assigned = [c for c in characters if unicodedata.category(c) not in ("Cn", "Co")]
+    texts = [f"a{c} {c}{c} {c}" for c in assigned]
+    # Each step of a composition alone, so that no other character sends it the general way.
+    parts = [unicodedata.normalize("NFD", c) for c in assigned]
+    texts += [f"a{unicodedata.normalize('NFC', p[:-1])}{p[-1]}" for p in parts if len(p) > 1]
+    assert_both_routes_agree(texts, lowercase=lowercase)
+
+
+@pytest.fixture(scope="module")
+def corpus():
+    """Zipf's law over words of many lengths, which share their first 8 and 16 bytes."""
+    random = np.random.default_rng(0)
+    stems = ["w", "é", "prefixed", "a_prefix_of_more_than_sixteen_bytes"]
+    draws = (random.zipf(1.3, random.integers(80)) for _ in range(1500))
+    return [" ".join(f"{stems[n % 4]}{n}" for n in drawn) for drawn in draws]
+
+
+@pytest.mark.parametrize("min_df", [1, 3])
+@pytest.mark.parametrize(("threads", "memory"), [(1, "1GB"), (3, "1GB"), (3, "300KB")])
+def test_threads_and_budgets_change_nothing(corpus, threads, memory, min_df, monkeypatch):
+    monkeypatch.setattr("fastfs.text.vocabulary._PIECE", 1000)
+    vectorizer = CountVectorizer(ngram_range=(1, 2), min_df=min_df)
+    expected = vectorizer.fit_transform(corpus)
+    data = fastfs.open_text(corpus, ngrams=2, min_df=min_df, threads=threads, memory=memory)
+    assert data.matrix.resident == (memory == "1GB")
+    assert list(data.feature_names) == list(vectorizer.get_feature_names_out())
+    assert (data.read() != expected).nnz == 0
+
+
+def test_counts_on_disk_rank_and_pickle_until_closed(corpus):
+    labels, held = np.arange(len(corpus)) % 3, fastfs.open_text(corpus)
+    with fastfs.open_text(corpus, memory="200KB") as spooled:
+        assert not spooled.matrix.resident
+        ours, theirs = (fastfs.rank(d, labels, scores="chi2")["chi2"] for d in (spooled, held))
+        assert_array_equal(ours, theirs)
+        copy = pickle.loads(pickle.dumps(spooled))
+    assert_same(copy, held)
+    with pytest.raises(fastfs.InputError, match="closed"):
+        spooled.read()
+
+
+def test_counts_keep_to_the_budget():
+    document = " ".join(f"w{number}" for number in range(1000))
+    fastfs.open_text([document], min_df=1.0)
+    tracemalloc.start()
+    data = fastfs.open_text((document for _ in range(1500)), memory="3MB", threads=2)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert data.matrix.offsets[-1] * 8 == 12e6
+    assert peak < 3e6
+
+
+def test_a_missing_folder_for_the_counts_is_named(corpus, tmp_path, monkeypatch):
+    monkeypatch.setenv("TMPDIR", str(tmp_path / "absent"))
+    with pytest.raises(fastfs.InputError, match=r"absent.*TMPDIR"):
+        fastfs.open_text(corpus, memory="100KB")
