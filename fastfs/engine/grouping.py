@@ -58,6 +58,8 @@ class Grouping:
     comparisons: int = 0
     #: ...or with the last class alone.
     against_last: bool = False
+    #: Where the groups overlap: `[comparison, class]`, true for the classes that make up each.
+    memberships: Array | None = None
 
     @cached_property
     def totals(self) -> Array:
@@ -81,16 +83,23 @@ class Grouping:
     def members(self, rows: slice) -> Members:
         return self.everyone if rows.stop - rows.start == len(self.codes) else self._group(rows)
 
+    @cached_property
+    def uncompared(self) -> Self:
+        """The same classes, side by side."""
+        return replace(self, comparisons=0, against_last=False, memberships=None)
+
     def comparison(self, label: int) -> Self:
         """The two groups of one of the `comparisons`."""
         recode = np.full(self.classes + 1, -1 if self.against_last else 0, np.int32)
         recode[[-1, -2]] = -1, 0
-        recode[label] = 1
-        return replace(self, codes=frozen(recode[self.codes]), comparisons=0)
+        recode[label if self.memberships is None else np.flatnonzero(self.memberships[label])] = 1
+        return replace(self, codes=frozen(recode[self.codes]), comparisons=0, memberships=None)
 
     def compared_sums(self, table: Array) -> Array:
         """`[class, feature]` of something additive, as `[other or own, comparison × feature]`."""
         own = table[: self.comparisons]
+        if self.memberships is not None:
+            own = np.array([table[inside].sum(0, table.dtype) for inside in self.memberships])
         others = table[-1] if self.against_last else table.sum(axis=0, dtype=table.dtype) - own
         return np.stack(np.broadcast_arrays(others, own)).reshape(2, -1)
 

@@ -1,14 +1,15 @@
 """One scan of a matrix: summarise every feature, and reduce the summaries to columns."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
+from threading import Lock
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastfs.data.matrix import Matrix
-from fastfs.engine import classwise, plan, scan
+from fastfs.engine import classwise, plan, row_runs, scan
 from fastfs.engine.grouping import Grouping
 from fastfs.engine.plan import Cost
 from fastfs.engine.resources import Resources
@@ -22,7 +23,7 @@ Runs = Iterator[tuple[slice, Columns]]
 
 _TITLE = "Scoring"
 #: How much is reduced at a time, to stay in cache.
-_REDUCED_BYTES = 1 << 23
+_REDUCED_BYTES, _BAND_REDUCED_BYTES = 1 << 23, 1 << 24
 #: The memory for one feature's columns.
 _COLUMN_BYTES = 160
 
@@ -34,14 +35,27 @@ def summarise(
 
     The summaries have one grouping. With its comparisons, each column is `[comparison, feature]`.
     """
-    columns: Columns = {}
+    task, table = _Task(shared(summaries), reduce), _Table(matrix.shape[1])
     with np.errstate(all="ignore"):
-        for features, part in _reduced_runs(matrix, _Task(shared(summaries), reduce), resources):
+        for features, part in _reduced_runs(matrix, task, resources, table):
+            table.fill(features, part)
+    return table.columns
+
+
+class _Table:
+    """The columns of all features, filled in from any thread."""
+
+    def __init__(self, width: int) -> None:
+        self.columns: Columns = {}
+        self._width, self._lock = width, Lock()
+
+    def fill(self, features: slice, part: Columns) -> None:
+        with self._lock:
             for name, values in part.items():
-                if name not in columns:
-                    columns[name] = np.empty((*values.shape[:-1], matrix.shape[1]), values.dtype)
-                columns[name][..., features] = values
-    return columns
+                if name not in self.columns:
+                    self.columns[name] = np.empty((*values.shape[:-1], self._width), values.dtype)
+        for name, values in part.items():
+            self.columns[name][..., features] = values
 
 
 class _Unfinished(NamedTuple):
@@ -90,7 +104,7 @@ class _Task:
         return {name: values.reshape(comparisons, -1) for name, values in columns.items()}
 
 
-def _reduced_runs(matrix: Matrix, task: _Task, resources: Resources) -> Runs:
+def _reduced_runs(matrix: Matrix, task: _Task, resources: Resources, table: _Table) -> Runs:
     cost = task.cost(matrix)
     mergeable = [each for each in task.summaries if isinstance(each, MergeableSummary)]
     if len(mergeable) == len(task.summaries):
@@ -104,8 +118,34 @@ def _reduced_runs(matrix: Matrix, task: _Task, resources: Resources) -> Runs:
         ):
             tiles = scan.scan_tiles(matrix, task, cost, resources, _TITLE)
             return _merged(tiles, mergeable, task, cost, resources)
+    if _filled_by_bands(matrix, task, cost, resources, table):
+        return iter(())
     results = scan.scan_columns(matrix, task, cost, resources, _TITLE)
     return ((columns, result) for columns, result in results if isinstance(result, dict))
+
+
+def _filled_by_bands(
+    matrix: Matrix, task: _Task, cost: Cost, resources: Resources, table: _Table
+) -> bool:
+    """Take CSR by the runs of equal values in its rows, if the summaries and the values allow."""
+    sizes = [size for each in task.summaries if (size := each.band_bytes()) is not None]
+    if len(sizes) < len(task.summaries) or task.grouping.levels is not None:
+        return False
+    # Sums come first: they count the values on the way, which ranks need too.
+    summaries = sorted(task.summaries, key=lambda each: not isinstance(each, MergeableSummary))
+    room = min(_BAND_REDUCED_BYTES, resources.memory / 16)
+    step = max(int(room // cost.per_feature), 1)
+
+    def fill(band: row_runs.Band, features: slice) -> bool:
+        parts_of = {each.key: each.of_band(band) for each in summaries}
+        for run in plan.even_slices(band.width, step):
+            columns = task.finish({key: part_of(run) for key, part_of in parts_of.items()})
+            table.fill(slice(features.start + run.start, features.start + run.stop), columns)
+        return True
+
+    rest = replace(resources, memory=int(resources.memory - 2 * room))
+    done = row_runs.scan_bands(matrix, task.grouping.codes, fill, sum(sizes), rest, _TITLE)
+    return done is not None and all(done)
 
 
 def _merged(

@@ -5,13 +5,14 @@ whose arrays have features on the last axis.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 from typing import Any, Generic, Protocol, Self, TypeAlias, TypeVar
 
 from fastfs.data.matrix import Matrix
 from fastfs.engine.grouping import Grouping, Members
 from fastfs.engine.plan import Cost
+from fastfs.engine.row_runs import Band
 from fastfs.types import Array, Block
 
 Part = TypeVar("Part")
@@ -41,6 +42,14 @@ class Summary(ABC, Generic[Part]):
     @abstractmethod
     def of_block(self, block: Block, members: Members) -> Part:
         """Summarise the rows of a block that are `members`. It runs on any thread."""
+
+    def band_bytes(self) -> float | None:
+        """The memory that `of_band` needs for each feature. None if it cannot work from runs."""
+        return None
+
+    def of_band(self, band: Band) -> Callable[[slice], Part]:
+        """Summarise CSR from the runs of equal values in its rows: the part of any features."""
+        raise NotImplementedError
 
     def compared(self, part: Part) -> Part:
         """The two-group parts of the grouping's `comparisons`, one after another as features.

@@ -1,5 +1,6 @@
 """The moments of a block: `[class, field, feature]`, as `fastfs_kernels.moments` lays them out."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -11,8 +12,10 @@ from fastfs.data.matrix import Matrix
 from fastfs.engine.grouping import Members
 from fastfs.engine.layout import EXACT_INTEGERS, row_major, row_major_bytes, sparse_arrays
 from fastfs.engine.plan import Cost
+from fastfs.engine.row_runs import Band
 from fastfs.engine.summary import MergeableSummary, Total
 from fastfs.summaries.fit import Anova, Fit, Fitted, fit_moments
+from fastfs.summaries.row_runs import band_moments
 from fastfs.types import Array, Block
 from fastfs_kernels import moments as kernels
 from fastfs_kernels.moments import COUNT, CROSS, MEAN, SHIFT, TARGET_MEAN, TARGET_SQUARES
@@ -65,19 +68,31 @@ class Moments(MergeableSummary[MomentTable]):
             target = self.grouping.target[members.first_row + members.rows]
         return MomentTable(block_moments(block, members, target))
 
+    def band_bytes(self) -> float:
+        return 32 + 40 * self.grouping.classes
+
+    def of_band(self, band: Band) -> Callable[[slice], MomentTable]:
+        return MomentTable(band_moments(band, self.grouping)).of_features
+
     def total(self, like: MomentTable, *, whole_classes: bool = False) -> Total:
         if whole_classes and self._as_anova:
             return Anova(like.table.shape[2])
         return MomentTable(np.zeros((self.grouping.classes, *like.table.shape[1:])))
 
     def compared(self, part: MomentTable) -> MomentTable:
-        own = part.table[: self.grouping.comparisons]
-        others = np.zeros_like(own)
-        if self.grouping.against_last:
-            others[:] = part.table[-1]
-        else:
+        grouping, (_, fields, width) = self.grouping, part.table.shape
+        if grouping.memberships is not None:
+            pairs = np.zeros((grouping.comparisons, 2, fields, width))
+            for pair, inside in zip(pairs, grouping.memberships, strict=True):
+                kernels.merge_tables(pair, frozen(inside, np.int64), part.table)
+            return MomentTable(pairs.transpose(1, 2, 0, 3).copy().reshape(2, fields, -1))
+        own, others = part.table[: grouping.comparisons], part.table[-1:]
+        if not grouping.against_last:
+            others = np.zeros_like(own)
             kernels.pool_the_rest(part.table, others)
-        return MomentTable(np.stack([np.hstack(list(table)) for table in (others, own)]))
+        both = np.empty((2, fields, len(own), width))
+        both[0], both[1] = others.swapaxes(0, 1), own.swapaxes(0, 1)
+        return MomentTable(both.reshape(2, fields, -1))
 
 
 def block_moments(block: Block, members: Members, target: Array | None = None) -> Array:

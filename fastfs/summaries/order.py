@@ -5,6 +5,7 @@ They are, with features on the last axis: `counts` and `rank_sums` per class, `r
 doubled and centred, so a positive group's rank sum is 2 U - n0 n1.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from enum import Flag, auto
 from functools import cached_property
@@ -15,10 +16,13 @@ import numpy as np
 
 from fastfs.data.blocks import frozen, is_sparse
 from fastfs.data.matrix import Matrix
-from fastfs.engine.grouping import Members
+from fastfs.engine.grouping import Grouping, Members
 from fastfs.engine.layout import exact_floats, flat
 from fastfs.engine.plan import Cost
+from fastfs.engine.row_runs import Band
 from fastfs.engine.summary import Summary
+from fastfs.summaries.class_pairs import compare_runs
+from fastfs.summaries.row_runs import MOST_IN_A_PAIR, RanksInLast, band_ranks
 from fastfs.types import Array, Block, Columns
 
 if TYPE_CHECKING:
@@ -28,6 +32,8 @@ if TYPE_CHECKING:
 _STRIP_TABLE = 1 << 15
 _NO_TERMS = (np.empty(0, np.int64), 0.0)
 _SORTED_CELLS = 1 << 18
+#: Strips are so much quicker than runs that they may sort a value this many times over.
+_STRIP_PASSES, _STRIP_COMPARISONS = 5, 32
 
 
 class Need(Flag):
@@ -82,13 +88,47 @@ class Order(Summary[OrderTable]):
         summarise = _compared_order if self.grouping.comparisons else block_order
         return OrderTable(summarise(block, self))
 
+    def band_bytes(self) -> float | None:
+        totals = self.grouping.totals
+        too_large = self.grouping.against_last and totals[:-1].max() + totals[-1] > MOST_IN_A_PAIR
+        return None if too_large or self.needs != Need.RANKS else 64 + 32 * len(totals)
+
+    def of_band(self, band: Band) -> Callable[[slice], OrderTable]:
+        if self.grouping.against_last:
+            ranks = RanksInLast.of(band, self.grouping)
+            return lambda run: OrderTable(ranks.fields(run))
+        order = band_ranks(band, self.grouping)
+
+        def of_features(run: slice) -> OrderTable:
+            some = {name: values[..., run] for name, values in order.items()}
+            return OrderTable(_against_the_rest(some, self.grouping))
+
+        return of_features
+
+
+def _against_the_rest(order: Columns, grouping: Grouping) -> Columns:
+    """The ranks of the comparisons, if there are any. All of them rank the same values."""
+    if not grouping.comparisons:
+        return order
+    sums = {name: grouping.compared_sums(order[name]) for name in ("counts", "rank_sums")}
+    return {**sums, "rank_squares": np.tile(order["rank_squares"], grouping.comparisons)}
+
 
 def _compared_order(block: Block, request: Order) -> Columns:
     grouping = request.grouping
-    if request.needs == Need.RANKS and not grouping.against_last:  # All have the same ranks.
-        order = block_order(block, request)
-        sums = {name: grouping.compared_sums(order[name]) for name in ("counts", "rank_sums")}
-        return {**sums, "rank_squares": np.tile(order["rank_squares"], grouping.comparisons)}
+    if request.needs == Need.RANKS and not grouping.against_last:
+        together = replace(request, grouping=grouping.uncompared)
+        return _against_the_rest(block_order(block, together), grouping)
+    totals, count = grouping.totals, grouping.comparisons
+    sorted_values = totals.sum() + (count - 1) * (
+        totals[-1] if grouping.against_last else totals.sum()
+    )
+    few = count <= _STRIP_COMPARISONS and sorted_values <= _STRIP_PASSES * totals.sum()
+    by_strips = few and not is_sparse(block) and _suits_strips(block, request)
+    if grouping.memberships is None and not by_strips:
+        by_runs = block_order if is_sparse(block) else _dense_by_runs
+        order = by_runs(block if is_sparse(block) else exact_floats(block), request)
+        return {name: values.reshape(*values.shape[:-2], -1) for name, values in order.items()}
     parts = [
         block_order(block, replace(request, grouping=grouping.comparison(label)))
         for label in range(grouping.comparisons)
@@ -201,6 +241,12 @@ def _from_runs(runs: "Runs", request: Order) -> Columns:
     from fastfs_kernels import run_scores
 
     width, needs, totals = len(runs.zero_run), request.needs, request.grouping.totals
+    if request.grouping.comparisons:
+        wanted = [str(need.name).lower() for need in needs]
+        terms = request.entropy_terms if Need.INFORMATION in needs else _NO_TERMS
+        return compare_runs(
+            runs, request.grouping, wanted, (request.bins, request.by_width, *terms)
+        )
     order: Columns = {}
 
     def output(name: str, *shape: int, dtype: type = np.float64) -> Array:

@@ -1,5 +1,6 @@
 """How many values a block has in each class, and how many of them are not zero."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -11,7 +12,9 @@ from fastfs.data.matrix import Matrix
 from fastfs.engine.grouping import Members
 from fastfs.engine.layout import row_major, row_major_bytes, sparse_arrays
 from fastfs.engine.plan import Cost
+from fastfs.engine.row_runs import Band
 from fastfs.engine.summary import MergeableSummary
+from fastfs.summaries.row_runs import band_presence
 from fastfs.types import Array, Block
 
 
@@ -59,6 +62,12 @@ class Presence(MergeableSummary[PresenceTable]):
 
     def of_block(self, block: Block, members: Members) -> PresenceTable:
         return PresenceTable(*block_presence(block, members))
+
+    def band_bytes(self) -> float:
+        return 32 + 8 * self.grouping.classes
+
+    def of_band(self, band: Band) -> Callable[[slice], PresenceTable]:
+        return PresenceTable(*band_presence(band, self.grouping)).of_features
 
     def total(self, like: PresenceTable, *, whole_classes: bool = False) -> PresenceTable:
         shape = (self.grouping.classes, like.counts.shape[1])

@@ -1,0 +1,238 @@
+"""Scanning CSR in bands of whole features, without transposing it.
+
+A row of counts, or of normalised counts, has few distinct values, so it is kept as runs: the
+features that share a value. That takes about three bytes for each stored value, against twelve for
+a transposed copy. Runs that exceed the budget go to a temporary file.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import chain, pairwise
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from fastfs.data.blocks import frozen, stack
+from fastfs.data.matrix import Matrix
+from fastfs.engine import plan, spill
+from fastfs.engine.layout import exact_floats
+from fastfs.engine.progress import tracked
+from fastfs.engine.resources import Resources
+from fastfs.engine.threads import in_threads
+from fastfs.types import Array, Block
+
+Result = TypeVar("Result")
+
+#: With fewer stored values than this in all, or in the mean run, transposing is as quick.
+_FEWEST_VALUES, _SHORTEST_RUNS = 1 << 17, 3
+_SAMPLED_STRETCHES, _SAMPLED_VALUES = 16, 1 << 13
+_WIDEST_BAND = 1 << 16
+#: Each thread gets a band, as long as a row keeps so many values in each.
+_VALUES_IN_A_ROW = 48
+#: What a run takes while its band is ranked, besides its value.
+_RUN_BYTES = 32
+_GROUPING = plan.Cost(per_value=32, per_feature=2, per_sample=8)
+
+
+@dataclass
+class Band:
+    """The runs of some features, class by class, as `fastfs_kernels.row_runs` describes them."""
+
+    members: Array
+    runs: Array
+    values: Array
+    #: Where each class's runs start.
+    bounds: Array
+    width: int
+    #: The counts of values and of non-zero values, once a summary has made them.
+    presence: Array | None = None
+
+    def ascending(self) -> tuple[Array, Array]:
+        """The runs by value and then by class, without NaN, and keys that sort as their values."""
+        narrow = self.values.astype(np.float32, copy=False)
+        if narrow is self.values or np.array_equal(narrow, self.values):
+            bits = narrow.view(np.int32)
+            keys = (bits ^ ((bits >> 31) & 0x7FFFFFFF)).astype(np.int64)
+        else:
+            distinct, places = np.unique(self.values, return_inverse=True)
+            keys = (places - distinct.searchsorted(0)).astype(np.int64, copy=False)
+        keys <<= 32
+        keys |= np.arange(len(keys), dtype=np.uint32)
+        if (missing := np.isnan(self.values)).any():
+            keys = keys[~missing]
+        keys.sort()
+        leading = (keys >> 32).astype(np.int32)
+        keys &= 0xFFFFFFFF
+        return frozen(self.runs.take(keys, axis=0)), frozen(leading)
+
+
+def scan_bands(
+    matrix: Matrix,
+    codes: Array,
+    function: Callable[[Band, slice], Result],
+    feature_bytes: float,
+    resources: Resources,
+    title: str,
+) -> Iterator[Result] | None:
+    """Run a function on each band and its features. None if the values or the budget forbid it.
+
+    `codes` gives each row's class, or -1 to leave it out. The function needs `feature_bytes` for
+    each feature. The bands depend on the number of threads, so its results must not.
+    """
+    if matrix.offsets is None or not matrix.by_rows or resources.client is not None:
+        return None
+    scan = _Scan(matrix, frozen(codes, np.int32), feature_bytes, resources)
+    results = scan.run(function, title)
+    first = next(results, None)
+    return None if first is None else chain([first], results)
+
+
+class _Piece(NamedTuple):
+    """The runs of one tile, put aside."""
+
+    #: For the members, the runs and their values.
+    tickets: list[Any]
+    #: Where each band starts in the members, and in the runs.
+    starts: Array
+
+
+@dataclass(frozen=True)
+class _Scan:
+    matrix: Matrix
+    codes: Array
+    feature_bytes: float
+    resources: Resources
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return np.promote_types(self.matrix.dtype, np.float32)
+
+    def run(self, function: Callable[[Band, slice], Result], title: str) -> Iterator[Result]:
+        """Yields nothing if the plan fails, or if the rows prove unlike the sample."""
+        if (planned := self._plan()) is None:
+            return
+        (edges, on_disk), memory = planned, self.resources.memory
+        with spill.store(on_disk=on_disk) as store:
+            pieces, held = [], 0
+            for piece in self._pieces(edges, store):
+                held += 0 if on_disk or piece is None else self._kept_bytes(*piece.starts[:, -1])
+                if piece is None or held > memory * 0.6:
+                    return
+                pieces.append(piece)
+            members, runs = np.diff(sum(piece.starts for piece in pieces))
+            largest = self._band_bytes(members, runs, np.diff(edges)).max()
+            if held + largest > memory or members.max() >= 2**32:
+                return
+            bands = [slice(*ends) for ends in pairwise(edges.tolist())]
+
+            def task(number: int) -> Result:
+                width = bands[number].stop - bands[number].start
+                return function(self._band(pieces, store, number, width), bands[number])
+
+            threads = plan.threads_within(memory - held, largest, self.resources.threads)
+            results = in_threads(task, range(len(bands)), threads)
+            yield from tracked(results, len(bands), title, self.resources.progress)
+
+    def _kept_bytes(self, members: Any, runs: Any) -> Any:
+        return 2 * members + (8 + self.dtype.itemsize) * runs
+
+    def _band_bytes(self, members: Any, runs: Any, width: Any) -> Any:
+        sorting = 0 if self.dtype == np.float32 else 32
+        run = _RUN_BYTES + self.dtype.itemsize + sorting
+        return 2 * members + run * runs + self.feature_bytes * width
+
+    def _plan(self) -> tuple[Array, bool] | None:
+        """The edges of the bands, and whether the runs go to disk, judged from a sample of rows."""
+        assert self.matrix.offsets is not None
+        sizes, width = np.diff(self.matrix.offsets)[self.codes >= 0], self.matrix.shape[1]
+        stored, memory, threads = int(sizes.sum()), self.resources.memory, self.resources.threads
+        tile = plan.smallest_tile_bytes(self.matrix, _GROUPING) + 24 * width
+        if stored < _FEWEST_VALUES or 4 * tile > memory:
+            return None
+        sample = self._sample()
+        weights = np.bincount(sample.indices, minlength=width).cumsum() + np.arange(width) / width
+        count = min(threads, max(stored // len(sizes) // _VALUES_IN_A_ROW, 2))
+        while count <= max(width, 2):
+            edges = _edges(weights, count)
+            found = self._grouped(sample, np.zeros(sample.shape[0], np.int32), edges)
+            if found is None or len(found[2]) * _SHORTEST_RUNS >= sample.nnz:
+                return None
+            runs = stored * len(found[2]) / sample.nnz
+            kept = self._kept_bytes(stored, runs)
+            on_disk = kept > memory * 0.55
+            room = (memory * 0.9 - (0 if on_disk else kept)) / 2
+            band = self._band_bytes(stored / count, runs / count, np.diff(edges).max())
+            if band <= room and stored / count < 2**31:
+                return edges, on_disk
+            count = max(count + 2, int(count * min(band / room, 1.5))) // 2 * 2
+        return None
+
+    def _sample(self) -> Block:
+        assert self.matrix.offsets is not None
+        offsets, every = self.matrix.offsets, slice(0, self.matrix.shape[1])
+        values = min(_SAMPLED_VALUES, self.resources.memory // 256 // _SAMPLED_STRETCHES)
+        starts = np.linspace(0, offsets[-1], _SAMPLED_STRETCHES, endpoint=False).astype(np.int64)
+        firsts = np.unique(offsets.searchsorted(starts, "right") - 1)
+        lasts = np.maximum(offsets.searchsorted(offsets[firsts] + values, "right") - 1, firsts + 1)
+        stretches = map(slice, firsts.tolist(), lasts.tolist())
+        return stack([self.matrix.read(rows, every) for rows in stretches], 0)
+
+    def _grouped(self, block: Block, codes: Array, edges: Array) -> tuple[Array, ...] | None:
+        """None for integers that no float holds."""
+        from fastfs_kernels.row_runs import BAND_BITS, group_rows
+
+        values = exact_floats(block.data)
+        if values.dtype.kind != "f":
+            return None
+        bands = len(edges) - 1
+        shifts = ((np.arange(bands) << BAND_BITS) - edges[:-1]).repeat(np.diff(edges))
+        places = frozen(np.arange(edges[-1]) + shifts, np.uint32)
+        arrays = frozen(values), frozen(block.indices, np.int32), frozen(block.indptr, np.int64)
+        return group_rows(*arrays, frozen(codes), places, bands)
+
+    def _pieces(self, edges: Array, store: spill.Store) -> Iterator[_Piece | None]:
+        def task(tile: plan.Tile) -> _Piece | None:
+            found = self._grouped(matrix.read(*tile), self.codes[tile[0]], edges)
+            if found is None:
+                return None
+            members, runs, values, starts = found
+            # The copies let go of the room that was set aside for more runs.
+            arrays = members, runs.flatten(), values.astype(self.dtype)
+            return _Piece([store.put(array) for array in arrays], starts)
+
+        matrix, memory = self.matrix, self.resources.memory * 0.4
+        tiles = plan.plan_tiles(matrix, _GROUPING, 2 * memory, 1 << 20)
+        largest = max(plan.tile_bytes(matrix, _GROUPING, tile) for tile in tiles)
+        results = in_threads(
+            task, tiles, plan.threads_within(memory, largest, self.resources.threads)
+        )
+        return tracked(results, len(tiles), "Grouping", self.resources.progress)
+
+    def _band(self, pieces: list[_Piece], store: spill.Store, number: int, width: int) -> Band:
+        from fastfs_kernels.row_runs import runs_by_class
+
+        spans = np.array([piece.starts[:, number : number + 2] for piece in pieces])
+        arrays = []
+        layouts = (np.uint16, spans[:, 0]), (np.int32, 2 * spans[:, 1]), (self.dtype, spans[:, 1])
+        for field, (dtype, own) in enumerate(layouts):
+            ends = np.append(0, np.diff(own).cumsum()).tolist()
+            arrays.append(np.empty(ends[-1], dtype))
+            for piece, start, part in zip(pieces, own[:, 0].tolist(), pairwise(ends), strict=True):
+                store.fetch(piece.tickets[field], start, arrays[-1][slice(*part)])
+        members, found, values = map(frozen, arrays)
+        runs, values, bounds = runs_by_class(
+            found.reshape(-1, 2), values, int(self.codes.max()) + 1
+        )
+        return Band(members, frozen(runs), frozen(values), frozen(bounds), width)
+
+
+def _edges(weights: Array, count: int) -> Array:
+    """Cut features with these cumulative weights into `count` even bands, or more if too wide."""
+    inner = weights.searchsorted(np.linspace(0, weights[-1], count + 1)[1:-1])
+    edges = np.unique([0, *inner, len(weights)]).tolist()
+    cuts = (
+        start + part.start
+        for start, stop in pairwise(edges)
+        for part in plan.even_slices(stop - start, _WIDEST_BAND)
+    )
+    return np.array([*cuts, len(weights)])

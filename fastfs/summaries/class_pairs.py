@@ -1,0 +1,47 @@
+"""The order summaries of many two-group comparisons, from columns that were sorted once."""
+
+from collections.abc import Collection
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from fastfs.engine.grouping import Grouping
+from fastfs.types import Array, Columns
+
+if TYPE_CHECKING:
+    from fastfs_kernels.runs import Runs
+
+_FIELDS = {"information": (), "stump": (4,), "balanced_stump": (4,), "auc_variance": ()}
+
+
+def compare_runs(
+    runs: "Runs",
+    grouping: Grouping,
+    wanted: Collection[str],
+    binning: tuple[int, bool, Array, float],
+) -> Columns:
+    """The ranks and the `wanted` fields of an `OrderTable`, each `[..., comparison, feature]`."""
+    from fastfs_kernels import class_pairs, run_scores
+
+    totals, width = grouping.totals, len(runs.zero_run)
+    shape = (grouping.comparisons, width)
+    counts = np.empty((len(totals), width), np.int32)
+    if grouping.against_last:
+        sums, squares = np.empty((2, *shape)), np.empty(shape)
+        class_pairs.ranks_in_last(runs, totals, counts, sums[1], squares)
+        np.negative(sums[1], out=sums[0])
+    else:
+        sums, squares = np.empty(counts.shape), np.empty(width)
+        run_scores.rank_sums(runs, totals, counts, sums, squares)
+        sums = grouping.compared_sums(sums).reshape(2, *shape)
+        squares = np.tile(squares, (shape[0], 1))
+    counts = grouping.compared_sums(counts).reshape(2, *shape)
+    order = {"counts": counts, "rank_sums": sums, "rank_squares": squares}
+    found = {
+        name: np.empty((*lead, shape[0] * (name in wanted), width))
+        for name, lead in _FIELDS.items()
+    }
+    if found.keys() & set(wanted):
+        with_rest = not grouping.against_last
+        class_pairs.compare_classes(runs, totals, shape[0], with_rest, binning, *found.values())
+    return order | {name: values for name, values in found.items() if name in wanted}
