@@ -22,6 +22,7 @@ class FastfsWarning(UserWarning):
 
 
 _muted = ContextVar("muted", default=False)
+_notebooks: ContextVar[tuple[list[str], ...]] = ContextVar("notebooks", default=())
 
 
 @contextmanager
@@ -34,9 +35,25 @@ def muted() -> Iterator[None]:
         _muted.reset(token)
 
 
+@contextmanager
+def recorded() -> Iterator[list[str]]:
+    """Collect what `warn` says in this thread, for a result's notes. Nothing is said twice."""
+    notes: list[str] = []
+    token = _notebooks.set((*_notebooks.get(), notes))
+    try:
+        yield notes
+    finally:
+        _notebooks.reset(token)
+
+
 def warn(message: str) -> None:
     """Issue a `FastfsWarning` that points at the user's own line."""
     if _muted.get():
+        return
+    fresh = [notes for notes in _notebooks.get() if message not in notes]
+    for notes in fresh:
+        notes.append(message)
+    if len(fresh) < len(_notebooks.get()):
         return
     frame, level = sys._getframe(), 1
     while frame.f_back and frame.f_globals.get("__name__", "").startswith("fastfs."):

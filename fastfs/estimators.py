@@ -3,7 +3,8 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from copy import copy
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -12,9 +13,12 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from fastfs.data.blocks import to_dense
+from fastfs.data.categorical import require_numbers, with_coded_categories
 from fastfs.data.dataset import Dataset
 from fastfs.data.inputs import as_dataset, opened
-from fastfs.errors import InputError, whole_number
+from fastfs.data.labels import by_position
+from fastfs.design.design import annotation_names
+from fastfs.errors import InputError, muted, whole_number
 
 _STORES = {"anndata", "dask", "h5py"}
 
@@ -47,6 +51,24 @@ def resolve_seed(random_state: Any, seed: Any = 0) -> int:
     return whole_number("random_state", random_state)
 
 
+def column_names(y: Any, **per_sample: Any) -> list[str]:
+    """The columns or annotations that a call's per-sample arguments may name."""
+    names = [name for name in (y, *per_sample.values()) if isinstance(name, str)]
+    return names + annotation_names(per_sample.get("covariates"))
+
+
+def paired_by_position(dataset: Dataset, X: Any, **per_sample: Any) -> Dataset:
+    """The dataset of a frame `X`, such that nothing is joined to it by name.
+
+    Warns where one of `per_sample` has the frame's index in another order.
+    """
+    if not [n for n, values in per_sample.items() if by_position(values, X, n) is not values]:
+        return dataset
+    dataset = copy(dataset)
+    dataset.given_sample_names = None
+    return dataset
+
+
 class Estimator(BaseEstimator):
     """Takes arrays, sparse matrices, DataFrames, paths and Datasets, and sees each as a `Dataset`.
 
@@ -56,6 +78,8 @@ class Estimator(BaseEstimator):
 
     n_features_in_: int
     feature_names_in_: Any
+    #: Whether the category, text and boolean columns of a table are features, as codes.
+    _takes_categories: ClassVar[bool] = False
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -63,20 +87,27 @@ class Estimator(BaseEstimator):
         return tags
 
     @contextmanager
-    def _fitting(self, X: Any, y: Any = None, *per_sample: Any) -> Iterator[Dataset]:
+    def _fitting(self, X: Any, y: Any = None, **per_sample: Any) -> Iterator[Dataset]:
         """`X` for `fit`. Records `n_features_in_` and `feature_names_in_`.
 
         `y` and `per_sample` may name columns, which are then not features, now or in `_applying`.
+        With an array or a frame, they are paired with the dataset by position.
         """
-        self._annotations = [name for name in (y, *per_sample) if isinstance(name, str)]
+        self._annotations = column_names(y, **per_sample)
+        supervised = self._needs_target()
         with opened(self._checked(X), *self._annotations) as dataset:
-            if y is None and dataset.label is None and self.__sklearn_tags__().target_tags.required:
+            if y is None and dataset.label is None and supervised:
                 raise InputError(
                     f"{type(self).__name__} requires y to be passed, but the target y is None. "
                     "Give the labels, or name their column (--label)."
                 )
             self._match_features(X, dataset, reset=True)
-            yield dataset
+            if not self._takes_categories:
+                require_numbers(dataset, type(self).__name__)
+            yield paired_by_position(dataset, X, y=y if supervised else None, **per_sample)
+
+    def _needs_target(self) -> bool:
+        return bool(self.__sklearn_tags__().target_tags.required)
 
     def _applying(self, X: Any) -> Dataset:
         """`X` for `transform` or `predict`. A path stays open for as long as the result lives."""
@@ -85,7 +116,9 @@ class Estimator(BaseEstimator):
             from fastfs.data.opening import open
 
             X = open(X)
-        with opened(self._checked(X), *self._annotations) as dataset:
+        with muted():  # What cannot be scored was named in fit.
+            data = self._checked(X)
+        with opened(data, *self._annotations) as dataset:
             self._match_features(X, dataset, reset=False)
             return dataset
 
@@ -100,6 +133,8 @@ class Estimator(BaseEstimator):
         return bool(own.get("transform", get_config()["transform_output"]) != "default")
 
     def _checked(self, X: Any) -> Any:
+        if self._takes_categories:
+            X = with_coded_categories(X, *self._annotations)
         if is_lazy(X) or isinstance(X, pd.DataFrame):
             return X
         if np.ma.isMaskedArray(X):

@@ -125,11 +125,16 @@ def annotation_names(covariates: Any) -> list[str]:
     return []
 
 
-def _adjusted(dataset: Dataset, target: Target, covariates: Any, pairs: Any) -> Design:
-    columns = {
+def read_covariates(covariates: Any, dataset: Dataset) -> dict[str, Array | Categories]:
+    """Each covariate by name: as numbers if it is a slope, or as categories if it is a factor."""
+    return {
         name: _numbers_or_categories(per_sample(values, dataset, f"covariate {name!r}"), name)
         for name, values in _named_covariates(covariates, dataset).items()
     }
+
+
+def _adjusted(dataset: Dataset, target: Target, covariates: Any, pairs: Any) -> Design:
+    columns = read_covariates(covariates, dataset)
     if not columns and pairs is None:
         return Design.of(dataset, target)
     for column in columns.values():

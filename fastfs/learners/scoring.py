@@ -1,16 +1,18 @@
 """What a learner is to predict, and how its predictions are scored."""
 
-from numbers import Real
 from typing import Any
 
+import numpy as np
 from sklearn import metrics
 from sklearn.base import is_regressor
 
 from fastfs.data.dataset import Dataset
-from fastfs.errors import InputError, unknown
+from fastfs.errors import InputError, muted, unknown
 from fastfs.estimators import as_input_error
 from fastfs.learners.training_set import TrainingSet
 
+#: Up to this many numbers such as 0.5 and 1.5 are classes to a classifier.
+_MOST_FRACTIONAL_CLASSES = 20
 #: Scorers that take the label 1 for the positive class unless they are told another.
 _ONE_SIDED = {
     "f1": (metrics.f1_score, "predict"),
@@ -22,18 +24,26 @@ _ONE_SIDED = {
 }
 
 
-def training_set_for(estimator: Any, dataset: Dataset, y: Any, **options: Any) -> TrainingSet:
+def training_set_for(
+    estimator: Any, dataset: Dataset, y: Any, *, target: str = "auto", **options: Any
+) -> TrainingSet:
     """The labels as a continuous target for a regressor, and otherwise as classes."""
-    kind = "continuous" if is_regressor(estimator) else "classes"
-    data = TrainingSet.of(dataset, y, target=kind, **options)
-    count = len(data.classes)
-    if count > max(len(data.y) / 2, 2) and isinstance(data.classes[0], Real):
-        raise InputError(
-            f"The estimator is a classifier, but y holds {count:,} different numbers in "
-            f"{len(data.y):,} samples. For a continuous target, use a regressor such as Ridge() "
-            "(--estimator ridge)."
-        )
-    return data
+    if is_regressor(estimator):
+        if target == "classes":
+            raise InputError('target="classes" does not fit the estimator, which is a regressor.')
+        return TrainingSet.of(dataset, y, target="continuous", **options)
+    data = TrainingSet.of(dataset, y, target=target, **options)
+    if not data.continuous:
+        return data
+    count = len(np.unique(data.y))
+    if target == "auto" and count <= min(len(data.y) / 2, _MOST_FRACTIONAL_CLASSES):
+        with muted():
+            return TrainingSet.of(dataset, y, target="classes", **options)
+    raise InputError(
+        f"The estimator is a classifier, but y is continuous, with {count:,} different numbers in "
+        f"{len(data.y):,} samples. For a continuous target, use a regressor such as Ridge() "
+        "(--estimator ridge)."
+    )
 
 
 def scorer_for(estimator: Any, scoring: Any, data: TrainingSet) -> Any:

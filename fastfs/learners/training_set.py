@@ -6,29 +6,49 @@ from typing import Any, Self
 
 import numpy as np
 
-import fastfs
 from fastfs.data.dataset import Dataset
-from fastfs.data.labels import Categories, per_sample
+from fastfs.data.labels import Categories, as_numbers, per_sample
+from fastfs.design.design import DesignArguments, read_covariates
 from fastfs.design.target import resolve_target
+from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, counted, warn
-from fastfs.ranking.choice import split_column
+from fastfs.ranking.analysis import Analysis
+from fastfs.ranking.choice import Choice
+from fastfs.ranking.result import Ranking
+from fastfs.scores.statistic import Settings
 from fastfs.types import Array
+
+_PER_SAMPLE = ("y", "groups", "weights", "events", "covariates")
 
 
 @dataclass(frozen=True)
 class TrainingSet:
     dataset: Dataset
-    #: Codes into `classes`, or the values of a continuous target.
+    #: Codes into `classes`, the values of a continuous target, or survival times.
     y: Array
     #: Empty for a continuous target.
     classes: list[Any]
     #: Which samples of the dataset as given are here.
     kept: Array
-    groups: Array | None
+    groups: Array | None = None
+    #: All above zero.
+    weights: Array | None = None
+    #: For a survival target, where the event was seen.
+    events: Array | None = None
+    #: Samples × terms: numbers as they are, and an indicator for each level but the first.
+    covariates: Array | None = None
 
     @classmethod
     def of(
-        cls, dataset: Dataset, y: Any, *, groups: Any = None, target: str = "auto", **options: Any
+        cls,
+        dataset: Dataset,
+        y: Any,
+        *,
+        groups: Any = None,
+        sample_weight: Any = None,
+        covariates: Any = None,
+        target: str = "auto",
+        **options: Any,
     ) -> Self:
         """Read the labels as `rank` does. `options` are those of `resolve_target`."""
         if dataset.shape[0] < 2:
@@ -37,13 +57,20 @@ class TrainingSet:
         if groups is not None:
             groups = Categories.of(per_sample(groups, dataset, "groups"), "groups").codes
             found = found.without(groups < 0, "with no group")
+        terms = _terms(covariates, dataset)
+        if terms is not None:
+            found = found.without(np.isnan(terms).any(axis=1), "that lack a covariate")
         for reason, count in found.omissions.items():
             warn(f"Left out {counted(count, 'sample')} {reason}.")
+        weights = None if sample_weight is None else _weights(sample_weight, dataset)
+        if weights is not None:
+            if len(np.unique(found.codes[(weights > 0) & (found.codes >= 0)])) < 2:
+                raise InputError("sample_weight leaves only one class or value of y.")
+            found = found.without(weights == 0, "of weight zero")
         kept = found.codes >= 0
-        values = found.codes if found.levels is None else found.values
-        dataset = dataset if kept.all() else dataset.take_samples(kept)
-        groups = None if groups is None else groups[kept]
-        return cls(dataset, np.asarray(values)[kept], found.groups, kept, groups)
+        values = np.asarray(found.codes if found.levels is None else found.values)
+        whole = cls(dataset, values, found.groups, kept, groups, weights, None, terms)
+        return whole if kept.all() else replace(whole.take(np.flatnonzero(kept)), kept=kept)
 
     @property
     def continuous(self) -> bool:
@@ -62,13 +89,33 @@ class TrainingSet:
 
     def take(self, rows: Array) -> Self:
         """Some of the samples, given as ascending positions."""
-        keep = np.isin(np.arange(len(self.y)), rows)
-        groups = None if self.groups is None else self.groups[keep]
-        dataset = self.dataset.take_samples(keep)
-        return replace(self, dataset=dataset, y=self.y[keep], kept=keep[keep], groups=groups)
+        parts = {name: getattr(self, name) for name in _PER_SAMPLE}
+        taken = {name: part[rows] for name, part in parts.items() if part is not None}
+        dataset = self.dataset.take_samples(rows)
+        return replace(self, dataset=dataset, kept=np.ones(len(rows), bool), **taken)
 
-    def rank(self, score: str, **options: Any) -> Any:
-        """The ranking by one score, or by its p-value."""
+    def rank(self, choice: Choice, settings: Settings, resources: Resources) -> Ranking:
         y = self.labels if len(self.classes) > 2 else self.y  # Of two, the second is positive.
-        scores = [split_column(score)[0]]
-        return fastfs.rank(self.dataset, y, scores=scores, by=score, target=self.kind, **options)
+        given = DesignArguments(y, target=self.kind)
+        return Analysis.of(self.dataset, given, choice, settings, resources).run()
+
+
+def _weights(given: Any, dataset: Dataset) -> Array:
+    weights = as_numbers(per_sample(given, dataset, "sample_weight"))
+    if weights is None or not np.isfinite(weights).all() or (weights < 0).any():
+        raise InputError("sample_weight must be finite numbers, none of them negative.")
+    if not weights.any():
+        raise InputError("sample_weight is zero for all samples. At least some must count.")
+    return weights
+
+
+def _terms(covariates: Any, dataset: Dataset) -> Array | None:
+    """With NaN where a sample lacks a covariate."""
+    terms = []
+    for column in read_covariates(covariates, dataset).values():
+        if isinstance(column, Categories):
+            codes, count = column.codes[:, None], max(len(column.levels), 2)
+            terms.append(np.where(codes < 0, np.nan, codes == np.arange(1, count)))
+        else:
+            terms.append(column[:, None])
+    return np.hstack(terms) if terms else None

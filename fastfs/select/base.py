@@ -8,10 +8,11 @@ import pandas as pd
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_is_fitted
 
+from fastfs.data.categorical import categorical_mask, decoded
 from fastfs.data.dataset import Dataset
 from fastfs.engine.plan import value_bytes
 from fastfs.engine.resources import Resources
-from fastfs.errors import InputError, counted, warn, whole_number
+from fastfs.errors import InputError, counted, recorded, warn, whole_number
 from fastfs.estimators import Estimator, is_lazy
 from fastfs.learners.training_set import TrainingSet
 from fastfs.types import Array, Block
@@ -52,6 +53,7 @@ class Selector(SelectorMixin, Estimator):
     memory: str | float
     progress: bool
     order_: Array
+    notes_: list[str]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -60,39 +62,92 @@ class Selector(SelectorMixin, Estimator):
         return tags
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Choose features of anything that `fastfs.rank` takes."""
-        resources = Resources.of(self.threads, self.memory, self.progress)
-        with self._fitting(X, y) as dataset:
-            self.order_ = self._select(self._training_set(dataset, y), resources)
-        return self
+        """Choose the features.
+
+        Parameters
+        ----------
+        X : array, sparse matrix, DataFrame, AnnData, path or Dataset
+            Samples × features, in any form that `fastfs.rank` takes.
+        y : array or str, optional
+            The target, or the name of its column or annotation; by default the file's own label.
+            With an array or a DataFrame for `X`, it is paired by position.
+
+        Returns
+        -------
+        self
+            The fitted selector.
+        """
+        return self._fit(X, y)
 
     def transform(self, X: Any) -> Any:
-        """The kept features, in the data's own order. A path or `Dataset` gives a lazy view."""
+        """Keep the chosen features, in the data's own order.
+
+        Parameters
+        ----------
+        X : array, sparse matrix, DataFrame, AnnData, path or Dataset
+            Samples with the same features as in `fit`.
+
+        Returns
+        -------
+        array, sparse matrix, DataFrame or Dataset
+            Sparse data stays sparse, a table with categories keeps its dtypes, and a path or a
+            `Dataset` gives a lazy view.
+        """
         dataset, kept = self._applying(X), np.sort(self.order_)
+        mixed = categorical_mask(dataset) is not None
         if is_lazy(X):
-            return self._lazy_result(dataset.take_features(kept))
+            view = dataset.take_features(kept)
+            return decoded(view) if mixed and self._wants_table() else self._lazy_result(view)
         if not len(kept):
             warn("No features were selected: the data is too noisy, or the rule too strict.")
-        if isinstance(X, pd.DataFrame) and self._wants_table():
-            return X.drop(columns=self._annotations, errors="ignore").iloc[:, kept]
+        if isinstance(X, pd.DataFrame) and (mixed or self._wants_table()):
+            features = X.columns.isin(dataset.given_feature_names)
+            return X.iloc[:, np.flatnonzero(features)[kept]]
+        if mixed:
+            return X.select(list(dataset.feature_names[kept]))  # Polars or Arrow.
         if hasattr(X, "tocsr"):
             return (X if X.format == "csc" else X.tocsr())[:, kept]
         return dataset.read(kept)
 
     def first_picks(self, k: int) -> Array | None:
-        """What a fit with this smaller `k` would keep; None if only such a fit can tell."""
+        """Tell what a fit with a smaller `k` would keep, without fitting again.
+
+        Parameters
+        ----------
+        k : int
+            At most the `k` that was fitted.
+
+        Returns
+        -------
+        ndarray or None
+            The positions of the features; None if only such a fit can tell.
+        """
         return self.order_[:k]
 
     def details(self) -> dict[str, Any]:
-        """What is known about the features in `order_`, by column name."""
+        """List what is known about the features that were kept.
+
+        Returns
+        -------
+        dict
+            Columns by name, in the order of `order_`.
+        """
         return {}
 
+    def _fit(self, X: Any, y: Any, **per_sample: Any) -> Self:
+        """`per_sample` are keywords of `TrainingSet.of`, such as `groups` and `sample_weight`."""
+        resources = Resources.of(self.threads, self.memory, self.progress)
+        with recorded() as self.notes_, self._fitting(X, y, **per_sample) as dataset:
+            self.order_ = self._select(self._training_set(dataset, y, **per_sample), resources)
+        return self
+
     def _select(self, data: TrainingSet, resources: Resources) -> Array:
+        """The positions of the features to keep, best first."""
         raise NotImplementedError
 
-    def _training_set(self, dataset: Dataset, y: Any) -> TrainingSet:
+    def _training_set(self, dataset: Dataset, y: Any, **options: Any) -> TrainingSet:
         names = {"positive", "reference", "target"} & vars(self).keys()
-        return TrainingSet.of(dataset, y, **{name: getattr(self, name) for name in names})
+        return TrainingSet.of(dataset, y, **{n: getattr(self, n) for n in names}, **options)
 
     def _run_options(self) -> dict[str, Any]:
         return {"threads": self.threads, "memory": self.memory, "progress": self.progress}

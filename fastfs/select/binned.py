@@ -8,7 +8,8 @@ from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 
-from fastfs.data.blocks import frozen, is_sparse
+from fastfs.data.blocks import frozen, is_sparse, to_dense
+from fastfs.data.categorical import categorical_mask
 from fastfs.data.dataset import Dataset
 from fastfs.engine import spill
 from fastfs.engine.maps import map_columns
@@ -66,29 +67,36 @@ class BinRule:
             raise InputError(f"Subset methods take at most {MOST_BINS} bins, not {count:,}.")
         return cls(count, binning == "width")
 
-    def panel(self, block: Block) -> BinnedBlock:
-        """Bin whole columns, dense or CSC."""
-        samples, features = block.shape
+    def block(self, values: Block, categorical: Array | None = None) -> BinnedBlock:
+        """Bin whole columns, dense or CSC. Each level of a `categorical` one is a bin."""
+        if categorical is not None and categorical.any():
+            values = to_dense(values)
+            found = self.block(values)
+            own = np.nan_to_num(values[:, categorical].T + 1.0).astype(np.uint8)
+            codes, levels = found.codes.reshape(values.shape[::-1]).copy(), found.levels
+            codes[categorical], levels[categorical] = own, own.max(axis=1, initial=1) + np.int32(1)
+            return found._replace(codes=frozen(codes.ravel()))
+        samples, features = values.shape
         # NumPy sorts floats fastest, but they cannot hold every 64-bit integer.
-        wide = block.dtype.itemsize == 8
-        dtype = block.dtype if wide else np.promote_types(block.dtype, np.float32)
-        if is_sparse(block):
-            values, offsets = frozen(block.data, dtype), frozen(block.indptr, np.int64)
-            ascending = regroup(values, np.argsort(values), offsets)
-            rows = frozen(block.indices.astype(np.int32))
+        wide = values.dtype.itemsize == 8
+        dtype = values.dtype if wide else np.promote_types(values.dtype, np.float32)
+        if is_sparse(values):
+            stored, offsets = frozen(values.data, dtype), frozen(values.indptr, np.int64)
+            ascending = regroup(stored, np.argsort(stored), offsets)
+            rows = frozen(values.indices.astype(np.int32))
         else:
-            values, rows = frozen(block.T, dtype), _NO_ROWS
-            offsets, ascending = frozen(np.arange(features + 1) * samples), np.sort(values)
-        codes, levels, zero_codes = encode(
-            values.ravel(), ascending.ravel(), offsets, samples, self.bins, self.by_width
+            stored, rows = frozen(values.T, dtype), _NO_ROWS
+            offsets, ascending = frozen(np.arange(features + 1) * samples), np.sort(stored)
+        levels, zero_codes = out = np.empty((2, features), np.int32)
+        codes = encode(
+            stored.ravel(), ascending.ravel(), offsets, samples, self.bins, self.by_width, out
         )
-        return BinnedBlock(
-            frozen(codes), rows, offsets, levels, zero_codes * np.int32(is_sparse(block))
-        )
+        defaults = zero_codes * np.int32(is_sparse(values))
+        return BinnedBlock(frozen(codes), rows, offsets, levels, defaults)
 
     def codes(self, values: Array) -> Array:
         """Bin one variable."""
-        return self.panel(values[:, None]).codes
+        return self.block(values[:, None]).codes
 
     def target_codes(self, data: TrainingSet) -> Array:
         """The classes, or the bins of a continuous target, counted from 1."""
@@ -96,36 +104,42 @@ class BinRule:
 
 
 class BinnedFeatures:
-    """All the features of a dataset, as a series of panels."""
+    """All the features of a dataset, as a series of blocks."""
 
-    def __init__(self, shape: tuple[int, int], resources: Resources, store: spill.Store | None):
-        self.samples, self.features = shape
+    def __init__(self, dataset: Dataset, resources: Resources, store: spill.Store | None):
+        self.samples, self.features = dataset.shape
+        self.categorical = categorical_mask(dataset)
         self.resources, self._store = resources, store
         self.has_missing = False
+        #: Which features have a value at all.
+        self.observed = np.ones(self.features, bool)
         self.most_levels = 0
         self._spans: list[slice] = []
-        self._panels: list[tuple[BinnedBlock, Any]] = []
+        self._blocks: list[tuple[BinnedBlock, Any]] = []
         self._largest = 0
 
-    def add(self, span: slice, panel: BinnedBlock) -> None:
-        self.has_missing |= not panel.codes.all()
-        self.most_levels = max(self.most_levels, int(panel.levels.max()))
+    def add(self, span: slice, block: BinnedBlock) -> None:
+        if not block.codes.all():
+            self.has_missing = True
+            gaps = np.searchsorted(np.flatnonzero(block.codes == 0), block.offsets)
+            self.observed[span] = np.diff(gaps) < self.samples
+        self.most_levels = max(self.most_levels, int(block.levels.max()))
         tickets = None
         if self._store is not None:
-            self._largest = max(self._largest, panel.codes.nbytes + panel.rows.nbytes)
-            tickets = [(self._store.put(part), len(part), part.dtype) for part in panel[:2]]
-            panel = panel._replace(codes=_NO_ROWS, rows=_NO_ROWS)
+            self._largest = max(self._largest, block.codes.nbytes + block.rows.nbytes)
+            tickets = [(self._store.put(part), len(part), part.dtype) for part in block[:2]]
+            block = block._replace(codes=_NO_ROWS, rows=_NO_ROWS)
         self._spans.append(span)
-        self._panels.append((panel, tickets))
+        self._blocks.append((block, tickets))
 
     def map(self, function: Callable[[BinnedBlock, slice], Result]) -> Iterator[Result]:
-        """Call `function(panel, features)` on threads, and yield the results from left to right."""
+        """Call `function(block, features)` on threads, and yield the results from left to right."""
         threads = threads_within(self.resources.memory, self._largest + 1, self.resources.threads)
         numbers = range(len(self._spans))
         return in_threads(lambda at: function(self._load(at), self._spans[at]), numbers, threads)
 
     def alone(self, feature: int) -> BinnedBlock:
-        """The panel of just one feature."""
+        """The block of just one feature."""
         number = bisect_right(self._spans, feature, key=lambda span: span.start) - 1
         at = feature - self._spans[number].start
         codes, rows, offsets, levels, defaults = self._load(number)
@@ -138,13 +152,13 @@ class BinnedFeatures:
         return self.alone(feature).dense(slice(0, 1), self.samples).ravel()
 
     def _load(self, number: int) -> BinnedBlock:
-        panel, tickets = self._panels[number]
+        block, tickets = self._blocks[number]
         if self._store is None:
-            return panel
+            return block
         codes, rows = (np.empty(length, dtype) for _, length, dtype in tickets)
         self._store.fetch(tickets[0][0], 0, codes)
         self._store.fetch(tickets[1][0], 0, rows)
-        return panel._replace(codes=frozen(codes), rows=frozen(rows))
+        return block._replace(codes=frozen(codes), rows=frozen(rows))
 
 
 @contextmanager
@@ -156,8 +170,13 @@ def binned(dataset: Dataset, rule: BinRule, resources: Resources) -> Iterator[Bi
     reading = resources if on_disk else replace(resources, memory=resources.memory - size)
     cost = Cost(per_value=18 if offsets is None else 34, per_feature=16, per_sample=12)
     with spill.store(on_disk=on_disk) as store:
-        result = BinnedFeatures(dataset.shape, resources, store if on_disk else None)
-        panels = map_columns(dataset, lambda block, *_: rule.panel(block), reading, cost, "Binning")
-        for _, span, panel in panels:
-            result.add(span, panel)
+        result = BinnedFeatures(dataset, resources, store if on_disk else None)
+
+        def to_bins(values: Block, _: slice, span: slice) -> BinnedBlock:
+            return rule.block(
+                values, None if result.categorical is None else result.categorical[span]
+            )
+
+        for _, span, block in map_columns(dataset, to_bins, reading, cost, "Binning"):
+            result.add(span, block)
         yield result

@@ -1,5 +1,6 @@
 """Backward elimination by approximate Markov blankets."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from fastfs.types import Array
 
 #: Neighbours remembered for each feature, so that losing one seldom means a new search.
 _SPARE_NEIGHBOURS = 64
+_BELOW_ANY_SCORE = -1e3
 
 
 class MarkovBlanket(Selector):
@@ -29,6 +31,8 @@ class MarkovBlanket(Selector):
     After `fit`, `order_` lists the features kept, starting with the one that would be dropped
     last, and `relevance_` is every feature's MI with the target.
     """
+
+    _takes_categories = True
 
     def __init__(
         self,
@@ -65,7 +69,9 @@ class MarkovBlanket(Selector):
             self.relevance_ = mutual_information(features, y)
             if most is None or max(most, 2 * k) >= features.features:
                 return _Elimination(features, y, size).run()[:k]
-        pool = np.sort(best_first(self.relevance_)[: max(most, 2 * k)])
+            mixed = features.categorical is not None
+            fair = mutual_information(features, y, adjusted=True) if mixed else self.relevance_
+        pool = np.sort(best_first(np.where(features.observed, fair, np.nan))[: max(most, 2 * k)])
         with binned(data.dataset.take_features(pool), rule, resources) as features:
             return pool[_Elimination(features, y, size).run()[:k]]
 
@@ -73,7 +79,8 @@ class MarkovBlanket(Selector):
 class _Elimination:
     def __init__(self, features: BinnedFeatures, y: Array, size: int) -> None:
         self.features, self.y, self.size = features, y, size
-        self.xlogx, count = xlogx_table(len(y)), features.features
+        adjusted, count = features.categorical is not None, features.features
+        self.measure = partial(ConditionalMI, xlogx_table(len(y)), adjusted=adjusted)
         self.alive, self.added = np.ones(count, bool), np.empty(count)
         self.nearest = [np.empty(0, np.intp)] * count
         self.blankets = np.full((count, size), -1)
@@ -95,7 +102,7 @@ class _Elimination:
         """Find the feature's blanket among the `left` that remain, and what it adds to that."""
         nearest = self.nearest[feature][self.alive[self.nearest[feature]]]
         if len(nearest) < min(self.size, left - 1):
-            measure = ConditionalMI(self.xlogx, self.features.column(feature))
+            measure = self.measure(self.features.column(feature))
             others = np.flatnonzero(self.alive)
             others = others[others != feature]
             closeness = np.concatenate(list(self.features.map(measure)))[others]
@@ -104,6 +111,5 @@ class _Elimination:
         self.blankets[feature] = -1
         self.blankets[feature, : len(blanket)] = blanket
         given = joined([self.features.column(other) for other in blanket], len(self.y))
-        self.added[feature] = ConditionalMI(self.xlogx, self.y, given)(
-            self.features.alone(feature)
-        )[0]
+        added = self.measure(self.y, given)(self.features.alone(feature))[0]
+        self.added[feature] = added if self.features.observed[feature] else _BELOW_ANY_SCORE

@@ -1,7 +1,7 @@
 """AdaBoost on decision stumps, in which each round chooses a feature."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -41,12 +41,32 @@ class BoostedStumps(Embedded):
         *,
         rounds: int = 100,
         bins: int | str = MOST_BINS,
+        target: str = "auto",
         threads: int | None = None,
         memory: str | float = "1GB",
         progress: bool = False,
     ) -> None:
-        self.k, self.rounds, self.bins = k, rounds, bins
+        self.k, self.rounds, self.bins, self.target = k, rounds, bins, target
         self.threads, self.memory, self.progress = threads, memory, progress
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Boost the stumps, and so choose the features.
+
+        Parameters
+        ----------
+        X : array, sparse matrix, DataFrame, AnnData, path or Dataset
+            Samples × features.
+        y : array or str, optional
+            The classes, or the name of their column; by default the file's own label.
+        sample_weight : array or str, optional
+            The weights of the samples in the first round, or the name of their column.
+
+        Returns
+        -------
+        self
+            The fitted selector.
+        """
+        return self._fit(X, y, sample_weight=sample_weight)
 
     def predict_proba(self, X: Any) -> Array:
         """Class probabilities, as the additive logistic model behind AdaBoost gives them."""
@@ -54,11 +74,13 @@ class BoostedStumps(Embedded):
 
     def _select(self, data: TrainingSet, resources: Resources) -> Array:
         k, y = None if self.k is None else self._resolve_k(), frozen(data.y, np.int32)
-        self.prior_ = np.bincount(y) / len(y)
+        shares = np.ones(len(y)) if data.weights is None else data.weights
+        shares = shares / shares.sum()
+        self.prior_ = np.bincount(y, shares)
         with binned(data.dataset, BinRule.of(self.bins), resources) as features:
-            alone = _best_stumps(features, y, np.full(len(y), 1 / len(y)))[0]
+            alone = _best_stumps(features, y, shares)[0]
             columns = ["feature", "threshold", "low", "high", "missing", "error", "weight"]
-            self.stumps_ = stumps = pd.DataFrame(self._boost(features, y), columns=columns)
+            self.stumps_ = stumps = pd.DataFrame(self._boost(features, y, shares), columns=columns)
             raw = zip(_columns(data.dataset, stumps), stumps.itertuples(), strict=True)
             stumps["threshold"] = [
                 _threshold(values, features.column(stump.feature), stump.threshold)
@@ -73,10 +95,11 @@ class BoostedStumps(Embedded):
         order = order[best_first(self.feature_importances_[order])]
         return order[: k or len(np.unique(used))]
 
-    def _boost(self, features: BinnedFeatures, y: Array) -> Iterator[tuple[float, ...]]:
+    def _boost(
+        self, features: BinnedFeatures, y: Array, weights: Array
+    ) -> Iterator[tuple[float, ...]]:
         """Yield the rows of `stumps_`, with the last code on the low side as the threshold."""
         rounds, classes = whole_number("rounds", self.rounds, 1), len(self.prior_)
-        weights = np.full(len(y), 1 / len(y))
         for _ in tracked(range(rounds), rounds, "Boosting", self.progress):
             right, stumps = _best_stumps(features, y, weights)
             feature = best(right)
@@ -107,9 +130,11 @@ class BoostedStumps(Embedded):
 
 def _best_stumps(features: BinnedFeatures, y: Array, weights: Array) -> tuple[Array, Array]:
     totals = np.bincount(y, weights)
-    parts = features.map(lambda panel, _: best_stumps(tuple(panel), y, weights, totals))
-    right, stumps = map(np.concatenate, zip(*parts, strict=True))
-    return right, stumps
+    stumps = np.zeros((features.features, 4), np.int32)
+    parts = features.map(
+        lambda block, at: best_stumps(tuple(block), y, weights, totals, stumps[at])
+    )
+    return np.concatenate(list(parts)), stumps
 
 
 def _columns(dataset: Dataset, stumps: pd.DataFrame) -> Iterator[Array]:

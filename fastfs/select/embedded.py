@@ -33,15 +33,14 @@ class Embedded(ClassifierMixin, Selector):
     def _votes(self, dataset: Dataset) -> Array:
         raise NotImplementedError
 
-    def _training_set(self, dataset: Dataset, y: Any) -> TrainingSet:
+    def _training_set(self, dataset: Dataset, y: Any, **options: Any) -> TrainingSet:
         if isinstance(y, np.ndarray) and y.shape[1:] == (1,):
             y = column_or_1d(y, warn=True)
-        data = TrainingSet.of(dataset, y, target="classes")
+        data = super()._training_set(dataset, y, **options)
         self.classes_ = np.array(data.classes)
-        if self.classes_.dtype.kind == "f" and (
-            len(self.classes_) > 2 or not np.isfinite(self.classes_).all()
-        ):
+        if data.continuous or np.inf in data.classes:
             raise InputError(
-                f"Unknown label type: {type(self).__name__} needs classes, but y is continuous."
+                f"Unknown label type: {type(self).__name__} needs classes, but y is continuous. "
+                'If its values are classes, say target="classes".'
             )
         return data

@@ -35,13 +35,14 @@ class Exhaustive(Wrapper):
         limit: int | None = None,
         positive: Any = None,
         reference: Any = None,
+        target: str = "auto",
         threads: int | None = None,
         memory: str | float = "1GB",
         progress: bool = False,
     ) -> None:
         self.estimator, self.k, self.cv = estimator, k, cv
         self.scoring, self.prefilter, self.limit = scoring, prefilter, limit
-        self.positive, self.reference = positive, reference
+        self.positive, self.reference, self.target = positive, reference, target
         self.threads, self.memory, self.progress = threads, memory, progress
 
     def first_picks(self, k: int) -> Array | None:

@@ -6,16 +6,20 @@ from typing import Any
 
 import numpy as np
 
-import fastfs
+from fastfs.data.categorical import categorical_mask, require_numbers
 from fastfs.data.dataset import Dataset
 from fastfs.design.design import Tests
 from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, listing, unknown
 from fastfs.learners.training_set import TrainingSet
 from fastfs.ranking.choice import Choice, split_column
+from fastfs.ranking.markers import markers
 from fastfs.ranking.result import Ranking
+from fastfs.scores.statistic import Settings, Statistic
 from fastfs.scores.table import STATISTICS
+from fastfs.select.association import association
 from fastfs.select.base import Selector, fraction
+from fastfs.select.binned import BinRule
 from fastfs.types import Array
 
 _USUAL_K, _FDR_MIN_NONZERO = 10, 5
@@ -46,6 +50,7 @@ class Filter(Selector):
     Of two groups, `positive_` is the one in which a positive score is higher.
     """
 
+    _takes_categories = True
     picked_for_: Array | None
 
     def __init__(
@@ -76,7 +81,7 @@ class Filter(Selector):
     def details(self) -> dict[str, Any]:
         return self._details
 
-    def _training_set(self, dataset: Dataset, y: Any) -> TrainingSet:
+    def _training_set(self, dataset: Dataset, y: Any, **options: Any) -> TrainingSet:
         if self.multiclass not in _MULTICLASS:
             raise unknown("multiclass", self.multiclass, _MULTICLASS)
         if not isinstance(self.by, str):
@@ -85,9 +90,8 @@ class Filter(Selector):
                 'in Filter("auc", k=20).'
             )
         choice = Choice.of(None, None if self.by == "auto" else self.by)
-        options = {"positive": self.positive, "reference": self.reference, "target": self.target}
         correlating = choice.correlating and self.multiclass == "overall"
-        return TrainingSet.of(dataset, y, correlating=correlating, **options)
+        return super()._training_set(dataset, y, correlating=correlating, **options)
 
     def _select(self, data: TrainingSet, resources: Resources) -> Array:
         in_turn, many = self.multiclass == "round_robin", len(data.classes) > 2
@@ -95,27 +99,66 @@ class Filter(Selector):
             raise InputError(
                 'multiclass="round_robin" needs classes, but the target is continuous.'
             )
+        if categorical_mask(data.dataset) is not None:
+            return self._from_mixed_table(data, resources)
         usual = "r" if data.continuous else "f" if many and not in_turn else "t"
         self.positive_ = data.classes[1] if len(data.classes) == 2 and not in_turn else None
-        self.by_ = usual if self.by == "auto" else self.by
-        score, most = split_column(self.by_)[0], self._most()
-        self._check_rules(score)
-        least = self.min_nonzero
-        if least is None:
-            least = 0 if self.fdr is None else _FDR_MIN_NONZERO
-        options: dict[str, Any] = {"min_nonzero": least, "bins": self.bins, "binning": self.binning}
-        options |= self._run_options()
-        if in_turn or (many and Tests.MANY not in STATISTICS[score].tests):
-            found = fastfs.markers(
-                data.dataset, data.y, scores=score, by=self.by_, top=most, **options
-            )
-            return self._by_class(list(found.values()), data.classes, most)
-        ranking = data.rank(self.by_, **options)
+        choice, most = self._choice(usual), self._most()
+        statistic = choice.named[self._score]
+        if in_turn or (many and Tests.MANY not in statistic.tests):
+            return self._from_markers(data.dataset, data.y, data.classes, choice)
+        ranking = data.rank(choice, self._settings(), resources)
         order = ranking.order[self._passes(ranking)[ranking.order]][:most]
         self.scores_, self.picked_for_ = ranking.strength(), None
-        self.pvalues_ = ranking[f"{score}_p"] if STATISTICS[score].has_p else None
+        self.pvalues_ = ranking[f"{self._score}_p"] if statistic.has_p else None
         self._details = {column: ranking[column][order] for column in ranking.columns}
         return np.asarray(order)
+
+    def _choice(self, usual: str) -> Choice:
+        """The score, checked against the rules. Sets `by_`."""
+        self.by_ = usual if self.by == "auto" else self.by
+        self._score = split_column(self.by_)[0]
+        choice = Choice.of([self._score], self.by_)
+        self._check_rules(choice.named[self._score])
+        return choice
+
+    def _settings(self) -> Settings:
+        usual = 0 if self.fdr is None else _FDR_MIN_NONZERO
+        least = usual if self.min_nonzero is None else self.min_nonzero
+        return Settings(least, self.bins, self.binning)
+
+    def _from_mixed_table(self, data: TrainingSet, resources: Resources) -> Array:
+        if self.by not in ("auto", "mi", "mi_p"):
+            require_numbers(data.dataset, f"by={self.by!r}", 'Use by="auto" or "mi".')
+        for name, unusable in (
+            ("multiclass", self.multiclass != "overall"),
+            ("min_nonzero", self.min_nonzero),
+            ("sample_weight", data.weights is not None),
+            ("A survival target", data.events is not None),
+        ):
+            if unusable:
+                require_numbers(data.dataset, name)
+        columns = association(data, BinRule.of(self.bins, self.binning), resources)
+        self.by_, self.pvalues_ = "association_p", columns["association_p"]
+        self.scores_, self.positive_, self.picked_for_ = -columns["association_log10p"], None, None
+        if self.by == "mi":
+            self.by_, self.scores_ = "mi", columns["mi"]
+        passes = np.ones(self.n_features_in_, bool)
+        if self.fdr is not None:
+            passes &= columns["association_q"] <= fraction("fdr", self.fdr)
+        if (bar := self._threshold()) is not None:
+            passes &= self.scores_ >= bar if self.by == "mi" else self.pvalues_ <= bar
+        order = np.argsort(-self.scores_, kind="stable")
+        order = order[passes[order]][: self._most()]
+        self._details = {name: values[order] for name, values in columns.items()}
+        return order
+
+    def _from_markers(self, dataset: Dataset, y: Any, classes: list[Any], choice: Choice) -> Array:
+        most, settings = self._most(), self._settings()
+        options = {name: getattr(settings, name) for name in ("min_nonzero", "bins", "binning")}
+        options |= self._run_options()
+        found = markers(dataset, y, scores=choice.listed.values(), by=self.by_, top=most, **options)
+        return self._by_class(list(found.values()), classes or list(found), most)
 
     def _most(self) -> int | None:
         limits = [] if self.k is None else [self._resolve_k()]
@@ -126,29 +169,32 @@ class Filter(Selector):
     def _has_bar(self) -> bool:
         return self.threshold is not None or self.fdr is not None
 
-    def _check_rules(self, score: str) -> None:
-        if self.fdr is not None and fraction("fdr", self.fdr) and not STATISTICS[score].has_p:
-            tests = listing((name for name, entry in STATISTICS.items() if entry.has_p), 30)
-            raise InputError(
-                f"fdr needs p-values, which {score!r} lacks. These have them: {tests}."
-            )
+    def _threshold(self) -> float | None:
         if self.threshold is None:
-            return
+            return None
         if not isinstance(self.threshold, Real) or np.isnan(self.threshold):
             raise InputError(f"threshold must be a number, not {self.threshold!r}.")
-        if self.by_ in ("auc", "roc_area") and self.threshold > 0.5:
+        return float(self.threshold)
+
+    def _check_rules(self, statistic: Statistic) -> None:
+        if self.fdr is not None and fraction("fdr", self.fdr) and not statistic.has_p:
+            tests = listing((name for name, entry in STATISTICS.items() if entry.has_p), 30)
+            raise InputError(
+                f"fdr needs p-values, which {statistic.name!r} lacks. These have them: {tests}."
+            )
+        if (self._threshold() or 0) > 0.5 and self.by_ in ("auc", "roc_area"):
             raise InputError(
                 "The threshold for auc is on roc_area, its distance from 0.5: 0.3 keeps an AUC of "
                 "at least 0.8 or at most 0.2."
             )
 
     def _passes(self, ranking: Ranking) -> Array:
-        (score, suffix), passes = split_column(self.by_), np.ones(len(ranking), bool)
+        passes = np.ones(len(ranking), bool)
         if self.fdr is not None:
-            passes &= ranking[f"{score}_q"] <= self.fdr
-        if self.threshold is not None:
-            lowest_first = suffix or score.endswith("stump")
-            bar = self.threshold
+            passes &= ranking[f"{self._score}_q"] <= self.fdr
+        if (bar := self._threshold()) is not None:
+            is_p = split_column(self.by_, ranking.statistics)[1]
+            lowest_first = is_p or ranking.statistics[self._score].lowest_first
             passes &= ranking[self.by_] <= bar if lowest_first else ranking.strength() >= bar
         return passes
 
@@ -175,7 +221,7 @@ class Filter(Selector):
         for column in rankings[0].columns:
             self._details[column] = np.concatenate([r[column] for r in rankings])[entries]
         self.scores_, p_values = np.full((2, self.n_features_in_), np.nan)
-        self.scores_[order], p_column = merit[entries], f"{split_column(self.by_)[0]}_p"
+        self.scores_[order], p_column = merit[entries], f"{self._score}_p"
         p_values[order] = self._details.get(p_column, np.nan)
         self.pvalues_ = p_values if p_column in self._details else None
         return np.asarray(order)

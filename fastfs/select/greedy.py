@@ -1,21 +1,25 @@
 """Greedy filters: each pick is measured against the other features, never all against all."""
 
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
 
-import fastfs
 from fastfs.data.blocks import to_dense
+from fastfs.data.categorical import require_numbers
 from fastfs.engine.progress import tracked
 from fastfs.engine.resources import Resources
 from fastfs.errors import muted, unknown
 from fastfs.learners.training_set import TrainingSet
+from fastfs.ranking.choice import Choice
+from fastfs.scores.statistic import Settings
 from fastfs.select.base import Selector
 from fastfs.select.binned import BinnedBlock, BinnedFeatures, BinRule, binned
-from fastfs.select.information import Conditions, mutual_information, xlogx_table
+from fastfs.select.information import Partners, mutual_information, xlogx_table
 from fastfs.select.ties import best
 from fastfs.types import Array
-from fastfs_kernels.information import LEAST_CONDITIONAL, MEAN_JOINT, MEAN_REDUNDANCY, advance
+from fastfs_kernels.information import LEAST_CONDITIONAL, MEAN_CONDITIONAL, MEAN_REDUNDANCY, advance
 
 #: A mean correlation below this counts as this, so that the quotient stays finite.
 _LEAST_CORRELATION = 0.001
@@ -26,18 +30,36 @@ _BELOW_ANY_SCORE = -2.0
 class _Search:
     """The scores of all features under one rule, as picks are made."""
 
-    def __init__(
-        self, features: BinnedFeatures, y: Array, rule: int, relevance: Array, k: int
-    ) -> None:
+    def __init__(self, features: BinnedFeatures, y: Array, rule: int, k: int) -> None:
         self.features, self.y, self.rule = features, y, rule
-        self.scores = relevance.copy()
-        sums = np.full(len(relevance), np.inf if rule == LEAST_CONDITIONAL else 0.0)
-        self._state = self.scores, relevance, sums, np.zeros(len(relevance), np.int64)
+        # Columns of a mixed table differ in their levels, and so in what chance gives them.
+        self._adjusted = features.categorical is not None
+        self.relevance = start = mutual_information(features, y)
+        if self._adjusted:
+            start = mutual_information(features, y, adjusted=True)
+        self.scores = np.where(features.observed, start, -np.inf)
+        sums = np.full(len(start), np.inf if rule == LEAST_CONDITIONAL else 0.0)
+        self._state = self.scores, start, sums, np.zeros(len(start), np.int64)
         cells = features.most_levels * (1 if rule == MEAN_REDUNDANCY else int(y.max()))
         features.resources.require(2 * k * (len(y) + 2 * cells), f"remember {k:,} picks")
-        self._partners, self._xlogx = Conditions(len(y), k, cells), xlogx_table(len(y))
+        self._partners, self._xlogx = Partners(len(y), k, cells), xlogx_table(len(y))
 
-    def take(self, pick: int) -> None:
+    def picks(self, k: int) -> Iterator[tuple[int, float]]:
+        """Each pick with its score. Features without any value come last."""
+        scored, picked_information = min(k, int(self.features.observed.sum())), 0.0
+        for step in range(scored):
+            pick = best(self.scores)
+            # I(X, S; Y) is I(S; Y) + I(X; Y | S), so gaps in X do not cost it the share of S.
+            shared = picked_information / step if step and self.rule == MEAN_CONDITIONAL else 0
+            yield pick, self.scores[pick] + shared
+            picked_information += self._state[1][pick]
+            if step + 1 < scored:
+                self._take(pick)
+        yield from (
+            (pick, np.nan) for pick in np.flatnonzero(~self.features.observed)[: k - scored]
+        )
+
+    def _take(self, pick: int) -> None:
         """Update every score that could now be the highest."""
         self.scores[pick] = -np.inf
         column = self.features.column(pick)
@@ -49,14 +71,14 @@ class _Search:
         self._floor = self.scores[likely]
         list(self.features.map(self._advance))
 
-    def _advance(self, panel: BinnedBlock, span: slice) -> None:
-        state, prune = tuple(part[span] for part in self._state), self.rule != MEAN_JOINT
-        partners = self._partners.arrays
-        advance(tuple(panel), partners, self.rule, self._xlogx, state, self._floor, prune)
+    def _advance(self, block: BinnedBlock, span: slice) -> None:
+        state, partners = tuple(part[span] for part in self._state), self._partners.arrays
+        advance(tuple(block), partners, self.rule, self._adjusted, self._xlogx, state, self._floor)
 
 
 class _GreedyFilter(Selector):
     _rule: ClassVar[int]
+    _takes_categories = True
 
     def __init__(
         self,
@@ -80,15 +102,11 @@ class _GreedyFilter(Selector):
 
     def _select(self, data: TrainingSet, resources: Resources) -> Array:
         k, rule = self._resolve_k(), BinRule.of(self.bins, self.binning)
-        y, order, self.pick_scores_ = rule.target_codes(data), np.empty(k, np.intp), np.empty(k)
         with binned(data.dataset, rule, resources) as features:
-            self.relevance_ = mutual_information(features, y)
-            search = _Search(features, y, self._rule, self.relevance_, k)
-            for step in tracked(range(k), k, "Selecting", resources.progress):
-                if step:
-                    search.take(order[step - 1])
-                order[step] = best(search.scores)
-                self.pick_scores_[step] = search.scores[order[step]]
+            search = _Search(features, rule.target_codes(data), self._rule, k)
+            picks = tracked(search.picks(k), k, "Selecting", resources.progress)
+            order, self.pick_scores_ = map(np.array, zip(*picks, strict=True))
+        self.relevance_ = search.relevance
         return order
 
 
@@ -129,7 +147,8 @@ class MRMR(_GreedyFilter):
             return super()._select(data, resources)
         if self.criterion not in ("fcq", "fcd"):
             raise unknown("criterion", self.criterion, ("mi", "fcq", "fcd"))
-        k, self.relevance_ = self._resolve_k(), _f_statistic(data, self._run_options())
+        require_numbers(data.dataset, f"criterion={self.criterion!r}", 'Use criterion="mi".')
+        k, self.relevance_ = self._resolve_k(), _f_statistic(data, resources)
         order, self.pick_scores_ = np.empty(k, np.intp), np.empty(k)
         scores, sums = self.relevance_, np.zeros(self.n_features_in_)
         for step in tracked(range(k), k, "Selecting", resources.progress):
@@ -144,8 +163,8 @@ class MRMR(_GreedyFilter):
         return order
 
 
-def _f_statistic(data: TrainingSet, running: dict[str, Any]) -> Array:
-    ranking = data.rank("r" if data.continuous else "f", **running)
+def _f_statistic(data: TrainingSet, resources: Resources) -> Array:
+    ranking = data.rank(Choice.of("r" if data.continuous else "f"), Settings(), resources)
     if not data.continuous:
         return np.asarray(ranking["f"])
     with np.errstate(divide="ignore", invalid="ignore"):
@@ -158,9 +177,9 @@ def _correlations(data: TrainingSet, pick: int, resources: Resources) -> Array:
     finite = values[np.isfinite(values)]
     if len(finite) < 3 or finite.min() == finite.max() or np.isinf(values).any():
         return np.zeros(data.dataset.shape[1])
-    running: dict[str, Any] = {"threads": resources.threads, "memory": resources.memory}
+    against_pick = replace(data, y=values, classes=[])
     with muted():
-        ranking = fastfs.rank(data.dataset, values, scores=["r"], target="continuous", **running)
+        ranking = against_pick.rank(Choice.of("r"), Settings(), replace(resources, progress=False))
     return np.asarray(np.nan_to_num(np.abs(ranking["r"])))
 
 
@@ -171,7 +190,7 @@ class JMI(_GreedyFilter):
     are those of `MRMR`.
     """
 
-    _rule = MEAN_JOINT
+    _rule = MEAN_CONDITIONAL
 
 
 class CMIM(_GreedyFilter):

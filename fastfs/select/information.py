@@ -7,7 +7,7 @@ import numpy as np
 
 from fastfs.select.binned import BinnedBlock, BinnedFeatures
 from fastfs.types import Array
-from fastfs_kernels.information import MEAN_REDUNDANCY, advance
+from fastfs_kernels.information import MEAN_CONDITIONAL, advance
 
 
 def xlogx_table(samples: int) -> Array:
@@ -30,7 +30,7 @@ def joined(columns: Sequence[Array], samples: int) -> Array:
     return key
 
 
-class Conditions:
+class Partners:
     """A growing list of variables Y, each perhaps given a Z, to measure features against."""
 
     def __init__(self, samples: int, most: int, most_cells: int) -> None:
@@ -58,23 +58,31 @@ class Conditions:
 
 
 class ConditionalMI:
-    """I(X; Y | Z) for any features X, over the samples that have all three."""
+    """I(X; Y | Z) for any features X, times the share of the samples that have all three.
 
-    def __init__(self, xlogx: Array, y: Array, z: Array | None = None) -> None:
+    Without that weight, a feature with few values would seem to tell much. `adjusted` takes off
+    what chance gives, which grows with the number of levels.
+    """
+
+    def __init__(
+        self, xlogx: Array, y: Array, z: Array | None = None, *, adjusted: bool = False
+    ) -> None:
         cells = int(y.max()) * (1 if z is None else int(z.max()))
-        self._partners, self._xlogx = Conditions(len(y), 1, cells), xlogx
+        self._partners, self._xlogx, self._adjusted = Partners(len(y), 1, cells), xlogx, adjusted
         self._partners.add(y, z)
 
-    def __call__(self, panel: BinnedBlock, *_: Any) -> Array:
-        count = len(panel.levels)
+    def __call__(self, block: BinnedBlock, *_: Any) -> Array:
+        count = len(block.levels)
         scores, start, sums = np.zeros((3, count))
         state = scores, start, sums, np.zeros(count, np.int64)
-        advance(
-            tuple(panel), self._partners.arrays, MEAN_REDUNDANCY, self._xlogx, state, 0.0, False
-        )
+        partners = self._partners.arrays
+        advance(tuple(block), partners, MEAN_CONDITIONAL, self._adjusted, self._xlogx, state, 0.0)
         return np.asarray(sums)
 
 
-def mutual_information(features: BinnedFeatures, y: Array) -> Array:
-    """Each feature's MI with the codes `y`."""
-    return np.concatenate(list(features.map(ConditionalMI(xlogx_table(len(y)), y))))
+def mutual_information(
+    features: BinnedFeatures, y: Array, z: Array | None = None, *, adjusted: bool = False
+) -> Array:
+    """Each feature's `ConditionalMI` with the codes `y`, perhaps given `z`."""
+    measure = ConditionalMI(xlogx_table(len(y)), y, z, adjusted=adjusted)
+    return np.concatenate(list(features.map(measure)))

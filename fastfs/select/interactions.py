@@ -6,11 +6,12 @@ import numpy as np
 import pandas as pd
 
 from fastfs.data.blocks import frozen
+from fastfs.data.categorical import with_coded_categories
 from fastfs.data.inputs import opened
 from fastfs.engine.progress import tracked
 from fastfs.engine.resources import Resources
 from fastfs.engine.threads import in_threads
-from fastfs.errors import InputError, unknown, whole_number
+from fastfs.errors import InputError, counted, unknown, warn, whole_number
 from fastfs.learners.training_set import TrainingSet
 from fastfs.select.base import Selector
 from fastfs.select.binned import BinnedBlock, BinnedFeatures, BinRule, binned
@@ -24,6 +25,8 @@ _FIRSTS, _SECONDS = 64, 1024
 #: Scores are compared to this many decimals, so that rounding does not break ties.
 _DECIMALS = 12
 _CELLS_AT_ONCE = 1 << 20
+#: Ctrl-C waits for the tasks that are running.
+_WORDS_PER_TASK = 1 << 27
 
 
 def interactions(
@@ -47,20 +50,37 @@ def interactions(
     the two single MIs, all on the samples that have both features. `by` is either.
     """
     resources, rule = Resources.of(threads, memory, progress), BinRule.of(bins, binning)
-    with opened(data, y) as dataset:
-        labelled = TrainingSet.of(dataset, y, positive=positive, reference=reference, target=target)
+    with opened(with_coded_categories(data, y), y) as dataset:
+        training = TrainingSet.of(dataset, y, positive=positive, reference=reference, target=target)
         if dataset.shape[1] < 2:
             raise InputError("A search of pairs needs at least 2 features, but the data has 1.")
-        pairs = pd.DataFrame(
-            _best_pairs(labelled, whole_number("top", top, 1), by, rule, resources)
-        )
+        with binned(training.dataset, rule, resources) as features:
+            found = _best_pairs(
+                features, rule.target_codes(training), whole_number("top", top, 1), by
+            )
+            if features.has_missing and features.categorical is None:
+                _warn_of_missing(features, found)
+        pairs = pd.DataFrame(found)
         for place, side in enumerate(("first", "second"), 2):
             pairs.insert(place, f"{side}_name", dataset.feature_names[pairs[side].to_numpy()])
         return pairs
 
 
+def _warn_of_missing(features: BinnedFeatures, pairs: Array) -> None:
+    leading = pairs[["first", "second"]][:10].tolist()
+    shares = [np.mean((features.column(a) > 0) & (features.column(b) > 0)) for a, b in leading]
+    if count := sum(0 < share < 0.5 for share in shares):
+        warn(
+            f"{count} of the best {counted(len(leading), 'pair')} have values in under half of the "
+            "samples, where chance alone gives much information. Drop features that are mostly "
+            "missing, or use BestPairs, which allows for that."
+        )
+
+
 class BestPairs(Selector):
     """Keeps the features of the best pairs that `interactions` finds, pair after pair."""
+
+    _takes_categories = True
 
     def __init__(
         self,
@@ -83,49 +103,76 @@ class BestPairs(Selector):
     def _select(self, data: TrainingSet, resources: Resources) -> Array:
         k, rule = self._resolve_k(), BinRule.of(self.bins, self.binning)
         enough = (k - 1) * (k - 2) // 2 + 1  # More pairs than k - 1 features can make.
-        pairs = _best_pairs(data, enough, self.by, rule, resources)
+        with binned(data.dataset, rule, resources) as features:
+            pairs = _best_pairs(features, rule.target_codes(data), enough, self.by, weighted=True)
         members = np.column_stack([pairs["first"], pairs["second"]]).ravel()
-        return np.asarray(pd.unique(members)[:k] if len(pairs) else [0])
+        return np.asarray(pd.unique(np.append(members, np.arange(k)))[:k])
 
 
-def _best_pairs(data: TrainingSet, top: int, by: str, rule: BinRule, resources: Resources) -> Array:
+def _best_pairs(
+    features: BinnedFeatures, y: Array, top: int, by: str, *, weighted: bool = False
+) -> Array:
+    """If `weighted`, a pair counts by the share of the samples that have both features."""
     if by not in ("synergy", "joint_mi"):
         raise unknown("order for pairs", by, ("synergy", "joint_mi"))
-    y, count = rule.target_codes(data), data.dataset.shape[1]
+    count, resources = features.features, features.resources
     top = min(top, count * (count - 1) // 2)
     resources.require(5 * top * _PAIR.itemsize, f"keep the best {top:,} pairs")
-    with binned(data.dataset, rule, resources) as features:
-        single, skip = mutual_information(features, y), int(features.has_missing)
-        packed = _packed(features, y - 1)
-    xlogx, floor = xlogx_table(len(y)), -1e9
+    if features.categorical is not None:
+        return _best_mixed_pairs(features, y, top, by)
+    single, skip = mutual_information(features, y), int(features.has_missing)
+    packed, xlogx, floor = _packed(features, y - 1), xlogx_table(len(y)), -1e9
+    planes, words, _ = packed[0].shape
+    effort = (planes + 1) ** 2 * (words + 4 * int(y.max()))
+    seconds = int(np.clip(_WORDS_PER_TASK // effort, 1, _SECONDS))
+    firsts = int(np.clip(_WORDS_PER_TASK // (effort * seconds), 1, _FIRSTS))
 
     # Tasks are only numbered: a list of them would grow with the square of the features.
-    across = -(-count // _SECONDS)
-    tasks = range(across * -(-(count - 1) // _FIRSTS))
+    across = -(-count // seconds)
+    tasks = range(across * -(-(count - 1) // firsts))
 
     def search(task: int) -> Array:
-        first, second = task // across * _FIRSTS, task % across * _SECONDS
-        if second + _SECONDS <= first + 1:
+        first, second = task // across * firsts, task % across * seconds
+        if second + seconds <= first + 1:
             return np.empty(0, _PAIR)
-        spans = (first, min(first + _FIRSTS, count)), (second, min(second + _SECONDS, count))
-        joint, synergy = score_pairs(packed, single, skip, xlogx, *spans)
+        spans = (first, min(first + firsts, count)), (second, min(second + seconds, count))
+        joint, synergy = score_pairs(packed, single, skip, weighted, xlogx, *spans)
         scores = (synergy if by == "synergy" else joint).ravel()
         # A pair that only ties with the last one kept may still come before it.
         places = np.flatnonzero(scores >= floor - 10.0**-_DECIMALS)
-        found = np.empty(len(places), _PAIR)
         rows, columns = np.divmod(places, joint.shape[1])
-        found["first"], found["second"] = rows + first, columns + second
-        found["joint_mi"], found["synergy"] = joint.ravel()[places], synergy.ravel()[places]
+        found = _pairs(
+            rows + first, columns + second, joint.ravel()[places], synergy.ravel()[places]
+        )
         return _leading(found, by, top)
 
     results, waiting = in_threads(search, tasks, resources.threads), [np.empty(0, _PAIR)]
     for found in tracked(results, len(tasks), "Scoring pairs", resources.progress):
         if len(found):
             waiting.append(found)
-        if sum(map(len, waiting)) >= 2 * top:
+        if sum(map(len, waiting)) >= 2 * top > 0:
             waiting = [_leading(np.concatenate(waiting), by, top)]
             floor = waiting[0][by][-1]
     return _leading(np.concatenate(waiting), by, top)
+
+
+def _best_mixed_pairs(features: BinnedFeatures, y: Array, top: int, by: str) -> Array:
+    """Categories have too many levels to pack as bits, and need their chance information off."""
+    single, leaders = mutual_information(features, y, adjusted=True), np.empty(0, _PAIR)
+    usable = np.flatnonzero(features.observed)
+    for first in tracked(usable, len(usable), "Scoring pairs", features.resources.progress):
+        seconds = usable[usable > first]
+        added = mutual_information(features, y, features.column(first), adjusted=True)[seconds]
+        found = _pairs(first, seconds, single[first] + added, added - single[seconds])
+        leaders = _leading(np.concatenate([leaders, found]), by, top)
+    return leaders
+
+
+def _pairs(first: Any, second: Array, joint_mi: Array, synergy: Array) -> Array:
+    pairs = np.empty(len(second), _PAIR)
+    pairs["first"], pairs["second"] = first, second
+    pairs["joint_mi"], pairs["synergy"] = joint_mi, synergy
+    return pairs
 
 
 def _leading(pairs: Array, by: str, top: int) -> Array:
@@ -153,11 +200,13 @@ def _packed(features: BinnedFeatures, classes: Array) -> tuple[Array, Array, Arr
     margins = np.empty((bins, len(sizes), features.features), np.int32)
     step = max(1, _CELLS_AT_ONCE // len(classes))
 
-    def fill(panel: BinnedBlock, span: slice) -> None:
-        for start in range(0, len(panel.levels), step):
-            codes = frozen(panel.dense(slice(start, start + step), len(classes)))
+    def fill(block: BinnedBlock, span: slice) -> None:
+        for start in range(0, len(block.levels), step):
+            codes = frozen(block.dense(slice(start, start + step), len(classes)))
             run = slice(span.start + start, span.start + start + len(codes))
-            bits[:, :, run], margins[:, :, run] = pack(codes, places, words, lowest, bins)
+            parts = [np.zeros_like(whole[:, :, run], order="C") for whole in (bits, margins)]
+            pack(codes, places, words, lowest, *parts)
+            bits[:, :, run], margins[:, :, run] = parts
 
     list(features.map(fill))
     return bits, margins, words

@@ -10,9 +10,11 @@ import pandas as pd
 from scipy.special import chdtrc
 
 from fastfs.data.blocks import to_dense
+from fastfs.data.categorical import categorical_mask, with_coded_categories
 from fastfs.data.inputs import opened
 from fastfs.engine.progress import tracked
-from fastfs.errors import InputError, warn, whole_number
+from fastfs.errors import InputError, warn
+from fastfs.estimators import resolve_seed
 from fastfs.learners.training_set import TrainingSet
 from fastfs.select.base import fraction
 from fastfs.select.binned import BinRule
@@ -31,6 +33,7 @@ def relevance(
     *,
     bins: int | str = 3,
     alpha: float = 0.01,
+    random_state: Any = None,
     seed: int = 0,
     exact: bool | None = None,
     positive: Any = None,
@@ -46,27 +49,28 @@ def relevance(
     for a complete truth table.
     """
     rule, alpha = BinRule.of(bins), fraction("alpha", alpha)
-    random = np.random.default_rng(whole_number("seed", seed))
-    with opened(data, y) as dataset:
+    random = np.random.default_rng(resolve_seed(random_state, seed))
+    with opened(with_coded_categories(data, y), y) as dataset:
         count = dataset.shape[1]
         if count > MOST_FEATURES:
             raise InputError(
                 f"relevance tries every subset, so it takes at most {MOST_FEATURES} features, not "
                 f"{count:,}. Narrow them down first, with fastfs.select.JMI for instance."
             )
-        labelled = TrainingSet.of(dataset, y, positive=positive, reference=reference, target=target)
+        training = TrainingSet.of(dataset, y, positive=positive, reference=reference, target=target)
         values, classes = (
-            to_dense(labelled.dataset.read()),
-            rule.target_codes(labelled).astype(np.int64),
+            to_dense(training.dataset.read()),
+            rule.target_codes(training).astype(np.int64),
         )
         names = None if dataset.given_feature_names is None else dataset.feature_names
-    columns = [rule.codes(column).astype(np.int64) for column in values.T]
+    codes = rule.block(values, categorical_mask(dataset)).codes
+    columns = list(codes.reshape(count, -1).astype(np.int64))
     if exact is None:
-        exact = not labelled.continuous and _is_truth_table(values, columns, classes)
+        exact = not training.continuous and _is_truth_table(values, columns, classes)
     if not exact and np.median(np.bincount(key := joined(columns, len(classes)))[key]) < 2:
         warn(
             "Most samples have a combination of bins to themselves, so a strong feature may be "
-            "labelled weak. Use fewer features or bins, or more samples."
+            "called weak. Use fewer features or bins, or more samples."
         )
 
     labels = np.full(count, "irrelevant", dtype=object)

@@ -4,8 +4,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from fastfs.data.inputs import opened
+from fastfs.engine.resources import Resources
+from fastfs.estimators import paired_by_position
 from fastfs.learners.training_set import TrainingSet
 from fastfs.ranking.choice import Choice, split_column
+from fastfs.scores.statistic import Settings
 from fastfs.types import Array
 
 
@@ -13,16 +16,18 @@ from fastfs.types import Array
 class ScoreFunction:
     name: str
     compared: dict[str, Any]
-    options: dict[str, Any]
+    settings: Settings
+    running: dict[str, Any]
 
     def __call__(self, X: Any, y: Any) -> Array | tuple[Array, Array]:
-        correlating = Choice.of(None, self.name).correlating
+        score = split_column(self.name)[0]
+        choice = Choice.of([score], self.name)
         with opened(X, y) as dataset:
-            data = TrainingSet.of(dataset, y, correlating=correlating, **self.compared)
-            ranking = data.rank(self.name, **self.options)
-        p_column = f"{split_column(self.name)[0]}_p"
+            dataset = paired_by_position(dataset, X, y=y)
+            data = TrainingSet.of(dataset, y, correlating=choice.correlating, **self.compared)
+            ranking = data.rank(choice, self.settings, Resources.of(**self.running))
         strength: Array = ranking.strength()
-        return (strength, ranking[p_column]) if p_column in ranking else strength
+        return (strength, ranking[f"{score}_p"]) if f"{score}_p" in ranking else strength
 
     def __repr__(self) -> str:
         return f"score_func({self.name!r})"
@@ -47,5 +52,5 @@ def score_func(
     """
     Choice.of(None, str(name))  # Refuses an unknown name now, not in the middle of a search.
     compared = {"positive": positive, "reference": reference, "target": target}
-    options = {"min_nonzero": min_nonzero, "bins": bins, "binning": binning}
-    return ScoreFunction(name, compared, {**options, "threads": threads, "memory": memory})
+    running = {"threads": threads, "memory": memory}
+    return ScoreFunction(name, compared, Settings(min_nonzero, bins, binning), running)

@@ -40,13 +40,14 @@ class Sequential(Wrapper):
         prefilter: Any = None,
         positive: Any = None,
         reference: Any = None,
+        target: str = "auto",
         threads: int | None = None,
         memory: str | float = "1GB",
         progress: bool = False,
     ) -> None:
         self.estimator, self.k, self.direction, self.cv = estimator, k, direction, cv
         self.scoring, self.prefilter = scoring, prefilter
-        self.positive, self.reference = positive, reference
+        self.positive, self.reference, self.target = positive, reference, target
         self.threads, self.memory, self.progress = threads, memory, progress
 
     def details(self) -> dict[str, Any]:

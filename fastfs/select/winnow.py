@@ -13,6 +13,7 @@ from fastfs.engine.plan import Cost
 from fastfs.engine.progress import tracked
 from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, whole_number
+from fastfs.estimators import resolve_seed
 from fastfs.learners.training_set import TrainingSet
 from fastfs.select.embedded import Embedded
 from fastfs.select.ties import best_first
@@ -22,6 +23,8 @@ from fastfs_kernels.learners import winnow_epoch
 #: Weights stay below e to this power, so that their sums are finite.
 _LARGEST_EXPONENT = 300
 _MOST_STEPS = 1 << 16
+#: Ctrl-C is heard between the calls of the kernel.
+_VOTES_PER_CALL = 1 << 25
 _COST = Cost(per_value=32, per_feature=16, per_sample=8)
 
 
@@ -47,12 +50,15 @@ class Winnow(Embedded):
         *,
         rate: float = 1.2,
         epochs: int = 30,
+        random_state: Any = None,
         seed: int = 0,
+        target: str = "auto",
         threads: int | None = None,
         memory: str | float = "1GB",
         progress: bool = False,
     ) -> None:
-        self.k, self.rate, self.epochs, self.seed = k, rate, epochs, seed
+        self.k, self.rate, self.epochs, self.target = k, rate, epochs, target
+        self.random_state, self.seed = random_state, seed
         self.threads, self.memory, self.progress = threads, memory, progress
 
     def _select(self, data: TrainingSet, resources: Resources) -> Array:
@@ -70,15 +76,20 @@ class Winnow(Embedded):
     def _train(self, active: Any, y: Array, classes: int) -> Array:
         """The logarithm of the positive weight, for each feature and class."""
         epochs, unit = whole_number("epochs", self.epochs, 1), np.log(self.rate)
-        random = np.random.default_rng(whole_number("seed", self.seed))
+        random = np.random.default_rng(resolve_seed(self.random_state, self.seed))
         most = min(int(_LARGEST_EXPONENT / unit), _MOST_STEPS)
         weight_of = np.sinh(unit * np.arange(-most, most + 1))
         pattern = frozen(active.indptr, np.int64), frozen(active.indices, np.int32), frozen(y)
         steps, step_sums = np.zeros((2, active.shape[1], classes), np.int64)
+        batch = max(1, _VOTES_PER_CALL * len(y) // (active.nnz * classes))
         self.mistakes_: list[int] = []
         for epoch in tracked(range(epochs), epochs, "Learning", self.progress):
-            order, clock = random.permutation(len(y)), epoch * len(y)
-            self.mistakes_.append(winnow_epoch(*pattern, order, weight_of, steps, step_sums, clock))
+            order, state = random.permutation(len(y)), (weight_of, steps, step_sums)
+            mistakes = (
+                winnow_epoch(*pattern, order[at : at + batch], *state, epoch * len(y) + at)
+                for at in range(0, len(y), batch)
+            )
+            self.mistakes_.append(sum(mistakes))
             if not self.mistakes_[-1]:
                 return np.asarray(unit * steps)
         return np.asarray(unit * (steps - step_sums / (epochs * len(y))))

@@ -7,7 +7,7 @@ from sklearn.base import clone
 from sklearn.utils import assert_all_finite, get_tags
 
 from fastfs.engine.resources import Resources
-from fastfs.errors import InputError, whole_number
+from fastfs.errors import InputError, recorded, whole_number
 from fastfs.estimators import as_input_error
 from fastfs.learners.classifiers import as_estimator
 from fastfs.learners.folds import make_folds
@@ -45,8 +45,8 @@ class Wrapper(Selector):
         """Search for the subset. Samples with the same value of `groups` share their fold."""
         resources = Resources.of(self.threads, self.memory, self.progress)
         estimator = as_estimator(self.estimator)
-        with self._fitting(X, y, groups) as dataset:
-            compared = {"positive": self.positive, "reference": self.reference}
+        with recorded() as self.notes_, self._fitting(X, y, groups=groups) as dataset:
+            compared = {name: getattr(self, name) for name in ("positive", "reference", "target")}
             data = training_set_for(estimator, dataset, y, groups=groups, **compared)
             k, scorer = self._resolve_k(), scorer_for(estimator, self.scoring, data)
             if self.n_features_in_ == 1:  # There is no choice to make, so no folds are needed.

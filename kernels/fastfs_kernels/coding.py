@@ -41,15 +41,20 @@ def _distinct(ascending: Array, zeros: int, values: Array, sizes: Array) -> int:
 
 @kernel
 def encode(
-    values: Array, ascending: Array, offsets: Array, samples: int, bins: int, by_width: bool
-) -> tuple[Array, Array, Array]:
-    """The code of each value, and for each feature its number of codes and the code of zero.
+    values: Array,
+    ascending: Array,
+    offsets: Array,
+    samples: int,
+    bins: int,
+    by_width: bool,
+    out: Array,
+) -> Array:
+    """The code of each value. `out` gets each feature's number of codes, and the code of zero.
 
     A feature's values run between two `offsets`, and are sorted in `ascending`. Where there are
     fewer than `samples`, the rest are zeros.
     """
-    codes = np.empty(len(values), np.uint8)
-    levels, zero_codes = np.empty(len(offsets) - 1, np.int32), np.empty(len(offsets) - 1, np.int32)
+    codes, levels, zero_codes = np.empty(len(values), np.uint8), out[0], out[1]
     distinct = np.empty(samples, values.dtype)
     sizes, found = np.empty(samples, np.int64), np.empty(samples, np.int64)
     for feature in range(len(levels)):
@@ -67,4 +72,4 @@ def encode(
                 zero_codes[feature] += edge <= 0
                 for i in range(len(own)):
                     coded[i] += own[i] >= edge
-    return codes, levels, zero_codes
+    return codes

@@ -30,21 +30,20 @@ overload(_popcount, strict=False, inline="always")(lambda word: lambda word: _ct
 
 
 @kernel
-def pack(codes: Array, places: Array, words: Array, first: int, bins: int) -> tuple[Array, Array]:
-    """`bits` and `margins` of features × samples codes, of which `first` is the lowest.
+def pack(
+    codes: Array, places: Array, words: Array, first: int, bits: Array, margins: Array
+) -> None:
+    """Fill the zeroed `bits` and `margins` from features × samples codes, `first` the lowest.
 
     `places` gives each sample's bit, counted across all words.
     """
-    bits = np.zeros((bins - 1, words[-1], len(codes)), np.uint64)
-    margins = np.zeros((bins, len(words) - 1, len(codes)), np.int32)
     classes = np.searchsorted(words, places >> 6, side="right") - 1
     for feature in range(len(codes)):
         for sample in range(len(places)):
             plane, place = np.int64(codes[feature, sample]) - first, places[sample]
             margins[plane, classes[sample], feature] += 1
-            if plane < bins - 1:
+            if plane < len(bits):
                 bits[plane, place >> 6, feature] |= np.uint64(1) << np.uint64(place & 63)
-    return bits, margins
 
 
 @helper
@@ -102,8 +101,13 @@ def _add_gain(counts: Array, xlogx: Array, total: Array) -> None:
 
 
 @helper
-def _without_missing(counts: Array, xlogx: Array, joint: Array, singles: Array) -> None:
-    """Finish `joint`, and find the sum of the single MIs, on the samples that have both."""
+def _without_missing(
+    counts: Array, xlogx: Array, joint: Array, singles: Array, divisor: int
+) -> None:
+    """Finish `joint`, and find the sum of the single MIs, on the samples that have both.
+
+    Sums are divided by the number of those samples, or by `divisor` if that is not 0.
+    """
     bins, _, classes, _ = counts.shape
     margins = np.zeros((2, bins, classes, TILE), np.int32)
     for x in range(1, bins):
@@ -120,24 +124,24 @@ def _without_missing(counts: Array, xlogx: Array, joint: Array, singles: Array) 
         _add_gain(margins[0, x], xlogx, singles)
         _add_gain(margins[1, x], xlogx, singles)
     for j in range(len(joint)):
-        samples = max(margins[0, 0, :, j].sum(), 1)
+        samples = max(margins[0, 0, :, j].sum(), divisor, 1)
         joint[j] = max((joint[j] - prior[j]) / samples, 0.0)
         singles[j] = (singles[j] - 2 * prior[j]) / samples
 
 
 @kernel
 def score_pairs(
-    packed: Any, single: Array, skip: int, xlogx: Array, firsts: Any, seconds: Any
-) -> tuple[Array, Array]:
-    """Joint MI and synergy of two ranges of features; -inf unless first < second.
+    packed: Any, single: Array, skip: int, weighted: bool, xlogx: Array, firsts: Any, seconds: Any
+) -> Array:
+    """Joint MI and synergy of two ranges of features, stacked; -inf unless first < second.
 
     `packed` is `(bits, margins, words)` and `single` each feature's own MI. `skip` is 1 where
-    bin 0 holds the missing values.
+    bin 0 holds the missing values. If `weighted`, a pair counts by the share of samples with both.
     """
     margins = packed[1]
     bins, classes, _ = margins.shape
-    joints = np.full((firsts[1] - firsts[0], seconds[1] - seconds[0]), -np.inf)
-    synergies = np.full_like(joints, -np.inf)
+    scores = np.full((2, firsts[1] - firsts[0], seconds[1] - seconds[0]), -np.inf)
+    joints, synergies = scores[0], scores[1]
     counts = np.zeros((bins, bins, classes, TILE), np.int32)
     samples, prior = 0, 0.0
     for c in range(classes):
@@ -156,7 +160,7 @@ def score_pairs(
                 for z in range(skip, bins):
                     _add_gain(counts[x, z], xlogx, joint)
             if skip:
-                _without_missing(counts, xlogx, joint, synergy)
+                _without_missing(counts, xlogx, joint, synergy, samples * weighted)
                 for j in range(len(joint)):
                     synergy[j] = joint[j] - synergy[j]
             else:
@@ -164,4 +168,4 @@ def score_pairs(
                 for j in range(len(joint)):
                     joint[j] = max((joint[j] - prior) / samples, 0.0)
                     synergy[j] = joint[j] - (own + others[j])
-    return joints, synergies
+    return scores

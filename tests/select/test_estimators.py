@@ -13,6 +13,7 @@ from sklearn.utils import estimator_checks
 import fastfs
 from fastfs import select
 from fastfs.data.dataset import Dataset
+from fastfs.data.inputs import as_dataset
 
 #: Before 1.8, one of scikit-learn's checks has a class of four, too small for the default folds.
 FOLDS = {"cv": 3} if Version(sklearn.__version__) < Version("1.8") else {}
@@ -85,9 +86,25 @@ def test_a_file_with_other_features_is_refused(mixed, tmp_path):
         select.Filter().fit(table, mixed[1]).transform(tmp_path / "swapped.csv")
 
 
-def test_labels_are_joined_by_name_and_may_be_missing(mixed):
-    table = pd.DataFrame(mixed[0], [f"s{number}" for number in range(150)])
-    labels = pd.Series(mixed[1], table.index).where(np.arange(150) >= 40)[::-1]
+@pytest.mark.parametrize("estimator", [*SELECTORS, fastfs.extract.LDA()], ids=repr)
+def test_a_frame_and_its_labels_are_paired_by_position(estimator, mixed):
+    X, y = mixed[0][:, :12], mixed[1]
+    shuffled = pd.Series(y, np.random.default_rng(0).permutation(150))
+    with pytest.warns(fastfs.FastfsWarning, match="y has the index of X in another order"):
+        found = clone(estimator).fit_transform(pd.DataFrame(X), shuffled)
+    np.testing.assert_allclose(found, clone(estimator).fit_transform(X, y), atol=1e-9)
+
+
+@pytest.mark.filterwarnings("error")
+def test_other_indices_are_paired_by_position_in_silence(mixed):
+    found = select.JMI(8).fit(pd.DataFrame(mixed[0]), pd.Series(mixed[1], np.arange(150)[::-1] * 2))
+    assert found.order_.tolist() == select.JMI(8).fit(*mixed).order_.tolist()
+
+
+def test_a_dataset_is_joined_by_name_and_labels_may_be_missing(mixed):
+    names = [f"s{number}" for number in range(150)]
+    table = as_dataset(pd.DataFrame(mixed[0], names))
+    labels = pd.Series(mixed[1], names).where(np.arange(150) >= 40)[::-1]
     with pytest.warns(fastfs.FastfsWarning, match="40 samples with no label"):
         found = select.JMI(8).fit(table, labels).order_
     assert found.tolist() == select.JMI(8).fit(mixed[0][40:], mixed[1][40:]).order_.tolist()

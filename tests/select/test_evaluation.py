@@ -97,8 +97,8 @@ def test_a_pipeline_may_name_columns():
 
 
 def test_one_ranking_per_fold(monkeypatch):
-    calls, rank = [], fastfs.rank
-    monkeypatch.setattr(fastfs, "rank", lambda *a, **k: calls.append(1) or rank(*a, **k))
+    calls, fit = [], select.Filter._select
+    monkeypatch.setattr(select.Filter, "_select", lambda *a: calls.append(1) or fit(*a))
     result = fastfs.evaluate(X, y, select.Filter(), ks=range(1, 9), cv=3, repeats=2, tune=False)
     assert len(calls) == 6 + 1
     assert (result.fold_errors[:3] != result.fold_errors[3:]).any()

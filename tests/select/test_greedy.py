@@ -46,9 +46,10 @@ def test_a_continuous_target_is_binned(method, mixed):
 
 @pytest.mark.parametrize("bins", ["auto", 3, 40])
 @pytest.mark.parametrize("binning", ["quantile", "width"])
-def test_relevance_is_the_mi_of_rank(mixed, stored, bins, binning):
+def test_relevance_is_the_mi_of_rank_times_the_share_observed(mixed, stored, bins, binning):
     X, y = stored(mixed[0]), mixed[1]
     expected = fastfs.rank(X, y, scores=["mi"], bins=bins, binning=binning)["mi"]
+    expected = expected * np.isfinite(mixed[0]).mean(axis=0)
     found = select.MRMR(1, bins=bins, binning=binning).fit(X, y).relevance_
     np.testing.assert_allclose(found, np.nan_to_num(expected), rtol=1e-9, atol=1e-12)
 

@@ -38,6 +38,11 @@ def information(a, b, given=(), having=()):
     return entropy(*a, *given) + entropy(*b, *given) - entropy(*a, *b, *given) - entropy(*given)
 
 
+def weighted(a, b, given=()):
+    """`information` times the share of the samples that it rests on."""
+    return information(a, b, given) * np.all([c >= 0 for c in (*a, *b, *given)], axis=0).mean()
+
+
 def first_best(scores):
     highest = max(scores.values())
     return min(key for key, score in scores.items() if score >= highest - 1e-12)
@@ -45,14 +50,16 @@ def first_best(scores):
 
 def greedy(method, columns, y, k):
     def score(x, picks):
-        relevance = information([x], [y])
+        relevance = weighted([x], [y])
+        if (x < 0).all():
+            return -99
         if not picks:
             return relevance
         if method == "MRMR":
-            return relevance - np.mean([information([x], [s]) for s in picks])
+            return relevance - np.mean([weighted([x], [s]) for s in picks])
         if method == "JMI":
-            return np.mean([information([x, s], [y]) for s in picks])
-        return min(information([x], [y], [s]) for s in picks)
+            return np.mean([weighted([s], [y]) + weighted([x], [y], [s]) for s in picks])
+        return min(weighted([x], [y], [s]) for s in picks)
 
     order = []
     for _ in range(k):
@@ -65,7 +72,7 @@ def greedy(method, columns, y, k):
 
 def markov_blanket(columns, y, neighbours):
     left, dropped = list(range(len(columns))), []
-    closeness = [[information([a], [b]) for b in columns] for a in columns]
+    closeness = [[weighted([a], [b]) for b in columns] for a in columns]
     while left:
         added = {}
         for f in left:
@@ -73,7 +80,8 @@ def markov_blanket(columns, y, neighbours):
             while others and len(blanket) < neighbours:
                 blanket.append(first_best(others))
                 del others[blanket[-1]]
-            added[-f] = -information([columns[f]], [y], [columns[g] for g in blanket])
+            added[-f] = -weighted([columns[f]], [y], [columns[g] for g in blanket])
+            added[-f] += 99 * (columns[f] < 0).all()
         dropped.append(-first_best(added))
         left.remove(dropped[-1])
     return dropped[::-1]
