@@ -6,10 +6,10 @@ import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from fastfs.data.dataset import Dataset
+from fastfs.engine.centred import Centred
 from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, counted, real_number, whole_number
 from fastfs.estimators import Estimator
-from fastfs.extract.centred import Centred
 from fastfs.extract.scatter import Scatter
 from fastfs.summaries.describe import Description, describe
 from fastfs.types import Array

@@ -12,8 +12,8 @@ from scipy.linalg.blas import dsymm, dtrmm
 from scipy.linalg.lapack import dpstrf
 from scipy.sparse.linalg import LinearOperator, cg
 
+from fastfs.engine.centred import Centred
 from fastfs.extract import lanczos
-from fastfs.extract.centred import Centred
 from fastfs.extract.lanczos import Operator
 from fastfs.types import Array
 

@@ -6,7 +6,10 @@ from fastfs.select.exhaustive import Exhaustive
 from fastfs.select.filter import Filter
 from fastfs.select.greedy import CMIM, JMI, MRMR
 from fastfs.select.interactions import BestPairs
+from fastfs.select.lasso import Lasso
+from fastfs.select.relief import ReliefF
 from fastfs.select.sequential import Sequential
+from fastfs.select.stable import Stable
 from fastfs.select.winnow import Winnow
 
 __all__ = [
@@ -17,7 +20,10 @@ __all__ = [
     "BoostedStumps",
     "Exhaustive",
     "Filter",
+    "Lasso",
     "MarkovBlanket",
+    "ReliefF",
     "Sequential",
+    "Stable",
     "Winnow",
 ]

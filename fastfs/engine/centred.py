@@ -77,6 +77,21 @@ class Centred:
             product -= self._rest.T @ by_group
         return product
 
+    def tiles_of(self, wanted: Array) -> Iterator[tuple[slice, slice, Block]]:
+        """Parts of A's ascending `wanted` columns: their samples, places in `wanted`, and values.
+
+        Sparse values are centred only where they fill their group.
+        """
+
+        def pick(block: Block, samples: slice, features: slice) -> tuple[slice, Block]:
+            places = slice(*np.searchsorted(wanted, (features.start, features.stop)))
+            part = block[:, wanted[places] - features.start]
+            return places, self._shifted(part, samples, wanted[places])
+
+        cost = Cost(40 if self.sparse else 16, per_feature=8)
+        for samples, _, (places, part) in map_tiles(self.dataset, pick, self.resources, cost):
+            yield samples, places, part
+
     def cross_product(self, axis: int) -> Array:
         """The lower triangle of A @ A.T (axis 0) or A.T @ A (axis 1), in Fortran order."""
         size = self.shape[axis]
@@ -125,7 +140,7 @@ class Centred:
             rows = slice(samples.start + run.start, samples.start + run.stop)
             yield self._shifted(block[run], rows, features), rows
 
-    def _shifted(self, block: Block, samples: slice, features: slice) -> Block:
+    def _shifted(self, block: Block, samples: slice, features: slice | Array) -> Block:
         shift, codes = self._shift[:, features], self._codes[samples]
         if is_sparse(block):
             values = block.data.astype(np.float64)

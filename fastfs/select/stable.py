@@ -1,0 +1,260 @@
+"""Stability selection by complementary pairs, with a bound on the expected false selections."""
+
+from bisect import bisect
+from collections.abc import Callable
+from contextlib import nullcontext
+from dataclasses import replace
+from typing import Any, Literal, Self
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.utils import get_tags
+from sklearn.utils.validation import has_fit_parameter
+
+from fastfs.data.dataset import Dataset
+from fastfs.engine.progress import tracked
+from fastfs.engine.resources import Resources
+from fastfs.errors import InputError, muted, real_number, warn, whole_number
+from fastfs.estimators import as_input_error, resolve_seed
+from fastfs.learners.training_set import TrainingSet
+from fastfs.select.base import Selector, load_values
+from fastfs.summaries.describe import describe
+from fastfs.types import Array
+
+
+class Stable(Selector):
+    """Keeps the features that a selector picks again and again from halves of the samples.
+
+    The samples are split in two `n_pairs` times, within each class, and the selector is fitted to
+    each half. The threshold on how often a feature is picked is the lowest at which Shah and
+    Samworth's (2013) unimodal bound on the expected number of false selections is at most
+    `false_selections`. If no threshold meets it, nothing is kept, and a warning says what would.
+
+    The bound covers features that the selector picks no more often than the average one. Noise
+    is, but a feature that is merely correlated with a real one may not be: `Filter` picks it
+    every time, while `Lasso` seldom does.
+
+    Parameters
+    ----------
+    selector : estimator
+        Any selector, of fastfs or scikit-learn. It should keep somewhat more features than you
+        expect to be real, and far fewer than there are.
+    false_selections : float, default 1.0
+        The most false selections to expect, on average.
+    k : int or "all", default "all"
+        Keep at most this many of the stable features.
+    n_pairs : int, default 50
+        How many times the samples are split. The selector is fitted twice as often.
+    target : {"auto", "classes", "continuous"}, default "auto"
+        What `y` holds. "auto" leaves it to a selector of fastfs.
+    random_state : int, RandomState or Generator, optional
+        Seeds the splits. None is the same as 0.
+    threads : int, optional
+        By default, all cores.
+    memory : str or float, default "1GB"
+        The budget for working memory. A selector of scikit-learn needs half of the data to fit.
+    progress : bool, default False
+        Whether to show a progress bar.
+
+    Attributes
+    ----------
+    order_ : ndarray
+        The positions of the features kept, most often picked first.
+    frequency_ : ndarray of shape (n_features,)
+        The share of the halves in which each feature was picked.
+    threshold_ : float
+        The least frequency that is kept; infinite if the bound cannot be met.
+    bound_ : float
+        The bound at that threshold, or if it cannot be met, the lowest that could.
+
+    Examples
+    --------
+    >>> import fastfs, numpy as np
+    >>> X = np.random.default_rng(0).normal(size=(200, 300))
+    >>> stable = fastfs.select.Stable(fastfs.select.Filter(k=5))
+    >>> stable.fit(X, X[:, 3] + X[:, 7] > 0).order_
+    array([3, 7])
+    """
+
+    def __init__(
+        self,
+        selector: Any,
+        false_selections: float = 1.0,
+        *,
+        k: int | Literal["all"] = "all",
+        n_pairs: int = 50,
+        target: Literal["auto", "classes", "continuous"] = "auto",
+        random_state: Any = None,
+        threads: int | None = None,
+        memory: str | float = "1GB",
+        progress: bool = False,
+    ) -> None:
+        self.selector, self.false_selections = selector, false_selections
+        self.k, self.n_pairs, self.target, self.random_state = k, n_pairs, target, random_state
+        self.threads, self.memory, self.progress = threads, memory, progress
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        if hasattr(self.selector, "get_support"):
+            inner = get_tags(self.selector).input_tags
+            tags.input_tags.sparse, tags.input_tags.allow_nan = inner.sparse, inner.allow_nan
+        return tags
+
+    @property
+    def _takes_categories(self) -> bool:  # type: ignore[override]
+        return getattr(self.selector, "_takes_categories", False)
+
+    def fit(
+        self,
+        X: Any,
+        y: Any = None,
+        groups: Any = None,
+        sample_weight: Any = None,
+        covariates: Any = None,
+    ) -> Self:
+        """Choose the features.
+
+        Parameters
+        ----------
+        X : array, sparse matrix, DataFrame, AnnData, path or Dataset
+            Samples × features, in any form that `fastfs.rank` takes.
+        y : array or str, optional
+            The target, or the name of its column or annotation; by default the file's own label.
+        groups : array or str, optional
+            Samples that share a group, such as a patient, stay in the same half. The bound needs
+            this where samples are not independent.
+        sample_weight : array or str, optional
+            For a selector whose `fit` takes it. The halves are drawn without regard to it.
+        covariates : array, DataFrame, str or list of str, optional
+            For a selector whose `fit` takes them, such as `Lasso`.
+
+        Returns
+        -------
+        self
+            The fitted selector.
+        """
+        if isinstance(self.selector, type) or not hasattr(self.selector, "fit_transform"):
+            raise InputError(
+                f"selector must be a selector, such as fastfs.select.Lasso(20), not "
+                f"{self.selector!r}."
+            )
+        passed = {"sample_weight": sample_weight, "covariates": covariates}
+        for name, values in passed.items():
+            if values is not None and not self._takes(name):
+                raise InputError(f"{type(self.selector).__name__} does not take {name}.")
+        try:
+            return self._fit(X, y, groups=groups, **passed)
+        finally:
+            vars(self).pop("_inner", None)
+
+    def details(self) -> dict[str, Any]:
+        return {"frequency": self.frequency_[self.order_]}
+
+    def _takes(self, argument: str) -> bool:
+        return argument == "groups" or bool(has_fit_parameter(self.selector, argument))
+
+    def _training_set(self, dataset: Dataset, y: Any, **options: Any) -> TrainingSet:
+        self._inner = clone(self.selector)
+        if not isinstance(self._inner, Selector):
+            return super()._training_set(dataset, y, **options)
+        if self.target != "auto" and hasattr(self._inner, "target"):
+            self._inner.set_params(target=self.target)
+        self._inner.n_features_in_ = self.n_features_in_
+        return self._inner._training_set(dataset, y, **options)
+
+    def _select(self, data: TrainingSet, resources: Resources) -> Array:
+        allowed = real_number("false_selections", self.false_selections, 0)
+        k, fits = self._resolve_k(), 2 * whole_number("n_pairs", self.n_pairs, 1)
+        random = np.random.default_rng([resolve_seed(self.random_state), 0x57AB1E])
+        split, counts = _splitter(data), np.zeros(self.n_features_in_, np.intp)
+        halves = (half for _ in range(fits // 2) for half in split(random))
+        for done, half in enumerate(tracked(halves, fits, "Resampling", resources.progress)):
+            with muted() if done else nullcontext():  # What it warns of once, it would each time.
+                counts[self._picks(data.take(half), resources)] += 1
+
+        # Constant features cannot be picked, and would flatter the bound if they counted.
+        varying = (describe(data.dataset, resources).squares[0] != 0) | (counts > 0)
+        features, picked = max(np.count_nonzero(varying), 1), counts.sum() / fits
+        bounds = false_selection_bounds(picked, features, fits // 2)
+        least = int((bounds <= allowed).argmax()) if bounds[-1] <= allowed else fits + 1
+        self.frequency_, self.bound_ = counts / fits, float(bounds[min(least, fits)])
+        self.threshold_ = least / fits if least <= fits else np.inf
+        if least > fits:
+            warn(_cannot_be_met(allowed, picked, features, fits // 2))
+        order = np.argsort(-counts, kind="stable")
+        return order[counts[order] >= least][:k]
+
+    def _picks(self, half: TrainingSet, resources: Resources) -> Array:
+        inner = self._inner
+        if isinstance(inner, Selector):
+            own = Resources.of(inner.threads or resources.threads, inner.memory)
+            memory = (
+                resources.memory if inner.memory == "1GB" else min(own.memory, resources.memory)
+            )
+            own = replace(own, threads=min(own.threads, resources.threads), memory=memory)
+            inner.set_params(threads=own.threads, memory=own.memory, progress=False)
+            return inner._select(half, own)
+        values = load_values(half.dataset, resources, "load half of the samples for this selector")
+        passed = {"sample_weight": half.weights, "covariates": half.covariates}
+        with as_input_error():
+            inner.fit(values, half.labels, **{n: v for n, v in passed.items() if v is not None})
+        if hasattr(inner, "get_support"):
+            return np.flatnonzero(inner.get_support())
+        names = [f"x{place}" for place in range(self.n_features_in_)]  # A pipeline, say.
+        kept = inner.get_feature_names_out(names)
+        if not set(kept) <= set(names):
+            raise InputError(f"Stable needs a selector, but {inner!r} makes new features.")
+        return np.flatnonzero(np.isin(names, list(kept)))
+
+
+def false_selection_bounds(picked: float, features: int, pairs: int) -> Array:
+    """The bound if features are kept that at least 0, 1, ... 2 × `pairs` halves picked.
+
+    It is Shah and Samworth's under unimodality where that applies, and else their worst case.
+    """
+    share, threshold = picked / features, np.arange(2 * pairs + 1) / (2 * pairs)
+    step, lead = 1 / (2 * pairs), 2 * threshold - 1
+    with np.errstate(divide="ignore"):
+        worst = np.where(lead > 0, 1 / lead, np.inf)
+        unimodal = np.where(
+            threshold <= 3 / 4, 1 / (2 * (lead - step)), 4 * (1 - threshold + step) / (1 + 2 * step)
+        )
+    applies = (share <= 3**-0.5) & (np.arange(2 * pairs + 1) >= pairs + 2)
+    applies &= threshold > 1 / 2 + min(share**2, step + 3 / 4 * share**2)
+    factor = np.where(applies, np.minimum(unimodal, worst), worst)
+    return np.multiply(factor, share * picked, out=factor, where=np.isfinite(factor))
+
+
+def _cannot_be_met(allowed: float, picked: float, features: int, pairs: int) -> str:
+    def best(count: float) -> float:
+        return float(false_selection_bounds(count, features, pairs)[-1])
+
+    most = bisect(range(1, features + 1), allowed, key=best)
+    lower = f"Have the selector keep at most {most:,}, or raise" if most else "Raise"
+    return (
+        f"The bound of {allowed:g} false selections cannot be met, so no feature was kept: with "
+        f"{picked:,.0f} of {features:,} features picked from each half, the best is "
+        f"{best(picked):.3g}. {lower} false_selections."
+    )
+
+
+def _splitter(data: TrainingSet) -> Callable[[np.random.Generator], list[Array]]:
+    """A function that deals the samples, or their groups, into two halves within each class."""
+    units = np.arange(len(data.y)) if data.groups is None else data.groups
+    _, first, unit_of = np.unique(units, return_index=True, return_inverse=True)
+    by_class = not data.continuous and (data.y == data.y[first][unit_of]).all()
+    strata = data.y[first] if by_class else np.zeros(len(first), np.intp)
+    sizes, what = np.bincount(strata), "samples" if data.groups is None else "groups"
+    if sizes.min() < 2 or len(first) < 4:
+        rare = f"the class {data.classes[sizes.argmin()]!r} has" if by_class else "there are"
+        raise InputError(
+            f"Stable splits the {what} in two, and needs at least 4, with 2 in each class, but "
+            f"{rare} {sizes.min()}."
+        )
+
+    def split(random: np.random.Generator) -> list[Array]:
+        second = np.empty(len(first), bool)
+        second[np.lexsort((random.random(len(first)), strata))] = np.arange(len(first)) % 2
+        return [np.flatnonzero(second[unit_of]), np.flatnonzero(~second[unit_of])]
+
+    return split
