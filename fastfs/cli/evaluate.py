@@ -38,21 +38,22 @@ def evaluate(
     ] = None,
 ) -> None:
     """Estimate the error for each number of features, selecting anew inside every fold."""
+    from fastfs.estimators import column_names
+
     output.check(*data.inputs)
     OutputOptions(output=frequency).check(*data.inputs)
     if frequency and output.output and frequency.resolve() == output.output.resolve():
         raise InputError(f"--frequency and -o both name {frequency}. Rename one.")
     picture.check(*data.inputs)
-    options, compared = learner.keywords(), learner.comparison(comparison)
-    shared = {name: options.get(name) for name in ("estimator", "scoring", "seed")}
-    selector = method.selector({}, shared)
-    options |= {"repeats": repeats, "tune": tune, "groups": learner.groups, **compared}
+    options, per_sample = learner.keywords(), learner.per_sample()
+    selector = method.build({}, {n: options.get(n) for n in ("estimator", "scoring", "seed")})
+    options |= {"repeats": repeats, "tune": tune, **per_sample, **comparison.keywords()}
     options |= data.resources.keywords()
-    with data.open(learner.groups) as dataset:
+    with data.open(*column_names(None, **per_sample)) as dataset:
         sizes = _sizes(ks) or [k for k in _USUAL_KS if k <= dataset.shape[1]]
         result = fastfs.evaluate(dataset, data.label, selector, ks=sizes, **options)
     output.emit(result.to_frame(), f"{method.name()}: {result.measure} by number of features")
-    _summarise(result, tune)
+    _summarise(result)
     if frequency is not None:
         from fastfs.output.tables import write_table
 
@@ -67,15 +68,7 @@ def _sizes(ks: str | None) -> list[int]:
         raise InputError(f"--ks takes whole numbers such as 5,20,100, not {ks!r}.") from None
 
 
-def _summarise(result: "Evaluation", tuned: bool) -> None:
-    summary = f"best_k is {result.best_k:,}."
-    if tuned:
-        summary += (
-            f" tuned_error is {result.tuned_error:.3g}: report that, since k too was chosen "
-            "inside each fold."
-        )
-    for message in (
-        f"{summary} biased_error shows what selecting first would claim.",
-        *result.notes,
-    ):
+def _summarise(result: "Evaluation") -> None:
+    caveat = f"best_k is {result.best_k:,}. biased_error shows what selecting first would claim."
+    for message in (result.advice, caveat, *result.notes):
         terminal.note(message)

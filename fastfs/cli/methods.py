@@ -2,18 +2,19 @@
 
 import inspect
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from importlib import import_module
 from typing import Annotated, Any
 
 import typer
 
-from fastfs.cli.options import ComparisonOptions, Seed, given
+from fastfs.cli.options import Seed, given, split_commas
 from fastfs.errors import InputError, unknown
 
 _method = partial(typer.Option, rich_help_panel="Method")
 _filter = partial(typer.Option, rich_help_panel="Filter")
+_stable = partial(typer.Option, rich_help_panel="Stability selection")
 _learner = partial(typer.Option, rich_help_panel="Learner")
 
 SELECTORS = {
@@ -27,14 +28,12 @@ SELECTORS = {
     "exhaustive": "Exhaustive",
     "winnow": "Winnow",
     "boosted_stumps": "BoostedStumps",
+    "lasso": "Lasso",
+    "relieff": "ReliefF",
+    "stable": "Stable",
 }
-#: scikit-learn's estimators by name. Each gets standardised features.
-_ESTIMATORS = {
-    "knn": ("neighbors", "KNeighborsClassifier"),
-    "svm": ("svm", "LinearSVC"),
-    "logistic": ("linear_model", "LogisticRegression"),
-    "ridge": ("linear_model", "Ridge"),
-}
+_STABLE_OPTIONS = ("selector", "picks", "false_selections", "n_pairs")
+_RUNNING = {"threads", "memory", "progress"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,6 +70,21 @@ class MethodOptions:
         float | None, _method(metavar="X", help="winnow: what a weight is multiplied by.")
     ] = None
     epochs: Annotated[int | None, _method(metavar="N", help="winnow: the most passes.")] = None
+    n_neighbors: Annotated[
+        int | None, _method(metavar="N", help="relieff: nearest hits and misses of each sample.")
+    ] = None
+    selector: Annotated[
+        str | None, _stable(metavar="NAME", help="The method that it resamples; usually lasso.")
+    ] = None
+    picks: Annotated[
+        int | None, _stable(metavar="N", help="Features picked from each half; usually 10.")
+    ] = None
+    false_selections: Annotated[
+        float | None, _stable(metavar="X", help="The most false features to expect; usually 1.")
+    ] = None
+    n_pairs: Annotated[
+        int | None, _stable(metavar="N", help="How often to split the samples; usually 50.")
+    ] = None
     share: Annotated[float | None, _filter(metavar="X", help="Keep this share, up to 1.")] = None
     threshold: Annotated[
         float | None, _filter(metavar="X", help="Keep features at least this strong.")
@@ -92,9 +106,19 @@ class MethodOptions:
             raise unknown("method", self.method, names.values())
         return names[typed]
 
-    def selector(self, required: Mapping[str, Any], offered: Mapping[str, Any]) -> Any:
+    def build(self, required: Mapping[str, Any], offered: Mapping[str, Any]) -> Any:
+        """The selector. `required` must all fit it, and `offered` are passed on if they do."""
         kind = getattr(import_module("fastfs.select"), SELECTORS[self.name()])
-        return kind(**self.keywords(kind, required, offered))
+        if self.name() != "stable":
+            return kind(**self.keywords(kind, required, offered))
+        resampled = replace(self, method=self.selector or "lasso", **dict.fromkeys(_STABLE_OPTIONS))
+        if resampled.name() == "stable":
+            raise InputError("--selector names the method that stable resamples, such as lasso.")
+        inner = {**required, "k": self.picks, "seed": None}
+        own = given(false_selections=self.false_selections, n_pairs=self.n_pairs)
+        own |= given(k=required.get("k"), random_state={**offered, **required}.get("seed"))
+        running = {name: offered[name] for name in offered.keys() & _RUNNING}
+        return kind(resampled.build(given(**inner), offered), **own, **running)
 
     def keywords(
         self, function: Callable[..., Any], required: Mapping[str, Any], offered: Mapping[str, Any]
@@ -125,39 +149,20 @@ class LearnerOptions:
     groups: Annotated[
         str | None, _learner(metavar="COLUMN", help="Keep samples that share this in one fold.")
     ] = None
+    covariates: Annotated[
+        str | None,
+        _learner(metavar="A,B", help="Columns that every model has; features must add to them."),
+    ] = None
     scoring: Annotated[
         str | None, _learner(metavar="NAME", help="A scikit-learn scorer, such as roc_auc.")
     ] = None
     seed: Seed = None
 
     def keywords(self) -> dict[str, Any]:
-        """All but `groups`, which is data."""
+        """All but those that name columns."""
         cv = int(self.cv) if self.cv is not None and self.cv.is_integer() else self.cv
-        return given(estimator=self._estimator(), cv=cv, scoring=self.scoring, seed=self.seed)
+        return given(estimator=self.estimator, cv=cv, scoring=self.scoring, seed=self.seed)
 
-    def comparison(self, comparison: ComparisonOptions) -> dict[str, Any]:
-        """Its keywords but `target`, which the estimator settles."""
-        compared = comparison.keywords()
-        target = compared.pop("target", "auto")
-        if target not in ("auto", "continuous" if self.estimator == "ridge" else "classes"):
-            raise InputError(
-                f"--target {target} does not fit the estimator: ridge takes a continuous label, "
-                "and the others take classes."
-            )
-        return compared
-
-    def _estimator(self) -> Any:
-        from sklearn.pipeline import make_pipeline
-        from sklearn.preprocessing import StandardScaler
-
-        from fastfs.learners.classifiers import LEARNERS
-
-        if self.estimator is None or self.estimator in LEARNERS:
-            return self.estimator
-        if self.estimator not in _ESTIMATORS:
-            raise unknown("estimator", self.estimator, (*LEARNERS, *_ESTIMATORS))
-        module, name = _ESTIMATORS[self.estimator]
-        model = getattr(import_module(f"sklearn.{module}"), name)()
-        if "random_state" in model.get_params():
-            model.set_params(random_state=0)
-        return make_pipeline(StandardScaler(with_mean=False), model)
+    def per_sample(self) -> dict[str, Any]:
+        """The options that name columns of the data."""
+        return given(groups=self.groups, covariates=split_commas(self.covariates))

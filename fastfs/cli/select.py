@@ -1,6 +1,5 @@
 """`fastfs select`."""
 
-import inspect
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -24,7 +23,6 @@ if TYPE_CHECKING:
     from fastfs.data.dataset import Dataset
 
 _REPORTS = ("interactions", "relevance")
-_WRAPPERS = ("sequential", "exhaustive")
 
 
 def select(
@@ -46,7 +44,11 @@ def select(
         int | None, typer.Option(metavar="N", help="interactions: pairs to list.")
     ] = None,
     alpha: Annotated[
-        float | None, typer.Option(metavar="P", help="relevance: the significance level.")
+        float | None,
+        typer.Option(metavar="X", help="lasso: the penalty, in place of -k. relevance: the level."),
+    ] = None,
+    weights: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="A weight for each sample.")
     ] = None,
 ) -> None:
     """Choose a subset of features, and write their names or the reduced matrix.
@@ -54,29 +56,32 @@ def select(
     Also, --method interactions lists the best pairs, and --method relevance labels up to 12
     features as strong, weak or irrelevant.
     """
+    from fastfs.estimators import column_names
+
     name, running = method.name(*_REPORTS), data.resources.keywords()
     store = output.output if output.output and output.output.suffix.lower() == ".h5ad" else None
     if store and name not in _REPORTS:
         check_destination(store, *data.inputs)
     else:
         output.check(*data.inputs)
-    compared = learner.comparison(comparison) if name in _WRAPPERS else comparison.keywords()
-    options = given(k=k, top=top, alpha=alpha) | compared | learner.keywords()
-    groups = given(groups=learner.groups)
+    options = given(k=k, top=top, alpha=alpha) | comparison.keywords() | learner.keywords()
+    per_sample = learner.per_sample() | given(sample_weight=weights)
     if name in _REPORTS:
         function = getattr(fastfs, name)
         keywords = method.keywords(
-            function, options | groups | given(matrix=matrix or None), running
+            function, options | per_sample | given(matrix=matrix or None), running
         )
         with data.open() as dataset:
             _report(function(dataset, data.label, **keywords), output)
         return
 
-    selector = method.selector(options, running)
-    if groups and "groups" not in inspect.signature(selector.fit).parameters:
-        raise InputError(f"--groups does not go with --method {method.method}.")
-    with data.open(learner.groups) as dataset:
-        selector.fit(dataset, data.label, **groups)
+    selector = method.build(options, running)
+    for argument in per_sample:
+        if not selector._takes(argument):
+            option = "weights" if argument == "sample_weight" else argument
+            raise InputError(f"--{option} does not go with --method {method.method}.")
+    with data.open(*column_names(None, **per_sample)) as dataset:
+        selector.fit(dataset, data.label, **per_sample)
         title = f"{name}: kept {len(selector.order_):,} of {counted(dataset.shape[1], 'feature')}"
         if not len(selector.order_):
             if store or matrix:
@@ -111,15 +116,14 @@ def _kept(selector: Any, dataset: "Dataset") -> "pd.DataFrame":
 def _values(dataset: "Dataset", features: Any, data: DataOptions) -> "pd.DataFrame":
     """Samples × features after the label, which is a table that fastfs reads back."""
     import numpy as np
-    import pandas as pd
 
-    from fastfs.data.blocks import to_dense
+    from fastfs.data.categorical import decoded
     from fastfs.engine.resources import Resources
 
     kept, label = np.sort(features), str(data.label or dataset.label)
     purpose = "write this matrix as a table (-o FILE.h5ad needs less)"
     Resources.of(memory=data.resources.memory).require(16 * dataset.shape[0] * len(kept), purpose)
-    table = pd.DataFrame(to_dense(dataset.read(kept)), columns=dataset.feature_names[kept])
+    table = decoded(dataset.take_features(kept)).reset_index(drop=True)
     for heading, values in ((label, dataset.annotation(label)), ("sample", dataset.sample_names)):
         while heading in table:  # A vocabulary has the words "sample" and "label" too.
             heading += "_"

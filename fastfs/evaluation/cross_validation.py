@@ -1,5 +1,6 @@
 """Selecting and fitting on some samples, and measuring the error on others."""
 
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -9,76 +10,110 @@ from sklearn.compose import ColumnTransformer
 from sklearn.dummy import DummyClassifier, DummyRegressor
 
 from fastfs.data.blocks import is_sparse
+from fastfs.data.categorical import categorical_mask, decoded
 from fastfs.data.dataset import Dataset
+from fastfs.engine.plan import value_bytes
+from fastfs.engine.progress import tracked
 from fastfs.engine.resources import Resources
 from fastfs.errors import InputError
-from fastfs.estimators import as_input_error
+from fastfs.evaluation.metric import HeldOut, Metric
+from fastfs.evaluation.model_input import beside, encodes_categories, one_hot, standardised
 from fastfs.evaluation.pipeline import FoldData, SelectionPipeline
 from fastfs.evaluation.result import lowest
 from fastfs.learners.classifiers import DistanceClassifier
 from fastfs.learners.folds import Fold, make_folds, most_folds
-from fastfs.learners.scoring import scorer_for
 from fastfs.learners.training_set import TrainingSet
 from fastfs.select.base import load_values
 from fastfs.types import Array
 
 _INNER_FOLDS = 5
+#: A fold and its inner fold, with the temporaries of a step, in copies of the data.
+_COPIES = 4
 
 
 class CrossValidation:
-    """One pipeline and model on one dataset, for each of `ks`."""
+    """One pipeline and model on one dataset, for each of `ks`.
+
+    Errors have a row for each pool of folds, which is a single fold wherever that can be scored.
+    """
 
     def __init__(
         self,
         data: TrainingSet,
+        table: pd.DataFrame | None,
         pipeline: SelectionPipeline,
         model: Any,
         scoring: Any,
         ks: list[int],
         resources: Resources,
     ) -> None:
+        """`table` is the DataFrame that the data was made from, if it was."""
         self.data, self.pipeline, self.model, self.ks = data, pipeline, model, ks
-        self.resources, self.labels, self.values = resources, data.labels, data.dataset
-        if data.dataset.matrix.resident or not pipeline.streams:
-            self.values = load_values(data.dataset, resources, "load the data for this selector")
-            self.values = self.values.tocsr() if is_sparse(self.values) else self.values
-        by_name = any(isinstance(step, ColumnTransformer) for step in pipeline.before)
-        if by_name and data.dataset.given_feature_names is not None and not is_sparse(self.values):
-            self.values = pd.DataFrame(self.values, columns=data.dataset.feature_names)
-        scoring = "neg_mean_squared_error" if scoring is None and data.continuous else scoring
-        self.scorer = None if scoring is None else scorer_for(model, scoring, data)
-        name = getattr(scoring, "__name__", str(scoring))
-        self.perfect = 0 if name.startswith("neg_") or "greater_is_better=False" in name else 1
-        self.measure = f"1 - {name}" if self.perfect else name.removeprefix("neg_")
-        if scoring is None:
-            self.measure = "error rate"
+        self.resources, self.metric = resources, Metric(data, model, scoring)
+        self._mixed = categorical_mask(data.dataset) is not None
+        self.values = self._values(table)
 
-    def selected_first(self, folds: list[Fold]) -> Array:
+    def pools(self, folds: list[Fold]) -> list[list[Fold]]:
+        return [[folds[place] for place in pool] for pool in self.metric.pools(self.data, folds)]
+
+    def baseline(self, pools: list[list[Fold]]) -> tuple[str, Array]:
+        """The best that can be done without features, in words, and its errors."""
+        nothing = np.empty((len(self.data.y), 0))
+
+        def errors(held_out: Callable[[Array, Array], HeldOut]) -> Array:
+            return np.array([self.metric.error([held_out(*fold) for fold in p]) for p in pools])
+
+        found = {
+            name: errors(lambda _, test, guess=guess: HeldOut(guess, nothing[test], test))  # type: ignore[misc]
+            for name, guess in self._guesses().items()
+        }
+        if self.data.covariates is not None:
+            found["the covariates alone"] = errors(
+                lambda train, test: self._fitted(nothing[train], nothing[test], train, test)
+            )
+        return min(found.items(), key=lambda item: np.nan_to_num(item[1].mean(), nan=np.inf))
+
+    def selected_first(self, pools: list[list[Fold]]) -> Array:
         """The mean error for each k, when selection has seen the test samples."""
         whole, errors = FoldData(self.values, None, np.arange(self.values.shape[1])), []
-        with as_input_error():
-            for chosen in self.pipeline.selections(whole, self.labels, self.ks):
-                values = chosen.train
-                found = [self._error(_rows(values, a), _rows(values, b), a, b) for a, b in folds]
-                errors.append(np.mean(found))
+        for chosen in self.pipeline.selections(whole, self.data, self.ks):
+            values = chosen.train
+            fits = (
+                [self._fitted(_rows(values, a), _rows(values, b), a, b) for a, b in p]
+                for p in pools
+            )
+            errors.append(np.mean(list(map(self.metric.error, fits))))
         if np.isnan(errors).any():
             raise InputError(
-                f"The error, {self.measure}, is undefined on some fold, which may hold one class "
-                "or one sample. Use fewer folds, or another scoring."
+                f"The error, {self.metric.name}, is undefined on some fold, which may hold one "
+                "class or one sample. Use fewer folds, or another scoring."
             )
         return np.array(errors)
 
-    def selected_inside(self, train: Array, test: Array) -> tuple[Array, list[Any]]:
-        """One fold's error and features for each k."""
-        parts = _rows(self.values, train), _rows(self.values, test)
-        whole, errors, features = FoldData(*parts, np.arange(self.values.shape[1])), [], []
-        with as_input_error():
-            for chosen in self.pipeline.selections(whole, self.labels[train], self.ks):
-                errors.append(self._error(chosen.train, chosen.test, train, test))
-                features.append(chosen.features)
-        return np.array(errors), features
+    def selected_inside(
+        self, pools: list[list[Fold]], seed: int | None
+    ) -> tuple[Array, Array, list[list[Any]]]:
+        """The errors by k, those of a k tuned with `seed`, and each fold's features by k."""
+        errors, tuned, features = [], [], []
+        for pool in tracked(pools, len(pools), "Cross-validating", self.resources.progress):
+            fits, chosen = zip(*(zip(*self._fold(*f), strict=True) for f in pool), strict=True)
+            errors.append(list(map(self.metric.error, zip(*fits, strict=True))))
+            features += map(list, chosen)
+            if seed is None:
+                tuned.append(np.nan)
+                continue
+            places = (self._inner_choice(train, seed) for train, _ in pool)
+            tuned.append(self.metric.error([f[at] for f, at in zip(fits, places, strict=True)]))
+        return np.array(errors), np.array(tuned), features
 
-    def inner_choice(self, train: Array, seed: int) -> int:
+    def _fold(self, train: Array, test: Array) -> Iterator[tuple[HeldOut, Array | None]]:
+        """One fold's model and features for each k."""
+        parts = _rows(self.values, train), _rows(self.values, test)
+        whole = FoldData(*parts, np.arange(self.values.shape[1]))
+        for chosen in self.pipeline.selections(whole, self.data.take(train), self.ks):
+            yield self._fitted(chosen.train, chosen.test, train, test), chosen.features
+
+    def _inner_choice(self, train: Array, seed: int) -> int:
         """The place of the k that cross-validation within the training samples prefers."""
         if len(self.ks) == 1:
             return 0
@@ -88,25 +123,71 @@ class CrossValidation:
             raise InputError(
                 f"Too few samples to choose k inside a training set: {reason}. Set tune=False."
             )
-        folds = make_folds(inside, min(most, _INNER_FOLDS), seed)
-        errors = [self.selected_inside(train[a], train[b])[0] for a, b in folds]
+        folds = [(train[a], train[b]) for a, b in make_folds(inside, min(most, _INNER_FOLDS), seed)]
+        errors = []
+        for pool in self.pools(folds):
+            fits = ([fit for fit, _ in self._fold(*fold)] for fold in pool)
+            errors.append(list(map(self.metric.error, zip(*fits, strict=True))))
         return lowest(np.nansum(errors, axis=0), self.ks)  # A fold without a score has no say.
 
-    def _error(self, known: Any, unseen: Any, train: Array, test: Array) -> float:
-        model = clone(self.model)
-        if not known.shape[1]:  # A strict rule kept nothing, so all that is left is to guess.
-            model = DummyRegressor() if self.data.continuous else DummyClassifier()
-        elif isinstance(model, DistanceClassifier):
-            width = known.shape[1]
+    def _fitted(self, known: Any, unseen: Any, train: Array, test: Array) -> HeldOut:
+        if self._mixed and known.shape[1] and not encodes_categories(self.model):
+            known, unseen = one_hot(known, unseen)
+        if (covariates := self.data.covariates) is not None:
+            terms = standardised(covariates[train], covariates[test])
+            known, unseen = beside(known, terms[0]), beside(unseen, terms[1])
+        width, model = known.shape[1], clone(self.model)
+        if not width:  # A strict rule kept nothing, so all that is left is to guess.
+            return HeldOut(next(iter(self._guesses().values())), unseen, test)
+        if isinstance(model, DistanceClassifier):
             cells = (3 * len(train) + 2 * width * (model.kind == "lda")) * width
             self.resources.require(8 * cells, f"fit {model.kind!r} to {width:,} features")
-        model.fit(known, self.labels[train])
-        if self.scorer is None:
-            return float(np.mean(model.predict(unseen) != self.labels[test]))
-        return float(self.perfect - self.scorer(model, unseen, self.labels[test]))
+        return HeldOut(model.fit(known, self.data.labels[train]), unseen, test)
+
+    def _guesses(self) -> dict[str, Any]:
+        """Constant predictions, by name.
+
+        They are fitted to all samples. A fold's own majority is often the minority of its test
+        samples, which would be a baseline worse than chance.
+        """
+        labels = self.data.labels
+        if self.data.continuous:
+            guesses = {
+                f"guessing the {how}": DummyRegressor(strategy=how) for how in ("mean", "median")
+            }
+        else:
+            guesses = {"guessing the majority": DummyClassifier()}
+            if len(self.data.classes) == 2:  # Recall or F1 may be best served by the other class.
+                rarer = labels[[(self.data.y != np.bincount(self.data.y).argmax()).argmax()]]
+                guesses["guessing the minority"] = DummyClassifier(
+                    strategy="constant", constant=rarer
+                )
+        return {name: guess.fit(labels, labels) for name, guess in guesses.items()}
+
+    def _values(self, table: pd.DataFrame | None) -> Any:
+        """What the folds are cut from. A `Dataset` is cut into views, which copy nothing."""
+        dataset, pipeline = self.data.dataset, self.pipeline
+        if self._mixed:
+            if table is None:
+                return decoded(dataset)
+            return table.loc[self.data.kept, table.columns.isin(dataset.given_feature_names)]
+        matrix = dataset.matrix
+        stored = np.prod(matrix.shape) if matrix.offsets is None else matrix.offsets[-1]
+        is_small = (
+            matrix.resident and _COPIES * stored * value_bytes(matrix) < self.resources.memory
+        )
+        # A lazy step before the selector would be worked out anew at each reading.
+        if pipeline.streams and not (pipeline.before and is_small):
+            return dataset
+        values = load_values(dataset, self.resources, "load the data for this selector")
+        if is_sparse(values):
+            return values.tocsr()
+        by_name = any(isinstance(step, ColumnTransformer) for step in pipeline.before)
+        named = by_name and dataset.given_feature_names is not None
+        return pd.DataFrame(values, columns=dataset.feature_names) if named else values
 
 
 def _rows(values: Any, rows: Array) -> Any:
     if isinstance(values, Dataset):
-        return values.take_samples(np.isin(np.arange(values.shape[0]), rows))
+        return values.take_samples(rows)
     return values.iloc[rows] if hasattr(values, "iloc") else values[rows]

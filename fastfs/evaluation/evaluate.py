@@ -2,19 +2,21 @@
 
 from collections.abc import Iterable
 from numbers import Real
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
+import pandas as pd
 
+from fastfs.data.categorical import with_coded_categories
 from fastfs.data.inputs import opened
-from fastfs.engine.progress import tracked
 from fastfs.engine.resources import Resources
-from fastfs.errors import InputError, muted, whole_number
+from fastfs.errors import InputError, muted, recorded, whole_number
+from fastfs.estimators import as_input_error, column_names, resolve_seed
 from fastfs.evaluation.cross_validation import CrossValidation
 from fastfs.evaluation.pipeline import SelectionPipeline
 from fastfs.evaluation.result import Evaluation
-from fastfs.learners.classifiers import as_estimator
-from fastfs.learners.folds import make_folds
+from fastfs.learners.folds import Fold, make_folds
+from fastfs.learners.models import as_estimator
 from fastfs.learners.scoring import training_set_for
 from fastfs.select.base import resolve_k
 
@@ -29,24 +31,84 @@ def evaluate(
     k_param: str = "k",
     cv: Any = 10,
     groups: Any = None,
+    covariates: Any = None,
     scoring: Any = None,
+    random_state: Any = None,
     seed: int = 0,
     repeats: int = 1,
     tune: bool = True,
     positive: Any = None,
     reference: Any = None,
+    target: Literal["auto", "classes", "continuous"] = "auto",
     threads: int | None = None,
     memory: str | float = "1GB",
     progress: bool = False,
 ) -> Evaluation:
-    """Cross-validate selecting `k` features and then fitting `estimator`, for each of `ks`.
+    """Estimate by nested cross-validation the error of selecting features and fitting a model.
 
-    `selector` is any selector or pipeline, and `k_param` its parameter for the number of features.
-    A pipeline that ends in a model needs no `estimator`. Folds are stratified, shuffled by `seed`,
-    drawn `repeats` times, and keep `groups` whole. The error is the misclassification rate, or the
-    mean squared error of a regressor; with `scoring`, it is 1 less that score, or the loss itself
-    for one named "neg_...". `tune=False` skips the inner loop, which takes most of the time, and
-    leaves `tuned_error` NaN. `threads` and `memory` hold for each fastfs step that sets none.
+    Features are selected anew inside every fold, for each of `ks`, and the error is set beside
+    that of using no features at all.
+
+    Parameters
+    ----------
+    data : array, sparse matrix, DataFrame, AnnData, path or Dataset
+        Samples × features. The model gets a mixed table's categories as indicators and its
+        numbers standardised, unless it is a pipeline that starts with an encoder.
+    y : array or str
+        The target, or the name of its column or annotation; None for the file's own label.
+    selector : estimator
+        Any selector or pipeline. A pipeline that ends in a model needs no `estimator`.
+    estimator : estimator or str, default "centroid"
+        Any of scikit-learn's, or "centroid", "lda", "naive_bayes", "knn", "svm", "logistic" or
+        "ridge".
+    ks : int or list of int
+        The numbers of features to try.
+    k_param : str, default "k"
+        The selector's parameter for that number. `n_features_to_select` and `max_features` are
+        found unasked.
+    cv : int, float, splitter or list of (train, test), default 10
+        A number of stratified folds, the share of samples in one validation set, or the folds.
+    groups : array or str, optional
+        Samples that share a group, such as a patient, share their fold.
+    covariates : array, DataFrame, str or list of str, optional
+        Known predictors, such as age or batch. Every model has them beside its features, the
+        baseline has them alone, and a selector whose `fit` takes them gets them.
+    scoring : str or callable, optional
+        A scorer of scikit-learn. The error is 1 less the score, or the loss itself for one named
+        "neg_...". By default it is the share misclassified, or the mean squared error.
+    random_state : int, RandomState or Generator, optional
+        Seeds the folds.
+    seed : int, default 0
+        The seed if there is no `random_state`.
+    repeats : int, default 1
+        How often the folds are drawn.
+    tune : bool, default True
+        Whether to run the inner loop that gives `tuned_error`. It takes most of the time.
+    positive, reference : class, optional
+        Compare one class with the rest, or with one other.
+    target : {"auto", "classes", "continuous"}, default "auto"
+        What `y` holds. For a regressor it is continuous.
+    threads : int, optional
+        For each step of fastfs that sets none. By default, all cores.
+    memory : str or float, default "1GB"
+        The budget for each step of fastfs that sets none.
+    progress : bool, default False
+        Whether to show a progress bar.
+
+    Returns
+    -------
+    Evaluation
+        The errors, the baseline, and the features that each fold chose.
+
+    Examples
+    --------
+    >>> import fastfs, numpy as np
+    >>> X = np.random.default_rng(0).normal(size=(80, 200))
+    >>> y = np.arange(80) % 4 == 0
+    >>> X[y, 7] += 10
+    >>> result = fastfs.evaluate(X, y, fastfs.select.Filter(), ks=[1, 5], cv=4)
+    >>> result.tuned_error, result.baseline_error
+    (0.0, 0.25)
     """
     resources, has_model = Resources.of(threads, memory, progress), estimator != "centroid"
     pipeline = SelectionPipeline(
@@ -55,29 +117,39 @@ def evaluate(
     if pipeline.model is not None and has_model:
         raise InputError("The pipeline ends in a model, and estimator names another. Drop one.")
     model = as_estimator(estimator if pipeline.model is None else pipeline.model)
-    seed, sizes = whole_number("seed", seed), _checked_ks(ks)
+    seed, sizes = resolve_seed(random_state, seed), _checked_ks(ks)
     seeds = range(seed, seed + whole_number("repeats", repeats, 1))
     if len(seeds) > 1 and not isinstance(cv, Real):
         raise InputError("repeats needs a number for cv. With a splitter, use a repeating one.")
-    with opened(data, y, groups) as dataset:
-        compared = {"positive": positive, "reference": reference}
-        labelled = training_set_for(model, dataset, y, groups=groups, **compared)
+    per_sample = {"groups": groups, "covariates": covariates}
+    compared = {"positive": positive, "reference": reference, "target": target}
+    names, table = column_names(y, **per_sample), data if isinstance(data, pd.DataFrame) else None
+    with recorded() as notes, opened(with_coded_categories(data, *names), *names) as dataset:
+        labelled = training_set_for(model, dataset, y, **per_sample, **compared)
         largest = resolve_k(max(sizes), dataset.shape[1]) if pipeline.counts_features else 0
         folds = [fold for each in seeds for fold in make_folds(labelled, cv, each)]
-        validation = CrossValidation(labelled, pipeline, model, scoring, sizes, resources)
-        biased = validation.selected_first(folds)
-        errors, chosen, tuned = [], [], []
-        with muted():
-            for train, test in tracked(folds, len(folds), "Cross-validating", progress):
-                found, features = validation.selected_inside(train, test)
-                errors.append(found)
-                chosen.append(features)
-                tuned.append(found[validation.inner_choice(train, seed)] if tune else np.nan)
-        traced = all(features is not None for fold in chosen for features in fold)
-        by_k = list(map(list, zip(*chosen, strict=True))) if traced else None
-        result = np.array(sizes), np.array(errors), biased, float(np.mean(tuned)), by_k
-        notes = _notes(largest, min(len(train) for train, _ in folds))
-        return Evaluation(*result, dataset.feature_names, validation.measure, notes)
+        validation = CrossValidation(labelled, table, pipeline, model, scoring, sizes, resources)
+        pools = validation.pools(folds)
+        with as_input_error():
+            biased = validation.selected_first(pools)
+            baseline, baseline_errors = validation.baseline(pools)
+            with muted():  # Each fold would repeat what the fit to all samples said.
+                errors, tuned, chosen = validation.selected_inside(pools, seed if tune else None)
+    traced = all(features is not None for fold in chosen for features in fold)
+    return Evaluation(
+        ks=np.array(sizes),
+        fold_errors=errors,
+        biased_error=biased,
+        tuned_error=float(tuned.mean()),
+        chosen=list(map(list, zip(*chosen, strict=True))) if traced else None,
+        names=dataset.feature_names,
+        measure=validation.metric.name,
+        notes=[*_notes(largest, folds, len(pools)), *notes],
+        baseline=baseline,
+        baseline_fold_errors=baseline_errors,
+        tuned_fold_errors=tuned,
+        test_share=sum(len(test) for _, test in folds) / len(pools) / len(labelled.y),
+    )
 
 
 def _checked_ks(ks: Any) -> list[int]:
@@ -88,10 +160,16 @@ def _checked_ks(ks: Any) -> list[int]:
     return sizes
 
 
-def _notes(k: int, samples: int) -> list[str]:
-    if 2 * k <= samples:
-        return []
-    return [
-        f"k = {k:,} is large for {samples:,} training samples. The best number of features is "
-        f"usually near a tenth to a half of the samples, unless the estimator is regularised."
-    ]
+def _notes(k: int, folds: list[Fold], pools: int) -> list[str]:
+    notes, samples = [], min(len(train) for train, _ in folds)
+    if 2 * k > samples:
+        notes.append(
+            f"k = {k:,} is large for {samples:,} training samples. The best number of features is "
+            "usually near a tenth to a half of the samples, unless the estimator is regularised."
+        )
+    if pools < len(folds):
+        notes.append(
+            f"Some folds lack a class or an event, so the predictions of the {len(folds):,} folds "
+            f"were pooled into {pools:,} that can be scored."
+        )
+    return notes

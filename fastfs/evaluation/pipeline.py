@@ -12,6 +12,7 @@ from sklearn.pipeline import Pipeline
 from fastfs.data.dataset import Dataset
 from fastfs.errors import InputError, unknown
 from fastfs.estimators import Estimator
+from fastfs.learners.training_set import TrainingSet
 from fastfs.select.base import Selector
 from fastfs.types import Array
 
@@ -31,9 +32,9 @@ class FoldData:
     #: None once a step, such as PCA, has mixed the features.
     features: Array | None
 
-    def through(self, step: Any, y: Array) -> "FoldData":
+    def through(self, step: Any, known: TrainingSet) -> "FoldData":
         """The result of fitting a step to the training data, and applying it to both."""
-        train = step.fit_transform(self.train, y)
+        train = step.fit_transform(self.train, known.labels, **_fit_options(step, known))
         test = None if self.test is None else step.transform(self.test)
         return FoldData(train, test, self._traced(step, train.shape[1]))
 
@@ -62,6 +63,16 @@ class FoldData:
             return self.features
         source = dict(zip(names, self.features, strict=True))
         return np.array([source[n] for n in outputs]) if source.keys() >= set(outputs) else None
+
+
+def _fit_options(step: Any, known: TrainingSet) -> dict[str, Array]:
+    """The groups and covariates, for a selector of ours that takes them."""
+    # A wrapper's own cv decides its folds, and may not be able to keep groups whole.
+    offered = {"groups": None if hasattr(step, "cv") else known.groups}
+    offered["covariates"] = known.covariates
+    if not isinstance(step, Selector):
+        return {}
+    return {n: values for n, values in offered.items() if values is not None and step._takes(n)}
 
 
 def _take(values: Any, columns: Array) -> Any:
@@ -114,41 +125,43 @@ class SelectionPipeline:
             isinstance(s, Estimator) for s in self.before
         )
 
-    def selections(self, data: FoldData, y: Array, ks: list[int]) -> Iterator[FoldData]:
+    def selections(self, data: FoldData, known: TrainingSet, ks: list[int]) -> Iterator[FoldData]:
         """What is left of the data for each k."""
         for step in self.before:
-            data = data.through(self._fresh(step, y), y)
+            data = data.through(self._fresh(step, known), known)
         if self.counts_features:
             ks = [min(k, data.train.shape[1]) for k in ks]
-        for chosen in self._cuts(data, y, ks):
+        for chosen in self._cuts(data, known, ks):
             for step in self.after:
-                chosen = chosen.through(self._fresh(step, y), y)
+                chosen = chosen.through(self._fresh(step, known), known)
             yield chosen
 
-    def _cuts(self, data: FoldData, y: Array, ks: list[int]) -> Iterator[FoldData]:
+    def _cuts(self, data: FoldData, known: TrainingSet, ks: list[int]) -> Iterator[FoldData]:
         core = self.core
         picks: list[Array | None] = [None] * len(ks)
         if isinstance(core, Selector | SelectKBest) and self.k_name == "k":
-            fitted = self._fresh(core, y, k=max(ks)).fit(data.train, y)
+            fitted = self._fresh(core, known, k=max(ks))
+            fitted.fit(data.train, known.labels, **_fit_options(fitted, known))
             picks = [_first_picks(fitted, k) for k in ks]
         elif type(core) is RFE and core.step == 1 and self.k_name == "n_features_to_select":
-            places = self._fresh(core, y, n_features_to_select=min(ks)).fit(data.train, y).ranking_
+            fitted = self._fresh(core, known, n_features_to_select=min(ks))
+            places = fitted.fit(data.train, known.labels).ranking_
             picks = [np.flatnonzero(places <= k - min(ks) + 1) for k in ks]
-        known = [columns for columns in picks if columns is not None]
-        union = np.unique(np.concatenate(known)) if known else None
+        listed = [columns for columns in picks if columns is not None]
+        union = np.unique(np.concatenate(listed)) if listed else None
         shared = data if union is None else data.narrowed(union)  # One read serves every k.
         for k, columns in zip(ks, picks, strict=True):
             if union is None or columns is None:
-                yield data.through(self._fresh(core, y, **{self.k_name: k}), y).loaded()
+                yield data.through(self._fresh(core, known, **{self.k_name: k}), known).loaded()
             else:
                 yield shared.narrowed(np.searchsorted(union, np.sort(columns)))
 
-    def _fresh(self, step: Any, y: Array, **params: Any) -> Any:
+    def _fresh(self, step: Any, known: TrainingSet, **params: Any) -> Any:
         if isinstance(step, Estimator):
             unset = (name for name, usual in _UNSET.items() if getattr(step, name, ...) == usual)
             params |= {name: self.running[name] for name in unset}
         if getattr(step, "target", None) == "auto" and isinstance(step, Selector):
-            params["target"] = "continuous" if y.dtype.kind == "f" else "classes"
+            params["target"] = known.kind
         return clone(step).set_params(**params)
 
 

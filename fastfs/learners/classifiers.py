@@ -8,26 +8,11 @@ from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 
 from fastfs.data.blocks import to_dense
-from fastfs.errors import InputError, listing, unknown
+from fastfs.errors import InputError
 from fastfs.types import Array, Block
 
-LEARNERS = ("centroid", "lda", "naive_bayes")
 #: The share of a feature's total variance that is added to its variances within the classes.
 _VARIANCE_FLOOR = 1e-9
-
-
-def as_estimator(estimator: Any) -> Any:
-    """A scikit-learn estimator as it is, or the built-in one of that name."""
-    if isinstance(estimator, str):
-        if estimator not in LEARNERS:
-            raise unknown("estimator", estimator, LEARNERS)
-        return DistanceClassifier(estimator)
-    if not hasattr(estimator, "predict") or isinstance(estimator, type):
-        raise InputError(
-            f"estimator must be a classifier or regressor, such as SVC(), or one of "
-            f"{listing(LEARNERS)}, not {estimator!r}."
-        )
-    return estimator
 
 
 def centred(block: Block, centre: Array | None = None) -> tuple[Array, Array]:

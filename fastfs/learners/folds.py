@@ -1,5 +1,7 @@
 """Splitting samples for cross-validation."""
 
+from collections.abc import Iterator
+from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any
 
@@ -15,6 +17,8 @@ from fastfs.types import Array
 Fold = tuple[Array, Array]
 #: What `cv=None` means throughout scikit-learn.
 _SKLEARN_FOLDS = 5
+#: scikit-learn tries every group in every fold. Beyond this many, dealing them balances as well.
+_MOST_FITTED_GROUPS = 100
 
 
 def make_folds(data: TrainingSet, cv: Any, seed: int | None) -> list[Fold]:
@@ -33,7 +37,7 @@ def make_folds(data: TrainingSet, cv: Any, seed: int | None) -> list[Fold]:
         if isinstance(cv, splitters.PredefinedSplit) or not hasattr(cv, "split"):
             folds = _as_given(data, cv)
         else:
-            folds = list(cv.split(np.empty((len(data.y), 0)), data.y, data.groups))
+            folds = list(cv.split(np.empty((len(data.y), 0)), _outcomes(data), data.groups))
     if not folds or not all(len(train) > 1 and len(test) for train, test in folds):
         raise InputError("Too few samples for cv: each fold needs 2 to train on and 1 to test on.")
     if not data.continuous and any(np.ptp(data.y[train]) == 0 for train, _ in folds):
@@ -45,6 +49,34 @@ def make_folds(data: TrainingSet, cv: Any, seed: int | None) -> list[Fold]:
             "which would hide the error. Give cv as a number, or use folds that keep them apart."
         )
     return [(np.sort(train), np.sort(test)) for train, test in folds]
+
+
+def scoring_pools(data: TrainingSet, folds: list[Fold]) -> list[list[int]]:
+    """The folds in as many pools as can each test on every class, or on an event that is outlived.
+
+    A score such as AUC or balanced accuracy means something else, or nothing, on fewer classes.
+    """
+    if data.events is not None:
+        keys = [not data.events[test].any() for _, test in folds]
+    elif data.continuous:
+        return [[place] for place in range(len(folds))]
+    else:
+        rarity = np.bincount(data.y).argsort().argsort()
+        keys = [rarity[data.y[test]].min() for _, test in folds]
+    tested = np.unique(data.y[np.concatenate([test for _, test in folds])])
+
+    def is_complete(pool: Array) -> bool:
+        rows = np.concatenate([folds[place][1] for place in pool])
+        if data.events is None:
+            return len(np.unique(data.y[rows])) == len(tested)
+        return bool((data.y[rows][data.events[rows]] < data.y[rows].max()).any())
+
+    order = np.argsort(keys, kind="stable")
+    for count in range(keys.count(min(keys)), 0, -1):
+        pools = [order[start::count] for start in range(count)]
+        if all(map(is_complete, pools)):
+            break
+    return sorted(sorted(pool.tolist()) for pool in pools)
 
 
 def most_folds(data: TrainingSet) -> tuple[int, str]:
@@ -68,11 +100,39 @@ def _k_fold(data: TrainingSet, count: int, seed: int | None) -> Any:
         if len(data.classes) > 2 and np.bincount(data.y).min() < count:
             remedy += ", or leave out the rarest classes"
         raise InputError(f"Too few samples for {count} folds: {reason}. {remedy}.")
+    stratified = not data.continuous or (data.events is not None and data.events.sum() >= count)
     if data.groups is None:
-        kind = splitters.KFold if data.continuous else splitters.StratifiedKFold
+        kind = splitters.StratifiedKFold if stratified else splitters.KFold
+    elif stratified and len(np.unique(data.groups)) > _MOST_FITTED_GROUPS:
+        return _DealtGroups(count, seed)
     else:
-        kind = splitters.GroupKFold if data.continuous else splitters.StratifiedGroupKFold
+        kind = splitters.StratifiedGroupKFold if stratified else splitters.GroupKFold
     return kind(count, shuffle=seed is not None, random_state=seed)
+
+
+def _outcomes(data: TrainingSet) -> Array:
+    """What a splitter stratifies by."""
+    return data.y if data.events is None else data.events.astype(np.intp)
+
+
+@dataclass(frozen=True)
+class _DealtGroups:
+    """Groups are lined up by their rarest class and their size, and dealt to and fro."""
+
+    count: int
+    seed: int | None
+
+    def split(self, _: Any, classes: Array, groups: Array) -> Iterator[Fold]:
+        units = np.unique(groups, return_inverse=True)[1]
+        sizes, rarity = np.bincount(units), np.bincount(classes).argsort().argsort()[classes]
+        rarest = np.full(len(sizes), rarity.max())
+        np.minimum.at(rarest, units, rarity)
+        share = np.bincount(units, rarity == rarest[units])
+        ties = np.random.default_rng(self.seed or 0).permutation(len(sizes))
+        places = np.lexsort((ties, -sizes, -share, rarest)).argsort()[units]
+        turn, seat = np.divmod(places, self.count)
+        folds = np.where(turn % 2, self.count - 1 - seat, seat)
+        return ((np.flatnonzero(folds != f), np.flatnonzero(folds == f)) for f in range(self.count))
 
 
 def _holdout(data: TrainingSet, share: float, seed: int) -> Any:

@@ -18,17 +18,24 @@ def error_curves(evaluation: "Evaluation", *, ax: "Axes | None" = None) -> "Axes
     """Error against the number of features, with one standard error, beside the biased figure."""
     order = np.argsort(evaluation.ks)
     ks, error = evaluation.ks[order], evaluation.error[order]
-    margin = evaluation.error_sd[order] / np.sqrt(len(evaluation.fold_errors))
+    margin = evaluation.gain_margin[order]
 
     ax = prepared(ax)
     ax.fill_between(ks, error - margin, error + margin, color=BLUE, alpha=0.15, linewidth=0)
-    ax.plot(ks, error, "o-", color=BLUE, markersize=4, label="selected inside each fold")
+    ax.plot(ks, error, "o-", color=BLUE, markersize=4, label="selected inside each fold (95% band)")
     biased = evaluation.biased_error[order]
     ax.plot(
         ks, biased, "o--", color=RED, markersize=4, label="selected first (biased)", clip_on=False
     )
     if np.isfinite(evaluation.tuned_error):
         ax.axhline(evaluation.tuned_error, color=GREY, zorder=1, label="k tuned inside each fold")
+    ax.axhline(
+        evaluation.baseline_error,
+        color=INK,
+        linestyle=":",
+        zorder=1,
+        label=f"baseline: {evaluation.baseline}",
+    )
     best = ks == evaluation.best_k
     ax.scatter(ks[best], error[best], s=130, facecolor="none", edgecolor=INK, label="best k")
     if ks[-1] > 10 * ks[0]:

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from sklearn.feature_selection import SelectorMixin
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from fastfs.data.categorical import categorical_mask, decoded
 from fastfs.data.dataset import Dataset
@@ -133,6 +133,10 @@ class Selector(SelectorMixin, Estimator):
             Columns by name, in the order of `order_`.
         """
         return {}
+
+    def _takes(self, argument: str) -> bool:
+        """Whether `fit` can use `groups`, `covariates` or the like."""
+        return bool(has_fit_parameter(self, argument))
 
     def _fit(self, X: Any, y: Any, **per_sample: Any) -> Self:
         """`per_sample` are keywords of `TrainingSet.of`, such as `groups` and `sample_weight`."""

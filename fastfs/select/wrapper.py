@@ -1,16 +1,18 @@
 """What the searches for the subset on which a learner does best have in common."""
 
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import clone
 from sklearn.utils import assert_all_finite, get_tags
 
+from fastfs.data.dataset import Dataset
 from fastfs.engine.resources import Resources
-from fastfs.errors import InputError, recorded, whole_number
+from fastfs.errors import InputError, warn, whole_number
 from fastfs.estimators import as_input_error
-from fastfs.learners.classifiers import as_estimator
-from fastfs.learners.folds import make_folds
+from fastfs.learners.folds import Fold, make_folds, scoring_pools
+from fastfs.learners.models import as_estimator
 from fastfs.learners.scoring import scorer_for, training_set_for
 from fastfs.learners.subset_scorers import (
     IncrementalScorer,
@@ -42,25 +44,43 @@ class Wrapper(Selector):
         return tags
 
     def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
-        """Search for the subset. Samples with the same value of `groups` share their fold."""
-        resources = Resources.of(self.threads, self.memory, self.progress)
+        """Search for the subset.
+
+        Parameters
+        ----------
+        X : array, sparse matrix, DataFrame, AnnData, path or Dataset
+            Samples × features. Those that take part are loaded.
+        y : array or str, optional
+            The target, or the name of its column or annotation; by default the file's own label.
+        groups : array or str, optional
+            Samples that share a group, such as a patient, share their fold.
+
+        Returns
+        -------
+        self
+            The fitted selector.
+        """
+        return self._fit(X, y, groups=groups)
+
+    def _training_set(self, dataset: Dataset, y: Any, **options: Any) -> TrainingSet:
+        options |= {name: getattr(self, name) for name in ("positive", "reference", "target")}
+        return training_set_for(as_estimator(self.estimator), dataset, y, **options)
+
+    def _select(self, data: TrainingSet, resources: Resources) -> Array:
         estimator = as_estimator(self.estimator)
-        with recorded() as self.notes_, self._fitting(X, y, groups=groups) as dataset:
-            compared = {name: getattr(self, name) for name in ("positive", "reference", "target")}
-            data = training_set_for(estimator, dataset, y, groups=groups, **compared)
-            k, scorer = self._resolve_k(), scorer_for(estimator, self.scoring, data)
-            if self.n_features_in_ == 1:  # There is no choice to make, so no folds are needed.
-                self._keep_the_only_feature()
-                return self
-            folds, pool = make_folds(data, self.cv, None), self._pool(data, k)
-            k, incremental = min(k, len(pool)), is_incremental(estimator, self.scoring)
-            self._check_search(len(pool), k, incremental)
-            pooled = (
-                data.dataset.take_features(pool) if len(pool) < dataset.shape[1] else data.dataset
-            )
-            values = load_values(
-                pooled, resources, "load the data for a wrapper (prefilter takes less)"
-            )
+        k, scorer = self._resolve_k(), scorer_for(estimator, self.scoring, data)
+        if self.n_features_in_ == 1:  # There is no choice to make, so no folds are needed.
+            self._keep_the_only_feature()
+            return np.zeros(1, np.intp)
+        folds, pool = self._folds(data), self._pool(data, k)
+        k, incremental = min(k, len(pool)), is_incremental(estimator, self.scoring)
+        self._check_search(len(pool), k, incremental)
+        pooled = data.dataset
+        if len(pool) < self.n_features_in_:
+            pooled = pooled.take_features(pool)
+        values = load_values(
+            pooled, resources, "load the data for a wrapper (prefilter takes less)"
+        )
         if incremental:
             subsets: SubsetScorer = IncrementalScorer(
                 estimator.kind, self.scoring, values, data.y, folds, resources
@@ -70,8 +90,7 @@ class Wrapper(Selector):
             subsets = RefittingScorer(
                 estimator, scorer, values, data.labels, folds, self.threads or 1
             )
-        self.order_ = pool[self._search(subsets, pool, k)]
-        return self
+        return np.asarray(pool[self._search(subsets, pool, k)])
 
     def transform(self, X: Any) -> Any:
         """As for other selectors, but an array may hold NaN only if the estimator takes that."""
@@ -84,7 +103,20 @@ class Wrapper(Selector):
         return {"subset_score": self.score_}
 
     def _keep_the_only_feature(self) -> None:
-        self.order_, self.score_ = np.zeros(1, np.intp), np.nan
+        self.score_ = np.nan
+
+    def _folds(self, data: TrainingSet) -> list[Fold]:
+        """Fewer than `cv` where groups would leave a fold without a class that the score needs."""
+        folds = make_folds(data, self.cv, None)
+        if self.scoring in (None, "accuracy") or len(scoring_pools(data, folds)) == len(folds):
+            return folds
+        for count in range(len(folds) - 1, 1, -1) if isinstance(self.cv, Integral) else ():
+            fewer = make_folds(data, count, None)
+            if len(scoring_pools(data, fewer)) == count:
+                warn(f"Used {count} folds, not {len(folds)}, so that each tests every class.")
+                return fewer
+        warn("Some folds test only some classes, which distorts the score. Use other folds.")
+        return folds
 
     def _pool(self, data: TrainingSet, k: int) -> Array:
         """The features that take part."""

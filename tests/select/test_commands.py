@@ -30,12 +30,26 @@ def piped(command, options):
     return pd.read_csv(io.StringIO(result.stdout), sep="\t")
 
 
-@pytest.mark.parametrize(("method", "name"), SELECTORS.items())
+@pytest.mark.parametrize(("method", "name"), [*SELECTORS.items()][:-1])
 def test_select_lists_what_python_picks(table, method, name):
     expected = getattr(select, name)(k=3).fit(table, "kind").order_
     assert piped("select", f"--method {method} -k 3").feature.tolist() == [
         f"g{j}" for j in expected
     ]
+
+
+def test_stable_takes_its_selectors_options(table):
+    options = "--method stable --selector mrmr --bins 3 --picks 2 --n-pairs 4 --seed 3"
+    expected = select.Stable(select.MRMR(2, bins=3), n_pairs=4, random_state=3).fit(table, "kind")
+    assert piped("select", options).frequency.tolist() == expected.details()["frequency"].tolist()
+    assert len(piped("evaluate", f"{options} --ks 1,2 --cv 2 --no-tune")) == 2
+
+
+def test_covariates_are_not_features(table):
+    expected = select.Lasso(alpha=0.05).fit(table, "kind", covariates=["g4", "g10"])
+    found = piped("select", "--method lasso --alpha 0.05 --covariates g4,g10").feature
+    assert sorted(found) == sorted(expected.get_feature_names_out())
+    assert "from the covariates alone" in run("evaluate", "--covariates g4 --ks 2 --cv 3").stderr
 
 
 def test_reports(table):
@@ -83,7 +97,9 @@ def test_evaluate(table, tmp_path):
         ("select", "--matrix -o data.csv", "overwrite the input"),
         ("select", "--groups kind", "--groups does not go"),
         ("select", "--threshold 1e9 --matrix", "No feature passed"),
-        ("select", "--method sequential --target continuous", "does not fit the estimator"),
+        ("select", "--method sequential --estimator ridge --target classes", "does not fit"),
+        ("select", "--method jmi --covariates g0", "--covariates does not go"),
+        ("select", "--picks 3", "--picks does not go"),
         ("evaluate", "-o same.tsv --frequency same.tsv", "both name"),
         ("evaluate", "--ks 1,two", "whole numbers"),
         ("evaluate", "--cv 100", "Too few samples"),

@@ -29,13 +29,16 @@ SELECTORS = [
     select.Exhaustive("centroid", 1, **FOLDS),
     select.Winnow(2),
     select.BoostedStumps(rounds=10),
+    select.Lasso(2),
+    select.ReliefF(2),
 ]
+STABLE = select.Stable(select.Filter(k=1), 5, n_pairs=2)
 each_selector = pytest.mark.parametrize("selector", SELECTORS, ids=repr)
 pytestmark = pytest.mark.filterwarnings("ignore")
 
 
 @pytest.mark.parametrize(
-    "selector", [*SELECTORS, select.Sequential(GaussianNB(), 1, cv=2)], ids=repr
+    "selector", [*SELECTORS, STABLE, select.Sequential(GaussianNB(), 1, cv=2)], ids=repr
 )
 def test_scikit_learns_checks(selector):
     results = estimator_checks.check_estimator(selector, on_fail=None)

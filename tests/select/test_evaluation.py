@@ -1,17 +1,25 @@
+import tracemalloc
+import warnings
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 from sklearn.base import clone
 from sklearn.compose import ColumnTransformer
 from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.feature_selection import RFE, SelectKBest, SelectPercentile, VarianceThreshold
 from sklearn.linear_model import Ridge
+from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import (
     GridSearchCV,
     KFold,
+    LeaveOneGroupOut,
     StratifiedGroupKFold,
     StratifiedKFold,
+    cross_val_predict,
     cross_val_score,
 )
 from sklearn.naive_bayes import GaussianNB
@@ -23,6 +31,9 @@ from sklearn.svm import SVC
 import fastfs
 from benchmarks import selection_sets
 from fastfs import select
+from fastfs.data.inputs import as_dataset
+from fastfs.learners.folds import make_folds
+from fastfs.learners.training_set import TrainingSet
 
 y = np.arange(48) % 2
 X = np.random.default_rng(0).normal(size=(48, 14)) + y[:, None] * np.linspace(0, 1, 14)
@@ -153,6 +164,80 @@ def test_noise_looks_like_noise():
     assert result.biased_error.max() < 0.2
     assert [*result.error, result.tuned_error] == pytest.approx([0.5] * 3, abs=0.13)
     assert "k = 60 is large for 80 training samples" in result.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("scoring", "expected"),
+    [(None, 0.25), ("roc_auc", 0.5), ("f1", 0.6), ("neg_brier_score", 0.1875)],
+)
+def test_the_baseline_is_the_best_guess(scoring, expected):
+    labels = np.arange(48) % 8 // 2 == 0
+    result = fastfs.evaluate(X, labels, select.Filter(), ks=[3], cv=3, scoring=scoring)
+    assert result.baseline_error == pytest.approx(expected)
+    assert not result.beats_baseline and "Report" not in result.advice
+
+
+def test_the_gain_has_nadeau_and_bengios_interval():
+    result = fastfs.evaluate(X + 2 * y[:, None], y, select.Filter(), ks=[1], cv=6)
+    gains = 0.5 - result.fold_errors[:, 0]
+    margin = stats.t.ppf(0.975, 5) * np.sqrt(gains.var(ddof=1) * (1 / 6 + 1 / 5))
+    row = result.to_frame().loc[1, ["baseline_error", "gain", "gain_margin"]]
+    assert row.tolist() == pytest.approx([0.5, gains.mean(), margin])
+    assert result.beats_baseline and result.advice in repr(result)
+
+
+def test_features_that_only_tell_the_batch_gain_nothing_over_it():
+    batch = np.where(np.arange(48) % 12 < 2, 1 - y, y)
+    data = X[:, :3] / 10 + batch[:, None]
+    options = {"ks": [2], "cv": 4, "estimator": "logistic"}
+    assert fastfs.evaluate(data, y, select.Filter(), **options).beats_baseline
+    result = fastfs.evaluate(data, y, select.Lasso(), covariates=batch == 1, **options)
+    assert result.baseline_error == pytest.approx(1 / 6) and not result.beats_baseline
+
+
+@pytest.mark.parametrize("scoring", ["balanced_accuracy", "roc_auc"])
+def test_folds_of_one_class_are_pooled(scoring):
+    groups, model = np.arange(48) // 4, GaussianNB()
+    labels = np.isin(groups, [0, 7])
+    options = {"groups": groups, "cv": LeaveOneGroupOut()}
+    result = fastfs.evaluate(X, labels, select.Filter(), model, ks=[3], scoring=scoring, **options)
+    pipeline = make_pipeline(SelectKBest(k=3), model)
+    risk = cross_val_predict(pipeline, X, labels, method="predict_proba", **options)[:, 1]
+    pools = np.isin(groups, [0, 1, 3, 5, 8, 10])
+    found = risk if scoring == "roc_auc" else risk > 0.5
+    expected = [1 - roc_auc_score(labels[pool], found[pool]) for pool in (pools, ~pools)]
+    assert result.fold_errors[:, 0] == pytest.approx(expected)
+    assert result.baseline_error == 0.5 and "12 folds were pooled into 2" in result.notes[0]
+
+
+def test_many_groups_are_dealt_into_stratified_folds():
+    random = np.random.default_rng(0)
+    groups = random.integers(0, 1000, 4000)
+    data = TrainingSet.of(as_dataset(np.zeros((4000, 1))), groups % 10 == 0, groups=groups)
+    tests = [test for _, test in make_folds(data, 5, 0)]
+    assert sorted(np.concatenate(tests)) == list(range(4000))
+    for test in tests:
+        np.testing.assert_allclose(np.bincount(data.y[test]), np.bincount(data.y) / 5, rtol=0.03)
+
+
+def test_an_array_is_not_copied_for_each_fold():
+    data, labels = np.random.default_rng(0).normal(size=(1000, 4000)), np.arange(1000) % 2
+    run = partial(fastfs.evaluate, y=labels, selector=select.Filter(), ks=[2], cv=2, memory="4MB")
+    run(data[:, :9].copy())
+    tracemalloc.start()
+    run(data)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < data.nbytes / 4
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("estimator", ["logistic", "svm"])
+def test_built_in_models_converge_on_expression(estimator):
+    data = np.random.default_rng(0).normal(10, 0.2, (48, 300)) + y[:, None] / 20
+    data[0, 0], filters = np.nan, list(warnings.filters)
+    fastfs.evaluate(data, y, select.Filter(), estimator, ks=[5, 300], cv=2, tune=False)
+    assert warnings.filters == filters
 
 
 def test_selection_bias_on_colon(real_data):

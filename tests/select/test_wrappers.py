@@ -105,6 +105,21 @@ def test_validation_set_groups_and_scoring():
     assert hits == pytest.approx(round(hits))
 
 
+def test_folds_that_lack_a_class_are_made_fewer():
+    values, groups = np.random.default_rng(0).normal(size=(60, 5)), np.arange(60) // 3
+    search = Sequential("lda", 1, cv=8, scoring="balanced_accuracy")
+    with pytest.warns(fastfs.FastfsWarning, match="Used 3 folds, not 8"):
+        found = search.fit(values, groups < 3, groups).score_
+    assert found == search.set_params(cv=3).fit(values, groups < 3, groups).score_
+
+
+def test_many_whole_numbers_are_not_taken_for_classes():
+    values, ages = np.random.default_rng(0).normal(size=(300, 3)), np.arange(300) % 100
+    with pytest.raises(fastfs.InputError, match="100 different whole numbers"):
+        Sequential("lda", 1, cv=2).fit(values, ages)
+    Sequential("lda", 1, cv=2, target="classes").fit(values, ages)
+
+
 def test_given_folds_count_the_unlabelled_samples():
     gapped, fold = np.where(np.arange(90) < 5, np.nan, y), (np.arange(60), np.arange(60, 90))
     found = Sequential("lda", 2, cv=[fold]).fit(X, gapped)

@@ -1,0 +1,56 @@
+"""The models that may be given by name."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, Self
+
+from scipy.sparse import issparse
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import LinearSVC
+
+from fastfs.errors import InputError, listing, unknown
+from fastfs.learners.classifiers import DistanceClassifier
+
+
+class _Standardiser(StandardScaler):
+    """Centres all but sparse data. Solvers crawl where the mean dwarfs the spread."""
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        self.with_mean = not issparse(X)
+        super().fit(X, y)
+        return self
+
+
+def _standardised(kind: Any, **options: Any) -> Callable[[], Any]:
+    return lambda: make_pipeline(
+        SimpleImputer(keep_empty_features=True), _Standardiser(), kind(**options)
+    )
+
+
+MODELS: dict[str, Callable[[], Any]] = {
+    "centroid": partial(DistanceClassifier, "centroid"),
+    "lda": partial(DistanceClassifier, "lda"),
+    "naive_bayes": partial(DistanceClassifier, "naive_bayes"),
+    "knn": _standardised(KNeighborsClassifier),
+    "svm": _standardised(LinearSVC, dual=False, max_iter=10_000),
+    "logistic": _standardised(LogisticRegression, max_iter=10_000),
+    "ridge": _standardised(Ridge),
+}
+
+
+def as_estimator(estimator: Any) -> Any:
+    """A scikit-learn estimator as it is, or the built-in one of that name."""
+    if isinstance(estimator, str):
+        if estimator not in MODELS:
+            raise unknown("estimator", estimator, MODELS)
+        return MODELS[estimator]()
+    if not hasattr(estimator, "predict") or isinstance(estimator, type):
+        raise InputError(
+            f"estimator must be a classifier or regressor, such as SVC(), or one of "
+            f"{listing(MODELS)}, not {estimator!r}."
+        )
+    return estimator
