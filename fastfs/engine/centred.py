@@ -6,14 +6,16 @@ from typing import Any
 import numpy as np
 from scipy.linalg.blas import dsyrk
 
-from fastfs.data.blocks import is_sparse
-from fastfs.data.cells import spread, with_values
+from fastfs.data.blocks import frozen, is_sparse
+from fastfs.data.cells import spread, values_of, with_values
 from fastfs.data.dataset import Dataset
 from fastfs.engine.blas import blas_threads
 from fastfs.engine.maps import map_columns, map_rows, map_tiles
 from fastfs.engine.plan import Cost
 from fastfs.engine.resources import Resources
 from fastfs.types import Array, Block
+from fastfs_kernels.lanes import LANES
+from fastfs_kernels.products import centred_product, compressed_product
 
 #: Dense cells that are widened to float64 at a time, so that they stay in cache for the product.
 _BAND = 1 << 17
@@ -52,10 +54,12 @@ class Centred:
         """A @ directions."""
 
         def multiply(block: Block, samples: slice, features: slice) -> Array:
+            if is_sparse(block):
+                return _sparse_times(self._stored(block, samples, features), weighted[features])
             bands = self._bands(block, samples, features)
-            return np.concatenate([band @ directions[features] for band, _ in bands])
+            return np.concatenate([band @ weighted[features] for band, _ in bands])
 
-        directions = np.ascontiguousarray(directions)
+        weighted = np.ascontiguousarray(self._weighted(directions))
         product = self._add_up(multiply, 0, directions.shape[1])
         if self._rest is not None:
             product -= (self._rest @ directions)[self._codes]
@@ -65,16 +69,21 @@ class Centred:
         """A.T @ scores."""
 
         def multiply(block: Block, samples: slice, features: slice) -> Any:
-            return sum(
-                band.T @ scores[rows] for band, rows in self._bands(block, samples, features)
-            )
+            if is_sparse(block):
+                return _sparse_times(self._stored(block, samples, features).T, scores[samples])
+            is_plain = block.flags.c_contiguous and block.dtype in (np.float32, np.float64)
+            if is_plain and scores.shape[1] == len(self._shift) == 1:
+                product, centre = np.zeros(block.shape[1]), frozen(self._shift[0, features])
+                centred_product(frozen(block), centre, frozen(scores[samples, 0]), product)
+                return product[:, None]
+            bands = self._bands(block, samples, features)
+            return sum(band.T @ scores[rows] for band, rows in bands)
 
         scores = np.ascontiguousarray(scores)
-        product = self._add_up(multiply, 1, scores.shape[1])
+        product = self._weighted(self._add_up(multiply, 1, scores.shape[1]))
         if self._rest is not None:
-            by_group = np.zeros((len(self._rest), scores.shape[1]))
-            np.add.at(by_group, self._codes, scores)
-            product -= self._rest.T @ by_group
+            by_group = [np.bincount(self._codes, column, len(self._rest)) for column in scores.T]
+            product -= self._rest.T @ np.transpose(by_group)
         return product
 
     def tiles_of(self, wanted: Array) -> Iterator[tuple[slice, slice, Block]]:
@@ -86,7 +95,7 @@ class Centred:
         def pick(block: Block, samples: slice, features: slice) -> tuple[slice, Block]:
             places = slice(*np.searchsorted(wanted, (features.start, features.stop)))
             part = block[:, wanted[places] - features.start]
-            return places, self._shifted(part, samples, wanted[places])
+            return places, self._standardised(part, samples, wanted[places])
 
         cost = Cost(40 if self.sparse else 16, per_feature=8)
         for samples, _, (places, part) in map_tiles(self.dataset, pick, self.resources, cost):
@@ -98,7 +107,9 @@ class Centred:
         total = np.zeros((size, size), order="F")
         scan = map_rows if axis else map_columns
         cost = Cost(per_value=48 if self.sparse else 32)
-        for _, _, block in scan(self.dataset, self._shifted, self.resources, cost, "Multiplying"):
+        for _, _, block in scan(
+            self.dataset, self._standardised, self.resources, cost, "Multiplying"
+        ):
             lines = block.T if axis else block
             if self.sparse:
                 lines, across = lines.tocsr(), lines.T.tocsr()
@@ -124,7 +135,8 @@ class Centred:
 
     def _add_up(self, multiply: Any, axis: int, width: int) -> Array:
         total = np.zeros((self.shape[axis], width))
-        cost = Cost(40 if self.sparse else 16, per_feature=12 * width, per_sample=12 * width)
+        lanes = width + LANES * self.sparse
+        cost = Cost(40 if self.sparse else 16, per_feature=12 * lanes, per_sample=12 * lanes)
         with blas_threads(1):
             for *tile, part in map_tiles(
                 self.dataset, multiply, self.resources, cost, "Projecting"
@@ -133,9 +145,6 @@ class Centred:
         return total
 
     def _bands(self, block: Block, samples: slice, features: slice) -> Iterator[tuple[Any, slice]]:
-        if is_sparse(block):
-            yield self._shifted(block, samples, features), samples
-            return
         for run in _runs(len(block), max(32, _BAND // block.shape[1])):
             rows = slice(samples.start + run.start, samples.start + run.stop)
             yield self._shifted(block[run], rows, features), rows
@@ -150,9 +159,32 @@ class Centred:
         else:
             values = block.astype(np.float64)
             values -= shift if len(shift) == 1 else shift[codes]
-        if self._weights is not None:
-            values *= spread(self._weights[features], block, 1)
         return with_values(block, values)
+
+    def _stored(self, block: Block, samples: slice, features: slice) -> Block:
+        """A sparse block for a product, copied only if it has a centre to take off."""
+        return self._shifted(block, samples, features) if self._shift[:, features].any() else block
+
+    def _standardised(self, block: Block, samples: slice, features: slice | Array) -> Block:
+        shifted = self._shifted(block, samples, features)
+        if self._weights is not None:
+            values_of(shifted)[...] *= spread(self._weights[features], shifted, 1)
+        return shifted
+
+    def _weighted(self, by_feature: Array) -> Array:
+        return by_feature if self._weights is None else by_feature * self._weights[:, None]
+
+
+def _sparse_times(block: Block, vectors: Array) -> Array:
+    width = vectors.shape[1]
+    if width == 1:
+        return np.asarray(block @ vectors)
+    padded = np.pad(vectors, ((0, 0), (0, -width % LANES)))
+    values = frozen(block.data, np.float32 if block.dtype == np.float32 else np.float64)
+    pattern = frozen(block.indices, np.int32), frozen(block.indptr, np.int64)
+    product = np.zeros((block.shape[0], padded.shape[1]))
+    compressed_product(values, *pattern, frozen(padded), block.format == "csc", product)
+    return product[:, :width]
 
 
 def _runs(length: int, step: int) -> list[slice]:

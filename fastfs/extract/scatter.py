@@ -34,7 +34,10 @@ class Scatter:
         self.steps = 1
         self._axis = int(data.shape[1] <= data.shape[0])
         self._side = side = min(data.shape)
-        self._width = min(count + max(4, min(count, 20)), side)
+        width = count + max(4, min(count, 20))
+        if data.sparse:  # Its products take the vectors eight at a time.
+            width = max(width // 8, -(-(count + 4) // 8)) * 8
+        self._width = min(width, side)
         resources = data.resources
         room = _KEPT_SHARE * resources.memory
 

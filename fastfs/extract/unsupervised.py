@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from fastfs.data.dataset import Dataset
 from fastfs.engine.blas import blas_threads
 from fastfs.errors import InputError, counted, real_number, warn, whole_number
+from fastfs.estimators import resolve_seed
 from fastfs.extract.projection import Projection, shape_limit
 from fastfs.extract.scatter import Scatter
 from fastfs.types import Array
@@ -88,6 +89,7 @@ class ICA(_Invertible):
         self,
         n_components: int | None = None,
         *,
+        random_state: Any = None,
         seed: int = 0,
         tol: float = 1e-8,
         max_iter: int = 500,
@@ -95,7 +97,8 @@ class ICA(_Invertible):
         memory: str | float = "1GB",
         progress: bool = False,
     ) -> None:
-        self.n_components, self.seed, self.tol, self.max_iter = n_components, seed, tol, max_iter
+        self.n_components, self.tol, self.max_iter = n_components, tol, max_iter
+        self.random_state, self.seed = random_state, seed
         self.threads, self.memory, self.progress = threads, memory, progress
 
     def fit(self, X: Any, y: Any = None) -> Self:
@@ -103,7 +106,7 @@ class ICA(_Invertible):
             whiten=False,
             max_iter=whole_number("max_iter", self.max_iter, 1),
             tol=real_number("tol", self.tol, 0, 1),
-            random_state=whole_number("seed", self.seed) % 2**32,
+            random_state=resolve_seed(self.random_state, self.seed) % 2**32,
         )
         with self._fitting(X, y) as dataset, blas_threads(self._resources().threads):
             directions, sds, scores = self._whitened(dataset)
