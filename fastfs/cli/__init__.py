@@ -1,15 +1,13 @@
 """The `fastfs` command: one file per command, registered in `app`."""
 
-import signal
 import sys
+
+from fastfs.cli.process import stopping_on_signals, supervise
 
 
 def main() -> None:
-    # Unwind as on Ctrl-C when a job scheduler ends the run, so that temporary files are removed.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    try:
+    with stopping_on_signals():
+        supervise(sys.argv[1:])
         from fastfs.cli.app import app
 
         app(prog_name="fastfs")
-    except KeyboardInterrupt:  # While importing. Later ones are typer's to handle.
-        sys.exit(130)

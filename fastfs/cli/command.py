@@ -1,5 +1,6 @@
 """What every command shares: groups of options, notes, and a clean end."""
 
+import errno
 import inspect
 import os
 import sys
@@ -14,6 +15,8 @@ import typer
 
 from fastfs.cli import terminal
 from fastfs.errors import FastfsWarning, InputError
+
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def command(function: Callable[..., None]) -> Callable[..., None]:
@@ -57,14 +60,25 @@ def _ending_cleanly() -> Iterator[None]:
     try:
         yield
     except BrokenPipeError:
-        # The reader, `head` say, has all that it wants. Python would flush again at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _discard_output()  # The reader, `head` say, has all that it wants.
     except (InputError, OSError) as error:
-        terminal.error(str(error))
+        message = str(error)
+        if isinstance(error, OSError) and error.errno in _NO_ROOM and not error.filename:
+            message = f"Cannot write the output: {os.strerror(error.errno)}."
+        terminal.error(message)
+        try:
+            sys.stdout.flush()
+        except OSError:
+            _discard_output()
         raise typer.Exit(2) from None
     except MemoryError:
         terminal.error("Out of memory. Lower --memory, or convert the data with fastfs convert.")
         raise typer.Exit(1) from None
+
+
+def _discard_output() -> None:
+    """Or Python would try to flush it again at exit, and complain."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 @contextmanager

@@ -3,12 +3,14 @@
 import os
 import re
 import signal
+import struct
 import subprocess
 import sys
 import time
 from contextlib import suppress
 from subprocess import PIPE
 
+import h5py
 import numpy as np
 import pandas as pd
 import pytest
@@ -26,6 +28,10 @@ def wide(tmp_path):
     values = np.random.default_rng(0).normal(size=(6, 200_000))
     np.savez(tmp_path / "wide.npz", X=values, y=np.arange(6) % 2)
     return [*FASTFS, "rank", tmp_path / "wide.npz", "--label", "y", "--scores", "t"]
+
+
+def errors_in(stderr):
+    return [line for line in stderr.splitlines() if not line.startswith("note: ")]
 
 
 def test_version_loads_nothing_heavy():
@@ -83,7 +89,9 @@ def test_a_closed_pipe_ends_quietly(wide):
     assert all(line.startswith("note: ") for line in said)
 
 
-@pytest.mark.parametrize("name", ["SIGKILL", "SIGINT", "SIGTERM"])
+@pytest.mark.parametrize(
+    "name", ["SIGKILL", "SIGINT", "SIGTERM", pytest.param("SIGHUP", marks=pytest.mark.slow)]
+)
 def test_stopping_in_mid_write_keeps_the_old_file(wide, tmp_path, name):
     output = tmp_path / "out.tsv"
     output.write_text("yesterday's results")
@@ -92,8 +100,69 @@ def test_stopping_in_mid_write_keeps_the_old_file(wide, tmp_path, name):
             assert process.poll() is None, process.stderr.read()
             time.sleep(0.002)
         process.send_signal(getattr(signal, name))
-        assert "Traceback" not in process.stderr.read()
+        said = errors_in(process.stderr.read())
     assert output.read_text() == "yesterday's results"
     if name != "SIGKILL":
         assert process.returncode == 128 + getattr(signal, name)
+        assert said == [f"error: Stopped by {name.replace('SIGINT', 'Ctrl-C')}."]
         assert not list(tmp_path.glob(".partial-*"))
+
+
+def limited(kind, most):
+    import resource
+
+    return lambda: resource.setrlimit(getattr(resource, kind), (most, most))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["out.xlsx", None])
+def test_a_full_disk_gives_one_line_and_no_file(wide, tmp_path, name):
+    command = [*wide, "--top", "3000", *(["-o", name] if name else [])]
+    with (tmp_path / "stdout").open("w") as stdout:
+        options = {"cwd": tmp_path, "preexec_fn": limited("RLIMIT_FSIZE", 100_000), "text": True}
+        done = subprocess.run(command, stdout=stdout, stderr=PIPE, **options)
+    assert errors_in(done.stderr) == [
+        f"error: Cannot write {name or 'the output'}: File too large."
+    ]
+    assert done.returncode == 2
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["stdout", "wide.npz"]
+
+
+def trap(path, heap):
+    """A file on which HDF5 loops: in its heap of text, or allocating in its heap of names."""
+    with h5py.File(path, "w", libver="earliest") as file:
+        file["X"], file["y"] = np.eye(4), list("abab")
+    content = bytearray(path.read_bytes())
+    start = content.index(heap)
+    if heap == b"GCOL":  # Free space of no length.
+        content[start + 16 : start + 32] = bytes(16)
+    else:  # A list of free blocks that leads to itself.
+        free, data = struct.unpack_from("<QQ", content, start + 16)
+        struct.pack_into("<Q", content, data + free, free)
+    path.write_bytes(content)
+    return path
+
+
+def started_on(path, seconds=5):
+    script = f"import fastfs.cli, fastfs.watchdog as w; w._SECONDS = {seconds}; fastfs.cli.main()"
+    command = [sys.executable, "-c", script, "info", path]
+    return subprocess.Popen(command, stderr=PIPE, text=True, preexec_fn=limited("RLIMIT_CPU", 30))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("heap", [b"GCOL", b"HEAP"], ids=["hangs", "fills memory"])
+def test_a_run_that_hdf5_traps_ends_by_itself(tmp_path, heap):
+    path = trap(tmp_path / "damaged.h5", heap)
+    with started_on(path, 1 if heap == b"GCOL" else 3) as process:
+        (said,) = errors_in(process.stderr.read())
+    assert said.startswith(f"error: Cannot read {path}: it is corrupt")
+    assert process.returncode == 2
+
+
+@pytest.mark.slow
+def test_ctrl_c_reaches_a_run_that_hdf5_traps(tmp_path):
+    with started_on(trap(tmp_path / "damaged.h5", b"GCOL"), 1000) as process:
+        time.sleep(2)
+        process.send_signal(signal.SIGINT)
+        assert errors_in(process.communicate(timeout=20)[1]) == ["error: Stopped by Ctrl-C."]
+    assert process.returncode == 130

@@ -11,6 +11,7 @@ from fastfs.data.matrix import MAX_AXIS
 from fastfs.data.stores.nodes import as_text, child, children, is_array, is_group
 from fastfs.errors import InputError
 from fastfs.types import Array
+from fastfs.watchdog import expect_values
 
 #: Annotations are loaded, the smallest first, up to this size. The rest are fetched by name.
 _LOADED_BYTES = 200_000_000
@@ -42,6 +43,9 @@ def read_vector(node: Any, origin: str) -> Array:
         raise InputError(f"Expected a list of values, but {node.name} in {origin} {kind}.")
     if isinstance(node, h5py.Dataset):
         require_readable(node, origin)
+    # A damaged file may declare any length, but cannot store more than it has.
+    stored = isinstance(node, h5py.Dataset) and not node.is_virtual
+    expect_values(min(length, 100 * node.id.get_storage_size()) if stored else length)
     values = node[()].ravel()
     return as_text(
         values if values.dtype.isnative else values.astype(values.dtype.newbyteorder("="))

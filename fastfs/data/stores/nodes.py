@@ -61,7 +61,7 @@ def descendants(root: Any) -> Iterator[tuple[str, Any]]:
         yield from sorted(found.items())
         return
     paths: list[str] = []
-    root.visit(paths.append)
+    root.visit(lambda path: paths.append(path))  # Python code, so that signals are handled.
     paths += [name for name in root if not isinstance(root.get(name, getlink=True), h5py.HardLink)]
     yield from ((path, root.get(path)) for path in paths)
 

@@ -1,6 +1,7 @@
 """Finding the matrix that a key means in an HDF5 file or a Zarr store, as a `Dataset`."""
 
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,7 @@ from fastfs.data.stores.nodes import child, is_array, is_group
 from fastfs.data.stores.zarr_arrays import local_path, open_root
 from fastfs.errors import InputError, unknown
 from fastfs.types import FilePath
+from fastfs.watchdog import watching
 
 
 def open_store(
@@ -31,7 +33,7 @@ def open_store(
 ) -> Dataset:
     """Open any format that is built on HDF5 or Zarr. The options are those of `fastfs.open`."""
     origin = str(path)
-    with ExitStack() as resources, explained(origin):
+    with ExitStack() as resources, _inspecting(origin):
         root = _open_root(path, resources)
         layout = LAYOUTS.get(format or "")
         if layout and not layout.recognises(root):
@@ -68,16 +70,22 @@ def from_node(node: Any, key: str | None = None) -> Dataset:
 
 
 def layout_name(path: FilePath) -> str:
-    with ExitStack() as resources, explained(str(path)):
+    with ExitStack() as resources, _inspecting(str(path)):
         return layout_of(_open_root(path, resources))
 
 
 def survey(path: FilePath) -> tuple[str, dict[str, str]]:
     """The format of a path, and what kind of matrix each of its keys holds."""
-    with ExitStack() as resources, explained(str(path)):
+    with ExitStack() as resources, _inspecting(str(path)):
         root = _open_root(path, resources)
         paths = LAYOUTS[layout_of(root)].keys(root, str(path))
         return _format_name(root), {key: _kind(child(root, at)) for key, at in paths.items()}
+
+
+@contextmanager
+def _inspecting(origin: str) -> Iterator[None]:
+    with watching(origin), explained(origin):
+        yield
 
 
 def _open_root(path: FilePath, resources: ExitStack) -> Any:
@@ -151,7 +159,7 @@ class _Lookup:
     def __call__(self, name: str) -> Any:
         if isinstance(self._root, h5py.HLObject) and not self._root.id.valid:
             return None
-        with explained(self._axis.origin):
+        with _inspecting(self._axis.origin):
             return find_vector(name, self._axis, self._root)
 
     def __reduce__(self) -> tuple[Any, ...]:
