@@ -146,7 +146,10 @@ def expected_columns(X, y, scores, *, continuous=False, **binning):
     """The columns that `rank` should give. Two groups must be coded 0 and 1."""
 
     def mi(x, y):
-        return mutual_info_score(binned(x, **binning), binned(y, **binning) if continuous else y)
+        x, y = binned(x, **binning), binned(y, **binning) if continuous else y
+        table = stats.contingency.crosstab(x, y).count
+        g_test = stats.chi2_contingency(table, correction=False, lambda_="log-likelihood")
+        return mutual_info_score(x, y), g_test.pvalue
 
     columns = {"n": np.count_nonzero(X == X, axis=0)}
     with warnings.catch_warnings(action="ignore"):

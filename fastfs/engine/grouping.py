@@ -66,6 +66,12 @@ class Grouping:
         """How many rows have each code."""
         return frozen(np.bincount(self.codes[self.codes >= 0]), np.int64)
 
+    @cached_property
+    def kept(self) -> tuple[Array, Array]:
+        """The rows that are used, in order, and their codes."""
+        rows = np.flatnonzero(self.codes >= 0)
+        return frozen(rows), frozen(self.codes[rows])
+
     @property
     def classes(self) -> int:
         return len(self.totals) if self.levels is None else 1

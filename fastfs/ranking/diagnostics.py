@@ -12,6 +12,8 @@ from fastfs.stats.multiple import count_discoveries
 from fastfs.types import Array
 
 _SIGNIFICANT = 0.05
+#: How many of the best features are checked for missing values.
+_TOP = 20
 
 
 class Diagnostics:
@@ -30,7 +32,7 @@ class Diagnostics:
         columns = ranking.values
         for name, statistic in ranking.statistics.items():
             self._has_p |= statistic.has_p
-            for message, where in statistic.flaws(columns).items():
+            for message, where in (statistic.flaws(columns) | _gaps(ranking, name)).items():
                 self._flawed[message] = np.logical_or(where, self._flawed.get(message, False))
             unreliable = statistic.unreliable(columns) if self._approximate else None
             if unreliable is not None and unreliable.any():
@@ -65,3 +67,21 @@ class Diagnostics:
             )
         if self._has_p:
             yield from self._dataset.cautions
+
+
+def _gaps(ranking: Ranking, score: str) -> dict[str, Array]:
+    """A warning if `score` orders the ranking, and puts features that are mostly missing on top."""
+    statistic, n = ranking.statistics[score], ranking["n"]
+    if not (statistic.favours_missing and ranking.by == score and 2 * n.min() < n.max()):
+        return {}
+    best = ranking.order[: min(_TOP, -(-len(n) // 10))]
+    where = np.zeros(len(n), bool)
+    where[best] = 2 * n[best] < n.max()
+    if 4 * where.sum() < len(best):
+        return {}
+    remedy = f'Order with by="{score}_p"' if statistic.has_p else "Drop them, or order by a p-value"
+    message = (
+        f"Most values are missing in {{count}} among the best by {score}, first in {{first!r}}: "
+        f"noise scores higher the fewer values it has. {remedy}."
+    )
+    return {message: where}

@@ -13,10 +13,12 @@ RARE = 5
 RARE_REMEDY = "Drop rare features with min_nonzero=5, or use permutation_test."
 #: For groups of 1, 2 and 3: the most samples at which no exact two-sided p is below 0.05.
 _TOO_FEW_SAMPLES = np.array([0, 40, 9, 7, 0])
+#: How far G's mean may lie above chi-squared's, in standard deviations.
+_MOST_INFLATION = 0.3
 
 
 class OrderStatistic(Statistic):
-    needs = Need.RANKS
+    needs, favours_missing = Need.RANKS, True
 
     def summary(self, design: Design) -> Order:
         bins, binning = self.settings.bins, self.settings.binning
@@ -61,7 +63,7 @@ class AucError(OrderStatistic):
 
 class Kruskal(OrderStatistic):
     name, title, tests = "kruskal", "Kruskal-Wallis H", Tests.CLASSES
-    remedy = RARE_REMEDY
+    remedy, favours_missing = RARE_REMEDY, False
 
     def columns(self, part: OrderTable) -> Columns:
         counts = part["counts"]
@@ -97,10 +99,19 @@ class Spearman(OrderStatistic):
 
 class MutualInformation(OrderStatistic):
     name, title, tests = "mi", "mutual information", Tests.CLASSES | Tests.CONTINUOUS
-    needs, uses = Need.INFORMATION, ("bins", "binning")
+    needs, uses, remedy = Need.INFORMATION, ("bins", "binning"), RARE_REMEDY
 
     def columns(self, part: OrderTable) -> Columns:
-        return {"mi": part["information"]}
+        df = part["information_df"]
+        too_few = _sparse_tables(df, part.n) | tiny_groups(part["counts"])
+        return {"mi": part["information"], "_mi_df": df, "_check_mi": too_few}
+
+    def tail(self, columns: Columns) -> Tail:
+        """The G-test. A table of one row or column has G = 0, and so p = 1."""
+        return Tail.of_chi2(2 * columns["n"] * columns["mi"], np.maximum(columns["_mi_df"], 1))
+
+    def unreliable(self, columns: Columns) -> Array:
+        return columns["_check_mi"]
 
 
 class Stump(OrderStatistic):
@@ -145,6 +156,15 @@ def _too_few(part: OrderTable) -> Array:
     # The squared ranks of a feature whose values differ, but for one tie of that size.
     rare = part["rank_squares"] <= (RARE - 1) * (n * n + n * tied + tied * tied - 1) / 3
     return np.asarray((rare & (n > 4 * RARE)) | tiny_groups(part["counts"]))
+
+
+def _sparse_tables(df: Array, n: Array) -> Array:
+    """Where a table has so few values for its cells that G is inflated.
+
+    By Williams (1976), G of an even r × c table is too large by a share (r + 1)(c + 1) / 6n.
+    """
+    root = np.sqrt(df)
+    return np.asarray(np.square(root + 2) * root > n * (6 * np.sqrt(2) * _MOST_INFLATION))
 
 
 def _area(part: OrderTable) -> Columns:

@@ -57,6 +57,8 @@ class Statistic(ABC):
     presence_only = False
     #: Whether `finish` makes a feature's score depend on the others.
     pools_features = False
+    #: Whether noise scores higher the fewer values it has, as an effect size does.
+    favours_missing = False
     #: The fields of `Settings` that bear on it.
     uses: tuple[str, ...] = ()
     #: What to do where its p-value is `unreliable`.

@@ -1,8 +1,8 @@
 """The summaries that come from sorting each column of a block once.
 
 They are, with features on the last axis: `counts` and `rank_sums` per class, `rank_squares`,
-`rank_correlation`, `information`, `stump`, `balanced_stump` and `auc_variance`. Ranks are
-doubled and centred, so a positive group's rank sum is 2 U - n0 n1.
+`rank_correlation`, `information` and its `information_df`, `stump`, `balanced_stump` and
+`auc_variance`. Ranks are doubled and centred, so a positive group's rank sum is 2 U - n0 n1.
 """
 
 from collections.abc import Callable
@@ -30,6 +30,11 @@ if TYPE_CHECKING:
 
 #: Strips tabulate bins × classes for eight features, which must stay small.
 _STRIP_TABLE = 1 << 15
+#: With fewer features than this, most of a strip's lanes and memory would be idle.
+_NARROWEST_STRIP = 4
+#: Counting pays while its levels × classes are few beside the rows, and stay in cache.
+_CELLS_PER_ROW, _MOST_CELLS = 1, 1 << 14
+_PROBED_ROWS = 1024
 _NO_TERMS = (np.empty(0, np.int64), 0.0)
 _SORTED_CELLS = 1 << 18
 #: Strips are so much quicker than runs that they may sort a value this many times over.
@@ -146,7 +151,13 @@ def block_order(block: Block, request: Order) -> Columns:
     block = exact_floats(block)
     if not _suits_strips(block, request):
         return _dense_by_runs(block, request)
-    order, again = _by_strips(block, request)
+    levels = _levels_to_count(block, request.grouping.classes)
+    order, again = _by_strips(block, request, levels)
+    if levels and again.any():
+        unfinished = np.flatnonzero(again)
+        redone, again[unfinished] = _by_strips(block[:, unfinished], request)
+        for name, values in redone.items():
+            order[name][..., unfinished] = values
     if again.any():
         for name, values in _dense_by_runs(block[:, again], request).items():
             if values.shape[:-1] != order[name].shape[:-1]:  # They counted all classes as one.
@@ -159,7 +170,7 @@ def _suits_strips(block: Array, request: Order) -> bool:
     binned = Need.INFORMATION in request.needs
     return (
         block.dtype.kind == "f"
-        and block.shape[1] >= 8
+        and block.shape[1] >= _NARROWEST_STRIP
         and request.grouping.levels is None
         and not request.needs & ~(Need.RANKS | Need.INFORMATION)
         and not (binned and request.by_width)
@@ -167,32 +178,54 @@ def _suits_strips(block: Array, request: Order) -> bool:
     )
 
 
-def _by_strips(block: Array, request: Order) -> tuple[Columns, Array]:
-    from fastfs_kernels.strips import summarise_strips
+def _levels_to_count(block: Array, classes: int) -> int:
+    """How many levels would keep each feature's values apart, or 0 where sorting is quicker.
+
+    It is a guess from a few features. A wrong one costs time, and changes no result.
+    """
+    height, width = block.shape
+    most = min(height * _CELLS_PER_ROW, _MOST_CELLS) // classes
+    if most < 16:
+        return 0
+    probes = np.sort(block[:: -(-height // _PROBED_ROWS), :: -(-width // 3)].T)
+    gaps = np.diff(probes)
+    spans = np.where(gaps > 0, gaps, 0).sum(axis=1)
+    needed = 1.5 * (spans / np.where(gaps > 0, gaps, np.inf).min(axis=1)).max() + 2
+    if not needed <= most:
+        return 0
+    return int(needed) if (np.floor(probes) < probes).any() else most
+
+
+def _by_strips(block: Array, request: Order, levels: int = 0) -> tuple[Columns, Array]:
+    """Count in so many `levels`, or else sort. Also tell which features are left undone."""
+    from fastfs_kernels.counting import count_strips
+    from fastfs_kernels.sorting import sort_strips
+    from fastfs_kernels.strips import Binning, Samples, Summaries
 
     values, down, across = flat(block)
-    width, binned = block.shape[1], Need.INFORMATION in request.needs
+    width, binned, grouping = block.shape[1], Need.INFORMATION in request.needs, request.grouping
     order: Columns = {
-        "counts": np.empty((request.grouping.classes, width), np.int32),
-        "rank_sums": np.empty((request.grouping.classes, width)),
+        "counts": np.empty((grouping.classes, width), np.int32),
+        "rank_sums": np.empty((grouping.classes, width)),
         "rank_squares": np.empty(width),
         "information": np.empty(width * binned),
+        "information_df": np.empty(width * binned),
     }
-    rows = np.flatnonzero(request.grouping.codes >= 0)
-    terms, unit = request.entropy_terms if binned else _NO_TERMS
-    labels, totals = request.grouping.codes[rows], request.grouping.totals
-    again = summarise_strips(
-        values, rows * down, across, labels, totals, request.bins, terms, unit, *order.values()
-    )
-    if not binned:
-        del order["information"]
-    return order, again
+    rows, labels = grouping.kept
+    samples = Samples(values, rows * down, across, labels, grouping.totals)
+    binning = Binning(request.bins, *(request.entropy_terms if binned else _NO_TERMS))
+    out = Summaries._make([*(part.ravel() for part in order.values()), np.empty(width, np.int32)])
+    if levels:
+        count_strips(samples, binning, levels, out)
+    else:
+        sort_strips(samples, binning, out)
+    return {name: part for name, part in order.items() if part.size}, out.again != 0
 
 
 def _dense_by_runs(block: Array, request: Order) -> Columns:
     """Treat dense columns as sparse ones that store every value, a cacheful at a time."""
-    kept = np.flatnonzero(request.grouping.codes >= 0)
-    codes, height = frozen(request.grouping.codes[kept]), len(kept)
+    kept, codes = request.grouping.kept
+    height = len(kept)
     step = max(1, min(_SORTED_CELLS // height, block.shape[1]))
     rows = np.tile(np.arange(height, dtype=np.int32), step)
     parts = []
@@ -265,7 +298,8 @@ def _from_runs(runs: "Runs", request: Order) -> Columns:
     if Need.INFORMATION in needs:
         levels = frozen(np.empty(0) if request.grouping.levels is None else request.grouping.levels)
         binning = (request.bins, request.by_width, *request.entropy_terms)
-        run_scores.mutual_information(runs, totals, levels, *binning, output("information"))
+        outputs = output("information"), output("information_df")
+        run_scores.mutual_information(runs, totals, levels, *binning, *outputs)
     if Need.STUMP in needs:
         run_scores.best_thresholds(runs, totals, False, output("stump", 4))
     if Need.BALANCED_STUMP in needs:

@@ -55,7 +55,8 @@ def is_discrete(bins: int, count: int, distinct: int, whole: bool) -> bool:
 @inline
 def quantile_scale(count: int, n: int) -> tuple[float, float]:
     """`(a, b)` such that `int(a * r + b)` is exactly `count * r // (2 * n)`, with no division."""
-    return count / (2 * max(n, 1)), 0.25 / max(n, 1)
+    size = n + (n == 0)
+    return count / (2 * size), 0.25 / size
 
 
 @helper

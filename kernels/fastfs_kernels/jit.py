@@ -1,5 +1,6 @@
 """The one way kernels are compiled: without the GIL, and cached safely on disk."""
 
+import gc
 import hashlib
 import pickle
 import re
@@ -10,7 +11,11 @@ from pathlib import Path
 from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
+from numba.core import types
 from numba.core.caching import FunctionCache, IndexDataCacheFile
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
+from numba.core.registry import CPUDispatcher
 from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
@@ -19,7 +24,7 @@ Integer: TypeAlias = Any
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # No fastmath: it breaks isnan and moves bin edges.
-_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_OPTIONS = {"nopython": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 @cache
@@ -27,7 +32,8 @@ def _source_digest(path: Path) -> str:
     """Digest a kernel file together with every sibling that it imports."""
     source = path.read_bytes()
     siblings = re.findall(rb"^from fastfs_kernels\.(\w+) import", source, re.MULTILINE)
-    imported = "".join(_source_digest(path.with_name(f"{name.decode()}.py")) for name in siblings)
+    folder = Path(__file__).parent
+    imported = "".join(_source_digest(folder / f"{name.decode()}.py") for name in siblings)
     return hashlib.sha256(source + imported.encode()).hexdigest()
 
 
@@ -57,21 +63,82 @@ class _SafeCache(FunctionCache):
             super().save_overload(signature, compiled)
 
 
-def kernel(function: Function) -> Function:
-    """Compile a function that Python calls."""
-    compiled = numba.njit(**_OPTIONS)(function)
-    if not numba.config.DISABLE_JIT:
-        with suppress(RuntimeError):  # No writable folder: compile anew in each process.
-            compiled._cache = _SafeCache(function)
+class _Dispatcher(CPUDispatcher):
+    def compile(self, signature: Any) -> Any:
+        """Compiling makes so many objects that collecting garbage takes a tenth of its time."""
+        collecting = gc.isenabled()
+        gc.disable()
+        try:
+            return super().compile(signature)
+        finally:
+            if collecting:
+                gc.enable()
+
+    def get_call_template(self, args: Any, kws: Any) -> Any:
+        """Numba would compile a copy for each constant that it sees passed."""
+        constants = (types.IntegerLiteral, types.BooleanLiteral)
+        args = [arg.literal_type if isinstance(arg, constants) else arg for arg in args]
+        return super().get_call_template(args, kws)
+
+
+class _HelperLibrary(JITCodeLibrary):
+    """Code that is optimised and made machine code once, in its kernel, and not at every level."""
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+        self._get_module_for_linking()  # Keeps a copy with the bodies.
+        for function in list(self.get_defined_functions()):
+            function.linkage = "available_externally"
+        super()._finalize_final_module()
+
+
+class _HelperCompiler(Compiler):
+    def define_pipelines(self) -> Any:
+        state = self.state
+        state.library = _HelperLibrary(state.targetctx.codegen(), state.func_id.func_qualname)
+        return super().define_pipelines()
+
+
+def _kernel(function: Function, **options: bool) -> Function:
+    if numba.config.DISABLE_JIT:
+        return function
+    compiled = _Dispatcher(function, {}, _OPTIONS | options)
+    with suppress(RuntimeError):  # No writable folder: compile anew in each process.
+        compiled._cache = _SafeCache(function)
     return cast(Function, compiled)
+
+
+def _helper(function: Function, **options: bool) -> Function:
+    if numba.config.DISABLE_JIT:
+        return function
+    options = _OPTIONS | options | {"no_cpython_wrapper": True}
+    return cast(Function, _Dispatcher(function, {}, options, _HelperCompiler))
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls.
+
+    It should not return an array: Ctrl-C can surface there as `SystemError`.
+    """
+    return _kernel(function)
+
+
+def lean_kernel(function: Function) -> Function:
+    """A `kernel` that counts no references, and so compiles sooner and slices for free.
+
+    Neither it nor its helpers may allocate or return arrays.
+    """
+    return _kernel(function, _nrt=False)
 
 
 def helper(function: Function) -> Function:
     """Compile a function that only kernels call. It is cached as a part of its callers."""
-    return cast(Function, numba.njit(**_OPTIONS, no_cpython_wrapper=True)(function))
+    return _helper(function)
 
 
 def inline(function: Function) -> Function:
     """Compile a small helper into the loop that calls it."""
-    options = {**_OPTIONS, "no_cpython_wrapper": True, "forceinline": True}
-    return cast(Function, numba.njit(**options)(function))
+    return _helper(function, forceinline=True)

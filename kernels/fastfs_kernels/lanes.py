@@ -1,6 +1,6 @@
 """Explicit SIMD for kernels: eight numbers in a register, on any processor that LLVM knows.
 
-Lanes take `+ - * & | ^ << >>` and comparisons, with other lanes of their type or with a number
+Lanes take `+ - * / & | ^ << >>` and comparisons, with other lanes of their type or with a number
 on the right. With the JIT off they are NumPy arrays of length eight, and the Python body of
 each function below runs: that is its definition.
 """
@@ -52,29 +52,78 @@ class _Call:
         first = self.builder.insert_element(empty, scalar, ir.IntType(32)(0))
         return self.builder.shuffle_vector(first, empty, ir.VectorType(ir.IntType(32), LANES)(None))
 
-    def address(self, *, checked: bool = True) -> Any:
+    def integer(self, position: int) -> Any:
+        value, given = self.values[position], self.types[position]
+        return self.context.cast(self.builder, value, given, types.intp)
+
+    def element(self, index: Any, *, checked: bool = True) -> Any:
+        """The address of one element of the array that is the first argument."""
+        array = self.context.make_array(self.types[0])(self.context, self.builder, self.values[0])
+        if checked and self.context.enable_boundscheck:
+            cgutils.do_boundscheck(self.context, self.builder, index, array.nitems)
+        return self.builder.gep(array.data, [index])
+
+    def address(self) -> Any:
         """Where the lanes at `array[index]`, the first two arguments, lie."""
-        context, builder, array_type = self.context, self.builder, self.types[0]
-        array = context.make_array(array_type)(context, builder, self.values[0])
-        index = context.cast(builder, self.values[1], self.types[1], types.intp)
-        if checked and context.enable_boundscheck:
-            for end in (index, builder.add(index, index.type(LANES - 1))):
-                cgutils.do_boundscheck(context, builder, end, array.nitems)
-        vector = context.get_value_type(_LanesType(array_type.dtype))
-        return builder.bitcast(builder.gep(array.data, [index]), vector.as_pointer())
+        index = self.integer(1)
+        if self.context.enable_boundscheck:
+            self.element(self.builder.add(index, index.type(LANES - 1)))
+        vector = self.context.get_value_type(_LanesType(self.types[0].dtype))
+        return self.builder.bitcast(self.element(index), vector.as_pointer())
+
+    def elements(self) -> list[Any]:
+        """The addresses of `array[places]`, the first two arguments. Places are not negative."""
+        places = (self.lane(self.values[1], lane) for lane in range(LANES))
+        return [self.element(self.builder.zext(place, cgutils.intp_t)) for place in places]
+
+    def clamped(self, count: Any, step: Any) -> list[Any]:
+        """The addresses of `count` values from `array[index]` on. The last fills the lanes left."""
+        builder, index = self.builder, self.integer(1)
+        last, addresses = builder.sub(count, count.type(1)), []
+        for lane in map(count.type, range(LANES)):
+            nearest = builder.select(builder.icmp_signed("<", lane, last), lane, last)
+            addresses.append(self.element(builder.add(index, builder.mul(nearest, step))))
+        return addresses
+
+    def lane(self, lanes: Any, number: int) -> Any:
+        return self.builder.extract_element(lanes, cgutils.int32_t(number))
+
+    def read(self, addresses: list[Any]) -> Any:
+        lanes = ir.Constant(self.vector, None)
+        for lane, address in enumerate(addresses):
+            value = self.builder.load(address)
+            lanes = self.builder.insert_element(lanes, value, cgutils.int32_t(lane))
+        return lanes
+
+    def write(self, addresses: list[Any], lanes: Any) -> None:
+        """Where addresses repeat, the first lane wins."""
+        for lane in reversed(range(LANES)):
+            self.builder.store(self.lane(lanes, lane), addresses[lane])
+
+    def intrinsic(self, name: str, *operands: Any) -> Any:
+        """Call one of LLVM's functions on lanes of floats."""
+        vector, bits = operands[0].type, self.types[0].scalar.bitwidth
+        signature = ir.FunctionType(vector, [vector] * len(operands))
+        name = f"llvm.{name}.v{LANES}f{bits}"
+        function = cgutils.get_or_insert_function(self.builder.module, signature, name)
+        return self.builder.call(function, operands)
 
 
-def _teach(function: Any, arity: int, result: Any, generate: Callable[[_Call], Any]) -> None:
+def _register(function: Any, arity: int, result: Any, generate: Callable[[_Call], Any]) -> None:
     """Give Numba the result type and the code of a function, with no compiling of its own."""
     type_callable(function)(lambda _: result)
     first = _LanesType if function.__module__ == "_operator" else types.Any
-    lower_builtin(function, first, *[types.Any] * (arity - 1))(lambda *call: generate(_Call(*call)))
+
+    @lower_builtin(function, first, *[types.Any] * (arity - 1))  # type: ignore[untyped-decorator]
+    def lower(context: Any, *call: Any) -> Any:
+        value = generate(_Call(context, *call))
+        return context.get_dummy_value() if value is None else value
 
 
 def _primitive(result: Any, generate: Callable[[_Call], Any]) -> Callable[[Function], Function]:
     def register(function: Function) -> Function:
         if not numba.config.DISABLE_JIT:
-            _teach(function, cast(Any, function).__code__.co_argcount, result, generate)
+            _register(function, cast(Any, function).__code__.co_argcount, result, generate)
         return function
 
     return register
@@ -104,6 +153,9 @@ def _comparison(sign: str) -> Callable[[_Call], Any]:
 
 def _extreme(sign: str) -> Callable[[_Call], Any]:
     def generate(call: _Call) -> Any:
+        if call.result == types.intp:
+            pair = call.integer(0), call.integer(1)
+            return call.builder.select(call.builder.icmp_signed(sign, *pair), *pair)
         first_wins = _comparison(sign)(call)
         return call.builder.select(first_wins, call.values[0], call.lanes(1, call.result))
 
@@ -111,8 +163,13 @@ def _extreme(sign: str) -> Callable[[_Call], Any]:
 
 
 def _same(left: Any, right: Any) -> Any:
-    fits = left == right or isinstance(right, types.Number)
+    fits = left == right or isinstance(right, types.Number | types.Boolean)
     return left if isinstance(left, _LanesType) and fits else None
+
+
+def _same_or_integer(left: Any, right: Any) -> Any:
+    integers = isinstance(left, types.Integer) and isinstance(right, types.Integer)
+    return types.intp if integers else _same(left, right)
 
 
 def _mask(left: Any, right: Any) -> Any:
@@ -123,42 +180,109 @@ for _name, *_instructions in (
     ("add", "add", "fadd"),
     ("sub", "sub", "fsub"),
     ("mul", "mul", "fmul"),
+    ("truediv", "", "fdiv"),
     ("and_", "and_"),
     ("or_", "or_"),
     ("xor", "xor"),
     ("lshift", "shl"),
     ("rshift", "ashr"),
 ):
-    _teach(getattr(operator, _name), 2, _same, _arithmetic(*_instructions))
-for _name, _sign in (("eq", "=="), ("ne", "!="), ("lt", "<"), ("ge", ">=")):
-    _teach(getattr(operator, _name), 2, _mask, _comparison(_sign))
+    _register(getattr(operator, _name), 2, _same, _arithmetic(*_instructions))
+for _name, _sign in {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}.items():
+    _register(getattr(operator, _name), 2, _mask, _comparison(_sign))
 
 
-@_primitive(
-    lambda array, at: _LanesType(array.dtype), lambda c: c.builder.load(c.address(), align=1)
-)
+def _loaded(array: Any, at: Any = None) -> Any:
+    return _LanesType(array.dtype)
+
+
+def _stored(array: Any, at: Any, lanes: Any) -> Any:
+    return types.none if _same(_loaded(array), lanes) else None
+
+
+def _load(call: _Call) -> Any:
+    return call.builder.load(call.address(), align=1)
+
+
+def _store(call: _Call) -> None:
+    call.builder.store(call.lanes(2, _loaded(call.types[0])), call.address(), align=1)
+
+
+@_primitive(_loaded, _load)
 def load(array: Array, at: int) -> Lanes:
     """Eight adjacent values of a contiguous 1-D array."""
     return array[at + np.arange(LANES)]
 
 
-def _store(call: _Call) -> Any:
-    call.builder.store(call.values[2], call.address(), align=1)
-    return call.context.get_dummy_value()
-
-
-@_primitive(lambda array, at, lanes: types.none if lanes.scalar == array.dtype else None, _store)
+@_primitive(_stored, _store)
 def store(array: Array, at: int, lanes: Lanes) -> None:
     array[at + np.arange(LANES)] = lanes
 
 
-def _prefetch(call: _Call) -> Any:
-    address = call.builder.bitcast(call.address(checked=False), cgutils.voidptr_t)
+def _load_some(call: _Call) -> Any:
+    builder, count, step = call.builder, call.integer(2), call.integer(3)
+    full = builder.icmp_signed(">=", count, count.type(LANES))
+    adjacent = builder.and_(full, builder.icmp_signed("==", step, step.type(1)))
+    lanes = cgutils.alloca_once(builder, call.vector)
+    with builder.if_else(adjacent, likely=True) as (at_once, one_by_one):
+        with at_once:
+            builder.store(_load(call), lanes)
+        with one_by_one:
+            builder.store(call.read(call.clamped(count, step)), lanes)
+    return builder.load(lanes)
+
+
+@_primitive(lambda array, at, count, step: _loaded(array), _load_some)
+def load_some(array: Array, at: int, count: int, step: int) -> Lanes:
+    """Values `step` apart. If `count` is below eight, the last one fills the other lanes."""
+    return array[at + np.minimum(np.arange(LANES), count - 1) * step]
+
+
+def _store_some(call: _Call) -> None:
+    count = call.integer(3)
+    full = call.builder.icmp_signed(">=", count, count.type(LANES))
+    with call.builder.if_else(full, likely=True) as (at_once, one_by_one):
+        with at_once:
+            _store(call)
+        with one_by_one:
+            call.write(call.clamped(count, count.type(1)), call.lanes(2, _loaded(call.types[0])))
+
+
+@_primitive(lambda array, at, lanes, count: _stored(array, at, lanes), _store_some)
+def store_some(array: Array, at: int, lanes: Lanes, count: int) -> None:
+    """Store the first `count` lanes, or all eight."""
+    array[at + np.arange(LANES)[:count]] = np.broadcast_to(lanes, LANES)[:count]
+
+
+@_primitive(_loaded, lambda call: call.read(call.elements()))
+def gather(array: Array, places: Lanes) -> Lanes:
+    return array[places]
+
+
+@_primitive(_stored, lambda call: call.write(call.elements(), call.values[2]))
+def scatter(array: Array, places: Lanes, lanes: Lanes) -> None:
+    """Store at eight different places."""
+    array[places] = lanes
+
+
+def _add_at(call: _Call) -> None:
+    builder, lanes = call.builder, call.lanes(2, _loaded(call.types[0]))
+    for lane, address in enumerate(call.elements()):
+        builder.store(builder.add(builder.load(address), call.lane(lanes, lane)), address)
+
+
+@_primitive(_stored, _add_at)
+def add_at(array: Array, places: Lanes, lanes: Lanes) -> None:
+    """Add to eight places of an array of integers."""
+    np.add.at(array, places, lanes)
+
+
+def _prefetch(call: _Call) -> None:
+    address = call.builder.bitcast(call.element(call.integer(1), checked=False), cgutils.voidptr_t)
     flags = [ir.IntType(32)(flag) for flag in (0, 2, 1)]  # To read, into level 2, as data.
     signature = ir.FunctionType(ir.VoidType(), [address.type, *(flag.type for flag in flags)])
     function = cgutils.get_or_insert_function(call.builder.module, signature, "llvm.prefetch.p0")
     call.builder.call(function, [address, *flags])
-    return call.context.get_dummy_value()
 
 
 @_primitive(lambda array, at: types.none, _prefetch)
@@ -171,14 +295,51 @@ def repeat(number: Any) -> Lanes:
     return np.full(LANES, number)
 
 
-@_primitive(_same, _extreme("<"))
+@_primitive(
+    lambda first: _LanesType(types.int32),
+    lambda call: call.builder.add(call.lanes(0, call.result), call.vector(list(range(LANES)))),
+)
+def count_from(first: int) -> Lanes:
+    """`first, first + 1, ...` as `np.int32`."""
+    return np.arange(first, first + LANES, dtype=np.int32)
+
+
+@_primitive(_same_or_integer, _extreme("<"))
 def least(left: Lanes, right: Lanes) -> Lanes:
-    return choose(left < right, left, right)
+    """Of lanes, or of two integers, where it compiles sooner than `min`. NaN gives `right`."""
+    return np.where(left < right, left, right)[()]
 
 
-@_primitive(_same, _extreme(">"))
+@_primitive(_same_or_integer, _extreme(">"))
 def greatest(left: Lanes, right: Lanes) -> Lanes:
-    return choose(left > right, left, right)
+    return np.where(left > right, left, right)[()]
+
+
+def _any_lane(call: _Call) -> Any:
+    bits = call.builder.bitcast(call.values[0], ir.IntType(LANES))
+    return call.builder.icmp_unsigned("!=", bits, bits.type(0))
+
+
+@_primitive(lambda mask: types.boolean, _any_lane)
+def any_lane(mask: Lanes) -> bool:
+    return bool(mask.any())
+
+
+@_primitive(
+    lambda lanes, number: lanes.scalar,
+    lambda call: call.builder.extract_element(call.values[0], call.integer(1)),
+)
+def lane_of(lanes: Lanes, number: int) -> Any:
+    return lanes[number]
+
+
+@_primitive(
+    lambda left, right, onto: left,
+    lambda call: call.intrinsic("fmuladd", *(call.lanes(at, call.result) for at in range(3))),
+)
+def multiply_add(left: Lanes, right: Lanes, onto: Lanes) -> Lanes:
+    """Rounded once, on processors that can."""
+    return left * right + onto
 
 
 def _interleave(call: _Call) -> Any:
@@ -209,15 +370,17 @@ def _convert(call: _Call) -> Any:
     if _is_float(source):
         instruction = builder.fpext if _is_float(target) else builder.fptosi
     elif _is_float(target):
-        instruction = builder.sitofp
+        instruction = builder.sitofp if source.scalar.signed else builder.uitofp
+    elif source.scalar == types.boolean:
+        instruction = builder.zext
     else:
-        instruction = builder.zext if source.scalar == types.boolean else builder.trunc
+        instruction = builder.sext if target.scalar == types.int64 else builder.trunc
     return call.values[0] if source == target else instruction(call.values[0], call.vector)
 
 
 @_primitive(lambda lanes, dtype: _LanesType(dtype.instance_type), _convert)
 def convert(lanes: Lanes, dtype: Any) -> Lanes:
-    """Lanes as `np.int32` or `np.float64`. Floats made integers must be in range."""
+    """Lanes as `np.int32`, `np.int64` or `np.float64`. Floats made integers must be in range."""
     return lanes.astype(dtype)
 
 
@@ -234,10 +397,7 @@ def magnitude_bits(lanes: Lanes) -> Lanes:
 
 def _fractional(call: _Call) -> Any:
     value = call.values[0]
-    name = f"llvm.floor.v{LANES}f{call.types[0].scalar.bitwidth}"
-    signature = ir.FunctionType(value.type, [value.type])
-    floor = cgutils.get_or_insert_function(call.builder.module, signature, name)
-    return call.builder.fcmp_ordered("<", call.builder.call(floor, [value]), value)
+    return call.builder.fcmp_ordered("<", call.intrinsic("floor", value), value)
 
 
 @_primitive(lambda lanes: _LanesType(types.boolean), _fractional)

@@ -6,21 +6,16 @@ network's stages for one trip to memory. What is known of the comb decides how m
 that takes: 9 for two sorted halves, 12 for a bitonic sequence.
 """
 
-import numpy as np
 
-from fastfs_kernels.jit import Array, Integer, helper, inline
+from fastfs_kernels.jit import Array, helper, inline
 from fastfs_kernels.lanes import LANES, Lanes, greatest, least, load, store
 
 #: Rows that fit in the level-1 cache.
 _CACHED_ROWS = 512
 
 
-@inline
 def padded_rows(rows: int) -> int:
-    size = 8
-    while size < rows:
-        size *= 2
-    return size
+    return max(8, 1 << (rows - 1).bit_length())
 
 
 @inline
@@ -53,9 +48,9 @@ def _sort_fours(keys: Array, start: int, stop: int) -> None:
 
 
 @helper
-def _start_merges(keys: Array, start: Integer, stop: int, span: int) -> None:
+def _start_merges(keys: Array, start: int, stop: int, span: int) -> None:
     """In each run of `span` rows, merge combs of the first half with their mirror images."""
-    step = span // 8 * LANES
+    step = (span >> 3) * LANES
     for run in range(start, stop - 4 * step, 8 * step):
         for low in range(run, run + step, LANES):
             high = 2 * run + 5 * step - LANES - low
@@ -80,44 +75,43 @@ def _sort_bitonic(keys: Array, at: int, step: int) -> None:
 
 
 @helper
-def _continue_merges(keys: Array, start: Integer, stop: int, span: int) -> None:
+def _continue_merges(keys: Array, start: int, stop: int, span: int) -> None:
     """Sort the combs of each bitonic run of `span` rows, which leaves runs an eighth as long."""
-    step = span // 8 * LANES
+    step = (span >> 3) * LANES
     if step <= LANES:
         for at in range(start, stop, 8 * LANES):
             _sort_bitonic(keys, at, LANES)
         return
     for run in range(start, stop, 8 * step):
-        for at in range(run, min(run + step, stop - step), LANES):
+        for at in range(run, least(run + step, stop - step), LANES):
             _sort_bitonic(keys, at, step)
+
+
+@inline
+def _merge(keys: Array, start: int, stop: int, size: int) -> None:
+    """Merge the sorted halves of each run of `size` rows."""
+    _start_merges(keys, start, stop, size)
+    for at in range(start, stop, _CACHED_ROWS * LANES):
+        span = size >> 3
+        while span > 1:
+            if at & (span * LANES - 1) == 0:
+                _continue_merges(
+                    keys, at, least(at + greatest(span, _CACHED_ROWS) * LANES, stop), span
+                )
+            span >>= 3
 
 
 @helper
 def sort_lanes(keys: Array, rows: int) -> None:
     """Sort each lane of the first `rows` rows. The rest, to `padded_rows`, hold the largest key."""
     end, cached = rows * LANES, _CACHED_ROWS * LANES
-    for start in range(0, end, cached):
-        stop = min(start + cached, end)
+    for start in range(0, end, cached):  # Depth first, so that each level of cache is used.
+        stop, size = least(start + cached, end), 8
         _sort_fours(keys, start, stop)
-        size = 8
-        while size <= min(_CACHED_ROWS, padded_rows(rows)):
-            _start_merges(keys, start, stop, size)
-            span = size // 8
-            while span > 1:
-                _continue_merges(keys, start, stop, span)
-                span //= 8
+        while size == 8 or size < 2 * rows:
+            first = start & -(size * LANES)
+            if stop < end and stop - first < size * LANES:
+                break
+            if size == 8 or 2 * (stop - first) > size * LANES:  # Else the second half is empty.
+                _merge(keys, first, stop, size)
             size *= 2
-
-    size, origin = 2 * _CACHED_ROWS, np.int64(0)
-    while size <= padded_rows(rows):
-        _start_merges(keys, origin, end, size)
-        long_span = size // 8
-        while long_span > _CACHED_ROWS:
-            _continue_merges(keys, origin, end, long_span)
-            long_span //= 8
-        for start in range(0, end, cached):
-            span = long_span
-            while span > 1:
-                _continue_merges(keys, start, min(start + cached, end), span)
-                span //= 8
-        size *= 2

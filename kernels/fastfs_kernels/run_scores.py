@@ -114,27 +114,32 @@ def mutual_information(
     terms: Array,
     unit: float,
     out: Array,
+    df: Array,
 ) -> None:
     """`levels` are a continuous target's values, one per label; empty for classes."""
     present, group_of = np.empty(len(totals), np.int32), np.zeros(len(totals), np.int32)
     tallies = np.zeros((3, len(totals)), np.int64)
     group_sizes, row, listed = tallies[0], tallies[1], tallies[2]
     bin_of = np.empty(len(runs.sizes), np.int32)
-    stale, groups, target_terms, n = True, 0, 0, 0
+    stale, groups, occupied, target_terms, n = True, 0, 0, 0, 0
     for column in range(len(out)):
         missing = _missing_labels(runs, column)
         if stale or len(missing):
             _count_present(totals, missing, present)
             groups = _group_target(levels, present, bins, by_width, group_of, group_sizes)
-            stale, target_terms, n = len(missing) > 0, 0, 0
+            stale, occupied, target_terms, n = len(missing) > 0, 0, 0, 0
             for size in group_sizes[:groups]:
-                target_terms, n = target_terms + terms[size], n + size
+                occupied, target_terms, n = (
+                    occupied + (size > 0),
+                    target_terms + terms[size],
+                    n + size,
+                )
         values, sizes, labels, _ = _column(runs, column)
         assign_bins(values, sizes, bins, by_width, bin_of)
 
         # One row of the table at a time. The row with the zeros is what the others leave.
         zero = runs.zero_run[column]
-        cells, margins, start, stop, outside = 0, target_terms, 0, 0, 0
+        cells, margins, start, stop, outside, rows = 0, target_terms, 0, 0, 0, 0
         for run in range(len(sizes)):
             stop += sizes[run] * (run != zero)
             if run + 1 < len(sizes) and bin_of[run + 1] == bin_of[run]:
@@ -146,11 +151,13 @@ def mutual_information(
                     cells += terms[np.uint64(row[group])]
                     listed[group], row[group] = listed[group] + row[group], 0
                 margins, outside = margins + terms[stop - start], outside + stop - start
+                rows += stop > start
             start = stop
         for group in range(groups):
             cells += terms[np.uint64(group_sizes[group] - listed[group])]
             listed[group] = 0
         out[column] = information(cells, margins + terms[n - outside], n, terms, unit)
+        df[column] = (rows + (n > outside) - 1) * (occupied - 1)
 
 
 @helper

@@ -158,7 +158,7 @@ def test_a_dask_scheduler_gives_the_same_table(fastfs_cli, study):
         (f"{STUDY} --where site", "COLUMN=VALUE"),
         (f"{STUDY} --where site=w", "'x', 'y', 'z'"),
         (f"{STUDY} --bins many", "whole number"),
-        (f"{STUDY} --scores mi --adjust holm", "no p-values"),
+        (f"{STUDY} --scores info_gain --adjust holm", "no p-values"),
         (f"{STUDY} --transform sqrt", "'log-cpm'"),
         (f"{STUDY} --prior-count 2", "--transform"),
         (f"{STUDY} --ngrams 2", "--text"),

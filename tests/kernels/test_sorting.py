@@ -12,13 +12,17 @@ from fastfs_kernels.transpose import transpose
 from tests import twins
 
 
-@njit
 def sort_columns(values):
     rows = len(values) // LANES
     keys = np.full(padded_rows(rows) * LANES, 2**31 - 1, np.int32)
     keys[: len(values)] = values
-    sort_lanes(keys, rows)
+    sort_keys(keys, rows)
     return keys[: len(values)]
+
+
+@njit
+def sort_keys(keys, rows):
+    sort_lanes(keys, rows)
 
 
 def test_the_network_sorts_any_number_of_rows():
@@ -62,3 +66,25 @@ def test_one_near_tie_among_real_ones_is_told_apart(samples, dtype):
         X[second, column] = np.nextafter(X[first, column], X.dtype.type(1))
     y, scores = twins.shuffled_labels(1, samples, 5), ["kruskal", "mi"]
     twins.assert_matches(fastfs.rank(X, y, scores=scores), twins.expected_columns(X, y, scores))
+
+
+@pytest.mark.filterwarnings("ignore::fastfs.FastfsWarning")
+@pytest.mark.parametrize("classes", [2, 7])
+@pytest.mark.parametrize("step", [1, 0.1])
+def test_counting_leaves_to_sorting_what_its_probes_missed(classes, step):
+    random = np.random.default_rng(0)
+    X = (random.integers(-3, 9, (600, 43)) * step).astype("f4")  # Probed: 0, 15 and 30.
+    X[random.random(X.shape) < 0.02] = np.nan
+    X[:, 1], X[:, 2], X[:, 3] = np.nan, 5, random.integers(0, 2, 600)
+    X[7, 9], X[7, 17], X[8, 25] = 1e6, np.nextafter(X[0, 17], 99, dtype="f4"), np.inf
+    X[:, 41] = random.normal(size=600)
+    y, scores = twins.shuffled_labels(1, 600, classes), ["kruskal", "mi"]
+    twins.assert_matches(fastfs.rank(X, y, scores=scores), twins.expected_columns(X, y, scores))
+
+
+@pytest.mark.parametrize("samples", [300, 70_000])
+def test_values_that_keys_cannot_tell_apart(samples):
+    X = 1 + np.random.default_rng(0).random((samples, 4)) * 1e-12
+    X[0], X[1] = 1e-200, 1e200
+    y = twins.shuffled_labels(1, samples)
+    twins.assert_matches(fastfs.rank(X, y, scores="auc"), twins.expected_columns(X, y, ["auc"]))

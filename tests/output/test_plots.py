@@ -94,8 +94,8 @@ def test_plots_that_do_not_apply_say_why(study):
         plots.volcano(ranking)
     with pytest.raises(fastfs.InputError, match="two groups"):
         plots.roc_curves(ranking, data)
-    with pytest.raises(fastfs.InputError, match="'f', 'kruskal'"):
-        plots.p_histogram(ranking, "mi")
+    with pytest.raises(fastfs.InputError, match="'f', 'mi', 'kruskal'"):
+        plots.p_histogram(ranking, "info_gain")
     with pytest.raises(fastfs.InputError, match="same data"):
         plots.heatmap(ranking, data[:30])
     with pytest.raises(fastfs.InputError, match="same data"):

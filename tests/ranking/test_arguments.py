@@ -90,7 +90,7 @@ def corrupt(**arrays):
         (X, X[:, 0], {"scores": "auc"}, "needs classes"),
         (X, TWO, {"scores": "tt"}, "'tt'.*'t'"),
         (X, TWO, {"scores": []}, "empty"),
-        (X, TWO, {"by": "mi_p"}, "mi_p"),
+        (X, TWO, {"by": "snr_p"}, "snr_p"),
         (X, TWO, {"bins": 1}, "bins"),
         (X, TWO, {"binning": "log"}, "quantile"),
         (X, TWO, {"threads": 0}, "threads"),
@@ -135,4 +135,4 @@ def test_a_ranking_shows_pickles_and_names_its_columns():
     with pytest.raises(fastfs.InputError, match="t_p"):
         ranking["p"]
     with pytest.raises(fastfs.InputError, match="no p-values"):
-        ranking.adjusted("mi")
+        fastfs.rank(X, TWO, scores="snr").adjusted()

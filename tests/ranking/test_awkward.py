@@ -175,3 +175,25 @@ def test_samples_without_a_label_are_left_out_and_counted(gap):
     ranking = fastfs.rank(noise(), y)
     twins.assert_matches(ranking, twins.expected_columns(noise()[1:-1], Y[1:-1], ranking.scores))
     assert ranking.notes == ["Left out 2 samples with no label."]
+
+
+@pytest.mark.parametrize("score", ["mi", "auc"])
+def test_a_warning_when_the_best_features_are_mostly_missing(score):
+    random, y = np.random.default_rng(0), np.arange(100) % 2
+    X = random.normal(size=(100, 600))
+    X[:, :3] += 1.5 * y[:, None]
+    X[:, 300:][random.random((100, 300)) < 0.7] = np.nan
+    with pytest.warns(fastfs.FastfsWarning, match=f'Most values are missing.*by="{score}_p"'):
+        fastfs.rank(X, y, scores=score)
+    by_p = fastfs.rank(X, y, scores=score, by=f"{score}_p")
+    assert set(by_p.order[:3]) == {0, 1, 2}
+    assert not by_p.notes
+
+
+def test_the_g_test_holds_its_level_or_warns():
+    X = np.random.default_rng(0).normal(size=(400, 2000))
+    ranking = fastfs.rank(X, np.arange(400) % 2, scores="mi")
+    assert 0.035 < (ranking["mi_p"] < 0.05).mean() < 0.07
+    assert not ranking.notes
+    with pytest.warns(fastfs.FastfsWarning, match="mi gives .* permutation_test"):
+        fastfs.rank(X, np.arange(400) % 40, scores="mi")

@@ -139,7 +139,7 @@ def test_score_func_gives_strength():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"by": "mi", "fdr": 0.05}, "needs p-values"),
+        ({"by": "info_gain", "fdr": 0.05}, "needs p-values"),
         ({"by": "auc", "threshold": 0.8}, "roc_area"),
         ({"share": 10}, "at most 1"),
         ({"multiclass": "each"}, "round_robin"),
