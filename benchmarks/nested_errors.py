@@ -8,16 +8,55 @@ from functools import partial
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import clone
-from sklearn.feature_selection import RFE
+from sklearn.base import BaseEstimator, clone
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.feature_selection import RFE, SelectFromModel, SelectorMixin
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV
+from sklearn.multiclass import OneVsRestClassifier
 from sklearn.naive_bayes import BernoulliNB
 from sklearn.neighbors import KNeighborsClassifier
-from sklearn.svm import SVC
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC, LinearSVC
 
 import fastfs
 from benchmarks import selection_sets as sets
 from benchmarks.workloads import real_data
 from fastfs import select
+
+
+class Peer(SelectorMixin, BaseEstimator):
+    """scikit-learn's ways to keep `k` features, on standardised values.
+
+    "l1" takes the largest coefficients of an L1 logistic regression whose C is cross-validated.
+    "rfe" is `RFE` around a linear SVM, and "forest" takes a random forest's importances.
+    """
+
+    def __init__(self, how="l1", k=10):
+        self.how, self.k = how, k
+
+    def fit(self, X, y):
+        X = StandardScaler(with_mean=not sparse.issparse(X)).fit_transform(X)
+        if self.how == "rfe":
+            svm = LinearSVC(random_state=0, max_iter=10_000)
+            self.selector_ = RFE(svm, n_features_to_select=self.k, step=0.1).fit(X, y)
+            return self
+        model, weights = RandomForestClassifier(200, random_state=0), "auto"
+        if self.how == "l1":
+            logistic = LogisticRegression(l1_ratio=1, solver="liblinear", random_state=0)
+            grid = {"estimator__C": [0.01, 0.1, 1, 10]}
+            model = GridSearchCV(OneVsRestClassifier(logistic), grid, cv=3)
+
+            def weights(search):
+                return np.vstack([each.coef_ for each in search.best_estimator_.estimators_])
+
+        options = {"threshold": -np.inf, "max_features": self.k, "importance_getter": weights}
+        self.selector_ = SelectFromModel(model, **options).fit(X, y)
+        return self
+
+    def _get_support_mask(self):
+        return self.selector_.get_support()
+
 
 METHODS = {
     "`Filter()`": select.Filter(),
@@ -30,6 +69,12 @@ METHODS = {
     '`Sequential("lda", prefilter=200)`': select.Sequential("lda", cv=3, prefilter=200),
     "`Winnow()`": select.Winnow(),
     "`BoostedStumps()`": select.BoostedStumps(),
+    "`Lasso()`": select.Lasso(),
+    "`ReliefF()`": select.ReliefF(),
+    "`Stable(Lasso(30))`": select.Stable(select.Lasso(30), n_pairs=10),
+    "scikit-learn's L1": Peer("l1"),
+    "scikit-learn's RFE": Peer("rfe"),
+    "scikit-learn's forest": Peer("forest"),
 }
 KS = (5, 20)
 
@@ -59,18 +104,19 @@ SETS = {
 }
 
 
+def evaluated(selector, name):
+    load, estimator, repeats = SETS[name]
+    return fastfs.evaluate(*load(), selector, estimator, ks=KS, cv=5, repeats=repeats, tune=False)
+
+
 def print_errors(names):
     """Each cell is the percentage misclassified with 5 and with 20 features."""
     print(f"| Method | {' | '.join(names)} |\n|---|{'--:|' * len(names)}")
-    data = {name: SETS[name][0]() for name in names}
     for method, selector in METHODS.items():
-        cells = []
-        for name in names:
-            _, estimator, repeats = SETS[name]
-            options = {"ks": KS, "cv": 5, "repeats": repeats, "tune": False}
-            errors = fastfs.evaluate(*data[name], selector, estimator, **options).error
-            cells.append(" / ".join(f"{100 * error:.0f}" for error in errors))
+        results = [evaluated(selector, name) for name in names]
+        cells = (" / ".join(f"{100 * error:.0f}" for error in each.error) for each in results)
         print(f"| {method} | {' | '.join(cells)} |", flush=True)
+    print(f"| no features | {' | '.join(f'{100 * r.baseline_error:.0f}' for r in results)} |")
 
 
 def print_bias():
@@ -91,7 +137,7 @@ def print_madelon_recovery():
     X, y = sets.matlab("madelon")
     print("| Method | Real features in Madelon's top 20 |\n|---|--:|")
     for method, selector in METHODS.items():
-        kept = clone(selector).set_params(k=20).fit(X, y).order_
+        kept = clone(selector).set_params(k=20).fit(X, y).get_support(indices=True)
         print(f"| {method} | {len(sets.MADELON_REAL & set(kept))} |")
     print()
 

@@ -10,6 +10,10 @@ from importlib.util import find_spec
 import numpy as np
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.feature_selection import SequentialFeatureSelector
+from sklearn.linear_model import Lasso
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler, scale
+from threadpoolctl import threadpool_limits
 
 import fastfs
 from benchmarks import selection_sets, workloads
@@ -18,11 +22,46 @@ from fastfs import select
 
 
 def rows():
+    yield lasso_row()
     if workloads.real_data() is None:
-        print("Skipping MRMR and Sequential: FASTFS_TEST_DATA is not set.", file=sys.stderr)
+        print(
+            "Skipping MRMR, ReliefF and Sequential: FASTFS_TEST_DATA is not set.", file=sys.stderr
+        )
         return
     yield mrmr_row()
+    yield relief_row()
     yield sequential_row()
+
+
+def lasso_row():
+    X, _ = workloads.cohort()
+    y = X[:, ::1000] @ np.linspace(0.5, 1.5, 20) + np.random.default_rng(3).normal(size=len(X))
+    ours = partial(select.Lasso(alpha=0.25, threads=THREADS).fit, X, y)
+    exact = Lasso(0.25, tol=1e-12, copy_X=False).fit(scale(X.astype(np.float64), copy=False), y)
+    assert len(ours().order_) == 20
+    np.testing.assert_allclose(ours().coef_, exact.coef_, atol=1e-8)
+    with threadpool_limits(THREADS):
+        peer = best_time(partial(make_pipeline(StandardScaler(), Lasso(0.25)).fit, X, y))
+    job = "`Lasso(alpha=0.25)`, which keeps 20, cohort"
+    return Row(job, best_time(ours), "`StandardScaler` and scikit-learn's `Lasso`", peer, 3, 10)
+
+
+def relief_row():
+    """skrebate takes minutes on all samples, so it only checks the scores, on some of them."""
+    from skrebate import ReliefF
+
+    X, y = selection_sets.matlab("madelon")
+    ours = partial(select.ReliefF(20, threads=THREADS).fit, X, y)
+    assert set(ours().order_) == selection_sets.MADELON_REAL
+    part = X[:80, :40] + np.random.default_rng(0).random((80, 40)), y[:80]  # It breaks ties anyhow.
+    expected = ReliefF(n_neighbors=10).fit(*part).feature_importances_
+    np.testing.assert_allclose(select.ReliefF().fit(*part).scores_, expected, atol=1e-9)
+    peer = None
+    if find_spec("fast_select"):
+        from fast_select import ReliefF as Fast
+
+        peer = best_time(partial(Fast(20, n_neighbors=10, backend="cpu", n_jobs=THREADS).fit, X, y))
+    return Row("`ReliefF(20)`, Madelon", best_time(ours), "fast-select", peer, 3, 10)
 
 
 def mrmr_row():
@@ -84,6 +123,8 @@ def print_times():
         select.Sequential("lda", 10),
         select.Winnow(50),
         select.BoostedStumps(50),
+        select.Lasso(20),
+        select.ReliefF(50),
     ):
         name, fit = repr(selector), selector.set_params(threads=THREADS).fit
         print(f"| `{name}` | {duration(best_time(partial(fit, X, y), budget=0.5))} |", flush=True)

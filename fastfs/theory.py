@@ -22,6 +22,21 @@ def peaking_error(features: Any, samples: Any = None) -> Any:
     With known means (`samples=None`) the error falls to 0 as features are added. With means
     estimated from `samples` samples it passes a minimum and returns to 1/2.
 
+    Parameters
+    ----------
+    features : int or array
+        The number of features, l.
+    samples : int or array, optional
+        The number of samples from which the means are estimated.
+
+    Returns
+    -------
+    float or ndarray
+        The share misclassified.
+
+    Examples
+    --------
+    >>> from fastfs.theory import peaking_error
     >>> round(float(peaking_error(39, samples=20)), 6)
     0.046553
     """
@@ -34,7 +49,25 @@ def peaking_error(features: Any, samples: Any = None) -> Any:
 def pac_sample_size(log_hypotheses: float, eps: float, delta: float) -> int:
     """Samples after which a consistent hypothesis errs less than `eps`, with chance 1 - `delta`.
 
-    `log_hypotheses` is the natural logarithm of the number of hypotheses.
+    Parameters
+    ----------
+    log_hypotheses : float
+        The natural logarithm of the number of hypotheses.
+    eps : float
+        The error to stay below.
+    delta : float
+        The chance of failing to.
+
+    Returns
+    -------
+    int
+        The least number of samples.
+
+    Examples
+    --------
+    >>> from fastfs.theory import log_tree_count, pac_sample_size
+    >>> pac_sample_size(log_tree_count(10, 2), eps=0.1, delta=0.05)
+    128
     """
     if real_number("log_hypotheses", log_hypotheses) < 0:
         raise InputError(f"log_hypotheses is the logarithm of a count, not {log_hypotheses}.")
@@ -43,7 +76,26 @@ def pac_sample_size(log_hypotheses: float, eps: float, delta: float) -> int:
 
 
 def tree_count(features: int, depth: int) -> int:
-    """A bound on the decision trees over binary features: T(0) = 2, T(k) = 2 + n T(k - 1)²."""
+    """A bound on the decision trees over binary features: T(0) = 2, T(k) = 2 + n T(k - 1)².
+
+    Parameters
+    ----------
+    features : int
+        The number of binary features, n.
+    depth : int
+        The greatest depth, k.
+
+    Returns
+    -------
+    int
+        T(k).
+
+    Examples
+    --------
+    >>> from fastfs.theory import tree_count
+    >>> tree_count(10, 2)
+    17642
+    """
     if log_tree_count(features, depth) > _LARGEST_LOG_COUNT:
         raise InputError("That count has over a million digits. Use log_tree_count.")
     count = 2
@@ -53,7 +105,26 @@ def tree_count(features: int, depth: int) -> int:
 
 
 def log_tree_count(features: int, depth: int) -> float:
-    """The natural logarithm of `tree_count`, for `pac_sample_size`."""
+    """The natural logarithm of `tree_count`, for `pac_sample_size`.
+
+    Parameters
+    ----------
+    features : int
+        The number of binary features, n.
+    depth : int
+        The greatest depth, k.
+
+    Returns
+    -------
+    float
+        ln T(k).
+
+    Examples
+    --------
+    >>> from fastfs.theory import log_tree_count
+    >>> round(log_tree_count(10, 2), 3)
+    9.778
+    """
     log_features = math.log(whole_number("features", features, 1))
     log_count = math.log(2)
     for _ in range(whole_number("depth", depth)):

@@ -11,7 +11,7 @@ import typer
 
 import fastfs
 from fastfs.cli.expression import ExpressionOptions
-from fastfs.cli.options import ResourceOptions, given
+from fastfs.cli.options import ResourceOptions, given, split_commas
 from fastfs.cli.preparation import PreparationOptions
 from fastfs.errors import InputError
 
@@ -88,6 +88,10 @@ class SourceOptions:
     encoding: Annotated[
         str | None, _data(metavar="NAME", help="The text encoding, if it is not UTF-8.")
     ] = None
+    categorical: Annotated[
+        str | None,
+        _data(metavar="A,B", help="Columns to be categorical features, or all for all of text."),
+    ] = None
     text: Annotated[bool, _text("--text", help="Read documents and count their words.")] = False
     words: TextOptions
 
@@ -115,6 +119,7 @@ class SourceOptions:
             features_in=self.features_in,
             feature_names=self.feature_names,
             sample_names=self.sample_names,
+            categorical=self.categorical == "all" or split_commas(self.categorical),
         )
         for name in layout if self.text else words:
             rule = "does not go with" if self.text else "needs"

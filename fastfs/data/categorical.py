@@ -6,6 +6,7 @@ is empty for a numeric feature. A column that cannot be scored has no levels, an
 """
 
 import json
+import re
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
@@ -24,6 +25,8 @@ if TYPE_CHECKING:
 LEVELS = "category_levels"
 #: A code must fit in a byte, beside the one for missing values.
 MOST_LEVELS = 255
+#: Dates that were read as text.
+_DATE = re.compile(r"\d{4}-\d\d-\d\d|\d\d?[/.]\d\d?[/.]\d{4}")
 _RARE = "(rare levels)"
 #: What pandas infers for the values of a column that may be a category.
 _NOMINAL = {"string", "bytes", "boolean", "categorical", "mixed-integer", "mixed", "interval"}
@@ -66,8 +69,6 @@ def with_coded_categories(data: Any, *per_sample: Any) -> Any:
     Those of `per_sample` that name a column make it an annotation, as in `opened`.
     """
     names = [name for name in per_sample if isinstance(name, str)]
-    if isinstance(data, Dataset):
-        return _without_named(data, names)
     frame = mixed_frame(data, names)
     if frame is None:
         return data
@@ -84,7 +85,7 @@ def with_coded_categories(data: Any, *per_sample: Any) -> Any:
     return _filled(dataset, features, np.zeros(features.shape[1], bool))
 
 
-def _without_named(dataset: Dataset, names: list[str]) -> Dataset:
+def without_named(dataset: Dataset, names: list[str]) -> Dataset:
     """An annotation that was made a feature too stops being one when it is the label, say."""
     if LEVELS not in dataset.feature_annotation_names:
         return dataset
@@ -101,27 +102,25 @@ def with_categorical(dataset: Dataset, columns: Any) -> Dataset:
     import pandas as pd
 
     samples, kept = dataset.samples, {fold(dataset.label)} if dataset.label else set()
-    if columns is True:
-        columns = [name for name in samples if fold(name) not in kept]
-    columns = [columns] if isinstance(columns, str) else list(columns)
+    declared = [] if columns is True else [columns] if isinstance(columns, str) else list(columns)
+    columns = [name for name in samples if fold(name) not in kept] if columns is True else declared
     for name in columns:
         if name not in samples and name not in dataset.feature_names:
             raise unknown("column", name, [*samples, *dataset.feature_names])
         if fold(name) in kept:
             raise InputError(f"{name!r} cannot be both a categorical feature and the label.")
-    moved = [name for name in samples if name in columns]
+    moved = [name for name in samples if name in columns and name not in dataset.feature_names]
     features = pd.concat([decoded(dataset), samples[moved]], axis=1)
     mixed = Dataset(
         in_memory(np.empty(features.shape, order="F"), dataset.origin),
         feature_names=features.columns,
-        sample_names=dataset.sample_names,
+        sample_names=None if dataset.given_sample_names is None else dataset.sample_names,
         samples=samples,
         label=dataset.label,
         notes=dataset.notes,
         origin=dataset.origin,
-        on_close=dataset.close,
     )
-    return _filled(mixed, features, features.columns.isin(columns))
+    return _filled(mixed, features, features.columns.isin(declared))
 
 
 def decoded(dataset: Dataset) -> "pd.DataFrame":
@@ -192,6 +191,8 @@ def _categories(column: "pd.Series", declared: bool) -> tuple[Array, list[Any]]:
     try:
         found = Categories.of(column, str(column.name))
     except InputError:
+        return nothing
+    if not declared and all(_DATE.match(str(level)) for level in found.levels):
         return nothing
     sizes = np.bincount(found.codes[found.codes >= 0])
     is_id = np.count_nonzero(sizes == 1) > max(sizes.sum() / 2, 2)

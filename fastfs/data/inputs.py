@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from fastfs.data.blocks import to_dense
+from fastfs.data.categorical import without_named
 from fastfs.data.dataset import Dataset
 from fastfs.data.names import fold, is_paths
 from fastfs.data.objects import from_object
@@ -45,6 +46,7 @@ def opened(data: Any, *per_sample: Any) -> Iterator[Dataset]:
 def _with_columns_as_annotations(dataset: Dataset, names: list[str]) -> Dataset:
     if not names or dataset.given_feature_names is None:
         return dataset
+    dataset = without_named(dataset, names)
     annotated = {fold(column) for column in dataset.annotation_names}
     wanted = {fold(name): name for name in names}
     moved: dict[str, int] = {}

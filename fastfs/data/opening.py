@@ -3,11 +3,13 @@
 import os
 import re
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+from fastfs.data.categorical import mixed_frame, with_categorical, with_coded_categories
 from fastfs.data.concatenation import open_together
 from fastfs.data.dataset import Dataset
 from fastfs.data.formats import FORMATS, format_name, store_format
@@ -33,6 +35,7 @@ def open(
     sample_names: Any = None,
     format: str | None = None,
     encoding: str | None = None,
+    categorical: Any = None,
 ) -> Dataset:
     """Open a file, a 10x folder or an object in memory as samples × features.
 
@@ -47,6 +50,8 @@ def open(
             same file that holds them.
         format: The file's format, where neither its first bytes nor its name show it.
         encoding: The encoding of text files, the sheet included; by default UTF-8.
+        categorical: Columns to be categorical features, or True for all columns of text. The
+            data is then loaded. By default, text is a sample annotation.
     """
     if features_in not in (None, "rows", "columns"):
         raise unknown("features_in", features_in, ("rows", "columns"))
@@ -65,6 +70,10 @@ def open(
     else:
         read, orients = partial(read_object, source), hasattr(source, "var_names")
 
+    if categorical is not None and categorical is not False:
+        if mixed_frame(source) is not None:  # Its text columns would be refused.
+            read = partial(read_object, with_coded_categories(source))
+        read = partial(_read_categorical, read, categorical)
     if samples is None:
         return _load(read, request, lambda dataset: dataset)
     if isinstance(samples, str | os.PathLike) and suffix(Path(samples)) == ".cls":
@@ -72,6 +81,13 @@ def open(
     sheet = read_sheet(samples, encoding)
     either_way = features_in is None and (not orients or sample_names is not None)
     return _load_with_sheet(read, replace(request, sheet_names=sheet.names), sheet, either_way)
+
+
+def _read_categorical(
+    read: Callable[[Request], Dataset], columns: Any, request: Request
+) -> Dataset:
+    with read(request) if request.path != Path() else nullcontext(read(request)) as dataset:
+        return with_categorical(dataset, columns)
 
 
 def _read_several(paths: Any, options: dict[str, Any], request: Request) -> Dataset:

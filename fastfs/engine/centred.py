@@ -10,6 +10,7 @@ from fastfs.data.blocks import frozen, is_sparse
 from fastfs.data.cells import spread, values_of, with_values
 from fastfs.data.dataset import Dataset
 from fastfs.engine.blas import blas_threads
+from fastfs.engine.layout import flat
 from fastfs.engine.maps import map_columns, map_rows, map_tiles
 from fastfs.engine.plan import Cost
 from fastfs.engine.resources import Resources
@@ -71,10 +72,10 @@ class Centred:
         def multiply(block: Block, samples: slice, features: slice) -> Any:
             if is_sparse(block):
                 return _sparse_times(self._stored(block, samples, features).T, scores[samples])
-            is_plain = block.flags.c_contiguous and block.dtype in (np.float32, np.float64)
+            is_plain = block.strides[1] == block.itemsize and block.dtype.kind == "f"
             if is_plain and scores.shape[1] == len(self._shift) == 1:
                 product, centre = np.zeros(block.shape[1]), frozen(self._shift[0, features])
-                centred_product(frozen(block), centre, frozen(scores[samples, 0]), product)
+                centred_product(*flat(block)[:2], centre, frozen(scores[samples, 0]), product)
                 return product[:, None]
             bands = self._bands(block, samples, features)
             return sum(band.T @ scores[rows] for band, rows in bands)

@@ -17,6 +17,7 @@ from fastfs.types import Array
 
 #: Neighbours remembered for each feature, so that losing one seldom means a new search.
 _SPARE_NEIGHBOURS = 64
+_SAMPLES_PER_CELL = 10
 _BELOW_ANY_SCORE = -1e3
 
 
@@ -84,6 +85,11 @@ class _Elimination:
         self.alive, self.added = np.ones(count, bool), np.empty(count)
         self.nearest = [np.empty(0, np.intp)] * count
         self.blankets = np.full((count, size), -1)
+        # Given a category of many levels, nothing seems to add anything. So it joins a blanket
+        # only where it all but settles the feature.
+        levels = np.concatenate(list(features.map(lambda block, _: block.levels - 1)))
+        self.unwieldy = levels > max((len(y) / _SAMPLES_PER_CELL) ** (1 / size), 3)
+        self.unwieldy &= False if features.categorical is None else features.categorical
 
     def run(self) -> Array:
         """All features, from the last one standing to the first one dropped."""
@@ -105,8 +111,9 @@ class _Elimination:
             measure = self.measure(self.features.column(feature))
             others = np.flatnonzero(self.alive)
             others = others[others != feature]
-            closeness = np.concatenate(list(self.features.map(measure)))[others]
-            nearest = others[best_first(closeness)[: self.size + _SPARE_NEIGHBOURS]]
+            closeness = np.concatenate(list(self.features.map(measure)))
+            others = others[~self.unwieldy[others] | (closeness[others] > closeness[feature] / 2)]
+            nearest = others[best_first(closeness[others])[: self.size + _SPARE_NEIGHBOURS]]
         self.nearest[feature], blanket = nearest, nearest[: self.size]
         self.blankets[feature] = -1
         self.blankets[feature, : len(blanket)] = blanket

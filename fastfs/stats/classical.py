@@ -18,36 +18,75 @@ from fastfs.types import Array
 if TYPE_CHECKING:
     import pandas as pd
 
+_USUAL_LEVEL = 0.05
+
 
 @dataclass(frozen=True)
 class Decision:
-    """A test's outcome, with one entry per feature."""
+    """A test's outcome, with one entry per feature.
+
+    Attributes
+    ----------
+    names : ndarray
+        The features' names.
+    estimate : ndarray
+        The mean, or the first mean less the second.
+    statistic, df, p : ndarray
+        t or z, its degrees of freedom (infinite for z), and its two-sided p-value.
+    low, high : ndarray
+        The acceptance interval of the statistic.
+    reject : ndarray of bool
+        Whether the statistic lies outside it. False where it is undefined.
+    """
 
     names: Array
-    #: The mean, or the first mean less the second.
     estimate: Array
     statistic: Array
-    #: Infinite for the z test.
     df: Array
     p: Array
-    #: The acceptance interval of the statistic.
     low: Array
     high: Array
-    #: Whether the statistic lies outside it. False where it is undefined.
     reject: Array
 
     def to_frame(self) -> "pd.DataFrame":
+        """Tabulate the outcome.
+
+        Returns
+        -------
+        DataFrame
+            A row for each feature.
+        """
         import pandas as pd
 
         return pd.DataFrame(vars(self)).set_index("names").rename_axis("feature")
 
 
-def acceptance_interval(rho: float, df: Any = None) -> tuple[Any, Any]:
-    """`(low, high)`, within which a statistic leaves the null standing at significance `rho`.
+def acceptance_interval(
+    rho: float | None = None, df: Any = None, *, alpha: float | None = None
+) -> tuple[Any, Any]:
+    """Find the interval within which a statistic leaves the null hypothesis standing.
 
-    The statistic is normal, or with `df` Student's t.
+    Parameters
+    ----------
+    rho : float, optional
+        The two-sided significance level; by default 0.05.
+    df : float or array, optional
+        The degrees of freedom of Student's t. Without them the statistic is normal.
+    alpha : float, optional
+        Another name for `rho`.
+
+    Returns
+    -------
+    low, high : float or ndarray
+        The critical values.
+
+    Examples
+    --------
+    >>> from fastfs.stats import acceptance_interval
+    >>> round(acceptance_interval(alpha=0.01, df=20)[1], 3)
+    2.845
     """
-    tail = real_number("rho", rho, 0, 1) / 2
+    tail = _level(alpha, _USUAL_LEVEL if rho is None else rho) / 2
     if df is not None and (np.asarray(df).dtype.kind not in "iuf" or np.any(np.less_equal(df, 0))):
         raise InputError(f"df must be a number above 0, not {df!r}.")
     low = ndtri(tail) if df is None else np.where(np.isinf(df), ndtri(tail), stdtrit(df, tail))
@@ -61,15 +100,52 @@ def z_test(
     sigma: Any,
     mean: Any = None,
     difference: Any = None,
+    alpha: float | None = None,
     rho: float = 0.05,
     threads: int | None = None,
     memory: str | float = "1GB",
     progress: bool = False,
 ) -> Decision:
-    """`t_test` for a known standard deviation `sigma`, common to both samples."""
+    """Test each feature's mean, or difference of means, with a known standard deviation.
+
+    Parameters
+    ----------
+    data : array, sparse matrix, DataFrame, AnnData, path or Dataset
+        Samples × features, or a vector for a single feature. Missing values are left out.
+    other : like `data`, optional
+        A second, independent sample with the same features.
+    sigma : float or array
+        The standard deviation, common to both samples: one number or one per feature.
+    mean : float or array, optional
+        For one sample, the mean under the null: one number or one per feature. By default 0.
+    difference : float or array, optional
+        For two samples, the first mean less the second under the null. By default 0.
+    alpha : float, optional
+        The significance level; by default 0.05. Decisions are not corrected for multiple testing.
+    rho : float, default 0.05
+        Another name for `alpha`.
+    threads : int, optional
+        By default, all cores.
+    memory : str or float, default "1GB"
+        The budget for working memory.
+    progress : bool, default False
+        Whether to show a progress bar.
+
+    Returns
+    -------
+    Decision
+        Each feature's statistic, p-value and decision.
+
+    Examples
+    --------
+    >>> from fastfs.stats import z_test
+    >>> z_test([2, 3, 4, 3], sigma=2, mean=1).statistic
+    array([2.])
+    """
     if sigma is None:
         raise InputError("z_test needs the known standard deviation, sigma. Without it use t_test.")
-    return _test(data, other, sigma, mean, difference, rho, Resources.of(threads, memory, progress))
+    resources = Resources.of(threads, memory, progress)
+    return _test(data, other, sigma, mean, difference, _level(alpha, rho), resources)
 
 
 def t_test(
@@ -78,23 +154,69 @@ def t_test(
     *,
     mean: Any = None,
     difference: Any = None,
+    alpha: float | None = None,
     rho: float = 0.05,
     threads: int | None = None,
     memory: str | float = "1GB",
     progress: bool = False,
 ) -> Decision:
-    """Test each feature's mean against `mean`, or its excess over `other` against `difference`.
+    """Test each feature's mean, or difference of means, by Student's two-sided t-test.
 
-    Both default to 0, and may have one value per feature. The test is two-sided, at significance
-    level `rho`, with the variance pooled over two samples. A vector is a single feature.
+    The variance is pooled over two samples.
+
+    Parameters
+    ----------
+    data : array, sparse matrix, DataFrame, AnnData, path or Dataset
+        Samples × features, or a vector for a single feature. Missing values are left out.
+    other : like `data`, optional
+        A second, independent sample with the same features.
+    mean : float or array, optional
+        For one sample, the mean under the null: one number or one per feature. By default 0.
+    difference : float or array, optional
+        For two samples, the first mean less the second under the null. By default 0.
+    alpha : float, optional
+        The significance level; by default 0.05. Decisions are not corrected for multiple testing.
+    rho : float, default 0.05
+        Another name for `alpha`.
+    threads : int, optional
+        By default, all cores.
+    memory : str or float, default "1GB"
+        The budget for working memory.
+    progress : bool, default False
+        Whether to show a progress bar.
+
+    Returns
+    -------
+    Decision
+        Each feature's statistic, p-value and decision.
+
+    Examples
+    --------
+    >>> from fastfs.stats import t_test
+    >>> t_test([5, 6, 7, 8], [1, 2, 3, 4], alpha=0.01).reject
+    array([ True])
     """
-    return _test(data, other, None, mean, difference, rho, Resources.of(threads, memory, progress))
+    resources = Resources.of(threads, memory, progress)
+    return _test(data, other, None, mean, difference, _level(alpha, rho), resources)
+
+
+def _level(alpha: float | None, rho: float) -> float:
+    if alpha is None:
+        return real_number("rho", rho, 0, 1)
+    if rho not in (_USUAL_LEVEL, alpha):
+        raise InputError("alpha and rho are two names for the significance level. Give one.")
+    return real_number("alpha", alpha, 0, 1)
 
 
 def _test(
-    data: Any, other: Any, sigma: Any, mean: Any, difference: Any, rho: float, resources: Resources
+    data: Any,
+    other: Any,
+    sigma: Any,
+    mean: Any,
+    difference: Any,
+    alpha: float,
+    resources: Resources,
 ) -> Decision:
-    acceptance_interval(rho)
     if (difference if other is None else mean) is not None:
         raise InputError("One sample is tested against mean, and two against difference.")
     datasets, groups = zip(
@@ -123,7 +245,7 @@ def _test(
             f"an infinite one, or no variation. The first is {undefined[0]!r}."
         )
     distinct, which = np.unique(df, return_inverse=True)
-    high = acceptance_interval(rho, distinct)[1][which]
+    high = acceptance_interval(alpha, distinct)[1][which]
     p = Tail.of_t(statistic, df).p(resources.threads)
     return Decision(names, estimate, statistic, df, p, -high, high, np.abs(statistic) > high)
 

@@ -7,18 +7,19 @@ from fastfs_kernels.lanes import LANES, load, repeat, store
 
 
 @kernel
-def centred_product(block: Array, centre: Array, vector: Array, out: Array) -> None:
-    """Add `vector @ (block - centre)`. Four rows at a time share the loads of the rest."""
-    whole = len(block) // 4 * 4
-    for i in range(0, whole, 4):
-        a, b, c, d = block[i], block[i + 1], block[i + 2], block[i + 3]
+def centred_product(cells: Array, stride: int, centre: Array, vector: Array, out: Array) -> None:
+    """Add `vector @ (block - centre)`, for a block whose rows lie `stride` apart in `cells`."""
+    whole = len(vector) // 4 * 4
+    for i in range(0, whole, 4):  # Four rows share the loads of `centre` and `out`.
+        a, b = cells[i * stride :], cells[(i + 1) * stride :]
+        c, d = cells[(i + 2) * stride :], cells[(i + 3) * stride :]
         va, vb, vc, vd = vector[i], vector[i + 1], vector[i + 2], vector[i + 3]
         for j in range(len(out)):
             m = centre[j]
             out[j] += (va * (a[j] - m) + vb * (b[j] - m)) + (vc * (c[j] - m) + vd * (d[j] - m))
-    for i in range(whole, len(block)):
+    for i in range(whole, len(vector)):
         for j in range(len(out)):
-            out[j] += vector[i] * (block[i, j] - centre[j])
+            out[j] += vector[i] * (cells[i * stride + j] - centre[j])
 
 
 @kernel

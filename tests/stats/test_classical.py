@@ -73,3 +73,12 @@ def test_mistakes_are_explained():
         z_test(A, sigma=0)
     with pytest.raises(InputError, match="rho"):
         acceptance_interval(5)
+
+
+def test_alpha_is_rho():
+    values = np.random.default_rng(0).normal(size=(12, 3))
+    assert t_test(values, alpha=0.01).high == pytest.approx([stats.t.ppf(0.995, 11)] * 3)
+    assert z_test(values, sigma=1, alpha=0.1).high == pytest.approx([stats.norm.ppf(0.95)] * 3)
+    assert acceptance_interval(alpha=0.2) == acceptance_interval(0.2)
+    with pytest.raises(InputError, match="two names"):
+        t_test(values, alpha=0.1, rho=0.2)
