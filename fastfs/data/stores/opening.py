@@ -119,7 +119,8 @@ def _find(root: Any, key: str | None, origin: str) -> Contents:
             return plain_contents(root, key, origin)
     paths = layout.keys(root, origin)
     key = layout.default_key(paths, origin) if key is None else str(key)
-    path = paths.get(key) or paths.get(key.removeprefix("layers/")) or key.strip("/")
+    short = key.removeprefix("mod/" if name == "h5mu" else "layers/")
+    path = paths.get(key) or paths.get(short) or key.strip("/")
     if path in paths.values():
         return layout.contents(root, path, origin)
     node = child(root, key)

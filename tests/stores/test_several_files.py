@@ -1,0 +1,70 @@
+import anndata
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse, stats
+
+import fastfs
+from fastfs import FastfsWarning, InputError
+
+pytestmark = pytest.mark.filterwarnings("ignore", "error::fastfs.FastfsWarning")
+
+VALUES = np.random.default_rng(0).poisson(1.0, (60, 8)).astype("f4")
+WHOLE = pd.DataFrame(VALUES, [f"cell{n}" for n in range(60)], list("ABCDEFGH"))
+KINDS = np.arange(60) % 2
+
+
+def write(path, frame, storage=np.asarray):
+    obs = pd.DataFrame({"kind": KINDS[: len(frame)]}, frame.index)
+    path.parent.mkdir(exist_ok=True)
+    anndata.AnnData(storage(frame.to_numpy()), obs, frame.T.iloc[:, :0]).write_h5ad(path)
+    return path
+
+
+@pytest.mark.parametrize(
+    "storages",
+    [
+        (sparse.csr_matrix, sparse.csr_matrix),
+        (sparse.csc_matrix, sparse.csc_matrix),
+        (sparse.csr_matrix, sparse.csc_matrix),
+        (np.asarray, sparse.csr_matrix),
+    ],
+    ids=["csr", "csc", "csr and csc", "dense and csr"],
+)
+def test_features_are_joined_by_name(tmp_path, storages):
+    parts = WHOLE[:20], WHOLE[20:][list("HCAGBFED")]
+    paths = list(map(write, (tmp_path / "a.h5ad", tmp_path / "b.h5ad"), parts, storages))
+    with fastfs.open(paths) as data:
+        assert_array_equal(np.asarray(data), VALUES)
+        assert list(data.sample_names) == list(WHOLE.index)
+        assert list(data.samples["file"]) == ["a"] * 20 + ["b"] * 40
+    ranking = fastfs.rank(paths, "kind", scores=["t", "auc"])
+    ones, zeros = (VALUES[side == KINDS].astype(float) for side in (1, 0))
+    assert_allclose(ranking["t"], stats.ttest_ind(ones, zeros).statistic, atol=1e-12)
+    assert_allclose(ranking["auc"], stats.mannwhitneyu(ones, zeros).statistic / 900)
+
+
+def test_runs_with_the_same_barcodes_and_other_genes(tmp_path):
+    paths = [
+        write(tmp_path / "one/x.h5ad", WHOLE),
+        write(tmp_path / "two/x.h5ad", WHOLE[["C", "A"]]),
+    ]
+    with pytest.warns(FastfsWarning, match="Left out 6 features"), fastfs.open(paths) as data:
+        assert list(data.feature_names) == ["A", "C"]
+        assert list(data.sample_names[[0, 60]]) == ["cell0-one", "cell0-two"]
+        assert_array_equal(np.asarray(data), np.tile(VALUES[:, [0, 2]], (2, 1)))
+
+
+def test_counts_beside_logarithms_are_noted(tmp_path):
+    paths = [write(tmp_path / "a.h5ad", 40 * WHOLE), write(tmp_path / "b.h5ad", np.log1p(WHOLE))]
+    with pytest.warns(FastfsWarning, match="different scales"):
+        fastfs.open(paths).close()
+
+
+def test_files_that_cannot_be_joined(tmp_path):
+    first = write(tmp_path / "a.h5ad", WHOLE)
+    with pytest.raises(InputError, match="listed twice"):
+        fastfs.open([first, first])
+    with pytest.raises(InputError, match="no feature in common"):
+        fastfs.open([first, write(tmp_path / "b.h5ad", WHOLE.add_prefix("mouse "))])
