@@ -87,7 +87,7 @@ def test_the_table_sorts_searches_and_keeps_names_as_text(tmp_path):
         ("level", None, True, ["P-values", "Best scores", "Heat map", "The best features"]),
         ("dose", None, True, ["Effect and evidence", "P-values", "Heat map", "The best features"]),
         ("arm", None, False, ["Effect and evidence", "P-values"]),
-        ("arm", ["info_gain"], False, ["Best scores"]),
+        ("arm", ["mi"], False, ["P-values", "Best scores"]),
     ],
 )
 def test_the_page_stands_alone_with_the_plots_that_apply(
