@@ -117,6 +117,9 @@ class _Elimination:
         self.nearest[feature], blanket = nearest, nearest[: self.size]
         self.blankets[feature] = -1
         self.blankets[feature, : len(blanket)] = blanket
-        given = joined([self.features.column(other) for other in blanket], len(self.y))
+        # A gap counts as a level. Otherwise a neighbour that is mostly missing would leave
+        # too few samples for the feature to add anything.
+        columns = [self.features.column(other).astype(np.intp) for other in blanket]
+        given = joined([column + (column.min() == 0) for column in columns], len(self.y))
         added = self.measure(self.y, given)(self.features.alone(feature))[0]
         self.added[feature] = added if self.features.observed[feature] else _BELOW_ANY_SCORE

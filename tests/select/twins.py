@@ -80,7 +80,7 @@ def markov_blanket(columns, y, neighbours):
             while others and len(blanket) < neighbours:
                 blanket.append(first_best(others))
                 del others[blanket[-1]]
-            added[-f] = -weighted([columns[f]], [y], [columns[g] for g in blanket])
+            added[-f] = -weighted([columns[f]], [y], [columns[g] + 1 for g in blanket])
             added[-f] += 99 * (columns[f] < 0).all()
         dropped.append(-first_best(added))
         left.remove(dropped[-1])
