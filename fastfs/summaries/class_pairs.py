@@ -11,7 +11,13 @@ from fastfs.types import Array, Columns
 if TYPE_CHECKING:
     from fastfs_kernels.runs import Runs
 
-_FIELDS = {"information": (), "stump": (4,), "balanced_stump": (4,), "auc_variance": ()}
+_FIELDS = {
+    "information": (),
+    "information_df": (),
+    "stump": (4,),
+    "balanced_stump": (4,),
+    "auc_variance": (),
+}
 
 
 def compare_runs(
@@ -37,6 +43,8 @@ def compare_runs(
         squares = np.tile(squares, (shape[0], 1))
     counts = grouping.compared_sums(counts).reshape(2, *shape)
     order = {"counts": counts, "rank_sums": sums, "rank_squares": squares}
+    if "information" in wanted:
+        wanted = [*wanted, "information_df"]
     found = {
         name: np.empty((*lead, shape[0] * (name in wanted), width))
         for name, lead in _FIELDS.items()

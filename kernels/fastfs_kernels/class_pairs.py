@@ -173,8 +173,8 @@ def _bin(rule: tuple[bool, int, float, float], value: float, below: int, size: i
 @helper
 def _cell_terms(
     ends: Array, counts: Array, other: _Other, n: int, bins: int, by_width: bool, terms: Array
-) -> tuple[int, int]:
-    """The entropy terms of the cells of the table of bins × groups, and of its rows."""
+) -> tuple[int, int, int]:
+    """The entropy terms of the cells and rows of the table of bins × groups, and its height."""
     count, distinct, whole, low, high = bin_count(bins, n), 0, True, np.inf, -np.inf
     for at in range(len(counts)):
         distinct += max(counts[at, 3] - counts[at, 2], 1)
@@ -192,7 +192,7 @@ def _cell_terms(
     first, second = (low, high) if by_width else quantile_scale(count, n)
     rule = (by_width, count, first, second)
 
-    cells = rows = below = in_other = in_own = 0
+    cells = rows = height = below = in_other = in_own = 0
     current = -1
     for at in range(len(counts)):
         own, start, stop = counts[at, 1], counts[at, 2], counts[at, 3]
@@ -217,10 +217,12 @@ def _cell_terms(
             if discrete or found != current:
                 cells += terms[in_other] + terms[in_own]
                 rows += terms[in_other + in_own]
+                height += in_other + in_own > 0
                 current, in_other, in_own = found, 0, 0
             in_other, in_own, below = in_other + size, in_own + own, below + size + own
             own, start = 0, reach
-    return cells + terms[in_other] + terms[in_own], rows + terms[in_other + in_own]
+    cells, last = cells + terms[in_other] + terms[in_own], in_other + in_own
+    return cells, rows + terms[last], height + (last > 0)
 
 
 @helper
@@ -258,6 +260,7 @@ def compare_classes(
     with_rest: bool,
     binning: tuple[int, bool, Array, float],
     mutual: Array,
+    mutual_df: Array,
     stumps: Array,
     balanced_stumps: Array,
     variances: Array,
@@ -291,9 +294,10 @@ def compare_classes(
             others = other.below[distinct] - marked * with_rest
             if mutual.size:
                 n = others + marked
-                cells, rows = _cell_terms(ends, sizes, other, n, bins, by_width, terms)
+                cells, rows, height = _cell_terms(ends, sizes, other, n, bins, by_width, terms)
                 margins = rows + terms[others] + terms[marked]
                 mutual[label, column] = information(cells, margins, n, terms, unit)
+                mutual_df[label, column] = (height - 1) * (others * marked > 0)
             for balanced in (False, True):
                 out = balanced_stumps if balanced else stumps
                 if out.size:
