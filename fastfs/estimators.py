@@ -17,7 +17,7 @@ from fastfs.data.categorical import require_numbers, with_coded_categories
 from fastfs.data.dataset import Dataset
 from fastfs.data.inputs import as_dataset, opened
 from fastfs.data.labels import by_position
-from fastfs.design.design import annotation_names
+from fastfs.design.covariates import annotation_names
 from fastfs.errors import InputError, muted, whole_number
 
 _STORES = {"anndata", "dask", "h5py"}

@@ -24,7 +24,7 @@ from fastfs.cli.options import (
     split_commas,
 )
 from fastfs.cli.preparation import PoolingOptions
-from fastfs.cli.scoring import ScoreOptions, advise
+from fastfs.cli.scoring import ScoreOptions
 from fastfs.errors import InputError, counted
 from fastfs.output.columns import leading_score, tested_score
 
@@ -39,18 +39,58 @@ _score = partial(typer.Option, rich_help_panel="Scores")
 @dataclass(frozen=True, kw_only=True)
 class DesignOptions:
     covariates: Annotated[
-        list[str] | None, _comparison(metavar="A,B", help="Adjust for these annotations.")
+        list[str] | None, _comparison(metavar="A,B", help="Adjust for these columns. C(batch) makes numbers a factor.")
     ] = None
     pairs: Annotated[
-        str | None, _comparison(metavar="COLUMN", help="The annotation that partners share.")
+        str | None,
+        _comparison(metavar="COLUMN", help="Column that identifies pairs, such as a patient id."),
+    ] = None
+    contrast: Annotated[
+        list[str] | None,
+        _comparison(
+            metavar="TEXT",
+            help="A combination of the label's classes, such as '(a + b)/2 - c'. Repeat the "
+            "option to test several jointly.",
+        ),
+    ] = None
+    design: Annotated[
+        str | None,
+        _comparison(metavar="FORMULA", help="The model, such as '~ C(batch) + genotype * drug'."),
+    ] = None
+    term: Annotated[
+        str | None, _comparison(metavar="TERM", help="The formula's term to test; else the last.")
     ] = None
 
-    @property
-    def covariate_names(self) -> list[str]:
-        return split_commas(",".join(self.covariates or ())) or []
-
     def keywords(self) -> dict[str, Any]:
-        return given(covariates=self.covariate_names or None, pairs=self.pairs)
+        covariates = split_commas(",".join(self.covariates or ()))
+        contrasts = self.contrast or [None]
+        return given(
+            covariates=covariates or None,
+            pairs=self.pairs,
+            contrast=contrasts if len(contrasts) > 1 else contrasts[0],
+            design=self.design,
+            term=self.term,
+        )
+
+    @property
+    def annotations(self) -> list[str]:
+        """The columns of the data that these options name."""
+        from fastfs.design.arguments import DesignArguments
+
+        return [name for name in DesignArguments(**self.keywords()).annotations if name]
+
+
+@dataclass(frozen=True, kw_only=True)
+class SampleOptions:
+    event: Annotated[
+        str | None,
+        _comparison(
+            metavar="COLUMN", help="1 where the event was seen; the label is then a survival time."
+        ),
+    ] = None
+    weights: Annotated[
+        str | None, _comparison(metavar="COLUMN", help="Column with each sample's weight.")
+    ] = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,6 +106,7 @@ def rank(
     data: DataOptions,
     comparison: ComparisonOptions,
     design: DesignOptions,
+    per_sample: SampleOptions,
     scoring: ScoreOptions,
     shuffling: PermutationOptions,
     pooling: PoolingOptions,
@@ -87,15 +128,17 @@ def rank(
         check_report_path(report)
     if pooling.imputations and (shuffling.permutations or scoring.effect_sizes):
         raise InputError("--imputations does not go with --permutations or --effect-sizes.")
-    adjusted = bool(design.keywords())
-    scores = scoring.keywords(["t"] if adjusted else ["t", "auc"], design=adjusted)
+    model = design.keywords() | given(**vars(per_sample))
+    if extra := sorted(model.keys() - {"covariates", "pairs"}):
+        if pooling.imputations or shuffling.permutations:
+            raise InputError(f"--imputations and --permutations do not go with --{extra[0]}.")
+    scores = scoring.keywords(["t"] if model else ["t", "auc"], model)
     with (
         resources.connect() as running,
-        data.open(design.pairs, *design.covariate_names) as dataset,
+        data.open(per_sample.event, per_sample.weights, *design.annotations) as dataset,
     ):
-        shared = {**comparison.keywords(), **design.keywords(), **running}
+        shared = {**comparison.keywords(), **model, **running}
         ranking = pooling.rank(dataset, data.label, **scores, **shared)
-        advise(data, dataset, ranking)
         if shuffling.permutations:
             _add_permutations(ranking, dataset, data.label, shared | given(**vars(shuffling)))
         scoring.add_adjusted(ranking)
@@ -122,7 +165,7 @@ def _add_permutations(
 ) -> None:
     """Test the score that orders the ranking, under the settings that it was computed with."""
     score = leading_score(ranking)
-    settings = ["min_nonzero", "bins", "binning", *["trend"] * score.startswith("moderated_")]
+    settings = ["min_nonzero", *ranking.statistics[score].uses]
     options = options | {name: ranking.options[name] for name in ranking.options.keys() & settings}
     test = fastfs.permutation_test(dataset, label, score=score, **options)
     for column in ("perm_p", "perm_q", "maxt_p"):
@@ -146,7 +189,9 @@ def _write_report(ranking: "Ranking", path: Path, dataset: "Dataset", data: Data
 
 
 def _title(ranking: "Ranking") -> str:
-    return f"{counted(len(ranking), 'feature')} by {ranking.by}, {ranking.target.describe()}"
+    missing = int(ranking.unscored.sum())
+    features = counted(len(ranking), "feature") + f" ({missing:,} unscored)" * bool(missing)
+    return f"{features} by {ranking.by}, {ranking.target.describe()}"
 
 
 def _discoveries(ranking: "Ranking") -> str:

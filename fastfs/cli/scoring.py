@@ -1,5 +1,6 @@
 """The options that `rank` and `markers` share, and how both show a ranking."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
@@ -25,7 +26,7 @@ class ScoreOptions:
         _score(
             metavar="A,B",
             help="Any of t, welch, moderated_t, moderated_f, f, snr, r, spearman, auc, kruskal, "
-            "mi, stump, balanced_stump, chi2, info_gain, bns and log_odds.",
+            "mi, stump, balanced_stump, chi2, info_gain, bns, log_odds, cox and variance.",
         ),
     ] = None
     by: Annotated[
@@ -63,16 +64,20 @@ class ScoreOptions:
             if method not in METHODS:
                 raise unknown("method for --adjust", method, METHODS)
 
-    def keywords(self, usual: list[str], *, design: bool = False) -> dict[str, Any]:
-        """Effect sizes come beside the `usual` scores, unless others are named."""
+    def keywords(self, usual: list[str], model: Collection[str] = ()) -> dict[str, Any]:
+        """Effect sizes come beside the `usual` scores, unless others are named.
+
+        `model` names the design's options that were given.
+        """
         from fastfs.design.design import Tests
         from fastfs.scores.table import EFFECT_SIZES, STATISTICS
 
         scores = split_commas(self.scores)
         if self.effect_sizes:
-            fitting = [
-                n for n in EFFECT_SIZES if not design or Tests.COVARIATES in STATISTICS[n].tests
-            ]
+            asked = Tests.COEFFICIENT if {"contrast", "design"} & {*model} else Tests.TWO
+            asked |= Tests.COVARIATES if {"covariates", "pairs"} & {*model} else asked
+            asked |= Tests.WEIGHTS if "weights" in model else asked
+            fitting = [name for name in EFFECT_SIZES if asked in STATISTICS[name].tests]
             scores = [*(scores or usual), *fitting]
         bins = int(self.bins) if self.bins and self.bins.isdecimal() else self.bins
         return given(
@@ -97,9 +102,11 @@ class ScoreOptions:
         adjusted = [f"{lead}_{method}" for method in split_commas(self.adjust) or ()]
         wanted = [
             *(lead, f"{lead}_p", f"{lead}_q", *adjusted, "perm_p", "maxt_p"),
-            *("mean_diff", "mean_diff_low", "mean_diff_high", *ranking.scores, "doc_freq"),
+            *("mean_diff", "mean_diff_low", "mean_diff_high", "log_hazard"),
+            *(*ranking.scores, "doc_freq"),
         ]
-        return [column for column in dict.fromkeys(wanted) if column in ranking]
+        symbol = ["symbol"] * (ranking.symbols is not None and "symbol" not in wanted)
+        return symbol + [column for column in dict.fromkeys(wanted) if column in ranking]
 
 
 def advise(data: DataOptions, dataset: "Dataset", ranking: "Ranking") -> None:

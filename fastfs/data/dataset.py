@@ -121,6 +121,13 @@ class Dataset:
         return [] if self._features is None else list(self._features.columns)
 
     @property
+    def symbols(self) -> Array | None:
+        """The feature annotation "symbol", with "" for a feature that has none."""
+        if self._features is None or "symbol" not in self._features:
+            return None
+        return np.asarray(self._features["symbol"].to_numpy(object, na_value=""))
+
+    @property
     def library_sizes(self) -> Array | None:
         """Each sample's total count, where it was recorded before features were left out."""
         if self._library_sizes is None or self.rows is None:

@@ -1,12 +1,15 @@
 """`Target`: what the features are compared against."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 
-from fastfs.data.dataset import Dataset, fold
-from fastfs.data.labels import Categories, as_numbers, per_sample
+from fastfs.data.categories import Categories, as_numbers
+from fastfs.data.dataset import Dataset
+from fastfs.data.labels import per_sample
+from fastfs.data.names import fold
 from fastfs.errors import InputError, counted, listing, unknown, warn
 from fastfs.types import Array
 
@@ -20,7 +23,7 @@ REST = "rest"
 class Target:
     """What a ranking compared."""
 
-    #: "classes" or "continuous".
+    #: "classes", "continuous", "survival", or "none" where no label is needed.
     kind: str
     #: The annotation's name, or "y".
     name: str
@@ -33,6 +36,14 @@ class Target:
     omissions: dict[str, int] = field(default_factory=dict)
     #: What `_codes` stand for, so that the comparisons of hundreds of classes can share them.
     _recoding: Array | None = None
+    #: The contrast or term that is tested, unless that is all differences between the classes.
+    hypothesis: str = ""
+    #: The reference and the positive class, where the hypothesis is their difference.
+    sides: tuple[Any, Any] | None = None
+    #: Whether the two groups were chosen with `positive` or `reference`.
+    chosen: bool = False
+    #: For survival, whether each sample's event was seen. Its time is in `values`.
+    events: Array | None = None
 
     @property
     def codes(self) -> Array:
@@ -44,11 +55,16 @@ class Target:
 
     @property
     def positive(self) -> Any:
-        return self.groups[1] if len(self.groups) == 2 else None
+        return self._sides[1]
 
     @property
     def reference(self) -> Any:
-        return self.groups[0] if len(self.groups) == 2 else None
+        return self._sides[0]
+
+    @property
+    def _sides(self) -> Sequence[Any]:
+        plain = len(self.groups) == 2 and not self.hypothesis
+        return self.groups if plain else self.sides or (None, None)
 
     @property
     def values(self) -> Array | None:
@@ -66,13 +82,20 @@ class Target:
 
     def describe(self) -> str:
         sizes = self.sizes.tolist()
+        samples = counted(sum(sizes), "sample")
+        if self.positive is not None:
+            other, own = (f"{side} ({sizes[self.groups.index(side)]:,})" for side in self._sides)
+            return f"{self.name}: {own} against {other}"
+        if self.hypothesis:
+            return f"{self.hypothesis} ({samples})"
+        if self.events is not None:
+            events = counted(int(self.events[self.codes >= 0].sum()), "event")
+            return f"survival by {self.name} ({samples}, {events})"
+        if self.kind == "none":
+            return f"over {samples}"
         if self.kind == "continuous":
-            return f"against {self.name} ({counted(sum(sizes), 'sample')})"
-        if len(sizes) > 2:
-            return f"across {len(sizes):,} classes of {self.name} ({counted(sum(sizes), 'sample')})"
-        return (
-            f"{self.name}: {self.positive} ({sizes[1]:,}) against {self.reference} ({sizes[0]:,})"
-        )
+            return f"against {self.name} ({samples})"
+        return f"across {len(sizes):,} classes of {self.name} ({samples})"
 
     def versus(self, own: int, other: int | None) -> Self:
         """One class against another, or against the rest."""
@@ -81,7 +104,7 @@ class Target:
         if other is not None:
             recode[other] = 0
         groups = [REST if other is None else self.groups[other], self.groups[own]]
-        return replace(self, _codes=self.codes, _recoding=recode, groups=groups)
+        return replace(self, _codes=self.codes, _recoding=recode, groups=groups, chosen=True)
 
     def without(self, samples: Array, reason: str) -> Self:
         """Leave out the samples in a mask. Classes or values that lose all theirs are dropped."""
@@ -90,7 +113,7 @@ class Target:
             return self
         codes = np.where(samples, -1, self.codes)
         remaining = np.unique(codes[codes >= 0])
-        if len(remaining) < 2:
+        if len(remaining) < (1 if self.kind == "none" else 2):
             raise InputError(
                 f"Nothing is left to compare in {self.name} once {counted(count, 'sample')} "
                 f"{reason} are left out."
@@ -149,6 +172,8 @@ def resolve_target(
         return Target(kind, name, found.codes, [], _finite_levels(found), omissions)
 
     _warn_of_near_duplicates(found)
+    if len(found.levels) > 2:  # Of two, the one that sorts last is positive in any order.
+        found = found.in_own_order()
     target = Target(kind, name, found.codes, found.levels, None, omissions)
     if grouping:
         return _two_groups(target, found, positive, reference)

@@ -8,7 +8,8 @@ import numpy as np
 
 from fastfs.data.dataset import Dataset
 from fastfs.data.labels import Categories, as_numbers, per_sample
-from fastfs.design.design import DesignArguments, read_covariates
+from fastfs.design.arguments import DesignArguments
+from fastfs.design.covariates import read_covariates
 from fastfs.design.target import resolve_target
 from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, counted, warn
@@ -112,10 +113,10 @@ def _weights(given: Any, dataset: Dataset) -> Array:
 def _terms(covariates: Any, dataset: Dataset) -> Array | None:
     """With NaN where a sample lacks a covariate."""
     terms = []
-    for column in read_covariates(covariates, dataset).values():
+    for column in (each.values for each in read_covariates(covariates, dataset)):
         if isinstance(column, Categories):
             codes, count = column.codes[:, None], max(len(column.levels), 2)
             terms.append(np.where(codes < 0, np.nan, codes == np.arange(1, count)))
         else:
-            terms.append(column[:, None])
+            terms.append(column.T)
     return np.hstack(terms) if terms else None

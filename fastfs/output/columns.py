@@ -11,9 +11,7 @@ EFFECTS = {"mean_diff": 0, "r": 0, "spearman": 0, "auc": 0.5, "log_odds": 0, "bn
 
 def leading_score(ranking: "Ranking") -> str:
     """The score that orders the features, itself or through its p-value."""
-    from fastfs.ranking.choice import split_column
-
-    return split_column(ranking.by)[0]
+    return ranking.leading_score
 
 
 def tested_score(ranking: "Ranking") -> str | None:

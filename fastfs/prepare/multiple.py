@@ -10,7 +10,9 @@ from scipy.special import stdtrit
 
 from fastfs.data.dataset import Dataset
 from fastfs.data.inputs import opened
-from fastfs.design.design import Design, DesignArguments, build_design
+from fastfs.design.arguments import DesignArguments
+from fastfs.design.build import build_design
+from fastfs.design.design import Design
 from fastfs.engine.progress import tracked
 from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, counted, listing, whole_number
@@ -76,7 +78,7 @@ def rank_imputed(
         view, codes = dataset.take_samples(used), compared.codes[used]
         n, usable = _measured(view, codes if compared.groups else None, min_nonzero, resources)
 
-        results, terms = [], _terms(view, design)
+        results, terms = [], _terms(design)
         draws = _draws(view, terms, random, quiet, imputations, factors=factors, max_iter=max_iter)
         for drawn in tracked(draws, imputations, "Imputing", progress):
             columns = replace(analysis, dataset=drawn).scan()
@@ -91,7 +93,8 @@ def rank_imputed(
         target=compared,
         names=dataset.given_feature_names,
         options={**analysis.options, "min_nonzero": min_nonzero, "imputations": imputations},
-        notes=[f"Pooled over {counted(imputations, 'imputation')} by Rubin's rules."],
+        notes=[*analysis.notes, f"Pooled over {counted(imputations, 'imputation')} by Rubin's rules."],
+        **analysis.provenance,
     )
     ranking.options.update(seed=seed)
     diagnostics = Diagnostics(dataset)
@@ -124,20 +127,15 @@ def _measured(
     return n, ~thin & (found.nonzero.sum(0) >= min_nonzero)
 
 
-def _terms(view: Dataset, given: Design) -> Array:
+def _terms(given: Design) -> Array:
     """Samples × terms: all that the analysis fits, so that imputing shrinks none of it."""
-    assert view.rows is not None
     target, design = given.target, given.model
     if design is None:
         label = target.codes if target.values is None else target.values
         used = label[target.codes >= 0]
         terms = np.column_stack([np.ones(len(used)), used - used.mean()])
     else:
-        terms = np.zeros((len(view.rows), len(design.terms)))
-        terms[np.searchsorted(view.rows, design.rows)] = design.terms.T
-        if design.partners is not None:  # The terms are differences within the pairs.
-            members = [view.rows[:, None] == rows for rows in (design.rows, design.partners)]
-            terms = np.hstack([terms, members[0] | members[1]])
+        terms = design.matrix()[1]
     lengths = np.linalg.norm(terms, axis=0)
     return np.asarray(orth(terms / np.where(lengths > 0, lengths, 1), 1e-9) * np.sqrt(len(terms)))
 

@@ -7,13 +7,17 @@ from typing import Any, Self
 import numpy as np
 
 from fastfs.data.dataset import Dataset
-from fastfs.design.design import Design, DesignArguments, build_design
+from fastfs.design.arguments import DesignArguments
+from fastfs.design.build import build_design
+from fastfs.design.design import Design
 from fastfs.engine.resources import Resources
 from fastfs.engine.summarise import summarise
 from fastfs.engine.summary import Parts, Summary
 from fastfs.ranking.choice import Choice, split_column
 from fastfs.ranking.diagnostics import Diagnostics
 from fastfs.ranking.result import Ranking
+from fastfs.ranking.unscored import account_for_unscored
+from fastfs.scores.presence import presence_under
 from fastfs.scores.statistic import Settings, Statistic
 from fastfs.summaries.presence import Presence
 from fastfs.types import Columns
@@ -45,7 +49,11 @@ class Analysis:
         """Build the design, unless it is given, and check the scores against it."""
         if isinstance(design, DesignArguments):
             design = build_design(
-                dataset, design, correlating=choice.correlating, signed=choice.signed
+                dataset,
+                design,
+                correlating=choice.correlating,
+                signed=choice.signed,
+                needs_label=choice.needs_label,
             )
         return cls(dataset, design, choice.resolved(design, settings), settings, resources)
 
@@ -59,11 +67,27 @@ class Analysis:
         used = ["min_nonzero", *(name for each in self.statistics.values() for name in each.uses)]
         return {name: getattr(self.settings, name) for name in used} | self.design.options
 
+    @property
+    def notes(self) -> list[str]:
+        """What was said of the data and of the design, and how the model was adjusted."""
+        return [*self.dataset.notes, *self.design.notes, *self.design.describe()]
+
+    @property
+    def provenance(self) -> dict[str, Any]:
+        """What a `Ranking` records of how it was made."""
+        return {
+            "adjustments": self.design.describe(),
+            "source": self.dataset.source,
+            "scale": self.dataset.scale,
+            "symbols": self.dataset.symbols,
+        }
+
     def run(self) -> Ranking:
         """Scan, finish the columns, and warn of what is doubtful."""
         ranking, diagnostics = self.ranking(self.scan()), Diagnostics(self.dataset)
         diagnostics.inspect(ranking)
         ranking.notes += diagnostics.issue()
+        account_for_unscored(ranking, self.dataset.matrix, self.design, self.resources)
         return ranking
 
     def under(self, design: Design) -> Self:
@@ -78,7 +102,7 @@ class Analysis:
         ordering = list(self.statistics).index(split_column(self.choice.by, self.statistics)[0])
         direction = keys[ordering] if self.directed else None
         if self.settings.min_nonzero:
-            summaries.append(Presence(self.design.grouping))
+            summaries.append(presence_under(self.design))
         reduce = _Columns(statistics, keys, direction, self.settings.min_nonzero)
         return summarise(self.dataset.matrix, summaries, reduce, self.resources)
 
@@ -93,8 +117,9 @@ class Analysis:
             target=self.design.target,
             names=self.dataset.given_feature_names,
             options=self.options,
-            notes=list(dict.fromkeys(notes)),
+            notes=[*self.notes, *notes],
             threads=self.resources.threads,
+            **self.provenance,
         )
 
 
@@ -121,7 +146,9 @@ class _Columns:
                 if name != "doc_freq":
                     blank = np.nan if values.dtype.kind == "f" else values.dtype.type(0)
                     columns[name] = np.where(rare, blank, values)
+            columns["_rare"] = rare
         # A paired fit uses fewer values than there are, so its count is the one to show.
         used = [parts[key] for key in self.keys]
-        columns["n"] = next((p for p in used if hasattr(p, "fit")), used[0]).n.astype(np.int64)
+        n = next((part for part in used if hasattr(part, "fit")), used[0]).n
+        columns["n"] = (np.rint(n) if n.dtype.kind == "f" else n).astype(np.int64)
         return columns

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 from fastfs.design.design import Design, Tests
 from fastfs.errors import InputError, listing, unknown
+from fastfs.scores.function import UserFunction
 from fastfs.scores.statistic import Settings, Statistic
 from fastfs.scores.table import ALIASES, STATISTICS
 
@@ -17,6 +18,7 @@ _DEFAULTS = {
     Tests.CONTINUOUS: ("r", "spearman", "mi"),
     Tests.COEFFICIENT: ("t",),
     Tests.COEFFICIENTS: ("f",),
+    Tests.SURVIVAL: ("cox",),
 }
 _P_SUFFIXES = ("_p", "_log10p", "_q")
 
@@ -39,12 +41,21 @@ class Choice:
 
     @classmethod
     def of(cls, scores: Any, by: Any = None) -> Self:
-        """Check the names, before any data is read. A score is a name or a `Statistic`."""
+        """Check the names, before any data is read. A score is a name or a function."""
         if isinstance(scores, str):
             scores = scores.split(",")
+        elif callable(scores):
+            scores = [scores]
         elif scores is not None and not isinstance(scores, Iterable):
             raise InputError(f"scores must be a list of names, not {scores!r}.")
-        listed = {each.name: each for each in map(_statistic, () if scores is None else scores)}
+        listed: dict[str, Statistic] = {}
+        for each in map(_statistic, () if scores is None else scores):
+            known_as = listed.setdefault(each.name, each)
+            if getattr(known_as, "function", None) is not getattr(each, "function", None):
+                raise InputError(f"Two of the scores are called {each.name!r}. Rename a function.")
+        if callable(by):
+            ordering = _statistic(by)
+            by = listed.setdefault(ordering.name, ordering).name
         if scores is not None and not listed:
             raise InputError(f"scores is empty. Choose from {listing(STATISTICS, 30)}.")
         known = STATISTICS | listed
@@ -68,6 +79,10 @@ class Choice:
         return "r" in self.named or "spearman" in self.named
 
     @property
+    def needs_label(self) -> bool:
+        return not self.listed or any(Tests.NOTHING not in s.tests for s in self.named.values())
+
+    @property
     def signed(self) -> bool:
         """Whether the direction of a two-group comparison shows in the result."""
         return not self.listed or any(Tests.MANY not in each.tests for each in self.named.values())
@@ -77,7 +92,8 @@ class Choice:
         listed = self.listed
         if not listed:
             usual = _DEFAULTS[design.kind][: 1 if Tests.COVARIATES in design.tests else None]
-            listed = {n: STATISTICS[n] for n in usual if design.tests in STATISTICS[n].tests}
+            able = [name for name in usual if design.tests in STATISTICS[name].tests]
+            listed = {name: STATISTICS[name] for name in able or usual[:1]}
         choice = type(self)(listed, self.by or next(iter(listed)))
         named = {name: copy(each) for name, each in choice.named.items()}
         for each in named.values():
@@ -85,7 +101,7 @@ class Choice:
             if design.tests not in each.tests:
                 fitting = (n for n, other in STATISTICS.items() if design.tests in other.tests)
                 raise InputError(
-                    f"{_why_not(each, design)} Scores that fit: {listing(fitting, 30)}."
+                    f"{_why_not(each, design)} Scores that fit: {listing(fitting, 30) or 'none'}."
                 )
         if settings.trend and not any("trend" in each.uses for each in named.values()):
             takers = (name for name, each in STATISTICS.items() if "trend" in each.uses)
@@ -96,6 +112,8 @@ class Choice:
 def _statistic(score: Any) -> Statistic:
     if isinstance(score, Statistic):
         return score
+    if callable(score):
+        return UserFunction(score)
     name = str(score).strip()
     if ALIASES.get(name, name) not in STATISTICS:
         raise unknown("score", name, [*STATISTICS, *ALIASES])
@@ -105,7 +123,17 @@ def _statistic(score: Any) -> Statistic:
 def _why_not(statistic: Statistic, design: Design) -> str:
     score, target = f"The score {statistic.name!r}", design.target
     if design.kind in statistic.tests:
+        if Tests.WEIGHTS in design.tests and Tests.WEIGHTS not in statistic.tests:
+            return f"{score} does not support weights."
         return f"{score} does not support covariates or pairs."
+    if statistic.tests & ~Tests.COVARIATES == Tests.SURVIVAL:
+        return f"{score} needs survival: the times as the label, and event (--event)."
+    if design.kind == Tests.SURVIVAL:
+        return f"{score} does not support censored times."
+    if design.kind == Tests.COEFFICIENTS and Tests.COEFFICIENT in statistic.tests:
+        return f"{score} tests one coefficient, but here several are tested jointly."
+    if design.kind in Tests.HYPOTHESES:
+        return f"{score} does not support contrast or design."
     if design.kind == Tests.CONTINUOUS:
         return (
             f"{score} needs classes, but {target.name} is taken as a continuous "

@@ -1,13 +1,15 @@
 """`rank`: score and order every feature, from one scan."""
 
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Callable, Iterable
+from typing import Any, Literal
 
 from fastfs.data.inputs import opened
-from fastfs.design.design import DesignArguments
+from fastfs.design.arguments import DesignArguments
 from fastfs.engine.resources import Resources
+from fastfs.errors import recorded, warn
 from fastfs.ranking.analysis import Analysis
 from fastfs.ranking.choice import Choice
+from fastfs.ranking.raw_counts import advice_on_raw_counts
 from fastfs.ranking.result import Ranking
 from fastfs.scores.statistic import Settings
 
@@ -16,16 +18,21 @@ def rank(
     data: Any,
     y: Any = None,
     *,
-    scores: str | Iterable[str] | None = None,
+    scores: str | Callable[..., Any] | Iterable[str | Callable[..., Any]] | None = None,
     by: str | None = None,
     positive: Any = None,
     reference: Any = None,
-    target: str = "auto",
+    target: Literal["auto", "classes", "continuous"] = "auto",
     covariates: Any = None,
     pairs: Any = None,
+    contrast: Any = None,
+    design: str | None = None,
+    term: str | None = None,
+    weights: Any = None,
+    event: Any = None,
     min_nonzero: int = 0,
-    bins: int | str = "auto",
-    binning: str = "quantile",
+    bins: int | Literal["auto"] = "auto",
+    binning: Literal["quantile", "width"] = "quantile",
     trend: bool = False,
     threads: int | None = None,
     memory: str | int = "1GB",
@@ -34,37 +41,83 @@ def rank(
 ) -> Ranking:
     """Score every feature against a label, and order them.
 
-    Args:
-        data: Samples × features: an array, a sparse matrix, a DataFrame, an AnnData, an HDF5
-            dataset, a path or a `Dataset`. It is never changed. NaN is a missing value.
-        y: One value per sample, or the name of a sample annotation. By default the label that
-            the format carries.
-        scores: By default t, r, mi and auc for two groups; f, mi and kruskal for more classes;
-            r, spearman and mi for a continuous target.
-        by: The score, or its `_p` column, that orders the result. By default the first score.
-        positive: The class to compare with the others. Positive scores mean higher in it.
-        reference: The one class to compare it with.
-        target: "classes", "continuous", or "auto" to tell from the values.
-        covariates: What to adjust for: annotation names, a DataFrame, a mapping or an array.
-        pairs: For each sample, what it shares with its partner, or an annotation's name.
-        min_nonzero: Features with fewer non-zero values get NaN and do not count as tests.
-        bins: The number of bins for `mi`, or "auto" for the cube root of the samples.
-        binning: "quantile" or "width".
-        trend: Whether the moderated tests' prior variance follows each feature's mean.
-        threads: By default one per core. The result does not depend on it.
-        memory: The budget for working memory, beyond the data in memory and the result.
-        progress: Whether long scans show a bar.
-        client: A `dask.distributed.Client` to run on.
+    Parameters
+    ----------
+    data : array, sparse matrix, DataFrame, AnnData, HDF5 dataset, path or Dataset
+        Samples × features. It is never changed. NaN is a missing value.
+    y : array-like or str, optional
+        One value per sample, or the name of a sample annotation. By default the label that the
+        format carries. A Series or mapping is joined by name where the samples have names.
+    scores : str, callable or list of those, optional
+        By default t, r, mi and auc for two groups; f, mi and kruskal for more classes; r,
+        spearman and mi for a continuous target; cox for survival. A function is called as
+        ``f(X, y)`` on blocks of whole features, and returns scores, or scores and p-values.
+    by : str, optional
+        The score, or its ``_p`` column, that orders the result. By default the first score.
+    positive : optional
+        The class to compare with the others. Positive scores mean higher in it.
+    reference : optional
+        The one class to compare it with.
+    target : {"auto", "classes", "continuous"}
+        How to read the label; "auto" tells from its values.
+    covariates : str, list of str, DataFrame, mapping or array, optional
+        What to adjust for. Numbers are slopes and anything else is a factor. ``"C(batch)"``
+        makes a numbered column a factor.
+    pairs : array-like or str, optional
+        Identifies paired samples, as a patient id does.
+    contrast : str, mapping or list of those, optional
+        A linear combination of the label's classes, such as ``"(a + b) / 2 - c"``, with odd names
+        in backticks. A list is tested jointly, by F. All classes take part in the variance.
+    design : str, optional
+        A formula over the sample annotations, such as ``"~ C(batch) + genotype * treatment"``.
+    term : str, optional
+        The term of `design` to test: by t if it has one column, else by F. By default the last.
+    weights : array-like or str, optional
+        A weight for each sample. Whole numbers count as repeated samples. Otherwise they are
+        precisions, as in R's ``lm``.
+    event : array-like or str, optional
+        True or 1 where the event was seen; `y` is then the survival time. A structured array of
+        scikit-survival's also works as `y`.
+    min_nonzero : int
+        Features with fewer non-zero values get NaN and do not count as tests.
+    bins : int or "auto"
+        The number of bins for mi; "auto" is the cube root of the samples.
+    binning : {"quantile", "width"}
+        Whether the bins hold equal counts or have equal widths.
+    trend : bool
+        Whether the moderated tests' prior variance follows each feature's mean.
+    threads : int, optional
+        By default one per core. The result does not depend on it.
+    memory : str or int
+        The budget for working memory, beyond the data in memory and the result.
+    progress : bool
+        Whether long scans show a bar.
+    client : dask.distributed.Client, optional
+        A cluster to run on.
 
-    Examples:
-        >>> import fastfs
-        >>> ranking = fastfs.rank([[1, 5], [2, 3], [3, 4], [6, 4], [8, 6]], [0, 0, 0, 1, 1])
-        >>> ranking["auc"].round(2)
-        array([1.  , 0.75])
+    Returns
+    -------
+    Ranking
+        A column for each score, with its p-values and q-values.
+
+    Examples
+    --------
+    >>> import fastfs
+    >>> ranking = fastfs.rank([[1, 5], [2, 3], [3, 4], [6, 4], [8, 6]], [0, 0, 0, 1, 1], scores="t")
+    >>> ranking["t"].round(2)
+    array([4.74, 0.95])
     """
     choice = Choice.of(scores, by)
     resources = Resources.of(threads, memory, progress, client)
     settings = Settings(min_nonzero, bins, binning, trend)
-    given = DesignArguments(y, positive, reference, target, covariates, pairs)
-    with opened(data, *given.annotations) as dataset:
-        return Analysis.of(dataset, given, choice, settings, resources).run()
+    given = DesignArguments(
+        y, positive, reference, target, covariates, pairs, contrast, design, term, weights, event
+    )
+    with recorded() as said, opened(data, *given.annotations) as dataset:
+        analysis = Analysis.of(dataset, given, choice, settings, resources)
+        if not all(each.presence_only for each in analysis.statistics.values()):
+            for advice in advice_on_raw_counts(dataset):
+                warn(advice)
+        ranking = analysis.run()
+    ranking.notes = list(dict.fromkeys([*ranking.notes, *said]))
+    return ranking

@@ -1,14 +1,15 @@
 """`Ranking`: the scores of every feature, and their order."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from fastfs.data.dataset import as_names
+from fastfs.data.names import as_names, is_pandas
+from fastfs.data.scale import Scale
 from fastfs.design.target import Target
-from fastfs.errors import InputError, counted, listing, unknown, whole_number
+from fastfs.errors import InputError, counted, listing, unknown, warn, whole_number
 from fastfs.ranking.choice import split_column
 from fastfs.ranking.display import as_html, as_text
 from fastfs.scores.statistic import Statistic
@@ -42,6 +43,10 @@ class Ranking:
         options: dict[str, Any] | None = None,
         notes: Sequence[str] = (),
         threads: int = 1,
+        adjustments: Sequence[str] = (),
+        source: str | None = None,
+        scale: Scale | None = None,
+        symbols: Array | None = None,
     ) -> None:
         """Columns whose names start with "_" are internal. A p column that is given is kept."""
         #: Every column that has been computed, the internal ones too.
@@ -52,10 +57,10 @@ class Ranking:
         self.by, self.target = by, target
         #: The settings that produced it, and sentences about what was left out or is doubtful.
         self.options = options or {}
-        self.notes = [
-            *(f"Left out {counted(n, 'sample')} {why}." for why, n in target.omissions.items()),
-            *notes,
-        ]
+        omitted = (f"Left out {counted(n, 'sample')} {why}." for why, n in target.omissions.items())
+        self.notes = list(dict.fromkeys([*omitted, *notes]))
+        self._adjustments, self.source, self.scale = adjustments, source, scale
+        self.symbols = symbols
         #: Where each feature lies in the data. None unless only the best were kept.
         self.features: Array | None = None
 
@@ -71,6 +76,21 @@ class Ranking:
     @property
     def reference(self) -> Any:
         return self.target.reference
+
+    @property
+    def model(self) -> str:
+        """The comparison, and how each covariate entered, in words."""
+        return " ".join([f"{self.target.describe()}.", *self._adjustments])
+
+    @property
+    def leading_score(self) -> str:
+        """The score that orders the features, itself or through its p-value."""
+        return split_column(self.by, self.statistics)[0]
+
+    @property
+    def unscored(self) -> Array:
+        """A mask of the features for which the leading score is NaN."""
+        return np.isnan(self[self.leading_score])
 
     @cached_property
     def names(self) -> Array:
@@ -128,7 +148,10 @@ class Ranking:
 
         best = self.order[: whole_number("k", k)]
         index = pd.Index(self.names[best], dtype=object, name="feature")
-        return pd.DataFrame({column: self[column][best] for column in self._listed}, index)
+        columns = {column: self[column][best] for column in self._listed}
+        if self.symbols is not None:
+            columns = {"symbol": self.symbols[best], **columns}
+        return pd.DataFrame(columns, index)
 
     def to_frame(self) -> "pd.DataFrame":
         """All features, best first, indexed by name."""
@@ -140,8 +163,19 @@ class Ranking:
 
         write_ranking(self, path)
 
-    def add_column(self, name: str, values: Array) -> None:
-        """Add or replace a column, given in the data's own feature order."""
+    def add_column(self, name: str, values: Any) -> None:
+        """Add or replace a column.
+
+        Parameters
+        ----------
+        name : str
+            What to call it.
+        values : Series, mapping or array-like
+            A Series or mapping is joined by feature name, and features that it lacks get NaN.
+            Anything else goes by position, in the data's own feature order.
+        """
+        if isinstance(values, Mapping) or is_pandas(values, "Series"):
+            values = self._joined(name, values)
         if len(values) != len(self):
             raise InputError(f"{name!r} has {len(values):,} values for {len(self):,} features.")
         self.values[name] = np.asarray(values)
@@ -159,6 +193,8 @@ class Ranking:
             columns, statistics=self.statistics, by=self.by, target=self.target, names=names
         )
         kept.options, kept.notes, kept.features = self.options, self.notes, best
+        kept._adjustments, kept.source, kept.scale = self._adjustments, self.source, self.scale
+        kept.symbols = None if self.symbols is None else self.symbols[best]
         return kept
 
     def __repr__(self) -> str:
@@ -166,6 +202,31 @@ class Ranking:
 
     def _repr_html_(self) -> str:
         return as_html(self)
+
+    def _joined(self, name: str, values: Any) -> Any:
+        import pandas as pd
+
+        series = pd.Series(values)
+        theirs, numbered = series.index.map(str), series.index.equals(pd.RangeIndex(len(self)))
+        if len(theirs) == len(self) and (theirs == self.names).all():
+            return series
+        found = pd.Index(self.names).isin(theirs)
+        if not found.any():
+            if numbered:  # pandas' default numbering is no names.
+                return series
+            raise InputError(
+                f"No name in {name!r} is a feature. It has {listing(theirs, 3)}; the ranking has "
+                f"{listing(self.names, 3)}. Pass a plain array to go by position."
+            )
+        series = series.set_axis(theirs)[theirs.isin(self.names)]
+        series = series[~pd.DataFrame({"name": series.index, "value": series.array}).duplicated().array]
+        if series.index.has_duplicates:
+            repeated = listing(series.index[series.index.duplicated()].unique(), 3)
+            raise InputError(f"{name!r} has several values for {repeated}.")
+        if not found.all():
+            self.notes.append(f"{name!r} has no value for {counted(int((~found).sum()), 'feature')}.")
+            warn(self.notes[-1])
+        return series.reindex(self.names)
 
     def _derive(self, score: str, suffix: str) -> Array:
         if suffix == "_q":

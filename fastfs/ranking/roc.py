@@ -6,7 +6,8 @@ import numpy as np
 
 from fastfs.data.blocks import to_dense
 from fastfs.data.inputs import opened
-from fastfs.design.design import DesignArguments, build_design
+from fastfs.design.arguments import DesignArguments
+from fastfs.design.build import build_design
 from fastfs.errors import InputError
 from fastfs.ranking.choice import Choice
 from fastfs.types import Array

@@ -10,6 +10,7 @@ from fastfs.scores.statistic import Statistic
 from fastfs.stats.tails import Z_95, Tail
 from fastfs.summaries.fit import Fit, Fitted
 from fastfs.summaries.moments import Moments, MomentTable
+from fastfs.summaries.weighted import WeightedMoments
 from fastfs.types import Array, Columns
 from fastfs_kernels.fits import INFINITE, NO_NOISE, OUT_OF_RANGE
 from fastfs_kernels.moments import COUNT, MEAN, SHIFT, SQUARES
@@ -35,10 +36,11 @@ class LinearStatistic(Statistic):
 
     def summary(self, design: Design) -> Summary[Any]:
         if design.model is None:
-            return Moments(design.grouping, fit_only=True)
+            return _moments(design, fit_only=True)
         from fastfs.summaries.regression import Regression
 
-        return Regression(design.grouping, design.model)
+        paired = design.partners is not None
+        return Regression(design.grouping, design.model, design.repeats_rows, paired)
 
     def columns(self, part: Fitted) -> Columns:
         return {**self.of_fit(part.fit), "_check_fit": part.fit.flaws}
@@ -106,7 +108,7 @@ class GroupStatistic(LinearStatistic):
     tests, signed = Tests.TWO | Tests.WEIGHTS, True
 
     def summary(self, design: Design) -> Summary[Any]:
-        return Moments(design.grouping)
+        return _moments(design)
 
     def columns(self, part: Any) -> Columns:
         return {**self.of_groups(part), "_check_fit": part.fit.flaws}
@@ -160,6 +162,30 @@ class GroupMeans(GroupStatistic):
         table = moments.table
         other, own = np.where(table[:, COUNT] > 0, table[:, SHIFT] + table[:, MEAN], np.nan)
         return {"mean_positive": own, "mean_reference": other}
+
+
+class Variance(Statistic):
+    name, title, needs_scale = "variance", "variance", True
+    tests = Tests.NOTHING | Tests.CLASSES | Tests.CONTINUOUS | Tests.SURVIVAL | Tests.WEIGHTS
+
+    def summary(self, design: Design) -> Summary[Any]:
+        return _moments(design, fit_only=True)
+
+    def columns(self, part: Fitted) -> Columns:
+        fit = part.fit
+        squares = np.nan_to_num(fit.explained) + np.nan_to_num(fit.residual)
+        mean = np.where(fit.n > 0, fit.average, np.nan)
+        value = np.where((fit.n > 1) & (mean == mean), squares / (fit.n - 1), np.nan)
+        return {"variance": value, "mean": mean, "_check_fit": fit.flaws}
+
+    def flaws(self, columns: Columns) -> dict[str, Array]:
+        return {_FLAWS[kind]: columns["_check_fit"] == kind for kind in (INFINITE, OUT_OF_RANGE)}
+
+
+def _moments(design: Design, fit_only: bool = False) -> Summary[Any]:
+    if design.weights is None:
+        return Moments(design.grouping, fit_only)
+    return WeightedMoments(design.grouping, design.weights, design.repeats_rows)
 
 
 def _variance(fit: Fit) -> Array:

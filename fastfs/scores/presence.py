@@ -4,20 +4,40 @@ import numpy as np
 
 from fastfs.data.blocks import frozen
 from fastfs.design.design import Design, Tests
+from fastfs.engine.summary import Summary
+from fastfs.errors import warn
 from fastfs.scores.ranks import RARE, RARE_REMEDY, tiny_groups
 from fastfs.scores.statistic import Statistic
 from fastfs.stats.tails import Tail
 from fastfs.summaries.presence import Presence, PresenceTable
+from fastfs.summaries.weighted import WeightedPresence
 from fastfs.types import Array, Columns
 
 _LOWEST_RATE = 0.0005
 
 
+def presence_under(design: Design) -> Summary[PresenceTable]:
+    if design.weights is None:
+        return Presence(design.grouping)
+    return WeightedPresence(design.grouping, design.weights)
+
+
 class PresenceStatistic(Statistic):
     presence_only = True
 
-    def summary(self, design: Design) -> Presence:
-        return Presence(design.grouping)
+    def summary(self, design: Design) -> Summary[PresenceTable]:
+        return presence_under(design)
+
+    def finish(self, columns: Columns) -> list[str]:
+        found, n = columns.get("doc_freq"), columns["n"]
+        if found is not None and (found >= n).all() and n.any():
+            message = (
+                f"{self.name} asks only whether a value is zero, and no value is: it tells no "
+                "feature from another. Use t, f, auc or mi for measurements."
+            )
+            warn(message)
+            return [message]
+        return []
 
 
 class ChiSquared(PresenceStatistic):
@@ -30,11 +50,12 @@ class ChiSquared(PresenceStatistic):
         totals = np.zeros((4, part.counts.shape[1]))
         presence_totals(frozen(part.nonzero), frozen(part.counts), totals)
         n, found, groups, deviations = totals
-        value = deviations / np.maximum(found * (n - found), 1)
+        spread = found * (n - found)
+        value = deviations / np.where(spread > 0, spread, np.inf)
         value[groups < 2] = np.nan
         return {
             "chi2": value,
-            "doc_freq": found.astype(np.int64),
+            "doc_freq": np.rint(found).astype(np.int64),
             "_chi2_df": groups - 1,
             "_check_chi2": (np.minimum(found, n - found) < RARE) | tiny_groups(part.counts),
         }
@@ -53,6 +74,8 @@ class InformationGain(PresenceStatistic):
         from fastfs_kernels.binning import entropy_terms
         from fastfs_kernels.presence import presence_information
 
+        if part.counts.dtype.kind == "f":
+            return {"info_gain": _weighted_information(part), "doc_freq": part.doc_freq}
         terms = entropy_terms(int(part.n.max()))
         value = presence_information(frozen(part.nonzero), frozen(part.counts), *terms)
         return {"info_gain": value, "doc_freq": part.doc_freq}
@@ -91,3 +114,13 @@ class NonzeroShare(PresenceStatistic):
             "nonzero_positive": positive,
             "nonzero_reference": other,
         }
+
+
+def _weighted_information(part: PresenceTable) -> Array:
+    """In bits. The kernel looks its logarithms up, which takes whole counts."""
+    from scipy.special import rel_entr
+
+    cells = np.array([part.nonzero, part.counts - part.nonzero])
+    expected = cells.sum(axis=1, keepdims=True) * part.counts / part.n
+    bits = np.maximum(rel_entr(cells, expected).sum(axis=(0, 1)), 0) / part.n / np.log(2)
+    return np.asarray(bits)

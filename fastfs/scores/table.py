@@ -1,6 +1,6 @@
 """Every built-in score, by name. Other packages ask here, and list no names of their own."""
 
-from fastfs.scores import linear, moderated, presence, ranks
+from fastfs.scores import cox, linear, moderated, presence, ranks
 from fastfs.scores.statistic import Statistic
 
 _ALL: tuple[type[Statistic], ...] = (
@@ -21,6 +21,8 @@ _ALL: tuple[type[Statistic], ...] = (
     presence.InformationGain,
     presence.BiNormalSeparation,
     presence.LogOdds,
+    cox.Cox,
+    linear.Variance,
     linear.MeanDifference,
     linear.CohensD,
     ranks.AucError,

@@ -70,7 +70,7 @@ class Anova:
 
 
 def fit_moments(table: Array) -> Fit:
-    if len(table) > 2:
+    if len(table) != 2 and table.shape[1] != TARGET_FIELDS:
         anova = Anova(table.shape[2])
         anova.add_classes(table)
         return anova.of_features(slice(None)).fit

@@ -31,6 +31,8 @@ class PresenceTable:
 
     @property
     def doc_freq(self) -> Array:
+        if self.nonzero.dtype.kind == "f":  # Weighted.
+            return np.asarray(np.rint(self.nonzero.sum(axis=0)), np.int64)
         return np.asarray(self.nonzero.sum(axis=0, dtype=np.int64))
 
     @property

@@ -1,49 +1,105 @@
-"""Each feature's least-squares fit to a design with covariates or pairs."""
+"""Each feature's least-squares fit to a linear model."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from fastfs.data.blocks import to_dense
+from fastfs.data.blocks import frozen, is_sparse, to_dense
 from fastfs.data.matrix import Matrix
-from fastfs.design.design import LinearModel
+from fastfs.design.linear_model import LinearModel
 from fastfs.engine.grouping import Members
-from fastfs.engine.plan import Cost
+from fastfs.engine.layout import row_major, row_major_bytes, sparse_arrays
+from fastfs.engine.plan import Cost, even_slices
 from fastfs.engine.summary import Summary
-from fastfs.summaries.fit import Fit, Fitted, GivenFit, screened
-from fastfs.types import Block
-from fastfs_kernels import fits
+from fastfs.summaries.fit import Fitted, GivenFit, screened
+from fastfs.types import Array, Block
+from fastfs_kernels import fits, projections
+from fastfs_kernels.projections import COUNT, LEVELS, LONE_LEVELS, PROJECTIONS, SUM, WEIGHT
+
+#: The multiplications in one call of a kernel, so that Ctrl-C is heard between them.
+_WORK = 1 << 27
+#: The cells that are copied at a time for features with missing values.
+_COPIED_CELLS = 1 << 15
 
 
 @dataclass(frozen=True, eq=False)
 class Regression(Summary[Fitted]):
     model: LinearModel
+    #: Whether the weights count as repeated rows.
+    repeats: bool = False
+    #: Whether the absorbed levels are pairs, so that a value without its partner is not counted.
+    paired: bool = False
 
     def cost(self, matrix: Matrix) -> Cost:
-        return Cost(64, 72, densifies=True)
+        converted = 0 if matrix.dtype.kind == "f" else 8
+        fields = PROJECTIONS + len(self.model.terms) + fits.FIT_FIELDS + 3
+        return Cost(row_major_bytes(matrix) + converted + 12 * matrix.sparse, 8 * fields, 24)
 
     def of_block(self, block: Block, members: Members) -> Fitted:
-        return GivenFit(fit_design(block, self.model))
+        block = block if block.dtype.kind == "f" else block.astype(np.float64)
+        return GivenFit(screened(self._sparse(block) if is_sparse(block) else self._dense(block)))
 
+    @cached_property
+    def _places(self) -> Array:
+        """The observation that each row of the matrix is, or -1."""
+        places = np.full(len(self.grouping.codes), -1, np.int32)
+        places[self.model.rows] = np.arange(len(self.model.rows))
+        return frozen(places)
 
-def fit_design(block: Block, design: LinearModel) -> Fit:
-    """Fit whole columns to a design with covariates or pairs."""
-    from fastfs_kernels.regression import fit_features
+    def _dense(self, block: Array) -> Array:
+        model, (samples, terms) = self.model, self.model.basis.shape
+        tables = []
+        for run in even_slices(block.shape[1], max(_WORK // (samples * terms), 16)):
+            for values, down, width in row_major(block[:, run]):
+                tables.append(np.zeros((PROJECTIONS + terms, width)))
+                shared = (model.bounds, model.weights, model.basis, model.centred)
+                projections.project_dense(values, model.rows * down, *shared, tables[-1])
+        sums = np.concatenate(tables, axis=1)
+        pivots = np.ones((2, block.shape[1]))
+        for some in self._few(np.flatnonzero(sums[COUNT] < samples)):
+            missing = np.isnan(self._observed(block, some))
+            projections.correct_for_missing(some, missing, *self._kernel_model, sums, pivots)
+        return self._finished(block, sums, pivots)
 
-    dense = to_dense(block)
-    features = np.ascontiguousarray(dense[design.rows].T, np.float64)
-    fields = np.empty((fits.FIT_FIELDS, len(features)))
-    if design.partners is None:
-        fit_features(features, design.terms, design.tested, True, fields)
-        return screened(fields)
+    def _sparse(self, block: Block) -> Array:
+        model, width = self.model, block.shape[1]
+        sums = np.zeros((PROJECTIONS + len(model.terms), width))
+        projections.project_sparse(*sparse_arrays(block), self._places, *self._kernel_model, sums)
+        sizes = np.diff(model.bounds)
+        sums[COUNT], sums[WEIGHT] = len(model.rows), model.weights.sum()
+        sums[LONE_LEVELS], sums[LEVELS] = np.count_nonzero(sizes == 1), model.centred * len(sizes)
+        fields = self._finished(block, sums, np.ones((2, width)))
+        for some in self._few(np.flatnonzero(np.isnan(sums[SUM]))):  # Those with missing values.
+            fields[:, some] = self._dense(block[:, some].toarray(order="C"))
+        return fields
 
-    partners = dense[design.partners].T
-    with np.errstate(all="ignore"):
-        both = np.concatenate([features, partners], axis=1)
-        average = np.nansum(both, axis=1) / np.maximum((both == both).sum(axis=1), 1)
-        fit_features(features - partners, design.terms, design.tested, False, fields)
-    # A difference holds two samples and twice their variance.
-    fields[[fits.N, fits.LEVERAGE]] *= 2
-    fields[[fits.EXPLAINED, fits.RESIDUAL]] /= 2
-    fields[fits.AVERAGE] = average
-    return screened(fields)
+    def _finished(self, block: Block, sums: Array, pivots: Array) -> Array:
+        model, width = self.model, block.shape[1]
+        fields, untrusted = np.empty((fits.FIT_FIELDS, width)), np.empty(width, bool)
+        projections.finish_fits(sums, pivots, model.tested, model.length, fields, untrusted)
+        for some in self._few(np.flatnonzero(untrusted)):
+            from fastfs_kernels.regression import refit
+
+            values, anew = self._observed(block, some), np.empty((fits.FIT_FIELDS, len(some)))
+            refit(values, model.terms, model.tested, model.bounds, model.weights, model.centred, anew)
+            fields[:, some] = anew
+        n = sums[WEIGHT if self.repeats else COUNT]
+        fields[fits.N] = n - sums[LONE_LEVELS] if self.paired and not self.repeats else n
+        fields[fits.AVERAGE] = sums[SUM] / sums[WEIGHT]
+        fields[fits.RESIDUAL_DF] += n - sums[LEVELS]
+        return fields
+
+    @property
+    def _kernel_model(self) -> tuple[Array, Array, Array, Array, Array, bool]:
+        m = self.model
+        return m.levels, m.bounds, m.weights, m.level_weights, m.basis, m.centred
+
+    def _few(self, features: Array) -> list[Array]:
+        samples, terms = self.model.basis.shape
+        step = max(min(_COPIED_CELLS // samples, _WORK // (samples * terms**2)), 1)
+        return [features[start : start + step] for start in range(0, len(features), step)]
+
+    def _observed(self, block: Block, features: Array) -> Array:
+        """`[feature, observation]`."""
+        return np.ascontiguousarray(to_dense(block[:, features])[self.model.rows].T, np.float64)

@@ -68,7 +68,7 @@ def presence_totals(nonzero: Array, counts: Array, out: Array) -> None:
     for label in range(len(counts)):
         size, seen = counts[label], nonzero[label]
         for j in range(len(n)):
-            deviations[j] += (seen[j] * n[j] - size[j] * found[j]) ** 2 / max(size[j], 1)
+            deviations[j] += (seen[j] * n[j] - size[j] * found[j]) ** 2 / (size[j] or 1)
 
 
 @kernel

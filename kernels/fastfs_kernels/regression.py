@@ -1,17 +1,11 @@
-"""A least-squares fit for each feature, over the samples that it has."""
+"""A least-squares fit for one feature at a time, by Gram-Schmidt over the samples that it has.
+
+It is slow and loses no digits: `projections` leaves it the fits that it cannot trust.
+"""
 
 import numpy as np
 
-from fastfs_kernels.fits import (
-    AVERAGE,
-    EFFECT,
-    EXPLAINED,
-    EXPLAINED_DF,
-    LEVERAGE,
-    RESIDUAL,
-    RESIDUAL_DF,
-    N,
-)
+from fastfs_kernels.fits import EFFECT, EXPLAINED, EXPLAINED_DF, LEVERAGE, RESIDUAL, RESIDUAL_DF
 from fastfs_kernels.jit import Array, helper, kernel
 
 #: A term is aliased when this share of its length is left by the earlier ones, as in R.
@@ -41,40 +35,61 @@ def _remove(vector: Array, unit: Array) -> float:
 
 
 @helper
-def _orthonormalise(design: Array, values: Array, basis: Array, lengths: Array) -> None:
-    """Gram-Schmidt over the samples with a value. An aliased term gets length 0."""
-    for term in range(len(design)):
-        vector = basis[term]
-        for at in range(len(values)):
-            vector[at] = design[term, at] if values[at] == values[at] else 0.0
-        before = _dot(vector, vector)
-        for earlier in range(2 * term):  # Twice, or rounding leaves some of each behind.
-            _remove(vector, basis[earlier % term])
-        after = _dot(vector, vector)
-        lengths[term] = np.sqrt(after) if after > ALIASED**2 * before else 0.0
-        for at in range(len(values)):
-            vector[at] = vector[at] / lengths[term] if lengths[term] else 0.0
+def _weighted(source: Array, weights: Array, bounds: Array, centre: bool, out: Array) -> float:
+    """Subtract each level's mean, and multiply by the roots of the weights.
+
+    Returns the squares from before the subtraction. A weight of 0 marks a missing value.
+    """
+    squares = 0.0
+    for level in range(len(bounds) - 1):
+        shift, total, weight = 0.0, 0.0, 0.0
+        for at in range(bounds[level], bounds[level + 1]):
+            if weights[at]:
+                squares += weights[at] * source[at] ** 2
+                if centre:
+                    shift = shift if weight else source[at]
+                    total, weight = total + weights[at] * (source[at] - shift), weight + weights[at]
+        mean = total / weight if weight else 0.0
+        for at in range(bounds[level], bounds[level + 1]):
+            out[at] = np.sqrt(weights[at]) * ((source[at] - shift) - mean) if weights[at] else 0.0
+    return squares
 
 
 @kernel
-def fit_features(features: Array, design: Array, tested: int, centre: bool, out: Array) -> None:
+def refit(
+    features: Array,
+    design: Array,
+    tested: int,
+    bounds: Array,
+    weights: Array,
+    centre: bool,
+    out: Array,
+) -> None:
     """Fit each row of `features` to the rows of `design`, of which the last `tested` are tested.
 
-    With `centre` the design must have an intercept that is not tested.
+    The residual df is given less the count of observations and of levels.
     """
     terms, samples = design.shape
-    basis, lengths, residual = np.empty((terms, samples)), np.empty(terms), np.empty(samples)
+    basis, lengths = np.empty((terms, samples)), np.empty(terms)
+    residual, own = np.empty(samples), np.empty(samples)
     stale = True
     for j in range(len(features)):
-        values, n, shift, total = features[j], 0, 0.0, 0.0
+        values, complete = features[j], True
         for at in range(samples):
-            present = values[at] == values[at]
-            shift = values[at] if centre and present and n == 0 else shift
-            residual[at] = values[at] - shift if present else 0.0
-            n, total = n + present, total + residual[at]
-        if stale or n < samples:
-            _orthonormalise(design, values, basis, lengths)
-            stale = n < samples
+            own[at] = weights[at] if values[at] == values[at] else 0.0
+            complete &= own[at] > 0
+        for term in range(terms if stale or not complete else 0):
+            vector = basis[term]
+            before = _weighted(design[term], own, bounds, centre, vector)
+            for earlier in range(2 * term):  # Twice, or rounding leaves some of each behind.
+                _remove(vector, basis[earlier % term])
+            after = _dot(vector, vector)
+            lengths[term] = np.sqrt(after) if after > ALIASED**2 * before else 0.0
+            for at in range(samples):
+                vector[at] = vector[at] / lengths[term] if lengths[term] else 0.0
+        stale = not complete
+
+        _weighted(values, own, bounds, centre, residual)
         noise = _ROUNDING**2 * _dot(residual, residual)
         noise = noise if noise < np.inf else 0.0
         explained, along, rank, tested_rank = 0.0, 0.0, 0, 0
@@ -83,12 +98,9 @@ def fit_features(features: Array, design: Array, tested: int, centre: bool, out:
             along = 0.0 if along * along <= noise else along
             rank += lengths[term] > 0
             if term >= terms - tested:
-                explained, tested_rank = (
-                    explained + along * along,
-                    tested_rank + (lengths[term] > 0),
-                )
+                explained += along * along
+                tested_rank += lengths[term] > 0
         left = _dot(residual, residual)
-        out[N, j], out[AVERAGE, j] = n, shift + total / n
         out[EFFECT, j], out[LEVERAGE, j] = along / lengths[-1], 1 / lengths[-1] ** 2
         out[EXPLAINED, j], out[EXPLAINED_DF, j] = explained, tested_rank
-        out[RESIDUAL, j], out[RESIDUAL_DF, j] = 0.0 if left <= noise else left, n - rank
+        out[RESIDUAL, j], out[RESIDUAL_DF, j] = 0.0 if left <= noise else left, -rank

@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 
 from fastfs.data.inputs import opened
-from fastfs.design.design import Design, DesignArguments, build_design
+from fastfs.design.arguments import DesignArguments
+from fastfs.design.build import build_design
+from fastfs.design.design import Design
 from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, whole_number
 from fastfs.ranking.analysis import Analysis

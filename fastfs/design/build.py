@@ -1,0 +1,201 @@
+"""From the arguments of `rank` to a `Design`, with the reasons why one cannot be fitted."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from fastfs.data.categories import Categories, as_numbers
+from fastfs.data.dataset import Dataset
+from fastfs.data.labels import per_sample
+from fastfs.design.arguments import DesignArguments, Hypothesis, non_zero_sum, read_hypothesis
+from fastfs.design.covariates import Covariate, read_covariates
+from fastfs.design.design import Design, Tests
+from fastfs.design.linear_model import LinearModel, check_size, factorise
+from fastfs.design.pairs import complete_pairs, partners
+from fastfs.design.survival import RiskSets
+from fastfs.design.target import Target
+from fastfs.errors import InputError, counted, listing, recorded, warn
+from fastfs.types import Array
+
+_ZERO_WEIGHT = "with weight 0"
+_MOST_REPEATS = 2**31 - 1
+
+
+def build_design(
+    dataset: Dataset,
+    given: DesignArguments,
+    *,
+    correlating: bool = False,
+    signed: bool = True,
+    needs_label: bool = True,
+    keep_classes: bool = False,
+) -> Design:
+    """Read the label, covariates and weights, and factorise the model.
+
+    `correlating` says that a correlation was asked for, and `signed` that direction matters.
+    With `keep_classes` there is always a model, and the classes outside `positive` and
+    `reference` stay in it.
+    """
+    with recorded() as said:
+        if needs_label or given.y is not None or given.design is not None:
+            asked = {"keep_classes": keep_classes, "correlating": correlating, "signed": signed}
+            hypothesis = read_hypothesis(dataset, given, **asked)
+        else:
+            hypothesis = Hypothesis(Target("none", "y", np.zeros(dataset.shape[0], np.int32)))
+        design = _adjusted(dataset, given, hypothesis, keep_classes)
+        for reason, count in design.target.omissions.items():
+            start = f"Left out {counted(count, 'sample')}"
+            if reason != _ZERO_WEIGHT and not any(each.startswith(f"{start} ") for each in said):
+                warn(f"{start} {reason}.")
+    return replace(design, notes=tuple(dict.fromkeys(said)))
+
+
+def _adjusted(
+    dataset: Dataset, given: DesignArguments, hypothesis: Hypothesis, with_model: bool
+) -> Design:
+    covariates = read_covariates(given.covariates, dataset)
+    options = {"covariates": ", ".join(each.name for each in covariates)} if covariates else {}
+    covariates += hypothesis.covariates
+    for name in ("pairs", "weights", "event", "design", "term"):
+        if (value := getattr(given, name)) is not None:
+            options[name] = value if isinstance(value, str) else "given"
+
+    target, weights, pairs = hypothesis.target, None, None
+    for each in covariates:
+        target = target.without(each.missing, "that lack a covariate")
+    if hypothesis.columns is not None:
+        target = target.without(np.isnan(hypothesis.columns[0]), "that lack a covariate")
+    if given.weights is not None:
+        weights = _read_weights(given.weights, dataset)
+        target = target.without(np.isnan(weights), "with no weight")
+        target = target.without(weights == 0, _ZERO_WEIGHT)
+        weights = np.where(target.codes >= 0, weights, 0)
+    if given.pairs is not None:
+        blocks = Categories.of(per_sample(given.pairs, dataset, "pairs"), "pairs")
+        target = complete_pairs(target, blocks)
+        covariates.insert(0, Covariate(given.pairs if isinstance(given.pairs, str) else "pairs", blocks))
+        pairs = partners(target, blocks) if len(target.groups) == 2 else None
+    hypothesis = replace(hypothesis, target=target)
+
+    fields: dict[str, Any] = {"options": options, "partners": pairs}
+    is_coefficient = given.design is not None or hypothesis.contrast is not None
+    if covariates or weights is not None or is_coefficient or with_model or target.events is not None:
+        samples = np.flatnonzero(target.codes >= 0)
+        rows = np.arange(dataset.shape[0]) if dataset.rows is None else dataset.rows
+        fields["adjustments"] = tuple(each.describe(samples) for each in covariates)
+        if weights is not None:
+            fields["weights"] = np.zeros(dataset.matrix.shape[0])
+            fields["weights"][rows] = weights
+        if target.events is not None:
+            fields["risk_sets"] = RiskSets.of(target, covariates, rows)
+        elif target.kind != "none" and (
+            covariates or is_coefficient or with_model or target.levels is not None
+        ):
+            model = fields["model"] = _linear_model(hypothesis, covariates, samples, rows, weights)
+            if is_coefficient:
+                single = model.tested == 1 and not isinstance(given.contrast, list | tuple)
+                fields["coefficients"] = Tests.COEFFICIENT if single else Tests.COEFFICIENTS
+    return Design.of(dataset, target, **fields)
+
+
+def _read_weights(given: Any, dataset: Dataset) -> Array:
+    values = per_sample(given, dataset, "weights")
+    weights = as_numbers(values.astype(float) if values.dtype.kind == "b" else values)
+    if weights is None:
+        raise InputError("weights must be numbers.")
+    if (weights < 0).any() or np.isinf(weights).any():
+        raise InputError("weights must be finite and not negative.")
+    known = weights[weights == weights]
+    if known.sum() > _MOST_REPEATS and (known == np.floor(known)).all():
+        raise InputError(
+            f"Whole weights count as repeated samples, and these sum to {known.sum():,.0f}, past "
+            f"the limit of {_MOST_REPEATS:,}. If they are precisions, divide them by their mean."
+        )
+    return weights
+
+
+def _linear_model(
+    hypothesis: Hypothesis,
+    covariates: list[Covariate],
+    samples: Array,
+    rows: Array,
+    weights: Array | None,
+) -> LinearModel:
+    target, free = hypothesis.target, list[Covariate]()
+    if hypothesis.contrast is not None:
+        if not hypothesis.intercept:
+            if covariates:
+                raise non_zero_sum(target)
+            warn(
+                f"The weights of {target.hypothesis} do not sum to 0, so it tests the features' "
+                "level, and not only a difference between classes."
+            )
+        free, by_class = hypothesis.contrast.among(target).terms(target)
+        tested = by_class[:, target.codes[samples]]
+    elif hypothesis.columns is not None:
+        tested = hypothesis.columns[:, samples]
+    elif target.values is not None:
+        tested = target.values[None, samples]
+    else:
+        check_size({target.name: len(target.groups) - 1}, len(samples))
+        tested = Covariate("", Categories(target.groups, target.codes, "")).terms(samples)
+
+    own_weights = np.ones(len(samples)) if weights is None else weights[samples]
+    fit = partial(
+        factorise,
+        tested=tested,
+        samples=samples,
+        rows=rows[samples],
+        weights=own_weights,
+        intercept=hypothesis.intercept,
+    )
+    model = fit([*covariates, *free])
+    if 0 < model.tested < len(tested) and hypothesis.columns is not None:
+        warn(
+            f"Only {model.tested} of the {len(tested)} columns of {target.hypothesis} can be "
+            "estimated, as when a combination of levels has no samples. Those are tested."
+        )
+    elif model.tested < len(tested) or not len(tested):
+        culprits = list(covariates)
+        for suspect in covariates:
+            others = [each for each in culprits if each is not suspect]
+            culprits = others if fit([*others, *free]).tested <= model.tested else culprits
+        raise _confounded(target, culprits, samples)
+    whole = (own_weights == np.floor(own_weights)).all()
+    if model.rank >= (own_weights.sum() if whole else len(samples)):
+        raise InputError(
+            f"The design has as many terms as observations ({len(samples):,}): there are no "
+            "replicates to estimate the noise from. Use fewer covariates or more samples."
+        )
+    return model
+
+
+def _confounded(target: Target, culprits: Sequence[Covariate], samples: Array) -> InputError:
+    subject = target.hypothesis or f"the label {target.name!r}"
+    subject = subject[0].upper() + subject[1:]
+    if not culprits:
+        return InputError(f"{subject} cannot be estimated: it does not vary among the samples.")
+    start = f"{subject} {'cannot be estimated, as it ' * bool(target.hypothesis)}is confounded with"
+    for each in culprits:
+        levels = each.levels(samples)
+        if levels is None:
+            continue
+        # A level that lies within one class has the same least and greatest code.
+        low, high = np.full((2, levels.max() + 1), [[len(samples)], [-1]])
+        np.minimum.at(low, levels, target.codes[samples])
+        np.maximum.at(high, levels, target.codes[samples])
+        if (low == high).all() and len(low) > len(np.unique(low)):
+            return InputError(
+                f"{start} {each.name!r}: each {each.name} has one value of {target.name}, so its "
+                f"samples are not independent replicates. Combine the samples by {each.name} "
+                f"first: prepare.aggregate(data, [{each.name!r}, {target.name!r}], how=\"mean\"), "
+                f"or for counts differential_expression(..., replicate={each.name!r})."
+            )
+    return InputError(
+        f"{start} {listing(each.name for each in culprits)}: their effects cannot be told apart. "
+        "That takes samples in which they differ. Without the covariate, its effect would pass "
+        "for the one that is tested."
+    )

@@ -1,0 +1,146 @@
+"""What a model adjusts for: each covariate as a slope or as a factor."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from fastfs.data.categories import Categories, as_numbers
+from fastfs.data.dataset import Dataset
+from fastfs.data.labels import per_sample
+from fastfs.data.names import is_pandas
+from fastfs.errors import InputError, counted, listing, warn
+from fastfs.types import Array
+
+#: `C(name)` makes a factor and `I(name)` a slope, as in a formula.
+_WRAPPED = re.compile(r"\s*([CI])\(\s*`?(.+?)`?\s*\)\s*")
+_NAMES_OF_FACTORS = re.compile(
+    r"batch|donor|patient|subject|individual|plate|lane|replicate|block|(\b|_)(id|run|site|rep)\b",
+    re.IGNORECASE,
+)
+#: Whole numbers with at most so many values look like levels, if each of them repeats.
+_FEW_VALUES = 12
+
+
+@dataclass(frozen=True)
+class Covariate:
+    name: str
+    #: A factor's levels, or `[column, sample]` of numbers with NaN for missing.
+    values: Categories | Array
+
+    @classmethod
+    def of(cls, spelled: str, given: Any, dataset: Dataset) -> Self:
+        """`given` is one value per sample, or the name of an annotation."""
+        wrapper, name = ("", spelled) if spelled in dataset.annotation_names else unwrap(spelled)
+        values = per_sample(name if given is spelled else given, dataset, f"covariate {name!r}")
+        numbers = None if wrapper == "C" else as_numbers(values)
+        if numbers is None:
+            if wrapper == "I":
+                raise InputError(f"{spelled} asks for a slope, but {name!r} is not numbers.")
+            return cls(name, Categories.of(values, name).in_own_order())
+        if np.isinf(numbers).any():
+            raise InputError(f"The covariate {name!r} has infinite values. Set them to NaN.")
+        if not wrapper:
+            warn_if_numbered(name, numbers)
+        return cls(name, numbers[None])
+
+    @property
+    def missing(self) -> Array:
+        if isinstance(self.values, Categories):
+            return self.values.codes < 0
+        return np.asarray(np.isnan(self.values).any(axis=0))
+
+    def levels(self, samples: Array) -> Array | None:
+        """A factor's codes in some samples, from 0 without gaps."""
+        if not isinstance(self.values, Categories):
+            return None
+        codes = self.values.codes[samples]
+        return np.asarray((np.cumsum(np.bincount(codes) > 0) - 1)[codes])
+
+    def width(self, samples: Array) -> int:
+        """How many rows `terms` has."""
+        levels = self.levels(samples)
+        return int(np.shape(self.values)[0] if levels is None else levels.max())
+
+    def terms(self, samples: Array) -> Array:
+        """`[term, sample]`: the numbers, or an indicator for each level but the first."""
+        if not isinstance(self.values, Categories):
+            return self.values[:, samples]
+        levels = self.levels(samples)
+        assert levels is not None
+        return np.asarray(levels == np.arange(1, levels.max() + 1)[:, None], np.float64)
+
+    def describe(self, samples: Array) -> str:
+        width = self.width(samples)
+        if isinstance(self.values, Categories):
+            return f"{self.name} as a factor of {counted(width + 1, 'level')}"
+        if width == 1 and self.name.endswith("]"):  # A formula's indicator, such as sex[T.male].
+            return self.name
+        return f"{self.name} as {'a slope' if width == 1 else counted(width, 'column')}"
+
+
+def read_covariates(covariates: Any, dataset: Dataset) -> list[Covariate]:
+    """From any form of the `covariates` argument."""
+    named = named_covariates(covariates, dataset)
+    return [Covariate.of(name, values, dataset) for name, values in named.items()]
+
+
+def unwrap(spelled: str) -> tuple[str, str]:
+    """The wrapper of a covariate ("C", "I" or none), and the name inside it."""
+    match = _WRAPPED.fullmatch(spelled)
+    return (match[1], match[2]) if match else ("", spelled)
+
+
+def annotation_names(covariates: Any) -> list[str]:
+    """The annotations that a `covariates` argument names."""
+    return [unwrap(spelled)[1] for spelled in _spellings(covariates)]
+
+
+def named_covariates(covariates: Any, dataset: Dataset) -> dict[str, Any]:
+    """Any form of `covariates` as a mapping to per-sample values. An annotation maps to itself."""
+    if covariates is None:
+        return {}
+    if is_pandas(covariates, "DataFrame") or isinstance(covariates, Mapping):
+        return {str(name): values for name, values in covariates.items()}
+    if is_pandas(covariates, "Series", "Categorical"):
+        return {str(getattr(covariates, "name", None) or "covariate"): covariates}
+    names = _spellings(covariates)
+    if len(covariates) == 0 or (names and len(names) != dataset.shape[0]):
+        return {name: name for name in names}
+    if np.isscalar(covariates[0]) or covariates[0] is None:
+        if len(covariates) == dataset.shape[0] or not any(map(np.ndim, covariates)):
+            return {"covariate": covariates}
+    elif isinstance(covariates, np.ndarray) or len(covariates) == dataset.shape[0]:
+        covariates = list(np.array(covariates, dtype=object).T)
+    return {
+        item if isinstance(item, str) else str(getattr(item, "name", None) or number): item
+        for number, item in enumerate(covariates)
+    }
+
+
+def warn_if_numbered(name: str, numbers: Array) -> None:
+    """Batches numbered 1, 2, 3 read as a measurement. Ages in years must pass in silence."""
+    known = numbers[numbers == numbers]
+    if (known != np.floor(known)).any():
+        return
+    values, counts = np.unique(known, return_counts=True)
+    if len(values) < 3 or counts.mean() < 1.5:  # A slope through two values is their factor.
+        return
+    counted_off = values[0] in (0, 1) and len(values) >= 0.8 * (np.ptp(values) + 1)
+    repeated = counts.min() > 1 and (len(values) <= _FEW_VALUES or counts.min() == counts.max())
+    if counted_off or repeated or _NAMES_OF_FACTORS.search(name):
+        warn(
+            f"{name!r} holds {len(values):,} whole numbers that repeat like levels "
+            f"({listing(map(int, values), 4)}), and was fitted as one slope. If they name batches "
+            f"or donors, write C({name}); to keep the slope without this warning, I({name})."
+        )
+
+
+def _spellings(covariates: Any) -> list[str]:
+    if isinstance(covariates, str):
+        return [covariates]
+    if isinstance(covariates, list | tuple) and all(isinstance(c, str) for c in covariates):
+        return list(covariates)
+    return []

@@ -1,0 +1,116 @@
+"""`LinearModel`: the model matrix, factorised once for all features."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from fastfs.data.blocks import frozen
+from fastfs.design.covariates import Covariate
+from fastfs.errors import InputError
+from fastfs.types import Array
+
+#: A term is aliased when this share of its length is left by the earlier ones, as in R.
+_ALIASED = 1e-7
+#: Limits on the terms that are not absorbed, and on those times the samples.
+_MOST_TERMS, _MOST_CELLS = 2000, 1 << 29
+
+
+@dataclass(frozen=True, eq=False)
+class LinearModel:
+    """The intercept and the largest factor take no terms: their levels' means are subtracted."""
+
+    #: The matrix row of each observation, and its level of the absorbed factor, ascending.
+    rows: Array
+    levels: Array
+    #: False for a model without an intercept, which has one level and subtracts nothing.
+    centred: bool
+    weights: Array
+    #: `[term, observation]`, none of them aliased. The last `tested` are the hypothesis.
+    terms: Array
+    tested: int
+    #: `[observation, term]`: the terms, centred and made orthonormal one after another.
+    basis: Array
+    #: The length of the last term, less all that the others explain.
+    length: float
+
+    @cached_property
+    def bounds(self) -> Array:
+        """Where each level starts among the observations, and where the last one ends."""
+        return frozen(np.append(0, np.bincount(self.levels).cumsum()), np.int64)
+
+    @cached_property
+    def level_weights(self) -> Array:
+        return frozen(np.bincount(self.levels, self.weights))
+
+    @property
+    def rank(self) -> int:
+        return len(self.terms) + self.centred * (len(self.bounds) - 1)
+
+    def matrix(self) -> tuple[Array, Array]:
+        """The rows, ascending, and the plain `[row, term]` matrix of full rank, tested last."""
+        order = np.argsort(self.rows)
+        indicators = self.levels[:, None] == np.arange(self.rank - len(self.terms))
+        return self.rows[order], np.hstack([indicators, self.terms.T])[order]
+
+
+def factorise(
+    covariates: Sequence[Covariate],
+    tested: Array,
+    samples: Array,
+    rows: Array,
+    weights: Array,
+    *,
+    intercept: bool = True,
+) -> LinearModel:
+    """`tested` is `[term, observation]`. The model leaves out what is aliased, even of those.
+
+    The observations are the dataset's `samples`, which lie in the matrix's `rows`.
+    """
+    factors = [each for each in covariates if intercept and each.levels(samples) is not None]
+    largest = max(factors, key=lambda each: each.width(samples), default=None)
+    others = [each for each in covariates if each is not largest]
+    check_size({each.name: each.width(samples) for each in others}, len(samples))
+    levels = None if largest is None else largest.levels(samples)
+    levels = np.zeros(len(samples), np.int32) if levels is None else levels
+    order = np.argsort(levels, kind="stable")
+    levels, weights = frozen(levels[order], np.int32), frozen(weights[order], np.float64)
+
+    terms = np.concatenate([*(each.terms(samples[order]) for each in others), tested[:, order]])
+    if intercept:  # The offset of a date, say, must not count in its length.
+        terms -= np.median(terms, axis=1, keepdims=True)
+    roots, level_weights = np.sqrt(weights), np.bincount(levels, weights)
+    basis, kept, length = np.empty_like(terms), list[int](), 0.0
+    for place, term in enumerate(terms):
+        vector, earlier = term * roots, basis[: len(kept)]
+        before = np.linalg.norm(vector)
+        for _ in range(2):  # Twice, or rounding leaves some of each behind.
+            if intercept:
+                vector -= roots * (np.bincount(levels, vector * roots) / level_weights)[levels]
+            vector -= (earlier @ vector) @ earlier
+        if (after := float(np.linalg.norm(vector))) > _ALIASED * before:
+            basis[len(kept)], length = vector / after, after
+            kept.append(place)
+    basis /= roots
+    return LinearModel(
+        frozen(rows[order], np.int64),
+        levels,
+        intercept,
+        weights,
+        frozen(terms if len(kept) == len(terms) else terms[kept]),
+        sum(place >= len(terms) - len(tested) for place in kept),
+        frozen(np.ascontiguousarray(basis[: len(kept)].T)),
+        length,
+    )
+
+
+def check_size(widths: dict[str, int], samples: int) -> None:
+    """Refuse terms before they are made."""
+    for name, width in widths.items():
+        if width >= _MOST_TERMS or width * samples > _MOST_CELLS:
+            raise InputError(
+                f"{name} has {width + 1:,} levels in {samples:,} samples. Apart from its largest "
+                f"covariate, a design takes factors of at most {_MOST_TERMS:,} levels, and "
+                f"{_MOST_CELLS:,} levels × samples. If they are measurements, pass them as numbers."
+            )

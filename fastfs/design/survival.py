@@ -1,0 +1,95 @@
+"""Survival targets: a time and an event for each sample, and the risk sets that follow."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from fastfs.data.blocks import frozen
+from fastfs.data.categories import Categories, as_numbers
+from fastfs.data.dataset import Dataset
+from fastfs.data.labels import per_sample
+from fastfs.design.covariates import Covariate
+from fastfs.design.linear_model import check_size, factorise
+from fastfs.design.target import Target, read_labels, resolve_target
+from fastfs.errors import InputError, listing
+from fastfs.types import Array
+
+#: Spellings that leave no doubt about which is the event.
+_SEEN = {"1", "true", "yes", "dead", "deceased", "1:deceased", "event"}
+_CENSORED = {"0", "false", "no", "alive", "living", "0:living", "censored"}
+
+
+@dataclass(frozen=True, eq=False)
+class RiskSets:
+    """Observations from the longest time to the shortest; of equal times, the censored first."""
+
+    rows: Array
+    #: Codes that are equal where the times are.
+    times: Array
+    events: Array
+    #: `[term, observation]`, orthogonal and centred.
+    covariates: Array
+
+    @classmethod
+    def of(cls, target: Target, covariates: Sequence[Covariate], rows: Array) -> Self:
+        """`rows` has the matrix row of each of the dataset's samples."""
+        assert target.events is not None
+        samples = np.flatnonzero(target.codes >= 0)
+        samples = samples[np.lexsort((target.events[samples], -target.codes[samples]))]
+        if not target.events[samples].any():
+            raise InputError("No sample has an event: all are censored, so nothing can be fitted.")
+        # No factor can be absorbed here, so they all go in as terms.
+        check_size({each.name: each.width(samples) for each in covariates}, len(samples))
+        terms = np.concatenate([np.empty((0, len(samples))), *(c.terms(samples) for c in covariates)])
+        basis = factorise([], terms, samples, samples, np.ones(len(samples))).basis
+        if basis.shape[1] >= target.events[samples].sum():
+            raise InputError(
+                f"The covariates take {basis.shape[1]:,} terms, and there are only "
+                f"{target.events[samples].sum():,} events. Use fewer covariates."
+            )
+        return cls(
+            rows[samples],
+            frozen(target.codes[samples], np.int64),
+            frozen(target.events[samples]),
+            frozen(np.ascontiguousarray(basis.T) * np.sqrt(len(samples))),
+        )
+
+
+def is_survival_record(y: Any) -> bool:
+    """Whether `y` is a structured array of an event and a time, as scikit-survival makes."""
+    return isinstance(y, np.ndarray) and len(y.dtype.names or ()) == 2
+
+
+def survival_target(dataset: Dataset, y: Any, event: Any) -> Target:
+    if is_survival_record(y):
+        if event is not None:
+            raise InputError("y holds the events already. Leave out event.")
+        flags = [name for name in y.dtype.names if y.dtype[name].kind == "b"]
+        if len(flags) != 1:
+            raise InputError(
+                f"Survival records need one boolean field, the event, and a time. y has "
+                f"{y.dtype}. Pass the times as y and the events as event."
+            )
+        name = next(name for name in y.dtype.names if name not in flags)
+        times, event = y[name], y[flags[0]]
+    else:
+        times, name = read_labels(dataset, y)
+    if as_numbers(times) is None:
+        raise InputError(f"With event, the label is a time, but {name} is not numbers.")
+    target = resolve_target(dataset, times, kind="continuous")
+    assert target.levels is not None
+    if target.levels[0] < 0:
+        raise InputError(f"{name} has negative times, such as {target.levels[0]:g}.")
+    what = event if isinstance(event, str) else "event"
+    found = Categories.of(per_sample(event, dataset, what), what)
+    spelled = [str(level).strip().lower() for level in found.levels]
+    if not set(spelled) <= _SEEN | _CENSORED:
+        raise InputError(
+            f"{what} must be true or 1 where the event was seen, and false or 0 where the time is "
+            f"censored, but has {listing(found.levels, 5)}."
+        )
+    events = np.array([*(each in _SEEN for each in spelled), False])[found.codes]
+    target = replace(target, kind="survival", name=name, events=events)
+    return target.without(found.codes < 0, f"that lack {what}")

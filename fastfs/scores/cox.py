@@ -1,0 +1,72 @@
+"""The Cox proportional hazards model of each feature, beside the covariates."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from fastfs.data.blocks import to_dense
+from fastfs.data.matrix import Matrix
+from fastfs.design.design import Design, Tests
+from fastfs.design.survival import RiskSets
+from fastfs.engine.grouping import Members
+from fastfs.engine.plan import Cost, even_slices
+from fastfs.engine.summary import Summary
+from fastfs.scores.statistic import Statistic
+from fastfs.stats.tails import Tail
+from fastfs.types import Array, Block, Columns
+
+#: Samples × terms² × features in one call of the kernel, so that Ctrl-C is heard between them.
+_WORK = 1 << 19
+
+
+class CoxFit(NamedTuple):
+    n: Array
+    z: Array
+    effect: Array
+    flaws: Array
+
+
+@dataclass(frozen=True, eq=False)
+class CoxFits(Summary[CoxFit]):
+    risk_sets: RiskSets
+
+    def cost(self, matrix: Matrix) -> Cost:
+        return Cost(24, 64, 8 * len(self.risk_sets.covariates) + 40, densifies=True)
+
+    def of_block(self, block: Block, members: Members) -> CoxFit:
+        from fastfs_kernels.cox import FIELDS, fit_cox
+
+        sets, parts = self.risk_sets, []
+        step = max(_WORK // (len(sets.rows) * (len(sets.covariates) + 1) ** 2), 1)
+        for run in even_slices(block.shape[1], step):
+            features = np.ascontiguousarray(to_dense(block[:, run])[sets.rows].T, np.float64)
+            parts.append(np.empty((FIELDS, len(features))))
+            fit_cox(features, sets.covariates, sets.times, sets.events, parts[-1])
+        return CoxFit(*np.concatenate(parts, axis=1))
+
+
+class Cox(Statistic):
+    name, title, tests = "cox", "Cox model's Wald z", Tests.SURVIVAL | Tests.COVARIATES
+    signed, effect, needs_scale = True, ("log_hazard", 0), True
+
+    def summary(self, design: Design) -> CoxFits:
+        assert design.risk_sets is not None
+        return CoxFits(design.grouping, design.risk_sets)
+
+    def columns(self, part: CoxFit) -> Columns:
+        return {"cox": part.z, "log_hazard": part.effect, "_check_cox": part.flaws}
+
+    def tail(self, columns: Columns) -> Tail:
+        return Tail.of_t(columns["cox"], np.inf)
+
+    def flaws(self, columns: Columns) -> dict[str, Array]:
+        from fastfs_kernels.cox import INFINITE, SEPARATES
+
+        found = columns["_check_cox"]
+        return {
+            "Infinite values in {count}, first in {first!r}: cox is NaN there.": found == INFINITE,
+            "The events are perfectly separated by {count}, first by {first!r}: log_hazard is "
+            "infinite there, and cox is the signed root of the likelihood ratio.": found
+            == SEPARATES,
+        }
