@@ -9,7 +9,7 @@ import fastfs
 from fastfs.cli import terminal
 from fastfs.cli.data_options import DataOptions
 from fastfs.cli.options import check_destination
-from fastfs.errors import counted
+from fastfs.errors import InputError, counted
 
 
 def convert(
@@ -21,6 +21,8 @@ def convert(
 ) -> None:
     """Stream any input into an .h5ad file that ranks fast and that anndata opens."""
     check_destination(destination, *data.inputs)
+    if len(data.data) > 1 and destination.exists():  # As in `fastfs convert *.h5ad`.
+        raise InputError(f"{destination} exists, and may be one of the inputs. Name a new file.")
     with data.open() as dataset:
         options = data.resources.keywords()
         fastfs.convert(dataset, destination, y=data.label, compression=compression, **options)

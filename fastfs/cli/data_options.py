@@ -41,6 +41,9 @@ class TextOptions:
     label_column: Annotated[
         str | None, _text(metavar="COLUMN", help="The column of a table that holds the labels.")
     ] = None
+    label_sep: Annotated[
+        str | None, _text(metavar="TEXT", help="What separates a document's several labels.")
+    ] = None
     token_pattern: Annotated[
         str | None, _text(metavar="REGEX", help="What a word is; by default two or more letters.")
     ] = None
@@ -59,7 +62,10 @@ class TextOptions:
 class SourceOptions:
     """A file as it is: for commands that need no label."""
 
-    data: Annotated[Path, typer.Argument(metavar="DATA", help="The file or folder to read.")]
+    data: Annotated[
+        list[Path],
+        typer.Argument(metavar="DATA", help="The file or folder to read, or several to stack."),
+    ]
     samples: Annotated[
         Path | None, _data(metavar="SHEET", help="A sample sheet, joined by name, or a CLS file.")
     ] = None
@@ -98,7 +104,7 @@ class SourceOptions:
     @property
     def inputs(self) -> tuple[Path | None, ...]:
         """The files that no output may replace."""
-        return (self.data, self.samples)
+        return (*self.data, self.samples)
 
     @contextmanager
     def open(self, *columns: str | None) -> Iterator["Dataset"]:
@@ -125,9 +131,15 @@ class SourceOptions:
             rule = "does not go with" if self.text else "needs"
             raise InputError(f"--{name.replace('_', '-')} {rule} --text.")
         common = given(format=self.format, encoding=self.encoding)
+        several = len(self.data) > 1
+        if self.text and several:
+            raise InputError("--text reads one file, or one folder with a folder for each class.")
         if self.text:
-            return fastfs.open_text(self.data, **words, **common)
-        return fastfs.open(self.data, **layout, **common)
+            return fastfs.open_text(self.data[0], **words, **common, **self._resources())
+        return fastfs.open(self.data if several else self.data[0], **layout, **common)
+
+    def _resources(self) -> dict[str, Any]:
+        return {}
 
     def _conditions(self) -> dict[str, list[str]]:
         conditions: dict[str, list[str]] = {}
@@ -150,6 +162,9 @@ class DataOptions(SourceOptions):
     expression: ExpressionOptions
     preparation: PreparationOptions
     resources: ResourceOptions
+
+    def _resources(self) -> dict[str, Any]:
+        return self.resources.keywords()
 
     @contextmanager
     def open(self, *columns: str | None) -> Iterator["Dataset"]:

@@ -44,9 +44,11 @@ def _write_introduction(command: Any, ctx: Any, formatter: Any) -> None:
 def _write_options(command: Any, ctx: Any, formatter: Any) -> None:
     shown = set(command.epilog.split()) - {"--help"}
     sections: dict[str, list[tuple[str, str]]] = defaultdict(list, {_COMMON: []})
+    operands = 0
     for each in command.get_params(ctx):
         if each.param_type_name == "argument":
-            sections[_COMMON].insert(0, (each.metavar, each.help))
+            sections[_COMMON].insert(operands, (each.metavar, each.help))
+            operands += 1
         elif not each.hidden:
             common = shown.intersection(each.opts + each.secondary_opts)
             sections[_COMMON if common else each.rich_help_panel or ""].append(_entry(each))

@@ -37,14 +37,16 @@ def _about_file(data: SourceOptions) -> Iterator[tuple[str, str]]:
     from fastfs.data.readers.streams import existing
     from fastfs.data.stores.detection import STORE_FORMATS
 
-    yield "file", str(data.data)
-    name = "text" if data.text else format_name(existing(data.data), data.format)
+    yield "file", ", ".join(map(str, data.data))
+    if len(data.data) > 1:
+        return
+    name = "text" if data.text else format_name(existing(data.data[0]), data.format)
     if name not in STORE_FORMATS:
         yield "format", name
         return
     from fastfs.data.stores.opening import survey
 
-    name, shapes = survey(data.data)
+    name, shapes = survey(data.data[0])
     yield "format", name
     yield "keys", ", ".join(f"{key} ({shape})" for key, shape in shapes.items()) or "none"
 

@@ -39,7 +39,10 @@ _score = partial(typer.Option, rich_help_panel="Scores")
 @dataclass(frozen=True, kw_only=True)
 class DesignOptions:
     covariates: Annotated[
-        list[str] | None, _comparison(metavar="A,B", help="Adjust for these columns. C(batch) makes numbers a factor.")
+        list[str] | None,
+        _comparison(
+            metavar="A,B", help="Adjust for these columns. C(batch) makes numbers a factor."
+        ),
     ] = None
     pairs: Annotated[
         str | None,
@@ -177,14 +180,14 @@ def _add_permutations(
 def _write_report(ranking: "Ranking", path: Path, dataset: "Dataset", data: DataOptions) -> None:
     details = {
         "command": shlex.join(["fastfs", *sys.argv[1:]]),
-        "data": data.data,
+        "data": ", ".join(map(str, data.data)),
         "samples": data.samples,
         "where": data.where,
         **vars(data.expression),
         **{name: value for name, value in vars(data.preparation).items() if value},
     }
     ranking.notes = terminal.notes()  # With those from reading, such as samples left out.
-    fastfs.write_report(ranking, path, dataset, title=data.data.resolve().name, details=details)
+    fastfs.write_report(ranking, path, dataset, title=data.data[0].resolve().name, details=details)
     terminal.status(f"Wrote {path}.")
 
 

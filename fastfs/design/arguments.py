@@ -53,7 +53,9 @@ class DesignArguments:
     def tested_term(self) -> Term:
         """The formula's term that is tested: `term`, or the label, or else the last."""
         assert self.formula is not None
-        if self.y is not None and not (isinstance(self.y, str) and self.y in self.formula.annotations):
+        if self.y is not None and not (
+            isinstance(self.y, str) and self.y in self.formula.annotations
+        ):
             raise InputError(
                 "With design, what is tested is a term of the formula. Leave out y (--label), and "
                 f"choose term from {listing(term.name for term in self.formula.terms)}."

@@ -76,13 +76,21 @@ def _adjusted(
     if given.pairs is not None:
         blocks = Categories.of(per_sample(given.pairs, dataset, "pairs"), "pairs")
         target = complete_pairs(target, blocks)
-        covariates.insert(0, Covariate(given.pairs if isinstance(given.pairs, str) else "pairs", blocks))
+        covariates.insert(
+            0, Covariate(given.pairs if isinstance(given.pairs, str) else "pairs", blocks)
+        )
         pairs = partners(target, blocks) if len(target.groups) == 2 else None
     hypothesis = replace(hypothesis, target=target)
 
     fields: dict[str, Any] = {"options": options, "partners": pairs}
     is_coefficient = given.design is not None or hypothesis.contrast is not None
-    if covariates or weights is not None or is_coefficient or with_model or target.events is not None:
+    if (
+        covariates
+        or weights is not None
+        or is_coefficient
+        or with_model
+        or target.events is not None
+    ):
         samples = np.flatnonzero(target.codes >= 0)
         rows = np.arange(dataset.shape[0]) if dataset.rows is None else dataset.rows
         fields["adjustments"] = tuple(each.describe(samples) for each in covariates)
@@ -191,7 +199,7 @@ def _confounded(target: Target, culprits: Sequence[Covariate], samples: Array) -
             return InputError(
                 f"{start} {each.name!r}: each {each.name} has one value of {target.name}, so its "
                 f"samples are not independent replicates. Combine the samples by {each.name} "
-                f"first: prepare.aggregate(data, [{each.name!r}, {target.name!r}], how=\"mean\"), "
+                f'first: prepare.aggregate(data, [{each.name!r}, {target.name!r}], how="mean"), '
                 f"or for counts differential_expression(..., replicate={each.name!r})."
             )
     return InputError(

@@ -51,7 +51,9 @@ class Contrast:
     def among(self, target: Target) -> Self:
         """The same contrast over the classes that still have samples."""
         used = self.weights.any(axis=0)
-        if lost := [c for c, own in zip(self.classes, used, strict=True) if own and c not in target.groups]:
+        if lost := [
+            c for c, own in zip(self.classes, used, strict=True) if own and c not in target.groups
+        ]:
             raise InputError(
                 f"The contrast cannot be estimated: no samples of {listing(lost)} are left."
             )
@@ -99,7 +101,10 @@ class Contrast:
 
 def _weights(given: Any, target: Target) -> list[Array]:
     if isinstance(given, Mapping) or is_pandas(given, "Series"):
-        classes, row = Categories(target.groups, target.codes, target.name), np.zeros(len(target.groups))
+        classes, row = (
+            Categories(target.groups, target.codes, target.name),
+            np.zeros(len(target.groups)),
+        )
         for name, weight in given.items():
             row[classes.index(name)] += real_number(f"The weight of {name!r}", weight)
         return [row]

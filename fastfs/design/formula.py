@@ -1,4 +1,4 @@
-"""Model formulas, read by formulaic. A formula is data: it runs no code but the listed transforms."""
+"""Model formulas, read by formulaic. A formula runs no code but the listed transforms."""
 
 import ast
 import re

@@ -42,7 +42,9 @@ class RiskSets:
             raise InputError("No sample has an event: all are censored, so nothing can be fitted.")
         # No factor can be absorbed here, so they all go in as terms.
         check_size({each.name: each.width(samples) for each in covariates}, len(samples))
-        terms = np.concatenate([np.empty((0, len(samples))), *(c.terms(samples) for c in covariates)])
+        terms = np.concatenate(
+            [np.empty((0, len(samples))), *(c.terms(samples) for c in covariates)]
+        )
         basis = factorise([], terms, samples, samples, np.ones(len(samples))).basis
         if basis.shape[1] >= target.events[samples].sum():
             raise InputError(

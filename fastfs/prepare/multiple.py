@@ -93,7 +93,10 @@ def rank_imputed(
         target=compared,
         names=dataset.given_feature_names,
         options={**analysis.options, "min_nonzero": min_nonzero, "imputations": imputations},
-        notes=[*analysis.notes, f"Pooled over {counted(imputations, 'imputation')} by Rubin's rules."],
+        notes=[
+            *analysis.notes,
+            f"Pooled over {counted(imputations, 'imputation')} by Rubin's rules.",
+        ],
         **analysis.provenance,
     )
     ranking.options.update(seed=seed)

@@ -35,7 +35,9 @@ def as_html(ranking: "Ranking") -> str:
 def _title(ranking: "Ranking") -> str:
     what = f"Ranking of {counted(len(ranking), 'feature')} by {ranking.by}"
     missing = int(ranking.unscored.sum())
-    return _printable(f"{what}, {ranking.target.describe()}{f'; {missing:,} unscored' * bool(missing)}")
+    return _printable(
+        f"{what}, {ranking.target.describe()}{f'; {missing:,} unscored' * bool(missing)}"
+    )
 
 
 def _cells(ranking: "Ranking") -> list[list[str]]:

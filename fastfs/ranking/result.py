@@ -219,12 +219,16 @@ class Ranking:
                 f"{listing(self.names, 3)}. Pass a plain array to go by position."
             )
         series = series.set_axis(theirs)[theirs.isin(self.names)]
-        series = series[~pd.DataFrame({"name": series.index, "value": series.array}).duplicated().array]
+        series = series[
+            ~pd.DataFrame({"name": series.index, "value": series.array}).duplicated().array
+        ]
         if series.index.has_duplicates:
             repeated = listing(series.index[series.index.duplicated()].unique(), 3)
             raise InputError(f"{name!r} has several values for {repeated}.")
         if not found.all():
-            self.notes.append(f"{name!r} has no value for {counted(int((~found).sum()), 'feature')}.")
+            self.notes.append(
+                f"{name!r} has no value for {counted(int((~found).sum()), 'feature')}."
+            )
             warn(self.notes[-1])
         return series.reindex(self.names)
 

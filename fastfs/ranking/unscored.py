@@ -34,7 +34,9 @@ def account_for_unscored(
     if not incomplete.any():
         return
     count = counted(int(incomplete.sum()), "feature")
-    message = f"No {score} for {count} with missing values: too few are left, or they are all equal."
+    message = (
+        f"No {score} for {count} with missing values: too few are left, or they are all equal."
+    )
     if 0 < len(target.groups) <= _MOST_CLASSES:
         counts = summarise(matrix, [Presence(design.grouping)], _counts, resources)["counts"]
         plain = len(target.groups) == 2 and target.positive is not None

@@ -82,7 +82,9 @@ class Regression(Summary[Fitted]):
             from fastfs_kernels.regression import refit
 
             values, anew = self._observed(block, some), np.empty((fits.FIT_FIELDS, len(some)))
-            refit(values, model.terms, model.tested, model.bounds, model.weights, model.centred, anew)
+            refit(
+                values, model.terms, model.tested, model.bounds, model.weights, model.centred, anew
+            )
             fields[:, some] = anew
         n = sums[WEIGHT if self.repeats else COUNT]
         fields[fits.N] = n - sums[LONE_LEVELS] if self.paired and not self.repeats else n

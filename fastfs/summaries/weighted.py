@@ -76,9 +76,9 @@ class WeightedMoments(WeightedSummary[WeightedMomentTable]):
         return Cost(64 if matrix.sparse else 32, 160 * self.grouping.classes)
 
     def of_block(self, block: Block, members: Members) -> WeightedMomentTable:
-        counts, weights, shift, mean, squares = (
-            self._sparse if is_sparse(block) else self._dense
-        )(block, members)
+        counts, weights, shift, mean, squares = (self._sparse if is_sparse(block) else self._dense)(
+            block, members
+        )
         if self.repeats:
             return WeightedMomentTable(weights, weights, shift, mean, squares)
         unit = self.weights[members.rows].mean()  # Cohen's d must not depend on it.

@@ -69,7 +69,8 @@ class Layout:
             f"Cannot tell which column of {origin} holds the documents. Name one of "
             f"{listing(h[:40] for h in headings)} with text_column= (--text-column), or set "
             "header=None (--header none) if there is no header."
-            + " If cells are in single quotes, set quotechar= (--quotechar)." * quoted
+            + " If cells are in single quotes, set quotechar= (--quotechar)."
+            * quoted
         )
 
     def find_label(self, others: Sequence[str], origin: str) -> str | None:

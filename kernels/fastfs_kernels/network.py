@@ -6,7 +6,6 @@ network's stages for one trip to memory. What is known of the comb decides how m
 that takes: 9 for two sorted halves, 12 for a bitonic sequence.
 """
 
-
 from fastfs_kernels.jit import Array, helper, inline
 from fastfs_kernels.lanes import LANES, Lanes, greatest, least, load, store
 

@@ -11,7 +11,9 @@ import fastfs
 from tests import twins
 
 REFERENCES = Path(__file__).parent.parent / "references"
-TABLE, EXPECTED = (pd.read_csv(REFERENCES / f"designs_{n}.tsv", sep="\t") for n in ("data", "results"))
+TABLE, EXPECTED = (
+    pd.read_csv(REFERENCES / f"designs_{n}.tsv", sep="\t") for n in ("data", "results")
+)
 X, SHEET = TABLE.filter(regex=r"^g\d").to_numpy(), TABLE.iloc[:, :8].copy()
 SHEET["genotype"] = pd.Categorical(SHEET["genotype"], ["wt", "ko"])
 SHEET["treatment"] = pd.Categorical(SHEET["treatment"], ["none", "low", "high"])
@@ -52,12 +54,16 @@ def test_r_agrees(name, storage):
 
 
 def test_the_default_score_follows_the_width_of_the_hypothesis():
-    found = [fastfs.rank(dataset(), **CALLS[n]).scores for n in ("contrast", "joint", "curve", "cox")]
+    found = [
+        fastfs.rank(dataset(), **CALLS[n]).scores for n in ("contrast", "joint", "curve", "cox")
+    ]
     assert found == [("t",), ("f",), ("f",), ("cox",)]
 
 
 def test_the_result_names_its_model():
-    ranking = fastfs.rank(dataset(), "group", contrast="ko_high - wt_high", covariates=["C(batch)", "age"])
+    ranking = fastfs.rank(
+        dataset(), "group", contrast="ko_high - wt_high", covariates=["C(batch)", "age"]
+    )
     assert (ranking.positive, ranking.reference) == ("ko_high", "wt_high")
     assert ranking.model == (
         "group: ko_high (8) against wt_high (8). "
@@ -111,7 +117,10 @@ def test_an_interaction_with_an_empty_cell_tests_what_is_left():
         ({"y": "group", "contrast": "ko_low - wt_low", "covariates": "genotype"}, "confounded"),
         ({"y": "group", "contrast": "ko_low - wt_low", "positive": "ko_low"}, "does not go with"),
         ({"y": "group", "contrast": "ko_low - wt_low", "scores": "auc"}, "contrast or design"),
-        ({"y": "genotype", "covariates": "group", "positive": "ko"}, "Combine the samples by group"),
+        (
+            {"y": "genotype", "covariates": "group", "positive": "ko"},
+            "Combine the samples by group",
+        ),
         ({"design": FACTORIAL, "term": "sex"}, "Choose from.*'genotype:treatment'"),
         ({"design": FACTORIAL, "scores": "t"}, "tested jointly"),
         ({"design": "~ genotyp"}, "Did you mean 'genotype'"),
@@ -146,7 +155,9 @@ def test_what_cannot_be_tested_says_why(options, message):
 )
 def test_a_formula_runs_no_code(term, tmp_path):
     with pytest.raises(fastfs.InputError, match="A design may hold"):
-        fastfs.rank(dataset(), design=f"~ {term}".replace("PATH", repr((tmp_path / "x").as_posix())))
+        fastfs.rank(
+            dataset(), design=f"~ {term}".replace("PATH", repr((tmp_path / "x").as_posix()))
+        )
     assert not list(tmp_path.iterdir())
 
 

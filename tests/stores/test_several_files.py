@@ -4,9 +4,11 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse, stats
+from typer.testing import CliRunner
 
 import fastfs
 from fastfs import FastfsWarning, InputError
+from fastfs.cli.app import app
 
 pytestmark = pytest.mark.filterwarnings("ignore", "error::fastfs.FastfsWarning")
 
@@ -68,3 +70,12 @@ def test_files_that_cannot_be_joined(tmp_path):
         fastfs.open([first, first])
     with pytest.raises(InputError, match="no feature in common"):
         fastfs.open([first, write(tmp_path / "b.h5ad", WHOLE.add_prefix("mouse "))])
+
+
+def test_a_command_stacks_files_and_never_takes_one_for_its_output(tmp_path):
+    paths = [str(write(tmp_path / f"{n}.h5ad", WHOLE[20 * n :][:20])) for n in range(3)]
+    assert CliRunner().invoke(app, ["convert", *paths]).exit_code == 2
+    assert CliRunner().invoke(app, ["convert", *paths, str(tmp_path / "all.h5ad")]).exit_code == 0
+    joined = anndata.read_h5ad(tmp_path / "all.h5ad")
+    assert_array_equal(joined.X, VALUES)
+    assert list(joined.obs["file"]) == sorted("012" * 20)

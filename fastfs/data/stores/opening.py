@@ -59,6 +59,11 @@ def from_node(node: Any, key: str | None = None) -> Dataset:
     """Wrap an array, group or file of h5py or zarr that the caller has open, and closes."""
     if isinstance(node, h5py.HLObject) and not node:
         raise InputError("The h5py object belongs to a file that has been closed.")
+    if not (is_array(node) or is_group(node)):
+        raise InputError(
+            f"Expected an array or a group, not a {type(node).__name__}. Pass its path, or open "
+            "it first, as with zarr.open(store, mode='r')."
+        )
     is_hdf5 = isinstance(node, h5py.HLObject)
     origin = node.file.filename if is_hdf5 else str(local_path(node) or "the Zarr store")
     with explained(origin):
