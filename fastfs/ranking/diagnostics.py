@@ -7,6 +7,7 @@ import numpy as np
 
 from fastfs.data.dataset import Dataset
 from fastfs.errors import counted, warn
+from fastfs.ranking.marker_table import MarkerTable
 from fastfs.ranking.result import Ranking
 from fastfs.stats.multiple import count_discoveries
 from fastfs.types import Array
@@ -27,17 +28,20 @@ class Diagnostics:
         self._unreliable: dict[str, dict[str, Counter[str]]] = defaultdict(dict)
         self._has_p = False
 
-    def inspect(self, ranking: Ranking) -> None:
-        """Look at a ranking, and drop the columns that it had only for this."""
+    def inspect(self, ranking: Ranking | MarkerTable) -> None:
+        """Look at one or many rankings, and drop the columns that served only for this."""
         columns = ranking.values
         for name, statistic in ranking.statistics.items():
             self._has_p |= statistic.has_p
             for message, where in (statistic.flaws(columns) | _gaps(ranking, name)).items():
-                self._flawed[message] = np.logical_or(where, self._flawed.get(message, False))
+                anywhere = np.atleast_2d(where).any(axis=0)
+                self._flawed[message] = np.logical_or(anywhere, self._flawed.get(message, False))
             unreliable = statistic.unreliable(columns) if self._approximate else None
             if unreliable is not None and unreliable.any():
-                p = ranking[f"{name}_p"]
-                if len(doubtful := p[unreliable & (p < _SIGNIFICANT)]):
+                table = np.atleast_2d(ranking[f"{name}_p"])
+                flagged = unreliable & (table < _SIGNIFICANT)
+                for row in np.flatnonzero(flagged.any(axis=1)):
+                    p, doubtful = table[row], table[row][flagged[row]]
                     counts = self._unreliable[statistic.remedy].setdefault(name, Counter())
                     counts.update(p=len(doubtful), q=count_discoveries(doubtful, p, _SIGNIFICANT))
         for name in [name for name in columns if name.startswith("_check")]:
@@ -69,16 +73,16 @@ class Diagnostics:
             yield from self._dataset.cautions
 
 
-def _gaps(ranking: Ranking, score: str) -> dict[str, Array]:
+def _gaps(ranking: Ranking | MarkerTable, score: str) -> dict[str, Array]:
     """A warning if `score` orders the ranking, and puts features that are mostly missing on top."""
     statistic, n = ranking.statistics[score], ranking["n"]
     if not (statistic.favours_missing and ranking.by == score and 2 * n.min() < n.max()):
         return {}
-    best = ranking.order[: min(_TOP, -(-len(n) // 10))]
-    where = np.zeros(len(n), bool)
-    where[best] = 2 * n[best] < n.max()
-    if 4 * where.sum() < len(best):
-        return {}
+    n, k = np.atleast_2d(n), min(_TOP, -(-n.shape[-1] // 10))
+    best = ranking.order[None, :k] if isinstance(ranking, Ranking) else ranking.order(k)
+    gappy = 2 * np.take_along_axis(n, best, 1) < n.max(axis=1, keepdims=True)
+    where = np.zeros(n.shape[1], bool)
+    where[best[gappy & (4 * gappy.sum(axis=1, keepdims=True) >= k)]] = True
     remedy = f'Order with by="{score}_p"' if statistic.has_p else "Drop them, or order by a p-value"
     message = (
         f"Most values are missing in {{count}} among the best by {score}, first in {{first!r}}: "

@@ -1,88 +1,30 @@
 """`markers`: what sets each class apart."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any, Literal
 
-import numpy as np
-
-from fastfs.data.dataset import Dataset
 from fastfs.data.inputs import opened
-from fastfs.data.labels import Categories
+from fastfs.design.classes import Classes
 from fastfs.design.design import Design
-from fastfs.design.target import REST, Target, resolve_target
-from fastfs.engine.grouping import Grouping
 from fastfs.engine.resources import Resources
-from fastfs.errors import InputError, unknown, whole_number
+from fastfs.errors import recorded, unknown, warn, whole_number
 from fastfs.ranking.analysis import Analysis
 from fastfs.ranking.choice import Choice
 from fastfs.ranking.diagnostics import Diagnostics
-from fastfs.ranking.result import Ranking, UnknownColumn
+from fastfs.ranking.marker_result import Markers
+from fastfs.ranking.marker_table import MarkerTable
+from fastfs.ranking.raw_counts import advice_on_raw_counts
+from fastfs.ranking.scanpy_export import UnlistedMeans
 from fastfs.scores.linear import GroupMeans
-from fastfs.scores.statistic import Settings
-from fastfs.types import FilePath
-
-if TYPE_CHECKING:
-    import pandas as pd
+from fastfs.scores.statistic import Settings, Statistic
 
 _DEFAULT_SCORES = ("auc", "welch")
+_DIRECTIONS = ("up", "down", "both")
 #: About how many bytes one score's columns take for a feature, and one ranking's sorting.
 _SCORE_BYTES, _SORTING_BYTES = 40, 120
-
-
-class Markers(Mapping[Any, Ranking]):
-    """For each class, the `Ranking` of its features, those highest in the class first."""
-
-    def __init__(self, rankings: dict[Any, Ranking], target: Target, reference: Any) -> None:
-        self._rankings, self.target = rankings, target
-        #: The class that the others were compared with, or "rest".
-        self.reference = reference
-
-    def __getitem__(self, label: Any) -> Ranking:
-        if label not in self._rankings:
-            raise UnknownColumn(*unknown("class", label, self._rankings).args)
-        return self._rankings[label]
-
-    def __iter__(self) -> Iterator[Any]:
-        return iter(self._rankings)
-
-    def __len__(self) -> int:
-        return len(self._rankings)
-
-    def top(self, k: int = 10) -> "pd.DataFrame":
-        """The best `k` features of every class, indexed by name, with a column `class`."""
-        import pandas as pd
-
-        frames = {label: ranking.top(k) for label, ranking in self.items()}
-        for label, frame in frames.items():
-            frame.insert(0, "class", label)
-        return pd.concat(frames.values())
-
-    def to_frame(self) -> "pd.DataFrame":
-        return self.top(max(map(len, self.values())))
-
-    def save(self, path: FilePath) -> None:
-        """Write `to_frame()` in the format of the path's suffix."""
-        from fastfs.output.tables import write_table
-
-        write_table(self.to_frame(), path)
-
-    def to_scanpy(
-        self, adata: Any, key: str = "rank_genes_groups", *, groupby: str | None = None
-    ) -> None:
-        """Store the markers in `adata.uns[key]`, where scanpy's tables and plots look.
-
-        `groupby` is the column of `adata.obs` that holds the classes, if `y` did not name it.
-        """
-        from fastfs.ranking.scanpy_export import scanpy_entry
-
-        adata.uns[key] = scanpy_entry(self, adata, groupby)
-
-    def __repr__(self) -> str:
-        lines = [f"Markers of {len(self)} classes, each against {str(self.reference)!r}"]
-        for label, ranking in list(self.items())[:30]:
-            lines.append(f"{label!r}: {', '.join(map(repr, ranking.names[ranking.order[:5]]))}")
-        return "\n".join(lines + ["..."] * (len(self) > 30))
+#: So many values of each column are worked on at a time, to stay in cache.
+_TABLE_CELLS = 1 << 17
 
 
 def markers(
@@ -92,60 +34,130 @@ def markers(
     scores: str | Iterable[str] | None = None,
     by: str | None = None,
     reference: Any = None,
+    groups: Any = None,
+    direction: Literal["up", "down", "both"] = "up",
     top: int | None = None,
     min_nonzero: int = 0,
     bins: int | str = "auto",
-    binning: str = "quantile",
+    binning: Literal["quantile", "width"] = "quantile",
     trend: bool = False,
     threads: int | None = None,
     memory: str | int = "1GB",
     progress: bool = False,
     client: Any = None,
 ) -> Markers:
-    """Rank the features for each class, against the rest or against `reference`, from one scan.
+    """Rank the features for each class, against the rest or a reference, from one scan.
 
-    `scores` are by default auc and welch. Features that are higher in the class come first, the
-    strongest leading, and those that are lower come last. `top` keeps only each class's best,
-    with the q-values that they have among all features; classes are then taken in as many scans
-    as `memory` requires. The other arguments are those of `rank`.
+    Parameters
+    ----------
+    data : array, sparse matrix, DataFrame, AnnData, path or Dataset
+        Samples × features: anything that `rank` takes.
+    y : array-like or str, optional
+        Each sample's class, or the name of an annotation. By default the label that the data
+        carries. If samples have lists of labels, or `y` is a table of 0 and 1 with a column for
+        each label, each label is ranked against the samples that lack it.
+    scores : str or list of str, default ("auc", "welch")
+        Any of `rank`'s scores for two groups.
+    by : str, optional
+        The score, or its p-value, that orders the features. By default the first.
+    reference : optional
+        The class to compare with, such as the controls of a screen. By default the rest.
+    groups : label or list of labels, optional
+        Rank only these classes, in this order. The others stay in the rest.
+    direction : {"up", "down", "both"}, default "up"
+        Which features come first: those higher in the class, those lower, or the strongest of
+        either kind.
+    top : int, optional
+        Keep only each class's best, with the q-values that they have among all features. Classes
+        are then taken in as many scans as `memory` requires.
+    min_nonzero : int, default 0
+        Do not score a feature with fewer non-zero values in the two groups together.
+    bins : int or "auto", default "auto"
+        The number of bins for ``mi``.
+    binning : {"quantile", "width"}, default "quantile"
+        How ``mi`` places its bins.
+    trend : bool, default False
+        Let the prior variance of ``moderated_t`` follow the mean.
+    threads : int, optional
+        By default one for each core.
+    memory : str or int, default "1GB"
+        The working memory. Without `top`, the result comes on top of it.
+    progress : bool, default False
+        Show a progress bar.
+    client : dask.distributed.Client, optional
+        Run the scan on a cluster.
+
+    Returns
+    -------
+    Markers
+        A mapping from each class to its `Ranking`, in the order of a Categorical's categories,
+        or else sorted.
+
+    Examples
+    --------
+    >>> import fastfs
+    >>> X = [[5, 1], [6, 2], [7, 1], [0, 2], [1, 1], [0, 2], [6, 9], [5, 8], [7, 9]]
+    >>> guide = ["control"] * 3 + ["a"] * 3 + ["b"] * 3
+    >>> found = fastfs.markers(X, guide, scores="t", reference="control", direction="both")
+    >>> found.top(1)[["class", "mean_diff"]].round(1)  # doctest: +NORMALIZE_WHITESPACE
+            class  mean_diff
+    feature
+    0           a       -5.7
+    1           b        7.3
     """
     choice = Choice.of(_DEFAULT_SCORES if scores is None else scores, by)
+    settings = Settings(min_nonzero, bins, binning, trend)
     resources = Resources.of(threads, memory, progress, client)
+    if direction not in _DIRECTIONS:
+        raise unknown("direction", direction, _DIRECTIONS)
     if top is not None:
         whole_number("top", top, 1)
-    with opened(data, y) as dataset:
-        target = _classes(dataset, y)
-        base = None
-        if reference is not None:
-            base = Categories(target.groups, target.codes, target.name).index(reference)
-        codes = [code for code in range(len(target.groups)) if code != base]
-        size = len(codes)
-        if top is not None:
-            size = _classes_per_scan(dataset.shape[1], len(choice.named), resources.memory)
-            resources = resources.halved()
-        first = Design.of(dataset, target.versus(codes[0], base))
-        settings = Settings(min_nonzero, bins, binning, trend)
+    with recorded() as said, opened(data, y) as dataset:
+        classes = Classes.of(dataset, y, groups, reference)
+        first = Design.of(dataset, classes.comparison(classes.chosen[0]))
         analysis = Analysis.of(dataset, first, choice, settings, resources)
-        with_means = any(each.needs_scale for each in analysis.statistics.values())
-        analysis = replace(analysis, extras=(GroupMeans(),) * with_means, directed=True)
-        diagnostics, rankings = Diagnostics(dataset), {}
-        for start in range(0, len(codes), size):
-            batch = codes[start : start + size]
-            for ranking in _rank_classes(analysis, target, batch, base):
-                diagnostics.inspect(ranking)
-                rankings[ranking.positive] = ranking if top is None else ranking.only_best(top)
-            del ranking  # Its columns are views that hold the whole batch.
-    notes = diagnostics.issue()
-    for ranking in rankings.values():
-        ranking.notes += notes
-    return Markers(rankings, target, REST if base is None else target.groups[base])
+        statistics = analysis.statistics.values()
+        extras: tuple[Statistic, ...] = (UnlistedMeans(),)
+        if any(each.needs_scale for each in statistics):
+            extras = (GroupMeans(),)
+        if not all(each.presence_only for each in statistics):
+            for message in advice_on_raw_counts(dataset):
+                warn(message)
+        elif dataset.source is None:  # Words, for which nobody will want a fold change.
+            extras = ()
+        return rank_classes(replace(analysis, extras=extras), classes, direction, top, said)
 
 
-def _classes(dataset: Dataset, y: Any) -> Target:
-    target = resolve_target(dataset, y, kind="classes", signed=False)
-    if any(isinstance(label, float) for label in target.groups) and target.sizes.mean() < 2:
-        raise InputError(f"markers needs classes, but {target.name} is continuous. Use rank.")
-    return target
+def rank_classes(
+    analysis: Analysis, classes: Classes, direction: str, top: int | None, said: list[str]
+) -> Markers:
+    """Scan, and warn of what is doubtful. `said` is collecting the warnings, for the notes."""
+    dataset, resources = analysis.dataset, analysis.resources
+    size = len(classes.chosen)
+    if top is not None:
+        size = _classes_per_scan(dataset.shape[1], len(analysis.statistics), resources.memory)
+        resources = resources.halved()
+    analysis = replace(analysis, resources=resources, directed=direction != "both")
+    diagnostics, tables = Diagnostics(dataset), []
+    for start in range(0, len(classes.chosen), size):
+        for table in _scan(analysis, classes, classes.chosen[start : start + size]):
+            if direction == "down":
+                table.values["_direction"] *= -1
+            diagnostics.inspect(table)
+            tables.append(table if top is None else table.only_best(top))
+        del table  # Its columns are views that hold the whole batch.
+    found = diagnostics.issue()
+    return Markers(
+        tables,
+        classes,
+        names=dataset.given_feature_names,
+        width=dataset.shape[1],
+        direction=direction,
+        options=analysis.options,
+        source=dataset.source,
+        scale=dataset.likely_scale() if analysis.extras else dataset.scale,
+        notes=list(dict.fromkeys([*dataset.notes, *said, *found])),
+    )
 
 
 def _classes_per_scan(features: int, scores: int, memory: int) -> int:
@@ -154,17 +166,15 @@ def _classes_per_scan(features: int, scores: int, memory: int) -> int:
     return max(1, room // (features * (scores * _SCORE_BYTES + 16)))
 
 
-def _rank_classes(
-    analysis: Analysis, target: Target, batch: list[int], base: int | None
-) -> Iterator[Ranking]:
-    """Score some classes in one scan. Those outside the batch count as one."""
-    recode = np.full(len(target.groups) + 1, len(batch) if base is None else -1)
-    recode[-1], recode[batch] = -1, np.arange(len(batch))
-    if base is not None:
-        recode[base] = len(batch)
-    codes = analysis.dataset.spread_codes(recode[target.codes])
-    grouping = Grouping(codes, comparisons=len(batch), against_last=base is not None)
-    table = analysis.under(Design(target, grouping)).scan()
-    for place, code in enumerate(batch):
-        columns = {name: values[place] for name, values in table.items()}
-        yield analysis.under(Design(target.versus(code, base), grouping)).ranking(columns)
+def _scan(analysis: Analysis, classes: Classes, batch: Sequence[int]) -> Iterator[MarkerTable]:
+    grouping = classes.grouping(analysis.dataset, batch)
+    columns = analysis.under(Design(classes.target, grouping)).scan()
+    cells = min(_TABLE_CELLS, analysis.resources.memory // 4 // _SORTING_BYTES)
+    step = max(cells // analysis.dataset.shape[1], 1)
+    for start in range(0, len(batch), step):
+        yield MarkerTable.finished(
+            {name: values[start : start + step] for name, values in columns.items()},
+            analysis.statistics,
+            analysis.choice.by,
+            analysis.resources.threads,
+        )

@@ -52,7 +52,7 @@ class Ranking:
         #: Every column that has been computed, the internal ones too.
         self.values = dict(columns)
         self._names, self._threads = names, threads
-        self._listed = _column_order(columns, statistics)
+        self._listed = column_order(columns, statistics)
         self.statistics, self.scores = statistics, tuple(statistics)
         self.by, self.target = by, target
         #: The settings that produced it, and sentences about what was left out or is doubtful.
@@ -249,7 +249,7 @@ def _first(keys: Array, k: int) -> Array:
     return candidates[np.argsort(keys[candidates], kind="stable")[:k]]
 
 
-def _column_order(columns: Columns, statistics: dict[str, Statistic]) -> list[str]:
+def column_order(columns: Columns, statistics: dict[str, Statistic]) -> list[str]:
     """Each score is followed by its p-values."""
     listed = []
     for name in (name for name in columns if not name.startswith("_")):

@@ -1,84 +1,156 @@
 """Markers in the form that `scanpy.tl.rank_genes_groups` leaves in an AnnData."""
 
-from typing import TYPE_CHECKING, Any
+import math
+from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 
-from fastfs.data.dataset import Dataset
+from fastfs.data.categories import Categories
 from fastfs.data.inputs import as_dataset
-from fastfs.data.labels import Categories
+from fastfs.data.scale import Scale
+from fastfs.design.classes import Classes
 from fastfs.engine.resources import Resources
-from fastfs.errors import InputError, listing
+from fastfs.errors import InputError, counted, listing, warn
 from fastfs.ranking.choice import split_column
-from fastfs.ranking.result import Ranking
+from fastfs.ranking.marker_table import MarkerTable
+from fastfs.scores.linear import GroupMeans
 from fastfs.summaries.describe import describe
 from fastfs.types import Array, Columns
 
-if TYPE_CHECKING:
-    from fastfs.ranking.markers import Markers
-
 _METHODS = {"auc": "wilcoxon", "welch": "t-test"}
+#: What scanpy adds to both means, so that a gene that is absent has a finite fold change.
+_PSEUDOCOUNT = 1e-9
 
 
-def scanpy_entry(markers: "Markers", adata: Any, groupby: str | None) -> dict[str, Any]:
-    first = next(iter(markers.values()))
-    score = split_column(first.by)[0]
-    use_raw = not np.isin(first.names, adata.var_names.astype(str)).all()
-    if use_raw and (adata.raw is None or not np.isin(first.names, adata.raw.var_names).all()):
+class UnlistedMeans(GroupMeans):
+    """The two groups' means, kept for fold changes and not shown."""
+
+    def columns(self, part: Any) -> Columns:
+        return {f"_{name}": values for name, values in self.of_groups(part).items()}
+
+
+def records(labels: Iterable[Any], table: Array) -> Array:
+    """A table of `[class, place]` as a record array with a field for each class."""
+    layout = np.dtype([(str(label), table.dtype) for label in labels])
+    if table.dtype == object:
+        return np.rec.fromarrays(list(table), dtype=layout)
+    return np.ascontiguousarray(table.T).view(layout).reshape(-1).view(np.recarray)
+
+
+def fold_changes(own: Array, other: Array, scale: Scale, remedy: str) -> Array:
+    """log2 of the ratio of two groups' means, which are first taken back from a log scale."""
+    with np.errstate(all="ignore"):
+        if scale.kind == "log":
+            unit = math.log(scale.base or math.e)
+            if scale.offset != 1:
+                return np.asarray((own - other) * (unit / math.log(2)))
+            own, other = np.expm1(own * unit), np.expm1(other * unit)
+        changes: Array = np.log2((own + _PSEUDOCOUNT) / (other + _PSEUDOCOUNT))
+    if negative := int(np.count_nonzero((own < 0) | (other < 0))):
+        warn(
+            f"A group's mean is negative in {counted(negative, 'comparison')}, so the values look "
+            f"scaled or centred, and their fold changes are NaN or meaningless. {remedy}"
+        )
+    return changes
+
+
+def log1p_scale(adata: Any) -> Scale:
+    """The scale that scanpy takes an AnnData to have."""
+    return Scale("log", adata.uns.get("log1p", {}).get("base") or math.e)
+
+
+def export_markers(
+    adata: Any,
+    columns: Columns,
+    classes: Classes,
+    like: MarkerTable,
+    *,
+    source: str | None,
+    scale: Scale | None,
+    groupby: str | None,
+) -> dict[str, Any]:
+    """The entry for `uns`. `columns` are `[class, place]`, best first, with their `names`."""
+    names, score = columns["names"], split_column(like.by, like.statistics)[0]
+    use_raw, layer = _matrix_of(adata, set(names.flat), source)
+    params = {
+        "groupby": groupby or _label_column(classes, adata),
+        "reference": str(classes.reference),
+        "method": _METHODS.get(score, score),
+        "use_raw": use_raw,
+        "layer": layer,
+        "corr_method": "benjamini-hochberg",
+    }
+    hidden = "" if "mean_positive" in columns else "_"
+    if f"{hidden}mean_positive" in columns:
+        own, other = columns[f"{hidden}mean_positive"], columns[f"{hidden}mean_reference"]
+    else:
+        own, other, scale = _means_in(adata.raw if use_raw else adata, names, classes)
+    if scale is None or scale.kind == "scaled" or (scale.kind == "log" and scale.base is None):
+        scale = log1p_scale(adata)
+    elif scale.kind == "counts":
+        warn(
+            "The markers were ranked on counts, so their fold changes are ratios of mean counts, "
+            'and include differences in depth. Rank transform(data, "log1p", total=1e4) instead.'
+        )
+    remedy = 'Rank the log-normalised values: fastfs.open(adata, key="raw"), or a layer.'
+    tested = next((name for name in (score, *like.statistics) if f"{name}_p" in columns), None)
+    untested = np.full(names.shape, np.nan)
+    fields = {
+        "names": names,
+        "scores": columns[score],
+        "logfoldchanges": fold_changes(own, other, scale, remedy),
+        "pvals": columns[f"{tested}_p"] if tested else untested,
+        "pvals_adj": columns[f"{tested}_q"] if tested else untested,
+    }
+    labels = [classes.labels[code] for code in classes.chosen]
+    return {"params": params} | {name: records(labels, table) for name, table in fields.items()}
+
+
+def _matrix_of(adata: Any, names: set[str], source: str | None) -> tuple[bool, str | None]:
+    """scanpy's `use_raw` and `layer` for the matrix that was ranked."""
+    in_raw = adata.raw is not None and names <= set(adata.raw.var_names.astype(str))
+    in_var = names <= set(adata.var_names.astype(str))
+    if not (in_raw or in_var):
         raise InputError(
-            f"The markers' features ({listing(first.names, 3)}) are not those of this AnnData "
+            f"The markers' features ({listing(sorted(names), 3)}) are not those of this AnnData "
             f"({listing(adata.var_names, 3)})."
         )
-    entry: dict[str, Any] = {
-        "params": {
-            "groupby": groupby or _label_column(markers, adata),
-            "reference": str(markers.reference),
-            "method": _METHODS.get(score, score),
-            "use_raw": use_raw,
-            "layer": None,
-            "corr_method": "benjamini-hochberg",
-        }
-    }
-    source = adata.raw if use_raw else adata
-    fields = [_fields(ranking, score, source) for ranking in markers.values()]
-    for name, like in fields[0].items():
-        layout = [(str(label), like.dtype) for label in markers]
-        entry[name] = np.rec.fromarrays([field[name] for field in fields], dtype=layout)
-    return entry
+    if in_raw and (source == "raw" or not in_var):
+        return True, None
+    layer = None if source in (None, "X", "raw") else str(source).removeprefix("layers/")
+    if layer is not None and layer not in adata.layers:
+        warn(f"The markers are from {source!r}, which this AnnData lacks: scanpy will plot X.")
+        layer = None
+    return False, layer
 
 
-def _label_column(markers: "Markers", adata: Any) -> str:
-    target = markers.target
+def _label_column(classes: Classes, adata: Any) -> str:
+    target = classes.target
+    if classes.memberships is not None:
+        raise InputError("scanpy needs one class for each sample. Name such a column as groupby.")
     if target.name in adata.obs:
         return target.name
+    ours = np.array([*target.groups, None], object)[target.codes]
     for name, column in adata.obs.items():
+        if column.dtype.kind == "c" or column.nunique() != len(target.groups):
+            continue
         found = Categories.of(column, name)
-        if found.levels == target.groups and np.array_equal(found.codes, target.codes):
+        if np.array_equal(np.array([*found.levels, None], object)[found.codes], ours):
             return str(name)
     raise InputError("No column of adata.obs holds these classes. Add one, and pass groupby.")
 
 
-def _fields(ranking: Ranking, score: str, source: Any) -> Columns:
-    tested = next((name for name in (score, *ranking.scores) if f"{name}_p" in ranking), None)
-    untested = np.full(len(ranking), np.nan)
-    with np.errstate(all="ignore"):  # scanpy takes the values for log1p of counts.
-        other, own = np.expm1(_means(ranking, source)) + 1e-9
-        fold_change = np.log2(own / other)
-    fields = {
-        "names": ranking.names,
-        "scores": ranking[score],
-        "logfoldchanges": fold_change,
-        "pvals": ranking[f"{tested}_p"] if tested else untested,
-        "pvals_adj": ranking[f"{tested}_q"] if tested else untested,
-    }
-    return {name: values[ranking.order] for name, values in fields.items()}
-
-
-def _means(ranking: Ranking, source: Any) -> Array:
-    if "mean_positive" in ranking:
-        return np.stack([ranking["mean_reference"], ranking["mean_positive"]])
-    dataset: Dataset = as_dataset(source.X)
-    if len(ranking.target.codes) != dataset.shape[0]:
+def _means_in(owner: Any, names: Array, classes: Classes) -> tuple[Array, Array, Scale | None]:
+    """For scores of presence in a plain matrix, which keep no means: those of the AnnData."""
+    dataset = as_dataset(owner)
+    if len(classes.target.codes) != dataset.shape[0]:
         raise InputError("Fold changes need the score 'welch', or the AnnData that was ranked.")
-    means = describe(dataset, Resources.of(), ranking.target.codes).mean
-    return means if ranking.features is None else means[:, ranking.features]
+    means = [
+        describe(dataset, Resources.of(), classes.comparison(code).codes).mean[
+            :, dataset.feature_indices(own)
+        ]
+        for code, own in zip(classes.chosen, names, strict=True)
+    ]
+    other, own = np.stack(means, axis=1)
+    return own, other, dataset.likely_scale()

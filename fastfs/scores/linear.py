@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from fastfs.data.blocks import frozen
 from fastfs.design.design import Design, Tests
 from fastfs.engine.summary import Summary
 from fastfs.scores.statistic import Statistic
@@ -14,6 +15,7 @@ from fastfs.summaries.weighted import WeightedMoments
 from fastfs.types import Array, Columns
 from fastfs_kernels.fits import INFINITE, NO_NOISE, OUT_OF_RANGE
 from fastfs_kernels.moments import COUNT, MEAN, SHIFT, SQUARES
+from fastfs_kernels.welch import FEW_SAMPLES, NEGATIVE, SKEWED, check_welch
 
 _FLAWS = {
     INFINITE: "Infinite values in {count}, first in {first!r}: scores from means and variances "
@@ -119,20 +121,32 @@ class GroupStatistic(LinearStatistic):
 
 class Welch(GroupStatistic):
     name, title, effect = "welch", "Welch's t", ("mean_diff", 0)
+    remedy = (
+        "Welch's test misleads where a small group meets a large one. Use permutation_test, or "
+        "auc with a min_nonzero of 10 times the ratio of their sizes."
+    )
 
     def of_groups(self, moments: MomentTable) -> Columns:
-        counts, variances = _spreads(moments)
-        parts, fit = variances / counts, moments.fit
-        total = parts[0] + parts[1]
-        df = 1 / (np.square(parts / total) / (counts - 1)).sum(axis=0)
-        return {
-            "welch": fit.effect / np.sqrt(total),
-            "mean_diff": fit.effect,
-            "_welch_df": np.where(total == 0, fit.residual_df, df),
-        }
+        t, df = welch_test(moments.fit, *_spreads(moments))
+        checks = np.empty(len(t), np.int8)
+        check_welch(frozen(moments.table), frozen(t), checks)
+        return {"welch": t, "mean_diff": moments.fit.effect, "_welch_df": df, "_check_welch": checks}
 
     def tail(self, columns: Columns) -> Tail:
         return Tail.of_t(columns["welch"], columns["_welch_df"])
+
+    def unreliable(self, columns: Columns) -> Array | None:
+        checks = columns["_check_welch"]
+        signed = (checks == NEGATIVE).any(axis=-1, keepdims=True)
+        return np.asarray((checks == FEW_SAMPLES) | ((checks == SKEWED) & ~signed))
+
+
+def welch_test(fit: Fit, counts: Array, variances: Array) -> tuple[Array, Array]:
+    """t and its degrees of freedom, from each group's count and variance."""
+    parts = variances / counts
+    total = parts[0] + parts[1]
+    df = 1 / (np.square(parts / total) / (counts - 1)).sum(axis=0)
+    return fit.effect / np.sqrt(total), np.where(total == 0, fit.residual_df, df)
 
 
 class SignalToNoise(GroupStatistic):

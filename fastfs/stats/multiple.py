@@ -34,6 +34,16 @@ def adjust(p: Array, method: str = "bh") -> Array:
     return out
 
 
+def benjamini_hochberg_by_row(p: Array) -> Array:
+    """`adjust` on each row of a table."""
+    order = np.argsort(p, axis=1) + np.arange(len(p))[:, None] * p.shape[1]
+    tests = np.count_nonzero(p == p, axis=1)[:, None]
+    scaled = p.take(order) * tests / np.arange(1, p.shape[1] + 1)
+    out = np.empty(p.size)
+    out[order] = np.minimum(np.fmin.accumulate(scaled[:, ::-1], axis=1)[:, ::-1], 1)
+    return out.reshape(p.shape)
+
+
 def count_discoveries(some: Array, p: Array, level: float) -> int:
     """How many of `some` have a Benjamini-Hochberg q below `level`, among all the `p`."""
     small = np.sort(p[p < level])

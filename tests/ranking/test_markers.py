@@ -69,6 +69,7 @@ def test_memory_with_top_does_not_grow_with_the_classes(repeats):
     pd.testing.assert_frame_equal(found.to_frame(), expected)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [{}, {"scores": "auc", "top": 10}])
 def test_scanpy_reads_the_export(options):
     scanpy = pytest.importorskip("scanpy")
@@ -86,3 +87,81 @@ def test_scanpy_reads_the_export(options):
         np.testing.assert_allclose(found[column], expected[column][found.index], rtol=1e-5)
     plot = scanpy.pl.rank_genes_groups_dotplot(ours, n_genes=2, dendrogram=False, return_fig=True)
     assert list(plot.var_names[4:6]) == found.index[:2].tolist()
+
+
+@pytest.mark.parametrize("top", [None, 2])
+@pytest.mark.parametrize(
+    ("direction", "first"), [("up", [1, 3]), ("down", [2, 0]), ("both", [2, 1])]
+)
+def test_direction_decides_what_top_keeps(direction, first, top):
+    noise = np.random.default_rng(0).normal(size=(80, 12))
+    data = noise + np.outer(Y == "c", [-1.5, 3, -6, 1.5, *[0] * 8])
+    found = fastfs.markers(data, Y, scores="t", reference="a", direction=direction, top=top)
+    assert found["c"].top(2).index.tolist() == [str(n) for n in first]
+    assert found.top(2).query("`class` == 'c'").index.tolist() == [str(n) for n in first]
+
+
+@pytest.mark.parametrize("reference", [None, "b"])
+def test_groups_leave_the_others_in_the_rest(reference):
+    some = fastfs.markers(X, Y, groups=["d", "a"], reference=reference)
+    every = fastfs.markers(X, Y, reference=reference)
+    assert list(some) == ["d", "a"] and list(fastfs.markers(X, Y, groups="c")) == ["c"]
+    for label, ranking in some.items():
+        pd.testing.assert_frame_equal(ranking.to_frame(), every[label].to_frame())
+
+
+@pytest.mark.parametrize("count", [2, 12])
+def test_classes_keep_the_order_of_their_categories(count):
+    order = [str(n) for n in range(count)][::-1]
+    y = pd.Categorical(np.resize(order, 80), [*order, "unused"])
+    found = fastfs.markers(X, y)
+    assert list(found) == order == found.top(1)["class"].tolist()
+    twins.assert_close(found["1"]["auc"], fastfs.rank(X, y, positive="1")["auc"])
+
+
+@pytest.mark.parametrize("by", ["auc", "welch_p", "stump", "moderated_t"])
+@pytest.mark.parametrize("k", [0, 3, 30])
+def test_the_table_of_all_classes_is_that_of_each(by, k):
+    found = fastfs.markers(X, Y, by=by, min_nonzero=30)
+    found["b"].add_column("symbol", np.array([f"s{n}" for n in range(30)]))
+    table = found.top(k)
+    for label, ranking in found.items():
+        own = table[table["class"] == label]
+        pd.testing.assert_frame_equal(own[ranking.columns], ranking.top(k), check_dtype=False)
+        np.testing.assert_array_equal(ranking["auc_q"], ranking.adjusted("auc"))
+    assert table["symbol"].notna().tolist() == (table["class"] == "b").tolist()
+
+
+@pytest.mark.parametrize("form", ["lists", "table", "frame"])
+@pytest.mark.parametrize("storage", [np.asarray, sparse.csr_array])
+def test_each_of_several_labels_is_ranked_against_the_samples_that_lack_it(form, storage):
+    has = np.random.default_rng(0).random((80, 3)) < 0.4
+    labels = [0, 1, 2] if form == "table" else ["corn", "oil", "wheat"]
+    y = {
+        "lists": [np.array(labels)[row].tolist()[::-1] for row in has],
+        "table": has.astype(int),
+        "frame": pd.DataFrame(has, columns=labels),
+    }[form]
+    scores = ["info_gain", "auc", "welch", "mi"]
+    found = fastfs.markers(storage(X), y, scores=scores)
+    assert list(found) == labels
+    for inside, ours in zip(has.T, found.values(), strict=True):
+        theirs = fastfs.rank(X, inside, scores=scores)
+        assert ours.target.sizes.tolist() == theirs.target.sizes.tolist()
+        for column in theirs:
+            twins.assert_close(ours[column], theirs[column], column)
+    best = fastfs.markers(storage(X), y, scores="auc", groups=labels[1:], top=3)
+    twins.assert_close(best[labels[2]]["auc"], np.sort(found[labels[2]]["auc"])[::-1][np.isnan(found[labels[2]]["auc"]).sum() :][:3])
+    with pytest.raises(fastfs.InputError, match="Leave out reference"):
+        fastfs.markers(X, y, reference=labels[0])
+
+
+def test_notes_keep_the_warnings_and_say_how_it_was_made():
+    values = np.log1p(np.random.default_rng(0).poisson(3, (80, 5)))
+    obs = pd.DataFrame({"kind": ["A", "A", None, *Y[3:]]}).rename(index=str)
+    adata = anndata.AnnData(values, obs, uns={"log1p": {"base": None}})
+    with pytest.warns(fastfs.FastfsWarning) as said:
+        found = fastfs.markers(fastfs.open(adata).with_warning("Mind this."), "kind", scores="t")
+    assert found.notes == ["Left out 1 sample with no label.", *(str(w.message) for w in said)]
+    assert found["b"].notes == found.notes and len(said) == 2
+    assert "from 'X' (ln(x + 1))" in repr(found)

@@ -1,0 +1,68 @@
+"""The tests of scanpy's `rank_genes_groups`, where one that is undefined scores 0 with p = 1."""
+
+import numpy as np
+
+from fastfs.design.design import Tests
+from fastfs.scores.linear import Welch, welch_test
+from fastfs.scores.ranks import Auc, OrderStatistic
+from fastfs.stats.tails import Tail
+from fastfs.summaries.moments import MomentTable
+from fastfs.summaries.order import OrderTable
+from fastfs.types import Array, Columns
+from fastfs_kernels.moments import COUNT, SQUARES
+
+
+class Wilcoxon(OrderStatistic):
+    name, title, tests, signed = "wilcoxon", "z of the rank-sum test", Tests.TWO, True
+    remedy = "Leave out rare genes with mask_var, or use tie_correct=False."
+
+    def __init__(self, tie_correct: bool) -> None:
+        super().__init__()
+        self.tie_correct = tie_correct
+
+    def columns(self, part: OrderTable) -> Columns:
+        if self.tie_correct:
+            auc = Auc().columns(part)
+            return {self.name: _or_zero(auc["_auc_z"]), "_check_ranks": auc["_check_ranks"]}
+        others, own = part["counts"].astype(np.float64)
+        return {self.name: _or_zero(part.effect / np.sqrt(others * own * (others + own + 1) / 3))}
+
+    def tail(self, columns: Columns) -> Tail:
+        return Tail.of_t(columns[self.name], np.inf)
+
+    def unreliable(self, columns: Columns) -> Array | None:
+        return columns.get("_check_ranks")
+
+
+class TTest(Welch):
+    name, title = "t-test", "Welch's t"
+    remedy = 'Use method="wilcoxon".'
+
+    def of_groups(self, moments: MomentTable) -> Columns:
+        columns = super().of_groups(moments)
+        return _defined(self.name, columns.pop("welch"), columns["_welch_df"]) | {
+            "_check_welch": columns["_check_welch"]
+        }
+
+    def tail(self, columns: Columns) -> Tail:
+        return Tail.of_t(columns[self.name], columns["_df"])
+
+
+class OverestimatedT(TTest):
+    name, title = "t-test_overestim_var", "Welch's t, as if both groups had this one's size"
+
+    def of_groups(self, moments: MomentTable) -> Columns:
+        counts = moments.table[:, COUNT]
+        variances = moments.table[:, SQUARES] / (counts - 1)
+        return _defined(self.name, *welch_test(moments.fit, counts[[1, 1]], variances))
+
+    def unreliable(self, columns: Columns) -> None:
+        return None
+
+
+def _defined(name: str, t: Array, df: Array) -> Columns:
+    return {name: _or_zero(t), "_df": np.where(df > 0, df, 1)}
+
+
+def _or_zero(scores: Array) -> Array:
+    return np.where(np.isnan(scores), 0, scores)
