@@ -5,6 +5,7 @@ from . import select as select
 from . import stats as stats
 from . import theory as theory
 from .conversion import convert as convert
+from .counts.differential import differential_expression as differential_expression
 from .data.dataset import Dataset as Dataset
 from .data.opening import open as open
 from .errors import FastfsWarning as FastfsWarning

@@ -8,6 +8,7 @@ import typer
 import fastfs
 from fastfs.cli.command import command
 from fastfs.cli.convert import convert
+from fastfs.cli.de import de
 from fastfs.cli.demo import demo
 from fastfs.cli.evaluate import evaluate
 from fastfs.cli.extract import extract
@@ -22,6 +23,10 @@ EXAMPLES: dict[Callable[..., None], list[str]] = {
     rank: [
         "genes.tsv --samples sheet.csv --label group --positive case",
         "study.h5ad --label group --scores t,auc --top 100 -o best.xlsx",
+    ],
+    de: [
+        "counts.tsv --samples sheet.csv --label condition --positive treated --report de.html",
+        "cells.h5ad --label condition --positive ill --replicate donor --within cell_type",
     ],
     markers: [
         "cells.h5ad --label cell_type --top 10 -o markers.xlsx",

@@ -9,8 +9,13 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from fastfs import plots
+from fastfs.counts.result import CountRanking
+from fastfs.data.scale import Scale
+from fastfs.engine.resources import Resources
 from fastfs.output.columns import effect_column, leading_score, tested_score
-from fastfs.plots.excerpt import excerpt
+from fastfs.plots.components import MOST_NAMES, Components, components
+from fastfs.plots.excerpt import Excerpt, excerpt_of, needs_data, scored_values
+from fastfs.plots.scores import column_title
 
 if TYPE_CHECKING:
     from fastfs.ranking.result import Ranking
@@ -47,37 +52,86 @@ class Picture:
         return f"data:image/svg+xml;base64,{base64.b64encode(image.getvalue()).decode()}"
 
 
-def pictures(ranking: "Ranking", data: Any) -> list[Picture]:
+def pictures(ranking: "Ranking", data: Any, resources: Resources) -> list[Picture]:
     """The small pictures, in pairs, and then the wide ones."""
-    found = [*_of_p_values(ranking), *(() if data is None else _of_samples(ranking, data))]
+    scale, of_samples = None, []
+    if data is not None or not needs_data(ranking):
+        with scored_values(ranking, data) as dataset:
+            scale, overview = dataset.likely_scale(), components(ranking, dataset, resources)
+            best = excerpt_of(ranking, dataset, None, _HEAT_MAP_ROWS)
+        of_samples = [_overview(ranking, overview), *_of_samples(ranking, best)]
+    found = [*_of_p_values(ranking, scale), *of_samples, *_of_counts(ranking)]
     small = [picture for picture in found if not picture.wide]
     if len(small) % 2 or not small:
-        caption = f"The {leading_score(ranking)} of the features at the top of the table."
+        caption = f"The {column_title(ranking, leading_score(ranking))} of the best features."
         small.append(Picture("Best scores", caption, [partial(plots.top_scores, ranking)]))
     return small + [picture for picture in found if picture.wide]
 
 
-def _of_p_values(ranking: "Ranking") -> Iterator[Picture]:
+def _of_p_values(ranking: "Ranking", scale: Scale | None) -> Iterator[Picture]:
     score = tested_score(ranking)
     if score is None:
         return
-    if effect_column(ranking, score):
+    if effect := effect_column(ranking, score):
+        title = column_title(ranking, effect, scale)
         yield Picture(
             "Effect and evidence",
             f"One dot per feature, coloured at a false discovery rate of {FDR:.0%}.",
-            [partial(plots.volcano, ranking, fdr=FDR)],
+            [lambda ax: plots.volcano(ranking, fdr=FDR, ax=ax).set_xlabel(title)],
         )
+    level = "With a threshold on the fold change, the other genes gather at one."
+    if "lfc" not in ranking.options:
+        level = "Elsewhere the bars should be level."
     yield Picture(
         "P-values",
-        "Real effects make a peak at zero. Elsewhere the bars should be level.",
+        f"Real effects make a peak at zero. {level}",
         [partial(plots.p_histogram, ranking)],
     )
 
 
-def _of_samples(ranking: "Ranking", data: Any) -> Iterator[Picture]:
-    best = excerpt(ranking, data, top=_HEAT_MAP_ROWS)
+def _of_counts(ranking: "Ranking") -> Iterator[Picture]:
+    if not isinstance(ranking, CountRanking):
+        return
+    yield Picture(
+        "Library sizes",
+        "A dash far from the top of its bar marks a sample of unusual composition.",
+        [partial(plots.library_sizes, ranking)],
+    )
+    yield Picture(
+        "Mean-variance trend",
+        "It sets the weights, and should fall. If it first rises, raise min_count.",
+        [partial(plots.mean_variance, ranking)],
+    )
+    if "mean_diff" in ranking:
+        yield Picture(
+            "MA plot",
+            "The grey cloud should lie on zero at every level of expression.",
+            [partial(plots.ma, ranking, fdr=FDR)],
+        )
+
+
+def _overview(ranking: "Ranking", found: Components) -> Picture:
+    named = "" if len(found.points) <= MOST_NAMES else " Those farthest from their kind are named."
+    return Picture(
+        "Principal components",
+        f"Found without the label, so a swapped sample lies among the wrong colour.{named}",
+        [partial(plots.principal_components, ranking, found)],
+    )
+
+
+def _of_samples(ranking: "Ranking", best: Excerpt) -> Iterator[Picture]:
     count = len(best.feature_names)
-    if len(best.groups) == 2:
+    if best.events is not None:
+        panels = range(min(count, _PANELS))
+        yield Picture(
+            "Kaplan-Meier curves",
+            "The best features, each split at its median, without covariates. Ticks mark censored "
+            "times. The best of many look better here than they will on new patients.",
+            [partial(plots.kaplan_meier, ranking, best, place) for place in panels],
+            (11.5, 3.4),
+        )
+        return  # A censored time is no value to sort samples by.
+    if len(best.groups) == 2 and not isinstance(ranking, CountRanking):
         yield Picture(
             "ROC curves",
             "A feature that is lower in the positive group lies under the diagonal.",

@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 import fastfs
+from fastfs.counts.result import CountRanking
+from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, optional_import
 from fastfs.files import replacing
 from fastfs.output.columns import tested_score
@@ -32,25 +34,55 @@ def write_report(
     *,
     title: str | None = None,
     details: Mapping[str, Any] | None = None,
+    threads: int | None = None,
+    memory: str | float = "1GB",
+    progress: bool = False,
 ) -> None:
-    """Write what was compared, with what options, the plots, and a table to sort and search.
+    """Write one HTML page: the model, the notes, the plots, and a table to sort and search.
 
-    With `data`, which the ranking was made from, the page also shows the best features across
-    the samples. `details` are further lines for the list of options.
+    Parameters
+    ----------
+    ranking : Ranking
+        From `rank` or `differential_expression`, or one class's entry in `markers`.
+    path : path
+        It ends in .html. The page loads nothing from elsewhere.
+    data : array, sparse matrix, DataFrame, AnnData, path or Dataset, optional
+        What the ranking was made from. With it the page also shows the samples.
+    title : str, optional
+        The heading.
+    details : mapping, optional
+        Further lines for the list of options.
+    threads : int, optional
+        By default one per core.
+    memory : str or float, default "1GB"
+        The budget for working memory.
+    progress : bool, default False
+        Whether long scans show a bar.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile, fastfs
+    >>> ranking = fastfs.rank([[1, 5], [2, 3], [3, 4], [6, 4], [8, 6]], [0, 0, 0, 1, 1], scores="t")
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     fastfs.write_report(ranking, f"{folder}/report.html", title="Pilot")
+    ...     "<h1>Pilot</h1>" in pathlib.Path(folder, "report.html").read_text("utf-8")
+    True
     """
     check_report_path(path)
     page = files("fastfs.output") / "page"
     count = len(ranking.order)
-    options = {**(details or {}), "scores": ranking.scores, **ranking.options}
+    options = {**(details or {}), "scores": ranking.scores, "by": ranking.by, **ranking.options}
     options["version"] = f"fastfs {fastfs.__version__}"
     html = Template((page / "page.html").read_text("utf-8")).substitute(
         style=(page / "page.css").read_text("utf-8"),
         script=(page / "page.js").read_text("utf-8"),
         title=_text(title or "Feature ranking"),
-        comparison=_text(f"Ranked by {ranking.by}, {ranking.target.describe()}"),
+        model=_text(_model(ranking)),
         figures="".join(f"<li><b>{n:,}</b>{_text(what)}</li>" for n, what in _figures(ranking)),
-        notes=_notes(ranking.notes),
-        plots="\n".join(map(_figure, pictures(ranking, data))),
+        notes=_notes([note for note in ranking.notes if note not in ranking.model]),
+        plots="\n".join(
+            map(_figure, pictures(ranking, data, Resources.of(threads, memory, progress)))
+        ),
         table_title="All features" if count <= MAX_ROWS else f"The best {MAX_ROWS:,} of {count:,}",
         options="".join(_option(name, value) for name, value in options.items()),
         columns=_columns(ranking),
@@ -67,6 +99,16 @@ def check_report_path(path: FilePath) -> None:
 
 def _text(value: object) -> str:
     return escape(printable(str(value)))
+
+
+def _model(ranking: "Ranking") -> str:
+    """The comparison and adjustments, the score that leads, and the values that it was given."""
+    model = ranking.model
+    if not isinstance(ranking, CountRanking):
+        values = ", ".join(str(each) for each in (ranking.source, ranking.scale) if each)
+        title = ranking.statistics[ranking.leading_score].title
+        model += f" Features are ordered by {title}.{f' Values: {values}.' * bool(values)}"
+    return model
 
 
 def _figures(ranking: "Ranking") -> list[tuple[int, str]]:
@@ -113,9 +155,14 @@ def _columns(ranking: "Ranking") -> str:
     ]
     table = {
         "names": [printable(name) for name in ranking.names[best]],
+        "symbols": None if ranking.symbols is None else _symbols(ranking.symbols[best]),
         "numbers": [(name, _numbers(ranking[name][best])) for name in shown],
     }
     return json.dumps(table, separators=(",", ":")).replace("<", r"\u003c")
+
+
+def _symbols(symbols: Array) -> list[str]:
+    return [printable(symbol) if isinstance(symbol, str) else "" for symbol in symbols]
 
 
 def _numbers(values: Array) -> str:

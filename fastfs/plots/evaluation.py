@@ -15,7 +15,27 @@ _MOST_TICKS = 12
 
 
 def error_curves(evaluation: "Evaluation", *, ax: "Axes | None" = None) -> "Axes":
-    """Error against the number of features, with one standard error, beside the biased figure."""
+    """Error against the number of features, with one standard error, beside the biased figure.
+
+    Parameters
+    ----------
+    evaluation : Evaluation
+        From `evaluate`.
+    ax : Axes, optional
+        Where to draw. By default on a new figure.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> import numpy as np, fastfs
+    >>> X, y = np.random.default_rng(0).normal(size=(40, 8)), np.arange(40) % 2
+    >>> evaluation = fastfs.evaluate(X, y, fastfs.select.Filter("t"), ks=[1, 4])
+    >>> fastfs.plots.error_curves(evaluation).get_xlabel()
+    'features kept (k)'
+    """
     order = np.argsort(evaluation.ks)
     ks, error = evaluation.ks[order], evaluation.error[order]
     margin = evaluation.gain_margin[order]

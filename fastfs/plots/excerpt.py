@@ -1,10 +1,13 @@
 """The values of a few features, for the samples that a ranking compared."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from fastfs.counts.result import CountRanking
 from fastfs.data.blocks import to_dense
 from fastfs.data.dataset import Dataset
 from fastfs.data.inputs import opened
@@ -19,16 +22,21 @@ if TYPE_CHECKING:
 class Excerpt:
     #: Samples × features, in float64.
     values: Array
+    #: Their symbols, where they have them.
     feature_names: Array
     sample_names: Array
     #: Each sample's class, as a place in `groups`, or its value of a continuous target.
     y: Array
     #: Empty for a continuous target.
     groups: list[str]
+    #: For a survival target, whether each time in `y` ended in the event.
+    events: Array | None
+    #: What the values are, where that is known.
+    unit: str
 
     def take(self, features: Any) -> "Excerpt":
-        values, names = self.values[:, features], self.feature_names[features]
-        return Excerpt(values, names, self.sample_names, self.y, self.groups)
+        names = self.feature_names[features]
+        return replace(self, values=self.values[:, features], feature_names=names)
 
 
 def excerpt(ranking: "Ranking", data: Any, features: Any = None, top: int = 1) -> Excerpt:
@@ -39,22 +47,71 @@ def excerpt(ranking: "Ranking", data: Any, features: Any = None, top: int = 1) -
     top = whole_number("top", top, 1)
     if isinstance(data, Excerpt):
         return data.take(slice(top) if features is None else np.atleast_1d(features))
-    target = ranking.target
+    with scored_values(ranking, data) as dataset:
+        return excerpt_of(ranking, dataset, features, top)
+
+
+def excerpt_of(ranking: "Ranking", dataset: Dataset, features: Any, top: int) -> Excerpt:
+    target, used = ranking.target, ranking.target.codes >= 0
+    labels = dataset.feature_names.astype(object)
+    ranked = np.arange(len(ranking)) if ranking.features is None else ranking.features
+    labels[ranked] = feature_labels(ranking)
+    places = ranked[ranking.order[:top]]
+    if features is not None:
+        places = dataset.feature_indices(_by_symbol(features, labels, dataset.feature_names))
+    if not len(places):
+        raise InputError("There is nothing to plot: features is empty.")
+    values = to_dense(dataset.read(places)[used]).astype(np.float64)
+    names = labels[places], dataset.sample_names[used]
+    codes, groups = sample_classes(ranking)
+    y = codes if groups or target.values is None else target.values
+    events = None if target.events is None else target.events[used]
+    unit = "log2 counts per million" * isinstance(ranking, CountRanking)
+    return Excerpt(values, *names, y[used], groups, events, unit)
+
+
+@contextmanager
+def scored_values(ranking: "Ranking", data: Any) -> Iterator[Dataset]:
+    """`data` as the ranking saw it. Of counts, that is the logarithms of the genes kept."""
+    if not needs_data(ranking):
+        assert isinstance(ranking, CountRanking)
+        yield ranking.log_cpm()
+        return
+    if data is None:
+        raise InputError("This plot needs the data that the ranking was made from.")
     with opened(data, *_annotations(ranking)) as dataset:
+        if isinstance(ranking, CountRanking):
+            dataset = ranking.log_cpm(dataset)
         _check_same_data(ranking, dataset)
-        best = ranking.order[:top]
-        places = best if ranking.features is None else ranking.features[best]
-        if features is not None:
-            places = dataset.feature_indices(features)
-        if not len(places):
-            raise InputError("There is nothing to plot: features is empty.")
-        used = target.codes >= 0
-        values = to_dense(dataset.read(places)[used]).astype(np.float64)
-        names = dataset.feature_names[places], dataset.sample_names[used]
-    if target.values is not None:
-        return Excerpt(values, *names, target.values[used], [])
-    groups = [str(group) for group in target.groups]
-    return Excerpt(values, *names, target.codes[used], groups)
+        yield dataset
+
+
+def needs_data(ranking: "Ranking") -> bool:
+    """A pseudobulk result carries its own."""
+    return not isinstance(ranking, CountRanking) or ranking.count_model.pseudobulk is None
+
+
+def sample_classes(ranking: "Ranking") -> tuple[Array, list[str]]:
+    """Each sample's class, or -1, and the names of the classes, if the target has any."""
+    return ranking.target.codes, [str(group) for group in ranking.target.groups]
+
+
+def feature_labels(ranking: "Ranking") -> Array:
+    """What to call each feature: its symbol, or else its name."""
+    symbols = ranking.symbols
+    if symbols is None:
+        return ranking.names
+    pairs = zip(symbols, ranking.names, strict=True)
+    return np.array([s if isinstance(s, str) and s else name for s, name in pairs], object)
+
+
+def _by_symbol(features: Any, labels: Array, names: Array) -> Any:
+    """Put a feature's name in place of its symbol."""
+    wanted = [features] if isinstance(features, str) else features
+    if not isinstance(wanted, list | tuple):
+        return features
+    known, named = set(names), dict(zip(labels[::-1], names[::-1], strict=True))
+    return [named.get(f, f) if isinstance(f, str) and f not in known else f for f in wanted]
 
 
 def _annotations(ranking: "Ranking") -> list[str]:

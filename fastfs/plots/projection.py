@@ -23,10 +23,28 @@ _MOST_NUMBERED = 20
 def projection(
     scores: Any, y: Any = None, *, components: Any = None, ax: "Axes | None" = None
 ) -> "Axes":
-    """Samples on two `components` (names or positions; by default the first two), coloured by `y`.
+    """Samples on two components, coloured by a label. A single component is drawn in strips.
 
-    `scores` is an extractor's output, as an array or a DataFrame. A single component is drawn as
-    a strip for each class.
+    Parameters
+    ----------
+    scores : array or DataFrame
+        An extractor's output: samples × components.
+    y : array, optional
+        A class or a number for each sample.
+    components : list, optional
+        Two names or positions. By default the first two.
+    ax : Axes, optional
+        Where to draw. By default on a new figure.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> import fastfs
+    >>> fastfs.plots.projection([[0, 1], [1, 0], [3, 3]], ["a", "a", "b"]).get_xlabel()
+    'component 1'
     """
     dataset = as_dataset(scores)
     chosen = dataset.feature_indices(slice(2) if components is None else components)[:2]

@@ -7,7 +7,7 @@ import numpy as np
 
 from fastfs.errors import InputError
 from fastfs.plots.excerpt import Excerpt, excerpt
-from fastfs.plots.style import BLUE, GREY, INK, colour, literal, prepared
+from fastfs.plots.style import BLUE, GREY, INK, MOST_TICKS, colour, literal, name_ticks, prepared
 from fastfs.ranking.roc import curve_of
 from fastfs.types import Array
 
@@ -18,16 +18,38 @@ if TYPE_CHECKING:
 
 #: Beyond these, a heat map averages neighbouring samples, and dots are a random subset.
 _MOST_COLUMNS, _MOST_DOTS = 1000, 2000
-#: Beyond this, samples and classes go unnamed.
-_MOST_TICKS = 40
 
 
 def roc_curves(
     ranking: "Ranking", data: Any, features: Any = None, *, top: int = 5, ax: "Axes | None" = None
 ) -> "Axes":
-    """The ROC curves of the given features, or the `top` best.
+    """ROC curves of two groups. A feature that is lower in the positive one lies under the diagonal.
 
-    The curve of a feature that is lower in the positive group lies under the diagonal.
+    Parameters
+    ----------
+    ranking : Ranking
+        From `rank` or `differential_expression`, or one class's entry in `markers`.
+    data : array, sparse matrix, DataFrame, AnnData, path or Dataset
+        What the ranking was made from.
+    features : list, optional
+        Names, symbols or positions.
+    top : int, default 5
+        Without `features`, how many of the best.
+    ax : Axes, optional
+        Where to draw. By default on a new figure.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> import numpy as np, fastfs
+    >>> X = np.random.default_rng(0).normal(size=(20, 50))
+    >>> X[10:, 7] += 5
+    >>> ranking = fastfs.rank(X, [0] * 10 + [1] * 10)
+    >>> fastfs.plots.roc_curves(ranking, X).get_legend().get_texts()[0].get_text()
+    '1.000  7'
     """
     part = excerpt(ranking, data, features, top)
     if len(part.groups) != 2:
@@ -53,13 +75,39 @@ def roc_curves(
 def distribution(
     ranking: "Ranking", data: Any, feature: str | int | None = None, *, ax: "Axes | None" = None
 ) -> "Axes":
-    """One feature, by default the best, in each class or against a continuous target."""
+    """One feature in each class, or against a continuous target.
+
+    Parameters
+    ----------
+    ranking : Ranking
+        From `rank` or `differential_expression`, or one class's entry in `markers`.
+    data : array, sparse matrix, DataFrame, AnnData, path or Dataset
+        What the ranking was made from.
+    feature : str or int, optional
+        A name, symbol or position. By default the best.
+    ax : Axes, optional
+        Where to draw. By default on a new figure.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> import numpy as np, fastfs
+    >>> X = np.random.default_rng(0).normal(size=(20, 50))
+    >>> X[10:, 7] += 5
+    >>> ranking = fastfs.rank(X, [0] * 10 + [1] * 10)
+    >>> fastfs.plots.distribution(ranking, X).get_title()
+    '7'
+    """
     part = excerpt(ranking, data, None if feature is None else [feature])
     finite = np.isfinite(part.values[:, 0])
     values, y = part.values[finite, 0], part.y[finite]
     random = np.random.default_rng(0)
     ax = prepared(ax)
     ax.set_title(literal(part.feature_names[0]), fontsize=10.5, color=INK)
+    ax.set_ylabel(part.unit)
     dot: dict[str, Any] = {"ms": 5 if len(y) < 200 else 2.5, "mew": 0, "alpha": 0.65}
     if not part.groups:
         shown = random.permutation(len(y))[:_MOST_DOTS]
@@ -75,14 +123,41 @@ def distribution(
     boxes = ax.boxplot(classes, positions=places, widths=0.56, showfliers=False, showcaps=False)
     for line in chain(*boxes.values()):
         line.set(color=INK, linewidth=0.9)
-    _name_ticks(ax, places, part.groups, room=24)
+    name_ticks(ax, places, part.groups, room=24)
     return ax
 
 
 def heatmap(
     ranking: "Ranking", data: Any, features: Any = None, *, top: int = 30, ax: "Axes | None" = None
 ) -> "Axes":
-    """The given features, or the `top` best, each standardised. Samples go by class or target."""
+    """Some features, each standardised, with the samples in order of class or target.
+
+    Parameters
+    ----------
+    ranking : Ranking
+        From `rank` or `differential_expression`, or one class's entry in `markers`.
+    data : array, sparse matrix, DataFrame, AnnData, path or Dataset
+        What the ranking was made from.
+    features : list, optional
+        Names, symbols or positions.
+    top : int, default 30
+        Without `features`, how many of the best.
+    ax : Axes, optional
+        Where to draw. By default on a new figure.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> import numpy as np, fastfs
+    >>> X = np.random.default_rng(0).normal(size=(20, 50))
+    >>> X[10:, 7] += 5
+    >>> ranking = fastfs.rank(X, [0] * 10 + [1] * 10)
+    >>> len(fastfs.plots.heatmap(ranking, X, top=4).get_yticks())
+    4
+    """
     part = excerpt(ranking, data, features, top)
     by_target = np.argsort(part.y, kind="stable")
     scores = _standardised(part.values[by_target])
@@ -99,9 +174,9 @@ def heatmap(
     ax.spines[:].set_visible(False)
     ax.tick_params(length=0, labelsize=8)
     ax.set_yticks(range(len(rows)), [literal(name) for name in part.feature_names[rows]])
-    _name_ticks(ax, np.arange(len(y)) + 0.5, part.sample_names[by_target], room=100)
+    name_ticks(ax, np.arange(len(y)) + 0.5, part.sample_names[by_target], room=100)
     ax.set_xlabel(f"{len(y):,} samples, by {literal(ranking.target.name)}")
-    if 0 < len(part.groups) <= _MOST_TICKS:
+    if 0 < len(part.groups) <= MOST_TICKS:
         ax.vlines(np.flatnonzero(np.diff(y)) + 1, *extent[2:], color="white", lw=1.5)
     _draw_target(prepared(ax.inset_axes((0, 1.008, 1, 0.025))), y, part.groups)
     bar = ax.figure.colorbar(image, cax=prepared(ax.inset_axes((1.015, 0.25, 0.015, 0.5))))
@@ -145,18 +220,9 @@ def _draw_target(strip: "Axes", y: Array, groups: list[str]) -> None:
         # A name needs a band of some width, or it would run into its neighbours.
         wide = np.flatnonzero((sizes >= len(y) / 60) | (len(groups) == 2))
         room = 100 * len(wide) * sizes[wide].min(initial=len(y)) / len(y) + 16
-        _name_ticks(strip, middles[wide], [groups[code] for code in wide], room)
+        name_ticks(strip, middles[wide], [groups[code] for code in wide], room)
     else:
         strip.imshow(y[None], "viridis", aspect="auto", extent=(0, len(y), 0, 1))
         marks = np.linspace(0.02 * len(y), 0.98 * len(y), 5).astype(int)
         strip.set_xticks(marks + 0.5, [f"{value:.4g}" for value in y[marks]])
     strip.set(xlim=(0, len(y)), ylim=(0, 1), yticks=[])
-
-
-def _name_ticks(ax: "Axes", places: Any, names: Any, room: float) -> None:
-    """Name places along the x axis, upright unless the names fit in `room` characters."""
-    if len(names) > _MOST_TICKS:
-        places, names = [], []
-    labels = [literal(name, 20) for name in names]
-    fits = len(labels) * max(map(len, labels), default=0) <= room
-    ax.set_xticks(places, labels, rotation=0 if fits else 90)

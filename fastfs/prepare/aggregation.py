@@ -66,19 +66,29 @@ def aggregate(
     if how not in ("sum", "mean"):
         raise unknown("way to aggregate", how, ("sum", "mean"))
     resources = Resources.of(threads, memory, progress)
-    names = [by] if isinstance(by, str) else list(by) if isinstance(by, list | tuple) else []
-    if not all(isinstance(name, str) for name in names) or len(set(names)) < len(names):
-        names = []
-    with opened(data, *names) as dataset:
-        if names and len(names) == dataset.shape[0] and names[0] not in dataset.annotation_names:
-            names = []
-        if names or hasattr(by, "columns"):
-            keys = {name: dataset.annotation(name) for name in names} or dict(by.items())
-        else:
-            keys = {getattr(by, "name", None) or "group": by}
-        keys = {name: per_sample(values, dataset, repr(name)) for name, values in keys.items()}
+    with opened(data, *key_names(by)) as dataset:
+        keys = group_keys(by, dataset, "group")
         dataset = dataset.with_annotations(as_frame(keys))
         return combine_samples(dataset, list(keys), how, resources)[0]
+
+
+def key_names(by: Any) -> list[str]:
+    """The annotations that `by` may be naming."""
+    names = [by] if isinstance(by, str) else list(by) if isinstance(by, list | tuple) else []
+    distinct = all(isinstance(name, str) for name in names) and len(set(names)) == len(names)
+    return names if distinct else []
+
+
+def group_keys(by: Any, dataset: Dataset, default: str) -> dict[str, Any]:
+    """The per-sample values of names, a frame, or one array, which is called `default`."""
+    names = key_names(by)
+    if len(names) == dataset.shape[0] > 1 and names[0] not in dataset.annotation_names:
+        names = []
+    if names or hasattr(by, "columns"):
+        keys = {name: name for name in names} or dict(by.items())
+    else:
+        keys = {getattr(by, "name", None) or default: by}
+    return {name: per_sample(values, dataset, repr(name)) for name, values in keys.items()}
 
 
 def as_frame(columns: dict[Any, Any]) -> "pd.DataFrame":

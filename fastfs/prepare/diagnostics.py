@@ -17,13 +17,13 @@ _SAMPLES, _GENES, _MOST_BULK = 64, 2000, 2000
 _COMPOSITION_RATIO = 1.2
 
 
-def describe_if_logged(dataset: Dataset) -> str | None:
+def describe_if_logged(dataset: Dataset, fewest_features: int = _FEWEST_FEATURES) -> str | None:
     """A clause that says why the values seem to be logarithms or scaled; None if they do not."""
     scale = dataset.scale
     if scale is not None:
         logged = scale.kind in ("log", "scaled")
         return f"the values of {dataset.origin} are {scale}" if logged else None
-    if dataset.shape[1] < _FEWEST_FEATURES:
+    if dataset.shape[1] < fewest_features:
         return None
     values = sample_values(dataset.matrix, dataset.rows)
     scale = guess_scale(values)

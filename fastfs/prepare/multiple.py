@@ -60,9 +60,56 @@ def rank_imputed(
     The Gaussian model of `Impute` is fitted with the label, covariates and pairs in its mean.
     Each imputation draws the parameters from their posterior, and then the missing values.
 
-    The scores are t (the default), welch, moderated_t and r (the default for a continuous target).
-    The first score also gives the columns `df`, `fmi` (the fraction of missing information) and,
-    unless it is r, `mean_diff` with its 95% interval. `n` counts the measured values.
+    Parameters
+    ----------
+    data : array, sparse matrix, DataFrame, AnnData, path or Dataset
+        Samples × features, with NaN for what is missing.
+    y : str or array, optional
+        The label: a sample annotation, or one value per sample.
+    imputations : int, default 20
+        How many times the missing values are drawn.
+    seed : int, default 0
+        The seed of the draws.
+    scores : str or list of str, optional
+        Of t (the default), welch, moderated_t and r (the default for a continuous target).
+    by : str, optional
+        The score, or its `_p` column, that orders the result. By default the first.
+    positive, reference : optional
+        The classes to compare.
+    target : {"auto", "classes", "continuous"}, default "auto"
+        How to read the label.
+    covariates : str, list of str, DataFrame, mapping or array, optional
+        What to adjust for.
+    pairs : str or array, optional
+        What paired samples share, such as a patient.
+    min_nonzero : int, default 0
+        Features with fewer non-zero values get NaN.
+    trend : bool, default False
+        Whether the prior variance of moderated_t follows each feature's mean.
+    factors : int or {"auto", "full"}, default "auto"
+        The Gaussian's covariance, as in `Impute`.
+    max_iter : int, default 1000
+        The most steps of EM.
+    threads : int, optional
+        By default one per core.
+    memory : str or float, default "1GB"
+        The budget for working memory.
+    progress : bool, default False
+        Whether long scans show a bar.
+
+    Returns
+    -------
+    Ranking
+        The first score also gives the columns `df`, `fmi` (the fraction of missing information)
+        and, unless it is r, `mean_diff` with its 95% interval. `n` counts the measured values.
+
+    Examples
+    --------
+    >>> import numpy as np, fastfs
+    >>> X = np.random.default_rng(0).normal(size=(30, 3))
+    >>> X[:4, 0] = np.nan
+    >>> fastfs.prepare.rank_imputed(X, np.arange(30) % 2, imputations=3)["n"]
+    array([26, 30, 30])
     """
     choice, resources = Choice.of(scores, by), Resources.of(threads, memory, progress)
     imputations, random = whole_number("imputations", imputations, 2), generator(seed)

@@ -1,5 +1,6 @@
 """Library sizes of sequencing counts: totals, and their corrections for composition."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any, Literal, get_args
 
@@ -24,6 +25,8 @@ COUNTING = Cost(per_value=24, per_feature=16, per_sample=16)
 _BY_SAMPLE = Cost(per_value=8, per_feature=48, per_sample=16, densifies=True)
 #: The share of genes that TMM cuts from each end, by log ratio and by abundance.
 _TRIMS = (0.3, 0.05)
+#: How far apart, as a share, two keys in float32 may be that are really in the other order.
+_ROUNDING = 1e-6
 
 
 def library_sizes(
@@ -176,36 +179,53 @@ def _tmm(dataset: Dataset, sums: Array, resources: Resources) -> Array:
     counts, one = np.zeros(dataset.shape[1]), dataset.take_samples(np.arange(len(sums)) == chosen)
     for _, genes, part in map_tiles(one, _first_row, resources, COUNTING):
         counts[genes] = part
-    from fastfs_kernels.tmm import describe_reference
-
-    reference = frozen(describe_reference(frozen(counts), sums[chosen]))
-    return np.asarray(2 ** _by_sample(dataset, partial(_trimmed_m, sums, reference), resources))
+    measure = partial(_trimmed_m, sums, chosen, frozen(counts))
+    return np.asarray(2 ** _by_sample(dataset, measure, resources))
 
 
-def _trimmed_m(sums: Array, reference: Array, counts: Array, sample: int) -> float:
-    from fastfs_kernels.tmm import compare_samples, trimmed_mean
+def _trimmed_m(sums: Array, chosen: int, reference: Array, counts: Array, sample: int) -> float:
+    from fastfs_kernels.tmm import exact_keys, ratios_and_weights, rough_keys
 
-    genes = np.empty((3, len(counts)))
-    found = compare_samples(frozen(counts), sums[sample], reference, genes)
-    if not found:
+    pair = frozen(counts), reference, sums[[sample, chosen]]
+    keys = np.empty((2, len(counts)), np.float32)
+    rough_keys(*pair[:2], keys)
+
+    def two_rows(kernel: Callable[..., None], genes: Array) -> Array:
+        rows = np.empty((2, len(genes)))
+        kernel(*pair, genes, rows)
+        return rows
+
+    shared = int(np.count_nonzero(keys[0] < np.inf))
+    if not shared or sample == chosen:
         return 0.0
-    bounds = [_middle(genes[row, :found], trim) for row, trim in enumerate(_TRIMS)]
-    return trimmed_mean(genes, found, np.array(bounds))
+    exact = partial(two_rows, exact_keys)
+    by_m, by_a = (_middle(keys, row, shared, exact) for row in range(2))
+    ratios, weights = two_rows(ratios_and_weights, np.flatnonzero(by_m & by_a))
+    total = weights.sum()
+    return float((np.log2(ratios) * weights).sum() / total) if 0 < total < np.inf else 0.0
 
 
-def _middle(values: Array, trim: float) -> tuple[float, float]:
-    """The least and the greatest value that trimming keeps. Ties go by their mean rank."""
-    cut = int(len(values) * trim)
-    top = len(values) - 1 - cut
-    ordered = np.partition(values, top)  # NumPy vectorises one cut at a time only.
-    high = ordered[top]
-    ordered[: top + 1].partition(cut)
+def _middle(keys: Array, row: int, shared: int, exact: Callable[[Array], Array]) -> Array:
+    """The mask of genes that trimming by M (row 0) or A (1) keeps. Ties go by their mean rank.
+
+    Rough keys settle all but the genes next to a cut, and so spare most of the logarithms.
+    """
+    rough, cut = keys[row], int(shared * _TRIMS[row])
+    ordered = np.partition(rough, shared - 1 - cut)  # NumPy vectorises one cut at a time only.
+    high = ordered[shared - 1 - cut]
+    ordered[: shared - cut].partition(cut)
     low = ordered[cut]
-    if np.count_nonzero(values < low) + np.count_nonzero(values <= low) < 2 * cut + 1:
-        low = np.nextafter(low, np.inf)
-    if np.count_nonzero(values > high) + np.count_nonzero(values >= high) < 2 * cut + 1:
-        high = np.nextafter(high, -np.inf)
-    return low, high
+    below = rough < low * (1 - _ROUNDING)
+    kept = (rough > low * (1 + _ROUNDING)) & (rough < high * (1 - _ROUNDING))
+    near = np.flatnonzero((rough <= high * (1 + _ROUNDING)) ^ (kept | below))
+    values = exact(near)[row]
+    ascending = np.sort(values)
+    ranks = (ascending.searchsorted(values) + ascending.searchsorted(values, "right") + 1) / 2
+    ranks += np.count_nonzero(below) + np.count_nonzero(kept) * (
+        rough[near] > low * (1 + _ROUNDING)
+    )
+    kept[near] = (ranks >= cut + 1) & (ranks <= shared - cut)
+    return np.asarray(kept)
 
 
 def _quartiles(dataset: Dataset, resources: Resources) -> Array:

@@ -32,7 +32,9 @@ class MarkerTable:
     ) -> Self:
         """Complete the scores that depend on all of a class's features."""
         count = len(values["n"])
-        pooling = [each for each in statistics.values() if type(each).finish is not Statistic.finish]
+        pooling = [
+            each for each in statistics.values() if type(each).finish is not Statistic.finish
+        ]
         if not pooling:
             return cls(values, statistics, by, [[]] * count, threads)
         rows = [{name: column[row] for name, column in values.items()} for row in range(count)]
@@ -63,7 +65,9 @@ class MarkerTable:
     def order(self, k: int) -> Array:
         """The first `k` of each class's `Ranking.order`."""
         name, suffix = split_column(self.by, self.statistics)
-        strength = -self[f"{name}_log10p"] if suffix else self.statistics[name].strength(self.values)
+        strength = (
+            -self[f"{name}_log10p"] if suffix else self.statistics[name].strength(self.values)
+        )
         keys = -strength * self.values.get("_direction", 1)
         if not 0 < 4 * k < keys.shape[1]:
             return np.argsort(keys, axis=1, kind="stable")[:, :k]

@@ -147,7 +147,9 @@ def rank_genes_groups(
         "names": found.names_of(features),
         "scores": columns[statistic.name].astype(np.float32),
         "pvals": p,
-        "pvals_adj": np.minimum(p * dataset.shape[1], 1) if bonferroni else columns[f"{statistic.name}_q"],
+        "pvals_adj": np.minimum(p * dataset.shape[1], 1)
+        if bonferroni
+        else columns[f"{statistic.name}_q"],
         "logfoldchanges": fold_changes(*means, log1p_scale(adata), remedy).astype(np.float32),
     }
     entry: dict[str, Any] = {
@@ -206,7 +208,9 @@ def _tested_matrix(adata: Any, use_raw: bool, layer: str | None, mask: Any) -> D
     return dataset.take_features(mask)
 
 
-def _classes(dataset: Dataset, groupby: str, groups: Any, reference: Any) -> tuple[Classes, list[Any]]:
+def _classes(
+    dataset: Dataset, groupby: str, groups: Any, reference: Any
+) -> tuple[Classes, list[Any]]:
     """The comparisons, and the groups in the order in which scanpy lists them."""
     if isinstance(groups, str | int) and groups != "all":
         raise InputError(f'groups must be "all" or a list, such as [{groups!r}].')

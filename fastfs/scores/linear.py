@@ -130,7 +130,12 @@ class Welch(GroupStatistic):
         t, df = welch_test(moments.fit, *_spreads(moments))
         checks = np.empty(len(t), np.int8)
         check_welch(frozen(moments.table), frozen(t), checks)
-        return {"welch": t, "mean_diff": moments.fit.effect, "_welch_df": df, "_check_welch": checks}
+        return {
+            "welch": t,
+            "mean_diff": moments.fit.effect,
+            "_welch_df": df,
+            "_check_welch": checks,
+        }
 
     def tail(self, columns: Columns) -> Tail:
         return Tail.of_t(columns["welch"], columns["_welch_df"])

@@ -1,49 +1,41 @@
-"""The trimmed mean of M-values of one sample against another (Robinson and Oshlack 2010)."""
+"""The trimmed mean of M-values of one sample against another (Robinson and Oshlack 2010).
+
+`counts` and `reference` have a value for each gene, and `totals` are their two sums.
+"""
 
 import math
 
 import numpy as np
 
-from fastfs_kernels.jit import Array, kernel
-
-#: The rows of `genes`: the log ratio, the mean logarithm, and the log ratio's variance.
-M, A, VARIANCE = range(3)
+from fastfs_kernels.jit import Array, lean_kernel
 
 
-@kernel
-def describe_reference(counts: Array, total: float) -> Array:
-    """Three rows: each gene's share of the total, its log2, and that logarithm's variance."""
-    reference = np.zeros((3, len(counts)))
+@lean_kernel
+def rough_keys(counts: Array, reference: Array, keys: Array) -> None:
+    """Fill two rows that sort as M and A do, but for rounding. A gene that one lacks gets inf."""
     for gene in range(len(counts)):
-        if counts[gene] > 0:
-            share = counts[gene] / total
-            reference[0, gene], reference[1, gene] = share, math.log2(share)
-            reference[2, gene] = (1 - share) / counts[gene]
-    return reference
+        shared = (counts[gene] > 0) & (reference[gene] > 0)
+        keys[0, gene] = min(counts[gene] / reference[gene], 1e38) if shared else np.inf
+        keys[1, gene] = min(counts[gene] * reference[gene], 1e38) if shared else np.inf
 
 
-@kernel
-def compare_samples(counts: Array, total: float, reference: Array, genes: Array) -> int:
-    """Fill `genes` with those that both samples have, and return their number."""
-    found = 0
-    for gene in range(len(counts)):
-        if counts[gene] > 0 and reference[0, gene] > 0:
-            # Rounding decides which genes tie at a cut, so these are the paper's very formulas.
-            share = counts[gene] / total
-            genes[M, found] = math.log2(share / reference[0, gene])
-            genes[A, found] = (math.log2(share) + reference[1, gene]) / 2
-            genes[VARIANCE, found] = (1 - share) / counts[gene] + reference[2, gene]
-            found += 1
-    return found
+@lean_kernel
+def exact_keys(counts: Array, reference: Array, totals: Array, genes: Array, keys: Array) -> None:
+    """M and A of some genes. Rounding decides which tie, so these are the paper's very formulas."""
+    for at in range(len(genes)):
+        gene = genes[at]
+        own, other = counts[gene] / totals[0], reference[gene] / totals[1]
+        keys[0, at], keys[1, at] = math.log2(own / other), (math.log2(own) + math.log2(other)) / 2
 
 
-@kernel
-def trimmed_mean(genes: Array, found: int, bounds: Array) -> float:
-    """The precision-weighted mean of M, over the genes whose M and A lie within `bounds`."""
-    total = weights = 0.0
-    for gene in range(found):
-        m, a = genes[M, gene], genes[A, gene]
-        kept = (bounds[M, 0] <= m) & (m <= bounds[M, 1]) & (bounds[A, 0] <= a) & (a <= bounds[A, 1])
-        weight = kept / genes[VARIANCE, gene]
-        total, weights = total + weight * m, weights + weight
-    return total / weights if weights > 0 and total == total else 0.0
+@lean_kernel
+def ratios_and_weights(
+    counts: Array, reference: Array, totals: Array, genes: Array, found: Array
+) -> None:
+    """The ratio of the shares of some genes, and the precision of its logarithm."""
+    depths = 1 / totals[0] + 1 / totals[1]
+    for at in range(len(genes)):
+        gene = genes[at]
+        own, other = counts[gene], reference[gene]
+        found[0, at] = own * totals[1] / (other * totals[0])
+        found[1, at] = own * other / (own + other - own * other * depths)

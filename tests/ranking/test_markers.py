@@ -151,7 +151,10 @@ def test_each_of_several_labels_is_ranked_against_the_samples_that_lack_it(form,
         for column in theirs:
             twins.assert_close(ours[column], theirs[column], column)
     best = fastfs.markers(storage(X), y, scores="auc", groups=labels[1:], top=3)
-    twins.assert_close(best[labels[2]]["auc"], np.sort(found[labels[2]]["auc"])[::-1][np.isnan(found[labels[2]]["auc"]).sum() :][:3])
+    twins.assert_close(
+        best[labels[2]]["auc"],
+        np.sort(found[labels[2]]["auc"])[::-1][np.isnan(found[labels[2]]["auc"]).sum() :][:3],
+    )
     with pytest.raises(fastfs.InputError, match="Leave out reference"):
         fastfs.markers(X, y, reference=labels[0])
 

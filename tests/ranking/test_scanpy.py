@@ -27,7 +27,9 @@ def make_cells():
     """X is scaled and has fewer genes than raw. Five cells have no group, and one gene no count."""
     random = np.random.default_rng(0)
     codes = random.choice(4, 120, p=[0.4, 0.3, 0.2, 0.1])
-    counts = random.poisson(np.geomspace(0.05, 5, 30) * (1 + 4 * (np.arange(30) % 8 == codes[:, None])))
+    counts = random.poisson(
+        np.geomspace(0.05, 5, 30) * (1 + 4 * (np.arange(30) % 8 == codes[:, None]))
+    )
     counts[:, 5] = 0
     logged = np.log1p(counts / counts.sum(axis=1, keepdims=True) * 100)
     codes[:5] = -1
@@ -60,7 +62,9 @@ def assert_same_entry(ours, theirs):
         assert len(shared) >= np.count_nonzero(~np.isclose(sizes, sizes[-1]))
         for field in ("scores", "pvals", "pvals_adj", "logfoldchanges"):
             atol = 0 if field.startswith("p") else 1e-6
-            np.testing.assert_allclose(ours[field][group][mine], theirs[field][group][its], 1e-5, atol)
+            np.testing.assert_allclose(
+                ours[field][group][mine], theirs[field][group][its], 1e-5, atol
+            )
 
 
 METHODS = [
@@ -204,7 +208,10 @@ def test_fold_changes_come_from_the_matrix_that_was_ranked(cells, source, scores
     shared = found.index.intersection(expected.index)
     np.testing.assert_allclose(found[shared], expected[shared], atol=1e-9)
     assert len(shared) > 10
-    assert (params["use_raw"], params["layer"]) == (source == "raw", "log" if source == "log" else None)
+    assert (params["use_raw"], params["layer"]) == (
+        source == "raw",
+        "log" if source == "log" else None,
+    )
 
 
 def test_counts_and_scaled_values_are_exported_with_a_warning(cells):

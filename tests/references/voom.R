@@ -36,13 +36,9 @@ test <- function(name, design, tested = 1, threshold = 0, method = "TMM") {
   fit <- lmFit(voom(y, design), design)
   last <- tail(seq_len(ncol(design)), tested)
   if (tested > 1) {
-    # limma's F approximates the coefficients' correlation too: compare weighted fits instead.
-    v <- voom(y, design)
-    fit <- eBayes(fit)
-    less <- lmFit(v, design[, -last])
-    f <- (less$sigma^2 * less$df.residual - fit$sigma^2 * fit$df.residual) / tested / fit$s2.post
-    p <- pf(f, tested, fit$df.total, lower.tail = FALSE)
-    return(data.frame(test = name, gene = rownames(y), log_fc = NA, statistic = f, p = p))
+    table <- topTable(eBayes(fit), coef = last, number = Inf, sort.by = "none")
+    return(data.frame(test = name, gene = rownames(y), log_fc = NA, statistic = table$F,
+                      p = table$P.Value))
   }
   fit <- if (threshold > 0) treat(fit, lfc = threshold) else eBayes(fit)
   data.frame(test = name, gene = rownames(y), log_fc = fit$coefficients[, last],
@@ -54,6 +50,7 @@ save(rbind(
   test("threshold", model.matrix(~ drug), threshold = 0.5),
   test("interaction", model.matrix(~ ko * drug), method = "upperquartile"),
   test("f", model.matrix(~ samples$group), tested = 3),
+  test("others", model.matrix(~ relevel(factor(samples$group), "wt_none"))),
   test("slope", model.matrix(~ samples$age), method = "none")
 ), gzfile("voom_results.tsv.gz"))
 

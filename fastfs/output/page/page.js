@@ -5,10 +5,12 @@ const element = (id) => document.getElementById(id);
 const table = element("features");
 const given = JSON.parse(element("columns").textContent);
 const names = given.names;
-const lowered = names.map((name) => name.toLowerCase());
+const symbols = given.symbols;
+const lowered = names.map((name, row) => `${name}\n${symbols ? symbols[row] : ""}`.toLowerCase());
 const columns = [
   ["rank", names.map((_, row) => row + 1)],
   ["feature", names],
+  ...(symbols ? [["symbol", symbols]] : []),
   ...given.numbers.map(([title, text]) => [title, text.split(",").map(Number)]),
 ];
 const collator = new Intl.Collator(undefined, { numeric: true });
@@ -26,7 +28,7 @@ function format(value) {
 function sort(column, ascending) {
   const values = columns[column][1];
   const sign = ascending ? 1 : -1;
-  const compare = values === names ? collator.compare : (a, b) => (a > b) - (a < b);
+  const compare = values === names || values === symbols ? collator.compare : (a, b) => (a > b) - (a < b);
   const missing = (row) => Number.isNaN(values[row]);
   sorted = [...names.keys()].sort(
     (a, b) => missing(a) - missing(b) || sign * compare(values[a], values[b]),
@@ -63,6 +65,7 @@ columns.forEach(([title], column) => {
   heading.appendChild(document.createElement("button")).textContent = title;
   heading.onclick = () => sort(column, heading.getAttribute("aria-sort") !== "ascending");
 });
+table.classList.toggle("symbols", Boolean(symbols));
 element("search").oninput = search;
 element("previous").onclick = () => show(start - PAGE);
 element("next").onclick = () => show(start + PAGE);

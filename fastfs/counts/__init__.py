@@ -1,0 +1,1 @@
+"""Differential expression of sequencing counts."""

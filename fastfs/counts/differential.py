@@ -1,0 +1,233 @@
+"""`differential_expression`: from raw counts to moderated tests."""
+
+from dataclasses import dataclass, replace
+from typing import Any, overload
+
+import numpy as np
+
+from fastfs.counts.libraries import filter_and_normalize, require_counts
+from fastfs.counts.pseudobulk import Study, paired_hint, pseudobulk
+from fastfs.counts.result import CountModel, CountRanking, RankingsWithin
+from fastfs.counts.voom import LogCounts, Treat, VoomF, VoomT, fit_trend
+from fastfs.data.dataset import Dataset
+from fastfs.data.inputs import opened
+from fastfs.data.labels import Categories
+from fastfs.design.arguments import DesignArguments
+from fastfs.design.build import build_design
+from fastfs.design.design import Design
+from fastfs.engine.blas import blas_threads
+from fastfs.engine.resources import Resources
+from fastfs.errors import InputError, counted, muted, real_number, warn, whole_number
+from fastfs.prepare.aggregation import key_names
+from fastfs.prepare.normalization import Normalization, only_genes, own_sizes
+from fastfs.ranking.analysis import Analysis
+from fastfs.ranking.choice import Choice
+from fastfs.scores.statistic import Settings
+
+
+@overload
+def differential_expression(
+    counts: Any, y: Any = None, *, within: None = None, **options: Any
+) -> CountRanking: ...
+
+
+@overload
+def differential_expression(
+    counts: Any, y: Any = None, *, within: Any, **options: Any
+) -> RankingsWithin: ...
+
+
+def differential_expression(  # type: ignore[misc]
+    counts: Any,
+    y: Any = None,
+    *,
+    positive: Any = None,
+    reference: Any = None,
+    target: str = "auto",
+    contrast: Any = None,
+    covariates: Any = None,
+    pairs: Any = None,
+    design: str | None = None,
+    term: str | None = None,
+    replicate: Any = None,
+    within: Any = None,
+    min_cells: int = 1,
+    normalize: Normalization | Any = "tmm",
+    min_count: float = 10,
+    min_total_count: float = 15,
+    lfc: float = 0,
+    threads: int | None = None,
+    memory: str | float = "1GB",
+    progress: bool = False,
+) -> CountRanking | RankingsWithin:
+    """Test every gene of an RNA-seq count table: the filter, TMM, voom and moderated tests.
+
+    The numbers are those of edgeR's `filterByExpr` and `calcNormFactors`, followed by `voom`,
+    `lmFit` and `eBayes` of limma 3.54.
+
+    Parameters
+    ----------
+    counts : array, sparse matrix, DataFrame, AnnData, path or Dataset
+        Raw counts, samples × genes. Fractional counts from salmon or RSEM are fine.
+    y : str or array, optional
+        The label: a sample annotation, or one value per sample.
+    positive, reference : optional
+        The classes to compare. Other classes stay in the fit, and inform the variances.
+    target : {"auto", "classes", "continuous"}, default "auto"
+        How to read the label.
+    contrast : str, mapping or list, optional
+        A linear combination of the classes, such as "(a + b) / 2 - c". A list is tested by F.
+    covariates : str, list of str, DataFrame, mapping or array, optional
+        What to adjust for. "C(batch)" makes a numbered column a factor.
+    pairs : str or array, optional
+        What paired samples share, such as a patient.
+    design, term : str, optional
+        A formula over the sample annotations, and the term to test; by default its last.
+    replicate : str, list of str or array, optional
+        The donor of each sample or cell. Those that share a donor and a class are summed first,
+        which is pseudobulk.
+    within : str or array, optional
+        Test separately for each value of this annotation, such as each cell type. Values with
+        fewer than two samples in a compared class are skipped, with a warning.
+    min_cells : int, default 1
+        With `replicate`, leave out the sums of fewer cells than this.
+    normalize : {"tmm", "median-ratio", "upper-quartile", "none"} or array, default "tmm"
+        How library sizes are corrected for composition, or your own effective sizes.
+    min_count, min_total_count : float, default 10 and 15
+        A gene is tested if it has `min_count` reads, at the median depth, in as many samples as
+        the smallest group has, and `min_total_count` reads in all.
+    lfc : float, default 0
+        Test that the log2 fold change exceeds this in size, as limma's `treat` does.
+    threads : int, optional
+        By default one per core. The result does not depend on it.
+    memory : str or float, default "1GB"
+        The budget for working memory, beyond the data in memory and the sums of `replicate`.
+    progress : bool, default False
+        Whether long scans show a bar.
+
+    Returns
+    -------
+    CountRanking or RankingsWithin
+        A `Ranking` of the genes that passed the filter, with `moderated_t` or `moderated_f`, its
+        `_p` and `_q`, `mean_diff` (the log2 fold change) and `mean` (of log2 counts per million).
+        With `within`, a mapping of such rankings that also gives them as one table.
+
+    Examples
+    --------
+    >>> import numpy as np, fastfs
+    >>> means = np.tile(np.linspace(50, 500, 300), (6, 1))
+    >>> means[3:, 7] *= 8
+    >>> counts = np.random.default_rng(0).poisson(means)
+    >>> ranking = fastfs.differential_expression(counts, [0, 0, 0, 1, 1, 1])
+    >>> ranking.top(1)["mean_diff"].round().to_dict()
+    {'7': 3.0}
+    """
+    limits = _at_least_zero(min_count=min_count, min_total_count=min_total_count)
+    test = _Test(limits, *_at_least_zero(lfc=lfc), Resources.of(threads, memory, progress))
+    if whole_number("min_cells", min_cells, 1) > 1 and replicate is None:
+        raise InputError("min_cells applies to the sums that replicate= (--replicate) makes.")
+    given = DesignArguments(
+        y=y, positive=positive, reference=reference, target=target, covariates=covariates,
+        pairs=pairs, contrast=contrast, design=design, term=term,
+    )  # fmt: skip
+    with opened(counts, *given.annotations, *key_names(replicate), within) as dataset:
+        require_counts(dataset)
+        sizes = own_sizes(normalize, dataset)
+        study = Study(only_genes(dataset), given, normalize if sizes is None else sizes)
+        if replicate is not None or within is not None:
+            study = pseudobulk(study, replicate, within, min_cells, test.resources)
+        if within is not None:
+            return _each_within(study, test)
+        return test.run(study, build_design(study.dataset, study.given, keep_classes=True))
+
+
+def _at_least_zero(**options: Any) -> tuple[float, ...]:
+    for name, value in options.items():
+        if real_number(name, value) < 0:
+            raise InputError(f"{name} must be at least 0, not {value!r}.")
+    return tuple(map(float, options.values()))
+
+
+@dataclass(frozen=True)
+class _Test:
+    limits: tuple[float, ...]
+    lfc: float
+    resources: Resources
+
+    def check(self, design: Design) -> None:
+        if design.model is None:
+            raise InputError("For survival, take log-CPM with transform, and then use rank.")
+        if self.lfc and design.kind not in VoomT.tests:
+            raise InputError(
+                "lfc needs one fold change to test, but this design tests several at once. Choose "
+                "one with positive and reference, or with a contrast."
+            )
+
+    def run(self, study: Study, design: Design) -> CountRanking:
+        dataset, model = study.dataset, design.model
+        self.check(design)
+        assert model is not None
+        with blas_threads(1):
+            logs, samples = LogCounts.of(model), np.flatnonzero(design.target.codes >= 0)
+            libraries = filter_and_normalize(
+                dataset, samples, logs.smallest_group, study.normalize, self.limits, self.resources
+            )
+            logs = logs.with_sizes(libraries.sizes)
+            trend = fit_trend(libraries.counts, logs, self.resources)
+            kind = VoomF if design.kind not in VoomT.tests else Treat if self.lfc else VoomT
+            statistic = kind(logs, trend, self.lfc)
+            choice = Choice({statistic.name: statistic}, statistic.name + "_p" * bool(self.lfc))
+            ranking = Analysis(libraries.counts, design, choice, Settings(), self.resources).run()
+
+        fitted = CountModel(
+            dataset.shape, samples, libraries.kept, dataset.sample_names[samples],
+            libraries.totals, libraries.sizes, trend, dataset if study.donors else None,
+        )  # fmt: skip
+        kept = f"{len(libraries.kept):,} of {counted(dataset.shape[1], 'gene')}"
+        notes = [*libraries.counts.notes, f"The expression filter kept {kept}.", *ranking.notes]
+        ranking.notes = list(dict.fromkeys([*notes, *paired_hint(study, design)]))
+        ranking.options.pop("min_nonzero", None)
+        ranking.options |= {
+            "normalize": study.normalize if isinstance(study.normalize, str) else "given",
+            "min_count": self.limits[0],
+            "min_total_count": self.limits[1],
+            **({"lfc": self.lfc} if self.lfc else {}),
+            **({"replicate": ", ".join(study.donors)} if study.donors else {}),
+        }
+        return CountRanking.of(ranking, fitted)
+
+
+def _each_within(study: Study, test: _Test) -> RankingsWithin:
+    """Mistakes in the call show on all samples together. What fails in one part skips that part."""
+    assert study.within is not None
+    whole = build_design(study.dataset, replace(study.given, pairs=None), keep_classes=True)
+    test.check(whole)
+    parts = Categories.of(study.dataset.annotation(study.within), study.within)
+    rankings, skipped, unit = {}, {}, "donor" if study.donors else "sample"
+    target = whole.target
+    compared = target.groups if target.positive is None else [target.reference, target.positive]
+    for code, value in enumerate(parts.levels):
+        inside = parts.codes == code
+        sizes = [int(np.sum(inside & (target.codes == target.groups.index(c)))) for c in compared]
+        if min(sizes, default=2) < 2:
+            skipped[value] = f"{counted(min(sizes), unit)} in {str(compared[np.argmin(sizes)])!r}."
+            continue
+        part = study.of_samples(inside)
+        try:
+            with muted():
+                design = build_design(part.dataset, part.given, keep_classes=True)
+            rankings[value] = test.run(part, design)
+        except InputError as error:
+            skipped[value] = str(error)
+    reasons = " ".join(f"{str(value)!r}: {why}" for value, why in list(skipped.items())[:8])
+    reasons += " The rest are in `skipped`." * (len(skipped) > 8)
+    if not rankings:
+        raise InputError(f"No value of {study.within} can be tested. {reasons}")
+    notes = [*study.dataset.notes, *whole.notes]
+    if skipped:
+        notes.append(
+            f"Skipped {len(skipped):,} of {counted(len(parts.levels), 'value')} of {study.within}. "
+            f"Each needs at least two {unit}s in every class. {reasons}"
+        )
+        warn(notes[-1])
+    return RankingsWithin(rankings, study.within, skipped, paired_hint(study, whole) + notes)

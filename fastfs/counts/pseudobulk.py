@@ -1,0 +1,118 @@
+"""Summing the cells or runs of each donor, and carrying the design over to the sums."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from fastfs.data.dataset import Dataset
+from fastfs.data.labels import Categories, per_sample
+from fastfs.design.arguments import DesignArguments
+from fastfs.design.covariates import named_covariates, unwrap
+from fastfs.design.design import Design
+from fastfs.design.target import read_labels
+from fastfs.engine.resources import Resources
+from fastfs.errors import InputError, counted, listing
+from fastfs.prepare.aggregation import as_frame, combine_samples, group_keys, key_names
+from fastfs.types import Array
+
+
+@dataclass(frozen=True)
+class Study:
+    """Counts, with everything that goes with their samples."""
+
+    dataset: Dataset
+    given: DesignArguments
+    #: A method, or a size for each sample.
+    normalize: str | Array
+    #: The annotations that name the donors, if the samples are sums.
+    donors: tuple[str, ...] = ()
+    within: str | None = None
+
+    def of_samples(self, mask: Array) -> Self:
+        sizes = self.normalize if isinstance(self.normalize, str) else self.normalize[mask]
+        return replace(self, dataset=self.dataset.take_samples(mask), normalize=sizes)
+
+
+def pseudobulk(
+    study: Study, replicate: Any, within: Any, min_cells: int, resources: Resources
+) -> Study:
+    """Sum the samples that share a donor, a class and a value of `within`, in one scan."""
+    dataset, given, columns = study.dataset, study.given, dict[str, Any]()
+    named = [name for name in given.annotations if isinstance(name, str)]
+
+    def annotate(values: Any, name: str) -> str:
+        """Make an annotation of an argument, so that it follows the samples."""
+        while not isinstance(values, str) and (name in columns or name in named):
+            name += "_"
+        name = values if isinstance(values, str) else name
+        columns[name] = per_sample(values, dataset, name)
+        return name
+
+    if given.formula is None:
+        label = given.y if isinstance(given.y, str) else None
+        tested = [annotate(label, "") if label else annotate(*read_labels(dataset, given.y))]
+        given = replace(given, y=tested[0])
+    else:
+        tested = given.tested_term.annotations
+        for name in given.formula.annotations:
+            annotate(name, name)
+    covariates = []
+    for spelled, values in named_covariates(given.covariates, dataset).items():
+        wrapper, name = ("", spelled) if spelled in dataset.annotation_names else unwrap(spelled)
+        name = annotate(name if values is spelled else values, name)
+        covariates.append(f"{wrapper}({name})" if wrapper else name)
+    pairs = None if given.pairs is None else annotate(given.pairs, "pairs")
+    given = replace(given, covariates={name: name for name in covariates}, pairs=pairs)
+    if within is not None:
+        within = annotate(within, str(getattr(within, "name", None) or "within"))
+    keys = {} if replicate is None else group_keys(replicate, dataset, "replicate")
+    by_name = key_names(replicate)
+    donors = tuple(annotate(n if n in by_name else values, str(n)) for n, values in keys.items())
+    dataset = dataset.with_annotations(as_frame(columns))
+    study = Study(dataset, given, study.normalize, donors, within)
+    if not donors:
+        return study
+
+    by = list(dict.fromkeys([*[within] * (within is not None), *donors, *tested]))
+    sums, groups = combine_samples(study.dataset, by, "sum", resources, counts=True)
+    varying = [name for name in columns if name not in sums.annotation_names]
+    if varying:
+        raise InputError(
+            f"{listing(varying)} varies among the samples that share {listing(by)}, so their sum "
+            "has no one value of it. Leave it out of the model, or add it to replicate if it "
+            "marks independent samples."
+        )
+    used, sizes = groups >= 0, study.normalize
+    sizes = sizes if isinstance(sizes, str) else np.bincount(groups[used], sizes[used])
+    cells = np.bincount(groups[used])
+    summed = f"{counted(int(used.sum()), 'sample')} into {len(cells):,} by {', '.join(by)}"
+    sums.notes += (f"Summed {summed}.",)
+    few = cells < min_cells
+    if few.all():
+        raise InputError(f"No sum has min_cells={min_cells} cells: the most is {cells.max():,}.")
+    if few.any():
+        sums.notes += (
+            f"Left out {counted(int(few.sum()), 'sum')} of fewer than {min_cells} cells: "
+            f"{listing(sums.sample_names[few], 5)}.",
+        )
+    return replace(study, dataset=sums, normalize=sizes).of_samples(~few)
+
+
+def paired_hint(study: Study, design: Design) -> list[str]:
+    """A note if donors are in several classes and the model ignores that."""
+    if len(study.donors) != 1 or not design.target.groups:
+        return []
+    covariates = named_covariates(study.given.covariates, study.dataset)
+    adjusted = [*study.given.annotations, *(unwrap(spelled)[1] for spelled in covariates)]
+    if study.donors[0] in adjusted:
+        return []
+    donors = Categories.of(study.dataset.annotation(study.donors[0]), "").codes
+    used = design.target.codes >= 0
+    seen = np.unique([donors[used], design.target.codes[used]], axis=1)[0]
+    shared = np.count_nonzero(np.bincount(seen) > 1)
+    hint = (
+        f"{counted(shared, 'donor')} of {study.donors[0]!r} gave samples to several classes. If "
+        f"they are the same individuals, pairs={study.donors[0]!r} (--pairs) finds more genes."
+    )
+    return [hint] * (shared > 1)

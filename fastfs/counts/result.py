@@ -1,0 +1,246 @@
+"""What `differential_expression` returns."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from fastfs.counts.voom import Trend
+from fastfs.data.dataset import Dataset
+from fastfs.data.scale import Scale
+from fastfs.errors import InputError, counted, unknown
+from fastfs.output.text import printable
+from fastfs.prepare.normalization import only_genes
+from fastfs.prepare.views import left_open, mapped, per_matrix_row
+from fastfs.ranking.result import Ranking, UnknownColumn
+from fastfs.types import Array, Block, FilePath
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_SIZES = {
+    "tmm": "TMM library sizes",
+    "median-ratio": "median-ratio library sizes",
+    "upper-quartile": "upper-quartile library sizes",
+    "none": "the plain totals",
+}
+
+
+@dataclass(frozen=True)
+class CountModel:
+    """How counts became weighted logarithms."""
+
+    #: The shape of the counts, and the places in it of the model's samples and of the genes kept.
+    shape: tuple[int, int]
+    samples: Array
+    genes: Array
+    sample_names: Array
+    #: Reads over the genes kept, and the effective library sizes.
+    totals: Array
+    sizes: Array
+    trend: Trend
+    #: The counts themselves, where they are sums that the caller does not have.
+    pseudobulk: Dataset | None
+
+
+class CountRanking(Ranking):
+    """The `Ranking` that `differential_expression` returns. It holds the genes that were tested.
+
+    Attributes
+    ----------
+    kept : ndarray of int
+        The position of each gene among the genes of the counts.
+    libraries : DataFrame
+        For each sample of the fit: its `total` over the genes kept, its normalisation `factor`,
+        and their product, the effective `size`.
+
+    Examples
+    --------
+    >>> import numpy as np, fastfs
+    >>> counts = np.random.default_rng(0).poisson([2, 50, 80, 200, 900], (6, 5))
+    >>> ranking = fastfs.differential_expression(counts, [0, 0, 0, 1, 1, 1], normalize="none")
+    >>> ranking.kept, list(ranking.libraries)
+    (array([1, 2, 3, 4]), ['total', 'factor', 'size'])
+    """
+
+    count_model: CountModel
+
+    @classmethod
+    def of(cls, ranking: Ranking, model: CountModel) -> Self:
+        made = cls.__new__(cls)
+        vars(made).update(vars(ranking), count_model=model)
+        return made
+
+    @property
+    def kept(self) -> Array:
+        genes = self.count_model.genes
+        return genes if self.features is None else genes[self.features]
+
+    @property
+    def libraries(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        model = self.count_model
+        columns = {"total": model.totals, "factor": model.sizes / model.totals, "size": model.sizes}
+        return pd.DataFrame(columns, pd.Index(model.sample_names, name="sample"))
+
+    @property
+    def model(self) -> str:
+        """The comparison, the adjustments, and how the counts were treated, in words."""
+        options, sentences = self.options, [super().model]
+        if "replicate" in options:
+            sentences.append(f"Counts were summed by {options['replicate']} within each class.")
+        sizes = _SIZES.get(options["normalize"], "the sizes given")
+        test = f"a {self.statistics[self.leading_score].title} test"
+        if "lfc" in options:
+            test += f" that the log2 fold change exceeds {options['lfc']:g} in size"
+        sentences.append(
+            f"Each gene's log2 counts per million, by {sizes}, were fitted with voom's weights and "
+            f"given {test}."
+        )
+        return " ".join(sentences)
+
+    def summary(self) -> str:
+        """How many genes were found at a false discovery rate of 5%, and in which direction.
+
+        Returns
+        -------
+        str
+        """
+        found = self[f"{self.leading_score}_q"] < 0.05
+        sentence = f"{int(found.sum()):,} of {counted(len(self), 'gene')} with q < 0.05"
+        if "mean_diff" not in self:
+            return f"{sentence}."
+        up = self["mean_diff"][found] > 0
+        return f"{sentence}: {int(up.sum()):,} up and {int((~up).sum()):,} down."
+
+    def log_cpm(self, counts: Any = None) -> Dataset:
+        """The values that were fitted: log2 counts per million of the genes kept.
+
+        Parameters
+        ----------
+        counts : array, sparse matrix, DataFrame, AnnData, path or Dataset, optional
+            The counts that were tested. With `replicate` they are not needed.
+
+        Returns
+        -------
+        Dataset
+            A lazy view. Samples that the fit left out are missing.
+        """
+        model = self.count_model
+        if model.pseudobulk is not None:
+            counts = model.pseudobulk
+        elif counts is not None:
+            counts = only_genes(left_open(counts))
+        if counts is None or counts.shape != model.shape:
+            raise InputError(
+                f"Pass the same counts as to differential_expression: {model.shape[0]:,} samples "
+                f"× {model.shape[1]:,} genes."
+            )
+        sizes = np.full(model.shape[0], np.nan)
+        sizes[model.samples] = model.sizes
+        log = partial(_log_cpm, per_matrix_row(sizes, counts, np.nan))
+        return mapped(counts.take_features(model.genes), log).with_scale(Scale("log", 2, 0))
+
+    def only_best(self, k: int) -> Self:
+        best = super().only_best(k)
+        best.count_model = self.count_model
+        return best
+
+
+def _log_cpm(sizes: Array, block: Block, rows: slice, genes: slice) -> Array:
+    return np.asarray(np.log2(np.add(block, 0.5, dtype=np.float64) / (sizes[rows, None] + 1) * 1e6))
+
+
+class RankingsWithin(Mapping[Any, CountRanking]):
+    """A ranking for each value of the annotation `within`, such as each cell type.
+
+    Attributes
+    ----------
+    within : str
+        The annotation's name.
+    skipped : dict
+        The values that could not be tested, each with the reason.
+    notes : list of str
+        What was left out or is doubtful.
+
+    Examples
+    --------
+    >>> import numpy as np, fastfs
+    >>> counts = np.random.default_rng(0).poisson(np.arange(20, 220), (12, 200))
+    >>> tissue = ["gut"] * 6 + ["skin"] * 6
+    >>> found = fastfs.differential_expression(counts, [0, 1] * 6, within=tissue)
+    >>> list(found), len(found["gut"]), len(found.to_frame())
+    (['gut', 'skin'], 200, 400)
+    """
+
+    def __init__(
+        self,
+        rankings: dict[Any, CountRanking],
+        within: str,
+        skipped: dict[Any, str],
+        notes: list[str],
+    ) -> None:
+        self._rankings, self.within, self.skipped, self.notes = rankings, within, skipped, notes
+
+    def __getitem__(self, value: Any) -> CountRanking:
+        if value in self.skipped:
+            raise UnknownColumn(f"{str(value)!r} was skipped: {self.skipped[value]}")
+        if value not in self._rankings:
+            raise UnknownColumn(*unknown(f"value of {self.within}", value, self._rankings).args)
+        return self._rankings[value]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._rankings)
+
+    def __len__(self) -> int:
+        return len(self._rankings)
+
+    def top(self, k: int = 10) -> "pd.DataFrame":
+        """The best genes of every ranking in one table.
+
+        Parameters
+        ----------
+        k : int, default 10
+            How many of each.
+
+        Returns
+        -------
+        DataFrame
+            Indexed by gene. The first column is named by `within`.
+        """
+        import pandas as pd
+
+        frames = {value: ranking.top(k) for value, ranking in self.items()}
+        for value, frame in frames.items():
+            frame.insert(0, self.within + "_" * (self.within in frame), value)
+        return pd.concat(frames.values())
+
+    def to_frame(self) -> "pd.DataFrame":
+        """All genes of every ranking in one table.
+
+        Returns
+        -------
+        DataFrame
+            As from `top`.
+        """
+        return self.top(max(map(len, self.values())))
+
+    def save(self, path: FilePath) -> None:
+        """Write `to_frame()`.
+
+        Parameters
+        ----------
+        path : path
+            Its suffix chooses the format: .tsv, .csv, .json, .parquet or .xlsx.
+        """
+        from fastfs.output.tables import write_table
+
+        write_table(self.to_frame(), path)
+
+    def __repr__(self) -> str:
+        each = (f"{key}, {own.target.describe()}. {own.summary()}" for key, own in self.items())
+        lines = [f"Differential expression within {self.within}", *each, *self.notes]
+        return "\n".join(map(printable, lines))

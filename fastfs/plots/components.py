@@ -1,0 +1,129 @@
+"""The samples of a ranking on two principal components."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from fastfs.data.blocks import to_dense
+from fastfs.data.dataset import Dataset
+from fastfs.engine.resources import Resources
+from fastfs.plots.excerpt import sample_classes, scored_values
+from fastfs.plots.projection import projection
+from fastfs.plots.style import name_points
+from fastfs.prepare.views import loaded
+from fastfs.summaries.describe import describe
+from fastfs.types import Array
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from fastfs.ranking.result import Ranking
+
+FEATURES, MOST_SAMPLES = 500, 2000
+#: Up to this many samples are all named. Of more, only a few that lie out of place are.
+MOST_NAMES, _STRAYS = 40, 10
+
+
+@dataclass(frozen=True)
+class Components:
+    #: Samples × 2, and each component's share of the variance.
+    points: Array
+    shares: Array
+    #: Where the samples lie in the data, and their names.
+    samples: Array
+    names: Array
+
+
+def principal_components(
+    ranking: "Ranking",
+    data: Any = None,
+    *,
+    threads: int | None = None,
+    memory: str | float = "1GB",
+    ax: "Axes | None" = None,
+) -> "Axes":
+    """The samples on two principal components (PCA), named and coloured by the label.
+
+    The components are those of the 500 most variable features, and owe nothing to the label: a
+    swapped sample lies among the wrong class. Values that are not logarithms are standardised.
+    Of over 40 samples only the strays are named, and of over 2,000 a random 2,000 are drawn.
+
+    Parameters
+    ----------
+    ranking : Ranking
+        It gives the samples and their labels.
+    data : array, sparse matrix, DataFrame, AnnData, path or Dataset
+        What the ranking was made from. A pseudobulk result needs none.
+    threads : int, optional
+        By default one per core.
+    memory : str or float, default "1GB"
+        The budget for working memory.
+    ax : Axes, optional
+        Where to draw. By default on a new figure.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> import numpy as np, fastfs
+    >>> X = np.outer([0, 1, 2, 7, 8, 9], [1.0, 2.0, 3.0])
+    >>> ranking = fastfs.rank(X, [0, 0, 0, 1, 1, 1])
+    >>> fastfs.plots.principal_components(ranking, X).get_xlabel()
+    'PC 1 (100% of the variance)'
+    """
+    import pandas as pd
+
+    found = data
+    if not isinstance(data, Components):
+        with scored_values(ranking, data) as dataset:
+            found = components(ranking, dataset, Resources.of(threads, memory))
+    codes, groups = sample_classes(ranking)
+    labels: Any = None
+    if groups:
+        labels = pd.Categorical.from_codes(codes[found.samples], pd.Index(groups, dtype=object))
+    elif ranking.target.values is not None:
+        labels = ranking.target.values[found.samples]
+    y = None if labels is None else pd.Series(labels, name=ranking.target.name)
+    ax = projection(found.points, y, ax=ax)
+    ax.margins(0.14)
+    titles = [f"PC {n} ({share:.0%} of the variance)" for n, share in enumerate(found.shares, 1)]
+    ax.set(xlabel=titles[0], ylabel=titles[1])
+    named = np.arange(len(found.points))
+    if len(named) > MOST_NAMES:
+        named = _strays(found.points, codes[found.samples] * bool(groups))
+    name_points(ax, found.points[named], found.names[named])
+    return ax
+
+
+def components(ranking: "Ranking", dataset: Dataset, resources: Resources) -> Components:
+    samples = np.flatnonzero(ranking.target.codes >= 0)
+    if len(samples) > MOST_SAMPLES:
+        samples = np.sort(np.random.default_rng(0).choice(samples, MOST_SAMPLES, replace=False))
+    dataset = dataset.take_samples(samples)
+    spread = np.nan_to_num(describe(dataset, resources).squares[0], nan=-1)
+    varied = dataset.take_features(np.argsort(-spread, kind="stable")[:FEATURES])
+    values = np.ma.masked_invalid(to_dense(loaded(varied, resources)).astype(np.float64))
+    centred = (values - values.mean(0)).filled(0)
+    scale = dataset.likely_scale()
+    if scale is None or scale.kind != "log" or dataset.shape[1] < FEATURES:
+        # Features may be in different units, and the one with the largest would be all there is.
+        centred /= np.where(centred.any(0), np.abs(centred).max(0), 1)  # Squares could overflow.
+        centred /= np.where(centred.std(0) > 0, centred.std(0), 1)
+    left, lengths, _ = np.linalg.svd(centred, full_matrices=False)
+    points, shares = np.zeros((len(samples), 2)), np.zeros(2)
+    points[:, : len(lengths)] = (left * lengths)[:, :2]
+    shares[: len(lengths)] = lengths[:2] ** 2 / (np.square(lengths).sum() or 1)
+    points *= np.where(points[0] > 0, -1, 1)
+    return Components(points, shares, samples, dataset.sample_names)
+
+
+def _strays(points: Array, codes: Array) -> Array:
+    """The samples that lie farthest from the middle of their own class."""
+    distances = np.zeros(len(points))
+    for code in np.unique(codes):
+        own = points[codes == code]
+        distances[codes == code] = np.linalg.norm(own - np.median(own, axis=0), axis=1)
+    return np.argsort(-distances, kind="stable")[:_STRAYS]

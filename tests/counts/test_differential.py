@@ -1,0 +1,249 @@
+"""`differential_expression` against edgeR and limma: see ../references/voom.R."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+
+import fastfs
+from fastfs import FastfsWarning, InputError, differential_expression
+from fastfs.data.inputs import as_dataset
+
+pytestmark = pytest.mark.filterwarnings("error::fastfs.FastfsWarning")
+
+REFERENCES = Path(__file__).parents[1] / "references"
+FRAME = pd.read_table(REFERENCES / "voom_counts.tsv", index_col=0).T
+SHEET = pd.read_table(REFERENCES / "voom_samples.tsv", index_col=0)
+IN_R = pd.read_table(REFERENCES / "voom_results.tsv.gz", index_col="gene")
+STUDY = as_dataset(FRAME).with_annotations(SHEET)
+COUNTS, DRUG = FRAME.to_numpy(), (SHEET["treatment"] == "drug").to_numpy()
+TREATED = {"y": "treatment", "positive": "drug"}
+
+
+def assert_same(found, expected, rtol=1e-9):
+    assert found.columns == expected.columns
+    for column in expected:
+        np.testing.assert_allclose(found[column], expected[column], rtol=rtol, atol=1e-11)
+
+
+@pytest.mark.parametrize(
+    ("test", "options"),
+    [
+        ("batch", {**TREATED, "covariates": ["C(batch)", "age"]}),
+        ("threshold", {**TREATED, "lfc": 0.5}),
+        ("f", {"y": "group"}),
+        ("slope", {"y": "age", "target": "continuous", "normalize": "none"}),
+        ("others", {"y": "group", "positive": "wt_drug", "reference": "wt_none"}),
+        ("others", {"y": "group", "contrast": "wt_drug - wt_none"}),
+        ("interaction", {"design": "~ genotype * treatment", "normalize": "upper-quartile"}),
+        (
+            "interaction",
+            {
+                "y": "group",
+                "contrast": "(ko_drug - ko_none) - (wt_drug - wt_none)",
+                "normalize": "upper-quartile",
+            },
+        ),
+    ],
+)
+def test_every_design_is_limmas(test, options):
+    found, expected = differential_expression(STUDY, **options), IN_R[IN_R["test"] == test]
+    score = "moderated_f" if test == "f" else "moderated_t"
+    assert list(found.names) == list(expected.index) == list(FRAME.columns[found.kept])
+    np.testing.assert_allclose(found[score], expected["statistic"], rtol=1e-8)
+    np.testing.assert_allclose(found[f"{score}_p"], expected["p"], rtol=1e-8)
+    assert (np.diff(expected["p"].to_numpy()[found.order]) >= 0).all()
+    if test != "f":
+        np.testing.assert_allclose(found["mean_diff"], expected["log_fc"], rtol=1e-8)
+
+
+AVERAGE = "(treated_paired + treated_single) / 2 - (untreated_paired + untreated_single) / 2"
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("airway_paired", {"y": "dex", "positive": "trt", "covariates": "cell"}),
+        ("airway_paired", {"y": "dex", "positive": "trt", "pairs": "cell"}),
+        ("pasilla_batch", {"y": "condition", "positive": "treated", "covariates": "type"}),
+        ("pasilla_contrast", {"y": "group", "contrast": AVERAGE}),
+        ("pasilla_interaction", {"design": "~ condition * type", "term": "condition:type"}),
+        ("pasilla_f", {"y": "group"}),
+    ],
+)
+def test_real_studies(real_data, name, options):
+    folder, study = real_data / "reference/counts", name.split("_")[0]
+    counts = fastfs.open(folder / f"{study}_counts.tsv.gz", samples=folder / f"{study}_samples.tsv")
+    found = differential_expression(counts, **options)
+    expected = pd.read_table(folder / f"{name}.tsv.gz", index_col=0)
+    sizes = pd.read_table(folder / f"{name}_sizes.tsv")
+    assert list(found.names) == list(expected.index)
+    assert list(found.libraries["total"]) == list(sizes["total"])
+    np.testing.assert_allclose(found.libraries["factor"], sizes["tmm"], rtol=1e-9)
+    columns = {"t": "moderated_t", "f": "moderated_f", "log_fc": "mean_diff", "mean": "mean"}
+    for theirs, ours in (columns | {"p": f"{found.by}_p"}).items():
+        if theirs in expected:
+            np.testing.assert_allclose(found[ours], expected[theirs], rtol=1e-7)
+
+
+@pytest.mark.parametrize(
+    "layout", [np.asfortranarray, sparse.csr_array, sparse.csc_array, np.float32, np.uint32]
+)
+def test_layout_budget_and_threads_change_nothing(layout):
+    wide = np.random.default_rng(0).poisson(np.tile(COUNTS, 4))
+    expected = differential_expression(wide, DRUG, threads=1)
+    assert_same(differential_expression(layout(wide), DRUG, memory="300KB", threads=3), expected)
+
+
+def test_samples_outside_the_fit_have_no_effect():
+    counts, labels = COUNTS.astype(float), DRUG.astype(float)
+    counts[0], counts[5], labels[5] = 0, -1, np.nan
+    view = as_dataset(counts).take_samples(np.arange(1, 14))
+    rest = np.delete(np.arange(14), [0, 5])
+    found = differential_expression(view, labels[1:])
+    assert_same(found, differential_expression(COUNTS[rest], DRUG[rest]))
+    logs = found.log_cpm(view).read()
+    np.testing.assert_allclose(np.nanmean(logs, axis=0), found["mean"])
+
+
+def test_own_sizes_in_reads_or_as_factors():
+    expected = differential_expression(COUNTS, DRUG)
+    sizes = expected.libraries["size"].to_numpy()
+    assert_same(differential_expression(COUNTS, DRUG, normalize=sizes), expected)
+    with pytest.warns(FastfsWarning, match="size factors"):
+        found = differential_expression(COUNTS, DRUG, normalize=sizes / sizes.mean())
+    assert_same(found, expected)
+    assert "size factors" in found.notes[0]
+
+
+def test_abundant_genes_that_rise_drag_no_others_along():
+    random, y = np.random.default_rng(0), np.repeat([0, 1], 4)
+    means = np.tile(np.sort(random.lognormal(5, 2, 5000))[::-1], (8, 1))
+    means[4:, :20] *= 8
+    found = differential_expression(random.negative_binomial(30, 30 / (30 + means)), y)
+    called = found["moderated_t_q"] < 0.05
+    assert called[:20].all() and called[20:].sum() <= 5
+    assert found["mean_diff"][:20].mean() == pytest.approx(3, abs=0.1)
+
+
+def with_value(value):
+    counts = COUNTS.astype(float)
+    counts[3, 200] = value
+    return counts
+
+
+@pytest.mark.parametrize(
+    ("counts", "options", "message"),
+    [
+        (with_value(-1), {}, "raw counts, but the data has negative"),
+        (with_value(np.nan), {}, "has missing values"),
+        (with_value(np.inf), {}, "has infinite values"),
+        (with_value(-1), {"replicate": np.arange(14) // 2}, "negative"),
+        (np.log2(COUNTS + 1), {}, "look like logarithms"),
+        (np.log1p(COUNTS[:, 40:60]), {}, "look like logarithms"),
+        (fastfs.prepare.transform(COUNTS, "log1p"), {}, r"are ln\(x \+ 1\)"),
+        (COUNTS * (np.arange(14) != 2)[:, None], {}, "library is empty in 1 sample"),
+        (COUNTS[3:5], {"y": [0, 1]}, "no replicates"),
+        (COUNTS, {"replicate": DRUG}, "no replicates"),
+        (COUNTS, {"min_count": 1e9}, "filter leaves 0 genes"),
+        (COUNTS, {"y": np.arange(14) % 3, "lfc": 1}, "one fold change"),
+        (COUNTS, {"lfc": -1}, "at least 0"),
+        (COUNTS, {"min_cells": 5}, "replicate="),
+    ],
+)
+def test_refusals(counts, options, message):
+    with pytest.raises(InputError, match=message):
+        differential_expression(counts, **{"y": DRUG} | options)
+
+
+def test_fractional_counts_pass_and_normalised_ones_are_doubted():
+    assert len(differential_expression(COUNTS * 0.93, DRUG)) > 200
+    with pytest.warns(FastfsWarning, match="sums to 1,000,000"):
+        differential_expression(1e6 * COUNTS / COUNTS.sum(1, keepdims=True), DRUG)
+
+
+def cells_of(random, donors=8, cells=60, genes=600, types=("B",)):
+    """Donors differ, and the condition, which half of them have, does nothing."""
+    frames, counts, base = [], [], random.lognormal(0, 1, genes)
+    for kind in types:
+        means = base * random.lognormal(0, 0.3, (donors, genes))
+        donor = np.arange(donors).repeat(cells)
+        counts.append(random.poisson(means[donor] * random.lognormal(0, 0.3, (len(donor), 1))))
+        frames.append(pd.DataFrame({"donor": donor, "ill": donor % 2, "type": kind}))
+    order = random.permutation(len(types) * donors * cells)
+    sheet = pd.concat(frames, ignore_index=True).iloc[order].reset_index(drop=True)
+    return as_dataset(sparse.csr_array(np.vstack(counts)[order])).with_annotations(sheet)
+
+
+def test_pseudobulk_holds_the_false_discovery_rate_where_cells_do_not():
+    random, false, small = np.random.default_rng(0), 0, []
+    for _ in range(20):
+        cells = cells_of(random)
+        found = differential_expression(cells, "ill", replicate="donor")
+        false += (found["moderated_t_q"] < 0.05).any()
+        small.append((found["moderated_t_p"] < 0.05).mean())
+    assert false <= 3 and np.mean(small) == pytest.approx(0.05, abs=0.01)
+    with pytest.warns(FastfsWarning, match="look like single cells"):
+        found = differential_expression(cells, "ill", min_count=1)
+    assert (found["moderated_t_q"] < 0.05).mean() > 0.25
+
+
+def test_pseudobulk_is_the_test_of_the_sums_however_it_is_asked_for():
+    cells = cells_of(np.random.default_rng(1))
+    sheet, counts = cells.samples.reset_index(drop=True), cells.read().toarray()
+    sheet["site"], sheet["age"] = sheet["donor"] // 3, sheet["donor"] ** 2
+    cells, sums = cells.with_annotations(sheet), pd.DataFrame(counts).groupby(sheet["donor"]).sum()
+    donors = np.arange(8)
+    covariates = {"site": (donors // 3).astype(str), "age": donors**2}
+    expected = differential_expression(sums.to_numpy(), donors % 2, covariates=covariates)
+    by_arrays = {"site": sheet["site"].map("site {}".format), "age": sheet["age"].to_numpy()}
+    for found in (
+        differential_expression(cells, "ill", covariates=["C(site)", "age"], replicate="donor"),
+        differential_expression(cells, design="~ C(site) + age + ill", replicate=["donor", "site"]),
+        differential_expression(
+            counts, sheet["ill"].tolist(), covariates=by_arrays, replicate=sheet["donor"].to_numpy()
+        ),
+    ):
+        assert_same(found, expected)
+    with pytest.raises(InputError, match="'depth' varies among the samples that share"):
+        differential_expression(
+            cells, "ill", covariates={"depth": counts.sum(1)}, replicate="donor"
+        )
+
+
+def test_donors_in_both_classes_are_summed_apart_and_can_be_paired():
+    cells = cells_of(np.random.default_rng(2))
+    sheet = cells.samples.assign(donor=lambda frame: frame["donor"] // 2)
+    cells = cells.with_annotations(sheet)
+    unpaired = differential_expression(cells, "ill", replicate="donor")
+    assert len(unpaired.libraries) == 8 and "pairs='donor'" in unpaired.notes[-1]
+    sums = fastfs.prepare.aggregate(cells, ["donor", "ill"])
+    paired = differential_expression(cells, "ill", replicate="donor", pairs="donor")
+    assert_same(paired, differential_expression(sums, "ill", covariates="C(donor)"))
+    assert "pairs=" not in paired.notes[-1]
+
+
+def test_each_cell_type_from_one_scan(tmp_path, monkeypatch):
+    cells = cells_of(np.random.default_rng(3), cells=30, types=("B", "NK", "T"))
+    sheet = cells.samples
+    rare = (sheet["type"] == "NK") & (sheet["donor"] > 2) & (np.arange(len(sheet)) % 8 > 0)
+    cells = cells.take_samples(~rare.to_numpy())
+    rows, read = [], type(cells.matrix).read
+    with monkeypatch.context() as patch, pytest.warns(FastfsWarning) as said:
+        patch.setattr(type(cells.matrix), "read", lambda m, r, c: rows.append(r) or read(m, r, c))
+        found = differential_expression(
+            cells, "ill", replicate="donor", within="type", min_cells=10
+        )
+    assert sum(run.stop - run.start for run in rows) < 1.2 * len(sheet)
+    assert [str(warning.message) for warning in said] == found.notes[-1:]
+    assert list(found) == ["B", "T"] and found.skipped == {"NK": "1 donor in '1'."}
+    for kind in found:
+        alone = differential_expression(cells.where("type", kind), "ill", replicate="donor")
+        assert_same(found[kind], alone)
+    found.save(tmp_path / "types.tsv")
+    table = pd.read_table(tmp_path / "types.tsv")
+    assert table["type"].value_counts().to_dict() == {kind: len(found[kind]) for kind in found}
+    with pytest.raises(InputError, match="Unknown"):
+        differential_expression(cells, "ill", positive=7, replicate="donor", within="type")
