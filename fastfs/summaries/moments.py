@@ -18,6 +18,7 @@ from fastfs.summaries.fit import Anova, Fit, Fitted, fit_moments
 from fastfs.summaries.row_runs import band_moments
 from fastfs.types import Array, Block
 from fastfs_kernels import moments as kernels
+from fastfs_kernels.dense_moments import dense_moments
 from fastfs_kernels.moments import COUNT, CROSS, MEAN, SHIFT, TARGET_MEAN, TARGET_SQUARES
 
 _DENSIFIED_CELLS = 1 << 18
@@ -123,13 +124,12 @@ def _dense(block: Array, members: Members, target: Array | None) -> Array:
     for values, down, width in row_major(block):
         table, starts = _empty_table(members, width, target), members.rows * down
         if target is None:
-            done = kernels.dense_moments(values, starts, members.bounds, table)
-            if done < len(table):
-                kernels.gappy_moments(values, starts, members.bounds[done:], table[done:])
-        elif kernels.dense_cross_moments(values, starts, _centred(target), table[0]):
-            kernels.gappy_cross_moments(values, starts, frozen(target), table[0])
+            dense_moments(values, starts, members.bounds, table)
         else:
+            dense_moments(values, starts, members.bounds, table, _centred(target))
             _add_target(table, target)
+            if (table[0, COUNT] < len(target)).any():
+                kernels.cross_moments_with_missing(values, starts, frozen(target), table[0])
         tables.append(table)
     return tables[0] if len(tables) == 1 else np.concatenate(tables, axis=2)
 

@@ -14,18 +14,9 @@ COUNT, SHIFT, MEAN, SQUARES, TARGET_MEAN, TARGET_SQUARES, CROSS = range(7)
 CLASS_FIELDS, TARGET_FIELDS = 4, 7
 
 
-@inline
-def _four_rows(flat: Array, starts: Array, at: int, width: int) -> tuple[Array, ...]:
-    """Rows past the end repeat the first, which is the shift and so adds nothing."""
-    a, b = starts[at], starts[at + 1 if at + 1 < len(starts) else 0]
-    c = starts[at + 2 if at + 2 < len(starts) else 0]
-    d = starts[at + 3 if at + 3 < len(starts) else 0]
-    return flat[a : a + width], flat[b : b + width], flat[c : c + width], flat[d : d + width]
-
-
 @helper
-def _start(flat: Array, starts: Array, out: Array) -> bool:
-    """Clear the sums and shift by each feature's first value. Tell whether NaNs were met."""
+def _start(flat: Array, starts: Array, out: Array) -> None:
+    """Clear the sums and shift by each feature's first value."""
     shift = out[SHIFT]
     for field in range(len(out)):
         sums = out[field]
@@ -37,47 +28,17 @@ def _start(flat: Array, starts: Array, out: Array) -> bool:
             shift[j] = shift[j] if shift[j] == shift[j] else row[j]
             lacking += shift[j] != shift[j]
         if lacking == 0:
-            return at > 0
-    return True
+            break
 
 
 @helper
-def _centre(out: Array) -> bool:
-    """Turn plain sums into centred ones. Tell whether any mean is NaN."""
+def _centre(out: Array) -> None:
+    """Turn plain sums into centred ones."""
     count, shift, mean, squares = out[COUNT], out[SHIFT], out[MEAN], out[SQUARES]
-    spoilt = 0
     for j in range(len(count)):
         average = mean[j] / max(count[j], 1.0)
         squares[j] = 0.0 if squares[j] < mean[j] * average else squares[j] - mean[j] * average
         mean[j], shift[j] = average, shift[j] if count[j] else 0.0
-        spoilt += average != average
-    return spoilt > 0
-
-
-@kernel
-def dense_moments(flat: Array, starts: Array, bounds: Array, table: Array) -> int:
-    """Sum classes as if nothing were missing. Stop at one with a NaN, and return its number.
-
-    Member i's values are `flat[starts[i]:]`. Four rows at a time keep up with memory.
-    """
-    width = table.shape[2]
-    for label in range(len(table)):
-        mine, out = starts[bounds[label] : bounds[label + 1]], table[label]
-        if _start(flat, mine, out):
-            return label
-        count, shift, total, squares = out[COUNT], out[SHIFT], out[MEAN], out[SQUARES]
-        for at in range(1, len(mine), 4):
-            first, second, third, fourth = _four_rows(flat, mine, at, width)
-            for j in range(width):
-                a, b = first[j] - shift[j], second[j] - shift[j]
-                c, d = third[j] - shift[j], fourth[j] - shift[j]
-                total[j] += (a + b) + (c + d)
-                squares[j] += (a * a + b * b) + (c * c + d * d)
-        for j in range(width):
-            count[j] = len(mine)
-        if _centre(out):
-            return label
-    return len(table)
 
 
 @inline
@@ -86,54 +47,7 @@ def _gap(value: float, shift: float) -> float:
 
 
 @kernel
-def gappy_moments(flat: Array, starts: Array, bounds: Array, table: Array) -> None:
-    """`dense_moments` for data with NaNs."""
-    width = table.shape[2]
-    for label in range(len(table)):
-        mine, out = starts[bounds[label] : bounds[label + 1]], table[label]
-        _start(flat, mine, out)
-        count, shift, total, squares = out[COUNT], out[SHIFT], out[MEAN], out[SQUARES]
-        for at in range(1, len(mine), 4):
-            first, second, third, fourth = _four_rows(flat, mine, at, width)
-            for j in range(width):
-                a, b = float(first[j]), float(second[j])
-                c, d = float(third[j]), float(fourth[j])
-                count[j] += (1.0 if a == a else 0.0) + (1.0 if b == b else 0.0)
-                count[j] += (1.0 if c == c else 0.0) + (1.0 if d == d else 0.0)
-                a, b = _gap(a, shift[j]), _gap(b, shift[j])
-                c, d = _gap(c, shift[j]), _gap(d, shift[j])
-                total[j] += (a + b) + (c + d)
-                squares[j] += (a * a + b * b) + (c * c + d * d)
-        first, repeats = flat[mine[0] : mine[0] + width], -(len(mine) - 1) % 4
-        for j in range(width):
-            count[j] += (1 - repeats) * (first[j] == first[j])
-        _centre(out)
-
-
-@kernel
-def dense_cross_moments(flat: Array, starts: Array, centred: Array, out: Array) -> bool:
-    """The moments of x and its products with a centred target. Tell whether NaNs spoil them."""
-    if _start(flat, starts, out):
-        return True
-    shift, total, squares, cross = out[SHIFT], out[MEAN], out[SQUARES], out[CROSS]
-    last = len(starts) - 1
-    for at in range(1, len(starts), 4):
-        first, second, third, fourth = _four_rows(flat, starts, at, len(shift))
-        ya, yb = centred[at], centred[min(at + 1, last)]
-        yc, yd = centred[min(at + 2, last)], centred[min(at + 3, last)]
-        for j in range(len(shift)):
-            a, b = first[j] - shift[j], second[j] - shift[j]
-            c, d = third[j] - shift[j], fourth[j] - shift[j]
-            total[j] += (a + b) + (c + d)
-            squares[j] += (a * a + b * b) + (c * c + d * d)
-            cross[j] += (a * ya + b * yb) + (c * yc + d * yd)
-    for j in range(len(shift)):
-        out[COUNT, j] = len(starts)
-    return _centre(out)
-
-
-@kernel
-def gappy_cross_moments(flat: Array, starts: Array, target: Array, out: Array) -> None:
+def cross_moments_with_missing(flat: Array, starts: Array, target: Array, out: Array) -> None:
     """All seven fields, with the target's own taken over the samples that each feature has."""
     _start(flat, starts, out)
     count, shift, total, squares = out[COUNT], out[SHIFT], out[MEAN], out[SQUARES]

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import fastfs
-from fastfs_kernels import fits, moments, presence
+from fastfs_kernels import fits, presence
 from tests import twins
 
 pytestmark = pytest.mark.skipif(
@@ -17,7 +17,7 @@ pytestmark = pytest.mark.skipif(
 
 @pytest.mark.parametrize(
     "kernel",
-    [moments.dense_moments, moments.gappy_moments, fits.add_classes, presence.presence_totals],
+    [fits.add_classes, presence.presence_totals],
     ids=lambda kernel: kernel.__name__,
 )
 def test_sums_run_across_features(kernel):
