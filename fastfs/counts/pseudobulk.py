@@ -115,4 +115,4 @@ def paired_hint(study: Study, design: Design) -> list[str]:
         f"{counted(shared, 'donor')} of {study.donors[0]!r} gave samples to several classes. If "
         f"they are the same individuals, pairs={study.donors[0]!r} (--pairs) finds more genes."
     )
-    return [hint] * (shared > 1)
+    return [hint] if shared > 1 else []

@@ -143,9 +143,9 @@ class Dataset:
             self._library_sizes = np.full(self.matrix.shape[0], np.nan)
             self._library_sizes[slice(None) if self.rows is None else self.rows] = sizes
 
-    def likely_scale(self) -> Scale | None:
+    def likely_scale(self, memory: int = 1 << 30) -> Scale | None:
         """`scale` if it is recorded, or else a guess from the values of a few samples."""
-        return self.scale or guess_scale(sample_values(self.matrix, self.rows))
+        return self.scale or guess_scale(sample_values(self.matrix, self.rows, memory))
 
     @property
     def annotation_names(self) -> list[Any]:

@@ -55,14 +55,15 @@ class Scale:
         return f"{name}(x + {self.offset:g})" if self.offset else f"{name}(x)"
 
 
-def sample_values(matrix: Matrix, rows: Array | None = None) -> Array:
+def sample_values(matrix: Matrix, rows: Array | None = None, memory: int = 1 << 30) -> Array:
     """The finite values of a few samples, as float64. It costs about one chunk of a file."""
+    read, cells = min(_READ_CELLS, memory // 32), min(_SAMPLE_CELLS, memory // 64 + 1)
     first = 0 if rows is None else int(rows[0])
     tall, wide = matrix.grain
-    width = min(matrix.shape[1], _SAMPLE_COLUMNS, _READ_CELLS // tall + 1)
+    width = min(matrix.shape[1], _SAMPLE_COLUMNS, read // tall + 1, cells)
     if not matrix.by_rows and wide == 1:  # Each feature is a read of its own.
         width = min(width, 2000)
-    height = min(max(_SAMPLE_ROWS, tall), _SAMPLE_CELLS // width, _READ_CELLS // wide + 1)
+    height = min(max(_SAMPLE_ROWS, tall), cells // width, read // wide + 1)
     height = min(height, matrix.shape[0] - first)
     block = to_dense(matrix.read(slice(first, first + height), slice(0, width)))
     if rows is not None:

@@ -78,13 +78,14 @@ class Markers(Mapping[Any, Ranking]):
         direction: str,
         options: dict[str, Any],
         source: str | None,
+        symbols: Array | None,
         scale: Scale | None,
         notes: Sequence[str],
     ) -> None:
         """The rows of `tables` are the chosen classes. The data has `width` features."""
         self.tables, self._classes, self._names, self._width = tables, classes, names, width
         self.target, self.reference, self.direction = classes.target, classes.reference, direction
-        self.source, self.scale = source, scale
+        self.source, self.scale, self._symbols = source, scale, symbols
         self._options, self._warnings = options, list(notes)
         omissions = classes.target.omissions.items()
         self.notes = [*(f"Left out {counted(n, 'sample')} {why}." for why, n in omissions), *notes]
@@ -112,7 +113,11 @@ class Markers(Mapping[Any, Ranking]):
             names=self._names if features is None else self.names_of(features),
             options=self._options,
             notes=list(dict.fromkeys([*table.notes[row], *self._warnings])),
+            source=self.source,
+            scale=self.scale,
         )
+        if self._symbols is not None:
+            ranking.symbols = self._symbols if features is None else self._symbols[features]
         ranking.table, ranking.row, ranking.features = table, row, features
         return ranking
 
@@ -178,6 +183,8 @@ class Markers(Mapping[Any, Ranking]):
             columns[name] = pd.concat(parts).to_numpy()
         columns["n"] = columns.pop("n")
         index = pd.Index(self.names_of(features.reshape(-1)), dtype=object, name="feature")
+        if self._symbols is not None:
+            columns = {"symbol": self._symbols[features.reshape(-1)], **columns}
         classes = pd.Index(list(self), tupleize_cols=False).repeat(k).array
         return pd.DataFrame({"class": classes, **columns}, index, copy=False)
 

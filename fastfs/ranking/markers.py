@@ -121,7 +121,7 @@ def markers(
         if any(each.needs_scale for each in statistics):
             extras = (GroupMeans(),)
         if not all(each.presence_only for each in statistics):
-            for message in advice_on_raw_counts(dataset):
+            for message in advice_on_raw_counts(dataset, resources.memory):
                 warn(message)
         elif dataset.source is None:  # Words, for which nobody will want a fold change.
             extras = ()
@@ -155,7 +155,8 @@ def rank_classes(
         direction=direction,
         options=analysis.options,
         source=dataset.source,
-        scale=dataset.likely_scale() if analysis.extras else dataset.scale,
+        symbols=dataset.symbols,
+        scale=dataset.likely_scale(resources.memory) if analysis.extras else dataset.scale,
         notes=list(dict.fromkeys([*dataset.notes, *said, *found])),
     )
 

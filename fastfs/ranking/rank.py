@@ -116,7 +116,7 @@ def rank(
     with recorded() as said, opened(data, *given.annotations) as dataset:
         analysis = Analysis.of(dataset, given, choice, settings, resources)
         if not all(each.presence_only for each in analysis.statistics.values()):
-            for advice in advice_on_raw_counts(dataset):
+            for advice in advice_on_raw_counts(dataset, resources.memory):
                 warn(advice)
         ranking = analysis.run()
     ranking.notes = list(dict.fromkeys([*ranking.notes, *said]))

@@ -10,7 +10,7 @@ from fastfs.types import Array
 _MOST_SAMPLES, _FEWEST_GENES = 1000, 20
 
 
-def advice_on_raw_counts(dataset: Dataset) -> list[str]:
+def advice_on_raw_counts(dataset: Dataset, memory: int) -> list[str]:
     """A warning's text if the values look like reads; nothing for words, pixels or genotypes."""
     samples, genes = dataset.shape
     from_anndata, scale = dataset.source is not None, dataset.scale
@@ -21,7 +21,7 @@ def advice_on_raw_counts(dataset: Dataset) -> list[str]:
         return []
     if matrix.resident and not matrix.sparse and not _whole(matrix.read(slice(0, 1), slice(0, 8))):
         return []  # Most arrays leave here, within microseconds.
-    values = sample_values(matrix, dataset.rows)
+    values = sample_values(matrix, dataset.rows, memory)
     if not values.size or not _whole(values) or values.min() < 0:
         return []
     if values.max() < 10 or values.max() <= 3 * values.mean():

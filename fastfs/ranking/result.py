@@ -219,9 +219,8 @@ class Ranking:
                 f"{listing(self.names, 3)}. Pass a plain array to go by position."
             )
         series = series.set_axis(theirs)[theirs.isin(self.names)]
-        series = series[
-            ~pd.DataFrame({"name": series.index, "value": series.array}).duplicated().array
-        ]
+        pairs = pd.DataFrame({"name": series.index, "value": series.array})
+        series = series[~pairs.duplicated().to_numpy()]
         if series.index.has_duplicates:
             repeated = listing(series.index[series.index.duplicated()].unique(), 3)
             raise InputError(f"{name!r} has several values for {repeated}.")

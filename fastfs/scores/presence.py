@@ -32,8 +32,9 @@ class PresenceStatistic(Statistic):
         found, n = columns.get("doc_freq"), columns["n"]
         if found is not None and (found >= n).all() and n.any():
             message = (
-                f"{self.name} asks only whether a value is zero, and no value is: it tells no "
-                "feature from another. Use t, f, auc or mi for measurements."
+                "chi2, info_gain and the other presence scores ask only whether a value is zero, "
+                "and no value is: they tell no feature from another. "
+                "Use t, f, auc or mi for measurements."
             )
             warn(message)
             return [message]
@@ -117,10 +118,9 @@ class NonzeroShare(PresenceStatistic):
 
 
 def _weighted_information(part: PresenceTable) -> Array:
-    """In bits. The kernel looks its logarithms up, which takes whole counts."""
+    """The kernel looks its logarithms up, which takes whole counts."""
     from scipy.special import rel_entr
 
     cells = np.array([part.nonzero, part.counts - part.nonzero])
     expected = cells.sum(axis=1, keepdims=True) * part.counts / part.n
-    bits = np.maximum(rel_entr(cells, expected).sum(axis=(0, 1)), 0) / part.n / np.log(2)
-    return np.asarray(bits)
+    return np.asarray(np.maximum(rel_entr(cells, expected).sum(axis=(0, 1)), 0) / part.n)

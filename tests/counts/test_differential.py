@@ -102,7 +102,8 @@ def test_samples_outside_the_fit_have_no_effect():
     counts[0], counts[5], labels[5] = 0, -1, np.nan
     view = as_dataset(counts).take_samples(np.arange(1, 14))
     rest = np.delete(np.arange(14), [0, 5])
-    found = differential_expression(view, labels[1:])
+    with pytest.warns(FastfsWarning, match="Left out 1 sample with no label"):
+        found = differential_expression(view, labels[1:])
     assert_same(found, differential_expression(COUNTS[rest], DRUG[rest]))
     logs = found.log_cpm(view).read()
     np.testing.assert_allclose(np.nanmean(logs, axis=0), found["mean"])

@@ -50,7 +50,7 @@ def test_constant_feature(storage, value):
     assert all(
         np.isnan(ranking[name][3]) for name in ("t", "welch", "f", "r", "spearman", "kruskal")
     )
-    assert messages == []
+    assert ["no value is" in message for message in messages] == [True] * bool(value)
 
 
 @pytest.mark.parametrize("storage", STORAGES)
