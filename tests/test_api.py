@@ -59,7 +59,7 @@ LAYERS = [
     {"design"},
     {"engine"},
     {"data"},
-    {"files", "errors", "types", "watchdog"},
+    {"files", "sizes", "errors", "types", "watchdog"},
 ]
 
 

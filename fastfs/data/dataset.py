@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 __all__ = ["Dataset", "as_names", "fold", "length_mismatch", "wrong_way_round"]
 
+_UNRANKED = "Not ranked, as they hold text, categories or dates: the columns"
 _NO_ANNOTATIONS = (
     "Join a sample sheet with samples= (--samples), or set features_in (--features-in) if the "
     "data is the other way round."
@@ -65,6 +66,8 @@ class Dataset:
         self.cautions: tuple[str, ...] = ()
         self.given_feature_names, self.given_sample_names = feature_names, sample_names
         self._samples, self._lookup, self._on_close = samples, lookup, on_close
+        #: Columns of text or dates, which became annotations and have no other part in a call.
+        self.unranked: tuple[str, ...] = ()
         self._text: dict[str, Array] = {}
         self.notes, self.scale, self.source = tuple(notes), scale, source
         if features is not None and features.shape[1] and len(features) != matrix.shape[1]:
@@ -305,6 +308,18 @@ class Dataset:
         if message not in self.notes:
             warn(message)
             view.notes = (*self.notes, message)
+        return view
+
+    def with_unranked(self, columns: Iterable[str]) -> Self:
+        """A view whose `notes` name these columns of its file as holding no numbers to rank."""
+        view = self._view()
+        view.unranked = tuple(columns)
+        view.notes = tuple(note for note in self.notes if not note.startswith(_UNRANKED))
+        if view.unranked:
+            view.notes += (
+                f"{_UNRANKED} {listing(view.unranked)}. To rank them, code them as numbers, as "
+                "pandas.get_dummies does.",
+            )
         return view
 
     def _view(self) -> Self:

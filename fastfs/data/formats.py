@@ -4,20 +4,13 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 from fastfs.data.dataset import Dataset
-from fastfs.data.readers.bundles import read_matlab, read_npz
-from fastfs.data.readers.framing import delimited_table, excel_table
-from fastfs.data.readers.genepattern import read_gct
-from fastfs.data.readers.geo import read_series_matrix
-from fastfs.data.readers.layout import from_table
-from fastfs.data.readers.matrix_market import read_matrix_market
-from fastfs.data.readers.npy import read_npy
 from fastfs.data.readers.request import Request, flipped
 from fastfs.data.readers.streams import open_bytes, reading, suffix
-from fastfs.data.readers.svmlight import read_svmlight
-from fastfs.data.readers.table import Table, parquet_table
 from fastfs.data.stores.detection import is_hdf5, is_zarr
 from fastfs.errors import unknown
 
@@ -36,8 +29,19 @@ class Format:
     orients: bool = True
 
 
-def _table(parse: Callable[[Request], Table]) -> Reader:
-    return lambda request: from_table(parse(request), request)
+def _reader(module: str, name: str) -> Callable[..., Any]:
+    """A function of `readers`, imported when it is called: a file needs only its own libraries."""
+    return lambda *given: getattr(import_module(f"fastfs.data.readers.{module}"), name)(*given)
+
+
+def _table(module: str, name: str, *, key_is_sheet: bool = False) -> Reader:
+    def read(request: Request) -> Dataset:
+        table = _reader(module, name)(request)
+        rest = replace(request, key=None) if key_is_sheet else request
+        dataset: Dataset = _reader("layout", "from_table")(table, rest)
+        return dataset
+
+    return read
 
 
 def _usually(features_in: str, read: Reader) -> Reader:
@@ -63,9 +67,9 @@ def _read_store(request: Request, format: str | None = None) -> Dataset:
     )
 
 
-_SVMLIGHT = (
-    rb"(#.*\n|[+-]?[\d.]+\s*\n)*[+-]?[\d.]+[ \t]+(qid:\d+ +)?\d+:[-+.\d]+(e[-+]?\d+)?( |\r?\n)"
-)
+_SOFT = rb"(?i)\^(database|dataset|platform|series) *=|\^Annotation\s"
+_NUMBER = rb"[+-]?[\d.]+([eE][+-]?\d+)?"
+_SVMLIGHT = rb"(#.*\n|N\s*\n)*N[ \t]+(qid:\d+[ \t]+)?\d+:N( |\t\d+:|\r?\n|$)".replace(b"N", _NUMBER)
 _HDF5_SUFFIXES = (".h5", ".hdf5", ".he5", ".h5ad", ".h5mu", ".loom", ".gctx")
 
 FORMATS = {
@@ -75,22 +79,52 @@ FORMATS = {
         name: Format(partial(_read_store, format=name), keyed=True)
         for name in ("h5ad", "h5mu", "10x", "loom", "gctx", "archs4")
     },
-    "table": Format(_table(delimited_table)),
-    "excel": Format(_table(excel_table), rb"\xd0\xcf\x11\xe0", (".xlsx", ".xlsm"), keyed=True),
-    "parquet": Format(_table(lambda r: parquet_table(r.path)), rb"PAR1\x15", (".parquet", ".pq")),
-    "geo": Format(_usually("rows", read_series_matrix), rb'"?!(Series_|Sample_|series_matrix)'),
-    "gct": Format(_usually("rows", read_gct), rb"#1\.[23]\s", (".gct",)),
-    "mtx": Format(read_matrix_market, rb"%%MatrixMarket", (".mtx",)),
-    "mat": Format(read_matlab, rb"MATLAB 5", (".mat",), keyed=True, orients=False),
-    "npy": Format(_usually("columns", read_npy), rb"\x93NUMPY", (".npy",), orients=False),
-    "npz": Format(read_npz, None, (".npz",), keyed=True, orients=False),
+    "table": Format(_table("framing", "delimited_table"), keyed=True),
+    "excel": Format(
+        _table("framing", "excel_table", key_is_sheet=True),
+        rb"(?s)\xd0\xcf\x11\xe0|PK\x03\x04.*xl/(workbook|worksheets|theme|_rels)",
+        (".xlsx", ".xlsm"),
+        keyed=True,
+    ),
+    "parquet": Format(
+        _table("typed_tables", "parquet_table"), rb"PAR1\x15", (".parquet", ".pq"), keyed=True
+    ),
+    "geo": Format(
+        _usually("rows", _reader("geo", "read_series_matrix")),
+        rb'"?!(Series_|Sample_|series_matrix)',
+    ),
+    "soft": Format(_usually("rows", _reader("geo", "read_soft")), _SOFT, (".soft",)),
+    "gct": Format(_usually("rows", _reader("genepattern", "read_gct")), rb"#1\.[23]\s", (".gct",)),
+    "mtx": Format(
+        _reader("matrix_market", "read_matrix_market"), rb"(?i)%%?MatrixMarket", (".mtx",), True
+    ),
+    "counts": Format(_usually("rows", _reader("count_files", "read_count_files")), keyed=True),
+    "mat": Format(_reader("bundles", "read_matlab"), rb"MATLAB 5", (".mat",), True, orients=False),
+    "npy": Format(
+        _usually("columns", _reader("npy", "read_npy")), rb"\x93NUMPY", (".npy",), orients=False
+    ),
+    "npz": Format(_reader("bundles", "read_npz"), None, (".npz",), keyed=True, orients=False),
+    "r": Format(
+        _reader("r_data", "read_r"),
+        rb"RD[XA][23]\r?\n[XA]|X\n\0\0\0[\2\3]",
+        (".rds", ".rda", ".rdata"),
+        keyed=True,
+    ),
+    "arff": Format(
+        _usually("columns", _reader("arff", "read_arff")),
+        rb"(?i)(\s*%.*\n)*\s*@relation\s",
+        (".arff",),
+    ),
     "svmlight": Format(
-        _usually("columns", read_svmlight), _SVMLIGHT, (".svm", ".svmlight", ".libsvm")
+        _usually("columns", _reader("svmlight", "read_svmlight")),
+        _SVMLIGHT,
+        (".svm", ".svmlight", ".libsvm"),
     ),
 }
 _ALIASES = {
     **dict.fromkeys(("csv", "tsv", "txt", "featurecounts"), "table"),
     **dict.fromkeys(("xlsx", "xls"), "excel"),
+    **dict.fromkeys(("rds", "rdata", "rda"), "r"),
     "h5": "hdf5",
     "10x_h5": "10x",
     "10x_mtx": "mtx",
@@ -109,7 +143,8 @@ def format_name(path: Path, given: str | None = None) -> str:
     if is_zarr(path):
         return "zarr"
     if path.is_dir():
-        return "mtx"
+        with reading(path):
+            return "mtx" if any(suffix(each) == ".mtx" for each in path.iterdir()) else "counts"
     with reading(path), open_bytes(path) as file:
         start = file.read(8192).removeprefix(b"\xef\xbb\xbf").lstrip(b"\r\n")
     if start.startswith(b"MATLAB 7.3"):

@@ -40,6 +40,9 @@ def opened(data: Any, *per_sample: Any) -> Iterator[Dataset]:
     names = [name for name in per_sample if isinstance(name, str)]
     dataset = as_dataset(data, names)
     with dataset if names_files(data) else nullcontext():
+        if dataset.unranked:
+            used = {fold(name) for name in names}
+            dataset = dataset.with_unranked(c for c in dataset.unranked if fold(c) not in used)
         yield _with_columns_as_annotations(dataset, names)
 
 

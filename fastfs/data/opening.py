@@ -2,24 +2,24 @@
 
 import os
 import re
-from collections.abc import Callable
-from contextlib import nullcontext
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal
 
-from fastfs.data.categorical import mixed_frame, with_categorical, with_coded_categories
 from fastfs.data.concatenation import open_together
 from fastfs.data.dataset import Dataset
 from fastfs.data.formats import FORMATS, format_name, store_format
 from fastfs.data.names import is_paths
-from fastfs.data.readers.genepattern import with_cls
-from fastfs.data.readers.objects import read_object
-from fastfs.data.readers.request import Request
-from fastfs.data.readers.sheets import Sheet, read_sheet
+from fastfs.data.readers.request import Dialect, Request
 from fastfs.data.readers.streams import existing, suffix
-from fastfs.errors import InputError, counted, listing, unknown, warn
+from fastfs.data.readers.tallies import without_tallies
+from fastfs.errors import InputError, counted, listing, recorded, unknown, warn, whole_number
+from fastfs.sizes import parse_size
+
+if TYPE_CHECKING:
+    from fastfs.data.readers.sheets import Sheet
 
 _MONTH = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
 _DATE = re.compile(rf"(?im)^(?:\d\d?-(?:{_MONTH})(?:-\d+)?|(?:{_MONTH})-\d\d|\d{{4}}-\d\d-\d\d)$")
@@ -30,75 +30,167 @@ def open(
     *,
     key: str | None = None,
     samples: Any = None,
-    features_in: str | None = None,
+    features: Any = None,
+    features_in: Literal["rows", "columns"] | None = None,
     feature_names: Any = None,
     sample_names: Any = None,
+    label_pattern: str | None = None,
+    label_from: str | None = None,
     format: str | None = None,
     encoding: str | None = None,
-    categorical: Any = None,
+    sep: str | None = None,
+    decimal: Literal[".", ","] | None = None,
+    quotechar: str | None = None,
+    header: int | Literal["infer"] | None = "infer",
+    skiprows: int | Collection[int] | Callable[[int], bool] | None = None,
+    threads: int | None = None,
+    memory: str | float | None = None,
 ) -> Dataset:
-    """Open a file, a 10x folder or an object in memory as samples × features.
+    """Open a file, a folder or an object in memory as samples × features.
 
-    Args:
-        source: A path, array, sparse matrix, DataFrame, AnnData, h5py object or `Dataset`.
-        key: The HDF5 dataset or group, h5ad layer or "raw", 10x genome, Excel sheet, or array of
-            a .mat or .npz file.
-        samples: A sample sheet (a path or a DataFrame), joined by name; or a CLS file.
-        features_in: "rows" or "columns". By default the format decides; then the axis whose names
-            match the sheet; else features are in columns.
-        feature_names, sample_names: A sequence of names, or the dataset, array or column of the
-            same file that holds them.
-        format: The file's format, where neither its first bytes nor its name show it.
-        encoding: The encoding of text files, the sheet included; by default UTF-8.
-        categorical: Columns to be categorical features, or True for all columns of text. The
-            data is then loaded. By default, text is a sample annotation.
+    Parameters
+    ----------
+    source : path, list of paths, or object
+        A file, a Zarr store, a 10x folder, or a folder with a file of counts for each sample.
+        The samples of several files are put together, with their features joined by name. An
+        array, sparse matrix, data frame, AnnData, h5py or Zarr object, or `Dataset`.
+    key : str, optional
+        The part to read: an HDF5 or Zarr array or group, AnnData layer or "raw", MuData modality,
+        10x genome or feature type, Excel sheet, array of a .mat, .npz or R file, or the column of
+        values in a long table or in files of counts.
+    samples : path or DataFrame, optional
+        A sample sheet, joined by name; or a CLS file.
+    features : path or DataFrame, optional
+        An annotation or platform table, joined to the features by name. Its gene symbols are
+        shown in tables and plots.
+    features_in : {"rows", "columns"}, optional
+        By default the format decides; then the axis whose names match the sheet; else features
+        are in columns.
+    feature_names, sample_names : sequence or str, optional
+        The names, or the dataset, array or column of the same file that holds them. For a Matrix
+        Market file, the path of a list.
+    label_pattern : str, optional
+        A regular expression that takes the label out of each sample's name. Each named group
+        becomes an annotation, and the first is the default label. Without named groups, the one
+        group or the whole match becomes the annotation "label".
+    label_from : str, optional
+        The annotation to search in place of the sample names, such as GEO's "title".
+    format : str, optional
+        The file's format, where neither its first bytes nor its name show it.
+    encoding : str, optional
+        The encoding of text files, the sheet included; by default UTF-8.
+    sep : str, optional
+        The character between a table's cells. A space stands for any run of blanks. By default
+        the first lines show it.
+    decimal : {".", ","}, optional
+        The decimal mark. The other one may then group thousands. By default the values show it.
+    quotechar : str, optional
+        The mark round quoted cells; by default the double quote.
+    header : int, None or "infer", default "infer"
+        The row of headings, counted from 0 without blank and skipped lines; None if there is none.
+    skiprows : int, collection of int, or callable, optional
+        How many lines to skip at the start, or which, counted from 0.
+    threads : int, optional
+        Threads that parse a table; by default one for each core.
+    memory : str or float, optional
+        The most that a table's values may take, as "2GB" or in bytes. A larger table goes to a
+        temporary file, and streams from there. By default it is held in memory.
+
+    Returns
+    -------
+    Dataset
+        Close it, or use it in a `with` statement. Its `notes` keep what was warned of.
+
+    Examples
+    --------
+    >>> import fastfs, pandas as pd
+    >>> counts = pd.DataFrame({"wt_1": [5, 0], "wt_2": [7, 1], "ko_1": [2, 9]}, ["Myc", "Fos"])
+    >>> data = fastfs.open(counts, features_in="rows", label_pattern="wt|ko")
+    >>> data.shape, list(data.samples["label"])
+    ((3, 2), ['wt', 'wt', 'ko'])
     """
     if features_in not in (None, "rows", "columns"):
         raise unknown("features_in", features_in, ("rows", "columns"))
-    request = Request(Path(), key, features_in, encoding, feature_names, sample_names)
+    if label_from is not None and label_pattern is None:
+        raise InputError("label_from says where label_pattern searches: give that too.")
+    names = [
+        os.fspath(n) if isinstance(n, os.PathLike) else n for n in (feature_names, sample_names)
+    ]
+    request = Request(
+        Path(),
+        key,
+        features_in,
+        encoding,
+        *names,
+        dialect=Dialect.of(sep, decimal, quotechar, header, skiprows),
+        memory=None if memory is None else parse_size(memory),
+        threads=None if threads is None else whole_number("threads", threads, 1),
+    )
+    with recorded() as notes:
+        dataset = _open(source, request, format, samples)
+        try:
+            if features is not None:
+                from fastfs.data.readers.feature_tables import with_feature_table
+
+                dataset = with_feature_table(dataset, features, encoding)
+            if label_pattern is not None:
+                from fastfs.data.readers.patterns import with_matched_labels
+
+                dataset = with_matched_labels(dataset, label_pattern, label_from)
+        except BaseException:
+            if isinstance(source, str | os.PathLike) or is_paths(source):
+                dataset.close()
+            raise
+    dataset.notes = tuple(dict.fromkeys([*dataset.notes, *notes]))
+    return dataset
+
+
+def _open(source: Any, request: Request, format: str | None, samples: Any) -> Dataset:
+    """Readers are imported as they are needed, since most bring Arrow and pandas with them."""
+    name = None
     if isinstance(source, str | os.PathLike):
         request = replace(request, path=existing(source))
         name = format_name(request.path, format)
         if name in ("hdf5", "zarr") and samples is not None:  # A sheet must know if it `orients`.
             name = store_format(request.path)
         read, orients = FORMATS[name].read, FORMATS[name].orients
-        if key is not None and not FORMATS[name].keyed:
-            raise InputError(f"key={key!r} has no meaning for {source}, which holds one matrix.")
+        if request.key is not None and not FORMATS[name].keyed:
+            raise InputError(f"key={request.key!r} has no meaning for {source}: it is one matrix.")
     elif is_paths(source):
-        shared = {"key": key, "features_in": features_in, "format": format, "encoding": encoding}
-        read, orients = partial(_read_several, source, shared), True
+        name, read, orients = "table", partial(_read_several, source, format), True
     else:
-        read, orients = partial(read_object, source), hasattr(source, "var_names")
+        from fastfs.data.readers.objects import read_object
 
-    if categorical is not None and categorical is not False:
-        if mixed_frame(source) is not None:  # Its text columns would be refused.
-            read = partial(read_object, with_coded_categories(source))
-        read = partial(_read_categorical, read, categorical)
+        read, orients = partial(read_object, source), hasattr(source, "var_names")
+    given = [o for o, value in vars(request.dialect).items() if value != getattr(Dialect, o)]
+    for option in given if name not in ("table", "excel", "counts") else ():
+        if option != "decimal" or name not in ("gct", "geo", "soft"):
+            raise InputError(f"{option}= is for tables in text files and workbooks: leave it out.")
+
     if samples is None:
         return _load(read, request, lambda dataset: dataset)
     if isinstance(samples, str | os.PathLike) and suffix(Path(samples)) == ".cls":
-        return _load(read, request, lambda dataset: with_cls(dataset, existing(samples), encoding))
-    sheet = read_sheet(samples, encoding)
-    either_way = features_in is None and (not orients or sample_names is not None)
+        from fastfs.data.readers.genepattern import with_cls
+
+        return _load(
+            read, request, lambda data: with_cls(data, existing(samples), request.encoding)
+        )
+    from fastfs.data.readers.sheets import read_sheet
+
+    sheet = read_sheet(samples, request.encoding)
+    either_way = request.features_in is None and (not orients or request.sample_names is not None)
     return _load_with_sheet(read, replace(request, sheet_names=sheet.names), sheet, either_way)
 
 
-def _read_categorical(
-    read: Callable[[Request], Dataset], columns: Any, request: Request
-) -> Dataset:
-    with read(request) if request.path != Path() else nullcontext(read(request)) as dataset:
-        return with_categorical(dataset, columns)
-
-
-def _read_several(paths: Any, options: dict[str, Any], request: Request) -> Dataset:
+def _read_several(paths: Any, format: str | None, request: Request) -> Dataset:
     """Names given as text are parts of each file. Sequences of names are for the whole."""
     names = {"feature_names": request.feature_names, "sample_names": request.sample_names}
-    parts = {option: name for option, name in names.items() if isinstance(name, str)}
-    return open_together(paths, partial(open, **options, **parts))
+    each = replace(request, **{o: None for o, name in names.items() if not isinstance(name, str)})
+    return open_together(paths, lambda path: _open(path, each, format, None))
 
 
 def _load_with_sheet(
-    read: Callable[[Request], Dataset], request: Request, sheet: Sheet, either_way: bool
+    read: Callable[[Request], Dataset], request: Request, sheet: "Sheet", either_way: bool
 ) -> Dataset:
     try:
         return _load(read, request, sheet.join)
@@ -121,9 +213,11 @@ def _load(
             _sequence(request.sample_names, "sample_names"),
         )
         annotated = annotate(named)
+        if isinstance(annotated.given_feature_names, range | None):
+            return annotated
         if request.path != Path() and request.feature_names is None:
             _warn_of_dates(annotated)
-        return annotated
+        return without_tallies(annotated)
     except BaseException:
         if request.path != Path():  # What the caller passed in stays open.
             dataset.close()
@@ -138,8 +232,6 @@ def _sequence(names: Any, option: str) -> Any:
 
 
 def _warn_of_dates(dataset: Dataset) -> None:
-    if dataset.given_feature_names is None or isinstance(dataset.given_feature_names, range):
-        return
     dates = _DATE.findall("\n".join(dataset.feature_names))
     if dates and len(dates) < dataset.shape[1]:
         warn(

@@ -1,14 +1,11 @@
 """What a scan may use: memory, threads or a cluster, and the user's attention."""
 
 import os
-import re
 from dataclasses import dataclass, replace
-from numbers import Real
 from typing import Any, Self
 
 from fastfs.errors import InputError, whole_number
-
-_UNITS = {"": 0, "k": 1, "m": 2, "g": 3, "t": 4}
+from fastfs.sizes import parse_size
 
 
 @dataclass(frozen=True)
@@ -47,16 +44,6 @@ class Resources:
                 f"The memory budget is too small to {purpose}. The smallest that would do is "
                 f'memory="{enough}".'
             )
-
-
-def parse_size(size: str | float) -> int:
-    """Bytes from a number, or from text such as "512MB" (decimal) or "2GiB" (binary)."""
-    if isinstance(size, Real) and 0 < float(size) < float("inf"):
-        return int(size)
-    match = re.fullmatch(r"\s*(\d+\.?\d*|\.\d+)\s*([kmgt]?)(i?)b?\s*", str(size).lower())
-    if not match or not float(match[1]):
-        raise InputError(f'memory must be a size such as "512MB" or "2GB", not {size!r}.')
-    return int(float(match[1]) * (1024 if match[3] else 1000) ** _UNITS[match[2]])
 
 
 def _usable_cores() -> int:

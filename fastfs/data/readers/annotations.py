@@ -7,10 +7,11 @@ from typing import Any
 from unicodedata import normalize
 
 import numpy as np
+import pyarrow as pa
 
-from fastfs.data.readers.headings import names_rows, zero_padded
-from fastfs.data.readers.numerals import MISSING, parse_numbers
-from fastfs.data.readers.rows import Row
+from fastfs.data.readers.headings import names_rows, symbol_heading, zero_padded
+from fastfs.data.readers.numerals import MISSING, find_notation, parse_numbers
+from fastfs.data.readers.table import Table
 from fastfs.errors import listing, warn
 from fastfs.types import Array
 
@@ -34,10 +35,37 @@ def annotation_frame(
     return pd.DataFrame(dict(enumerate(typed))).set_axis([name for name, _ in named], axis=1)
 
 
+def feature_frame(table: Table, rows: Array, columns: Sequence[int], *, symbol: bool = True) -> Any:
+    """Columns that describe the features, as numbers or as they are written."""
+    if not columns:
+        return None
+    import pandas as pd
+
+    headings, worded = table.headings, set(np.unique(table.word_columns).tolist())
+    text = [c for c in columns if c in worded or names_rows(headings[c])]
+    found = dict(zip(text, table.text(rows, text).T, strict=True))
+    found = {c: np.where([cell in MISSING for cell in v], None, v) for c, v in found.items()}  # type: ignore[call-overload]
+    numeric = [column for column in columns if column not in found]
+    found |= dict(zip(numeric, table.numbers(rows, numeric).T, strict=True))
+    frame = pd.DataFrame({headings[column]: found[column] for column in columns})
+    return with_symbol(frame) if symbol else frame
+
+
+def with_symbol(features: Any) -> Any:
+    """Feature annotations with a copy of the gene symbols, if they have any, as "symbol"."""
+    found = symbol_heading(list(map(str, features.columns)))
+    if found is None or "symbol" in features.columns:
+        return features
+    symbols = features.iloc[:, found]
+    return features.assign(symbol=symbols.mask(symbols.isin(["---", "-", ""])))
+
+
 def _typed(cells: Sequence[str], what: str, delimiter: str) -> Array:
     counts = Counter(cells)
-    parsed, textual = parse_numbers([Row(0, cell) for cell in counts], 1, delimiter)
-    numbers, strays = parsed[:, 0], [c for c, t in zip(counts, textual[:, 0], strict=True) if t]
+    distinct = list(counts)
+    encoded = pa.array([cell.encode(errors="replace") for cell in distinct], pa.string())
+    numbers, words = parse_numbers(encoded, find_notation(distinct, delimiter))
+    strays = [distinct[place] for place in words]
     measured = numbers[np.isfinite(numbers)]
     exact = np.abs(measured).max(initial=0) < 2**53  # Longer runs of digits are ids.
     # "None" beside 1 and 2 is a third dose, not a missing one.
@@ -61,10 +89,10 @@ def _one_spelling(counts: Counter[str], what: str) -> dict[str, str]:
             alike[" ".join(normalize("NFKC", label).casefold().split()).rstrip(".")].append(label)
     spelling: dict[str, str] = {}
     for folded, labels in alike.items():
-        distinct = len(alike) == 1 or _GENOTYPE.fullmatch(folded)
-        spelling |= {label: label if distinct else labels[0] for label in labels}
+        apart = len(alike) == 1 or _GENOTYPE.fullmatch(folded)
+        spelling |= {label: label if apart else labels[0] for label in labels}
         if len(labels) > 1:
-            verdict = "kept apart" if distinct else f"all read as {labels[0]!r}"
+            verdict = "kept apart" if apart else f"all read as {labels[0]!r}"
             warn(
                 f"In the column {what}, {listing(labels, 4)} differ only in letter case, "
                 f"spacing or the like. They are {verdict}; if that is wrong, respell them."

@@ -4,13 +4,21 @@ from collections import Counter
 from collections.abc import Collection
 from itertools import pairwise
 
-from fastfs.data.dataset import fold
+from fastfs.data.names import fold
+from fastfs.data.readers.body import Body, footnotes
 from fastfs.data.readers.headings import names_a_label, names_rows, zero_padded
 from fastfs.data.readers.numerals import MISSING, is_numeral
 from fastfs.data.readers.request import Request
-from fastfs.data.readers.rows import JOINT, Row, delimited_rows, find_delimiter, worksheet_rows
-from fastfs.data.readers.streams import suffix
-from fastfs.data.readers.table import Table, table_of
+from fastfs.data.readers.rows import (
+    JOINT,
+    Row,
+    Source,
+    delimited,
+    find_separator,
+    rows_of,
+    worksheet,
+)
+from fastfs.data.readers.table import Table
 from fastfs.errors import InputError, warn
 
 #: Rows looked at to tell what the body of a table is like.
@@ -18,44 +26,67 @@ _GLANCE = 100
 
 
 def delimited_table(request: Request, *, sheet: bool = False) -> Table:
-    delimiter = find_delimiter(request.path, request.encoding)
-    if delimiter == " " and suffix(request.path) == ".csv":
-        delimiter = ","  # One column of names with spaces in them.
-    rows = delimited_rows(request.path, request.encoding, delimiter)
-    return _framed(rows, request, delimiter, sheet)
+    sep = request.dialect.sep or find_separator(request)
+    return _framed(delimited(request, sep), request, sep, sheet)
 
 
 def excel_table(request: Request, *, sheet: bool = False) -> Table:
-    return _framed(worksheet_rows(request.path, request.key), request, "\t", sheet)
+    return _framed(worksheet(request), request, "\t", sheet)
 
 
-def _framed(rows: list[Row], request: Request, delimiter: str, sheet: bool) -> Table:
+def _framed(source: Source, request: Request, sep: str, sheet: bool) -> Table:
     """A sample `sheet` always has a header, and its rows may leave off empty cells."""
-    origin = request.origin
-    if len(rows) < 2:
+    origin, given = request.origin, request.dialect.header
+    rows = _head(source, given if isinstance(given, int) else 0)
+    start = 0 if given is None or len(rows) < 2 else first_row(rows) if given == "infer" else given
+    if len(rows) < (1 if given is None else 2):
         raise InputError(f"{origin} is empty: a table needs a header and at least one row.")
-    start = first_row(rows)
-    titles, rows = rows[:start], _without_margin(_without_footnotes(rows[start:], origin))
-    first, body = rows[0], rows[1:]
-    if not body:
-        raise InputError(f"{origin} has no rows below its header on line {first.line}.")
-    extent = max(row.extent for row in body)
-    if not sheet and not _is_header(first, body, request.sheet_names):
-        if titles and titles[-1].extent > 1 and not titles[-1].packed.startswith("#"):
-            raise InputError(
-                f"The header on line {titles[-1].line} of {origin} has {titles[-1].extent:,} "
-                f"cells, but the rows have {extent:,}. Give each column a heading."
-            )
-        if all(isinstance(n, str | None) for n in (request.feature_names, request.sample_names)):
-            warn(
-                f"{origin} seems to have no header, so line {first.line} is read as values. "
-                'If it is a header, call its first column "id".'
-            )
-        return table_of(rows, None, origin, delimiter)
-    header = _headings(first, body, origin)
-    if sheet:
-        body = [Row(row.line, row.packed + JOINT * (len(header) - row.width)) for row in body]
-    return table_of(body, header, origin, delimiter)
+    if given is not None and len(rows) < start + 2:
+        raise InputError(
+            f"{origin} has no rows below its header, as it ends on line {rows[-1].line}."
+        )
+    titles, rows = rows[:start], rows[start:]
+    rows = rows[: len(rows) - len(footnotes(rows[1:]) if rows[0].extent > 1 else ())]
+    margin = min(len(row.packed) - len(row.packed.lstrip(JOINT)) for row in rows)
+    first, *body = rows = [Row(row.line, row.packed[margin:]) for row in rows]
+    headed = given is not None
+    if given == "infer" and not sheet and not _is_header(first, body, request.sheet_names):
+        _remark_on_no_header(first, max(row.extent for row in body), titles, request)
+        headed = False
+    header = _headings(first, body, origin) if headed else None
+    width = len(header) if header else min(first.width, max(row.extent for row in rows))
+    table = Body(source, request, rows[headed].line, width, sep, margin, sheet).table(header)
+    table.sep = sep
+    for note in table.footer[:1]:
+        text, line = note.cells[0][:40], note.line
+        warn(f"Left out the note {text!r} below the table, on line {line} of {origin}.")
+    return table
+
+
+def _head(source: Source, titles: int) -> list[Row]:
+    """The first rows: fewer where they are long, and more where they are comments."""
+    rows, size = [], 0
+    for row in rows_of(source):
+        rows.append(row)
+        titles += row.packed.startswith("#")
+        size += len(row.packed)
+        if len(rows) - titles >= (20 if size > 500_000 else 2000):
+            break
+    return rows
+
+
+def _remark_on_no_header(first: Row, extent: int, titles: list[Row], request: Request) -> None:
+    if titles and titles[-1].extent > 1 and not titles[-1].packed.startswith("#"):
+        raise InputError(
+            f"The header on line {titles[-1].line} of {request.origin} has {titles[-1].extent:,} "
+            f"cells, but the rows have {extent:,}. Give each column a heading, or if that line is "
+            f"a title, set skiprows={titles[-1].line} (--skiprows)."
+        )
+    if all(isinstance(n, str | None) for n in (request.feature_names, request.sample_names)):
+        warn(
+            f"{request.origin} seems to have no header, so line {first.line} is read as values. "
+            f"If it is a header, set header={len(titles)} (--header); if not, header=None."
+        )
 
 
 def _headings(first: Row, body: list[Row], origin: str) -> list[str]:
@@ -114,33 +145,15 @@ def _starts_header(row: Row) -> bool:
     return _filled(row) > 1 and names_rows(cells[0]) and all(cells[1 : row.extent])
 
 
-def _without_footnotes(rows: list[Row], origin: str) -> list[Row]:
-    """Drop lone cells at the end that are comments, or stand apart after a blank line."""
-    end = len(rows)
-    while end > 2 and rows[0].extent > 1 and rows[end - 1].extent == 1:
-        end -= 1
-    for place in range(end, len(rows)):
-        if rows[place].packed.startswith("#") or rows[place].line > rows[place - 1].line + 1:
-            note, line = rows[place].cells[0][:40], rows[place].line
-            warn(f"Left out the note {note!r} below the table, on line {line} of {origin}.")
-            return rows[:place]
-    return rows
-
-
-def _without_margin(rows: list[Row]) -> list[Row]:
-    """Drop empty columns on the left."""
-    margin = min(len(row.packed) - len(row.packed.lstrip(JOINT)) for row in rows)
-    return [Row(row.line, row.packed[margin:]) for row in rows] if margin else rows
-
-
 def _is_header(first: Row, body: list[Row], sheet_names: Collection[str]) -> bool:
-    cells, glance = first.cells[: first.extent], [row.cells for row in body[:5]]
+    cells = first.cells[: first.extent]
     if first.width < min(row.extent for row in body[:_GLANCE]) or names_rows(cells[0]):
         return True
     words = [n for n, cell in enumerate(cells) if cell not in MISSING and not _is_value(cell)]
     numerals = [cell for cell in cells if is_numeral(cell)]
     if not numerals:
         return bool(words)
+    glance = [row.cells for row in body[:5]]
     if any(names_a_label(cells[n]) or names_rows(cells[n]) for n in words):
         return True
     if any(is_numeral(row[n]) for n in words for row in glance if n < len(row)):

@@ -1,34 +1,37 @@
 """GenePattern's formats: GCT 1.2 and 1.3 for values, CLS for labels."""
 
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
 from fastfs.data.dataset import Dataset, fold, length_mismatch
-from fastfs.data.matrix import in_memory
-from fastfs.data.readers.annotations import annotation_frame
+from fastfs.data.readers.annotations import annotation_frame, feature_frame
+from fastfs.data.readers.body import Body
 from fastfs.data.readers.request import Request
-from fastfs.data.readers.rows import Row, delimited_rows
+from fastfs.data.readers.rows import Row, delimited, rows_of
 from fastfs.data.readers.streams import text_lines
-from fastfs.data.readers.table import table_of
 from fastfs.errors import InputError, listing, unknown, warn
 
 
 def read_gct(request: Request) -> Dataset:
     request.refuse_named_part("sample_names")
     origin = request.origin
-    rows = delimited_rows(request.path, request.encoding, "\t")
+    source = delimited(request, "\t")
+    rows = list(islice(rows_of(source), 3))
     features, samples, facts, notes = _declared_sizes(rows, origin)
-    header, body = rows[2].cells[: rows[2].extent], rows[3:]
-    if len(header) != 1 + facts + samples or len(body) != notes + features:
+    header, table = rows[2].cells[: rows[2].extent], None
+    if len(header) == 1 + facts + samples:
+        table = Body(source, request, rows[2].line + 1, len(header)).table(header)
+    height = len(table.lines) if table else sum(1 for _ in rows_of(source)) - 3
+    if not table or height != notes + features:
         raise InputError(
             f"{origin} is malformed. Line {rows[1].line} declares {features:,} features below "
             f"{notes:,} rows of sample metadata, and {samples:,} samples beside {facts:,} columns "
-            f"of feature metadata, but it has {len(body):,} rows and {len(header) - 1:,} columns "
+            f"of feature metadata, but it has {height:,} rows and {len(header) - 1:,} columns "
             "in all. Correct that line, or fetch the file again."
         )
-    table = table_of(body, header, origin)
-    values, columns = range(notes, len(body)), range(1 + facts, len(header))
+    values, columns = table.rows[notes:], range(1 + facts, len(header))
     names_at = 0
     if isinstance(request.feature_names, str):
         choices = [fold(heading) for heading in header[: 1 + facts]]
@@ -38,10 +41,11 @@ def read_gct(request: Request) -> Dataset:
     metadata = table.text(range(notes), [0, *columns])
     metadata[metadata == "-666"] = ""  # CMap's missing value. Among the values it is a number.
     return Dataset(
-        in_memory(table.block(values, columns).T, origin),
+        table.matrix(values, columns, transposed=True),
         feature_names=table.text(values, [names_at])[:, 0],
         sample_names=header[1 + facts :],
         samples=annotation_frame(((r[0], r[1:]) for r in metadata), origin) if notes else None,
+        features=feature_frame(table, values, [c for c in range(1 + facts) if c != names_at]),
         origin=origin,
     )
 

@@ -1,44 +1,90 @@
-"""GEO series matrix files."""
+"""GEO's files: series matrices, and the data sets and platforms of its SOFT format."""
 
+import re
 from collections import defaultdict
 
 from fastfs.data.dataset import Dataset
-from fastfs.data.matrix import in_memory
-from fastfs.data.readers.annotations import annotation_frame
+from fastfs.data.readers import roles
+from fastfs.data.readers.annotations import annotation_frame, feature_frame
+from fastfs.data.readers.body import Body
 from fastfs.data.readers.request import Request
-from fastfs.data.readers.rows import Row, delimited_rows
-from fastfs.data.readers.table import table_of
+from fastfs.data.readers.rows import Row, delimited, rows_of
+from fastfs.data.readers.table import Table
 from fastfs.errors import InputError
 
-_MARKS = ("!series_matrix_table_begin", "!series_matrix_table_end")
+
+def marked_table(request: Request, kind: str, *, ragged: bool = False) -> tuple[list[Row], Table]:
+    """The rows above the table that stands between two marks, and the table."""
+    source, above = delimited(request, "\t"), []
+    begin, end, rows = f"!{kind}_table_begin", f"!{kind}_table_end", rows_of(source)
+    for row in rows:
+        if row.packed.lower().startswith(begin):
+            break
+        if kind == "dataset" and row.packed.startswith(("^SERIES", "^PLATFORM", "^Annotation")):
+            raise InputError(
+                f"{request.origin} is a GEO series or platform, not a data set (GDS). Open the "
+                "series matrix file instead; a platform's table goes with it as features=."
+            )
+        above.append(row)
+    header, first = next(rows, None), next(rows, None)
+    if header and any(row and row.packed.startswith(end) for row in (header, first)):
+        raise InputError(
+            f"{request.origin} describes its samples but is empty of values: its table has no data "
+            "rows, as is usual for RNA-seq. Download the count table from the series' "
+            "supplementary files and open that."
+        )
+    if header and first:
+        body = Body(source, request, first.line, header.extent, ragged=ragged)
+        table = body.table(header.cells[: header.extent])
+        if any(row.packed.startswith(end) for row in table.footer):
+            return above, table
+    raise InputError(
+        f"{request.origin} is not a whole GEO file: its table should stand between the lines "
+        f"{begin} and {end}. Download it again."
+    )
 
 
 def read_series_matrix(request: Request) -> Dataset:
     request.refuse_named_part()
-    origin = request.origin
-    rows = delimited_rows(request.path, request.encoding, "\t")
-    marks = [place for place, row in enumerate(rows) if row.packed.startswith(_MARKS)]
-    if len(marks) != 2:
-        raise InputError(
-            f"{origin} is not a whole GEO series matrix: its table should stand between the lines "
-            f"{_MARKS[0]} and {_MARKS[1]}. Download it again."
-        )
-    begin, end = marks
-    if end - begin < 3:
-        raise InputError(
-            f"{origin} describes its samples but is empty of values: its table has no data rows, "
-            "as is usual for RNA-seq. Download the count table from the series' supplementary "
-            "files and open that."
-        )
-    header = rows[begin + 1].cells[: rows[begin + 1].extent]
-    table = table_of(rows[begin + 2 : end], header, origin)
-    values = table.block(range(len(table.lines)), range(1, len(header)))
+    (above, table), origin = marked_table(request, "series_matrix"), request.origin
+    samples = table.headings[1:]
     return Dataset(
-        in_memory(values.T, origin),
+        table.matrix(table.rows, range(1, len(table.headings)), transposed=True),
         feature_names=table.columns([0])[0],
-        sample_names=header[1:],
-        samples=annotation_frame(_annotations(rows[:begin], header[1:], origin).items(), origin),
+        sample_names=samples,
+        samples=annotation_frame(_annotations(above, samples, origin).items(), origin),
         origin=origin,
+    )
+
+
+def read_soft(request: Request) -> Dataset:
+    """A data set. Each type of subset is an annotation, and IDENTIFIER has the gene symbols."""
+    request.refuse_named_part("sample_names")
+    above, table = marked_table(request, "dataset", ragged=True)
+    columns = [c for c, heading in enumerate(table.headings) if re.fullmatch(r"GSM\d+", heading)]
+    samples = [table.headings[column] for column in columns]
+    text = "\n".join(" ".join(row.cells) for row in above)
+    found: dict[str, dict[str, str]] = defaultdict(dict)
+    for subset in text.split("^SUBSET")[1:]:
+        fields = defaultdict(str, re.findall(r"(?m)^!subset_(\w+) *= *(.*)$", subset))
+        members = map(str.strip, fields["sample_id"].split(","))
+        found[fields["type"]] |= dict.fromkeys(members, fields["description"])
+    if titles := re.findall(r"(?m)^#(GSM\d+) = (?:Value for \1: )?(.*?)(?:; src: .*)?$", text):
+        found["title"] = dict(titles)
+    cells = ((name, [of.get(sample, "") for sample in samples]) for name, of in found.items())
+    chosen = request.feature_names if isinstance(request.feature_names, str) else table.headings[0]
+    names_at = roles.name_column(table, chosen, "feature", frozenset()) or 0
+    facts = sorted(set(range(len(table.headings))) - {names_at, *columns})
+    features = feature_frame(table, table.rows, facts)
+    if "IDENTIFIER" in table.headings[1:2] and names_at != 1 and "symbol" not in features:
+        features = features.assign(symbol=features["IDENTIFIER"])
+    return Dataset(
+        table.matrix(table.rows, columns, transposed=True),
+        feature_names=table.columns([names_at])[0],
+        sample_names=samples,
+        samples=annotation_frame(cells, request.origin),
+        features=features,
+        origin=request.origin,
     )
 
 

@@ -8,7 +8,7 @@ from fastfs.data.dataset import fold
 _FEATURE = r"gene|probe|probe ?set|transcript|protein|feature|otu|entrez|entrez ?gene|ensembl"
 _SAMPLE = r"sample|patient|subject|cell|barcode|specimen|accession|run|row|record|participant"
 
-_FEATURE_NAMES = re.compile(rf"({_FEATURE}|symbol)s? ?(id|name|symbol)?s?|id ref")
+_FEATURE_NAMES = re.compile(rf"({_FEATURE}|(hugo |hgnc )?symbol)s? ?(id|name|symbol)?s?|id ref")
 _NAMES = re.compile(
     rf"|({_SAMPLE})s? ?(id|name|no|number)?s?|(.* )?ids?|names?|identifier|index|unnamed: 0"
 )
@@ -18,6 +18,10 @@ _LABEL = re.compile(
 )
 _TEXT = re.compile(
     r"(.* )?text|document|doc|content|body|message|sms|review|sentence|comment|tweet|abstract"
+)
+_SYMBOL = (
+    re.compile(r"((gene|hgnc|mgi|hugo|pr gene) ?)?symbols?"),
+    re.compile(r"(external )?gene ?names?|genes?|ilmn gene"),
 )
 _FEATURE_FACT = re.compile(
     r"((gene|transcript|exon|exonic|feature|effective|eff|tx|cds) ?)?"
@@ -59,6 +63,14 @@ def text_headings(headings: Sequence[str]) -> list[str]:
     """The headings that a column of documents would have. "text" outranks the others."""
     likely = [heading for heading in headings if _TEXT.fullmatch(_words(heading))]
     return [heading for heading in likely if fold(heading) == "text"] or likely
+
+
+def symbol_heading(headings: Sequence[str]) -> int | None:
+    """The place of the column of gene symbols. "Symbol" outranks "Gene name", which may be long."""
+    found = (
+        n for p in _SYMBOL for n, heading in enumerate(headings) if p.fullmatch(_words(heading))
+    )
+    return next(found, None)
 
 
 def describes_features(heading: str) -> bool:

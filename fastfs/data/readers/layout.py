@@ -1,36 +1,41 @@
 """What the rows and columns of a plain table are: names, annotations, samples or features."""
 
 import re
-from dataclasses import replace
+from collections.abc import Collection
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from fastfs.data.dataset import Dataset, fold, wrong_way_round
-from fastfs.data.matrix import in_memory
-from fastfs.data.readers import roles
-from fastfs.data.readers.annotations import annotation_frame
-from fastfs.data.readers.headings import (
-    describes_features,
-    is_unheaded,
-    names_features,
-)
+from fastfs.data.dataset import Dataset, wrong_way_round
+from fastfs.data.names import fold
+from fastfs.data.readers import maxquant, roles
+from fastfs.data.readers.annotations import annotation_frame, feature_frame
+from fastfs.data.readers.headings import describes_features, is_unheaded, names_features
+from fastfs.data.readers.long_tables import pivoted
 from fastfs.data.readers.request import Request
+from fastfs.data.readers.respelling import listed
 from fastfs.data.readers.table import Table
 from fastfs.errors import InputError, listing, warn
 from fastfs.types import Array
 
 _FEATURECOUNTS = ["geneid", "chr", "start", "end", "strand", "length"]
 _TOTAL = re.compile(r"(grand )?totals?:?|sum")
-_SUMMARY = re.compile(
-    rf"{_TOTAL.pattern}|mean|average|__[a-z_]+|n_(unmapped|multimapping|nofeature|ambiguous)"
-)
+_SUMMARY = re.compile(rf"{_TOTAL.pattern}|mean|average")
 
 
 def from_table(table: Table, request: Request) -> Dataset:
-    if not table.numbers.size:
+    if not len(table.lines):
         raise InputError(f"The matrix is empty: {table.origin} has no values.")
-    table = _without_total(table)
+    _drop_total(table)
+    if not request.features_in and (long := pivoted(table, request)):
+        return long
+    if request.key is not None:
+        raise InputError(
+            f"key={request.key!r} has no meaning for {table.origin}: it is one matrix."
+        )
+    if request.features_in != "columns" and maxquant.is_protein_groups(table):
+        return maxquant.intensities(table, request)
     counted_features = [fold(heading) for heading in table.headings[:6]] == _FEATURECOUNTS
     features_in = request.features_in or ("rows" if counted_features else _by_sheet(table, request))
     if features_in == "rows":
@@ -43,58 +48,56 @@ def from_table(table: Table, request: Request) -> Dataset:
     return _features_in_columns(table, request)
 
 
-def _without_total(table: Table) -> Table:
+def _drop_total(table: Table) -> None:
     """Drop a last row that is called "Total" and holds the sums."""
-    last = len(table.lines) - 1
+    last, columns = len(table.lines) - 1, range(len(table.headings))
     if last < 2 or not _TOTAL.fullmatch(fold(table.text([last], [0])[0, 0])):
-        return table
-    given = np.isfinite(table.numbers[last])
-    if not np.allclose(np.nansum(table.numbers[:last, given], 0), table.numbers[last, given], 1e-3):
-        return table
-    warn(f"Left out the row of totals on line {table.lines[last]} of {table.origin}.")
-    return replace(
-        table, numbers=table.numbers[:last], textual=table.textual[:last], lines=table.lines[:last]
-    )
+        return
+    bands = np.array_split(np.arange(last), 1 + last * len(columns) // 1_000_000)
+    sums = np.sum([np.nansum(table.numbers(band, columns), 0) for band in bands], 0)
+    given = table.numbers([last], columns)[0]
+    if np.allclose(sums[np.isfinite(given)], given[np.isfinite(given)], 1e-3):
+        warn(f"Left out the row of totals on line {table.lines[last]} of {table.origin}.")
+        table.drop_last_row()
 
 
 def _by_sheet(table: Table, request: Request) -> str | None:
     """Where the features are, if the sample sheet names rows or columns."""
     if not request.sheet_names or not table.header:
         return None
-    across, *downs = (
-        len(request.sheet_names.intersection(map(fold, names)))
-        for names in (table.header, *table.columns([0, *roles.headed_names(table)]))
-    )
-    down = max(downs)
-    if across == down:
-        return "columns" if down else None
-    return "rows" if across > down else "columns"
+    axes = (table.header, *table.columns([0, *roles.headed_names(table)]))
+    counts = [len(request.sheet_names.intersection(map(fold, names))) for names in axes]
+    across, *downs = counts if any(counts) else [listed(n, request.sheet_names).sum() for n in axes]
+    return "rows" if across > max(downs) else "columns" if max(downs) else None
 
 
 def _features_in_columns(table: Table, request: Request) -> Dataset:
     request.refuse_named_part("feature_names")
-    headings, rows = table.headings, range(len(table.lines))
+    headings = table.headings
     names_at = roles.name_column(table, request.sample_names, "sample", request.sheet_names)
     _refuse_text_rows(table, names_at)
-    notes, ids = roles.text_columns(table, rows, [names_at]), roles.id_columns(table, names_at)
+    words, ids = (
+        roles.text_columns(table, table.rows, [names_at]),
+        roles.id_columns(table, names_at),
+    )
     if ids:
         warn(f"Not features, but ids: {listing(headings[c] for c in ids)} of {table.origin}.")
-    features = _remaining(table, {names_at, *notes, *ids})
-    names = None
+    features = _remaining(table, {names_at, *words, *ids})
+    names, notes = None, {*words, *ids}
     if names_at is not None:
         names = table.columns([names_at])[0]
         if headings[names_at] and len(set(names)) < len(names):
-            notes.append(names_at)  # Names that repeat can pair or group the samples.
-    notes = sorted({*notes, *ids})
-    cells = zip([headings[column] for column in notes], table.columns(notes), strict=True)
+            notes.add(names_at)  # Names that repeat can pair or group the samples.
+    cells = zip([headings[c] for c in sorted(notes)], table.columns(sorted(notes)), strict=True)
     _warn_of_summaries(table, names, "samples")
-    return Dataset(
-        in_memory(table.block(rows, features), table.origin),
+    dataset = Dataset(
+        table.matrix(table.rows, features),
         feature_names=table.header and [headings[column] for column in features],
         sample_names=names,
         samples=annotation_frame(cells, table.origin) if notes else None,
         origin=table.origin,
     )
+    return dataset.with_unranked([headings[column] for column in words])
 
 
 def _features_in_rows(table: Table, request: Request, *, expected: bool) -> Dataset:
@@ -102,33 +105,37 @@ def _features_in_rows(table: Table, request: Request, *, expected: bool) -> Data
     request.refuse_named_part("sample_names")
     headings = table.headings
     names_at = roles.name_column(table, request.feature_names, "feature", request.sheet_names)
-    facts = {c for c, heading in enumerate(headings) if describes_features(heading)} - {names_at}
+    facts = {c for c, heading in enumerate(headings) if describes_features(heading)}
     facts.update(roles.id_columns(table, names_at))
     notes = roles.text_rows(table, {names_at, *facts})
-    rows = np.delete(np.arange(len(table.lines)), notes).tolist()
-    beside = sorted({*facts, *roles.text_columns(table, rows, {names_at, *facts})})
+    rows = np.delete(table.rows, notes)
+    if (named := listed(headings, request.sheet_names)).any():  # The others need not be numbers.
+        worded = table.word_columns[np.isin(table.word_rows, rows)]
+        facts.update(np.intersect1d(worded, np.flatnonzero(~named)).tolist())
+    beside = sorted({*facts, *roles.text_columns(table, rows, {names_at, *facts})} - {names_at})
     samples = _remaining(table, {names_at, *beside})
     if beside and not (expected and len(beside) == 5):
         warn(
             f"Left out the columns {listing(headings[c] for c in beside)} of {table.origin}: they "
             "describe the features, and are not samples. Rename any that is a sample of numbers."
         )
-    names = np.arange(len(table.lines)) if names_at is None else table.columns([names_at])[0]
+    names = table.rows if names_at is None else table.columns([names_at])[0]
     cells = zip(map(str, names[notes]), table.text(notes, samples), strict=True)
-
-    def lookup(name: str) -> None:
-        if fold(name) in (fold(headings[column]) for column in beside):
-            raise wrong_way_round(name, table.origin)
-
     _warn_of_summaries(table, names[rows], "features")
     return Dataset(
-        in_memory(table.block(rows, samples).T, table.origin),
+        table.matrix(rows, samples, transposed=True),
         feature_names=None if names_at is None else names[rows],
         sample_names=table.header and [headings[column] for column in samples],
         samples=annotation_frame(cells, table.origin) if notes else None,
+        features=feature_frame(table, rows, beside),
         origin=table.origin,
-        lookup=lookup,
+        lookup=partial(_refuse_fact, {fold(headings[c]) for c in beside}, table.origin),
     )
+
+
+def _refuse_fact(facts: Collection[str], origin: str, name: str) -> None:
+    if fold(name) in facts:
+        raise wrong_way_round(name, origin)
 
 
 def _remaining(table: Table, taken: set[Any]) -> list[int]:
@@ -136,32 +143,30 @@ def _remaining(table: Table, taken: set[Any]) -> list[int]:
     if is_unheaded(table.headings[0]):
         taken = {0, *taken}  # Row numbers, where another column has the names.
     columns = [
-        column
-        for column, heading in enumerate(table.headings)
-        if column not in taken and (heading or not np.isnan(table.numbers[:, column]).all())
+        c for c, h in enumerate(table.headings) if c not in taken and (h or table.present[c])
     ]
     if not columns:
         headings = listing((heading[:40] for heading in table.headings), 5)
         raise InputError(
-            f"{table.origin} has no column of numbers, only {headings}. "
-            "If it holds documents, use fastfs.open_text (--text)."
+            f"{table.origin} has no column of numbers, only {headings}. If another mark parts its "
+            "cells, set sep= (--sep). If it holds documents, use fastfs.open_text (--text)."
         )
     return columns
 
 
 def _refuse_text_rows(table: Table, names_at: int | None) -> None:
     for row in roles.text_rows(table, [names_at]):
-        numeric = ~np.isnan(table.numbers).all(axis=0) & table.textual[row]
+        columns = table.word_columns[table.word_rows == row]
         raise table.not_a_number(
             row,
-            int(np.flatnonzero(numeric)[-1]),
+            columns[table.present[columns] > 0][-1],
             'The whole line is text. If it labels the columns, set features_in="rows" '
-            "(--features-in); if it gives units or repeats the header, delete it.",
+            "(--features-in); if it gives units or repeats the header, leave it out with "
+            f"skiprows=[{table.lines[row] - 1}] (--skiprows {table.lines[row] - 1},).",
         )
 
 
 def _warn_of_summaries(table: Table, names: Array | None, axis: str) -> None:
-    """Spreadsheets end in totals, and HTSeq and STAR add rows of reads that fit no gene."""
     ends = [] if names is None else dict.fromkeys([*names[:5], *names[-5:]])
     if found := [name for name in ends if _SUMMARY.fullmatch(fold(name))]:
         warn(

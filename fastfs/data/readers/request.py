@@ -1,12 +1,53 @@
 """What a reader is asked for."""
 
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
 from fastfs.data.dataset import Dataset
 from fastfs.data.views import Transposed
-from fastfs.errors import InputError
+from fastfs.errors import InputError, unknown, whole_number
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """How a table is written, in pandas' words. What is not given is found from the file."""
+
+    sep: str | None = None
+    decimal: str | None = None
+    quotechar: str = '"'
+    header: Any = "infer"
+    #: A count of lines, their numbers from 0, or a function of that number.
+    skiprows: Any = None
+
+    @classmethod
+    def of(cls, sep: Any, decimal: Any, quotechar: Any, header: Any, skiprows: Any) -> "Dialect":
+        """Check the options as the user gave them."""
+        sep = " " if sep == r"\s+" else "\t" if sep == r"\t" else sep
+        quotechar = '"' if quotechar is None else quotechar
+        for name, mark in (("sep", sep), ("quotechar", quotechar)):
+            if mark is not None and (not isinstance(mark, str) or len(mark) != 1 or mark in "\r\n"):
+                raise InputError(f"{name} must be one character, not {mark!r}.")
+        if decimal not in (None, ".", ","):
+            raise unknown("decimal", decimal, ".,")
+        if sep == quotechar:
+            raise InputError(f"sep and quotechar cannot both be {sep!r}.")
+        if header is not None and not (isinstance(header, str) and header == "infer"):
+            header = whole_number("header", header)
+        if isinstance(skiprows, Collection):
+            skiprows = frozenset(whole_number("skiprows", line) for line in skiprows)
+        elif skiprows is not None and not callable(skiprows):
+            skiprows = whole_number("skiprows", skiprows)
+        return cls(sep, decimal, quotechar, header, skiprows)
+
+    def skips(self, line: int) -> bool:
+        if callable(self.skiprows):
+            return bool(self.skiprows(line))
+        if isinstance(self.skiprows, Integral):
+            return line < int(self.skiprows)
+        return line in (self.skiprows or ())
 
 
 @dataclass(frozen=True)
@@ -22,6 +63,10 @@ class Request:
     sample_names: Any = None
     #: The names that the sample sheet could be joined on, in folded case.
     sheet_names: frozenset[str] = frozenset()
+    dialect: Dialect = field(default_factory=Dialect)
+    #: Bytes that a table's values may take. Beyond that they go to a temporary file.
+    memory: int | None = None
+    threads: int | None = None
 
     @property
     def origin(self) -> str:
@@ -45,6 +90,7 @@ def flipped(dataset: Dataset) -> Dataset:
         Transposed(dataset.matrix),
         feature_names=dataset.given_sample_names,
         sample_names=dataset.given_feature_names,
+        notes=dataset.notes,
         origin=dataset.origin,
         on_close=dataset.close,
     )

@@ -1,12 +1,12 @@
 """Which columns and rows of a plain table hold names or text, and not values."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
 
-from fastfs.data.dataset import fold
+from fastfs.data.names import fold
 from fastfs.data.readers.headings import (
     is_unheaded,
     names_a_label,
@@ -30,14 +30,16 @@ def name_column(table: Table, chosen: Any, axis: str, sheet_names: frozenset[str
         if fold(chosen) not in folded:
             raise unknown(f"column for {axis}_names", chosen, headings)
         return folded.index(fold(chosen))
-    first = table.columns([0])[0]
-    headed = next(iter(headed_names(table)), None)
-    if _is_row_number(table) and headed is not None:
-        return headed
-    listed = len(sheet_names.intersection(map(fold, first))) if axis == "sample" else 0
-    if _holds_names(table, first, axis) or 2 * listed >= max(1, min(len(first), len(sheet_names))):
+    numbers, headed = table.numbers(table.rows, [0])[:, 0], next(iter(headed_names(table)), None)
+    if headed and is_unheaded(headings[0]) and numbers[0] in (0, 1) and _distinct_whole(numbers):
+        return headed  # Beside the count that pandas and R write unless told not to.
+    if _holds_names(table, numbers, axis):
         return 0
-    if headed is None and _could_be_ids(table, axis):
+    if sheet_names and axis == "sample":
+        listed = len(sheet_names.intersection(map(fold, table.columns([0])[0])))
+        if 2 * listed >= min(len(numbers), len(sheet_names)):
+            return 0
+    if headed is None and _could_be_ids(table, numbers, axis):
         warn(
             f"The first column of {table.origin} is read as values, though its whole numbers "
             f"could be ids. If they are, set {axis}_names={headings[0]!r}, or call it id."
@@ -47,37 +49,31 @@ def name_column(table: Table, chosen: Any, axis: str, sheet_names: frozenset[str
 
 def headed_names(table: Table) -> list[int]:
     """The columns of text whose headings say that they are names."""
-    columns = np.flatnonzero(table.textual.any(axis=0)).tolist()
-    headings = table.headings
+    columns, headings = np.unique(table.word_columns).tolist(), table.headings
     return [column for column in columns if headings[column] and names_rows(headings[column])]
 
 
-def _is_row_number(table: Table) -> bool:
-    """Whether the first column is the count that pandas and R write unless told not to."""
-    numbers = table.numbers[:, 0]
-    return is_unheaded(table.headings[0]) and _distinct_whole(numbers) and numbers[0] in (0, 1)
-
-
-def _holds_names(table: Table, first: Array, axis: str) -> bool:
-    heading, numbers, words = table.headings[0], table.numbers[:, 0], first[table.textual[:, 0]]
-    if is_unheaded(heading) or (len(words) and names_rows(heading)):
+def _holds_names(table: Table, numbers: Array, axis: str) -> bool:
+    heading, word_rows = table.headings[0], table.word_rows[table.word_columns == 0]
+    if is_unheaded(heading) or (len(word_rows) and names_rows(heading)):
         return True
     if names_numbered_rows(heading):
         return not (numbers[np.isfinite(numbers)] % 1).any()
+    first = table.columns([0])[0]
     if names_a_label(heading) or (axis == "sample" and 2 * len(set(first)) <= len(first)):
         return False
-    mostly_words = not all(map(is_numeral, words)) and 2 * np.isnan(numbers).sum() >= len(first)
-    return bool(mostly_words or any(map(zero_padded, first)))
+    worded = not all(map(is_numeral, first[word_rows]))
+    return bool(
+        (worded and 2 * np.isnan(numbers).sum() >= len(first)) or any(map(zero_padded, first))
+    )
 
 
-def _could_be_ids(table: Table, axis: str) -> bool:
-    headings, numbers = table.headings, table.numbers[:, 0]
-    in_series = len({heading.rstrip("0123456789") for heading in headings[:2]}) == 1  # As g1, g2.
-    if (table.header and in_series) or names_a_label(headings[0]):
+def _could_be_ids(table: Table, numbers: Array, axis: str) -> bool:
+    in_series = len({h.rstrip("0123456789") for h in table.headings[:2]}) == 1  # As g1, g2.
+    if (table.header and in_series) or names_a_label(table.headings[0]):
         return False
-    if axis == "feature":  # Features are seldom without names, and their ids may repeat.
-        return _whole(numbers)
-    return len(numbers) > 2 and _distinct_whole(numbers)
+    # Features are seldom without names, and their ids may repeat.
+    return _whole(numbers) if axis == "feature" else len(numbers) > 2 and _distinct_whole(numbers)
 
 
 def id_columns(table: Table, names_at: int | None) -> list[int]:
@@ -86,7 +82,7 @@ def id_columns(table: Table, names_at: int | None) -> list[int]:
         column
         for column, heading in enumerate(table.headings)
         if heading[-2:].lower() == "id" and names_rows(heading) and column != names_at
-        if _distinct_whole(table.numbers[:, column])
+        if _distinct_whole(table.numbers(table.rows, [column])[:, 0])
     ]
 
 
@@ -100,34 +96,39 @@ def _distinct_whole(numbers: Array) -> bool:
 
 def text_rows(table: Table, ignored: Collection[int | None]) -> list[int]:
     """Rows of words across the columns that otherwise hold numbers."""
-    present = ~np.isnan(table.numbers)
-    numeric = present.any(axis=0) & (present.sum(axis=0) >= table.textual.sum(axis=0))
+    words = np.bincount(table.word_columns, minlength=len(table.headings))
+    numeric = table.present >= np.maximum(words, 1)
     numeric[[column for column in ignored if column is not None]] = False
-    texts, values = table.textual[:, numeric].sum(axis=1), present[:, numeric].sum(axis=1)
-    rows = np.flatnonzero((texts > 1) & (values == 0)).tolist()
-    cells = table.text(rows, np.flatnonzero(numeric).tolist())
-    return [row for row, text in zip(rows, cells, strict=True) if not any(map(is_numeral, text))]
+    rows = np.flatnonzero(np.bincount(table.word_rows[numeric[table.word_columns]]) > 1)
+    rows = rows[np.isnan(table.numbers(rows, np.flatnonzero(numeric))).all(axis=1)]
+    cells = table.text(rows, np.flatnonzero(numeric))
+    return [
+        int(row) for row, text in zip(rows, cells, strict=True) if not any(map(is_numeral, text))
+    ]
 
 
-def text_columns(table: Table, rows: Sequence[int], ignored: Collection[int | None]) -> list[int]:
+def text_columns(table: Table, rows: Array, ignored: Collection[int | None]) -> list[int]:
     """The columns of text. A column of numbers with some text in it is an error."""
-    textual, headings = table.textual[list(rows)], table.headings
-    columns = [c for c in np.flatnonzero(textual.any(axis=0)).tolist() if c not in ignored]
+    within, headings = np.isin(table.word_rows, rows), table.headings
+    word_rows, word_columns = table.word_rows[within], table.word_columns[within]
+    columns = [c for c in np.unique(word_columns).tolist() if c not in ignored]
     mixed, logical = [], []
-    for column, cells in zip(columns, table.text(rows, columns).T, strict=True):
+    for column in columns:
         if names_a_label(headings[column]) or names_rows(headings[column]):
             continue
-        words, numbers = cells[textual[:, column]], table.numbers[rows, column]
-        numbers, first = numbers[~np.isnan(numbers)], rows[int(textual[:, column].argmax())]
-        if len(numbers) >= len(words) or len(set(numbers)) > len(set(words)):
-            raise table.not_a_number(first, column)
+        places = word_rows[word_columns == column]
+        words = set(table.text(places, [column])[:, 0])
+        numbers = table.numbers(rows, [column] if table.present[column] else [])
+        numbers = numbers[~np.isnan(numbers)]
+        if len(numbers) >= len(places) or len(set(numbers)) > len(words):
+            raise table.not_a_number(places[0], column)
         if all(is_numeral(word) and word.count(".") + word.count(",") == 1 for word in words):
-            raise table.not_a_number(first, column)
+            raise table.not_a_number(places[0], column)
         if all(map(_DECORATED.fullmatch, words)):
-            raise table.not_a_number(first, column, "Save plain numbers, such as -1.5.")
+            raise table.not_a_number(places[0], column, "Save plain numbers, such as -1.5.")
         if len(numbers):
             mixed.append(headings[column])
-        elif set(map(fold, set(words))) <= {"true", "false"}:
+        elif all(fold(word) in ("true", "false") for word in words):
             logical.append(headings[column])
     if doubtful := mixed + logical * (len(logical) > 1):  # One such column is likely the label.
         warn(

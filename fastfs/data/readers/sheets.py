@@ -10,15 +10,18 @@ from typing import Any
 import numpy as np
 
 from fastfs.data.dataset import Dataset, fold
+from fastfs.data.frames import as_pandas
 from fastfs.data.labels import is_pandas
 from fastfs.data.readers.annotations import annotation_frame
 from fastfs.data.readers.framing import delimited_table, excel_table
 from fastfs.data.readers.headings import names_a_label, names_rows
 from fastfs.data.readers.numerals import is_numeral
 from fastfs.data.readers.request import Request
+from fastfs.data.readers.respelling import respellings
 from fastfs.data.readers.rows import as_text
 from fastfs.data.readers.streams import existing, suffix
-from fastfs.data.readers.table import parquet_table
+from fastfs.data.readers.table import Table
+from fastfs.data.readers.typed_tables import parquet_table
 from fastfs.errors import InputError, counted, listing, warn
 from fastfs.types import Array
 
@@ -40,7 +43,10 @@ class Sheet:
     def join(self, dataset: Dataset) -> Dataset:
         """The samples that the sheet lists, with its columns as annotations."""
         ours = dataset.sample_names
-        matches = {column: _places(ours, theirs) for column, theirs in self.keys.items()}
+        plain = {column: _places(ours, theirs) for column, theirs in self.keys.items()}
+        matches = plain
+        if dataset.given_sample_names is not None and all((p < 0).any() for p in plain.values()):
+            matches = {c: _with_respelled(plain[c], ours, self.keys[c]) for c in plain}
         key = max(matches, key=lambda column: (matches[column] >= 0).sum())
         places, found = matches[key], matches[key] >= 0
         # Samples without names are numbered from 0, which a sheet numbered from 1 nearly matches.
@@ -48,6 +54,13 @@ class Sheet:
         if not (one_to_one if dataset.given_sample_names is None else found.any()):
             raise self._mismatch(dataset)
         self._refuse_conflicts(self.keys[key], places[found])
+        if len(respelled := np.flatnonzero(places != plain[key])):
+            first = respelled[0]
+            warn(
+                f"Matched {counted(len(respelled), 'sample')} to another spelling in {self.origin}, "
+                f"such as {ours[first]!r} to {self.keys[key][places[first]]!r}. If that is wrong, "
+                "respell the sheet."
+            )
         if not found.all():
             spare = listing(np.delete(np.array(self.keys[key], object), places[found]), 3)
             warn(
@@ -104,20 +117,34 @@ def _places(ours: Array, theirs: Sequence[str]) -> Array:
     return np.array([exact.get(name, loose.get(fold(name), -1)) for name in ours])
 
 
+def _with_respelled(places: Array, ours: Array, theirs: Sequence[str]) -> Array:
+    """Also match the names left over that have one respelling, which is no other's."""
+    used = {theirs[place] for place in places[places >= 0]}
+    rows = {name: place for place, name in enumerate(theirs) if name not in used}
+    pairs = respellings(ours[places < 0], rows)
+    left, right = Counter(a for a, _ in pairs), Counter(b for _, b in pairs)
+    sure = {a: rows[b] for a, b in pairs if left[a] == right[b] == 1}
+    return np.array([sure.get(name, place) for name, place in zip(ours, places, strict=True)])
+
+
+def sheet_table(request: Request) -> Table:
+    if suffix(request.path) in (".xlsx", ".xlsm", ".xls"):
+        return excel_table(request, sheet=True)
+    if suffix(request.path) in (".parquet", ".pq"):
+        return parquet_table(request)
+    return delimited_table(request, sheet=True)
+
+
 def read_sheet(source: Any, encoding: str | None) -> Sheet:
     import pandas as pd
 
+    source = as_pandas(source)
     if is_pandas(source, "DataFrame", "Series"):
         return _from_frame(source.to_frame() if source.ndim == 1 else source)
     if not isinstance(source, str | os.PathLike):
         raise InputError(f"samples must be a path or a DataFrame, not a {type(source).__name__}.")
     request = Request(existing(source), encoding=encoding)
-    if suffix(request.path) in (".xlsx", ".xlsm", ".xls"):
-        table = excel_table(request, sheet=True)
-    elif suffix(request.path) in (".parquet", ".pq"):
-        table = parquet_table(request.path)
-    else:
-        table = delimited_table(request, sheet=True)
+    table = sheet_table(request)
     headings = table.headings
     cells = [list(column) for column in table.columns(range(len(headings)))]
     kept = [n for n, heading in enumerate(headings) if heading or any(cells[n])]
@@ -126,7 +153,7 @@ def read_sheet(source: Any, encoding: str | None) -> Sheet:
 
     def typed(part: Any) -> Any:
         columns = ((name, list(column)) for name, column in part.items())
-        return annotation_frame(columns, request.origin, table.delimiter)
+        return annotation_frame(columns, request.origin, table.sep)
 
     frame = pd.DataFrame(np.array(cells, object).T, columns=headings)
     return Sheet(request.origin, frame, typed, keys)

@@ -4,6 +4,7 @@ import bz2
 import gzip
 import io
 import lzma
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,9 +14,24 @@ from fastfs.errors import InputError
 from fastfs.types import FilePath
 
 _DECOMPRESSORS: dict[bytes, Callable[..., Any]] = {
-    b"\x1f\x8b": gzip.open,
-    b"BZh9": bz2.open,
-    b"\xfd7zXZ": lzma.open,
+    rb"\x1f\x8b": gzip.open,
+    rb"BZh[1-9](1AY&SY|\x17rE8P\x90)": bz2.open,  # The level, then a block or the end.
+    rb"\xfd7zXZ": lzma.open,
+}
+
+_BINARY = {
+    rb"PK\x03\x04": "a zip archive",
+    rb"(?s).{257}ustar[\0 ][0 ]": "a tar archive",
+    rb"\x28\xb5\x2f\xfd": "Zstandard",
+    rb"7z\xbc\xaf": "7-Zip",
+    rb"%PDF-\d": "PDF",
+    rb"\x89PNG|\xff\xd8\xff": "a picture",
+    rb"\x80[\x02-\x05]": "a Python pickle",
+    rb"ARROW1\0": "Arrow or Feather",
+    rb"SQLite format 3\0": "SQLite",
+    rb"\$FL[23]@": "SPSS",
+    rb"<stata_dta>": "Stata",
+    rb"BAM\x01|CRAM[\x02\x03]": "aligned reads",
 }
 
 
@@ -65,17 +81,39 @@ def checked_encoding(encoding: str | None) -> str:
 
 def open_bytes(path: Path) -> IO[bytes]:
     with path.open("rb") as file:
-        start = file.read(8)
-    opener = next((o for magic, o in _DECOMPRESSORS.items() if start.startswith(magic)), open)
+        start = file.read(10)
+    opener = next((o for magic, o in _DECOMPRESSORS.items() if re.match(magic, start)), open)
     return opener(path, "rb")
+
+
+@contextmanager
+def text_file(path: Path, encoding: str | None) -> Iterator[io.TextIOWrapper]:
+    if encoding is None:
+        _refuse_binary(path)
+    encoding = checked_encoding(encoding)
+    with reading(path), io.TextIOWrapper(open_bytes(path), encoding) as file:
+        yield file
+
+
+def _refuse_binary(path: Path) -> None:
+    """Text in any encoding has next to no control characters, once it is read in the right one."""
+    with reading(path), open_bytes(path) as file:
+        start = file.read(2048)
+    kind = next((f" ({k})" for magic, k in _BINARY.items() if re.match(magic, start)), "")
+    controls = len(re.findall(rb"[\x01-\x08\x0e-\x19\x1c-\x1f]", start))
+    wide = start.startswith((b"\xff\xfe", b"\xfe\xff", b"\0\0\xfe\xff"))
+    if kind or (not wide and (b"\0\0\0\0" in start or controls > (2 if b"\0" in start else 50))):
+        raise InputError(
+            f"{path} is a binary file{kind}, in no format that fastfs reads. Unpack it, or export "
+            "it as CSV, Parquet or HDF5."
+        )
 
 
 def text_lines(path: Path, encoding: str | None) -> Iterator[str]:
     """The lines of a file, with their ends and without a byte-order mark."""
-    encoding = checked_encoding(encoding)
-    with reading(path), io.TextIOWrapper(open_bytes(path), encoding) as file:
+    with text_file(path, encoding) as file:
         for line in file:
-            yield checked_text(line, path, encoding)
+            yield checked_text(line, path, file.encoding)
 
 
 def checked_text(text: str, origin: object, encoding: str) -> str:

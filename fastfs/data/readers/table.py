@@ -1,50 +1,144 @@
-"""`Table`: a rectangle of cells, known both as numbers and as text."""
+"""`Table`: a rectangle of cells, known as numbers, and as text where that is needed."""
 
-from collections.abc import Callable, Sequence
+import tempfile
+import weakref
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
-from fastfs.data.labels import is_pandas
-from fastfs.data.readers.numerals import is_numeral, parse_numbers
-from fastfs.data.readers.rows import JOINT, Row, as_text
-from fastfs.data.readers.streams import reading
-from fastfs.errors import InputError, optional_import
+from fastfs.data.matrix import DenseArray, Matrix
+from fastfs.data.readers.headings import names_rows
+from fastfs.data.readers.npy import NpyMatrix
+from fastfs.data.readers.numerals import is_numeral
+from fastfs.data.readers.request import Request
+from fastfs.data.readers.rows import Row
+from fastfs.data.views import Transposed, select_features
+from fastfs.errors import InputError
 from fastfs.types import Array
+
+Places = Sequence[int] | Array
 
 
 @dataclass
-class Table:
-    origin: str
-    #: None for a table without one. A column of row names may have "" for its heading.
-    header: list[str] | None
+class Part:
+    """Some consecutive rows of a table."""
+
+    lines: Array
     #: NaN where a cell is missing or text.
     numbers: Array
-    #: Which cells are text: neither a number nor missing.
-    textual: Array
+    #: The flat places of the cells that are text: neither a number nor missing.
+    words: Array
     #: `text(rows, columns)` gives those cells as written, as a 2-D object array.
-    text: Callable[[Sequence[int], Sequence[int]], Array]
-    #: Where each row is in the file.
-    lines: Sequence[int]
-    #: Semicolons hint at decimal commas.
-    delimiter: str = "\t"
+    text: Callable[[Array, Array], Array]
+    #: Notes below the last row.
+    footer: Sequence[Row] = ()
+
+
+class Table:
+    """Parses its parts in threads. Numbers beyond the request's memory go to a temporary file."""
+
+    def __init__(
+        self,
+        parts: Callable[[], Iterable[Callable[[], Part]]],
+        header: list[str] | None,
+        width: int,
+        request: Request,
+        origin: str | None = None,
+    ) -> None:
+        #: None for a table without one. A column of row names may have "" for its heading.
+        self.header, self.origin, self._parts = header, origin or request.origin, parts
+        self.headings = header or [str(column) for column in range(width)]
+        #: Semicolons hint at decimal commas.
+        self.sep = "\t"
+        self.footer: Sequence[Row] = ()
+        self._numbers = _Numbers(width, request.memory)
+        self._kept: list[tuple[Array, Array]] = []
+        ids = [
+            0,
+            *(n for n, h in enumerate(self.headings) if h[-2:].lower() == "id" and names_rows(h)),
+        ]
+
+        def parsed(parse: Callable[[], Part]) -> tuple[Part, Array, tuple[Array, Array]]:
+            part = parse()
+            kept = np.union1d(
+                ids, part.words % width
+            )  # Others are read again if they are asked for.
+            present = np.count_nonzero(part.numbers == part.numbers, axis=0)
+            return part, present, (kept, part.text(np.arange(len(part.lines)), kept))
+
+        lines, words, self._edges = [np.empty(0, int)], [np.empty(0, int)], [0]
+        #: How many numbers each column has.
+        self.present = np.zeros(width, int)
+        for part, present, kept in _in_threads(parsed, parts(), request.threads or pa.cpu_count()):
+            lines.append(part.lines)
+            words.append(part.words + self._edges[-1] * width)
+            self._edges.append(self._edges[-1] + len(part.lines))
+            self._kept.append(kept)
+            self._numbers.append(part.numbers)
+            self.present, self.footer = self.present + present, part.footer
+        #: Where each row is in the file.
+        self.lines = np.concatenate(lines)
+        #: The cells that are text, row by row.
+        self.word_rows, self.word_columns = np.divmod(np.concatenate(words), width)
 
     @property
-    def headings(self) -> list[str]:
-        return self.header or [str(column) for column in range(self.numbers.shape[1])]
+    def rows(self) -> Array:
+        return np.arange(len(self.lines))
 
-    def columns(self, columns: Sequence[int]) -> Array:
+    def drop_last_row(self) -> None:
+        self.present -= ~np.isnan(self.numbers(self.rows[-1:], range(len(self.headings)))[0])
+        self.lines, above = self.lines[:-1], self.word_rows < len(self.lines) - 1
+        self.word_rows, self.word_columns = self.word_rows[above], self.word_columns[above]
+
+    def text(self, rows: Places, columns: Places) -> Array:
+        """The cells as written, as a 2-D object array. The rows ascend."""
+        rows, columns = np.asarray(rows, int), np.asarray(columns, int)
+        found, cuts = np.empty((len(rows), len(columns)), object), rows.searchsorted(self._edges)
+        again = enumerate(self._parts())
+        for place in np.flatnonzero(np.diff(cuts) * len(columns)):
+            (kept, cells), band = self._kept[place], slice(cuts[place], cuts[place + 1])
+            within = rows[band] - self._edges[place]
+            if np.isin(columns, kept).all():
+                found[band] = cells[np.ix_(within, kept.searchsorted(columns))]
+            else:
+                found[band] = next(part for n, part in again if n == place)().text(within, columns)
+        return found
+
+    def columns(self, columns: Places) -> Array:
         """Whole columns as text, one to a row."""
-        return self.text(range(len(self.lines)), columns).T
+        return self.text(self.rows, columns).T
+
+    def kept_words(self) -> Iterator[str]:
+        return (cell for _, cells in self._kept for cell in cells.flat)
+
+    def numbers(self, rows: Places, columns: Places) -> Array:
+        """NaN where a cell is missing or text. Rows and columns ascend."""
+        if not len(rows) or not len(columns):
+            return np.empty((len(rows), len(columns)))
+        matrix = self._numbers.select(np.asarray(rows), np.asarray(columns), self.origin)
+        return np.asarray(matrix.read(slice(0, len(rows)), slice(0, len(columns))))
+
+    def matrix(self, rows: Places, columns: Places, *, transposed: bool = False) -> Matrix:
+        """The values of a part that must hold only numbers."""
+        if (stray := np.isin(self.word_columns, columns) & np.isin(self.word_rows, rows)).any():
+            raise self.not_a_number(self.word_rows[stray][0], self.word_columns[stray][0])
+        matrix = self._numbers.select(np.asarray(rows, int), np.asarray(columns, int), self.origin)
+        if isinstance(matrix, DenseArray) and transposed:
+            return DenseArray(matrix.values.T, self.origin)
+        return Transposed(matrix) if transposed else matrix
 
     def not_a_number(self, row: int, column: int, remedy: str = "") -> InputError:
         cell = self.text([row], [column])[0, 0]
         if is_numeral(cell):
             remedy = (
-                "Its marks could be decimal marks or thousands separators. Save the table with "
-                "one decimal mark throughout, and no thousands separators."
+                "Its marks could be decimal marks or thousands separators. Name the decimal mark "
+                'with decimal="." or decimal="," (--decimal); it must be the same throughout.'
             )
         return InputError(
             f"{self.origin} has the text {cell[:60]!r} among numbers, on line {self.lines[row]} in "
@@ -52,76 +146,66 @@ class Table:
             + (remedy or "Correct it, or leave the cell empty or write NA if it is missing.")
         )
 
-    def block(self, rows: Sequence[int], columns: Sequence[int]) -> Array:
-        """The values of a part that must hold only numbers."""
-        part = np.ix_(rows, columns)
-        if (stray := self.textual[part]).any():
-            row, column = divmod(int(stray.argmax()), len(columns))
-            raise self.not_a_number(rows[row], columns[column])
-        return self.numbers[part]
+
+def _in_threads(work: Callable[[Any], Any], tasks: Iterable[Any], threads: int) -> Iterator[Any]:
+    """As `Executor.map`, which would hold every task, and so the whole file, at once."""
+    with ThreadPoolExecutor(threads) as pool:
+        running: deque[Future[Any]] = deque()
+        for task in tasks:
+            running.append(pool.submit(work, task))
+            if len(running) > 2 * threads:
+                yield running.popleft().result()
+        yield from (future.result() for future in running)
 
 
-def table_of(
-    rows: Sequence[Row], header: list[str] | None, origin: str, delimiter: str = "\t"
-) -> Table:
-    """The table of some rows, which must be as wide as the header but for empty cells."""
-    width = len(header) if header else min(rows[0].width, max(row.extent for row in rows))
-    rows = [_fitted(row, width, origin) for row in rows]
+class _Numbers:
+    """Bands of rows, in memory while they and one copy fit, and else in a .npy file."""
 
-    def text(wanted: Sequence[int], columns: Sequence[int]) -> Array:
-        found = np.empty((len(wanted), len(columns)), object)
-        reach = max(columns, default=0) + 1
-        for place, row in enumerate(wanted):
-            cells = rows[row].packed.split(JOINT, reach)
-            found[place] = [cells[column].strip() for column in columns]
-        return found
+    def __init__(self, width: int, memory: int | None) -> None:
+        self.bands: list[Array] = []
+        self.height, self.width, self.memory = 0, width, memory
+        self.path: Path | None = None
 
-    numbers, textual = parse_numbers(rows, width, delimiter)
-    return Table(origin, header, numbers, textual, text, [row.line for row in rows], delimiter)
+    def append(self, band: Array) -> None:
+        self.bands.append(band)
+        self.height += len(band)
+        if self.memory is None or 16 * self.height * self.width <= self.memory:
+            return
+        try:
+            if self.path is None:
+                with tempfile.NamedTemporaryFile(prefix="fastfs-", delete=False) as created:
+                    self.path = Path(created.name)
+                weakref.finalize(self, self.path.unlink, missing_ok=True)
+            with self.path.open("r+b") as file:  # NumPy pads the header so that the shape can grow.
+                header = {
+                    "descr": "<f8",
+                    "fortran_order": False,
+                    "shape": (self.height, self.width),
+                }
+                np.lib.format.write_array_header_1_0(file, header)
+                file.seek(0, 2)
+                file.writelines(np.ascontiguousarray(band, "<f8").data for band in self.bands)
+        except OSError as error:
+            raise InputError(
+                f"Cannot write the table's values to {tempfile.gettempdir()}: {error.strerror}. "
+                "Raise memory, or set TMPDIR to a folder with more room."
+            ) from error
+        self.bands.clear()
+
+    def select(self, rows: Array, columns: Array, origin: str) -> Matrix:
+        if self.path and len(rows):
+            stored = NpyMatrix(self.path)
+            weakref.finalize(stored, id, self)  # The file lasts as long as what reads it.
+            return select_features(Transposed(select_features(Transposed(stored), rows)), columns)
+        values, top = np.empty((len(rows), len(columns))), 0
+        across = _as_slice(columns)
+        for band in self.bands:
+            start, stop = rows.searchsorted([top, top + len(band)])
+            values[start:stop] = band[_as_slice(rows[start:stop] - top)][:, across]
+            top += len(band)
+        return DenseArray(values, origin)
 
 
-def _fitted(row: Row, width: int, origin: str) -> Row:
-    if row.width == width:
-        return row
-    if row.extent <= width < row.width:
-        return Row(row.line, JOINT.join(row.cells[:width]))
-    cause = "a delimiter or decimal comma inside a cell" if row.width > width else "a cut-off line"
-    raise InputError(
-        f"Line {row.line} of {origin}, which starts with {row.cells[0][:40]!r}, has "
-        f"{row.width:,} cells where the table has {width:,}. Look for {cause} or a stray quote."
-    )
-
-
-def parquet_table(path: Path) -> Table:
-    return frame_table(parquet_frame(path), str(path))
-
-
-def parquet_frame(path: Path) -> Any:
-    import pandas as pd
-
-    optional_import("pyarrow", "formats")
-    with reading(path, "Parquet"), path.open("rb") as file:
-        return pd.read_parquet(file)
-
-
-def frame_table(frame: Any, origin: str) -> Table:
-    """An index other than pandas' own numbering becomes a first column of names."""
-    header = [str(name) for name in frame.columns]
-    if not is_pandas(frame.index, "RangeIndex") or frame.index.name:
-        header = ["", *map(str, frame.index.names[1:]), *header]
-        frame = frame.reset_index(allow_duplicates=True)
-
-    def text(rows: Sequence[int], columns: Sequence[int]) -> Array:
-        part = frame.iloc[list(rows), list(columns)].astype(object)
-        return np.asarray(part.where(part.notna(), "").map(as_text), object)
-
-    typed = np.array([dtype.kind in "biuf" for dtype in frame.dtypes], bool)
-    numbers, textual = np.empty(frame.shape), np.zeros(frame.shape, bool)
-    numbers[:, typed] = frame.iloc[:, typed].to_numpy(np.float64, na_value=np.nan)
-    if others := np.flatnonzero(~typed).tolist():
-        cells = text(range(len(frame)), others)
-        rows = [Row(0, JOINT.join(cell.replace(JOINT, " ") for cell in row)) for row in cells]
-        numbers[:, others], textual[:, others] = parse_numbers(rows, len(others), "\t")
-    coded = np.array([dtype.name == "category" for dtype in frame.dtypes], bool)
-    numbers[:, coded], textual[:, coded] = np.nan, True
-    return Table(origin, header, numbers, textual, text, range(1, len(frame) + 1))
+def _as_slice(places: Array) -> slice | Array:
+    consecutive = len(places) and places[-1] - places[0] == len(places) - 1
+    return slice(places[0], places[-1] + 1) if consecutive else places

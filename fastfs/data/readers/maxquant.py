@@ -1,0 +1,51 @@
+"""MaxQuant's proteinGroups.txt, which has several columns of each kind for every sample."""
+
+import numpy as np
+
+from fastfs.data.dataset import Dataset
+from fastfs.data.readers import roles
+from fastfs.data.readers.annotations import feature_frame
+from fastfs.data.readers.request import Request
+from fastfs.data.readers.respelling import listed
+from fastfs.data.readers.table import Table
+from fastfs.errors import warn
+
+#: The first that the file has is read, unless the sample sheet names the columns of another.
+_QUANTITIES = ("LFQ intensity ", "Reporter intensity corrected ", "Intensity ", "iBAQ ")
+_FLAGS = ("Reverse", "Potential contaminant", "Contaminant", "Only identified by site")
+_FACTS = ("Protein IDs", "Majority protein IDs", "Protein names", "Gene names", "Peptides", "Score")
+
+
+def is_protein_groups(table: Table) -> bool:
+    quantified = any(heading.startswith(_QUANTITIES) for heading in table.headings)
+    return quantified and {"Protein IDs", "Peptide counts (all)"} <= set(table.headings)
+
+
+def intensities(table: Table, request: Request) -> Dataset:
+    request.refuse_named_part("sample_names")
+    headings, named = table.headings, np.flatnonzero(listed(table.headings, request.sheet_names))
+    kinds = ([c for c, h in enumerate(headings) if h.startswith(kind)] for kind in _QUANTITIES)
+    samples = next((k for k in kinds if k and set(named) <= set(k)), named.tolist())
+    chosen = request.feature_names if isinstance(request.feature_names, str) else "Protein IDs"
+    names_at = roles.name_column(table, chosen, "feature", frozenset())
+    facts = [
+        c for c, heading in enumerate(headings) if heading in _FACTS + _FLAGS and c != names_at
+    ]
+    features = feature_frame(table, table.rows, facts)
+    matrix = table.matrix(table.rows, samples, transposed=True)
+    zeros = np.count_nonzero(table.numbers(table.rows, samples) == 0)
+    flagged = features.filter(_FLAGS).eq("+").any(axis=1).sum()
+    if zeros or flagged:
+        warn(
+            f"{table.origin} is read as written: its {zeros:,} zeros, which MaxQuant writes where "
+            f"it quantified nothing, stay zeros, and its {flagged:,} decoys and contaminants stay "
+            "among the features. Treat the zeros as missing, and drop the others with "
+            "take_features and the columns of `features`."
+        )
+    return Dataset(
+        matrix,
+        feature_names=table.columns([names_at or 0])[0],
+        sample_names=[headings[column] for column in samples],
+        features=features,
+        origin=table.origin,
+    )

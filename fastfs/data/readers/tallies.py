@@ -1,0 +1,21 @@
+"""The rows in which HTSeq and STAR tally the reads that fit no gene."""
+
+from fastfs.data.dataset import Dataset
+from fastfs.errors import counted, listing, warn
+
+_HTSEQ = ("no_feature", "ambiguous", "too_low_aQual", "not_aligned", "alignment_not_unique")
+_STAR = ("N_unmapped", "N_multimapping", "N_noFeature", "N_ambiguous")
+#: R puts an X before the underscores.
+_TALLIES = frozenset({*_STAR, *(prefix + name for name in _HTSEQ for prefix in ("", "__", "X__"))})
+
+
+def without_tallies(dataset: Dataset) -> Dataset:
+    names = dataset.feature_names
+    found = _TALLIES.intersection(names)
+    if found <= {"ambiguous"} or len(found) == len(names):  # Alone, that is just a word.
+        return dataset
+    warn(
+        f"Left out {counted(len(found), 'row')} of {dataset.origin} for reads that fit no gene: "
+        f"{listing(sorted(found))}."
+    )
+    return dataset.take_features([name not in found for name in names])
