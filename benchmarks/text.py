@@ -44,7 +44,9 @@ def rows():
     with tempfile.TemporaryDirectory() as folder:
         path, table = Path(folder, "corpus.txt"), Path(folder, "words.tsv")
         name = write(path)
-        labels, texts = zip(*(row.split("\t") for row in path.read_text().splitlines()), strict=True)
+        labels, texts = zip(
+            *(row.split("\t") for row in path.read_text().splitlines()), strict=True
+        )
         for ngrams, terms in ((2, "with bigrams"), (1, "words")):
 
             def count(ngrams=ngrams):

@@ -12,7 +12,6 @@ from .errors import FastfsWarning as FastfsWarning
 from .errors import InputError as InputError
 from .evaluation.evaluate import evaluate as evaluate
 from .evaluation.result import Evaluation as Evaluation
-from .output.report import write_report as write_report
 from .ranking.marker_result import Markers as Markers
 from .ranking.markers import markers as markers
 from .ranking.permutation import permutation_test as permutation_test
@@ -20,6 +19,7 @@ from .ranking.rank import rank as rank
 from .ranking.rank_genes_groups import rank_genes_groups as rank_genes_groups
 from .ranking.result import Ranking as Ranking
 from .ranking.roc import roc_curve as roc_curve
+from .report.writing import write_report as write_report
 from .select.interactions import interactions as interactions
 from .select.relevance import relevance as relevance
 from .select.score_function import score_func as score_func

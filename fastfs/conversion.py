@@ -55,7 +55,7 @@ def convert(
     refuse_overwrite(destination, source if isinstance(source, str | os.PathLike) else None)
     if Path(destination).suffix.lower() != ".h5ad":
         raise InputError(f"convert writes .h5ad files: give {destination} that suffix.")
-    with opened(source, y) as dataset:
+    with opened(source, y, memory=resources.memory // 2) as dataset:
         refuse_overwrite(destination, *_files_behind(source, dataset))
         dataset, label = _labelled(dataset, dataset.label if y is None else y)
         matrix = dataset.matrix

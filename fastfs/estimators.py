@@ -17,6 +17,7 @@ from fastfs.data.categorical import require_numbers, with_coded_categories
 from fastfs.data.dataset import Dataset
 from fastfs.data.inputs import as_dataset, opened
 from fastfs.data.labels import by_position
+from fastfs.data.opening import open
 from fastfs.design.covariates import annotation_names
 from fastfs.errors import InputError, muted, whole_number
 
@@ -113,8 +114,6 @@ class Estimator(BaseEstimator):
         """`X` for `transform` or `predict`. A path stays open for as long as the result lives."""
         check_is_fitted(self)
         if isinstance(X, str | os.PathLike):
-            from fastfs.data.opening import open
-
             X = open(X)
         with muted():  # What cannot be scored was named in fit.
             data = self._checked(X)

@@ -3,8 +3,10 @@
 They are kept for good: add to the lists at a release, and never take away.
 """
 
+import ast
 import inspect
 import re
+from graphlib import TopologicalSorter
 from operator import attrgetter
 from pathlib import Path
 
@@ -48,8 +50,10 @@ def test_released_options_of_the_commands():
 #: Each may import those after it.
 LAYERS = [
     {"cli"},
-    {"output", "plots"},
-    {"evaluation", "counts"},
+    {"report"},
+    {"evaluation"},
+    {"plots"},
+    {"counts"},
     {"select", "prepare", "extract"},
     {"learners"},
     {"estimators", "conversion", "text", "theory"},
@@ -59,18 +63,32 @@ LAYERS = [
     {"design"},
     {"engine"},
     {"data"},
+    {"output"},
     {"files", "sizes", "errors", "types", "watchdog"},
 ]
 
 
-def test_imports_run_downward():
-    """Imports inside functions and for types alone are exempt: `Ranking.save` needs one."""
+def imports(node):
+    """What a module imports when it runs, inside its functions too."""
+    if isinstance(node, ast.ImportFrom):
+        yield from (f"{node.module}.{each.name}" for each in node.names)
+    elif not (isinstance(node, ast.If) and getattr(node.test, "id", "") == "TYPE_CHECKING"):
+        for child in ast.iter_child_nodes(node):
+            yield from imports(child)
+
+
+def test_imports_run_downward_and_in_no_circle():
+    paths = {
+        ".".join(p.relative_to(ROOT).with_suffix("").parts): p
+        for p in ROOT.glob("fastfs/**/[!_]*.py")
+    }
+    graph = {}
+    for module, path in paths.items():
+        names = list(imports(ast.parse(path.read_text("utf-8"))))
+        graph[module] = {*names, *(name.rpartition(".")[0] for name in names)} & paths.keys()
+    TopologicalSorter(graph).prepare()
     depth = {name: place for place, names in enumerate(LAYERS) for name in names}
-    upward = []
-    for path in (ROOT / "fastfs").rglob("[!_]*.py"):
-        own = path.relative_to(ROOT / "fastfs").parts[0].removesuffix(".py")
-        imported = re.findall(r"^from fastfs\.(\w+)", path.read_text("utf-8"), re.MULTILINE)
-        upward += [(path.name, name) for name in imported if depth[name] < depth[own]]
-    assert upward == []
+    layer = {module: depth[module.split(".")[1]] for module in graph}
+    assert [(a, b) for a in graph for b in graph[a] if layer[b] < layer[a]] == []
     for path in (ROOT / "kernels").rglob("*.py"):
         assert not re.search(r"(from|import) fastfs\b", path.read_text("utf-8")), path

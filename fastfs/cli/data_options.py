@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from fastfs.data.dataset import Dataset
 
 _data = partial(typer.Option, rich_help_panel="Data")
+_table = partial(typer.Option, rich_help_panel="Table")
 _text = partial(typer.Option, rich_help_panel="Text")
 
 
@@ -59,6 +60,36 @@ class TextOptions:
 
 
 @dataclass(frozen=True, kw_only=True)
+class DialectOptions:
+    """How a table is written, where its first lines leave doubt."""
+
+    sep: Annotated[
+        str | None, _table(metavar="CHAR", help="What parts the cells; \\t is a tab.")
+    ] = None
+    decimal: Annotated[str | None, _table(metavar="CHAR", help="The decimal mark.")] = None
+    quotechar: Annotated[str | None, _table(metavar="CHAR", help="The quotation mark.")] = None
+    header: Annotated[
+        str | None, _table(metavar="N", help="The row of headings, counted from 0, or none.")
+    ] = None
+    skiprows: Annotated[
+        str | None,
+        _table(metavar="N", help="How many lines to skip; with commas, which, counted from 0."),
+    ] = None
+
+    def keywords(self) -> dict[str, Any]:
+        options = given(**vars(self))
+        try:
+            if self.header is not None:
+                options["header"] = None if self.header.lower() == "none" else int(self.header)
+            if (lines := self.skiprows) is not None:
+                numbers = [int(line) for line in split_commas(lines) or [lines]]
+                options["skiprows"] = numbers if "," in lines else numbers[0]
+        except ValueError as error:
+            raise InputError(f"--header and --skiprows take whole numbers: {error}.") from None
+        return options
+
+
+@dataclass(frozen=True, kw_only=True)
 class SourceOptions:
     """A file as it is: for commands that need no label."""
 
@@ -68,6 +99,16 @@ class SourceOptions:
     ]
     samples: Annotated[
         Path | None, _data(metavar="SHEET", help="A sample sheet, joined by name, or a CLS file.")
+    ] = None
+    features: Annotated[
+        Path | None,
+        _data(metavar="TABLE", help="Feature annotations, such as gene symbols, joined by name."),
+    ] = None
+    label_pattern: Annotated[
+        str | None, _data(metavar="REGEX", help="Take the label out of each sample's name.")
+    ] = None
+    label_from: Annotated[
+        str | None, _data(metavar="COLUMN", help="Search this annotation with --label-pattern.")
     ] = None
     where: Annotated[
         list[str] | None,
@@ -100,11 +141,16 @@ class SourceOptions:
     ] = None
     text: Annotated[bool, _text("--text", help="Read documents and count their words.")] = False
     words: TextOptions
+    dialect: DialectOptions
+
+    @property
+    def described(self) -> str:
+        return ", ".join(map(str, self.data))
 
     @property
     def inputs(self) -> tuple[Path | None, ...]:
         """The files that no output may replace."""
-        return (*self.data, self.samples)
+        return (*self.data, self.samples, self.features)
 
     @contextmanager
     def open(self, *columns: str | None) -> Iterator["Dataset"]:
@@ -121,6 +167,9 @@ class SourceOptions:
         words = self.words.keywords()
         layout = given(
             samples=self.samples,
+            features=self.features,
+            label_pattern=self.label_pattern,
+            label_from=self.label_from,
             key=self.key,
             features_in=self.features_in,
             feature_names=self.feature_names,
@@ -130,12 +179,13 @@ class SourceOptions:
         for name in layout if self.text else words:
             rule = "does not go with" if self.text else "needs"
             raise InputError(f"--{name.replace('_', '-')} {rule} --text.")
-        common = given(format=self.format, encoding=self.encoding)
+        common = given(format=self.format, encoding=self.encoding) | self.dialect.keywords()
         several = len(self.data) > 1
         if self.text and several:
             raise InputError("--text reads one file, or one folder with a folder for each class.")
         if self.text:
             return fastfs.open_text(self.data[0], **words, **common, **self._resources())
+        common |= {n: value for n, value in self._resources().items() if n != "progress"}
         return fastfs.open(self.data if several else self.data[0], **layout, **common)
 
     def _resources(self) -> dict[str, Any]:

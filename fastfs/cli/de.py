@@ -87,7 +87,7 @@ def de(
     """Differential expression of RNA-seq counts, by TMM, voom and moderated tests."""
     output.check(*data.inputs, ranking=counts.within is None)
     if report is not None:
-        from fastfs.output.report import check_report_path
+        from fastfs.report.writing import check_report_path
 
         if counts.within is not None:
             raise InputError(
@@ -108,9 +108,7 @@ def de(
             _emit_within(found, output, top)
             return
         if output.output is not None:
-            from fastfs.output.tables import write_ranking
-
-            write_ranking(found, output.output, top)
+            found.save(output.output, top)
             terminal.status(f"Wrote {output.output}.")
         if report is not None:
             found.notes = terminal.notes()  # With those from reading, such as samples left out.

@@ -15,9 +15,6 @@ if TYPE_CHECKING:
 
 _option = partial(typer.Option, rich_help_panel="Expression")
 
-#: The most samples, features and stored cells that are read to tell whether values are counts.
-_GLANCE = (32, 2000, 2_000_000)
-
 
 @dataclass(frozen=True, kw_only=True)
 class ExpressionOptions:
@@ -104,29 +101,3 @@ class ExpressionOptions:
             for step in suited or steps:
                 step[name] = value
         return steps
-
-    def advise(self, dataset: "Dataset") -> None:
-        """Suggest these options where they are missing and the data seem to need them."""
-        if self.transform is None and _looks_like_counts(dataset):
-            filtered = given(value=self.min_value, cpm=self.min_cpm, samples=self.min_samples)
-            also = ", with a filter such as --min-cpm 1 --min-samples 3" * (not filtered)
-            terminal.note(
-                "The values look like raw counts. If they are sequencing reads, consider "
-                f"--transform log-cpm{also}."
-            )
-
-
-def _looks_like_counts(dataset: "Dataset") -> bool:
-    """Whether one corner of the matrix holds whole numbers from zero up, with a long tail."""
-    import numpy as np
-
-    from fastfs.data.blocks import to_dense
-
-    matrix, (most_rows, most_columns, most_cells) = dataset.matrix, _GLANCE
-    rows = min(matrix.shape[0], most_rows, most_cells // matrix.grain[1] + 1)
-    columns = min(matrix.shape[1], most_columns, most_cells // matrix.grain[0] + 1)
-    corner = to_dense(matrix.read(slice(0, rows), slice(0, columns))).astype(np.float64)
-    values = corner[np.isfinite(corner)]
-    if not values.size or values.min() < 0 or (values != np.round(values)).any():
-        return False
-    return bool(values.max() >= 10 and values.max() > 3 * values.mean())

@@ -12,6 +12,7 @@ from fastfs.cli.data_options import DataOptions
 from fastfs.cli.options import TERMINAL_ROWS, OutputOptions, Seed, given
 from fastfs.cli.pictures import PictureOptions
 from fastfs.errors import InputError, counted, unknown
+from fastfs.sizes import parse_size
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -55,6 +56,8 @@ def extract(
     seed: Seed = None,
 ) -> None:
     """Project the samples onto a few components, and write a row for each sample."""
+    from fastfs.ranking.raw_counts import advice_on_raw_counts
+
     name = method.lower().replace("-", "_")
     if name not in _EXTRACTORS:
         raise unknown("method", method, _EXTRACTORS)
@@ -78,8 +81,8 @@ def extract(
         kind = getattr(fastfs.extract, _EXTRACTORS[name])
         extractor = kind(n_components, **options, **data.resources.keywords())
         table = _projected(dataset, label, extractor)
-        if not data.text:
-            data.expression.advise(dataset)
+        for advice in advice_on_raw_counts(dataset, parse_size(data.resources.memory)):
+            terminal.note(advice)
     columns = list(extractor.get_feature_names_out())
     output.emit(
         table, f"{kind.__name__} of {counted(len(table), 'sample')}", view=table[:TERMINAL_ROWS]

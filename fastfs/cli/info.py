@@ -37,7 +37,7 @@ def _about_file(data: SourceOptions) -> Iterator[tuple[str, str]]:
     from fastfs.data.readers.streams import existing
     from fastfs.data.stores.detection import STORE_FORMATS
 
-    yield "file", ", ".join(map(str, data.data))
+    yield "file", data.described
     if len(data.data) > 1:
         return
     name = "text" if data.text else format_name(existing(data.data[0]), data.format)

@@ -1,6 +1,7 @@
 """`fastfs markers`."""
 
 import sys
+from functools import partial
 from typing import Annotated
 
 import typer
@@ -8,9 +9,10 @@ import typer
 import fastfs
 from fastfs.cli import terminal
 from fastfs.cli.data_options import DataOptions
-from fastfs.cli.options import ClusterOptions, OutputOptions, Top
-from fastfs.cli.scoring import ScoreOptions, advise
+from fastfs.cli.options import ClusterOptions, OutputOptions, Top, split_commas
+from fastfs.cli.scoring import ScoreOptions
 
+_comparison = partial(typer.Option, rich_help_panel="Comparison")
 _TERMINAL_ROWS_PER_CLASS = 5
 
 
@@ -20,14 +22,17 @@ def markers(
     output: OutputOptions,
     resources: ClusterOptions,
     reference: Annotated[
-        str | None,
-        typer.Option(
-            metavar="CLASS", help="Compare with this class, not the rest.", rich_help_panel="Scores"
-        ),
+        str | None, _comparison(metavar="CLASS", help="Compare with this class, not the rest.")
     ] = None,
+    groups: Annotated[
+        str | None, _comparison(metavar="A,B", help="Rank only these classes.")
+    ] = None,
+    direction: Annotated[
+        str, _comparison(metavar="WAY", help="Which features come first: up, down or both.")
+    ] = "up",
     top: Top = None,
 ) -> None:
-    """For each class, rank the features that set it apart, those highest in it first."""
+    """For each class, rank the features that set it apart: marker genes, or a topic's words."""
     output.check(*data.inputs)
     shown = top or _TERMINAL_ROWS_PER_CLASS
     if sys.stdout.isatty() and output.output is None:
@@ -35,15 +40,15 @@ def markers(
     # A correction needs every p-value, so with one the cut is made afterwards.
     kept = None if scoring.adjust else top
     options = scoring.keywords(["auc", "welch"])
+    options |= {"groups": split_commas(groups), "direction": direction}
     with resources.connect() as running, data.open() as dataset:
         found = fastfs.markers(
             dataset, data.label, reference=reference, top=kept, **options, **running
         )
-        first = next(iter(found.values()))
-        advise(data, dataset, first)
+    first = next(iter(found.values()))
     for ranking in found.values():
         scoring.add_adjusted(ranking)
-    for note in first.notes:
+    for note in [*found.notes, *first.notes]:
         terminal.note(note)
     output.emit(
         found.top(top or len(first)),

@@ -31,6 +31,7 @@ SELECTORS = {
     "lasso": "Lasso",
     "relieff": "ReliefF",
     "stable": "Stable",
+    "highly_variable": "HighlyVariable",
 }
 _STABLE_OPTIONS = ("selector", "picks", "false_selections", "n_pairs")
 _RUNNING = {"threads", "memory", "progress"}
@@ -72,6 +73,12 @@ class MethodOptions:
     epochs: Annotated[int | None, _method(metavar="N", help="winnow: the most passes.")] = None
     n_neighbors: Annotated[
         int | None, _method(metavar="N", help="relieff: nearest hits and misses of each sample.")
+    ] = None
+    flavor: Annotated[
+        str | None, _method(metavar="NAME", help="highly_variable: seurat or seurat_v3.")
+    ] = None
+    batch: Annotated[
+        str | None, _method(metavar="COLUMN", help="highly_variable: choose within each batch.")
     ] = None
     selector: Annotated[
         str | None, _stable(metavar="NAME", help="The method that it resamples; usually lasso.")
@@ -140,7 +147,8 @@ class LearnerOptions:
         str | None,
         _learner(
             metavar="NAME",
-            help="centroid, lda, naive_bayes, knn, svm or logistic; ridge for a continuous label.",
+            help="centroid, lda, naive_bayes, knn, svm or logistic; ridge for a continuous label; "
+            "cox for survival.",
         ),
     ] = None
     cv: Annotated[
@@ -152,6 +160,10 @@ class LearnerOptions:
     covariates: Annotated[
         str | None,
         _learner(metavar="A,B", help="Columns that every model has; features must add to them."),
+    ] = None
+    event: Annotated[
+        str | None,
+        _learner(metavar="COLUMN", help="1 where the event was seen; the label is then a time."),
     ] = None
     scoring: Annotated[
         str | None, _learner(metavar="NAME", help="A scikit-learn scorer, such as roc_auc.")
@@ -165,4 +177,4 @@ class LearnerOptions:
 
     def per_sample(self) -> dict[str, Any]:
         """The options that name columns of the data."""
-        return given(groups=self.groups, covariates=split_commas(self.covariates))
+        return given(groups=self.groups, event=self.event, covariates=split_commas(self.covariates))

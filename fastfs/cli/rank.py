@@ -26,7 +26,7 @@ from fastfs.cli.options import (
 from fastfs.cli.preparation import PoolingOptions
 from fastfs.cli.scoring import ScoreOptions
 from fastfs.errors import InputError, counted
-from fastfs.output.columns import leading_score, tested_score
+from fastfs.ranking.columns import tested_score
 
 if TYPE_CHECKING:
     from fastfs.data.dataset import Dataset
@@ -125,7 +125,7 @@ def rank(
     """Score every feature against a label, best first."""
     output.check(*data.inputs, ranking=True)
     if report is not None:
-        from fastfs.output.report import check_report_path
+        from fastfs.report.writing import check_report_path
 
         check_destination(report, *data.inputs)
         check_report_path(report)
@@ -148,9 +148,7 @@ def rank(
         for note in ranking.notes:
             terminal.note(note)
         if output.output is not None:
-            from fastfs.output.tables import write_ranking
-
-            write_ranking(ranking, output.output, top)
+            ranking.save(output.output, top)
             terminal.status(f"Wrote {output.output}.")
         if report is not None:
             _write_report(ranking, report, dataset, data)
@@ -167,7 +165,7 @@ def _add_permutations(
     ranking: "Ranking", dataset: "Dataset", label: str | None, options: dict[str, Any]
 ) -> None:
     """Test the score that orders the ranking, under the settings that it was computed with."""
-    score = leading_score(ranking)
+    score = ranking.leading_score
     settings = ["min_nonzero", *ranking.statistics[score].uses]
     options = options | {name: ranking.options[name] for name in ranking.options.keys() & settings}
     test = fastfs.permutation_test(dataset, label, score=score, **options)
@@ -180,7 +178,7 @@ def _add_permutations(
 def _write_report(ranking: "Ranking", path: Path, dataset: "Dataset", data: DataOptions) -> None:
     details = {
         "command": shlex.join(["fastfs", *sys.argv[1:]]),
-        "data": ", ".join(map(str, data.data)),
+        "data": data.described,
         "samples": data.samples,
         "where": data.where,
         **vars(data.expression),

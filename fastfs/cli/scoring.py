@@ -7,13 +7,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from fastfs.cli.data_options import DataOptions
 from fastfs.cli.options import given, split_commas
 from fastfs.errors import unknown
-from fastfs.output.columns import leading_score
 
 if TYPE_CHECKING:
-    from fastfs.data.dataset import Dataset
     from fastfs.ranking.result import Ranking
 
 _score = partial(typer.Option, rich_help_panel="Scores")
@@ -98,7 +95,7 @@ class ScoreOptions:
 
     def main_columns(self, ranking: "Ranking") -> list[str]:
         """The columns for a terminal, the most telling first."""
-        lead = leading_score(ranking)
+        lead = ranking.leading_score
         adjusted = [f"{lead}_{method}" for method in split_commas(self.adjust) or ()]
         wanted = [
             *(lead, f"{lead}_p", f"{lead}_q", *adjusted, "perm_p", "maxt_p"),
@@ -107,9 +104,3 @@ class ScoreOptions:
         ]
         symbol = ["symbol"] * (ranking.symbols is not None and "symbol" not in wanted)
         return symbol + [column for column in dict.fromkeys(wanted) if column in ranking]
-
-
-def advise(data: DataOptions, dataset: "Dataset", ranking: "Ranking") -> None:
-    """Suggest a transform for counts, unless they are words or only their presence was scored."""
-    if not data.text and not all(each.presence_only for each in ranking.statistics.values()):
-        data.expression.advise(dataset)

@@ -80,7 +80,7 @@ def select(
         if not selector._takes(argument):
             option = "weights" if argument == "sample_weight" else argument
             raise InputError(f"--{option} does not go with --method {method.method}.")
-    with data.open(*column_names(None, **per_sample)) as dataset:
+    with data.open(*column_names(method.batch, **per_sample)) as dataset:
         selector.fit(dataset, data.label, **per_sample)
         title = f"{name}: kept {len(selector.order_):,} of {counted(dataset.shape[1], 'feature')}"
         if not len(selector.order_):
@@ -120,11 +120,12 @@ def _values(dataset: "Dataset", features: Any, data: DataOptions) -> "pd.DataFra
     from fastfs.data.categorical import decoded
     from fastfs.engine.resources import Resources
 
-    kept, label = np.sort(features), str(data.label or dataset.label)
+    kept, label = np.sort(features), data.label or dataset.label
     purpose = "write this matrix as a table (-o FILE.h5ad needs less)"
     Resources.of(memory=data.resources.memory).require(16 * dataset.shape[0] * len(kept), purpose)
     table = decoded(dataset.take_features(kept)).reset_index(drop=True)
-    for heading, values in ((label, dataset.annotation(label)), ("sample", dataset.sample_names)):
+    labels = [] if label is None else [(label, dataset.annotation(label))]
+    for heading, values in (*labels, ("sample", dataset.sample_names)):
         while heading in table:  # A vocabulary has the words "sample" and "label" too.
             heading += "_"
         table.insert(0, heading, np.asarray(values))

@@ -9,7 +9,6 @@ from fastfs.counts.libraries import filter_and_normalize, require_counts
 from fastfs.counts.pseudobulk import Study, paired_hint, pseudobulk
 from fastfs.counts.result import CountModel, CountRanking, RankingsWithin
 from fastfs.counts.voom import LogCounts, Treat, VoomF, VoomT, fit_trend
-from fastfs.data.dataset import Dataset
 from fastfs.data.inputs import opened
 from fastfs.data.labels import Categories
 from fastfs.design.arguments import DesignArguments

@@ -11,6 +11,7 @@ from fastfs.counts.voom import Trend
 from fastfs.data.dataset import Dataset
 from fastfs.data.scale import Scale
 from fastfs.errors import InputError, counted, unknown
+from fastfs.output.tables import write_table
 from fastfs.output.text import printable
 from fastfs.prepare.normalization import only_genes
 from fastfs.prepare.views import left_open, mapped, per_matrix_row
@@ -236,8 +237,6 @@ class RankingsWithin(Mapping[Any, CountRanking]):
         path : path
             Its suffix chooses the format: .tsv, .csv, .json, .parquet or .xlsx.
         """
-        from fastfs.output.tables import write_table
-
         write_table(self.to_frame(), path)
 
     def __repr__(self) -> str:

@@ -317,8 +317,8 @@ class Dataset:
         view.notes = tuple(note for note in self.notes if not note.startswith(_UNRANKED))
         if view.unranked:
             view.notes += (
-                f"{_UNRANKED} {listing(view.unranked)}. To rank them, code them as numbers, as "
-                "pandas.get_dummies does.",
+                f"{_UNRANKED} {listing(view.unranked)}. To score them too, open the data with "
+                "categorical=True (--categorical all).",
             )
         return view
 

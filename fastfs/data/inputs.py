@@ -12,33 +12,33 @@ from fastfs.data.categorical import without_named
 from fastfs.data.dataset import Dataset
 from fastfs.data.names import fold, is_paths
 from fastfs.data.objects import from_object
+from fastfs.data.opening import open
 
 
 def names_files(data: Any) -> bool:
     return isinstance(data, str | os.PathLike) or is_paths(data)
 
 
-def as_dataset(data: Any, annotations: Iterable[str] = ()) -> Dataset:
+def as_dataset(data: Any, annotations: Iterable[str] = (), memory: int | None = None) -> Dataset:
     """`data` as a `Dataset`. A file is opened, and stays open until that or a view is closed.
 
-    `annotations` are columns of a data frame that are not features.
+    `annotations` are columns of a data frame that are not features. A table larger than
+    `memory` goes to a temporary file.
     """
     if not names_files(data):
         return from_object(data, annotations)
-    from fastfs.data.opening import open  # The readers take a while to import.
-
-    return open(data)
+    return open(data, memory=memory)
 
 
 @contextmanager
-def opened(data: Any, *per_sample: Any) -> Iterator[Dataset]:
+def opened(data: Any, *per_sample: Any, memory: int | None = None) -> Iterator[Dataset]:
     """`data` as a `Dataset`, closed afterwards if it was opened here.
 
     `per_sample` are the call's labels, covariates and so on. Where one names a column of the
     matrix, that column becomes an annotation and stops being a feature.
     """
     names = [name for name in per_sample if isinstance(name, str)]
-    dataset = as_dataset(data, names)
+    dataset = as_dataset(data, names, memory)
     with dataset if names_files(data) else nullcontext():
         if dataset.unranked:
             used = {fold(name) for name in names}

@@ -3,11 +3,13 @@
 import os
 import re
 from collections.abc import Callable, Collection
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
+from fastfs.data.categorical import mixed_frame, with_categorical, with_coded_categories
 from fastfs.data.concatenation import open_together
 from fastfs.data.dataset import Dataset
 from fastfs.data.formats import FORMATS, format_name, store_format
@@ -43,6 +45,7 @@ def open(
     quotechar: str | None = None,
     header: int | Literal["infer"] | None = "infer",
     skiprows: int | Collection[int] | Callable[[int], bool] | None = None,
+    categorical: bool | str | Collection[str] | None = None,
     threads: int | None = None,
     memory: str | float | None = None,
 ) -> Dataset:
@@ -90,6 +93,9 @@ def open(
         The row of headings, counted from 0 without blank and skipped lines; None if there is none.
     skiprows : int, collection of int, or callable, optional
         How many lines to skip at the start, or which, counted from 0.
+    categorical : True, str or list of str, optional
+        Columns to be categorical features, or True for all columns of text. The data is then
+        loaded. By default, text is a sample annotation.
     threads : int, optional
         Threads that parse a table; by default one for each core.
     memory : str or float, optional
@@ -127,7 +133,7 @@ def open(
         threads=None if threads is None else whole_number("threads", threads, 1),
     )
     with recorded() as notes:
-        dataset = _open(source, request, format, samples)
+        dataset = _open(source, request, format, samples, categorical)
         try:
             if features is not None:
                 from fastfs.data.readers.feature_tables import with_feature_table
@@ -145,7 +151,9 @@ def open(
     return dataset
 
 
-def _open(source: Any, request: Request, format: str | None, samples: Any) -> Dataset:
+def _open(
+    source: Any, request: Request, format: str | None, samples: Any = None, categorical: Any = None
+) -> Dataset:
     """Readers are imported as they are needed, since most bring Arrow and pandas with them."""
     name = None
     if isinstance(source, str | os.PathLike):
@@ -167,6 +175,10 @@ def _open(source: Any, request: Request, format: str | None, samples: Any) -> Da
         if option != "decimal" or name not in ("gct", "geo", "soft"):
             raise InputError(f"{option}= is for tables in text files and workbooks: leave it out.")
 
+    if categorical is not None and categorical is not False:
+        if mixed_frame(source) is not None:  # Its text columns would be refused.
+            read = partial(read_object, with_coded_categories(source))
+        read = partial(_read_categorical, read, categorical)
     if samples is None:
         return _load(read, request, lambda dataset: dataset)
     if isinstance(samples, str | os.PathLike) and suffix(Path(samples)) == ".cls":
@@ -182,11 +194,18 @@ def _open(source: Any, request: Request, format: str | None, samples: Any) -> Da
     return _load_with_sheet(read, replace(request, sheet_names=sheet.names), sheet, either_way)
 
 
+def _read_categorical(
+    read: Callable[[Request], Dataset], columns: Any, request: Request
+) -> Dataset:
+    with read(request) if request.path != Path() else nullcontext(read(request)) as dataset:
+        return with_categorical(dataset.with_unranked(()), columns)
+
+
 def _read_several(paths: Any, format: str | None, request: Request) -> Dataset:
     """Names given as text are parts of each file. Sequences of names are for the whole."""
     names = {"feature_names": request.feature_names, "sample_names": request.sample_names}
     each = replace(request, **{o: None for o, name in names.items() if not isinstance(name, str)})
-    return open_together(paths, lambda path: _open(path, each, format, None))
+    return open_together(paths, lambda path: _open(path, each, format))
 
 
 def _load_with_sheet(

@@ -29,7 +29,7 @@ class Classes:
 
     @classmethod
     def of(cls, dataset: Dataset, y: Any, groups: Any = None, reference: Any = None) -> Self:
-        if (lists := _label_lists(dataset, y)) is None:
+        if (lists := label_lists(dataset, y)) is None:
             target, memberships = _single_labels(dataset, y), None
             labels = target.groups
         elif reference is None:
@@ -96,7 +96,7 @@ def _single_labels(dataset: Dataset, y: Any) -> Target:
     return replace(target.with_codes(found.codes), groups=found.levels)
 
 
-def _label_lists(dataset: Dataset, y: Any) -> tuple[list[Any], str] | None:
+def label_lists(dataset: Dataset, y: Any) -> tuple[list[Any], str] | None:
     """Each sample's labels and what to call them, from lists or a table of 0 and 1."""
     shape = getattr(y, "shape", ())
     if len(shape) != 2 or min(shape) < 2:

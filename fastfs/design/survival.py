@@ -59,6 +59,11 @@ class RiskSets:
         )
 
 
+def survival_record(events: Array, times: Array) -> Array:
+    """The structured array that scikit-survival's estimators take."""
+    return np.asarray(np.rec.fromarrays([events, times], names="event,time"))
+
+
 def is_survival_record(y: Any) -> bool:
     """Whether `y` is a structured array of an event and a time, as scikit-survival makes."""
     return isinstance(y, np.ndarray) and len(y.dtype.names or ()) == 2

@@ -8,6 +8,7 @@ import pickle
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain
 from typing import Any, Generic, TypeVar
 
@@ -16,8 +17,8 @@ import numpy as np
 from fastfs.data.dask_arrays import DaskMatrix, as_block
 from fastfs.data.matrix import Matrix, in_memory
 from fastfs.data.views import FeatureSubset
-from fastfs.engine import plan, regroup, scan
-from fastfs.engine.plan import Cost, Tile
+from fastfs.engine import plan, regroup
+from fastfs.engine.plan import BlockFunction, Cost, Tile
 from fastfs.engine.progress import tracked
 from fastfs.engine.resources import Resources
 from fastfs.errors import InputError
@@ -30,7 +31,7 @@ _WINDOWS_PER_THREAD = 4
 
 
 def tiles_on_cluster(
-    matrix: Matrix, function: scan.BlockFunction[Result], tiles: list[Tile], client: Any
+    matrix: Matrix, function: BlockFunction[Result], tiles: list[Tile], client: Any
 ) -> Iterator[Result]:
     job = _Job(matrix if matrix.on_disk else None, matrix.dtype, function)
     return _in_order(client, _run_tile, job, matrix, tiles)
@@ -38,16 +39,17 @@ def tiles_on_cluster(
 
 def columns_on_cluster(
     matrix: Matrix,
-    function: scan.BlockFunction[Result],
+    function: BlockFunction[Result],
     cost: Cost,
     resources: Resources,
     title: str,
+    scan: Callable[..., Any],
+    least_memory: float,
 ) -> Iterator[tuple[slice, Result]]:
-    """Each task takes a window of features, and scans it as one machine would scan them all."""
+    """Each task takes a window of features, and runs one machine's `scan` on it."""
     threads = _worker_threads(resources.client)
     height, width = matrix.shape
-    smallest = 2 * int(scan.smallest_column_bytes(matrix, cost))
-    memory = max(resources.memory // max(threads), smallest)
+    memory = max(resources.memory // max(threads), 2 * int(least_memory))
     count = sum(threads)
     if not matrix.on_disk:
         count = max(count * _WINDOWS_PER_THREAD, 2 * regroup.stored_bytes(matrix) // memory)
@@ -58,7 +60,7 @@ def columns_on_cluster(
         (slice(0, height), run) for run in plan.even_slices(width, -(-width // count), grain)
     ]
     job = _Job(matrix if matrix.on_disk else None, matrix.dtype, function, cost, memory)
-    results = _in_order(resources.client, _run_window, job, matrix, windows)
+    results = _in_order(resources.client, partial(_run_window, scan), job, matrix, windows)
     return chain.from_iterable(tracked(results, len(windows), title, resources.progress))
 
 
@@ -68,7 +70,7 @@ class _Job(Generic[Result]):
 
     matrix: Matrix | None
     dtype: np.dtype[Any]
-    function: scan.BlockFunction[Result]
+    function: BlockFunction[Result]
     cost: Cost = Cost()  # noqa: RUF009
     memory: int = 0
 
@@ -80,7 +82,9 @@ def _run_tile(job: _Job[Result], tile: Tile, block: Any) -> Result:
     return job.function(job.matrix.read(*tile) if job.matrix else job.received(block), *tile)
 
 
-def _run_window(job: _Job[Result], tile: Tile, block: Any) -> list[tuple[slice, Result]]:
+def _run_window(
+    scan: Callable[..., Any], job: _Job[Result], tile: Tile, block: Any
+) -> list[tuple[slice, Result]]:
     start, stop = tile[1].start, tile[1].stop
     if job.matrix is None:
         window = in_memory(job.received(block))
@@ -91,7 +95,7 @@ def _run_window(job: _Job[Result], tile: Tile, block: Any) -> list[tuple[slice, 
         columns = slice(start + columns.start, start + columns.stop)
         return columns, job.function(part, rows, columns)
 
-    results = scan.scan_columns(window, placed, job.cost, Resources(1, job.memory), "")
+    results = scan(window, placed, job.cost, Resources(1, job.memory), "")
     return [result for _, result in results]
 
 

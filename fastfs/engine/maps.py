@@ -14,9 +14,9 @@ import numpy as np
 from fastfs.data.blocks import transposed
 from fastfs.data.dataset import Dataset
 from fastfs.data.views import Transposed
-from fastfs.engine.plan import Cost, value_bytes
+from fastfs.engine.plan import BlockFunction, Cost, value_bytes
 from fastfs.engine.resources import Resources
-from fastfs.engine.scan import BlockFunction, scan_columns, scan_tiles
+from fastfs.engine.scan import scan_columns, scan_tiles
 from fastfs.types import Array, Block
 
 Result = TypeVar("Result")

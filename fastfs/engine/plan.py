@@ -3,16 +3,20 @@
 No plan depends on the number of threads, so neither do the results.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Self
+from typing import Self, TypeVar
 
 import numpy as np
 
 from fastfs.data.matrix import Matrix, split_by_weight
-from fastfs.types import Array
+from fastfs.types import Array, Block
 
 Tile = tuple[slice, slice]
+Result = TypeVar("Result")
+#: Called with a block and the rows and columns of the matrix that it holds.
+BlockFunction = Callable[[Block, slice, slice], Result]
 
 #: Blocks are sized so that this many fit the budget. As many threads run as there is room for.
 SHARES = 6

@@ -8,16 +8,14 @@ from typing import TypeVar
 
 from fastfs.data.blocks import column_run, is_sparse
 from fastfs.data.matrix import Matrix
-from fastfs.engine import plan, regroup, spill
-from fastfs.engine.plan import SHARES, Cost, Tile
+from fastfs.engine import cluster, plan, regroup, spill
+from fastfs.engine.plan import SHARES, BlockFunction, Cost, Tile
 from fastfs.engine.progress import tracked
 from fastfs.engine.resources import Resources
 from fastfs.engine.threads import in_threads
 from fastfs.types import Array, Block
 
 Result = TypeVar("Result")
-#: Called with a block and the rows and columns of the matrix that it holds.
-BlockFunction = Callable[[Block, slice, slice], Result]
 
 #: How many values of whole columns a function gets at a time: few enough to stay in cache.
 _DENSE_STEP, _SPARSE_STEP = 1 << 20, 1 << 18
@@ -32,9 +30,7 @@ def scan_tiles(
     resources.require(plan.smallest_tile_bytes(matrix, cost), "read this layout")
     tiles = plan.plan_tiles(matrix, cost, resources.memory)
     if resources.client is not None:
-        from fastfs.engine.cluster import tiles_on_cluster
-
-        results = tiles_on_cluster(matrix, function, tiles, resources.client)
+        results = cluster.tiles_on_cluster(matrix, function, tiles, resources.client)
     else:
         largest = max(plan.tile_bytes(matrix, cost, tile) for tile in tiles)
         threads = plan.threads_within(resources.memory, largest, resources.threads)
@@ -55,11 +51,11 @@ def scan_columns(
     matrix: Matrix, function: BlockFunction[Result], cost: Cost, resources: Resources, title: str
 ) -> Iterator[tuple[slice, Result]]:
     """Run a function on whole columns, dense or CSC, from left to right."""
-    resources.require(smallest_column_bytes(matrix, cost), "read this layout by whole features")
+    least = smallest_column_bytes(matrix, cost)
+    resources.require(least, "read this layout by whole features")
     if resources.client is not None:
-        from fastfs.engine.cluster import columns_on_cluster
-
-        yield from columns_on_cluster(matrix, function, cost, resources, title)
+        job = matrix, function, cost, resources, title
+        yield from cluster.columns_on_cluster(*job, scan_columns, least)
         return
     height, width = matrix.shape
     if not _needs_regrouping(matrix, cost, resources.memory):

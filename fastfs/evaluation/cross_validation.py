@@ -151,6 +151,8 @@ class CrossValidation:
         samples, which would be a baseline worse than chance.
         """
         labels = self.data.labels
+        if self.data.events is not None:
+            return {"guessing": DummyRegressor().fit(self.data.y, self.data.y)}
         if self.data.continuous:
             guesses = {
                 f"guessing the {how}": DummyRegressor(strategy=how) for how in ("mean", "median")

@@ -9,6 +9,7 @@ import pandas as pd
 
 from fastfs.data.categorical import with_coded_categories
 from fastfs.data.inputs import opened
+from fastfs.design.survival import is_survival_record
 from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, muted, recorded, whole_number
 from fastfs.estimators import as_input_error, column_names, resolve_seed
@@ -32,6 +33,7 @@ def evaluate(
     cv: Any = 10,
     groups: Any = None,
     covariates: Any = None,
+    event: Any = None,
     scoring: Any = None,
     random_state: Any = None,
     seed: int = 0,
@@ -60,7 +62,8 @@ def evaluate(
         Any selector or pipeline. A pipeline that ends in a model needs no `estimator`.
     estimator : estimator or str, default "centroid"
         Any of scikit-learn's, or "centroid", "lda", "naive_bayes", "knn", "svm", "logistic" or
-        "ridge".
+        "ridge". For survival it is "cox", a Cox model with a ridge penalty, or any model that
+        takes scikit-survival's records and predicts a risk.
     ks : int or list of int
         The numbers of features to try.
     k_param : str, default "k"
@@ -73,6 +76,9 @@ def evaluate(
     covariates : array, DataFrame, str or list of str, optional
         Known predictors, such as age or batch. Every model has them beside its features, the
         baseline has them alone, and a selector whose `fit` takes them gets them.
+    event : array or str, optional
+        True where the event was seen; `y` is then the survival time. The error is 1 less Harrell's
+        concordance. A structured array of scikit-survival's also works as `y`.
     scoring : str or callable, optional
         A scorer of scikit-learn. The error is 1 less the score, or the loss itself for one named
         "neg_...". By default it is the share misclassified, or the mean squared error.
@@ -116,13 +122,20 @@ def evaluate(
     )
     if pipeline.model is not None and has_model:
         raise InputError("The pipeline ends in a model, and estimator names another. Drop one.")
+    survival = event is not None or is_survival_record(y)
+    estimator = "cox" if survival and not has_model else estimator
     model = as_estimator(estimator if pipeline.model is None else pipeline.model)
     seed, sizes = resolve_seed(random_state, seed), _checked_ks(ks)
     seeds = range(seed, seed + whole_number("repeats", repeats, 1))
     if len(seeds) > 1 and not isinstance(cv, Real):
         raise InputError("repeats needs a number for cv. With a splitter, use a repeating one.")
-    per_sample = {"groups": groups, "covariates": covariates}
-    compared = {"positive": positive, "reference": reference, "target": target}
+    per_sample = {"groups": groups, "covariates": covariates, "event": event}
+    compared = {
+        "positive": positive,
+        "reference": reference,
+        "target": target,
+        "survival": survival,
+    }
     names, table = column_names(y, **per_sample), data if isinstance(data, pd.DataFrame) else None
     with recorded() as notes, opened(with_coded_categories(data, *names), *names) as dataset:
         labelled = training_set_for(model, dataset, y, **per_sample, **compared)

@@ -7,8 +7,10 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.metaestimators import available_if
 
+from fastfs.errors import unknown
 from fastfs.learners.folds import Fold, scoring_pools
 from fastfs.learners.scoring import scorer_for
+from fastfs.learners.survival import concordance
 from fastfs.learners.training_set import TrainingSet
 from fastfs.types import Array
 
@@ -26,6 +28,10 @@ class Metric:
 
     def __init__(self, data: TrainingSet, model: Any, scoring: Any) -> None:
         self._labels = data.labels
+        if data.events is not None and not callable(scoring):
+            if scoring not in (None, "concordance"):
+                raise unknown("scoring for survival", scoring, ["concordance"])
+            scoring = concordance
         scoring = "neg_mean_squared_error" if scoring is None and data.continuous else scoring
         self._scorer = None if scoring is None else scorer_for(model, scoring, data)
         name = getattr(scoring, "__name__", str(scoring))

@@ -9,6 +9,7 @@ from sklearn.base import ClassifierMixin, RegressorMixin, clone
 from sklearn.feature_selection import RFE, SelectKBest
 from sklearn.pipeline import Pipeline
 
+from fastfs.data.categorical import categorical_mask
 from fastfs.data.dataset import Dataset
 from fastfs.errors import InputError, unknown
 from fastfs.estimators import Estimator
@@ -69,7 +70,7 @@ def _fit_options(step: Any, known: TrainingSet) -> dict[str, Array]:
     """The groups and covariates, for a selector of ours that takes them."""
     # A wrapper's own cv decides its folds, and may not be able to keep groups whole.
     offered = {"groups": None if hasattr(step, "cv") else known.groups}
-    offered["covariates"] = known.covariates
+    offered["covariates"] = known.covariates if categorical_mask(known.dataset) is None else None
     if not isinstance(step, Selector):
         return {}
     return {n: values for n, values in offered.items() if values is not None and step._takes(n)}

@@ -199,9 +199,9 @@ class Evaluation:
         matplotlib Axes
             Those drawn on.
         """
-        import fastfs
+        from fastfs.plots.evaluation import error_curves
 
-        return fastfs.plots.error_curves(self, ax=ax)
+        return error_curves(self, ax=ax)
 
     def __repr__(self) -> str:
         summary = f"{self.measure}: best_k {self.best_k}, tuned_error {self.tuned_error:.3g}"

@@ -14,6 +14,7 @@ from sklearn.svm import LinearSVC
 
 from fastfs.errors import InputError, listing, unknown
 from fastfs.learners.classifiers import DistanceClassifier
+from fastfs.learners.survival import RidgeCox
 
 
 class _Standardiser(StandardScaler):
@@ -39,6 +40,7 @@ MODELS: dict[str, Callable[[], Any]] = {
     "svm": _standardised(LinearSVC, dual=False, max_iter=10_000),
     "logistic": _standardised(LogisticRegression, max_iter=10_000),
     "ridge": _standardised(Ridge),
+    "cox": _standardised(RidgeCox),
 }
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 from sklearn import metrics
-from sklearn.base import is_regressor
+from sklearn.base import is_classifier, is_regressor
 
 from fastfs.data.dataset import Dataset
 from fastfs.errors import InputError, muted, unknown
@@ -28,6 +28,10 @@ def training_set_for(
     estimator: Any, dataset: Dataset, y: Any, *, target: str = "auto", **options: Any
 ) -> TrainingSet:
     """The labels as a continuous target for a regressor, and otherwise as classes."""
+    if options.get("survival"):
+        if is_classifier(estimator):
+            raise InputError('A classifier cannot predict survival. Use estimator="cox".')
+        return TrainingSet.of(dataset, y, **options)
     if is_regressor(estimator):
         if target == "classes":
             raise InputError('target="classes" does not fit the estimator, which is a regressor.')

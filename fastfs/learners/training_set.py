@@ -10,6 +10,7 @@ from fastfs.data.dataset import Dataset
 from fastfs.data.labels import Categories, as_numbers, per_sample
 from fastfs.design.arguments import DesignArguments
 from fastfs.design.covariates import read_covariates
+from fastfs.design.survival import is_survival_record, survival_record, survival_target
 from fastfs.design.target import resolve_target
 from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, counted, warn
@@ -48,13 +49,27 @@ class TrainingSet:
         groups: Any = None,
         sample_weight: Any = None,
         covariates: Any = None,
+        event: Any = None,
         target: str = "auto",
+        survival: bool = False,
         **options: Any,
     ) -> Self:
-        """Read the labels as `rank` does. `options` are those of `resolve_target`."""
+        """Read the labels as `rank` does. `options` are those of `resolve_target`.
+
+        `survival` says that the caller can use censored times.
+        """
         if dataset.shape[0] < 2:
             raise InputError("Features cannot be selected from 1 sample.")
-        found = resolve_target(dataset, y, kind=target, signed=False, **options)
+        if event is None and not is_survival_record(y):
+            found = resolve_target(dataset, y, kind=target, signed=False, **options)
+        elif survival:
+            DesignArguments(y, options.get("positive"), options.get("reference"), event=True)
+            found = survival_target(dataset, y, event)
+        else:
+            raise InputError(
+                "This method does not support survival, since it would take censored times for "
+                'events. Use Filter("cox"), alone or inside Stable.'
+            )
         if groups is not None:
             groups = Categories.of(per_sample(groups, dataset, "groups"), "groups").codes
             found = found.without(groups < 0, "with no group")
@@ -70,7 +85,7 @@ class TrainingSet:
             found = found.without(weights == 0, "of weight zero")
         kept = found.codes >= 0
         values = np.asarray(found.codes if found.levels is None else found.values)
-        whole = cls(dataset, values, found.groups, kept, groups, weights, None, terms)
+        whole = cls(dataset, values, found.groups, kept, groups, weights, found.events, terms)
         return whole if kept.all() else replace(whole.take(np.flatnonzero(kept)), kept=kept)
 
     @property
@@ -84,6 +99,8 @@ class TrainingSet:
     @cached_property
     def labels(self) -> Array:
         """The target for other estimators: the classes as written if they can take them."""
+        if self.events is not None:
+            return survival_record(self.events, self.y)
         plain = {type(name) for name in self.classes} in ({int}, {str}, {bool})
         distinct = len(set(self.classes)) == len(self.classes)  # A class may be called "rest".
         return np.array(self.classes)[self.y] if plain and distinct else self.y
@@ -97,7 +114,14 @@ class TrainingSet:
 
     def rank(self, choice: Choice, settings: Settings, resources: Resources) -> Ranking:
         y = self.labels if len(self.classes) > 2 else self.y  # Of two, the second is positive.
-        given = DesignArguments(y, target=self.kind)
+        terms = () if self.covariates is None else self.covariates.T
+        given = DesignArguments(
+            y if choice.needs_label else None,
+            target=self.kind,
+            covariates={f"I(covariate {n})": term for n, term in enumerate(terms, 1)},
+            weights=self.weights,
+            event=self.events,
+        )
         return Analysis.of(self.dataset, given, choice, settings, resources).run()
 
 

@@ -1,1 +1,1 @@
-"""Results as files: tables, and the HTML report."""
+"""Tables and text, written for files, spreadsheets and terminals."""

@@ -7,10 +7,10 @@ import numpy as np
 from fastfs.counts.result import CountRanking
 from fastfs.data.scale import Scale
 from fastfs.errors import InputError, unknown, whole_number
-from fastfs.output.columns import EFFECTS, effect_column, leading_score, tested_score
 from fastfs.output.text import short_number
 from fastfs.plots.excerpt import feature_labels
 from fastfs.plots.style import BLUE, GREY, INK, RED, key_above, literal, name_points, prepared
+from fastfs.ranking.columns import EFFECTS, effect_column, tested_score
 from fastfs.types import Array
 
 if TYPE_CHECKING:
@@ -261,7 +261,7 @@ def top_scores(
     >>> fastfs.plots.top_scores(ranking, "auc").get_yticklabels()[0].get_text()
     '7'
     """
-    score = score or leading_score(ranking)
+    score = score or ranking.leading_score
     best = ranking.order[: whole_number("top", top, 1)]
     values, centre = ranking[score][best], EFFECTS.get(score, 0)
     finite = np.abs(values[np.isfinite(values)] - centre)

@@ -12,6 +12,7 @@ from fastfs.data.scale import Scale
 from fastfs.design.classes import Classes
 from fastfs.engine.threads import in_threads
 from fastfs.errors import counted, unknown, whole_number
+from fastfs.output.tables import write_table
 from fastfs.ranking.marker_table import MarkerTable
 from fastfs.ranking.result import Ranking, UnknownColumn
 from fastfs.ranking.scanpy_export import export_markers
@@ -206,8 +207,6 @@ class Markers(Mapping[Any, Ranking]):
         path : str or path-like
             Its suffix chooses the format. For millions of rows ``.parquet`` is quickest.
         """
-        from fastfs.output.tables import write_table
-
         write_table(self.to_frame(), path)
 
     def to_scanpy(

@@ -112,7 +112,7 @@ def markers(
         raise unknown("direction", direction, _DIRECTIONS)
     if top is not None:
         whole_number("top", top, 1)
-    with recorded() as said, opened(data, y) as dataset:
+    with recorded() as said, opened(data, y, memory=resources.memory) as dataset:
         classes = Classes.of(dataset, y, groups, reference)
         first = Design.of(dataset, classes.comparison(classes.chosen[0]))
         analysis = Analysis.of(dataset, first, choice, settings, resources)

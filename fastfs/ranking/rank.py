@@ -113,7 +113,7 @@ def rank(
     given = DesignArguments(
         y, positive, reference, target, covariates, pairs, contrast, design, term, weights, event
     )
-    with recorded() as said, opened(data, *given.annotations) as dataset:
+    with recorded() as said, opened(data, *given.annotations, memory=resources.memory) as dataset:
         analysis = Analysis.of(dataset, given, choice, settings, resources)
         if not all(each.presence_only for each in analysis.statistics.values()):
             for advice in advice_on_raw_counts(dataset, resources.memory):

@@ -10,8 +10,10 @@ from fastfs.data.names import as_names, is_pandas
 from fastfs.data.scale import Scale
 from fastfs.design.target import Target
 from fastfs.errors import InputError, counted, listing, unknown, warn, whole_number
+from fastfs.output.tables import table_format, write_table
 from fastfs.ranking.choice import split_column
 from fastfs.ranking.display import as_html, as_text
+from fastfs.ranking.gsea import write_rnk
 from fastfs.scores.statistic import Statistic
 from fastfs.stats.multiple import adjust
 from fastfs.types import Array, Columns, FilePath
@@ -157,11 +159,24 @@ class Ranking:
         """All features, best first, indexed by name."""
         return self.top(len(self))
 
-    def save(self, path: FilePath) -> None:
-        """Write all features as .tsv, .csv, .json, .parquet, .xlsx or .rnk, by the suffix."""
-        from fastfs.output.tables import write_ranking
+    def save(self, path: FilePath, top: int | None = None) -> None:
+        """Write the table, best first.
 
-        write_ranking(self, path)
+        Parameters
+        ----------
+        path : str or path-like
+            Its suffix chooses the format: .tsv, .csv (both also with .gz), .json, .parquet, .xlsx,
+            or GSEA's .rnk, which goes by gene symbol where there are symbols.
+        top : int, optional
+            Write only so many. By default all.
+        """
+        if table_format(path, ranking=True) != ".rnk":
+            write_table(self.top(len(self) if top is None else top), path)
+            return
+        best, score = self.order[:top], self.leading_score
+        signed = self.statistics[score].signed_strength(self.values)
+        symbols = None if self.symbols is None else self.symbols[best]
+        write_rnk(path, self.names[best], signed[best], symbols)
 
     def add_column(self, name: str, values: Any) -> None:
         """Add or replace a column.

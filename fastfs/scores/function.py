@@ -9,6 +9,7 @@ import numpy as np
 from fastfs.data.blocks import is_sparse
 from fastfs.data.matrix import Matrix
 from fastfs.design.design import Design, Tests
+from fastfs.design.survival import survival_record
 from fastfs.engine.grouping import Members
 from fastfs.engine.plan import Cost
 from fastfs.engine.summary import Summary
@@ -87,7 +88,7 @@ class UserFunction(Statistic):
         target = design.target
         y, used = target.values, target.codes >= 0
         if target.events is not None:
-            y = np.asarray(np.rec.fromarrays([target.events, y], names="event,time"))
+            y = survival_record(target.events, np.asarray(y))
         elif y is None:  # Groups that were chosen are 1 and 0; other classes keep their values.
             y = target.codes if target.chosen else np.array(target.groups)[target.codes]
         return FunctionCalls(design.grouping, self.name, self.function, y[used])

@@ -41,6 +41,9 @@ class Auc(OrderStatistic):
     def strength(self, columns: Columns) -> Array:
         return columns["roc_area"]
 
+    def signed_strength(self, columns: Columns) -> Array:
+        return np.asarray(np.copysign(columns["roc_area"], columns["auc"] - 0.5))
+
     def tail(self, columns: Columns) -> Tail:
         return Tail.of_t(columns["_auc_z"], np.inf)
 
@@ -57,8 +60,7 @@ class AucError(OrderStatistic):
         low, high = (np.clip(columns["auc"] + sign * Z_95 * error, 0, 1) for sign in (-1, 1))
         return {**columns, "auc_se": error, "auc_low": low, "auc_high": high}
 
-    def strength(self, columns: Columns) -> Array:
-        return columns["roc_area"]
+    strength, signed_strength = Auc.strength, Auc.signed_strength  # type: ignore[assignment]
 
 
 class Kruskal(OrderStatistic):

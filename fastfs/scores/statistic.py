@@ -84,6 +84,11 @@ class Statistic(ABC):
         values = columns[self.name]
         return 1 - values if self.lowest_first else np.abs(values) if self.signed else values
 
+    def signed_strength(self, columns: Columns) -> Array:
+        """`strength`, negative for what is lower in the positive group."""
+        values = columns[self.name]
+        return np.where(values < 0, values, self.strength(columns))
+
     def tail(self, columns: Columns) -> Tail:
         """Where the columns lie in the null distribution. A score without p-values leaves it."""
         raise NotImplementedError

@@ -10,6 +10,7 @@ from fastfs.select.lasso import Lasso
 from fastfs.select.relief import ReliefF
 from fastfs.select.sequential import Sequential
 from fastfs.select.stable import Stable
+from fastfs.select.variable import HighlyVariable
 from fastfs.select.winnow import Winnow
 
 __all__ = [
@@ -20,6 +21,7 @@ __all__ = [
     "BoostedStumps",
     "Exhaustive",
     "Filter",
+    "HighlyVariable",
     "Lasso",
     "MarkovBlanket",
     "ReliefF",

@@ -1,13 +1,15 @@
 """Selecting the head of a ranking."""
 
 from collections import deque
+from collections.abc import Callable
 from numbers import Real
-from typing import Any
+from typing import Any, Literal, Self
 
 import numpy as np
 
 from fastfs.data.categorical import categorical_mask, require_numbers
 from fastfs.data.dataset import Dataset
+from fastfs.design.classes import label_lists
 from fastfs.design.design import Tests
 from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, listing, unknown
@@ -27,27 +29,64 @@ _MULTICLASS = ("overall", "round_robin")
 
 
 class Filter(Selector):
-    """Keeps the features that score best on their own.
+    """Keep the features that score best on their own.
 
-    `by` is any score of `fastfs.rank` or its `_p` column; "auto" is t for two groups, f for more
-    and r for a continuous target. A feature is kept if it passes every rule given, and with no
-    rule the best 10 are kept:
-
-    - `k`, `share`: at most so many, or that share of all features.
-    - `threshold`: a strength (|t|, `roc_area`, ...) of at least this; a p-value or a stump's error
-      of at most this.
-    - `fdr`: a q-value of at most this. `min_nonzero` then defaults to 5.
-
+    A feature is kept if it passes every rule given, and with no rule the best 10 are kept.
     Features without a score come last, and are kept only to make up `k` or `share`.
 
-    With `multiclass="round_robin"` the classes take turns to add their next marker, so that rare
-    classes get features too. Under "overall", a two-group score on more classes counts for each
-    feature the class in which it is the strongest marker. In both cases `fdr` holds per class.
+    Parameters
+    ----------
+    by : str or callable, default "auto"
+        Any score of `fastfs.rank`, its ``_p`` column, or a function ``f(X, y)``. "auto" is t for
+        two groups, f for more, r for a continuous target and cox for survival. On a table with
+        categories it is the p-value of each column's association with the target.
+    k : int or "all", optional
+        Keep at most so many.
+    share : float, optional
+        Keep at most this share of all features.
+    threshold : float, optional
+        The least strength (``|t|``, ``roc_area``, ...), or the largest p-value or stump's error.
+    fdr : float, optional
+        The largest q-value.
+    multiclass : {"overall", "round_robin"}, default "overall"
+        Under "round_robin" the classes take turns to add their next marker, so that rare classes
+        get features too. Under "overall", a two-group score on more classes counts for each
+        feature the class in which it is the strongest marker. In both, `fdr` holds per class.
+    min_nonzero : int, optional
+        Do not score features with fewer non-zero values. By default 5 with `fdr`, and else 0.
+    bins : int or "auto", default "auto"
+        The number of bins for mi.
+    binning : {"quantile", "width"}, default "quantile"
+        Whether the bins hold equal counts or have equal widths.
+    positive, reference : optional
+        Compare one class with the rest, or with one other.
+    target : {"auto", "classes", "continuous"}, default "auto"
+        How to read `y`.
+    threads : int, optional
+        By default one per core.
+    memory : str or float, default "1GB"
+        The budget for working memory.
+    progress : bool, default False
+        Whether long scans show a bar.
 
-    After `fit`, `order_` lists the features kept, best first. `scores_` is the strength of each
-    feature, and `pvalues_` its p-value, or None for a score without. When selecting by class,
-    these are known only for the features kept, and `picked_for_` gives the class of each.
-    Of two groups, `positive_` is the one in which a positive score is higher.
+    Attributes
+    ----------
+    order_ : ndarray
+        The positions of the features kept, best first.
+    scores_, pvalues_ : ndarray of shape (n_features,)
+        Each feature's strength, and its p-value or None. When selecting by class, they are known
+        only for the features kept.
+    picked_for_ : ndarray or None
+        When selecting by class, the class of each feature kept.
+    positive_ : object
+        Of two groups, the one in which a positive score is higher.
+
+    Examples
+    --------
+    >>> from fastfs.select import Filter
+    >>> X = [[1, 5, 0], [2, 3, 1], [3, 4, 0], [6, 4, 1], [8, 6, 0]]
+    >>> Filter("t", k=1).fit(X, [0, 0, 0, 1, 1]).order_
+    array([0])
     """
 
     _takes_categories = True
@@ -55,19 +94,19 @@ class Filter(Selector):
 
     def __init__(
         self,
-        by: str = "auto",
+        by: str | Callable[..., Any] = "auto",
         *,
-        k: int | None = None,
+        k: int | Literal["all"] | None = None,
         share: float | None = None,
         threshold: float | None = None,
         fdr: float | None = None,
-        multiclass: str = "overall",
+        multiclass: Literal["overall", "round_robin"] = "overall",
         min_nonzero: int | None = None,
         bins: int | str = "auto",
-        binning: str = "quantile",
+        binning: Literal["quantile", "width"] = "quantile",
         positive: Any = None,
         reference: Any = None,
-        target: str = "auto",
+        target: Literal["auto", "classes", "continuous"] = "auto",
         threads: int | None = None,
         memory: str | float = "1GB",
         progress: bool = False,
@@ -78,23 +117,82 @@ class Filter(Selector):
         self.positive, self.reference, self.target = positive, reference, target
         self.threads, self.memory, self.progress = threads, memory, progress
 
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = Tests.NOTHING not in self._tests()
+        return tags
+
+    def fit(
+        self,
+        X: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        covariates: Any = None,
+        event: Any = None,
+    ) -> Self:
+        """Choose the features.
+
+        Parameters
+        ----------
+        X : array, sparse matrix, DataFrame, AnnData, path or Dataset
+            Samples × features, in any form that `fastfs.rank` takes.
+        y : array or str, optional
+            The target, or the name of its column or annotation; by default the file's own label.
+            With an array or a DataFrame for `X`, it is paired by position. Lists of labels, or a
+            table of 0 and 1, select for each label against the rest.
+        sample_weight : array or str, optional
+            As `weights` in `fastfs.rank`.
+        covariates : array, DataFrame, str or list of str, optional
+            What the score is adjusted for.
+        event : array or str, optional
+            True where the event was seen, if `y` is a survival time.
+
+        Returns
+        -------
+        self
+            The fitted selector.
+        """
+        return self._fit(X, y, sample_weight=sample_weight, covariates=covariates, event=event)
+
     def details(self) -> dict[str, Any]:
         return self._details
+
+    def _tests(self) -> Tests:
+        """The designs that a built-in score can test, and none for anything else."""
+        known = STATISTICS.get(split_column(self.by)[0]) if isinstance(self.by, str) else None
+        return Tests(0) if known is None else known.tests
+
+    def _takes(self, argument: str) -> bool:
+        if argument != "covariates":
+            return super()._takes(argument)
+        adjusts = self.by == "auto" or Tests.COVARIATES in self._tests()
+        return adjusts and self.multiclass == "overall"
 
     def _training_set(self, dataset: Dataset, y: Any, **options: Any) -> TrainingSet:
         if self.multiclass not in _MULTICLASS:
             raise unknown("multiclass", self.multiclass, _MULTICLASS)
-        if not isinstance(self.by, str):
+        if not (isinstance(self.by, str) or callable(self.by)):
             raise InputError(
                 f"by must name a score, not {self.by!r}. The number of features is a keyword, as "
                 'in Filter("auc", k=20).'
             )
-        choice = Choice.of(None, None if self.by == "auto" else self.by)
+        choice, count = Choice.of(None, None if self.by == "auto" else self.by), dataset.shape[0]
+        if Tests.NOTHING in self._tests():
+            return TrainingSet.of(dataset, np.arange(count), target="continuous", **options)
+        if (lists := label_lists(dataset, y)) is not None:
+            options |= {"positive": self.positive, "reference": self.reference}
+            for name in (name for name, value in options.items() if value is not None):
+                raise InputError(f"{name} does not go with several labels for each sample.")
+            return TrainingSet(dataset, np.fromiter(lists[0], object), [], np.ones(count, bool))
         correlating = choice.correlating and self.multiclass == "overall"
-        return super()._training_set(dataset, y, correlating=correlating, **options)
+        return super()._training_set(dataset, y, correlating=correlating, survival=True, **options)
 
     def _select(self, data: TrainingSet, resources: Resources) -> Array:
         in_turn, many = self.multiclass == "round_robin", len(data.classes) > 2
+        if data.y.dtype == object:  # Lists of labels.
+            require_numbers(data.dataset, "A target of several labels")
+            self.positive_ = None
+            return self._from_markers(data, self._choice("t"))
         if in_turn and data.continuous:
             raise InputError(
                 'multiclass="round_robin" needs classes, but the target is continuous.'
@@ -103,11 +201,12 @@ class Filter(Selector):
             return self._from_mixed_table(data, resources)
         usual = "r" if data.continuous else "f" if many and not in_turn else "t"
         self.positive_ = data.classes[1] if len(data.classes) == 2 and not in_turn else None
-        choice, most = self._choice(usual), self._most()
-        statistic = choice.named[self._score]
-        if in_turn or (many and Tests.MANY not in statistic.tests):
-            return self._from_markers(data.dataset, data.y, data.classes, choice)
+        choice, most = self._choice(usual if data.events is None else "cox"), self._most()
+        if in_turn or (many and Tests.MANY not in choice.named[self._score].tests):
+            return self._from_markers(data, choice)
         ranking = data.rank(choice, self._settings(), resources)
+        statistic = ranking.statistics[self._score]
+        self._check_rules(statistic)  # Only now is it known whether a function gives p-values.
         order = ranking.order[self._passes(ranking)[ranking.order]][:most]
         self.scores_, self.picked_for_ = ranking.strength(), None
         self.pvalues_ = ranking[f"{self._score}_p"] if statistic.has_p else None
@@ -116,9 +215,9 @@ class Filter(Selector):
 
     def _choice(self, usual: str) -> Choice:
         """The score, checked against the rules. Sets `by_`."""
-        self.by_ = usual if self.by == "auto" else self.by
-        self._score = split_column(self.by_)[0]
-        choice = Choice.of([self._score], self.by_)
+        by = usual if self.by == "auto" else self.by
+        choice = Choice.of([by if callable(by) else split_column(by)[0]], by)
+        self.by_, self._score = choice.by, next(iter(choice.listed))
         self._check_rules(choice.named[self._score])
         return choice
 
@@ -134,6 +233,7 @@ class Filter(Selector):
             ("multiclass", self.multiclass != "overall"),
             ("min_nonzero", self.min_nonzero),
             ("sample_weight", data.weights is not None),
+            ("covariates", data.covariates is not None),
             ("A survival target", data.events is not None),
         ):
             if unusable:
@@ -153,12 +253,18 @@ class Filter(Selector):
         self._details = {name: values[order] for name, values in columns.items()}
         return order
 
-    def _from_markers(self, dataset: Dataset, y: Any, classes: list[Any], choice: Choice) -> Array:
+    def _from_markers(self, data: TrainingSet, choice: Choice) -> Array:
+        if data.weights is not None or data.covariates is not None:
+            raise InputError(
+                "Selecting for each class in turn supports no sample_weight or covariates. Use "
+                'by="f", which tests all classes at once.'
+            )
         most, settings = self._most(), self._settings()
         options = {name: getattr(settings, name) for name in ("min_nonzero", "bins", "binning")}
         options |= self._run_options()
-        found = markers(dataset, y, scores=choice.listed.values(), by=self.by_, top=most, **options)
-        return self._by_class(list(found.values()), classes or list(found), most)
+        scores: Any = choice.listed.values()
+        found = markers(data.dataset, data.y, scores=scores, by=self.by_, top=most, **options)
+        return self._by_class(list(found.values()), data.classes or list(found), most)
 
     def _most(self) -> int | None:
         limits = [] if self.k is None else [self._resolve_k()]

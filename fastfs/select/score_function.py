@@ -24,7 +24,9 @@ class ScoreFunction:
         choice = Choice.of([score], self.name)
         with opened(X, y) as dataset:
             dataset = paired_by_position(dataset, X, y=y)
-            data = TrainingSet.of(dataset, y, correlating=choice.correlating, **self.compared)
+            data = TrainingSet.of(
+                dataset, y, correlating=choice.correlating, survival=True, **self.compared
+            )
             ranking = data.rank(choice, self.settings, Resources.of(**self.running))
         strength: Array = ranking.strength()
         return (strength, ranking[f"{score}_p"]) if f"{score}_p" in ranking else strength

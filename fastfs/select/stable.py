@@ -111,6 +111,7 @@ class Stable(Selector):
         groups: Any = None,
         sample_weight: Any = None,
         covariates: Any = None,
+        event: Any = None,
     ) -> Self:
         """Choose the features.
 
@@ -127,6 +128,8 @@ class Stable(Selector):
             For a selector whose `fit` takes it. The halves are drawn without regard to it.
         covariates : array, DataFrame, str or list of str, optional
             For a selector whose `fit` takes them, such as `Lasso`.
+        event : array or str, optional
+            For `Filter`: true where the event was seen, if `y` is a survival time.
 
         Returns
         -------
@@ -138,7 +141,7 @@ class Stable(Selector):
                 f"selector must be a selector, such as fastfs.select.Lasso(20), not "
                 f"{self.selector!r}."
             )
-        passed = {"sample_weight": sample_weight, "covariates": covariates}
+        passed = {"sample_weight": sample_weight, "covariates": covariates, "event": event}
         for name, values in passed.items():
             if values is not None and not self._takes(name):
                 raise InputError(f"{type(self.selector).__name__} does not take {name}.")
@@ -151,6 +154,8 @@ class Stable(Selector):
         return {"frequency": self.frequency_[self.order_]}
 
     def _takes(self, argument: str) -> bool:
+        if argument != "groups" and isinstance(self.selector, Selector):
+            return self.selector._takes(argument)
         return argument == "groups" or bool(has_fit_parameter(self.selector, argument))
 
     def _training_set(self, dataset: Dataset, y: Any, **options: Any) -> TrainingSet:

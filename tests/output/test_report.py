@@ -84,8 +84,24 @@ def test_the_table_sorts_searches_and_keeps_names_as_text(tmp_path):
 @pytest.mark.parametrize(
     ("label", "scores", "with_data", "expected"),
     [
-        ("level", None, True, ["P-values", "Principal components", "Heat map", "The best features"]),
-        ("dose", None, True, ["Effect and evidence", "P-values", "Principal components", "Heat map", "The best features"]),
+        (
+            "level",
+            None,
+            True,
+            ["P-values", "Principal components", "Heat map", "The best features"],
+        ),
+        (
+            "dose",
+            None,
+            True,
+            [
+                "Effect and evidence",
+                "P-values",
+                "Principal components",
+                "Heat map",
+                "The best features",
+            ],
+        ),
         ("arm", None, False, ["Effect and evidence", "P-values"]),
         ("arm", ["mi"], False, ["P-values", "Best scores"]),
     ],

@@ -9,14 +9,9 @@ if TYPE_CHECKING:
 EFFECTS = {"mean_diff": 0, "r": 0, "spearman": 0, "auc": 0.5, "log_odds": 0, "bns": 0, "snr": 0}
 
 
-def leading_score(ranking: "Ranking") -> str:
-    """The score that orders the features, itself or through its p-value."""
-    return ranking.leading_score
-
-
 def tested_score(ranking: "Ranking") -> str | None:
     """The leading score if it has p-values, or else the first that has."""
-    scores = (leading_score(ranking), *ranking.scores)
+    scores = (ranking.leading_score, *ranking.scores)
     return next((score for score in scores if f"{score}_log10p" in ranking), None)
 
 

@@ -15,9 +15,9 @@ from fastfs.counts.result import CountRanking
 from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, optional_import
 from fastfs.files import replacing
-from fastfs.output.columns import tested_score
-from fastfs.output.pictures import FDR, Picture, pictures
 from fastfs.output.text import printable
+from fastfs.ranking.columns import tested_score
+from fastfs.report.pictures import FDR, Picture, pictures
 from fastfs.types import Array, FilePath
 
 if TYPE_CHECKING:
@@ -69,7 +69,7 @@ def write_report(
     True
     """
     check_report_path(path)
-    page = files("fastfs.output") / "page"
+    page = files("fastfs.report") / "page"
     count = len(ranking.order)
     options = {**(details or {}), "scores": ranking.scores, "by": ranking.by, **ranking.options}
     options["version"] = f"fastfs {fastfs.__version__}"

@@ -12,10 +12,10 @@ from fastfs import plots
 from fastfs.counts.result import CountRanking
 from fastfs.data.scale import Scale
 from fastfs.engine.resources import Resources
-from fastfs.output.columns import effect_column, leading_score, tested_score
 from fastfs.plots.components import MOST_NAMES, Components, components
 from fastfs.plots.excerpt import Excerpt, excerpt_of, needs_data, scored_values
 from fastfs.plots.scores import column_title
+from fastfs.ranking.columns import effect_column, tested_score
 
 if TYPE_CHECKING:
     from fastfs.ranking.result import Ranking
@@ -63,7 +63,7 @@ def pictures(ranking: "Ranking", data: Any, resources: Resources) -> list[Pictur
     found = [*_of_p_values(ranking, scale), *of_samples, *_of_counts(ranking)]
     small = [picture for picture in found if not picture.wide]
     if len(small) % 2 or not small:
-        caption = f"The {column_title(ranking, leading_score(ranking))} of the best features."
+        caption = f"The {column_title(ranking, ranking.leading_score)} of the best features."
         small.append(Picture("Best scores", caption, [partial(plots.top_scores, ranking)]))
     return small + [picture for picture in found if picture.wide]
 

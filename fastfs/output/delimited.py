@@ -1,0 +1,61 @@
+"""Tables as TSV or CSV. Arrow spells the numbers, a band of rows on each thread."""
+
+import re
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import IO, TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_BAND_CELLS, _BANDS_AT_ONCE = 1 << 18, 32
+
+
+def write_delimited(frame: "pd.DataFrame", file: IO[bytes], sep: str, missing: str) -> None:
+    """Floats have the fewest digits that give them back. Text is quoted only where it must be."""
+    header = _quoted(_text([str(name) for name in frame.columns]), sep)
+    file.write(f"{sep.join(header.to_pylist())}\n".encode())
+    columns = [_arrow(column) for _, column in frame.items()]
+    height = max(_BAND_CELLS // max(len(columns), 1), 1000)
+    lines = partial(_lines, columns, sep, missing, height)
+    starts = range(0, len(frame), height)
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        for first in range(0, len(starts), _BANDS_AT_ONCE):
+            file.writelines(pool.map(lines, starts[first : first + _BANDS_AT_ONCE]))
+
+
+def _arrow(column: "pd.Series") -> Any:
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "iuf":
+        return pa.array(column.to_numpy(), from_pandas=True)
+    cells = column.to_numpy(object, na_value=None)
+    try:
+        return pa.array(cells, pa.string())
+    except (pa.ArrowTypeError, UnicodeError):
+        return _text(cells)
+
+
+def _text(cells: Any) -> Any:
+    """Anything as text. A lone surrogate, as in a file's name, is spelled out."""
+    encoded = [None if c is None else str(c).encode(errors="backslashreplace") for c in cells]
+    return pa.array(encoded, pa.string())
+
+
+def _quoted(cells: Any, sep: str) -> Any:
+    needed = pc.match_substring_regex(cells, f'["\r\n{re.escape(sep)}]')
+    if not pc.any(needed).as_py():
+        return cells
+    quoted = pc.binary_join_element_wise('"', pc.replace_substring(cells, '"', '""'), '"', "")
+    return pc.if_else(needed, quoted, cells)
+
+
+def _lines(columns: list[Any], sep: str, missing: str, height: int, start: int) -> Any:
+    bands = (column[start : start + height] for column in columns)
+    cells = [_quoted(b, sep) if b.type == pa.string() else b.cast(pa.string()) for b in bands]
+    options = {"null_handling": "replace", "null_replacement": missing}
+    cells[-1] = pc.binary_join_element_wise(cells[-1], "\n", "", **options)
+    _, offsets, data = (rows := pc.binary_join_element_wise(*cells, sep, **options)).buffers()
+    return data[: np.frombuffer(offsets, np.int32)[len(rows)]]
