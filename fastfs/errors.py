@@ -10,7 +10,7 @@ from importlib import import_module
 from itertools import islice
 from math import inf
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, SupportsIndex
 
 
 class InputError(ValueError):
@@ -67,9 +67,9 @@ def listing(items: Iterable[Any], most: int = 12) -> str:
     return ", ".join(repr(str(item)) for item in first[:most]) + (", ..." * (len(first) > most))
 
 
-def counted(count: int, noun: str) -> str:
+def counted(count: SupportsIndex, noun: str) -> str:
     """For instance "1 feature" or "2,600 features"."""
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+    return f"{count:,} {noun}{'' if int(count) == 1 else 's'}"
 
 
 def unknown(kind: str, given: object, choices: Collection[Any]) -> InputError:

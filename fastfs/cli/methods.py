@@ -30,8 +30,8 @@ SELECTORS = {
     "boosted_stumps": "BoostedStumps",
     "lasso": "Lasso",
     "relieff": "ReliefF",
-    "stable": "Stable",
     "highly_variable": "HighlyVariable",
+    "stable": "Stable",
 }
 _STABLE_OPTIONS = ("selector", "picks", "false_selections", "n_pairs")
 _RUNNING = {"threads", "memory", "progress"}

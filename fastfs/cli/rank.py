@@ -66,7 +66,7 @@ class DesignOptions:
 
     def keywords(self) -> dict[str, Any]:
         covariates = split_commas(",".join(self.covariates or ()))
-        contrasts = self.contrast or [None]
+        contrasts: list[Any] = self.contrast or [None]
         return given(
             covariates=covariates or None,
             pairs=self.pairs,
@@ -132,9 +132,9 @@ def rank(
     if pooling.imputations and (shuffling.permutations or scoring.effect_sizes):
         raise InputError("--imputations does not go with --permutations or --effect-sizes.")
     model = design.keywords() | given(**vars(per_sample))
-    if extra := sorted(model.keys() - {"covariates", "pairs"}):
-        if pooling.imputations or shuffling.permutations:
-            raise InputError(f"--imputations and --permutations do not go with --{extra[0]}.")
+    extra = sorted(model.keys() - {"covariates", "pairs"})
+    if extra and (pooling.imputations or shuffling.permutations):
+        raise InputError(f"--imputations and --permutations do not go with --{extra[0]}.")
     scores = scoring.keywords(["t"] if model else ["t", "auc"], model)
     with (
         resources.connect() as running,

@@ -122,7 +122,7 @@ def differential_expression(  # type: ignore[misc]
     {'7': 3.0}
     """
     limits = _at_least_zero(min_count=min_count, min_total_count=min_total_count)
-    test = _Test(limits, *_at_least_zero(lfc=lfc), Resources.of(threads, memory, progress))
+    test = _Test(limits, _at_least_zero(lfc=lfc)[0], Resources.of(threads, memory, progress))
     if whole_number("min_cells", min_cells, 1) > 1 and replicate is None:
         raise InputError("min_cells applies to the sums that replicate= (--replicate) makes.")
     given = DesignArguments(

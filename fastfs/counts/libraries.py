@@ -117,7 +117,8 @@ def not_counts(dataset: Dataset, kind: str) -> InputError:
     if kind != "negative":
         remedy = "Set them to 0 if no reads were seen, or leave out those genes."
     return InputError(
-        f"Differential expression needs raw counts, but {dataset.origin} has {kind} values. {remedy}"
+        f"Differential expression needs raw counts, but {dataset.origin} has {kind} values. "
+        + remedy
     )
 
 

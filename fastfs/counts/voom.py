@@ -120,7 +120,7 @@ class Voom(Summary[Fitted]):
         return GivenFit(screened(np.concatenate(runs, axis=1)))
 
     def _refit(self, values: Array, coefficients: Array, fitted: Array) -> Array:
-        """The fields of a `Fit`: the unweighted one, corrected by a weighted fit of its residuals."""
+        """A `Fit`'s fields: the unweighted fit, corrected by a weighted fit of its residuals."""
         from fastfs_kernels.curves import read_curve
         from fastfs_kernels.weighted_fits import weighted_cholesky
 

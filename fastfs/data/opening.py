@@ -119,7 +119,7 @@ def open(
         raise unknown("features_in", features_in, ("rows", "columns"))
     if label_from is not None and label_pattern is None:
         raise InputError("label_from says where label_pattern searches: give that too.")
-    names = [
+    feature_names, sample_names = [
         os.fspath(n) if isinstance(n, os.PathLike) else n for n in (feature_names, sample_names)
     ]
     request = Request(
@@ -127,7 +127,8 @@ def open(
         key,
         features_in,
         encoding,
-        *names,
+        feature_names,
+        sample_names,
         dialect=Dialect.of(sep, decimal, quotechar, header, skiprows),
         memory=None if memory is None else parse_size(memory),
         threads=None if threads is None else whole_number("threads", threads, 1),
@@ -204,7 +205,8 @@ def _read_categorical(
 def _read_several(paths: Any, format: str | None, request: Request) -> Dataset:
     """Names given as text are parts of each file. Sequences of names are for the whole."""
     names = {"feature_names": request.feature_names, "sample_names": request.sample_names}
-    each = replace(request, **{o: None for o, name in names.items() if not isinstance(name, str)})
+    unset: Any = {option: None for option, name in names.items() if not isinstance(name, str)}
+    each = replace(request, **unset)
     return open_together(paths, lambda path: _open(path, each, format))
 
 

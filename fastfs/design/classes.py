@@ -98,7 +98,7 @@ def _single_labels(dataset: Dataset, y: Any) -> Target:
 
 def label_lists(dataset: Dataset, y: Any) -> tuple[list[Any], str] | None:
     """Each sample's labels and what to call them, from lists or a table of 0 and 1."""
-    shape = getattr(y, "shape", ())
+    shape: Any = getattr(y, "shape", ())
     if len(shape) != 2 or min(shape) < 2:
         with muted():
             several = holds_lists(read_labels(dataset, y)[0])

@@ -36,6 +36,11 @@ class Contrast:
         return cls(target.groups, np.array(rows))
 
     @property
+    def _used(self) -> Array:
+        """Which classes have a weight."""
+        return np.asarray(self.weights.any(axis=0))
+
+    @property
     def sums_to_zero(self) -> bool:
         size = np.abs(self.weights).sum(axis=1)
         return bool((np.abs(self.weights.sum(axis=1)) <= _ROUNDING * size).all())
@@ -50,7 +55,7 @@ class Contrast:
 
     def among(self, target: Target) -> Self:
         """The same contrast over the classes that still have samples."""
-        used = self.weights.any(axis=0)
+        used = self._used
         if lost := [
             c for c, own in zip(self.classes, used, strict=True) if own and c not in target.groups
         ]:
@@ -68,7 +73,7 @@ class Contrast:
         """
         from scipy.linalg import null_space
 
-        used = self.weights.any(axis=0)
+        used = self._used
         weights, centred = self.weights[:, used], self.sums_to_zero
         weights = weights[_independent(weights)]
         tested, free = np.zeros((len(weights), len(used))), []

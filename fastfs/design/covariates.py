@@ -61,8 +61,9 @@ class Covariate:
 
     def width(self, samples: Array) -> int:
         """How many rows `terms` has."""
-        levels = self.levels(samples)
-        return int(np.shape(self.values)[0] if levels is None else levels.max())
+        if isinstance(self.values, Categories):
+            return int(np.count_nonzero(np.bincount(self.values.codes[samples]))) - 1
+        return len(self.values)
 
     def terms(self, samples: Array) -> Array:
         """`[term, sample]`: the numbers, or an indicator for each level but the first."""

@@ -61,7 +61,9 @@ class RiskSets:
 
 def survival_record(events: Array, times: Array) -> Array:
     """The structured array that scikit-survival's estimators take."""
-    return np.asarray(np.rec.fromarrays([events, times], names="event,time"))
+    record = np.empty(len(times), [("event", bool), ("time", np.float64)])
+    record["event"], record["time"] = events, times
+    return record
 
 
 def is_survival_record(y: Any) -> bool:

@@ -142,13 +142,13 @@ class SparseCopy(_SparsePanels):
     def __init__(
         self, source: Source, panels: Sequence[slice], offsets: Array, store: Store
     ) -> None:
-        self._store = store
+        self._store, self._entry = store, entry_dtype(source.matrix)
         super().__init__(source, panels, offsets)
 
     def _prepare(self, block: Block, tile: Tile) -> Any:
         from fastfs_kernels.compressed import deal_entries
 
-        entries = np.empty(len(block.data), entry_dtype(self._matrix))
+        entries = np.empty(len(block.data), self._entry)
         arrays = frozen(block.data), frozen(block.indices), frozen(block.indptr, np.int64)
         starts = deal_entries(*arrays, tile[0].start, self._panel_of, self._panels, entries)
         return self._store.put(entries), starts
@@ -157,7 +157,7 @@ class SparseCopy(_SparsePanels):
         from fastfs_kernels.compressed import entries_to_columns
 
         ticket, starts = piece
-        entries = np.empty(starts[number + 1] - starts[number], entry_dtype(self._matrix))
+        entries = np.empty(starts[number + 1] - starts[number], self._entry)
         self._store.fetch(ticket, int(starts[number]), entries)
         return entries_to_columns(entries, first, *columns)
 

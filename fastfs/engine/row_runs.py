@@ -213,7 +213,11 @@ class _Scan:
 
         spans = np.array([piece.starts[:, number : number + 2] for piece in pieces])
         arrays = []
-        layouts = (np.uint16, spans[:, 0]), (np.int32, 2 * spans[:, 1]), (self.dtype, spans[:, 1])
+        layouts: Any = (
+            (np.uint16, spans[:, 0]),
+            (np.int32, 2 * spans[:, 1]),
+            (self.dtype, spans[:, 1]),
+        )
         for field, (dtype, own) in enumerate(layouts):
             ends = np.append(0, np.diff(own).cumsum()).tolist()
             arrays.append(np.empty(ends[-1], dtype))

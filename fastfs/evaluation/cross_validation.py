@@ -94,7 +94,7 @@ class CrossValidation:
         self, pools: list[list[Fold]], seed: int | None
     ) -> tuple[Array, Array, list[list[Any]]]:
         """The errors by k, those of a k tuned with `seed`, and each fold's features by k."""
-        errors, tuned, features = [], [], []
+        errors, tuned, features = [], [], list[list[Any]]()
         for pool in tracked(pools, len(pools), "Cross-validating", self.resources.progress):
             fits, chosen = zip(*(zip(*self._fold(*f), strict=True) for f in pool), strict=True)
             errors.append(list(map(self.metric.error, zip(*fits, strict=True))))

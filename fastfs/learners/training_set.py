@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 
@@ -75,7 +75,7 @@ class TrainingSet:
             found = found.without(groups < 0, "with no group")
         terms = _terms(covariates, dataset)
         if terms is not None:
-            found = found.without(np.isnan(terms).any(axis=1), "that lack a covariate")
+            found = found.without(np.isnan(terms.sum(axis=1)), "that lack a covariate")
         for reason, count in found.omissions.items():
             warn(f"Left out {counted(count, 'sample')} {reason}.")
         weights = None if sample_weight is None else _weights(sample_weight, dataset)
@@ -93,7 +93,7 @@ class TrainingSet:
         return not self.classes
 
     @property
-    def kind(self) -> str:
+    def kind(self) -> Literal["classes", "continuous"]:
         return "continuous" if self.continuous else "classes"
 
     @cached_property

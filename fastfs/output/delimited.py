@@ -52,9 +52,21 @@ def _quoted(cells: Any, sep: str) -> Any:
     return pc.if_else(needed, quoted, cells)
 
 
+def _spelled(cells: Any, sep: str) -> Any:
+    if cells.type == pa.string():
+        return _quoted(cells, sep)
+    text = cells.cast(pa.string())
+    if not pa.types.is_floating(cells.type):
+        return text
+    # Arrow writes 1.0 as 1, which would be read back as an integer.
+    bare = pc.and_(pc.equal(pc.floor(cells), cells), pc.less(pc.abs(cells), 1e10))
+    if not pc.any(bare).as_py():
+        return text
+    return pc.if_else(bare, pc.binary_join_element_wise(text, ".0", ""), text)
+
+
 def _lines(columns: list[Any], sep: str, missing: str, height: int, start: int) -> Any:
-    bands = (column[start : start + height] for column in columns)
-    cells = [_quoted(b, sep) if b.type == pa.string() else b.cast(pa.string()) for b in bands]
+    cells = [_spelled(column[start : start + height], sep) for column in columns]
     options = {"null_handling": "replace", "null_replacement": missing}
     cells[-1] = pc.binary_join_element_wise(cells[-1], "\n", "", **options)
     _, offsets, data = (rows := pc.binary_join_element_wise(*cells, sep, **options)).buffers()

@@ -23,7 +23,7 @@ _MOST_COLUMNS, _MOST_DOTS = 1000, 2000
 def roc_curves(
     ranking: "Ranking", data: Any, features: Any = None, *, top: int = 5, ax: "Axes | None" = None
 ) -> "Axes":
-    """ROC curves of two groups. A feature that is lower in the positive one lies under the diagonal.
+    """ROC curves of two groups. A feature lower in the positive one lies under the diagonal.
 
     Parameters
     ----------

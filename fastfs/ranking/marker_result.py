@@ -150,7 +150,7 @@ class Markers(Mapping[Any, Ranking]):
         features, columns, start = np.empty((len(self), k), np.int64), {}, 0
         for part in in_threads(cut, self.tables, self.tables[0].threads):
             rows, start = slice(start, start + len(part)), start + len(part)
-            features[rows] = part.features
+            features[rows] = np.asarray(part.features)
             for name, values in part.values.items():
                 if not rows.start:
                     columns[name] = np.empty(features.shape, values.dtype)

@@ -60,7 +60,7 @@ class AucError(OrderStatistic):
         low, high = (np.clip(columns["auc"] + sign * Z_95 * error, 0, 1) for sign in (-1, 1))
         return {**columns, "auc_se": error, "auc_low": low, "auc_high": high}
 
-    strength, signed_strength = Auc.strength, Auc.signed_strength  # type: ignore[assignment]
+    strength, signed_strength = Auc.strength, Auc.signed_strength
 
 
 class Kruskal(OrderStatistic):

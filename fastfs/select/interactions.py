@@ -162,7 +162,8 @@ def _best_mixed_pairs(features: BinnedFeatures, y: Array, top: int, by: str) -> 
     usable = np.flatnonzero(features.observed)
     for first in tracked(usable, len(usable), "Scoring pairs", features.resources.progress):
         seconds = usable[usable > first]
-        added = mutual_information(features, y, features.column(first), adjusted=True)[seconds]
+        added = mutual_information(features, y, features.column(int(first)), adjusted=True)
+        added = added[seconds]
         found = _pairs(first, seconds, single[first] + added, added - single[seconds])
         leaders = _leading(np.concatenate([leaders, found]), by, top)
     return leaders

@@ -109,7 +109,6 @@ class Stable(Selector):
         X: Any,
         y: Any = None,
         groups: Any = None,
-        sample_weight: Any = None,
         covariates: Any = None,
         event: Any = None,
     ) -> Self:
@@ -124,8 +123,6 @@ class Stable(Selector):
         groups : array or str, optional
             Samples that share a group, such as a patient, stay in the same half. The bound needs
             this where samples are not independent.
-        sample_weight : array or str, optional
-            For a selector whose `fit` takes it. The halves are drawn without regard to it.
         covariates : array, DataFrame, str or list of str, optional
             For a selector whose `fit` takes them, such as `Lasso`.
         event : array or str, optional
@@ -141,22 +138,24 @@ class Stable(Selector):
                 f"selector must be a selector, such as fastfs.select.Lasso(20), not "
                 f"{self.selector!r}."
             )
-        passed = {"sample_weight": sample_weight, "covariates": covariates, "event": event}
+        passed = {"covariates": covariates, "event": event}
         for name, values in passed.items():
             if values is not None and not self._takes(name):
                 raise InputError(f"{type(self.selector).__name__} does not take {name}.")
         try:
             return self._fit(X, y, groups=groups, **passed)
         finally:
-            vars(self).pop("_inner", None)
+            self.__dict__.pop("_inner", None)
 
     def details(self) -> dict[str, Any]:
         return {"frequency": self.frequency_[self.order_]}
 
     def _takes(self, argument: str) -> bool:
-        if argument != "groups" and isinstance(self.selector, Selector):
+        if argument in ("groups", "sample_weight"):  # Halves of weighted rows are not halves.
+            return argument == "groups"
+        if isinstance(self.selector, Selector):
             return self.selector._takes(argument)
-        return argument == "groups" or bool(has_fit_parameter(self.selector, argument))
+        return argument != "event" and bool(has_fit_parameter(self.selector, argument))
 
     def _training_set(self, dataset: Dataset, y: Any, **options: Any) -> TrainingSet:
         self._inner = clone(self.selector)
@@ -179,7 +178,7 @@ class Stable(Selector):
 
         # Constant features cannot be picked, and would flatter the bound if they counted.
         varying = (describe(data.dataset, resources).squares[0] != 0) | (counts > 0)
-        features, picked = max(np.count_nonzero(varying), 1), counts.sum() / fits
+        features, picked = max(int(varying.sum()), 1), counts.sum() / fits
         bounds = false_selection_bounds(picked, features, fits // 2)
         least = int((bounds <= allowed).argmax()) if bounds[-1] <= allowed else fits + 1
         self.frequency_, self.bound_ = counts / fits, float(bounds[min(least, fits)])
@@ -200,7 +199,7 @@ class Stable(Selector):
             inner.set_params(threads=own.threads, memory=own.memory, progress=False)
             return inner._select(half, own)
         values = load_values(half.dataset, resources, "load half of the samples for this selector")
-        passed = {"sample_weight": half.weights, "covariates": half.covariates}
+        passed = {"covariates": half.covariates}
         with as_input_error():
             inner.fit(values, half.labels, **{n: v for n, v in passed.items() if v is not None})
         if hasattr(inner, "get_support"):

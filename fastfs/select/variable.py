@@ -209,7 +209,8 @@ def _standardised_dispersions(means: Array, variances: Array) -> Array:
     logs = pd.Series(np.log(np.where(variances == 0, np.nan, variances / means)))
     alike = logs.groupby(pd.cut(np.nan_to_num(np.log1p(means)), _BINS, labels=False))
     centres, spreads = alike.transform("mean"), alike.transform("std")
-    return np.where(spreads.isna(), logs / centres, (logs - centres) / spreads)  # Alone, it is 1.
+    # A gene that is alone in its bin scores 1.
+    return np.asarray(((logs - centres) / spreads).mask(spreads.isna(), logs / centres))
 
 
 def _by_variance(cells: _Cells, k: int) -> tuple[Array, Array, Array]:
@@ -228,5 +229,5 @@ def _by_variance(cells: _Cells, k: int) -> tuple[Array, Array, Array]:
     scores = (n * means * means + squares - 2 * sums * means) / ((n - 1) * expected)
     places = np.argsort(-scores, axis=1, kind="stable").argsort(axis=1)
     chosen = (places < k).sum(axis=0)
-    middle = np.ma.median(np.ma.masked_array(places, places >= k, float), axis=0).filled(np.inf)
+    middle = np.asarray(pd.DataFrame(np.where(places < k, places, np.nan)).median())
     return scores.mean(axis=0), chosen, np.lexsort((-chosen, middle))

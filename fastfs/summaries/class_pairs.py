@@ -31,7 +31,8 @@ def compare_runs(
 
     totals, width = grouping.totals, len(runs.zero_run)
     shape = (grouping.comparisons, width)
-    counts = np.empty((len(totals), width), np.int32)
+    counts: Array = np.empty((len(totals), width), np.int32)
+    squares: Array
     if grouping.against_last:
         sums, squares = np.empty((2, *shape)), np.empty(shape)
         class_pairs.ranks_in_last(runs, totals, counts, sums[1], squares)
@@ -42,7 +43,7 @@ def compare_runs(
         sums = grouping.compared_sums(sums).reshape(2, *shape)
         squares = np.tile(squares, (shape[0], 1))
     counts = grouping.compared_sums(counts).reshape(2, *shape)
-    order = {"counts": counts, "rank_sums": sums, "rank_squares": squares}
+    order: Columns = {"counts": counts, "rank_sums": sums, "rank_squares": squares}
     if "information" in wanted:
         wanted = [*wanted, "information_df"]
     found = {

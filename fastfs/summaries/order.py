@@ -276,10 +276,9 @@ def _from_runs(runs: "Runs", request: Order) -> Columns:
     width, needs, totals = len(runs.zero_run), request.needs, request.grouping.totals
     if request.grouping.comparisons:
         wanted = [str(need.name).lower() for need in needs]
-        terms = request.entropy_terms if Need.INFORMATION in needs else _NO_TERMS
-        return compare_runs(
-            runs, request.grouping, wanted, (request.bins, request.by_width, *terms)
-        )
+        terms, unit = request.entropy_terms if Need.INFORMATION in needs else _NO_TERMS
+        binning = request.bins, request.by_width, terms, unit
+        return compare_runs(runs, request.grouping, wanted, binning)
     order: Columns = {}
 
     def output(name: str, *shape: int, dtype: type = np.float64) -> Array:

@@ -65,7 +65,8 @@ class Regression(Summary[Fitted]):
     def _sparse(self, block: Block) -> Array:
         model, width = self.model, block.shape[1]
         sums = np.zeros((PROJECTIONS + len(model.terms), width))
-        projections.project_sparse(*sparse_arrays(block), self._places, *self._kernel_model, sums)
+        arrays: Any = *sparse_arrays(block), self._places, *self._kernel_model, sums
+        projections.project_sparse(*arrays)
         sizes = np.diff(model.bounds)
         sums[COUNT], sums[WEIGHT] = len(model.rows), model.weights.sum()
         sums[LONE_LEVELS], sums[LEVELS] = np.count_nonzero(sizes == 1), model.centred * len(sizes)

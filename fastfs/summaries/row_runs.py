@@ -91,7 +91,7 @@ class RanksInLast:
         shape = (len(self.sums) - 1, run.stop - run.start)
         counts, sums = np.empty((2, *shape), np.int32), np.empty((2, *shape))
         squares = np.empty(shape)
-        arrays = map(frozen, (self.sums, self.negatives, self.presence))
+        arrays = frozen(self.sums), frozen(self.negatives), frozen(self.presence)
         finish_ranks_in_last(*arrays, run.start, counts, sums, squares)
         return {
             "counts": counts.reshape(2, -1),

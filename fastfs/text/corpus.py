@@ -65,5 +65,7 @@ class Corpus:
         if not columns:
             return None
         stripped = ((name, list(map(str.strip, cells))) for name, cells in plain.items())
-        frame = annotation_frame(stripped, self.origin, {".": ",", ",": ";"}.get(decimal, "\t"))
+        frame = annotation_frame(
+            stripped, self.origin, {".": ",", ",": ";"}.get(decimal or "", "\t")
+        )
         return frame.assign(**listed)[list(columns)]

@@ -53,7 +53,7 @@ class Layout:
 
     def skips(self, row: int) -> bool:
         rows: Any = () if self.skiprows is None else self.skiprows
-        return bool(row < rows if isinstance(rows, Integral) else row in rows)
+        return bool(row < int(rows) if isinstance(rows, Integral) else row in rows)
 
     def text_among(self, headings: Sequence[str]) -> list[str]:
         return text_headings(headings) if self.text is None else _alike(self.text, headings)

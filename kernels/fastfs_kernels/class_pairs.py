@@ -63,7 +63,7 @@ def ranks_in_last(runs: Runs, totals: Array, counts: Array, excess: Array, squar
             state[label, latest] = -1
             added[label] = among_last + float(own * (n - tied)) * (n + tied + own)
         for at in range(np.uint64(runs.first_entry[column]), np.uint64(runs.first_missing[column])):
-            label, run = np.uint32(runs.labels[at]), np.uint32(runs.run_of[at])
+            label, run = np.uint32(runs.labels[at]), np.uint32(runs.run_of[at])  # type: ignore[assignment]
             under, through, n = below[run], below[run + 1], state[label, pooled]
             again = state[label, repeats] * (state[label, latest] == run)
             tied = through - under + again

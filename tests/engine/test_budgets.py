@@ -28,19 +28,29 @@ JOBS = {
 }
 
 
-@pytest.fixture(scope="module")
-def sources(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("layouts")
+def in_every_layout(X, folder):
     found = {"c": X, "fortran": np.asfortranarray(X)}
     for name, chunks in CHUNKS.items():
         found[name] = folder / f"{name}.h5"
         with h5py.File(found[name], "w") as file:
+            chunks = chunks and tuple(map(min, chunks, X.shape))
             file.create_dataset("X", data=X, chunks=chunks, compression=chunks and 1)
     for name in ("csr", "csc"):
         found[name] = sparse.csr_matrix(X).asformat(name)
         found[f"{name} file"] = folder / f"{name}.h5ad"
         anndata.AnnData(found[name]).write_h5ad(found[f"{name} file"])
     return found
+
+
+@pytest.fixture(scope="module")
+def sources(tmp_path_factory):
+    return in_every_layout(X, tmp_path_factory.mktemp("layouts"))
+
+
+@pytest.fixture(scope="module")
+def narrow_sources(tmp_path_factory):
+    """Under the smallest budget, the work grows with rows × columns."""
+    return in_every_layout(X[:, :70].copy(), tmp_path_factory.mktemp("narrow"))
 
 
 def run(data, job, **resources):
@@ -55,12 +65,13 @@ def expected(job):
 
 def assert_same(ranking, job):
     for column in (*ranking.scores, "n"):
-        twins.assert_close(ranking[column], expected(job)[column], column)
+        twins.assert_close(ranking[column], expected(job)[column][: len(ranking)], column)
 
 
 @pytest.mark.parametrize("job", JOBS)
 @pytest.mark.parametrize("layout", LAYOUTS)
-def test_the_smallest_budget_named_is_enough(sources, layout, job):
+def test_the_smallest_budget_named_is_enough(narrow_sources, layout, job):
+    sources = narrow_sources
     with pytest.raises(fastfs.InputError, match="too small") as refusal:
         run(sources[layout], job, memory=1000)
     number, unit = re.search(r'memory="(\d+)(\w+)"', str(refusal.value)).groups()

@@ -81,26 +81,18 @@ def test_the_table_sorts_searches_and_keeps_names_as_text(tmp_path):
     assert seen["title"] == "Feature ranking"
 
 
+WIDE = ["Heat map", "The best features"]
+
+
 @pytest.mark.parametrize(
     ("label", "scores", "with_data", "expected"),
     [
-        (
-            "level",
-            None,
-            True,
-            ["P-values", "Principal components", "Heat map", "The best features"],
-        ),
+        ("level", None, True, ["P-values", "Principal components", *WIDE]),
         (
             "dose",
             None,
             True,
-            [
-                "Effect and evidence",
-                "P-values",
-                "Principal components",
-                "Heat map",
-                "The best features",
-            ],
+            ["Effect and evidence", "P-values", "Principal components", "Best scores", *WIDE],
         ),
         ("arm", None, False, ["Effect and evidence", "P-values"]),
         ("arm", ["mi"], False, ["P-values", "Best scores"]),

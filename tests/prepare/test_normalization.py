@@ -154,11 +154,11 @@ def test_composition_is_warned_of_and_tmm_removes_it():
 
 
 def test_only_sequencing_counts_are_advised_on():
-    assert "differential_expression" in advice_on_raw_counts(as_dataset(COUNTS))[0]
+    assert "differential_expression" in advice_on_raw_counts(as_dataset(COUNTS), 10**9)[0]
     random = np.random.default_rng(0)
     pixels, genotypes = random.integers(256, size=(30, 400)), random.integers(3, size=(30, 400))
     for other in (pixels, genotypes, COUNTS.T, sparse.csr_array(COUNTS), np.log1p(COUNTS)):
-        assert advice_on_raw_counts(as_dataset(other)) == []
+        assert advice_on_raw_counts(as_dataset(other), 10**9) == []
 
 
 def test_low_values_are_drawn_below_their_own_sample():

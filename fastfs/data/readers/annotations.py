@@ -44,7 +44,8 @@ def feature_frame(table: Table, rows: Array, columns: Sequence[int], *, symbol: 
     headings, worded = table.headings, set(np.unique(table.word_columns).tolist())
     text = [c for c in columns if c in worded or names_rows(headings[c])]
     found = dict(zip(text, table.text(rows, text).T, strict=True))
-    found = {c: np.where([cell in MISSING for cell in v], None, v) for c, v in found.items()}  # type: ignore[call-overload]
+    for cells in found.values():
+        cells[[cell in MISSING for cell in cells]] = None
     numeric = [column for column in columns if column not in found]
     found |= dict(zip(numeric, table.numbers(rows, numeric).T, strict=True))
     frame = pd.DataFrame({headings[column]: found[column] for column in columns})

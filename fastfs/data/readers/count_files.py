@@ -58,7 +58,8 @@ def read_count_files(request: Request) -> Dataset:
         strand = "forward" if share > 0.5 else "reverse"
         warn(
             f"STAR's unstranded counts in {request.origin} are read, but the libraries look "
-            f'stranded: {max(share, 1 - share):.0%} of reads are {strand}. Set key="{strand}" (--key).'
+            f"stranded: {max(share, 1 - share):.0%} of reads are {strand}. "
+            f'Set key="{strand}" (--key).'
         )
     matrix = in_memory(values, request.origin)
     return Dataset(matrix, feature_names=features, sample_names=[*files], origin=request.origin)
@@ -138,7 +139,8 @@ def _in_order(found: _Counts, features: Array, both: str) -> Any:
     odd = sorted(places.keys() ^ set(features))
     if odd or not len(places) == len(features) == len(found.features):
         raise InputError(
-            f"{both} do not list the same features, once each. Only one has: {listing(odd, 3) or 'a repeat'}. "
-            "Count all samples against one annotation, and keep other files out of the folder."
+            f"{both} do not list the same features, once each. Only one has: "
+            f"{listing(odd, 3) or 'a repeat'}. Count all samples against one annotation, and keep "
+            "other files out of the folder."
         )
     return found.values[[places[name] for name in features]]

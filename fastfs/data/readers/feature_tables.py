@@ -41,13 +41,11 @@ def with_feature_table(dataset: Dataset, source: Any, encoding: str | None) -> D
             repeated.reset_index(allow_duplicates=True).drop_duplicates().iloc[:, 0].value_counts()
         )
         warn(
-            f"{origin} has several different rows for {counted(int((sizes > 1).sum()), 'feature')}, "
+            f"{origin} has several different rows for {counted((sizes > 1).sum(), 'feature')}, "
             f"such as {sizes.index[0]!r}. Each takes its first; to choose, keep one row for each."
         )
     if lacking := [name for name in ours if name not in frame.index]:
-        warn(
-            f"{origin} lacks {counted(len(lacking), 'feature')}, kept without: {listing(lacking, 3)}."
-        )
+        warn(f"{origin} lacks {counted(len(lacking), 'feature')}, such as {listing(lacking, 3)}.")
     joined = frame[~frame.index.duplicated()].reindex(ours).set_axis(dataset.feature_names)
     return dataset.with_features(with_symbol(joined))
 

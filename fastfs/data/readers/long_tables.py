@@ -61,7 +61,7 @@ def pivoted(table: Table, request: Request) -> Dataset | None:
         return None
     if len(values) > 1:
         raise InputError(
-            f"{table.origin} is a long table, with a row for each pair of {pair}. Choose its values "
+            f"{table.origin} is a long table, with a row for each pair of {pair}. Choose values "
             f"with key= (--key), from {listing(headings[c] for c in values)}. {_AS_IT_STANDS}"
         )
     wide = np.full(shape, np.nan)
@@ -70,8 +70,9 @@ def pivoted(table: Table, request: Request) -> Dataset | None:
     ]
     if absent or request.key is None:
         warn(
-            f"{table.origin} is read as a long table of {headings[values[0]]!r}, with a row for each "
-            f"pair of {pair}. The {absent:,} pairs that it lacks are missing values. {_AS_IT_STANDS}"
+            f"{table.origin} is read as a long table of {headings[values[0]]!r}, with a row for "
+            f"each pair of {pair}. The {absent:,} pairs that it lacks are missing values. "
+            + _AS_IT_STANDS
         )
     others = [c for c, h in enumerate(headings) if h and c not in (*values, *across, down[0])]
     first, cells = np.unique(rows, return_index=True)[1], table.columns(others)

@@ -124,7 +124,8 @@ def _list_file(matrix: Path, option: str, request: Request) -> Path | None:
     if len(found_prefixes) > 1 or not _fits(path, matrix, request):
         warn(
             f"{matrix} is not given names from {listing(prefixes[p].name for p in found_prefixes)} "
-            f"beside it. If one is its list, give the path as {option}= (--{option.replace('_', '-')})."
+            f"beside it. If one is its list, give the path as {option}= "
+            f"(--{option.replace('_', '-')})."
         )
         return None
     if not near:
@@ -195,8 +196,9 @@ def _checked(text: bytes, kind: str, fields: int, path: Path) -> bytes:
     place = pc.index(pc.match_substring_regex(lines, rf"(?i)^\s*({entry})?\s*$"), False).as_py()
     if place >= 0:
         raise InputError(
-            f"Line {len(head.splitlines()) + place + 1} of {path} is {lines[place].as_py()[:60]!r}, "
-            f"which is no entry of the {kind} matrix that its first line declares. Correct either."
+            f"Line {len(head.splitlines()) + place + 1} of {path} is "
+            f"{lines[place].as_py()[:60]!r}, which is no entry of the {kind} matrix that its first "
+            "line declares. Correct either."
         )
     if kind.endswith("integer") and re.search(rb"[^\s+-]", marks):
         head = re.sub(rb"(?i)(unsigned-)?integer", b"real", head, count=1)

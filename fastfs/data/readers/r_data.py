@@ -116,7 +116,7 @@ def _matrix(found: Any) -> tuple[Any, list[list[str] | None]]:
         with reading("the R object", "a dgCMatrix"):
             if getattr(found, "class")[0] != "dgCMatrix":
                 raise InputError(
-                    'Save the sparse matrix from R with as(as(x, "generalMatrix"), "CsparseMatrix").'
+                    'Save the sparse matrix with as(as(x, "generalMatrix"), "CsparseMatrix").'
                 )
             values = sparse.csc_array((found.x, found.i, found.p), tuple(found.Dim))
         names = list(

@@ -57,9 +57,9 @@ class Sheet:
         if len(respelled := np.flatnonzero(places != plain[key])):
             first = respelled[0]
             warn(
-                f"Matched {counted(len(respelled), 'sample')} to another spelling in {self.origin}, "
-                f"such as {ours[first]!r} to {self.keys[key][places[first]]!r}. If that is wrong, "
-                "respell the sheet."
+                f"Matched {counted(len(respelled), 'sample')} to another spelling in "
+                f"{self.origin}, such as {ours[first]!r} to {self.keys[key][places[first]]!r}. If "
+                "that is wrong, respell the sheet."
             )
         if not found.all():
             spare = listing(np.delete(np.array(self.keys[key], object), places[found]), 3)
