@@ -17,7 +17,8 @@ _VARIANCE_FLOOR = 1e-5
 
 
 class ModeratedStatistic(LinearStatistic):
-    divides_by_noise, pools_features, uses = False, True, ("trend",)
+    divides_by_noise, pools_features = False, True
+    uses: tuple[str, ...] = ("trend",)
 
     def of_fit(self, fit: Fit) -> Columns:
         return {"_residual": fit.residual, "_df": fit.residual_df, "_average": fit.average}

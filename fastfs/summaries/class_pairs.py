@@ -32,6 +32,7 @@ def compare_runs(
     totals, width = grouping.totals, len(runs.zero_run)
     shape = (grouping.comparisons, width)
     counts: Array = np.empty((len(totals), width), np.int32)
+    sums: Array
     squares: Array
     if grouping.against_last:
         sums, squares = np.empty((2, *shape)), np.empty(shape)

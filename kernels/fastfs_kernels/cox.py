@@ -83,7 +83,7 @@ def _likelihood(x: Array, ties: Array, beta: Array, work: Array, derivatives: Ar
             for event in range(events):
                 second -= means[a, event] * means[b, event]
             derivatives[a, b] = second
-    return value
+    return float(value)
 
 
 @helper

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from fastfs_kernels.jit import Array, helper, inline, kernel
+from fastfs_kernels.jit import Array, Integer, helper, inline, kernel
 
 #: How a feature's score takes in one more partner.
 MEAN_REDUNDANCY, MEAN_CONDITIONAL, LEAST_CONDITIONAL = range(3)
@@ -68,11 +68,11 @@ def _information(table: Array, levels: int, zs: int, ys: int, xlogx: Array) -> f
 
 
 @helper
-def _chance_term(row: int, column: int, n: int, xlogx: Array) -> float:
+def _chance_term(row: Integer, column: Integer, n: Integer, xlogx: Array) -> float:
     """The mean of c log(c / mean), for the hypergeometric count c of a cell with these margins."""
     mean = row * column / n
     if mean > _LARGE_COUNT:
-        return (n - row) * (n - column) / (2 * n * (n - 1.0))
+        return float((n - row) * (n - column) / (2 * n * (n - 1.0)))
     lowest = max(0, row + column - n)
     chance, chances, total = 1.0, 0.0, 0.0  # Relative to the chance of the lowest count.
     for c in range(lowest, min(row, column, int(2 * mean) + 20) + 1):

@@ -114,8 +114,8 @@ def _kernel(function: Function, **options: bool) -> Function:
 def _helper(function: Function, **options: bool) -> Function:
     if numba.config.DISABLE_JIT:
         return function
-    options = _OPTIONS | options | {"no_cpython_wrapper": True}
-    return cast(Function, _Dispatcher(function, {}, options, _HelperCompiler))
+    every = _OPTIONS | options | {"no_cpython_wrapper": True}
+    return cast(Function, _Dispatcher(function, {}, every, _HelperCompiler))
 
 
 def kernel(function: Function) -> Function:

@@ -307,12 +307,12 @@ def count_from(first: int) -> Lanes:
 @_primitive(_same_or_integer, _extreme("<"))
 def least(left: Lanes, right: Lanes) -> Lanes:
     """Of lanes, or of two integers, where it compiles sooner than `min`. NaN gives `right`."""
-    return np.where(left < right, left, right)[()]
+    return np.asarray(np.where(left < right, left, right))[()]
 
 
 @_primitive(_same_or_integer, _extreme(">"))
 def greatest(left: Lanes, right: Lanes) -> Lanes:
-    return np.where(left > right, left, right)[()]
+    return np.asarray(np.where(left > right, left, right))[()]
 
 
 def _any_lane(call: _Call) -> Any:

@@ -8,6 +8,7 @@ import pytest
 from scipy import sparse
 
 import fastfs
+from fastfs.ranking.permutation import procedure
 from tests import twins
 
 pytestmark = pytest.mark.filterwarnings("ignore::fastfs.FastfsWarning")
@@ -23,6 +24,7 @@ def step_down(observed, shuffled):
     return {"perm_p": raw, "maxt_p": adjusted}
 
 
+@pytest.mark.parametrize("storage", [np.asarray, sparse.csr_array])
 @pytest.mark.parametrize("missing", [0, 0.1])
 @pytest.mark.parametrize(
     ("y", "score"),
@@ -36,21 +38,22 @@ def step_down(observed, shuffled):
         ([0.5, 1.5, 1.5, 4.0, 7.0], "spearman"),
     ],
 )
-def test_few_arrangements_are_all_used(y, score, missing):
+def test_few_arrangements_are_all_used(y, score, missing, storage):
     X = twins.awkward_matrix(3, len(y), 20, missing=missing)
     every = [fastfs.rank(X, labels, scores=score).strength() for labels in set(permutations(y))]
-    ranking = fastfs.permutation_test(X, y, score=score)
+    ranking = fastfs.permutation_test(storage(X), y, score=score)
     assert ranking.options["permutations"] == len(every)
     for column, expected in step_down(ranking.strength(), np.array(every)).items():
         twins.assert_close(ranking[column], expected, column)
 
 
+@pytest.mark.parametrize("storage", [np.asarray, sparse.csc_array])
 @pytest.mark.parametrize("score", [None, "moderated_t"])
-def test_labels_swap_within_pairs(score):
+def test_labels_swap_within_pairs(score, storage):
     X, pairs = twins.awkward_matrix(0, 12, 20, missing=0.05), np.arange(12) // 2
     swaps = [np.ravel(choice) for choice in product([(0, 1), (1, 0)], repeat=6)]
     every = np.array([fastfs.rank(X, y, pairs=pairs, scores=score).strength() for y in swaps])
-    ranking = fastfs.permutation_test(X, swaps[0], pairs=pairs, score=score)
+    ranking = fastfs.permutation_test(storage(X), swaps[0], pairs=pairs, score=score)
     for column, expected in step_down(every[0], every).items():
         twins.assert_close(ranking[column], expected, column)
 
@@ -72,6 +75,19 @@ def test_draws_depend_on_the_seed_alone(tmp_path):
             np.testing.assert_array_equal(ranking[column], expected[column])
     other = fastfs.permutation_test(X, y, permutations=999, seed=1)
     assert other["perm_p"][1] != expected["perm_p"][1]
+
+
+@pytest.mark.parametrize("storage", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("score", ["f", "kruskal", "chi2"])
+def test_many_classes_under_a_small_budget_match_a_scan_for_each_shuffle(
+    storage, score, monkeypatch
+):
+    X, y = twins.awkward_matrix(1, 300, 20, missing=0.02), twins.shuffled_labels(0, 300, 30)
+    found = fastfs.permutation_test(storage(X), y, score=score, permutations=30, memory="1MB")
+    monkeypatch.setattr(procedure, "has_product_form", lambda *_: False)
+    expected = fastfs.permutation_test(X, y, score=score, permutations=30)
+    for column in ("perm_p", "maxt_p"):
+        np.testing.assert_array_equal(found[column], expected[column])
 
 
 def test_covariates_are_refused():

@@ -68,7 +68,7 @@ def read_soft(request: Request) -> Dataset:
     for subset in text.split("^SUBSET")[1:]:
         fields = defaultdict(str, re.findall(r"(?m)^!subset_(\w+) *= *(.*)$", subset))
         members = map(str.strip, fields["sample_id"].split(","))
-        found[fields["type"]] |= {member: fields["description"] for member in members}
+        found[fields["type"]] |= dict.fromkeys(members, str(fields["description"]))
     if titles := re.findall(r"(?m)^#(GSM\d+) = (?:Value for \1: )?(.*?)(?:; src: .*)?$", text):
         found["title"] = dict(titles)
     cells = ((name, [of.get(sample, "") for sample in samples]) for name, of in found.items())

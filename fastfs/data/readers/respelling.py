@@ -33,7 +33,7 @@ def _derived(longer: set[str], shorter: set[str]) -> set[tuple[str, str]]:
     for name in shorter:
         plain[fold(name)].append(name)
         by_r[_as_r_spells(fold(name))].append(name)
-    pairs = set()
+    pairs = set[tuple[str, str]]()
     for name in longer - {""}:
         base = _FOLDER.sub("", fold(name))
         for form in {fold(name), base, _ENDING.sub("", base)} - {""}:

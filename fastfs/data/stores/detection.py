@@ -37,4 +37,5 @@ def zarr_root_in_zip(path: Path) -> str | None:
     with zipfile.ZipFile(path) as archive:
         names = map(PurePosixPath, archive.namelist())
         folders = [name.parent.parts for name in names if name.name in ZARR_METADATA]
-    return "/".join(min(folders, key=len)) if folders else None
+    folders.sort(key=len)
+    return "/".join(folders[0]) if folders else None

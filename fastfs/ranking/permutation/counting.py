@@ -7,20 +7,24 @@ put aside by feature, and fetched back in that order.
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from fastfs.data.dataset import Dataset
+from fastfs.data.matrix import split_by_weight
 from fastfs.engine import spill
 from fastfs.engine.blas import blas_threads
 from fastfs.engine.maps import map_columns
-from fastfs.engine.plan import Cost, even_slices, threads_within
+from fastfs.engine.plan import Cost, threads_within
 from fastfs.engine.progress import tracked
 from fastfs.engine.resources import Resources
 from fastfs.engine.threads import in_threads
 from fastfs.ranking.permutation.arrangements import Arrangements
-from fastfs.ranking.permutation.products import Products
+from fastfs.ranking.permutation.prepared import Prepared
+from fastfs.ranking.permutation.products import MOST_DENSE_CLASSES, Products
 from fastfs.types import Array
 from fastfs_kernels.permutations import tally
 
@@ -29,6 +33,9 @@ _TITLE = "Permuting"
 _STEP_CELLS = 1 << 17
 #: Values in one batch of features, which bounds the time that Ctrl-C waits for a task.
 _BATCH_VALUES = 1 << 20
+#: A feature's own work, in values.
+_FEATURE_VALUES = 16
+_ENTRY = np.dtype([("value", np.float64), ("observation", np.int32)])
 
 
 def count_by_products(
@@ -41,33 +48,40 @@ def count_by_products(
 ) -> Array:
     """`[own or any weaker, feature in order]`: how many arrangements reach the threshold."""
     height, classes = len(products.samples), max(2, len(products.target.groups))
-    step_cells = min(_STEP_CELLS, resources.memory // 2048)
-    step = max(1, step_cells // (arrangements.block_size * classes))
-    task_bytes = 8 * arrangements.block_size * classes * (height + 16 * step)
-    resources.require(4 * task_bytes, "hold a block of permutations")
-    threads = threads_within(resources.memory / 4, task_bytes, resources.threads)
-    batch_size = max(1, min(_BATCH_VALUES, resources.memory // 128) // height)
-    batches = even_slices(len(order), batch_size)
+    # Bytes of weights for one arrangement. Fewer than a block are taken if the budget asks.
+    weighing = height * (48 if classes > MOST_DENSE_CLASSES else 9 * classes + 16)
+    resources.require(8 * (weighing + 128 * classes), "hold one permutation")
+    at_once = int(
+        min(arrangements.block_size, resources.memory // 16 // (weighing + 128 * classes))
+    )
+    at_once, cells = max(at_once, 1), min(_STEP_CELLS, resources.memory // 2048)
+    step = max(1, cells // (at_once * classes))
+    task_bytes = at_once * (weighing + 128 * classes * step) + resources.memory / 32
+    threads = threads_within(resources.memory / 2, task_bytes, resources.threads)
     counts = np.zeros((2, len(order)), np.int64)
     highest = [np.full(arrangements.block_size, -np.inf) for _ in arrangements.blocks]
 
-    def count_block(values: Array, limits: Array, number: int) -> Array:
-        weights = products.weights(arrangements.block(number))
-        found = np.empty((2, len(values)), np.int64)
-        for start in range(0, len(values), step):
-            some = slice(start, start + step)
-            strengths = products.strengths(values[some], weights)
-            tally(strengths, limits[some], highest[number], found[0, some], found[1, some])
-        return found
+    def count_block(values: Prepared, limits: Array, number: int) -> Array:
+        arranged, (found, own) = arrangements.block(number), np.zeros((2, 2, len(values)), np.int64)
+        for part in (slice(at, at + at_once) for at in range(0, len(arranged), at_once)):
+            weights, best = products.weights(arranged[part]), highest[number][part]
+            for some in (slice(at, at + step) for at in range(0, len(values), step)):
+                strengths = products.strengths(values[some], weights)
+                tally(strengths, limits[some], best, own[0, some], own[1, some])
+            found += own
+        return np.asarray(found)
 
-    on_disk = 8 * height * dataset.shape[1] > resources.memory / 4
-    with spill.store(on_disk=on_disk) as store, blas_threads(1):
-        fetch = _put_aside(dataset, products, store, resources.halved())
+    matrix = dataset.matrix
+    stored = height * dataset.shape[1] if matrix.offsets is None else 2 * int(matrix.offsets[-1])
+    with spill.store(on_disk=8 * stored > resources.memory / 4) as store, blas_threads(1):
+        aside = _PutAside(dataset, products, store, resources.halved())
+        weights = np.append(0, (aside.sizes[order] + _FEATURE_VALUES).cumsum())
+        batches = split_by_weight(weights, min(_BATCH_VALUES, resources.memory // 1024))
         results = (
             (batch, found)
             for batch in batches
             for found in in_threads(
-                partial(count_block, fetch(order[batch]), thresholds[batch]),
+                partial(count_block, aside.fetch(order[batch]), thresholds[batch]),
                 arrangements.blocks,
                 threads,
             )
@@ -95,22 +109,39 @@ def count_by_rescoring(
     return np.asarray(counts)
 
 
-def _put_aside(
-    dataset: Dataset, products: Products, store: spill.Store, resources: Resources
-) -> Callable[[Array], Array]:
-    """Store every prepared feature, and return a function that fetches some."""
-    height = len(products.samples)
-    places: list[tuple[Any, int]] = []
-    cost = Cost(per_value=64, densifies=True)
-    for _, _, values in map_columns(dataset, products.prepare, resources, cost):
-        ticket = store.put(values.ravel())
-        places += [(ticket, start) for start in range(0, values.size, height)]
+class _PutAside:
+    """Every prepared feature, to be fetched in any order."""
 
-    def fetch(features: Array) -> Array:
-        values = np.empty((len(features), height))
-        for feature, row in zip(features.tolist(), values, strict=True):
-            ticket, start = places[feature]
-            store.fetch(ticket, start, row)
-        return values
+    def __init__(
+        self, dataset: Dataset, products: Products, store: spill.Store, resources: Resources
+    ) -> None:
+        self._store, self._height, self._sparse = (
+            store,
+            len(products.samples),
+            dataset.matrix.sparse,
+        )
+        self._tickets: list[Any] = []
+        #: For each feature: its block, where it starts in that, and how many values it stores.
+        self._blocks, self._starts, self.sizes = np.empty((3, dataset.shape[1]), np.int64)
+        self._absent = np.empty(dataset.shape[1])
+        cost = Cost(128 if self._sparse else 64, 64, 16)
+        for _, features, values in map_columns(dataset, products.prepare, resources, cost):
+            entries, offsets = values.entries.ravel(), np.arange(len(values) + 1) * self._height
+            if self._sparse:
+                entries, offsets = np.empty(len(entries), _ENTRY), values.stored.indptr
+                entries["value"], entries["observation"] = values.entries, values.stored.indices
+            self._blocks[features], self._absent[features] = len(self._tickets), values.absent
+            self._starts[features], self.sizes[features] = offsets[:-1], np.diff(offsets)
+            self._tickets.append(store.put(entries))
 
-    return fetch
+    def fetch(self, features: Array) -> Prepared:
+        offsets = np.append(0, self.sizes[features].cumsum())
+        entries = np.empty(offsets[-1], _ENTRY if self._sparse else np.float64)
+        places = self._blocks[features].tolist(), self._starts[features].tolist()
+        for block, start, span in zip(*places, pairwise(offsets.tolist()), strict=True):
+            self._store.fetch(self._tickets[block], start, entries[slice(*span)])
+        shape, absent = (len(features), self._height), self._absent[features]
+        if not self._sparse:
+            return Prepared(entries.reshape(shape), absent)
+        arrays = entries["value"].copy(), entries["observation"].copy(), offsets.astype(np.int32)
+        return Prepared(sparse.csr_array(arrays, shape), absent)

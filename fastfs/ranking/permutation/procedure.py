@@ -11,7 +11,7 @@ from fastfs.design.arguments import DesignArguments
 from fastfs.design.build import build_design
 from fastfs.design.design import Design
 from fastfs.engine.resources import Resources
-from fastfs.errors import InputError, whole_number
+from fastfs.errors import InputError, recorded, whole_number
 from fastfs.ranking.analysis import Analysis
 from fastfs.ranking.choice import Choice
 from fastfs.ranking.diagnostics import Diagnostics
@@ -51,8 +51,42 @@ def permutation_test(
     chance of any false discovery (Westfall and Young's step-down maxT). Where there are no more
     distinct arrangements than `permutations`, each is used once and the p-values are exact.
 
-    `score` is by default welch for two groups, t with `pairs` (labels then swap within pairs),
-    f for more classes and r for a continuous target. The other arguments are those of `rank`.
+    Parameters
+    ----------
+    data : array, sparse matrix, DataFrame, AnnData, path or Dataset
+        Samples × features.
+    y : array-like or str, optional
+        The label, as in `rank`.
+    score : str, optional
+        By default welch for two groups, t with `pairs`, f for more classes and r for a continuous
+        target. Scores that are sums over classes take matrix products; others, a scan a shuffle.
+    permutations : int, default 10000
+        How many shuffles. The smallest possible p-value is about one over this.
+    seed : int, default 0
+        Seeds the shuffles.
+    positive, reference : optional
+        Compare one class with the rest, or with one other.
+    target : {"auto", "classes", "continuous"}, default "auto"
+        How to read the label.
+    covariates : None
+        Refused: with covariates the labels cannot be shuffled freely.
+    pairs : array-like or str, optional
+        Identifies paired samples. Labels are then swapped within pairs.
+    min_nonzero, bins, binning, trend : optional
+        The scores' settings, as in `rank`.
+    threads, memory, progress, client : optional
+        As in `rank`.
+
+    Returns
+    -------
+    Ranking
+
+    Examples
+    --------
+    >>> import fastfs
+    >>> X = [[1, 5], [2, 3], [3, 4], [6, 4], [8, 6], [9, 3]]
+    >>> fastfs.permutation_test(X, [0, 0, 0, 1, 1, 1])["perm_p"].round(2)
+    array([0.1, 1. ])
     """
     if covariates is not None:
         raise InputError(
@@ -63,7 +97,7 @@ def permutation_test(
     whole_number("seed", seed)
     resources = Resources.of(threads, memory, progress, client)
     given = DesignArguments(y, positive, reference, target, pairs=pairs)
-    with opened(data, *given.annotations) as dataset:
+    with recorded() as said, opened(data, *given.annotations) as dataset:
         design = build_design(dataset, given, correlating=choice.correlating, signed=choice.signed)
         codes, paired = design.target.codes, pairs is not None
         if paired and design.partners is None:
@@ -87,7 +121,7 @@ def permutation_test(
         ranking.options.update(seed=seed)
     diagnostics = Diagnostics(dataset, approximate=False)
     diagnostics.inspect(ranking)
-    ranking.notes += diagnostics.issue()
+    ranking.notes = list(dict.fromkeys([*ranking.notes, *said, *diagnostics.issue()]))
     return ranking
 
 

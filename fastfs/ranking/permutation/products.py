@@ -1,13 +1,16 @@
 """Scores under many arrangements at once. Their class sums are one matrix product."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from functools import cached_property
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+from scipy import sparse
 
-from fastfs.data.blocks import to_dense
+from fastfs.data.blocks import is_sparse
 from fastfs.design.design import Design
 from fastfs.design.target import Target
+from fastfs.ranking.permutation.prepared import Prepared, zero_for_missing
 from fastfs.scores.linear import Pearson, StudentT, Welch
 from fastfs.scores.statistic import Statistic
 from fastfs.summaries.moments import Moments, MomentTable
@@ -24,6 +27,20 @@ from fastfs_kernels.moments import (
     TARGET_SQUARES,
 )
 from fastfs_kernels.permutations import ROUNDING, two_group_strengths
+
+#: With more classes, their indicators are sparse, and a product costs the same for any number.
+MOST_DENSE_CLASSES = 8
+
+
+class Weights(NamedTuple):
+    """`[observation, column]` of what to multiply by, and the sums of its columns."""
+
+    matrix: Any
+    sums: Array
+
+    @classmethod
+    def of(cls, matrix: Any) -> Self:
+        return cls(matrix, matrix.sum(axis=0))
 
 
 def has_product_form(statistic: Statistic, design: Design) -> bool:
@@ -56,92 +73,117 @@ class Products:
             return cls(statistic, summary, target, np.flatnonzero(target.codes >= 0), None)
         return cls(statistic, summary, target, design.partners[0], design.partners[1])
 
-    def prepare(self, block: Block, *_: slice) -> Array:
-        """`[feature, observation]` of what is summed, with NaN for missing."""
-        dense = to_dense(block)
-        values = dense[self.samples].T
-        if self.summary is Order:
-            from scipy.stats import rankdata
-
-            ranks: Array = 2 * rankdata(values, axis=1, nan_policy="omit") - 1
-            ranks -= np.count_nonzero(values == values, axis=1, keepdims=True)
-            return ranks
-        if self.summary is Presence:
-            return np.where(values == values, values != 0, np.nan)
-        values = np.array(values, np.float64, order="C")
+    def prepare(self, block: Block, *_: slice) -> Prepared:
+        """What is summed."""
+        values = block[self.samples].T
         with np.errstate(all="ignore"):
             if self.partners is not None:
-                values -= dense[self.partners].T
-            for _round in range(0 if self.partners is not None else 2):  # The first one rounds.
-                present = np.count_nonzero(values == values, axis=1, keepdims=True)
-                values -= np.nansum(values, axis=1, keepdims=True) / present
-        return values
+                return Prepared.of(values.astype(np.float64) - block[self.partners].T)
+            if self.summary is Order:
+                return Prepared.of(_exact_in_floats(values)).ranked()
+            if self.summary is Presence:
+                return Prepared.of(values).mapped(lambda each: np.abs(np.sign(each)))
+            return Prepared.of(values).centred()
 
-    def weights(self, arranged: Array) -> list[Array]:
-        """For each class but the first, `[observation, arrangement]` of what to multiply by."""
+    def weights(self, arranged: Array) -> Weights:
+        """A column for each arrangement; with classes, that for each class but the first."""
+        codes, (count, height) = arranged.T, arranged.shape
         if self.partners is not None:
-            return [arranged.T.astype(np.float64)]
+            return Weights.of(np.ascontiguousarray(codes, np.float64))
         if self.target.levels is not None:
-            values = self.target.levels[arranged.T]
-            return [values - values.mean(axis=0)]
-        labels = range(1, len(self.target.groups))
-        return [np.equal(arranged.T, label).astype(np.float64) for label in labels]
+            values = self.target.levels[codes]
+            return Weights.of(values - values.mean(axis=0))
+        classes = len(self.target.groups)
+        if classes <= MOST_DENSE_CLASSES:
+            marks = codes[:, None] == np.arange(1, classes, dtype=codes.dtype)[:, None]
+            return Weights.of(marks.astype(np.float64, order="C").reshape(height, -1))
+        columns = ((codes.astype(np.int32) - 1) * count + np.arange(count, dtype=np.int32))[
+            codes > 0
+        ]
+        offsets = np.append(0, (codes > 0).sum(axis=1).cumsum()).astype(np.int32)
+        shape = height, (classes - 1) * count
+        return Weights.of(sparse.csr_array((np.ones(len(columns)), columns, offsets), shape))
 
-    def strengths(self, values: Array, weights: list[Array]) -> Array:
-        """`[feature, arrangement]`, from prepared values."""
-        present = values == values
-        complete = bool(present.all())
-        values = values if complete else np.where(present, values, 0)
+    def strengths(self, values: Prepared, weights: Weights) -> Array:
+        """`[feature, arrangement]`."""
+        present = None
+        if np.isnan(values.entries).any():
+            present = values.mapped(lambda each: (each == each) * 1.0)
+            values = values.mapped(zero_for_missing)
         with np.errstate(all="ignore"):
             if self.partners is not None:
-                return _paired(values, present, weights[0])
-            if complete and isinstance(self.statistic, StudentT | Welch):
-                return self._two_groups(values, weights[0])
+                return _paired(values, present, weights)
+            if present is None and isinstance(self.statistic, StudentT | Welch):
+                return self._two_groups(values, weights)
             build = _line if self.target.levels is not None else self._classes
-            part = build(values, present.astype(np.float64), weights)
+            part = build(values, present, weights)
             strength = self.statistic.strength(self.statistic.columns(part))
         return strength.reshape(len(values), -1)
 
-    def _two_groups(self, values: Array, marks: Array) -> Array:
-        sums, squared, welch = values @ marks, values * values, isinstance(self.statistic, Welch)
-        marked = int(marks[:, 0].sum())
-        sizes = (len(marks) - marked, marked)
-        two_group_strengths(sums, squared @ marks if welch else sums, squared.sum(1), sizes, welch)
-        strengths: Array = sums
-        return strengths
+    def _two_groups(self, values: Prepared, marks: Weights) -> Array:
+        sums, squared = values.times(*marks), values.mapped(np.square)
+        welch, marked = isinstance(self.statistic, Welch), int(marks.sums[0])
+        sizes, squares = (
+            (len(self.samples) - marked, marked),
+            squared.times(*marks) if welch else sums,
+        )
+        two_group_strengths(sums, squares, squared.totals()[:, 0], sizes, welch)
+        return sums
 
-    def _classes(self, values: Array, present: Array, weights: list[Array]) -> Any:
-        def by_class(summed: Array) -> Array:
-            later = [summed @ marks for marks in weights]
-            first = summed.sum(axis=1, keepdims=True) - sum(later)
-            return np.stack([first, *later]).reshape(len(weights) + 1, -1)
+    def _classes(self, values: Prepared, present: Prepared | None, weights: Weights) -> Any:
+        classes = len(self.target.groups)
 
-        counts, sums = by_class(present), by_class(values)
+        def by_class(summed: Prepared) -> Array:
+            later = summed.times(*weights).reshape(len(values), classes - 1, -1).swapaxes(0, 1)
+            first = summed.totals() - later.sum(axis=0)
+            return np.concatenate([first[None], later]).reshape(classes, -1)
+
+        sums = by_class(values)
+        counts = np.broadcast_to(self._sizes, sums.shape) if present is None else by_class(present)
         if self.summary is Presence:
-            return PresenceTable(counts.astype(np.int32), sums.astype(np.int32))
-        totals = np.square(values).sum(axis=1).repeat(weights[0].shape[1])
+            return PresenceTable(counts.astype(np.int32, order="C"), sums.astype(np.int32))
+        squared = values.mapped(np.square)
+        totals = squared.totals().repeat(sums.shape[1] // len(values))
         if self.summary is Order:
             return OrderTable({"counts": counts, "rank_sums": sums, "rank_squares": totals})
-        table = np.zeros((len(counts), CLASS_FIELDS, len(totals)))
+        table = np.zeros((classes, CLASS_FIELDS, len(totals)))
         table[:, COUNT], table[:, MEAN] = counts, sums / np.maximum(counts, 1)
-        table[:, SQUARES] = _cleaned(by_class(values * values) - sums * table[:, MEAN], totals)
+        table[:, SQUARES] = _cleaned(by_class(squared) - sums * table[:, MEAN], totals)
         return MomentTable(table)
 
+    @cached_property
+    def _sizes(self) -> Array:
+        return self.target.sizes[:, None].astype(np.float64)
 
-def _line(values: Array, present: Array, weights: list[Array]) -> MomentTable:
-    target = weights[0]
-    counts, squares = present.sum(axis=1, keepdims=True), present @ target**2
-    table = np.zeros((1, TARGET_FIELDS, len(values), target.shape[1]))
-    table[0, COUNT], table[0, SQUARES] = counts, np.square(values).sum(axis=1, keepdims=True)
-    table[0, TARGET_SQUARES] = _cleaned(squares - (present @ target) ** 2 / counts, squares)
-    table[0, CROSS] = values @ target
+
+def _exact_in_floats(values: Block) -> Block:
+    """Large integers as their signed places in order, which rank alike."""
+    entries = values.data if is_sparse(values) else values
+    if entries.dtype.kind == "f" or np.abs(entries.astype(np.float64)).max(initial=0) < 2**53:
+        return values
+    distinct = np.union1d(entries, np.zeros(1, entries.dtype))
+    places = distinct.searchsorted(entries) - distinct.searchsorted(0)
+    if is_sparse(values):
+        return type(values)((places, values.indices, values.indptr), values.shape)
+    return places
+
+
+def _line(values: Prepared, present: Prepared | None, target: Weights) -> MomentTable:
+    squared = Weights.of(np.square(target.matrix))
+    table = np.zeros((1, TARGET_FIELDS, len(values), len(target.sums)))
+    table[0, COUNT], table[0, TARGET_SQUARES] = len(target.matrix), squared.sums
+    if present is not None:
+        counts, squares = present.totals(), present.times(*squared)
+        table[0, COUNT] = counts
+        table[0, TARGET_SQUARES] = _cleaned(squares - present.times(*target) ** 2 / counts, squares)
+    table[0, SQUARES], table[0, CROSS] = values.mapped(np.square).totals(), values.times(*target)
     return MomentTable(table.reshape(1, TARGET_FIELDS, -1))
 
 
-def _paired(differences: Array, present: Array, signs: Array) -> Array:
-    pairs = np.count_nonzero(present, axis=1, keepdims=True)
-    totals = np.square(differences).sum(axis=1, keepdims=True)
-    explained = np.square(differences @ signs) / pairs
+def _paired(differences: Prepared, present: Prepared | None, signs: Weights) -> Array:
+    pairs = len(signs.matrix) if present is None else present.totals()
+    totals = differences.mapped(np.square).totals()
+    explained = np.square(differences.times(*signs)) / pairs
     strengths: Array = np.sqrt(explained * (pairs - 1) / _cleaned(totals - explained, totals))
     return strengths
 

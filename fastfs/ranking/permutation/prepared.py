@@ -1,0 +1,97 @@
+"""The values that a permutation test sums, `[feature, observation]`, dense or sparse."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+
+from fastfs.data.blocks import is_sparse, to_dense
+from fastfs.types import Array, Block
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """NaN is missing. What a CSR `stored` leaves out has its feature's value in `absent`."""
+
+    stored: Block
+    absent: Array
+
+    @classmethod
+    def of(cls, values: Block) -> Self:
+        if is_sparse(values):
+            stored = sparse.csr_array(values, dtype=np.float64, copy=True)
+            stored.eliminate_zeros()
+        else:
+            stored = np.array(values, np.float64, order="C")
+        return cls(stored, np.zeros(values.shape[0]))
+
+    def __len__(self) -> int:
+        return len(self.absent)
+
+    def __getitem__(self, features: slice) -> Self:
+        return type(self)(self.stored[features], self.absent[features])
+
+    @property
+    def entries(self) -> Array:
+        return np.asarray(self.stored.data if is_sparse(self.stored) else self.stored)
+
+    def mapped(self, function: Callable[[Array], Array]) -> Self:
+        return self._holding(function(self.entries), function(self.absent))
+
+    def totals(self) -> Array:
+        """Each feature's sum, as a column."""
+        sums = np.asarray(self.stored.sum(axis=1)) + self.absent * self._absentees
+        return np.asarray(sums[:, None])
+
+    def times(self, weights: Any, weight_sums: Array) -> Array:
+        """The product with `[observation, column]`, whose columns have these sums."""
+        if not is_sparse(self.stored):
+            return np.ascontiguousarray(self.stored @ weights)
+        excess = self._holding(self.entries - self._spread(self.absent), self.absent).stored
+        return np.asarray(to_dense(excess @ weights) + np.outer(self.absent, weight_sums))
+
+    def centred(self) -> Self:
+        counts = self.mapped(lambda values: (values == values) * 1.0).totals()[:, 0]
+        for _ in range(2):  # The first mean is rounded.
+            means = self.mapped(zero_for_missing).totals()[:, 0] / counts
+            absent = np.where(self._absentees > 0, self.absent - means, 0)
+            self = self._holding(self.entries - self._spread(means), absent)
+        return self
+
+    def ranked(self) -> Self:
+        """Twice each value's rank, less the mean of those."""
+        if not is_sparse(self.stored):
+            from scipy.stats import rankdata
+
+            ranks = 2 * rankdata(self.stored, axis=1, nan_policy="omit") - 1
+            return self._holding(ranks - (ranks == ranks).sum(axis=1, keepdims=True), self.absent)
+        values, features, zeros = self.entries, self._spread(np.arange(len(self))), self._absentees
+        keys = features * (len(values) + 1) + np.unique(values, return_inverse=True)[1]
+        ordered, starts = np.sort(keys), self._spread(self.stored.indptr[:-1].astype(np.int64))
+        doubled = ordered.searchsorted(keys) + ordered.searchsorted(keys, "right") - 2 * starts
+        counts = zeros + np.bincount(features, values == values, len(self))
+        ranks = doubled + 2 * zeros[features] * (values > 0) - counts[features]
+        absent = 2 * np.bincount(features, values < 0, len(self)) + zeros - counts
+        return self._holding(np.where(values == values, ranks, np.nan), absent)
+
+    @property
+    def _absentees(self) -> Array:
+        if not is_sparse(self.stored):
+            return np.zeros(len(self))
+        return np.asarray(self.stored.shape[1] - np.diff(self.stored.indptr))
+
+    def _spread(self, by_feature: Array) -> Array:
+        if not is_sparse(self.stored):
+            return by_feature[:, None]
+        return by_feature.repeat(np.diff(self.stored.indptr))
+
+    def _holding(self, entries: Array, absent: Array) -> Self:
+        if is_sparse(like := self.stored):
+            entries = sparse.csr_array((entries, like.indices, like.indptr), like.shape)
+        return type(self)(entries, absent)
+
+
+def zero_for_missing(values: Array) -> Array:
+    return np.where(values == values, values, 0)
