@@ -1,9 +1,12 @@
-"""The table of ratios: python -m benchmarks"""
+"""The table of ratios: python -m benchmarks [ranking cells ...]"""
 
-from itertools import chain
+import sys
+from importlib import import_module
 
-from benchmarks import extraction, hdf5, ranking, startup, subsets
 from benchmarks.harness import print_rows
 
+MODULES = "ranking unlike hdf5 cells counts survival tables text subsets extraction startup"
+
 if __name__ == "__main__":
-    print_rows(chain.from_iterable(m.rows() for m in (ranking, hdf5, subsets, extraction, startup)))
+    names = sys.argv[1:] or MODULES.split()
+    print_rows(row for name in names for row in import_module(f"benchmarks.{name}").rows())

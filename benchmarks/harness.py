@@ -54,7 +54,7 @@ def duration(seconds):
 def times(ratio):
     if ratio is None:
         return ""
-    return f"{ratio:,.0f}×" if ratio >= 20 or ratio == int(ratio) else f"{ratio:.1f}×"
+    return f"{ratio:,.0f}×" if ratio >= 20 else f"{ratio:.{2 + (ratio >= 10)}g}×"
 
 
 def print_rows(rows):

@@ -1,4 +1,4 @@
-"""`rank`, `markers` and `permutation_test` beside their peers. Answers are checked first."""
+"""`rank` and `permutation_test` beside their peers. Answers are checked first."""
 
 import sys
 import warnings
@@ -34,7 +34,7 @@ def checked_time(X, y, scores, columns, **options):
 
 
 def moments():
-    for name, must, aim in (("cohort", 12, 24), ("microarray", 8, 25)):
+    for name, must, aim in (("cohort", 12, 24), ("microarray", 15, 25)):
         X, y = getattr(workloads, name)()
         ours, read = checked_time(X, y, ["t"], ["t_p"]), peers.bare_read(X)
         peer = best_time(partial(sklearn.f_classif, X, y))
@@ -56,7 +56,9 @@ def ranks():
         ours = checked_time(X, y, ["auc"], ["auc_p"])
         yield Row(f"`auc`, {name}", ours, "illico", peer, 6, 15, read)
         ours = checked_time(X, y, None, ["t_p", "r_p", "auc_p"])
-        yield Row(f"`t`, `r`, `mi` and `auc`, {name}", ours, "illico, AUC alone", peer, 3, 10, read)
+        yield Row(
+            f"`t`, `r`, `mi` and `auc`, {name}", ours, "illico, AUC alone", peer, 12, 20, read
+        )
 
 
 def text():
@@ -64,7 +66,7 @@ def text():
     read = peers.bare_read(X.data, X.indices)
     for score, function, must, aim in (
         ("f", sklearn.f_classif, 4, 12),
-        ("chi2", sklearn.chi2, 8, 25),
+        ("chi2", sklearn.chi2, 15, 25),
     ):
         ours, peer = checked_time(X, y, [score], [f"{score}_p"]), best_time(partial(function, X, y))
         yield Row(
@@ -74,19 +76,6 @@ def text():
     ours, peer = checked_time(X, y, ["mi"], []), best_time(some) * X.shape[1] / 100
     name = "scikit-learn `mutual_info_classif`, scaled from 100 columns"
     yield Row("`mi`, text", ours, name, peer, 3000, 20_000, read)
-
-
-def markers():
-    X, y = workloads.cells()
-
-    def run():
-        found = fastfs.markers(X, y, scores="auc", threads=THREADS)
-        return np.array([(ranking["auc"], ranking["auc_p"]) for ranking in found.values()])
-
-    expected = twins.expected_columns(X[:, :5].toarray(), (y == 3).astype(int), ["auc"])
-    twins.assert_close(run()[3, :, :5], [expected["auc"], expected["auc_p"]])
-    ours, read = best_time(run), peers.bare_read(X.data, X.indices)
-    yield Row("`markers` by `auc`, cells", ours, "illico", peers.illico(X, y)[0], 3, 8, read)
 
 
 def moderated():
@@ -124,7 +113,7 @@ def max_t():
     )
 
 
-GROUPS = {group.__name__: group for group in (moments, ranks, text, markers, moderated, max_t)}
+GROUPS = {group.__name__: group for group in (moments, ranks, text, moderated, max_t)}
 
 
 def rows(names=GROUPS):

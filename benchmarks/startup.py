@@ -38,7 +38,7 @@ def rows():
         warm = best_time(rank, budget=3, warm=False)
     peer = best_time(lambda: python("-c", PEER), budget=3, warm=False)
     yield Row("`fastfs rank`, small table, warm", warm, f"`{PEER}`", peer, aim=1)
-    yield Row("the same, first ever run", cold, "the same", peer, must=0.1)
+    yield Row("the same, first ever run", cold, "the same", peer, must=1 / 4, aim=1 / 2)
 
 
 if __name__ == "__main__":

@@ -8,8 +8,10 @@ from sklearn.feature_selection import f_classif
 
 import fastfs
 from benchmarks import peers, workloads
-from benchmarks.harness import best_time, duration, hardware, times
+from benchmarks.harness import Row, best_time, duration, hardware, times
 from benchmarks.ranking import checked_time
+
+_HARDEST = ("float64 with two decimals", "int32 counts, heavy ties", "200 classes")
 
 
 def variants():
@@ -25,6 +27,24 @@ def variants():
     yield "classes of 1 to 50", X, (workloads.labels(len(X), 51) == 0).astype(int)
     yield "200 classes", X, workloads.labels(len(X), 200)
     yield "1,000,000 × 200", *workloads.normal(1_000_000, 200)
+
+
+def rows():
+    """The default scores where sorting is hardest."""
+    for name, X, y in variants():
+        if name in _HARDEST:
+            columns = ["t_p", "r_p", "auc_p"] if y.max() == 1 else ["f_p", "kruskal_p"]
+            floats = X if X.dtype.kind == "f" else X.astype("f4")
+            ours, peer = checked_time(X, y, None, columns), peers.illico(floats, y)[0]
+            yield Row(f"default scores, {name}", ours, "illico, AUC alone", peer, 7, 15)
+        if name == _HARDEST[-1]:
+            break
+    tall, square = (
+        checked_time(*workloads.normal(*shape), None, ["t_p", "r_p", "auc_p"])
+        for shape in ((200_000, 50), (1_000, 10_000))
+    )
+    peer = "fastfs on 1,000 × 10,000"
+    yield Row("default scores, 200,000 × 50", tall, peer, square, 1 / 3, 1 / 1.5)
 
 
 def beside(seconds, peer):

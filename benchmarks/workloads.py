@@ -45,13 +45,6 @@ def text():
     return zipf_counts(100_000, 100_000, 150), labels(100_000, 20)
 
 
-def cells():
-    counts = zipf_counts(30_000, 20_000, 2_000)
-    scale = np.random.default_rng(2).lognormal(1.5, 0.3, 30_000).astype(np.float32)
-    counts.data = np.log1p(counts.data * scale.repeat(np.diff(counts.indptr)))
-    return counts, labels(30_000, 20)
-
-
 def real_data():
     """The folder of real data sets, or None."""
     folder = os.environ.get("FASTFS_TEST_DATA")
