@@ -1,5 +1,6 @@
 """Notes, errors and tables for a person. Users' text is never markup or a terminal escape."""
 
+import io
 import sys
 from typing import TYPE_CHECKING, Any
 
@@ -92,4 +93,10 @@ def pipe_table(frame: "pd.DataFrame") -> None:
     from fastfs.output.tables import write_tsv
 
     sys.stdout.flush()
-    write_tsv(frame, sys.stdout.buffer)
+    stream: Any = sys.stdout.buffer
+    if isinstance(stream, io.RawIOBase):
+        # Under PYTHONUNBUFFERED, a write to a full disk would be cut short without an error.
+        with open(stream.fileno(), "wb", closefd=False) as buffered:
+            write_tsv(frame, buffered)
+    else:
+        write_tsv(frame, stream)

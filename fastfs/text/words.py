@@ -25,6 +25,7 @@ _CODE_POINTS = 0x110000
 _MARK_RANGES = (range(0x300, 0x20D0), range(0x2CEF, 0xFE00))
 #: Characters but marks that depend on their neighbours: sigma, Hangul jamo and Kirat Rai vowels.
 _CONTEXTUAL = re.compile("[\u03a3\u1160-\u11ff\U00016d67\U00016d68]")
+_TABLES: dict[bool, Array] = {}
 
 
 def normalized(text: str, lowercase: bool) -> str:
@@ -97,12 +98,14 @@ def _contextual_documents(text: Array, documents: int, lowercase: bool) -> Array
             _fill(_table(lowercase), page, lowercase)
 
 
-@cache
 def _table(lowercase: bool) -> Array:
     """All of Unicode would take seconds to describe, so pages are filled as they are met."""
-    table = np.zeros(_CODE_POINTS, np.int64)
-    _fill(table, 0, lowercase)
-    return table
+    if lowercase not in _TABLES:
+        table = np.zeros(_CODE_POINTS, np.int64)
+        _fill(table, 0, lowercase)
+        # Threads that race here must end up with one table, which `cache` does not ensure.
+        _TABLES.setdefault(lowercase, table)
+    return _TABLES[lowercase]
 
 
 def _fill(table: Array, page: int, lowercase: bool) -> None:

@@ -116,7 +116,8 @@ def limited(kind, most):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["out.xlsx", None])
-def test_a_full_disk_gives_one_line_and_no_file(wide, tmp_path, name):
+def test_a_full_disk_gives_one_line_and_no_file(wide, tmp_path, monkeypatch, name):
+    monkeypatch.setenv("PYTHONUNBUFFERED", "1")
     command = [*wide, "--top", "3000", *(["-o", name] if name else [])]
     with (tmp_path / "stdout").open("w") as stdout:
         options = {"cwd": tmp_path, "preexec_fn": limited("RLIMIT_FSIZE", 100_000), "text": True}

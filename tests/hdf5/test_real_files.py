@@ -41,6 +41,8 @@ def test_manifest(real_data):
 
 def test_h5ad_as_anndata_reads_it(real_data):
     for path in (real_data / "formats/h5ad").glob("*.h5ad"):
+        if path.name == "derived_compat_0.14.h5ad":  # Too new for anndata itself to read.
+            continue
         expected = anndata.read_h5ad(path)
         matrices = {"X": expected.X, "raw": expected.raw and expected.raw.X, **expected.layers}
         for key, values in matrices.items():

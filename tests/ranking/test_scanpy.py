@@ -121,7 +121,7 @@ def test_scanpy_filters_plots_and_saves_the_entry(sc, cells, tmp_path):
     plot = sc.pl.rank_genes_groups_dotplot(
         ours, n_genes=2, values_to_plot="logfoldchanges", dendrogram=False, return_fig=True
     )
-    assert list(plot.var_group_labels) == KINDS
+    assert list(plot.dot_color_df.index) == KINDS
     sc.pl.rank_genes_groups(ours, n_genes=3, show=False)
     sc.pl.rank_genes_groups_heatmap(ours, n_genes=1, dendrogram=False, show=False)
 

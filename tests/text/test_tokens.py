@@ -2,8 +2,10 @@
 
 import pickle
 import sys
+import threading
 import tracemalloc
 import unicodedata
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -13,6 +15,7 @@ from numpy.testing import assert_array_equal
 from sklearn.feature_extraction.text import CountVectorizer
 
 import fastfs
+from fastfs.text import words
 from fastfs.text.words import word_pattern
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -64,6 +67,21 @@ def test_every_character_has_the_same_terms(lowercase):
     parts = [unicodedata.normalize("NFD", c) for c in assigned]
     texts += [f"a{unicodedata.normalize('NFC', p[:-1])}{p[-1]}" for p in parts if len(p) > 1]
     assert_both_routes_agree(texts, lowercase=lowercase)
+
+
+def test_threads_that_start_together_share_one_table_of_characters(monkeypatch):
+    barrier, fill = threading.Barrier(2), words._fill
+
+    def fill_together(table, page, lowercase):
+        if page == 0:
+            barrier.wait(10)
+        fill(table, page, lowercase)
+
+    monkeypatch.setattr(words, "_TABLES", {})
+    monkeypatch.setattr(words, "_fill", fill_together)
+    with ThreadPoolExecutor(2) as pool:
+        first, second = pool.map(words._table, [True, True])
+    assert first is second
 
 
 @pytest.fixture(scope="module")
