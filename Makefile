@@ -2,6 +2,8 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
+# Without cached bytecode, every process that a test or a benchmark starts takes seconds longer.
+unexport PYTHONDONTWRITEBYTECODE
 # The workers fill the cores already, and idle BLAS threads spin.
 PYTEST = OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -q -n auto --dist worksteal
 # The tests that drive the kernels over odd shapes and damaged input.
