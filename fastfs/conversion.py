@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import pandas as pd
 
@@ -31,7 +31,7 @@ def convert(
     destination: FilePath,
     *,
     y: Any = None,
-    compression: str | None = None,
+    compression: Literal["gzip"] | None = None,
     threads: int | None = None,
     memory: str | float = "1GB",
     progress: bool = False,
@@ -41,13 +41,36 @@ def convert(
     Sparse data becomes CSC, and dense data chunks of a few whole features, so that every score
     reads the file once. The destination is replaced only when the new file is whole.
 
-    Args:
-        source: Anything that `rank` takes as data, views and transformed datasets too.
-        destination: The path to write, ending in .h5ad. It is returned.
-        y: The label that `rank` will use by default: an annotation's name, or one value per
-            sample, which is stored as "label". By default the label that the source carries.
-        compression: "gzip" makes a file that is smaller, and slower to rank.
-        threads, memory, progress: As in `rank`.
+    Parameters
+    ----------
+    source : array, sparse matrix, DataFrame, AnnData, path or Dataset
+        Anything that `rank` takes as data, views and transformed datasets too.
+    destination : str or path-like
+        The file to write, ending in .h5ad.
+    y : array-like or str, optional
+        The label that `rank` will use by default: an annotation's name, or one value per sample,
+        which is stored as "label". By default the label that the source carries.
+    compression : {"gzip"}, optional
+        Makes a file that is smaller, and slower to rank.
+    threads : int, optional
+        By default one per core.
+    memory : str or int
+        The budget for working memory.
+    progress : bool
+        Whether long scans show a bar.
+
+    Returns
+    -------
+    Path
+        The destination.
+
+    Examples
+    --------
+    >>> import fastfs, numpy as np
+    >>> path = fastfs.convert(np.eye(4), "study.h5ad", y=[0, 0, 1, 1])
+    >>> with fastfs.open(path) as data:
+    ...     data.shape
+    (4, 4)
     """
     resources = Resources.of(threads, memory, progress)
     if compression not in (None, "gzip"):

@@ -14,11 +14,25 @@ from typing import Any, SupportsIndex
 
 
 class InputError(ValueError):
-    """The data or an option cannot be used. The message names the cause and the remedy."""
+    """The data or an option cannot be used. The message names the cause and the remedy.
+
+    Examples
+    --------
+    >>> import fastfs
+    >>> fastfs.rank([[1], [2], [3]], [0, 1])
+    Traceback (most recent call last):
+    fastfs.errors.InputError: y has 2 values, but the data has 3 samples.
+    """
 
 
 class FastfsWarning(UserWarning):
-    """The result is as defined, but something about it deserves a look."""
+    """The result is as defined, but something about it deserves a look.
+
+    Examples
+    --------
+    >>> import fastfs, warnings
+    >>> warnings.simplefilter("error", fastfs.FastfsWarning)  # to stop at any doubt
+    """
 
 
 _muted = ContextVar("muted", default=False)

@@ -1,7 +1,7 @@
 """Type names shared by the whole package."""
 
 from os import PathLike
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from numpy.typing import NDArray
 
@@ -11,3 +11,7 @@ Block: TypeAlias = Any
 #: Values per feature, by column name.
 Columns: TypeAlias = dict[str, Array]
 FilePath: TypeAlias = str | PathLike[str]
+TargetKind: TypeAlias = Literal["auto", "classes", "continuous"]
+Bins: TypeAlias = int | Literal["auto"]
+Binning: TypeAlias = Literal["quantile", "width"]
+FeatureCount: TypeAlias = int | Literal["all"]

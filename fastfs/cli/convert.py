@@ -8,7 +8,7 @@ import typer
 import fastfs
 from fastfs.cli import terminal
 from fastfs.cli.data_options import DataOptions
-from fastfs.cli.options import check_destination
+from fastfs.cli.options import check_destination, given
 from fastfs.errors import InputError, counted
 
 
@@ -24,8 +24,8 @@ def convert(
     if len(data.data) > 1 and destination.exists():  # As in `fastfs convert *.h5ad`.
         raise InputError(f"{destination} exists, and may be one of the inputs. Name a new file.")
     with data.open() as dataset:
-        options = data.resources.keywords()
-        fastfs.convert(dataset, destination, y=data.label, compression=compression, **options)
+        options = data.resources.keywords() | given(compression=compression)
+        fastfs.convert(dataset, destination, y=data.label, **options)
         samples, features = (
             counted(dataset.shape[0], "sample"),
             counted(dataset.shape[1], "feature"),

@@ -22,6 +22,7 @@ from fastfs.prepare.normalization import Normalization, only_genes, own_sizes
 from fastfs.ranking.analysis import Analysis
 from fastfs.ranking.choice import Choice
 from fastfs.scores.statistic import Settings
+from fastfs.types import TargetKind
 
 
 @overload
@@ -42,7 +43,7 @@ def differential_expression(  # type: ignore[misc]
     *,
     positive: Any = None,
     reference: Any = None,
-    target: str = "auto",
+    target: TargetKind = "auto",
     contrast: Any = None,
     covariates: Any = None,
     pairs: Any = None,

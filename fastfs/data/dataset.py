@@ -28,9 +28,33 @@ _NO_ANNOTATIONS = (
 
 
 class Dataset:
-    """Samples × features, with names and sample annotations. Values are read when needed.
+    """Samples × features, with names and annotations. Values are read when needed.
 
-    Get one from `fastfs.open` or `fastfs.open_text`. Views share their source's open file.
+    Get one from `fastfs.open` or `fastfs.open_text`. It is a context manager, and it pickles. Views
+    share the open file of their source.
+
+    Attributes
+    ----------
+    shape : tuple of int
+        The numbers of samples and of features.
+    sample_names, feature_names : ndarray of str
+        The names, or without any the positions.
+    samples, features : DataFrame
+        The annotations of each axis, indexed by name.
+    label : str or None
+        The annotation that is the label by default.
+    notes : tuple of str
+        What was left out in reading, or is doubtful.
+    library_sizes : ndarray or None
+        Each sample's total count, if it was recorded before features were left out.
+
+    Examples
+    --------
+    >>> import fastfs, pandas as pd
+    >>> table = pd.DataFrame({"TP53": [7.1, 9.0, 9.4], "MYC": [5.2, 5.0, 5.1]}, ["a", "b", "c"])
+    >>> fastfs.open(table).take_samples(["c", "a"]).read("MYC")
+    array([[5.1],
+           [5.2]])
     """
 
     def __init__(
@@ -156,7 +180,18 @@ class Dataset:
         return [] if self._samples is None else list(self._samples.columns)
 
     def annotation(self, name: str) -> Any:
-        """One value per sample. Letter case and outer spaces count only to tell columns apart."""
+        """Get a sample annotation.
+
+        Parameters
+        ----------
+        name : str
+            Letter case and outer spaces count only to tell columns apart.
+
+        Returns
+        -------
+        Series or ndarray
+            One value per sample.
+        """
         columns = self.annotation_names
         alike = [c for c in columns if c == name] or [c for c in columns if fold(c) == fold(name)]
         if len(alike) > 1:
@@ -180,7 +215,18 @@ class Dataset:
         return positions(features, "feature", self.shape[1], lambda: self.feature_names)
 
     def read(self, features: Any = None) -> Block:
-        """Load all features, or the given ones in their order, as an array or a sparse matrix."""
+        """Load the values.
+
+        Parameters
+        ----------
+        features : name, position, or a list, slice or mask of them, optional
+            The features to load, in this order. By default all.
+
+        Returns
+        -------
+        ndarray or sparse matrix
+            Samples × features.
+        """
         matrix, order = self.matrix, None
         if features is not None:
             ascending, order = np.unique(self.feature_indices(features), return_inverse=True)
@@ -195,7 +241,20 @@ class Dataset:
         return block.copy() if matrix.resident or matrix.sparse else block
 
     def where(self, column: str, values: Any) -> Self:
-        """A view of the samples whose annotation has the given value, or one of several."""
+        """Keep the samples whose annotation has a given value.
+
+        Parameters
+        ----------
+        column : str
+            The annotation.
+        values : object or list
+            The value, or several of which any will do.
+
+        Returns
+        -------
+        Dataset
+            A view. Nothing is read.
+        """
         several = isinstance(values, Iterable) and not isinstance(values, str | bytes)
         cells, owners = self.annotation(column), np.arange(self.shape[0])
         if holds_lists(cells):
@@ -213,7 +272,18 @@ class Dataset:
         return frozen(spread)
 
     def take_samples(self, keep: Any) -> Self:
-        """A view of some samples, in the order given."""
+        """Keep some samples, in the order given.
+
+        Parameters
+        ----------
+        keep : name, position, or a list, slice or mask of them
+            The samples to keep. A mask has one value per sample.
+
+        Returns
+        -------
+        Dataset
+            A view. Nothing is read.
+        """
         if is_pandas(keep, "Series") and keep.dtype.kind == "b":
             keep = _in_order_of(keep, self.sample_names, self.given_sample_names)
         places = positions(keep, "sample", self.shape[0], lambda: self.sample_names)
@@ -238,7 +308,18 @@ class Dataset:
         return view
 
     def take_features(self, features: Any) -> Self:
-        """A view of some features, in the data's own order."""
+        """Keep some features, in the data's own order.
+
+        Parameters
+        ----------
+        features : name, position, or a list, slice or mask of them
+            The features to keep.
+
+        Returns
+        -------
+        Dataset
+            A view. Nothing is read.
+        """
         indices = np.unique(self.feature_indices(features))
         if not len(indices):
             raise InputError(f"No features of {self.origin} are left.")
@@ -266,7 +347,18 @@ class Dataset:
         return view
 
     def with_annotations(self, columns: "pd.DataFrame") -> Self:
-        """A view with more annotations, which have a row per sample and replace namesakes."""
+        """Add sample annotations.
+
+        Parameters
+        ----------
+        columns : DataFrame
+            A row for each sample, by position. Its columns replace those of the same name.
+
+        Returns
+        -------
+        Dataset
+            A view. Nothing is read.
+        """
         import pandas as pd
 
         view = self._view()
@@ -279,7 +371,18 @@ class Dataset:
         return view
 
     def with_features(self, columns: "pd.DataFrame") -> Self:
-        """A view with more feature annotations, joined by name. They replace their namesakes."""
+        """Join more feature annotations, such as gene symbols.
+
+        Parameters
+        ----------
+        columns : DataFrame
+            Indexed by feature name. Its columns replace those of the same name.
+
+        Returns
+        -------
+        Dataset
+            A view. Nothing is read.
+        """
         import pandas as pd
 
         added = _by_feature(columns, self).reset_index(drop=True)
@@ -328,6 +431,7 @@ class Dataset:
         return view
 
     def close(self) -> None:
+        """Close the file, for this dataset and all its views."""
         if self._on_close:
             self._on_close()
 

@@ -31,6 +31,18 @@ class Projection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         return tags
 
     def transform(self, X: Any) -> Array:
+        """Project samples onto the components.
+
+        Parameters
+        ----------
+        X : array, sparse matrix, DataFrame, AnnData, path or Dataset
+            Samples × features.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_components)
+            ``(X - mean_) @ components_.T``.
+        """
         dataset = self._applying(X)
         centred = Centred(dataset, self._resources(), self.mean_[None], filled=np.array(False))
         with np.errstate(invalid="ignore"):

@@ -1,6 +1,6 @@
 """Projections that separate classes."""
 
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 
@@ -21,7 +21,21 @@ class _Supervised(Projection):
         return tags
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """`y` has one class per sample, or names an annotation. Unlabelled samples are left out."""
+        """Find the components.
+
+        Parameters
+        ----------
+        X : array, sparse matrix, DataFrame, AnnData, path or Dataset
+            Samples × features.
+        y : array-like or str, optional
+            One class per sample, by position, or the name of an annotation. Unlabelled samples are
+            left out.
+
+        Returns
+        -------
+        self
+            The fitted extractor.
+        """
         with self._fitting(X, y) as dataset, blas_threads(self._resources().threads):
             dataset, codes = self._labelled(dataset, dataset.label if y is None else y)
             classes = self._describe(dataset, codes)
@@ -59,18 +73,55 @@ class _Supervised(Projection):
 class LDA(_Supervised):
     """Fisher's discriminants: the most between-class scatter relative to within-class scatter.
 
-    There are at most classes - 1, each scaled to unit within-class variance. The within-class
-    covariance is taken as (1 - shrinkage) Sw + shrinkage diag(Sw). "auto" is 0 where the samples
-    suffice for Sw to be inverted, and otherwise the oracle-approximating estimate (OAS).
+    Each is scaled to unit within-class variance.
 
-    Fitted: `components_`, `mean_`, `classes_`, `means_`, `shrinkage_`, `explained_variance_ratio_`.
+    Parameters
+    ----------
+    n_components : int, optional
+        At most, and by default, one fewer than the classes.
+    shrinkage : float or "auto"
+        The within-class covariance is taken as (1 - shrinkage) Sw + shrinkage diag(Sw). "auto" is 0
+        where the samples suffice for Sw to be inverted, and otherwise the oracle-approximating
+        estimate (OAS).
+    tol : float
+        The relative residual at which the iteration for large data stops.
+    max_iter : int
+        The most steps of that iteration.
+    threads : int, optional
+        By default one per core.
+    memory : str or int
+        The budget for working memory.
+    progress : bool
+        Whether long scans show a bar.
+
+    Attributes
+    ----------
+    components_ : ndarray of shape (n_components, n_features)
+        The weights of each component. The largest is positive.
+    mean_ : ndarray
+        Each feature's mean.
+    classes_ : ndarray
+        The classes.
+    means_ : ndarray of shape (n_classes, n_features)
+        The class centroids.
+    shrinkage_ : float
+        The shrinkage that was used.
+    explained_variance_ratio_ : ndarray
+        Each component's share of the between-class variance.
+
+    Examples
+    --------
+    >>> import fastfs, numpy as np
+    >>> X, y = np.random.default_rng(0).normal(size=(90, 500)), np.arange(90) % 3
+    >>> fastfs.extract.LDA().fit_transform(X, y).shape
+    (90, 2)
     """
 
     def __init__(
         self,
         n_components: int | None = None,
         *,
-        shrinkage: float | str = "auto",
+        shrinkage: float | Literal["auto"] = "auto",
         tol: float = 1e-7,
         max_iter: int = 500,
         threads: int | None = None,
@@ -139,8 +190,42 @@ class MMC(_Supervised):
     """The maximum margin criterion: orthonormal directions with the largest trace of Sb - Sw.
 
     Nothing is inverted, so it suits data with more features than samples; the directions then lie
-    in the span of the samples. `n_components` defaults to classes - 1, past which no margin is
-    positive. Fitted: `components_`, `mean_`, `classes_`, `means_` and `margins_` (the eigenvalues).
+    in the span of the samples.
+
+    Parameters
+    ----------
+    n_components : int, optional
+        By default one fewer than the classes, past which no margin is positive.
+    tol : float
+        The relative residual at which the iteration for large data stops.
+    max_iter : int
+        The most steps of that iteration.
+    threads : int, optional
+        By default one per core.
+    memory : str or int
+        The budget for working memory.
+    progress : bool
+        Whether long scans show a bar.
+
+    Attributes
+    ----------
+    components_ : ndarray of shape (n_components, n_features)
+        The weights of each component. The largest is positive.
+    mean_ : ndarray
+        Each feature's mean.
+    classes_ : ndarray
+        The classes.
+    means_ : ndarray of shape (n_classes, n_features)
+        The class centroids.
+    margins_ : ndarray
+        The eigenvalues of Sb - Sw.
+
+    Examples
+    --------
+    >>> import fastfs, numpy as np
+    >>> X, y = np.random.default_rng(0).normal(size=(90, 500)), np.arange(90) % 3
+    >>> fastfs.extract.MMC().fit_transform(X, y).shape
+    (90, 2)
     """
 
     def __init__(
@@ -177,9 +262,35 @@ class MMC(_Supervised):
 class OrthogonalCentroid(_Supervised):
     """An orthonormal basis of the class centroids, from a single reading of the data.
 
-    The first classes - 1 components span the differences between the centroids, in order of
-    between-class variance. The last, which `n_components=None` includes, completes the basis.
-    Fitted: `components_`, `mean_`, `classes_` and `means_`.
+    Parameters
+    ----------
+    n_components : int, optional
+        By default as many as the classes. All but the last span the differences between the
+        centroids, in order of between-class variance, and the last completes the basis.
+    threads : int, optional
+        By default one per core.
+    memory : str or int
+        The budget for working memory.
+    progress : bool
+        Whether long scans show a bar.
+
+    Attributes
+    ----------
+    components_ : ndarray of shape (n_components, n_features)
+        The weights of each component. The largest is positive.
+    mean_ : ndarray
+        Each feature's mean.
+    classes_ : ndarray
+        The classes.
+    means_ : ndarray of shape (n_classes, n_features)
+        The class centroids.
+
+    Examples
+    --------
+    >>> import fastfs, numpy as np
+    >>> X, y = np.random.default_rng(0).normal(size=(90, 500)), np.arange(90) % 3
+    >>> fastfs.extract.OrthogonalCentroid().fit_transform(X, y).shape
+    (90, 3)
     """
 
     def __init__(

@@ -24,7 +24,18 @@ class _Invertible(Projection):
     _mixing: Array
 
     def inverse_transform(self, X: Any) -> Array:
-        """The samples that have these components, as a dense array."""
+        """Turn components back into features.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_components)
+            The components.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_features)
+            The samples that have these components.
+        """
         check_is_fitted(self)
         scores = np.asarray(X, np.float64)
         if scores.shape[1:] != (self.n_components_,):
@@ -35,11 +46,40 @@ class _Invertible(Projection):
 class PCA(_Invertible):
     """Principal components: the orthonormal directions of greatest variance.
 
-    `n_components` is a count, a share of the variance between 0 and 1, or None for all.
-    `tol` and `max_iter` bound the iteration that large data needs.
+    Parameters
+    ----------
+    n_components : int or float, optional
+        A count, or a share of the variance between 0 and 1. By default all.
+    tol : float
+        The relative residual at which the iteration for large data stops.
+    max_iter : int
+        The most steps of that iteration.
+    threads : int, optional
+        By default one per core.
+    memory : str or int
+        The budget for working memory.
+    progress : bool
+        Whether long scans show a bar.
 
-    Fitted: `components_`, `mean_`, `explained_variance_` (divisor n - 1),
-    `explained_variance_ratio_` and `singular_values_`.
+    Attributes
+    ----------
+    components_ : ndarray of shape (n_components, n_features)
+        The weights of each component. The largest is positive.
+    mean_ : ndarray
+        Each feature's mean.
+    explained_variance_ : ndarray
+        Each component's variance, with divisor n - 1.
+    explained_variance_ratio_ : ndarray
+        Its share of the total.
+    singular_values_ : ndarray
+        Those of the centred data.
+
+    Examples
+    --------
+    >>> import fastfs, numpy as np
+    >>> X = np.random.default_rng(0).normal(size=(90, 500))
+    >>> fastfs.extract.PCA(5).fit_transform(X).shape
+    (90, 5)
     """
 
     def __init__(
@@ -56,6 +96,20 @@ class PCA(_Invertible):
         self.threads, self.memory, self.progress = threads, memory, progress
 
     def fit(self, X: Any, y: Any = None) -> Self:
+        """Find the components.
+
+        Parameters
+        ----------
+        X : array, sparse matrix, DataFrame, AnnData, path or Dataset
+            Samples × features.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        self
+            The fitted extractor.
+        """
         with self._fitting(X, y) as dataset, blas_threads(self._resources().threads):
             count, share = min(dataset.shape), None
             if isinstance(self.n_components, float):
@@ -79,10 +133,44 @@ class PCA(_Invertible):
 
 
 class ICA(_Invertible):
-    """Independent components: FastICA on the leading `n_components` principal components.
+    """Independent components: FastICA on the leading principal components.
 
     The components have unit variance, and come in order of the variance that they account for.
-    `tol` and `max_iter` are FastICA's. Fitted: `components_`, `mixing_` and `mean_`.
+
+    Parameters
+    ----------
+    n_components : int, optional
+        By default the rank of the data.
+    random_state : int or RandomState, optional
+        Seeds the random draws, in place of `seed`.
+    seed : int
+        Seeds the random draws.
+    tol : float
+        FastICA's tolerance.
+    max_iter : int
+        FastICA's most steps.
+    threads : int, optional
+        By default one per core.
+    memory : str or int
+        The budget for working memory.
+    progress : bool
+        Whether long scans show a bar.
+
+    Attributes
+    ----------
+    components_ : ndarray of shape (n_components, n_features)
+        The weights of each component. The largest is positive.
+    mean_ : ndarray
+        Each feature's mean.
+    mixing_ : ndarray of shape (n_features, n_components)
+        What turns components back into features.
+
+    Examples
+    --------
+    >>> import fastfs, numpy as np
+    >>> X = np.random.default_rng(0).laplace(size=(500, 2)) @ [[1, 2, 0], [0, 1, 3]]
+    >>> fastfs.extract.ICA(2).fit_transform(X).shape
+    (500, 2)
     """
 
     def __init__(
@@ -102,6 +190,20 @@ class ICA(_Invertible):
         self.threads, self.memory, self.progress = threads, memory, progress
 
     def fit(self, X: Any, y: Any = None) -> Self:
+        """Find the components.
+
+        Parameters
+        ----------
+        X : array, sparse matrix, DataFrame, AnnData, path or Dataset
+            Samples × features.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        self
+            The fitted extractor.
+        """
         unmixing = FastICA(
             whiten=False,
             max_iter=whole_number("max_iter", self.max_iter, 1),

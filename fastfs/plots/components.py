@@ -70,7 +70,7 @@ def principal_components(
     --------
     >>> import numpy as np, fastfs
     >>> X = np.outer([0, 1, 2, 7, 8, 9], [1.0, 2.0, 3.0])
-    >>> ranking = fastfs.rank(X, [0, 0, 0, 1, 1, 1])
+    >>> ranking = fastfs.rank(X, [0, 0, 0, 1, 1, 1], scores="t")
     >>> fastfs.plots.principal_components(ranking, X).get_xlabel()
     'PC 1 (100% of the variance)'
     """

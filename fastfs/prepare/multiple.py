@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from scipy.linalg import orth
@@ -28,7 +28,7 @@ from fastfs.scores.statistic import Settings
 from fastfs.stats.pooling import pool
 from fastfs.stats.tails import Tail
 from fastfs.summaries.describe import describe
-from fastfs.types import Array, Columns
+from fastfs.types import Array, Columns, TargetKind
 
 #: The scores that are an estimate over its standard error, with the column that has their df.
 _DF_OF = {"t": "_df", "welch": "_welch_df", "moderated_t": "_moderated_df", "r": "_df"}
@@ -44,12 +44,12 @@ def rank_imputed(
     by: str | None = None,
     positive: Any = None,
     reference: Any = None,
-    target: str = "auto",
+    target: TargetKind = "auto",
     covariates: Any = None,
     pairs: Any = None,
     min_nonzero: int = 0,
     trend: bool = False,
-    factors: int | str = "auto",
+    factors: int | Literal["auto", "full"] = "auto",
     max_iter: int = 1000,
     threads: int | None = None,
     memory: str | int = "1GB",

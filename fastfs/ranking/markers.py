@@ -18,6 +18,7 @@ from fastfs.ranking.raw_counts import advice_on_raw_counts
 from fastfs.ranking.scanpy_export import UnlistedMeans
 from fastfs.scores.linear import GroupMeans
 from fastfs.scores.statistic import Settings, Statistic
+from fastfs.types import Binning, Bins
 
 _DEFAULT_SCORES = ("auc", "welch")
 _DIRECTIONS = ("up", "down", "both")
@@ -38,8 +39,8 @@ def markers(
     direction: Literal["up", "down", "both"] = "up",
     top: int | None = None,
     min_nonzero: int = 0,
-    bins: int | str = "auto",
-    binning: Literal["quantile", "width"] = "quantile",
+    bins: Bins = "auto",
+    binning: Binning = "quantile",
     trend: bool = False,
     threads: int | None = None,
     memory: str | int = "1GB",

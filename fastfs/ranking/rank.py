@@ -1,7 +1,7 @@
 """`rank`: score and order every feature, from one scan."""
 
 from collections.abc import Callable, Iterable
-from typing import Any, Literal
+from typing import Any
 
 from fastfs.data.inputs import opened
 from fastfs.design.arguments import DesignArguments
@@ -12,6 +12,7 @@ from fastfs.ranking.choice import Choice
 from fastfs.ranking.raw_counts import advice_on_raw_counts
 from fastfs.ranking.result import Ranking
 from fastfs.scores.statistic import Settings
+from fastfs.types import Binning, Bins, TargetKind
 
 
 def rank(
@@ -22,7 +23,7 @@ def rank(
     by: str | None = None,
     positive: Any = None,
     reference: Any = None,
-    target: Literal["auto", "classes", "continuous"] = "auto",
+    target: TargetKind = "auto",
     covariates: Any = None,
     pairs: Any = None,
     contrast: Any = None,
@@ -31,8 +32,8 @@ def rank(
     weights: Any = None,
     event: Any = None,
     min_nonzero: int = 0,
-    bins: int | Literal["auto"] = "auto",
-    binning: Literal["quantile", "width"] = "quantile",
+    bins: Bins = "auto",
+    binning: Binning = "quantile",
     trend: bool = False,
     threads: int | None = None,
     memory: str | int = "1GB",

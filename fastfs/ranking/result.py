@@ -29,9 +29,46 @@ class UnknownColumn(InputError, KeyError):
 
 
 class Ranking:
-    """Scores for every feature. `ranking["t"]` is a column, in the data's own feature order.
+    """Scores for every feature, and their order.
 
-    p-values, q-values, names and the order are worked out when first asked for.
+    ``ranking["t"]`` is a column, in the data's own feature order. A score with a p-value also has
+    the columns ``t_p`` (two-sided), ``t_log10p`` (accurate where p underflows) and ``t_q``
+    (Benjamini-Hochberg). They are computed when first read. ``n`` counts the samples that each
+    feature used.
+
+    Attributes
+    ----------
+    columns : list of str
+        The names of the columns.
+    names : ndarray of str
+        The features' names, in the order of the columns.
+    order : ndarray
+        Feature positions, best first. Ties go to the lower position, and NaN comes last.
+    scores : tuple of str
+        The scores that were computed.
+    by : str
+        The score or p-value that orders the features.
+    positive, reference : object
+        The classes that were compared, or None.
+    model : str
+        The comparison, and how each covariate entered, in words.
+    source : str or None
+        The matrix that was read, such as "X", "raw" or a layer.
+    scale : Scale or None
+        Counts, or the base of the logarithm, if that is known.
+    options : dict
+        The settings that produced it.
+    notes : list of str
+        What was left out or is doubtful.
+    features : ndarray or None
+        Where each feature lies in the data, if only the best were kept.
+
+    Examples
+    --------
+    >>> import fastfs
+    >>> ranking = fastfs.rank([[5, 1], [3, 2], [4, 3], [4, 6], [6, 8]], [0, 0, 0, 1, 1], scores="t")
+    >>> ranking.top(1).index.tolist()
+    ['1']
     """
 
     def __init__(
@@ -126,14 +163,39 @@ class Ranking:
         return self.values[column]
 
     def strength(self, score: str | None = None) -> Array:
-        """A score (by default `by`), or its p-value, turned so that higher is always better."""
+        """Turn a score so that higher is always better.
+
+        Parameters
+        ----------
+        score : str, optional
+            A score of this ranking, or its ``_p`` column. By default the one that orders it.
+
+        Returns
+        -------
+        ndarray
+            In the data's own feature order.
+        """
         name, suffix = split_column(score or self.by, self.statistics)
         if name not in self.scores:
             raise unknown("score of this ranking", score, self.scores)
         return -self[f"{name}_log10p"] if suffix else self.statistics[name].strength(self.values)
 
     def adjusted(self, score: str | None = None, method: str = "bh") -> Array:
-        """A score's p-values corrected by "bh", "by", "holm", "bonferroni" or "storey"."""
+        """Correct p-values for multiple testing.
+
+        Parameters
+        ----------
+        score : str, optional
+            A score of this ranking. By default the one that orders it.
+        method : {"bh", "by", "holm", "bonferroni", "storey"}
+            Benjamini-Hochberg, Benjamini-Yekutieli, two family-wise bounds, or Storey's q-value
+            with λ = 0.5.
+
+        Returns
+        -------
+        ndarray
+            In the data's own feature order.
+        """
         name = split_column(score or self.by, self.statistics)[0].removesuffix("_p")
         if f"{name}_p" not in self:
             usable = [column[:-2] for column in self._listed if column.endswith("_p")]
@@ -145,7 +207,18 @@ class Ranking:
         return self[f"{name}_q"]
 
     def top(self, k: int = 10) -> "pd.DataFrame":
-        """The best `k` features, best first, indexed by name."""
+        """Get the best features as a table.
+
+        Parameters
+        ----------
+        k : int
+            How many.
+
+        Returns
+        -------
+        DataFrame
+            Best first, indexed by name.
+        """
         import pandas as pd
 
         best = self.order[: whole_number("k", k)]
@@ -156,7 +229,13 @@ class Ranking:
         return pd.DataFrame(columns, index)
 
     def to_frame(self) -> "pd.DataFrame":
-        """All features, best first, indexed by name."""
+        """Get all features as a table.
+
+        Returns
+        -------
+        DataFrame
+            Best first, indexed by name.
+        """
         return self.top(len(self))
 
     def save(self, path: FilePath, top: int | None = None) -> None:

@@ -22,10 +22,33 @@ class RocCurve(NamedTuple):
 def roc_curve(
     data: Any, y: Any, feature: int | str, *, positive: Any = None, reference: Any = None
 ) -> RocCurve:
-    """The false and true positive rates of calling values at or above each threshold positive.
+    """The ROC curve of one feature. The area under it is the score `auc`.
 
-    `feature` is a name or a position. The curve runs from (0, 0), at an infinite threshold, to
-    (1, 1), with a point for each distinct value. The area under it is the score `auc`.
+    Parameters
+    ----------
+    data : array, sparse matrix, DataFrame, AnnData, path or Dataset
+        Samples × features, in any form that `fastfs.rank` takes.
+    y : array-like or str
+        One class per sample, or the name of an annotation.
+    feature : int or str
+        Its position or its name.
+    positive : optional
+        Compare this class with the rest.
+    reference : optional
+        Compare `positive` with this class alone.
+
+    Returns
+    -------
+    fpr, tpr, thresholds : ndarray
+        The false and true positive rates of calling the values at or above each threshold positive.
+        They run from (0, 0), at an infinite threshold, to (1, 1), with a point for each distinct
+        value.
+
+    Examples
+    --------
+    >>> import fastfs
+    >>> fastfs.roc_curve([[1], [2], [3], [4]], [0, 1, 0, 1], 0).tpr
+    array([0. , 0.5, 0.5, 1. , 1. ])
     """
     with opened(data, y) as dataset:
         design = build_design(dataset, DesignArguments(y, positive, reference))

@@ -13,7 +13,7 @@ from fastfs.select.base import Selector
 from fastfs.select.binned import BinnedFeatures, BinRule, binned
 from fastfs.select.information import ConditionalMI, joined, mutual_information, xlogx_table
 from fastfs.select.ties import best, best_first
-from fastfs.types import Array
+from fastfs.types import Array, Binning, Bins, FeatureCount, TargetKind
 
 #: Neighbours remembered for each feature, so that losing one seldom means a new search.
 _SPARE_NEIGHBOURS = 64
@@ -24,28 +24,65 @@ _BELOW_ANY_SCORE = -1e3
 class MarkovBlanket(Selector):
     """Koller and Sahami's filter: keep dropping the feature that its neighbours make needless.
 
-    A feature's blanket is the `neighbours` remaining features with which it has the highest MI.
-    The feature with the lowest I(X; Y | blanket) goes. The time grows with the square of the
-    number of features, so only the `prefilter` best by MI take part, or `2 * k` if that is more;
-    None lets all in. Three bins keep the blanket's table small enough to estimate.
+    The feature with the lowest I(X; Y | blanket) goes.
 
-    After `fit`, `order_` lists the features kept, starting with the one that would be dropped
-    last, and `relevance_` is every feature's MI with the target.
+    Parameters
+    ----------
+    k : int or "all"
+        The number of features to keep.
+    neighbours : int
+        A feature's blanket is so many of the remaining features: those with which it has the
+        highest mutual information.
+    prefilter : int or None
+        The time grows with the square of the number of features, so only so many of the best take
+        part, or ``2 * k`` if that is more. None lets all in.
+    bins : int or "auto"
+        The number of bins for each feature. Three keep the blanket's table small enough to
+        estimate.
+    binning : {"quantile", "width"}
+        Whether the bins hold equal counts or have equal widths.
+    positive : optional
+        Compare this class with the rest.
+    reference : optional
+        Compare `positive` with this class alone.
+    target : {"auto", "classes", "continuous"}
+        What `y` holds; "auto" tells from its values.
+    threads : int, optional
+        By default one per core.
+    memory : str or int
+        The budget for working memory.
+    progress : bool
+        Whether long scans show a bar.
+
+    Attributes
+    ----------
+    order_ : ndarray
+        The positions of the features kept, starting with the one that would be dropped last.
+    relevance_ : ndarray
+        Every feature's mutual information with the target.
+
+    Examples
+    --------
+    >>> import fastfs, numpy as np
+    >>> X = np.random.default_rng(0).normal(size=(400, 50))
+    >>> y = X[:, 3] + X[:, 7] > 0
+    >>> fastfs.select.MarkovBlanket(2).fit(X, y).get_support(indices=True)
+    array([3, 7])
     """
 
     _takes_categories = True
 
     def __init__(
         self,
-        k: int = 10,
+        k: FeatureCount = 10,
         *,
         neighbours: int = 2,
         prefilter: int | None = 200,
-        bins: int | str = 3,
-        binning: str = "quantile",
+        bins: Bins = 3,
+        binning: Binning = "quantile",
         positive: Any = None,
         reference: Any = None,
-        target: str = "auto",
+        target: TargetKind = "auto",
         threads: int | None = None,
         memory: str | float = "1GB",
         progress: bool = False,

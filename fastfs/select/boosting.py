@@ -16,7 +16,7 @@ from fastfs.learners.training_set import TrainingSet
 from fastfs.select.binned import MOST_BINS, BinnedFeatures, BinRule, binned
 from fastfs.select.embedded import Embedded
 from fastfs.select.ties import TIE, best, best_first
-from fastfs.types import Array
+from fastfs.types import Array, Bins, TargetKind
 from fastfs_kernels.information import best_stumps
 
 #: A stump without errors is weighed as if it had this rate.
@@ -26,13 +26,46 @@ _LEAST_ERROR = 1e-10
 class BoostedStumps(Embedded):
     """AdaBoost (SAMME for more than two classes) on one-threshold classifiers.
 
-    Each round takes the stump with the lowest weighted error. Thresholds lie between `bins`
-    quantiles, so the search is exact for features with no more distinct values than that. Missing
-    values get a vote of their own.
+    Each round takes the stump with the lowest weighted error. Missing values get a vote of their
+    own. It is a classifier as well as a selector.
 
-    After `fit`, `stumps_` has a row per round, and `feature_importances_` is each feature's share
-    of the weight. The selector keeps all features used, or the `k` most important; if fewer were
-    used, the best single stumps make up the number.
+    Parameters
+    ----------
+    k : int, optional
+        Keep the `k` most important features; if fewer were used, the best single stumps make up the
+        number. By default all that were used.
+    rounds : int
+        The number of stumps.
+    bins : int or "auto"
+        Thresholds lie between so many quantiles, so the search is exact for features with no more
+        distinct values than that.
+    target : {"auto", "classes", "continuous"}
+        Pass "classes" if whole numbers with few samples each are classes.
+    threads : int, optional
+        By default one per core.
+    memory : str or int
+        The budget for working memory.
+    progress : bool
+        Whether long scans show a bar.
+
+    Attributes
+    ----------
+    order_ : ndarray
+        The positions of the features kept, most important first.
+    stumps_ : DataFrame
+        A row for each round.
+    feature_importances_ : ndarray
+        Each feature's share of the stumps' weight.
+    classes_ : ndarray
+        The classes.
+
+    Examples
+    --------
+    >>> import fastfs, numpy as np
+    >>> X = np.random.default_rng(0).normal(size=(400, 50))
+    >>> y = X[:, 3] + X[:, 7] > 0
+    >>> fastfs.select.BoostedStumps(2).fit(X, y).get_support(indices=True)
+    array([3, 7])
     """
 
     def __init__(
@@ -40,8 +73,8 @@ class BoostedStumps(Embedded):
         k: int | None = None,
         *,
         rounds: int = 100,
-        bins: int | str = MOST_BINS,
-        target: str = "auto",
+        bins: Bins = MOST_BINS,
+        target: TargetKind = "auto",
         threads: int | None = None,
         memory: str | float = "1GB",
         progress: bool = False,
@@ -69,7 +102,18 @@ class BoostedStumps(Embedded):
         return self._fit(X, y, sample_weight=sample_weight)
 
     def predict_proba(self, X: Any) -> Array:
-        """Class probabilities, as the additive logistic model behind AdaBoost gives them."""
+        """Class probabilities, as the additive logistic model behind AdaBoost gives them.
+
+        Parameters
+        ----------
+        X : array, sparse matrix, DataFrame, AnnData, path or Dataset
+            Samples × features.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            In the order of `classes_`.
+        """
         return np.asarray(softmax(self._votes(self._applying(X)), axis=1))
 
     def _select(self, data: TrainingSet, resources: Resources) -> Array:

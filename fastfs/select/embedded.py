@@ -19,11 +19,34 @@ class Embedded(ClassifierMixin, Selector):
     feature_importances_: Array
 
     def decision_function(self, X: Any) -> Array:
-        """The votes for each class; with two, the second's lead over the first."""
+        """Count the votes for each class.
+
+        Parameters
+        ----------
+        X : array, sparse matrix, DataFrame, AnnData, path or Dataset
+            Samples × features.
+
+        Returns
+        -------
+        ndarray
+            A column for each class; with two, the second's lead over the first.
+        """
         votes = self._votes(self._applying(X))
         return np.asarray(votes[:, 1] - votes[:, 0] if votes.shape[1] == 2 else votes)
 
     def predict(self, X: Any) -> Array:
+        """Classify samples.
+
+        Parameters
+        ----------
+        X : array, sparse matrix, DataFrame, AnnData, path or Dataset
+            Samples × features.
+
+        Returns
+        -------
+        ndarray
+            The class with the most votes, for each sample.
+        """
         winners = self._votes(self._applying(X)).argmax(axis=1)
         return np.asarray(self.classes_[winners])
 

@@ -11,7 +11,7 @@ from fastfs.errors import InputError, whole_number
 from fastfs.learners.subset_scorers import SubsetScorer
 from fastfs.select.ties import TIE
 from fastfs.select.wrapper import Wrapper, best_defined
-from fastfs.types import Array
+from fastfs.types import Array, TargetKind
 
 #: The most subsets that `Exhaustive` tries unless told otherwise.
 _MOST_INCREMENTAL, _MOST_REFITTED = 1_000_000, 10_000
@@ -20,8 +20,50 @@ _MOST_INCREMENTAL, _MOST_REFITTED = 1_000_000, 10_000
 class Exhaustive(Wrapper):
     """Tries every subset of `k` features. Of equals, the first in index order wins.
 
-    It refuses more than `limit` subsets: by default a million with a built-in learner, and
-    10,000 with others. The other options, and `score_`, are those of `Sequential`.
+    Parameters
+    ----------
+    estimator : estimator, or {"lda", "centroid", "naive_bayes"}
+        Any of scikit-learn's, or a built-in learner, which is much faster.
+    k : int or "all"
+        The number of features to keep.
+    cv : int, float, splitter or iterable
+        A number of folds, the share of samples in a validation set, a splitter, or pairs of
+        training and test positions.
+    scoring : str or callable, optional
+        A scikit-learn scorer. By default the estimator's own score.
+    prefilter : int or selector, optional
+        How many of the best-ranked features take part, or a selector that chooses them.
+    limit : int, optional
+        More subsets than this are refused: by default a million with a built-in learner, and 10,000
+        with others.
+    positive : optional
+        Compare this class with the rest.
+    reference : optional
+        Compare `positive` with this class alone.
+    target : {"auto", "classes", "continuous"}
+        What `y` holds; "auto" tells from its values.
+    threads : int, optional
+        By default one per core.
+    memory : str or int
+        The budget for working memory.
+    progress : bool
+        Whether long scans show a bar.
+
+    Attributes
+    ----------
+    order_ : ndarray
+        The positions of the features kept.
+    score_ : float
+        The cross-validated score of the subset. The search has tuned it upward: `fastfs.evaluate`
+        gives an honest error.
+
+    Examples
+    --------
+    >>> import fastfs, numpy as np
+    >>> X = np.random.default_rng(0).normal(size=(400, 50))
+    >>> y = X[:, 3] + X[:, 7] > 0
+    >>> fastfs.select.Exhaustive("lda", 2).fit(X, y).get_support(indices=True)
+    array([3, 7])
     """
 
     def __init__(
@@ -35,7 +77,7 @@ class Exhaustive(Wrapper):
         limit: int | None = None,
         positive: Any = None,
         reference: Any = None,
-        target: str = "auto",
+        target: TargetKind = "auto",
         threads: int | None = None,
         memory: str | float = "1GB",
         progress: bool = False,

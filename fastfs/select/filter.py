@@ -22,7 +22,7 @@ from fastfs.scores.table import STATISTICS
 from fastfs.select.association import association
 from fastfs.select.base import Selector, fraction
 from fastfs.select.binned import BinRule
-from fastfs.types import Array
+from fastfs.types import Array, Binning, Bins, TargetKind
 
 _USUAL_K, _FDR_MIN_NONZERO = 10, 5
 _MULTICLASS = ("overall", "round_robin")
@@ -102,11 +102,11 @@ class Filter(Selector):
         fdr: float | None = None,
         multiclass: Literal["overall", "round_robin"] = "overall",
         min_nonzero: int | None = None,
-        bins: int | str = "auto",
-        binning: Literal["quantile", "width"] = "quantile",
+        bins: Bins = "auto",
+        binning: Binning = "quantile",
         positive: Any = None,
         reference: Any = None,
-        target: Literal["auto", "classes", "continuous"] = "auto",
+        target: TargetKind = "auto",
         threads: int | None = None,
         memory: str | float = "1GB",
         progress: bool = False,

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from fastfs.select.base import Selector
 from fastfs.select.binned import BinnedBlock, BinnedFeatures, BinRule, binned
 from fastfs.select.information import Partners, mutual_information, xlogx_table
 from fastfs.select.ties import best
-from fastfs.types import Array
+from fastfs.types import Array, Binning, Bins, FeatureCount, TargetKind
 from fastfs_kernels.information import LEAST_CONDITIONAL, MEAN_CONDITIONAL, MEAN_REDUNDANCY, advance
 
 #: A mean correlation below this counts as this, so that the quotient stays finite.
@@ -82,13 +82,13 @@ class _GreedyFilter(Selector):
 
     def __init__(
         self,
-        k: int = 10,
+        k: FeatureCount = 10,
         *,
-        bins: int | str = "auto",
-        binning: str = "quantile",
+        bins: Bins = "auto",
+        binning: Binning = "quantile",
         positive: Any = None,
         reference: Any = None,
-        target: str = "auto",
+        target: TargetKind = "auto",
         threads: int | None = None,
         memory: str | float = "1GB",
         progress: bool = False,
@@ -113,26 +113,61 @@ class _GreedyFilter(Selector):
 class MRMR(_GreedyFilter):
     """Minimum redundancy, maximum relevance (Peng, Long and Ding).
 
-    Under `criterion="mi"` each pick has the highest I(X; Y) less its mean I(X; S) with the earlier
-    picks S. `"fcq"` divides the F statistic by the mean absolute correlation with them, and
-    `"fcd"` subtracts it; neither bins the data.
+    Parameters
+    ----------
+    k : int or "all"
+        The number of features to keep.
+    criterion : {"mi", "fcq", "fcd"}
+        Under "mi" each pick has the highest I(X; Y) less its mean I(X; S) with the earlier picks S.
+        "fcq" divides the F statistic by the mean absolute correlation with them, and "fcd"
+        subtracts it; neither bins the data.
+    bins : int or "auto"
+        The number of bins for each feature, up to 255; "auto" is the cube root of the samples.
+    binning : {"quantile", "width"}
+        Whether the bins hold equal counts or have equal widths.
+    positive : optional
+        Compare this class with the rest.
+    reference : optional
+        Compare `positive` with this class alone.
+    target : {"auto", "classes", "continuous"}
+        What `y` holds; "auto" tells from its values.
+    threads : int, optional
+        By default one per core.
+    memory : str or int
+        The budget for working memory.
+    progress : bool
+        Whether long scans show a bar.
 
-    After `fit`, `order_` lists the features as picked, `pick_scores_` gives the criterion at each
-    pick, and `relevance_` is every feature's MI or F with the target.
+    Attributes
+    ----------
+    order_ : ndarray
+        The positions of the features kept, as they were picked.
+    pick_scores_ : ndarray
+        The criterion at each pick.
+    relevance_ : ndarray
+        Every feature's mutual information, or F, with the target.
+
+    Examples
+    --------
+    >>> import fastfs, numpy as np
+    >>> X = np.random.default_rng(0).normal(size=(400, 50))
+    >>> y = X[:, 3] + X[:, 7] > 0
+    >>> fastfs.select.MRMR(2).fit(X, y).get_support(indices=True)
+    array([3, 7])
     """
 
     _rule = MEAN_REDUNDANCY
 
     def __init__(
         self,
-        k: int = 10,
+        k: FeatureCount = 10,
         *,
-        criterion: str = "mi",
-        bins: int | str = "auto",
-        binning: str = "quantile",
+        criterion: Literal["mi", "fcq", "fcd"] = "mi",
+        bins: Bins = "auto",
+        binning: Binning = "quantile",
         positive: Any = None,
         reference: Any = None,
-        target: str = "auto",
+        target: TargetKind = "auto",
         threads: int | None = None,
         memory: str | float = "1GB",
         progress: bool = False,
@@ -186,8 +221,45 @@ def _correlations(data: TrainingSet, pick: int, resources: Resources) -> Array:
 class JMI(_GreedyFilter):
     """Joint mutual information (Yang and Moody).
 
-    Each pick has the highest mean of I(X, S; Y) over the earlier picks S. The fitted attributes
-    are those of `MRMR`.
+    Each pick has the highest mean of I(X, S; Y) over the earlier picks S.
+
+    Parameters
+    ----------
+    k : int or "all"
+        The number of features to keep.
+    bins : int or "auto"
+        The number of bins for each feature, up to 255; "auto" is the cube root of the samples.
+    binning : {"quantile", "width"}
+        Whether the bins hold equal counts or have equal widths.
+    positive : optional
+        Compare this class with the rest.
+    reference : optional
+        Compare `positive` with this class alone.
+    target : {"auto", "classes", "continuous"}
+        What `y` holds; "auto" tells from its values.
+    threads : int, optional
+        By default one per core.
+    memory : str or int
+        The budget for working memory.
+    progress : bool
+        Whether long scans show a bar.
+
+    Attributes
+    ----------
+    order_ : ndarray
+        The positions of the features kept, as they were picked.
+    pick_scores_ : ndarray
+        The criterion at each pick.
+    relevance_ : ndarray
+        Every feature's mutual information with the target.
+
+    Examples
+    --------
+    >>> import fastfs, numpy as np
+    >>> X = np.random.default_rng(0).normal(size=(400, 50))
+    >>> y = X[:, 3] + X[:, 7] > 0
+    >>> fastfs.select.JMI(2).fit(X, y).get_support(indices=True)
+    array([3, 7])
     """
 
     _rule = MEAN_CONDITIONAL
@@ -196,8 +268,45 @@ class JMI(_GreedyFilter):
 class CMIM(_GreedyFilter):
     """Conditional mutual information maximisation (Fleuret).
 
-    Each pick has the highest minimum of I(X; Y | S) over the earlier picks S. The fitted
-    attributes are those of `MRMR`.
+    Each pick has the highest minimum of I(X; Y | S) over the earlier picks S.
+
+    Parameters
+    ----------
+    k : int or "all"
+        The number of features to keep.
+    bins : int or "auto"
+        The number of bins for each feature, up to 255; "auto" is the cube root of the samples.
+    binning : {"quantile", "width"}
+        Whether the bins hold equal counts or have equal widths.
+    positive : optional
+        Compare this class with the rest.
+    reference : optional
+        Compare `positive` with this class alone.
+    target : {"auto", "classes", "continuous"}
+        What `y` holds; "auto" tells from its values.
+    threads : int, optional
+        By default one per core.
+    memory : str or int
+        The budget for working memory.
+    progress : bool
+        Whether long scans show a bar.
+
+    Attributes
+    ----------
+    order_ : ndarray
+        The positions of the features kept, as they were picked.
+    pick_scores_ : ndarray
+        The criterion at each pick.
+    relevance_ : ndarray
+        Every feature's mutual information with the target.
+
+    Examples
+    --------
+    >>> import fastfs, numpy as np
+    >>> X = np.random.default_rng(0).normal(size=(400, 50))
+    >>> y = X[:, 3] + X[:, 7] > 0
+    >>> fastfs.select.CMIM(2).fit(X, y).get_support(indices=True)
+    array([3, 7])
     """
 
     _rule = LEAST_CONDITIONAL

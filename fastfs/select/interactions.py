@@ -1,6 +1,6 @@
 """An exhaustive search of pairs of features, which keeps only the best."""
 
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,7 @@ from fastfs.learners.training_set import TrainingSet
 from fastfs.select.base import Selector
 from fastfs.select.binned import BinnedBlock, BinnedFeatures, BinRule, binned
 from fastfs.select.information import mutual_information, xlogx_table
-from fastfs.types import Array
+from fastfs.types import Array, Binning, Bins, FeatureCount, TargetKind
 from fastfs_kernels.pairs import TILE, pack, score_pairs
 
 _PAIR = np.dtype([("first", "i8"), ("second", "i8"), ("joint_mi", "f8"), ("synergy", "f8")])
@@ -34,20 +34,59 @@ def interactions(
     y: Any = None,
     *,
     top: int = 100,
-    bins: int | str = 3,
-    by: str = "synergy",
-    binning: str = "quantile",
+    bins: Bins = 3,
+    by: Literal["synergy", "joint_mi"] = "synergy",
+    binning: Binning = "quantile",
     positive: Any = None,
     reference: Any = None,
-    target: str = "auto",
+    target: TargetKind = "auto",
     threads: int | None = None,
     memory: str | float = "1GB",
     progress: bool = False,
 ) -> pd.DataFrame:
-    """The `top` pairs of features out of all pairs, best first.
+    """Search all pairs of features for those that tell most about the target together.
 
-    `joint_mi` is the MI of the pair's bins with the target, in nats, and `synergy` is that less
-    the two single MIs, all on the samples that have both features. `by` is either.
+    Parameters
+    ----------
+    data : array, sparse matrix, DataFrame, AnnData, path or Dataset
+        Samples × features, in any form that `fastfs.rank` takes.
+    y : array-like or str, optional
+        One value per sample, or the name of an annotation. By default the file's own label.
+    top : int
+        The number of pairs to return.
+    bins : int or "auto"
+        The number of bins for each feature, up to 255; "auto" is the cube root of the samples.
+    by : {"synergy", "joint_mi"}
+        What orders the pairs: the information that the two have together, or with "synergy" what
+        that adds to their two single ones.
+    binning : {"quantile", "width"}
+        Whether the bins hold equal counts or have equal widths.
+    positive : optional
+        Compare this class with the rest.
+    reference : optional
+        Compare `positive` with this class alone.
+    target : {"auto", "classes", "continuous"}
+        What `y` holds; "auto" tells from its values.
+    threads : int, optional
+        By default one per core.
+    memory : str or int
+        The budget for working memory.
+    progress : bool
+        Whether long scans show a bar.
+
+    Returns
+    -------
+    DataFrame
+        A row for each pair, best first: the positions `first` and `second`, their names, `joint_mi`
+        and `synergy`. Information is in nats, on the samples that have both features.
+
+    Examples
+    --------
+    >>> import fastfs, numpy as np
+    >>> X = np.random.default_rng(0).integers(2, size=(400, 50))
+    >>> y = X[:, 3] ^ X[:, 7]
+    >>> fastfs.interactions(X, y, top=1)[["first", "second"]].to_numpy()
+    array([[3, 7]])
     """
     resources, rule = Resources.of(threads, memory, progress), BinRule.of(bins, binning)
     with opened(with_coded_categories(data, y), y) as dataset:
@@ -78,20 +117,58 @@ def _warn_of_missing(features: BinnedFeatures, pairs: Array) -> None:
 
 
 class BestPairs(Selector):
-    """Keeps the features of the best pairs that `interactions` finds, pair after pair."""
+    """Keeps the features of the best pairs that `interactions` finds, pair after pair.
+
+    Parameters
+    ----------
+    k : int or "all"
+        The number of features to keep.
+    by : {"joint_mi", "synergy"}
+        What orders the pairs: the information that the two have together, or with "synergy" what
+        that adds to their two single ones.
+    bins : int or "auto"
+        The number of bins for each feature, up to 255; "auto" is the cube root of the samples.
+    binning : {"quantile", "width"}
+        Whether the bins hold equal counts or have equal widths.
+    positive : optional
+        Compare this class with the rest.
+    reference : optional
+        Compare `positive` with this class alone.
+    target : {"auto", "classes", "continuous"}
+        What `y` holds; "auto" tells from its values.
+    threads : int, optional
+        By default one per core.
+    memory : str or int
+        The budget for working memory.
+    progress : bool
+        Whether long scans show a bar.
+
+    Attributes
+    ----------
+    order_ : ndarray
+        The positions of the features kept, as they were picked.
+
+    Examples
+    --------
+    >>> import fastfs, numpy as np
+    >>> X = np.random.default_rng(0).integers(2, size=(400, 50))
+    >>> y = X[:, 3] ^ X[:, 7]
+    >>> fastfs.select.BestPairs(2).fit(X, y).order_
+    array([3, 7])
+    """
 
     _takes_categories = True
 
     def __init__(
         self,
-        k: int = 10,
+        k: FeatureCount = 10,
         *,
-        by: str = "joint_mi",
-        bins: int | str = 3,
-        binning: str = "quantile",
+        by: Literal["joint_mi", "synergy"] = "joint_mi",
+        bins: Bins = 3,
+        binning: Binning = "quantile",
         positive: Any = None,
         reference: Any = None,
-        target: str = "auto",
+        target: TargetKind = "auto",
         threads: int | None = None,
         memory: str | float = "1GB",
         progress: bool = False,

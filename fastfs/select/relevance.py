@@ -19,7 +19,7 @@ from fastfs.learners.training_set import TrainingSet
 from fastfs.select.base import fraction
 from fastfs.select.binned import BinRule
 from fastfs.select.information import joined
-from fastfs.types import Array
+from fastfs.types import Array, Bins, TargetKind
 from fastfs_kernels.independence import stratified_statistics
 
 MOST_FEATURES = 12
@@ -31,22 +31,57 @@ def relevance(
     data: Any,
     y: Any = None,
     *,
-    bins: int | str = 3,
+    bins: Bins = 3,
     alpha: float = 0.01,
     random_state: Any = None,
     seed: int = 0,
     exact: bool | None = None,
     positive: Any = None,
     reference: Any = None,
-    target: str = "auto",
+    target: TargetKind = "auto",
     progress: bool = False,
 ) -> pd.Series:
-    """Label each of up to 12 features "strong", "weak" or "irrelevant".
+    """Label each of up to 12 features "strong", "weak" or "irrelevant" (Kohavi and John).
 
-    A feature is strong if the target depends on it given all the others, weak if only given some
-    of them (or none), and otherwise irrelevant. `alpha` bounds the chance of any false dependence.
-    With `exact` the rows are the whole population and nothing is tested; by default that is so
-    for a complete truth table.
+    A feature is strong if the target depends on it given all the others, weak if only given some of
+    them (or none), and otherwise irrelevant.
+
+    Parameters
+    ----------
+    data : array, sparse matrix, DataFrame, AnnData, path or Dataset
+        Samples × features, in any form that `fastfs.rank` takes.
+    y : array-like or str, optional
+        One value per sample, or the name of an annotation. By default the file's own label.
+    bins : int or "auto"
+        The number of bins for each feature, up to 255; "auto" is the cube root of the samples.
+    alpha : float
+        A bound on the chance of any false dependence.
+    random_state : int or RandomState, optional
+        Seeds the random draws, in place of `seed`.
+    seed : int
+        Seeds the random draws.
+    exact : bool, optional
+        Take the rows as the whole population, and test nothing. By default that is so for a
+        complete truth table.
+    positive : optional
+        Compare this class with the rest.
+    reference : optional
+        Compare `positive` with this class alone.
+    target : {"auto", "classes", "continuous"}
+        What `y` holds; "auto" tells from its values.
+    progress : bool
+        Whether long scans show a bar.
+
+    Returns
+    -------
+    Series
+        The label of each feature, by name.
+
+    Examples
+    --------
+    >>> import fastfs
+    >>> fastfs.relevance([[0, 0], [0, 1], [1, 0], [1, 1]], [0, 0, 1, 1], exact=True).tolist()
+    ['strong', 'irrelevant']
     """
     rule, alpha = BinRule.of(bins), fraction("alpha", alpha)
     random = np.random.default_rng(resolve_seed(random_state, seed))

@@ -9,7 +9,7 @@ from fastfs.estimators import paired_by_position
 from fastfs.learners.training_set import TrainingSet
 from fastfs.ranking.choice import Choice, split_column
 from fastfs.scores.statistic import Settings
-from fastfs.types import Array
+from fastfs.types import Array, Binning, Bins, TargetKind
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -40,17 +40,50 @@ def score_func(
     *,
     positive: Any = None,
     reference: Any = None,
-    target: str = "auto",
+    target: TargetKind = "auto",
     min_nonzero: int = 0,
-    bins: int | str = "auto",
-    binning: str = "quantile",
+    bins: Bins = "auto",
+    binning: Binning = "quantile",
     threads: int | None = None,
     memory: str | float = "1GB",
 ) -> ScoreFunction:
-    """A picklable score function for `SelectKBest` and its kin, with the options of `rank`.
+    """A fastfs score as a function for scikit-learn's `SelectKBest` and its kin.
 
-    It returns each feature's strength, so that higher is always better, and then the p-values if
-    the score has them.
+    Parameters
+    ----------
+    name : str
+        The score, such as "t" or "auc".
+    positive : optional
+        Compare this class with the rest.
+    reference : optional
+        Compare `positive` with this class alone.
+    target : {"auto", "classes", "continuous"}
+        What `y` holds; "auto" tells from its values.
+    min_nonzero : int
+        Features with fewer non-zero values get no score.
+    bins : int or "auto"
+        The number of bins for mi.
+    binning : {"quantile", "width"}
+        Whether the bins hold equal counts or have equal widths.
+    threads : int, optional
+        By default one per core.
+    memory : str or int
+        The budget for working memory.
+
+    Returns
+    -------
+    callable
+        ``f(X, y)`` returns each feature's strength, so that higher is always better, and then the
+        p-values if the score has them. It pickles.
+
+    Examples
+    --------
+    >>> import fastfs, numpy as np
+    >>> X = np.random.default_rng(0).normal(size=(400, 50))
+    >>> y = X[:, 3] + X[:, 7] > 0
+    >>> from sklearn.feature_selection import SelectKBest
+    >>> SelectKBest(fastfs.score_func("auc"), k=2).fit(X, y).get_support(indices=True)
+    array([3, 7])
     """
     Choice.of(None, str(name))  # Refuses an unknown name now, not in the middle of a search.
     compared = {"positive": positive, "reference": reference, "target": target}

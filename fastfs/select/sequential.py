@@ -1,7 +1,7 @@
 """A wrapper that changes its subset by one feature at a time."""
 
 from numbers import Integral
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,7 @@ from fastfs.errors import unknown
 from fastfs.learners.subset_scorers import SubsetScorer
 from fastfs.select.ties import TIE
 from fastfs.select.wrapper import Wrapper, best_defined
-from fastfs.types import Array
+from fastfs.types import Array, FeatureCount, TargetKind
 
 DIRECTIONS = ("forward", "backward", "floating", "floating_backward")
 
@@ -19,28 +19,65 @@ DIRECTIONS = ("forward", "backward", "floating", "floating_backward")
 class Sequential(Wrapper):
     """Adds or removes one feature at a time, by the cross-validated score of a learner.
 
-    `estimator` is any of scikit-learn's, or the much faster "lda", "centroid" or "naive_bayes".
-    `direction` is "forward", "backward", "floating" (forward, but stepping back whenever that
-    beats the best subset of that size) or "floating_backward". `cv` is a number of folds, the share
-    of samples in a validation set, a splitter, or pairs of positions. `prefilter` is how many of
-    the best-ranked features take part, or a selector that chooses them.
+    Parameters
+    ----------
+    estimator : estimator, or {"lda", "centroid", "naive_bayes"}
+        Any of scikit-learn's, or a built-in learner, which is much faster.
+    k : int or "all"
+        The number of features to keep.
+    direction : {"forward", "backward", "floating", "floating_backward"}
+        "floating" goes forward, but steps back whenever that beats the best subset of that size.
+    cv : int, float, splitter or iterable
+        A number of folds, the share of samples in a validation set, a splitter, or pairs of
+        training and test positions.
+    scoring : str or callable, optional
+        A scikit-learn scorer. By default the estimator's own score.
+    prefilter : int or selector, optional
+        How many of the best-ranked features take part, or a selector that chooses them.
+    positive : optional
+        Compare this class with the rest.
+    reference : optional
+        Compare `positive` with this class alone.
+    target : {"auto", "classes", "continuous"}
+        What `y` holds; "auto" tells from its values.
+    threads : int, optional
+        By default one per core.
+    memory : str or int
+        The budget for working memory.
+    progress : bool
+        Whether long scans show a bar.
 
-    After `fit`, `order_` lists the features kept, and `steps_` each step with its score. The search
-    has tuned `score_` upward: `fastfs.evaluate` gives an honest error.
+    Attributes
+    ----------
+    order_ : ndarray
+        The positions of the features kept.
+    steps_ : DataFrame
+        Each step, with its score.
+    score_ : float
+        The cross-validated score of the subset. The search has tuned it upward: `fastfs.evaluate`
+        gives an honest error.
+
+    Examples
+    --------
+    >>> import fastfs, numpy as np
+    >>> X = np.random.default_rng(0).normal(size=(400, 50))
+    >>> y = X[:, 3] + X[:, 7] > 0
+    >>> fastfs.select.Sequential("lda", 2).fit(X, y).get_support(indices=True)
+    array([3, 7])
     """
 
     def __init__(
         self,
         estimator: Any = "lda",
-        k: int = 10,
-        direction: str = "forward",
+        k: FeatureCount = 10,
+        direction: Literal["forward", "backward", "floating", "floating_backward"] = "forward",
         cv: Any = 5,
         *,
         scoring: Any = None,
         prefilter: Any = None,
         positive: Any = None,
         reference: Any = None,
-        target: str = "auto",
+        target: TargetKind = "auto",
         threads: int | None = None,
         memory: str | float = "1GB",
         progress: bool = False,

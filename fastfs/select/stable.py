@@ -19,7 +19,7 @@ from fastfs.estimators import as_input_error, resolve_seed
 from fastfs.learners.training_set import TrainingSet
 from fastfs.select.base import Selector, load_values
 from fastfs.summaries.describe import describe
-from fastfs.types import Array
+from fastfs.types import Array, TargetKind
 
 
 class Stable(Selector):
@@ -83,7 +83,7 @@ class Stable(Selector):
         *,
         k: int | Literal["all"] = "all",
         n_pairs: int = 50,
-        target: Literal["auto", "classes", "continuous"] = "auto",
+        target: TargetKind = "auto",
         random_state: Any = None,
         threads: int | None = None,
         memory: str | float = "1GB",

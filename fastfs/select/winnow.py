@@ -17,7 +17,7 @@ from fastfs.estimators import resolve_seed
 from fastfs.learners.training_set import TrainingSet
 from fastfs.select.embedded import Embedded
 from fastfs.select.ties import best_first
-from fastfs.types import Array, Block
+from fastfs.types import Array, Block, FeatureCount, TargetKind
 from fastfs_kernels.learners import winnow_epoch
 
 #: Weights stay below e to this power, so that their sums are finite.
@@ -32,12 +32,47 @@ class Winnow(Embedded):
     """Balanced Winnow: a linear threshold unit that learns by multiplying its weights.
 
     A feature is active where it lies beyond its mean, seen from zero: for 0/1 data, where it is 1.
-    After each mistake, the active features' positive weights for the true class are multiplied by
-    `rate` and their negative ones divided, and the reverse for the class that won. If mistakes
-    remain after `epochs` passes, the exponents are averaged over the run.
+    As a classifier it predicts from all features. As a selector it keeps the `k` most important.
 
-    It predicts from all features, with `coef_` and `intercept_`. As a selector it keeps the `k`
-    with the highest `feature_importances_`.
+    Parameters
+    ----------
+    k : int or "all"
+        The number of features to keep.
+    rate : float
+        After each mistake, the active features' positive weights for the true class are multiplied
+        by this and their negative ones divided, and the reverse for the class that won.
+    epochs : int
+        The most passes over the data. If mistakes remain, the exponents are averaged over the run.
+    random_state : int or RandomState, optional
+        Seeds the random draws, in place of `seed`.
+    seed : int
+        Seeds the random draws.
+    target : {"auto", "classes", "continuous"}
+        Pass "classes" if whole numbers with few samples each are classes.
+    threads : int, optional
+        By default one per core.
+    memory : str or int
+        The budget for working memory.
+    progress : bool
+        Whether long scans show a bar.
+
+    Attributes
+    ----------
+    order_ : ndarray
+        The positions of the features kept, most important first.
+    coef_, intercept_ : ndarray
+        The weights of the active features, and the thresholds.
+    feature_importances_ : ndarray
+        Each feature's largest weight, in size.
+    classes_ : ndarray
+        The classes.
+
+    Examples
+    --------
+    >>> import fastfs, numpy as np
+    >>> X = np.random.default_rng(0).integers(2, size=(400, 50))
+    >>> fastfs.select.Winnow(2).fit(X, X[:, 3] | X[:, 7]).get_support(indices=True)
+    array([3, 7])
     """
 
     means_: Array
@@ -46,13 +81,13 @@ class Winnow(Embedded):
 
     def __init__(
         self,
-        k: int = 10,
+        k: FeatureCount = 10,
         *,
         rate: float = 1.2,
         epochs: int = 30,
         random_state: Any = None,
         seed: int = 0,
-        target: str = "auto",
+        target: TargetKind = "auto",
         threads: int | None = None,
         memory: str | float = "1GB",
         progress: bool = False,

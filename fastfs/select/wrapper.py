@@ -93,7 +93,18 @@ class Wrapper(Selector):
         return np.asarray(pool[self._search(subsets, pool, k)])
 
     def transform(self, X: Any) -> Any:
-        """As for other selectors, but an array may hold NaN only if the estimator takes that."""
+        """Keep the chosen features.
+
+        Parameters
+        ----------
+        X : array, sparse matrix, DataFrame, AnnData, path or Dataset
+            Samples × features. An array may hold NaN only if the estimator takes that.
+
+        Returns
+        -------
+        array, sparse matrix, DataFrame or Dataset
+            The chosen features, in the data's own order.
+        """
         if isinstance(X, np.ndarray) and not self.__sklearn_tags__().input_tags.allow_nan:
             with as_input_error():
                 assert_all_finite(X, estimator_name=type(self.estimator).__name__, input_name="X")

@@ -45,10 +45,29 @@ class Pooled:
 
 
 def pool(estimates: Any, variances: Any, df: Any = None) -> Pooled:
-    """Pool estimates and their squared standard errors, with the imputations on the first axis.
+    """Pool the results of multiple imputation by Rubin's rules.
 
-    `df` is what the degrees of freedom would be without missing values: samples less parameters.
-    With it the pooled df is Barnard and Rubin's; without it, Rubin's for large samples.
+    Parameters
+    ----------
+    estimates : array-like
+        The estimates, with the imputations on the first axis.
+    variances : array-like
+        Their squared standard errors.
+    df : float or array-like, optional
+        The degrees of freedom without missing values: samples less parameters. With it the pooled
+        df is Barnard and Rubin's; without it, Rubin's for large samples.
+
+    Returns
+    -------
+    Pooled
+        The fields `estimate`, `within`, `between`, `variance`, `se`, `r`, `df`, `fmi`, `t` and `p`,
+        and the method `interval`.
+
+    Examples
+    --------
+    >>> import fastfs
+    >>> float(fastfs.stats.pool([1, 2, 3], [0.5, 0.5, 0.5]).estimate)
+    2.0
     """
     try:
         estimates, variances = np.asarray(estimates, np.float64), np.asarray(variances, np.float64)

@@ -21,7 +21,7 @@ from fastfs.ranking.permutation.products import Products, has_product_form
 from fastfs.ranking.result import Ranking
 from fastfs.scores.statistic import Settings
 from fastfs.stats.multiple import adjust
-from fastfs.types import Array
+from fastfs.types import Array, Binning, Bins, TargetKind
 
 
 def permutation_test(
@@ -33,12 +33,12 @@ def permutation_test(
     seed: int = 0,
     positive: Any = None,
     reference: Any = None,
-    target: str = "auto",
+    target: TargetKind = "auto",
     covariates: Any = None,
     pairs: Any = None,
     min_nonzero: int = 0,
-    bins: int | str = "auto",
-    binning: str = "quantile",
+    bins: Bins = "auto",
+    binning: Binning = "quantile",
     trend: bool = False,
     threads: int | None = None,
     memory: str | int = "1GB",

@@ -1,6 +1,6 @@
 """The lasso as a scikit-learn selector."""
 
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from fastfs.select.lasso.features import Standardised
 from fastfs.select.lasso.loss import Loss
 from fastfs.select.lasso.working_set import Fit
 from fastfs.select.ties import best_first
-from fastfs.types import Array
+from fastfs.types import Array, FeatureCount, TargetKind
 
 
 class Lasso(Selector):
@@ -68,12 +68,12 @@ class Lasso(Selector):
 
     def __init__(
         self,
-        k: int | Literal["all"] = 10,
+        k: FeatureCount = 10,
         alpha: float | None = None,
         *,
         positive: Any = None,
         reference: Any = None,
-        target: Literal["auto", "classes", "continuous"] = "auto",
+        target: TargetKind = "auto",
         threads: int | None = None,
         memory: str | float = "1GB",
         progress: bool = False,

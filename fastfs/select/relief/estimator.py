@@ -1,7 +1,7 @@
 """ReliefF: features that differ between near neighbours of different classes."""
 
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from fastfs.select.base import Selector
 from fastfs.select.relief.neighbours import nearest_neighbours
 from fastfs.select.relief.ranges import Ranges
 from fastfs.select.ties import best_first
-from fastfs.types import Array, Block
+from fastfs.types import Array, Block, FeatureCount, TargetKind
 from fastfs_kernels.neighbours import dense_relief, sparse_relief
 
 #: Cells that are made dense float64 at a time.
@@ -73,12 +73,12 @@ class ReliefF(Selector):
 
     def __init__(
         self,
-        k: int | Literal["all"] = 10,
+        k: FeatureCount = 10,
         n_neighbors: int = 10,
         *,
         positive: Any = None,
         reference: Any = None,
-        target: Literal["auto", "classes", "continuous"] = "auto",
+        target: TargetKind = "auto",
         threads: int | None = None,
         memory: str | float = "1GB",
         progress: bool = False,

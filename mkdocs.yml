@@ -1,0 +1,61 @@
+site_name: fastfs
+site_description: Fast feature selection, differential expression and marker genes for Python
+use_directory_urls: false
+
+theme:
+  name: readthedocs
+  highlightjs: false
+
+nav:
+  - Overview: index.md
+  - Guides:
+      - gene-expression.md
+      - single-cells.md
+      - text.md
+      - selection.md
+      - migrating.md
+  - Topics:
+      - ranking.md
+      - scores.md
+      - command-line.md
+      - formats.md
+      - large-files.md
+      - dask.md
+      - preparing.md
+      - pipelines.md
+      - subsets.md
+      - evaluation.md
+      - extraction.md
+      - plots.md
+      - classical.md
+  - Reference:
+      - api.md
+      - speed.md
+      - limits.md
+  - Development:
+      - architecture.md
+      - contributing.md
+
+validation:
+  omitted_files: warn
+  anchors: warn
+
+markdown_extensions:
+  - toc:
+      permalink: false
+  - pymdownx.superfences
+
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          options:
+            docstring_style: numpy
+            docstring_section_style: list
+            heading_level: 3
+            show_root_heading: true
+            show_source: false
+            show_bases: false
+            merge_init_into_class: true
+            inherited_members: true
