@@ -59,3 +59,7 @@ plugins:
             show_bases: false
             merge_init_into_class: true
             inherited_members: true
+            filters:
+              - "!^_"
+              # These serve fastfs's own packages.
+              - "!^(feature_indices|likely_scale|spread_codes|only_best|best|names_of|of|with_.*)$"
