@@ -68,6 +68,13 @@ def test_gene_expression(follow):
     assert list(in_python[by_command.index]) == pytest.approx(list(by_command))
 
 
+def test_text(follow):
+    names = follow("text.md", {"r8-train-all-terms.txt": "text/reuters_r8/r8-train-all-terms.txt"})
+    page = (DOCS / "text.md").read_text("utf-8")
+    for topic, words in names["found"].items():
+        assert f"| {', '.join(words.top(7).index)} |" in page, topic
+
+
 def test_single_cells(follow):
     folder = {"filtered_feature_bc_matrix": "formats/10x_mtx/v3_filtered_feature_bc_matrix"}
     follow("single-cells.md", folder)
