@@ -43,7 +43,8 @@ validation:
 markdown_extensions:
   - toc:
       permalink: false
-  - pymdownx.superfences
+  - pymdownx.superfences:
+      relaxed_headers: true  # for fences such as `python no-run`
 
 plugins:
   - search
