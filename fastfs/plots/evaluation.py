@@ -42,7 +42,7 @@ def error_curves(evaluation: "Evaluation", *, ax: "Axes | None" = None) -> "Axes
 
     ax = prepared(ax)
     ax.fill_between(ks, error - margin, error + margin, color=BLUE, alpha=0.15, linewidth=0)
-    ax.plot(ks, error, "o-", color=BLUE, markersize=4, label="selected inside each fold (95% band)")
+    ax.plot(ks, error, "o-", color=BLUE, markersize=4, label="selected in each fold, 95% band")
     biased = evaluation.biased_error[order]
     ax.plot(
         ks, biased, "o--", color=RED, markersize=4, label="selected first (biased)", clip_on=False
@@ -54,7 +54,7 @@ def error_curves(evaluation: "Evaluation", *, ax: "Axes | None" = None) -> "Axes
         color=INK,
         linestyle=":",
         zorder=1,
-        label=f"baseline: {evaluation.baseline}",
+        label=evaluation.baseline,
     )
     best = ks == evaluation.best_k
     ax.scatter(ks[best], error[best], s=130, facecolor="none", edgecolor=INK, label="best k")
