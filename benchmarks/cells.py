@@ -107,7 +107,7 @@ def variable_row(adata, flavor, must=None, aim=None):
         options = {"n_top_genes": 2000, "flavor": flavor, "inplace": False}
         theirs = partial(scanpy.pp.highly_variable_genes, adata, **options)
         scores = theirs()["dispersions_norm" if flavor == "seurat" else "variances_norm"]
-        np.testing.assert_allclose(selector.scores_, scores, atol=1e-3)  # scanpy has float32.
+        np.testing.assert_allclose(selector.scores_, scores, atol=1e-4)  # scanpy has float32.
         peer = best_time(theirs, warm=False)
     ours = best_time(partial(selector.fit, adata), 1.0, warm=False)
     read = peers.bare_read(adata.X.data, adata.X.indices)

@@ -1,7 +1,11 @@
 """What a scan may use: memory, threads or a cluster, and the user's attention."""
 
+import math
 import os
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
 from typing import Any, Self
 
 from fastfs.errors import InputError, whole_number
@@ -47,6 +51,16 @@ class Resources:
 
 
 def _usable_cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return math.ceil(min(cores or 1, cpu_quota(Path("/sys/fs/cgroup"))))
+
+
+@cache
+def cpu_quota(cgroup: Path) -> float:
+    """How many cores a container may keep busy. joblib knows too, but is slow to import."""
+    for names in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):
+        with suppress(OSError, ValueError):  # Without a quota, it is "max" or -1.
+            quota, period = map(int, " ".join((cgroup / n).read_text() for n in names).split())
+            if quota > 0:
+                return quota / period
+    return math.inf

@@ -1,4 +1,4 @@
-"""Local quadratic regression on one variable, as R's `loess` computes it by default.
+"""Local quadratic regression on one variable, as scanpy gets it from scikit-misc.
 
 The range is halved until each interval holds few points. A quadratic is fitted at each interval's
 ends, and cubics through those values and slopes join them (Cleveland and Grosse 1991).
@@ -44,9 +44,9 @@ def _cuts(xs: Array, start: int, stop: int, low: float, high: float, most: int) 
     changes = start + np.flatnonzero(np.diff(xs[start:stop]))
     if len(changes):  # Equal values stay together. Of two ends as near, the upper is taken.
         middle = changes[np.abs(changes - middle - 0.25).argmin()]
-    if xs[middle] in (low, high):
+    cut = xs[middle]  # R would cut halfway to the next point.
+    if cut in (low, high):
         return []
-    cut = (xs[middle] + xs[middle + 1]) / 2
     below = _cuts(xs, start, middle + 1, low, cut, most)
     return [*below, cut, *_cuts(xs, middle + 1, stop, cut, high, most)]
 

@@ -1,0 +1,62 @@
+"""`fastfs de` gives what `differential_expression` does."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import fastfs
+
+DE = "de counts.tsv --samples sheet.csv"
+
+
+@pytest.fixture(autouse=True)
+def counts(study, tmp_path):
+    random, sheet = np.random.default_rng(1), study[1]
+    means = np.tile(random.lognormal(5, 1, 200), (24, 1))
+    means[sheet["group"] == "case", :4] *= [16, 8, 1 / 8, 4]
+    table = pd.DataFrame(random.negative_binomial(20, 20 / (20 + means)), sheet.index)
+    table.add_prefix("g").T.to_csv(tmp_path / "counts.tsv", sep="\t", index_label="gene")
+
+
+@pytest.mark.parametrize(
+    ("line", "arguments"),
+    [
+        ("--label group --positive case --pairs patient", {"positive": "case", "pairs": "patient"}),
+        ("--label group --positive case --lfc 1", {"positive": "case", "lfc": 1}),
+        ("--label site --contrast x-y --normalize none", {"contrast": "x-y", "normalize": "none"}),
+        ("--design ~age+site*group", {"design": "~age+site*group"}),
+        ("--label site --replicate patient", {"replicate": "patient"}),
+    ],
+)
+def test_options_are_the_arguments(fastfs_cli, line, arguments):
+    table = fastfs_cli(f"{DE} {line}").table
+    label = line.split()[1] if line.startswith("--label") else None
+    with fastfs.open("counts.tsv", samples="sheet.csv") as data:
+        expected = fastfs.differential_expression(data, label, **arguments).to_frame()
+    pd.testing.assert_frame_equal(table, expected, check_dtype=False, check_index_type=False)
+
+
+def test_a_list_for_gsea_has_each_symbol_once(fastfs_cli):
+    symbols = ["A", "A", "B", "", *(f"S{number}" for number in range(196))]
+    genes = pd.DataFrame({"id": [f"g{number}" for number in range(200)], "Gene Symbol": symbols})
+    genes[::-1].to_csv("platform.csv", index=False)
+    line = f"{DE} --label group --positive case --features platform.csv"
+    table, said = fastfs_cli(line).table, fastfs_cli(f"{line} -o genes.rnk").stderr
+    listed = pd.read_csv("genes.rnk", sep="\t", header=None, index_col=0)[1]
+    assert (listed.index[0], listed.index[-1], listed.index.is_unique) == ("A", "B", True)
+    assert listed["A"] == pytest.approx(table.loc[["g0", "g1"], "moderated_t"].max())
+    assert "leaves out 2 features" in said
+
+
+def test_the_report_names_the_model(fastfs_cli):
+    fastfs_cli(f"{DE} --label group --positive case --covariates age,site --report page.html")
+    page = Path("page.html").read_text("utf-8")
+    for words in ("age as a slope", "site as a factor", "TMM", "voom"):
+        assert words in page
+
+
+def test_logarithms_are_refused(fastfs_cli):
+    said = fastfs_cli("de genes.tsv --samples sheet.csv --label group --positive case", status=2)
+    assert "log" in said.stderr

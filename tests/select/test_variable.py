@@ -1,0 +1,60 @@
+"""`HighlyVariable` chooses scanpy's genes."""
+
+import anndata
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+
+import fastfs
+from fastfs.select import HighlyVariable
+
+COLUMNS = {"seurat": "dispersions_norm", "seurat_v3": "variances_norm"}
+
+
+def cells(flavor, dtype=np.float64):
+    random = np.random.default_rng(0)
+    shapes = random.uniform(0.2, 5, 600)
+    rates = random.gamma(shapes, random.lognormal(-0.5, 1.2, 600) / shapes, (400, 600))
+    X = random.poisson(rates * random.lognormal(0, 0.3, (400, 1))).astype(np.float64)
+    X[:, 5] = 0
+    if flavor == "seurat":
+        X = np.log1p(1e4 * X / X.sum(axis=1, keepdims=True))
+    obs = pd.DataFrame({"batch": pd.Categorical(random.choice(list("abc"), 400))}).rename(str)
+    return anndata.AnnData(sparse.csr_matrix(X, dtype=dtype), obs)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("batch", [None, "batch"])
+@pytest.mark.parametrize("flavor", COLUMNS)
+def test_the_genes_and_scores_are_scanpys(flavor, batch):
+    import scanpy
+
+    adata = cells(flavor)
+    ours = HighlyVariable(80, flavor=flavor, batch=batch).fit(adata)
+    scanpy.pp.highly_variable_genes(adata, n_top_genes=80, flavor=flavor, batch_key=batch)
+    np.testing.assert_allclose(ours.scores_, adata.var[COLUMNS[flavor]], rtol=1e-6, atol=1e-6)
+    assert list(ours.get_support()) == list(adata.var["highly_variable"])
+    if batch:
+        assert list(ours.n_batches_) == list(adata.var["highly_variable_nbatches"])
+
+
+@pytest.mark.parametrize("layout", ["csr", "csc", "dense"])
+@pytest.mark.parametrize("flavor", COLUMNS)
+def test_a_file_under_a_small_budget_gives_the_same(flavor, layout, tmp_path):
+    adata = cells(flavor, np.float32)
+    expected = HighlyVariable(80, flavor=flavor, batch="batch", threads=1).fit(adata)
+    adata.X = adata.X.toarray() if layout == "dense" else adata.X.asformat(layout)
+    adata.write_h5ad(tmp_path / "cells.h5ad")
+    found = HighlyVariable(80, flavor=flavor, batch="batch", memory="1MB")
+    found.fit(tmp_path / "cells.h5ad")
+    np.testing.assert_allclose(found.scores_, expected.scores_, rtol=1e-9, atol=1e-9)
+    assert set(found.order_) == set(expected.order_)
+
+
+@pytest.mark.parametrize(("flavor", "given"), [("seurat", "seurat_v3"), ("seurat_v3", "seurat")])
+def test_the_other_flavours_scale_is_remarked_on(flavor, given):
+    adata = cells(given)
+    adata.X.data = np.minimum(adata.X.data, 100)
+    with pytest.warns(fastfs.FastfsWarning, match="but the data looks like"):
+        HighlyVariable(80, flavor=flavor).fit(adata)
