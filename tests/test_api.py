@@ -64,7 +64,7 @@ LAYERS = [
     {"engine"},
     {"data"},
     {"output"},
-    {"files", "sizes", "errors", "types", "watchdog"},
+    {"files", "positioned", "sizes", "errors", "types", "watchdog"},
 ]
 
 

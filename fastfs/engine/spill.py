@@ -5,11 +5,12 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from threading import Lock
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 
 from fastfs.errors import InputError
+from fastfs.positioned import PositionedFile
 from fastfs.types import Array
 
 
@@ -25,23 +26,27 @@ class Store:
         out.view(np.uint8)[:] = ticket[start : start + len(out)].view(np.uint8)
 
 
-class _FileStore(Store):
-    def __init__(self, file: IO[bytes]) -> None:
-        self._file: Any = file
-        self._lock = Lock()
+class FileStore(Store):
+    """Keeps them one after another in a file. A ticket is the position of an array's first byte."""
 
-    def put(self, values: Array) -> Any:
-        with self._lock, _explained():
-            position = self._file.seek(0, os.SEEK_END)
-            self._file.write(values.view(np.uint8))
-            self._file.flush()
+    def __init__(self) -> None:
+        with _explained():
+            file = tempfile.TemporaryFile(dir=_folder(), buffering=0)  # noqa: SIM115
+        self._file, self._size, self._lock = PositionedFile(file), 0, Lock()
+
+    def put(self, values: Array) -> int:
+        with self._lock:  # Threads take turns only to claim their places.
+            position, self._size = self._size, self._size + values.nbytes
+        with _explained():
+            self._file.write(values.view(np.uint8).data, position)
         return position
 
-    def fetch(self, ticket: Any, start: int, out: Array) -> None:
-        with self._lock, _explained():
-            self._file.seek(ticket + start * out.itemsize)
-            if self._file.readinto(out.view(np.uint8)) != out.nbytes:
-                raise OSError("it ends too soon")
+    def fetch(self, ticket: int, start: int, out: Array) -> None:
+        with _explained():
+            self._file.read(out.view(np.uint8).data, ticket + start * out.itemsize)
+
+    def close(self) -> None:
+        self._file.close()
 
 
 @contextmanager
@@ -49,13 +54,11 @@ def store(*, on_disk: bool) -> Iterator[Store]:
     if not on_disk:
         yield Store()
         return
-    with _explained():
-        file = tempfile.TemporaryFile(dir=_folder())  # noqa: SIM115
+    file = FileStore()
     try:
-        yield _FileStore(file)
+        yield file
     finally:
-        with _explained():
-            file.close()
+        file.close()
 
 
 def _folder() -> str:
@@ -68,6 +71,6 @@ def _explained() -> Iterator[None]:
         yield
     except OSError as error:
         raise InputError(
-            f"Cannot use a temporary file in {_folder()}: {error.strerror or error}. This layout "
-            "is regrouped through one: point TMPDIR at a disk with room, or raise memory."
+            f"Cannot use a temporary file in {_folder()}: {error.strerror or error}. It holds "
+            "what exceeds the budget: point TMPDIR at a disk with room, or raise memory."
         ) from error

@@ -32,7 +32,7 @@ class CoxFits(Summary[CoxFit]):
     risk_sets: RiskSets
 
     def cost(self, matrix: Matrix) -> Cost:
-        return Cost(24, 64, 8 * len(self.risk_sets.covariates) + 40, densifies=True)
+        return Cost(24, 64, 16 * len(self.risk_sets.covariates) + 88, densifies=True)
 
     def of_block(self, block: Block, members: Members) -> CoxFit:
         from fastfs_kernels.cox import FIELDS, fit_cox

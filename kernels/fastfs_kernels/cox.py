@@ -1,12 +1,27 @@
 """Cox regression of one feature at a time, by Newton's method, with Efron's ties.
 
-Observations are sorted from the longest time to the shortest, so that each risk set is a
-prefix. Tie `t` holds the events `ties[t, 0]` to `ties[t, 1]`, and ends its risk set.
+Observations are sorted from the longest time to the shortest, so that each risk set is a prefix,
+and its sums are running sums. Under Efron's rule an event's sum lies between two of those: before
+and after the events of its own time. Arrays have room for whole lanes, and values are 0 there.
 """
+
+import math
+from typing import NamedTuple
 
 import numpy as np
 
-from fastfs_kernels.jit import Array, helper, kernel
+from fastfs_kernels.jit import Array, helper, inline, kernel
+from fastfs_kernels.lanes import (
+    LANES,
+    choose,
+    convert,
+    greatest,
+    lane_of,
+    load,
+    multiply_add,
+    repeat,
+    store,
+)
 
 N, Z, LOG_HAZARD, FLAW = range(4)
 FIELDS = 4
@@ -16,73 +31,106 @@ _MOST_STEPS, _MOST_HALVINGS = 100, 30
 _CONVERGED, _LEVEL = 1e-15, 1e-8
 #: A term is left out when the earlier ones leave this share of its information.
 _ALIASED = 1e-11
+_TAYLOR = tuple(1 / math.factorial(power) for power in range(13, -1, -1))
+#: ln 2 in two parts, of which the first times a whole number is exact.
+_LN2, _LN2_REST = 0.693359375, -2.121944400546905827679e-4
+
+
+class _Events(NamedTuple):
+    #: `[0 or 1, event]`: where the events of its time start and stop among the observations.
+    bounds: Array
+    #: How much of those events is still at risk for it.
+    shares: Array
+    #: For each observation, 1 if it is an event.
+    marks: Array
+
+
+@inline
+def _dot(left: Array, right: Array, count: int) -> float:
+    sums, total = repeat(0.0), 0.0
+    for at in range(0, count, LANES):
+        sums = multiply_add(load(left, at), load(right, at), sums)
+    for lane in range(LANES):
+        total += lane_of(sums, lane)
+    return total
+
+
+@inline
+def _exponentiate(values: Array, top: float, count: int, scratch: Array) -> None:
+    """Replace each value by exp(value - top), eight at a time, which libm cannot do."""
+    bits = scratch.view(np.int64)
+    for at in range(0, count, LANES):
+        given = load(values, at) - top
+        x = greatest(given, repeat(-700.0))
+        doublings = convert(x * (1 / math.log(2)) - 0.5, np.int32)
+        store(bits, at, (convert(doublings, np.int64) + 1023) << 52)
+        whole, power = convert(doublings, np.float64), repeat(0.0)
+        rest = x - whole * _LN2 - whole * _LN2_REST
+        for coefficient in _TAYLOR:
+            power = multiply_add(power, rest, repeat(coefficient))
+        store(values, at, choose(given > -700.0, power * load(scratch, at), repeat(0.0)))
+
+
+@inline
+def _risk_set_sums(values: Array, n: int, events: _Events, running: Array, out: Array) -> None:
+    total = running[0] = 0.0
+    for i in range(n):
+        total += values[i]
+        running[i + 1] = total
+    for e, share in enumerate(events.shares):
+        before, after = running[events.bounds[0, e]], running[events.bounds[1, e]]
+        out[e] = before * (1 - share) + after * share
 
 
 @helper
-def _likelihood(x: Array, ties: Array, beta: Array, work: Array, derivatives: Array) -> float:
+def _likelihood(x: Array, events: _Events, beta: Array, work: Array, derivatives: Array) -> float:
     """The partial log likelihood. `derivatives` gets the information, with the score below."""
-    terms, n = len(beta), ties[len(ties) - 1, 1]
-    risk, inverse, hazard, means = work[0], work[1], work[2], work[3:]
-    for i in range(n):
-        risk[i] = 0.0
-    for a in range(terms):
-        for i in range(n):
-            risk[i] += beta[a] * x[a, i]
-    top = -np.inf
-    for i in range(n):
-        top = max(top, risk[i])
+    terms, count = len(beta), len(events.shares)
+    n = np.int64(events.bounds[1, count - 1])
+    risk, inverse, hazard, running, scaled = work[0], work[1], work[2], work[3], work[4]
+    means, tops, top = work[5:], repeat(-np.inf), -np.inf
+    for at in range(0, n, LANES):
+        predictor = repeat(0.0)
+        for a in range(terms):
+            predictor = multiply_add(load(x[a], at), repeat(beta[a]), predictor)
+        store(risk, at, predictor)
+        tops = greatest(predictor, tops)
+    for lane in range(LANES):
+        top = max(top, lane_of(tops, lane))
+    value, product = _dot(risk, events.marks, n) - count * top, 1.0
+    _exponentiate(risk, top, n, scaled)
 
-    value, at_risk, product, start, event = 0.0, 0.0, 1.0, 0, 0
-    for tie in range(len(ties)):
-        first, stop, dying = ties[tie, 0], ties[tie, 1], 0.0
-        for i in range(start, first):
-            risk[i] = np.exp(risk[i] - top)
-            at_risk += risk[i]
-        for i in range(first, stop):
-            value += risk[i] - top
-            risk[i] = np.exp(risk[i] - top)
-            dying += risk[i]
-        for left in range(stop - first, 0, -1):
-            total = at_risk + dying * (left / (stop - first))
-            inverse[event], event = 1 / total, event + 1
-            if not 1e-100 < product < 1e100 or total < 1e-100:  # Logarithms are slow.
-                value, product = value - np.log(product), 1.0
-            product *= total
-        at_risk, start = at_risk + dying, stop
+    _risk_set_sums(risk, n, events, running, inverse)
+    for i in range(n + LANES):
+        hazard[i] = 0.0
+    for e, share in enumerate(events.shares):
+        if not 1e-100 < product < 1e100 or inverse[e] < 1e-100:  # Logarithms are slow.
+            value, product = value - np.log(product), 1.0
+        product *= inverse[e]
+        inverse[e] = 1 / inverse[e]
+        hazard[events.bounds[0, e]] += inverse[e] * (1 - share)
+        hazard[events.bounds[1, e]] += inverse[e] * share
     value -= np.log(product)
-
-    events, cumulative = event, 0.0
-    for tie in range(len(ties) - 1, -1, -1):
-        first, stop, own = ties[tie, 0], ties[tie, 1], cumulative
-        for left in range(1, stop - first + 1):
-            event -= 1
-            own += inverse[event] * (left / (stop - first))
-            cumulative += inverse[event]
-        for i in range(ties[tie - 1, 1] if tie else 0, stop):
-            hazard[i] = risk[i] * (cumulative if i < first else own)
+    cumulative, hazard[n] = hazard[n], 0.0
+    for back in range(n):
+        i = np.uint32(n - 1 - back)
+        hazard[i], cumulative = risk[i] * cumulative, cumulative + hazard[i]
 
     for a in range(terms):
-        score, at_risk, start, event = 0.0, 0.0, 0, 0
-        for tie in range(len(ties)):
-            first, stop, dying = ties[tie, 0], ties[tie, 1], 0.0
-            for i in range(start, first):
-                at_risk += risk[i] * x[a, i]
-            for i in range(first, stop):
-                dying, score = dying + risk[i] * x[a, i], score + x[a, i]
-            for left in range(stop - first, 0, -1):
-                means[a, event] = (at_risk + dying * (left / (stop - first))) * inverse[event]
-                score, event = score - means[a, event], event + 1
-            at_risk, start = at_risk + dying, stop
-        derivatives[terms, a] = score
+        own, mean = x[a], means[a]
+        for at in range(0, n, LANES):
+            store(scaled, at, load(risk, at) * load(own, at))
+        _risk_set_sums(scaled, n, events, running, mean)
+        for e in range(count):
+            mean[e] *= inverse[e]
+        store(mean, count, repeat(0.0))
+        for at in range(0, n, LANES):
+            store(scaled, at, load(hazard, at) * load(own, at))
+            store(running, at, load(events.marks, at) - load(hazard, at))
+        derivatives[terms, a] = _dot(running, own, n)
+        derivatives[terms + 1, a] = _dot(scaled, own, n)
         for b in range(a + 1):
-            second = 0.0
-            for i in range(n):
-                second += hazard[i] * x[a, i] * x[b, i]
-            if a == b:
-                derivatives[terms + 1, a] = second
-            for event in range(events):
-                second -= means[a, event] * means[b, event]
-            derivatives[a, b] = second
+            derivatives[a, b] = _dot(scaled, x[b], n) - _dot(mean, means[b], count)
     return float(value)
 
 
@@ -113,7 +161,7 @@ def _newton_step(derivatives: Array, step: Array) -> float:
 
 
 @helper
-def _maximise(x: Array, ties: Array, beta: Array, work: Array) -> tuple[float, float]:
+def _maximise(x: Array, events: _Events, beta: Array, work: Array) -> tuple[float, float]:
     """Improve `beta`. Return the log likelihood, and the root of the last term's information.
 
     That root is 0 where the likelihood rises without end along the last term, whose values
@@ -123,7 +171,7 @@ def _maximise(x: Array, ties: Array, beta: Array, work: Array) -> tuple[float, f
     derivatives, step = np.empty((terms + 2, terms)), np.zeros(terms)
     best, level, halvings, endless = -np.inf, 0, 0, 0.0
     for count in range(_MOST_STEPS):
-        value = _likelihood(x, ties, beta, work, derivatives)
+        value = _likelihood(x, events, beta, work, derivatives)
         if terms == 0:
             return value, np.nan
         finite = np.isfinite(value + derivatives[last, last] + derivatives[terms, last])
@@ -149,45 +197,58 @@ def _maximise(x: Array, ties: Array, beta: Array, work: Array) -> tuple[float, f
 
 @helper
 def _gather(
-    values: Array, covariates: Array, times: Array, events: Array, x: Array, ties: Array
-) -> int:
-    """Copy the observations that have a value, which goes last in `x`. Count the ties."""
-    n, count, previous = 0, 0, -1
+    values: Array, covariates: Array, times: Array, seen: Array, x: Array, room: _Events
+) -> _Events:
+    """Copy the observations that have a value, which goes last in `x`, and list their events."""
+    bounds, n, count, first, previous = room.bounds, 0, 0, 0, -1
     for i in range(len(values)):
         if values[i] == values[i]:
             for a in range(len(covariates)):
                 x[a, n] = covariates[a, i]
-            x[len(covariates), n] = values[i]
-            if events[i]:
-                if times[i] != previous:
-                    ties[count, 0], count, previous = n, count + 1, times[i]
-                ties[count - 1, 1] = n + 1
+            x[len(covariates), n], room.marks[n] = values[i], seen[i]
+            if seen[i]:
+                first, previous = first if times[i] == previous else n, times[i]
+                bounds[0, count], bounds[1, count], count = first, n + 1, count + 1
             n += 1
-    return count
+    n = np.int64(bounds[1, count - 1]) if count else 0
+    store(room.marks, n, repeat(0.0))
+    for row in x:
+        store(row, n, repeat(0.0))
+    for e in range(count - 1, -1, -1):
+        through = bounds[1, e] - bounds[0, e]
+        if e + 1 < count and bounds[0, e + 1] == bounds[0, e]:
+            bounds[1, e] = bounds[1, e + 1]
+        room.shares[e] = through / (bounds[1, e] - bounds[0, e])
+    return _Events(bounds, room.shares[:count], room.marks)
 
 
 @kernel
-def fit_cox(features: Array, covariates: Array, times: Array, events: Array, out: Array) -> None:
+def fit_cox(features: Array, covariates: Array, times: Array, seen: Array, out: Array) -> None:
     """Fit each row of `features` beside the rows of `covariates`.
 
     `times` are codes. Among equal times the censored observations come first.
     """
     last, n = len(covariates), len(times)
-    x, work = np.empty((last + 1, n)), np.empty((last + 4, n))
-    all_ties, start, beta = np.empty((n, 2), np.int64), np.zeros(last + 1), np.empty(last + 1)
-    count = _gather(np.zeros(n), covariates, times, events, x, all_ties)
-    _maximise(x, all_ties[:count], start[:last], work)
+    x, work = np.empty((last + 1, n + LANES)), np.empty((last + 6, n + LANES))
+    room = _Events(np.empty((2, n), np.uint32), np.empty(n), np.empty(n + LANES))
+    start, beta = np.zeros(last + 1), np.empty(last + 1)
+    _maximise(x, _gather(np.zeros(n), covariates, times, seen, x, room), start[:last], work)
     for j in range(len(features)):
-        out[N, j], out[Z, j], out[LOG_HAZARD, j], out[FLAW, j] = 0, np.nan, np.nan, SOUND
+        known = 0
         for value in features[j]:
-            out[N, j] += value == value
-        count = _gather(features[j], covariates, times, events, x, all_ties)
-        if count == 0:
+            known += value == value
+        out[N, j], out[Z, j], out[LOG_HAZARD, j], out[FLAW, j] = known, np.nan, np.nan, SOUND
+        events = _gather(features[j], covariates, times, seen, x, room)
+        if not len(events.shares):
             continue
-        ties, feature = all_ties[:count], x[last, : all_ties[count - 1, 1]]
-        low, high, centre = np.inf, -np.inf, 0.0
+        feature = x[last, : events.bounds[1, len(events.shares) - 1]]
+        low, high, centre, share = np.inf, -np.inf, 0.0, 1 / len(feature)
         for value in feature:
-            low, high, centre = min(low, value), max(high, value), centre + value / len(feature)
+            low, high, centre = (
+                min(low, value),
+                max(high, value),
+                centre + value * share,
+            )
         if not 0 < high - low < np.inf:
             out[FLAW, j] = SOUND if high - low == 0 else INFINITE
             continue
@@ -195,13 +256,13 @@ def fit_cox(features: Array, covariates: Array, times: Array, events: Array, out
             feature[i] = (feature[i] - centre) / (high - low)
         for a in range(last + 1):
             beta[a] = start[a]
-        best, root = _maximise(x, ties, beta, work)
+        best, root = _maximise(x, events, beta, work)
         if root > 0:
             out[Z, j], out[LOG_HAZARD, j] = beta[last] * root, beta[last] / (high - low)
         elif root == 0:
             # Wald's z falls to 0 as the estimate grows. The likelihood ratio's root does not.
             sign = np.sign(beta[last])
             beta[:] = 0.0
-            without = _maximise(x, ties, beta[:last], work)[0]
+            without = _maximise(x, events, beta[:last], work)[0]
             out[Z, j] = sign * np.sqrt(2 * max(best - without, 0.0))
             out[LOG_HAZARD, j], out[FLAW, j] = sign * np.inf, SEPARATES

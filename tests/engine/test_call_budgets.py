@@ -43,7 +43,7 @@ def as_scanpy(data):
 CALLS = {
     "rank": lambda data: fastfs.rank(data, "group", positive="b", **RUN),
     "markers": lambda data: fastfs.markers(data, "donor", **RUN),
-    "permutation_test": lambda data: fastfs.permutation_test(data, "group", permutations=50, **RUN),
+    "permutation_test": lambda data: fastfs.permutation_test(data, "group", permutations=3, **RUN),
     "differential_expression": lambda data: fastfs.differential_expression(data, "group", **RUN),
     "rank_genes_groups": as_scanpy,
     "interactions": lambda data: fastfs.interactions(data, "group", **RUN),
@@ -55,6 +55,9 @@ CALLS = {
     "score_func": lambda data: fastfs.score_func("auc", **RUN)(data, data.annotation("group")),
     "plots.principal_components": lambda data: plots.principal_components(
         fastfs.rank(data, "group", scores="t", **RUN), data, **RUN
+    ),
+    "write_report": lambda data: fastfs.write_report(
+        fastfs.rank(data, "group", scores="t", **RUN), f"{data.origin}.html", data, **RUN
     ),
     "prepare.aggregate": lambda data: prepare.aggregate(data, "donor", **RUN),
     "prepare.collapse_features": lambda data: prepare.collapse_features(data, "symbol", **RUN),

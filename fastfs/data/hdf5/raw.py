@@ -1,6 +1,7 @@
 """Reading a dataset straight from its file. HDF5 itself reads and inflates under one lock."""
 
 import os
+from io import FileIO
 from math import prod
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 
 from fastfs.data.hdf5.access import filters_of, path_of
 from fastfs.data.hdf5.filters import Pipeline
-from fastfs.data.hdf5.positioned import SCATTERS, PositionedFile
+from fastfs.positioned import SCATTERS, PositionedFile
 from fastfs.types import Array
 
 #: Chunks are fetched and decoded this many bytes at a time, which stay in the cache.
@@ -66,7 +67,7 @@ class RawReader:
     """
 
     def __init__(self, node: h5py.Dataset) -> None:
-        self._file = PositionedFile(node.file.filename)
+        self._file = PositionedFile(FileIO(node.file.filename))
         self.descriptor = self._file.descriptor
         self._dtype = node.dtype
         self._chunk = as_rectangle(node.chunks or node.shape)

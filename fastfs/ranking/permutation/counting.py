@@ -56,7 +56,8 @@ def count_by_products(
     )
     at_once, cells = max(at_once, 1), min(_STEP_CELLS, resources.memory // 2048)
     step = max(1, cells // (at_once * classes))
-    task_bytes = at_once * (weighing + 128 * classes * step) + resources.memory / 32
+    batch_values = min(_BATCH_VALUES, resources.memory // 256)
+    task_bytes = at_once * (weighing + 128 * classes * step) + 32 * batch_values
     threads = threads_within(resources.memory / 2, task_bytes, resources.threads)
     counts = np.zeros((2, len(order)), np.int64)
     highest = [np.full(arrangements.block_size, -np.inf) for _ in arrangements.blocks]
@@ -76,7 +77,7 @@ def count_by_products(
     with spill.store(on_disk=8 * stored > resources.memory / 4) as store, blas_threads(1):
         aside = _PutAside(dataset, products, store, resources.halved())
         weights = np.append(0, (aside.sizes[order] + _FEATURE_VALUES).cumsum())
-        batches = split_by_weight(weights, min(_BATCH_VALUES, resources.memory // 1024))
+        batches = split_by_weight(weights, batch_values)
         results = (
             (batch, found)
             for batch in batches
