@@ -153,7 +153,7 @@ class _Cells:
         count, dataset = len(self.sizes), self.dataset
         cost = Cost(8 if dataset.matrix.sparse else 40, 24 * count + 8, 12)
         task = partial(_block_powers, frozen(self.batches, np.int32), count, unit, limits)
-        sums = np.zeros((count, dataset.shape[1], 2))
+        sums = np.zeros((count, dataset.shape[1]), complex)
         for _, genes, part in map_tiles(dataset, task, self.resources, cost, "Variances"):
             sums[:, genes] += part
         if not np.isfinite(sums).all():
@@ -161,7 +161,7 @@ class _Cells:
                 f"{dataset.origin} has NaN or inf, or values too large to be logarithms. "
                 'flavor="seurat" takes log1p of normalised counts, and "seurat_v3" raw counts.'
             )
-        return sums[..., 0], sums[..., 1]
+        return sums.real, sums.imag
 
     def moments(self, unit: float = 0) -> tuple[Array, Array]:
         (sums, squares), n = self.powers(unit), self.sizes
@@ -179,9 +179,9 @@ def _block_powers(
     block = block if is_sparse(block) else sparse.csr_array(block)
     values = frozen(block.data, np.promote_types(block.dtype, np.float32))
     arrays = values, frozen(block.indices, np.int32), frozen(block.indptr, np.int64)
-    sums, own = np.zeros((count, 2 * block.shape[1])), frozen(limits[:, genes].copy())
+    sums, own = np.zeros((count, block.shape[1]), complex), frozen(limits[:, genes].copy())
     add_powers(*arrays, block.format == "csr", batches[rows], float(unit), own, sums)
-    return sums.reshape(count, -1, 2)
+    return sums
 
 
 def _by_dispersion(cells: _Cells, k: int) -> tuple[Array, Array, Array]:

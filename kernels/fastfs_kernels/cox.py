@@ -5,16 +5,15 @@ and its sums are running sums. Under Efron's rule an event's sum lies between tw
 and after the events of its own time. Arrays have room for whole lanes, and values are 0 there.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
-from fastfs_kernels.jit import Array, helper, inline, kernel
+from fastfs_kernels.exponential import LARGEST, exponential
+from fastfs_kernels.jit import Array, Integer, helper, inline, kernel
 from fastfs_kernels.lanes import (
     LANES,
     choose,
-    convert,
     greatest,
     lane_of,
     load,
@@ -31,9 +30,6 @@ _MOST_STEPS, _MOST_HALVINGS = 100, 30
 _CONVERGED, _LEVEL = 1e-15, 1e-8
 #: A term is left out when the earlier ones leave this share of its information.
 _ALIASED = 1e-11
-_TAYLOR = tuple(1 / math.factorial(power) for power in range(13, -1, -1))
-#: ln 2 in two parts, of which the first times a whole number is exact.
-_LN2, _LN2_REST = 0.693359375, -2.121944400546905827679e-4
 
 
 class _Events(NamedTuple):
@@ -57,18 +53,12 @@ def _dot(left: Array, right: Array, count: int) -> float:
 
 @inline
 def _exponentiate(values: Array, top: float, count: int, scratch: Array) -> None:
-    """Replace each value by exp(value - top), eight at a time, which libm cannot do."""
+    """Replace each value by exp(value - top)."""
     bits = scratch.view(np.int64)
     for at in range(0, count, LANES):
-        given = load(values, at) - top
-        x = greatest(given, repeat(-700.0))
-        doublings = convert(x * (1 / math.log(2)) - 0.5, np.int32)
-        store(bits, at, (convert(doublings, np.int64) + 1023) << 52)
-        whole, power = convert(doublings, np.float64), repeat(0.0)
-        rest = x - whole * _LN2 - whole * _LN2_REST
-        for coefficient in _TAYLOR:
-            power = multiply_add(power, rest, repeat(coefficient))
-        store(values, at, choose(given > -700.0, power * load(scratch, at), repeat(0.0)))
+        x = load(values, at) - top
+        power, excess = exponential(x, scratch, bits)
+        store(values, at, choose(x > -LARGEST, power + excess, repeat(0.0)))
 
 
 @inline
@@ -86,7 +76,7 @@ def _risk_set_sums(values: Array, n: int, events: _Events, running: Array, out: 
 def _likelihood(x: Array, events: _Events, beta: Array, work: Array, derivatives: Array) -> float:
     """The partial log likelihood. `derivatives` gets the information, with the score below."""
     terms, count = len(beta), len(events.shares)
-    n = np.int64(events.bounds[1, count - 1])
+    n: Integer = np.int64(events.bounds[1, count - 1])
     risk, inverse, hazard, running, scaled = work[0], work[1], work[2], work[3], work[4]
     means, tops, top = work[5:], repeat(-np.inf), -np.inf
     for at in range(0, n, LANES):
@@ -113,8 +103,8 @@ def _likelihood(x: Array, events: _Events, beta: Array, work: Array, derivatives
     value -= np.log(product)
     cumulative, hazard[n] = hazard[n], 0.0
     for back in range(n):
-        i = np.uint32(n - 1 - back)
-        hazard[i], cumulative = risk[i] * cumulative, cumulative + hazard[i]
+        place = np.uint32(n - 1 - back)
+        hazard[place], cumulative = risk[place] * cumulative, cumulative + hazard[place]
 
     for a in range(terms):
         own, mean = x[a], means[a]
@@ -210,10 +200,10 @@ def _gather(
                 first, previous = first if times[i] == previous else n, times[i]
                 bounds[0, count], bounds[1, count], count = first, n + 1, count + 1
             n += 1
-    n = np.int64(bounds[1, count - 1]) if count else 0
-    store(room.marks, n, repeat(0.0))
+    end: Integer = np.int64(bounds[1, count - 1]) if count else 0
+    store(room.marks, end, repeat(0.0))
     for row in x:
-        store(row, n, repeat(0.0))
+        store(row, end, repeat(0.0))
     for e in range(count - 1, -1, -1):
         through = bounds[1, e] - bounds[0, e]
         if e + 1 < count and bounds[0, e + 1] == bounds[0, e]:
