@@ -25,6 +25,8 @@ _FIRSTS, _SECONDS = 64, 1024
 #: Scores are compared to this many decimals, so that rounding does not break ties.
 _DECIMALS = 12
 _CELLS_AT_ONCE = 1 << 20
+#: The budget for each pair of a task: its scores and their copies, in half of the memory.
+_PAIR_BYTES = 400
 #: Ctrl-C waits for the tasks that are running.
 _WORDS_PER_TASK = 1 << 27
 
@@ -201,8 +203,9 @@ def _best_pairs(
     packed, xlogx, floor = _packed(features, y - 1), xlogx_table(len(y)), -1e9
     planes, words, _ = packed[0].shape
     effort = (planes + 1) ** 2 * (words + 4 * int(y.max()))
-    seconds = int(np.clip(_WORDS_PER_TASK // effort, 1, _SECONDS))
-    firsts = int(np.clip(_WORDS_PER_TASK // (effort * seconds), 1, _FIRSTS))
+    at_once = min(_WORDS_PER_TASK // effort, resources.memory // (_PAIR_BYTES * resources.threads))
+    seconds = int(np.clip(at_once, 1, _SECONDS))
+    firsts = int(np.clip(at_once // seconds, 1, _FIRSTS))
 
     # Tasks are only numbered: a list of them would grow with the square of the features.
     across = -(-count // seconds)
