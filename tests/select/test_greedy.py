@@ -66,8 +66,8 @@ def test_codes_beyond_the_budget_go_to_a_file(name, layout, monkeypatch):
     X, y = layout(random.poisson(0.5, (400, 1000)).astype(float)), random.integers(0, 2, 400)
     make, options = getattr(select, name), {"rounds": 8} if name == "BoostedStumps" else {}
     expected = make(8, threads=1, **options).fit(X, y).order_
-    fetches, fetch = [], spill._FileStore.fetch
-    monkeypatch.setattr(spill._FileStore, "fetch", lambda *a: fetches.append(fetch(*a)))
+    fetches, fetch = [], spill.FileStore.fetch
+    monkeypatch.setattr(spill.FileStore, "fetch", lambda *a: fetches.append(fetch(*a)))
     assert make(8, threads=2, memory="600KB", **options).fit(X, y).order_.tolist() == list(expected)
     assert fetches
 
