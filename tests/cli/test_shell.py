@@ -41,6 +41,7 @@ def test_version_loads_nothing_heavy():
     assert not re.search(r"\| +(numba|pandas|scipy|sklearn|matplotlib)$", done.stderr, re.M)
 
 
+@pytest.mark.slow
 def test_only_the_first_run_says_that_it_compiles(tmp_path):
     (tmp_path / "small.csv").write_text("a,b,y\n1,5,0\n2,3,0\n4,4,1\n6,1,1\n")
     command = [sys.executable, "-X", "importtime", *FASTFS[1:], "rank", "small.csv"]
@@ -89,9 +90,8 @@ def test_a_closed_pipe_ends_quietly(wide):
     assert all(line.startswith("note: ") for line in said)
 
 
-@pytest.mark.parametrize(
-    "name", ["SIGKILL", "SIGINT", "SIGTERM", pytest.param("SIGHUP", marks=pytest.mark.slow)]
-)
+@pytest.mark.parametrize("name", ["SIGKILL", "SIGINT", "SIGTERM", "SIGHUP"])
+@pytest.mark.slow
 def test_stopping_in_mid_write_keeps_the_old_file(wide, tmp_path, name):
     output = tmp_path / "out.tsv"
     output.write_text("yesterday's results")

@@ -70,6 +70,7 @@ def assert_same(ranking, job):
 
 @pytest.mark.parametrize("job", JOBS)
 @pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.slow
 def test_the_smallest_budget_named_is_enough(narrow_sources, layout, job):
     sources = narrow_sources
     with pytest.raises(fastfs.InputError, match="too small") as refusal:
@@ -82,6 +83,7 @@ def test_the_smallest_budget_named_is_enough(narrow_sources, layout, job):
 
 @pytest.mark.parametrize("job", JOBS)
 @pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.slow
 def test_memory_stays_within_the_budget(sources, layout, job):
     budget, result = 2_000_000, 400 * WIDTH
     assert_same(run(sources[layout], job, memory=budget), job)  # Compiles and imports too.

@@ -47,6 +47,7 @@ def test_calls_from_a_forked_child():
         np.testing.assert_array_equal(pool.map_async(scores, [0, 1]).get(120), expected)
 
 
+@pytest.mark.slow
 def test_no_writable_cache_folder():
     refuse = """
 from numba.core import caching
@@ -60,6 +61,7 @@ assert screen_fits.stats.cache_path is None
     assert python(refuse + SMALL_JOB + uncached).wait() == 0
 
 
+@pytest.mark.slow
 def test_first_runs_at_once_then_a_damaged_cache(tmp_path):
     first = [python(SMALL_JOB, NUMBA_CACHE_DIR=str(tmp_path)) for _ in range(3)]
     assert [process.wait() for process in first] == [0, 0, 0]

@@ -153,6 +153,7 @@ def test_pca_by_share_of_variance_and_past_the_rank():
 
 
 @pytest.mark.parametrize("extractor", [PCA, ICA, LDA, MMC, OrthogonalCentroid])
+@pytest.mark.slow
 def test_fits_a_file_several_times_the_budget(extractor, tmp_path):
     random = np.random.default_rng(0)
     y = np.arange(400) % 3

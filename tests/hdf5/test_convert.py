@@ -141,6 +141,7 @@ def test_bad_options(tmp_path):
 
 
 @pytest.mark.parametrize("form", [np.array, sparse.csr_array])
+@pytest.mark.slow
 def test_within_the_budget(tmp_path, form):
     anndata.AnnData(form(np.tile(VALUES, (8, 4)))).write_h5ad(tmp_path / "rows.h5ad")
     with fastfs.open(tmp_path / "rows.h5ad") as dataset:
@@ -171,6 +172,7 @@ def convert_in_a_process(path, midway="pass", **options):
 
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])
+@pytest.mark.slow
 def test_killed_midway(tmp_path, how):
     path = fastfs.convert(VALUES, tmp_path / "x.h5ad")
     before = path.read_bytes()

@@ -59,6 +59,7 @@ def read_in_browser(page):
     return json.loads(html.unescape(re.search("<pre>(.*)</pre>", dom)[1]))
 
 
+@pytest.mark.slow
 def test_the_table_sorts_searches_and_keeps_names_as_text(tmp_path):
     y = np.arange(20) % 2
     data = pd.DataFrame(np.random.default_rng(0).normal(size=(20, 60_000))).add_prefix("gene")

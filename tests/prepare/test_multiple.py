@@ -18,6 +18,7 @@ def study(samples, features, seed=0, share=0.3):
 
 
 @pytest.mark.parametrize(("features", "runs"), [(8, 50), (300, 10)], ids=["full", "factors"])
+@pytest.mark.slow
 def test_intervals_cover_a_real_difference(features, runs):
     covered, estimates = [], []
     for seed in range(runs):

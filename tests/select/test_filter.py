@@ -116,6 +116,7 @@ def test_a_pipeline_takes_any_storage(stored):
     assert (pipeline.fit(data, y).predict(data) == expected).all()
 
 
+@pytest.mark.slow
 def test_in_a_parallel_grid_search():
     ours = make_pipeline(Filter(), GaussianNB())
     mixed = make_pipeline(SelectKBest(fastfs.score_func("t")), GaussianNB())

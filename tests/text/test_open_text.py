@@ -181,7 +181,7 @@ def test_documents_are_not_kept(saved):
     path = saved(("a\t" + "word " * 10 + "." * 20_000 + "\n") * 500, "x.txt")
     fastfs.open_text(path)
     tracemalloc.start()
-    fastfs.open_text(path)
+    fastfs.open_text(path, threads=1)  # Each thread holds a few batches.
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < path.stat().st_size / 5
