@@ -1,4 +1,4 @@
-"""Files as counting tools, R, Weka and MaxQuant write them, and the options that describe a table."""
+"""Files as counting tools, R, Weka and MaxQuant write them, and the options for tables."""
 
 import csv
 
