@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from enum import Flag, auto
 from functools import cached_property
 from itertools import pairwise
+from operator import sub
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
@@ -34,7 +35,7 @@ _STRIP_TABLE = 1 << 15
 _NARROWEST_STRIP = 4
 #: Counting pays while its levels × classes are few beside the rows, and stay in cache.
 _CELLS_PER_ROW, _MOST_CELLS = 1, 1 << 14
-_PROBED_ROWS = 1024
+_FIRST_PROBE, _PROBED_ROWS = 64, 1024
 _NO_TERMS = (np.empty(0, np.int64), 0.0)
 _SORTED_CELLS = 1 << 18
 #: Strips are so much quicker than runs that they may sort a value this many times over.
@@ -185,7 +186,9 @@ def _levels_to_count(block: Array, classes: int) -> int:
     """
     height, width = block.shape
     most = min(height * _CELLS_PER_ROW, _MOST_CELLS) // classes
-    if most < 16:
+    # A few values are enough to rule out continuous data.
+    few = sorted({value for value in block[:_FIRST_PROBE, 0].tolist() if value == value} or [0])
+    if most < 16 or few[-1] - few[0] > most * min(map(sub, few[1:], few), default=1):
         return 0
     probes = np.sort(block[:: -(-height // _PROBED_ROWS), :: -(-width // 3)].T)
     gaps = np.diff(probes)
