@@ -10,7 +10,7 @@ PYTEST = OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -q -n auto --dist workst
 KERNEL_TESTS = tests/kernels tests/ranking tests/engine tests/select tests/text \
 	tests/hdf5/test_layouts.py tests/hdf5/test_damage.py
 
-.PHONY: demo test test-slow test-bounds lint docs bench
+.PHONY: demo test test-slow test-bounds test-arm lint docs bench
 
 demo: $(VENV)/.has-all
 	$(BIN)/fastfs demo
@@ -24,6 +24,10 @@ test-slow: $(VENV)/.has-dev
 # Bounds checks need a second build of each kernel, which is quicker unoptimised.
 test-bounds: $(VENV)/.has-dev
 	NUMBA_BOUNDSCHECK=1 NUMBA_OPT=1 $(PYTEST) -n 2 -m "not slow" $(KERNEL_TESTS)
+
+test-arm:
+	PYTHON=$(PYTHON) tests/arm64.sh -m "not slow" tests/kernels/test_sorting.py \
+		tests/kernels/test_tails.py tests/ranking/test_scores.py tests/ranking/test_hypotheses.py
 
 lint: $(VENV)/.has-dev
 	$(BIN)/ruff check .

@@ -1,5 +1,6 @@
 """Per-sample values as classes, as numbers, or as lists of labels."""
 
+import re
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any, Self
@@ -7,11 +8,12 @@ from typing import Any, Self
 import numpy as np
 
 from fastfs.data.names import fold, is_pandas
-from fastfs.errors import InputError, unknown
+from fastfs.errors import InputError, listing, unknown, warn
 from fastfs.types import Array
 
 #: The types of a cell that holds several values.
 COLLECTIONS = (list, tuple, set, frozenset, np.ndarray)
+_NUMERAL, _NUMBERS_PER_STRAY = re.compile(r"-?\d+(\.\d+)?"), 8
 
 
 def holds_lists(values: Any) -> bool:
@@ -34,6 +36,21 @@ def as_numbers(values: Any) -> Array | None:
         if all(isinstance(item, Real) and not isinstance(item, bool) for item in items):
             return np.array(items, np.float64)
     return None
+
+
+def warn_of_stray_text(found: "Categories") -> None:
+    """One "unknown" among ages makes each age a level. Clusters 0, 1, 2, "doublet" are meant so."""
+    texts = [level for level in found.levels if isinstance(level, str)]
+    strays = [text for text in texts if not _NUMERAL.fullmatch(text)]
+    numbers = [float(text) for text in texts if _NUMERAL.fullmatch(text)]
+    if not 0 < len(strays) <= len(numbers) / _NUMBERS_PER_STRAY:
+        return
+    if min(numbers) > 1 or not all(number.is_integer() for number in numbers):
+        warn(
+            f"{found.what} holds numbers, but also {listing(strays, 3)}, so its "
+            f"{len(found.levels):,} values were taken as categories. If it is a measurement, "
+            "leave those cells empty."
+        )
 
 
 def _is_missing(item: Any) -> bool:

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from fastfs.data.categories import Categories, as_numbers
+from fastfs.data.categories import Categories, as_numbers, warn_of_stray_text
 from fastfs.data.dataset import Dataset
 from fastfs.data.labels import per_sample
 from fastfs.data.names import is_pandas
@@ -39,7 +39,10 @@ class Covariate:
         if numbers is None:
             if wrapper == "I":
                 raise InputError(f"{spelled} asks for a slope, but {name!r} is not numbers.")
-            return cls(name, Categories.of(values, name).in_own_order())
+            found = Categories.of(values, name).in_own_order()
+            if not wrapper:
+                warn_of_stray_text(found)
+            return cls(name, found)
         if np.isinf(numbers).any():
             raise InputError(f"The covariate {name!r} has infinite values. Set them to NaN.")
         if not wrapper:

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from fastfs.data.categories import Categories, as_numbers
+from fastfs.data.categories import Categories, as_numbers, warn_of_stray_text
 from fastfs.data.dataset import Dataset
 from fastfs.design.covariates import Covariate, warn_if_numbered
 from fastfs.design.linear_model import check_size
@@ -167,6 +167,8 @@ def _complete_cases(terms: list[Term], dataset: Dataset) -> Any:
         numbers: Array | None = as_numbers(values)
         if numbers is None:
             found = Categories.of(values, name).in_own_order()
+            if any(name in term.bare for term in terms):
+                warn_of_stray_text(found)
             columns[name] = pd.Categorical.from_codes(found.codes, pd.Index(found.levels, object))
         else:
             columns[name] = numbers

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from fastfs.data.categories import Categories, as_numbers
+from fastfs.data.categories import Categories, as_numbers, warn_of_stray_text
 from fastfs.data.dataset import Dataset
 from fastfs.data.labels import per_sample
 from fastfs.data.names import fold
@@ -165,6 +165,8 @@ def resolve_target(
     grouping = positive is not None or reference is not None
     numbers = as_numbers(labels)
     if kind == "auto":
+        if not grouping:
+            warn_of_stray_text(found)
         kind = "classes" if grouping or numbers is None else _guess_kind(found, correlating)
     if kind == "continuous":
         if grouping:

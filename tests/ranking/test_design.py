@@ -104,3 +104,17 @@ def test_a_stump_has_the_error_rates_that_it_reports(score):
     called = (data > ranking[f"{score}_threshold"]) == (ranking[f"{score}_direction"] > 0)
     twins.assert_close(ranking[f"{score}_fpr"], called[y == 0].mean(axis=0))
     twins.assert_close(ranking[f"{score}_fnr"], (~called[y == 1]).mean(axis=0))
+
+
+@pytest.mark.filterwarnings("error::fastfs.FastfsWarning")
+def test_a_stray_word_among_measurements_is_named():
+    X, names = np.random.default_rng(0).normal(size=(60, 3)), [f"s{n}" for n in range(60)]
+    sheet = pd.DataFrame({"sample": names, "ill": np.arange(60) // 30})
+    sheet["age"] = ["unknown", *map(str, 30 + np.arange(14))] * 4
+    sheet["cluster"] = ["doublet", *map(str, range(14))] * 4
+    data = fastfs.open(X, sample_names=names, samples=sheet)
+    for options in {"y": "ill", "covariates": "age"}, {"design": "~ age + ill"}, {"y": "age"}:
+        with pytest.warns(fastfs.FastfsWarning, match="age holds numbers, but also 'unknown'"):
+            fastfs.rank(data, scores="f", **options)
+    fastfs.rank(data, "ill", scores="f", covariates="C(age)")
+    fastfs.rank(data, "cluster", scores="f")
