@@ -129,7 +129,7 @@ def de(
 
 def _emit_within(found: "RankingsWithin", output: OutputOptions, top: int | None) -> None:
     for value, ranking in found.items():
-        terminal.note(f"{value}, {ranking.target.describe()}. {ranking.summary()}")
+        terminal.note(f"{found.within} {value}, {ranking.target.describe()}. {ranking.summary()}")
     output.emit(
         found.to_frame() if top is None else found.top(top),
         f"Differential expression within {found.within}",

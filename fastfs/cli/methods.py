@@ -147,8 +147,8 @@ class LearnerOptions:
         str | None,
         _learner(
             metavar="NAME",
-            help="centroid, lda, naive_bayes, knn, svm or logistic; ridge for a continuous label; "
-            "cox for survival.",
+            help="centroid (evaluate's default), lda (the wrappers'), naive_bayes, knn, svm or "
+            "logistic; ridge for a continuous label; cox for survival.",
         ),
     ] = None
     cv: Annotated[

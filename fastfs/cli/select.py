@@ -80,7 +80,9 @@ def select(
         if not selector._takes(argument):
             option = "weights" if argument == "sample_weight" else argument
             raise InputError(f"--{option} does not go with --method {method.method}.")
-    with data.open(*column_names(method.batch, **per_sample)) as dataset:
+    with data.open(data.label, *column_names(method.batch, **per_sample)) as dataset:
+        for message in dataset.notes:
+            terminal.note(message)
         selector.fit(dataset, data.label, **per_sample)
         title = f"{name}: kept {len(selector.order_):,} of {counted(dataset.shape[1], 'feature')}"
         if not len(selector.order_):

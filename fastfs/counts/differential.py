@@ -203,7 +203,8 @@ def _each_within(study: Study, test: _Test) -> RankingsWithin:
     whole = build_design(study.dataset, replace(study.given, pairs=None), keep_classes=True)
     test.check(whole)
     parts = Categories.of(study.dataset.annotation(study.within), study.within)
-    rankings, skipped, unit = {}, {}, "donor" if study.donors else "sample"
+    rankings, unit = {}, "donor" if study.donors else "sample"
+    skipped = dict.fromkeys(study.emptied, "no donor with min_cells cells.")
     target = whole.target
     compared = target.groups if target.positive is None else [target.reference, target.positive]
     for code, value in enumerate(parts.levels):
@@ -225,8 +226,9 @@ def _each_within(study: Study, test: _Test) -> RankingsWithin:
         raise InputError(f"No value of {study.within} can be tested. {reasons}")
     notes = [*study.dataset.notes, *whole.notes]
     if skipped:
+        values = counted(len(skipped) + len(rankings), "value")
         notes.append(
-            f"Skipped {len(skipped):,} of {counted(len(parts.levels), 'value')} of {study.within}. "
+            f"Skipped {len(skipped):,} of {values} of {study.within}. "
             f"Each needs at least two {unit}s in every class. {reasons}"
         )
         warn(notes[-1])

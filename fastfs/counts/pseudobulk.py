@@ -28,6 +28,8 @@ class Study:
     #: The annotations that name the donors, if the samples are sums.
     donors: tuple[str, ...] = ()
     within: str | None = None
+    #: The values of `within` of which every sum had too few cells.
+    emptied: tuple[Any, ...] = ()
 
     def of_samples(self, mask: Array) -> Self:
         sizes = self.normalize if isinstance(self.normalize, str) else self.normalize[mask]
@@ -96,6 +98,10 @@ def pseudobulk(
             f"Left out {counted(int(few.sum()), 'sum')} of fewer than {min_cells} cells: "
             f"{listing(sums.sample_names[few], 5)}.",
         )
+    if within is not None:
+        parts = Categories.of(sums.annotation(within), within)
+        emptied = np.setdiff1d(parts.codes[few], parts.codes[~few])
+        study = replace(study, emptied=tuple(parts.levels[code] for code in emptied))
     return replace(study, dataset=sums, normalize=sizes).of_samples(~few)
 
 

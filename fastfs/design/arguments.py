@@ -147,7 +147,7 @@ def _of_formula(dataset: Dataset, given: DesignArguments, formula: Formula) -> H
         target = resolve_target(dataset, tested.annotations[0], kind="continuous")
     else:
         missing = int(np.count_nonzero(cells.codes < 0))
-        omissions = {f"that lack {cells.what}": missing} if missing else {}
+        omissions = {f"without {cells.what}": missing} if missing else {}
         target = Target("classes", cells.what, cells.codes, cells.levels, None, omissions)
     hypothesis = f"the term {tested.name}"
     if tested.name in columns and len(own) == 1:

@@ -65,9 +65,9 @@ def _adjusted(
 
     target, weights, pairs = hypothesis.target, None, None
     for each in covariates:
-        target = target.without(each.missing, "that lack a covariate")
+        target = target.without(each.missing, "without a covariate")
     if hypothesis.columns is not None:
-        target = target.without(np.isnan(hypothesis.columns[0]), "that lack a covariate")
+        target = target.without(np.isnan(hypothesis.columns[0]), "without a covariate")
     if given.weights is not None:
         weights = _read_weights(given.weights, dataset)
         target = target.without(np.isnan(weights), "with no weight")

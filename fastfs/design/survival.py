@@ -101,4 +101,4 @@ def survival_target(dataset: Dataset, y: Any, event: Any) -> Target:
         )
     events = np.array([*(each in _SEEN for each in spelled), False])[found.codes]
     target = replace(target, kind="survival", name=name, events=events)
-    return target.without(found.codes < 0, f"that lack {what}")
+    return target.without(found.codes < 0, f"without {what}")

@@ -157,7 +157,7 @@ def evaluate(
         chosen=list(map(list, zip(*chosen, strict=True))) if traced else None,
         names=dataset.feature_names,
         measure=validation.metric.name,
-        notes=[*_notes(largest, folds, len(pools)), *notes],
+        notes=list(dict.fromkeys([*_notes(largest, folds, len(pools)), *dataset.notes, *notes])),
         baseline=baseline,
         baseline_fold_errors=baseline_errors,
         tuned_fold_errors=tuned,

@@ -75,7 +75,7 @@ class TrainingSet:
             found = found.without(groups < 0, "with no group")
         terms = _terms(covariates, dataset)
         if terms is not None:
-            found = found.without(np.isnan(terms.sum(axis=1)), "that lack a covariate")
+            found = found.without(np.isnan(terms.sum(axis=1)), "without a covariate")
         for reason, count in found.omissions.items():
             warn(f"Left out {counted(count, 'sample')} {reason}.")
         weights = None if sample_weight is None else _weights(sample_weight, dataset)

@@ -9,7 +9,7 @@ from fastfs.engine.resources import Resources
 from fastfs.errors import recorded, warn
 from fastfs.ranking.analysis import Analysis
 from fastfs.ranking.choice import Choice
-from fastfs.ranking.raw_counts import advice_on_raw_counts
+from fastfs.ranking.raw_counts import advice_on_intensities, advice_on_raw_counts
 from fastfs.ranking.result import Ranking
 from fastfs.scores.statistic import Settings
 from fastfs.types import Binning, Bins, TargetKind
@@ -117,8 +117,11 @@ def rank(
     with recorded() as said, opened(data, *given.annotations, memory=resources.memory) as dataset:
         analysis = Analysis.of(dataset, given, choice, settings, resources)
         if not all(each.presence_only for each in analysis.statistics.values()):
-            for advice in advice_on_raw_counts(dataset, resources.memory):
-                warn(advice)
+            advice = advice_on_raw_counts(dataset, resources.memory)
+            if not advice and any(each.pools_features for each in analysis.statistics.values()):
+                advice = advice_on_intensities(dataset, resources.memory)
+            for message in advice:
+                warn(message)
         ranking = analysis.run()
     ranking.notes = list(dict.fromkeys([*ranking.notes, *said]))
     return ranking

@@ -1,5 +1,6 @@
 """`rank_genes_groups`: scanpy's function of that name, on fastfs's engine."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, Literal
@@ -216,6 +217,8 @@ def _classes(
         raise InputError(f'groups must be "all" or a list, such as [{groups!r}].')
     every = Classes.of(dataset, groupby)
     named = None if isinstance(groups, str) else list(groups)
+    if named is None and dataset.annotation(groupby).dtype.name != "category":
+        named = sorted(every.labels, key=_natural)  # As the categories that scanpy would make.
     classes = every.choosing(named, None if reference == REST else reference)
     base = [] if classes.base is None else [classes.base]
     codes = list(dict.fromkeys([*every.choosing(named, None).chosen, *base]))
@@ -229,6 +232,13 @@ def _classes(
         in_rest = target.with_codes(np.where(target.codes < 0, len(sizes), target.codes))
         target = replace(in_rest, groups=[*target.groups, None], omissions={})
     return replace(classes, target=target), [classes.labels[code] for code in codes]
+
+
+def _natural(label: Any) -> list[Any]:
+    """A key under which "cluster 2" comes before "cluster 10"."""
+    if not isinstance(label, str):
+        return [label]
+    return [int(part) if at % 2 else part for at, part in enumerate(re.split(r"([0-9]+)", label))]
 
 
 def _shares(found: Markers, listed: list[Any], genes: Array) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Recognising raw sequencing counts, which no score should be given as they are."""
+"""Recognising raw counts and intensities, which should not be scored as they are."""
 
 import numpy as np
 
@@ -41,6 +41,22 @@ def advice_on_raw_counts(dataset: Dataset, memory: int) -> list[str]:
             "compare conditions use differential_expression with replicate (fastfs de --replicate)."
         ]
     return []
+
+
+def advice_on_intensities(dataset: Dataset, memory: int) -> list[str]:
+    """A warning's text, for the moderated tests, if the values look like unlogged intensities."""
+    matrix = dataset.matrix
+    if matrix.sparse or dataset.shape[1] < _FEWEST_GENES:
+        return []
+    if matrix.resident and not (matrix.read(slice(0, 1), slice(0, _FEWEST_GENES)) > 30).any():
+        return []
+    values = sample_values(matrix, dataset.rows, memory)
+    if not values.size or values.min() < 0 or values.max() < max(1000, 10 * values.mean()):
+        return []
+    return [
+        f"The values reach {values.max():,.0f}, as raw intensities do. The moderated tests need "
+        'logarithms: first take transform(data, "log2") (--transform log2).'
+    ]
 
 
 def _whole(values: Array) -> bool:

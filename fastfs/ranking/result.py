@@ -252,6 +252,8 @@ class Ranking:
         if table_format(path, ranking=True) != ".rnk":
             write_table(self.top(len(self) if top is None else top), path)
             return
+        if top is not None and top < len(self):
+            warn(f"{path} has only the best {top:,}, but GSEA needs all genes: leave out top.")
         best, score = self.order[:top], self.leading_score
         signed = self.statistics[score].signed_strength(self.values)
         symbols = None if self.symbols is None else self.symbols[best]

@@ -186,3 +186,18 @@ def test_bad_input_is_one_message_and_changes_nothing(fastfs_cli, study, tmp_pat
     assert cause in message
     assert result.stdout == ""
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+@pytest.mark.parametrize("command", ["select -k 2", "evaluate --ks 2 --cv 2 --no-tune"])
+def test_columns_of_text_that_are_left_out_are_named(fastfs_cli, study, command):
+    study[0].join(study[1][["group", "site"]]).to_csv("table.csv")
+    said = fastfs_cli(f"{command} table.csv --label group").stderr
+    assert "the columns 'site'. To score them too" in said
+
+
+def test_the_moderated_tests_ask_for_logarithms(fastfs_cli, study):
+    (np.exp2(3 * study[0] - 16) + 0.5).T.to_csv("raw.tsv", sep="\t", index_label="gene")
+    line = "rank raw.tsv --samples sheet.csv --label group --positive case --scores moderated_t"
+    assert "need logarithms" in fastfs_cli(line).stderr
+    assert "need logarithms" not in fastfs_cli(f"{line} --transform log2").stderr
+    assert "GSEA needs all genes" in fastfs_cli(f"{line} --top 3 -o best.rnk").stderr

@@ -248,3 +248,13 @@ def test_each_cell_type_from_one_scan(tmp_path, monkeypatch):
     assert table["type"].value_counts().to_dict() == {kind: len(found[kind]) for kind in found}
     with pytest.raises(InputError, match="Unknown"):
         differential_expression(cells, "ill", positive=7, replicate="donor", within="type")
+
+
+def test_a_cell_type_with_too_few_cells_in_every_donor_is_named():
+    cells = cells_of(np.random.default_rng(3), cells=30, types=("B", "NK"))
+    rare = (cells.samples["type"] == "NK").to_numpy() & (np.arange(cells.shape[0]) % 8 > 0)
+    with pytest.warns(FastfsWarning, match="Skipped 1 of 2 values of type"):
+        found = differential_expression(
+            cells.take_samples(~rare), "ill", replicate="donor", within="type", min_cells=10
+        )
+    assert (list(found), list(found.skipped)) == (["B"], ["NK"])

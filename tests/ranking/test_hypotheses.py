@@ -209,7 +209,7 @@ def test_survival_records_and_missing_events():
     y = np.array(list(zip(SHEET["relapsed"], SHEET["months"], strict=True)), "?,f8")
     np.testing.assert_allclose(fastfs.rank(X, y)["cox"], EXPECTED["cox.cox"], rtol=1e-8)
     events = np.where(np.arange(48) < 2, np.nan, SHEET["relapsed"])
-    with pytest.warns(fastfs.FastfsWarning, match="Left out 2 samples that lack event"):
+    with pytest.warns(fastfs.FastfsWarning, match="Left out 2 samples without event"):
         ranking = fastfs.rank(X, SHEET["months"], event=events)
     twins.assert_close(ranking["cox"], fastfs.rank(X[2:], y[2:])["cox"])
 

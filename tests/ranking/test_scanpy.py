@@ -228,3 +228,15 @@ def test_another_anndata_is_refused(cells):
     found = fastfs.markers(fastfs.open(cells, key="log"), "kind")
     with pytest.raises(InputError, match="not those of this AnnData"):
         found.to_scanpy(anndata.AnnData(np.ones((3, 2))))
+
+
+@pytest.mark.parametrize("reference", ["rest", "c2"])
+def test_groups_of_plain_text_come_in_scanpys_order(sc, cells, reference):
+    ours = cells.copy()
+    ours.obs["text"] = [f"c{number % 12}" for number in range(len(ours))]
+    theirs = ours.copy()
+    fastfs.rank_genes_groups(ours, "text", reference=reference, pts=True)
+    sc.tl.rank_genes_groups(theirs, "text", reference=reference, pts=True)
+    found, expected = (each.uns["rank_genes_groups"] for each in (ours, theirs))
+    assert found["names"].dtype.names == expected["names"].dtype.names
+    pd.testing.assert_frame_equal(found["pts"], expected["pts"], check_index_type=False)

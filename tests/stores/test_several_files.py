@@ -79,3 +79,15 @@ def test_a_command_stacks_files_and_never_takes_one_for_its_output(tmp_path):
     joined = anndata.read_h5ad(tmp_path / "all.h5ad")
     assert_array_equal(joined.X, VALUES)
     assert list(joined.obs["file"]) == sorted("012" * 20)
+
+
+def test_a_sheet_may_have_a_row_for_each_file(tmp_path):
+    paths = [tmp_path / f"donor{number}.h5ad" for number in range(3)]
+    for cells, path in enumerate(paths, 1):
+        anndata.AnnData(np.full((cells, 2), cells, "f4")).write_h5ad(path)
+    (tmp_path / "sheet.csv").write_text("id,group\ndonor2,ill\ndonor0,well\n")
+    with pytest.warns(FastfsWarning, match="Left out 2 samples that .* lacks: 'donor1'"):
+        data = fastfs.open(paths, samples=tmp_path / "sheet.csv")
+    with data:
+        assert list(data.samples["group"]) == ["well", "ill", "ill", "ill"]
+        assert list(data.read()[:, 0]) == [1, 3, 3, 3]

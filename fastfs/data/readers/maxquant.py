@@ -8,7 +8,7 @@ from fastfs.data.readers.annotations import feature_frame
 from fastfs.data.readers.request import Request
 from fastfs.data.readers.respelling import listed
 from fastfs.data.readers.table import Table
-from fastfs.errors import warn
+from fastfs.errors import counted, warn
 
 #: The first that the file has is read, unless the sample sheet names the columns of another.
 _QUANTITIES = ("LFQ intensity ", "Reporter intensity corrected ", "Intensity ", "iBAQ ")
@@ -37,10 +37,10 @@ def intensities(table: Table, request: Request) -> Dataset:
     flagged = features.filter(_FLAGS).eq("+").any(axis=1).sum()
     if zeros or flagged:
         warn(
-            f"{table.origin} is read as written: its {zeros:,} zeros, which MaxQuant writes where "
-            f"it quantified nothing, stay zeros, and its {flagged:,} decoys and contaminants stay "
-            "among the features. Treat the zeros as missing, and drop the others with "
-            "take_features and the columns of `features`."
+            f"{table.origin} is read as written, with {counted(zeros, 'zero')} where MaxQuant "
+            f"quantified nothing, and {counted(flagged, 'flagged protein')} (decoys and "
+            'contaminants). Under a logarithm, undefined="missing" (--undefined missing) makes '
+            "the zeros missing. Delete the flagged rows, or drop them with take_features."
         )
     return Dataset(
         matrix,

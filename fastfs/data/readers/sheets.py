@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from fastfs.data.concatenation import FILE
 from fastfs.data.dataset import Dataset, fold
 from fastfs.data.frames import as_pandas
 from fastfs.data.labels import is_pandas
@@ -42,7 +43,7 @@ class Sheet:
 
     def join(self, dataset: Dataset) -> Dataset:
         """The samples that the sheet lists, with its columns as annotations."""
-        ours = dataset.sample_names
+        ours = self._names_to_match(dataset)
         plain = {column: _places(ours, theirs) for column, theirs in self.keys.items()}
         matches = plain
         if dataset.given_sample_names is not None and all((p < 0).any() for p in plain.values()):
@@ -62,16 +63,26 @@ class Sheet:
                 "that is wrong, respell the sheet."
             )
         if not found.all():
+            lacking = listing(dict.fromkeys(ours[~found]), 3)
             spare = listing(np.delete(np.array(self.keys[key], object), places[found]), 3)
             warn(
                 f"Left out {counted(int((~found).sum()), 'sample')} that {self.origin} lacks: "
-                f"{listing(ours[~found], 3)}.{spare and f' Only the sheet has {spare}.'}"
+                f"{lacking}.{spare and f' Only the sheet has {spare}.'}"
             )
             dataset = dataset.take_samples(found)
         columns = [column for column in range(self.frame.shape[1]) if column != key]
         if not columns:
             return dataset
         return dataset.with_annotations(self.typed(self.frame.iloc[places[found], columns]))
+
+    def _names_to_match(self, dataset: Dataset) -> Array:
+        """The samples' names; or their files', if the sheet has a row for each file instead."""
+        names = self.names
+        if FILE in dataset.annotation_names and names.isdisjoint(map(fold, dataset.sample_names)):
+            files = np.asarray(dataset.annotation(FILE), str).astype(object)
+            if not names.isdisjoint(map(fold, set(files))):
+                return files
+        return dataset.sample_names
 
     def _refuse_conflicts(self, names: list[str], used: Array) -> None:
         counts = Counter(names)
