@@ -50,8 +50,8 @@ def main():
         u = stats.mannwhitneyu(columns[own].astype(float), columns[~own].astype(float)).statistic
         np.testing.assert_allclose(auc, u / own.sum() / (~own).sum(), rtol=1e-12)
         print(
-            f"| {cells:,} | {size / 1e9:.1f} GB | {seconds:.1f} s | {seconds / stored * 1e9:.0f} ns "
-            f"| {peak / 1e6:,.0f} MB |",
+            f"| {cells:,} | {size / 1e9:.1f} GB | {seconds:.1f} s "
+            f"| {seconds / stored * 1e9:.0f} ns | {peak / 1e6:,.0f} MB |",
             flush=True,
         )
 

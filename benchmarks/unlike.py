@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.feature_selection import f_classif
 
 import fastfs
-from benchmarks import peers, workloads
+from benchmarks import cells, peers, workloads
 from benchmarks.harness import Row, best_time, duration, hardware, times
 from benchmarks.ranking import checked_time
 
@@ -59,22 +59,32 @@ def print_variants():
         floats = np.ascontiguousarray(X, X.dtype if X.dtype.kind == "f" else "f4")  # For illico.
         sklearn = best_time(partial(f_classif, X, y)) if whole else None
         illico = peers.illico(floats, y)[0] if whole else None
-        cells = (
+        figures = (
             beside(checked_time(X, y, [moment], [f"{moment}_p"]), sklearn),
             beside(checked_time(X, y, [order], [f"{order}_p"]), illico),
             beside(checked_time(X, y, None, [f"{moment}_p", f"{order}_p"]), illico),
         )
-        print(f"| {name} | {' | '.join(cells)} |", flush=True)
+        print(f"| {name} | {' | '.join(figures)} |", flush=True)
 
 
 def print_threads():
-    print("\n| Job | One thread | Two threads | Gain |\n|---|--:|--:|--:|")
-    jobs = {"cohort": ("t", "auc", "t,r,mi,auc"), "text": ("f", "chi2", "mi")}
-    for name, choices in jobs.items():
-        rank = partial(fastfs.rank, *getattr(workloads, name)())
-        for scores in choices:
-            one, two = (best_time(partial(rank, scores=scores, threads=n)) for n in (1, 2))
-            print(f"| `{scores}`, {name} | {duration(one)} | {duration(two)} | {one / two:.1f}× |")
+    """The serial share is Amdahl's, and so includes any wait for memory that threads share."""
+    print("\n| Job | One thread | Two threads | Serial share |\n|---|--:|--:|--:|")
+    cohort, text = workloads.cohort(), workloads.text()
+    logged = cells.normalised(cells.counts(30_000, 20_000, 2_000)), workloads.labels(30_000, 20)
+    reads = np.random.default_rng(0).negative_binomial(5, 0.02, (100, 20_000))
+    jobs = {
+        "`t`, cohort": partial(fastfs.rank, *cohort, scores="t"),
+        "`t`, `r`, `mi` and `auc`, cohort": partial(fastfs.rank, *cohort),
+        "`chi2`, text": partial(fastfs.rank, *text, scores="chi2"),
+        "`markers` by `auc`, cells": partial(fastfs.markers, *logged, scores="auc"),
+        "`differential_expression`, 100 × 20,000": partial(
+            fastfs.differential_expression, reads, workloads.labels(100)
+        ),
+    }
+    for name, job in jobs.items():
+        one, two = (best_time(partial(job, threads=n)) for n in (1, 2))
+        print(f"| {name} | {duration(one)} | {duration(two)} | {max(2 * two / one - 1, 0):.0%} |")
 
 
 if __name__ == "__main__":

@@ -52,7 +52,7 @@ def projection(
     named = dataset.given_feature_names is not None
     titles = [literal(dataset.feature_names[i]) if named else f"component {i + 1}" for i in chosen]
     labels = np.zeros(len(points)) if y is None else per_sample(y, dataset, "y")
-    classes, numbers = Categories.of(labels, "y"), as_numbers(labels)
+    classes, numbers = Categories.of(labels, "y").in_own_order(), as_numbers(labels)
     fractional = any(isinstance(level, float) for level in classes.levels)
     if len(classes.levels) <= (2 if fractional else _MOST_NUMBERED):
         numbers = None

@@ -99,21 +99,24 @@ CALLS = {
 }
 
 
+def write_study(folder, height, width):
+    random, path = np.random.default_rng(0), folder / f"{height}.h5ad"
+    donor = np.arange(height) % 6
+    obs = pd.DataFrame({"group": np.array(["a", "b"])[donor % 2], "donor": donor.astype(str)})
+    var = pd.DataFrame({"symbol": (np.arange(width) // 2).astype(str)})
+    rates = random.uniform(20, 40, width) + 20 * (donor % 2)[:, None] * (np.arange(width) < 90)
+    X = random.poisson(rates).astype(np.float64)
+    anndata.AnnData(X, obs.rename(str), var.rename(str)).write_h5ad(path)
+    table = pd.DataFrame(X[:, :1500].astype(int)).add_prefix("g").add_prefix("s", axis=0)
+    table.to_csv(f"{path}.csv")
+    return path
+
+
 @pytest.fixture(scope="module")
 def files(tmp_path_factory):
     """A small file, which loads the code, and a large one."""
-    random, folder, paths = np.random.default_rng(0), tmp_path_factory.mktemp("calls"), []
-    for height, width in (200, 100), SHAPE:
-        donor = np.arange(height) % 6
-        obs = pd.DataFrame({"group": np.array(["a", "b"])[donor % 2], "donor": donor.astype(str)})
-        var = pd.DataFrame({"symbol": (np.arange(width) // 2).astype(str)})
-        rates = random.uniform(20, 40, width) + 20 * (donor % 2)[:, None] * (np.arange(width) < 90)
-        X = random.poisson(rates).astype(np.float64)
-        paths.append(folder / f"{height}.h5ad")
-        anndata.AnnData(X, obs.rename(str), var.rename(str)).write_h5ad(paths[-1])
-        table = pd.DataFrame(X[:, :1500].astype(int)).add_prefix("g").add_prefix("s", axis=0)
-        table.to_csv(f"{paths[-1]}.csv")
-    return paths
+    folder = tmp_path_factory.mktemp("calls")
+    return write_study(folder, 200, 100), write_study(folder, *SHAPE)
 
 
 def test_no_call_is_missing():

@@ -100,3 +100,9 @@ def test_plots_that_do_not_apply_say_why(study):
         plots.heatmap(ranking, data[:30])
     with pytest.raises(fastfs.InputError, match="same data"):
         plots.heatmap(ranking, data.iloc[:, ::-1])
+
+
+def test_components_colour_the_reference_first_as_other_plots_do():
+    X, y = np.random.default_rng(0).normal(size=(8, 30)), ["case", "well"] * 4
+    ax = plots.principal_components(fastfs.rank(X, y, scores="t", positive="case"), X)
+    assert [text.get_text() for text in ax.get_legend().get_texts()] == ["well", "case"]
