@@ -150,7 +150,7 @@ class _Stream:
         """Use up the stream. Each term goes to its column, or nowhere if that is -1."""
 
         def count(batch: tuple[Array | slice, Array]) -> tuple[Array, Array, Array]:
-            return _count_rows(self._numbers(batch[0]), batch[1], columns)
+            return _count_rows(self._numbers(batch[0]), batch[1], columns, width.bit_length())
 
         resources, total = self._resources, len(self._batches)
         batches = (self._batches.popleft() for _ in range(total))
@@ -177,12 +177,15 @@ class _Stream:
         return Counts(arrays[0], arrays[1], np.concatenate(offsets), width)
 
 
-def _count_rows(numbers: Array, ends: Array, columns: Array) -> tuple[Array, Array, Array]:
-    """The counts, their columns in order, and where each row ends."""
-    keys = np.empty(len(numbers), np.int64)
-    keys = keys[: cell_keys(numbers, ends, columns, keys)]
+def _count_rows(
+    numbers: Array, ends: Array, columns: Array, bits: int
+) -> tuple[Array, Array, Array]:
+    """The counts, their columns in order, and where each row ends. A column takes `bits`."""
+    # Narrow keys sort twice as fast.
+    keys = np.empty(len(numbers), np.int32 if len(ends) << bits < 2**31 else np.int64)
+    keys = keys[: cell_keys(numbers, ends, columns, bits, keys)]
     keys.sort()
     found, counts = np.empty((2, len(keys)), np.int32)
     row_ends = np.zeros(len(ends) - 1, np.int64)
-    cells = count_runs(keys, found, counts, row_ends)
+    cells = count_runs(keys, bits, found, counts, row_ends)
     return counts[:cells], found[:cells], np.maximum.accumulate(row_ends)

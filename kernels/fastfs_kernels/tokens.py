@@ -116,26 +116,26 @@ def tally_documents(terms: Array, ends: Array, first: int, tallies: Array) -> No
 
 
 @kernel
-def cell_keys(terms: Array, ends: Array, columns: Array, keys: Array) -> int:
+def cell_keys(terms: Array, ends: Array, columns: Array, bits: int, keys: Array) -> int:
     """Pack the row and the column of each term, but for those of column -1. Returns how many."""
     count = u64(0)
     for row in range(len(ends) - 1):
         for at in range(ends[row], ends[row + 1]):
             column = np.int64(columns[terms[u64(at)]])
-            keys[count] = row << 32 | column
+            keys[count] = row << bits | column
             count += u64(column >= 0)
     return int(count)
 
 
 @kernel
-def count_runs(keys: Array, columns: Array, counts: Array, ends: Array) -> int:
+def count_runs(keys: Array, bits: int, columns: Array, counts: Array, ends: Array) -> int:
     """Turn sorted `cell_keys` into CSR. The ends of empty rows stay 0. Returns the cells."""
     cells, run, previous = u64(0), 0, -1
     for key in keys:
         same = key == previous
         cells += u64(not same)
         run = run * same + 1
-        columns[cells - _ONE], counts[cells - _ONE] = key & 0xFFFFFFFF, run
-        ends[u64(key >> 32)] = cells
+        columns[cells - _ONE], counts[cells - _ONE] = key & ((1 << bits) - 1), run
+        ends[u64(key >> bits)] = cells
         previous = key
     return int(cells)

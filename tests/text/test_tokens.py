@@ -132,3 +132,11 @@ def test_a_missing_folder_for_the_counts_is_named(corpus, tmp_path, monkeypatch)
     monkeypatch.setenv("TMPDIR", str(tmp_path / "absent"))
     with pytest.raises(fastfs.InputError, match=r"absent.*TMPDIR"):
         fastfs.open_text(corpus, memory="100KB")
+
+
+def test_many_short_documents_of_many_words():
+    """Row and column then need more than 32 bits together."""
+    counts = fastfs.open_text(f"w{number:06} w{number:06}" for number in range(200_000)).read()
+    assert np.array_equal(counts.indices, np.arange(200_000))
+    assert np.array_equal(counts.indptr, np.arange(200_001))
+    assert (counts.data == 2).all()
