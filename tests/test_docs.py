@@ -6,18 +6,13 @@ One fenced as `python warns` or `sh warns` must raise a `FastfsWarning`, and no 
 """
 
 import re
-import shlex
 import sys
-import warnings
-from itertools import takewhile
 from pathlib import Path
 
 import pytest
 import sklearn
-from typer.testing import CliRunner
 
-from fastfs import FastfsWarning
-from fastfs.cli.app import app
+from tests.manual import record_warnings, run_command
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -29,15 +24,7 @@ def run_page(tmp_path, monkeypatch):
     """Run a page's examples. Returns a line for each block that warned, or failed to."""
     (tmp_path / "empty").mkdir()
     monkeypatch.chdir(tmp_path / "empty")
-    said, warn = [], warnings.warn
-
-    def record(message, category=None, stacklevel=1, *args, **kwargs):
-        """Commands turn warnings into notes, so they are seen here, where they are raised."""
-        if category is FastfsWarning:
-            said.append(str(message))
-        warn(message, category, stacklevel + 1, *args, **kwargs)
-
-    monkeypatch.setattr(warnings, "warn", record)
+    said = record_warnings(monkeypatch)
 
     def run(page):
         text, names, faults = page.read_text("utf-8"), {"__name__": "__main__"}, []
@@ -58,16 +45,6 @@ def run_page(tmp_path, monkeypatch):
         yield run
     if "matplotlib.pyplot" in sys.modules:
         sys.modules["matplotlib.pyplot"].close("all")
-
-
-def run_command(line):
-    """Run it up to any pipe or redirection, and honour a redirection."""
-    words = shlex.split(line, comments=True)
-    arguments = list(takewhile(lambda word: word not in ("|", ">"), words))
-    result = CliRunner().invoke(app, arguments, catch_exceptions=False)
-    assert result.exit_code == 0, f"fastfs {line}\n{result.stderr}"
-    if words[len(arguments) : -1] == [">"]:
-        Path(words[-1]).write_bytes(result.stdout_bytes)
 
 
 @pytest.mark.slow

@@ -1,7 +1,6 @@
 """The guides, followed on the real files, give the figures that they print, and no warning."""
 
 import re
-import shlex
 import shutil
 import subprocess
 from pathlib import Path
@@ -9,19 +8,19 @@ from pathlib import Path
 import pandas as pd
 import pytest
 from matplotlib import pyplot
-from typer.testing import CliRunner
 
-from fastfs.cli.app import app
+from tests.manual import record_warnings, run_command
 
 DOCS = Path(__file__).parents[1] / "docs"
 
-pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("error::fastfs.FastfsWarning")]
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture
 def follow(real_data, tmp_path, monkeypatch):
     """Run all blocks of a page. A command must print the last line of the `text` block after it."""
     monkeypatch.chdir(tmp_path)
+    warned = record_warnings(monkeypatch)
 
     def run(page, files):
         for name, source in files.items():
@@ -37,6 +36,7 @@ def follow(real_data, tmp_path, monkeypatch):
                 names["checked"] += 1
             else:
                 exec(code, names)
+            assert not warned, code
         return names
 
     yield run
@@ -46,9 +46,7 @@ def follow(real_data, tmp_path, monkeypatch):
 def run_line(line):
     if not line.startswith("fastfs "):
         return subprocess.check_output(line, shell=True, text=True)
-    result = CliRunner().invoke(app, shlex.split(line)[1:], catch_exceptions=False)
-    assert result.exit_code == 0, result.stderr
-    return result.stderr
+    return run_command(line.removeprefix("fastfs "))
 
 
 def test_gene_expression(follow):
