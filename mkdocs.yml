@@ -63,4 +63,5 @@ plugins:
             filters:
               - "!^_"
               # These serve fastfs's own packages.
-              - "!^(feature_indices|likely_scale|spread_codes|only_best|best|first_picks|merit|report|leading_score|names_of|of|with_.*)$"
+              - "!^(feature_indices|likely_scale|spread_codes|only_best|best|first_picks|merit|report|leading_score|names_of|of)$"
+              - "!^with_(library_sizes|matrix|names|scale|unranked|warning)$"

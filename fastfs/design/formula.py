@@ -165,14 +165,15 @@ def _complete_cases(terms: list[Term], dataset: Dataset) -> Any:
     for name in dict.fromkeys(name for term in terms for name in term.annotations):
         values = dataset.annotation(name)
         numbers: Array | None = as_numbers(values)
+        bare = any(name in term.bare for term in terms)
         if numbers is None:
             found = Categories.of(values, name).in_own_order()
-            if any(name in term.bare for term in terms):
+            if bare:
                 warn_of_stray_text(found)
             columns[name] = pd.Categorical.from_codes(found.codes, pd.Index(found.levels, object))
         else:
             columns[name] = numbers
-            if any(name in term.bare for term in terms):
+            if bare:
                 warn_if_numbered(name, numbers)
     frame = pd.DataFrame(columns).dropna()
     if not len(frame):

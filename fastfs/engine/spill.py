@@ -3,7 +3,7 @@
 import os
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from threading import Lock
 from typing import Any
 
@@ -49,16 +49,8 @@ class FileStore(Store):
         self._file.close()
 
 
-@contextmanager
-def store(*, on_disk: bool) -> Iterator[Store]:
-    if not on_disk:
-        yield Store()
-        return
-    file = FileStore()
-    try:
-        yield file
-    finally:
-        file.close()
+def store(*, on_disk: bool) -> AbstractContextManager[Store]:
+    return closing(FileStore()) if on_disk else nullcontext(Store())
 
 
 def _folder() -> str:

@@ -77,12 +77,11 @@ class Sheet:
 
     def _names_to_match(self, dataset: Dataset) -> Array:
         """The samples' names; or their files', if the sheet has a row for each file instead."""
-        names = self.names
-        if FILE in dataset.annotation_names and names.isdisjoint(map(fold, dataset.sample_names)):
-            files = np.asarray(dataset.annotation(FILE), str).astype(object)
-            if not names.isdisjoint(map(fold, set(files))):
-                return files
-        return dataset.sample_names
+        ours = dataset.sample_names
+        if FILE not in dataset.annotation_names or not self.names.isdisjoint(map(fold, ours)):
+            return ours
+        files = np.asarray(dataset.annotation(FILE), str).astype(object)
+        return ours if self.names.isdisjoint(map(fold, set(files))) else files
 
     def _refuse_conflicts(self, names: list[str], used: Array) -> None:
         counts = Counter(names)
