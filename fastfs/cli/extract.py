@@ -71,7 +71,7 @@ def extract(
 
     from fastfs.output.tables import write_table
 
-    with data.open() as dataset:
+    with data.open(data.label) as dataset:
         label = data.label or dataset.label
         if name in ("pca", "ica"):
             n_components = n_components or min(2, dataset.shape[1])
@@ -81,8 +81,9 @@ def extract(
         kind = getattr(fastfs.extract, _EXTRACTORS[name])
         extractor = kind(n_components, **options, **data.resources.keywords())
         table = _projected(dataset, label, extractor)
-        for advice in advice_on_raw_counts(dataset, parse_size(data.resources.memory)):
-            terminal.note(advice)
+        advice = advice_on_raw_counts(dataset, parse_size(data.resources.memory))
+        for message in (*dataset.notes, *advice):
+            terminal.note(message)
     columns = list(extractor.get_feature_names_out())
     output.emit(
         table, f"{kind.__name__} of {counted(len(table), 'sample')}", view=table[:TERMINAL_ROWS]

@@ -71,7 +71,9 @@ def select(
         keywords = method.keywords(
             function, options | per_sample | given(matrix=matrix or None), running
         )
-        with data.open() as dataset:
+        with data.open(data.label) as dataset:
+            for message in dataset.notes:
+                terminal.note(message)
             _report(function(dataset, data.label, **keywords), output)
         return
 
@@ -80,10 +82,9 @@ def select(
         if not selector._takes(argument):
             option = "weights" if argument == "sample_weight" else argument
             raise InputError(f"--{option} does not go with --method {method.method}.")
-    with data.open(data.label, *column_names(method.batch, **per_sample)) as dataset:
-        for message in dataset.notes:
+    with data.open(*column_names(method.batch, **per_sample)) as dataset:
+        for message in selector.fit(dataset, data.label, **per_sample).notes_:
             terminal.note(message)
-        selector.fit(dataset, data.label, **per_sample)
         title = f"{name}: kept {len(selector.order_):,} of {counted(dataset.shape[1], 'feature')}"
         if not len(selector.order_):
             if store or matrix:

@@ -143,6 +143,7 @@ class Selector(SelectorMixin, Estimator):
         resources = Resources.of(self.threads, self.memory, self.progress)
         with recorded() as self.notes_, self._fitting(X, y, **per_sample) as dataset:
             self.order_ = self._select(self._training_set(dataset, y, **per_sample), resources)
+        self.notes_ = list(dict.fromkeys([*dataset.notes, *self.notes_]))
         return self
 
     def _select(self, data: TrainingSet, resources: Resources) -> Array:

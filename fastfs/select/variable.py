@@ -111,6 +111,7 @@ class HighlyVariable(Selector):
             with np.errstate(all="ignore"):
                 self.scores_, self.n_batches_, order = choose(cells, k)
             self.order_ = order[:k]
+        self.notes_ = list(dict.fromkeys([*dataset.notes, *self.notes_]))
         return self
 
     def first_picks(self, k: int) -> Array | None:

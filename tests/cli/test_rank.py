@@ -188,7 +188,10 @@ def test_bad_input_is_one_message_and_changes_nothing(fastfs_cli, study, tmp_pat
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 
-@pytest.mark.parametrize("command", ["select -k 2", "evaluate --ks 2 --cv 2 --no-tune"])
+@pytest.mark.parametrize(
+    "command",
+    ["select -k 2", "select --method interactions", "extract", "evaluate --ks 2 --cv 2 --no-tune"],
+)
 def test_columns_of_text_that_are_left_out_are_named(fastfs_cli, study, command):
     study[0].join(study[1][["group", "site"]]).to_csv("table.csv")
     said = fastfs_cli(f"{command} table.csv --label group").stderr
