@@ -106,3 +106,32 @@ def test_components_colour_the_reference_first_as_other_plots_do():
     X, y = np.random.default_rng(0).normal(size=(8, 30)), ["case", "well"] * 4
     ax = plots.principal_components(fastfs.rank(X, y, scores="t", positive="case"), X)
     assert [text.get_text() for text in ax.get_legend().get_texts()] == ["well", "case"]
+
+
+def test_kaplan_meier_curves_are_scipys():
+    random = np.random.default_rng(0)
+    X, seen = random.normal(size=(40, 1)), random.random(40) < 0.7
+    times = np.ceil(random.exponential(5, 40))
+    ax = plots.kaplan_meier(fastfs.rank(X, times, event=seen), X)
+    curves = [line for line in ax.lines if line.get_drawstyle() == "steps-post"]
+    high = X[:, 0] > np.median(X)
+    for curve, half in zip(curves, (~high, high), strict=True):
+        expected = stats.ecdf(stats.CensoredData.right_censored(times[half], ~seen[half])).sf
+        np.testing.assert_allclose(curve.get_ydata(), expected.evaluate(curve.get_xdata()))
+
+
+def test_pictures_of_counts_show_the_results_numbers():
+    random = np.random.default_rng(0)
+    counts = random.poisson(random.lognormal(5, 1, 100) * random.gamma(20, 0.05, (6, 100)))
+    genes = fastfs.differential_expression(counts, [0, 1] * 3)
+
+    def dots_of(ax):
+        return np.vstack([line.get_xydata() for line in ax.lines if line.get_linestyle() == "None"])
+
+    dots = dots_of(plots.ma(genes))
+    assert sorted(map(tuple, dots)) == sorted(zip(genes["mean"], genes["mean_diff"], strict=True))
+    ax = plots.library_sizes(genes)
+    assert ax.get_ylabel() == "thousands of reads"
+    heights = [bar.get_height() for bar in ax.patches]
+    np.testing.assert_allclose(np.sort(heights), np.sort(counts[:, genes.kept].sum(1)) / 1e3)
+    assert len(dots_of(plots.mean_variance(genes))) == len(genes)

@@ -128,3 +128,13 @@ def test_real_files_give_their_shapes_and_sums(real_data, suffix, options):
         assert data.shape == (int(row["samples"]), 8 if suffix == ".txt" else int(row["features"]))
         total = np.nansum(as_frame(data).to_numpy(np.float64))
     assert total == pytest.approx(float(row["sum"]), rel=1e-6)
+
+
+def test_a_geo_platform_file_gives_symbols_by_name(saved):
+    platform = saved(
+        "^Annotation\n!Annotation_platform = GPL1\n!platform_table_begin\n"
+        "ID\tGene title\tGene symbol\np2\tsecond\tMYC\np1\tfirst\tTP53\n!platform_table_end\n",
+        "GPL1.annot",
+    )
+    data = fastfs.open(np.eye(2), feature_names=["p1", "p2"], features=platform)
+    assert list(data.features["symbol"]) == ["TP53", "MYC"]

@@ -1,6 +1,7 @@
 """Selection and evaluation with survival, weights, functions and several labels."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.feature_selection import SelectKBest, f_classif
 
@@ -53,3 +54,15 @@ def test_each_of_several_labels_gets_its_feature():
     for labels in indicators, lists:
         fitted = Filter("t", k=3, multiclass="round_robin").fit(X, labels)
         assert set(fitted.order_) == {7, 20, 31}
+
+
+def test_a_selector_keeps_the_note_on_a_files_columns_of_text(tmp_path):
+    table = pd.DataFrame(X).add_prefix("g").assign(y=Y, site=["north", "south"] * 75)
+    table.to_csv(tmp_path / "table.csv", index=False)
+    [note] = Filter(k=2).fit(tmp_path / "table.csv", "y").notes_
+    assert "the columns 'site'" in note
+
+
+@pytest.mark.parametrize("name", ["Filter", "MRMR", "JMI", "CMIM", "ReliefF", "Lasso"])
+def test_k_may_be_all(name):
+    assert sorted(getattr(fastfs.select, name)(k="all").fit(X[:, :5], Y).order_) == [*range(5)]
