@@ -36,14 +36,20 @@ def _store_four(keys: Array, at: int, step: int, a: Lanes, b: Lanes, c: Lanes, d
     store(keys, at + 3 * step, d)
 
 
-@helper
-def _sort_fours(keys: Array, start: int, stop: int) -> None:
-    for at in range(start, stop, 4 * LANES):
-        a, b, c, d = _load_four(keys, at, LANES)
-        (a, b), (c, d) = _pair(a, b), _pair(c, d)
-        (a, c), (b, d) = _pair(a, c), _pair(b, d)
-        b, c = _pair(b, c)
-        _store_four(keys, at, LANES, a, b, c, d)
+@inline
+def _merge_fours(keys: Array, low: int, high: int, step: int, unsorted: bool) -> None:
+    """Sort the four rows from `low` and the four from `high`, together."""
+    a, b, c, d = _load_four(keys, low, step)
+    e, f, g, h = _load_four(keys, high, step)
+    if unsorted:
+        (a, b), (c, d), (e, f), (g, h) = _pair(a, b), _pair(c, d), _pair(e, f), _pair(g, h)
+        (a, c), (b, d), (e, g), (f, h) = _pair(a, c), _pair(b, d), _pair(e, g), _pair(f, h)
+        (b, c), (f, g) = _pair(b, c), _pair(f, g)
+    (a, e), (b, f), (c, g), (d, h) = _pair(a, e), _pair(b, f), _pair(c, g), _pair(d, h)
+    (c, e), (d, f) = _pair(c, e), _pair(d, f)
+    (b, c), (d, e), (f, g) = _pair(b, c), _pair(d, e), _pair(f, g)
+    _store_four(keys, low, step, a, b, c, d)
+    _store_four(keys, high, step, e, f, g, h)
 
 
 @helper
@@ -52,22 +58,18 @@ def _start_merges(keys: Array, start: int, stop: int, span: int) -> None:
     step = (span >> 3) * LANES
     for run in range(start, stop - 4 * step, 8 * step):
         for low in range(run, run + step, LANES):
-            high = 2 * run + 5 * step - LANES - low
-            a, b, c, d = _load_four(keys, low, step)
-            e, f, g, h = _load_four(keys, high, step)
-            (a, e), (b, f), (c, g), (d, h) = _pair(a, e), _pair(b, f), _pair(c, g), _pair(d, h)
-            (c, e), (d, f) = _pair(c, e), _pair(d, f)
-            (b, c), (d, e), (f, g) = _pair(b, c), _pair(d, e), _pair(f, g)
-            _store_four(keys, low, step, a, b, c, d)
-            _store_four(keys, high, step, e, f, g, h)
+            _merge_fours(keys, low, 2 * run + 5 * step - LANES - low, step, False)
 
 
 @inline
-def _sort_bitonic(keys: Array, at: int, step: int) -> None:
+def _sort_bitonic(keys: Array, at: int, step: int, span: int) -> None:
+    """Sort eight rows that are bitonic runs of `span`, or one such run."""
     a, b, c, d = _load_four(keys, at, step)
     e, f, g, h = _load_four(keys, at + 4 * step, step)
-    (a, e), (b, f), (c, g), (d, h) = _pair(a, e), _pair(b, f), _pair(c, g), _pair(d, h)
-    (a, c), (b, d), (e, g), (f, h) = _pair(a, c), _pair(b, d), _pair(e, g), _pair(f, h)
+    if span > 4:
+        (a, e), (b, f), (c, g), (d, h) = _pair(a, e), _pair(b, f), _pair(c, g), _pair(d, h)
+    if span > 2:
+        (a, c), (b, d), (e, g), (f, h) = _pair(a, c), _pair(b, d), _pair(e, g), _pair(f, h)
     (a, b), (c, d), (e, f), (g, h) = _pair(a, b), _pair(c, d), _pair(e, f), _pair(g, h)
     _store_four(keys, at, step, a, b, c, d)
     _store_four(keys, at + 4 * step, step, e, f, g, h)
@@ -79,11 +81,11 @@ def _continue_merges(keys: Array, start: int, stop: int, span: int) -> None:
     step = (span >> 3) * LANES
     if step <= LANES:
         for at in range(start, stop, 8 * LANES):
-            _sort_bitonic(keys, at, LANES)
+            _sort_bitonic(keys, at, LANES, span)
         return
     for run in range(start, stop, 8 * step):
         for at in range(run, least(run + step, stop - step), LANES):
-            _sort_bitonic(keys, at, step)
+            _sort_bitonic(keys, at, step, 8)
 
 
 @inline
@@ -105,12 +107,13 @@ def sort_lanes(keys: Array, rows: int) -> None:
     """Sort each lane of the first `rows` rows. The rest, to `padded_rows`, hold the largest key."""
     end, cached = rows * LANES, _CACHED_ROWS * LANES
     for start in range(0, end, cached):  # Depth first, so that each level of cache is used.
-        stop, size = least(start + cached, end), 8
-        _sort_fours(keys, start, stop)
-        while size == 8 or size < 2 * rows:
+        stop, size = least(start + cached, end), 16
+        for at in range(start, stop, 8 * LANES):
+            _merge_fours(keys, at, at + 4 * LANES, LANES, True)
+        while size < 2 * rows:
             first = start & -(size * LANES)
             if stop < end and stop - first < size * LANES:
                 break
-            if size == 8 or 2 * (stop - first) > size * LANES:  # Else the second half is empty.
+            if 2 * (stop - first) > size * LANES:  # Else the second half is empty.
                 _merge(keys, first, stop, size)
             size *= 2

@@ -7,11 +7,11 @@ the row instead, and the values themselves settle what order the keys leave open
 
 import numpy as np
 
+from fastfs_kernels.binning import MOST_AUTO_BINS
 from fastfs_kernels.jit import Array, helper, lean_kernel
 from fastfs_kernels.lanes import (
     LANES,
     Lanes,
-    add_at,
     any_lane,
     choose,
     convert,
@@ -23,18 +23,17 @@ from fastfs_kernels.lanes import (
     least,
     load,
     magnitude_bits,
-    multiply_add,
     repeat,
     store,
     store_some,
 )
 from fastfs_kernels.network import padded_rows, sort_lanes
+from fastfs_kernels.sorted_strips import add_up_classes, bin_two_classes, find_ties
 from fastfs_kernels.strips import (
     Binning,
     Samples,
     Summaries,
     aligned,
-    bin_of,
     bin_rules,
     bin_table,
     strip_at,
@@ -55,22 +54,26 @@ def sort_strips(samples: Samples, binning: Binning, out: Summaries) -> None:
     rows, classes = len(samples.labels), len(samples.sizes)
     keys = aligned(padded_rows(rows) * LANES, np.int32)
     keys[rows * LANES :] = _LARGEST
-    bits = max(1, (classes - 1).bit_length()), max(1, (rows - 1).bit_length())
+    bits = (
+        1 if classes == 2 else max(2, (classes - 1).bit_length()),
+        max(1, (rows - 1).bit_length()),
+    )
     spare = aligned(rows * LANES, samples.values.dtype)  # For values, and later for ranks.
     buffers = (strip_buffer(samples, len(out.again)), keys, spare, spare.view(np.int32))
-    tables = bin_table(samples, binning), np.zeros(classes * LANES, np.int64)
+    cells = aligned(rows * LANES * (classes != 2), np.int32)
+    tables = bin_table(samples, binning), np.zeros(classes * LANES, np.int64), cells
     _sort_strips(samples, binning, bits, buffers, tables, out)
 
 
 @helper
 def _make_keys(
     strips: Array, start: int, labels: Array, bits: tuple[int, int], keys: Array
-) -> tuple[int, Lanes, Lanes]:
-    """Squeeze each lane's range into the high bits. Also count its values, and its fractions."""
+) -> tuple[int, Lanes]:
+    """Squeeze each lane's range into the high bits. Also count its values."""
     rows, (tag_bits, row_bits) = len(labels), bits
     used = high = signed = zero = magnitude_bits(load(strips, start)) & 0
     low = zero + (_LARGEST << (strips.itemsize - 4) * 8)
-    n = fractions = repeat(np.int32(0))
+    n = repeat(np.int32(0))
     for row in range(rows):
         value = load(strips, start + row * LANES)
         size = choose(value == value, magnitude_bits(value), 0)
@@ -81,7 +84,6 @@ def _make_keys(
         )
         signed = choose(value < 0, size, signed)
         n = n + convert(value == value, np.int32)
-        fractions = fractions | convert(fractional(value), np.int32)
 
     tags, shift, missing = _LABELS, zero, 0
     while True:
@@ -94,7 +96,7 @@ def _make_keys(
         if tags == _ROWS or not any_lane(used >> shift << shift != used):
             break
         if row_bits > _MOST_ROW_BITS:
-            return _NO_KEYS, n, fractions
+            return _NO_KEYS, n
         tags, tag_bits = _ROWS, row_bits
 
     origin = choose(signed != 0, zero, -missing)
@@ -105,7 +107,7 @@ def _make_keys(
         place = choose(value == value, choose(value < 0, zero - place, place) + origin, missing)
         tag = row if tags == _ROWS else labels[row]
         store(keys, row * LANES, convert(place, np.int32) << tag_bits | tag)
-    return tags, n, fractions
+    return tags, n
 
 
 @helper
@@ -140,54 +142,12 @@ def _settle_order(
 
 
 @helper
-def _find_ties(keys: Array, rows: int, label_bits: int, n: Lanes, firsts: Array) -> Lanes:
-    """Note the first row that has each row's value. Return the numbers of distinct values."""
-    first = distinct = here = n & 0
-    last = (load(keys, 0) >> label_bits) - 1
-    for at in range(0, rows * LANES, LANES):
-        place = load(keys, at) >> label_bits
-        first = choose(place == last, first, here)
-        store(firsts, at, first)
-        distinct = distinct + convert((place != last) & (here < n), np.int32)
-        last, here = place, here + 1
-    return distinct
-
-
-@helper
-def _add_up(
-    keys: Array,
-    firsts: Array,
-    rows: int,
-    label_bits: int,
-    n: Lanes,
-    rules: tuple[Lanes, Lanes, Lanes],
-    tables: tuple[Array, Array],
-) -> tuple[Lanes, Lanes]:
-    """Count by bin and class, and sum ranks by class if there are more than two.
-
-    Return the sums of the squared ranks, and of the ranks of odd labels.
-    """
-    table, by_class = tables
-    squares = odd = repeat(0.0)
-    stop = later = here = (n & 0) + rows
-    level = (n & 0) - 1
-    for at in range((rows - 1) * LANES, -LANES, -LANES):
-        first, label = load(firsts, at), load(keys, at) & ((1 << label_bits) - 1)
-        present, cell = here <= n, label * LANES + count_from(0)
-        stop = choose(first == later, stop, here)
-        rank = choose(present, first + stop - n, 0)
-        wide = convert(rank, np.float64)
-        squares = multiply_add(wide, wide, squares)
-        if label_bits == 1:
-            odd = odd + convert(rank * label, np.float64)
-        else:
-            add_at(by_class, cell, convert(rank, np.int64))
-        if len(table):
-            level = level + convert((first != later) & present, np.int32)
-            row = choose(present, bin_of(rules, level, rank + n), 0)
-            add_at(table, row * len(by_class) + cell, convert(present, np.int32))
-        later, here = first, here - 1
-    return squares, odd
+def _fractions(strips: Array, start: int, rows: int) -> Lanes:
+    """1 in each lane that has a value which is not a whole number."""
+    found = repeat(np.int32(0))
+    for at in range(start, start + rows * LANES, LANES):
+        found = found | convert(fractional(load(strips, at)), np.int32)
+    return found
 
 
 @lean_kernel
@@ -196,15 +156,15 @@ def _sort_strips(
     binning: Binning,
     bits: tuple[int, int],
     buffers: tuple[Array, Array, Array, Array],
-    tables: tuple[Array, Array],
+    tables: tuple[Array, Array, Array],
     out: Summaries,
 ) -> None:
-    strips, keys, values, firsts = buffers
-    labels, sizes, by_class = samples.labels, samples.sizes, tables[1]
+    (strips, keys, values, firsts), (table, by_class, _) = buffers, tables
+    labels, sizes = samples.labels, samples.sizes
     rows, width, label_bits = len(labels), len(out.again), bits[0]
     for column in range(0, width, LANES):
         start, left = strip_at(samples, column, width, strips), width - column
-        tags, n, fractions = _make_keys(strips, start, labels, bits, keys)
+        tags, n = _make_keys(strips, start, labels, bits, keys)
         done = tags != _NO_KEYS
         if done:
             sort_lanes(keys, rows)
@@ -212,17 +172,29 @@ def _sort_strips(
         store_some(out.again, column, not done, left)
         if not done:
             continue
-        rules = bin_rules(binning.bins, n, _find_ties(keys, rows, label_bits, n, firsts), fractions)
-        squares, odd = _add_up(keys, firsts, rows, label_bits, n, rules, tables)
+        distinct, squares, zeros, excess = find_ties(keys, rows, label_bits, n, firsts)
         store_some(out.rank_squares, column, squares, left)
-        for label in range(len(sizes)):
-            sums = convert(load(by_class, label * LANES), np.float64) + odd * (2 * label - 1)
-            store(by_class, label * LANES, 0)
-            store_some(out.rank_sums, label * width + column, sums, left)
-            store_some(out.counts, label * width + column, sizes[label], left)
-        for lane in range(least(LANES, left)):
-            for row in range(lane_of(n, lane), rows):
-                label = keys[row * LANES + lane] & ((1 << label_bits) - 1)
-                out.counts[label * width + column + lane] -= 1
-        if len(tables[0]):
-            write_information(tables[0], len(sizes), binning, column, out)
+        few = len(table) > 0 and any_lane(distinct <= MOST_AUTO_BINS)
+        rules = bin_rules(binning.bins, n, distinct, _fractions(strips, start, rows * few))
+        if len(sizes) == 2:
+            store_some(out.counts, column, zeros, left)
+            store_some(out.counts, width + column, n - zeros, left)
+            store_some(out.rank_sums, column, repeat(0.0) - excess, left)
+            store_some(out.rank_sums, width + column, excess, left)
+            bin_two_classes(keys, firsts, n, rules, table)
+        else:
+            add_up_classes(keys, firsts, rows, label_bits, n, rules, tables)
+            for label in range(len(sizes)):
+                sums = convert(load(by_class, label * LANES), np.float64)
+                store(by_class, label * LANES, 0)
+                store_some(out.rank_sums, label * width + column, sums, left)
+                store_some(out.counts, label * width + column, sizes[label], left)
+            for lane in range(LANES):
+                for row in range(lane_of(n, lane), rows):  # The missing values.
+                    cell = keys[row * LANES + lane]
+                    if lane < left:
+                        out.counts[(cell >> 3) * width + column + lane] -= 1
+                    if len(table):
+                        table[cell] -= 1
+        if len(table):
+            write_information(table, len(sizes), binning, column, out)
