@@ -1,6 +1,5 @@
 """What every scikit-learn estimator of fastfs does with its input."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import copy
@@ -12,24 +11,26 @@ from sklearn import get_config
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
+from fastfs.data.arrays import packages_of
 from fastfs.data.blocks import to_dense
 from fastfs.data.categorical import require_numbers, with_coded_categories
 from fastfs.data.dataset import Dataset
-from fastfs.data.inputs import as_dataset, opened
+from fastfs.data.frames import as_pandas
+from fastfs.data.inputs import as_dataset, names_files, opened
 from fastfs.data.labels import by_position
-from fastfs.data.opening import open
 from fastfs.design.covariates import annotation_names
+from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, muted, whole_number
 
-_STORES = {"anndata", "dask", "h5py"}
+_STORES = {"anndata", "dask", "h5py", "zarr"}
 
 
 def is_lazy(X: Any) -> bool:
-    """Whether `X` is a path, `Dataset`, AnnData, h5py or Dask object: not to be loaded."""
-    if isinstance(X, str | os.PathLike | Dataset):
+    """Whether `X` is files, a `Dataset`, AnnData, h5py, Zarr or Dask data: not to be loaded."""
+    if names_files(X) or isinstance(X, Dataset):
         return True
-    packages = {kind.__module__.partition(".")[0] for kind in type(X).__mro__}
-    return bool(packages & _STORES) and not isinstance(X, np.ndarray) and not hasattr(X, "tocsr")
+    is_store = bool(packages_of(X) & _STORES)
+    return is_store and not isinstance(X, np.ndarray) and not hasattr(X, "tocsr")
 
 
 @contextmanager
@@ -77,6 +78,9 @@ class Estimator(BaseEstimator):
     after scikit-learn's mixins.
     """
 
+    threads: int | None
+    memory: str | float
+    progress: bool
     n_features_in_: int
     feature_names_in_: Any
     #: Whether the category, text and boolean columns of a table are features, as codes.
@@ -94,18 +98,27 @@ class Estimator(BaseEstimator):
         `y` and `per_sample` may name columns, which are then not features, now or in `_applying`.
         With an array or a frame, they are paired with the dataset by position.
         """
+        data, per_sample = as_pandas(X), per_sample | self._per_sample_params()
         self._annotations = column_names(y, **per_sample)
-        supervised = self._needs_target()
-        with opened(self._checked(X), *self._annotations) as dataset:
+        supervised, memory = self._needs_target(), self._resources().memory
+        with opened(self._checked(data), *self._annotations, memory=memory) as dataset:
             if y is None and dataset.label is None and supervised:
                 raise InputError(
                     f"{type(self).__name__} requires y to be passed, but the target y is None. "
                     "Give the labels, or name their column (--label)."
                 )
-            self._match_features(X, dataset, reset=True)
+            self._match_features(data, dataset, reset=True)
             if not self._takes_categories:
                 require_numbers(dataset, type(self).__name__)
             yield paired_by_position(dataset, X, y=y if supervised else None, **per_sample)
+
+    def _per_sample_params(self) -> dict[str, Any]:
+        """Parameters, here or in a nested estimator, that name a column or hold its values."""
+        nested = (each for each in self.get_params().values() if isinstance(each, Estimator))
+        return {name: value for each in nested for name, value in each._per_sample_params().items()}
+
+    def _resources(self) -> Resources:
+        return Resources.of(self.threads, self.memory, self.progress)
 
     def _needs_target(self) -> bool:
         return bool(self.__sklearn_tags__().target_tags.required)
@@ -113,8 +126,7 @@ class Estimator(BaseEstimator):
     def _applying(self, X: Any) -> Dataset:
         """`X` for `transform` or `predict`. A path stays open for as long as the result lives."""
         check_is_fitted(self)
-        if isinstance(X, str | os.PathLike):
-            X = open(X)
+        X = as_dataset(X, memory=self._resources().memory) if names_files(X) else as_pandas(X)
         with muted():  # What cannot be scored was named in fit.
             data = self._checked(X)
         with opened(data, *self._annotations) as dataset:

@@ -147,23 +147,32 @@ class SourceOptions:
     def described(self) -> str:
         return ", ".join(map(str, self.data))
 
+    def details(self) -> dict[str, Any]:
+        """What a report lists about the data."""
+        return {"data": self.described, "samples": self.samples, "where": self.where}
+
     @property
     def inputs(self) -> tuple[Path | None, ...]:
         """The files that no output may replace."""
         return (*self.data, self.samples, self.features)
 
     @contextmanager
-    def open(self, *columns: str | None) -> Iterator["Dataset"]:
+    def open(
+        self, *columns: str | None, resources: ResourceOptions | None = None
+    ) -> Iterator["Dataset"]:
         """The data, narrowed by --where. `columns` are annotations that the command will use."""
         from fastfs.data.inputs import opened
 
         conditions = self._conditions()
-        with self._read() as whole, opened(whole, *columns, *conditions) as dataset:
+        with (
+            self._read(resources.keywords() if resources else {}) as whole,
+            opened(whole, *columns, *conditions) as dataset,
+        ):
             for column, values in conditions.items():
                 dataset = dataset.where(column, values)
             yield dataset
 
-    def _read(self) -> Any:
+    def _read(self, running: dict[str, Any]) -> Any:
         words = self.words.keywords()
         layout = given(
             samples=self.samples,
@@ -184,12 +193,9 @@ class SourceOptions:
         if self.text and several:
             raise InputError("--text reads one file, or one folder with a folder for each class.")
         if self.text:
-            return fastfs.open_text(self.data[0], **words, **common, **self._resources())
-        common |= {n: value for n, value in self._resources().items() if n != "progress"}
+            return fastfs.open_text(self.data[0], **words, **common, **running)
+        common |= {n: value for n, value in running.items() if n != "progress"}
         return fastfs.open(self.data if several else self.data[0], **layout, **common)
-
-    def _resources(self) -> dict[str, Any]:
-        return {}
 
     def _conditions(self) -> dict[str, list[str]]:
         conditions: dict[str, list[str]] = {}
@@ -213,11 +219,14 @@ class DataOptions(SourceOptions):
     preparation: PreparationOptions
     resources: ResourceOptions
 
-    def _resources(self) -> dict[str, Any]:
-        return self.resources.keywords()
-
     @contextmanager
-    def open(self, *columns: str | None) -> Iterator["Dataset"]:
-        with super().open(self.label, *columns) as dataset:
-            expressed = self.expression.apply(dataset, self.resources)
-            yield self.preparation.apply(expressed, self.resources)
+    def open(
+        self, *columns: str | None, resources: ResourceOptions | None = None
+    ) -> Iterator["Dataset"]:
+        resources = resources or self.resources
+        with super().open(self.label, *columns, resources=resources) as dataset:
+            yield self.preparation.apply(self.expression.apply(dataset, resources), resources)
+
+    def details(self) -> dict[str, Any]:
+        prepared = {name: value for name, value in vars(self.preparation).items() if value}
+        return super().details() | vars(self.expression) | prepared

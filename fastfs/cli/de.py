@@ -1,10 +1,8 @@
 """`fastfs de`."""
 
-import shlex
 import sys
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -18,11 +16,11 @@ from fastfs.cli.options import (
     OutputOptions,
     ResourceOptions,
     Top,
-    check_destination,
     given,
     split_commas,
 )
 from fastfs.cli.rank import DesignOptions
+from fastfs.cli.report import ReportOptions
 from fastfs.errors import InputError, counted
 
 if TYPE_CHECKING:
@@ -79,26 +77,20 @@ def de(
         typer.Option(metavar="COLUMN", help="Column of conditions.", rich_help_panel="Data"),
     ] = None,
     top: Top = None,
-    report: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="Write an HTML report.", rich_help_panel="Output"),
-    ] = None,
+    *,
+    page: ReportOptions,
 ) -> None:
     """Differential expression of RNA-seq counts, by TMM, voom and moderated tests."""
     output.check(*data.inputs, ranking=counts.within is None)
-    if report is not None:
-        from fastfs.report.writing import check_report_path
-
-        if counts.within is not None:
-            raise InputError(
-                f"A report shows one comparison. In place of --within, choose it with --where "
-                f"{counts.within}=VALUE."
-            )
-        check_destination(report, *data.inputs)
-        check_report_path(report)
+    if page.report is not None and counts.within is not None:
+        raise InputError(
+            f"A report shows one comparison. In place of --within, choose it with --where "
+            f"{counts.within}=VALUE."
+        )
+    page.check(*data.inputs)
     options = {**comparison.keywords(), **design.keywords(), **counts.keywords()}
     columns = [label, counts.within, *design.annotations, *options.get("replicate", ())]
-    with data.open(*columns) as dataset:
+    with data.open(*columns, resources=resources) as dataset:
         found: Any = fastfs.differential_expression(
             dataset, label, **options, **resources.keywords()
         )
@@ -110,14 +102,7 @@ def de(
         if output.output is not None:
             found.save(output.output, top)
             terminal.status(f"Wrote {output.output}.")
-        if report is not None:
-            found.notes = terminal.notes()  # With those from reading, such as samples left out.
-            details = {"command": shlex.join(["fastfs", *sys.argv[1:]]), "data": data.described}
-            title = data.data[0].resolve().name
-            fastfs.write_report(
-                found, report, dataset, title=title, details=details, **resources.keywords()
-            )
-            terminal.status(f"Wrote {report}.")
+        page.write(found, dataset, data, resources)
     title = f"{counted(len(found), 'gene')} by {found.by}, {found.target.describe()}"
     if sys.stdout.isatty():
         terminal.show_table(_main_columns(found.top(top or TERMINAL_ROWS)), title, found.summary())

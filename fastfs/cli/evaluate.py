@@ -41,15 +41,13 @@ def evaluate(
     from fastfs.estimators import column_names
 
     output.check(*data.inputs)
-    OutputOptions(output=frequency).check(*data.inputs)
-    if frequency and output.output and frequency.resolve() == output.output.resolve():
-        raise InputError(f"--frequency and -o both name {frequency}. Rename one.")
+    output.check_second(frequency, "--frequency", *data.inputs)
     picture.check(*data.inputs)
     options, per_sample = learner.keywords(), learner.per_sample()
     selector = method.build({}, {n: options.get(n) for n in ("estimator", "scoring", "seed")})
     options |= {"repeats": repeats, "tune": tune, **per_sample, **comparison.keywords()}
     options |= data.resources.keywords()
-    with data.open(*column_names(None, **per_sample)) as dataset:
+    with data.open(*column_names(method.batch, **per_sample)) as dataset:
         sizes = _sizes(ks) or [k for k in _USUAL_KS if k <= dataset.shape[1]]
         result = fastfs.evaluate(dataset, data.label, selector, ks=sizes, **options)
     output.emit(result.to_frame(), f"{method.name()}: {result.measure} by number of features")

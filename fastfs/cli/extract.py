@@ -64,7 +64,7 @@ def extract(
     if shrinkage is not None and name != "lda":
         raise InputError("--shrinkage needs --method lda.")
     output.check(*data.inputs)
-    OutputOptions(output=components).check(*data.inputs)
+    output.check_second(components, "--components", *data.inputs)
     picture.check(*data.inputs)
 
     import pandas as pd

@@ -1,18 +1,14 @@
 """`fastfs markers`."""
 
 import sys
-from functools import partial
 from typing import Annotated
-
-import typer
 
 import fastfs
 from fastfs.cli import terminal
 from fastfs.cli.data_options import DataOptions
-from fastfs.cli.options import ClusterOptions, OutputOptions, Top, split_commas
+from fastfs.cli.options import ClusterOptions, OutputOptions, Top, comparison_option, split_commas
 from fastfs.cli.scoring import ScoreOptions
 
-_comparison = partial(typer.Option, rich_help_panel="Comparison")
 _TERMINAL_ROWS_PER_CLASS = 5
 
 
@@ -22,13 +18,14 @@ def markers(
     output: OutputOptions,
     resources: ClusterOptions,
     reference: Annotated[
-        str | None, _comparison(metavar="CLASS", help="Compare with this class, not the rest.")
+        str | None,
+        comparison_option(metavar="CLASS", help="Compare with this class, not the rest."),
     ] = None,
     groups: Annotated[
-        str | None, _comparison(metavar="A,B", help="Rank only these classes.")
+        str | None, comparison_option(metavar="A,B", help="Rank only these classes.")
     ] = None,
     direction: Annotated[
-        str, _comparison(metavar="WAY", help="Which features come first: up, down or both.")
+        str, comparison_option(metavar="WAY", help="Which features come first: up, down or both.")
     ] = "up",
     top: Top = None,
 ) -> None:

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
-from fastfs.cli.options import Seed, given, split_commas
+from fastfs.cli.options import Seed, given, int_or_word, split_commas
 from fastfs.errors import InputError, unknown
 
 _method = partial(typer.Option, rich_help_panel="Method")
@@ -132,8 +132,9 @@ class MethodOptions:
     ) -> dict[str, Any]:
         """These options and `required`, which must all fit, with those of `offered` that do."""
         taken = inspect.signature(function).parameters
-        bins = int(self.bins) if self.bins and self.bins.isdecimal() else self.bins
-        options = given(**{**vars(self), "method": None, "bins": bins}, **required)
+        options = given(
+            **{**vars(self), "method": None, "bins": int_or_word(self.bins)}, **required
+        )
         for name in sorted(options.keys() - taken):
             raise InputError(f"--{name.replace('_', '-')} does not go with --method {self.method}.")
         return options | {name: value for name, value in given(**offered).items() if name in taken}

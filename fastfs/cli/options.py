@@ -18,7 +18,7 @@ from fastfs.files import refuse_overwrite
 if TYPE_CHECKING:
     import pandas as pd
 
-_comparison = partial(typer.Option, rich_help_panel="Comparison")
+comparison_option = partial(typer.Option, rich_help_panel="Comparison")
 _resource = partial(typer.Option, rich_help_panel="Resources")
 _output = partial(typer.Option, rich_help_panel="Output")
 
@@ -42,18 +42,24 @@ def split_commas(text: str | None) -> list[str] | None:
     return None if text is None else [item.strip() for item in text.split(",") if item.strip()]
 
 
+def int_or_word(text: str | None) -> int | str | None:
+    """For an option that takes a number or a word, such as auto."""
+    return int(text) if text and text.isdecimal() else text
+
+
 @dataclass(frozen=True, kw_only=True)
 class ComparisonOptions:
     """Which samples are compared with which, and which features take part."""
 
     positive: Annotated[
-        str | None, _comparison(metavar="CLASS", help="Compare this class with the others.")
+        str | None, comparison_option(metavar="CLASS", help="Compare this class with the others.")
     ] = None
     reference: Annotated[
-        str | None, _comparison(metavar="CLASS", help="Compare with this class alone.")
+        str | None, comparison_option(metavar="CLASS", help="Compare with this class alone.")
     ] = None
     target: Annotated[
-        str | None, _comparison(metavar="KIND", help="Read the label as classes or continuous.")
+        str | None,
+        comparison_option(metavar="KIND", help="Read the label as classes or continuous."),
     ] = None
 
     def keywords(self) -> dict[str, Any]:
@@ -134,6 +140,16 @@ class OutputOptions:
 
             check_destination(self.output, *inputs)
             table_format(self.output, ranking=ranking)
+
+    def check_second(self, path: Path | None, flag: str, *inputs: Path | None) -> None:
+        """`check` for a second table, which `flag` names and which needs a file of its own."""
+        OutputOptions(output=path).check(*inputs)
+        if (
+            path
+            and self.output
+            and path.expanduser().resolve() == self.output.expanduser().resolve()
+        ):
+            raise InputError(f"{flag} and -o both name {path}. Rename one.")
 
     def emit(
         self, frame: "pd.DataFrame", title: str = "", *, view: "pd.DataFrame | None" = None

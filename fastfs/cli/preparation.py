@@ -9,7 +9,7 @@ import typer
 import fastfs
 from fastfs import prepare
 from fastfs.cli import terminal
-from fastfs.cli.options import ResourceOptions, Seed, given
+from fastfs.cli.options import ResourceOptions, Seed, given, int_or_word
 from fastfs.errors import InputError, counted, listing, unknown
 
 if TYPE_CHECKING:
@@ -69,8 +69,7 @@ class PreparationOptions:
 
     def model(self) -> dict[str, Any]:
         """The keywords of the imputation model."""
-        factors = int(self.factors) if self.factors and self.factors.isdecimal() else self.factors
-        return given(factors=factors, seed=self.seed)
+        return given(factors=int_or_word(self.factors), seed=self.seed)
 
     def apply(self, dataset: "Dataset", resources: ResourceOptions) -> "Dataset":
         running = resources.keywords()

@@ -1,13 +1,8 @@
 """`fastfs rank`."""
 
-import shlex
 import sys
 from dataclasses import dataclass
-from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
-
-import typer
 
 import fastfs
 from fastfs.cli import terminal
@@ -19,12 +14,13 @@ from fastfs.cli.options import (
     OutputOptions,
     Seed,
     Top,
-    check_destination,
+    comparison_option,
     given,
     split_commas,
 )
 from fastfs.cli.preparation import PoolingOptions
-from fastfs.cli.scoring import ScoreOptions
+from fastfs.cli.report import ReportOptions
+from fastfs.cli.scoring import ScoreOptions, score_option
 from fastfs.errors import InputError, counted
 from fastfs.ranking.columns import tested_score
 
@@ -32,25 +28,24 @@ if TYPE_CHECKING:
     from fastfs.data.dataset import Dataset
     from fastfs.ranking.result import Ranking
 
-_comparison = partial(typer.Option, rich_help_panel="Comparison")
-_score = partial(typer.Option, rich_help_panel="Scores")
-
 
 @dataclass(frozen=True, kw_only=True)
 class DesignOptions:
     covariates: Annotated[
         list[str] | None,
-        _comparison(
+        comparison_option(
             metavar="A,B", help="Adjust for these columns. C(batch) makes numbers a factor."
         ),
     ] = None
     pairs: Annotated[
         str | None,
-        _comparison(metavar="COLUMN", help="Column that identifies pairs, such as a patient id."),
+        comparison_option(
+            metavar="COLUMN", help="Column that identifies pairs, such as a patient id."
+        ),
     ] = None
     contrast: Annotated[
         list[str] | None,
-        _comparison(
+        comparison_option(
             metavar="TEXT",
             help="A combination of the label's classes, such as '(a + b)/2 - c'. Repeat the "
             "option to test several jointly.",
@@ -58,10 +53,13 @@ class DesignOptions:
     ] = None
     design: Annotated[
         str | None,
-        _comparison(metavar="FORMULA", help="The model, such as '~ C(batch) + genotype * drug'."),
+        comparison_option(
+            metavar="FORMULA", help="The model, such as '~ C(batch) + genotype * drug'."
+        ),
     ] = None
     term: Annotated[
-        str | None, _comparison(metavar="TERM", help="The formula's term to test; else the last.")
+        str | None,
+        comparison_option(metavar="TERM", help="The formula's term to test; else the last."),
     ] = None
 
     def keywords(self) -> dict[str, Any]:
@@ -87,12 +85,12 @@ class DesignOptions:
 class SampleOptions:
     event: Annotated[
         str | None,
-        _comparison(
+        comparison_option(
             metavar="COLUMN", help="1 where the event was seen; the label is then a survival time."
         ),
     ] = None
     weights: Annotated[
-        str | None, _comparison(metavar="COLUMN", help="Column with each sample's weight.")
+        str | None, comparison_option(metavar="COLUMN", help="Column with each sample's weight.")
     ] = None
 
 
@@ -100,7 +98,7 @@ class SampleOptions:
 class PermutationOptions:
     permutations: Annotated[
         int | None,
-        _score(metavar="N", min=1, help="Add perm_p and step-down maxt_p, from N shuffles."),
+        score_option(metavar="N", min=1, help="Add perm_p and step-down maxt_p, from N shuffles."),
     ] = None
     seed: Seed = None
 
@@ -115,20 +113,13 @@ def rank(
     pooling: PoolingOptions,
     output: OutputOptions,
     top: Top = None,
-    report: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="Write an HTML report.", rich_help_panel="Output"),
-    ] = None,
     *,
+    page: ReportOptions,
     resources: ClusterOptions,
 ) -> None:
     """Score every feature against a label, best first."""
     output.check(*data.inputs, ranking=True)
-    if report is not None:
-        from fastfs.report.writing import check_report_path
-
-        check_destination(report, *data.inputs)
-        check_report_path(report)
+    page.check(*data.inputs)
     if pooling.imputations and (shuffling.permutations or scoring.effect_sizes):
         raise InputError("--imputations does not go with --permutations or --effect-sizes.")
     model = design.keywords() | given(**vars(per_sample))
@@ -150,8 +141,7 @@ def rank(
         if output.output is not None:
             ranking.save(output.output, top)
             terminal.status(f"Wrote {output.output}.")
-        if report is not None:
-            _write_report(ranking, report, dataset, data)
+        page.write(ranking, dataset, data, resources)
     if sys.stdout.isatty():
         view = ranking.top(top or TERMINAL_ROWS)[scoring.main_columns(ranking)]
         terminal.show_table(view, _title(ranking), _discoveries(ranking))
@@ -173,20 +163,6 @@ def _add_permutations(
         ranking.add_column(column, test[column])
     ranking.options |= {**test.options, "permuted score": score}
     ranking.notes += [note for note in test.notes if note not in ranking.notes]
-
-
-def _write_report(ranking: "Ranking", path: Path, dataset: "Dataset", data: DataOptions) -> None:
-    details = {
-        "command": shlex.join(["fastfs", *sys.argv[1:]]),
-        "data": data.described,
-        "samples": data.samples,
-        "where": data.where,
-        **vars(data.expression),
-        **{name: value for name, value in vars(data.preparation).items() if value},
-    }
-    ranking.notes = terminal.notes()  # With those from reading, such as samples left out.
-    fastfs.write_report(ranking, path, dataset, title=data.data[0].resolve().name, details=details)
-    terminal.status(f"Wrote {path}.")
 
 
 def _title(ranking: "Ranking") -> str:

@@ -7,48 +7,53 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from fastfs.cli.options import given, split_commas
+from fastfs.cli.options import given, int_or_word, split_commas
 from fastfs.errors import unknown
 
 if TYPE_CHECKING:
     from fastfs.ranking.result import Ranking
 
-_score = partial(typer.Option, rich_help_panel="Scores")
+score_option = partial(typer.Option, rich_help_panel="Scores")
 
 
 @dataclass(frozen=True, kw_only=True)
 class ScoreOptions:
     scores: Annotated[
         str | None,
-        _score(
+        score_option(
             metavar="A,B",
             help="Any of t, welch, moderated_t, moderated_f, f, snr, r, spearman, auc, kruskal, "
             "mi, stump, balanced_stump, chi2, info_gain, bns, log_odds, cox and variance.",
         ),
     ] = None
     by: Annotated[
-        str | None, _score(metavar="SCORE", help="Order by this score or its _p; else the first.")
+        str | None,
+        score_option(metavar="SCORE", help="Order by this score or its _p; else the first."),
     ] = None
     effect_sizes: Annotated[
         bool,
-        _score(
+        score_option(
             "--effect-sizes",
             help="Add the mean difference, Cohen's d and AUC with intervals, and non-zero shares.",
         ),
     ] = False
     adjust: Annotated[
         str | None,
-        _score(metavar="A,B", help="Add p-values corrected by bh, by, holm, bonferroni or storey."),
+        score_option(
+            metavar="A,B", help="Add p-values corrected by bh, by, holm, bonferroni or storey."
+        ),
     ] = None
     min_nonzero: Annotated[
-        int | None, _score(metavar="N", help="Do not score features with fewer non-zero values.")
+        int | None,
+        score_option(metavar="N", help="Do not score features with fewer non-zero values."),
     ] = None
     bins: Annotated[
-        str | None, _score(metavar="N", help="Bins for mi; auto is the samples' cube root.")
+        str | None, score_option(metavar="N", help="Bins for mi; auto is the samples' cube root.")
     ] = None
-    binning: Annotated[str | None, _score(metavar="RULE", help="quantile or width.")] = None
+    binning: Annotated[str | None, score_option(metavar="RULE", help="quantile or width.")] = None
     trend: Annotated[
-        bool, _score("--trend", help="Let the moderated tests' prior variance follow the mean.")
+        bool,
+        score_option("--trend", help="Let the moderated tests' prior variance follow the mean."),
     ] = False
 
     def __post_init__(self) -> None:
@@ -76,7 +81,7 @@ class ScoreOptions:
             asked |= Tests.WEIGHTS if "weights" in model else asked
             fitting = [name for name in EFFECT_SIZES if asked in STATISTICS[name].tests]
             scores = [*(scores or usual), *fitting]
-        bins = int(self.bins) if self.bins and self.bins.isdecimal() else self.bins
+        bins = int_or_word(self.bins)
         return given(
             scores=scores,
             by=self.by,

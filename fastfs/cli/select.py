@@ -65,11 +65,14 @@ def select(
     else:
         output.check(*data.inputs)
     options = given(k=k, top=top, alpha=alpha) | comparison.keywords() | learner.keywords()
+    offered = dict(running)
+    if data.preparation.impute is not None:  # The imputation has a use for --seed, if nothing else.
+        offered["seed"] = options.pop("seed", None)
     per_sample = learner.per_sample() | given(sample_weight=weights)
     if name in _REPORTS:
         function = getattr(fastfs, name)
         keywords = method.keywords(
-            function, options | per_sample | given(matrix=matrix or None), running
+            function, options | per_sample | given(matrix=matrix or None), offered
         )
         with data.open(data.label) as dataset:
             for message in dataset.notes:
@@ -77,7 +80,7 @@ def select(
             _report(function(dataset, data.label, **keywords), output)
         return
 
-    selector = method.build(options, running)
+    selector = method.build(options, offered)
     for argument in per_sample:
         if not selector._takes(argument):
             option = "weights" if argument == "sample_weight" else argument

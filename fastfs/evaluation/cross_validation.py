@@ -12,7 +12,6 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 from fastfs.data.blocks import is_sparse
 from fastfs.data.categorical import categorical_mask, decoded
 from fastfs.data.dataset import Dataset
-from fastfs.engine.plan import value_bytes
 from fastfs.engine.progress import tracked
 from fastfs.engine.resources import Resources
 from fastfs.errors import InputError
@@ -23,7 +22,7 @@ from fastfs.evaluation.result import lowest
 from fastfs.learners.classifiers import DistanceClassifier
 from fastfs.learners.folds import Fold, make_folds, most_folds
 from fastfs.learners.training_set import TrainingSet
-from fastfs.select.base import load_values
+from fastfs.select.base import load_values, loaded_bytes
 from fastfs.types import Array
 
 _INNER_FOLDS = 5
@@ -174,12 +173,10 @@ class CrossValidation:
                 return decoded(dataset)
             return table.loc[self.data.kept, table.columns.isin(dataset.given_feature_names)]
         matrix = dataset.matrix
-        stored = np.prod(matrix.shape) if matrix.offsets is None else matrix.offsets[-1]
-        is_small = (
-            matrix.resident and _COPIES * stored * value_bytes(matrix) < self.resources.memory
-        )
-        # A lazy step before the selector would be worked out anew at each reading.
-        if pipeline.streams and not (pipeline.before and is_small):
+        is_small = matrix.resident and _COPIES * loaded_bytes(matrix) < self.resources.memory
+        # A lazy step before the selector is worked out anew at each reading, so loading is faster.
+        # But loaded values have no annotations.
+        if pipeline.streams and (pipeline.annotations or not (pipeline.before and is_small)):
             return dataset
         values = load_values(dataset, self.resources, "load the data for this selector")
         if is_sparse(values):

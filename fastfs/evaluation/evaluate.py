@@ -136,8 +136,12 @@ def evaluate(
         "target": target,
         "survival": survival,
     }
-    names, table = column_names(y, **per_sample), data if isinstance(data, pd.DataFrame) else None
-    with recorded() as notes, opened(with_coded_categories(data, *names), *names) as dataset:
+    names = column_names(y, **per_sample) + pipeline.annotations
+    table = data if isinstance(data, pd.DataFrame) else None
+    with (
+        recorded() as notes,
+        opened(with_coded_categories(data, *names), *names, memory=resources.memory) as dataset,
+    ):
         labelled = training_set_for(model, dataset, y, **per_sample, **compared)
         largest = resolve_k(max(sizes), dataset.shape[1]) if pipeline.counts_features else 0
         folds = [fold for each in seeds for fold in make_folds(labelled, cv, each)]

@@ -12,7 +12,7 @@ from sklearn.pipeline import Pipeline
 from fastfs.data.categorical import categorical_mask
 from fastfs.data.dataset import Dataset
 from fastfs.errors import InputError, unknown
-from fastfs.estimators import Estimator
+from fastfs.estimators import Estimator, column_names
 from fastfs.learners.training_set import TrainingSet
 from fastfs.select.base import Selector
 from fastfs.types import Array
@@ -118,6 +118,12 @@ class SelectionPipeline:
         if predicts and place < len(chain) - 1 and self.model is None and not has_model:
             self.model = chain.pop()
         self.before, self.core, self.after = chain[:place], chain[place], chain[place + 1 :]
+
+    @property
+    def annotations(self) -> list[str]:
+        """The columns that steps name in their parameters, such as a batch. None is a feature."""
+        ours = (step for step in (*self.before, self.core) if isinstance(step, Estimator))
+        return [name for step in ours for name in column_names(None, **step._per_sample_params())]
 
     @property
     def streams(self) -> bool:

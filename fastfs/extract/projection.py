@@ -7,7 +7,6 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from fastfs.data.dataset import Dataset
 from fastfs.engine.centred import Centred
-from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, counted, real_number, whole_number
 from fastfs.estimators import Estimator
 from fastfs.extract.scatter import Scatter
@@ -21,9 +20,6 @@ class Projection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     n_components: Any
     tol: float
     max_iter: int
-    threads: int | None
-    memory: str | float
-    progress: bool
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -54,9 +50,6 @@ class Projection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     @property
     def _n_features_out(self) -> int:
         return len(self.components_)
-
-    def _resources(self) -> Resources:
-        return Resources.of(self.threads, self.memory, self.progress)
 
     def _describe(self, dataset: Dataset, codes: Array | None = None) -> Description:
         """The moments of data that can be projected. Sets `mean_`."""

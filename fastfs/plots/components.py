@@ -78,8 +78,9 @@ def principal_components(
 
     found = data
     if not isinstance(data, Components):
-        with scored_values(ranking, data) as dataset:
-            found = components(ranking, dataset, Resources.of(threads, memory))
+        resources = Resources.of(threads, memory)
+        with scored_values(ranking, data, resources.memory) as dataset:
+            found = components(ranking, dataset, resources)
     codes, groups = sample_classes(ranking)
     labels: Any = None
     if groups:

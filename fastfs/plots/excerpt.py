@@ -11,6 +11,7 @@ from fastfs.counts.result import CountRanking
 from fastfs.data.blocks import to_dense
 from fastfs.data.dataset import Dataset
 from fastfs.data.inputs import opened
+from fastfs.design.formula import Formula
 from fastfs.errors import InputError, whole_number
 from fastfs.types import Array
 
@@ -71,7 +72,7 @@ def excerpt_of(ranking: "Ranking", dataset: Dataset, features: Any, top: int) ->
 
 
 @contextmanager
-def scored_values(ranking: "Ranking", data: Any) -> Iterator[Dataset]:
+def scored_values(ranking: "Ranking", data: Any, memory: int | None = None) -> Iterator[Dataset]:
     """`data` as the ranking saw it. Of counts, that is the logarithms of the genes kept."""
     if not needs_data(ranking):
         assert isinstance(ranking, CountRanking)
@@ -79,7 +80,7 @@ def scored_values(ranking: "Ranking", data: Any) -> Iterator[Dataset]:
         return
     if data is None:
         raise InputError("This plot needs the data that the ranking was made from.")
-    with opened(data, *_annotations(ranking)) as dataset:
+    with opened(data, *_annotations(ranking), memory=memory) as dataset:
         if isinstance(ranking, CountRanking):
             dataset = ranking.log_cpm(dataset)
         _check_same_data(ranking, dataset)
@@ -115,9 +116,12 @@ def _by_symbol(features: Any, labels: Array, names: Array) -> Any:
 
 
 def _annotations(ranking: "Ranking") -> list[str]:
-    """The columns of a table that the ranking took as its label, covariates or pairs."""
-    covariates = ranking.options.get("covariates", "").split(", ")
-    named = [ranking.target.name, ranking.options.get("pairs"), *covariates]
+    """The columns of a table that the ranking took for its design, and not as features."""
+    options = ranking.options
+    named = [ranking.target.name, *map(options.get, ("pairs", "weights", "event"))]
+    named += options.get("covariates", "").split(", ")
+    if options.get("design") not in (None, "given"):
+        named += Formula.of(options["design"]).annotations
     return [name for name in named if name and name not in ranking.names]
 
 

@@ -20,6 +20,12 @@ if TYPE_CHECKING:
 
 #: The height of a name beside the volcano, as a share of the axes.
 _LINE = 0.055
+#: Axis labels of effect columns. Any other column takes its score's title.
+_EFFECT_TITLES = {
+    "log_hazard": "log hazard ratio",
+    "cohens_d": "Cohen's d",
+    "nonzero_share": "difference in non-zero share",
+}
 
 
 def volcano(
@@ -141,11 +147,7 @@ def column_title(ranking: "Ranking", column: str, scale: Scale | None = None) ->
     """A column in words. `scale` stands in where the ranking does not know its own."""
     if column != "mean_diff":
         statistic = ranking.statistics.get(column)
-        return (
-            column.replace("log_hazard", "log hazard ratio")
-            if statistic is None
-            else statistic.title
-        )
+        return _EFFECT_TITLES.get(column, column if statistic is None else statistic.title)
     scale, words = ranking.scale or scale, "difference in means"
     if isinstance(ranking, CountRanking) or (scale and scale.kind == "log" and scale.base == 2):
         words = "log2 fold change"

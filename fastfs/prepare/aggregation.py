@@ -8,7 +8,7 @@ import numpy as np
 from fastfs.data.blocks import frozen, is_sparse, transposed
 from fastfs.data.cells import values_of, with_values
 from fastfs.data.dataset import Dataset
-from fastfs.data.inputs import opened
+from fastfs.data.inputs import as_dataset, opened
 from fastfs.data.labels import Categories, per_sample
 from fastfs.data.matrix import DenseArray
 from fastfs.data.scale import Scale
@@ -16,7 +16,6 @@ from fastfs.engine.maps import map_tiles
 from fastfs.engine.plan import Cost
 from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, counted, unknown
-from fastfs.prepare.views import left_open
 from fastfs.summaries.describe import describe
 from fastfs.types import Array, Block
 
@@ -66,7 +65,7 @@ def aggregate(
     if how not in ("sum", "mean"):
         raise unknown("way to aggregate", how, ("sum", "mean"))
     resources = Resources.of(threads, memory, progress)
-    with opened(data, *key_names(by)) as dataset:
+    with opened(data, *key_names(by), memory=resources.memory) as dataset:
         keys = group_keys(by, dataset, "group")
         dataset = dataset.with_annotations(as_frame(keys))
         return combine_samples(dataset, list(keys), how, resources)[0]
@@ -185,7 +184,8 @@ def collapse_features(
 
     if how not in ("highest", "mean", "sum"):
         raise unknown("way to collapse features", how, ("highest", "mean", "sum"))
-    resources, dataset = Resources.of(threads, memory, progress), left_open(data)
+    resources = Resources.of(threads, memory, progress)
+    dataset = as_dataset(data, memory=resources.memory)
     if not isinstance(by, str):
         dataset, by = dataset.with_features(pd.Series(by).to_frame("symbol")), "symbol"
     if by not in dataset.feature_annotation_names:

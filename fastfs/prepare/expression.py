@@ -8,11 +8,11 @@ import numpy as np
 from fastfs.data.blocks import is_sparse
 from fastfs.data.cells import spread, totals, values_of
 from fastfs.data.dataset import Dataset
+from fastfs.data.inputs import as_dataset
 from fastfs.engine.maps import map_tiles
 from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, counted, listing, real_number, whole_number
 from fastfs.prepare.normalization import COUNTING, only_genes, sample_totals, sum_counts
-from fastfs.prepare.views import left_open
 from fastfs.types import Array, Block
 
 
@@ -63,7 +63,7 @@ def filter_expression(
     """
     resources = Resources.of(threads, memory, progress)
     min_samples = whole_number("min_samples", min_samples, 1)
-    dataset = left_open(data)
+    dataset = as_dataset(data, memory=resources.memory)
     if min_samples > dataset.shape[0]:
         raise InputError(
             f"min_samples is {min_samples:,}, but the data has only "

@@ -8,6 +8,7 @@ import numpy as np
 from fastfs.data.cells import spread, values_of, with_values
 from fastfs.data.dataset import Dataset
 from fastfs.errors import unknown
+from fastfs.estimators import resolve_seed
 from fastfs.prepare.diagnostics import warn_unless_logged
 from fastfs.prepare.estimates import location_and_scale, warn_of_features
 from fastfs.prepare.factor_gaussian import FactorGaussian
@@ -45,7 +46,7 @@ class Impute(Preparer):
         The Gaussian's covariance: so many factors plus a diagonal, full, or chosen by the shape.
     seed : int, default 0
         A draw depends only on this and on the content of its row.
-    random_state : int or RandomState, optional
+    random_state : int, RandomState or Generator, optional
         scikit-learn's name for `seed`, which it overrides.
     max_iter : int, default 1000
         The most steps of EM.
@@ -99,10 +100,8 @@ class Impute(Preparer):
     def _fit(self, dataset: Dataset) -> None:
         if self.method not in METHODS:
             raise unknown("imputation method", self.method, METHODS)
-        given = self.seed if self.random_state is None else self.random_state
-        if isinstance(given, np.random.RandomState):
-            given = int(given.randint(2**31))
-        seeds = RowSeeds(new_seed(generator(given)), by_content=True)
+        seed = resolve_seed(self.random_state, self.seed)
+        seeds = RowSeeds(new_seed(generator(seed)), by_content=True)
         self._seeds = seeds if self.method == "draw" else None
         for stale in ("covariance_", "loadings_", "noise_variance_"):
             self.__dict__.pop(stale, None)

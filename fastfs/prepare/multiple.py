@@ -115,7 +115,7 @@ def rank_imputed(
     imputations, random = whole_number("imputations", imputations, 2), generator(seed)
     whole_number("min_nonzero", min_nonzero)
     given = DesignArguments(y, positive, reference, target, covariates, pairs)
-    with opened(data, *given.annotations) as dataset:
+    with opened(data, *given.annotations, memory=resources.memory) as dataset:
         design = build_design(dataset, given, correlating=choice.correlating)
         compared, quiet = design.target, replace(resources, progress=False)
         analysis = Analysis.of(

@@ -71,7 +71,7 @@ def library_sizes(
     array([200., 200.])
     """
     resources = Resources.of(threads, memory, progress)
-    with opened(data) as dataset:
+    with opened(data, memory=resources.memory) as dataset:
         given = own_sizes(normalize, dataset)
         if given is not None:
             return given

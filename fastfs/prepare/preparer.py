@@ -5,17 +5,12 @@ from typing import Any, Self
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 
 from fastfs.data.dataset import Dataset
-from fastfs.engine.resources import Resources
 from fastfs.estimators import Estimator, is_lazy
 from fastfs.prepare.views import loaded
 
 
 class Preparer(OneToOneFeatureMixin, TransformerMixin, Estimator):
     """Gives each feature new values. Data in memory comes back in memory, the rest as a view."""
-
-    threads: int | None
-    memory: str | float
-    progress: bool
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn what the transformation needs of each feature.
@@ -69,6 +64,3 @@ class Preparer(OneToOneFeatureMixin, TransformerMixin, Estimator):
     def _view(self, dataset: Dataset) -> Dataset:
         """The transformed data, which a later `fit` must not change."""
         raise NotImplementedError
-
-    def _resources(self) -> Resources:
-        return Resources.of(self.threads, self.memory, self.progress)

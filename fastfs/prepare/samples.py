@@ -6,11 +6,11 @@ import numpy as np
 
 from fastfs.data.cells import totals, values_of
 from fastfs.data.dataset import Dataset
+from fastfs.data.inputs import as_dataset
 from fastfs.engine.maps import map_tiles
 from fastfs.engine.plan import Cost
 from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, real_number
-from fastfs.prepare.views import left_open
 from fastfs.types import Array, Block
 
 
@@ -49,7 +49,7 @@ def drop_incomplete(
     array([0, 2])
     """
     max_share, resources = _checked(max_share), Resources.of(threads, memory, progress)
-    dataset = left_open(data)
+    dataset = as_dataset(data, memory=resources.memory)
     missing, cost = np.zeros(dataset.shape[0]), Cost(per_value=24, per_sample=8)
     for samples, _, found in map_tiles(dataset, _count_missing, resources, cost):
         missing[samples] += found
@@ -99,7 +99,8 @@ def drop_outlying(
     """
     from fastfs.prepare.outliers import Outliers
 
-    max_share, dataset = _checked(max_share), left_open(data)
+    max_share, resources = _checked(max_share), Resources.of(threads, memory, progress)
+    dataset = as_dataset(data, memory=resources.memory)
     outliers = Outliers(threshold, method=method, threads=threads, memory=memory, progress=progress)
     return _within(dataset, outliers.fit(dataset).sample_counts_, max_share, "outlying")
 

@@ -5,6 +5,7 @@ from typing import Any, Literal, get_args
 import numpy as np
 
 from fastfs.data.dataset import Dataset
+from fastfs.data.inputs import as_dataset
 from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, real_number, unknown
 from fastfs.prepare.diagnostics import warn_if_logged, warn_of_composition, warn_unless_logged
@@ -18,7 +19,6 @@ from fastfs.prepare.normalization import (
     own_sizes,
     sample_totals,
 )
-from fastfs.prepare.views import left_open
 from fastfs.types import Array
 
 Transform = Literal["log2", "log1p", "log-cpm", "logit", "quantile", "median"]
@@ -90,7 +90,7 @@ def transform(
     """
     _check_options(method, undefined, prior_count=prior_count, normalize=normalize, total=total)
     resources = Resources.of(threads, memory, progress)
-    dataset, strict = left_open(data), undefined == "error"
+    dataset, strict = as_dataset(data, memory=resources.memory), undefined == "error"
     if method == "quantile":
         return quantile_normalized(dataset, resources)
     if method == "median":

@@ -56,7 +56,7 @@ def pictures(ranking: "Ranking", data: Any, resources: Resources) -> list[Pictur
     """The small pictures, in pairs, and then the wide ones."""
     scale, of_samples = None, []
     if data is not None or not needs_data(ranking):
-        with scored_values(ranking, data) as dataset:
+        with scored_values(ranking, data, resources.memory) as dataset:
             scale, overview = dataset.likely_scale(), components(ranking, dataset, resources)
             best = excerpt_of(ranking, dataset, None, _HEAT_MAP_ROWS)
         of_samples = [_overview(ranking, overview), *_of_samples(ranking, best)]

@@ -147,22 +147,25 @@ def _option(name: str, value: Any) -> str:
 def _columns(ranking: "Ranking") -> str:
     """The table as JSON that is safe inside a script element."""
     best = ranking.order[:MAX_ROWS]
+    numeric = [name for name in ranking.columns if ranking[name].dtype.kind in "biuf"]
+    texts = {} if ranking.symbols is None else {"symbol": _texts(ranking.symbols[best])}
+    texts |= {name: _texts(ranking[name][best]) for name in ranking.columns if name not in numeric}
     # A logarithm says nothing new unless its p-value has underflowed.
-    shown = [
-        name
-        for name in ranking.columns
-        if not name.endswith("_log10p") or (ranking[name] < -300).any()
-    ]
+    shown = [n for n in numeric if not n.endswith("_log10p") or (ranking[n] < -300).any()]
     table = {
         "names": [printable(name) for name in ranking.names[best]],
-        "symbols": None if ranking.symbols is None else _symbols(ranking.symbols[best]),
+        "symbols": texts.pop("symbol", None),
+        "texts": list(texts.items()),
         "numbers": [(name, _numbers(ranking[name][best])) for name in shown],
     }
     return json.dumps(table, separators=(",", ":")).replace("<", r"\u003c")
 
 
-def _symbols(symbols: Array) -> list[str]:
-    return [printable(symbol) if isinstance(symbol, str) else "" for symbol in symbols]
+def _texts(values: Array) -> list[str]:
+    import pandas as pd
+
+    pairs = zip(values, pd.isna(values), strict=True)
+    return ["" if missing else printable(str(value)) for value, missing in pairs]
 
 
 def _numbers(values: Array) -> str:

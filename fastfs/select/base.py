@@ -1,5 +1,7 @@
 """What all selectors share: their input, their result, and applying it."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from numbers import Real
 from typing import Any, Self
 
@@ -10,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from fastfs.data.categorical import categorical_mask, decoded
 from fastfs.data.dataset import Dataset
+from fastfs.data.matrix import Matrix
 from fastfs.engine.plan import value_bytes
 from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, counted, recorded, warn, whole_number
@@ -34,14 +37,28 @@ def fraction(name: str, value: Any) -> float:
     return float(value)
 
 
+def refuse_infinite(dataset: Dataset, squares: Array) -> None:
+    """`squares` are each feature's centred squares, which an infinite value makes NaN."""
+    if (infinite := np.isnan(squares)).any():
+        raise InputError(
+            f"There are infinite values in {counted(infinite.sum(), 'feature')}, from "
+            f"{dataset.feature_names[infinite.argmax()]!r} on. Set them to NaN."
+        )
+
+
+def loaded_bytes(matrix: Matrix) -> int:
+    """The memory that all of a matrix's stored values take."""
+    stored = matrix.shape[0] * matrix.shape[1] if matrix.offsets is None else matrix.offsets[-1]
+    return int(stored) * value_bytes(matrix)
+
+
 def load_values(dataset: Dataset, resources: Resources, purpose: str) -> Block:
     """All the values, not to be written to. Data that is not in memory must fit the budget."""
     matrix = dataset.matrix
     if matrix.resident and dataset.rows is None:
         return matrix.read(slice(0, matrix.shape[0]), slice(0, matrix.shape[1]))
     if not matrix.resident:
-        stored = matrix.shape[0] * matrix.shape[1] if matrix.offsets is None else matrix.offsets[-1]
-        resources.require(int(stored) * value_bytes(matrix), purpose)
+        resources.require(loaded_bytes(matrix), purpose)
     return dataset.read()
 
 
@@ -49,9 +66,6 @@ class Selector(SelectorMixin, Estimator):
     """A selector lists the features that it keeps in `order_`."""
 
     k: Any
-    threads: int | None
-    memory: str | float
-    progress: bool
     order_: Array
     notes_: list[str]
 
@@ -140,11 +154,17 @@ class Selector(SelectorMixin, Estimator):
 
     def _fit(self, X: Any, y: Any, **per_sample: Any) -> Self:
         """`per_sample` are keywords of `TrainingSet.of`, such as `groups` and `sample_weight`."""
-        resources = Resources.of(self.threads, self.memory, self.progress)
-        with recorded() as self.notes_, self._fitting(X, y, **per_sample) as dataset:
-            self.order_ = self._select(self._training_set(dataset, y, **per_sample), resources)
-        self.notes_ = list(dict.fromkeys([*dataset.notes, *self.notes_]))
+        with self._recording(X, y, **per_sample) as dataset:
+            data = self._training_set(dataset, y, **per_sample)
+            self.order_ = self._select(data, self._resources())
         return self
+
+    @contextmanager
+    def _recording(self, X: Any, y: Any, **per_sample: Any) -> Iterator[Dataset]:
+        """`_fitting`, with the file's notes and the fit's warnings kept in `notes_`."""
+        with recorded() as self.notes_, self._fitting(X, y, **per_sample) as dataset:
+            yield dataset
+        self.notes_ = list(dict.fromkeys([*dataset.notes, *self.notes_]))
 
     def _select(self, data: TrainingSet, resources: Resources) -> Array:
         """The positions of the features to keep, best first."""

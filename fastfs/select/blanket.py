@@ -93,7 +93,7 @@ class MarkovBlanket(Selector):
         self.threads, self.memory, self.progress = threads, memory, progress
 
     def first_picks(self, k: int) -> Array | None:
-        widened = self.prefilter is not None and 2 * self.k > self.prefilter
+        widened = self.prefilter is not None and 2 * len(self.order_) > self.prefilter
         return None if widened else self.order_[:k]
 
     def details(self) -> dict[str, Any]:

@@ -88,7 +88,7 @@ class Exhaustive(Wrapper):
         self.threads, self.memory, self.progress = threads, memory, progress
 
     def first_picks(self, k: int) -> Array | None:
-        return self.order_ if k >= self.k else None
+        return self.order_ if k >= len(self.order_) else None
 
     def _check_search(self, features: int, k: int, incremental: bool) -> None:
         usual = _MOST_INCREMENTAL if incremental else _MOST_REFITTED

@@ -91,7 +91,7 @@ def interactions(
     array([[3, 7]])
     """
     resources, rule = Resources.of(threads, memory, progress), BinRule.of(bins, binning)
-    with opened(with_coded_categories(data, y), y) as dataset:
+    with opened(with_coded_categories(data, y), y, memory=resources.memory) as dataset:
         training = TrainingSet.of(dataset, y, positive=positive, reference=reference, target=target)
         if dataset.shape[1] < 2:
             raise InputError("A search of pairs needs at least 2 features, but the data has 1.")

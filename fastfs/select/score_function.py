@@ -22,12 +22,13 @@ class ScoreFunction:
     def __call__(self, X: Any, y: Any) -> Array | tuple[Array, Array]:
         score = split_column(self.name)[0]
         choice = Choice.of([score], self.name)
-        with opened(X, y) as dataset:
+        resources = Resources.of(**self.running)
+        with opened(X, y, memory=resources.memory) as dataset:
             dataset = paired_by_position(dataset, X, y=y)
             data = TrainingSet.of(
                 dataset, y, correlating=choice.correlating, survival=True, **self.compared
             )
-            ranking = data.rank(choice, self.settings, Resources.of(**self.running))
+            ranking = data.rank(choice, self.settings, resources)
         strength: Array = ranking.strength()
         return (strength, ranking[f"{score}_p"]) if f"{score}_p" in ranking else strength
 

@@ -92,10 +92,11 @@ class Sequential(Wrapper):
         return {"subset_score": self.scores_ if stepwise else self.score_}
 
     def first_picks(self, k: int) -> Array | None:
-        widened = isinstance(self.prefilter, Integral) and self.k > self.prefilter
+        kept = len(self.order_)
+        widened = isinstance(self.prefilter, Integral) and kept > self.prefilter
         if widened or self.direction not in ("forward", "backward"):
             return None
-        return self.order_[:k] if self.direction == "forward" or k >= self.k else None
+        return self.order_[:k] if self.direction == "forward" or k >= kept else None
 
     def _check_search(self, features: int, k: int, incremental: bool) -> None:
         if self.direction not in DIRECTIONS:

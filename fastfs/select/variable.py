@@ -15,12 +15,14 @@ from fastfs.data.labels import per_sample
 from fastfs.engine.maps import map_tiles
 from fastfs.engine.plan import Cost
 from fastfs.engine.resources import Resources
-from fastfs.errors import InputError, counted, listing, recorded, unknown, warn
+from fastfs.errors import InputError, counted, listing, unknown, warn
+from fastfs.learners.training_set import TrainingSet
 from fastfs.select.base import Selector
 from fastfs.stats.loess import loess
 from fastfs.types import Array, Block
 
 _FLAVORS = ("seurat", "seurat_v3")
+_BATCH = "fastfs batch"
 _BINS, _SPAN = 20, 0.3
 _NO_LIMITS = frozen(np.empty((0, 0)))
 
@@ -101,17 +103,8 @@ class HighlyVariable(Selector):
         self
             The fitted selector.
         """
-        if self.flavor not in _FLAVORS:
-            raise unknown("flavor", self.flavor, _FLAVORS)
-        resources = Resources.of(self.threads, self.memory, self.progress)
-        label = y if isinstance(y, str) else None
-        with recorded() as self.notes_, self._fitting(X, label, batch=self.batch) as dataset:
-            k, cells = self._resolve_k(), _Cells(dataset, _batches(dataset, self.batch), resources)
-            choose = _by_dispersion if self.flavor == "seurat" else _by_variance
-            with np.errstate(all="ignore"):
-                self.scores_, self.n_batches_, order = choose(cells, k)
-            self.order_ = order[:k]
-        self.notes_ = list(dict.fromkeys([*dataset.notes, *self.notes_]))
+        with self._recording(X, y if isinstance(y, str) else None) as dataset:
+            self.order_ = self._choose(dataset, self.batch, self._resources())
         return self
 
     def first_picks(self, k: int) -> Array | None:
@@ -121,6 +114,27 @@ class HighlyVariable(Selector):
         name = "dispersions_norm" if self.flavor == "seurat" else "variances_norm"
         batches = {} if self.batch is None else {"n_batches": self.n_batches_[self.order_]}
         return {name: self.scores_[self.order_], **batches}
+
+    def _per_sample_params(self) -> dict[str, Any]:
+        return {"batch": self.batch}
+
+    def _training_set(self, dataset: Dataset, y: Any, **options: Any) -> TrainingSet:
+        if self.batch is not None:  # As an annotation, it follows the samples into each subset.
+            batches = pd.Series(per_sample(self.batch, dataset, "batch")).reset_index(drop=True)
+            dataset = dataset.with_annotations(batches.to_frame(_BATCH))
+        return super()._training_set(dataset, y, **options)
+
+    def _select(self, data: TrainingSet, resources: Resources) -> Array:
+        return self._choose(data.dataset, None if self.batch is None else _BATCH, resources)
+
+    def _choose(self, dataset: Dataset, batch: Any, resources: Resources) -> Array:
+        if self.flavor not in _FLAVORS:
+            raise unknown("flavor", self.flavor, _FLAVORS)
+        k, cells = self._resolve_k(), _Cells(dataset, _batches(dataset, batch), resources)
+        choose = _by_dispersion if self.flavor == "seurat" else _by_variance
+        with np.errstate(all="ignore"):
+            self.scores_, self.n_batches_, order = choose(cells, k)
+        return order[:k]
 
 
 def _batches(dataset: Dataset, batch: Any) -> Array:

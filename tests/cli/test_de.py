@@ -1,6 +1,7 @@
 """`fastfs de` gives what `differential_expression` does."""
 
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -60,3 +61,16 @@ def test_the_report_names_the_model(fastfs_cli):
 def test_logarithms_are_refused(fastfs_cli):
     said = fastfs_cli("de genes.tsv --samples sheet.csv --label group --positive case", status=2)
     assert "log" in said.stderr
+
+
+@pytest.mark.parametrize("command", ["rank", "de"])
+def test_reading_and_the_report_keep_to_the_resources(fastfs_cli, study, monkeypatch, command):
+    (10 * study[0]).round().astype(int).T.to_csv("counts.tsv", sep="\t", index_label="gene")
+    reading, reporting = Mock(wraps=fastfs.open), Mock()
+    monkeypatch.setattr(fastfs, "open", reading)
+    monkeypatch.setattr(fastfs, "write_report", reporting)
+    data = "counts.tsv --samples sheet.csv --label group --where site=x"
+    fastfs_cli(f"{command} {data} --report r.html --memory 50MB --threads 1")
+    for call in (reading, reporting):
+        assert (call.call_args.kwargs["memory"], call.call_args.kwargs["threads"]) == ("50MB", 1)
+    assert reporting.call_args.kwargs["details"]["where"] == ["site=x"]

@@ -135,3 +135,47 @@ def test_pictures_of_counts_show_the_results_numbers():
     heights = [bar.get_height() for bar in ax.patches]
     np.testing.assert_allclose(np.sort(heights), np.sort(counts[:, genes.kept].sum(1)) / 1e3)
     assert len(dots_of(plots.mean_variance(genes))) == len(genes)
+
+
+@pytest.mark.parametrize(
+    ("label", "options", "column"),
+    [
+        ("time", {"event": "status"}, "status"),
+        ("arm", {"weights": "age"}, "age"),
+        ("arm", {"design": "~ age + arm"}, "age"),
+        ("arm", {"design": "~ C(status) + arm"}, "status"),
+        ("arm", {"covariates": "C(status)"}, "status"),
+    ],
+)
+def test_plots_take_the_table_that_was_ranked(study, label, options, column):
+    data, labels = study
+    known = {"time": np.exp(labels["dose"]), "arm": labels["arm"], "age": np.arange(1.0, 61)}
+    known["status"] = np.minimum(np.arange(60) % 4, 1)
+    table = data.assign(**{name: known[name] for name in (label, column)})
+    ranking = fastfs.rank(table, None if "design" in options else label, **options)
+    plot = plots.kaplan_meier if "event" in options else plots.heatmap
+    assert plot(ranking, table).has_data()
+
+
+def test_the_cox_volcano_shows_log_hazard_ratios(study):
+    data, labels = study
+    ranking = fastfs.rank(data, np.exp(-labels["dose"]), event=np.arange(60) % 4 > 0)
+    ax = plots.volcano(ranking)
+    assert ax.get_xlabel() == "log hazard ratio"
+    assert ax.get_ylabel() == "-log10 p (Cox model's Wald z)"
+    points = np.c_[ranking["log_hazard"], -np.log10(2 * stats.norm.sf(np.abs(ranking["cox"])))]
+    for side, sign, gene in (("higher", 1, 0), ("lower", -1, 1)):
+        dots = next(line for line in ax.lines if line.get_label().startswith(side))
+        expected = (ranking["cox_q"] < 0.05) & (sign * points[:, 0] > 0)
+        assert expected[gene]
+        np.testing.assert_allclose(dots.get_xydata(), points[expected])
+
+
+@pytest.mark.parametrize(
+    ("effect", "title"),
+    [("cohens_d", "Cohen's d"), ("nonzero_share", "difference in non-zero share")],
+)
+def test_the_volcano_names_its_effect_in_words(study, effect, title):
+    data, labels = study
+    ranking = fastfs.rank(data.clip(lower=0), labels["arm"], scores=[effect, "chi2"])
+    assert plots.volcano(ranking).get_xlabel() == title

@@ -112,3 +112,16 @@ def test_the_page_stands_alone_with_the_plots_that_apply(
     assert html.escape(ranking.target.describe()) in page
     assert "<dt>bins</dt><dd>3</dd>" in page
     assert "<dt>lab</dt><dd>&lt;b&gt;</dd>" in page
+
+
+def test_added_columns_may_hold_text(tmp_path):
+    ranking = fastfs.rank([[1, 5], [2, 3], [3, 4], [6, 4], [8, 6]], [0, 0, 0, 1, 1], scores="t")
+    ranking.add_column("symbol", ["A", "B"])
+    ranking.add_column("pathway", {ranking.names[0]: MARKUP})
+    ranking.add_column("known", [True, False])
+    fastfs.write_report(ranking, tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text("utf-8")
+    table = json.loads(re.search('id="columns"[^>]*>(.*?)</script>', page, re.DOTALL)[1])
+    assert table["symbols"] == ["A", "B"]
+    assert table["texts"] == [["pathway", [MARKUP, ""]]]
+    assert dict(table["numbers"])["known"] == "1,0"

@@ -135,3 +135,13 @@ def test_a_fit_that_stops_early_or_cannot_start_says_so(factors):
         ).all()
     with pytest.raises(InputError, match="factors"):
         Impute("conditional", factors=factors).fit(X[:4])
+
+
+@pytest.mark.parametrize("source", [np.random.default_rng, np.random.RandomState])
+def test_draws_follow_any_random_state(source):
+    X = np.random.default_rng(0).normal(size=(30, 3))
+    X[0, 0] = np.nan
+    first, again, other = (
+        Impute("draw", random_state=source(seed)).fit_transform(X)[0, 0] for seed in (1, 1, 2)
+    )
+    assert first == again != other

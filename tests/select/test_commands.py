@@ -109,3 +109,25 @@ def test_evaluate(table, tmp_path):
 def test_bad_input(table, command, options, message):
     result = run(command, options)
     assert (result.exit_code, message in result.output) == (2, True)
+
+
+def test_evaluate_takes_the_batch_out_of_the_features(table):
+    table.iloc[:, 1:] = table.iloc[:, 1:].abs()
+    table.insert(1, "batch", np.arange(150) % 2)
+    table.to_csv("data.csv")
+    options = "--method highly_variable --batch batch --ks 12 --cv 2 --frequency chosen.csv"
+    piped("evaluate", options)
+    assert set(pd.read_csv("chosen.csv").iloc[:, 0]) == set(table.columns[2:])
+
+
+def test_any_method_takes_the_seed_of_an_imputation(table):
+    assert len(piped("select", "-k 2 --impute draw --seed 3")) == 2
+    assert "--seed does not go with" in run("select", "-k 2 --seed 3").stderr
+
+
+@pytest.mark.parametrize(
+    ("command", "options"),
+    [("extract", "--components"), ("evaluate", "--ks 1 --frequency")],
+)
+def test_two_tables_cannot_share_a_file(table, command, options):
+    assert "both name a.tsv" in run(command, f"-o a.tsv {options} a.tsv").stderr

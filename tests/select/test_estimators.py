@@ -111,3 +111,92 @@ def test_a_dataset_is_joined_by_name_and_labels_may_be_missing(mixed):
     with pytest.warns(fastfs.FastfsWarning, match="40 samples with no label"):
         found = select.JMI(8).fit(table, labels).order_
     assert found.tolist() == select.JMI(8).fit(mixed[0][40:], mixed[1][40:]).order_.tolist()
+
+
+X_SMALL = np.random.default_rng(0).normal(size=(40, 4))
+Y_SMALL = (X_SMALL[:, 2] > 0).astype(int)
+
+
+@pytest.mark.parametrize("labels", [Y_SMALL, np.array(["a", "b"])[Y_SMALL]])
+def test_a_polars_frame_may_hold_its_label(labels):
+    polars = pytest.importorskip("polars")
+    table = polars.DataFrame({"label": labels, **dict(zip("abcd", X_SMALL.T, strict=True))})
+    fitted = select.Filter(k=1).fit(table, "label")
+    assert list(fitted.get_feature_names_out()) == ["c"]
+    for given in (table, table.drop("label")):
+        np.testing.assert_array_equal(fitted.transform(given), X_SMALL[:, [2]])
+    assert fitted.set_output(transform="polars").transform(table).equals(table.select("c"))
+
+
+def test_several_files_are_stacked(tmp_path):
+    table = pd.DataFrame(X_SMALL).add_prefix("g").rename("s{}".format).assign(y=Y_SMALL)
+    paths = [tmp_path / "a.csv", tmp_path / "b.csv"]
+    table[:20].to_csv(paths[0])
+    table[20:].to_csv(paths[1])
+    kept = select.Filter(k=1).fit(paths, "y").transform(paths)
+    np.testing.assert_allclose(kept.read(), X_SMALL[:, [2]], rtol=1e-6)
+
+
+def test_a_zarr_array_is_not_loaded():
+    stored = pytest.importorskip("zarr").array(X_SMALL)
+    kept = select.Filter(k=1).fit_transform(stored, Y_SMALL)
+    assert isinstance(kept, Dataset)
+    np.testing.assert_array_equal(kept.read(), X_SMALL[:, [2]])
+
+
+@pytest.mark.parametrize(
+    ("selector", "nested"),
+    [
+        (select.MarkovBlanket("all"), True),
+        (select.Sequential("lda", "all", prefilter=4), True),
+        (select.Sequential("lda", "all", direction="backward"), False),
+        (select.Exhaustive("lda", "all"), False),
+    ],
+)
+def test_first_picks_after_keeping_all(selector, nested):
+    picks = clone(selector).fit(X_SMALL, Y_SMALL).first_picks(1)
+    assert picks.tolist() == [2] if nested else picks is None
+
+
+@pytest.mark.filterwarnings("ignore::fastfs.FastfsWarning")
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda path, **run: select.Filter(k=1, **run).fit(path, Y_SMALL).transform(path),
+        lambda path, **run: fastfs.evaluate(path, Y_SMALL, select.Filter(), ks=1, cv=2, **run),
+        lambda path, **run: fastfs.interactions(path, Y_SMALL, **run),
+        lambda path, **run: fastfs.score_func("t", **run)(path, Y_SMALL),
+        lambda path, **run: fastfs.prepare.library_sizes(path, **run),
+        lambda path, **run: fastfs.prepare.aggregate(path, Y_SMALL, **run),
+        lambda path, **run: fastfs.prepare.rank_imputed(path, Y_SMALL, **run),
+        lambda path, **run: fastfs.prepare.drop_incomplete(path, **run),
+        lambda path, **run: fastfs.prepare.drop_outlying(path, **run),
+        lambda path, **run: fastfs.prepare.transform(path, "log1p", **run),
+        lambda path, **run: fastfs.prepare.collapse_features(
+            path, {f"g{j}": "gene" for j in range(4)}, **run
+        ),
+        lambda path, **run: fastfs.write_report(
+            fastfs.rank(path, Y_SMALL, scores="t", **run), path.with_suffix(".html"), path, **run
+        ),
+    ],
+)
+def test_the_budget_reaches_the_reading_of_a_table(call, tmp_path, monkeypatch):
+    counts = pd.DataFrame(np.random.default_rng(0).poisson(50, (40, 4))).add_prefix("g")
+    counts.rename("s{}".format).to_csv(tmp_path / "counts.csv")
+    budgets = set()
+
+    def spy(path, memory=None):
+        budgets.add(memory)
+        return fastfs.open(path, memory=memory)
+
+    monkeypatch.setattr("fastfs.data.inputs.open", spy)
+    call(tmp_path / "counts.csv", memory=50_000_000)
+    assert budgets == {50_000_000}
+
+
+def test_a_polars_frame_is_paired_by_position():
+    table = pytest.importorskip("polars").DataFrame(X_SMALL)
+    for index in (np.arange(40)[::-1], np.arange(100, 140)):
+        fitted = select.Filter(k=1).fit(table, pd.Series(Y_SMALL, index))
+        assert fitted.order_.tolist() == [2]
+        assert fitted.notes_ == []

@@ -5,9 +5,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
+from sklearn.pipeline import make_pipeline
 
 import fastfs
-from fastfs.select import HighlyVariable
+from fastfs.prepare import Standardize
+from fastfs.select import HighlyVariable, Stable
 
 COLUMNS = {"seurat": "dispersions_norm", "seurat_v3": "variances_norm"}
 
@@ -58,3 +60,34 @@ def test_the_other_flavours_scale_is_remarked_on(flavor, given):
     adata.X.data = np.minimum(adata.X.data, 100)
     with pytest.warns(fastfs.FastfsWarning, match="but the data looks like"):
         HighlyVariable(80, flavor=flavor).fit(adata)
+
+
+@pytest.fixture
+def batched():
+    """A table whose first column is a numeric batch, and whose label follows the gene g20."""
+    random, y = np.random.default_rng(0), np.arange(80) % 2
+    counts = random.poisson(np.geomspace(2, 20, 60), (80, 60))
+    counts[:, 20] = 14 * y + random.poisson(1, 80)
+    table = pd.DataFrame(counts).add_prefix("g").assign(y=y)
+    table.insert(0, "batch", np.arange(80) // 40)
+    return table
+
+
+@pytest.mark.parametrize("nesting", ["none", "pipeline", "stable"])
+def test_evaluate_does_not_count_the_batch_as_a_feature(batched, nesting):
+    selector = HighlyVariable(1, "seurat_v3", batch="batch")
+    if nesting == "pipeline":
+        selector = make_pipeline(selector, "passthrough", Standardize())
+    elif nesting == "stable":
+        selector = Stable(selector, n_pairs=2)
+    result = fastfs.evaluate(batched, "y", selector, ks=[1], cv=2)
+    assert {result.names[j] for fold in result.chosen[0] for j in fold} == {"g20"}
+    assert result.tuned_error == 0
+
+
+@pytest.mark.parametrize("batch", ["none", "named", "array"])
+def test_stable_resamples_variable_genes(batched, batch):
+    table = batched if batch == "named" else batched.drop(columns="batch")
+    given = {"none": None, "named": "batch", "array": batched["batch"].to_numpy()}[batch]
+    stable = Stable(HighlyVariable(1, "seurat_v3", given), n_pairs=2).fit(table, "y")
+    assert list(stable.get_feature_names_out()) == ["g20"]

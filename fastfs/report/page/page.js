@@ -11,6 +11,7 @@ const columns = [
   ["rank", names.map((_, row) => row + 1)],
   ["feature", names],
   ...(symbols ? [["symbol", symbols]] : []),
+  ...given.texts,
   ...given.numbers.map(([title, text]) => [title, text.split(",").map(Number)]),
 ];
 const collator = new Intl.Collator(undefined, { numeric: true });
@@ -28,7 +29,7 @@ function format(value) {
 function sort(column, ascending) {
   const values = columns[column][1];
   const sign = ascending ? 1 : -1;
-  const compare = values === names || values === symbols ? collator.compare : (a, b) => (a > b) - (a < b);
+  const compare = typeof values[0] === "string" ? collator.compare : (a, b) => (a > b) - (a < b);
   const missing = (row) => Number.isNaN(values[row]);
   sorted = [...names.keys()].sort(
     (a, b) => missing(a) - missing(b) || sign * compare(values[a], values[b]),

@@ -12,7 +12,8 @@ from fastfs.engine.centred import Centred
 from fastfs.engine.maps import map_tiles
 from fastfs.engine.plan import Cost
 from fastfs.engine.resources import Resources
-from fastfs.errors import InputError, counted, warn
+from fastfs.errors import counted, warn
+from fastfs.select.base import refuse_infinite
 from fastfs.summaries.describe import describe
 from fastfs.types import Array, Block
 
@@ -23,11 +24,7 @@ class Standardised:
     def __init__(self, dataset: Dataset, weights: Array | None, resources: Resources) -> None:
         samples, moments = dataset.shape[0], describe(dataset, resources)
         count, squares, self.mean = moments.count[0], moments.squares[0], moments.mean[0]
-        if (infinite := np.isnan(squares)).any():
-            raise InputError(
-                f"There are infinite values in {counted(infinite.sum(), 'feature')}, from "
-                f"{dataset.feature_names[infinite.argmax()]!r} on. Set them to NaN."
-            )
+        refuse_infinite(dataset, squares)
         self.mean, variance = np.nan_to_num(self.mean), squares / np.maximum(count, 1)
         if weights is not None:
             self.mean, variance = _weighted(dataset, weights, self.mean, resources)

@@ -12,7 +12,7 @@ from fastfs.data.dataset import Dataset
 from fastfs.engine.maps import map_tiles
 from fastfs.engine.plan import Cost
 from fastfs.engine.resources import Resources
-from fastfs.errors import InputError, counted
+from fastfs.select.base import refuse_infinite
 from fastfs.summaries.describe import describe
 from fastfs.types import Array, Block
 
@@ -40,11 +40,7 @@ class Ranges:
         samples, features = dataset.shape
         moments = describe(dataset, resources)
         count, nonzero, squares = moments.count[0], moments.nonzero[0], moments.squares[0]
-        if (infinite := np.isnan(squares)).any():
-            raise InputError(
-                f"There are infinite values in {counted(infinite.sum(), 'feature')}, from "
-                f"{dataset.feature_names[infinite.argmax()]!r} on. Set them to NaN."
-            )
+        refuse_infinite(dataset, squares)
         low, high = np.tile(np.where(nonzero < count, 0, np.nan), (2, 1))
         cost = Cost(16 * dataset.matrix.sparse, per_feature=16)
         for _, columns, (least, most) in map_tiles(dataset, _extremes, resources, cost):
