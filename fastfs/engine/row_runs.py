@@ -188,7 +188,11 @@ class _Scan:
         shifts = ((np.arange(bands) << BAND_BITS) - edges[:-1]).repeat(np.diff(edges))
         places = frozen(np.arange(edges[-1]) + shifts, np.uint32)
         arrays = frozen(values), frozen(block.indices, np.int32), frozen(block.indptr, np.int64)
-        return group_rows(*arrays, frozen(codes), places, bands)
+        total = int(np.diff(block.indptr)[codes >= 0].sum())
+        members, runs = np.empty(total, np.uint16), np.empty((total, 2), np.int32)
+        run_values, starts = np.empty(total, values.dtype), np.empty((2, bands + 1), np.int64)
+        group_rows(*arrays, frozen(codes), places, members, runs, run_values, starts)
+        return members, runs[: starts[1, -1]], run_values[: starts[1, -1]], starts
 
     def _pieces(self, edges: Array, store: spill.Store) -> Iterator[_Piece | None]:
         def task(tile: plan.Tile) -> _Piece | None:
@@ -224,10 +228,11 @@ class _Scan:
             for piece, start, part in zip(pieces, own[:, 0].tolist(), pairwise(ends), strict=True):
                 store.fetch(piece.tickets[field], start, arrays[-1][slice(*part)])
         members, found, values = map(frozen, arrays)
-        runs, values, bounds = runs_by_class(
-            found.reshape(-1, 2), values, int(self.codes.max()) + 1
-        )
-        return Band(members, frozen(runs), frozen(values), frozen(bounds), width)
+        count = np.count_nonzero(values)
+        runs, kept = np.empty((count, 3), np.uint32), np.empty(count, values.dtype)
+        bounds = np.empty(int(self.codes.max()) + 2, np.int64)
+        runs_by_class(found.reshape(-1, 2), values, runs, kept, bounds)
+        return Band(members, frozen(runs), frozen(kept), frozen(bounds), width)
 
 
 def _edges(weights: Array, count: int) -> Array:

@@ -59,14 +59,24 @@ def _find_slots(values: Array, table: Array, bits: Array, slots: Array, first_se
 
 @kernel
 def group_rows(
-    stored: Array, indices: Array, offsets: Array, codes: Array, places: Array, bands: int
-) -> tuple[Array, Array, Array, Array]:
+    stored: Array,
+    indices: Array,
+    offsets: Array,
+    codes: Array,
+    places: Array,
+    members: Array,
+    runs: Array,
+    values: Array,
+    starts: Array,
+) -> None:
     """Group the rows whose code is not negative into runs, one band after another.
 
-    Returns the members, each run's length and label, its value, and where each band starts in
-    the members and in the runs.
+    Fills `members`, each run's length and label in `runs`, and its value in `values`: each needs
+    room for all that those rows store. `starts` gets where each band starts in the members and
+    in the runs, and where the last ends.
     """
-    starts, per_feature = np.zeros((2, bands + 1), np.int64), np.zeros(len(places), np.int32)
+    bands, per_feature = starts.shape[1] - 1, np.zeros(len(places), np.int32)
+    starts[:] = 0
     for row in range(len(codes)):
         for at in range(np.uint64(offsets[row]), np.uint64(offsets[row + (codes[row] >= 0)])):
             per_feature[np.uint32(indices[at])] += 1
@@ -76,9 +86,6 @@ def group_rows(
         starts[0, band + 1] += starts[0, band]
 
     # Until their number is known, a band's runs start where its members do.
-    total = starts[0, bands]
-    members, values = np.empty(total, np.uint16), np.empty(total, stored.dtype)
-    runs = np.empty((total, 2), np.int32)
     next_member, next_run = starts[0].copy(), starts[0].copy()
     table, bits = np.full(1 << _SLOT_BITS, _FREE), np.empty(_PART, np.int64)
     slots, first_seen = np.empty(_PART, np.uint32), np.empty(_PART, np.uint32)
@@ -118,21 +125,19 @@ def group_rows(
             runs[kept, 0], runs[kept, 1], values[kept] = runs[at, 0], runs[at, 1], values[at]
             kept += 1
         starts[1, band + 1] = kept
-    return members, runs[:kept], values[:kept], starts
 
 
 @kernel
-def runs_by_class(found: Array, values: Array, classes: int) -> tuple[Array, Array, Array]:
+def runs_by_class(found: Array, values: Array, runs: Array, kept: Array, bounds: Array) -> None:
     """Tabulate runs, given as length and label, class by class. Runs of zeros are dropped.
 
-    Returns the table, its values, and where each class starts.
+    `runs` gets the table, `kept` its values, and `bounds` where each class starts.
     """
-    bounds = np.zeros(classes + 1, np.int64)
+    bounds[:] = 0
     for run in range(len(found)):
         bounds[found[run, 1] + 1] += values[run] != 0
-    for label in range(classes):
+    for label in range(len(bounds) - 1):
         bounds[label + 1] += bounds[label]
-    runs, kept = np.empty((bounds[-1], 3), np.uint32), np.empty(bounds[-1], values.dtype)
     cursors, start = bounds.copy(), 0
     for run in range(len(found)):
         length, label = found[run, 0], found[run, 1]
@@ -141,7 +146,6 @@ def runs_by_class(found: Array, values: Array, classes: int) -> tuple[Array, Arr
             runs[to, START], runs[to, STOP], runs[to, LABEL] = start, start + length, label
             kept[to], cursors[label] = values[run], to + 1
         start += length
-    return runs, kept, bounds
 
 
 @inline

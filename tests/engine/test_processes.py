@@ -1,5 +1,6 @@
 """The engine among other threads and processes."""
 
+import ast
 import multiprocessing
 import os
 import signal
@@ -8,11 +9,13 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import fastfs
+import fastfs_kernels
 from fastfs.engine.threads import in_threads
 from tests import twins
 
@@ -80,6 +83,21 @@ repr(ranking), ranking["t_q"]
 assert not {"pandas", "sklearn", "scipy.stats", "h5py"} & set(sys.modules)
 """
     assert python(code).wait() == 0
+
+
+def test_no_kernel_returns_what_turns_an_interrupt_into_a_system_error():
+    """Numba does that for an array in a tuple, or one that was passed in, but not for a new one."""
+    for path in Path(fastfs_kernels.__file__).parent.rglob("*.py"):
+        for function in ast.parse(path.read_text("utf-8")).body:
+            decorators = set(map(ast.unparse, getattr(function, "decorator_list", ())))
+            if not decorators & {"kernel", "lean_kernel"}:
+                continue
+            returns = ast.unparse(function.returns)
+            assert returns == "Array" or "Array" not in returns, function.name
+            if returns == "Array":
+                found = (n.value for n in ast.walk(function) if isinstance(n, ast.Return))
+                arguments = {each.arg for each in function.args.args}
+                assert not arguments & set(map(ast.unparse, found)), function.name
 
 
 def test_an_interrupt_drops_the_tasks_not_begun():
