@@ -130,7 +130,8 @@ def differential_expression(  # type: ignore[misc]
         y=y, positive=positive, reference=reference, target=target, covariates=covariates,
         pairs=pairs, contrast=contrast, design=design, term=term,
     )  # fmt: skip
-    with opened(counts, *given.annotations, *key_names(replicate), within) as dataset:
+    named = (*given.annotations, *key_names(replicate), within)
+    with opened(counts, *named, memory=test.resources.memory) as dataset:
         require_counts(dataset)
         sizes = own_sizes(normalize, dataset)
         study = Study(only_genes(dataset), given, normalize if sizes is None else sizes)

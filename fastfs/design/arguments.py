@@ -50,6 +50,12 @@ class DesignArguments:
         return [self.y, *named, *(self.formula.annotations if self.formula else ())]
 
     @property
+    def refer_to_label(self) -> bool:
+        """Whether they name a label, or choose among its classes."""
+        given = (self.y, self.design, self.positive, self.reference, self.contrast)
+        return any(each is not None for each in given)
+
+    @property
     def tested_term(self) -> Term:
         """The formula's term that is tested: `term`, or the label, or else the last."""
         assert self.formula is not None

@@ -40,7 +40,7 @@ def build_design(
     `reference` stay in it.
     """
     with recorded() as said:
-        if needs_label or given.y is not None or given.design is not None:
+        if needs_label or given.refer_to_label:
             asked = {"keep_classes": keep_classes, "correlating": correlating, "signed": signed}
             hypothesis = read_hypothesis(dataset, given, **asked)
         else:

@@ -62,12 +62,14 @@ class Design:
         codes = target.codes if target.events is None else np.minimum(target.codes, 0)
         return cls(target, Grouping(dataset.spread_codes(codes), levels), **fields)
 
-    def with_swapped_pairs(self, dataset: Dataset, swapped: Array) -> Self:
+    def with_swapped_pairs(self, swapped: Array) -> Self:
         """The design in which the partners of some pairs have traded their labels."""
         assert self.model is not None and self.partners is not None
         pairs = self.model.rows.reshape(-1, 2)
         rows = frozen(np.where(swapped[:, None], pairs[:, ::-1], pairs).ravel())
-        return replace(self, model=replace(self.model, rows=rows))
+        codes = self.grouping.codes.copy()
+        codes[rows] = self.grouping.codes[self.model.rows]
+        return replace(self, model=replace(self.model, rows=rows), grouping=Grouping(frozen(codes)))
 
     @property
     def kind(self) -> Tests:

@@ -2,11 +2,15 @@
 
 from typing import TYPE_CHECKING
 
+from fastfs.scores.table import STATISTICS
+
 if TYPE_CHECKING:
     from fastfs.ranking.result import Ranking
 
-#: Signed columns, best first as a measure of effect, with the value that means no effect.
-EFFECTS = {"mean_diff": 0, "r": 0, "spearman": 0, "auc": 0.5, "log_odds": 0, "bns": 0, "snr": 0}
+#: Signed columns, with the value that means no effect.
+EFFECTS = dict(each.effect for each in STATISTICS.values() if each.effect)
+#: The first choices for a score that has no effect size of its own.
+_PREFERRED = ("mean_diff", "r", "spearman", "auc", "log_odds", "bns")
 
 
 def tested_score(ranking: "Ranking") -> str | None:
@@ -17,4 +21,6 @@ def tested_score(ranking: "Ranking") -> str | None:
 
 def effect_column(ranking: "Ranking", score: str) -> str | None:
     """The signed column that goes best with a score."""
-    return next((name for name in (score, *EFFECTS) if name in EFFECTS and name in ranking), None)
+    statistic = ranking.statistics.get(score)
+    own = statistic.effect[:1] if statistic and statistic.effect else ()
+    return next((name for name in (*own, *_PREFERRED, *EFFECTS) if name in ranking), None)

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from fastfs.ranking.choice import split_column
-from fastfs.ranking.result import column_order
+from fastfs.ranking.result import column_order, directed
 from fastfs.scores.statistic import Statistic
 from fastfs.stats.multiple import benjamini_hochberg_by_row
 from fastfs.types import Array, Columns
@@ -68,7 +68,7 @@ class MarkerTable:
         strength = (
             -self[f"{name}_log10p"] if suffix else self.statistics[name].strength(self.values)
         )
-        keys = -strength * self.values.get("_direction", 1)
+        keys = -directed(strength, self.values)
         if not 0 < 4 * k < keys.shape[1]:
             return np.argsort(keys, axis=1, kind="stable")[:, :k]
         cut = np.partition(keys, k - 1, axis=1)[:, k - 1 : k]

@@ -144,7 +144,7 @@ class Ranking:
     @property
     def merit(self) -> Array:
         """What `order` sorts on: `strength()`, negated for a marker that is lower in its class."""
-        return np.asarray(self.strength() * self.values.get("_direction", 1))
+        return directed(self.strength(), self.values)
 
     def __len__(self) -> int:
         return len(self.values["n"])
@@ -249,6 +249,8 @@ class Ranking:
         top : int, optional
             Write only so many. By default all.
         """
+        if top is not None:
+            whole_number("top", top)
         if table_format(path, ranking=True) != ".rnk":
             write_table(self.top(len(self) if top is None else top), path)
             return
@@ -342,6 +344,12 @@ def _first(keys: Array, k: int) -> Array:
     # Not `<=`: where the cut falls among NaN, every key must stay in.
     candidates = np.flatnonzero(~(keys > np.partition(keys, last)[last]))
     return candidates[np.argsort(keys[candidates], kind="stable")[:k]]
+
+
+def directed(strength: Array, columns: Columns) -> Array:
+    """`strength` with the sign of `_direction`, if any. A function's score has that sign too."""
+    direction = columns.get("_direction")
+    return strength if direction is None else np.asarray(np.abs(strength) * direction)
 
 
 def column_order(columns: Columns, statistics: dict[str, Statistic]) -> list[str]:

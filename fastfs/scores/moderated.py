@@ -83,8 +83,8 @@ def _fit_prior(
     if len(variances) < 2:
         return 0.0, np.array(variances[0] if len(variances) else np.nan)
     variances = np.maximum(variances, _VARIANCE_FLOOR * (np.median(variances) or 1))
-    lowest = df.min()
-    halves, which = np.arange(lowest, df.max() + 1) / 2, df - lowest
+    distinct, which = np.unique(df, return_inverse=True)
+    halves = distinct / 2
     logs = np.log(variances) - (digamma(halves) - np.log(halves))[which]
 
     fitted, spread = logs.mean(), logs.var(ddof=1)

@@ -19,7 +19,10 @@ _LOWEST_RATE = 0.0005
 def presence_under(design: Design) -> Summary[PresenceTable]:
     if design.weights is None:
         return Presence(design.grouping)
-    return WeightedPresence(design.grouping, design.weights)
+    weights = design.weights
+    if not design.repeats_rows:  # Precisions have no unit.
+        weights = weights / weights[weights > 0].mean()
+    return WeightedPresence(design.grouping, weights)
 
 
 class PresenceStatistic(Statistic):
@@ -54,11 +57,12 @@ class ChiSquared(PresenceStatistic):
         spread = found * (n - found)
         value = deviations / np.where(spread > 0, spread, np.inf)
         value[groups < 2] = np.nan
+        rare = np.rint(np.minimum(found, n - found)) < RARE  # Weighted counts are inexact.
         return {
             "chi2": value,
             "doc_freq": np.rint(found).astype(np.int64),
             "_chi2_df": groups - 1,
-            "_check_chi2": (np.minimum(found, n - found) < RARE) | tiny_groups(part.counts),
+            "_check_chi2": rare | tiny_groups(np.rint(part.counts)),
         }
 
     def tail(self, columns: Columns) -> Tail:

@@ -256,7 +256,7 @@ def _read(data: Any, resources: Resources) -> tuple[Dataset, Description]:
         and len(getattr(data, "shape", None) or np.shape(data)) == 1
     ):
         data = data.to_frame() if hasattr(data, "to_frame") else np.reshape(data, (-1, 1))
-    with opened(data) as dataset:
+    with opened(data, memory=resources.memory) as dataset:
         return dataset, describe(dataset, resources)
 
 

@@ -136,3 +136,22 @@ def test_a_ranking_shows_pickles_and_names_its_columns():
         ranking["p"]
     with pytest.raises(fastfs.InputError, match="no p-values"):
         fastfs.rank(X, TWO, scores="snr").adjusted()
+
+
+def test_chosen_classes_apply_to_a_score_that_needs_no_label(tmp_path):
+    lines = (
+        f"{at % 3} " + " ".join(f"{j}:{value}" for j, value in enumerate(row, 1))
+        for at, row in enumerate(X)
+    )
+    (tmp_path / "x.svm").write_text("\n".join(lines))
+    ranking = fastfs.rank(tmp_path / "x.svm", scores="variance", positive=0, reference=1)
+    twins.assert_close(ranking["variance"], X[THREE != "c"].var(axis=0, ddof=1))
+    with pytest.raises(fastfs.InputError, match="label"):
+        fastfs.rank(X, scores="variance", positive="a")
+
+
+@pytest.mark.parametrize("name", ["x.rnk", "x.tsv"])
+@pytest.mark.parametrize("top", [-2, 2.5])
+def test_save_refuses_a_bad_top(name, top, tmp_path):
+    with pytest.raises(fastfs.InputError, match="top must"):
+        fastfs.rank(X, TWO, scores="t").save(tmp_path / name, top=top)

@@ -1,5 +1,6 @@
 """Contrasts, formulas, weights and survival, against R (see references/designs.R) and by hand."""
 
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,7 @@ import pytest
 from scipy import sparse, stats
 
 import fastfs
+from fastfs.ranking.columns import effect_column
 from tests import twins
 
 REFERENCES = Path(__file__).parent.parent / "references"
@@ -196,13 +198,49 @@ def test_whole_weights_are_repeated_rows(classes, options, storage):
     twins.assert_matches(weighted, {column: repeated[column] for column in columns})
 
 
-def test_the_unit_of_fractional_weights_does_not_matter():
-    options = {"scores": "t,welch,cohens_d,variance", "positive": "ko"}
+@pytest.mark.parametrize("storage", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("scores", ["t,welch,cohens_d,variance", "chi2,log_odds"])
+def test_the_unit_of_fractional_weights_does_not_matter(scores, storage):
+    data = dataset(storage(np.where(np.random.default_rng(0).random(X.shape) < 0.5, X, 0)))
+    options = {"scores": scores, "positive": "ko", "min_nonzero": 5}
     first, second = (
-        fastfs.rank(dataset(), "genotype", weights=SHEET["precision"].to_numpy() * unit, **options)
+        fastfs.rank(data, "genotype", weights=SHEET["precision"].to_numpy() * unit, **options)
         for unit in (1, 1e-3)
     )
     twins.assert_matches(first, {column: second[column] for column in second})
+
+
+@pytest.mark.parametrize("weight", [1 / 48, 0.1, 0.7, 100.5])
+def test_equal_fractional_weights_count_each_sample_once(weight):
+    data = dataset(np.triu(np.ones((48, 48)))[:, :40])
+    options = {"scores": "chi2,log_odds", "positive": "ko", "min_nonzero": 5}
+    plain = fastfs.rank(data, "genotype", **options)
+    weighted = fastfs.rank(data, "genotype", weights=np.full(48, weight), **options)
+    twins.assert_matches(weighted, {column: plain[column] for column in plain})
+
+
+def test_large_weights_do_not_make_the_prior_costly():
+    values = X.copy()
+    values[::2, 0] = np.nan
+    options = {"scores": "moderated_t", "positive": "ko", "weights": np.full(48, 200_000)}
+    fastfs.rank(dataset(), "genotype", **options)  # Loads the kernels.
+    tracemalloc.start()
+    try:
+        fastfs.rank(dataset(values), "genotype", **options)
+        assert tracemalloc.get_traced_memory()[1] < 20_000_000
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize(
+    ("score", "effect"), [("cox", "log_hazard"), ("t", "mean_diff"), ("r", "r"), ("auc", "auc")]
+)
+def test_a_score_is_shown_with_its_own_effect(score, effect):
+    if score == "cox":
+        ranking = fastfs.rank(X, SHEET["months"], event=SHEET["relapsed"])
+    else:
+        ranking = fastfs.rank(dataset(), "genotype", positive="ko", scores="t,r,auc")
+    assert effect_column(ranking, score) == effect
 
 
 def test_survival_records_and_missing_events():

@@ -168,3 +168,15 @@ def test_notes_keep_the_warnings_and_say_how_it_was_made():
     assert found.notes == ["Left out 1 sample with no label.", *(str(w.message) for w in said)]
     assert found["b"].notes == found.notes and len(said) == 2
     assert "from 'X' (ln(x + 1))" in repr(found)
+
+
+@pytest.mark.parametrize("top", [None, 1])
+@pytest.mark.parametrize(("direction", "order"), [("up", [1, 2, 3, 0]), ("down", [0, 3, 2, 1])])
+def test_a_signed_function_orders_by_direction(direction, order, top):
+    def shift(X, y):
+        return X[y == 1].mean(0) - X[y == 0].mean(0)
+
+    y = np.array(["a", "b"] * 4)
+    values = np.outer(y == "a", [-8.0, 5, 1, -2])
+    found = fastfs.markers(values, y, scores=shift, direction=direction, top=top)
+    assert list(found["a"].to_frame().index) == list(map(str, order[:top]))

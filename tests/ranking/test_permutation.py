@@ -8,6 +8,7 @@ import pytest
 from scipy import sparse
 
 import fastfs
+from fastfs.data import inputs
 from fastfs.ranking.permutation import procedure
 from tests import twins
 
@@ -48,7 +49,7 @@ def test_few_arrangements_are_all_used(y, score, missing, storage):
 
 
 @pytest.mark.parametrize("storage", [np.asarray, sparse.csc_array])
-@pytest.mark.parametrize("score", [None, "moderated_t"])
+@pytest.mark.parametrize("score", [None, "moderated_t", "nonzero_share"])
 def test_labels_swap_within_pairs(score, storage):
     X, pairs = twins.awkward_matrix(0, 12, 20, missing=0.05), np.arange(12) // 2
     swaps = [np.ravel(choice) for choice in product([(0, 1), (1, 0)], repeat=6)]
@@ -93,3 +94,21 @@ def test_many_classes_under_a_small_budget_match_a_scan_for_each_shuffle(
 def test_covariates_are_refused():
     with pytest.raises(fastfs.InputError, match="covariates"):
         fastfs.permutation_test(np.eye(6), [0, 1] * 3, covariates=np.arange(6))
+
+
+def test_survival_is_refused():
+    y = np.array([(at % 2, at + 1) for at in range(6)], "?,f8")
+    for score in (None, "cox", lambda X, y: X.mean(0)):
+        with pytest.raises(fastfs.InputError, match="do not support survival"):
+            fastfs.permutation_test(np.eye(6), y, score=score)
+
+
+def test_a_table_is_opened_within_the_budget(tmp_path, monkeypatch):
+    budgets, real = [], inputs.open
+    monkeypatch.setattr(inputs, "open", lambda path, memory: budgets.append(memory) or real(path))
+    path, y = tmp_path / "counts.npy", [0, 1] * 3
+    np.save(path, np.random.default_rng(0).poisson(99, (6, 50)))
+    fastfs.permutation_test(path, y, memory=50_000_000)
+    fastfs.differential_expression(path, y, memory=50_000_000)
+    fastfs.stats.t_test(path, memory=50_000_000)
+    assert budgets == [50_000_000] * 3

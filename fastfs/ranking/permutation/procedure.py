@@ -97,8 +97,12 @@ def permutation_test(
     whole_number("seed", seed)
     resources = Resources.of(threads, memory, progress, client)
     given = DesignArguments(y, positive, reference, target, pairs=pairs)
-    with recorded() as said, opened(data, *given.annotations) as dataset:
+    with recorded() as said, opened(data, *given.annotations, memory=resources.memory) as dataset:
         design = build_design(dataset, given, correlating=choice.correlating, signed=choice.signed)
+        if design.target.events is not None:
+            raise InputError(
+                "Permutation tests do not support survival times. Use rank(..., event=...)."
+            )
         codes, paired = design.target.codes, pairs is not None
         if paired and design.partners is None:
             raise InputError("A permutation test with pairs needs two groups. Give positive.")
@@ -158,6 +162,6 @@ def _rescored(analysis: Analysis, arranged: Array, resources: Resources) -> Arra
         codes[codes >= 0] = arranged
         design = Design.of(analysis.dataset, design.target.with_codes(codes))
     else:
-        design = design.with_swapped_pairs(analysis.dataset, arranged <= 0)
+        design = design.with_swapped_pairs(arranged <= 0)
     analysis = replace(analysis, design=design, resources=resources)
     return analysis.ranking(analysis.scan()).strength()
