@@ -116,10 +116,12 @@ def with_categorical(dataset: Dataset, columns: Any) -> Dataset:
         feature_names=features.columns,
         sample_names=None if dataset.given_sample_names is None else dataset.sample_names,
         samples=samples,
+        features=dataset.features.reset_index(drop=True).reindex(range(features.shape[1])),
         label=dataset.label,
         notes=dataset.notes,
         origin=dataset.origin,
     )
+    mixed.cautions, mixed.joined_paths = dataset.cautions, dataset.joined_paths
     return _filled(mixed, features, features.columns.isin(declared))
 
 

@@ -69,6 +69,7 @@ def open_together(paths: Sequence[FilePath], open_one: Callable[[Any], Dataset])
     with ExitStack() as resources:
         parts = [resources.enter_context(open_one(path)) for path in paths]
         dataset = _concatenated(parts, names, lambda: kept.close())
+        dataset.joined_paths = tuple(paths)
         kept = resources.pop_all()
     return dataset
 
@@ -105,6 +106,7 @@ def _concatenated(parts: list[Dataset], names: list[str], close: Callable[[], No
         origin=first.origin if len(parts) == 1 else f"{first.origin} and {len(parts) - 1:,} more",
         on_close=close,
     )
+    dataset = dataset.with_unranked(dict.fromkeys(c for part in parts for c in part.unranked))
     if left_out:
         dataset = dataset.with_warning(
             f"Left out {counted(len(left_out), 'feature')} that some of the files lack, or have "

@@ -13,7 +13,7 @@ from fastfs.data.names import as_names, fold, is_pandas, positions
 from fastfs.data.scale import Scale, guess_scale, sample_values
 from fastfs.data.views import FeatureSubset, SampleSelection
 from fastfs.errors import InputError, listing, unknown, warn
-from fastfs.types import Array, Block
+from fastfs.types import Array, Block, FilePath
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -86,6 +86,8 @@ class Dataset:
         #: What the rows are called if they have no names and were reordered.
         self._numbers: Array | None = None
         self.label, self.origin = label, origin
+        #: The files that were put together, of which `origin` names only the first.
+        self.joined_paths: tuple[FilePath, ...] = ()
         #: Reasons to distrust p-values from these values. `rank` repeats them as warnings.
         self.cautions: tuple[str, ...] = ()
         self.given_feature_names, self.given_sample_names = feature_names, sample_names
@@ -227,17 +229,19 @@ class Dataset:
         ndarray or sparse matrix
             Samples × features.
         """
-        matrix, order = self.matrix, None
+        matrix, rows, order = self.matrix, self.rows, None
         if features is not None:
             ascending, order = np.unique(self.feature_indices(features), return_inverse=True)
             if not len(ascending):
                 return np.empty((self.shape[0], 0), matrix.dtype)
             matrix = FeatureSubset(matrix, ascending)
+        if rows is not None and not self.matrix.resident:  # All rows may not fit in memory.
+            matrix, rows = SampleSelection(matrix, rows), None
         block = matrix.read(slice(0, matrix.shape[0]), slice(0, matrix.shape[1]))
         if order is not None:
             block = block[:, order]
-        if self.rows is not None:
-            return block[self.rows]
+        if rows is not None:
+            return block[rows]
         return block.copy() if matrix.resident or matrix.sparse else block
 
     def where(self, column: str, values: Any) -> Self:
@@ -361,9 +365,15 @@ class Dataset:
         """
         import pandas as pd
 
+        if len(columns) != self.shape[0]:
+            raise length_mismatch("columns", len(columns), self.shape)
         view = self._view()
         every_row = pd.RangeIndex(self.matrix.shape[0])
-        added = columns.set_axis(every_row if self.rows is None else self.rows).reindex(every_row)
+        if self.rows is not None:  # Hidden rows repeat the first: NaN would change the dtypes.
+            places = np.zeros(len(every_row), np.intp)
+            places[self.rows] = np.arange(len(self.rows))
+            columns = columns.iloc[places]
+        added = columns.set_axis(every_row)
         if self._samples is not None and self._samples.shape[1]:
             kept = self._samples.drop(columns=added.columns, errors="ignore")
             added = pd.concat([kept.set_axis(every_row), added], axis=1)

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 
 from fastfs.data.readers.streams import checked_encoding, checked_text, reading
-from fastfs.errors import InputError, counted, listing
+from fastfs.errors import InputError, counted, listing, warn
 from fastfs.text.corpus import Corpus
 
 #: How to get each file's bytes, by its path.
@@ -19,7 +19,7 @@ Files = dict[str, Callable[[], bytes]]
 def class_folders(path: Path, encoding: str | None, corpus: Corpus) -> Iterator[str]:
     encoding = checked_encoding(encoding)
     with reading(path, "" if path.is_dir() else "an archive"), _files(path) as files:
-        classes = _classes(list(files), path, corpus)
+        classes = _classes(list(files), path)
         corpus.names, corpus.label = list(classes), "label"
         corpus.columns = {"label": list(classes.values())}
         for name in classes:
@@ -60,7 +60,7 @@ def _extracted(tar: tarfile.TarFile, member: tarfile.TarInfo) -> bytes:
     return file.read() if file else b""
 
 
-def _classes(names: list[str], path: Path, corpus: Corpus) -> dict[str, str]:
+def _classes(names: list[str], path: Path) -> dict[str, str]:
     """The class of each document: its top folder, below any that hold everything."""
     places = {name: PurePosixPath(name).parts for name in names}
     places = {name: parts for name, parts in places.items() if not any(map(_is_hidden, parts))}
@@ -70,11 +70,9 @@ def _classes(names: list[str], path: Path, corpus: Corpus) -> dict[str, str]:
     if not classes:
         raise InputError(f"{path} should hold one folder per class, with a file per document.")
     if loose := [name for name in places if name not in classes]:
-        corpus.warn(
-            f"Left out {counted(len(loose), 'file')} in no class's folder: {listing(loose, 3)}."
-        )
+        warn(f"Left out {counted(len(loose), 'file')} in no class's folder: {listing(loose, 3)}.")
     if all(len(places[name]) > 2 for name in classes):
-        corpus.warn(
+        warn(
             f"The classes are the top folders of {path}, {listing(dict.fromkeys(classes.values()))}"
             ". If they are the folders within those, open one of them."
         )

@@ -21,11 +21,6 @@ class Corpus:
     frame: Any = None
     #: The annotations as they were read: text, or lists of text.
     columns: dict[str, list[Any]] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
-
-    def warn(self, message: str) -> None:
-        warn(message)
-        self.notes.append(message)
 
     def annotate(self, row: int, name: str, value: Any) -> None:
         """Keep an annotation of the latest document. Documents need not all have the same ones."""
@@ -50,7 +45,7 @@ class Corpus:
             lists = as_label_lists(cells, label_sep if name == self.label else None)
             if lists and name == self.label and (positions := from_indicators(lists)):
                 lists = positions
-                self.warn(
+                warn(
                     f"Each {name!r} of {self.origin} is a list of 0 and 1, so a document's labels "
                     "are taken to be the positions of its ones, from 0."
                 )

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import islice, takewhile
 from pathlib import Path
 
-from fastfs.errors import InputError, counted
+from fastfs.errors import InputError, counted, warn
 from fastfs.text.corpus import Corpus
 from fastfs.text.layout import SAMPLED_LINES, TITLE_LINES, Layout
 
@@ -22,7 +22,7 @@ def labelled_lines(path: Path, layout: Layout, corpus: Corpus) -> Iterator[str]:
     text_first = _text_comes_first([(first, last) for first, last, split in sample if split])
     titles = _count_titles(sample, text_first)
     if titles:
-        corpus.warn(
+        warn(
             f"Left out {counted(titles, 'line')} above the documents of {path}, from "
             f"{sample[0][0][:40]!r}. Set skiprows= (--skiprows) to say where they start."
         )
@@ -79,13 +79,13 @@ def _warn_of_odd_labels(labels: list[str], corpus: Corpus) -> None:
     if len(labels) < 5 or _is_number(labels[0]):
         return
     if len(counts) > 0.9 * len(labels):
-        corpus.warn(
+        warn(
             f"Nearly every line of {corpus.origin} has a label of its own, such as "
             f"{labels[0][:40]!r}. If the label is elsewhere on the line, set header=None (--header "
             "none) and give its position as label_column= (--label-column)."
         )
     elif [label for label, count in counts.items() if count == 1] == labels[:1]:
-        corpus.warn(
+        warn(
             f"Only the first line of {corpus.origin} has the label {labels[0][:40]!r}. If it is a "
             "title or a header, set skiprows=1 (--skiprows 1)."
         )

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from fastfs.data.dataset import Dataset
 from fastfs.engine.resources import Resources
-from fastfs.errors import InputError, unknown
+from fastfs.errors import InputError, recorded, unknown, warn
 from fastfs.text.corpora import read_corpus
 from fastfs.text.counting import count_terms
 from fastfs.text.layout import Layout
@@ -115,19 +115,21 @@ def open_text(
     text, label = (None if name is None else str(name) for name in (text_column, label_column))
     sep = "\t" if sep == r"\t" else sep
     layout = Layout(text, label, encoding, sep, quotechar, header, skiprows)
-    corpus = read_corpus(source, layout, format)
-    counts, terms = count_terms(corpus.documents, numbering, min_df, resources, corpus.origin)
-    if token_pattern is None and tokenizer is None and (note := unspaced(terms, corpus.origin)):
-        corpus.warn(note)
-    matrix = counts.matrix(corpus.origin)
-    samples = corpus.annotations(matrix.shape[0], label_sep, decimal)
+    with recorded() as notes:
+        corpus = read_corpus(source, layout, format)
+        counts, terms = count_terms(corpus.documents, numbering, min_df, resources, corpus.origin)
+        default_words = token_pattern is None and tokenizer is None
+        if default_words and (note := unspaced(terms, corpus.origin)):
+            warn(note)
+        matrix = counts.matrix(corpus.origin)
+        samples = corpus.annotations(matrix.shape[0], label_sep, decimal)
     return Dataset(
         matrix,
         feature_names=terms,
         sample_names=corpus.names,
         samples=samples,
         label=corpus.label,
-        notes=corpus.notes,
+        notes=notes,
         origin=corpus.origin,
         on_close=counts.close,
     )

@@ -1,5 +1,8 @@
 """What a `Dataset` records beside its values, and that views keep it."""
 
+import tracemalloc
+
+import anndata
 import h5py
 import numpy as np
 import pandas as pd
@@ -7,6 +10,7 @@ import pytest
 from scipy import sparse, stats
 
 import fastfs
+from fastfs.data.blocks import to_dense
 from fastfs.data.scale import Scale
 
 
@@ -81,3 +85,35 @@ def test_where_looks_inside_lists_of_labels():
     topics = pd.DataFrame({"topics": [["a", "b"], [], ["b"], ["c"]]})
     dataset = fastfs.open(np.eye(4)).with_annotations(topics)
     assert dataset.where("topics", "b").rows.tolist() == [0, 2]
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array, sparse.csc_array])
+def test_reading_a_few_samples_does_not_load_the_rest(tmp_path, form):
+    values = np.random.default_rng(0).random((4000, 2000), "f4")
+    anndata.AnnData(form(values)).write_h5ad(tmp_path / "atlas.h5ad")
+    with fastfs.open(tmp_path / "atlas.h5ad") as data:
+        view = data.take_samples([0, 7, 3999])
+        assert np.array_equal(to_dense(view.read([5, 2])), values[[0, 7, 3999]][:, [5, 2]])
+        tracemalloc.start()
+        block = view.read()
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+    assert np.array_equal(to_dense(block), values[[0, 7, 3999]])
+    assert peak < 0.75 * values.nbytes
+
+
+def test_annotations_of_a_view_keep_their_types():
+    view = fastfs.open(np.eye(4)).take_samples([1, 3])
+    columns = pd.DataFrame({"patient": [7, 8], "treated": [True, False]})
+    added = view.with_annotations(columns).samples.reset_index(drop=True)
+    pd.testing.assert_frame_equal(added, columns)
+    with pytest.raises(fastfs.InputError, match="columns has 1 values, but the data has 2"):
+        view.with_annotations(columns[:1])
+
+
+def test_categorical_features_leave_the_feature_annotations():
+    obs = pd.DataFrame({"sex": list("fmfm")}, list("abcd"))
+    var = pd.DataFrame({"symbol": ["TP53", "MYC"]}, ["g1", "g2"])
+    data = fastfs.open(anndata.AnnData(np.eye(4, 2), obs, var), categorical="sex")
+    assert list(data.feature_names) == ["g1", "g2", "sex"]
+    assert list(data.symbols) == ["TP53", "MYC", ""]

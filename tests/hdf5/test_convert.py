@@ -16,6 +16,7 @@ from scipy import sparse
 import fastfs
 from fastfs import FastfsWarning, InputError
 from fastfs.data.blocks import to_dense
+from fastfs.data.scale import Scale
 from fastfs.data.views import Mapped
 
 random = np.random.default_rng(0)
@@ -192,3 +193,18 @@ def test_full_disk(tmp_path, room):
     assert (done.returncode, done.stderr) == (1, f"Cannot write {path}: File too large.\n")
     assert path.read_bytes() == before
     assert list(tmp_path.iterdir()) == [path]
+
+
+def test_what_the_file_does_not_keep_is_warned_of(tmp_path):
+    filtered = fastfs.open(VALUES).with_library_sizes(VALUES.sum(1)).take_features([0, 1])
+    with pytest.warns(FastfsWarning, match="does not keep the library sizes"):
+        fastfs.convert(filtered, tmp_path / "filtered.h5ad")
+    imputed = fastfs.prepare.Impute().fit_transform(fastfs.open([[1, np.nan], [2, 3], [4, 5]]))
+    with pytest.warns(FastfsWarning, match="does not keep this warning.*p-values"):
+        fastfs.convert(imputed, tmp_path / "imputed.h5ad")
+
+
+@pytest.mark.filterwarnings("error::fastfs.FastfsWarning")
+def test_logarithms_need_no_library_sizes(tmp_path):
+    logged = fastfs.open(VALUES).with_library_sizes(VALUES.sum(1)).with_scale(Scale("log", 2))
+    fastfs.convert(logged, tmp_path / "logged.h5ad")

@@ -141,3 +141,27 @@ def test_objects_in_memory_take_the_same_options():
     assert_array_equal(data.read(["v"]).toarray(), VALUES[:, 1:])
     renamed = fastfs.open(data, feature_names=["p", "q"])
     assert (data.feature_names[0], renamed.feature_names[0]) == ("u", "p")
+
+
+@pytest.mark.parametrize("name", ["peaks.tsv", "peaks.bed"])
+def test_peaks_are_named_by_their_region(saved, tmp_path, name):
+    io.mmwrite(tmp_path / "matrix.mtx", sparse.coo_array(VALUES.T))
+    saved("a\nb\nc\n", "barcodes.tsv")
+    saved("chr1\t100\t600\nchrX\t5\t90\n", name)
+    for options in ({}, {"feature_names": name}):
+        data = fastfs.open(tmp_path, **options)
+        assert list(data.feature_names) == ["chr1:100-600", "chrX:5-90"]
+        assert data.feature_annotation_names == []
+
+
+def test_a_lack_of_memory_is_not_called_damage(tmp_path, monkeypatch):
+    def too_large(*_):
+        raise MemoryError
+
+    io.mmwrite(tmp_path / "x.mtx", sparse.coo_array(VALUES))
+    io.savemat(tmp_path / "x.mat", {"X": VALUES})
+    monkeypatch.setattr(io, "mmread", too_large)
+    monkeypatch.setattr("fastfs.data.readers.bundles._LOAD_MATLAB", "raise MemoryError")
+    for name in ("x.mtx", "x.mat"):
+        with pytest.raises(InputError, match="needs more memory than is available"):
+            fastfs.open(tmp_path / name)

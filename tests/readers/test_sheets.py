@@ -107,3 +107,11 @@ def test_labels_that_only_look_missing_or_numeric(saved, genes):
     sheet = saved("id,drug,plate\ns1,None,01\n007,X,1\ns10,NA,02\n", "sheet.csv")
     found = fastfs.open(genes, samples=sheet).samples.fillna("gap")
     assert (list(found["drug"]), list(found["plate"])) == (["None", "X", "gap"], ["01", "1", "02"])
+
+
+def test_a_workbook_of_several_sheets_gets_a_remedy_that_works(genes, tmp_path):
+    with pd.ExcelWriter(tmp_path / "samples.xlsx") as book:
+        for name in ("old", "new"):
+            FRAME.to_excel(book, sheet_name=name, index=False)
+    with pytest.warns(FastfsWarning, match="'old', 'new'.*pass that sheet as a DataFrame"):
+        fastfs.open(genes, samples=tmp_path / "samples.xlsx")

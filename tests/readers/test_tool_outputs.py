@@ -138,3 +138,9 @@ def test_a_geo_platform_file_gives_symbols_by_name(saved):
     )
     data = fastfs.open(np.eye(2), feature_names=["p1", "p2"], features=platform)
     assert list(data.features["symbol"]) == ["TP53", "MYC"]
+
+
+def test_protein_groups_without_annotations(saved):
+    header = "Protein IDs\tPeptide counts (all)\tLFQ intensity a\tLFQ intensity b\n"
+    data = fastfs.open(saved(header + "P1\t3\t10\t20\nP2\t4\t30\t40\n", "proteinGroups.txt"))
+    assert as_frame(data).to_dict("list") == {"P1": [10, 20], "P2": [30, 40]}

@@ -118,6 +118,8 @@ def test_antibodies_and_guides_are_noted_or_left_out(tmp_path, kind):
     genes = fastfs.open(source, key="Gene Expression")
     assert list(genes.feature_names) == ["A", "C"]
     assert_array_equal(np.asarray(genes), VALUES[:, [0, 2]])
+    renamed = fastfs.open(source, key="Gene Expression", feature_names=["p", "q"])
+    assert list(renamed.feature_names) == ["p", "q"]
 
 
 @pytest.mark.parametrize("driver", ["sec2", "windows"])

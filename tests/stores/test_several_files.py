@@ -91,3 +91,31 @@ def test_a_sheet_may_have_a_row_for_each_file(tmp_path):
     with data:
         assert list(data.samples["group"]) == ["well", "ill", "ill", "ill"]
         assert list(data.read()[:, 0]) == [1, 3, 3, 3]
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        list,
+        lambda paths: fastfs.open(paths).take_samples([9, 2]),
+        lambda paths: fastfs.open(paths, categorical="kind"),
+    ],
+    ids=["list", "view", "loaded"],
+)
+@pytest.mark.parametrize("place", [0, 1])
+def test_convert_overwrites_none_of_the_files(tmp_path, given, place):
+    paths = [write(tmp_path / "a.h5ad", WHOLE[:30]), write(tmp_path / "b.h5ad", WHOLE[30:])]
+    before = paths[place].read_bytes()
+    with pytest.raises(InputError, match="would overwrite the input"):
+        fastfs.convert(given(paths), paths[place])
+    assert paths[place].read_bytes() == before
+
+
+def test_the_label_is_not_noted_as_unranked(tmp_path):
+    table = WHOLE.assign(label=np.array(["x", "y"])[KINDS], site="north")
+    paths = [tmp_path / "a.csv", tmp_path / "b.csv"]
+    table[:30].drop(columns="site").to_csv(paths[0])
+    table[30:].to_csv(paths[1])
+    notes = fastfs.rank(paths, "label", positive="y").notes
+    (note,) = (note for note in notes if note.startswith("Not ranked"))
+    assert "the columns 'site'." in note

@@ -228,3 +228,10 @@ def test_bad_files(saved, name, content, message):
 def test_bad_arguments(source, options, message):
     with pytest.raises(InputError, match=message):
         fastfs.open_text(source, **options)
+
+
+def test_every_warning_is_kept_in_the_notes(saved):
+    path = saved("label,text\nspam,buy now\nSpam,buy more\nham,see you\n")
+    with pytest.warns(FastfsWarning, match="Spam") as caught:
+        data = fastfs.open_text(path)
+    assert data.notes == tuple(str(warning.message) for warning in caught)

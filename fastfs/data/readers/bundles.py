@@ -65,7 +65,8 @@ def read_matlab(request: Request) -> Dataset:
             command = [sys.executable, "-P", "-c", _LOAD_MATLAB]
             loaded = subprocess.run(command, input=file.read(), capture_output=True)
         if loaded.returncode:
-            raise ValueError(loaded.stderr.decode(errors="replace").strip().rpartition("\n")[2])
+            cause = loaded.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+            raise MemoryError(cause) if "MemoryError" in cause else ValueError(cause)
         arrays = pickle.loads(loaded.stdout)
     return _from_arrays(arrays, request)
 

@@ -19,7 +19,9 @@ from fastfs.errors import InputError, listing, unknown, warn
 
 #: The ends of the names of the lists. What stands before is a prefix, such as "GSM123_".
 _LISTS = {
-    "feature_names": re.compile(r"(?i)(features?|genes?|peaks)([._-]?(names|ids))?$|mtx_rows$"),
+    "feature_names": re.compile(
+        r"(?i)(features?|genes?|peaks)([._-]?(names|ids))?$|peaks\.bed$|mtx_rows$"
+    ),
     "sample_names": re.compile(r"(?i)(barcodes?|cells?)([._-]?(names|ids))?$|mtx_cols$"),
 }
 _ENDINGS = re.compile(r"(?i)(\.(tsv|txt|csv))?(\.(gz|bz2|xz))?$")
@@ -51,6 +53,7 @@ def read_matrix_market(request: Request) -> Dataset:
             "another name, give its path as feature_names= or sample_names= (--feature-names)."
         )
     cells, genes = (_rows(file, values.shape, request) for file in (barcodes, features))
+    genes = _with_regions_joined(genes)
     shape = (len(cells) or given[0], len(genes) or given[1])
     turned = request.features_in == "columns" or (
         not request.features_in and values.shape[::-1] != shape
@@ -75,6 +78,13 @@ def read_matrix_market(request: Request) -> Dataset:
         origin=request.origin,
     )
     return of_feature_type(dataset, request.key)
+
+
+def _with_regions_joined(rows: list[list[str]]) -> list[list[str]]:
+    """A BED file gives a peak as chromosome, start and end. Its name is "chr1:100-600"."""
+    if all(len(row) > 2 and row[1].isdecimal() and row[2].isdecimal() for row in rows):
+        return [[f"{row[0]}:{row[1]}-{row[2]}"] for row in rows]
+    return rows
 
 
 def _length(names: Any) -> int:

@@ -34,7 +34,7 @@ def intensities(table: Table, request: Request) -> Dataset:
     features = feature_frame(table, table.rows, facts)
     matrix = table.matrix(table.rows, samples, transposed=True)
     zeros = np.count_nonzero(table.numbers(table.rows, samples) == 0)
-    flagged = features.filter(_FLAGS).eq("+").any(axis=1).sum()
+    flagged = 0 if features is None else features.filter(_FLAGS).eq("+").any(axis=1).sum()
     if zeros or flagged:
         warn(
             f"{table.origin} is read as written, with {counted(zeros, 'zero')} where MaxQuant "

@@ -198,7 +198,10 @@ def _worksheet_cells(path: Path, key: str | None) -> Any:
             name = key or (names or book.sheet_names)[0]
             cells = pd.read_excel(book, name, header=None, dtype=object, na_filter=False).to_numpy()
     if key is None and len(names) > 1:
-        warn(f"Read the first of the sheets {listing(names)} of {path}. Choose one with key=.")
+        warn(
+            f"Read the first of the sheets {listing(names)} of {path}. For another, set key= if "
+            "this is the file given to fastfs.open, or else pass that sheet as a DataFrame."
+        )
     return cells
 
 

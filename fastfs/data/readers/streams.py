@@ -62,6 +62,10 @@ def reading(origin: object, kind: str = "") -> Iterator[None]:
             f"{origin} is not {getattr(error, 'encoding', 'that kind of')} text. Name its encoding "
             'with encoding= (--encoding), such as "latin-1", "cp1252" or "utf-16".'
         ) from error
+    except MemoryError as error:
+        raise InputError(
+            f"Cannot read {origin}: it needs more memory than is available."
+        ) from error
     except Exception as error:
         if isinstance(error, OSError) and error.strerror:
             raise InputError(f"Cannot read {origin}: {error.strerror}.") from error

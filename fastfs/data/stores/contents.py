@@ -78,10 +78,7 @@ def assemble(
     row_names = _names(sample_names, samples, height, root)
     column_names = _names(feature_names, features, width, root)
     if stored is None:  # Names in the file can show which way round it is.
-        held = [
-            n if given is None or isinstance(given, str) else None
-            for n, given in ((row_names, sample_names), (column_names, feature_names))
-        ]
+        held = [row_names, column_names]
         fit_rows, fit_columns = _fit(held, (width, height)), _fit(held, (height, width))
         flipped = features_in == "rows" if features_in else fit_rows and not fit_columns
     matrix = Transposed(matrix) if flipped else matrix
@@ -103,7 +100,10 @@ def assemble(
         lookup=lookup(samples, root),
         on_close=on_close,
     )
-    return of_feature_type(contents.narrow(dataset), contents.feature_type)
+    dataset = of_feature_type(contents.narrow(dataset), contents.feature_type)
+    # A sequence names the features that are kept, so it is applied last.
+    given = [None if isinstance(names, str) else names for names in (feature_names, sample_names)]
+    return dataset.with_names(*given)
 
 
 def _shared_columns(table: Axis, names: Any, own: dict[str, Any]) -> dict[str, Any]:
@@ -127,12 +127,13 @@ def find_vector(name: str, axis: Axis, root: Any) -> Any:
 
 
 def _names(given: Any, axis: Axis, length: int, root: Any) -> Any:
+    """The names that the file holds. None if a sequence is given to replace them."""
     if given is None:
         return axis.names(length)
     if not hasattr(given, "__len__"):
         raise InputError(f"Names must be a sequence or the path of a dataset, not {given!r}.")
     if not isinstance(given, str):
-        return given
+        return None
     found = find_vector(given, axis, root)
     if found is None:
         paths = [path for path, node in descendants(root) if getattr(node, "ndim", 0) == 1]
