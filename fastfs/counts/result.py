@@ -76,8 +76,7 @@ class CountRanking(Ranking):
 
     @property
     def kept(self) -> Array:
-        genes = self.count_model.genes
-        return genes if self.features is None else genes[self.features]
+        return self.count_model.genes
 
     @property
     def libraries(self) -> "pd.DataFrame":
@@ -144,11 +143,6 @@ class CountRanking(Ranking):
         sizes[model.samples] = model.sizes
         log = partial(_log_cpm, per_matrix_row(sizes, counts, np.nan))
         return mapped(counts.take_features(model.genes), log).with_scale(Scale("log", 2, 0))
-
-    def only_best(self, k: int) -> Self:
-        best = super().only_best(k)
-        best.count_model = self.count_model
-        return best
 
 
 def _log_cpm(sizes: Array, block: Block, rows: slice, genes: slice) -> Array:

@@ -11,8 +11,6 @@ from fastfs.design.covariates import Covariate
 from fastfs.errors import InputError
 from fastfs.types import Array
 
-#: A term is aliased when this share of its length is left by the earlier ones, as in R.
-_ALIASED = 1e-7
 #: Limits on the terms that are not absorbed, and on those times the samples.
 _MOST_TERMS, _MOST_CELLS = 2000, 1 << 29
 
@@ -68,6 +66,8 @@ def factorise(
 
     The observations are the dataset's `samples`, which lie in the matrix's `rows`.
     """
+    from fastfs_kernels.fits import ALIASED  # Numba is slow to load.
+
     factors = [each for each in covariates if intercept and each.levels(samples) is not None]
     largest = max(factors, key=lambda each: each.width(samples), default=None)
     others = [each for each in covariates if each is not largest]
@@ -89,7 +89,7 @@ def factorise(
             if intercept:
                 vector -= roots * (np.bincount(levels, vector * roots) / level_weights)[levels]
             vector -= (earlier @ vector) @ earlier
-        if (after := float(np.linalg.norm(vector))) > _ALIASED * before:
+        if (after := float(np.linalg.norm(vector))) > ALIASED * before:
             basis[len(kept)], length = vector / after, after
             kept.append(place)
     basis /= roots

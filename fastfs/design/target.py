@@ -80,6 +80,10 @@ class Target:
     def left_out(self) -> int:
         return sum(self.omissions.values())
 
+    @property
+    def omission_notes(self) -> list[str]:
+        return [f"Left out {counted(n, 'sample')} {why}." for why, n in self.omissions.items()]
+
     def describe(self) -> str:
         sizes = self.sizes.tolist()
         samples = counted(sum(sizes), "sample")

@@ -1,7 +1,7 @@
 """`Analysis`: the set-up that `rank`, `markers`, the permutations and the selectors share."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -89,10 +89,6 @@ class Analysis:
         ranking.notes += diagnostics.issue()
         account_for_unscored(ranking, self.dataset.matrix, self.design, self.resources)
         return ranking
-
-    def under(self, design: Design) -> Self:
-        """The same scores under another design of the same kind."""
-        return replace(self, design=design)
 
     def scan(self) -> Columns:
         """Read the data once, and give each score's unfinished columns."""

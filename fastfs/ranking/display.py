@@ -4,6 +4,7 @@ from html import escape
 from typing import TYPE_CHECKING
 
 from fastfs.errors import counted
+from fastfs.output.text import printable
 
 if TYPE_CHECKING:
     from fastfs.ranking.result import Ranking
@@ -15,7 +16,7 @@ def as_text(ranking: "Ranking") -> str:
     rows = _cells(ranking)
     first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
     table = ["  ".join([row[0].ljust(first), *map(str.rjust, row[1:], widths)]) for row in rows]
-    return "\n".join([_title(ranking), *table, *map(_printable, ranking.notes)])
+    return "\n".join([_title(ranking), *table, *map(printable, ranking.notes)])
 
 
 def as_html(ranking: "Ranking") -> str:
@@ -35,7 +36,7 @@ def as_html(ranking: "Ranking") -> str:
 def _title(ranking: "Ranking") -> str:
     what = f"Ranking of {counted(len(ranking), 'feature')} by {ranking.by}"
     missing = int(ranking.unscored.sum())
-    return _printable(
+    return printable(
         f"{what}, {ranking.target.describe()}{f'; {missing:,} unscored' * bool(missing)}"
     )
 
@@ -45,11 +46,7 @@ def _cells(ranking: "Ranking") -> list[list[str]]:
     wanted = [name + suffix for name in ranking.scores for suffix in ("", "_q")]
     columns = [name for name in (*wanted, "perm_p", "maxt_p") if name in ranking]
     rows = [
-        [_printable(ranking.names[at])[:_NAME_WIDTH], *(f"{ranking[c][at]:.4g}" for c in columns)]
+        [printable(ranking.names[at])[:_NAME_WIDTH], *(f"{ranking[c][at]:.4g}" for c in columns)]
         for at in ranking.order[:_ROWS]
     ]
     return [["feature", *columns], *rows]
-
-
-def _printable(text: str) -> str:
-    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)

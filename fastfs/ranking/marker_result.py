@@ -11,7 +11,7 @@ from fastfs.data.names import as_names
 from fastfs.data.scale import Scale
 from fastfs.design.classes import Classes
 from fastfs.engine.threads import in_threads
-from fastfs.errors import counted, unknown, whole_number
+from fastfs.errors import unknown, whole_number
 from fastfs.output.tables import write_table
 from fastfs.ranking.marker_table import MarkerTable
 from fastfs.ranking.result import Ranking, UnknownColumn
@@ -88,8 +88,7 @@ class Markers(Mapping[Any, Ranking]):
         self.target, self.reference, self.direction = classes.target, classes.reference, direction
         self.source, self.scale, self._symbols = source, scale, symbols
         self._options, self._warnings = options, list(notes)
-        omissions = classes.target.omissions.items()
-        self.notes = [*(f"Left out {counted(n, 'sample')} {why}." for why, n in omissions), *notes]
+        self.notes = [*classes.target.omission_notes, *notes]
         rows = ((table, row) for table in tables for row in range(len(table)))
         self._places = {
             classes.labels[code]: (code, *place)

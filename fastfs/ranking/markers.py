@@ -170,7 +170,7 @@ def _classes_per_scan(features: int, scores: int, memory: int) -> int:
 
 def _scan(analysis: Analysis, classes: Classes, batch: Sequence[int]) -> Iterator[MarkerTable]:
     grouping = classes.grouping(analysis.dataset, batch)
-    columns = analysis.under(Design(classes.target, grouping)).scan()
+    columns = replace(analysis, design=Design(classes.target, grouping)).scan()
     cells = min(_TABLE_CELLS, analysis.resources.memory // 4 // _SORTING_BYTES)
     step = max(cells // analysis.dataset.shape[1], 1)
     for start in range(0, len(batch), step):

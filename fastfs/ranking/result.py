@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -96,8 +96,7 @@ class Ranking:
         self.by, self.target = by, target
         #: The settings that produced it, and sentences about what was left out or is doubtful.
         self.options = options or {}
-        omitted = (f"Left out {counted(n, 'sample')} {why}." for why, n in target.omissions.items())
-        self.notes = list(dict.fromkeys([*omitted, *notes]))
+        self.notes = list(dict.fromkeys([*target.omission_notes, *notes]))
         self._adjustments, self.source, self.scale = adjustments, source, scale
         self.symbols = symbols
         #: Where each feature lies in the data. None unless only the best were kept.
@@ -280,21 +279,6 @@ class Ranking:
         if name not in self._listed:
             self._listed.insert(-1, name)
 
-    def only_best(self, k: int) -> Self:
-        """A ranking of the best `k` alone, best first, with the q-values that they have here."""
-        best = _first(-self.merit, k)
-        columns = {column: self[column][best] for column in self._listed}
-        if "_direction" in self.values:
-            columns["_direction"] = self.values["_direction"][best]
-        names = best if self._names is None else np.asarray(self._names)[best]
-        kept = type(self)(
-            columns, statistics=self.statistics, by=self.by, target=self.target, names=names
-        )
-        kept.options, kept.notes, kept.features = self.options, self.notes, best
-        kept._adjustments, kept.source, kept.scale = self._adjustments, self.source, self.scale
-        kept.symbols = None if self.symbols is None else self.symbols[best]
-        return kept
-
     def __repr__(self) -> str:
         return as_text(self)
 
@@ -336,14 +320,6 @@ class Ranking:
         if suffix == "_p":
             return tail(self.values).p(self._threads)
         return tail(self.values).log10p(self._threads)
-
-
-def _first(keys: Array, k: int) -> Array:
-    """The first `k` of a stable `argsort`, without sorting the rest."""
-    last = min(k, len(keys)) - 1
-    # Not `<=`: where the cut falls among NaN, every key must stay in.
-    candidates = np.flatnonzero(~(keys > np.partition(keys, last)[last]))
-    return candidates[np.argsort(keys[candidates], kind="stable")[:k]]
 
 
 def directed(strength: Array, columns: Columns) -> Array:

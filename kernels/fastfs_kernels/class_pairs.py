@@ -124,7 +124,10 @@ def _stretches(
 def _best_threshold(
     ends: Array, counts: Array, others: int, marked: int, balanced: bool, out: Array
 ) -> None:
-    """Within a stretch the error only rises or falls, so the best threshold is between two."""
+    """Within a stretch the error only rises or falls, so the best threshold is between two.
+
+    The twin of `run_scores.best_thresholds`, with the same rule for ties.
+    """
     alarm_cost, miss_cost = (marked, others) if balanced else (1, 1)
     whole = others * alarm_cost + marked * miss_cost
     alarms, misses, best = others, 0, whole + 1
@@ -145,6 +148,7 @@ def _best_threshold(
 
 @helper
 def _auc_variance(counts: Array, others: int, marked: int) -> float:
+    """The twin of `run_scores.auc_variances`."""
     others_below = marked_below = wins = 0.0
     for at in range(len(counts)):
         wins += counts[at, 1] * (others_below + counts[at, 0] / 2)

@@ -14,6 +14,8 @@ N, AVERAGE, EFFECT, LEVERAGE, EXPLAINED, EXPLAINED_DF, RESIDUAL, RESIDUAL_DF = r
 FIT_FIELDS = 8
 #: What can be unusual about a fit.
 SOUND, INFINITE, OUT_OF_RANGE, NO_NOISE = range(4)
+#: A term is aliased when this share of its length is left by the earlier ones, as in R.
+ALIASED = 1e-7
 _ROUNDING = 2e-15
 
 

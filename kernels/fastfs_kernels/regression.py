@@ -5,11 +5,17 @@ It is slow and loses no digits: `projections` leaves it the fits that it cannot 
 
 import numpy as np
 
-from fastfs_kernels.fits import EFFECT, EXPLAINED, EXPLAINED_DF, LEVERAGE, RESIDUAL, RESIDUAL_DF
+from fastfs_kernels.fits import (
+    ALIASED,
+    EFFECT,
+    EXPLAINED,
+    EXPLAINED_DF,
+    LEVERAGE,
+    RESIDUAL,
+    RESIDUAL_DF,
+)
 from fastfs_kernels.jit import Array, helper, kernel
 
-#: A term is aliased when this share of its length is left by the earlier ones, as in R.
-ALIASED = 1e-7
 _ROUNDING = 1e-13
 
 

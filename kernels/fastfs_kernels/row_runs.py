@@ -150,7 +150,10 @@ def runs_by_class(found: Array, values: Array, runs: Array, kept: Array, bounds:
 
 @inline
 def _add_zeros(sums: Array, counts: Array, nonzero: Array, out: Array) -> None:
-    """Turn a class's sums into moments. Its zeros join as a group of their own."""
+    """Turn a class's sums into moments. Its zeros join as a group of their own.
+
+    The twin of `sparse_moments._settled`, which is slower in this loop.
+    """
     for j in range(len(counts)):
         stored, shift, total = sums[4 * j + COUNT], sums[4 * j + SHIFT], sums[4 * j + MEAN]
         mean, count = total / max(stored, 1.0), counts[j]

@@ -183,6 +183,7 @@ def best_thresholds(runs: Runs, totals: Array, balanced: bool, out: Array) -> No
 
     Direction 1 calls values above the threshold positive, and -1 the others. The lowest of
     equally good thresholds wins; it is -inf when calling all samples one class is best.
+    `class_pairs._best_threshold` is its twin: copying runs into stretches would be slower.
     """
     positives = np.empty(len(runs.sizes), np.int64)
     for column in range(out.shape[1]):
@@ -212,7 +213,7 @@ def best_thresholds(runs: Runs, totals: Array, balanced: bool, out: Array) -> No
 
 @kernel
 def auc_variances(runs: Runs, totals: Array, out: Array) -> None:
-    """DeLong's variance of the AUC."""
+    """DeLong's variance of the AUC. `class_pairs._auc_variance` is its twin."""
     positives = np.empty(len(runs.sizes), np.int64)
     for column in range(len(out)):
         others, marked = _positives_by_run(runs, column, totals, positives)

@@ -26,7 +26,10 @@ def _add(sums: Array, slot: Integer, value: float) -> None:
 
 @inline
 def _settled(sums: Array, slot: int, count: int) -> tuple[float, float, float]:
-    """A slot's shift, mean and squares, once zeros have made up `count` values."""
+    """A slot's shift, mean and squares, once zeros have made up `count` values.
+
+    `row_runs._add_zeros` is its twin.
+    """
     at = np.int64(np.uint32(slot)) * CLASS_FIELDS
     stored, total, squares = sums[at + COUNT], sums[at + MEAN], sums[at + SQUARES]
     shift, mean = sums[at + SHIFT] if stored else 0.0, total / max(stored, 1.0)
