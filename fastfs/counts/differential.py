@@ -199,7 +199,7 @@ class _Test:
 
 
 def _each_within(study: Study, test: _Test) -> RankingsWithin:
-    """Mistakes in the call show on all samples together. What fails in one part skips that part."""
+    """Test each value of `within`. Bad arguments raise; a subset that cannot be fit is skipped."""
     assert study.within is not None
     whole = build_design(study.dataset, replace(study.given, pairs=None), keep_classes=True)
     test.check(whole)

@@ -160,7 +160,7 @@ def _of_formula(dataset: Dataset, given: DesignArguments, formula: Formula) -> H
         hypothesis = f"the coefficient {columns[tested.name].name}"
     within = [t.name for t in formula.terms if set(tested.parsed.factors) < set(t.parsed.factors)]
     if within:
-        hypothesis += f", at the baseline of what it meets in {' and '.join(within)}"
+        hypothesis += f", with the other variables of {' and '.join(within)} at their baseline"
     target = replace(target, hypothesis=hypothesis)
     return Hypothesis(target, None, own, list(terms.values()), intercept)
 
@@ -176,5 +176,6 @@ def _warn_of_baseline(factor: Categories) -> None:
 def non_zero_sum(target: Target) -> InputError:
     return InputError(
         f"The weights of {target.hypothesis} do not sum to 0, so with covariates it cannot be "
-        "estimated: its value depends on where their zero lies."
+        "estimated: its value would depend on how the covariates are centred. Use weights that "
+        "sum to 0."
     )

@@ -204,6 +204,6 @@ def _confounded(target: Target, culprits: Sequence[Covariate], samples: Array) -
             )
     return InputError(
         f"{start} {listing(each.name for each in culprits)}: their effects cannot be told apart. "
-        "That takes samples in which they differ. Without the covariate, its effect would pass "
-        "for the one that is tested."
+        "Separating them needs samples in which they vary independently. Dropping the covariate "
+        "would attribute its effect to the one that is tested."
     )

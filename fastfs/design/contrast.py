@@ -132,7 +132,10 @@ def _weights(given: Any, target: Target) -> list[Array]:
         cause = re.split(r"\.?\n", str(error))[0].rstrip(".")
         raise InputError(f"Cannot read the contrast {given!r}: {cause}. {_BACKTICKS}") from None
     if np.any(parsed.constraint_values):
-        raise InputError(f"The contrast {given!r} has a number that stands alone. {_BACKTICKS}")
+        raise InputError(
+            f"The contrast {given!r} has a constant term, and may only combine classes. "
+            f"{_BACKTICKS}"
+        )
     return list(np.asarray(parsed.constraint_matrix, np.float64))
 
 

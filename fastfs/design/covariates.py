@@ -125,7 +125,7 @@ def named_covariates(covariates: Any, dataset: Dataset) -> dict[str, Any]:
 
 
 def warn_if_numbered(name: str, numbers: Array) -> None:
-    """Batches numbered 1, 2, 3 read as a measurement. Ages in years must pass in silence."""
+    """Warn if a numeric covariate looks like batch numbers. Ages in years must not trigger it."""
     known = numbers[numbers == numbers]
     if (known != np.floor(known)).any():
         return

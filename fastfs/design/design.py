@@ -49,11 +49,11 @@ class Design:
     #: The weight of each row of the matrix.
     weights: Array | None = None
     risk_sets: RiskSets | None = None
-    #: Whether it tests one coefficient of a contrast or formula, or several, if it does.
+    #: COEFFICIENT or COEFFICIENTS with a contrast or a formula; otherwise None.
     coefficients: Tests | None = None
     #: In words, how each covariate entered.
     adjustments: tuple[str, ...] = ()
-    #: What was said while it was built.
+    #: The warnings issued while it was built.
     notes: tuple[str, ...] = ()
 
     @classmethod

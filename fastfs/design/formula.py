@@ -72,8 +72,8 @@ class Formula:
             raise InputError(f"Cannot read the design {text!r}: {cause}.") from None
         if not isinstance(parsed, formulaic.SimpleFormula):
             raise InputError(
-                f"The design {text!r} must have one part and nothing left of ~: each feature "
-                "stands there in turn."
+                f"The design {text!r} must be one-sided and in one part, such as "
+                "'~ batch + condition': each feature is the response."
             )
         terms = [Term.of(each) for each in parsed if each.degree]
         if not terms:

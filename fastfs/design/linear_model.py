@@ -30,7 +30,7 @@ class LinearModel:
     tested: int
     #: `[observation, term]`: the terms, centred and made orthonormal one after another.
     basis: Array
-    #: The length of the last term, less all that the others explain.
+    #: The norm of the last term's residual on the others: the last diagonal entry of R in QR.
     length: float
 
     @cached_property
@@ -110,7 +110,8 @@ def check_size(widths: dict[str, int], samples: int) -> None:
     for name, width in widths.items():
         if width >= _MOST_TERMS or width * samples > _MOST_CELLS:
             raise InputError(
-                f"{name} has {width + 1:,} levels in {samples:,} samples. Apart from its largest "
-                f"covariate, a design takes factors of at most {_MOST_TERMS:,} levels, and "
-                f"{_MOST_CELLS:,} levels × samples. If they are measurements, pass them as numbers."
+                f"{name} has {width + 1:,} levels in {samples:,} samples. Only a linear model's "
+                "covariate with the most levels may be this large. Other factors may have at most "
+                f"{_MOST_TERMS:,} levels, and {_MOST_CELLS:,} levels × samples. If they are "
+                "measurements, pass them as numbers."
             )

@@ -31,7 +31,7 @@ def complete_pairs(target: Target, blocks: Categories) -> Target:
             )
     if not complete.any():
         raise InputError(
-            f"There are no complete pairs: no value of pairs has samples that differ in "
-            f"{target.name}, so the two are confounded."
+            f"There are no complete pairs: within every pair id, all samples have the same "
+            f"{target.name}. Check that pairs names the right column."
         )
     return target.without(~np.append(complete, False)[blocks.codes], "in incomplete pairs")

@@ -34,7 +34,7 @@ class Target:
     levels: Array | None = None
     #: How many samples were left out, by reason.
     omissions: dict[str, int] = field(default_factory=dict)
-    #: What `_codes` stand for, so that the comparisons of hundreds of classes can share them.
+    #: A lookup from `_codes` to `codes`, so that many one-against-rest targets share one array.
     _recoding: Array | None = None
     #: The contrast or term that is tested, unless that is all differences between the classes.
     hypothesis: str = ""

@@ -27,8 +27,8 @@ _SPARSE_BAND = 128
 class Centred:
     """A = (X - the centre of each sample's group) × a weight for each feature.
 
-    A sparse block keeps its pattern. A centre is taken off the stored values where they fill the
-    group, as only there can it dwarf the spread; the other centres are taken off the products.
+    Sparse blocks stay sparse. Where a feature has no zeros in a group, its centre is subtracted
+    from the stored values, to avoid cancellation. Other centres are subtracted from the product.
     """
 
     def __init__(

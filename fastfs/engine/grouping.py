@@ -54,7 +54,7 @@ class Grouping:
     codes: Array
     #: For a continuous target, its distinct values in ascending order, which `codes` index.
     levels: Array | None = None
-    #: If not 0, each of this many first classes is compared by itself with the rest...
+    #: For markers: classes 0 to `comparisons - 1` are each compared with the rest...
     comparisons: int = 0
     #: ...or with the last class alone.
     against_last: bool = False
@@ -91,7 +91,7 @@ class Grouping:
 
     @cached_property
     def uncompared(self) -> Self:
-        """The same classes, side by side."""
+        """The same classes, without the comparisons of single classes."""
         return replace(self, comparisons=0, against_last=False, memberships=None)
 
     def comparison(self, label: int) -> Self:

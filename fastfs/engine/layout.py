@@ -25,7 +25,7 @@ def flat(block: Array) -> tuple[Array, int, int]:
 
 
 def row_major(block: Array) -> Iterator[tuple[Array, int, int]]:
-    """Runs of a block's columns, each as flat values, the step between rows, and its width.
+    """Ranges of a block's columns, each as flat values, the step between rows, and its width.
 
     A block in C order is one run and is not copied. Others are turned a cacheful at a time.
     """

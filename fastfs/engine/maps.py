@@ -43,7 +43,7 @@ def map_columns(
     cost: Cost,
     title: str = "Reading",
 ) -> Mapped[Result]:
-    """All samples of a run of features at a time. Sparse blocks are CSC."""
+    """All samples of a range of features at a time. Sparse blocks are CSC."""
     task = _OnKeptSamples(function, dataset.rows)
     results = scan_columns(dataset.matrix, task, _with_selection(cost, dataset), resources, title)
     return (result for _, result in results if result is not None)
@@ -56,7 +56,7 @@ def map_rows(
     cost: Cost,
     title: str = "Reading",
 ) -> Mapped[Result]:
-    """All features of a run of samples at a time. Sparse blocks are CSR."""
+    """All features of a range of samples at a time. Sparse blocks are CSR."""
     task = _OnKeptSamples(function, dataset.rows, flipped=True)
     cost = _with_selection(cost, dataset).transposed()
     results = scan_columns(Transposed(dataset.matrix), task, cost, resources, title)

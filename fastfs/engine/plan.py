@@ -113,11 +113,11 @@ def plan_tiles(matrix: Matrix, cost: Cost, memory: float, values: int = 0) -> li
 def sparse_runs(
     offsets: Array, height: int, cost: Cost, held_bytes: float, room: float, values: int
 ) -> list[slice]:
-    """Cut sparse columns into runs that take at most `room` bytes and hold about `values`."""
+    """Cut sparse columns into ranges that take at most `room` bytes and hold about `values`."""
     fixed = cost.of(height, 0, 0)
     per_column = cost.of(height, 1, 0) - fixed + 8
     per_value = held_bytes + (0 if cost.densifies else cost.per_value) + 1
-    # A run of nearly empty columns is bounded too, or it could take long and fill the cache.
+    # A range of nearly empty columns is bounded too, or it could take long and fill the cache.
     most = min(max(room - fixed, room / 2), values * max(per_value, 16))
     weights = offsets * per_value + np.arange(len(offsets)) * per_column
     return split_by_weight(weights, int(most))

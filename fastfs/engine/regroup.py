@@ -1,7 +1,7 @@
 """Getting whole columns out of a layout that stores rows, in time linear in its size.
 
 The source is read in its own order. Each tile is rearranged so that its share of every panel
-(a run of columns) lies together, and put aside. A panel then takes one slice from each tile.
+(a range of columns) lies together, and put aside. A panel then takes one slice from each tile.
 Sorted CSR in memory is such an arrangement already: it needs only a table of where to look.
 """
 
@@ -57,7 +57,7 @@ class Source:
 
     @property
     def bands(self) -> list[slice]:
-        """The runs of columns in which it is read. No panel may straddle two."""
+        """The ranges of columns in which it is read. No panel may straddle two."""
         return [columns for rows, columns in self._tiles if rows.start == 0]
 
     def map(self, function: Callable[[Block, Tile], Result], title: str) -> Iterator[Result]:

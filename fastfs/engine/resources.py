@@ -1,4 +1,4 @@
-"""What a scan may use: memory, threads or a cluster, and the user's attention."""
+"""What a scan may use: memory, threads or a cluster, and a progress bar."""
 
 import math
 import os

@@ -115,7 +115,7 @@ def _needs_regrouping(matrix: Matrix, cost: Cost, memory: int) -> bool:
 
 
 class _Panels:
-    """Runs of whole columns. A task reads one, and hands it to the function in steps."""
+    """Ranges of whole columns. A task reads one, and hands it to the function in steps."""
 
     def __init__(
         self, height: int, cost: Cost, held: float, offsets: Array | None, resources: Resources

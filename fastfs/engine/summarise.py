@@ -105,6 +105,10 @@ class _Task:
 
 
 def _reduced_runs(matrix: Matrix, task: _Task, resources: Resources, table: _Table) -> Runs:
+    """Take the first route that applies.
+
+    They are: CSR class by class; tiles, merged; CSR by its rows' equal values; whole columns.
+    """
     cost = task.cost(matrix)
     mergeable = [each for each in task.summaries if isinstance(each, MergeableSummary)]
     if len(mergeable) == len(task.summaries):

@@ -22,7 +22,10 @@ Parts: TypeAlias = dict[Hashable, Any]
 
 @dataclass(frozen=True, eq=False)
 class Summary(ABC, Generic[Part]):
-    """Its blocks are dense or CSC, and hold all rows of the matrix. It must pickle, for Dask."""
+    """Per-feature quantities that need whole columns.
+
+    Its blocks are dense or CSC, with all rows. It must pickle, for Dask.
+    """
 
     grouping: Grouping
 
@@ -70,7 +73,10 @@ class Total(Protocol):
 
 
 class MergeableSummary(Summary[Part]):
-    """Its blocks are any rectangles, dense, CSR or CSC. Its parts are `Total`s too."""
+    """A summary that can be computed on any tile (dense, CSR or CSC) and merged across rows.
+
+    Its parts are `Total`s too.
+    """
 
     #: Whether `of_block` may copy a sparse block, which then has to fit the budget.
     copies_sparse = False

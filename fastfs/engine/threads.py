@@ -10,8 +10,9 @@ import numpy as np
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
-# glibc keeps freed memory only up to about the largest block that it has seen freed. Showing it
-# one, never touched, lets tasks reuse their buffers; page faults otherwise double a short scan.
+# glibc keeps freed memory only up to about the largest block that it has seen freed. Allocating and
+# freeing 16 MB once raises that threshold (M_MMAP_THRESHOLD), so tasks reuse their buffers; page
+# faults otherwise double a short scan.
 np.empty(1 << 24, np.uint8)
 
 

@@ -69,7 +69,7 @@ class Analysis:
 
     @property
     def notes(self) -> list[str]:
-        """What was said of the data and of the design, and how the model was adjusted."""
+        """The warnings about the data and the design, and how the model was adjusted."""
         return [*self.dataset.notes, *self.design.notes, *self.design.describe()]
 
     @property

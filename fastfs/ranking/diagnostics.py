@@ -86,6 +86,6 @@ def _gaps(ranking: Ranking | MarkerTable, score: str) -> dict[str, Array]:
     remedy = f'Order with by="{score}_p"' if statistic.has_p else "Drop them, or order by a p-value"
     message = (
         f"Most values are missing in {{count}} among the best by {score}, first in {{first!r}}: "
-        f"noise scores higher the fewer values it has. {remedy}."
+        f"with few values, a feature can score high by chance. {remedy}."
     )
     return {message: where}

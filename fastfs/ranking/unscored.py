@@ -19,7 +19,10 @@ _MOST_CLASSES = 12
 def account_for_unscored(
     ranking: Ranking, matrix: Matrix, design: Design, resources: Resources
 ) -> None:
-    """Note them. Where values are missing, also warn, and add each class's count of values."""
+    """Add a note on the features whose score is NaN.
+
+    Where values are missing, also warn, and add each class's count of values.
+    """
     score, unscored = ranking.leading_score, ranking.unscored
     if not unscored.any():
         return

@@ -173,7 +173,7 @@ class CohensD(GroupStatistic):
 
 
 class GroupMeans(GroupStatistic):
-    """Columns that go beside other scores."""
+    """The two groups' means, which `markers` adds to its table."""
 
     name, title, divides_by_noise = "mean_positive", "mean", False
 

@@ -57,7 +57,7 @@ class Statistic(ABC):
     presence_only = False
     #: Whether `finish` makes a feature's score depend on the others.
     pools_features = False
-    #: Whether noise scores higher the fewer values it has, as an effect size does.
+    #: Whether features with many missing values tend to score high by chance.
     favours_missing = False
     #: The fields of `Settings` that bear on it.
     uses: tuple[str, ...] = ()
@@ -90,7 +90,7 @@ class Statistic(ABC):
         return np.where(values < 0, values, self.strength(columns))
 
     def tail(self, columns: Columns) -> Tail:
-        """Where the columns lie in the null distribution. A score without p-values leaves it."""
+        """The test statistic and its null distribution. Only scores with p-values override it."""
         raise NotImplementedError
 
     @property

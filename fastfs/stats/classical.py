@@ -64,7 +64,7 @@ class Decision:
 def acceptance_interval(
     rho: float | None = None, df: Any = None, *, alpha: float | None = None
 ) -> tuple[Any, Any]:
-    """Find the interval within which a statistic leaves the null hypothesis standing.
+    """Find the critical values between which the null hypothesis is not rejected.
 
     Parameters
     ----------

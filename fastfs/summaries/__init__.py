@@ -1,1 +1,4 @@
-"""What a scan gathers about each feature. Each file has one `Summary`, on top of its kernels."""
+"""What a scan gathers about each feature.
+
+The summaries are in moments, presence, order, regression and weighted; the other files serve them.
+"""

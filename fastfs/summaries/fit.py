@@ -12,7 +12,11 @@ from fastfs_kernels.moments import TARGET_FIELDS
 
 
 class Fit(NamedTuple):
-    """The fields of `fastfs_kernels.fits`, and each feature's flaw."""
+    """Each feature's least-squares fit.
+
+    `effect` is the tested coefficient, `leverage` its variance at unit noise, and
+    `explained` and `residual` are sums of squares. `flaws` has the codes of `fastfs_kernels.fits`.
+    """
 
     n: Array
     average: Array
@@ -51,7 +55,7 @@ class GivenFit(Fitted):
 
 
 class Anova:
-    """A one-way analysis of variance that takes its classes as they come. It has no one effect."""
+    """A one-way analysis of variance accumulated one class at a time. Its `effect` is NaN."""
 
     def __init__(self, width: int) -> None:
         self._sums = np.zeros((7, width))

@@ -3,6 +3,10 @@
 They are, with features on the last axis: `counts` and `rank_sums` per class, `rank_squares`,
 `rank_correlation`, `information` and its `information_df`, `stump`, `balanced_stump` and
 `auc_variance`. Ranks are doubled and centred, so a positive group's rank sum is 2 U - n0 n1.
+
+Dense floats are ranked eight features at a time (strips): counted if heavily tied, else sorted.
+Sparse data, continuous targets, stumps and whatever strips leave undone are sorted into runs of
+equal values. CSR with few distinct values in a row comes through `of_band`.
 """
 
 from collections.abc import Callable

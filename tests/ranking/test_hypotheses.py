@@ -126,7 +126,7 @@ def test_an_interaction_with_an_empty_cell_tests_what_is_left():
         ({"design": FACTORIAL, "term": "sex"}, "Choose from.*'genotype:treatment'"),
         ({"design": FACTORIAL, "scores": "t"}, "tested jointly"),
         ({"design": "~ genotyp"}, "Did you mean 'genotype'"),
-        ({"design": "age ~ genotype"}, "nothing left of ~"),
+        ({"design": "age ~ genotype"}, "one-sided"),
         ({"design": "~ genotype +"}, "Cannot read the design"),
         ({"design": "~ log(age - 50)"}, "not finite"),
         ({"y": "age", "term": "age"}, "Give the formula"),

@@ -13,7 +13,7 @@ from fastfs.types import Array, Block
 
 @dataclass(frozen=True)
 class Prepared:
-    """NaN is missing. What a CSR `stored` leaves out has its feature's value in `absent`."""
+    """NaN is missing. Where `stored` is CSR, feature i's implicit entries are `absent[i]`."""
 
     stored: Block
     absent: Array

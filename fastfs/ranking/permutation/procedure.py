@@ -47,9 +47,9 @@ def permutation_test(
 ) -> Ranking:
     """Rank by one score, with p-values from shuffling the labels.
 
-    Adds the columns `perm_p`, its Benjamini-Hochberg `perm_q`, and `maxt_p`, which holds the
-    chance of any false discovery (Westfall and Young's step-down maxT). Where there are no more
-    distinct arrangements than `permutations`, each is used once and the p-values are exact.
+    Adds the columns `perm_p`, its Benjamini-Hochberg `perm_q`, and `maxt_p`, which controls the
+    family-wise error rate (Westfall and Young's step-down maxT). Where the labels have no more
+    distinct permutations than `permutations`, each is used once and the p-values are exact.
 
     Parameters
     ----------
@@ -59,7 +59,8 @@ def permutation_test(
         The label, as in `rank`.
     score : str, optional
         By default welch for two groups, t with `pairs`, f for more classes and r for a continuous
-        target. Scores that are sums over classes take matrix products; others, a scan a shuffle.
+        target. Scores from class sums (t, welch, f, r, auc, chi2) are fast; with `pairs`, only t.
+        Others, such as mi, read the data again for each permutation.
     permutations : int, default 10000
         How many shuffles. The smallest possible p-value is about one over this.
     seed : int, default 0
@@ -120,7 +121,7 @@ def permutation_test(
 
     ranking.options.update(permutations=arrangements.count, exhaustive=arrangements.exhaustive)
     if arrangements.exhaustive:
-        ranking.notes.append(f"All {arrangements.count:,} arrangements of the labels were used.")
+        ranking.notes.append(f"All {arrangements.count:,} permutations of the labels were used.")
     else:
         ranking.options.update(seed=seed)
     diagnostics = Diagnostics(dataset, approximate=False)

@@ -1,4 +1,4 @@
-"""Scores under many arrangements at once. Their class sums are one matrix product."""
+"""Scores for a batch of permutations. Their class sums are one matrix product."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -74,7 +74,10 @@ class Products:
         return cls(statistic, summary, target, design.partners[0], design.partners[1])
 
     def prepare(self, block: Block, *_: slice) -> Prepared:
-        """What is summed."""
+        """The values whose class sums give the score.
+
+        They are paired differences, ranks, 0/1 presence, or centred values.
+        """
         values = block[self.samples].T
         with np.errstate(all="ignore"):
             if self.partners is not None:
