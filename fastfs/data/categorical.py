@@ -12,10 +12,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from fastfs.data.arrays import packages_of
 from fastfs.data.blocks import to_dense
-from fastfs.data.dataset import Dataset, fold
-from fastfs.data.labels import Categories, is_pandas
+from fastfs.data.categories import Categories
+from fastfs.data.dataset import Dataset
 from fastfs.data.matrix import in_memory
+from fastfs.data.names import fold, is_pandas
 from fastfs.errors import InputError, counted, listing, unknown
 from fastfs.types import Array
 
@@ -49,7 +51,7 @@ def require_numbers(dataset: Dataset, user: str, remedy: str = "Encode or drop t
 
 def mixed_frame(data: Any, annotations: Iterable[Any] = ()) -> "pd.DataFrame | None":
     """`data` as a pandas DataFrame, if it is a table with features that are not numbers."""
-    if type(data).__module__.startswith(("polars.dataframe", "pyarrow")):
+    if packages_of(data) & {"polars", "pyarrow"}:
         import narwhals
 
         table = narwhals.from_native(data, eager_only=True, pass_through=True)

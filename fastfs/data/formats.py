@@ -154,11 +154,3 @@ def format_name(path: Path, given: str | None = None) -> str:
     signed = [name for name, f in FORMATS.items() if f.signature and re.match(f.signature, start)]
     named = [name for name, f in FORMATS.items() if suffix(path) in f.suffixes]
     return [*signed, *named, "table"][0]
-
-
-def store_format(path: Path) -> str:
-    """Which of the formats that are built on HDF5 or Zarr a path holds."""
-    from fastfs.data.stores.opening import layout_name
-
-    name = layout_name(path)
-    return "hdf5" if name == "plain" else name

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from fastfs.data.categorical import mixed_frame, with_categorical, with_coded_categories
 from fastfs.data.concatenation import open_together
 from fastfs.data.dataset import Dataset
-from fastfs.data.formats import FORMATS, format_name, store_format
+from fastfs.data.formats import FORMATS, format_name
 from fastfs.data.names import is_paths
 from fastfs.data.readers.request import Dialect, Request
 from fastfs.data.readers.streams import existing, suffix
@@ -161,7 +161,9 @@ def _open(
         request = replace(request, path=existing(source))
         name = format_name(request.path, format)
         if name in ("hdf5", "zarr") and samples is not None:  # A sheet must know if it `orients`.
-            name = store_format(request.path)
+            from fastfs.data.stores.opening import layout_name
+
+            name = layout_name(request.path)
         read, orients = FORMATS[name].read, FORMATS[name].orients
         if request.key is not None and not FORMATS[name].keyed:
             raise InputError(f"key={request.key!r} has no meaning for {source}: it is one matrix.")

@@ -5,8 +5,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from fastfs.data.labels import is_pandas
+from fastfs.data.frames import as_pandas
+from fastfs.data.names import is_pandas
 from fastfs.data.readers.headings import names_a_label, text_headings
+from fastfs.data.readers.rows import split_line
 from fastfs.data.readers.streams import existing, reading, suffix
 from fastfs.errors import InputError, unknown
 from fastfs.text.class_folders import class_folders
@@ -14,7 +16,7 @@ from fastfs.text.corpus import Corpus
 from fastfs.text.json_records import json_documents
 from fastfs.text.labelled_lines import labelled_lines
 from fastfs.text.layout import Layout
-from fastfs.text.tables import split_line, table_documents
+from fastfs.text.tables import table_documents
 
 _FORMATS = {
     **dict.fromkeys((".jsonl", ".ndjson", ".json"), "jsonl"),
@@ -24,7 +26,8 @@ _FORMATS = {
 
 
 def read_corpus(source: Any, layout: Layout, format: str | None) -> Corpus:
-    if hasattr(source, "to_pandas"):  # Polars and Arrow
+    source = as_pandas(source)
+    if hasattr(source, "to_pandas"):  # A column of Polars or Arrow.
         source = source.to_pandas()
     if is_pandas(source, "DataFrame"):
         return _from_frame(source, layout)

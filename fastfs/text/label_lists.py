@@ -3,9 +3,7 @@
 import ast
 from typing import Any
 
-import numpy as np
-
-_SEVERAL = (list, tuple, set, frozenset, np.ndarray)
+from fastfs.data.categories import COLLECTIONS
 
 
 def as_label_lists(cells: list[Any], separator: str | None) -> list[list[str]] | None:
@@ -13,12 +11,14 @@ def as_label_lists(cells: list[Any], separator: str | None) -> list[list[str]] |
 
     A cell may be a list, the text of one as pandas writes it, or labels joined by `separator`.
     """
-    if separator is None and not any(issubclass(kind, _SEVERAL) for kind in set(map(type, cells))):
+    if separator is None and not any(
+        issubclass(kind, COLLECTIONS) for kind in set(map(type, cells))
+    ):
         written = _written_lists(cells)
         if written is None:
             return None
         cells = [written.get(cell, []) for cell in cells]
-    parts = (cell if isinstance(cell, _SEVERAL) else _split(cell, separator) for cell in cells)
+    parts = (cell if isinstance(cell, COLLECTIONS) else _split(cell, separator) for cell in cells)
     texts = ((str(label).strip() for label in labels if label is not None) for labels in parts)
     return [list(filter(None, labels)) for labels in texts]
 

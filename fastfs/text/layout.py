@@ -1,16 +1,16 @@
 """`Layout`: what the user has said about how a corpus is written."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from numbers import Integral
 from pathlib import Path
 from typing import Any
 
-from fastfs.data.dataset import fold
+from fastfs.data.names import fold
 from fastfs.data.readers.headings import names_a_label, names_rows, text_headings
+from fastfs.data.readers.request import Dialect
 from fastfs.data.readers.streams import text_lines
-from fastfs.errors import InputError, listing, unknown, whole_number
+from fastfs.errors import InputError, listing, unknown
 
 #: Lines in which the header or the first document is looked for.
 TITLE_LINES = 20
@@ -20,40 +20,30 @@ SAMPLED_LINES = 200
 
 @dataclass(frozen=True)
 class Layout:
-    text: str | None = None
-    label: str | None = None
-    encoding: str | None = None
-    sep: str | None = None
-    quotechar: str | None = None
-    header: Any = "infer"
-    skiprows: int | Collection[int] | None = None
+    text: str | None
+    label: str | None
+    encoding: str | None
+    dialect: Dialect
+    #: As it was given, or None. In `dialect` the default has taken the place of None.
+    quotechar: str | None
 
-    def __post_init__(self) -> None:
-        for name, mark in (("sep", self.sep), ("quotechar", self.quotechar)):
-            if mark is not None and (not isinstance(mark, str) or len(mark) != 1 or mark in "\r\n"):
-                raise InputError(f"{name} must be one character, not {mark!r}.")
-        if self.sep == (self.quotechar or '"'):
-            raise InputError(f"sep and quotechar cannot both be {self.sep!r}.")
-        if self.header is not None and self.header != "infer":
-            whole_number("header", self.header)
-        if self.skiprows is not None:
-            several = isinstance(self.skiprows, Collection)
-            for row in self.skiprows if several else [self.skiprows]:  # type: ignore[union-attr]
-                whole_number("skiprows", row)
+    @property
+    def sep(self) -> str | None:
+        return self.dialect.sep
+
+    @property
+    def header(self) -> Any:
+        return self.dialect.header
 
     def lines(self, path: Path) -> Iterator[str]:
         """The lines of a file. Skipped ones are blank, so that the rest keep their numbers."""
         lines = text_lines(path, self.encoding)
-        if self.skiprows is None:
+        if self.dialect.skiprows is None:
             return lines
-        return ("\n" if self.skips(number) else line for number, line in enumerate(lines))
+        return ("\n" if self.dialect.skips(n) else line for n, line in enumerate(lines))
 
     def first_lines(self, path: Path) -> list[str]:
         return list(islice(filter(str.strip, self.lines(path)), TITLE_LINES))
-
-    def skips(self, row: int) -> bool:
-        rows: Any = () if self.skiprows is None else self.skiprows
-        return bool(row < int(rows) if isinstance(rows, Integral) else row in rows)
 
     def text_among(self, headings: Sequence[str]) -> list[str]:
         return text_headings(headings) if self.text is None else _alike(self.text, headings)

@@ -5,8 +5,9 @@ from collections.abc import Callable, Collection
 from typing import Any, Literal
 
 from fastfs.data.dataset import Dataset
+from fastfs.data.readers.request import Dialect
 from fastfs.engine.resources import Resources
-from fastfs.errors import InputError, recorded, unknown, warn
+from fastfs.errors import InputError, recorded, warn
 from fastfs.text.corpora import read_corpus
 from fastfs.text.counting import count_terms
 from fastfs.text.layout import Layout
@@ -106,15 +107,13 @@ def open_text(
     >>> words.read().toarray().tolist()
     [[0, 1, 1, 1, 0, 0], [1, 0, 1, 0, 1, 2]]
     """
-    if decimal not in (None, ".", ","):
-        raise unknown("decimal", decimal, (".", ","))
+    dialect = Dialect.of(sep, decimal, quotechar, header, skiprows)
     if label_sep is not None and not (isinstance(label_sep, str) and label_sep):
         raise InputError(f'label_sep must be text such as ",", not {label_sep!r}.')
     resources = Resources.of(threads, memory, progress)
     numbering = numbering_for(ngrams, stop_words, lowercase, token_pattern, tokenizer)
     text, label = (None if name is None else str(name) for name in (text_column, label_column))
-    sep = "\t" if sep == r"\t" else sep
-    layout = Layout(text, label, encoding, sep, quotechar, header, skiprows)
+    layout = Layout(text, label, encoding, dialect, quotechar)
     with recorded() as notes:
         corpus = read_corpus(source, layout, format)
         counts, terms = count_terms(corpus.documents, numbering, min_df, resources, corpus.origin)

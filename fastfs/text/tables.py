@@ -7,7 +7,7 @@ from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
 
-from fastfs.data.readers.rows import worksheet_rows
+from fastfs.data.readers.rows import split_line, worksheet_rows
 from fastfs.data.readers.streams import suffix
 from fastfs.errors import InputError, listing
 from fastfs.text.corpus import Corpus
@@ -17,14 +17,12 @@ from fastfs.text.layout import SAMPLED_LINES, TITLE_LINES, Layout
 Row = tuple[int, list[str]]
 _SEPARATORS = "\t;,|"
 
-csv.field_size_limit(2**31 - 1)  # Documents pass the default.
-
 
 def table_documents(path: Path, layout: Layout, corpus: Corpus) -> Iterator[str]:
     rows: Iterator[Row]
     if suffix(path) in (".xlsx", ".xls"):
         sheet = worksheet_rows(path, None)
-        rows = ((row.line, row.cells) for row in sheet if not layout.skips(row.line - 1))
+        rows = ((row.line, row.cells) for row in sheet if not layout.dialect.skips(row.line - 1))
     else:
         rows = _delimited(path, layout)
     rows = (row for row in rows if any(map(str.strip, row[1])))
@@ -95,7 +93,7 @@ def _stripped(cells: list[str]) -> list[str]:
 
 
 def _delimited(path: Path, layout: Layout) -> Iterator[Row]:
-    sep, quote = layout.sep or _find_separator(path, layout), layout.quotechar or '"'
+    sep, quote = layout.sep or _find_separator(path, layout), layout.dialect.quotechar
     try:
         # Only the whole file shows whether quotes between tabs mean anything.
         if sep == "\t" and any(quote in line for line in layout.lines(path)):
@@ -104,7 +102,9 @@ def _delimited(path: Path, layout: Layout) -> Iterator[Row]:
                     raise csv.Error("a quoted cell runs on over whole rows")
     except csv.Error:
         numbered = enumerate(layout.lines(path), 1)
-        yield from ((number, split_line(line, sep, quote)) for number, line in numbered)
+        yield from (
+            (number, split_line(line, sep, quote, strict=True)) for number, line in numbered
+        )
         return
     try:
         yield from _records(layout.lines(path), sep, quote)
@@ -117,12 +117,12 @@ def _delimited(path: Path, layout: Layout) -> Iterator[Row]:
 
 def _find_separator(path: Path, layout: Layout) -> str:
     """Documents are full of separators, so the header shows which is meant, or else equal rows."""
-    lines, quote = layout.first_lines(path), layout.quotechar or '"'
+    lines, quote = layout.first_lines(path), layout.dialect.quotechar
     marks = _SEPARATORS.replace(quote, "")
     usual = "," if suffix(path) == ".csv" and "," in marks else marks[0]
     present = [(line, mark) for line in lines for mark in marks if mark in line]
     for line, mark in present if layout.header is not None else ():
-        if layout.text_among(_stripped(split_line(line, mark, quote))):
+        if layout.text_among(_stripped(split_line(line, mark, quote, strict=True))):
             return mark
     if not present or layout.text_among([lines[0].strip().strip(quote)]):
         return usual
@@ -145,12 +145,3 @@ def _records(lines: Iterable[str], sep: str, quote: str) -> Iterator[Row]:
             line = reader.line_num + 1
     except csv.Error as error:
         raise csv.Error(f"line {line}: {error}") from error
-
-
-def split_line(line: str, sep: str, quote: str = '"') -> list[str]:
-    """The cells of one line, whatever its quotes are like."""
-    try:
-        return next(_records([line], sep, quote))[1]
-    except csv.Error:
-        cells = (cell.strip() for cell in line.split(sep))
-        return [cell[1:-1] if cell[:1] == quote == cell[1:][-1:] else cell for cell in cells]

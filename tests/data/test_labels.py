@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 
 import fastfs
-from fastfs.data.labels import Categories, by_position, per_sample
+from fastfs.data.categories import Categories
+from fastfs.data.labels import by_position, per_sample
 
 pytestmark = pytest.mark.filterwarnings("error::fastfs.FastfsWarning")
 

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from fastfs.data.readers.numerals import Notation, find_notation, parse_numbers
 from fastfs.data.readers.request import Request
-from fastfs.data.readers.rows import BLANKS, Batch, Row, Source, rows_of
+from fastfs.data.readers.rows import BLANKS, JOINT, Batch, Row, Source, rows_of
 from fastfs.data.readers.table import Part, Table
 from fastfs.errors import InputError
 from fastfs.types import Array
@@ -53,7 +53,7 @@ class Body:
     def _parsed(self, header: list[str] | None, notation: Notation, sample: list[str]) -> Table:
         likely = np.arange(self.width) > 0
         for packed in sample[-3:]:  # Columns that had text so far likely go on so.
-            cells = packed.split("\0")[self.margin :][: self.width]
+            cells = packed.split(JOINT)[self.margin :][: self.width]
             likely[parse_numbers(pa.array(cells, pa.string()), notation)[1]] = False
 
         def parts() -> Iterator[Callable[[], Part]]:

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from fastfs.data.dataset import Dataset, fold, length_mismatch
+from fastfs.data.dataset import Dataset, length_mismatch
+from fastfs.data.names import fold
 from fastfs.data.readers.annotations import annotation_frame, feature_frame
 from fastfs.data.readers.body import Body
 from fastfs.data.readers.request import Request

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from fastfs.data.dataset import fold
+from fastfs.data.names import fold
 
 _FEATURE = r"gene|probe|probe ?set|transcript|protein|feature|otu|entrez|entrez ?gene|ensembl"
 _SAMPLE = r"sample|patient|subject|cell|barcode|specimen|accession|run|row|record|participant"

@@ -25,7 +25,7 @@ BLANKS = " \t\xa0\x1a"
 #: Characters in a batch: few enough that its cells and numbers stay in the processor's cache.
 BATCH = 1 << 19
 
-csv.field_size_limit(2**31 - 1)  # featureCounts' exon lists pass the default.
+csv.field_size_limit(2**31 - 1)  # Documents and featureCounts' exon lists pass the default.
 
 
 class Row(NamedTuple):
@@ -138,10 +138,13 @@ def _quoted(lines: list[str], sep: str, quote: str) -> list[tuple[int, list[str]
     return rows
 
 
-def split_line(line: str, sep: str, quote: str = '"') -> list[str]:
-    """The cells of one line, whatever its quotes are like."""
+def split_line(line: str, sep: str, quote: str = '"', *, strict: bool = False) -> list[str]:
+    """The cells of one line, whatever its quotes are like.
+
+    Between tabs, or with `strict`, a line with a stray quote is split at every separator.
+    """
     line = line.strip() if sep == " " else line.rstrip("\n")
-    marks: dict[str, Any] = {"delimiter": sep, "quotechar": quote, "strict": sep == "\t"}
+    marks: dict[str, Any] = {"delimiter": sep, "quotechar": quote, "strict": strict or sep == "\t"}
     try:
         return next(csv.reader([line], skipinitialspace=True, **marks))
     except csv.Error:

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from fastfs.data.concatenation import FILE
-from fastfs.data.dataset import Dataset, fold
+from fastfs.data.dataset import Dataset
 from fastfs.data.frames import as_pandas
-from fastfs.data.labels import is_pandas
+from fastfs.data.names import fold, is_pandas
 from fastfs.data.readers.annotations import annotation_frame
 from fastfs.data.readers.framing import delimited_table, excel_table
 from fastfs.data.readers.headings import names_a_label, names_rows

@@ -11,7 +11,7 @@ import pyarrow as pa
 from fastfs.data.names import is_pandas
 from fastfs.data.readers.numerals import find_notation, parse_numbers
 from fastfs.data.readers.request import Request
-from fastfs.data.readers.rows import as_text
+from fastfs.data.readers.rows import JOINT, as_text
 from fastfs.data.readers.streams import reading
 from fastfs.data.readers.table import Part, Table
 from fastfs.types import Array
@@ -75,7 +75,7 @@ def _part(frame: Any, top: int) -> Part:
     numbers, textual = np.empty(frame.shape), np.zeros(frame.shape, bool)
     numbers[:, typed] = frame.iloc[:, typed].to_numpy(np.float64, na_value=np.nan)
     cells = text(np.arange(len(frame)), np.flatnonzero(~typed))
-    notation = find_notation(["\0".join(row) for row in cells[:5000]], "\t")
+    notation = find_notation([JOINT.join(row) for row in cells[:5000]], "\t")
     encoded = pa.array([cell.encode(errors="replace") for cell in cells.flat], pa.string())
     parsed, words = parse_numbers(encoded, notation)
     numbers[:, ~typed] = parsed.reshape(cells.shape)

@@ -197,7 +197,7 @@ LAYOUTS = {
         lambda *_: {"data/expression": "data/expression"},
         _archs4_contents,
     ),
-    "plain": Layout(_has(), _plain_keys, plain_contents, _only_key),
+    "hdf5": Layout(_has(), _plain_keys, plain_contents, _only_key),
 }
 
 

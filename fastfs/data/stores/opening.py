@@ -102,7 +102,7 @@ def _open_root(path: FilePath, resources: ExitStack) -> Any:
 def _format_name(root: Any) -> str:
     name = layout_of(root)
     if isinstance(root, h5py.HLObject):
-        return "hdf5" if name == "plain" else name
+        return name
     return {"h5ad": "anndata-zarr", "h5mu": "mudata-zarr"}.get(name, "zarr")
 
 
@@ -115,7 +115,7 @@ def _kind(node: Any) -> str:
 def _find(root: Any, key: str | None, origin: str) -> Contents:
     name = layout_of(root)
     layout = LAYOUTS[name]
-    if name == "plain":  # Listing every matrix would visit the whole file.
+    if name == "hdf5":  # Listing every matrix would visit the whole file.
         if key is None and (is_array(root) or is_sparse_group(root)):
             key = "."
         elif key is None and "X" in root:
