@@ -20,7 +20,7 @@ from fastfs.errors import InputError, unknown, warn
 from fastfs.files import refuse_overwrite, replacing
 from fastfs.types import FilePath
 
-#: A dense chunk holds about this many cells, in rows of at least a cache line.
+#: A dense chunk holds about this many cells, and is at least this many features wide if they fit.
 _CHUNK_CELLS, _NARROWEST = 1 << 16, 16
 #: Blocks wait for the writer while the next are read, so reading gets a part of the budget.
 _READING_SHARE = 0.4

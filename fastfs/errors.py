@@ -51,7 +51,10 @@ def muted() -> Iterator[None]:
 
 @contextmanager
 def recorded() -> Iterator[list[str]]:
-    """Collect what `warn` says in this thread, for a result's notes. Nothing is said twice."""
+    """Collect what `warn` says in this thread, for a result's notes.
+
+    Within it, a repeated message is not warned again.
+    """
     notes: list[str] = []
     token = _notebooks.set((*_notebooks.get(), notes))
     try:

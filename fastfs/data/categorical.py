@@ -88,7 +88,7 @@ def with_coded_categories(data: Any, *per_sample: Any) -> Any:
 
 
 def without_named(dataset: Dataset, names: list[str]) -> Dataset:
-    """An annotation that was made a feature too stops being one when it is the label, say."""
+    """Drop the categorical features that `names` uses as label or covariates."""
     if LEVELS not in dataset.feature_annotation_names:
         return dataset
     named = set(map(fold, names)) & set(map(fold, dataset.annotation_names))

@@ -39,7 +39,10 @@ def as_numbers(values: Any) -> Array | None:
 
 
 def warn_of_stray_text(found: "Categories") -> None:
-    """One "unknown" among ages makes each age a level. Clusters 0, 1, 2, "doublet" are meant so."""
+    """Warn if a few text values turned a numeric column into categories.
+
+    Cluster numbers from 0 or 1 are exempt.
+    """
     texts = [level for level in found.levels if isinstance(level, str)]
     strays = [text for text in texts if not _NUMERAL.fullmatch(text)]
     numbers = [float(text) for text in texts if _NUMERAL.fullmatch(text)]

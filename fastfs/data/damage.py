@@ -34,6 +34,9 @@ def explained(origin: str) -> Iterator[None]:
     except InputError:
         raise
     except MemoryError as error:
-        raise InputError(f"Cannot read {origin}: it declares more than memory holds.") from error
+        raise InputError(
+            f"Cannot read {origin}: its arrays need more memory than is available. "
+            "It may be corrupt."
+        ) from error
     except _DAMAGE as error:
         raise damaged(origin, error) from error

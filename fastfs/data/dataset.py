@@ -77,7 +77,8 @@ class Dataset:
         """Names, `samples`, `features` and `library_sizes` follow the matrix by position.
 
         `label` is the annotation that the format carries as its label. `lookup` fetches an
-        annotation that `samples` does not list, or returns None.
+        annotation that `samples` does not list, or returns None. `source` is the AnnData matrix
+        that was read: "X", "raw" or a layer. `origin` names the data in messages.
         """
         _check_names(sample_names, feature_names, matrix.shape, origin)
         self.matrix = matrix
@@ -92,7 +93,8 @@ class Dataset:
         self.cautions: tuple[str, ...] = ()
         self.given_feature_names, self.given_sample_names = feature_names, sample_names
         self._samples, self._lookup, self._on_close = samples, lookup, on_close
-        #: Columns of text or dates, which became annotations and have no other part in a call.
+        #: Non-numeric columns that were read as annotations, and that this call does not use as
+        #: label or covariate.
         self.unranked: tuple[str, ...] = ()
         self._text: dict[str, Array] = {}
         self.notes, self.scale, self.source = tuple(notes), scale, source
@@ -187,7 +189,8 @@ class Dataset:
         Parameters
         ----------
         name : str
-            Letter case and outer spaces count only to tell columns apart.
+            The column's name. An exact match wins; otherwise case and surrounding spaces are
+            ignored.
 
         Returns
         -------

@@ -10,7 +10,10 @@ GENES = "Gene Expression"
 
 
 def feature_types(dataset: Dataset) -> Array | None:
-    """Each feature's type, if genes are among them. Other tools use that column for biotypes."""
+    """The 10x feature types, or None unless "Gene Expression" is among them.
+
+    Other tools put biotypes in that column.
+    """
     if "feature_type" not in dataset.feature_annotation_names:
         return None
     column = dataset.features["feature_type"].astype(object)

@@ -25,7 +25,7 @@ class Format:
     suffixes: tuple[str, ...] = ()
     #: Whether `key` means anything.
     keyed: bool = False
-    #: Whether the reader settles the orientation, from the format or from the sample sheet.
+    #: Whether the reader finds the orientation itself. If not, both are tried against the sheet.
     orients: bool = True
 
 

@@ -34,9 +34,9 @@ def check_shape(shape: tuple[int, ...], origin: str, *, sparse: bool = False) ->
 
 
 def split_by_weight(offsets: Array, most: int) -> list[slice]:
-    """Cut lines into runs that weigh at most `most`, given their cumulative weights from 0.
+    """Split rows (or columns) into consecutive slices whose weights sum to at most `most`.
 
-    A single line that weighs more is a run of its own.
+    `offsets` is cumulative, like indptr. A single row that weighs more is a slice of its own.
     """
     edges = [0]
     while edges[-1] < len(offsets) - 1:

@@ -155,12 +155,16 @@ def open(
 def _open(
     source: Any, request: Request, format: str | None, samples: Any = None, categorical: Any = None
 ) -> Dataset:
-    """Readers are imported as they are needed, since most bring Arrow and pandas with them."""
+    """Choose the reader, read the source and join the sample sheet.
+
+    Readers are imported as they are needed, since most bring Arrow and pandas with them.
+    """
     name = None
     if isinstance(source, str | os.PathLike):
         request = replace(request, path=existing(source))
         name = format_name(request.path, format)
-        if name in ("hdf5", "zarr") and samples is not None:  # A sheet must know if it `orients`.
+        # `orients` depends on the exact format: h5ad has a fixed orientation, plain HDF5 none.
+        if name in ("hdf5", "zarr") and samples is not None:
             from fastfs.data.stores.opening import layout_name
 
             name = layout_name(request.path)
@@ -205,7 +209,10 @@ def _read_categorical(
 
 
 def _read_several(paths: Any, format: str | None, request: Request) -> Dataset:
-    """Names given as text are parts of each file. Sequences of names are for the whole."""
+    """Open and concatenate several files.
+
+    A string in `feature_names` or `sample_names` applies to each file, a list to the result.
+    """
     names = {"feature_names": request.feature_names, "sample_names": request.sample_names}
     unset: Any = {option: None for option, name in names.items() if not isinstance(name, str)}
     each = replace(request, **unset)
@@ -258,7 +265,7 @@ def _warn_of_dates(dataset: Dataset) -> None:
     dates = _DATE.findall("\n".join(dataset.feature_names))
     if dates and len(dates) < dataset.shape[1]:
         warn(
-            f"{dataset.origin} has {counted(len(dates), 'feature name')} that look like dates: "
+            f"{dataset.origin} has {counted(len(dates), 'date')} among its feature names: "
             f"{listing(dates, 4)}. A spreadsheet does this to genes such as MARCH1 and SEPT2. "
             "They are kept as written."
         )

@@ -1,4 +1,4 @@
-"""Tables as TSV or CSV. Arrow spells the numbers, a band of rows on each thread."""
+"""Tables as TSV or CSV. Arrow formats the numbers, a chunk of rows on each thread."""
 
 import re
 from concurrent.futures import ThreadPoolExecutor

@@ -42,7 +42,8 @@ def table_documents(path: Path, layout: Layout, corpus: Corpus) -> Iterator[str]
             raise InputError(
                 f"Line {line} of {path} has {len(cells)} cells, but the table has {width} columns. "
                 "A document with the separator or a line break in it needs quotes round it. If "
-                "the file uses other marks, set sep= (--sep) or quotechar= (--quotechar)."
+                "the file uses another separator or quote character, set sep= (--sep) or "
+                "quotechar= (--quotechar)."
             )
         for place, column in others:
             column.append(sys.intern(cells[place]))
@@ -116,7 +117,7 @@ def _delimited(path: Path, layout: Layout) -> Iterator[Row]:
 
 
 def _find_separator(path: Path, layout: Layout) -> str:
-    """Documents are full of separators, so the header shows which is meant, or else equal rows."""
+    """The separator that splits the header into known headings, or else gives equal widths."""
     lines, quote = layout.first_lines(path), layout.dialect.quotechar
     marks = _SEPARATORS.replace(quote, "")
     usual = "," if suffix(path) == ".csv" and "," in marks else marks[0]

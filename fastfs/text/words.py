@@ -23,7 +23,8 @@ from fastfs_kernels.tokens import (
 _CODE_POINTS = 0x110000
 #: Where the marks lie that belong to words. Those in between make emoji.
 _MARK_RANGES = (range(0x300, 0x20D0), range(0x2CEF, 0xFE00))
-#: Characters but marks that depend on their neighbours: sigma, Hangul jamo and Kirat Rai vowels.
+#: Characters, other than combining marks, whose normal form depends on their neighbours:
+#: sigma, Hangul jamo and Kirat Rai vowels.
 _CONTEXTUAL = re.compile("[\u03a3\u1160-\u11ff\U00016d67\U00016d68]")
 _TABLES: dict[bool, Array] = {}
 
@@ -35,7 +36,7 @@ def normalized(text: str, lowercase: bool) -> str:
 
 @cache
 def word_pattern() -> str:
-    r"""scikit-learn's \b\w\w+\b, but going on over the marks at which that cuts Hindi words up."""
+    r"""scikit-learn's \b\w\w+\b, extended to combining marks, so that Hindi words stay whole."""
     marks = "".join(filter(_is_mark, (chr(point) for part in _MARK_RANGES for point in part)))
     return rf"\w[\w{marks}]+"
 

@@ -106,7 +106,7 @@ def test_text_and_gaps_are_found_in_any_batch(saved):
 def test_names_come_back_as_written(saved, features_in):
     names = ["007", "NA", "nan", "1-Mar", "dup", "dup", "1e5", "TRUE"]
     text = "\n".join([",".join(["id", *names]), *(name + ",1" * 8 for name in names)])
-    with pytest.warns(FastfsWarning, match="look like dates: '1-Mar'"):
+    with pytest.warns(FastfsWarning, match="among its feature names: '1-Mar'"):
         data = fastfs.open(saved(text), features_in=features_in)
     assert list(data.feature_names) == list(data.sample_names) == names
 

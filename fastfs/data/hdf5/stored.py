@@ -103,7 +103,9 @@ class StoredArray:
 
     def __getstate__(self) -> dict[str, Any]:
         if self.path is None or self.key is None:
-            raise InputError(f"Other processes cannot read {self.origin}: it is no file on disk.")
+            raise InputError(
+                f"Other processes cannot read {self.origin}: it is not a file on disk."
+            )
         return {**self.__dict__, "_node": None, "_reader": None, "_closed": False}
 
 

@@ -20,7 +20,7 @@ _CELL = re.compile(rf"{_QUOTED}|[^\s,{{}}]+")
 
 
 def read_arff(request: Request) -> Dataset:
-    """Numeric attributes are the features, and the others annotations. The last is the label."""
+    """Numeric attributes are features, the others annotations. A nominal last one is the label."""
     request.refuse_named_part()
     numbered = enumerate(map(str.strip, text_lines(request.path, request.encoding)), 1)
     lines = ((number, line) for number, line in numbered if line and line[0] != "%")

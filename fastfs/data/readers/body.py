@@ -1,4 +1,4 @@
-"""The rows below a header as a `Table`: squared off, and parsed by Arrow."""
+"""The rows below a header as a `Table`: checked for equal width, and parsed by Arrow."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -101,12 +101,13 @@ class Body:
         return InputError(
             f"Line {row.line} of {self.request.origin}, which starts with {first[:40]!r}, has "
             f"{width:,} cells where the table has {self.width:,}. Look for {cause} or a stray "
-            "quote. If the file uses other marks, set sep= (--sep) or quotechar= (--quotechar)."
+            "quote. If the file uses another separator or quote character, set sep= (--sep) or "
+            "quotechar= (--quotechar)."
         )
 
 
 def footnotes(rows: list[Row]) -> list[Row]:
-    """Lone cells at the end that are comments or GEO's marks, or follow a blank line."""
+    """The trailing one-cell rows that start with # or !, or follow a blank line."""
     end = len(rows)
     while end > 1 and rows[end - 1].extent == 1:
         end -= 1

@@ -111,8 +111,8 @@ def _matrix_key(arrays: dict[str, Any], request: Request) -> str:
     likely = [n for n in matrices if n == "X"] or [n for n in matrices if min(arrays[n].shape) > 1]
     if len(likely) != 1:
         raise InputError(
-            f"{request.path} has no matrix called X, and not just one other. Choose one with key=; "
-            f"it holds {listing(arrays) or 'nothing'}."
+            f"{request.path} has no matrix called X, and {len(likely) or 'no'} other matrices. "
+            f"Choose one with key=; it holds {listing(arrays) or 'nothing'}."
         )
     return likely[0]
 

@@ -81,7 +81,10 @@ def _features_in_columns(table: Table, request: Request) -> Dataset:
         roles.id_columns(table, names_at),
     )
     if ids:
-        warn(f"Not features, but ids: {listing(headings[c] for c in ids)} of {table.origin}.")
+        warn(
+            f"The columns {listing(headings[c] for c in ids)} of {table.origin} look like ids, so "
+            "they are sample annotations and are not ranked."
+        )
     features = _remaining(table, {names_at, *words, *ids})
     names, notes = None, {*words, *ids}
     if names_at is not None:
@@ -148,8 +151,8 @@ def _remaining(table: Table, taken: set[Any]) -> list[int]:
     if not columns:
         headings = listing((heading[:40] for heading in table.headings), 5)
         raise InputError(
-            f"{table.origin} has no column of numbers, only {headings}. If another mark parts its "
-            "cells, set sep= (--sep). If it holds documents, use fastfs.open_text (--text)."
+            f"{table.origin} has no column of numbers, only {headings}. If it uses another "
+            "separator, set sep= (--sep). If it holds documents, use fastfs.open_text (--text)."
         )
     return columns
 

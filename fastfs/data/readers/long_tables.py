@@ -15,7 +15,7 @@ from fastfs.data.readers.headings import (
 )
 from fastfs.data.readers.request import Request
 from fastfs.data.readers.table import Table
-from fastfs.errors import InputError, listing, unknown, warn
+from fastfs.errors import InputError, counted, listing, unknown, warn
 
 #: What melt and pivot_longer call the column of features.
 _MELTED = ("variable", "name", "key", "analyte", "metabolite")
@@ -69,10 +69,10 @@ def pivoted(table: Table, request: Request) -> Dataset | None:
         :, 0
     ]
     if absent or request.key is None:
+        gaps = f"{counted(absent, 'pair')} had no row and became NaN. " if absent else ""
         warn(
             f"{table.origin} is read as a long table of {headings[values[0]]!r}, with a row for "
-            f"each pair of {pair}. The {absent:,} pairs that it lacks are missing values. "
-            + _AS_IT_STANDS
+            f"each pair of {pair}. {gaps}{_AS_IT_STANDS}"
         )
     others = [c for c, h in enumerate(headings) if h and c not in (*values, *across, down[0])]
     first, cells = np.unique(rows, return_index=True)[1], table.columns(others)

@@ -64,7 +64,8 @@ def read_matrix_market(request: Request) -> Dataset:
             f"{path} has {values.shape[1]:,} features and {values.shape[0]:,} barcodes, but "
             f"{features.name if features else 'feature_names'} lists {shape[1]:,} and "
             f"{barcodes.name if barcodes else 'sample_names'} {shape[0]:,}. If the matrix is the "
-            "other way round, set features_in; if the lists are another's, set feature_names."
+            "other way round, set features_in; if those files belong to another matrix, set "
+            "feature_names and sample_names."
         )
     import pandas as pd
 
@@ -119,7 +120,7 @@ def _list_file(matrix: Path, option: str, request: Request) -> Path | None:
     own = re.sub(r"(?i)[._-]?(matrix|counts?)?\.mtx.*", "", matrix.name)
     if own in prefixes:
         return prefixes[own]
-    # GEO has one list of features for a whole series. Another matrix's own list is not that.
+    # GEO has one feature list for a whole series. Skip lists whose prefix is another matrix's.
     owners = [
         p.name
         for p in matrices_in(matrix.parent)
@@ -133,13 +134,16 @@ def _list_file(matrix: Path, option: str, request: Request) -> Path | None:
     path = prefixes[found_prefixes[0]]
     if len(found_prefixes) > 1 or not _fits(path, matrix, request):
         warn(
-            f"{matrix} is not given names from {listing(prefixes[p].name for p in found_prefixes)} "
-            f"beside it. If one is its list, give the path as {option}= "
+            f"Did not use {listing(prefixes[p].name for p in found_prefixes)} for the names of "
+            f"{matrix}. If one of them has its names, give the path as {option}= "
             f"(--{option.replace('_', '-')})."
         )
         return None
     if not near:
-        warn(f"Took names for {matrix} from {path.name}. If that is another's, set {option}=.")
+        warn(
+            f"Took names for {matrix} from {path.name}. If that file belongs to another matrix, "
+            f"set {option}=."
+        )
     return path
 
 
@@ -207,8 +211,8 @@ def _checked(text: bytes, kind: str, fields: int, path: Path) -> bytes:
     if place >= 0:
         raise InputError(
             f"Line {len(head.splitlines()) + place + 1} of {path} is "
-            f"{lines[place].as_py()[:60]!r}, which is no entry of the {kind} matrix that its first "
-            "line declares. Correct either."
+            f"{lines[place].as_py()[:60]!r}, which is not a valid entry of this {kind} matrix. "
+            "Correct that line, or the header on line 1."
         )
     if kind.endswith("integer") and re.search(rb"[^\s+-]", marks):
         head = re.sub(rb"(?i)(unsigned-)?integer", b"real", head, count=1)

@@ -77,8 +77,9 @@ class Request:
         for option in options or ("feature_names", "sample_names"):
             if isinstance(given := getattr(self, option), str):
                 raise InputError(
-                    f"{option}={given!r} names no part of this source. Give a sequence of names, "
-                    "or set features_in if it is a column that names the other axis."
+                    f"{option}={given!r} is read as the name of a column or array, but this source "
+                    "has none to choose. Give a sequence of names, or set features_in if it is a "
+                    "column that names the other axis."
                 )
 
 

@@ -1,4 +1,4 @@
-"""Names that are one another's respelling: by R, or as the path of a file of reads."""
+"""Matching sample names that R's make.names changed, or that are paths of BAM or CEL files."""
 
 import re
 from collections import defaultdict

@@ -32,7 +32,7 @@ def name_column(table: Table, chosen: Any, axis: str, sheet_names: frozenset[str
         return folded.index(fold(chosen))
     numbers, headed = table.numbers(table.rows, [0])[:, 0], next(iter(headed_names(table)), None)
     if headed and is_unheaded(headings[0]) and numbers[0] in (0, 1) and _distinct_whole(numbers):
-        return headed  # Beside the count that pandas and R write unless told not to.
+        return headed  # Column 0 is only the row numbers that pandas and R write by default.
     if _holds_names(table, numbers, axis):
         return 0
     if sheet_names and axis == "sample":

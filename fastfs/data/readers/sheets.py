@@ -32,7 +32,8 @@ class Sheet:
     origin: str
     #: The annotations, as a DataFrame.
     frame: Any
-    #: Gives the joined rows their types. Rows of units or totals have no say in that.
+    #: Infers column types from the matched rows only, so that a row of units does not make a
+    #: column text.
     typed: Callable[[Any], Any]
     #: The columns that could name the samples, as text, the likeliest first. -1 is the index.
     keys: dict[int, list[str]]
@@ -128,7 +129,7 @@ def _places(ours: Array, theirs: Sequence[str]) -> Array:
 
 
 def _with_respelled(places: Array, ours: Array, theirs: Sequence[str]) -> Array:
-    """Also match the names left over that have one respelling, which is no other's."""
+    """Match the remaining names by a variant spelling, where the match is one to one."""
     used = {theirs[place] for place in places[places >= 0]}
     rows = {name: place for place, name in enumerate(theirs) if name not in used}
     pairs = respellings(ours[places < 0], rows)

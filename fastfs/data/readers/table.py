@@ -137,8 +137,9 @@ class Table:
         cell = self.text([row], [column])[0, 0]
         if is_numeral(cell):
             remedy = (
-                "Its marks could be decimal marks or thousands separators. Name the decimal mark "
-                'with decimal="." or decimal="," (--decimal); it must be the same throughout.'
+                'The "." or "," in it could be a decimal mark or a thousands separator. Name the '
+                'decimal mark with decimal="." or decimal="," (--decimal); it must be the same '
+                "throughout."
             )
         return InputError(
             f"{self.origin} has the text {cell[:60]!r} among numbers, on line {self.lines[row]} in "

@@ -15,7 +15,7 @@ def without_tallies(dataset: Dataset) -> Dataset:
     if found <= {"ambiguous"} or len(found) == len(names):  # Alone, that is just a word.
         return dataset
     warn(
-        f"Left out {counted(len(found), 'row')} of {dataset.origin} for reads that fit no gene: "
-        f"{listing(sorted(found))}."
+        f"Left out {counted(len(found), 'row')} of {dataset.origin} that count unassigned "
+        f"reads: {listing(sorted(found))}."
     )
     return dataset.take_features([name not in found for name in names])

@@ -44,7 +44,8 @@ def parquet_table(request: Request) -> Table:
             top, index = 0, (file.schema_arrow.pandas_metadata or {}).get("index_columns", [])
             for batch in file.iter_batches(height):
                 frame = batch.to_pandas()
-                for each in (each for each in index if isinstance(each, dict)):  # Stored as a rule.
+                # A RangeIndex is stored as start, stop and step.
+                for each in (each for each in index if isinstance(each, dict)):
                     whole = pd.RangeIndex(
                         each["start"], each["stop"], each["step"], name=each["name"]
                     )

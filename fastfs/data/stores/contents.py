@@ -43,7 +43,8 @@ class Contents:
     features: Axis
     #: The axis of `node` that holds the features. None where the format does not say.
     stored_features_in: str | None
-    #: The value of `features_in` that means what the format means, where that is another.
+    #: The `features_in` that users give for this format, if not the stored one: GCTX is "rows",
+    #: but is stored transposed.
     called: str | None = None
     label: str | None = None
     #: "X", "raw" or a layer.

@@ -1,4 +1,4 @@
-"""The groups and arrays of h5py and of zarr, behind one set of questions."""
+"""The groups and arrays of h5py and of zarr, through one interface."""
 
 import sys
 from collections.abc import Iterator
@@ -21,7 +21,7 @@ _ENCODINGS = {
 
 
 class KeyNeededError(InputError):
-    """The file is sound, but has no matrix that goes without saying."""
+    """The file has no default matrix, so `key` must be given."""
 
 
 def _is_zarr(node: Any, kind: str) -> bool:

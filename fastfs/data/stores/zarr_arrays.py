@@ -74,7 +74,7 @@ class ZarrArray:
         return status.st_size, status.st_mtime_ns
 
     def require_every_chunk(self) -> None:
-        """A chunk that a copy lost reads as zeros. In a sparse matrix's vectors that shows."""
+        """Raise if a sparse matrix's vector lacks a chunk file: Zarr would read it as zeros."""
         node, step = self._node, (self._node.shards or self.chunk)[0]
         if self.path is None or not self.path.is_dir():
             return
