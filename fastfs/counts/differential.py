@@ -122,8 +122,9 @@ def differential_expression(  # type: ignore[misc]
     >>> ranking.top(1)["mean_diff"].round().to_dict()
     {'7': 3.0}
     """
-    limits = _at_least_zero(min_count=min_count, min_total_count=min_total_count)
-    test = _Test(limits, _at_least_zero(lfc=lfc)[0], Resources.of(threads, memory, progress))
+    limits = _at_least_zero(min_count=min_count, min_total_count=min_total_count, lfc=lfc)
+    min_count, min_total_count, lfc = limits
+    test = _VoomPipeline(min_count, min_total_count, lfc, Resources.of(threads, memory, progress))
     if whole_number("min_cells", min_cells, 1) > 1 and replicate is None:
         raise InputError("min_cells applies to the sums that replicate= (--replicate) makes.")
     given = DesignArguments(
@@ -150,8 +151,9 @@ def _at_least_zero(**options: Any) -> tuple[float, ...]:
 
 
 @dataclass(frozen=True)
-class _Test:
-    limits: tuple[float, ...]
+class _VoomPipeline:
+    min_count: float
+    min_total_count: float
     lfc: float
     resources: Resources
 
@@ -171,7 +173,13 @@ class _Test:
         with blas_threads(1):
             logs, samples = LogCounts.of(model), np.flatnonzero(design.target.codes >= 0)
             libraries = filter_and_normalize(
-                dataset, samples, logs.smallest_group, study.normalize, self.limits, self.resources
+                dataset,
+                samples,
+                logs.smallest_group,
+                study.normalize,
+                self.min_count,
+                self.min_total_count,
+                self.resources,
             )
             logs = logs.with_sizes(libraries.sizes)
             trend = fit_trend(libraries.counts, logs, self.resources)
@@ -190,15 +198,15 @@ class _Test:
         ranking.options.pop("min_nonzero", None)
         ranking.options |= {
             "normalize": study.normalize if isinstance(study.normalize, str) else "given",
-            "min_count": self.limits[0],
-            "min_total_count": self.limits[1],
+            "min_count": self.min_count,
+            "min_total_count": self.min_total_count,
             **({"lfc": self.lfc} if self.lfc else {}),
             **({"replicate": ", ".join(study.donors)} if study.donors else {}),
         }
         return CountRanking.of(ranking, fitted)
 
 
-def _each_within(study: Study, test: _Test) -> RankingsWithin:
+def _each_within(study: Study, test: _VoomPipeline) -> RankingsWithin:
     """Test each value of `within`. Bad arguments raise; a subset that cannot be fit is skipped."""
     assert study.within is not None
     whole = build_design(study.dataset, replace(study.given, pairs=None), keep_classes=True)

@@ -53,13 +53,14 @@ def filter_and_normalize(
     samples: Array,
     smallest_group: float,
     normalize: Any,
-    limits: tuple[float, ...],
+    min_count: float,
+    min_total_count: float,
     resources: Resources,
 ) -> Libraries:
     """The filter of Chen, Lun and Smyth (2016), then library sizes over the genes that pass.
 
     `samples` are those of the model, ascending. `normalize` is a method, or a size for every
-    sample of the dataset. `limits` are `min_count` and `min_total_count`.
+    sample of the dataset.
     """
     used = dataset if len(samples) == dataset.shape[0] else dataset.take_samples(samples)
     depths, gene_totals = _margins(used, resources)
@@ -68,15 +69,17 @@ def filter_and_normalize(
 
     needed = min(smallest_group, _LARGE_GROUP + _SHARE_BEYOND * (smallest_group - _LARGE_GROUP))
     needed = int(np.ceil(needed - 1e-9))
-    tally = partial(_expressed, limits[0] * (depths / np.median(depths)))
+    tally = partial(_expressed, min_count * (depths / np.median(depths)))
     expressed = np.zeros(dataset.shape[1])
     for _, genes, part in map_tiles(used, tally, resources, COUNTING, "Filtering"):
         expressed[genes] += part
-    kept = np.flatnonzero((expressed >= needed) & (gene_totals >= limits[1]) & (gene_totals > 0))
+    kept = np.flatnonzero(
+        (expressed >= needed) & (gene_totals >= min_total_count) & (gene_totals > 0)
+    )
     if len(kept) < 2:
         raise InputError(
             f"The expression filter leaves {counted(len(kept), 'gene')} of {dataset.origin}: it "
-            f"asks for about {limits[0]:g} reads in {counted(needed, 'sample')}. If the samples "
+            f"asks for about {min_count:g} reads in {counted(needed, 'sample')}. If the samples "
             "are cells, sum them by donor with replicate= (--replicate). Otherwise lower min_count "
             "and min_total_count."
         )

@@ -18,11 +18,11 @@ def lowess(x: Array, y: Array, span: float = 0.5, rounds: int = 3) -> tuple[Arra
     x, y = frozen(x[order]), frozen(y[order])
     if x[0] == x[-1]:
         return x[:1], np.array([y.mean()])
-    knots, trust = frozen(_knots(x)), np.ones(len(x))
+    knots, robustness = frozen(_knots(x)), np.ones(len(x))
     reach = frozen(_reach(x, knots, max(2, int(span * len(x) + 1e-7))))
     for _ in range(rounds + 1):
         sums = np.zeros((5, len(knots)))
-        local_sums(x, y, frozen(trust), knots, reach, sums)
+        local_sums(x, y, frozen(robustness), knots, reach, sums)
         weight = sums[0]
         with np.errstate(all="ignore"):
             offset, square, mean, product = sums[1:] / weight
@@ -35,7 +35,7 @@ def lowess(x: Array, y: Array, span: float = 0.5, rounds: int = 3) -> tuple[Arra
         if limit <= 1e-7 * distance.mean():
             break
         far = distance / limit
-        trust = np.where(far > 0.999, 0, np.where(far > 0.001, (1 - far**2) ** 2, 1))
+        robustness = np.where(far > 0.999, 0, np.where(far > 0.001, (1 - far**2) ** 2, 1))
     return knots, levels
 
 

@@ -15,7 +15,7 @@ from fastfs.output.tables import write_table
 from fastfs.output.text import printable
 from fastfs.prepare.normalization import only_genes
 from fastfs.prepare.views import left_open, mapped, per_matrix_row
-from fastfs.ranking.result import Ranking, UnknownColumn
+from fastfs.ranking.result import Ranking, UnknownKey
 from fastfs.types import Array, Block, FilePath
 
 if TYPE_CHECKING:
@@ -182,9 +182,9 @@ class RankingsWithin(Mapping[Any, CountRanking]):
 
     def __getitem__(self, value: Any) -> CountRanking:
         if value in self.skipped:
-            raise UnknownColumn(f"{str(value)!r} was skipped: {self.skipped[value]}")
+            raise UnknownKey(f"{str(value)!r} was skipped: {self.skipped[value]}")
         if value not in self._rankings:
-            raise UnknownColumn(*unknown(f"value of {self.within}", value, self._rankings).args)
+            raise UnknownKey(*unknown(f"value of {self.within}", value, self._rankings).args)
         return self._rankings[value]
 
     def __iter__(self) -> Iterator[Any]:

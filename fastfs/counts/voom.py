@@ -24,7 +24,7 @@ from fastfs.engine.scan import scan_columns
 from fastfs.engine.summary import Summary
 from fastfs.scores.moderated import ModeratedF, ModeratedStatistic, ModeratedT
 from fastfs.stats.tails import Tail
-from fastfs.summaries.fit import Fit, Fitted, GivenFit, screened
+from fastfs.summaries.fit import Fit, Fitted, GivenFit, flagged_fit
 from fastfs.types import Array, Block, Columns
 from fastfs_kernels import fits
 
@@ -117,7 +117,7 @@ class Voom(Summary[Fitted]):
 
     def of_block(self, block: Block, members: Members) -> Fitted:
         runs = [self._refit(*run) for run in self.logs.fits(block)]
-        return GivenFit(screened(np.concatenate(runs, axis=1)))
+        return GivenFit(flagged_fit(np.concatenate(runs, axis=1)))
 
     def _refit(self, values: Array, coefficients: Array, fitted: Array) -> Array:
         """A `Fit`'s fields: the unweighted fit, corrected by a weighted fit of its residuals."""
@@ -143,13 +143,13 @@ class Voom(Summary[Fitted]):
         # As in limma, F joins the coefficients' t by their correlation without the weights.
         scaled = effects * np.sqrt(np.square(back).sum(1)[:, None] / variances)
         fields[fits.EXPLAINED] = np.square(logs.tested @ scaled).sum(0)
-        fields[fits.EFFECT], fields[fits.LEVERAGE] = effects[-1], variances[-1]
+        fields[fits.EFFECT], fields[fits.UNSCALED_VARIANCE] = effects[-1], variances[-1]
         fields[fits.RESIDUAL] = np.maximum(factor[-1, -1], 0)
         fields[fits.EXPLAINED_DF], fields[fits.RESIDUAL_DF] = count, logs.residual_df
         return fields
 
 
-class _Weighted(ModeratedStatistic):
+class _VoomStatistic(ModeratedStatistic):
     """A moderated test of voom's fit. The weights have taken the trend out of the variances."""
 
     uses = ()
@@ -165,11 +165,11 @@ class _Weighted(ModeratedStatistic):
         return {**super().of_fit(fit), "mean": fit.average}
 
 
-class VoomF(_Weighted, ModeratedF):
+class VoomF(_VoomStatistic, ModeratedF):
     pass
 
 
-class VoomT(_Weighted, ModeratedT):
+class VoomT(_VoomStatistic, ModeratedT):
     pass
 
 
@@ -177,11 +177,14 @@ class Treat(VoomT):
     """The test that the effect exceeds `lfc` in size (McCarthy and Smyth 2009)."""
 
     def of_fit(self, fit: Fit) -> Columns:
-        return {**super().of_fit(fit), "_leverage": fit.leverage}
+        return {**super().of_fit(fit), "_unscaled_variance": fit.unscaled_variance}
 
     def finish(self, columns: Columns) -> list[str]:
         notes = super().finish(columns)
-        effect, error = columns["mean_diff"], np.sqrt(columns["_posterior"] * columns["_leverage"])
+        effect, error = (
+            columns["mean_diff"],
+            np.sqrt(columns["_posterior"] * columns["_unscaled_variance"]),
+        )
         columns["_near"] = (np.abs(effect) - self.lfc) / error
         columns["_far"] = (np.abs(effect) + self.lfc) / error
         columns["moderated_t"] = np.where(columns["_near"] > 0, np.sign(effect), 0) * np.abs(

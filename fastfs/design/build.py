@@ -39,7 +39,7 @@ def build_design(
     With `keep_classes` there is always a model, and the classes outside `positive` and
     `reference` stay in it.
     """
-    with recorded() as said:
+    with recorded() as warned:
         if needs_label or given.refer_to_label:
             asked = {"keep_classes": keep_classes, "correlating": correlating, "signed": signed}
             hypothesis = read_hypothesis(dataset, given, **asked)
@@ -48,9 +48,9 @@ def build_design(
         design = _adjusted(dataset, given, hypothesis, keep_classes)
         for reason, count in design.target.omissions.items():
             start = f"Left out {counted(count, 'sample')}"
-            if reason != _ZERO_WEIGHT and not any(each.startswith(f"{start} ") for each in said):
+            if reason != _ZERO_WEIGHT and not any(each.startswith(f"{start} ") for each in warned):
                 warn(f"{start} {reason}.")
-    return replace(design, notes=tuple(dict.fromkeys(said)))
+    return replace(design, notes=tuple(dict.fromkeys(warned)))
 
 
 def _adjusted(

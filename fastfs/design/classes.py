@@ -1,4 +1,4 @@
-"""`Classes`: the groups that `markers` compares one by one, which overlap if labels are lists."""
+"""`MarkerGroups`: what `markers` compares one by one. They overlap if labels are lists."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -17,13 +17,13 @@ from fastfs.types import Array
 
 
 @dataclass(frozen=True)
-class Classes:
+class MarkerGroups:
     #: If samples have several labels, its groups are the distinct sets of them.
     target: Target
     labels: list[Any]
     #: The places in `labels` of those that are ranked, and of the reference if it is not the rest.
     chosen: Sequence[int]
-    base: int | None = None
+    reference_code: int | None = None
     #: If samples have several labels: `[label, set of labels]`, true where the set has the label.
     memberships: Array | None = None
 
@@ -44,29 +44,29 @@ class Classes:
     def choosing(self, groups: Any, reference: Any) -> Self:
         """Rank `groups`, or with None all labels, against `reference`, or with None the rest."""
         known = Categories(self.labels, self.target.codes, self.target.name)
-        base = None if reference is None else known.index(reference)
+        reference_code = None if reference is None else known.index(reference)
         chosen: Iterable[int] = range(len(self.labels))
         if groups is not None:
             several = isinstance(groups, Iterable) and not isinstance(groups, str | bytes)
             exact = {label: code for code, label in enumerate(self.labels)}
             given = groups if several else [groups]
             chosen = [exact[each] if each in exact else known.index(each) for each in given]
-        chosen = [code for code in dict.fromkeys(chosen) if code != base]
+        chosen = [code for code in dict.fromkeys(chosen) if code != reference_code]
         if not chosen:
             raise InputError(
                 f"groups names no class to compare. Choose from {listing(self.labels)}, other "
                 "than the reference."
             )
-        return replace(self, chosen=chosen, base=base)
+        return replace(self, chosen=chosen, reference_code=reference_code)
 
     @property
     def reference(self) -> Any:
-        return REST if self.base is None else self.labels[self.base]
+        return REST if self.reference_code is None else self.labels[self.reference_code]
 
     def comparison(self, code: int) -> Target:
         """The two groups of one label."""
         if self.memberships is None:
-            return self.target.versus(code, self.base)
+            return self.target.versus(code, self.reference_code)
         recode = np.append(self.memberships[code], -1).astype(np.int32)
         return replace(self.target, _recoding=recode, groups=[REST, self.labels[code]])
 
@@ -76,13 +76,16 @@ class Classes:
         if self.memberships is not None:
             memberships, recode = np.unique(self.memberships[batch], axis=1, return_inverse=True)
         else:
-            recode = np.full(len(self.target.groups), count if self.base is None else -1)
+            recode = np.full(len(self.target.groups), count if self.reference_code is None else -1)
             recode[batch] = np.arange(count)
-            if self.base is not None:
-                recode[self.base] = count
+            if self.reference_code is not None:
+                recode[self.reference_code] = count
         codes = dataset.spread_codes(np.append(recode, -1)[self.target.codes])
         return Grouping(
-            codes, comparisons=count, against_last=self.base is not None, memberships=memberships
+            codes,
+            comparisons=count,
+            against_reference=self.reference_code is not None,
+            memberships=memberships,
         )
 
 

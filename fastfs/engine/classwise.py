@@ -20,7 +20,7 @@ _TASK_VALUES, _MOST_CUTS = 1 << 20, 64
 _MOST_CLASSES = 2000
 
 
-def spare_threads(matrix: Matrix, summaries: Summaries, resources: Resources) -> int:
+def classwise_threads(matrix: Matrix, summaries: Summaries, resources: Resources) -> int:
     """How many threads have room to go class by class. None do if the layout is against it."""
     if matrix.offsets is None or not (matrix.by_rows and matrix.resident):
         return 0

@@ -57,7 +57,7 @@ class Grouping:
     #: For markers: classes 0 to `comparisons - 1` are each compared with the rest...
     comparisons: int = 0
     #: ...or with the last class alone.
-    against_last: bool = False
+    against_reference: bool = False
     #: Where the groups overlap: `[comparison, class]`, true for the classes that make up each.
     memberships: Array | None = None
 
@@ -92,11 +92,11 @@ class Grouping:
     @cached_property
     def uncompared(self) -> Self:
         """The same classes, without the comparisons of single classes."""
-        return replace(self, comparisons=0, against_last=False, memberships=None)
+        return replace(self, comparisons=0, against_reference=False, memberships=None)
 
     def comparison(self, label: int) -> Self:
         """The two groups of one of the `comparisons`."""
-        recode = np.full(self.classes + 1, -1 if self.against_last else 0, np.int32)
+        recode = np.full(self.classes + 1, -1 if self.against_reference else 0, np.int32)
         recode[[-1, -2]] = -1, 0
         recode[label if self.memberships is None else np.flatnonzero(self.memberships[label])] = 1
         return replace(self, codes=frozen(recode[self.codes]), comparisons=0, memberships=None)
@@ -106,7 +106,7 @@ class Grouping:
         own = table[: self.comparisons]
         if self.memberships is not None:
             own = np.array([table[inside].sum(0, table.dtype) for inside in self.memberships])
-        others = table[-1] if self.against_last else table.sum(axis=0, dtype=table.dtype) - own
+        others = table[-1] if self.against_reference else table.sum(axis=0, dtype=table.dtype) - own
         return np.stack(np.broadcast_arrays(others, own)).reshape(2, -1)
 
     def _group(self, rows: slice) -> Members:

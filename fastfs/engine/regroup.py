@@ -38,7 +38,7 @@ def stored_bytes(matrix: Matrix) -> int:
     return int(matrix.offsets[-1]) * entry_dtype(matrix).itemsize
 
 
-def dealing_cost(matrix: Matrix) -> Cost:
+def regrouping_cost(matrix: Matrix) -> Cost:
     if matrix.sparse:
         return Cost(per_value=entry_dtype(matrix).itemsize, per_feature=2)
     return Cost(per_value=matrix.dtype.itemsize)
@@ -48,7 +48,7 @@ class Source:
     """A dense or CSR matrix, in the tiles that it is regrouped from."""
 
     def __init__(self, matrix: Matrix, resources: Resources) -> None:
-        self.matrix, cost = matrix, dealing_cost(matrix)
+        self.matrix, cost = matrix, regrouping_cost(matrix)
         size = stored_bytes(matrix) // int(cost.per_value)
         self._tiles = plan_tiles(matrix, cost, resources.memory, max(size // MOST_PIECES, 1 << 20))
         largest = max(tile_bytes(matrix, cost, tile) for tile in self._tiles)
@@ -88,10 +88,10 @@ class DenseCopy:
         self._matrix, self._store = source.matrix, store
         self._edges = np.array([panel.stop for panel in panels])
         self._pieces: dict[int, list[tuple[slice, Any]]] = {}
-        for (rows, band), ticket in source.map(self._deal, "Regrouping"):
+        for (rows, band), ticket in source.map(self._split_by_panel, "Regrouping"):
             self._pieces.setdefault(band.start, []).append((rows, ticket))
 
-    def _deal(self, block: Array, tile: Tile) -> tuple[Tile, Any]:
+    def _split_by_panel(self, block: Array, tile: Tile) -> tuple[Tile, Any]:
         band = tile[1]
         inside = self._edges[(self._edges > band.start) & (self._edges < band.stop)] - band.start
         dealt, at = np.empty(block.size, block.dtype), 0
@@ -146,11 +146,11 @@ class SparseCopy(_SparsePanels):
         super().__init__(source, panels, offsets)
 
     def _prepare(self, block: Block, tile: Tile) -> Any:
-        from fastfs_kernels.compressed import deal_entries
+        from fastfs_kernels.compressed import group_by_panel
 
         entries = np.empty(len(block.data), self._entry)
         arrays = frozen(block.data), frozen(block.indices), frozen(block.indptr, np.int64)
-        starts = deal_entries(*arrays, tile[0].start, self._panel_of, self._panels, entries)
+        starts = group_by_panel(*arrays, tile[0].start, self._panel_of, self._panels, entries)
         return self._store.put(entries), starts
 
     def _append(self, piece: Any, number: int, first: int, columns: tuple[Array, ...]) -> bool:

@@ -38,7 +38,7 @@ _GROUPING = plan.Cost(per_value=32, per_feature=2, per_sample=8)
 class Band:
     """The runs of some features, class by class, as `fastfs_kernels.row_runs` describes them."""
 
-    members: Array
+    feature_ids: Array
     runs: Array
     values: Array
     #: Where each class's runs start.
@@ -90,9 +90,9 @@ def scan_bands(
 class _Piece(NamedTuple):
     """The runs of one tile, put aside."""
 
-    #: For the members, the runs and their values.
+    #: For the feature ids, the runs and their values.
     tickets: list[Any]
-    #: Where each band starts in the members, and in the runs.
+    #: Where each band starts in the feature ids, and in the runs.
     starts: Array
 
 
@@ -119,9 +119,9 @@ class _Scan:
                 if piece is None or held > memory * 0.6:
                     return
                 pieces.append(piece)
-            members, runs = np.diff(sum(piece.starts for piece in pieces))
-            largest = self._band_bytes(members, runs, np.diff(edges)).max()
-            if held + largest > memory or members.max() >= 2**32:
+            feature_ids, runs = np.diff(sum(piece.starts for piece in pieces))
+            largest = self._band_bytes(feature_ids, runs, np.diff(edges)).max()
+            if held + largest > memory or feature_ids.max() >= 2**32:
                 return
             bands = [slice(*ends) for ends in pairwise(edges.tolist())]
 
@@ -133,13 +133,13 @@ class _Scan:
             results = in_threads(task, range(len(bands)), threads)
             yield from tracked(results, len(bands), title, self.resources.progress)
 
-    def _kept_bytes(self, members: Any, runs: Any) -> Any:
-        return 2 * members + (8 + self.dtype.itemsize) * runs
+    def _kept_bytes(self, feature_ids: Any, runs: Any) -> Any:
+        return 2 * feature_ids + (8 + self.dtype.itemsize) * runs
 
-    def _band_bytes(self, members: Any, runs: Any, width: Any) -> Any:
+    def _band_bytes(self, feature_ids: Any, runs: Any, width: Any) -> Any:
         sorting = 0 if self.dtype == np.float32 else 32
         run = _RUN_BYTES + self.dtype.itemsize + sorting
-        return 2 * members + run * runs + self.feature_bytes * width
+        return 2 * feature_ids + run * runs + self.feature_bytes * width
 
     def _plan(self) -> tuple[Array, bool] | None:
         """The edges of the bands, and whether the runs go to disk, judged from a sample of rows."""
@@ -189,19 +189,19 @@ class _Scan:
         places = frozen(np.arange(edges[-1]) + shifts, np.uint32)
         arrays = frozen(values), frozen(block.indices, np.int32), frozen(block.indptr, np.int64)
         total = int(np.diff(block.indptr)[codes >= 0].sum())
-        members, runs = np.empty(total, np.uint16), np.empty((total, 2), np.int32)
+        feature_ids, runs = np.empty(total, np.uint16), np.empty((total, 2), np.int32)
         run_values, starts = np.empty(total, values.dtype), np.empty((2, bands + 1), np.int64)
-        group_rows(*arrays, frozen(codes), places, members, runs, run_values, starts)
-        return members, runs[: starts[1, -1]], run_values[: starts[1, -1]], starts
+        group_rows(*arrays, frozen(codes), places, feature_ids, runs, run_values, starts)
+        return feature_ids, runs[: starts[1, -1]], run_values[: starts[1, -1]], starts
 
     def _pieces(self, edges: Array, store: spill.Store) -> Iterator[_Piece | None]:
         def task(tile: plan.Tile) -> _Piece | None:
             found = self._grouped(matrix.read(*tile), self.codes[tile[0]], edges)
             if found is None:
                 return None
-            members, runs, values, starts = found
+            feature_ids, runs, values, starts = found
             # The copies let go of the room that was set aside for more runs.
-            arrays = members, runs.flatten(), values.astype(self.dtype)
+            arrays = feature_ids, runs.flatten(), values.astype(self.dtype)
             return _Piece([store.put(array) for array in arrays], starts)
 
         matrix, memory = self.matrix, self.resources.memory * 0.4
@@ -227,12 +227,12 @@ class _Scan:
             arrays.append(np.empty(ends[-1], dtype))
             for piece, start, part in zip(pieces, own[:, 0].tolist(), pairwise(ends), strict=True):
                 store.fetch(piece.tickets[field], start, arrays[-1][slice(*part)])
-        members, found, values = map(frozen, arrays)
+        feature_ids, found, values = map(frozen, arrays)
         count = np.count_nonzero(values)
         runs, kept = np.empty((count, 3), np.uint32), np.empty(count, values.dtype)
         bounds = np.empty(int(self.codes.max()) + 2, np.int64)
         runs_by_class(found.reshape(-1, 2), values, runs, kept, bounds)
-        return Band(members, frozen(runs), frozen(kept), frozen(bounds), width)
+        return Band(feature_ids, frozen(runs), frozen(kept), frozen(bounds), width)
 
 
 def _edges(weights: Array, count: int) -> Array:

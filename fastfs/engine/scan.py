@@ -44,7 +44,7 @@ def smallest_column_bytes(matrix: Matrix, cost: Cost) -> float:
         return plan.smallest_tile_bytes(matrix, cost)
     height = matrix.shape[0]
     column = height * _regrouped_value_bytes(matrix) + cost.of(height, 1, height)
-    return max(column, plan.smallest_tile_bytes(matrix, regroup.dealing_cost(matrix)))
+    return max(column, plan.smallest_tile_bytes(matrix, regroup.regrouping_cost(matrix)))
 
 
 def scan_columns(

@@ -19,7 +19,7 @@ from fastfs.types import Array, Block, Columns
 
 #: From the parts of some features to their values, with features on the last axis.
 Reduction = Callable[[Parts], Columns]
-Runs = Iterator[tuple[slice, Columns]]
+_ColumnChunks = Iterator[tuple[slice, Columns]]
 
 _TITLE = "Scoring"
 #: How much is reduced at a time, to stay in cache.
@@ -104,7 +104,9 @@ class _Task:
         return {name: values.reshape(comparisons, -1) for name, values in columns.items()}
 
 
-def _reduced_runs(matrix: Matrix, task: _Task, resources: Resources, table: _Table) -> Runs:
+def _reduced_runs(
+    matrix: Matrix, task: _Task, resources: Resources, table: _Table
+) -> _ColumnChunks:
     """Take the first route that applies.
 
     They are: CSR class by class; tiles, merged; CSR by its rows' equal values; whole columns.
@@ -112,7 +114,7 @@ def _reduced_runs(matrix: Matrix, task: _Task, resources: Resources, table: _Tab
     cost = task.cost(matrix)
     mergeable = [each for each in task.summaries if isinstance(each, MergeableSummary)]
     if len(mergeable) == len(task.summaries):
-        if threads := classwise.spare_threads(matrix, mergeable, resources):
+        if threads := classwise.classwise_threads(matrix, mergeable, resources):
             totals = classwise.by_class(matrix, mergeable, threads)
             return _finished(totals, slice(0, matrix.shape[1]), task, cost, resources)
         for_tiles = plan.smallest_tile_bytes(matrix, cost)
@@ -158,7 +160,7 @@ def _merged(
     task: _Task,
     cost: Cost,
     resources: Resources,
-) -> Runs:
+) -> _ColumnChunks:
     """Gather each band of features down its tiles."""
     for band, tiles in groupby(results, lambda result: result[0][1]):
         totals: dict[Hashable, Total] = {}
@@ -175,7 +177,7 @@ def _merged(
 
 def _finished(
     totals: dict[Hashable, Total], band: slice, task: _Task, cost: Cost, resources: Resources
-) -> Runs:
+) -> _ColumnChunks:
     """Reduce the totals of a band, a cacheful of features at a time."""
 
     def finish(run: slice) -> tuple[slice, Columns]:

@@ -16,7 +16,7 @@ from fastfs.engine.summary import Parts, Summary
 from fastfs.ranking.choice import Choice, split_column
 from fastfs.ranking.diagnostics import Diagnostics
 from fastfs.ranking.result import Ranking
-from fastfs.ranking.unscored import account_for_unscored
+from fastfs.ranking.unscored import report_unscored
 from fastfs.scores.presence import presence_under
 from fastfs.scores.statistic import Settings, Statistic
 from fastfs.summaries.presence import Presence
@@ -87,7 +87,7 @@ class Analysis:
         ranking, diagnostics = self.ranking(self.scan()), Diagnostics(self.dataset)
         diagnostics.inspect(ranking)
         ranking.notes += diagnostics.issue()
-        account_for_unscored(ranking, self.dataset.matrix, self.design, self.resources)
+        report_unscored(ranking, self.dataset.matrix, self.design, self.resources)
         return ranking
 
     def scan(self) -> Columns:

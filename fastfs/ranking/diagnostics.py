@@ -33,7 +33,9 @@ class Diagnostics:
         columns = ranking.values
         for name, statistic in ranking.statistics.items():
             self._has_p |= statistic.has_p
-            for message, where in (statistic.flaws(columns) | _gaps(ranking, name)).items():
+            for message, where in (
+                statistic.flaws(columns) | _mostly_missing_warning(ranking, name)
+            ).items():
                 anywhere = np.atleast_2d(where).any(axis=0)
                 self._flawed[message] = np.logical_or(anywhere, self._flawed.get(message, False))
             unreliable = statistic.unreliable(columns) if self._approximate else None
@@ -73,16 +75,16 @@ class Diagnostics:
             yield from self._dataset.cautions
 
 
-def _gaps(ranking: Ranking | MarkerTable, score: str) -> dict[str, Array]:
+def _mostly_missing_warning(ranking: Ranking | MarkerTable, score: str) -> dict[str, Array]:
     """A warning if `score` orders the ranking, and puts features that are mostly missing on top."""
     statistic, n = ranking.statistics[score], ranking["n"]
     if not (statistic.favours_missing and ranking.by == score and 2 * n.min() < n.max()):
         return {}
     n, k = np.atleast_2d(n), min(_TOP, -(-n.shape[-1] // 10))
     best = ranking.order[None, :k] if isinstance(ranking, Ranking) else ranking.order(k)
-    gappy = 2 * np.take_along_axis(n, best, 1) < n.max(axis=1, keepdims=True)
+    mostly_missing = 2 * np.take_along_axis(n, best, 1) < n.max(axis=1, keepdims=True)
     where = np.zeros(n.shape[1], bool)
-    where[best[gappy & (4 * gappy.sum(axis=1, keepdims=True) >= k)]] = True
+    where[best[mostly_missing & (4 * mostly_missing.sum(axis=1, keepdims=True) >= k)]] = True
     remedy = f'Order with by="{score}_p"' if statistic.has_p else "Drop them, or order by a p-value"
     message = (
         f"Most values are missing in {{count}} among the best by {score}, first in {{first!r}}: "

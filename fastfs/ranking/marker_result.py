@@ -9,12 +9,12 @@ import numpy as np
 
 from fastfs.data.names import as_names
 from fastfs.data.scale import Scale
-from fastfs.design.classes import Classes
+from fastfs.design.classes import MarkerGroups
 from fastfs.engine.threads import in_threads
 from fastfs.errors import unknown, whole_number
 from fastfs.output.tables import write_table
 from fastfs.ranking.marker_table import MarkerTable
-from fastfs.ranking.result import Ranking, UnknownColumn
+from fastfs.ranking.result import Ranking, UnknownKey
 from fastfs.ranking.scanpy_export import export_markers
 from fastfs.types import Array, Columns, FilePath
 
@@ -72,7 +72,7 @@ class Markers(Mapping[Any, Ranking]):
     def __init__(
         self,
         tables: Sequence[MarkerTable],
-        classes: Classes,
+        classes: MarkerGroups,
         *,
         names: Any,
         width: int,
@@ -98,7 +98,7 @@ class Markers(Mapping[Any, Ranking]):
 
     def __getitem__(self, label: Any) -> Ranking:
         if label not in self._places:
-            raise UnknownColumn(*unknown("class", label, self._places).args)
+            raise UnknownKey(*unknown("class", label, self._places).args)
         if label not in self._rankings:
             self._rankings[label] = self._ranking(*self._places[label])
         return self._rankings[label]

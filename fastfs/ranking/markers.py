@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any, Literal
 
 from fastfs.data.inputs import opened
-from fastfs.design.classes import Classes
+from fastfs.design.classes import MarkerGroups
 from fastfs.design.design import Design
 from fastfs.engine.resources import Resources
 from fastfs.errors import recorded, unknown, warn, whole_number
@@ -113,8 +113,8 @@ def markers(
         raise unknown("direction", direction, _DIRECTIONS)
     if top is not None:
         whole_number("top", top, 1)
-    with recorded() as said, opened(data, y, memory=resources.memory) as dataset:
-        classes = Classes.of(dataset, y, groups, reference)
+    with recorded() as warned, opened(data, y, memory=resources.memory) as dataset:
+        classes = MarkerGroups.of(dataset, y, groups, reference)
         first = Design.of(dataset, classes.comparison(classes.chosen[0]))
         analysis = Analysis.of(dataset, first, choice, settings, resources)
         statistics = analysis.statistics.values()
@@ -126,13 +126,13 @@ def markers(
                 warn(message)
         elif dataset.source is None:  # Words, for which nobody will want a fold change.
             extras = ()
-        return rank_classes(replace(analysis, extras=extras), classes, direction, top, said)
+        return rank_classes(replace(analysis, extras=extras), classes, direction, top, warned)
 
 
 def rank_classes(
-    analysis: Analysis, classes: Classes, direction: str, top: int | None, said: list[str]
+    analysis: Analysis, classes: MarkerGroups, direction: str, top: int | None, warned: list[str]
 ) -> Markers:
-    """Scan, and warn of what is doubtful. `said` is collecting the warnings, for the notes."""
+    """Scan, and warn of what is doubtful. `warned` is collecting the warnings, for the notes."""
     dataset, resources = analysis.dataset, analysis.resources
     size = len(classes.chosen)
     if top is not None:
@@ -158,7 +158,7 @@ def rank_classes(
         source=dataset.source,
         symbols=dataset.symbols,
         scale=dataset.likely_scale(resources.memory) if analysis.extras else dataset.scale,
-        notes=list(dict.fromkeys([*dataset.notes, *said, *found])),
+        notes=list(dict.fromkeys([*dataset.notes, *warned, *found])),
     )
 
 
@@ -168,7 +168,7 @@ def _classes_per_scan(features: int, scores: int, memory: int) -> int:
     return max(1, room // (features * (scores * _SCORE_BYTES + 16)))
 
 
-def _scan(analysis: Analysis, classes: Classes, batch: Sequence[int]) -> Iterator[MarkerTable]:
+def _scan(analysis: Analysis, classes: MarkerGroups, batch: Sequence[int]) -> Iterator[MarkerTable]:
     grouping = classes.grouping(analysis.dataset, batch)
     columns = replace(analysis, design=Design(classes.target, grouping)).scan()
     cells = min(_TABLE_CELLS, analysis.resources.memory // 4 // _SORTING_BYTES)

@@ -114,7 +114,7 @@ def rank(
     given = DesignArguments(
         y, positive, reference, target, covariates, pairs, contrast, design, term, weights, event
     )
-    with recorded() as said, opened(data, *given.annotations, memory=resources.memory) as dataset:
+    with recorded() as warned, opened(data, *given.annotations, memory=resources.memory) as dataset:
         analysis = Analysis.of(dataset, given, choice, settings, resources)
         if not all(each.presence_only for each in analysis.statistics.values()):
             advice = advice_on_raw_counts(dataset, resources.memory)
@@ -123,5 +123,5 @@ def rank(
             for message in advice:
                 warn(message)
         ranking = analysis.run()
-    ranking.notes = list(dict.fromkeys([*ranking.notes, *said]))
+    ranking.notes = list(dict.fromkeys([*ranking.notes, *warned]))
     return ranking

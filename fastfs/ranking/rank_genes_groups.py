@@ -9,7 +9,7 @@ import numpy as np
 
 from fastfs.data.dataset import Dataset
 from fastfs.data.opening import open as open_data
-from fastfs.design.classes import Classes
+from fastfs.design.classes import MarkerGroups
 from fastfs.design.design import Design
 from fastfs.design.target import REST
 from fastfs.engine.resources import Resources
@@ -211,16 +211,16 @@ def _tested_matrix(adata: Any, use_raw: bool, layer: str | None, mask: Any) -> D
 
 def _classes(
     dataset: Dataset, groupby: str, groups: Any, reference: Any
-) -> tuple[Classes, list[Any]]:
+) -> tuple[MarkerGroups, list[Any]]:
     """The comparisons, and the groups in the order in which scanpy lists them."""
     if isinstance(groups, str | int) and groups != "all":
         raise InputError(f'groups must be "all" or a list, such as [{groups!r}].')
-    every = Classes.of(dataset, groupby)
+    every = MarkerGroups.of(dataset, groupby)
     named = None if isinstance(groups, str) else list(groups)
     if named is None and dataset.annotation(groupby).dtype.name != "category":
         named = sorted(every.labels, key=_natural)  # As the categories that scanpy would make.
     classes = every.choosing(named, None if reference == REST else reference)
-    base = [] if classes.base is None else [classes.base]
+    base = [] if classes.reference_code is None else [classes.reference_code]
     codes = list(dict.fromkeys([*every.choosing(named, None).chosen, *base]))
     target, sizes = classes.target, classes.target.sizes
     if single := [classes.labels[code] for code in codes if sizes[code] < 2]:
@@ -228,7 +228,7 @@ def _classes(
             f"Could not calculate statistics for groups {listing(single)} since they only contain "
             "one sample. Leave them out with groups."
         )
-    if target.left_out and classes.base is None:
+    if target.left_out and classes.reference_code is None:
         in_rest = target.with_codes(np.where(target.codes < 0, len(sizes), target.codes))
         target = replace(in_rest, groups=[*target.groups, None], omissions={})
     return replace(classes, target=target), [classes.labels[code] for code in codes]

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-class UnknownColumn(InputError, KeyError):
+class UnknownKey(InputError, KeyError):
     """A `KeyError` too, as from any mapping."""
 
     __str__ = InputError.__str__
@@ -156,7 +156,7 @@ class Ranking:
 
     def __getitem__(self, column: str) -> Array:
         if column not in self._listed:
-            raise UnknownColumn(*unknown("column", column, self._listed).args)
+            raise UnknownKey(*unknown("column", column, self._listed).args)
         if column not in self.values:
             self.values[column] = self._derive(*split_column(column, self.statistics))
         return self.values[column]

@@ -9,7 +9,7 @@ import numpy as np
 from fastfs.data.categories import Categories
 from fastfs.data.inputs import as_dataset
 from fastfs.data.scale import Scale
-from fastfs.design.classes import Classes
+from fastfs.design.classes import MarkerGroups
 from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, counted, listing, warn
 from fastfs.ranking.choice import split_column
@@ -63,7 +63,7 @@ def log1p_scale(adata: Any) -> Scale:
 def export_markers(
     adata: Any,
     columns: Columns,
-    classes: Classes,
+    classes: MarkerGroups,
     like: MarkerTable,
     *,
     source: str | None,
@@ -125,7 +125,7 @@ def _matrix_of(adata: Any, names: set[str], source: str | None) -> tuple[bool, s
     return False, layer
 
 
-def _label_column(classes: Classes, adata: Any) -> str:
+def _label_column(classes: MarkerGroups, adata: Any) -> str:
     target = classes.target
     if classes.memberships is not None:
         raise InputError("scanpy needs one class for each sample. Name such a column as groupby.")
@@ -141,7 +141,7 @@ def _label_column(classes: Classes, adata: Any) -> str:
     raise InputError("No column of adata.obs holds these classes. Add one, and pass groupby.")
 
 
-def _means_in(owner: Any, names: Array, classes: Classes) -> tuple[Array, Array, Scale | None]:
+def _means_in(owner: Any, names: Array, classes: MarkerGroups) -> tuple[Array, Array, Scale | None]:
     """For scores of presence in a plain matrix, which keep no means: those of the AnnData."""
     dataset = as_dataset(owner)
     if len(classes.target.codes) != dataset.shape[0]:

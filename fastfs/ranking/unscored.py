@@ -16,9 +16,7 @@ from fastfs.types import Columns
 _MOST_CLASSES = 12
 
 
-def account_for_unscored(
-    ranking: Ranking, matrix: Matrix, design: Design, resources: Resources
-) -> None:
+def report_unscored(ranking: Ranking, matrix: Matrix, design: Design, resources: Resources) -> None:
     """Add a note on the features whose score is NaN.
 
     Where values are missing, also warn, and add each class's count of values.

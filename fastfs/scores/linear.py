@@ -61,7 +61,11 @@ class StudentT(LinearStatistic):
     signed, effect = True, ("mean_diff", 0)
 
     def of_fit(self, fit: Fit) -> Columns:
-        return {"t": fit.effect / _error(fit), "mean_diff": fit.effect, "_df": fit.residual_df}
+        return {
+            "t": fit.effect / _standard_error(fit),
+            "mean_diff": fit.effect,
+            "_df": fit.residual_df,
+        }
 
     def tail(self, columns: Columns) -> Tail:
         return Tail.of_t(columns["t"], columns["_df"])
@@ -85,7 +89,7 @@ class Pearson(LinearStatistic):
 
     def of_fit(self, fit: Fit) -> Columns:
         value = np.copysign(np.sqrt(fit.explained / (fit.explained + fit.residual)), fit.effect)
-        return {"r": value, "_r_t": fit.effect / _error(fit), "_df": fit.residual_df}
+        return {"r": value, "_r_t": fit.effect / _standard_error(fit), "_df": fit.residual_df}
 
     def tail(self, columns: Columns) -> Tail:
         return Tail.of_t(columns["_r_t"], columns["_df"])
@@ -99,7 +103,7 @@ class MeanDifference(LinearStatistic):
         from scipy.special import stdtrit
 
         dfs, which = np.unique(fit.residual_df, return_inverse=True)
-        margin = stdtrit(dfs, 0.975)[which] * _error(fit)
+        margin = stdtrit(dfs, 0.975)[which] * _standard_error(fit)
         low, high = fit.effect - margin, fit.effect + margin
         return {"mean_diff": fit.effect, "mean_diff_low": low, "mean_diff_high": high}
 
@@ -127,7 +131,7 @@ class Welch(GroupStatistic):
     )
 
     def of_groups(self, moments: MomentTable) -> Columns:
-        t, df = welch_test(moments.fit, *_spreads(moments))
+        t, df = welch_test(moments.fit, *_counts_and_variances(moments))
         checks = np.empty(len(t), np.int8)
         check_welch(frozen(moments.table), frozen(t), checks)
         return {
@@ -158,7 +162,7 @@ class SignalToNoise(GroupStatistic):
     name, title, effect = "snr", "signal-to-noise ratio", ("snr", 0)
 
     def of_groups(self, moments: MomentTable) -> Columns:
-        return {"snr": moments.fit.effect / np.sqrt(_spreads(moments)[1]).sum(axis=0)}
+        return {"snr": moments.fit.effect / np.sqrt(_counts_and_variances(moments)[1]).sum(axis=0)}
 
 
 class CohensD(GroupStatistic):
@@ -167,7 +171,7 @@ class CohensD(GroupStatistic):
     def of_groups(self, moments: MomentTable) -> Columns:
         fit = moments.fit
         d = fit.effect / np.sqrt(_variance(fit))
-        margin = Z_95 * np.sqrt(fit.leverage + d * d / (2 * fit.n))
+        margin = Z_95 * np.sqrt(fit.unscaled_variance + d * d / (2 * fit.n))
         margin[np.isinf(d)] = np.nan
         return {"cohens_d": d, "cohens_d_low": d - margin, "cohens_d_high": d + margin}
 
@@ -211,11 +215,11 @@ def _variance(fit: Fit) -> Array:
     return np.asarray(fit.residual / fit.residual_df)
 
 
-def _error(fit: Fit) -> Array:
-    return np.asarray(np.sqrt(_variance(fit) * fit.leverage))
+def _standard_error(fit: Fit) -> Array:
+    return np.asarray(np.sqrt(_variance(fit) * fit.unscaled_variance))
 
 
-def _spreads(moments: MomentTable) -> tuple[Array, Array]:
+def _counts_and_variances(moments: MomentTable) -> tuple[Array, Array]:
     """Each group's count and variance."""
     counts = moments.table[:, COUNT]
     return counts, np.where(counts > 1, moments.table[:, SQUARES] / (counts - 1), np.nan)

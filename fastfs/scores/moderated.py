@@ -45,7 +45,7 @@ class ModeratedT(ModeratedStatistic):
     signed, effect = True, ("mean_diff", 0)
 
     def of_fit(self, fit: Fit) -> Columns:
-        unscaled = fit.effect / np.sqrt(fit.leverage)
+        unscaled = fit.effect / np.sqrt(fit.unscaled_variance)
         return {"moderated_t": unscaled, "mean_diff": fit.effect, **super().of_fit(fit)}
 
     def finish(self, columns: Columns) -> list[str]:

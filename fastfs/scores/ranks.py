@@ -121,26 +121,28 @@ class Stump(OrderStatistic):
     needs, lowest_first = Need.STUMP, True
 
     def columns(self, part: OrderTable) -> Columns:
-        threshold, direction, alarms, misses = part[self.name]
+        threshold, direction, false_positives, false_negatives = part[self.name]
         return {
-            self.name: self._error(alarms, misses, part),
+            self.name: self._error(false_positives, false_negatives, part),
             f"{self.name}_threshold": threshold,
             f"{self.name}_direction": direction,
-            f"{self.name}_fpr": alarms / part["counts"][0],
-            f"{self.name}_fnr": misses / part["counts"][1],
+            f"{self.name}_fpr": false_positives / part["counts"][0],
+            f"{self.name}_fnr": false_negatives / part["counts"][1],
         }
 
-    def _error(self, alarms: Array, misses: Array, part: OrderTable) -> Array:
-        return np.asarray((alarms + misses) / part.n)
+    def _error(self, false_positives: Array, false_negatives: Array, part: OrderTable) -> Array:
+        return np.asarray((false_positives + false_negatives) / part.n)
 
 
 class BalancedStump(Stump):
     name, title = "balanced_stump", "balanced error of the best threshold"
     needs = Need.BALANCED_STUMP
 
-    def _error(self, alarms: Array, misses: Array, part: OrderTable) -> Array:
-        others, marked = part["counts"]
-        return np.asarray((alarms * marked + misses * others) / (2 * _pairs(part)))
+    def _error(self, false_positives: Array, false_negatives: Array, part: OrderTable) -> Array:
+        n_reference, n_positive = part["counts"]
+        return np.asarray(
+            (false_positives * n_positive + false_negatives * n_reference) / (2 * _pairs(part))
+        )
 
 
 def tiny_groups(counts: Array) -> Array:

@@ -34,9 +34,9 @@ def compare_runs(
     counts: Array = np.empty((len(totals), width), np.int32)
     sums: Array
     squares: Array
-    if grouping.against_last:
+    if grouping.against_reference:
         sums, squares = np.empty((2, *shape)), np.empty(shape)
-        class_pairs.ranks_in_last(runs, totals, counts, sums[1], squares)
+        class_pairs.ranks_against_reference(runs, totals, counts, sums[1], squares)
         np.negative(sums[1], out=sums[0])
     else:
         sums, squares = np.empty(counts.shape), np.empty(width)
@@ -52,6 +52,6 @@ def compare_runs(
         for name, lead in _FIELDS.items()
     }
     if found.keys() & set(wanted):
-        with_rest = not grouping.against_last
+        with_rest = not grouping.against_reference
         class_pairs.compare_classes(runs, totals, shape[0], with_rest, binning, *found.values())
     return order | {name: values for name, values in found.items() if name in wanted}

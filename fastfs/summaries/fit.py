@@ -14,14 +14,14 @@ from fastfs_kernels.moments import TARGET_FIELDS
 class Fit(NamedTuple):
     """Each feature's least-squares fit.
 
-    `effect` is the tested coefficient, `leverage` its variance at unit noise, and
+    `effect` is the tested coefficient, `unscaled_variance` its variance at unit noise, and
     `explained` and `residual` are sums of squares. `flaws` has the codes of `fastfs_kernels.fits`.
     """
 
     n: Array
     average: Array
     effect: Array
-    leverage: Array
+    unscaled_variance: Array
     explained: Array
     explained_df: Array
     residual: Array
@@ -70,7 +70,7 @@ class Anova:
         n, shift, mean, _, between, groups, within = self._sums[:, run]
         none = np.full(len(n), np.nan)
         fields = [n, shift + mean, none, none, between, groups - 1, within, n - groups]
-        return GivenFit(screened(np.array(fields)))
+        return GivenFit(flagged_fit(np.array(fields)))
 
 
 def fit_moments(table: Array) -> Fit:
@@ -83,10 +83,10 @@ def fit_moments(table: Array) -> Fit:
         fits.fit_line(frozen(table[0]), fields)
     else:
         fits.fit_two_groups(frozen(table), fields)
-    return screened(fields)
+    return flagged_fit(fields)
 
 
-def screened(fields: Array) -> Fit:
+def flagged_fit(fields: Array) -> Fit:
     flaws = np.empty(fields.shape[1], np.int8)
-    fits.screen_fits(fields, flaws)
+    fits.flag_fits(fields, flaws)
     return Fit._make((*fields, flaws))

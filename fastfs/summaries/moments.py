@@ -88,7 +88,7 @@ class Moments(MergeableSummary[MomentTable]):
                 kernels.merge_tables(pair, frozen(inside, np.int64), part.table)
             return MomentTable(pairs.transpose(1, 2, 0, 3).copy().reshape(2, fields, -1))
         own, others = part.table[: grouping.comparisons], part.table[-1:]
-        if not grouping.against_last:
+        if not grouping.against_reference:
             others = np.zeros_like(own)
             kernels.pool_the_rest(part.table, others)
         both = np.empty((2, fields, len(own), width))

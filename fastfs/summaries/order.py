@@ -27,7 +27,7 @@ from fastfs.engine.plan import Cost
 from fastfs.engine.row_runs import Band
 from fastfs.engine.summary import Summary
 from fastfs.summaries.class_pairs import compare_runs
-from fastfs.summaries.row_runs import MOST_IN_A_PAIR, RanksInLast, band_ranks
+from fastfs.summaries.row_runs import MOST_IN_A_PAIR, RanksAgainstReference, band_ranks
 from fastfs.types import Array, Block, Columns
 
 if TYPE_CHECKING:
@@ -100,12 +100,14 @@ class Order(Summary[OrderTable]):
 
     def band_bytes(self) -> float | None:
         totals = self.grouping.totals
-        too_large = self.grouping.against_last and totals[:-1].max() + totals[-1] > MOST_IN_A_PAIR
+        too_large = (
+            self.grouping.against_reference and totals[:-1].max() + totals[-1] > MOST_IN_A_PAIR
+        )
         return None if too_large or self.needs != Need.RANKS else 64 + 32 * len(totals)
 
     def of_band(self, band: Band) -> Callable[[slice], OrderTable]:
-        if self.grouping.against_last:
-            ranks = RanksInLast.of(band, self.grouping)
+        if self.grouping.against_reference:
+            ranks = RanksAgainstReference.of(band, self.grouping)
             return lambda run: OrderTable(ranks.fields(run))
         order = band_ranks(band, self.grouping)
 
@@ -126,12 +128,12 @@ def _against_the_rest(order: Columns, grouping: Grouping) -> Columns:
 
 def _compared_order(block: Block, request: Order) -> Columns:
     grouping = request.grouping
-    if request.needs == Need.RANKS and not grouping.against_last:
+    if request.needs == Need.RANKS and not grouping.against_reference:
         together = replace(request, grouping=grouping.uncompared)
         return _against_the_rest(block_order(block, together), grouping)
     totals, count = grouping.totals, grouping.comparisons
     sorted_values = totals.sum() + (count - 1) * (
-        totals[-1] if grouping.against_last else totals.sum()
+        totals[-1] if grouping.against_reference else totals.sum()
     )
     few = count <= _STRIP_COMPARISONS and sorted_values <= _STRIP_PASSES * totals.sum()
     by_strips = few and not is_sparse(block) and _suits_strips(block, request)
@@ -157,17 +159,17 @@ def block_order(block: Block, request: Order) -> Columns:
     if not _suits_strips(block, request):
         return _dense_by_runs(block, request)
     levels = _levels_to_count(block, request.grouping.classes)
-    order, again = _by_strips(block, request, levels)
-    if levels and again.any():
-        unfinished = np.flatnonzero(again)
-        redone, again[unfinished] = _by_strips(block[:, unfinished], request)
+    order, needs_retry = _by_strips(block, request, levels)
+    if levels and needs_retry.any():
+        unfinished = np.flatnonzero(needs_retry)
+        redone, needs_retry[unfinished] = _by_strips(block[:, unfinished], request)
         for name, values in redone.items():
             order[name][..., unfinished] = values
-    if again.any():
-        for name, values in _dense_by_runs(block[:, again], request).items():
+    if needs_retry.any():
+        for name, values in _dense_by_runs(block[:, needs_retry], request).items():
             if values.shape[:-1] != order[name].shape[:-1]:  # They counted all classes as one.
                 order[name] = order[name].sum(axis=0, keepdims=True)
-            order[name][..., again] = values
+            order[name][..., needs_retry] = values
     return order
 
 
@@ -207,7 +209,7 @@ def _by_strips(block: Array, request: Order, levels: int = 0) -> tuple[Columns, 
     """Count in so many `levels`, or else sort. Also tell which features are left undone."""
     from fastfs_kernels.counting import count_strips
     from fastfs_kernels.sorting import sort_strips
-    from fastfs_kernels.strips import Binning, Samples, Summaries
+    from fastfs_kernels.strips import StripBinning, StripOutputs, StripSamples
 
     values, down, across = flat(block)
     width, binned, grouping = block.shape[1], Need.INFORMATION in request.needs, request.grouping
@@ -219,14 +221,16 @@ def _by_strips(block: Array, request: Order, levels: int = 0) -> tuple[Columns, 
         "information_df": np.empty(width * binned),
     }
     rows, labels = grouping.kept
-    samples = Samples(values, rows * down, across, labels, grouping.totals)
-    binning = Binning(request.bins, *(request.entropy_terms if binned else _NO_TERMS))
-    out = Summaries._make([*(part.ravel() for part in order.values()), np.empty(width, np.int32)])
+    samples = StripSamples(values, rows * down, across, labels, grouping.totals)
+    binning = StripBinning(request.bins, *(request.entropy_terms if binned else _NO_TERMS))
+    out = StripOutputs._make(
+        [*(part.ravel() for part in order.values()), np.empty(width, np.int32)]
+    )
     if levels:
         count_strips(samples, binning, levels, out)
     else:
         sort_strips(samples, binning, out)
-    return {name: part for name, part in order.items() if part.size}, out.again != 0
+    return {name: part for name, part in order.items() if part.size}, out.needs_retry != 0
 
 
 def _dense_by_runs(block: Array, request: Order) -> Columns:

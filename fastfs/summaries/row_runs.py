@@ -34,7 +34,7 @@ def _count(band: Band, grouping: Grouping, moments: Array) -> Array:
     from fastfs_kernels.row_runs import class_totals
 
     band.presence = np.empty((2, grouping.classes, band.width), np.int32)
-    arrays = band.members, band.runs, band.values, band.bounds
+    arrays = band.feature_ids, band.runs, band.values, band.bounds
     class_totals(*arrays, grouping.totals, band.presence, moments)
     return band.presence
 
@@ -48,21 +48,21 @@ def band_ranks(band: Band, grouping: Grouping) -> Columns:
     seen = np.zeros((band.width, 2), np.int32)
     sums, squares = np.zeros(counts.shape, np.int64), np.zeros(band.width)
     negative = keys.searchsorted(0)
-    add_ranks(band.members, runs[:negative], keys[:negative], seen.reshape(-1), sums, squares)
+    add_ranks(band.feature_ids, runs[:negative], keys[:negative], seen.reshape(-1), sums, squares)
 
     zeros = counts - nonzero
     below = seen[:, 0].astype(np.int64)
     through = below + zeros.sum(axis=0)
     squares += (below * through).astype(np.float64) * (through - below)
     seen[:] = through[:, None]
-    add_ranks(band.members, runs[negative:], keys[negative:], seen.reshape(-1), sums, squares)
+    add_ranks(band.feature_ids, runs[negative:], keys[negative:], seen.reshape(-1), sums, squares)
     sums += zeros * (below + through)
     sums -= counts * counts.sum(axis=0)
     return {"counts": counts, "rank_sums": sums.astype(np.float64), "rank_squares": squares}
 
 
 @dataclass(frozen=True)
-class RanksInLast:
+class RanksAgainstReference:
     """Each class of a band ranked with the last class alone, but for the zeros."""
 
     sums: Array
@@ -71,28 +71,32 @@ class RanksInLast:
 
     @classmethod
     def of(cls, band: Band, grouping: Grouping) -> Self:
-        from fastfs_kernels.row_runs import add_ranks_in_last
+        from fastfs_kernels.row_runs import add_ranks_against_reference
 
         presence = band_presence(band, grouping)
         runs, keys = band.ascending()
         seen = np.zeros((band.width, 4), np.int32)
         sums = np.zeros((grouping.classes, band.width, 2), np.int64)
         negative = keys.searchsorted(0)
-        add_ranks_in_last(band.members, runs[:negative], keys[:negative], seen.reshape(-1), sums)
+        add_ranks_against_reference(
+            band.feature_ids, runs[:negative], keys[:negative], seen.reshape(-1), sums
+        )
         negatives = seen[:, 0].copy()
         seen[:, 0] += presence[0, -1] - presence[1, -1]
-        add_ranks_in_last(band.members, runs[negative:], keys[negative:], seen.reshape(-1), sums)
+        add_ranks_against_reference(
+            band.feature_ids, runs[negative:], keys[negative:], seen.reshape(-1), sums
+        )
         return cls(sums, negatives, presence)
 
     def fields(self, run: slice) -> Columns:
         """Those of an `OrderTable` of some features, one comparison after another."""
-        from fastfs_kernels.row_runs import finish_ranks_in_last
+        from fastfs_kernels.row_runs import finish_ranks_against_reference
 
         shape = (len(self.sums) - 1, run.stop - run.start)
         counts, sums = np.empty((2, *shape), np.int32), np.empty((2, *shape))
         squares = np.empty(shape)
         arrays = frozen(self.sums), frozen(self.negatives), frozen(self.presence)
-        finish_ranks_in_last(*arrays, run.start, counts, sums, squares)
+        finish_ranks_against_reference(*arrays, run.start, counts, sums, squares)
         return {
             "counts": counts.reshape(2, -1),
             "rank_sums": sums.reshape(2, -1),

@@ -11,7 +11,7 @@ from fastfs.data.matrix import Matrix
 from fastfs.engine.grouping import Members
 from fastfs.engine.plan import Cost
 from fastfs.engine.summary import Part, Summary
-from fastfs.summaries.fit import Fit, Fitted, screened
+from fastfs.summaries.fit import Fit, Fitted, flagged_fit
 from fastfs.summaries.presence import Presence, PresenceTable
 from fastfs.types import Array, Block
 from fastfs_kernels import moments
@@ -45,9 +45,9 @@ class WeightedMomentTable(Fitted):
         centre = _share((weights * offsets).sum(axis=0), weights.sum(axis=0))
         between = (weights * np.square(offsets - centre)).sum(axis=0)
         n, groups = self.counts.sum(axis=0), seen.sum(axis=0)
-        effect, leverage = offsets[-1] - offsets[0], 1 / weights[0] + 1 / weights[-1]
-        fields = (n, origin[0] + centre, effect, leverage, between, groups - 1)
-        return screened(np.array([*fields, self.squares.sum(axis=0), n - groups], np.float64))
+        effect, unscaled_variance = offsets[-1] - offsets[0], 1 / weights[0] + 1 / weights[-1]
+        fields = (n, origin[0] + centre, effect, unscaled_variance, between, groups - 1)
+        return flagged_fit(np.array([*fields, self.squares.sum(axis=0), n - groups], np.float64))
 
 
 @dataclass(frozen=True, eq=False)

@@ -41,7 +41,9 @@ def _count_last(runs: Runs, column: int, zeros: Array, below: Array) -> None:
 
 
 @kernel
-def ranks_in_last(runs: Runs, totals: Array, counts: Array, excess: Array, squares: Array) -> None:
+def ranks_against_reference(
+    runs: Runs, totals: Array, counts: Array, excess: Array, squares: Array
+) -> None:
     """The values of each class, and its rank sum and all squared ranks when pooled with the last.
 
     A value that joins n others, and ties with t of them, adds n (n + 1) - t (t + 1) to the squares.
@@ -122,46 +124,48 @@ def _stretches(
 
 @helper
 def _best_threshold(
-    ends: Array, counts: Array, others: int, marked: int, balanced: bool, out: Array
+    ends: Array, counts: Array, n_reference: int, n_positive: int, balanced: bool, out: Array
 ) -> None:
     """Within a stretch the error only rises or falls, so the best threshold is between two.
 
     The twin of `run_scores.best_thresholds`, with the same rule for ties.
     """
-    alarm_cost, miss_cost = (marked, others) if balanced else (1, 1)
-    whole = others * alarm_cost + marked * miss_cost
-    alarms, misses, best = others, 0, whole + 1
+    alarm_cost, miss_cost = (n_positive, n_reference) if balanced else (1, 1)
+    whole = n_reference * alarm_cost + n_positive * miss_cost
+    false_positives, false_negatives, best = n_reference, 0, whole + 1
     for at in range(len(counts)):
-        upward = alarms * alarm_cost + misses * miss_cost
+        upward = false_positives * alarm_cost + false_negatives * miss_cost
         if min(upward, whole - upward) < best:
             best, out[0] = min(upward, whole - upward), -np.inf
             if at:
                 low, high = ends[at - 1, 1], ends[at, 0]
                 out[0] = low / 2 + high / 2 if low / 2 + high / 2 < high else low
             out[1] = 1 if best == upward else -1
-            out[2] = alarms if best == upward else others - alarms
-            out[3] = misses if best == upward else marked - misses
-        alarms, misses = alarms - counts[at, 0], misses + counts[at, 1]
-    for field in range(4 if others * marked == 0 else 0):
+            out[2] = false_positives if best == upward else n_reference - false_positives
+            out[3] = false_negatives if best == upward else n_positive - false_negatives
+        false_positives -= counts[at, 0]
+        false_negatives += counts[at, 1]
+    for field in range(4 if n_reference * n_positive == 0 else 0):
         out[field] = np.nan
 
 
 @helper
-def _auc_variance(counts: Array, others: int, marked: int) -> float:
+def _auc_variance(counts: Array, n_reference: int, n_positive: int) -> float:
     """The twin of `run_scores.auc_variances`."""
-    others_below = marked_below = wins = 0.0
+    reference_below = positive_below = wins = 0.0
     for at in range(len(counts)):
-        wins += counts[at, 1] * (others_below + counts[at, 0] / 2)
-        others_below += counts[at, 0]
-    auc = wins / (others * marked)
-    others_below = among_marked = among_others = 0.0
+        wins += counts[at, 1] * (reference_below + counts[at, 0] / 2)
+        reference_below += counts[at, 0]
+    auc = wins / (n_reference * n_positive)
+    reference_below = among_positive = among_reference = 0.0
     for at in range(len(counts)):
         rest, here = counts[at, 0], counts[at, 1]
-        among_marked += here * ((others_below + rest / 2) / others - auc) ** 2
-        among_others += rest * ((marked - marked_below - here / 2) / marked - auc) ** 2
-        others_below, marked_below = others_below + rest, marked_below + here
-    variance = among_marked / (marked * (marked - 1)) + among_others / (others * (others - 1))
-    return variance if min(others, marked) > 1 else np.nan
+        among_positive += here * ((reference_below + rest / 2) / n_reference - auc) ** 2
+        among_reference += rest * ((n_positive - positive_below - here / 2) / n_positive - auc) ** 2
+        reference_below, positive_below = reference_below + rest, positive_below + here
+    variance = among_positive / (n_positive * (n_positive - 1))
+    variance += among_reference / (n_reference * (n_reference - 1))
+    return variance if min(n_reference, n_positive) > 1 else np.nan
 
 
 @inline
@@ -294,19 +298,19 @@ def compare_classes(
         for label in range(comparisons):
             mine = own_runs[bounds[label, 0] : bounds[label, 1]]
             length = _stretches(mine, values, other, distinct, with_rest, found)
-            ends, sizes, marked = found.ends[:length], found.counts[:length], present[label]
-            others = other.below[distinct] - marked * with_rest
+            ends, sizes, n_positive = found.ends[:length], found.counts[:length], present[label]
+            n_reference = other.below[distinct] - n_positive * with_rest
             if mutual.size:
-                n = others + marked
+                n = n_reference + n_positive
                 cells, rows, height = _cell_terms(ends, sizes, other, n, bins, by_width, terms)
-                margins = rows + terms[others] + terms[marked]
+                margins = rows + terms[n_reference] + terms[n_positive]
                 mutual[label, column] = information(cells, margins, n, terms, unit)
-                mutual_df[label, column] = (height - 1) * (others * marked > 0)
+                mutual_df[label, column] = (height - 1) * (n_reference * n_positive > 0)
             for balanced in (False, True):
                 out = balanced_stumps if balanced else stumps
                 if out.size:
-                    _best_threshold(ends, sizes, others, marked, balanced, fields)
+                    _best_threshold(ends, sizes, n_reference, n_positive, balanced, fields)
                     for field in range(4):
                         out[field, label, column] = fields[field]
             if variances.size:
-                variances[label, column] = _auc_variance(sizes, others, marked)
+                variances[label, column] = _auc_variance(sizes, n_reference, n_positive)

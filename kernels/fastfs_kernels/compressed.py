@@ -62,7 +62,7 @@ def count_indices(indices: Array, counts: Array) -> None:
 
 
 @kernel
-def deal_entries(
+def group_by_panel(
     values: Array,
     indices: Array,
     offsets: Array,

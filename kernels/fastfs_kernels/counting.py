@@ -27,9 +27,9 @@ from fastfs_kernels.lanes import (
     store_some,
 )
 from fastfs_kernels.strips import (
-    Binning,
-    Samples,
-    Summaries,
+    StripBinning,
+    StripOutputs,
+    StripSamples,
     aligned,
     bin_of,
     bin_rules,
@@ -40,12 +40,14 @@ from fastfs_kernels.strips import (
 )
 
 
-def count_strips(samples: Samples, binning: Binning, levels: int, out: Summaries) -> None:
+def count_strips(
+    samples: StripSamples, binning: StripBinning, levels: int, out: StripOutputs
+) -> None:
     pitch = len(samples.sizes) * LANES
     cells, sums = aligned((levels + 1) * pitch, np.int32), np.zeros(pitch)
     cells[:] = 0
     seen = aligned((levels + 1) * LANES, samples.values.dtype)
-    buffers = (strip_buffer(samples, len(out.again)), seen, cells)
+    buffers = (strip_buffer(samples, len(out.needs_retry)), seen, cells)
     _count_strips(samples, binning, buffers, (bin_table(samples, binning), sums), out)
 
 
@@ -128,18 +130,18 @@ def _add_up(
 
 @lean_kernel
 def _count_strips(
-    samples: Samples,
-    binning: Binning,
+    samples: StripSamples,
+    binning: StripBinning,
     buffers: tuple[Array, Array, Array],
     tables: tuple[Array, Array],
-    out: Summaries,
+    out: StripOutputs,
 ) -> None:
     (strips, seen, cells), (table, sums) = buffers, tables
-    sizes, width, pitch = samples.sizes, len(out.again), len(sums)
+    sizes, width, pitch = samples.sizes, len(out.needs_retry), len(sums)
     for column in range(0, width, LANES):
         start, left = strip_at(samples, column, width, strips), width - column
         levels, done, fractions = _count(strips, start, samples.labels, pitch, seen, cells)
-        store_some(out.again, column, not done, left)
+        store_some(out.needs_retry, column, not done, left)
         if done:
             squares = _add_up(cells, levels * pitch, binning.bins, fractions, tables)
             store_some(out.rank_squares, column, squares, left)

@@ -8,7 +8,9 @@ _BUCKETS = 4096
 
 
 @lean_kernel
-def local_sums(x: Array, y: Array, trust: Array, knots: Array, reach: Array, sums: Array) -> None:
+def local_sums(
+    x: Array, y: Array, robustness: Array, knots: Array, reach: Array, sums: Array
+) -> None:
     """For each knot, add the tricube-weighted sums of 1, d, d², y and d y, where d = x - knot.
 
     `x` and `knots` ascend, and `reach` is where each knot's weights fall to zero.
@@ -19,7 +21,7 @@ def local_sums(x: Array, y: Array, trust: Array, knots: Array, reach: Array, sum
             first += 1
         while last < len(knots) and knots[last] - reach[last] <= x[at]:
             last += 1
-        point, value, trusted = x[at], y[at], trust[at]
+        point, value, trusted = x[at], y[at], robustness[at]
         for knot in range(np.uint64(first), np.uint64(last)):
             distance = point - knots[knot]
             far = abs(distance) / reach[knot]

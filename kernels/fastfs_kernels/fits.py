@@ -10,7 +10,7 @@ import numpy as np
 from fastfs_kernels.jit import Array, kernel
 from fastfs_kernels.moments import COUNT, CROSS, MEAN, SHIFT, SQUARES, TARGET_SQUARES
 
-N, AVERAGE, EFFECT, LEVERAGE, EXPLAINED, EXPLAINED_DF, RESIDUAL, RESIDUAL_DF = range(8)
+N, AVERAGE, EFFECT, UNSCALED_VARIANCE, EXPLAINED, EXPLAINED_DF, RESIDUAL, RESIDUAL_DF = range(8)
 FIT_FIELDS = 8
 #: What can be unusual about a fit.
 SOUND, INFINITE, OUT_OF_RANGE, NO_NOISE = range(4)
@@ -24,15 +24,16 @@ def fit_two_groups(table: Array, out: Array) -> None:
     """The effect is the second group's mean less the first's."""
     low, high = table[0], table[1]
     for j in range(out.shape[1]):
-        others, marked = low[COUNT, j], high[COUNT, j]
+        n_reference, n_positive = low[COUNT, j], high[COUNT, j]
         step = (high[SHIFT, j] - low[SHIFT, j]) + (high[MEAN, j] - low[MEAN, j])
-        share = marked / max(others + marked, 1.0)
-        groups = (1.0 if others else 0.0) + (1.0 if marked else 0.0)
-        out[N, j], out[AVERAGE, j] = others + marked, low[SHIFT, j] + low[MEAN, j] + step * share
-        out[EFFECT, j], out[LEVERAGE, j] = step, 1 / (share * others)
-        out[EXPLAINED, j], out[EXPLAINED_DF, j] = share * others * step * step, groups - 1
+        share = n_positive / max(n_reference + n_positive, 1.0)
+        groups = (1.0 if n_reference else 0.0) + (1.0 if n_positive else 0.0)
+        out[N, j] = n_reference + n_positive
+        out[AVERAGE, j] = low[SHIFT, j] + low[MEAN, j] + step * share
+        out[EFFECT, j], out[UNSCALED_VARIANCE, j] = step, 1 / (share * n_reference)
+        out[EXPLAINED, j], out[EXPLAINED_DF, j] = share * n_reference * step * step, groups - 1
         out[RESIDUAL, j] = low[SQUARES, j] + high[SQUARES, j]
-        out[RESIDUAL_DF, j] = others + marked - groups
+        out[RESIDUAL_DF, j] = n_reference + n_positive - groups
 
 
 @kernel
@@ -65,14 +66,14 @@ def fit_line(moments: Array, out: Array) -> None:
         slope = moments[CROSS, j] / spread if spread else 0.0
         explained = slope * moments[CROSS, j]
         out[N, j], out[AVERAGE, j] = moments[COUNT, j], moments[SHIFT, j] + moments[MEAN, j]
-        out[EFFECT, j], out[LEVERAGE, j] = slope, 1 / spread
+        out[EFFECT, j], out[UNSCALED_VARIANCE, j] = slope, 1 / spread
         out[EXPLAINED, j], out[EXPLAINED_DF, j] = explained, spread > 0
         out[RESIDUAL, j] = 0.0 if total - explained < _ROUNDING * total else total - explained
         out[RESIDUAL_DF, j] = moments[COUNT, j] - 1 - (spread > 0)
 
 
 @kernel
-def screen_fits(fit: Array, flaws: Array) -> None:
+def flag_fits(fit: Array, flaws: Array) -> None:
     """Note each fit's flaw, and replace what is undefined or untrustworthy with NaN."""
     for j in range(len(flaws)):
         size, squares = abs(fit[AVERAGE, j]), fit[EXPLAINED, j] + fit[RESIDUAL, j]
@@ -87,7 +88,7 @@ def screen_fits(fit: Array, flaws: Array) -> None:
             flaw = NO_NOISE
         if fit[RESIDUAL_DF, j] < 1:
             fit[RESIDUAL, j] = np.nan
-        if not fit[LEVERAGE, j] < np.inf:
+        if not fit[UNSCALED_VARIANCE, j] < np.inf:
             fit[EFFECT, j] = np.nan
         if fit[EXPLAINED_DF, j] < 1:
             fit[EXPLAINED, j] = np.nan

@@ -93,7 +93,9 @@ def _difference(theirs: Lanes, mine: int, category: bool) -> tuple[Lanes, Lanes]
 
 
 @kernel
-def mixed_distances(left: Array, right: Array, categories: Array, out: Array, gaps: Array) -> None:
+def mixed_distances(
+    left: Array, right: Array, categories: Array, out: Array, missing_counts: Array
+) -> None:
     """Add the distances over features with categories or missing values, and count the latter."""
     for start in range(0, left.shape[1], _RUN):
         kinds = categories[start : start + _RUN]
@@ -108,7 +110,7 @@ def mixed_distances(left: Array, right: Array, categories: Array, out: Array, ga
                     sum0, sum1 = sum0 + steps0, sum1 + steps1
                     gaps0, gaps1 = gaps0 + gap0, gaps1 + gap1
                 _add(out[i], t * STRIP, sum0, sum1)
-                _add(gaps[i], t * STRIP, gaps0, gaps1)
+                _add(missing_counts[i], t * STRIP, gaps0, gaps1)
 
 
 @kernel

@@ -16,23 +16,24 @@ def two_group_strengths(
 
     `squares` are that group's, read for Welch's t only; `totals` are the squares of both groups.
     """
-    others, marked = sizes
-    leverage, df = 1 / others + 1 / marked, others + marked - 2
-    other_weight, own_weight = 1 / (others * (others - 1.0)), 1 / (marked * (marked - 1.0))
+    n_reference, n_positive = sizes
+    unscaled_variance, df = 1 / n_reference + 1 / n_positive, n_reference + n_positive - 2
+    other_weight = 1 / (n_reference * (n_reference - 1.0))
+    own_weight = 1 / (n_positive * (n_positive - 1.0))
     for j in range(len(sums)):
         row, total = sums[j], totals[j]
         if welch:
             own_squares = squares[j]
             for b in range(len(row)):
                 square = row[b] * row[b]
-                own = own_squares[b] - square * (1 / marked)
-                other = total - own_squares[b] - square * (1 / others)
+                own = own_squares[b] - square * (1 / n_positive)
+                other = total - own_squares[b] - square * (1 / n_reference)
                 noise = own * own_weight + other * other_weight
                 noise = noise if own + other > ROUNDING * total else 0.0
-                row[b] = np.sqrt(square * leverage**2 / noise)
+                row[b] = np.sqrt(square * unscaled_variance**2 / noise)
         else:
             for b in range(len(row)):
-                explained = row[b] * row[b] * leverage
+                explained = row[b] * row[b] * unscaled_variance
                 noise = total - explained if total - explained > ROUNDING * total else 0.0
                 row[b] = np.sqrt(explained * df / noise)
 

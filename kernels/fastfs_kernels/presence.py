@@ -11,9 +11,11 @@ from fastfs_kernels.jit import Array, kernel
 
 
 @kernel
-def dense_presence(flat: Array, starts: Array, bounds: Array, nonzero: Array, gaps: Array) -> None:
+def dense_presence(
+    flat: Array, starts: Array, bounds: Array, nonzero: Array, missing_counts: Array
+) -> None:
     for label in range(len(nonzero)):
-        found, missing = nonzero[label], gaps[label]
+        found, missing = nonzero[label], missing_counts[label]
         for start in starts[bounds[label] : bounds[label + 1]]:
             row = flat[start : start + len(found)]
             for j in range(len(found)):
@@ -29,7 +31,7 @@ def csr_presence(
     members: Array,
     bounds: Array,
     nonzero: Array,
-    gaps: Array,
+    missing_counts: Array,
 ) -> None:
     for label in range(len(nonzero)):
         found = nonzero[label]
@@ -38,12 +40,12 @@ def csr_presence(
                 found[np.uint32(indices[at])] += 1
                 if not abs(float(values[at])) > 0:
                     found[indices[at]] -= values[at] == 0
-                    gaps[label, indices[at]] += values[at] != 0
+                    missing_counts[label, indices[at]] += values[at] != 0
 
 
 @kernel
 def csc_presence(
-    values: Array, rows: Array, offsets: Array, codes: Array, nonzero: Array, gaps: Array
+    values: Array, rows: Array, offsets: Array, codes: Array, nonzero: Array, missing_counts: Array
 ) -> None:
     for j in range(nonzero.shape[1]):
         for at in range(np.uint64(offsets[j]), np.uint64(offsets[j + 1])):
@@ -51,7 +53,7 @@ def csc_presence(
             if label >= 0:
                 nonzero[label, j] += values[at] != 0
                 if values[at] != values[at]:
-                    gaps[label, j] += 1
+                    missing_counts[label, j] += 1
 
 
 @kernel

@@ -7,7 +7,14 @@ A table of sums is `[field, feature]`: the fields below, then the projection on 
 
 import numpy as np
 
-from fastfs_kernels.fits import EFFECT, EXPLAINED, EXPLAINED_DF, LEVERAGE, RESIDUAL, RESIDUAL_DF
+from fastfs_kernels.fits import (
+    EFFECT,
+    EXPLAINED,
+    EXPLAINED_DF,
+    RESIDUAL,
+    RESIDUAL_DF,
+    UNSCALED_VARIANCE,
+)
 from fastfs_kernels.jit import Array, kernel
 
 #: The values' number and total weight, and the levels that have one value, and any.
@@ -204,6 +211,6 @@ def finish_fits(
             explained += along * along if term >= terms - tested else 0.0
         untrusted[j] = pivots[0, j] == 0 or left * pivots[0, j] < _TRUSTED_SHARE * squares
         own_length = length * np.sqrt(pivots[1, j])
-        out[EFFECT, j], out[LEVERAGE, j] = along / own_length, 1 / own_length**2
+        out[EFFECT, j], out[UNSCALED_VARIANCE, j] = along / own_length, 1 / own_length**2
         out[EXPLAINED, j], out[EXPLAINED_DF, j] = explained, tested
         out[RESIDUAL, j], out[RESIDUAL_DF, j] = left, -terms

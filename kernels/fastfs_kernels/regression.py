@@ -10,9 +10,9 @@ from fastfs_kernels.fits import (
     EFFECT,
     EXPLAINED,
     EXPLAINED_DF,
-    LEVERAGE,
     RESIDUAL,
     RESIDUAL_DF,
+    UNSCALED_VARIANCE,
 )
 from fastfs_kernels.jit import Array, helper, kernel
 
@@ -107,6 +107,6 @@ def refit(
                 explained += along * along
                 tested_rank += lengths[term] > 0
         left = _dot(residual, residual)
-        out[EFFECT, j], out[LEVERAGE, j] = along / lengths[-1], 1 / lengths[-1] ** 2
+        out[EFFECT, j], out[UNSCALED_VARIANCE, j] = along / lengths[-1], 1 / lengths[-1] ** 2
         out[EXPLAINED, j], out[EXPLAINED_DF, j] = explained, tested_rank
         out[RESIDUAL, j], out[RESIDUAL_DF, j] = 0.0 if left <= noise else left, -rank

@@ -4,7 +4,7 @@ A run is the features of one row that share a value. Runs are far fewer than sto
 visiting them in order of value visits every feature's values in order: a counter for each
 feature is then the rank. Nothing is transposed, and no feature is sorted.
 
-Features are cut into bands that are ranked apart. `members` lists the features of every run,
+Features are cut into bands that are ranked apart. `feature_ids` lists the features of every run,
 numbered within their band. A table of runs has the fields below in its columns, and beside it
 their values, or `keys` that sort as those do. Ranks are doubled, as in `run_scores`.
 """
@@ -15,7 +15,7 @@ from fastfs_kernels.jit import Array, inline, kernel
 from fastfs_kernels.lanes import prefetch
 from fastfs_kernels.moments import COUNT, MEAN, SHIFT, SQUARES
 
-#: A run's members are `members[START:STOP]`, and its row has the class `LABEL`.
+#: A run's feature ids are `feature_ids[START:STOP]`, and its row has the class `LABEL`.
 START, STOP, LABEL = range(3)
 #: A feature's place is its band, shifted by this many bits, plus its number in the band.
 BAND_BITS = 16
@@ -32,11 +32,11 @@ def _span(runs: Array, run: int) -> range:
 
 
 @inline
-def _fetch_later(members: Array, runs: Array, run: int) -> None:
+def _fetch_later(feature_ids: Array, runs: Array, run: int) -> None:
     later = min(run + _RUNS_AHEAD, len(runs) - 1)
     start = np.int64(runs[later, START])
-    prefetch(members, start)
-    prefetch(members, min(start + 32, runs[later, STOP]))
+    prefetch(feature_ids, start)
+    prefetch(feature_ids, min(start + 32, runs[later, STOP]))
 
 
 @inline
@@ -64,16 +64,16 @@ def group_rows(
     offsets: Array,
     codes: Array,
     places: Array,
-    members: Array,
+    feature_ids: Array,
     runs: Array,
     values: Array,
     starts: Array,
 ) -> None:
     """Group the rows whose code is not negative into runs, one band after another.
 
-    Fills `members`, each run's length and label in `runs`, and its value in `values`: each needs
-    room for all that those rows store. `starts` gets where each band starts in the members and
-    in the runs, and where the last ends.
+    Fills `feature_ids`, each run's length and label in `runs`, and its value in `values`: each
+    needs room for all that those rows store. `starts` gets where each band starts in the feature
+    ids and in the runs, and where the last ends.
     """
     bands, per_feature = starts.shape[1] - 1, np.zeros(len(places), np.int32)
     starts[:] = 0
@@ -85,8 +85,8 @@ def group_rows(
     for band in range(bands):
         starts[0, band + 1] += starts[0, band]
 
-    # Until their number is known, a band's runs start where its members do.
-    next_member, next_run = starts[0].copy(), starts[0].copy()
+    # Until their number is known, a band's runs start where its feature ids do.
+    next_id, next_run = starts[0].copy(), starts[0].copy()
     table, bits = np.full(1 << _SLOT_BITS, _FREE), np.empty(_PART, np.int64)
     slots, first_seen = np.empty(_PART, np.uint32), np.empty(_PART, np.uint32)
     keys, numbers = np.empty(_PART, np.uint32), np.empty(_PART, np.uint16)
@@ -101,18 +101,18 @@ def group_rows(
                 keys[at], numbers[at] = key, place
                 cursors[key] += 1
             for band in range(bands):
-                member, run = next_member[band], next_run[band]
+                id_at, run = next_id[band], next_run[band]
                 for number in range(found):
                     key = np.uint32(slots[first_seen[number]] * bands + band)
                     length = np.int64(cursors[key])
                     if length:
                         runs[run, 0], runs[run, 1] = length, codes[row]
-                        values[run], cursors[key] = part[first_seen[number]], member
-                        member, run = member + length, run + 1
-                next_member[band], next_run[band] = member, run
+                        values[run], cursors[key] = part[first_seen[number]], id_at
+                        id_at, run = id_at + length, run + 1
+                next_id[band], next_run[band] = id_at, run
             for at in range(len(part)):
                 to = cursors[keys[at]]
-                cursors[keys[at]], members[to] = to + 1, numbers[at]
+                cursors[keys[at]], feature_ids[to] = to + 1, numbers[at]
             for number in range(found):
                 slot = slots[first_seen[number]]
                 table[slot] = _FREE
@@ -152,7 +152,7 @@ def runs_by_class(found: Array, values: Array, runs: Array, kept: Array, bounds:
 def _add_zeros(sums: Array, counts: Array, nonzero: Array, out: Array) -> None:
     """Turn a class's sums into moments. Its zeros join as a group of their own.
 
-    The twin of `sparse_moments._settled`, which is slower in this loop.
+    The twin of `sparse_moments._finish_slot`, which is slower in this loop.
     """
     for j in range(len(counts)):
         stored, shift, total = sums[4 * j + COUNT], sums[4 * j + SHIFT], sums[4 * j + MEAN]
@@ -167,7 +167,7 @@ def _add_zeros(sums: Array, counts: Array, nonzero: Array, out: Array) -> None:
 
 @kernel
 def class_totals(
-    members: Array,
+    feature_ids: Array,
     runs: Array,
     values: Array,
     bounds: Array,
@@ -184,18 +184,18 @@ def class_totals(
         counts, nonzero = presence[0, label], presence[1, label]
         counts[:], nonzero[:], sums[:] = totals[label], 0, 0
         for run in range(bounds[label], bounds[label + 1]):
-            _fetch_later(members, runs, run)
+            _fetch_later(feature_ids, runs, run)
             value = np.float64(values[run])
             if value != value:
                 for at in _span(runs, run):
-                    counts[members[at]] -= 1
+                    counts[feature_ids[at]] -= 1
             elif len(moments) == 0:
                 for at in _span(runs, run):
-                    nonzero[members[at]] += 1
+                    nonzero[feature_ids[at]] += 1
             else:
                 bits = np.float64(value).view(np.int64)
                 for at in _span(runs, run):
-                    slot = np.int64(members[at]) * 4
+                    slot = np.int64(feature_ids[at]) * 4
                     # The first value is the shift. A branch here would often be mispredicted.
                     first = bits & -np.int64(sums[slot + COUNT] == 0)
                     shift = np.int64(np.float64(sums[slot + SHIFT]).view(np.int64) | first)
@@ -218,7 +218,7 @@ def _end_of_tie(keys: Array, first: int) -> int:
 
 @kernel
 def add_ranks(
-    members: Array, runs: Array, keys: Array, seen: Array, sums: Array, squares: Array
+    feature_ids: Array, runs: Array, keys: Array, seen: Array, sums: Array, squares: Array
 ) -> None:
     """Rank ascending runs among all classes, above the values that were `seen` before.
 
@@ -229,25 +229,27 @@ def add_ranks(
     while first < len(runs):
         last = _end_of_tie(keys, first)
         for run in range(first, last):
-            _fetch_later(members, runs, run)
+            _fetch_later(feature_ids, runs, run)
             own = np.uint64(runs[run, LABEL]) * width
             for at in _span(runs, run):
-                j = np.int64(members[at])
-                flat[own + members[at]] += seen[2 * j]
+                j = np.int64(feature_ids[at])
+                flat[own + feature_ids[at]] += seen[2 * j]
                 seen[2 * j + 1] += 1
         for run in range(first, last):
             own = np.uint64(runs[run, LABEL]) * width
             for at in _span(runs, run):
-                j = np.int64(members[at])
+                j = np.int64(feature_ids[at])
                 below, through = np.int64(seen[2 * j]), np.int64(seen[2 * j + 1])
-                flat[own + members[at]] += through
+                flat[own + feature_ids[at]] += through
                 squares[j] += np.float64(below * through) * (through - below)
                 seen[2 * j] = through
         first = last
 
 
 @kernel
-def add_ranks_in_last(members: Array, runs: Array, keys: Array, seen: Array, sums: Array) -> None:
+def add_ranks_against_reference(
+    feature_ids: Array, runs: Array, keys: Array, seen: Array, sums: Array
+) -> None:
     """Rank ascending runs among the last class's values alone. Ties are in order of class.
 
     `seen[4 * feature:]` counts that class's values below the current one, those equal to it, and
@@ -260,16 +262,16 @@ def add_ranks_in_last(members: Array, runs: Array, keys: Array, seen: Array, sum
         while others > first and runs[others - 1, LABEL] == reference:
             others -= 1
             for at in _span(runs, others):
-                seen[4 * np.int64(members[at]) + 1] += 1
+                seen[4 * np.int64(feature_ids[at]) + 1] += 1
         while first < others:
             label, stop = runs[first, LABEL], first + 1
             while stop < others and runs[stop, LABEL] == label:
                 stop += 1
             several = stop > first + 1
             for run in range(first, stop):
-                _fetch_later(members, runs, run)
+                _fetch_later(feature_ids, runs, run)
                 for at in _span(runs, run):
-                    j = np.int64(members[at])
+                    j = np.int64(feature_ids[at])
                     slot, equal = 2 * (label * width + j), np.int64(seen[4 * j + 1])
                     tied = equal + seen[4 * j + 2]
                     flat[np.uint64(slot)] += 2 * np.int64(seen[4 * j]) + equal
@@ -278,11 +280,11 @@ def add_ranks_in_last(members: Array, runs: Array, keys: Array, seen: Array, sum
                         seen[4 * j + 2] += 1
             for run in range(first, stop if several else first):
                 for at in _span(runs, run):
-                    seen[4 * np.int64(members[at]) + 2] = 0
+                    seen[4 * np.int64(feature_ids[at]) + 2] = 0
             first = stop
         for run in range(others, last):
             for at in _span(runs, run):
-                j = np.int64(members[at])
+                j = np.int64(feature_ids[at])
                 tied = np.int64(seen[4 * j + 1])
                 flat[np.uint64(2 * (reference * width + j) + 1)] += (tied * tied - 1) * tied
                 seen[4 * j], seen[4 * j + 1] = seen[4 * j] + tied, 0
@@ -290,7 +292,7 @@ def add_ranks_in_last(members: Array, runs: Array, keys: Array, seen: Array, sum
 
 
 @kernel
-def finish_ranks_in_last(
+def finish_ranks_against_reference(
     sums: Array,
     negatives: Array,
     presence: Array,
@@ -299,7 +301,7 @@ def finish_ranks_in_last(
     ranks: Array,
     squares: Array,
 ) -> None:
-    """Add the zeros, which lie above the last class's `negatives`, to `add_ranks_in_last`.
+    """Add the zeros, which lie above the reference's `negatives`, to `add_ranks_against_reference`.
 
     The outputs start at the feature `first`. Counts and rank sums are `[last or own, class, ...]`.
     """

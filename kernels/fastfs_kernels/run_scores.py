@@ -164,17 +164,17 @@ def mutual_information(
 def _positives_by_run(runs: Runs, column: int, totals: Array, positives: Array) -> tuple[int, int]:
     """Count label 1 in each run. Return how many values have label 0, and label 1."""
     _, sizes, labels, run_of = _column(runs, column)
-    others, marked = totals[0], totals[1]
+    n_reference, n_positive = totals[0], totals[1]
     for label in _missing_labels(runs, column):
-        others, marked = others - (1 - label), marked - label
+        n_reference, n_positive = n_reference - (1 - label), n_positive - label
     for run in range(len(sizes)):
         positives[run] = 0
     listed = 0
     for at in range(len(labels)):
         positives[np.uint32(run_of[at])] += labels[at]
         listed += labels[at]
-    positives[runs.zero_run[column]] = marked - listed
-    return others, marked
+    positives[runs.zero_run[column]] = n_positive - listed
+    return n_reference, n_positive
 
 
 @kernel
@@ -187,15 +187,15 @@ def best_thresholds(runs: Runs, totals: Array, balanced: bool, out: Array) -> No
     """
     positives = np.empty(len(runs.sizes), np.int64)
     for column in range(out.shape[1]):
-        others, marked = _positives_by_run(runs, column, totals, positives)
+        n_reference, n_positive = _positives_by_run(runs, column, totals, positives)
         values, sizes, _, _ = _column(runs, column)
-        alarm_cost, miss_cost = (marked, others) if balanced else (1, 1)
-        whole = others * alarm_cost + marked * miss_cost
-        alarms, misses, below, best = others, 0, -1, whole + 1
+        alarm_cost, miss_cost = (n_positive, n_reference) if balanced else (1, 1)
+        whole = n_reference * alarm_cost + n_positive * miss_cost
+        false_positives, false_negatives, below, best = n_reference, 0, -1, whole + 1
         for run in range(len(sizes)):
             if sizes[run] == 0:
                 continue
-            upward = alarms * alarm_cost + misses * miss_cost
+            upward = false_positives * alarm_cost + false_negatives * miss_cost
             if min(upward, whole - upward) < best:
                 best, threshold = min(upward, whole - upward), -np.inf
                 if below >= 0:
@@ -203,11 +203,14 @@ def best_thresholds(runs: Runs, totals: Array, balanced: bool, out: Array) -> No
                     middle = low / 2 + high / 2
                     threshold = middle if middle < high else low
                 out[0, column], out[1, column] = threshold, 1 if best == upward else -1
-                out[2, column] = alarms if best == upward else others - alarms
-                out[3, column] = misses if best == upward else marked - misses
-            alarms, misses = alarms - (sizes[run] - positives[run]), misses + positives[run]
+                out[2, column] = (
+                    false_positives if best == upward else n_reference - false_positives
+                )
+                out[3, column] = false_negatives if best == upward else n_positive - false_negatives
+            false_positives -= sizes[run] - positives[run]
+            false_negatives += positives[run]
             below = run
-        for field in range(4 if others * marked == 0 else 0):
+        for field in range(4 if n_reference * n_positive == 0 else 0):
             out[field, column] = np.nan
 
 
@@ -216,18 +219,21 @@ def auc_variances(runs: Runs, totals: Array, out: Array) -> None:
     """DeLong's variance of the AUC. `class_pairs._auc_variance` is its twin."""
     positives = np.empty(len(runs.sizes), np.int64)
     for column in range(len(out)):
-        others, marked = _positives_by_run(runs, column, totals, positives)
+        n_reference, n_positive = _positives_by_run(runs, column, totals, positives)
         _, sizes, _, _ = _column(runs, column)
-        others_below = marked_below = wins = 0.0
+        reference_below = positive_below = wins = 0.0
         for run in range(len(sizes)):
-            wins += positives[run] * (others_below + (sizes[run] - positives[run]) / 2)
-            others_below += sizes[run] - positives[run]
-        auc = wins / (others * marked)
-        others_below = among_marked = among_others = 0.0
+            wins += positives[run] * (reference_below + (sizes[run] - positives[run]) / 2)
+            reference_below += sizes[run] - positives[run]
+        auc = wins / (n_reference * n_positive)
+        reference_below = among_positive = among_reference = 0.0
         for run in range(len(sizes)):
             here, rest = positives[run], sizes[run] - positives[run]
-            among_marked += here * ((others_below + rest / 2) / others - auc) ** 2
-            among_others += rest * ((marked - marked_below - here / 2) / marked - auc) ** 2
-            others_below, marked_below = others_below + rest, marked_below + here
-        variance = among_marked / (marked * (marked - 1)) + among_others / (others * (others - 1))
-        out[column] = variance if min(others, marked) > 1 else np.nan
+            among_positive += here * ((reference_below + rest / 2) / n_reference - auc) ** 2
+            among_reference += (
+                rest * ((n_positive - positive_below - here / 2) / n_positive - auc) ** 2
+            )
+            reference_below, positive_below = reference_below + rest, positive_below + here
+        variance = among_positive / (n_positive * (n_positive - 1))
+        variance += among_reference / (n_reference * (n_reference - 1))
+        out[column] = variance if min(n_reference, n_positive) > 1 else np.nan

@@ -30,9 +30,9 @@ from fastfs_kernels.lanes import (
 from fastfs_kernels.network import padded_rows, sort_lanes
 from fastfs_kernels.sorted_strips import add_up_classes, bin_two_classes, find_ties
 from fastfs_kernels.strips import (
-    Binning,
-    Samples,
-    Summaries,
+    StripBinning,
+    StripOutputs,
+    StripSamples,
     aligned,
     bin_rules,
     bin_table,
@@ -50,7 +50,7 @@ _MOST_SWAPS = 24
 _LABELS, _ROWS, _NO_KEYS = range(3)
 
 
-def sort_strips(samples: Samples, binning: Binning, out: Summaries) -> None:
+def sort_strips(samples: StripSamples, binning: StripBinning, out: StripOutputs) -> None:
     rows, classes = len(samples.labels), len(samples.sizes)
     keys = aligned(padded_rows(rows) * LANES, np.int32)
     keys[rows * LANES :] = _LARGEST
@@ -59,7 +59,7 @@ def sort_strips(samples: Samples, binning: Binning, out: Summaries) -> None:
         max(1, (rows - 1).bit_length()),
     )
     spare = aligned(rows * LANES, samples.values.dtype)  # For values, and later for ranks.
-    buffers = (strip_buffer(samples, len(out.again)), keys, spare, spare.view(np.int32))
+    buffers = (strip_buffer(samples, len(out.needs_retry)), keys, spare, spare.view(np.int32))
     cells = aligned(rows * LANES * (classes != 2), np.int32)
     tables = bin_table(samples, binning), np.zeros(classes * LANES, np.int64), cells
     _sort_strips(samples, binning, bits, buffers, tables, out)
@@ -111,7 +111,7 @@ def _make_keys(
 
 
 @helper
-def _settle_order(
+def _break_key_ties(
     strips: Array, start: int, labels: Array, bits: tuple[int, int], keys: Array, values: Array
 ) -> bool:
     """Finish sorting keys that hold rows, by insertion, and give them labels instead.
@@ -152,24 +152,24 @@ def _fractions(strips: Array, start: int, rows: int) -> Lanes:
 
 @lean_kernel
 def _sort_strips(
-    samples: Samples,
-    binning: Binning,
+    samples: StripSamples,
+    binning: StripBinning,
     bits: tuple[int, int],
     buffers: tuple[Array, Array, Array, Array],
     tables: tuple[Array, Array, Array],
-    out: Summaries,
+    out: StripOutputs,
 ) -> None:
     (strips, keys, values, firsts), (table, by_class, _) = buffers, tables
     labels, sizes = samples.labels, samples.sizes
-    rows, width, label_bits = len(labels), len(out.again), bits[0]
+    rows, width, label_bits = len(labels), len(out.needs_retry), bits[0]
     for column in range(0, width, LANES):
         start, left = strip_at(samples, column, width, strips), width - column
         tags, n = _make_keys(strips, start, labels, bits, keys)
         done = tags != _NO_KEYS
         if done:
             sort_lanes(keys, rows)
-            done = tags == _LABELS or _settle_order(strips, start, labels, bits, keys, values)
-        store_some(out.again, column, not done, left)
+            done = tags == _LABELS or _break_key_ties(strips, start, labels, bits, keys, values)
+        store_some(out.needs_retry, column, not done, left)
         if not done:
             continue
         distinct, squares, zeros, excess = find_ties(keys, rows, label_bits, n, firsts)

@@ -25,7 +25,7 @@ def _add(sums: Array, slot: Integer, value: float) -> None:
 
 
 @inline
-def _settled(sums: Array, slot: int, count: int) -> tuple[float, float, float]:
+def _finish_slot(sums: Array, slot: int, count: int) -> tuple[float, float, float]:
     """A slot's shift, mean and squares, once zeros have made up `count` values.
 
     `row_runs._add_zeros` is its twin.
@@ -62,16 +62,16 @@ def _start_class(
 
 
 @helper
-def _settle_class(sums: Array, missing: Array, size: int, out: Array) -> None:
+def _finish_class(sums: Array, missing: Array, size: int, out: Array) -> None:
     count, shift, mean, squares = out[COUNT], out[SHIFT], out[MEAN], out[SQUARES]
     for j in range(len(count)):
         count[j], missing[j] = size - missing[j], 0
     for j in range(len(count)):
-        shift[j], mean[j], squares[j] = _settled(sums, j, count[j])
+        shift[j], mean[j], squares[j] = _finish_slot(sums, j, count[j])
 
 
 @helper
-def _settle_counts(sums: Array, size: int, out: Array) -> None:
+def _finish_counts(sums: Array, size: int, out: Array) -> None:
     """Shift each feature by the whole number nearest its mean: all but one step is then exact."""
     count, shift, mean, squares = out[COUNT], out[SHIFT], out[MEAN], out[SQUARES]
     for j in range(len(count)):
@@ -103,7 +103,7 @@ def csr_count_moments(
             for at in entries:
                 count = int(values[at])
                 sums[np.uint32(indices[at])] += count * ((count << _SUM_BITS) + 1)
-        _settle_counts(sums, size, table[label])
+        _finish_counts(sums, size, table[label])
     return len(table)
 
 
@@ -120,7 +120,7 @@ def csr_moments(
                     _add(sums, indices[at], values[at])
                 else:
                     missing[indices[at]] += 1
-        _settle_class(sums, missing, bounds[label + 1] - bounds[label], table[label])
+        _finish_class(sums, missing, bounds[label + 1] - bounds[label], table[label])
 
 
 @kernel
@@ -141,7 +141,7 @@ def csc_moments(
             _add(sums, slot, values[at])
         for label in range(len(sizes)):
             table[label, COUNT, j] = count = sizes[label] - missing[label + 1]
-            shift, mean, squares = _settled(sums, label + 1, count)
+            shift, mean, squares = _finish_slot(sums, label + 1, count)
             table[label, SHIFT, j], table[label, MEAN, j] = shift, mean
             table[label, SQUARES, j] = squares
 

@@ -35,7 +35,7 @@ from fastfs_kernels.lanes import (
 )
 
 
-class Samples(NamedTuple):
+class StripSamples(NamedTuple):
     """Sample i has the label `labels[i]`, and feature j at `values[starts[i] + j * stride]`."""
 
     values: Array
@@ -46,7 +46,7 @@ class Samples(NamedTuple):
     sizes: Array
 
 
-class Binning(NamedTuple):
+class StripBinning(NamedTuple):
     """The number of bins or `AUTO`, and what `entropy_terms` gives: none, to skip information."""
 
     bins: int
@@ -54,7 +54,7 @@ class Binning(NamedTuple):
     unit: float
 
 
-class Summaries(NamedTuple):
+class StripOutputs(NamedTuple):
     """The output. The first two are `[class, feature]`, flattened."""
 
     counts: Array
@@ -64,7 +64,7 @@ class Summaries(NamedTuple):
     #: Occupied bins less one, times occupied classes less one.
     information_df: Array
     #: 1 where the feature must be done again by another route, else 0.
-    again: Array
+    needs_retry: Array
 
 
 def aligned(length: int, dtype: DTypeLike) -> Array:
@@ -74,7 +74,7 @@ def aligned(length: int, dtype: DTypeLike) -> Array:
     return padded[skip : skip + length]
 
 
-def strip_buffer(samples: Samples, width: int) -> Array:
+def strip_buffer(samples: StripSamples, width: int) -> Array:
     """Room for as many strips as `strip_at` should take at a time."""
     rows = len(samples.labels)
     strips = min(max(16, min(64, 16384 // rows)), -(-width // LANES))
@@ -82,7 +82,7 @@ def strip_buffer(samples: Samples, width: int) -> Array:
 
 
 @helper
-def strip_at(samples: Samples, column: int, width: int, strips: Array) -> int:
+def strip_at(samples: StripSamples, column: int, width: int, strips: Array) -> int:
     """Where in `strips` the strip that starts at `column` is. Take the columns in order."""
     values, starts, stride, _, _ = samples
     rows = len(starts)
@@ -125,7 +125,7 @@ def bin_of(rules: tuple[Lanes, Lanes, Lanes], level: Lanes, twice_middle: Lanes)
 
 @helper
 def write_information(
-    table: Array, classes: int, binning: Binning, column: int, out: Summaries
+    table: Array, classes: int, binning: StripBinning, column: int, out: StripOutputs
 ) -> None:
     """The information in `table[bin, class, lane]`, which is left zeroed for the next strip."""
     terms, pitch = binning.terms, classes * LANES
@@ -151,7 +151,7 @@ def write_information(
         out.information[column + lane] = information(*sums, terms, binning.unit)
 
 
-def bin_table(samples: Samples, binning: Binning) -> Array:
+def bin_table(samples: StripSamples, binning: StripBinning) -> Array:
     """A zeroed table for `write_information`, or an empty one."""
     rows = len(samples.labels)
     bins = min(binning.bins, rows) or min(MOST_AUTO_BINS, int(rows ** (1 / 3)) + 2)

@@ -12,8 +12,8 @@ _BLOCK, _BLOCK_LABELS = 512, 1 << 20
 _KEPT_LABELS = 1 << 23
 
 
-class Arrangements:
-    """Blocks of `[arrangement, observation]`: shuffled codes, or for pairs -1 to swap, else 1.
+class LabelPermutations:
+    """Blocks of `[permutation, observation]`: shuffled codes, or for pairs -1 to swap, else 1.
 
     A block depends on the seed and its own number alone, so threads may take them in any order.
     """

@@ -1,4 +1,4 @@
-"""Counting the arrangements that match or beat each feature, for its own p and for maxT.
+"""Counting the permutations that match or beat each feature, for its own p and for maxT.
 
 Step-down maxT needs the features from weakest to strongest. The data is therefore read once,
 put aside by feature, and fetched back in that order.
@@ -22,14 +22,14 @@ from fastfs.engine.plan import Cost, threads_within
 from fastfs.engine.progress import tracked
 from fastfs.engine.resources import Resources
 from fastfs.engine.threads import in_threads
-from fastfs.ranking.permutation.arrangements import Arrangements
-from fastfs.ranking.permutation.prepared import Prepared
-from fastfs.ranking.permutation.products import MOST_DENSE_CLASSES, Products
+from fastfs.ranking.permutation.arrangements import LabelPermutations
+from fastfs.ranking.permutation.prepared import FeatureValues
+from fastfs.ranking.permutation.products import MOST_DENSE_CLASSES, ProductScorer
 from fastfs.types import Array
 from fastfs_kernels.permutations import tally
 
 _TITLE = "Permuting"
-#: Feature × arrangement × class cells worked out at a time, to stay in cache.
+#: Feature × permutation × class cells worked out at a time, to stay in cache.
 _STEP_CELLS = 1 << 17
 #: Values in one batch of features, which bounds the time that Ctrl-C waits for a task.
 _BATCH_VALUES = 1 << 20
@@ -40,19 +40,19 @@ _ENTRY = np.dtype([("value", np.float64), ("observation", np.int32)])
 
 def count_by_products(
     dataset: Dataset,
-    products: Products,
-    arrangements: Arrangements,
+    scorer: ProductScorer,
+    permutations: LabelPermutations,
     order: Array,
     thresholds: Array,
     resources: Resources,
 ) -> Array:
-    """`[own or any weaker, feature in order]`: how many arrangements reach the threshold."""
-    height, classes = len(products.samples), max(2, len(products.target.groups))
-    # Bytes of weights for one arrangement. Fewer than a block are taken if the budget asks.
+    """`[own or any weaker, feature in order]`: how many permutations reach the threshold."""
+    height, classes = len(scorer.samples), max(2, len(scorer.target.groups))
+    # Bytes of label columns for one permutation. Fewer than a block are taken if the budget asks.
     weighing = height * (48 if classes > MOST_DENSE_CLASSES else 9 * classes + 16)
     resources.require(8 * (weighing + 128 * classes), "hold one permutation")
     at_once = int(
-        min(arrangements.block_size, resources.memory // 16 // (weighing + 128 * classes))
+        min(permutations.block_size, resources.memory // 16 // (weighing + 128 * classes))
     )
     at_once, cells = max(at_once, 1), min(_STEP_CELLS, resources.memory // 2048)
     step = max(1, cells // (at_once * classes))
@@ -60,14 +60,14 @@ def count_by_products(
     task_bytes = at_once * (weighing + 128 * classes * step) + 32 * batch_values
     threads = threads_within(resources.memory / 2, task_bytes, resources.threads)
     counts = np.zeros((2, len(order)), np.int64)
-    highest = [np.full(arrangements.block_size, -np.inf) for _ in arrangements.blocks]
+    highest = [np.full(permutations.block_size, -np.inf) for _ in permutations.blocks]
 
-    def count_block(values: Prepared, limits: Array, number: int) -> Array:
-        arranged, (found, own) = arrangements.block(number), np.zeros((2, 2, len(values)), np.int64)
-        for part in (slice(at, at + at_once) for at in range(0, len(arranged), at_once)):
-            weights, best = products.weights(arranged[part]), highest[number][part]
+    def count_block(values: FeatureValues, limits: Array, number: int) -> Array:
+        permuted, (found, own) = permutations.block(number), np.zeros((2, 2, len(values)), np.int64)
+        for part in (slice(at, at + at_once) for at in range(0, len(permuted), at_once)):
+            labels, best = scorer.label_columns(permuted[part]), highest[number][part]
             for some in (slice(at, at + step) for at in range(0, len(values), step)):
-                strengths = products.strengths(values[some], weights)
+                strengths = scorer.strengths(values[some], labels)
                 tally(strengths, limits[some], best, own[0, some], own[1, some])
             found += own
         return np.asarray(found)
@@ -75,7 +75,7 @@ def count_by_products(
     matrix = dataset.matrix
     stored = height * dataset.shape[1] if matrix.offsets is None else 2 * int(matrix.offsets[-1])
     with spill.store(on_disk=8 * stored > resources.memory / 4) as store, blas_threads(1):
-        aside = _PutAside(dataset, products, store, resources.halved())
+        aside = _FeatureStore(dataset, scorer, store, resources.halved())
         weights = np.append(0, (aside.sizes[order] + _FEATURE_VALUES).cumsum())
         batches = split_by_weight(weights, batch_values)
         results = (
@@ -83,11 +83,11 @@ def count_by_products(
             for batch in batches
             for found in in_threads(
                 partial(count_block, aside.fetch(order[batch]), thresholds[batch]),
-                arrangements.blocks,
+                permutations.blocks,
                 threads,
             )
         )
-        tasks = len(batches) * len(arrangements.blocks)
+        tasks = len(batches) * len(permutations.blocks)
         for batch, found in tracked(results, tasks, _TITLE, resources.progress):
             counts[:, batch] += found
     return counts
@@ -95,54 +95,57 @@ def count_by_products(
 
 def count_by_rescoring(
     strengths_under: Callable[[Array, Resources], Array],
-    arrangements: Arrangements,
+    permutations: LabelPermutations,
     order: Array,
     thresholds: Array,
     resources: Resources,
 ) -> Array:
-    """The same counts for any score at all, from a scan for each arrangement."""
+    """The same counts for any score at all, from a scan for each permutation."""
     counts, found = np.zeros((2, 2, len(order)), np.int64)
-    every = (arranged for number in arrangements.blocks for arranged in arrangements.block(number))
-    for arranged in tracked(every, arrangements.count, _TITLE, resources.progress):
-        strengths = strengths_under(arranged, replace(resources, progress=False))[order]
+    every = (permuted for number in permutations.blocks for permuted in permutations.block(number))
+    for permuted in tracked(every, permutations.count, _TITLE, resources.progress):
+        strengths = strengths_under(permuted, replace(resources, progress=False))[order]
         tally(strengths.reshape(-1, 1), thresholds, np.full(1, -np.inf), found[0], found[1])
         counts += found
     return np.asarray(counts)
 
 
-class _PutAside:
+class _FeatureStore:
     """Every prepared feature, to be fetched in any order."""
 
     def __init__(
-        self, dataset: Dataset, products: Products, store: spill.Store, resources: Resources
+        self, dataset: Dataset, scorer: ProductScorer, store: spill.Store, resources: Resources
     ) -> None:
         self._store, self._height, self._sparse = (
             store,
-            len(products.samples),
+            len(scorer.samples),
             dataset.matrix.sparse,
         )
         self._tickets: list[Any] = []
         #: For each feature: its block, where it starts in that, and how many values it stores.
         self._blocks, self._starts, self.sizes = np.empty((3, dataset.shape[1]), np.int64)
-        self._absent = np.empty(dataset.shape[1])
+        self._fill_values = np.empty(dataset.shape[1])
         cost = Cost(128 if self._sparse else 64, 64, 16)
-        for _, features, values in map_columns(dataset, products.prepare, resources, cost):
+        for _, features, values in map_columns(dataset, scorer.prepare, resources, cost):
             entries, offsets = values.entries.ravel(), np.arange(len(values) + 1) * self._height
             if self._sparse:
                 entries, offsets = np.empty(len(entries), _ENTRY), values.stored.indptr
                 entries["value"], entries["observation"] = values.entries, values.stored.indices
-            self._blocks[features], self._absent[features] = len(self._tickets), values.absent
+            self._blocks[features], self._fill_values[features] = (
+                len(self._tickets),
+                values.fill_value,
+            )
             self._starts[features], self.sizes[features] = offsets[:-1], np.diff(offsets)
             self._tickets.append(store.put(entries))
 
-    def fetch(self, features: Array) -> Prepared:
+    def fetch(self, features: Array) -> FeatureValues:
         offsets = np.append(0, self.sizes[features].cumsum())
         entries = np.empty(offsets[-1], _ENTRY if self._sparse else np.float64)
         places = self._blocks[features].tolist(), self._starts[features].tolist()
         for block, start, span in zip(*places, pairwise(offsets.tolist()), strict=True):
             self._store.fetch(self._tickets[block], start, entries[slice(*span)])
-        shape, absent = (len(features), self._height), self._absent[features]
+        shape, fill_value = (len(features), self._height), self._fill_values[features]
         if not self._sparse:
-            return Prepared(entries.reshape(shape), absent)
+            return FeatureValues(entries.reshape(shape), fill_value)
         arrays = entries["value"].copy(), entries["observation"].copy(), offsets.astype(np.int32)
-        return Prepared(sparse.csr_array(arrays, shape), absent)
+        return FeatureValues(sparse.csr_array(arrays, shape), fill_value)

@@ -12,11 +12,11 @@ from fastfs.types import Array, Block
 
 
 @dataclass(frozen=True)
-class Prepared:
-    """NaN is missing. Where `stored` is CSR, feature i's implicit entries are `absent[i]`."""
+class FeatureValues:
+    """NaN is missing. Where `stored` is CSR, feature i's implicit entries are `fill_value[i]`."""
 
     stored: Block
-    absent: Array
+    fill_value: Array
 
     @classmethod
     def of(cls, values: Block) -> Self:
@@ -28,36 +28,36 @@ class Prepared:
         return cls(stored, np.zeros(values.shape[0]))
 
     def __len__(self) -> int:
-        return len(self.absent)
+        return len(self.fill_value)
 
     def __getitem__(self, features: slice) -> Self:
-        return type(self)(self.stored[features], self.absent[features])
+        return type(self)(self.stored[features], self.fill_value[features])
 
     @property
     def entries(self) -> Array:
         return np.asarray(self.stored.data if is_sparse(self.stored) else self.stored)
 
     def mapped(self, function: Callable[[Array], Array]) -> Self:
-        return self._holding(function(self.entries), function(self.absent))
+        return self._holding(function(self.entries), function(self.fill_value))
 
     def totals(self) -> Array:
         """Each feature's sum, as a column."""
-        sums = np.asarray(self.stored.sum(axis=1)) + self.absent * self._absentees
+        sums = np.asarray(self.stored.sum(axis=1)) + self.fill_value * self._implicit_count
         return np.asarray(sums[:, None])
 
     def times(self, weights: Any, weight_sums: Array) -> Array:
         """The product with `[observation, column]`, whose columns have these sums."""
         if not is_sparse(self.stored):
             return np.ascontiguousarray(self.stored @ weights)
-        excess = self._holding(self.entries - self._spread(self.absent), self.absent).stored
-        return np.asarray(to_dense(excess @ weights) + np.outer(self.absent, weight_sums))
+        excess = self._holding(self.entries - self._spread(self.fill_value), self.fill_value).stored
+        return np.asarray(to_dense(excess @ weights) + np.outer(self.fill_value, weight_sums))
 
     def centred(self) -> Self:
         counts = self.mapped(lambda values: (values == values) * 1.0).totals()[:, 0]
         for _ in range(2):  # The first mean is rounded.
             means = self.mapped(zero_for_missing).totals()[:, 0] / counts
-            absent = np.where(self._absentees > 0, self.absent - means, 0)
-            self = self._holding(self.entries - self._spread(means), absent)
+            fill_value = np.where(self._implicit_count > 0, self.fill_value - means, 0)
+            self = self._holding(self.entries - self._spread(means), fill_value)
         return self
 
     def ranked(self) -> Self:
@@ -66,18 +66,24 @@ class Prepared:
             from scipy.stats import rankdata
 
             ranks = 2 * rankdata(self.stored, axis=1, nan_policy="omit") - 1
-            return self._holding(ranks - (ranks == ranks).sum(axis=1, keepdims=True), self.absent)
-        values, features, zeros = self.entries, self._spread(np.arange(len(self))), self._absentees
+            return self._holding(
+                ranks - (ranks == ranks).sum(axis=1, keepdims=True), self.fill_value
+            )
+        values, features, zeros = (
+            self.entries,
+            self._spread(np.arange(len(self))),
+            self._implicit_count,
+        )
         keys = features * (len(values) + 1) + np.unique(values, return_inverse=True)[1]
         ordered, starts = np.sort(keys), self._spread(self.stored.indptr[:-1].astype(np.int64))
         doubled = ordered.searchsorted(keys) + ordered.searchsorted(keys, "right") - 2 * starts
         counts = zeros + np.bincount(features, values == values, len(self))
         ranks = doubled + 2 * zeros[features] * (values > 0) - counts[features]
-        absent = 2 * np.bincount(features, values < 0, len(self)) + zeros - counts
-        return self._holding(np.where(values == values, ranks, np.nan), absent)
+        fill_value = 2 * np.bincount(features, values < 0, len(self)) + zeros - counts
+        return self._holding(np.where(values == values, ranks, np.nan), fill_value)
 
     @property
-    def _absentees(self) -> Array:
+    def _implicit_count(self) -> Array:
         if not is_sparse(self.stored):
             return np.zeros(len(self))
         return np.asarray(self.stored.shape[1] - np.diff(self.stored.indptr))
@@ -87,10 +93,10 @@ class Prepared:
             return by_feature[:, None]
         return by_feature.repeat(np.diff(self.stored.indptr))
 
-    def _holding(self, entries: Array, absent: Array) -> Self:
+    def _holding(self, entries: Array, fill_value: Array) -> Self:
         if is_sparse(like := self.stored):
             entries = sparse.csr_array((entries, like.indices, like.indptr), like.shape)
-        return type(self)(entries, absent)
+        return type(self)(entries, fill_value)
 
 
 def zero_for_missing(values: Array) -> Array:

@@ -15,9 +15,9 @@ from fastfs.errors import InputError, recorded, whole_number
 from fastfs.ranking.analysis import Analysis
 from fastfs.ranking.choice import Choice
 from fastfs.ranking.diagnostics import Diagnostics
-from fastfs.ranking.permutation.arrangements import Arrangements
+from fastfs.ranking.permutation.arrangements import LabelPermutations
 from fastfs.ranking.permutation.counting import count_by_products, count_by_rescoring
-from fastfs.ranking.permutation.products import Products, has_product_form
+from fastfs.ranking.permutation.products import ProductScorer, has_product_form
 from fastfs.ranking.result import Ranking
 from fastfs.scores.statistic import Settings
 from fastfs.stats.multiple import adjust
@@ -98,7 +98,7 @@ def permutation_test(
     whole_number("seed", seed)
     resources = Resources.of(threads, memory, progress, client)
     given = DesignArguments(y, positive, reference, target, pairs=pairs)
-    with recorded() as said, opened(data, *given.annotations, memory=resources.memory) as dataset:
+    with recorded() as warned, opened(data, *given.annotations, memory=resources.memory) as dataset:
         design = build_design(dataset, given, correlating=choice.correlating, signed=choice.signed)
         if design.target.events is not None:
             raise InputError(
@@ -116,35 +116,35 @@ def permutation_test(
         labels = (
             codes[codes >= 0] if design.partners is None else np.ones(design.partners.shape[1], int)
         )
-        arrangements = Arrangements(labels, permutations, seed, paired=paired)
-        _add_p_values(ranking, analysis, arrangements)
+        shuffles = LabelPermutations(labels, permutations, seed, paired=paired)
+        _add_p_values(ranking, analysis, shuffles)
 
-    ranking.options.update(permutations=arrangements.count, exhaustive=arrangements.exhaustive)
-    if arrangements.exhaustive:
-        ranking.notes.append(f"All {arrangements.count:,} permutations of the labels were used.")
+    ranking.options.update(permutations=shuffles.count, exhaustive=shuffles.exhaustive)
+    if shuffles.exhaustive:
+        ranking.notes.append(f"All {shuffles.count:,} permutations of the labels were used.")
     else:
         ranking.options.update(seed=seed)
     diagnostics = Diagnostics(dataset, approximate=False)
     diagnostics.inspect(ranking)
-    ranking.notes = list(dict.fromkeys([*ranking.notes, *said, *diagnostics.issue()]))
+    ranking.notes = list(dict.fromkeys([*ranking.notes, *warned, *diagnostics.issue()]))
     return ranking
 
 
-def _add_p_values(ranking: Ranking, analysis: Analysis, arrangements: Arrangements) -> None:
+def _add_p_values(ranking: Ranking, analysis: Analysis, shuffles: LabelPermutations) -> None:
     observed = ranking.strength()
     order = ranking.order[: np.count_nonzero(observed == observed)][::-1]
     p = np.full((2, len(ranking)), np.nan)
     if len(order):
-        counting = (arrangements, order, _thresholds(observed[order]), analysis.resources)
+        counting = (shuffles, order, _thresholds(observed[order]), analysis.resources)
         statistic = ranking.statistics[ranking.by]
         if has_product_form(statistic, analysis.design):
-            products = Products.of(statistic, analysis.design)
-            counts = count_by_products(analysis.dataset, products, *counting)
+            scorer = ProductScorer.of(statistic, analysis.design)
+            counts = count_by_products(analysis.dataset, scorer, *counting)
         else:
             counts = count_by_rescoring(partial(_rescored, analysis), *counting)
         counts[1] = np.maximum.accumulate(counts[1, ::-1])[::-1]
-        itself = not arrangements.exhaustive
-        p[:, order] = (counts + itself) / (arrangements.count + itself)
+        itself = not shuffles.exhaustive
+        p[:, order] = (counts + itself) / (shuffles.count + itself)
     for name, values in (("perm_p", p[0]), ("perm_q", adjust(p[0])), ("maxt_p", p[1])):
         ranking.add_column(name, values)
 
@@ -156,13 +156,13 @@ def _thresholds(observed: Array) -> Array:
     return lowered
 
 
-def _rescored(analysis: Analysis, arranged: Array, resources: Resources) -> Array:
+def _rescored(analysis: Analysis, permuted: Array, resources: Resources) -> Array:
     design = analysis.design
     if design.partners is None:
         codes = design.target.codes.copy()
-        codes[codes >= 0] = arranged
+        codes[codes >= 0] = permuted
         design = Design.of(analysis.dataset, design.target.with_codes(codes))
     else:
-        design = design.with_swapped_pairs(arranged <= 0)
+        design = design.with_swapped_pairs(permuted <= 0)
     analysis = replace(analysis, design=design, resources=resources)
     return analysis.ranking(analysis.scan()).strength()

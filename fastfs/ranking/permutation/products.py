@@ -10,7 +10,7 @@ from scipy import sparse
 from fastfs.data.blocks import is_sparse
 from fastfs.design.design import Design
 from fastfs.design.target import Target
-from fastfs.ranking.permutation.prepared import Prepared, zero_for_missing
+from fastfs.ranking.permutation.prepared import FeatureValues, zero_for_missing
 from fastfs.scores.linear import Pearson, StudentT, Welch
 from fastfs.scores.statistic import Statistic
 from fastfs.summaries.moments import Moments, MomentTable
@@ -32,7 +32,7 @@ from fastfs_kernels.permutations import ROUNDING, two_group_strengths
 MOST_DENSE_CLASSES = 8
 
 
-class Weights(NamedTuple):
+class LabelColumns(NamedTuple):
     """`[observation, column]` of what to multiply by, and the sums of its columns."""
 
     matrix: Any
@@ -57,7 +57,7 @@ def has_product_form(statistic: Statistic, design: Design) -> bool:
 
 
 @dataclass(frozen=True)
-class Products:
+class ProductScorer:
     statistic: Statistic
     #: The kind of summary that the statistic is made from.
     summary: type
@@ -73,7 +73,7 @@ class Products:
             return cls(statistic, summary, target, np.flatnonzero(target.codes >= 0), None)
         return cls(statistic, summary, target, design.partners[0], design.partners[1])
 
-    def prepare(self, block: Block, *_: slice) -> Prepared:
+    def prepare(self, block: Block, *_: slice) -> FeatureValues:
         """The values whose class sums give the score.
 
         They are paired differences, ranks, 0/1 presence, or centred values.
@@ -81,63 +81,65 @@ class Products:
         values = block[self.samples].T
         with np.errstate(all="ignore"):
             if self.partners is not None:
-                return Prepared.of(values.astype(np.float64) - block[self.partners].T)
+                return FeatureValues.of(values.astype(np.float64) - block[self.partners].T)
             if self.summary is Order:
-                return Prepared.of(_exact_in_floats(values)).ranked()
+                return FeatureValues.of(_exact_in_floats(values)).ranked()
             if self.summary is Presence:
-                return Prepared.of(values).mapped(lambda each: np.abs(np.sign(each)))
-            return Prepared.of(values).centred()
+                return FeatureValues.of(values).mapped(lambda each: np.abs(np.sign(each)))
+            return FeatureValues.of(values).centred()
 
-    def weights(self, arranged: Array) -> Weights:
-        """A column for each arrangement; with classes, that for each class but the first."""
-        codes, (count, height) = arranged.T, arranged.shape
+    def label_columns(self, permuted: Array) -> LabelColumns:
+        """A column for each permutation; with classes, that for each class but the first."""
+        codes, (count, height) = permuted.T, permuted.shape
         if self.partners is not None:
-            return Weights.of(np.ascontiguousarray(codes, np.float64))
+            return LabelColumns.of(np.ascontiguousarray(codes, np.float64))
         if self.target.levels is not None:
             values = self.target.levels[codes]
-            return Weights.of(values - values.mean(axis=0))
+            return LabelColumns.of(values - values.mean(axis=0))
         classes = len(self.target.groups)
         if classes <= MOST_DENSE_CLASSES:
             marks = codes[:, None] == np.arange(1, classes, dtype=codes.dtype)[:, None]
-            return Weights.of(marks.astype(np.float64, order="C").reshape(height, -1))
+            return LabelColumns.of(marks.astype(np.float64, order="C").reshape(height, -1))
         columns = ((codes.astype(np.int32) - 1) * count + np.arange(count, dtype=np.int32))[
             codes > 0
         ]
         offsets = np.append(0, (codes > 0).sum(axis=1).cumsum()).astype(np.int32)
         shape = height, (classes - 1) * count
-        return Weights.of(sparse.csr_array((np.ones(len(columns)), columns, offsets), shape))
+        return LabelColumns.of(sparse.csr_array((np.ones(len(columns)), columns, offsets), shape))
 
-    def strengths(self, values: Prepared, weights: Weights) -> Array:
-        """`[feature, arrangement]`."""
+    def strengths(self, values: FeatureValues, labels: LabelColumns) -> Array:
+        """`[feature, permutation]`."""
         present = None
         if np.isnan(values.entries).any():
             present = values.mapped(lambda each: (each == each) * 1.0)
             values = values.mapped(zero_for_missing)
         with np.errstate(all="ignore"):
             if self.partners is not None:
-                return _paired(values, present, weights)
+                return _paired(values, present, labels)
             if present is None and isinstance(self.statistic, StudentT | Welch):
-                return self._two_groups(values, weights)
+                return self._two_groups(values, labels)
             build = _line if self.target.levels is not None else self._classes
-            part = build(values, present, weights)
+            part = build(values, present, labels)
             strength = self.statistic.strength(self.statistic.columns(part))
         return strength.reshape(len(values), -1)
 
-    def _two_groups(self, values: Prepared, marks: Weights) -> Array:
+    def _two_groups(self, values: FeatureValues, marks: LabelColumns) -> Array:
         sums, squared = values.times(*marks), values.mapped(np.square)
-        welch, marked = isinstance(self.statistic, Welch), int(marks.sums[0])
+        welch, n_positive = isinstance(self.statistic, Welch), int(marks.sums[0])
         sizes, squares = (
-            (len(self.samples) - marked, marked),
+            (len(self.samples) - n_positive, n_positive),
             squared.times(*marks) if welch else sums,
         )
         two_group_strengths(sums, squares, squared.totals()[:, 0], sizes, welch)
         return sums
 
-    def _classes(self, values: Prepared, present: Prepared | None, weights: Weights) -> Any:
+    def _classes(
+        self, values: FeatureValues, present: FeatureValues | None, labels: LabelColumns
+    ) -> Any:
         classes = len(self.target.groups)
 
-        def by_class(summed: Prepared) -> Array:
-            later = summed.times(*weights).reshape(len(values), classes - 1, -1).swapaxes(0, 1)
+        def by_class(summed: FeatureValues) -> Array:
+            later = summed.times(*labels).reshape(len(values), classes - 1, -1).swapaxes(0, 1)
             first = summed.totals() - later.sum(axis=0)
             return np.concatenate([first[None], later]).reshape(classes, -1)
 
@@ -171,8 +173,10 @@ def _exact_in_floats(values: Block) -> Block:
     return places
 
 
-def _line(values: Prepared, present: Prepared | None, target: Weights) -> MomentTable:
-    squared = Weights.of(np.square(target.matrix))
+def _line(
+    values: FeatureValues, present: FeatureValues | None, target: LabelColumns
+) -> MomentTable:
+    squared = LabelColumns.of(np.square(target.matrix))
     table = np.zeros((1, TARGET_FIELDS, len(values), len(target.sums)))
     table[0, COUNT], table[0, TARGET_SQUARES] = len(target.matrix), squared.sums
     if present is not None:
@@ -183,7 +187,9 @@ def _line(values: Prepared, present: Prepared | None, target: Weights) -> Moment
     return MomentTable(table.reshape(1, TARGET_FIELDS, -1))
 
 
-def _paired(differences: Prepared, present: Prepared | None, signs: Weights) -> Array:
+def _paired(
+    differences: FeatureValues, present: FeatureValues | None, signs: LabelColumns
+) -> Array:
     pairs = len(signs.matrix) if present is None else present.totals()
     totals = differences.mapped(np.square).totals()
     explained = np.square(differences.times(*signs)) / pairs
