@@ -66,6 +66,10 @@ def paired_by_position(dataset: Dataset, X: Any, **per_sample: Any) -> Dataset:
     """
     if not [n for n, values in per_sample.items() if by_position(values, X, n) is not values]:
         return dataset
+    return _without_sample_names(dataset)
+
+
+def _without_sample_names(dataset: Dataset) -> Dataset:
     dataset = copy(dataset)
     dataset.given_sample_names = None
     return dataset
@@ -92,10 +96,10 @@ class Estimator(BaseEstimator):
         return tags
 
     @contextmanager
-    def _fitting(self, X: Any, y: Any = None, **per_sample: Any) -> Iterator[Dataset]:
+    def _open_for_fit(self, X: Any, y: Any = None, **per_sample: Any) -> Iterator[Dataset]:
         """`X` for `fit`. Records `n_features_in_` and `feature_names_in_`.
 
-        `y` and `per_sample` may name columns, which are then not features, now or in `_applying`.
+        `y` and `per_sample` may name columns, which are then not features, now or in `transform`.
         With an array or a frame, they are paired with the dataset by position.
         """
         data, per_sample = as_pandas(X), per_sample | self._per_sample_params()
@@ -110,6 +114,8 @@ class Estimator(BaseEstimator):
             self._match_features(data, dataset, reset=True)
             if not self._takes_categories:
                 require_numbers(dataset, type(self).__name__)
+            if data is not X:  # Polars and Arrow have no index: pandas made one up.
+                dataset = _without_sample_names(dataset)
             yield paired_by_position(dataset, X, y=y if supervised else None, **per_sample)
 
     def _per_sample_params(self) -> dict[str, Any]:
@@ -123,7 +129,7 @@ class Estimator(BaseEstimator):
     def _needs_target(self) -> bool:
         return bool(self.__sklearn_tags__().target_tags.required)
 
-    def _applying(self, X: Any) -> Dataset:
+    def _open_for_transform(self, X: Any) -> Dataset:
         """`X` for `transform` or `predict`. A path stays open for as long as the result lives."""
         check_is_fitted(self)
         X = as_dataset(X, memory=self._resources().memory) if names_files(X) else as_pandas(X)

@@ -64,7 +64,7 @@ class DialectOptions:
     """How a table is written, where its first lines leave doubt."""
 
     sep: Annotated[
-        str | None, _table(metavar="CHAR", help="What parts the cells; \\t is a tab.")
+        str | None, _table(metavar="CHAR", help="The field separator; \\t is a tab.")
     ] = None
     decimal: Annotated[str | None, _table(metavar="CHAR", help="The decimal mark.")] = None
     quotechar: Annotated[str | None, _table(metavar="CHAR", help="The quotation mark.")] = None
@@ -137,7 +137,10 @@ class SourceOptions:
     ] = None
     categorical: Annotated[
         str | None,
-        _data(metavar="A,B", help="Columns to be categorical features, or all for all of text."),
+        _data(
+            metavar="A,B",
+            help="Columns to treat as categorical features, or 'all' for every text column.",
+        ),
     ] = None
     text: Annotated[bool, _text("--text", help="Read documents and count their words.")] = False
     words: TextOptions
@@ -172,7 +175,7 @@ class SourceOptions:
                 dataset = dataset.where(column, values)
             yield dataset
 
-    def _read(self, running: dict[str, Any]) -> Any:
+    def _read(self, run_options: dict[str, Any]) -> Any:
         words = self.words.keywords()
         layout = given(
             samples=self.samples,
@@ -193,8 +196,8 @@ class SourceOptions:
         if self.text and several:
             raise InputError("--text reads one file, or one folder with a folder for each class.")
         if self.text:
-            return fastfs.open_text(self.data[0], **words, **common, **running)
-        common |= {n: value for n, value in running.items() if n != "progress"}
+            return fastfs.open_text(self.data[0], **words, **common, **run_options)
+        common |= {n: value for n, value in run_options.items() if n != "progress"}
         return fastfs.open(self.data if several else self.data[0], **layout, **common)
 
     def _conditions(self) -> dict[str, list[str]]:

@@ -40,7 +40,7 @@ class ExpressionOptions:
     ] = None
     undefined: Annotated[
         str | None,
-        _option(metavar="RULE", help="What a value without a logarithm is: error or missing."),
+        _option(metavar="RULE", help="If a value has no logarithm: error (default) or missing."),
     ] = None
     min_value: Annotated[
         float | None, _option(metavar="X", help="Keep features that reach this raw value.")
@@ -50,7 +50,11 @@ class ExpressionOptions:
     ] = None
     min_samples: Annotated[
         int | None,
-        _option(metavar="N", help="In this many samples (1). Use the smallest group's size."),
+        _option(
+            metavar="N",
+            help="Samples that must pass --min-value or --min-cpm; by default 1. Use the "
+            "smallest group's size.",
+        ),
     ] = None
     aggregate: Annotated[
         str | None, _option(metavar="A,B", help="First sum the samples that share these columns.")
@@ -61,7 +65,10 @@ class ExpressionOptions:
     ] = None
     collapse: Annotated[
         str | None,
-        _option(metavar="COLUMN", help="Keep the highest probe of each gene, as named by symbol."),
+        _option(
+            metavar="COLUMN",
+            help="Keep each gene's probe of highest mean. COLUMN names the genes, such as symbol.",
+        ),
     ] = None
 
     def __post_init__(self) -> None:
@@ -71,20 +78,20 @@ class ExpressionOptions:
     def apply(self, dataset: "Dataset", resources: ResourceOptions) -> "Dataset":
         from fastfs import prepare
 
-        running = resources.keywords()
+        run_options = resources.keywords()
         if self.aggregate is not None:
-            dataset = prepare.aggregate(dataset, split_commas(self.aggregate), **running)
+            dataset = prepare.aggregate(dataset, split_commas(self.aggregate), **run_options)
         limits = given(min_value=self.min_value, min_cpm=self.min_cpm, min_samples=self.min_samples)
         if limits:
             before = counted(dataset.shape[1], "feature")
-            dataset = prepare.filter_expression(dataset, **limits, **running)
+            dataset = prepare.filter_expression(dataset, **limits, **run_options)
             terminal.note(f"The expression filter kept {dataset.shape[1]:,} of {before}.")
         for options in self._transforms():
-            dataset = prepare.transform(dataset, **options, **running)
+            dataset = prepare.transform(dataset, **options, **run_options)
         if self.average is not None:
-            dataset = prepare.aggregate(dataset, split_commas(self.average), "mean", **running)
+            dataset = prepare.aggregate(dataset, split_commas(self.average), "mean", **run_options)
         if self.collapse is not None:
-            dataset = prepare.collapse_features(dataset, self.collapse, **running)
+            dataset = prepare.collapse_features(dataset, self.collapse, **run_options)
         return dataset
 
     def _details(self) -> dict[str, Any]:

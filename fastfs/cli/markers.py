@@ -38,9 +38,9 @@ def markers(
     kept = None if scoring.adjust else top
     options = scoring.keywords(["auc", "welch"])
     options |= {"groups": split_commas(groups), "direction": direction}
-    with resources.connect() as running, data.open() as dataset:
+    with resources.connect() as run_options, data.open() as dataset:
         found = fastfs.markers(
-            dataset, data.label, reference=reference, top=kept, **options, **running
+            dataset, data.label, reference=reference, top=kept, **options, **run_options
         )
     first = next(iter(found.values()))
     for ranking in found.values():

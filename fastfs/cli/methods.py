@@ -34,7 +34,7 @@ SELECTORS = {
     "stable": "Stable",
 }
 _STABLE_OPTIONS = ("selector", "picks", "false_selections", "n_pairs")
-_RUNNING = {"threads", "memory", "progress"}
+_RUN_OPTIONS = {"threads", "memory", "progress"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -114,7 +114,7 @@ class MethodOptions:
         return names[typed]
 
     def build(self, required: Mapping[str, Any], offered: Mapping[str, Any]) -> Any:
-        """The selector. `required` must all fit it, and `offered` are passed on if they do."""
+        """The selector. It must take all of `required`, and gets what it takes of `offered`."""
         kind = getattr(import_module("fastfs.select"), SELECTORS[self.name()])
         if self.name() != "stable":
             return kind(**self.keywords(kind, required, offered))
@@ -124,8 +124,8 @@ class MethodOptions:
         inner = {**required, "k": self.picks, "seed": None}
         own = given(false_selections=self.false_selections, n_pairs=self.n_pairs)
         own |= given(k=required.get("k"), random_state={**offered, **required}.get("seed"))
-        running = {name: offered[name] for name in offered.keys() & _RUNNING}
-        return kind(resampled.build(given(**inner), offered), **own, **running)
+        run_options = {name: offered[name] for name in offered.keys() & _RUN_OPTIONS}
+        return kind(resampled.build(given(**inner), offered), **own, **run_options)
 
     def keywords(
         self, function: Callable[..., Any], required: Mapping[str, Any], offered: Mapping[str, Any]

@@ -29,7 +29,11 @@ class PreparationOptions:
         str | None, _option(metavar="METHOD", help="Find outlying values by sd, mad or huber.")
     ] = None
     outlier_threshold: Annotated[
-        float | None, _option(metavar="X", help="How far out they lie, in scale units (3).")
+        float | None,
+        _option(
+            metavar="X",
+            help="Distance from the centre, in SDs or MADs, that makes an outlier; by default 3.",
+        ),
     ] = None
     outlier_action: Annotated[
         str | None,
@@ -37,7 +41,10 @@ class PreparationOptions:
     ] = None
     max_share: Annotated[
         float | None,
-        _option(metavar="X", help="Drop only samples with a larger share of such values."),
+        _option(
+            metavar="X",
+            help="Drop a sample only if over this share of its values is missing or outlying.",
+        ),
     ] = None
     impute: Annotated[
         str | None,
@@ -72,23 +79,25 @@ class PreparationOptions:
         return given(factors=int_or_word(self.factors), seed=self.seed)
 
     def apply(self, dataset: "Dataset", resources: ResourceOptions) -> "Dataset":
-        running = resources.keywords()
+        run_options = resources.keywords()
         if self.drop_incomplete:
-            kept = prepare.drop_incomplete(dataset, **given(max_share=self.max_share), **running)
+            kept = prepare.drop_incomplete(
+                dataset, **given(max_share=self.max_share), **run_options
+            )
             dataset = _noting_dropped(dataset, kept, "incomplete")
         if self.outliers is not None:
-            dataset = self._without_outliers(dataset, running)
+            dataset = self._without_outliers(dataset, run_options)
         if self.impute is not None:
-            imputer = prepare.Impute(**given(method=self.impute), **self.model(), **running)
+            imputer = prepare.Impute(**given(method=self.impute), **self.model(), **run_options)
             dataset = imputer.fit_transform(dataset)
         if self.standardize:
-            dataset = prepare.Standardize(**running).fit_transform(dataset)
+            dataset = prepare.Standardize(**run_options).fit_transform(dataset)
         if self.softmax is not None:
-            dataset = prepare.Softmax(self.softmax, **running).fit_transform(dataset)
+            dataset = prepare.Softmax(self.softmax, **run_options).fit_transform(dataset)
         return dataset
 
-    def _without_outliers(self, dataset: "Dataset", running: dict[str, Any]) -> Any:
-        rule = given(method=self.outliers, threshold=self.outlier_threshold, **running)
+    def _without_outliers(self, dataset: "Dataset", run_options: dict[str, Any]) -> Any:
+        rule = given(method=self.outliers, threshold=self.outlier_threshold, **run_options)
         if self.outlier_action == "drop":
             kept = prepare.drop_outlying(dataset, **rule, **given(max_share=self.max_share))
             return _noting_dropped(dataset, kept, "outlying")

@@ -22,7 +22,6 @@ from fastfs.cli.preparation import PoolingOptions
 from fastfs.cli.report import ReportOptions
 from fastfs.cli.scoring import ScoreOptions, score_option
 from fastfs.errors import InputError, counted
-from fastfs.ranking.columns import tested_score
 
 if TYPE_CHECKING:
     from fastfs.data.dataset import Dataset
@@ -128,10 +127,10 @@ def rank(
         raise InputError(f"--imputations and --permutations do not go with --{extra[0]}.")
     scores = scoring.keywords(["t"] if model else ["t", "auc"], model)
     with (
-        resources.connect() as running,
+        resources.connect() as run_options,
         data.open(per_sample.event, per_sample.weights, *design.annotations) as dataset,
     ):
-        shared = {**comparison.keywords(), **model, **running}
+        shared = {**comparison.keywords(), **model, **run_options}
         ranking = pooling.rank(dataset, data.label, **scores, **shared)
         if shuffling.permutations:
             _add_permutations(ranking, dataset, data.label, shared | given(**vars(shuffling)))
@@ -172,6 +171,8 @@ def _title(ranking: "Ranking") -> str:
 
 
 def _discoveries(ranking: "Ranking") -> str:
+    from fastfs.ranking.columns import tested_score
+
     score = tested_score(ranking)
     if score is None:
         return ""

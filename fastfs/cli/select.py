@@ -58,14 +58,14 @@ def select(
     """
     from fastfs.estimators import column_names
 
-    name, running = method.name(*_REPORTS), data.resources.keywords()
+    name, run_options = method.name(*_REPORTS), data.resources.keywords()
     store = output.output if output.output and output.output.suffix.lower() == ".h5ad" else None
     if store and name not in _REPORTS:
         check_destination(store, *data.inputs)
     else:
         output.check(*data.inputs)
     options = given(k=k, top=top, alpha=alpha) | comparison.keywords() | learner.keywords()
-    offered = dict(running)
+    offered = dict(run_options)
     if data.preparation.impute is not None:  # The imputation has a use for --seed, if nothing else.
         offered["seed"] = options.pop("seed", None)
     per_sample = learner.per_sample() | given(sample_weight=weights)
@@ -94,7 +94,9 @@ def select(
                 raise InputError("No feature passed, so there is no matrix. Loosen the rule.")
             terminal.note("No feature passed: the data is too noisy, or the rule too strict.")
         if store:
-            fastfs.convert(dataset.take_features(selector.order_), store, y=data.label, **running)
+            fastfs.convert(
+                dataset.take_features(selector.order_), store, y=data.label, **run_options
+            )
             terminal.note(f"{title}. Wrote {store}.")
         else:
             kept = _kept(selector, dataset)

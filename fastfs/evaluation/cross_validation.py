@@ -16,7 +16,12 @@ from fastfs.engine.progress import tracked
 from fastfs.engine.resources import Resources
 from fastfs.errors import InputError
 from fastfs.evaluation.metric import HeldOut, Metric
-from fastfs.evaluation.model_input import beside, encodes_categories, one_hot, standardised
+from fastfs.evaluation.model_input import (
+    append_covariates,
+    encodes_categories,
+    one_hot,
+    standardised,
+)
 from fastfs.evaluation.pipeline import FoldData, SelectionPipeline
 from fastfs.evaluation.result import lowest
 from fastfs.learners.classifiers import DistanceClassifier
@@ -26,14 +31,14 @@ from fastfs.select.base import load_values, loaded_bytes
 from fastfs.types import Array
 
 _INNER_FOLDS = 5
-#: A fold and its inner fold, with the temporaries of a step, in copies of the data.
+#: Copies of the data held at once: the fold, its inner fold, and a step's temporaries.
 _COPIES = 4
 
 
 class CrossValidation:
     """One pipeline and model on one dataset, for each of `ks`.
 
-    Errors have a row for each pool of folds, which is a single fold wherever that can be scored.
+    Errors have a row for each fold. Folds that lack a class or an event are pooled into one row.
     """
 
     def __init__(
@@ -68,17 +73,19 @@ class CrossValidation:
         }
         if self.data.covariates is not None:
             found["the covariates alone"] = errors(
-                lambda train, test: self._fitted(nothing[train], nothing[test], train, test)
+                lambda train, test: self._fit_and_hold_out(
+                    nothing[train], nothing[test], train, test
+                )
             )
         return min(found.items(), key=lambda item: np.nan_to_num(item[1].mean(), nan=np.inf))
 
-    def selected_first(self, pools: list[list[Fold]]) -> Array:
+    def biased_errors(self, pools: list[list[Fold]]) -> Array:
         """The mean error for each k, when selection has seen the test samples."""
         whole, errors = FoldData(self.values, None, np.arange(self.values.shape[1])), []
         for chosen in self.pipeline.selections(whole, self.data, self.ks):
             values = chosen.train
             fits = (
-                [self._fitted(_rows(values, a), _rows(values, b), a, b) for a, b in p]
+                [self._fit_and_hold_out(_rows(values, a), _rows(values, b), a, b) for a, b in p]
                 for p in pools
             )
             errors.append(np.mean(list(map(self.metric.error, fits))))
@@ -89,7 +96,7 @@ class CrossValidation:
             )
         return np.array(errors)
 
-    def selected_inside(
+    def nested_cv_errors(
         self, pools: list[list[Fold]], seed: int | None
     ) -> tuple[Array, Array, list[list[Any]]]:
         """The errors by k, those of a k tuned with `seed`, and each fold's features by k."""
@@ -110,7 +117,7 @@ class CrossValidation:
         parts = _rows(self.values, train), _rows(self.values, test)
         whole = FoldData(*parts, np.arange(self.values.shape[1]))
         for chosen in self.pipeline.selections(whole, self.data.take(train), self.ks):
-            yield self._fitted(chosen.train, chosen.test, train, test), chosen.features
+            yield self._fit_and_hold_out(chosen.train, chosen.test, train, test), chosen.features
 
     def _inner_choice(self, train: Array, seed: int) -> int:
         """The place of the k that cross-validation within the training samples prefers."""
@@ -129,19 +136,22 @@ class CrossValidation:
             errors.append(list(map(self.metric.error, zip(*fits, strict=True))))
         return lowest(np.nansum(errors, axis=0), self.ks)  # A fold without a score has no say.
 
-    def _fitted(self, known: Any, unseen: Any, train: Array, test: Array) -> HeldOut:
-        if self._mixed and known.shape[1] and not encodes_categories(self.model):
-            known, unseen = one_hot(known, unseen)
+    def _fit_and_hold_out(self, X_train: Any, X_test: Any, train: Array, test: Array) -> HeldOut:
+        if self._mixed and X_train.shape[1] and not encodes_categories(self.model):
+            X_train, X_test = one_hot(X_train, X_test)
         if (covariates := self.data.covariates) is not None:
             terms = standardised(covariates[train], covariates[test])
-            known, unseen = beside(known, terms[0]), beside(unseen, terms[1])
-        width, model = known.shape[1], clone(self.model)
+            X_train, X_test = (
+                append_covariates(X_train, terms[0]),
+                append_covariates(X_test, terms[1]),
+            )
+        width, model = X_train.shape[1], clone(self.model)
         if not width:  # A strict rule kept nothing, so all that is left is to guess.
-            return HeldOut(next(iter(self._guesses().values())), unseen, test)
+            return HeldOut(next(iter(self._guesses().values())), X_test, test)
         if isinstance(model, DistanceClassifier):
             cells = (3 * len(train) + 2 * width * (model.kind == "lda")) * width
             self.resources.require(8 * cells, f"fit {model.kind!r} to {width:,} features")
-        return HeldOut(model.fit(known, self.data.labels[train]), unseen, test)
+        return HeldOut(model.fit(X_train, self.data.labels[train]), X_test, test)
 
     def _guesses(self) -> dict[str, Any]:
         """Constant predictions, by name.

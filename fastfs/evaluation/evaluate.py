@@ -68,7 +68,7 @@ def evaluate(
         The numbers of features to try.
     k_param : str, default "k"
         The selector's parameter for that number. `n_features_to_select` and `max_features` are
-        found unasked.
+        detected automatically.
     cv : int, float, splitter or list of (train, test), default 10
         A number of stratified folds, the share of samples in one validation set, or the folds.
     groups : array or str, optional
@@ -148,10 +148,10 @@ def evaluate(
         validation = CrossValidation(labelled, table, pipeline, model, scoring, sizes, resources)
         pools = validation.pools(folds)
         with as_input_error():
-            biased = validation.selected_first(pools)
+            biased = validation.biased_errors(pools)
             baseline, baseline_errors = validation.baseline(pools)
             with muted():  # Each fold would repeat what the fit to all samples said.
-                errors, tuned, chosen = validation.selected_inside(pools, seed if tune else None)
+                errors, tuned, chosen = validation.nested_cv_errors(pools, seed if tune else None)
     traced = all(features is not None for fold in chosen for features in fold)
     return Evaluation(
         ks=np.array(sizes),

@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.metaestimators import available_if
 
 from fastfs.errors import unknown
-from fastfs.learners.folds import Fold, scoring_pools
+from fastfs.learners.folds import Fold, scorable_fold_groups
 from fastfs.learners.scoring import scorer_for
 from fastfs.learners.survival import concordance
 from fastfs.learners.training_set import TrainingSet
@@ -44,7 +44,7 @@ class Metric:
     def pools(self, data: TrainingSet, folds: list[Fold]) -> list[list[int]]:
         """The places of the folds whose predictions are scored together."""
         alone = [[place] for place in range(len(folds))]
-        return alone if self._by_sample else scoring_pools(data, folds)
+        return alone if self._by_sample else scorable_fold_groups(data, folds)
 
     def error(self, parts: Sequence[HeldOut]) -> float:
         model, values, rows = parts[0]

@@ -42,7 +42,7 @@ def standardised(train: Array, test: Array) -> tuple[Array, Array]:
     return (train - centre) / unit, (test - centre) / unit
 
 
-def beside(values: Any, covariates: Array) -> Any:
+def append_covariates(values: Any, covariates: Array) -> Any:
     """The features, then the covariates."""
     if not values.shape[1]:
         return covariates

@@ -33,9 +33,9 @@ class FoldData:
     #: None once a step, such as PCA, has mixed the features.
     features: Array | None
 
-    def through(self, step: Any, known: TrainingSet) -> "FoldData":
+    def through(self, step: Any, training: TrainingSet) -> "FoldData":
         """The result of fitting a step to the training data, and applying it to both."""
-        train = step.fit_transform(self.train, known.labels, **_fit_options(step, known))
+        train = step.fit_transform(self.train, training.labels, **_fit_options(step, training))
         test = None if self.test is None else step.transform(self.test)
         return FoldData(train, test, self._traced(step, train.shape[1]))
 
@@ -66,11 +66,13 @@ class FoldData:
         return np.array([source[n] for n in outputs]) if source.keys() >= set(outputs) else None
 
 
-def _fit_options(step: Any, known: TrainingSet) -> dict[str, Array]:
+def _fit_options(step: Any, training: TrainingSet) -> dict[str, Array]:
     """The groups and covariates, for a selector of ours that takes them."""
     # A wrapper's own cv decides its folds, and may not be able to keep groups whole.
-    offered = {"groups": None if hasattr(step, "cv") else known.groups}
-    offered["covariates"] = known.covariates if categorical_mask(known.dataset) is None else None
+    offered = {"groups": None if hasattr(step, "cv") else training.groups}
+    offered["covariates"] = (
+        training.covariates if categorical_mask(training.dataset) is None else None
+    )
     if not isinstance(step, Selector):
         return {}
     return {n: values for n, values in offered.items() if values is not None and step._takes(n)}
@@ -89,12 +91,12 @@ def _take(values: Any, columns: Array) -> Any:
 class SelectionPipeline:
     """A selector or pipeline, cut into the step that has k and the steps before and after it.
 
-    `has_model` says that a model is given apart from it. `running` holds `threads` and `memory`
+    `has_model` says that a model is given apart from it. `run_options` holds `threads` and `memory`
     for those of our own steps that set none.
     """
 
     def __init__(
-        self, selector: Any, k_param: str, has_model: bool, running: dict[str, Any]
+        self, selector: Any, k_param: str, has_model: bool, run_options: dict[str, Any]
     ) -> None:
         usable = isinstance(selector, Pipeline) or hasattr(selector, "transform")
         if not usable or isinstance(selector, type):
@@ -102,7 +104,7 @@ class SelectionPipeline:
                 f"selector must be a selector or pipeline, such as fastfs.select.Filter(), not "
                 f"{selector!r}."
             )
-        steps, self.running = dict(_steps(selector)), running
+        steps, self.run_options = dict(_steps(selector)), run_options
         #: The model at the end of the pipeline, if it has one.
         self.model = None if hasattr(selector, "transform") else steps.popitem()[1]
         params = {
@@ -132,43 +134,49 @@ class SelectionPipeline:
             isinstance(s, Estimator) for s in self.before
         )
 
-    def selections(self, data: FoldData, known: TrainingSet, ks: list[int]) -> Iterator[FoldData]:
+    def selections(
+        self, data: FoldData, training: TrainingSet, ks: list[int]
+    ) -> Iterator[FoldData]:
         """What is left of the data for each k."""
         for step in self.before:
-            data = data.through(self._fresh(step, known), known)
+            data = data.through(self._fresh(step, training), training)
         if self.counts_features:
             ks = [min(k, data.train.shape[1]) for k in ks]
-        for chosen in self._cuts(data, known, ks):
+        for chosen in self._selections_by_k(data, training, ks):
             for step in self.after:
-                chosen = chosen.through(self._fresh(step, known), known)
+                chosen = chosen.through(self._fresh(step, training), training)
             yield chosen
 
-    def _cuts(self, data: FoldData, known: TrainingSet, ks: list[int]) -> Iterator[FoldData]:
+    def _selections_by_k(
+        self, data: FoldData, training: TrainingSet, ks: list[int]
+    ) -> Iterator[FoldData]:
         core = self.core
         picks: list[Array | None] = [None] * len(ks)
         if isinstance(core, Selector | SelectKBest) and self.k_name == "k":
-            fitted = self._fresh(core, known, k=max(ks))
-            fitted.fit(data.train, known.labels, **_fit_options(fitted, known))
+            fitted = self._fresh(core, training, k=max(ks))
+            fitted.fit(data.train, training.labels, **_fit_options(fitted, training))
             picks = [_first_picks(fitted, k) for k in ks]
         elif type(core) is RFE and core.step == 1 and self.k_name == "n_features_to_select":
-            fitted = self._fresh(core, known, n_features_to_select=min(ks))
-            places = fitted.fit(data.train, known.labels).ranking_
+            fitted = self._fresh(core, training, n_features_to_select=min(ks))
+            places = fitted.fit(data.train, training.labels).ranking_
             picks = [np.flatnonzero(places <= k - min(ks) + 1) for k in ks]
         listed = [columns for columns in picks if columns is not None]
         union = np.unique(np.concatenate(listed)) if listed else None
         shared = data if union is None else data.narrowed(union)  # One read serves every k.
         for k, columns in zip(ks, picks, strict=True):
             if union is None or columns is None:
-                yield data.through(self._fresh(core, known, **{self.k_name: k}), known).loaded()
+                yield data.through(
+                    self._fresh(core, training, **{self.k_name: k}), training
+                ).loaded()
             else:
                 yield shared.narrowed(np.searchsorted(union, np.sort(columns)))
 
-    def _fresh(self, step: Any, known: TrainingSet, **params: Any) -> Any:
+    def _fresh(self, step: Any, training: TrainingSet, **params: Any) -> Any:
         if isinstance(step, Estimator):
             unset = (name for name, usual in _UNSET.items() if getattr(step, name, ...) == usual)
-            params |= {name: self.running[name] for name in unset}
+            params |= {name: self.run_options[name] for name in unset}
         if getattr(step, "target", None) == "auto" and isinstance(step, Selector):
-            params["target"] = known.kind
+            params["target"] = training.kind
         return clone(step).set_params(**params)
 
 

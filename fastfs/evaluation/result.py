@@ -39,7 +39,7 @@ class Evaluation:
     baseline : str
         What does best without features: a constant guess, or the covariates alone.
     baseline_fold_errors, tuned_fold_errors : ndarray of shape (n_folds,)
-        Each fold's part in `baseline_error` and in `tuned_error`.
+        The errors by fold, whose means are `baseline_error` and `tuned_error`.
     test_share : float
         The share of the samples behind a row of `fold_errors`.
 
@@ -120,7 +120,10 @@ class Evaluation:
         if not self.beats_baseline:
             return f"{figures} The features are not shown to beat {self.baseline}."
         if not tuned and len(self.ks) > 1:
-            return f"{figures} The best of several k is too low: tune k before you report it."
+            return (
+                f"{figures} The lowest error of several k is optimistic: run with tune=True "
+                "before you report it."
+            )
         return f"{figures} Report both."
 
     @property

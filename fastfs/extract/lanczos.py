@@ -1,4 +1,4 @@
-"""The leading eigenpairs of a symmetric operator that is dear to apply.
+"""The leading eigenpairs of a symmetric operator that is expensive to apply.
 
 SciPy's ARPACK applies it to one vector at a time, which here is one reading of the file each.
 This is the block form, with thick restarts: each reading serves every component.
@@ -56,13 +56,13 @@ def leading_eigenpairs(
                     side[:, :kept] = side[:, :used] @ mixes[:, :kept]
             used = kept
             projected[:kept, :kept] = np.diag(values[:kept])
-    warn_unsettled(max_iter)
+    warn_not_converged(max_iter)
     return values[:count], vectors[:, :count], max_iter
 
 
-def warn_unsettled(max_iter: int) -> None:
+def warn_not_converged(max_iter: int) -> None:
     warn(
-        f"The components had not settled after max_iter={max_iter} iterations, so they are "
+        f"The components had not converged after max_iter={max_iter} iterations, so they are "
         "approximate. Raise max_iter, or raise memory, which may allow a direct solution."
     )
 

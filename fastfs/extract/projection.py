@@ -39,7 +39,7 @@ class Projection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         ndarray of shape (n_samples, n_components)
             ``(X - mean_) @ components_.T``.
         """
-        dataset = self._applying(X)
+        dataset = self._open_for_transform(X)
         centred = Centred(dataset, self._resources(), self.mean_[None], filled=np.array(False))
         with np.errstate(invalid="ignore"):
             projected = centred.times(self.components_.T)
@@ -82,7 +82,7 @@ class Projection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         tol = real_number("tol", self.tol, 0, 1)
         return Scatter(data, count, tol, whole_number("max_iter", self.max_iter, 1))
 
-    def _count(self, most: int, reason: str, default: int | None = None) -> int:
+    def _resolve_n_components(self, most: int, reason: str, default: int | None = None) -> int:
         """`n_components`, which may not exceed `most`."""
         if self.n_components is None:
             return min(most, default or most)
@@ -93,7 +93,7 @@ class Projection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
             )
         return int(self.n_components)
 
-    def _keep(self, components: Array) -> Array:
+    def _store_components(self, components: Array) -> Array:
         """Store the rows with their largest weight positive, and return the signs that do it."""
         signs = np.array([-1 if -row.min() > row.max() else 1 for row in components])
         components *= signs[:, None]

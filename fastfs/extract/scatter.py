@@ -117,7 +117,7 @@ class Scatter:
         operator = LinearOperator((sides.size, sides.size), apply, dtype=np.float64)
         flat, unsettled = cg(operator, sides.ravel(), rtol=self._tol, maxiter=self._max_iter)
         if unsettled:
-            lanczos.warn_unsettled(self._max_iter)
+            lanczos.warn_not_converged(self._max_iter)
         return np.reshape(flat, sides.shape)
 
     def _over_features(self, directions: Array) -> Array:

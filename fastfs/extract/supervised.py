@@ -36,11 +36,11 @@ class _Supervised(Projection):
         self
             The fitted extractor.
         """
-        with self._fitting(X, y) as dataset, blas_threads(self._resources().threads):
+        with self._open_for_fit(X, y) as dataset, blas_threads(self._resources().threads):
             dataset, codes = self._labelled(dataset, dataset.label if y is None else y)
             classes = self._describe(dataset, codes)
             self.means_ = classes.mean
-            self._keep(self._directions(dataset, codes, classes).T)
+            self._store_components(self._directions(dataset, codes, classes).T)
         return self
 
     def _directions(self, dataset: Dataset, codes: Array, classes: Description) -> Array:
@@ -133,7 +133,7 @@ class LDA(_Supervised):
         self.threads, self.memory, self.progress = threads, memory, progress
 
     def _directions(self, dataset: Dataset, codes: Array, classes: Description) -> Array:
-        count = self._count(
+        count = self._resolve_n_components(
             min(len(self.classes_) - 1, dataset.shape[1]), self._class_limit(dataset)
         )
         within, total = classes.squares.sum(0), classes.merged().squares[0]
@@ -150,14 +150,16 @@ class LDA(_Supervised):
         if shrinkage is None:
             shrinkage = _oas(scatter.squared_norm(), varying, df)
         solved = between.T
-        if shrinkage < 1:  # The least ridge lets collinear features through.
+        if shrinkage < 1:  # A tiny ridge keeps collinear features solvable.
             ridge = max(shrinkage / (1 - shrinkage), 1e-14 * dataset.shape[1])
             solved = scatter.solve(between.T, ridge) / (1 - shrinkage)
         ratios, mixes = (part[..., ::-1] for part in np.linalg.eigh(between @ solved))
         rank = int((ratios > 1e-12 * ratios[0]).sum())
         if not rank:
             raise InputError("The classes all have the same mean, so no direction separates them.")
-        count = self._count(min(count, rank), f"the class means span {counted(rank, 'direction')}")
+        count = self._resolve_n_components(
+            min(count, rank), f"the class means span {counted(rank, 'direction')}"
+        )
         self.shrinkage_, self.n_iter_ = shrinkage, scatter.steps
         self.explained_variance_ratio_ = ratios[:count] / ratios[:rank].sum()
         scaled = mixes[:, :count] * np.sqrt(len(codes) / ratios[:count])
@@ -248,11 +250,15 @@ class MMC(_Supervised):
         if not varying.all():
             dataset, whole = dataset.take_features(varying), whole.of_features(varying)
         most = min(len(codes) - 1, dataset.shape[1])
-        count = self._count(most, f"{shape_limit(dataset)} that vary", len(self.classes_) - 1)
+        count = self._resolve_n_components(
+            most, f"{shape_limit(dataset)} that vary", len(self.classes_) - 1
+        )
         indicators = (codes[:, None] == np.arange(len(self.classes_))) / np.sqrt(np.bincount(codes))
         scatter = self._scatter(self._centred(dataset, whole), count)
         margins, found = scatter.widest_margin(indicators)
-        self._count(len(margins), f"the data varies in only {counted(len(margins), 'direction')}")
+        self._resolve_n_components(
+            len(margins), f"the data varies in only {counted(len(margins), 'direction')}"
+        )
         self.margins_, self.n_iter_ = margins / len(codes), scatter.steps
         directions = np.zeros((len(varying), len(margins)))
         directions[varying] = found
@@ -305,7 +311,9 @@ class OrthogonalCentroid(_Supervised):
         self.threads, self.memory, self.progress = threads, memory, progress
 
     def _directions(self, dataset: Dataset, codes: Array, classes: Description) -> Array:
-        count = self._count(min(len(self.classes_), dataset.shape[1]), self._class_limit(dataset))
+        count = self._resolve_n_components(
+            min(len(self.classes_), dataset.shape[1]), self._class_limit(dataset)
+        )
         differences = np.linalg.svd(self._between(classes).T, full_matrices=False)[0]
         spanning = np.column_stack([differences[:, : len(self.classes_) - 1], self.mean_])
         return orthonormal(spanning)[:, :count]

@@ -110,12 +110,12 @@ class PCA(_Invertible):
         self
             The fitted extractor.
         """
-        with self._fitting(X, y) as dataset, blas_threads(self._resources().threads):
+        with self._open_for_fit(X, y) as dataset, blas_threads(self._resources().threads):
             count, share = min(dataset.shape), None
             if isinstance(self.n_components, float):
                 share = real_number("n_components, as a share,", self.n_components, 0, 1)
             else:
-                count = self._count(count, shape_limit(dataset))
+                count = self._resolve_n_components(count, shape_limit(dataset))
             whole = self._describe(dataset)
             scatter = self._scatter(self._centred(dataset, whole), count)
             squares, directions = scatter.principal()
@@ -127,7 +127,7 @@ class PCA(_Invertible):
         self.singular_values_ = np.sqrt(np.maximum(squares[:count], 0))
         self.explained_variance_ = self.singular_values_**2 / (dataset.shape[0] - 1)
         self.n_iter_ = scatter.steps
-        self._keep(directions.T)
+        self._store_components(directions.T)
         self._mixing = self.components_.T
         return self
 
@@ -210,7 +210,7 @@ class ICA(_Invertible):
             tol=real_number("tol", self.tol, 0, 1),
             random_state=resolve_seed(self.random_state, self.seed) % 2**32,
         )
-        with self._fitting(X, y) as dataset, blas_threads(self._resources().threads):
+        with self._open_for_fit(X, y) as dataset, blas_threads(self._resources().threads):
             directions, sds, scores = self._whitened(dataset)
             with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
                 rotation = unmixing.fit(scores).components_
@@ -221,17 +221,21 @@ class ICA(_Invertible):
                 "components cannot be told apart: lower n_components, or raise max_iter."
             )
         rotation = rotation[np.argsort(-np.square(rotation * sds).sum(1), kind="stable")]
-        signs = self._keep((rotation / sds) @ directions.T)
+        signs = self._store_components((rotation / sds) @ directions.T)
         self.mixing_ = self._mixing = directions @ (rotation * sds).T * signs
         return self
 
     def _whitened(self, dataset: Dataset) -> tuple[Array, Array, Array]:
         """The principal directions, their standard deviations, and the scores in those units."""
         whole = self._describe(dataset)
-        count = self._count(min(dataset.shape[0] - 1, dataset.shape[1]), shape_limit(dataset))
+        count = self._resolve_n_components(
+            min(dataset.shape[0] - 1, dataset.shape[1]), shape_limit(dataset)
+        )
         data = self._centred(dataset, whole)
         squares, directions = Scatter(data, count, PCA().tol, PCA().max_iter).principal()
         rank = int((squares > _NEGLIGIBLE * squares[0]).sum())
-        count = self._count(rank, f"the data varies in only {counted(rank, 'direction')}")
+        count = self._resolve_n_components(
+            rank, f"the data varies in only {counted(rank, 'direction')}"
+        )
         directions, sds = directions[:, :count], np.sqrt(squares[:count] / dataset.shape[0])
         return directions, sds, data.times(directions) / sds

@@ -16,7 +16,7 @@ _VARIANCE_FLOOR = 1e-9
 
 
 def centred(block: Block, centre: Array | None = None) -> tuple[Array, Array]:
-    """Dense float64 values less their `centre`, by default the means, which NaN is taken to be."""
+    """Subtract `centre` (by default the column means) in dense float64, and set NaN to 0."""
     values = np.array(to_dense(block), np.float64, order="C")
     if np.isinf(values).any():
         raise InputError("The built-in learners cannot use infinite values. Replace them by NaN.")

@@ -17,7 +17,7 @@ from fastfs.types import Array
 Fold = tuple[Array, Array]
 #: What `cv=None` means throughout scikit-learn.
 _SKLEARN_FOLDS = 5
-#: scikit-learn tries every group in every fold. Beyond this many, dealing them balances as well.
+#: StratifiedGroupKFold is slow beyond this many groups, and round-robin then balances as well.
 _MOST_FITTED_GROUPS = 100
 
 
@@ -51,8 +51,8 @@ def make_folds(data: TrainingSet, cv: Any, seed: int | None) -> list[Fold]:
     return [(np.sort(train), np.sort(test)) for train, test in folds]
 
 
-def scoring_pools(data: TrainingSet, folds: list[Fold]) -> list[list[int]]:
-    """The folds in as many pools as can each test on every class, or on an event that is outlived.
+def scorable_fold_groups(data: TrainingSet, folds: list[Fold]) -> list[list[int]]:
+    """Group the folds so that each group tests every class, or for survival a comparable pair.
 
     A score such as AUC or balanced accuracy means something else, or nothing, on fewer classes.
     """
@@ -104,7 +104,7 @@ def _k_fold(data: TrainingSet, count: int, seed: int | None) -> Any:
     if data.groups is None:
         kind = splitters.StratifiedKFold if stratified else splitters.KFold
     elif stratified and len(np.unique(data.groups)) > _MOST_FITTED_GROUPS:
-        return _DealtGroups(count, seed)
+        return _RoundRobinGroups(count, seed)
     else:
         kind = splitters.StratifiedGroupKFold if stratified else splitters.GroupKFold
     return kind(count, shuffle=seed is not None, random_state=seed)
@@ -116,8 +116,8 @@ def _outcomes(data: TrainingSet) -> Array:
 
 
 @dataclass(frozen=True)
-class _DealtGroups:
-    """Groups are lined up by their rarest class and their size, and dealt to and fro."""
+class _RoundRobinGroups:
+    """Sort the groups by their rarest class and size, and assign them to folds in snake order."""
 
     count: int
     seed: int | None
@@ -145,7 +145,7 @@ def _holdout(data: TrainingSet, share: float, seed: int) -> Any:
 
 
 def _as_given(data: TrainingSet, cv: Any) -> list[Fold]:
-    """The user's positions count the samples that were left out as well."""
+    """Map the user's folds, which index all samples, to the samples that were kept."""
     places = np.where(data.kept, data.kept.cumsum() - 1, -1)
     try:
         given = splitters.check_cv(cv).split()

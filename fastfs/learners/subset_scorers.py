@@ -118,34 +118,38 @@ class _Fold:
 
     def __init__(self, kind: str, values: Array, y: Array, fold: Fold, balanced: bool) -> None:
         self.values, (self.train, self.test) = values, fold
-        self.known, self.truth = y[self.train], frozen(y[self.test], np.int64)
-        self.model = DistanceModel.fit(kind, values[self.train], self.known, int(y.max()) + 1)
-        credit = 1 / np.bincount(self.truth)[self.truth] if balanced else np.ones(len(self.truth))
+        self.y_train, self.y_test = y[self.train], frozen(y[self.test], np.int64)
+        self.model = DistanceModel.fit(kind, values[self.train], self.y_train, int(y.max()) + 1)
+        credit = (
+            1 / np.bincount(self.y_test)[self.y_test] if balanced else np.ones(len(self.y_test))
+        )
         self.credit = credit / credit.sum()
 
     def adding(self, subset: list[int], runs: list[Array]) -> Iterator[Array]:
-        distances = self.model.distances(self._tested(subset), subset)
+        distances = self.model.distances(self._test_values(subset), subset)
         return (self._with_own_terms(distances, run, 1) for run in runs)
 
     def removing(self, subset: list[int]) -> Array:
-        return self._with_own_terms(self.model.distances(self._tested(subset), subset), subset, -1)
+        return self._with_own_terms(
+            self.model.distances(self._test_values(subset), subset), subset, -1
+        )
 
-    def _tested(self, features: Any) -> Array:
+    def _test_values(self, features: Any) -> Array:
         return np.asarray(self.values.take(features, axis=1).take(self.test, axis=0))
 
     def _with_own_terms(self, distances: Array, features: Any, sign: int) -> Array:
         model = self.model
         weights, shifts = sign * model.weights[:, features], sign * model.shifts[:, features]
         return self._with(
-            distances, self._tested(features), model.centres[:, features], weights, shifts
+            distances, self._test_values(features), model.centres[:, features], weights, shifts
         )
 
     def _with(self, distances: Array, *term: Array) -> Array:
-        return credit_with_term(frozen(distances), self.truth, self.credit, *map(frozen, term))
+        return credit_with_term(frozen(distances), self.y_test, self.credit, *map(frozen, term))
 
 
 class _LdaFold(_Fold):
-    """LDA's term is that of the part of a feature which the subset cannot predict."""
+    """For LDA a candidate adds the distance term of its residual from regression on the subset."""
 
     def adding(self, subset: list[int], runs: list[Array]) -> Iterator[Array]:
         used = self._varying(subset)
@@ -186,7 +190,7 @@ class _LdaFold(_Fold):
     def _whitened(self, used: list[int]) -> tuple[Array, Array, Array, Array, Array]:
         """Training residuals, the matrix that whitens them, and the test in whitened terms."""
         values = self.values.take(used, axis=1)
-        residuals, covariance = self.model.within(values[self.train], self.known, used)
+        residuals, covariance = self.model.within(values[self.train], self.y_train, used)
         scale = covariance.diagonal() ** -0.5
         whitener = np.linalg.inv(np.linalg.cholesky(covariance * scale * scale[:, None])) * scale
         tested, centres = values[self.test] @ whitener.T, self.model.centres[:, used] @ whitener.T

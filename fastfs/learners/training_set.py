@@ -63,6 +63,7 @@ class TrainingSet:
         if event is None and not is_survival_record(y):
             found = resolve_target(dataset, y, kind=target, signed=False, **options)
         elif survival:
+            # Built only for its check: positive and reference do not go with survival.
             DesignArguments(y, options.get("positive"), options.get("reference"), event=True)
             found = survival_target(dataset, y, event)
         else:
@@ -73,7 +74,7 @@ class TrainingSet:
         if groups is not None:
             groups = Categories.of(per_sample(groups, dataset, "groups"), "groups").codes
             found = found.without(groups < 0, "with no group")
-        terms = _terms(covariates, dataset)
+        terms = _covariate_matrix(covariates, dataset)
         if terms is not None:
             found = found.without(np.isnan(terms.sum(axis=1)), "without a covariate")
         for reason, count in found.omissions.items():
@@ -134,7 +135,7 @@ def _weights(given: Any, dataset: Dataset) -> Array:
     return weights
 
 
-def _terms(covariates: Any, dataset: Dataset) -> Array | None:
+def _covariate_matrix(covariates: Any, dataset: Dataset) -> Array | None:
     """With NaN where a sample lacks a covariate."""
     terms = []
     for column in (each.values for each in read_covariates(covariates, dataset)):

@@ -1,4 +1,7 @@
-"""Pictures of a `Ranking`. Each draws on `ax`, or on a new figure, and returns the axes."""
+"""Plots of rankings, evaluations and projections.
+
+Each draws on `ax`, or on a new figure, and returns the axes.
+"""
 
 from fastfs.plots.components import principal_components
 from fastfs.plots.counts import library_sizes, mean_variance

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 FEATURES, MOST_SAMPLES = 500, 2000
 #: Up to this many samples are all named. Of more, only a few that lie out of place are.
-MOST_NAMES, _STRAYS = 40, 10
+MOST_NAMES, _MOST_OUTLYING = 40, 10
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,8 @@ def principal_components(
 
     The components are those of the 500 most variable features, and owe nothing to the label: a
     swapped sample lies among the wrong class. Values that are not logarithms are standardised.
-    Of over 40 samples only the strays are named, and of over 2,000 a random 2,000 are drawn.
+    With over 40 samples, only the 10 farthest from their class's median are named. With over 2,000,
+    a random 2,000 are drawn.
 
     Parameters
     ----------
@@ -94,7 +95,7 @@ def principal_components(
     ax.set(xlabel=titles[0], ylabel=titles[1])
     named = np.arange(len(found.points))
     if len(named) > MOST_NAMES:
-        named = _strays(found.points, codes[found.samples] * bool(groups))
+        named = _outlying_samples(found.points, codes[found.samples] * bool(groups))
     name_points(ax, found.points[named], found.names[named])
     return ax
 
@@ -121,10 +122,10 @@ def components(ranking: "Ranking", dataset: Dataset, resources: Resources) -> Co
     return Components(points, shares, samples, dataset.sample_names)
 
 
-def _strays(points: Array, codes: Array) -> Array:
+def _outlying_samples(points: Array, codes: Array) -> Array:
     """The samples that lie farthest from the middle of their own class."""
     distances = np.zeros(len(points))
     for code in np.unique(codes):
         own = points[codes == code]
         distances[codes == code] = np.linalg.norm(own - np.median(own, axis=0), axis=1)
-    return np.argsort(-distances, kind="stable")[:_STRAYS]
+    return np.argsort(-distances, kind="stable")[:_MOST_OUTLYING]

@@ -14,9 +14,9 @@ from fastfs.plots.style import (
     RED,
     colour,
     key_above,
-    literal,
     name_ticks,
-    prepared,
+    safe_label,
+    styled_axes,
 )
 
 if TYPE_CHECKING:
@@ -56,13 +56,13 @@ def library_sizes(ranking: "Ranking", *, ax: "Axes | None" = None) -> "Axes":
     unit, words = (1e6, "millions") if model.totals.max() >= 1e6 else (1e3, "thousands")
     places, codes = np.arange(len(order)), codes[order]
 
-    ax = prepared(ax)
+    ax = styled_axes(ax)
     key = []
     for code in dict.fromkeys(codes.tolist()):
         heights, shade = model.totals[order][codes == code] / unit, colour(code)
         bars = ax.bar(places[codes == code], heights, 0.8, color=GREY if code < 0 else shade)
         if 0 < len(groups) <= _MOST_CLASSES_IN_KEY:
-            key.append((bars, "other" if code < 0 else literal(groups[code], 18)))
+            key.append((bars, "other" if code < 0 else safe_label(groups[code], 18)))
     dashes = ax.hlines(model.sizes[order] / unit, places - 0.4, places + 0.4, INK, lw=1.6)
     name_ticks(ax, places, model.sample_names[order], room=50)
     ax.set(ylabel=f"{words} of reads", xlabel="" if len(ax.get_xticks()) else "samples")
@@ -93,7 +93,7 @@ def mean_variance(ranking: "Ranking", *, ax: "Axes | None" = None) -> "Axes":
     'mean log2 count'
     """
     trend = _count_model(ranking).trend
-    ax = prepared(ax)
+    ax = styled_axes(ax)
     faint = float(np.clip(3000 / len(trend.means), 0.25, 0.8))
     ax.plot(trend.means, trend.spreads, "o", c=BLUE, ms=2.5, mew=0, alpha=faint, rasterized=True)
     ax.plot(trend.knots, trend.levels, c=RED, lw=2)

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fastfs.plots.style import BLUE, GREY, INK, RED, literal, prepared
+from fastfs.plots.style import BLUE, GREY, INK, RED, safe_label, styled_axes
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -15,7 +15,9 @@ _MOST_TICKS = 12
 
 
 def error_curves(evaluation: "Evaluation", *, ax: "Axes | None" = None) -> "Axes":
-    """Error against the number of features, with one standard error, beside the biased figure.
+    """Error against the number of features, beside the biased error and the baseline.
+
+    The band is the 95% margin of the gain over the baseline.
 
     Parameters
     ----------
@@ -40,7 +42,7 @@ def error_curves(evaluation: "Evaluation", *, ax: "Axes | None" = None) -> "Axes
     ks, error = evaluation.ks[order], evaluation.error[order]
     margin = evaluation.gain_margin[order]
 
-    ax = prepared(ax)
+    ax = styled_axes(ax)
     ax.fill_between(ks, error - margin, error + margin, color=BLUE, alpha=0.15, linewidth=0)
     ax.plot(ks, error, "o-", color=BLUE, markersize=4, label="selected in each fold, 95% band")
     biased = evaluation.biased_error[order]
@@ -63,7 +65,7 @@ def error_curves(evaluation: "Evaluation", *, ax: "Axes | None" = None) -> "Axes
     ticks = ks[:: -(-len(ks) // _MOST_TICKS)]
     ax.set_xticks(ticks, [f"{k:,}" for k in ticks])
     ax.minorticks_off()
-    ax.set(xlabel="features kept (k)", ylabel=literal(evaluation.measure, 40))
+    ax.set(xlabel="features kept (k)", ylabel=safe_label(evaluation.measure, 40))
     ax.set_ylim(bottom=min(0, error.min(), biased.min()))
     ax.legend(frameon=False, fontsize=9, ncols=2, loc="lower left", bbox_to_anchor=(0, 1))
     return ax

@@ -7,7 +7,7 @@ import numpy as np
 from fastfs.data.blocks import to_dense
 from fastfs.data.inputs import as_dataset
 from fastfs.data.labels import Categories, as_numbers, per_sample
-from fastfs.plots.style import BLUE, GREY, colour, literal, prepared
+from fastfs.plots.style import BLUE, GREY, colour, safe_label, styled_axes
 from fastfs.types import Array
 
 if TYPE_CHECKING:
@@ -50,15 +50,17 @@ def projection(
     chosen = dataset.feature_indices(slice(2) if components is None else components)[:2]
     points = to_dense(dataset.read(chosen))
     named = dataset.given_feature_names is not None
-    titles = [literal(dataset.feature_names[i]) if named else f"component {i + 1}" for i in chosen]
+    titles = [
+        safe_label(dataset.feature_names[i]) if named else f"component {i + 1}" for i in chosen
+    ]
     labels = np.zeros(len(points)) if y is None else per_sample(y, dataset, "y")
     classes, numbers = Categories.of(labels, "y").in_own_order(), as_numbers(labels)
     fractional = any(isinstance(level, float) for level in classes.levels)
     if len(classes.levels) <= (2 if fractional else _MOST_NUMBERED):
         numbers = None
-    title = literal(getattr(y, "name", None) or "")
+    title = safe_label(getattr(y, "name", None) or "")
 
-    ax = prepared(ax)
+    ax = styled_axes(ax)
     ax.set(xlabel=titles[0], ylabel=titles[1] if len(chosen) == 2 else title)
     if len(chosen) == 1:
         strips = np.random.default_rng(0).uniform(-0.25, 0.25, len(points)) - classes.codes
@@ -82,7 +84,7 @@ def _by_class(ax: "Axes", points: Array, classes: Categories, title: str, dot: A
     """Large classes go underneath. Past `_MOST_CLASSES`, the smallest are grey."""
     sizes = np.bincount(classes.codes[classes.codes >= 0], minlength=len(classes.levels))
     shown = np.sort(np.argsort(-sizes, kind="stable")[:_MOST_CLASSES])
-    dots, names = [], [literal(classes.levels[code], 20) for code in shown]
+    dots, names = [], [safe_label(classes.levels[code], 20) for code in shown]
     for place, code in enumerate(shown):
         look: Any = {"color": colour(place), "marker": _SHAPES[place // 10], **dot}
         dots.append(

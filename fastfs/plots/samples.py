@@ -7,7 +7,16 @@ import numpy as np
 
 from fastfs.errors import InputError
 from fastfs.plots.excerpt import Excerpt, excerpt
-from fastfs.plots.style import BLUE, GREY, INK, MOST_TICKS, colour, literal, name_ticks, prepared
+from fastfs.plots.style import (
+    BLUE,
+    GREY,
+    INK,
+    MOST_TICKS,
+    colour,
+    name_ticks,
+    safe_label,
+    styled_axes,
+)
 from fastfs.ranking.roc import curve_of
 from fastfs.types import Array
 
@@ -54,17 +63,17 @@ def roc_curves(
     part = excerpt(ranking, data, features, top)
     if len(part.groups) != 2:
         raise InputError("ROC curves need two groups: rank with positive, or with reference too.")
-    ax = prepared(ax)
+    ax = styled_axes(ax)
     ax.plot([0, 1], [0, 1], color=GREY, ls="--", lw=1)
     for place, (name, values) in enumerate(zip(part.feature_names, part.values.T, strict=True)):
         fpr, tpr = np.full((2, 1), np.nan)
         if len(np.unique(part.y[~np.isnan(values)])) == 2:
             fpr, tpr, _ = curve_of(values, part.y)
         area = np.trapezoid(tpr, fpr) if len(fpr) > 1 else np.nan
-        ax.plot(fpr, tpr, color=colour(place), lw=1.6, label=f"{area:.3f}  {literal(name, 16)}")
+        ax.plot(fpr, tpr, color=colour(place), lw=1.6, label=f"{area:.3f}  {safe_label(name, 16)}")
     ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
-    ax.set_xlabel(f"false positive rate ({literal(part.groups[0])})")
-    ax.set_ylabel(f"true positive rate ({literal(part.groups[1])})")
+    ax.set_xlabel(f"false positive rate ({safe_label(part.groups[0])})")
+    ax.set_ylabel(f"true positive rate ({safe_label(part.groups[1])})")
     ax.legend(
         title="AUC", alignment="left", loc="center left", bbox_to_anchor=(1, 0.5), frameon=False,
         fontsize=8.5, title_fontsize=9, handlelength=1,
@@ -105,14 +114,14 @@ def distribution(
     finite = np.isfinite(part.values[:, 0])
     values, y = part.values[finite, 0], part.y[finite]
     random = np.random.default_rng(0)
-    ax = prepared(ax)
-    ax.set_title(literal(part.feature_names[0]), fontsize=10.5, color=INK)
+    ax = styled_axes(ax)
+    ax.set_title(safe_label(part.feature_names[0]), fontsize=10.5, color=INK)
     ax.set_ylabel(part.unit)
     dot: dict[str, Any] = {"ms": 5 if len(y) < 200 else 2.5, "mew": 0, "alpha": 0.65}
     if not part.groups:
         shown = random.permutation(len(y))[:_MOST_DOTS]
         ax.plot(y[shown], values[shown], "o", color=BLUE, rasterized=True, **dot)
-        ax.set_xlabel(literal(ranking.target.name))
+        ax.set_xlabel(safe_label(ranking.target.name))
         return ax
     places = range(len(part.groups))
     classes = [values[y == code] for code in places]
@@ -162,24 +171,24 @@ def heatmap(
     by_target = np.argsort(part.y, kind="stable")
     scores = _standardised(part.values[by_target])
     y = part.y[by_target]
-    rows = np.arange(scores.shape[1]) if features is not None else _alike_together(scores, y, part)
+    rows = np.arange(scores.shape[1]) if features is not None else _group_by_peak(scores, y, part)
     extent = (0, len(y), len(rows) - 0.5, -0.5)
 
-    ax = prepared(ax, (9, 1.6 + 0.19 * len(rows)))
+    ax = styled_axes(ax, (9, 1.6 + 0.19 * len(rows)))
     image = ax.imshow(
-        _narrowed(scores[:, rows]).T, "RdBu_r", vmin=-2.5, vmax=2.5, aspect="auto", extent=extent,
-        interpolation="nearest",
+        _downsampled(scores[:, rows]).T, "RdBu_r", vmin=-2.5, vmax=2.5, aspect="auto",
+        extent=extent, interpolation="nearest",
     )  # fmt: skip
     ax.set_facecolor(GREY)  # It shows where a value is missing.
     ax.spines[:].set_visible(False)
     ax.tick_params(length=0, labelsize=8)
-    ax.set_yticks(range(len(rows)), [literal(name) for name in part.feature_names[rows]])
+    ax.set_yticks(range(len(rows)), [safe_label(name) for name in part.feature_names[rows]])
     name_ticks(ax, np.arange(len(y)) + 0.5, part.sample_names[by_target], room=100)
-    ax.set_xlabel(f"{len(y):,} samples, by {literal(ranking.target.name)}")
+    ax.set_xlabel(f"{len(y):,} samples, by {safe_label(ranking.target.name)}")
     if 0 < len(part.groups) <= MOST_TICKS:
         ax.vlines(np.flatnonzero(np.diff(y)) + 1, *extent[2:], color="white", lw=1.5)
-    _draw_target(prepared(ax.inset_axes((0, 1.008, 1, 0.025))), y, part.groups)
-    bar = ax.figure.colorbar(image, cax=prepared(ax.inset_axes((1.015, 0.25, 0.015, 0.5))))
+    _draw_target(styled_axes(ax.inset_axes((0, 1.008, 1, 0.025))), y, part.groups)
+    bar = ax.figure.colorbar(image, cax=styled_axes(ax.inset_axes((1.015, 0.25, 0.015, 0.5))))
     bar.ax.spines[:].set_visible(False)
     bar.set_label("standard deviations", size=9)
     return ax
@@ -192,7 +201,7 @@ def _standardised(values: Array) -> Array:
     return scores
 
 
-def _alike_together(scores: Array, y: Array, part: Excerpt) -> Array:
+def _group_by_peak(scores: Array, y: Array, part: Excerpt) -> Array:
     """Features grouped by the class in which they are highest, or by the sign of their trend."""
     known = np.ma.filled(scores, 0)
     if not part.groups:
@@ -201,7 +210,7 @@ def _alike_together(scores: Array, y: Array, part: Excerpt) -> Array:
     return np.argsort(np.argmax(means, axis=0), kind="stable")
 
 
-def _narrowed(scores: Array) -> Array:
+def _downsampled(scores: Array) -> Array:
     """At most `_MOST_COLUMNS` samples, each the mean of a run of neighbours."""
     if len(scores) <= _MOST_COLUMNS:
         return scores

@@ -9,7 +9,7 @@ from fastfs.data.scale import Scale
 from fastfs.errors import InputError, unknown, whole_number
 from fastfs.output.text import short_number
 from fastfs.plots.excerpt import feature_labels
-from fastfs.plots.style import BLUE, GREY, INK, RED, key_above, literal, name_points, prepared
+from fastfs.plots.style import BLUE, GREY, INK, RED, key_above, name_points, safe_label, styled_axes
 from fastfs.ranking.columns import EFFECTS, effect_column, tested_score
 from fastfs.types import Array
 
@@ -77,8 +77,8 @@ def volcano(
     y = np.minimum(y, ceiling)
     found = drawn & (ranking[f"{score}_q"] < fdr)
 
-    ax = prepared(ax)
-    for kept, shade, label in _verdicts(drawn, found, x < centre, fdr):
+    ax = styled_axes(ax)
+    for kept, shade, label in _by_significance(drawn, found, x < centre, fdr):
         _dots(ax, x[kept & ~off_scale], y[kept & ~off_scale], shade, label)
         ax.plot(x[kept & off_scale], y[kept & off_scale], "^", c=shade, ms=5, mew=0)
     reach = 1.6 * (np.abs(x[drawn] - centre).max(initial=0) or 1)
@@ -127,8 +127,8 @@ def ma(ranking: "Ranking", *, fdr: float = 0.05, top: int = 8, ax: "Axes | None"
     x, y = ranking["mean"], ranking["mean_diff"]
     drawn = np.isfinite(x) & np.isfinite(y)
     found = drawn & (ranking[f"{_with_p_values(ranking, None)}_q"] < fdr)
-    ax = prepared(ax)
-    for kept, shade, label in _verdicts(drawn, found, y < 0, fdr):
+    ax = styled_axes(ax)
+    for kept, shade, label in _by_significance(drawn, found, y < 0, fdr):
         _dots(ax, x[kept], y[kept], shade, label)
     key_above(ax, *ax.get_legend_handles_labels(), markerscale=2, handletextpad=0)
     ax.axhline(0, color=INK, lw=0.7)
@@ -157,11 +157,13 @@ def column_title(ranking: "Ranking", column: str, scale: Scale | None = None) ->
         )
     if ranking.target.kind == "continuous":
         words = words if words.startswith("log") else "change"
-        return f"{words} per unit of {literal(ranking.target.name)}"
+        return f"{words} per unit of {safe_label(ranking.target.name)}"
     return words
 
 
-def _verdicts(drawn: Array, found: Array, lower: Array, fdr: float) -> list[tuple[Array, str, str]]:
+def _by_significance(
+    drawn: Array, found: Array, lower: Array, fdr: float
+) -> list[tuple[Array, str, str]]:
     """The features that were not found, found lower and found higher, with colour and label."""
     kinds = (
         (drawn & ~found, GREY, f"q ≥ {fdr:g}"),
@@ -181,7 +183,7 @@ def _name_in_margin(ax: "Axes", side: int, names: Array, x: Array, y: Array) -> 
     for done, point in enumerate(np.argsort(-y, kind="stable")):
         height = min(height - _LINE, max(y[point] / ax.get_ylim()[1], _LINE * (len(y) - done)))
         ax.annotate(
-            literal(names[point], 16),
+            safe_label(names[point], 16),
             (x[point], y[point]),
             (0.99 if side else 0.015, height),
             textcoords="axes fraction",
@@ -225,7 +227,7 @@ def p_histogram(
     score = _with_p_values(ranking, score)
     p = ranking[f"{score}_p"]
     counts, edges = np.histogram(p[~np.isnan(p)], whole_number("bins", bins, 1), range=(0, 1))
-    ax = prepared(ax)
+    ax = styled_axes(ax)
     ax.bar(edges[:-1], counts, 1 / bins, align="edge", color=BLUE, edgecolor="white", lw=0.8)
     ax.axhline(counts.mean(), color=RED, ls="--", lw=1.2, label="if no feature mattered")
     ax.set(xlim=(0, 1), ylim=(0, 1.12 * counts.max() or 1))
@@ -271,10 +273,10 @@ def top_scores(
     lengths = np.clip(np.nan_to_num(values - centre), -longest, longest)
     has_sign = score in EFFECTS or (score in ranking.scores and ranking.statistics[score].signed)
     shades = np.where(has_sign & (lengths > 0), RED, BLUE).tolist()
-    ax = prepared(ax)
+    ax = styled_axes(ax)
     bars = ax.barh(range(len(best)), lengths, 0.7, left=centre, color=shades)
     ax.bar_label(bars, [short_number(v) for v in values.tolist()], padding=3, size=8, color=INK)
-    ax.set_yticks(range(len(best)), [literal(name) for name in feature_labels(ranking)[best]])
+    ax.set_yticks(range(len(best)), [safe_label(name) for name in feature_labels(ranking)[best]])
     ax.margins(x=0.16)
     ax.set(xlabel=column_title(ranking, score), ylim=(len(best) - 0.4, -0.6))
     return ax

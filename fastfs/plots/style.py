@@ -24,7 +24,7 @@ def colour(place: int) -> str:
     return _PALETTE[place % len(_PALETTE)]
 
 
-def prepared(ax: "Axes | None", size: tuple[float, float] = (6, 4.4)) -> "Axes":
+def styled_axes(ax: "Axes | None", size: tuple[float, float] = (6, 4.4)) -> "Axes":
     """The given axes or new ones, with a light frame."""
     if ax is None:
         pyplot = optional_import("matplotlib.pyplot", "plot")
@@ -37,7 +37,7 @@ def prepared(ax: "Axes | None", size: tuple[float, float] = (6, 4.4)) -> "Axes":
     return ax
 
 
-def literal(name: object, longest: int = 28) -> str:
+def safe_label(name: object, longest: int = 28) -> str:
     """A user's text as a label: shortened, and never read as mathematics."""
     text = printable(str(name))
     shortened = text if len(text) <= longest else text[: longest - 1] + "…"
@@ -48,7 +48,7 @@ def name_ticks(ax: "Axes", places: Any, names: Any, room: float) -> None:
     """Name places along the x axis, upright unless the names fit in `room` characters."""
     if len(names) > MOST_TICKS:
         places, names = [], []
-    labels = [literal(name, 20) for name in names]
+    labels = [safe_label(name, 20) for name in names]
     fits = len(labels) * max(map(len, labels), default=0) <= room
     ax.set_xticks(places, labels, rotation=0 if fits else 90)
 
@@ -67,7 +67,7 @@ def name_points(ax: "Axes", points: Array, names: Array) -> None:
     spots = (points - low) / (high - low)
     taken = [(x, y, letter) for x, y in spots]
     for (x, y), point, name in zip(spots, points, names, strict=True):
-        text = literal(name, 18)
+        text = safe_label(name, 18)
         half = letter * len(text) / 2
         across = float(np.clip(x, half, 1 - half))
         heights = [y + side * line * step for step in range(1, 9) for side in (1, -1)]

@@ -6,7 +6,7 @@ import numpy as np
 
 from fastfs.errors import InputError
 from fastfs.plots.excerpt import excerpt
-from fastfs.plots.style import BLUE, INK, RED, literal, prepared
+from fastfs.plots.style import BLUE, INK, RED, safe_label, styled_axes
 from fastfs.types import Array
 
 if TYPE_CHECKING:
@@ -53,7 +53,7 @@ def kaplan_meier(
     known = values[~np.isnan(values)]
     middle = np.median(known) if len(known) else np.nan
     high = values > middle if (values > middle).any() else values >= middle
-    ax = prepared(ax)
+    ax = styled_axes(ax)
     for members, shade, name in ((~high & ~np.isnan(values), BLUE, "low"), (high, RED, "high")):
         if members.any():
             times, events = part.y[members], part.events[members]
@@ -63,8 +63,8 @@ def kaplan_meier(
             censored = np.sort(times[~events])[:: len(times) // _MOST_MARKS + 1]
             level = shares[np.searchsorted(steps, censored, "right") - 1]
             ax.plot(censored, level, "|", c=shade, ms=5, mew=0.7)
-    ax.set_title(literal(part.feature_names[0]), fontsize=10.5, color=INK)
-    ax.set(xlabel=literal(ranking.target.name), ylabel="share without the event", ylim=(0, 1.03))
+    ax.set_title(safe_label(part.feature_names[0]), fontsize=10.5, color=INK)
+    ax.set(xlabel=safe_label(ranking.target.name), ylabel="share without the event", ylim=(0, 1.03))
     if len(known):
         ax.legend(loc="best", frameon=False, fontsize=8.5, handlelength=1)
     return ax

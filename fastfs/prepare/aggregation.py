@@ -126,7 +126,7 @@ def combine_samples(
     names = [
         "_".join(str(key.levels[key.codes[row]]) for key in levels) for row in range(len(kept))
     ]
-    combined = _like(
+    combined = _derived_dataset(
         dataset,
         values,
         how,
@@ -203,7 +203,7 @@ def collapse_features(
         dataset, values = _combine(dataset, genes.codes, how, resources, of_features=True)
         samples = None if dataset.given_sample_names is None else dataset.sample_names
         parts = {"feature_names": names, "sample_names": samples, "samples": dataset.samples}
-        return _like(dataset, values.T, how, **parts)
+        return _derived_dataset(dataset, values.T, how, **parts)
     order = np.lexsort((-describe(dataset, resources).mean[0], genes.codes))
     best = np.sort(order[np.diff(genes.codes[order], prepend=-1) > 0])
     kept = dataset.take_features(best)
@@ -229,7 +229,7 @@ def _is_constant(column: "pd.Series[Any]", used: Array, leaders: Array) -> bool:
     return bool((codes[used] == codes[leaders]).all())
 
 
-def _like(dataset: Dataset, values: Array, how: str, **parts: Any) -> Dataset:
+def _derived_dataset(dataset: Dataset, values: Array, how: str, **parts: Any) -> Dataset:
     """A dataset in memory that keeps what is known of the one that it was made from."""
     scale = dataset.scale
     if scale is not None and scale.kind != "linear" and (how == "sum") != (scale.kind == "counts"):
@@ -276,7 +276,7 @@ def _combine(
         short = int(((missing > 0) & (observed > 0)).sum())
         if how == "sum" and short:
             dataset = dataset.with_warning(
-                f"Skipped missing values in {counted(short, 'sum')}, which are too low for that. "
+                f"Skipped missing values in {counted(short, 'sum')}, so those sums are too low. "
                 'how="mean" has no such bias.'
             )
     if how == "mean":

@@ -11,7 +11,8 @@ from fastfs.types import Array
 
 #: With fewer features, a table is not taken for expression data.
 _FEWEST_FEATURES = 100
-#: Composition is compared on this many samples and genes. More samples than the last are cells.
+#: Composition is compared on `_SAMPLES` samples and `_GENES` genes. Over `_MOST_BULK` samples are
+#: taken for single cells, and not checked.
 _SAMPLES, _GENES, _MOST_BULK = 64, 2000, 2000
 #: How far apart two samples' typical genes may lie, as a ratio, before it is worth a warning.
 _COMPOSITION_RATIO = 1.2
@@ -83,9 +84,9 @@ def warn_of_composition(dataset: Dataset, sizes: Array, resources: Resources) ->
     higher, lower = dataset.sample_names[chosen[[top, bottom]]]
     return dataset.with_warning(
         f"The samples differ in composition: the typical gene has {ratio:.2f} times the counts per "
-        f"million in {higher!r} that it has in {lower!r}, so unchanged genes can be called. "
-        'Correct for it by TMM with normalize="tmm" (--normalize tmm), or use '
-        "differential_expression (fastfs de)."
+        f"million in {higher!r} that it has in {lower!r}, so unchanged genes can appear "
+        'differentially expressed. Correct for it by TMM with normalize="tmm" (--normalize tmm), '
+        "or use differential_expression (fastfs de)."
     )
 
 

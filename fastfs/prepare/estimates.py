@@ -57,11 +57,11 @@ def _by_moments(dataset: Dataset, resources: Resources) -> Array:
         unusable = ~np.isfinite(found.squares[0])
         outcome = "Those take no part in the mean and standard deviation."
         warn_of_features(unusable, dataset, "with infinite or overflowing values", outcome)
-        found = describe(mapped(dataset, _moderate, keeps_zeros=True), resources)
+        found = describe(mapped(dataset, _huge_as_nan, keeps_zeros=True), resources)
     return np.vstack([found.mean, np.sqrt(found.squares / np.maximum(found.count, 1))])
 
 
-def _moderate(block: Block, samples: slice, features: slice) -> Block:
+def _huge_as_nan(block: Block, samples: slice, features: slice) -> Block:
     values = values_of(block).astype(np.float64)
     return with_values(block, np.where(np.abs(values) < 1e145, values, np.nan))
 
@@ -89,7 +89,7 @@ def _median(values: Array, counts: Array) -> Array:
 
 
 def _refine_by_huber(values: Array, counts: Array, location: Array, scale: Array) -> None:
-    """Pull each row's values in, take their mean and deviation, and repeat until these settle."""
+    """Winsorise each row, take its mean and standard deviation, and repeat until they converge."""
     moving = np.flatnonzero(scale > 0)
     for _ in range(_HUBER_STEPS):
         units = (values[moving] - location[moving, None]) / scale[moving, None]

@@ -22,7 +22,7 @@ from fastfs.engine.maps import map_columns, map_rows
 from fastfs.engine.plan import Cost
 from fastfs.engine.resources import Resources
 from fastfs.prepare.gaussian import Gaussian, Units
-from fastfs.prepare.noise import RowSeeds, generator, mixed, new_seed, normal, uniform
+from fastfs.prepare.noise import RowSeeds, generator, new_seed, normal, split_mix, uniform
 from fastfs.prepare.views import mapped, per_matrix_row
 from fastfs.types import Array, Block
 
@@ -44,11 +44,11 @@ class FactorGaussian(Gaussian):
     def __init__(self, units: Units, samples: int, factors: int) -> None:
         super().__init__(units)
         self._prior = np.eye(factors)
-        # What the features say about each sample's factors; see `_evidence`.
-        self._heard = np.zeros((samples, factors, factors + 1))
-        self._heard[:, :, -1] = 1e3 * generator(0).standard_normal((samples, factors))
-        self._heard[:, :, :-1] = 1e3 * np.eye(factors)
-        self._misfits: list[float] = []
+        # Each sample's `_evidence`, summed over all features.
+        self._factor_evidence = np.zeros((samples, factors, factors + 1))
+        self._factor_evidence[:, :, -1] = 1e3 * generator(0).standard_normal((samples, factors))
+        self._factor_evidence[:, :, :-1] = 1e3 * np.eye(factors)
+        self._log_variances: list[float] = []
 
     def step(
         self,
@@ -60,28 +60,30 @@ class FactorGaussian(Gaussian):
         regression = self._regression(design, random)
         fixed, width = design.shape[1], regression.regressors.shape[1]
         # The covariance of a feature's loadings, over its noise. A draw has none left.
-        doubt = 0 if random else np.linalg.inv(regression.total)[fixed:, fixed:]
+        loading_covariance = 0 if random else np.linalg.inv(regression.total)[fixed:, fixed:]
 
         def task(block: Array, _: slice, features: slice) -> tuple[Array, Array, Array]:
             weights, noise = regression.fit(block, features)
             residuals = block - design @ weights[:fixed]
             evidence = _evidence(residuals, weights[fixed:], noise)
-            evidence[:, :, :-1] += (block == block).sum(1)[:, None, None] * doubt
+            evidence[:, :, :-1] += (block == block).sum(1)[:, None, None] * loading_covariance
             return weights, noise, evidence
 
         weights, noise = np.empty((width, data.shape[1])), np.empty(data.shape[1])
-        heard = np.zeros_like(self._heard)
+        factor_evidence = np.zeros_like(self._factor_evidence)
         cost = Cost(per_value=48, per_feature=12 * width**2, per_sample=12 * width**2)
         with blas_threads(1):
             for _, features, part in map_columns(data, task, resources, cost, "Fitting"):
                 weights[:, features], noise[features] = part[:2]
-                heard += part[2]
+                factor_evidence += part[2]
         self.coefficients, self.loadings = np.split(weights, [fixed])
-        self.noise, self._heard = noise, heard
-        self._misfits.append(float(np.log(noise).mean()))
-        fitted = self._misfits[_FREE_STEPS:]
+        self.noise, self._factor_evidence = noise, factor_evidence
+        self._log_variances.append(float(np.log(noise).mean()))
+        fitted = self._log_variances[_FREE_STEPS:]
         if fitted:
-            self._prior = (self.loadings / noise) @ self.loadings.T / len(noise) + doubt
+            self._prior = (self.loadings / noise) @ self.loadings.T / len(
+                noise
+            ) + loading_covariance
         # The mean log variance follows the likelihood. Three steps see past a slow start.
         return float(np.ptp(fitted[-4:])) / 3 if len(fitted) > 3 else np.inf
 
@@ -131,8 +133,8 @@ class FactorGaussian(Gaussian):
 
     def _regression(self, design: Array, random: np.random.Generator | None) -> "_Regression":
         """The E step. Whitening the factors, as the model has them, makes EM many times faster."""
-        seeds = mixed(new_seed(random), np.arange(len(design))) if random else None
-        factors, covariances = _factors(self._heard, seeds)
+        seeds = split_mix(new_seed(random), np.arange(len(design))) if random else None
+        factors, covariances = _factors(self._factor_evidence, seeds)
         if random:
             covariances[:] = 0
         factors -= design @ np.linalg.lstsq(design, factors)[0]
@@ -171,7 +173,7 @@ class _Regression:
         squares, df = np.where(df > 0, squares, 1), np.maximum(df, 1)
         if self.seed is None:
             return weights[:, :, 0].T, np.maximum(squares / df, _LEAST_NOISE)
-        seeds = mixed(self.seed, np.arange(features.start, features.stop))[:, None]
+        seeds = split_mix(self.seed, np.arange(features.start, features.stop))[:, None]
         width = len(self.total)
         chi_squared = chdtri(df, uniform(seeds, np.array([width]))[:, 0])
         noise = np.maximum(squares / chi_squared, _LEAST_NOISE)
@@ -181,7 +183,10 @@ class _Regression:
 
 
 def _evidence(residuals: Array, loadings: Array, noise: Array) -> Array:
-    """What some features say about each sample's factors: a precision, and beside it a pull."""
+    """The Gaussian likelihood of each sample's factors in information form.
+
+    That is the precision matrix, with precision × mean as a last column.
+    """
     missing, weighted = np.isnan(residuals), loadings / noise
     evidence = np.empty((len(residuals), len(loadings), len(loadings) + 1))
     evidence[:, :, -1] = np.where(missing, 0, residuals) @ weighted.T

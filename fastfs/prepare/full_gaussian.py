@@ -89,7 +89,7 @@ class FullGaussian(Gaussian):
         return with_values(block, values[spread(np.arange(len(values)), block, 0), block.indices])
 
     def _completed(self, block: Array, design: Array, seeds: Array | None) -> tuple[Array, Array]:
-        """The block with its gaps filled, and the sum of the covariances that means leave out.
+        """The block with its missing values filled, and the sum of their conditional covariances.
 
         With P the precision, the gaps g of a row have covariance inv(P[g, g]) given the rest.
         """

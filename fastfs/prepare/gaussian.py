@@ -74,5 +74,5 @@ class Gaussian(ABC):
         """A view with conditional means in the gaps, or with `seeds` conditional draws."""
 
     def thinning(self, steps: int) -> int:
-        """Steps in which the sampler forgets its start: about as many as a rough EM fit took."""
+        """Gibbs steps between two imputations: about as many as the rough EM fit took."""
         return min(max(steps, 4), 50)

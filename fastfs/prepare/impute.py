@@ -14,7 +14,7 @@ from fastfs.prepare.estimates import location_and_scale, warn_of_features
 from fastfs.prepare.factor_gaussian import FactorGaussian
 from fastfs.prepare.full_gaussian import FullGaussian
 from fastfs.prepare.gaussian import Gaussian, Units
-from fastfs.prepare.models import Fit
+from fastfs.prepare.models import EMFit
 from fastfs.prepare.noise import RowSeeds, generator, new_seed, normal
 from fastfs.prepare.preparer import Preparer
 from fastfs.prepare.views import mapped
@@ -123,7 +123,7 @@ class Impute(Preparer):
             self._fit_gaussian(dataset, Units(self.mean_, sd))
 
     def _fit_gaussian(self, dataset: Dataset, units: Units) -> None:
-        fit = Fit(
+        fit = EMFit(
             dataset,
             units,
             np.ones((dataset.shape[0], 1)),

@@ -87,7 +87,10 @@ class _Logarithm:
             else "If the values are logarithms already, use them as they are"
         )
         if self.method == "logit":
-            remedy = "It takes shares between 0 and 1; a prior_count such as 0.001 admits both ends"
+            remedy = (
+                "The logit needs values strictly between 0 and 1. To allow 0 and 1, set a "
+                "prior_count such as 0.001"
+            )
         raise InputError(
             f"Cannot take {self.method} of {value:g}, in sample "
             f"{str(self.names[0][rows.start + row])!r} and feature "

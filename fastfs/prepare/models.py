@@ -18,7 +18,7 @@ _MOST_FACTORS = 20
 _MOST_SAMPLES = 5_000
 
 
-class Fit:
+class EMFit:
     """A model fitted by EM, with the data that further steps need."""
 
     model: Gaussian
@@ -84,5 +84,5 @@ def _factor_count(factors: int | str, df: int, features: int) -> int | None:
         return None
     count = whole_number('factors, unless it is "auto" or "full",', factors, 1)
     if count > (most := min(df - 1, features)):
-        raise InputError(f"factors is {count:,}, but this data can carry at most {most:,}.")
+        raise InputError(f"factors is {count:,}, but this data allows at most {most:,}. Lower it.")
     return count

@@ -18,7 +18,7 @@ from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, counted, listing, whole_number
 from fastfs.prepare.estimates import location_and_scale, warn_of_features
 from fastfs.prepare.gaussian import Units
-from fastfs.prepare.models import Fit
+from fastfs.prepare.models import EMFit
 from fastfs.prepare.noise import RowSeeds, generator, new_seed
 from fastfs.ranking.analysis import Analysis
 from fastfs.ranking.choice import Choice
@@ -125,7 +125,7 @@ def rank_imputed(
         view, codes = dataset.take_samples(used), compared.codes[used]
         n, usable = _measured(view, codes if compared.groups else None, min_nonzero, resources)
 
-        results, terms = [], _terms(design)
+        results, terms = [], _design_matrix(design)
         draws = _draws(view, terms, random, quiet, imputations, factors=factors, max_iter=max_iter)
         for drawn in tracked(draws, imputations, "Imputing", progress):
             columns = replace(analysis, dataset=drawn).scan()
@@ -172,12 +172,12 @@ def _measured(
     found = describe(view, resources, classes)
     n = found.count.sum(0)
     thin = (found.count == 0).any(0) | (n < 3)
-    outcome = "Imputing cannot stand in for those, so their scores are NaN."
+    outcome = "That is too few to impute from, so their scores are NaN."
     warn_of_features(thin, view, "with under 3 values, or none in one group", outcome)
     return n, ~thin & (found.nonzero.sum(0) >= min_nonzero)
 
 
-def _terms(given: Design) -> Array:
+def _design_matrix(given: Design) -> Array:
     """Samples × terms: all that the analysis fits, so that imputing shrinks none of it."""
     target, design = given.target, given.model
     if design is None:
@@ -199,7 +199,9 @@ def _draws(
     **model: Any,
 ) -> Iterator[Dataset]:
     mean, sd = location_and_scale(view, "sd", resources)
-    fit = Fit(view, Units(np.nan_to_num(mean), sd), terms, resources=resources, rough=True, **model)
+    fit = EMFit(
+        view, Units(np.nan_to_num(mean), sd), terms, resources=resources, rough=True, **model
+    )
     for _ in range(count):
         fit.redraw(random)
         yield fit.model.imputed(view, terms, RowSeeds(new_seed(random)), resources)

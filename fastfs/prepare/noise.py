@@ -11,7 +11,7 @@ from fastfs.errors import whole_number
 from fastfs.types import Array, Block
 
 
-def mixed(seeds: Array | int, positions: Array) -> Array:
+def split_mix(seeds: Array | int, positions: Array) -> Array:
     """A new seed for each pair of seed and position (SplitMix64). The two broadcast."""
     state = np.asarray(seeds, np.uint64) + (positions.astype(np.uint64) + 1) * 0x9E3779B97F4A7C15
     state = (state ^ (state >> 30)) * 0xBF58476D1CE4E5B9
@@ -21,7 +21,7 @@ def mixed(seeds: Array | int, positions: Array) -> Array:
 
 def uniform(seeds: Array | int, positions: Array) -> Array:
     """Strictly between 0 and 1."""
-    return ((mixed(seeds, positions) >> 12) + 0.5) / 2.0**52
+    return ((split_mix(seeds, positions) >> 12) + 0.5) / 2.0**52
 
 
 def normal(seeds: Array | int, positions: Array) -> Array:
@@ -37,10 +37,10 @@ class RowSeeds:
 
     def __call__(self, block: Block, rows: slice) -> Array:
         if not self.by_content:
-            return mixed(self.seed, np.arange(rows.start, rows.stop))
+            return split_mix(self.seed, np.arange(rows.start, rows.stop))
         canonical = np.ascontiguousarray(to_dense(block), "<f8") + 0.0  # No negative zero.
         canonical[np.isnan(canonical)] = np.nan
-        return mixed(self.seed, np.array([zlib.crc32(row.data) for row in canonical]))
+        return split_mix(self.seed, np.array([zlib.crc32(row.data) for row in canonical]))
 
 
 def generator(seed: int) -> np.random.Generator:

@@ -25,7 +25,7 @@ COUNTING = Cost(per_value=24, per_feature=16, per_sample=16)
 _BY_SAMPLE = Cost(per_value=8, per_feature=48, per_sample=16, densifies=True)
 #: The share of genes that TMM cuts from each end, by log ratio and by abundance.
 _TRIMS = (0.3, 0.05)
-#: How far apart, as a share, two keys in float32 may be that are really in the other order.
+#: Relative distance within which float32 keys may be in the wrong order.
 _ROUNDING = 1e-6
 
 

@@ -97,7 +97,7 @@ class Outliers(Preparer):
         >>> fastfs.prepare.Outliers(method="mad").fit(X).report(X)["row"].tolist()
         [3]
         """
-        dataset = self._applying(X)
+        dataset = self._open_for_transform(X)
         rows, columns, values = map(np.concatenate, zip(*self._outliers(dataset), strict=True))
         order = np.lexsort((columns, rows))
         rows, columns, values = rows[order], columns[order], values[order]

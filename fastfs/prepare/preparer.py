@@ -32,7 +32,7 @@ class Preparer(OneToOneFeatureMixin, TransformerMixin, Estimator):
         >>> fastfs.prepare.Standardize().fit([[1], [3]]).mean_
         array([2.])
         """
-        with self._fitting(X, y) as dataset:
+        with self._open_for_fit(X, y) as dataset:
             self._fit(dataset)
         return self
 
@@ -55,7 +55,7 @@ class Preparer(OneToOneFeatureMixin, TransformerMixin, Estimator):
         >>> fastfs.prepare.Standardize().fit([[1], [3]]).transform([[5]])
         array([[3.]])
         """
-        view = self._view(self._applying(X))
+        view = self._view(self._open_for_transform(X))
         return self._lazy_result(view) if is_lazy(X) else loaded(view, self._resources())
 
     def _fit(self, dataset: Dataset) -> None:

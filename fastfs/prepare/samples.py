@@ -40,7 +40,8 @@ def drop_incomplete(
     Returns
     -------
     Dataset
-        A view. Its `rows` are the positions kept, so `y[view.rows]` lines an array up with it.
+        A view. Its `rows` are positions in the original data, even if `data` was a view, so use
+        `y[view.rows]` with the original `y`.
 
     Examples
     --------
@@ -89,7 +90,8 @@ def drop_outlying(
     Returns
     -------
     Dataset
-        A view. Its `rows` are the positions kept, so `y[view.rows]` lines an array up with it.
+        A view. Its `rows` are positions in the original data, even if `data` was a view, so use
+        `y[view.rows]` with the original `y`.
 
     Examples
     --------

@@ -65,7 +65,7 @@ def transform(
     total : float, optional
         Before "log1p", scale each sample to this total, as scanpy's `normalize_total` does.
     undefined : {"error", "missing"}, default "error"
-        What a value without a logarithm is, when it is read.
+        What happens when a value has no logarithm: raise an error on reading, or give NaN.
     threads : int, optional
         By default one per core.
     memory : str or float, default "1GB"

@@ -37,7 +37,7 @@ class Picture:
     def wide(self) -> bool:
         return self.size[0] > 8
 
-    def address(self) -> str:
+    def data_url(self) -> str:
         """The picture as a data URL. It is SVG, so the browser's fonts show names in any script."""
         from matplotlib import rc_context
         from matplotlib.figure import Figure
@@ -79,7 +79,7 @@ def _of_p_values(ranking: "Ranking", scale: Scale | None) -> Iterator[Picture]:
             f"One dot per feature, coloured at a false discovery rate of {FDR:.0%}.",
             [lambda ax: plots.volcano(ranking, fdr=FDR, ax=ax).set_xlabel(title)],
         )
-    level = "With a threshold on the fold change, the other genes gather at one."
+    level = "With a fold-change threshold, unchanged genes pile up at p = 1."
     if "lfc" not in ranking.options:
         level = "Elsewhere the bars should be level."
     yield Picture(
@@ -111,7 +111,11 @@ def _of_counts(ranking: "Ranking") -> Iterator[Picture]:
 
 
 def _overview(ranking: "Ranking", found: Components) -> Picture:
-    named = "" if len(found.points) <= MOST_NAMES else " Those farthest from their kind are named."
+    named = (
+        ""
+        if len(found.points) <= MOST_NAMES
+        else " The samples farthest from their own class are named."
+    )
     return Picture(
         "Principal components",
         f"Found without the label, so a swapped sample lies among the wrong colour.{named}",

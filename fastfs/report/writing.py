@@ -78,7 +78,9 @@ def write_report(
         script=(page / "page.js").read_text("utf-8"),
         title=_text(title or "Feature ranking"),
         model=_text(_model(ranking)),
-        figures="".join(f"<li><b>{n:,}</b>{_text(what)}</li>" for n, what in _figures(ranking)),
+        figures="".join(
+            f"<li><b>{n:,}</b>{_text(what)}</li>" for n, what in _headline_counts(ranking)
+        ),
         notes=_notes([note for note in ranking.notes if note not in ranking.model]),
         plots="\n".join(
             map(_figure, pictures(ranking, data, Resources.of(threads, memory, progress)))
@@ -111,7 +113,7 @@ def _model(ranking: "Ranking") -> str:
     return model
 
 
-def _figures(ranking: "Ranking") -> list[tuple[int, str]]:
+def _headline_counts(ranking: "Ranking") -> list[tuple[int, str]]:
     figures = [
         (np.count_nonzero(ranking.target.codes >= 0), "samples compared"),
         (np.count_nonzero(~np.isnan(ranking.strength())), "features scored"),
@@ -133,7 +135,7 @@ def _figure(picture: Picture) -> str:
     return (
         f'<figure class="{"wide" * picture.wide}">'
         f"<figcaption><h2>{title}</h2><p>{_text(picture.caption)}</p></figcaption>"
-        f'<img alt="{title}" src="{picture.address()}"></figure>'
+        f'<img alt="{title}" src="{picture.data_url()}"></figure>'
     )
 
 

@@ -107,7 +107,7 @@ class Selector(SelectorMixin, Estimator):
             Sparse data stays sparse, a table with categories keeps its dtypes, and a path or a
             `Dataset` gives a lazy view.
         """
-        dataset, kept = self._applying(X), np.sort(self.order_)
+        dataset, kept = self._open_for_transform(X), np.sort(self.order_)
         mixed = categorical_mask(dataset) is not None
         if is_lazy(X):
             view = dataset.take_features(kept)
@@ -161,8 +161,8 @@ class Selector(SelectorMixin, Estimator):
 
     @contextmanager
     def _recording(self, X: Any, y: Any, **per_sample: Any) -> Iterator[Dataset]:
-        """`_fitting`, with the file's notes and the fit's warnings kept in `notes_`."""
-        with recorded() as self.notes_, self._fitting(X, y, **per_sample) as dataset:
+        """`_open_for_fit`, with the file's notes and the fit's warnings kept in `notes_`."""
+        with recorded() as self.notes_, self._open_for_fit(X, y, **per_sample) as dataset:
             yield dataset
         self.notes_ = list(dict.fromkeys([*dataset.notes, *self.notes_]))
 

@@ -64,7 +64,7 @@ class BinRule:
         is_auto = isinstance(bins, str) and bins == "auto"
         count = AUTO if is_auto else whole_number("bins", bins, 2)
         if count > MOST_BINS:
-            raise InputError(f"Subset methods take at most {MOST_BINS} bins, not {count:,}.")
+            raise InputError(f"bins must be at most {MOST_BINS} for this method, not {count:,}.")
         return cls(count, binning == "width")
 
     def block(self, values: Block, categorical: Array | None = None) -> BinnedBlock:
@@ -107,12 +107,12 @@ class BinnedFeatures:
     """All the features of a dataset, as a series of blocks."""
 
     def __init__(self, dataset: Dataset, resources: Resources, store: spill.Store | None):
-        self.samples, self.features = dataset.shape
+        self.n_samples, self.n_features = dataset.shape
         self.categorical = categorical_mask(dataset)
         self.resources, self._store = resources, store
         self.has_missing = False
         #: Which features have a value at all.
-        self.observed = np.ones(self.features, bool)
+        self.observed = np.ones(self.n_features, bool)
         self.most_levels = 0
         self._spans: list[slice] = []
         self._blocks: list[tuple[BinnedBlock, Any]] = []
@@ -122,7 +122,7 @@ class BinnedFeatures:
         if not block.codes.all():
             self.has_missing = True
             gaps = np.searchsorted(np.flatnonzero(block.codes == 0), block.offsets)
-            self.observed[span] = np.diff(gaps) < self.samples
+            self.observed[span] = np.diff(gaps) < self.n_samples
         self.most_levels = max(self.most_levels, int(block.levels.max()))
         tickets = None
         if self._store is not None:
@@ -138,7 +138,7 @@ class BinnedFeatures:
         numbers = range(len(self._spans))
         return in_threads(lambda at: function(self._load(at), self._spans[at]), numbers, threads)
 
-    def alone(self, feature: int) -> BinnedBlock:
+    def feature_block(self, feature: int) -> BinnedBlock:
         """The block of just one feature."""
         number = bisect_right(self._spans, feature, key=lambda span: span.start) - 1
         at = feature - self._spans[number].start
@@ -149,7 +149,7 @@ class BinnedFeatures:
 
     def column(self, feature: int) -> Array:
         """One feature's code for each sample."""
-        return self.alone(feature).dense(slice(0, 1), self.samples).ravel()
+        return self.feature_block(feature).dense(slice(0, 1), self.n_samples).ravel()
 
     def _load(self, number: int) -> BinnedBlock:
         block, tickets = self._blocks[number]

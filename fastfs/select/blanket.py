@@ -11,7 +11,7 @@ from fastfs.errors import whole_number
 from fastfs.learners.training_set import TrainingSet
 from fastfs.select.base import Selector
 from fastfs.select.binned import BinnedFeatures, BinRule, binned
-from fastfs.select.information import ConditionalMI, joined, mutual_information, xlogx_table
+from fastfs.select.information import ConditionalMI, joint_codes, mutual_information, xlogx_table
 from fastfs.select.ties import best, best_first
 from fastfs.types import Array, Binning, Bins, FeatureCount, TargetKind
 
@@ -105,7 +105,7 @@ class MarkovBlanket(Selector):
         most = None if self.prefilter is None else whole_number("prefilter", self.prefilter, 1)
         with binned(data.dataset, rule, resources) as features:
             self.relevance_ = mutual_information(features, y)
-            if most is None or max(most, 2 * k) >= features.features:
+            if most is None or max(most, 2 * k) >= features.n_features:
                 return _Elimination(features, y, size).run()[:k]
             mixed = features.categorical is not None
             fair = mutual_information(features, y, adjusted=True) if mixed else self.relevance_
@@ -117,20 +117,20 @@ class MarkovBlanket(Selector):
 class _Elimination:
     def __init__(self, features: BinnedFeatures, y: Array, size: int) -> None:
         self.features, self.y, self.size = features, y, size
-        adjusted, count = features.categorical is not None, features.features
+        adjusted, count = features.categorical is not None, features.n_features
         self.measure = partial(ConditionalMI, xlogx_table(len(y)), adjusted=adjusted)
         self.alive, self.added = np.ones(count, bool), np.empty(count)
         self.nearest = [np.empty(0, np.intp)] * count
         self.blankets = np.full((count, size), -1)
-        # Given a category of many levels, nothing seems to add anything. So it joins a blanket
-        # only where it all but settles the feature.
+        # Conditioning on a category of many levels drives every conditional MI to zero. So it joins
+        # a blanket only if it explains over half of the feature's entropy.
         levels = np.concatenate(list(features.map(lambda block, _: block.levels - 1)))
-        self.unwieldy = levels > max((len(y) / _SAMPLES_PER_CELL) ** (1 / size), 3)
-        self.unwieldy &= False if features.categorical is None else features.categorical
+        self.high_cardinality = levels > max((len(y) / _SAMPLES_PER_CELL) ** (1 / size), 3)
+        self.high_cardinality &= False if features.categorical is None else features.categorical
 
     def run(self) -> Array:
         """All features, from the last one standing to the first one dropped."""
-        count, show = self.features.features, self.features.resources.progress
+        count, show = self.features.n_features, self.features.resources.progress
         for feature in tracked(range(count), count, "Finding neighbours", show):
             self._assess(feature, count)
         order = np.empty(count, np.intp)
@@ -149,7 +149,9 @@ class _Elimination:
             others = np.flatnonzero(self.alive)
             others = others[others != feature]
             closeness = np.concatenate(list(self.features.map(measure)))
-            others = others[~self.unwieldy[others] | (closeness[others] > closeness[feature] / 2)]
+            others = others[
+                ~self.high_cardinality[others] | (closeness[others] > closeness[feature] / 2)
+            ]
             nearest = others[best_first(closeness[others])[: self.size + _SPARE_NEIGHBOURS]]
         self.nearest[feature], blanket = nearest, nearest[: self.size]
         self.blankets[feature] = -1
@@ -157,6 +159,6 @@ class _Elimination:
         # A gap counts as a level. Otherwise a neighbour that is mostly missing would leave
         # too few samples for the feature to add anything.
         columns = [self.features.column(other).astype(np.intp) for other in blanket]
-        given = joined([column + (column.min() == 0) for column in columns], len(self.y))
-        added = self.measure(self.y, given)(self.features.alone(feature))[0]
+        given = joint_codes([column + (column.min() == 0) for column in columns], len(self.y))
+        added = self.measure(self.y, given)(self.features.feature_block(feature))[0]
         self.added[feature] = added if self.features.observed[feature] else _BELOW_ANY_SCORE

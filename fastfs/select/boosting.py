@@ -114,7 +114,7 @@ class BoostedStumps(Embedded):
         ndarray of shape (n_samples, n_classes)
             In the order of `classes_`.
         """
-        return np.asarray(softmax(self._votes(self._applying(X)), axis=1))
+        return np.asarray(softmax(self._votes(self._open_for_transform(X)), axis=1))
 
     def _select(self, data: TrainingSet, resources: Resources) -> Array:
         k, y = None if self.k is None else self._resolve_k(), frozen(data.y, np.int32)
@@ -174,7 +174,7 @@ class BoostedStumps(Embedded):
 
 def _best_stumps(features: BinnedFeatures, y: Array, weights: Array) -> tuple[Array, Array]:
     totals = np.bincount(y, weights)
-    stumps = np.zeros((features.features, 4), np.int32)
+    stumps = np.zeros((features.n_features, 4), np.int32)
     parts = features.map(
         lambda block, at: best_stumps(tuple(block), y, weights, totals, stumps[at])
     )

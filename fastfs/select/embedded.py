@@ -31,7 +31,7 @@ class Embedded(ClassifierMixin, Selector):
         ndarray
             A column for each class; with two, the second's lead over the first.
         """
-        votes = self._votes(self._applying(X))
+        votes = self._votes(self._open_for_transform(X))
         return np.asarray(votes[:, 1] - votes[:, 0] if votes.shape[1] == 2 else votes)
 
     def predict(self, X: Any) -> Array:
@@ -47,7 +47,7 @@ class Embedded(ClassifierMixin, Selector):
         ndarray
             The class with the most votes, for each sample.
         """
-        winners = self._votes(self._applying(X)).argmax(axis=1)
+        winners = self._votes(self._open_for_transform(X)).argmax(axis=1)
         return np.asarray(self.classes_[winners])
 
     def details(self) -> dict[str, Any]:

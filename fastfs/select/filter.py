@@ -158,7 +158,7 @@ class Filter(Selector):
         return self._details
 
     def _tests(self) -> Tests:
-        """The designs that a built-in score can test, and none for anything else."""
+        """The designs that the score `by` supports; empty for "auto" or a function."""
         known = STATISTICS.get(split_column(self.by)[0]) if isinstance(self.by, str) else None
         return Tests(0) if known is None else known.tests
 
@@ -201,7 +201,7 @@ class Filter(Selector):
             return self._from_mixed_table(data, resources)
         usual = "r" if data.continuous else "f" if many and not in_turn else "t"
         self.positive_ = data.classes[1] if len(data.classes) == 2 and not in_turn else None
-        choice, most = self._choice(usual if data.events is None else "cox"), self._most()
+        choice, most = self._choice(usual if data.events is None else "cox"), self._max_features()
         if in_turn or (many and Tests.MANY not in choice.named[self._score].tests):
             return self._from_markers(data, choice)
         ranking = data.rank(choice, self._settings(), resources)
@@ -246,10 +246,10 @@ class Filter(Selector):
         passes = np.ones(self.n_features_in_, bool)
         if self.fdr is not None:
             passes &= columns["association_q"] <= fraction("fdr", self.fdr)
-        if (bar := self._threshold()) is not None:
-            passes &= self.scores_ >= bar if self.by == "mi" else self.pvalues_ <= bar
+        if (cutoff := self._threshold()) is not None:
+            passes &= self.scores_ >= cutoff if self.by == "mi" else self.pvalues_ <= cutoff
         order = np.argsort(-self.scores_, kind="stable")
-        order = order[passes[order]][: self._most()]
+        order = order[passes[order]][: self._max_features()]
         self._details = {name: values[order] for name, values in columns.items()}
         return order
 
@@ -259,20 +259,20 @@ class Filter(Selector):
                 "Selecting for each class in turn supports no sample_weight or covariates. Use "
                 'by="f", which tests all classes at once.'
             )
-        most, settings = self._most(), self._settings()
+        most, settings = self._max_features(), self._settings()
         options = {name: getattr(settings, name) for name in ("min_nonzero", "bins", "binning")}
         options |= self._run_options()
         scores: Any = choice.listed.values()
         found = markers(data.dataset, data.y, scores=scores, by=self.by_, top=most, **options)
         return self._by_class(list(found.values()), data.classes or list(found), most)
 
-    def _most(self) -> int | None:
+    def _max_features(self) -> int | None:
         limits = [] if self.k is None else [self._resolve_k()]
         if self.share is not None:
             limits.append(max(1, round(fraction("share", self.share) * self.n_features_in_)))
-        return min(limits, default=None if self._has_bar() else _USUAL_K)
+        return min(limits, default=None if self._has_cutoff() else _USUAL_K)
 
-    def _has_bar(self) -> bool:
+    def _has_cutoff(self) -> bool:
         return self.threshold is not None or self.fdr is not None
 
     def _threshold(self) -> float | None:
@@ -298,14 +298,17 @@ class Filter(Selector):
         passes = np.ones(len(ranking), bool)
         if self.fdr is not None:
             passes &= ranking[f"{self._score}_q"] <= self.fdr
-        if (bar := self._threshold()) is not None:
+        if (cutoff := self._threshold()) is not None:
             is_p = split_column(self.by_, ranking.statistics)[1]
             lowest_first = is_p or ranking.statistics[self._score].lowest_first
-            passes &= ranking[self.by_] <= bar if lowest_first else ranking.strength() >= bar
+            passes &= ranking[self.by_] <= cutoff if lowest_first else ranking.strength() >= cutoff
         return passes
 
     def _by_class(self, rankings: list[Ranking], classes: list[Any], most: int | None) -> Array:
-        """Select from the markers of all classes, laid end to end as entries."""
+        """Select from the markers of all classes.
+
+        An entry is one (class, feature) pair of the concatenated rankings.
+        """
         features = np.concatenate(
             [np.arange(len(r)) if most is None else r.features for r in rankings]
         )
@@ -313,7 +316,7 @@ class Filter(Selector):
         owners = np.arange(len(rankings)).repeat(len(rankings[0]))
         worthy = np.concatenate([self._passes(ranking) for ranking in rankings]) & (merit > 0)
         entries = np.lexsort((features, -merit))
-        rest = entries[:0] if self._has_bar() else entries[~worthy[entries]]
+        rest = entries[:0] if self._has_cutoff() else entries[~worthy[entries]]
         entries = entries[worthy[entries]]
         if self.multiclass == "round_robin":
             entries = _in_turn(

@@ -16,14 +16,14 @@ from fastfs.ranking.choice import Choice
 from fastfs.scores.statistic import Settings
 from fastfs.select.base import Selector
 from fastfs.select.binned import BinnedBlock, BinnedFeatures, BinRule, binned
-from fastfs.select.information import Partners, mutual_information, xlogx_table
+from fastfs.select.information import PairedVariables, mutual_information, xlogx_table
 from fastfs.select.ties import best
 from fastfs.types import Array, Binning, Bins, FeatureCount, TargetKind
 from fastfs_kernels.information import LEAST_CONDITIONAL, MEAN_CONDITIONAL, MEAN_REDUNDANCY, advance
 
 #: A mean correlation below this counts as this, so that the quotient stays finite.
 _LEAST_CORRELATION = 0.001
-#: An F less a correlation is at least -1.
+#: Stands in for NaN: F minus a correlation is never below -1.
 _BELOW_ANY_SCORE = -2.0
 
 
@@ -42,14 +42,15 @@ class _Search:
         self._state = self.scores, start, sums, np.zeros(len(start), np.int64)
         cells = features.most_levels * (1 if rule == MEAN_REDUNDANCY else int(y.max()))
         features.resources.require(2 * k * (len(y) + 2 * cells), f"remember {k:,} picks")
-        self._partners, self._xlogx = Partners(len(y), k, cells), xlogx_table(len(y))
+        self._partners, self._xlogx = PairedVariables(len(y), k, cells), xlogx_table(len(y))
 
     def picks(self, k: int) -> Iterator[tuple[int, float]]:
         """Each pick with its score. Features without any value come last."""
         scored, picked_information = min(k, int(self.features.observed.sum())), 0.0
         for step in range(scored):
             pick = best(self.scores)
-            # I(X, S; Y) is I(S; Y) + I(X; Y | S), so gaps in X do not cost it the share of S.
+            # I(X, S; Y) is I(S; Y) + I(X; Y | S), and I(S; Y) is taken on all samples, so missing
+            # values in X do not lower it.
             shared = picked_information / step if step and self.rule == MEAN_CONDITIONAL else 0
             yield pick, self.scores[pick] + shared
             picked_information += self._state[1][pick]
@@ -64,10 +65,11 @@ class _Search:
         self.scores[pick] = -np.inf
         column = self.features.column(pick)
         self._partners.add(*((column,) if self.rule == MEAN_REDUNDANCY else (self.y, column)))
-        # The runner-up will probably do well again, and so spares most others the update.
+        # Update the runner-up first. Its score is a lower bound, and features that cannot reach it
+        # are skipped.
         likely = int(self.scores.argmax())
         self._floor = -np.inf
-        self._advance(self.features.alone(likely), slice(likely, likely + 1))
+        self._advance(self.features.feature_block(likely), slice(likely, likely + 1))
         self._floor = self.scores[likely]
         list(self.features.map(self._advance))
 

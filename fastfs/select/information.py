@@ -17,7 +17,7 @@ def xlogx_table(samples: int) -> Array:
     return table
 
 
-def joined(columns: Sequence[Array], samples: int) -> Array:
+def joint_codes(columns: Sequence[Array], samples: int) -> Array:
     """One code for each combination of codes, and 0 where any of them is missing."""
     key, levels = np.ones(samples, np.int64), 1
     for column in columns:
@@ -30,8 +30,8 @@ def joined(columns: Sequence[Array], samples: int) -> Array:
     return key
 
 
-class Partners:
-    """A growing list of variables Y, each perhaps given a Z, to measure features against."""
+class PairedVariables:
+    """The (Y, Z) pairs for which the kernel computes I(X; Y | Z), as cell codes and counts."""
 
     def __init__(self, samples: int, most: int, most_cells: int) -> None:
         dtype = np.uint16 if most_cells < 2**16 else np.int32
@@ -68,7 +68,11 @@ class ConditionalMI:
         self, xlogx: Array, y: Array, z: Array | None = None, *, adjusted: bool = False
     ) -> None:
         cells = int(y.max()) * (1 if z is None else int(z.max()))
-        self._partners, self._xlogx, self._adjusted = Partners(len(y), 1, cells), xlogx, adjusted
+        self._partners, self._xlogx, self._adjusted = (
+            PairedVariables(len(y), 1, cells),
+            xlogx,
+            adjusted,
+        )
         self._partners.add(y, z)
 
     def __call__(self, block: BinnedBlock, *_: Any) -> Array:

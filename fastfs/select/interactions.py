@@ -194,7 +194,7 @@ def _best_pairs(
     """If `weighted`, a pair counts by the share of the samples that have both features."""
     if by not in ("synergy", "joint_mi"):
         raise unknown("order for pairs", by, ("synergy", "joint_mi"))
-    count, resources = features.features, features.resources
+    count, resources = features.n_features, features.resources
     top = min(top, count * (count - 1) // 2)
     resources.require(5 * top * _PAIR.itemsize, f"keep the best {top:,} pairs")
     if features.categorical is not None:
@@ -237,7 +237,7 @@ def _best_pairs(
 
 
 def _best_mixed_pairs(features: BinnedFeatures, y: Array, top: int, by: str) -> Array:
-    """Categories have too many levels to pack as bits, and need their chance information off."""
+    """Categories have too many levels to pack as bits, and their MI needs a chance correction."""
     single, leaders = mutual_information(features, y, adjusted=True), np.empty(0, _PAIR)
     usable = np.flatnonzero(features.observed)
     for first in tracked(usable, len(usable), "Scoring pairs", features.resources.progress):
@@ -274,11 +274,11 @@ def _packed(features: BinnedFeatures, classes: Array) -> tuple[Array, Array, Arr
     places[np.argsort(classes, kind="stable")] = np.arange(len(classes)) + gaps.repeat(sizes)
     lowest = int(not features.has_missing)
     bins = features.most_levels - lowest
-    needed = features.features * bins * (8 * int(words[-1]) + 4 * len(sizes))
+    needed = features.n_features * bins * (8 * int(words[-1]) + 4 * len(sizes))
     needed += features.resources.threads * 4 * TILE * bins * bins * len(sizes)
-    features.resources.require(needed, f"search the pairs of {features.features:,} features")
-    bits = np.empty((bins - 1, words[-1], features.features), np.uint64)
-    margins = np.empty((bins, len(sizes), features.features), np.int32)
+    features.resources.require(needed, f"search the pairs of {features.n_features:,} features")
+    bits = np.empty((bins - 1, words[-1], features.n_features), np.uint64)
+    margins = np.empty((bins, len(sizes), features.n_features), np.int32)
     step = max(1, _CELLS_AT_ONCE // len(classes))
 
     def fill(block: BinnedBlock, span: slice) -> None:

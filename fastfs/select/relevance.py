@@ -18,7 +18,7 @@ from fastfs.estimators import resolve_seed
 from fastfs.learners.training_set import TrainingSet
 from fastfs.select.base import fraction
 from fastfs.select.binned import BinRule
-from fastfs.select.information import joined
+from fastfs.select.information import joint_codes
 from fastfs.types import Array, Bins, TargetKind
 from fastfs_kernels.independence import stratified_statistics
 
@@ -102,9 +102,9 @@ def relevance(
     columns = list(codes.reshape(count, -1).astype(np.int64))
     if exact is None:
         exact = not training.continuous and _is_truth_table(values, columns, classes)
-    if not exact and np.median(np.bincount(key := joined(columns, len(classes)))[key]) < 2:
+    if not exact and np.median(np.bincount(key := joint_codes(columns, len(classes)))[key]) < 2:
         warn(
-            "Most samples have a combination of bins to themselves, so a strong feature may be "
+            "Most combinations of bins hold a single sample, so a strong feature may be "
             "called weak. Use fewer features or bins, or more samples."
         )
 
@@ -115,7 +115,7 @@ def relevance(
         level = alpha / (2 * count) / (1 if is_all else (count - 1) * comb(count - 1, len(given)))
         open_features = [f for f in range(count) if f not in given and labels[f] == "irrelevant"]
         if open_features:
-            strata = joined([columns[feature] for feature in given], len(classes))
+            strata = joint_codes([columns[feature] for feature in given], len(classes))
             order = np.argsort(strata, kind="stable")[np.count_nonzero(strata == 0) :]
         for feature in open_features:
             rows = order[columns[feature][order] > 0]
@@ -160,8 +160,8 @@ def _is_truth_table(values: Array, columns: list[Array], y: Array) -> bool:
         return False
     # A copy or a negation of an input is not a further input.
     inputs = {pd.factorize(column)[0].tobytes(): int(column.max()) for column in columns}
-    repeats = np.unique(joined(columns, len(y)), return_counts=True)[1]
-    outcomes = len(np.unique(joined([*columns, y], len(y))))
+    repeats = np.unique(joint_codes(columns, len(y)), return_counts=True)[1]
+    outcomes = len(np.unique(joint_codes([*columns, y], len(y))))
     complete = len(repeats) == outcomes == prod(inputs.values()) and np.ptp(repeats) == 0
     if complete and repeats[0] == 1:
         warn(

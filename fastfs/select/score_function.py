@@ -17,12 +17,12 @@ class ScoreFunction:
     name: str
     compared: dict[str, Any]
     settings: Settings
-    running: dict[str, Any]
+    run_options: dict[str, Any]
 
     def __call__(self, X: Any, y: Any) -> Array | tuple[Array, Array]:
         score = split_column(self.name)[0]
         choice = Choice.of([score], self.name)
-        resources = Resources.of(**self.running)
+        resources = Resources.of(**self.run_options)
         with opened(X, y, memory=resources.memory) as dataset:
             dataset = paired_by_position(dataset, X, y=y)
             data = TrainingSet.of(
@@ -88,5 +88,5 @@ def score_func(
     """
     Choice.of(None, str(name))  # Refuses an unknown name now, not in the middle of a search.
     compared = {"positive": positive, "reference": reference, "target": target}
-    running = {"threads": threads, "memory": memory}
-    return ScoreFunction(name, compared, Settings(min_nonzero, bins, binning), running)
+    run_options = {"threads": threads, "memory": memory}
+    return ScoreFunction(name, compared, Settings(min_nonzero, bins, binning), run_options)

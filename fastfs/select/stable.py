@@ -30,9 +30,9 @@ class Stable(Selector):
     Samworth's (2013) unimodal bound on the expected number of false selections is at most
     `false_selections`. If no threshold meets it, nothing is kept, and a warning says what would.
 
-    The bound covers features that the selector picks no more often than the average one. Noise
-    is, but a feature that is merely correlated with a real one may not be: `Filter` picks it
-    every time, while `Lasso` seldom does.
+    The bound counts only features that the selector picks no more often than average. That covers
+    noise, but perhaps not a feature that is correlated with a real one: `Filter` picks it every
+    time, while `Lasso` seldom does.
 
     Parameters
     ----------
@@ -65,7 +65,8 @@ class Stable(Selector):
     threshold_ : float
         The least frequency that is kept; infinite if the bound cannot be met.
     bound_ : float
-        The bound at that threshold, or if it cannot be met, the lowest that could.
+        The expected false selections at that threshold. If `false_selections` cannot be met, the
+        lowest bound that any threshold gives.
 
     Examples
     --------
@@ -151,7 +152,7 @@ class Stable(Selector):
         return {"frequency": self.frequency_[self.order_]}
 
     def _takes(self, argument: str) -> bool:
-        if argument in ("groups", "sample_weight"):  # Halves of weighted rows are not halves.
+        if argument in ("groups", "sample_weight"):  # The bound does not hold for weighted samples.
             return argument == "groups"
         if isinstance(self.selector, Selector):
             return self.selector._takes(argument)
@@ -173,7 +174,9 @@ class Stable(Selector):
         split, counts = _splitter(data), np.zeros(self.n_features_in_, np.intp)
         halves = (half for _ in range(fits // 2) for half in split(random))
         for done, half in enumerate(tracked(halves, fits, "Resampling", resources.progress)):
-            with muted() if done else nullcontext():  # What it warns of once, it would each time.
+            with (
+                muted() if done else nullcontext()
+            ):  # Only the first fit may warn: the rest would repeat it.
                 counts[self._picks(data.take(half), resources)] += 1
 
         # Constant features cannot be picked, and would flatter the bound if they counted.

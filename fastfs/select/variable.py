@@ -164,7 +164,10 @@ class _Cells:
         return np.bincount(self.batches[self.batches >= 0])[:, None]
 
     def powers(self, unit: float = 0, limits: Array = _NO_LIMITS) -> tuple[Array, Array]:
-        """Sums and sums of squares by `[batch, gene]`, as the kernel `add_powers` takes them."""
+        """Sums and sums of squares by `[batch, gene]`.
+
+        The kernel `add_powers` accumulates them as the real and imaginary parts of one array.
+        """
         count, dataset = len(self.sizes), self.dataset
         cost = Cost(8 if dataset.matrix.sparse else 40, 24 * count + 8, 12)
         task = partial(_block_powers, frozen(self.batches, np.int32), count, unit, limits)

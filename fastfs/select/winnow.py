@@ -23,7 +23,7 @@ from fastfs_kernels.learners import winnow_epoch
 #: Weights stay below e to this power, so that their sums are finite.
 _LARGEST_EXPONENT = 300
 _MOST_STEPS = 1 << 16
-#: Ctrl-C is heard between the calls of the kernel.
+#: Limits one kernel call, since Ctrl-C is handled only between calls.
 _VOTES_PER_CALL = 1 << 25
 _COST = Cost(per_value=32, per_feature=16, per_sample=8)
 
@@ -31,8 +31,9 @@ _COST = Cost(per_value=32, per_feature=16, per_sample=8)
 class Winnow(Embedded):
     """Balanced Winnow: a linear threshold unit that learns by multiplying its weights.
 
-    A feature is active where it lies beyond its mean, seen from zero: for 0/1 data, where it is 1.
-    As a classifier it predicts from all features. As a selector it keeps the `k` most important.
+    A feature is active where it is above its mean (below, if the mean is negative): for 0/1 data,
+    where it is 1. As a classifier it predicts from all features. As a selector it keeps the `k`
+    most important.
 
     Parameters
     ----------

@@ -11,7 +11,7 @@ from fastfs.data.dataset import Dataset
 from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, warn, whole_number
 from fastfs.estimators import as_input_error
-from fastfs.learners.folds import Fold, make_folds, scoring_pools
+from fastfs.learners.folds import Fold, make_folds, scorable_fold_groups
 from fastfs.learners.models import as_estimator
 from fastfs.learners.scoring import scorer_for, training_set_for
 from fastfs.learners.subset_scorers import (
@@ -119,11 +119,13 @@ class Wrapper(Selector):
     def _folds(self, data: TrainingSet) -> list[Fold]:
         """Fewer than `cv` where groups would leave a fold without a class that the score needs."""
         folds = make_folds(data, self.cv, None)
-        if self.scoring in (None, "accuracy") or len(scoring_pools(data, folds)) == len(folds):
+        if self.scoring in (None, "accuracy") or len(scorable_fold_groups(data, folds)) == len(
+            folds
+        ):
             return folds
         for count in range(len(folds) - 1, 1, -1) if isinstance(self.cv, Integral) else ():
             fewer = make_folds(data, count, None)
-            if len(scoring_pools(data, fewer)) == count:
+            if len(scorable_fold_groups(data, fewer)) == count:
                 warn(f"Used {count} folds, not {len(folds)}, so that each tests every class.")
                 return fewer
         warn("Some folds test only some classes, which distorts the score. Use other folds.")

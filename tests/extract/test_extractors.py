@@ -199,7 +199,7 @@ def test_unlabelled_samples_are_left_out_and_slow_convergence_is_told(monkeypatc
         partly = MMC().fit(X, [None] * 10 + list(y[10:]))
     np.testing.assert_allclose(partly.components_, MMC().fit(X[10:], y[10:]).components_)
     monkeypatch.setattr(scatter, "_SMALL", 0)
-    with pytest.warns(FastfsWarning, match="not settled"):
+    with pytest.warns(FastfsWarning, match="not converged"):
         PCA(4, max_iter=2).fit(X)
 
 

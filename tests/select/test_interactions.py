@@ -85,6 +85,6 @@ def test_relevance_from_a_noisy_sample(seed):
 @pytest.mark.parametrize("seed", range(3))
 def test_noise_in_tiny_strata_is_irrelevant(seed):
     random = np.random.default_rng(seed)
-    with pytest.warns(fastfs.FastfsWarning, match="to themselves"):
+    with pytest.warns(fastfs.FastfsWarning, match="hold a single sample"):
         found = fastfs.relevance(random.normal(size=(300, 8)), random.integers(0, 2, 300))
     assert set(found) == {"irrelevant"}

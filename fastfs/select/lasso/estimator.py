@@ -11,7 +11,7 @@ from fastfs.learners.training_set import TrainingSet
 from fastfs.select.base import Selector
 from fastfs.select.lasso.features import Standardised
 from fastfs.select.lasso.loss import Loss
-from fastfs.select.lasso.working_set import Fit
+from fastfs.select.lasso.working_set import LassoPath
 from fastfs.select.ties import best_first
 from fastfs.types import Array, FeatureCount, TargetKind
 
@@ -121,7 +121,7 @@ class Lasso(Selector):
         scanning = resources.halved()
         features = Standardised(data.dataset, data.weights, scanning)
         with blas_threads(1):  # The working set's products are too small to share.
-            fit = Fit(features, _terms(data.covariates, loss), loss, scanning)
+            fit = LassoPath(features, _unpenalised_columns(data.covariates, loss), loss, scanning)
             if alpha is None:
                 order = fit.follow_path(k)
             else:
@@ -140,10 +140,10 @@ class Lasso(Selector):
         self.positive_ = data.classes[1] if len(data.classes) == 2 else None
         if alpha is not None:
             return np.asarray(active[best_first(np.abs(coef[active]).max(1))])
-        return _made_up(order, k, np.where(features.scale > 0, fit.pulls, np.nan))
+        return _pad_to_k(order, k, np.where(features.scale > 0, fit.gradient_sizes, np.nan))
 
 
-def _terms(covariates: Array | None, loss: Loss) -> Array:
+def _unpenalised_columns(covariates: Array | None, loss: Loss) -> Array:
     """The intercept, and the covariates that vary, standardised."""
     intercept = np.ones_like(loss.weights)
     if covariates is None:
@@ -153,14 +153,14 @@ def _terms(covariates: Array | None, loss: Loss) -> Array:
     return np.hstack([intercept, centred / np.sqrt(loss.weights.T @ np.square(centred))])
 
 
-def _made_up(order: list[int], k: int, pulls: Array) -> Array:
+def _pad_to_k(order: list[int], k: int, gradient_sizes: Array) -> Array:
     """The features that entered, then as many as `k` needs of those that came nearest."""
     if len(order) == k:
         return np.array(order, np.intp)
-    if k < len(pulls):
+    if k < len(gradient_sizes):
         warn(
             f"Only {counted(len(order), 'feature')} entered the lasso: the others add nothing to "
-            f"the fit. {k - len(order):,} of those make up k. Lower k to leave them out."
+            f"the fit. {k - len(order):,} more were added to reach k. Lower k to leave them out."
         )
-    others = np.delete(np.arange(len(pulls)), order)
-    return np.append(np.array(order, np.intp), others[best_first(pulls[others])])[:k]
+    others = np.delete(np.arange(len(gradient_sizes)), order)
+    return np.append(np.array(order, np.intp), others[best_first(gradient_sizes[others])])[:k]

@@ -42,7 +42,7 @@ class Loss:
         return np.asarray(expit(predictor) if predictor.shape[1] == 1 else softmax(predictor, 1))
 
     def residuals(self, predictor: Array) -> Array:
-        """The fall of the loss for a rise in each predictor."""
+        """The negative gradient of the loss with respect to each linear predictor."""
         return np.asarray(self.weights * (self.target - self.fitted(predictor)))
 
     def value(self, predictor: Array) -> float:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fastfs.select.lasso.solver import TOLERANCE, Solver, margin
+from fastfs.select.lasso.solver import TOLERANCE, Solver, entry_tolerance
 from fastfs.types import Array
 
 
@@ -34,19 +34,24 @@ def _next_knot(solver: Solver, alpha: float, coef: Array, entered: Array, end: f
     too_low, high = 0.0, alpha
     while True:
         gradient = solver.gradient(coef)
-        on_edge = entered[:, None] & (np.abs(gradient) >= alpha - 10 * margin(alpha))
+        on_edge = entered[:, None] & (np.abs(gradient) >= alpha - 10 * entry_tolerance(alpha))
         signs = np.sign(gradient) * (on_edge | (coef != 0))
         signs[: solver.free] = 0
         change, drift = solver.slopes(coef, signs)
-        falls = _falls_to_edge(alpha, gradient, drift)
+        falls = _steps_to_entry(alpha, gradient, drift)
         entries = np.where(entered, np.inf, falls.min(1))
-        pulls = np.where(entered, 0, np.abs(gradient).max(1))
-        close, overshot = margin(alpha) / 10, pulls.max() > alpha + margin(alpha)
+        gradient_sizes = np.where(entered, 0, np.abs(gradient).max(1))
+        close, overshot = (
+            entry_tolerance(alpha) / 10,
+            gradient_sizes.max() > alpha + entry_tolerance(alpha),
+        )
         too_low, high = (alpha, high) if overshot else (too_low, alpha)
         if not overshot and abs(entries.min()) <= close:
             return Knot(alpha, coef, int((entries <= close).argmax()))
         if high - too_low <= close:
-            return Knot(alpha, coef, int((pulls >= pulls.max() - TOLERANCE).argmax()))
+            return Knot(
+                alpha, coef, int((gradient_sizes >= gradient_sizes.max() - TOLERANCE).argmax())
+            )
         if not overshot and alpha <= end:
             return Knot(alpha, coef, None)
 
@@ -65,8 +70,8 @@ def _next_knot(solver: Solver, alpha: float, coef: Array, entered: Array, end: f
         alpha, coef = goal, solver.solve(goal, solver.descend(goal, coef, guess), entered)
 
 
-def _falls_to_edge(alpha: float, gradient: Array, drift: Array) -> Array:
-    """How far alpha must fall to meet each gradient. That of a copied column keeps pace with it."""
+def _steps_to_entry(alpha: float, gradient: Array, drift: Array) -> Array:
+    """How far alpha must fall for each column to enter; infinite for a copy of an active column."""
     falls = np.full(gradient.shape, np.inf)
     for sign in (1, -1):
         closing = 1 + sign * drift

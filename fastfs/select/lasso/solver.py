@@ -25,7 +25,7 @@ _MOST_STEPS = 500
 _BAND = 1 << 16
 
 
-def margin(alpha: float) -> float:
+def entry_tolerance(alpha: float) -> float:
     """By how much a gradient must exceed `alpha` for its coefficient to leave zero."""
     return 1e-9 * alpha + 10 * TOLERANCE
 
@@ -40,7 +40,7 @@ class _Curvature:
 class Solver:
     """Coefficients are `[column, output]`, and the first `free` columns have no penalty.
 
-    "Gradient" here is the fall of the loss, so it has the sign of its coefficient.
+    "Gradient" here is the negative gradient of the loss, so it has the sign of its coefficient.
     """
 
     def __init__(self, columns: Block, free: int, loss: Loss, resources: Resources) -> None:
@@ -56,7 +56,7 @@ class Solver:
             gradient = self.gradient(coef)
             moving, off = coef != 0, np.abs(gradient - alpha * np.sign(coef))
             moving[: self.free], off[: self.free] = True, np.abs(gradient[: self.free])
-            excess = np.where(moving, 0, off - alpha - margin(alpha))
+            excess = np.where(moving, 0, off - alpha - entry_tolerance(alpha))
             excess = (excess if allowed is None else excess * allowed[:, None]).ravel()
             if excess.max() <= 0 and off[moving].max() <= TOLERANCE:
                 return coef

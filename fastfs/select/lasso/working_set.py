@@ -8,15 +8,15 @@ from fastfs.engine.resources import Resources
 from fastfs.select.lasso.features import Standardised
 from fastfs.select.lasso.loss import Loss
 from fastfs.select.lasso.path import knots
-from fastfs.select.lasso.solver import Solver, margin
+from fastfs.select.lasso.solver import Solver, entry_tolerance
 from fastfs.select.ties import best_first
 from fastfs.types import Array
 
-#: Features that join the working set on trial, and entries that one scan checks.
+#: Candidates added to the working set in each round, and knots of the path that one scan verifies.
 _CANDIDATES, _KNOTS = 150, 32
 
 
-class Fit:
+class LassoPath:
     """A solution that is optimal for all features. It starts with none of them."""
 
     def __init__(
@@ -30,55 +30,61 @@ class Fit:
         solver = Solver(terms, self.free, loss, resources)
         self.coef[: self.free] = solver.solve(0, self.coef[: self.free])
         #: The size of each feature's gradient: it enters when alpha falls to that.
-        self.pulls = self._scan([terms @ self.coef[: self.free]])[0]
-        self.alpha = float(self.pulls.max())
+        self.gradient_sizes = self._scan([terms @ self.coef[: self.free]])[0]
+        self.alpha = float(self.gradient_sizes.max())
 
     def solve_at(self, alpha: float) -> None:
         self.alpha = alpha
-        while self.pulls.max() > alpha + 2 * margin(alpha):
+        while self.gradient_sizes.max() > alpha + 2 * entry_tolerance(alpha):
             active = np.flatnonzero(self.coef[self.free :].any(1))
-            solver, places = self._working_set(active, self.pulls)
+            solver, places = self._working_set(active, self.gradient_sizes)
             self.coef[places] = solver.solve(alpha, self.coef[places])
-            self.pulls = self._scan([solver.columns @ self.coef[places]])[0]
+            self.gradient_sizes = self._scan([solver.columns @ self.coef[places]])[0]
             inside = places[self.free :] - self.free
-            self.pulls[inside] = np.minimum(self.pulls[inside], alpha)
+            self.gradient_sizes[inside] = np.minimum(self.gradient_sizes[inside], alpha)
             del solver
 
     def follow_path(self, k: int) -> list[int]:
         """The first `k` features to enter, or all that do. Stops where the next one would."""
         order: list[int] = []
-        end, promise = self.alpha * (1e-4 if self._loss.logistic else 1e-6), self.pulls
+        end, priority = self.alpha * (1e-4 if self._loss.logistic else 1e-6), self.gradient_sizes
         per_knot = 32 * self.coef.shape[1] * (len(self.coef) + len(self._terms))
         most = int(np.clip(self._resources.memory / 4 // per_knot, 1, _KNOTS))
-        while self.alpha > 100 * margin(0):
-            solver, places = self._working_set(np.array(order, np.intp), promise)
+        while self.alpha > 100 * entry_tolerance(0):
+            solver, places = self._working_set(np.array(order, np.intp), priority)
             features = places - self.free
             entered = (features < 0) | np.isin(features, order)
             path = knots(solver, self.alpha, self.coef[places], entered, end)
             found = list(islice(path, min(most, k + 1 - len(order))))
             scans = self._scan([solver.columns @ knot.coef for knot in found])
             del solver, path
-            for step, (knot, pulls) in enumerate(zip(found, scans, strict=True)):
-                outside = np.delete(pulls, features[self.free :]).max(initial=0)
-                if outside > knot.alpha + margin(knot.alpha):
-                    ahead = slice(step, None if step else 1)  # With no progress, mend this alone.
+            for step, (knot, gradient_sizes) in enumerate(zip(found, scans, strict=True)):
+                outside = np.delete(gradient_sizes, features[self.free :]).max(initial=0)
+                if outside > knot.alpha + entry_tolerance(knot.alpha):
+                    ahead = slice(
+                        step, None if step else 1
+                    )  # If the first knot failed, add only its violators.
                     alphas = np.array([each.alpha for each in found[ahead]])
-                    promise = (scans[ahead] / alphas[:, None]).max(0)
+                    priority = (scans[ahead] / alphas[:, None]).max(0)
                     break
-                self.alpha, self.coef[places], self.pulls = knot.alpha, knot.coef, pulls
+                self.alpha, self.coef[places], self.gradient_sizes = (
+                    knot.alpha,
+                    knot.coef,
+                    gradient_sizes,
+                )
                 if knot.column is None or len(order) == k:
                     return order
                 order.append(int(features[knot.column]))
-                promise = pulls
+                priority = gradient_sizes
         return order
 
-    def _working_set(self, kept: Array, promise: Array) -> tuple[Solver, Array]:
+    def _working_set(self, kept: Array, priority: Array) -> tuple[Solver, Array]:
         """A solver for `kept` and the most promising others, and its rows of `coef`."""
-        promise = np.where(self._features.scale > 0, promise, -1)
-        promise[kept] = -1
-        wanted = min(_CANDIDATES + len(kept), len(promise))
-        near = np.flatnonzero(promise >= max(np.partition(promise, -wanted)[-wanted] - 1e-12, 0))
-        candidates = near[best_first(promise[near])[:wanted]]
+        priority = np.where(self._features.scale > 0, priority, -1)
+        priority[kept] = -1
+        wanted = min(_CANDIDATES + len(kept), len(priority))
+        near = np.flatnonzero(priority >= max(np.partition(priority, -wanted)[-wanted] - 1e-12, 0))
+        candidates = near[best_first(priority[near])[:wanted]]
         sizes = self._features.sizes
         held = sizes[kept].sum() + 2 * self._terms.nbytes + 10 * self._loss.target.nbytes
         needed = 4 / 3 * (held + sizes[candidates].cumsum())
