@@ -15,11 +15,11 @@ _DAMAGE = (
 )
 
 
-def damaged(origin: str, cause: object) -> InputError:
+def damaged_error(origin: str, cause: object) -> InputError:
     return InputError(f"Cannot read {origin}: it is corrupt or truncated ({cause}). {COPY_AGAIN}")
 
 
-def changed(origin: str) -> InputError:
+def changed_error(origin: str) -> InputError:
     return InputError(
         f"Cannot read {origin}: the file was truncated or changed after it was opened. "
         "Let its writer finish, and open it again."
@@ -27,7 +27,7 @@ def changed(origin: str) -> InputError:
 
 
 @contextmanager
-def explained(origin: str) -> Iterator[None]:
+def reporting_damage(origin: str) -> Iterator[None]:
     """Report a failure to read as `InputError`."""
     try:
         yield
@@ -39,4 +39,4 @@ def explained(origin: str) -> Iterator[None]:
             "It may be corrupt."
         ) from error
     except _DAMAGE as error:
-        raise damaged(origin, error) from error
+        raise damaged_error(origin, error) from error

@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from fastfs.data.dataset import Dataset
-from fastfs.data.readers.request import Request, flipped
-from fastfs.data.readers.streams import open_bytes, reading, suffix
+from fastfs.data.readers.request import ReadOptions, transposed_dataset
+from fastfs.data.readers.streams import open_bytes, suffix, wrapping_read_errors
 from fastfs.data.stores.detection import is_hdf5, is_zarr
 from fastfs.errors import unknown
 
-Reader = Callable[[Request], Dataset]
+Reader = Callable[[ReadOptions], Dataset]
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ def _reader(module: str, name: str) -> Callable[..., Any]:
 
 
 def _table(module: str, name: str, *, key_is_sheet: bool = False) -> Reader:
-    def read(request: Request) -> Dataset:
+    def read(request: ReadOptions) -> Dataset:
         table = _reader(module, name)(request)
         rest = replace(request, key=None) if key_is_sheet else request
         dataset: Dataset = _reader("layout", "from_table")(table, rest)
@@ -47,14 +47,16 @@ def _table(module: str, name: str, *, key_is_sheet: bool = False) -> Reader:
 def _usually(features_in: str, read: Reader) -> Reader:
     """For a reader that knows one orientation only."""
 
-    def read_either_way(request: Request) -> Dataset:
+    def read_either_way(request: ReadOptions) -> Dataset:
         dataset = read(replace(request, features_in=None))
-        return dataset if request.features_in in (None, features_in) else flipped(dataset)
+        return (
+            dataset if request.features_in in (None, features_in) else transposed_dataset(dataset)
+        )
 
     return read_either_way
 
 
-def _read_store(request: Request, format: str | None = None) -> Dataset:
+def _read_store(request: ReadOptions, format: str | None = None) -> Dataset:
     from fastfs.data.stores.opening import open_store  # h5py takes a while to import.
 
     return open_store(
@@ -143,9 +145,9 @@ def format_name(path: Path, given: str | None = None) -> str:
     if is_zarr(path):
         return "zarr"
     if path.is_dir():
-        with reading(path):
+        with wrapping_read_errors(path):
             return "mtx" if any(suffix(each) == ".mtx" for each in path.iterdir()) else "counts"
-    with reading(path), open_bytes(path) as file:
+    with wrapping_read_errors(path), open_bytes(path) as file:
         start = file.read(8192).removeprefix(b"\xef\xbb\xbf").lstrip(b"\r\n")
     if start.startswith(b"MATLAB 7.3"):
         return "mat"

@@ -14,14 +14,14 @@ from fastfs.data.concatenation import open_together
 from fastfs.data.dataset import Dataset
 from fastfs.data.formats import FORMATS, format_name
 from fastfs.data.names import is_paths
-from fastfs.data.readers.request import Dialect, Request
+from fastfs.data.readers.request import Dialect, ReadOptions
 from fastfs.data.readers.streams import existing, suffix
-from fastfs.data.readers.tallies import without_tallies
+from fastfs.data.readers.tallies import without_summary_counters
 from fastfs.errors import InputError, counted, listing, recorded, unknown, warn, whole_number
 from fastfs.sizes import parse_size
 
 if TYPE_CHECKING:
-    from fastfs.data.readers.sheets import Sheet
+    from fastfs.data.readers.sheets import SampleSheet
 
 _MONTH = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
 _DATE = re.compile(rf"(?im)^(?:\d\d?-(?:{_MONTH})(?:-\d+)?|(?:{_MONTH})-\d\d|\d{{4}}-\d\d-\d\d)$")
@@ -122,7 +122,7 @@ def open(
     feature_names, sample_names = [
         os.fspath(n) if isinstance(n, os.PathLike) else n for n in (feature_names, sample_names)
     ]
-    request = Request(
+    request = ReadOptions(
         Path(),
         key,
         features_in,
@@ -153,7 +153,11 @@ def open(
 
 
 def _open(
-    source: Any, request: Request, format: str | None, samples: Any = None, categorical: Any = None
+    source: Any,
+    request: ReadOptions,
+    format: str | None,
+    samples: Any = None,
+    categorical: Any = None,
 ) -> Dataset:
     """Choose the reader, read the source and join the sample sheet.
 
@@ -194,21 +198,21 @@ def _open(
         return _load(
             read, request, lambda data: with_cls(data, existing(samples), request.encoding)
         )
-    from fastfs.data.readers.sheets import read_sheet
+    from fastfs.data.readers.sheets import read_sample_sheet
 
-    sheet = read_sheet(samples, request.encoding)
+    sheet = read_sample_sheet(samples, request.encoding)
     either_way = request.features_in is None and (not orients or request.sample_names is not None)
-    return _load_with_sheet(read, replace(request, sheet_names=sheet.names), sheet, either_way)
+    return _load_with_sheet(read, replace(request, sample_sheet_ids=sheet.names), sheet, either_way)
 
 
 def _read_categorical(
-    read: Callable[[Request], Dataset], columns: Any, request: Request
+    read: Callable[[ReadOptions], Dataset], columns: Any, request: ReadOptions
 ) -> Dataset:
     with read(request) if request.path != Path() else nullcontext(read(request)) as dataset:
         return with_categorical(dataset.with_unranked(()), columns)
 
 
-def _read_several(paths: Any, format: str | None, request: Request) -> Dataset:
+def _read_several(paths: Any, format: str | None, request: ReadOptions) -> Dataset:
     """Open and concatenate several files.
 
     A string in `feature_names` or `sample_names` applies to each file, a list to the result.
@@ -220,7 +224,10 @@ def _read_several(paths: Any, format: str | None, request: Request) -> Dataset:
 
 
 def _load_with_sheet(
-    read: Callable[[Request], Dataset], request: Request, sheet: "Sheet", either_way: bool
+    read: Callable[[ReadOptions], Dataset],
+    request: ReadOptions,
+    sheet: "SampleSheet",
+    either_way: bool,
 ) -> Dataset:
     try:
         return _load(read, request, sheet.join)
@@ -234,7 +241,9 @@ def _load_with_sheet(
 
 
 def _load(
-    read: Callable[[Request], Dataset], request: Request, annotate: Callable[[Dataset], Dataset]
+    read: Callable[[ReadOptions], Dataset],
+    request: ReadOptions,
+    annotate: Callable[[Dataset], Dataset],
 ) -> Dataset:
     dataset = read(request)
     try:
@@ -247,7 +256,7 @@ def _load(
             return annotated
         if request.path != Path() and request.feature_names is None:
             _warn_of_dates(annotated)
-        return without_tallies(annotated)
+        return without_summary_counters(annotated)
     except BaseException:
         if request.path != Path():  # What the caller passed in stays open.
             dataset.close()

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path, PurePosixPath
 
-from fastfs.data.readers.streams import checked_encoding, checked_text, reading
+from fastfs.data.readers.streams import checked_encoding, checked_text, wrapping_read_errors
 from fastfs.errors import InputError, counted, listing, warn
 from fastfs.text.corpus import Corpus
 
@@ -18,13 +18,13 @@ Files = dict[str, Callable[[], bytes]]
 
 def class_folders(path: Path, encoding: str | None, corpus: Corpus) -> Iterator[str]:
     encoding = checked_encoding(encoding)
-    with reading(path, "" if path.is_dir() else "an archive"), _files(path) as files:
+    with wrapping_read_errors(path, "" if path.is_dir() else "an archive"), _files(path) as files:
         classes = _classes(list(files), path)
         corpus.names, corpus.label = list(classes), "label"
         corpus.columns = {"label": list(classes.values())}
         for name in classes:
             origin = path / name if path.is_dir() else f"{name} in {path}"
-            with reading(origin):
+            with wrapping_read_errors(origin):
                 text = checked_text(files[name]().decode(encoding), origin, encoding)
             yield text
 

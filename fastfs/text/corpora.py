@@ -7,15 +7,15 @@ from typing import Any
 
 from fastfs.data.frames import as_pandas
 from fastfs.data.names import is_pandas
-from fastfs.data.readers.headings import names_a_label, text_headings
+from fastfs.data.readers.headings import is_label_heading, text_headings
 from fastfs.data.readers.rows import split_line
-from fastfs.data.readers.streams import existing, reading, suffix
+from fastfs.data.readers.streams import existing, suffix, wrapping_read_errors
 from fastfs.errors import InputError, unknown
 from fastfs.text.class_folders import class_folders
 from fastfs.text.corpus import Corpus
 from fastfs.text.json_records import json_documents
 from fastfs.text.labelled_lines import labelled_lines
-from fastfs.text.layout import Layout
+from fastfs.text.layout import CorpusOptions
 from fastfs.text.tables import table_documents
 
 _FORMATS = {
@@ -25,7 +25,7 @@ _FORMATS = {
 }
 
 
-def read_corpus(source: Any, layout: Layout, format: str | None) -> Corpus:
+def read_corpus(source: Any, layout: CorpusOptions, format: str | None) -> Corpus:
     source = as_pandas(source)
     if hasattr(source, "to_pandas"):  # A column of Polars or Arrow.
         source = source.to_pandas()
@@ -52,7 +52,7 @@ def read_corpus(source: Any, layout: Layout, format: str | None) -> Corpus:
     return corpus
 
 
-def _format_of(path: Path, layout: Layout) -> str:
+def _format_of(path: Path, layout: CorpusOptions) -> str:
     if path.is_dir() or suffix(path) in _FORMATS:
         return "folders" if path.is_dir() else _FORMATS[suffix(path)]
     lines = layout.first_lines(path)
@@ -68,7 +68,7 @@ def _format_of(path: Path, layout: Layout) -> str:
     # In "spam<TAB>message" the second cell is like a heading, but "spam" comes again.
     start, end = first.partition("\t")[0] + "\t", "\t" + first.rpartition("\t")[2]
     again = sum(line != first and (line.startswith(start) or line.endswith(end)) for line in lines)
-    headed = any(map(names_a_label, cells)) or text_headings(cells)
+    headed = any(map(is_label_heading, cells)) or text_headings(cells)
     return "table" if headed and not again else "labelled"
 
 
@@ -85,7 +85,7 @@ def strings(documents: Any) -> Iterator[str]:
         yield document
 
 
-def _from_frame(frame: Any, layout: Layout) -> Corpus:
+def _from_frame(frame: Any, layout: CorpusOptions) -> Corpus:
     origin, frame = "the DataFrame", frame.rename(columns=str)
     text = layout.find_text(list(frame.columns), origin)
     others = frame.drop(columns=text)
@@ -94,10 +94,10 @@ def _from_frame(frame: Any, layout: Layout) -> Corpus:
     return Corpus(origin, documents, frame.index, label, others)
 
 
-def _parquet_documents(path: Path, layout: Layout, corpus: Corpus) -> Iterator[str]:
+def _parquet_documents(path: Path, layout: CorpusOptions, corpus: Corpus) -> Iterator[str]:
     from pyarrow import parquet
 
-    with reading(path, "Parquet"), path.open("rb") as stream:
+    with wrapping_read_errors(path, "Parquet"), path.open("rb") as stream:
         file = parquet.ParquetFile(stream, pre_buffer=False)
         text = layout.find_text(file.schema_arrow.names, corpus.origin)
         others = [name for name in file.schema_arrow.names if name != text]

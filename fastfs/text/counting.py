@@ -19,7 +19,7 @@ from fastfs.engine.resources import Resources
 from fastfs.engine.threads import in_threads
 from fastfs.errors import InputError, whole_number
 from fastfs.text.spool import Spool
-from fastfs.text.terms import Batch, Numbering
+from fastfs.text.terms import TermBatch, TermIndex
 from fastfs.types import Array, Block
 from fastfs_kernels.tokens import cell_keys, count_runs, tally_documents
 
@@ -58,7 +58,7 @@ class Counts:
 
 
 def count_terms(
-    documents: Iterable[str], numbering: Numbering, min_df: Any, resources: Resources, origin: str
+    documents: Iterable[str], numbering: TermIndex, min_df: Any, resources: Resources, origin: str
 ) -> tuple[Counts, Array]:
     """Documents × terms, and the terms that are in enough documents, sorted."""
     if not (isinstance(min_df, float) and 0 < min_df <= 1):
@@ -87,7 +87,7 @@ def count_terms(
 
 
 def count_known_terms(
-    documents: Iterable[str], numbering: Numbering, resources: Resources
+    documents: Iterable[str], numbering: TermIndex, resources: Resources
 ) -> Counts:
     """Documents × the terms that `numbering` knows already."""
     stream = _Stream(resources)
@@ -107,7 +107,7 @@ class _Stream:
         self._batches: deque[tuple[Array | slice, Array]] = deque()
         self._spool: Any = None
 
-    def split(self, documents: Iterable[str], numbering: Numbering) -> Iterator[Batch]:
+    def split(self, documents: Iterable[str], numbering: TermIndex) -> Iterator[TermBatch]:
         resources = self._resources
         threads = resources.threads if numbering.threaded else 1
         room = resources.memory // (4 * threads * _BYTES_PER_CHARACTER * numbering.terms_per_word)
@@ -126,7 +126,7 @@ class _Stream:
         if batch:
             yield batch
 
-    def append(self, batch: Batch) -> None:
+    def append(self, batch: TermBatch) -> None:
         self.rows += len(batch.ends) - 1
         self._terms += len(batch.numbers)
         if 4 * self._terms <= self._resources.memory // 4:

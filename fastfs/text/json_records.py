@@ -7,12 +7,12 @@ from typing import Any
 
 from fastfs.errors import InputError
 from fastfs.text.corpus import Corpus
-from fastfs.text.layout import Layout
+from fastfs.text.layout import CorpusOptions
 
 _EXAMPLE = '{"label": "spam", "text": "..."}'
 
 
-def json_documents(path: Path, layout: Layout, corpus: Corpus) -> Iterator[str]:
+def json_documents(path: Path, layout: CorpusOptions, corpus: Corpus) -> Iterator[str]:
     text = None
     for row, (place, record) in enumerate(_records(path, layout)):
         if text is None:
@@ -36,7 +36,7 @@ def _refuse_nested(record: dict[str, Any], path: Path) -> None:
         )
 
 
-def _records(path: Path, layout: Layout) -> Iterator[tuple[str, dict[str, Any]]]:
+def _records(path: Path, layout: CorpusOptions) -> Iterator[tuple[str, dict[str, Any]]]:
     first = next(filter(None, map(str.strip, layout.lines(path))), "")
     if first != "{" and not first.startswith("["):
         for number, line in enumerate(layout.lines(path), 1):

@@ -8,10 +8,10 @@ from pathlib import Path
 
 from fastfs.errors import InputError, counted, warn
 from fastfs.text.corpus import Corpus
-from fastfs.text.layout import SAMPLED_LINES, TITLE_LINES, Layout
+from fastfs.text.layout import SAMPLED_LINES, TITLE_LINES, CorpusOptions
 
 
-def labelled_lines(path: Path, layout: Layout, corpus: Corpus) -> Iterator[str]:
+def labelled_lines(path: Path, layout: CorpusOptions, corpus: Corpus) -> Iterator[str]:
     """Quotes mean nothing here: SMS Spam has many that never close."""
     sep = layout.sep or "\t"
     # The ends of a line are enough to judge it by, and a document may be a book.

@@ -1,4 +1,4 @@
-"""`Layout`: what the user has said about how a corpus is written."""
+"""`CorpusOptions`: what the user has said about how a corpus is written."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from fastfs.data.names import fold
-from fastfs.data.readers.headings import names_a_label, names_rows, text_headings
+from fastfs.data.readers.headings import is_id_heading, is_label_heading, text_headings
 from fastfs.data.readers.request import Dialect
 from fastfs.data.readers.streams import text_lines
 from fastfs.errors import InputError, listing, unknown
@@ -19,7 +19,7 @@ SAMPLED_LINES = 200
 
 
 @dataclass(frozen=True)
-class Layout:
+class CorpusOptions:
     text: str | None
     label: str | None
     encoding: str | None
@@ -68,10 +68,10 @@ class Layout:
             if not (named := _alike(self.label, others)):
                 raise unknown(f"label_column of {origin}", self.label, others)
             return named[0]
-        others = [heading for heading in others if not names_rows(heading)]
+        others = [heading for heading in others if not is_id_heading(heading)]
         found = (
             _alike("label", others)
-            or [heading for heading in others if names_a_label(heading)]
+            or [heading for heading in others if is_label_heading(heading)]
             or [
                 h
                 for h in others

@@ -10,7 +10,7 @@ from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, recorded, warn
 from fastfs.text.corpora import read_corpus
 from fastfs.text.counting import count_terms
-from fastfs.text.layout import Layout
+from fastfs.text.layout import CorpusOptions
 from fastfs.text.terms import numbering_for
 from fastfs.types import Array
 
@@ -113,7 +113,7 @@ def open_text(
     resources = Resources.of(threads, memory, progress)
     numbering = numbering_for(ngrams, stop_words, lowercase, token_pattern, tokenizer)
     text, label = (None if name is None else str(name) for name in (text_column, label_column))
-    layout = Layout(text, label, encoding, dialect, quotechar)
+    layout = CorpusOptions(text, label, encoding, dialect, quotechar)
     with recorded() as notes:
         corpus = read_corpus(source, layout, format)
         counts, terms = count_terms(corpus.documents, numbering, min_df, resources, corpus.origin)

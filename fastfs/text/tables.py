@@ -11,14 +11,14 @@ from fastfs.data.readers.rows import split_line, worksheet_rows
 from fastfs.data.readers.streams import suffix
 from fastfs.errors import InputError, listing
 from fastfs.text.corpus import Corpus
-from fastfs.text.layout import SAMPLED_LINES, TITLE_LINES, Layout
+from fastfs.text.layout import SAMPLED_LINES, TITLE_LINES, CorpusOptions
 
 #: A line number and the cells that start on it.
 Row = tuple[int, list[str]]
 _SEPARATORS = "\t;,|"
 
 
-def table_documents(path: Path, layout: Layout, corpus: Corpus) -> Iterator[str]:
+def table_documents(path: Path, layout: CorpusOptions, corpus: Corpus) -> Iterator[str]:
     rows: Iterator[Row]
     if suffix(path) in (".xlsx", ".xls"):
         sheet = worksheet_rows(path, None)
@@ -50,11 +50,11 @@ def table_documents(path: Path, layout: Layout, corpus: Corpus) -> Iterator[str]
         yield cells[text]
 
 
-def _is_given(layout: Layout) -> bool:
+def _is_given(layout: CorpusOptions) -> bool:
     return layout.header not in (None, "infer")
 
 
-def _find_header(rows: list[list[str]], layout: Layout, path: Path) -> tuple[int, list[str]]:
+def _find_header(rows: list[list[str]], layout: CorpusOptions, path: Path) -> tuple[int, list[str]]:
     """Where the documents start, and the names of the columns."""
     if _is_given(layout):
         if layout.header >= len(rows):
@@ -93,7 +93,7 @@ def _stripped(cells: list[str]) -> list[str]:
     return [cell.strip() for cell in cells]
 
 
-def _delimited(path: Path, layout: Layout) -> Iterator[Row]:
+def _delimited(path: Path, layout: CorpusOptions) -> Iterator[Row]:
     sep, quote = layout.sep or _find_separator(path, layout), layout.dialect.quotechar
     try:
         # Only the whole file shows whether quotes between tabs mean anything.
@@ -116,7 +116,7 @@ def _delimited(path: Path, layout: Layout) -> Iterator[Row]:
         ) from error
 
 
-def _find_separator(path: Path, layout: Layout) -> str:
+def _find_separator(path: Path, layout: CorpusOptions) -> str:
     """The separator that splits the header into known headings, or else gives equal widths."""
     lines, quote = layout.first_lines(path), layout.dialect.quotechar
     marks = _SEPARATORS.replace(quote, "")

@@ -20,18 +20,18 @@ Tokenizer = Callable[[str], list[str]]
 
 
 @dataclass
-class Batch:
+class TermBatch:
     """The terms of some documents, in the order of the text."""
 
     #: -1 for a term that has no number.
     numbers: Array
     #: Where each document's terms end, after a leading 0.
     ends: Array
-    #: The terms without a number, in a form that their `Numbering` knows.
+    #: The terms without a number, in a form that their `TermIndex` knows.
     unknown: Any
 
 
-class Numbering(ABC):
+class TermIndex(ABC):
     """Finds the terms of documents, and gives each distinct term a number."""
 
     #: Whether `split` may run in several threads.
@@ -43,10 +43,10 @@ class Numbering(ABC):
     def __len__(self) -> int: ...
 
     @abstractmethod
-    def split(self, documents: list[str]) -> Batch: ...
+    def split(self, documents: list[str]) -> TermBatch: ...
 
     @abstractmethod
-    def number_unknown(self, batch: Batch) -> None:
+    def number_unknown(self, batch: TermBatch) -> None:
         """Number the batch's new terms. Call it from one thread."""
 
     @abstractmethod
@@ -64,7 +64,7 @@ def numbering_for(
     lowercase: bool,
     token_pattern: str | None,
     tokenizer: Tokenizer | None,
-) -> Numbering:
+) -> TermIndex:
     """Check the options of `open_text` that say what a term is."""
     paired = isinstance(ngrams, tuple | list) and len(ngrams) == 2
     shortest, longest = ngrams if paired else (1, ngrams)
@@ -101,7 +101,7 @@ def _vectorizer(
     return vectorizer
 
 
-class _ByKernels(Numbering):
+class _ByKernels(TermIndex):
     threaded = True
 
     def __init__(
@@ -115,16 +115,16 @@ class _ByKernels(Numbering):
     def __len__(self) -> int:
         return self._vocabulary.count
 
-    def split(self, documents: list[str]) -> Batch:
+    def split(self, documents: list[str]) -> TermBatch:
         words = Words(documents, self._lowercase)
         if self._stop_words is not None:
             words.keep(self._stop_words.find(words.ngrams(1, 1)[0]) < 0)
         spans, ends = words.ngrams(*self._sizes)
         numbers = self._vocabulary.find(spans)
         unknown = np.flatnonzero(numbers < 0)
-        return Batch(numbers, ends, (unknown, Spans(spans.text, spans.places.take(unknown, 0))))
+        return TermBatch(numbers, ends, (unknown, Spans(spans.text, spans.places.take(unknown, 0))))
 
-    def number_unknown(self, batch: Batch) -> None:
+    def number_unknown(self, batch: TermBatch) -> None:
         places, spans = batch.unknown
         if len(places):
             batch.numbers[places] = self._vocabulary.add(spans)
@@ -136,7 +136,7 @@ class _ByKernels(Numbering):
         self._vocabulary = Vocabulary.of(terms)
 
 
-class _ByAnalyzer(Numbering):
+class _ByAnalyzer(TermIndex):
     threaded = False
 
     def __init__(self, analyzer: Tokenizer, sizes: tuple[int, int]) -> None:
@@ -147,15 +147,15 @@ class _ByAnalyzer(Numbering):
     def __len__(self) -> int:
         return len(self._numbers)
 
-    def split(self, documents: list[str]) -> Batch:
+    def split(self, documents: list[str]) -> TermBatch:
         terms, ends = [], [0]
         for document in documents:
             terms += self._analyzer(document)
             ends.append(len(terms))
         numbers = np.fromiter(map(self._numbers.get, terms, repeat(-1)), np.int32, len(terms))
-        return Batch(numbers, np.array(ends, np.int64), terms)
+        return TermBatch(numbers, np.array(ends, np.int64), terms)
 
-    def number_unknown(self, batch: Batch) -> None:
+    def number_unknown(self, batch: TermBatch) -> None:
         places = np.flatnonzero(batch.numbers < 0)
         batch.numbers[places] = [self._numbers[batch.unknown[at]] for at in places.tolist()]
 

@@ -4,7 +4,7 @@ import h5py
 
 from fastfs.data.blocks import native_dtype
 from fastfs.data.hdf5.raw import BATCH_BYTES, DIRECT_SCRATCH
-from fastfs.data.hdf5.stored import StoredArray
+from fastfs.data.hdf5.stored import Hdf5Array
 from fastfs.data.matrix import Matrix, check_shape
 from fastfs.types import Block
 
@@ -14,13 +14,13 @@ _BYTES_PER_CHUNK = 300
 _LONG_ROW_BYTES = 1 << 12
 
 
-class DenseMatrix(Matrix):
+class Hdf5Matrix(Matrix):
     """A 2-D dataset."""
 
     def __init__(self, node: h5py.Dataset, origin: str) -> None:
         self.shape = check_shape(node.shape or (), origin)
         self.dtype = native_dtype(node.dtype, origin)
-        self._array = array = StoredArray(node, origin)
+        self._array = array = Hdf5Array(node, origin)
         self.path = array.path
         tall, wide = array.chunk or self.shape
         self.by_rows = wide > 1 or self.shape[1] == 1

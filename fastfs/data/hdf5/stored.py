@@ -1,4 +1,4 @@
-"""`StoredArray`: the numbers of one HDF5 dataset, read by the fastest way that is safe."""
+"""`Hdf5Array`: the numbers of one HDF5 dataset, read by the fastest way that is safe."""
 
 import os
 from functools import lru_cache
@@ -13,7 +13,7 @@ import h5py
 import numpy as np
 
 from fastfs.data.blocks import native_dtype
-from fastfs.data.damage import changed, explained
+from fastfs.data.damage import changed_error, reporting_damage
 from fastfs.data.hdf5 import raw
 from fastfs.data.hdf5.access import filter_name, filters_of, open_file, path_of, require_readable
 from fastfs.errors import InputError
@@ -41,7 +41,7 @@ class ProcessLock:
         return (ProcessLock, ())
 
 
-class StoredArray:
+class Hdf5Array:
     """A matrix or a vector. It pickles as its path and key, and is opened again when read."""
 
     def __init__(self, node: h5py.Dataset, origin: str) -> None:
@@ -67,7 +67,7 @@ class StoredArray:
     def read(self, rows: slice, columns: slice) -> Array:
         if rows.start == rows.stop or columns.start == columns.stop:
             return np.empty((rows.stop - rows.start, columns.stop - columns.start), self.dtype)
-        with explained(self.origin):
+        with reporting_damage(self.origin):
             with self._lock:
                 if self._closed or (self._node is not None and not self._node.id.valid):
                     raise InputError(f"Cannot read {self.origin}: the file has been closed.")
@@ -79,20 +79,20 @@ class StoredArray:
             finally:
                 # Opening a file to write empties it, even if its lock then fails.
                 if self._stamp and _stamp(reader.descriptor) != self._stamp:
-                    raise changed(self.origin)
+                    raise changed_error(self.origin)
                 if any(_stamp(path) != stamp for path, stamp in self._others.items()):
-                    raise changed(f"a source of {self.origin}")
+                    raise changed_error(f"a source of {self.origin}")
         return values
 
     def _start(self) -> Any:
         if self._node is not None:
             if self._stamp and _stamp(_handle(self._node.file)) != self._stamp:
-                raise changed(self.origin)
+                raise changed_error(self.origin)
             return _reader_of(self._node, self.reads_raw)
         reopen = _reopened_once if self.reads_raw else _reopened
         reader = reopen(self.path, self.key, self.shape, self.dtype, self._identity)
         if reader is None:
-            raise changed(self.origin)
+            raise changed_error(self.origin)
         return reader
 
     def describe(self) -> str:

@@ -9,7 +9,7 @@ from unicodedata import normalize
 import numpy as np
 import pyarrow as pa
 
-from fastfs.data.readers.headings import names_rows, symbol_heading, zero_padded
+from fastfs.data.readers.headings import is_id_heading, symbol_heading, zero_padded
 from fastfs.data.readers.numerals import MISSING, find_notation, parse_numbers
 from fastfs.data.readers.table import Table
 from fastfs.errors import listing, warn
@@ -28,7 +28,7 @@ def annotation_frame(
     named = list(columns)
     typed = (
         np.array([None if cell in MISSING else cell for cell in cells], object)
-        if names_rows(name)
+        if is_id_heading(name)
         else _typed(cells, f"{name!r} of {origin}", delimiter)
         for name, cells in named
     )
@@ -41,8 +41,8 @@ def feature_frame(table: Table, rows: Array, columns: Sequence[int], *, symbol: 
         return None
     import pandas as pd
 
-    headings, worded = table.headings, set(np.unique(table.word_columns).tolist())
-    text = [c for c in columns if c in worded or names_rows(headings[c])]
+    headings, worded = table.headings, set(np.unique(table.text_cell_columns).tolist())
+    text = [c for c in columns if c in worded or is_id_heading(headings[c])]
     found = dict(zip(text, table.text(rows, text).T, strict=True))
     for cells in found.values():
         cells[[cell in MISSING for cell in cells]] = None

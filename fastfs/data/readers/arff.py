@@ -10,8 +10,8 @@ from scipy import sparse
 
 from fastfs.data.dataset import Dataset
 from fastfs.data.matrix import in_memory
-from fastfs.data.readers.request import Request
-from fastfs.data.readers.streams import reading, text_lines
+from fastfs.data.readers.request import ReadOptions
+from fastfs.data.readers.streams import text_lines, wrapping_read_errors
 from fastfs.errors import InputError
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
@@ -19,7 +19,7 @@ _ATTRIBUTE = re.compile(rf"(?i)@attribute\s+({_QUOTED}|[^\s{{]+)\s*(\S.*)")
 _CELL = re.compile(rf"{_QUOTED}|[^\s,{{}}]+")
 
 
-def read_arff(request: Request) -> Dataset:
+def read_arff(request: ReadOptions) -> Dataset:
     """Numeric attributes are features, the others annotations. A nominal last one is the label."""
     request.refuse_named_part()
     numbered = enumerate(map(str.strip, text_lines(request.path, request.encoding)), 1)
@@ -35,7 +35,7 @@ def read_arff(request: Request) -> Dataset:
         cells = np.array(
             _CELL.findall(line) if re.search("['\"{ \t]", line) else line.split(","), object
         )
-        with reading(f"line {number} of {request.origin}", "ARFF"):
+        with wrapping_read_errors(f"line {number} of {request.origin}", "ARFF"):
             is_sparse |= line[0] == "{"
             columns = cells[::2].astype(int) if line[0] == "{" else np.arange(len(names))
             cells = cells[1::2] if line[0] == "{" else cells

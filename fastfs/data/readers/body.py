@@ -10,9 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fastfs.data.readers.numerals import Notation, find_notation, parse_numbers
-from fastfs.data.readers.request import Request
-from fastfs.data.readers.rows import BLANKS, JOINT, Batch, Row, Source, rows_of
-from fastfs.data.readers.table import Part, Table
+from fastfs.data.readers.request import ReadOptions
+from fastfs.data.readers.rows import BLANKS, CELL_SEP, Row, RowBatch, RowSource, rows_of
+from fastfs.data.readers.table import Table, TableChunk
 from fastfs.errors import InputError
 from fastfs.types import Array
 
@@ -22,8 +22,8 @@ _SAMPLED = 100_000
 
 @dataclass(frozen=True)
 class Body:
-    source: Source
-    request: Request
+    source: RowSource
+    request: ReadOptions
     #: The line of the first row of values.
     start: int
     width: int
@@ -53,21 +53,21 @@ class Body:
     def _parsed(self, header: list[str] | None, notation: Notation, sample: list[str]) -> Table:
         likely = np.arange(self.width) > 0
         for packed in sample[-3:]:  # Columns that had text so far likely go on so.
-            cells = packed.split(JOINT)[self.margin :][: self.width]
+            cells = packed.split(CELL_SEP)[self.margin :][: self.width]
             likely[parse_numbers(pa.array(cells, pa.string()), notation)[1]] = False
 
-        def parts() -> Iterator[Callable[[], Part]]:
+        def parts() -> Iterator[Callable[[], TableChunk]]:
             return (partial(self._part, split, notation, likely) for split in self.source())
 
         return Table(parts, header, self.width, self.request)
 
-    def _part(self, split: Callable[[], Batch], notation: Notation, likely: Array) -> Part:
+    def _part(self, split: Callable[[], RowBatch], notation: Notation, likely: Array) -> TableChunk:
         batch = split()
         top = int(batch.lines.searchsorted(self.start))
         tail = slice(max(top, len(batch.lines) - 1000), None)
         footer = footnotes(batch.rows(tail)) if batch.last and self.width > 1 else []
         kept = slice(top, len(batch.lines) - len(footer))
-        batch = Batch(batch.cells[kept], batch.lines[kept], batch.last)
+        batch = RowBatch(batch.cells[kept], batch.lines[kept], batch.last)
         cells = self._squared(batch)
         numbers, words = parse_numbers(cells, notation, np.tile(likely, len(batch.lines)))
 
@@ -76,9 +76,9 @@ class Body:
             found = pc.utf8_trim_whitespace(cells.take(places.ravel()))
             return np.asarray(found).reshape(places.shape)
 
-        return Part(batch.lines, numbers.reshape(-1, self.width), words, text, footer)
+        return TableChunk(batch.lines, numbers.reshape(-1, self.width), words, text, footer)
 
-    def _squared(self, batch: Batch) -> Any:
+    def _squared(self, batch: RowBatch) -> Any:
         """The cells row after row. Rows must be as wide as the header, but for empty cells."""
         cells, widths = batch.cells.flatten(), np.asarray(pc.list_value_length(batch.cells))
         if not self.margin and (widths == self.width).all():
@@ -109,7 +109,7 @@ class Body:
 def footnotes(rows: list[Row]) -> list[Row]:
     """The trailing one-cell rows that start with # or !, or follow a blank line."""
     end = len(rows)
-    while end > 1 and rows[end - 1].extent == 1:
+    while end > 1 and rows[end - 1].trimmed_width == 1:
         end -= 1
     for place in range(end, len(rows)):
         if rows[place].packed.startswith(("#", "!")) or rows[place].line > rows[place - 1].line + 1:

@@ -9,8 +9,8 @@ import numpy as np
 
 from fastfs.data.dataset import Dataset
 from fastfs.data.matrix import check_shape, in_memory
-from fastfs.data.readers.request import Request
-from fastfs.data.readers.streams import reading
+from fastfs.data.readers.request import ReadOptions
+from fastfs.data.readers.streams import wrapping_read_errors
 from fastfs.errors import InputError, listing, unknown
 from fastfs.types import Array
 
@@ -23,9 +23,9 @@ pickle.dump(arrays, sys.stdout.buffer)
 """
 
 
-def read_npz(request: Request) -> Dataset:
+def read_npz(request: ReadOptions) -> Dataset:
     arrays = {}
-    with reading(request.path, "a .npz file"), request.path.open("rb") as file:
+    with wrapping_read_errors(request.path, "a .npz file"), request.path.open("rb") as file:
         bundle = np.lib.npyio.NpzFile(file, allow_pickle=False)
         if {"format", "shape", "data"} <= set(bundle):
             return _from_arrays({"X": _sparse(request)}, request)
@@ -42,7 +42,7 @@ def read_npz(request: Request) -> Dataset:
     return _from_arrays(arrays, request)
 
 
-def _sparse(request: Request) -> Any:
+def _sparse(request: ReadOptions) -> Any:
     from scipy import sparse
 
     values = sparse.load_npz(request.path)
@@ -52,8 +52,8 @@ def _sparse(request: Request) -> Any:
     return values
 
 
-def read_matlab(request: Request) -> Dataset:
-    with reading(request.path, "a MATLAB file"):
+def read_matlab(request: ReadOptions) -> Dataset:
+    with wrapping_read_errors(request.path, "a MATLAB file"):
         with request.path.open("rb") as file:
             if file.read(10) == b"MATLAB 7.3":
                 raise InputError(
@@ -71,7 +71,7 @@ def read_matlab(request: Request) -> Dataset:
     return _from_arrays(arrays, request)
 
 
-def _from_arrays(arrays: dict[str, Any], request: Request) -> Dataset:
+def _from_arrays(arrays: dict[str, Any], request: ReadOptions) -> Dataset:
     """The matrix is `key`, X or the only one. Vectors beside it are names and annotations."""
     import pandas as pd
 
@@ -98,7 +98,7 @@ def _from_arrays(arrays: dict[str, Any], request: Request) -> Dataset:
     )
 
 
-def _matrix_key(arrays: dict[str, Any], request: Request) -> str:
+def _matrix_key(arrays: dict[str, Any], request: ReadOptions) -> str:
     matrices = [
         name
         for name, array in arrays.items()

@@ -12,9 +12,9 @@ import numpy as np
 from fastfs.data.dataset import Dataset
 from fastfs.data.matrix import in_memory
 from fastfs.data.readers.framing import delimited_table
-from fastfs.data.readers.headings import names_rows
-from fastfs.data.readers.request import Request
-from fastfs.data.readers.streams import reading, text_lines
+from fastfs.data.readers.headings import is_id_heading
+from fastfs.data.readers.request import ReadOptions
+from fastfs.data.readers.streams import text_lines, wrapping_read_errors
 from fastfs.errors import InputError, counted, listing, unknown, warn
 from fastfs.types import Array
 
@@ -41,7 +41,7 @@ class _Counts(NamedTuple):
     forward: float | None
 
 
-def read_count_files(request: Request) -> Dataset:
+def read_count_files(request: ReadOptions) -> Dataset:
     """`key` names the column to read."""
     request.refuse_named_part()
     files = _samples(request.path)
@@ -67,7 +67,7 @@ def read_count_files(request: Request) -> Dataset:
 
 def _samples(folder: Path) -> dict[str, Path]:
     """A sample is called as its file is, less the endings, or else as the file's folder is."""
-    with reading(folder):
+    with wrapping_read_errors(folder):
         paths = sorted(p for p in (*folder.glob("*"), *folder.glob("*/*")) if p.is_file())
     names = {p: re.sub(r"\.(gz|bz2|xz)$", "", p.name) for p in paths if p.name[0] != "."}
     for own in _OWN_NAMES:
@@ -111,10 +111,10 @@ def _has_counts(path: Path) -> bool:
     return pair or headings[0] == "Geneid" or not set(_COUNTS).isdisjoint(headings)
 
 
-def _read(path: Path, request: Request) -> _Counts:
+def _read(path: Path, request: ReadOptions) -> _Counts:
     start = next((line for line in text_lines(path, request.encoding) if line[:1] != "#"), "")
     headless = request.dialect.header == "infer" and re.fullmatch(r"[^#]+[\s,]\d[\d.e+]*\s*", start)
-    headless = headless and not names_rows(re.split("[\t,]", start)[0].strip('"'))
+    headless = headless and not is_id_heading(re.split("[\t,]", start)[0].strip('"'))
     dialect = replace(request.dialect, header=None) if headless else request.dialect
     table = delimited_table(replace(request, path=path, key=None, dialect=dialect))
     headings = table.header or (_STAR if len(table.headings) == 4 else table.headings)

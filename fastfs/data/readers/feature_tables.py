@@ -12,8 +12,8 @@ from fastfs.data.frames import as_pandas
 from fastfs.data.names import is_pandas
 from fastfs.data.readers.annotations import feature_frame, with_symbol
 from fastfs.data.readers.geo import marked_table
-from fastfs.data.readers.request import Request
-from fastfs.data.readers.rows import as_text
+from fastfs.data.readers.request import ReadOptions
+from fastfs.data.readers.rows import cell_text
 from fastfs.data.readers.sheets import sheet_table
 from fastfs.data.readers.streams import existing
 from fastfs.errors import InputError, counted, listing, warn
@@ -51,7 +51,7 @@ def with_feature_table(dataset: Dataset, source: Any, encoding: str | None) -> D
 
 
 def _names(column: Any) -> list[str]:
-    return [_VERSION.sub(r"\1", as_text(cell)) for cell in column.astype(object).fillna("")]
+    return [_VERSION.sub(r"\1", cell_text(cell)) for cell in column.astype(object).fillna("")]
 
 
 def _read(source: Any, encoding: str | None) -> tuple[Any, str]:
@@ -63,7 +63,7 @@ def _read(source: Any, encoding: str | None) -> tuple[Any, str]:
         return frame, "the feature table"
     if not isinstance(source, str | os.PathLike):
         raise InputError(f"features must be a path or a DataFrame, not a {type(source).__name__}.")
-    request = Request(existing(source), encoding=encoding)
+    request = ReadOptions(existing(source), encoding=encoding)
     if format_name(request.path) == "soft":
         table = marked_table(request, "platform", ragged=True)[1]
     else:

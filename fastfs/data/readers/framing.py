@@ -6,13 +6,13 @@ from itertools import pairwise
 
 from fastfs.data.names import fold
 from fastfs.data.readers.body import Body, footnotes
-from fastfs.data.readers.headings import names_a_label, names_rows, zero_padded
+from fastfs.data.readers.headings import is_id_heading, is_label_heading, zero_padded
 from fastfs.data.readers.numerals import MISSING, is_numeral
-from fastfs.data.readers.request import Request
+from fastfs.data.readers.request import ReadOptions
 from fastfs.data.readers.rows import (
-    JOINT,
+    CELL_SEP,
     Row,
-    Source,
+    RowSource,
     delimited,
     find_separator,
     rows_of,
@@ -25,16 +25,16 @@ from fastfs.errors import InputError, warn
 _GLANCE = 100
 
 
-def delimited_table(request: Request, *, sheet: bool = False) -> Table:
+def delimited_table(request: ReadOptions, *, sheet: bool = False) -> Table:
     sep = request.dialect.sep or find_separator(request)
     return _framed(delimited(request, sep), request, sep, sheet)
 
 
-def excel_table(request: Request, *, sheet: bool = False) -> Table:
+def excel_table(request: ReadOptions, *, sheet: bool = False) -> Table:
     return _framed(worksheet(request), request, "\t", sheet)
 
 
-def _framed(source: Source, request: Request, sep: str, sheet: bool) -> Table:
+def _framed(source: RowSource, request: ReadOptions, sep: str, sheet: bool) -> Table:
     """A sample `sheet` always has a header, and its rows may leave off empty cells."""
     origin, given = request.origin, request.dialect.header
     rows = _head(source, given if isinstance(given, int) else 0)
@@ -46,15 +46,15 @@ def _framed(source: Source, request: Request, sep: str, sheet: bool) -> Table:
             f"{origin} has no rows below its header, as it ends on line {rows[-1].line}."
         )
     titles, rows = rows[:start], rows[start:]
-    rows = rows[: len(rows) - len(footnotes(rows[1:]) if rows[0].extent > 1 else ())]
-    margin = min(len(row.packed) - len(row.packed.lstrip(JOINT)) for row in rows)
+    rows = rows[: len(rows) - len(footnotes(rows[1:]) if rows[0].trimmed_width > 1 else ())]
+    margin = min(len(row.packed) - len(row.packed.lstrip(CELL_SEP)) for row in rows)
     first, *body = rows = [Row(row.line, row.packed[margin:]) for row in rows]
     headed = given is not None
-    if given == "infer" and not sheet and not _is_header(first, body, request.sheet_names):
-        _remark_on_no_header(first, max(row.extent for row in body), titles, request)
+    if given == "infer" and not sheet and not _is_header(first, body, request.sample_sheet_ids):
+        _remark_on_no_header(first, max(row.trimmed_width for row in body), titles, request)
         headed = False
     header = _headings(first, body, origin) if headed else None
-    width = len(header) if header else min(first.width, max(row.extent for row in rows))
+    width = len(header) if header else min(first.width, max(row.trimmed_width for row in rows))
     table = Body(source, request, rows[headed].line, width, sep, margin, sheet).table(header)
     table.sep = sep
     for note in table.footer[:1]:
@@ -63,7 +63,7 @@ def _framed(source: Source, request: Request, sep: str, sheet: bool) -> Table:
     return table
 
 
-def _head(source: Source, titles: int) -> list[Row]:
+def _head(source: RowSource, titles: int) -> list[Row]:
     """The first rows: fewer where they are long, and more where they are comments."""
     rows, size = [], 0
     for row in rows_of(source):
@@ -75,12 +75,12 @@ def _head(source: Source, titles: int) -> list[Row]:
     return rows
 
 
-def _remark_on_no_header(first: Row, extent: int, titles: list[Row], request: Request) -> None:
-    if titles and titles[-1].extent > 1 and not titles[-1].packed.startswith("#"):
+def _remark_on_no_header(first: Row, extent: int, titles: list[Row], request: ReadOptions) -> None:
+    if titles and titles[-1].trimmed_width > 1 and not titles[-1].packed.startswith("#"):
         raise InputError(
-            f"The header on line {titles[-1].line} of {request.origin} has {titles[-1].extent:,} "
-            f"cells, but the rows have {extent:,}. Give each column a heading, or if that line is "
-            f"a title, set skiprows={titles[-1].line} (--skiprows)."
+            f"The header on line {titles[-1].line} of {request.origin} has "
+            f"{titles[-1].trimmed_width:,} cells, but the rows have {extent:,}. Give each column a "
+            f"heading, or if that line is a title, set skiprows={titles[-1].line} (--skiprows)."
         )
     if all(isinstance(n, str | None) for n in (request.feature_names, request.sample_names)):
         warn(
@@ -90,11 +90,11 @@ def _remark_on_no_header(first: Row, extent: int, titles: list[Row], request: Re
 
 
 def _headings(first: Row, body: list[Row], origin: str) -> list[str]:
-    header = first.cells[: first.extent]
+    header = first.cells[: first.trimmed_width]
     if header[0] == "#" and len(header) > max(row.width for row in body):
         del header[0]
     header[0] = header[0].removeprefix("# ")  # Both as numpy.savetxt writes a header.
-    longer = sum(row.extent > len(header) for row in body)
+    longer = sum(row.trimmed_width > len(header) for row in body)
     if not longer or (first.width == len(header) and any(r.width <= first.width for r in body)):
         return header
     if first.width == len(header) and header[0]:
@@ -110,10 +110,10 @@ def first_row(rows: list[Row]) -> int:
     comments = next((n for n, row in enumerate(rows) if not row.packed.startswith("#")), 0)
     glance = rows[comments : comments + _GLANCE]
     later = glance[len(glance) // 2 :]
-    extent = Counter(row.extent for row in later).most_common(1)[0][0]
+    extent = Counter(row.trimmed_width for row in later).most_common(1)[0][0]
     has_numbers = _has_numbers(later[-1]) or _has_numbers(later[0])
     for place, (row, below) in enumerate(pairwise(rows[: comments + _GLANCE])):
-        if place < comments - 1 or row.extent < extent - 1:
+        if place < comments - 1 or row.trimmed_width < extent - 1:
             continue
         filled, heading = _filled(row), _has_only_words(below)
         # A header may have one cell fewer than a row of labels below it.
@@ -121,7 +121,7 @@ def first_row(rows: list[Row]) -> int:
             continue
         if (heading or filled == 1) and _starts_header(below) and not _starts_header(row):
             continue
-        if row.extent < extent and (place < comments or filled == 1 < below.line - row.line):
+        if row.trimmed_width < extent and (place < comments or filled == 1 < below.line - row.line):
             continue
         return place
     return 0
@@ -142,26 +142,26 @@ def _has_only_words(row: Row) -> bool:
 
 def _starts_header(row: Row) -> bool:
     cells = row.cells
-    return _filled(row) > 1 and names_rows(cells[0]) and all(cells[1 : row.extent])
+    return _filled(row) > 1 and is_id_heading(cells[0]) and all(cells[1 : row.trimmed_width])
 
 
-def _is_header(first: Row, body: list[Row], sheet_names: Collection[str]) -> bool:
-    cells = first.cells[: first.extent]
-    if first.width < min(row.extent for row in body[:_GLANCE]) or names_rows(cells[0]):
+def _is_header(first: Row, body: list[Row], sample_sheet_ids: Collection[str]) -> bool:
+    cells = first.cells[: first.trimmed_width]
+    if first.width < min(row.trimmed_width for row in body[:_GLANCE]) or is_id_heading(cells[0]):
         return True
     words = [n for n, cell in enumerate(cells) if cell not in MISSING and not _is_value(cell)]
     numerals = [cell for cell in cells if is_numeral(cell)]
     if not numerals:
         return bool(words)
     glance = [row.cells for row in body[:5]]
-    if any(names_a_label(cells[n]) or names_rows(cells[n]) for n in words):
+    if any(is_label_heading(cells[n]) or is_id_heading(cells[n]) for n in words):
         return True
     if any(is_numeral(row[n]) for n in words for row in glance if n < len(row)):
         return True
     # Only numbers stand above the numbers: they are names if they look unlike values.
     if not all(map(str.isdecimal, numerals)) or len(set(numerals)) < len(numerals):
         return False
-    if any(map(zero_padded, numerals)) or all(fold(cell) in sheet_names for cell in numerals):
+    if any(map(zero_padded, numerals)) or all(fold(cell) in sample_sheet_ids for cell in numerals):
         return True
     counting = [str(n) for n in range(len(numerals) + 1)]
     if len(numerals) > 2 and numerals in (counting[:-1], counting[1:]):

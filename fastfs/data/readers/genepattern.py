@@ -9,44 +9,50 @@ from fastfs.data.dataset import Dataset, length_mismatch
 from fastfs.data.names import fold
 from fastfs.data.readers.annotations import annotation_frame, feature_frame
 from fastfs.data.readers.body import Body
-from fastfs.data.readers.request import Request
+from fastfs.data.readers.request import ReadOptions
 from fastfs.data.readers.rows import Row, delimited, rows_of
 from fastfs.data.readers.streams import text_lines
 from fastfs.errors import InputError, listing, unknown, warn
 
 
-def read_gct(request: Request) -> Dataset:
+def read_gct(request: ReadOptions) -> Dataset:
     request.refuse_named_part("sample_names")
     origin = request.origin
     source = delimited(request, "\t")
     rows = list(islice(rows_of(source), 3))
-    features, samples, facts, notes = _declared_sizes(rows, origin)
-    header, table = rows[2].cells[: rows[2].extent], None
-    if len(header) == 1 + facts + samples:
+    features, samples, feature_annotations, annotation_rows = _declared_sizes(rows, origin)
+    header, table = rows[2].cells[: rows[2].trimmed_width], None
+    if len(header) == 1 + feature_annotations + samples:
         table = Body(source, request, rows[2].line + 1, len(header)).table(header)
     height = len(table.lines) if table else sum(1 for _ in rows_of(source)) - 3
-    if not table or height != notes + features:
+    if not table or height != annotation_rows + features:
         raise InputError(
             f"{origin} is malformed. Line {rows[1].line} declares {features:,} features below "
-            f"{notes:,} rows of sample metadata, and {samples:,} samples beside {facts:,} columns "
-            f"of feature metadata, but it has {height:,} rows and {len(header) - 1:,} columns "
-            "in all. Correct that line, or fetch the file again."
+            f"{annotation_rows:,} rows of sample metadata, and {samples:,} samples beside "
+            f"{feature_annotations:,} columns of feature metadata, but it has {height:,} rows and "
+            f"{len(header) - 1:,} columns in all. Correct that line, or fetch the file again."
         )
-    values, columns = table.rows[notes:], range(1 + facts, len(header))
+    values, columns = table.rows[annotation_rows:], range(1 + feature_annotations, len(header))
     names_at = 0
     if isinstance(request.feature_names, str):
-        choices = [fold(heading) for heading in header[: 1 + facts]]
+        choices = [fold(heading) for heading in header[: 1 + feature_annotations]]
         if fold(request.feature_names) not in choices:
-            raise unknown("column for feature_names", request.feature_names, header[: 1 + facts])
+            raise unknown(
+                "column for feature_names", request.feature_names, header[: 1 + feature_annotations]
+            )
         names_at = choices.index(fold(request.feature_names))
-    metadata = table.text(range(notes), [0, *columns])
+    metadata = table.text(range(annotation_rows), [0, *columns])
     metadata[metadata == "-666"] = ""  # CMap's missing value. Among the values it is a number.
     return Dataset(
         table.matrix(values, columns, transposed=True),
         feature_names=table.text(values, [names_at])[:, 0],
-        sample_names=header[1 + facts :],
-        samples=annotation_frame(((r[0], r[1:]) for r in metadata), origin) if notes else None,
-        features=feature_frame(table, values, [c for c in range(1 + facts) if c != names_at]),
+        sample_names=header[1 + feature_annotations :],
+        samples=annotation_frame(((r[0], r[1:]) for r in metadata), origin)
+        if annotation_rows
+        else None,
+        features=feature_frame(
+            table, values, [c for c in range(1 + feature_annotations) if c != names_at]
+        ),
         origin=origin,
     )
 

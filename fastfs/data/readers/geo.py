@@ -7,13 +7,15 @@ from fastfs.data.dataset import Dataset
 from fastfs.data.readers import roles
 from fastfs.data.readers.annotations import annotation_frame, feature_frame
 from fastfs.data.readers.body import Body
-from fastfs.data.readers.request import Request
+from fastfs.data.readers.request import ReadOptions
 from fastfs.data.readers.rows import Row, delimited, rows_of
 from fastfs.data.readers.table import Table
 from fastfs.errors import InputError
 
 
-def marked_table(request: Request, kind: str, *, ragged: bool = False) -> tuple[list[Row], Table]:
+def marked_table(
+    request: ReadOptions, kind: str, *, ragged: bool = False
+) -> tuple[list[Row], Table]:
     """The rows above the table that stands between two marks, and the table."""
     source, above = delimited(request, "\t"), []
     begin, end, rows = f"!{kind}_table_begin", f"!{kind}_table_end", rows_of(source)
@@ -34,8 +36,8 @@ def marked_table(request: Request, kind: str, *, ragged: bool = False) -> tuple[
             "supplementary files and open that."
         )
     if header and first:
-        body = Body(source, request, first.line, header.extent, ragged=ragged)
-        table = body.table(header.cells[: header.extent])
+        body = Body(source, request, first.line, header.trimmed_width, ragged=ragged)
+        table = body.table(header.cells[: header.trimmed_width])
         if any(row.packed.startswith(end) for row in table.footer):
             return above, table
     raise InputError(
@@ -44,7 +46,7 @@ def marked_table(request: Request, kind: str, *, ragged: bool = False) -> tuple[
     )
 
 
-def read_series_matrix(request: Request) -> Dataset:
+def read_series_matrix(request: ReadOptions) -> Dataset:
     request.refuse_named_part()
     (above, table), origin = marked_table(request, "series_matrix"), request.origin
     samples = table.headings[1:]
@@ -57,7 +59,7 @@ def read_series_matrix(request: Request) -> Dataset:
     )
 
 
-def read_soft(request: Request) -> Dataset:
+def read_soft(request: ReadOptions) -> Dataset:
     """A data set. Each type of subset is an annotation, and IDENTIFIER has the gene symbols."""
     request.refuse_named_part("sample_names")
     above, table = marked_table(request, "dataset", ragged=True)
@@ -74,8 +76,8 @@ def read_soft(request: Request) -> Dataset:
     cells = ((name, [of.get(sample, "") for sample in samples]) for name, of in found.items())
     chosen = request.feature_names if isinstance(request.feature_names, str) else table.headings[0]
     names_at = roles.name_column(table, chosen, "feature", frozenset()) or 0
-    facts = sorted(set(range(len(table.headings))) - {names_at, *columns})
-    features = feature_frame(table, table.rows, facts)
+    feature_annotations = sorted(set(range(len(table.headings))) - {names_at, *columns})
+    features = feature_frame(table, table.rows, feature_annotations)
     if "IDENTIFIER" in table.headings[1:2] and names_at != 1 and "symbol" not in features:
         features = features.assign(symbol=features["IDENTIFIER"])
     return Dataset(
@@ -93,7 +95,7 @@ def _annotations(rows: list[Row], samples: list[str], origin: str) -> dict[str, 
     characteristics: dict[str, list[str]] = defaultdict(lambda: [""] * len(samples))
     others: dict[str, list[str]] = defaultdict(lambda: [""] * len(samples))
     for row in (row for row in rows if row.packed.startswith("!Sample_")):
-        field, *cells = row.cells[: row.extent]
+        field, *cells = row.cells[: row.trimmed_width]
         field = field.removeprefix("!Sample_")
         if len(cells) > len(samples) or (field == "geo_accession" and cells != samples):
             raise InputError(f"Line {row.line} of {origin} does not fit the samples of its table.")

@@ -37,25 +37,25 @@ def _words(heading: str) -> str:
     return re.sub(r"[\s_.#-]+", " ", spaced).strip().casefold()
 
 
-def names_features(heading: str) -> bool:
+def is_feature_id_heading(heading: str) -> bool:
     return _FEATURE_NAMES.fullmatch(_words(heading)) is not None
 
 
-def names_rows(heading: str) -> bool:
+def is_id_heading(heading: str) -> bool:
     """Whether a column of names would have this heading, as "sample", "gene_id" or none."""
-    return names_features(heading) or _NAMES.fullmatch(_words(heading)) is not None
+    return is_feature_id_heading(heading) or _NAMES.fullmatch(_words(heading)) is not None
 
 
-def names_numbered_rows(heading: str) -> bool:
-    """As `names_rows`, but above numbers, where some words could as well name a measurement."""
-    return names_rows(heading) and _words(heading) not in ("protein", "run", "cell", "feature")
+def is_numeric_id_heading(heading: str) -> bool:
+    """As `is_id_heading`, but above numbers, where some words could as well name a measurement."""
+    return is_id_heading(heading) and _words(heading) not in ("protein", "run", "cell", "feature")
 
 
 def is_unheaded(heading: str) -> bool:
     return _words(heading) in ("", "unnamed: 0")
 
 
-def names_a_label(heading: str) -> bool:
+def is_label_heading(heading: str) -> bool:
     return _LABEL.fullmatch(_words(heading)) is not None
 
 
@@ -73,9 +73,9 @@ def symbol_heading(headings: Sequence[str]) -> int | None:
     return next(found, None)
 
 
-def describes_features(heading: str) -> bool:
+def is_feature_annotation_heading(heading: str) -> bool:
     """Whether it is "Length", "Start" or the like, which stand beside the samples of a table."""
-    return names_features(heading) or _FEATURE_FACT.fullmatch(_words(heading)) is not None
+    return is_feature_id_heading(heading) or _FEATURE_FACT.fullmatch(_words(heading)) is not None
 
 
 def zero_padded(cell: str) -> bool:

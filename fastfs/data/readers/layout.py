@@ -11,10 +11,14 @@ from fastfs.data.dataset import Dataset, wrong_way_round
 from fastfs.data.names import fold
 from fastfs.data.readers import maxquant, roles
 from fastfs.data.readers.annotations import annotation_frame, feature_frame
-from fastfs.data.readers.headings import describes_features, is_unheaded, names_features
+from fastfs.data.readers.headings import (
+    is_feature_annotation_heading,
+    is_feature_id_heading,
+    is_unheaded,
+)
 from fastfs.data.readers.long_tables import pivoted
-from fastfs.data.readers.request import Request
-from fastfs.data.readers.respelling import listed
+from fastfs.data.readers.request import ReadOptions
+from fastfs.data.readers.respelling import in_sample_sheet
 from fastfs.data.readers.table import Table
 from fastfs.errors import InputError, listing, warn
 from fastfs.types import Array
@@ -24,7 +28,7 @@ _TOTAL = re.compile(r"(grand )?totals?:?|sum")
 _SUMMARY = re.compile(rf"{_TOTAL.pattern}|mean|average")
 
 
-def from_table(table: Table, request: Request) -> Dataset:
+def from_table(table: Table, request: ReadOptions) -> Dataset:
     if not len(table.lines):
         raise InputError(f"The matrix is empty: {table.origin} has no values.")
     _drop_total(table)
@@ -40,7 +44,11 @@ def from_table(table: Table, request: Request) -> Dataset:
     features_in = request.features_in or ("rows" if counted_features else _by_sheet(table, request))
     if features_in == "rows":
         return _features_in_rows(table, request, expected=counted_features)
-    if not features_in and names_features(table.headings[0]) and not request.sheet_names:
+    if (
+        not features_in
+        and is_feature_id_heading(table.headings[0])
+        and not request.sample_sheet_ids
+    ):
         warn(
             f"The rows of {table.origin} are read as samples, though its first column is "
             f'{table.headings[0]!r}. If they are features, set features_in="rows" (--features-in).'
@@ -61,20 +69,24 @@ def _drop_total(table: Table) -> None:
         table.drop_last_row()
 
 
-def _by_sheet(table: Table, request: Request) -> str | None:
+def _by_sheet(table: Table, request: ReadOptions) -> str | None:
     """Where the features are, if the sample sheet names rows or columns."""
-    if not request.sheet_names or not table.header:
+    if not request.sample_sheet_ids or not table.header:
         return None
     axes = (table.header, *table.columns([0, *roles.headed_names(table)]))
-    counts = [len(request.sheet_names.intersection(map(fold, names))) for names in axes]
-    across, *downs = counts if any(counts) else [listed(n, request.sheet_names).sum() for n in axes]
+    counts = [len(request.sample_sheet_ids.intersection(map(fold, names))) for names in axes]
+    across, *downs = (
+        counts
+        if any(counts)
+        else [in_sample_sheet(n, request.sample_sheet_ids).sum() for n in axes]
+    )
     return "rows" if across > max(downs) else "columns" if max(downs) else None
 
 
-def _features_in_columns(table: Table, request: Request) -> Dataset:
+def _features_in_columns(table: Table, request: ReadOptions) -> Dataset:
     request.refuse_named_part("feature_names")
     headings = table.headings
-    names_at = roles.name_column(table, request.sample_names, "sample", request.sheet_names)
+    names_at = roles.name_column(table, request.sample_names, "sample", request.sample_sheet_ids)
     _refuse_text_rows(table, names_at)
     words, ids = (
         roles.text_columns(table, table.rows, [names_at]),
@@ -86,36 +98,47 @@ def _features_in_columns(table: Table, request: Request) -> Dataset:
             "they are sample annotations and are not ranked."
         )
     features = _remaining(table, {names_at, *words, *ids})
-    names, notes = None, {*words, *ids}
+    names, annotation_columns = None, {*words, *ids}
     if names_at is not None:
         names = table.columns([names_at])[0]
         if headings[names_at] and len(set(names)) < len(names):
-            notes.add(names_at)  # Names that repeat can pair or group the samples.
-    cells = zip([headings[c] for c in sorted(notes)], table.columns(sorted(notes)), strict=True)
+            annotation_columns.add(names_at)  # Names that repeat can pair or group the samples.
+    cells = zip(
+        [headings[c] for c in sorted(annotation_columns)],
+        table.columns(sorted(annotation_columns)),
+        strict=True,
+    )
     _warn_of_summaries(table, names, "samples")
     dataset = Dataset(
         table.matrix(table.rows, features),
         feature_names=table.header and [headings[column] for column in features],
         sample_names=names,
-        samples=annotation_frame(cells, table.origin) if notes else None,
+        samples=annotation_frame(cells, table.origin) if annotation_columns else None,
         origin=table.origin,
     )
     return dataset.with_unranked([headings[column] for column in words])
 
 
-def _features_in_rows(table: Table, request: Request, *, expected: bool) -> Dataset:
+def _features_in_rows(table: Table, request: ReadOptions, *, expected: bool) -> Dataset:
     """`expected` says that the format has columns which describe the features."""
     request.refuse_named_part("sample_names")
     headings = table.headings
-    names_at = roles.name_column(table, request.feature_names, "feature", request.sheet_names)
-    facts = {c for c, heading in enumerate(headings) if describes_features(heading)}
-    facts.update(roles.id_columns(table, names_at))
-    notes = roles.text_rows(table, {names_at, *facts})
-    rows = np.delete(table.rows, notes)
-    if (named := listed(headings, request.sheet_names)).any():  # The others need not be numbers.
-        worded = table.word_columns[np.isin(table.word_rows, rows)]
-        facts.update(np.intersect1d(worded, np.flatnonzero(~named)).tolist())
-    beside = sorted({*facts, *roles.text_columns(table, rows, {names_at, *facts})} - {names_at})
+    names_at = roles.name_column(table, request.feature_names, "feature", request.sample_sheet_ids)
+    feature_annotations = {
+        c for c, heading in enumerate(headings) if is_feature_annotation_heading(heading)
+    }
+    feature_annotations.update(roles.id_columns(table, names_at))
+    annotation_rows = roles.text_rows(table, {names_at, *feature_annotations})
+    rows = np.delete(table.rows, annotation_rows)
+    if (
+        named := in_sample_sheet(headings, request.sample_sheet_ids)
+    ).any():  # The others need not be numbers.
+        worded = table.text_cell_columns[np.isin(table.text_cell_rows, rows)]
+        feature_annotations.update(np.intersect1d(worded, np.flatnonzero(~named)).tolist())
+    beside = sorted(
+        {*feature_annotations, *roles.text_columns(table, rows, {names_at, *feature_annotations})}
+        - {names_at}
+    )
     samples = _remaining(table, {names_at, *beside})
     if beside and not (expected and len(beside) == 5):
         warn(
@@ -123,21 +146,21 @@ def _features_in_rows(table: Table, request: Request, *, expected: bool) -> Data
             "describe the features, and are not samples. Rename any that is a sample of numbers."
         )
     names = table.rows if names_at is None else table.columns([names_at])[0]
-    cells = zip(map(str, names[notes]), table.text(notes, samples), strict=True)
+    cells = zip(map(str, names[annotation_rows]), table.text(annotation_rows, samples), strict=True)
     _warn_of_summaries(table, names[rows], "features")
     return Dataset(
         table.matrix(rows, samples, transposed=True),
         feature_names=None if names_at is None else names[rows],
         sample_names=table.header and [headings[column] for column in samples],
-        samples=annotation_frame(cells, table.origin) if notes else None,
+        samples=annotation_frame(cells, table.origin) if annotation_rows else None,
         features=feature_frame(table, rows, beside),
         origin=table.origin,
         lookup=partial(_refuse_fact, {fold(headings[c]) for c in beside}, table.origin),
     )
 
 
-def _refuse_fact(facts: Collection[str], origin: str, name: str) -> None:
-    if fold(name) in facts:
+def _refuse_fact(feature_annotations: Collection[str], origin: str, name: str) -> None:
+    if fold(name) in feature_annotations:
         raise wrong_way_round(name, origin)
 
 
@@ -146,7 +169,7 @@ def _remaining(table: Table, taken: set[Any]) -> list[int]:
     if is_unheaded(table.headings[0]):
         taken = {0, *taken}  # Row numbers, where another column has the names.
     columns = [
-        c for c, h in enumerate(table.headings) if c not in taken and (h or table.present[c])
+        c for c, h in enumerate(table.headings) if c not in taken and (h or table.numeric_counts[c])
     ]
     if not columns:
         headings = listing((heading[:40] for heading in table.headings), 5)
@@ -159,10 +182,10 @@ def _remaining(table: Table, taken: set[Any]) -> list[int]:
 
 def _refuse_text_rows(table: Table, names_at: int | None) -> None:
     for row in roles.text_rows(table, [names_at]):
-        columns = table.word_columns[table.word_rows == row]
+        columns = table.text_cell_columns[table.text_cell_rows == row]
         raise table.not_a_number(
             row,
-            columns[table.present[columns] > 0][-1],
+            columns[table.numeric_counts[columns] > 0][-1],
             'The whole line is text. If it labels the columns, set features_in="rows" '
             "(--features-in); if it gives units or repeats the header, leave it out with "
             f"skiprows=[{table.lines[row] - 1}] (--skiprows {table.lines[row] - 1},).",

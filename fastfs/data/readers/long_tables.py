@@ -8,12 +8,12 @@ from fastfs.data.names import fold
 from fastfs.data.readers import roles
 from fastfs.data.readers.annotations import annotation_frame
 from fastfs.data.readers.headings import (
-    describes_features,
-    names_a_label,
-    names_features,
-    names_numbered_rows,
+    is_feature_annotation_heading,
+    is_feature_id_heading,
+    is_label_heading,
+    is_numeric_id_heading,
 )
-from fastfs.data.readers.request import Request
+from fastfs.data.readers.request import ReadOptions
 from fastfs.data.readers.table import Table
 from fastfs.errors import InputError, counted, listing, unknown, warn
 
@@ -22,16 +22,16 @@ _MELTED = ("variable", "name", "key", "analyte", "metabolite")
 _AS_IT_STANDS = 'To read each row as a sample, set features_in="columns" (--features-in).'
 
 
-def pivoted(table: Table, request: Request) -> Dataset | None:
+def pivoted(table: Table, request: ReadOptions) -> Dataset | None:
     """The table as samples × features if it is long. `request.key` names the column of values."""
-    headings, worded = table.headings, set(np.unique(table.word_columns).tolist())
+    headings, worded = table.headings, set(np.unique(table.text_cell_columns).tolist())
     if not table.header or len(headings) > 50:
         return None
     melted = _MELTED if "value" in map(fold, headings) else ()
-    ids = [c for c, h in enumerate(headings) if h and (c in worded or names_numbered_rows(h))]
+    ids = [c for c, h in enumerate(headings) if h and (c in worded or is_numeric_id_heading(h))]
     ids.sort(key=lambda column: column not in worded)
-    across = [c for c in ids if names_features(headings[c]) or fold(headings[c]) in melted]
-    down = [c for c in ids if c not in across and names_numbered_rows(headings[c])]
+    across = [c for c in ids if is_feature_id_heading(headings[c]) or fold(headings[c]) in melted]
+    down = [c for c in ids if c not in across and is_numeric_id_heading(headings[c])]
     down = down or [c for c in ids if melted and c not in across]
     if not across or not down:
         return None
@@ -45,12 +45,16 @@ def pivoted(table: Table, request: Request) -> Dataset | None:
     shape, pair = (len(samples), len(features)), listing([headings[down[0]], headings[across[0]]])
     if min(shape) < 2 or 2 * max(shape) > len(rows):
         return None
-    values = [c for c, h in enumerate(headings) if h and c not in ids and not describes_features(h)]
+    values = [
+        c
+        for c, h in enumerate(headings)
+        if h and c not in ids and not is_feature_annotation_heading(h)
+    ]
     if request.key is not None and request.key not in headings:
         raise unknown("key", request.key, [headings[column] for column in values])
     values = values if request.key is None else [headings.index(request.key)]
     values = [c for c in values if fold(headings[c]) == "value"] or values
-    values = [c for c in values if not names_a_label(headings[c])] or values
+    values = [c for c in values if not is_label_heading(headings[c])] or values
     absent = shape[0] * shape[1] - len(rows)
     repeats = len(np.unique(rows * shape[1] + columns)) < len(rows)
     if repeats or not values or absent > (len(rows) if len(values) > 1 else 100_000_000):

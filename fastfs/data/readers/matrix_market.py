@@ -11,10 +11,10 @@ import pyarrow.compute as pc
 from fastfs.data.dataset import Dataset
 from fastfs.data.feature_types import of_feature_type
 from fastfs.data.matrix import check_shape, in_memory
-from fastfs.data.readers.headings import names_rows
-from fastfs.data.readers.request import Request, flipped
+from fastfs.data.readers.headings import is_id_heading
+from fastfs.data.readers.request import ReadOptions, transposed_dataset
 from fastfs.data.readers.rows import delimited, rows_of
-from fastfs.data.readers.streams import existing, open_bytes, reading, suffix
+from fastfs.data.readers.streams import existing, open_bytes, suffix, wrapping_read_errors
 from fastfs.errors import InputError, listing, unknown, warn
 
 #: The ends of the names of the lists. What stands before is a prefix, such as "GSM123_".
@@ -28,11 +28,11 @@ _ENDINGS = re.compile(r"(?i)(\.(tsv|txt|csv))?(\.(gz|bz2|xz))?$")
 
 
 def matrices_in(folder: Path) -> list[Path]:
-    with reading(folder):
+    with wrapping_read_errors(folder):
         return sorted(p for p in folder.iterdir() if suffix(p) == ".mtx" and p.name[0] != ".")
 
 
-def read_matrix_market(request: Request) -> Dataset:
+def read_matrix_market(request: ReadOptions) -> Dataset:
     """`key` is a 10x feature type."""
     path = _only_matrix(request.path) if request.path.is_dir() else request.path
     values, field = _values(path), "name"
@@ -45,7 +45,7 @@ def read_matrix_market(request: Request) -> Dataset:
         dataset = of_feature_type(
             Dataset(in_memory(values, str(path)), origin=request.origin), request.key
         )
-        return flipped(dataset) if request.features_in == "rows" else dataset
+        return transposed_dataset(dataset) if request.features_in == "rows" else dataset
     if not (features or given[1]) or not (barcodes or given[0]):
         lacking = "barcodes.tsv" if features or given[1] else "features.tsv (or genes.tsv)"
         raise InputError(
@@ -69,13 +69,15 @@ def read_matrix_market(request: Request) -> Dataset:
         )
     import pandas as pd
 
-    facts = pd.DataFrame(genes).iloc[:, :3]
-    facts = facts.set_axis(["id", "symbol", "feature_type"][: facts.shape[1]], axis=1)
+    feature_annotations = pd.DataFrame(genes).iloc[:, :3]
+    feature_annotations = feature_annotations.set_axis(
+        ["id", "symbol", "feature_type"][: feature_annotations.shape[1]], axis=1
+    )
     dataset = Dataset(
         in_memory(values, str(path)),
         feature_names=[gene[0] if field == "id" else gene[:2][-1] for gene in genes] or None,
         sample_names=[cell[0] for cell in cells] or None,
-        features=facts if facts.shape[1] > 1 else None,
+        features=feature_annotations if feature_annotations.shape[1] > 1 else None,
         origin=request.origin,
     )
     return of_feature_type(dataset, request.key)
@@ -102,7 +104,7 @@ def _only_matrix(folder: Path) -> Path:
     return found[0]
 
 
-def _list_file(matrix: Path, option: str, request: Request) -> Path | None:
+def _list_file(matrix: Path, option: str, request: ReadOptions) -> Path | None:
     """The list that is named, or has the matrix's prefix, or else is the folder's only one."""
     given = getattr(request, option)
     if isinstance(given, str) and not (option == "feature_names" and given in ("id", "name")):
@@ -111,7 +113,7 @@ def _list_file(matrix: Path, option: str, request: Request) -> Path | None:
         return existing(given if Path(given).expanduser().exists() else matrix.parent / given)
     prefixes: dict[str, Path] = {}
     for folder in dict.fromkeys((matrix.parent, matrix.resolve().parent)):  # It may be a link.
-        with reading(folder):
+        with wrapping_read_errors(folder):
             for path in sorted(p for p in folder.iterdir() if p.name[0] != "." and p.is_file()):
                 if found := _LISTS[option].search(_ENDINGS.sub("", path.name)):
                     prefixes.setdefault(path.name[: found.start()].rstrip("._-"), path)
@@ -151,23 +153,23 @@ def _belongs(prefix: str, matrix: str) -> bool:
     return bool(re.match(rf"{re.escape(prefix)}[._-]" if prefix else "matrix", matrix))
 
 
-def _fits(path: Path, matrix: Path, request: Request) -> bool:
+def _fits(path: Path, matrix: Path, request: ReadOptions) -> bool:
     with open_bytes(matrix) as file:
         sizes = next((line for line in file if line.strip() and line[:1] != b"%"), b"").split()[:2]
     shape = tuple(int(size) for size in sizes if size.isdigit())
     return len(_rows(path, shape, request)) in shape
 
 
-def _rows(path: Path | None, shape: tuple[int, ...], request: Request) -> list[list[str]]:
+def _rows(path: Path | None, shape: tuple[int, ...], request: ReadOptions) -> list[list[str]]:
     """10x writes no header and no row numbers, but R and pandas do."""
     if path is None:
         return []
     source = delimited(
-        Request(path, encoding=request.encoding), "," if suffix(path) == ".csv" else "\t"
+        ReadOptions(path, encoding=request.encoding), "," if suffix(path) == ".csv" else "\t"
     )
     rows = [row.cells for row in rows_of(source)]
-    if len(rows) - 1 in shape and (len(rows) not in shape or names_rows(rows[0][0])):
-        headed = names_rows(rows[0][0]) or rows[0][0] in ("x", "V1", "0")
+    if len(rows) - 1 in shape and (len(rows) not in shape or is_id_heading(rows[0][0])):
+        headed = is_id_heading(rows[0][0]) or rows[0][0] in ("x", "V1", "0")
         rows = rows[headed:]
     numbered = any(
         [row[0] for row in rows] == [str(n + k) for n in range(len(rows))] for k in (0, 1)
@@ -178,7 +180,7 @@ def _rows(path: Path | None, shape: tuple[int, ...], request: Request) -> list[l
 def _values(path: Path) -> Any:
     from scipy.io import mminfo, mmread
 
-    with reading(path, "Matrix Market"):
+    with wrapping_read_errors(path, "Matrix Market"):
         with open_bytes(path) as file:
             text = file.read().removeprefix(b"\xef\xbb\xbf")
         if b"\0" in text:

@@ -5,8 +5,8 @@ import numpy as np
 from fastfs.data.dataset import Dataset
 from fastfs.data.readers import roles
 from fastfs.data.readers.annotations import feature_frame
-from fastfs.data.readers.request import Request
-from fastfs.data.readers.respelling import listed
+from fastfs.data.readers.request import ReadOptions
+from fastfs.data.readers.respelling import in_sample_sheet
 from fastfs.data.readers.table import Table
 from fastfs.errors import counted, warn
 
@@ -21,17 +21,20 @@ def is_protein_groups(table: Table) -> bool:
     return quantified and {"Protein IDs", "Peptide counts (all)"} <= set(table.headings)
 
 
-def intensities(table: Table, request: Request) -> Dataset:
+def intensities(table: Table, request: ReadOptions) -> Dataset:
     request.refuse_named_part("sample_names")
-    headings, named = table.headings, np.flatnonzero(listed(table.headings, request.sheet_names))
+    headings, named = (
+        table.headings,
+        np.flatnonzero(in_sample_sheet(table.headings, request.sample_sheet_ids)),
+    )
     kinds = ([c for c, h in enumerate(headings) if h.startswith(kind)] for kind in _QUANTITIES)
     samples = next((k for k in kinds if k and set(named) <= set(k)), named.tolist())
     chosen = request.feature_names if isinstance(request.feature_names, str) else "Protein IDs"
     names_at = roles.name_column(table, chosen, "feature", frozenset())
-    facts = [
+    feature_annotations = [
         c for c, heading in enumerate(headings) if heading in _FACTS + _FLAGS and c != names_at
     ]
-    features = feature_frame(table, table.rows, facts)
+    features = feature_frame(table, table.rows, feature_annotations)
     matrix = table.matrix(table.rows, samples, transposed=True)
     zeros = np.count_nonzero(table.numbers(table.rows, samples) == 0)
     flagged = 0 if features is None else features.filter(_FLAGS).eq("+").any(axis=1).sum()

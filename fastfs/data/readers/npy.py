@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 
 from fastfs.data.blocks import native_dtype
-from fastfs.data.damage import changed
+from fastfs.data.damage import changed_error
 from fastfs.data.dataset import Dataset
 from fastfs.data.matrix import Matrix, check_shape
-from fastfs.data.readers.request import Request
-from fastfs.data.readers.streams import reading
+from fastfs.data.readers.request import ReadOptions
+from fastfs.data.readers.streams import wrapping_read_errors
 from fastfs.errors import InputError
 from fastfs.types import Array, Block
 
@@ -24,7 +24,7 @@ class NpyMatrix(Matrix):
     read_copies = 2.0
 
     def __init__(self, path: Path) -> None:
-        with reading(path, "a .npy file of numbers"):
+        with wrapping_read_errors(path, "a .npy file of numbers"):
             self._stamp = _stamp(path.stat())
             mapped = np.lib.format.open_memmap(path, "r")
         self.shape = check_shape(mapped.shape, str(path))
@@ -52,13 +52,13 @@ class NpyMatrix(Matrix):
 
     def _fill(self, parts: Iterable[tuple[int, Array]]) -> None:
         """Read into each array from the cell that it is paired with."""
-        with reading(self._path), self._path.open("rb") as file:
+        with wrapping_read_errors(self._path), self._path.open("rb") as file:
             for cell, part in parts:
                 file.seek(self._start + cell * self._stored.itemsize)
                 if file.readinto(part.reshape(-1).view(np.uint8).data) != part.nbytes:
                     raise InputError(f"{self._path} was cut short while it was being read.")
             if _stamp(os.fstat(file.fileno())) != self._stamp:
-                raise changed(str(self._path))
+                raise changed_error(str(self._path))
 
     def describe(self) -> str:
         return "dense, on disk"
@@ -69,6 +69,6 @@ def _stamp(status: os.stat_result) -> tuple[int, ...]:
     return status.st_ino, status.st_size, status.st_mtime_ns
 
 
-def read_npy(request: Request) -> Dataset:
+def read_npy(request: ReadOptions) -> Dataset:
     request.refuse_named_part()
     return Dataset(NpyMatrix(request.path), origin=request.origin)

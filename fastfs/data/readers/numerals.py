@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fastfs.data.readers.rows import JOINT
+from fastfs.data.readers.rows import CELL_SEP
 from fastfs.types import Array
 
 #: Missing in any column. The second line is from TCGA, cBioPortal and the GDC.
@@ -107,7 +107,7 @@ def _number(cell: str, grouped: bool) -> float | None:
 
 def find_notation(rows: Sequence[str], sep: str) -> Notation:
     """The notation that most cells of some packed rows show."""
-    text = (JOINT + row for row in rows if "," in row or "." in row)
+    text = (CELL_SEP + row for row in rows if "," in row or "." in row)
     marked = list(islice((found[1] for row in text for found in _MARKED.finditer(row)), 5000))
     votes = Counter(_vote(cell) for cell in marked if not _EITHER.fullmatch(cell))
     point, comma = (votes[mark, False] + votes[mark, True] for mark in ".,")
@@ -129,6 +129,6 @@ def _vote(cell: str) -> tuple[str, bool]:
 
 def _could_be_counts(rows: Sequence[str], least: int) -> bool:
     """Whether a column mixes numbers like 1.234 with whole ones from `least` to 999."""
-    cells = {(n, cell.strip()) for row in rows for n, cell in enumerate(row.split(JOINT))}
+    cells = {(n, cell.strip()) for row in rows for n, cell in enumerate(row.split(CELL_SEP))}
     dotted = {column for column, cell in cells if "." in cell and _EITHER.fullmatch(cell)}
     return any(n in dotted and c.isdecimal() and len(c) < 4 and int(c) >= least for n, c in cells)

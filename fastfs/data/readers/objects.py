@@ -7,11 +7,11 @@ from fastfs.data.frames import as_pandas
 from fastfs.data.names import is_pandas
 from fastfs.data.objects import from_object
 from fastfs.data.readers.layout import from_table
-from fastfs.data.readers.request import Request, flipped
+from fastfs.data.readers.request import ReadOptions, transposed_dataset
 from fastfs.data.readers.typed_tables import frame_table
 
 
-def read_object(source: Any, request: Request) -> Dataset:
+def read_object(source: Any, request: ReadOptions) -> Dataset:
     source = as_pandas(source)
     names_columns = isinstance(request.feature_names, str) or isinstance(request.sample_names, str)
     as_table = is_pandas(source, "DataFrame") and (names_columns or _has_text(source))
@@ -19,7 +19,7 @@ def read_object(source: Any, request: Request) -> Dataset:
         return from_table(frame_table(source, request, "the DataFrame"), request)
     request.refuse_named_part()
     dataset = from_object(source, key=request.key)
-    return flipped(dataset) if request.features_in == "rows" else dataset
+    return transposed_dataset(dataset) if request.features_in == "rows" else dataset
 
 
 def _has_text(frame: Any) -> bool:

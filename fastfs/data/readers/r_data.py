@@ -12,14 +12,14 @@ from fastfs.data.dataset import Dataset
 from fastfs.data.matrix import in_memory
 from fastfs.data.readers.annotations import with_symbol
 from fastfs.data.readers.layout import from_table
-from fastfs.data.readers.request import Request
-from fastfs.data.readers.respelling import listed
-from fastfs.data.readers.streams import open_bytes, reading
+from fastfs.data.readers.request import ReadOptions
+from fastfs.data.readers.respelling import in_sample_sheet
+from fastfs.data.readers.streams import open_bytes, wrapping_read_errors
 from fastfs.data.readers.typed_tables import frame_table
 from fastfs.errors import InputError, listing, optional_import, unknown
 
 
-def read_r(request: Request) -> Dataset:
+def read_r(request: ReadOptions) -> Dataset:
     """The matrix is `key` or the only one. Vectors and frames beside it annotate the samples."""
     objects = dict(_named(_load(request), ""))
     key = _chosen(objects, request)
@@ -36,7 +36,7 @@ def read_r(request: Request) -> Dataset:
         if n.rpartition("$")[0] == key.rpartition("$")[0]
     }
     lengths = {len(v) for n, v in beside.items() if n in ("y", "samples", "targets")}
-    down, across = (listed(axis or (), request.sheet_names).sum() for axis in names)
+    down, across = (in_sample_sheet(axis or (), request.sample_sheet_ids).sum() for axis in names)
     by_length = values.shape[1] in lengths and values.shape[0] not in lengths
     if request.features_in == "rows" or (not request.features_in and (across > down or by_length)):
         values, names = values.T, names[::-1]
@@ -59,9 +59,9 @@ def read_r(request: Request) -> Dataset:
     )
 
 
-def _load(request: Request) -> Any:
+def _load(request: ReadOptions) -> Any:
     rdata = optional_import("rdata", "formats")
-    with reading(request.path, "an R file"), open_bytes(request.path) as file:
+    with wrapping_read_errors(request.path, "an R file"), open_bytes(request.path) as file:
         data = file.read()
         # rdata remarks on each class that it leaves as a list, and has no switch for that.
         with warnings.catch_warnings(action="ignore"):
@@ -82,7 +82,7 @@ def _named(value: Any, name: str) -> Iterator[tuple[str, Any]]:
         yield name, value
 
 
-def _chosen(objects: dict[str, Any], request: Request) -> str:
+def _chosen(objects: dict[str, Any], request: ReadOptions) -> str:
     frames = [name for name, value in objects.items() if isinstance(value, pd.DataFrame)]
     matrices = [
         name
@@ -113,7 +113,7 @@ def _matrix(found: Any) -> tuple[Any, list[list[str] | None]]:
     if hasattr(found, "Dim"):
         from scipy import sparse
 
-        with reading("the R object", "a dgCMatrix"):
+        with wrapping_read_errors("the R object", "a dgCMatrix"):
             if getattr(found, "class")[0] != "dgCMatrix":
                 raise InputError(
                     'Save the sparse matrix with as(as(x, "generalMatrix"), "CsparseMatrix").'

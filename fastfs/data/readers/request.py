@@ -51,7 +51,7 @@ class Dialect:
 
 
 @dataclass(frozen=True)
-class Request:
+class ReadOptions:
     """The arguments of `fastfs.open` that concern a reader."""
 
     path: Path
@@ -62,7 +62,7 @@ class Request:
     feature_names: Any = None
     sample_names: Any = None
     #: The names that the sample sheet could be joined on, in folded case.
-    sheet_names: frozenset[str] = frozenset()
+    sample_sheet_ids: frozenset[str] = frozenset()
     dialect: Dialect = field(default_factory=Dialect)
     #: Bytes that a table's values may take. Beyond that they go to a temporary file.
     memory: int | None = None
@@ -83,7 +83,7 @@ class Request:
                 )
 
 
-def flipped(dataset: Dataset) -> Dataset:
+def transposed_dataset(dataset: Dataset) -> Dataset:
     """Samples for features and features for samples. The annotations no longer apply."""
     if dataset.rows is not None:
         raise InputError("A view of some samples cannot be turned round with features_in.")

@@ -21,10 +21,12 @@ def respellings(ours: Iterable[str], theirs: Iterable[str]) -> set[tuple[str, st
     return _derived(ours, theirs) | {(a, b) for b, a in _derived(theirs, ours)}
 
 
-def listed(names: Collection[str], sheet_names: frozenset[str]) -> Array:
+def in_sample_sheet(names: Collection[str], sample_sheet_ids: frozenset[str]) -> Array:
     """Which of the names a sample sheet has, in some spelling."""
-    spare = {fold(name) for name in names} - sheet_names if sheet_names else set()
-    found = sheet_names | {name for name, _ in respellings(spare, sheet_names if spare else ())}
+    spare = {fold(name) for name in names} - sample_sheet_ids if sample_sheet_ids else set()
+    found = sample_sheet_ids | {
+        name for name, _ in respellings(spare, sample_sheet_ids if spare else ())
+    }
     return np.array([fold(name) in found for name in names], bool)
 
 

@@ -8,10 +8,10 @@ import numpy as np
 
 from fastfs.data.names import fold
 from fastfs.data.readers.headings import (
+    is_id_heading,
+    is_label_heading,
+    is_numeric_id_heading,
     is_unheaded,
-    names_a_label,
-    names_numbered_rows,
-    names_rows,
     zero_padded,
 )
 from fastfs.data.readers.numerals import is_numeral
@@ -22,7 +22,9 @@ from fastfs.types import Array
 _DECORATED = re.compile(r"-?[$€£] ?-?[\d.,]+|-?[\d.,]+\s?[%€]|\([\d.,]+\)|[\d.,]+-")
 
 
-def name_column(table: Table, chosen: Any, axis: str, sheet_names: frozenset[str]) -> int | None:
+def name_column(
+    table: Table, chosen: Any, axis: str, sample_sheet_ids: frozenset[str]
+) -> int | None:
     """The column that names the rows, which are samples or features as `axis` says."""
     headings = table.headings
     if isinstance(chosen, str):
@@ -35,9 +37,9 @@ def name_column(table: Table, chosen: Any, axis: str, sheet_names: frozenset[str
         return headed  # Column 0 is only the row numbers that pandas and R write by default.
     if _holds_names(table, numbers, axis):
         return 0
-    if sheet_names and axis == "sample":
-        listed = len(sheet_names.intersection(map(fold, table.columns([0])[0])))
-        if 2 * listed >= min(len(numbers), len(sheet_names)):
+    if sample_sheet_ids and axis == "sample":
+        listed = len(sample_sheet_ids.intersection(map(fold, table.columns([0])[0])))
+        if 2 * listed >= min(len(numbers), len(sample_sheet_ids)):
             return 0
     if headed is None and _could_be_ids(table, numbers, axis):
         warn(
@@ -49,20 +51,20 @@ def name_column(table: Table, chosen: Any, axis: str, sheet_names: frozenset[str
 
 def headed_names(table: Table) -> list[int]:
     """The columns of text whose headings say that they are names."""
-    columns, headings = np.unique(table.word_columns).tolist(), table.headings
-    return [column for column in columns if headings[column] and names_rows(headings[column])]
+    columns, headings = np.unique(table.text_cell_columns).tolist(), table.headings
+    return [column for column in columns if headings[column] and is_id_heading(headings[column])]
 
 
 def _holds_names(table: Table, numbers: Array, axis: str) -> bool:
-    heading, word_rows = table.headings[0], table.word_rows[table.word_columns == 0]
-    if is_unheaded(heading) or (len(word_rows) and names_rows(heading)):
+    heading, text_cell_rows = table.headings[0], table.text_cell_rows[table.text_cell_columns == 0]
+    if is_unheaded(heading) or (len(text_cell_rows) and is_id_heading(heading)):
         return True
-    if names_numbered_rows(heading):
+    if is_numeric_id_heading(heading):
         return not (numbers[np.isfinite(numbers)] % 1).any()
     first = table.columns([0])[0]
-    if names_a_label(heading) or (axis == "sample" and 2 * len(set(first)) <= len(first)):
+    if is_label_heading(heading) or (axis == "sample" and 2 * len(set(first)) <= len(first)):
         return False
-    worded = not all(map(is_numeral, first[word_rows]))
+    worded = not all(map(is_numeral, first[text_cell_rows]))
     return bool(
         (worded and 2 * np.isnan(numbers).sum() >= len(first)) or any(map(zero_padded, first))
     )
@@ -70,7 +72,7 @@ def _holds_names(table: Table, numbers: Array, axis: str) -> bool:
 
 def _could_be_ids(table: Table, numbers: Array, axis: str) -> bool:
     in_series = len({h.rstrip("0123456789") for h in table.headings[:2]}) == 1  # As g1, g2.
-    if (table.header and in_series) or names_a_label(table.headings[0]):
+    if (table.header and in_series) or is_label_heading(table.headings[0]):
         return False
     # Features are seldom without names, and their ids may repeat.
     return _whole(numbers) if axis == "feature" else len(numbers) > 2 and _distinct_whole(numbers)
@@ -81,7 +83,7 @@ def id_columns(table: Table, names_at: int | None) -> list[int]:
     return [
         column
         for column, heading in enumerate(table.headings)
-        if heading[-2:].lower() == "id" and names_rows(heading) and column != names_at
+        if heading[-2:].lower() == "id" and is_id_heading(heading) and column != names_at
         if _distinct_whole(table.numbers(table.rows, [column])[:, 0])
     ]
 
@@ -96,10 +98,10 @@ def _distinct_whole(numbers: Array) -> bool:
 
 def text_rows(table: Table, ignored: Collection[int | None]) -> list[int]:
     """Rows of words across the columns that otherwise hold numbers."""
-    words = np.bincount(table.word_columns, minlength=len(table.headings))
-    numeric = table.present >= np.maximum(words, 1)
+    words = np.bincount(table.text_cell_columns, minlength=len(table.headings))
+    numeric = table.numeric_counts >= np.maximum(words, 1)
     numeric[[column for column in ignored if column is not None]] = False
-    rows = np.flatnonzero(np.bincount(table.word_rows[numeric[table.word_columns]]) > 1)
+    rows = np.flatnonzero(np.bincount(table.text_cell_rows[numeric[table.text_cell_columns]]) > 1)
     rows = rows[np.isnan(table.numbers(rows, np.flatnonzero(numeric))).all(axis=1)]
     cells = table.text(rows, np.flatnonzero(numeric))
     return [
@@ -109,16 +111,19 @@ def text_rows(table: Table, ignored: Collection[int | None]) -> list[int]:
 
 def text_columns(table: Table, rows: Array, ignored: Collection[int | None]) -> list[int]:
     """The columns of text. A column of numbers with some text in it is an error."""
-    within, headings = np.isin(table.word_rows, rows), table.headings
-    word_rows, word_columns = table.word_rows[within], table.word_columns[within]
-    columns = [c for c in np.unique(word_columns).tolist() if c not in ignored]
+    within, headings = np.isin(table.text_cell_rows, rows), table.headings
+    text_cell_rows, text_cell_columns = (
+        table.text_cell_rows[within],
+        table.text_cell_columns[within],
+    )
+    columns = [c for c in np.unique(text_cell_columns).tolist() if c not in ignored]
     mixed, logical = [], []
     for column in columns:
-        if names_a_label(headings[column]) or names_rows(headings[column]):
+        if is_label_heading(headings[column]) or is_id_heading(headings[column]):
             continue
-        places = word_rows[word_columns == column]
+        places = text_cell_rows[text_cell_columns == column]
         words = set(table.text(places, [column])[:, 0])
-        numbers = table.numbers(rows, [column] if table.present[column] else [])
+        numbers = table.numbers(rows, [column] if table.numeric_counts[column] else [])
         numbers = numbers[~np.isnan(numbers)]
         if len(numbers) >= len(places) or len(set(numbers)) > len(words):
             raise table.not_a_number(places[0], column)

@@ -14,13 +14,19 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fastfs.data.readers.request import Request
-from fastfs.data.readers.streams import checked_text, reading, suffix, text_file, text_lines
+from fastfs.data.readers.request import ReadOptions
+from fastfs.data.readers.streams import (
+    checked_text,
+    suffix,
+    text_file,
+    text_lines,
+    wrapping_read_errors,
+)
 from fastfs.errors import listing, optional_import, unknown, warn
 from fastfs.types import Array
 
 #: Joins the cells of a row. One string a row takes an eighth of the memory of one a cell.
-JOINT = "\0"
+CELL_SEP = "\0"
 BLANKS = " \t\xa0\x1a"
 #: Characters in a batch: few enough that its cells and numbers stay in the processor's cache.
 BATCH = 1 << 19
@@ -34,43 +40,43 @@ class Row(NamedTuple):
 
     @property
     def cells(self) -> list[str]:
-        return [cell.strip() for cell in self.packed.split(JOINT)]
+        return [cell.strip() for cell in self.packed.split(CELL_SEP)]
 
     @property
     def width(self) -> int:
-        return self.packed.count(JOINT) + 1
+        return self.packed.count(CELL_SEP) + 1
 
     @property
-    def extent(self) -> int:
+    def trimmed_width(self) -> int:
         """The width without empty cells at the end."""
-        return self.packed.rstrip(JOINT + BLANKS).count(JOINT) + 1
+        return self.packed.rstrip(CELL_SEP + BLANKS).count(CELL_SEP) + 1
 
 
-class Batch(NamedTuple):
+class RowBatch(NamedTuple):
     #: An Arrow list of cells for each row that is not blank.
     cells: Any
     lines: Array
     last: bool
 
     def rows(self, part: slice = slice(None)) -> list[Row]:
-        packed = pc.binary_join(self.cells[part], JOINT).to_pylist()
+        packed = pc.binary_join(self.cells[part], CELL_SEP).to_pylist()
         return list(map(Row, self.lines[part].tolist(), packed))
 
 
 #: Reads a file from its start. Each batch is split when it is called, which any thread may do.
-Source = Callable[[], Iterable[Callable[[], Batch]]]
+RowSource = Callable[[], Iterable[Callable[[], RowBatch]]]
 
 
-def rows_of(source: Source) -> Iterator[Row]:
+def rows_of(source: RowSource) -> Iterator[Row]:
     for batch in (split() for split in source()):
         for start in range(0, len(batch.lines), 1000):
             yield from batch.rows(slice(start, start + 1000))
 
 
-def delimited(request: Request, sep: str) -> Source:
+def delimited(request: ReadOptions, sep: str) -> RowSource:
     dialect, quote = request.dialect, request.dialect.quotechar
 
-    def batches() -> Iterator[Callable[[], Batch]]:
+    def batches() -> Iterator[Callable[[], RowBatch]]:
         with text_file(request.path, request.encoding) as file:
             line, text = 1, file.read(BATCH)
             while text:
@@ -94,7 +100,7 @@ def delimited(request: Request, sep: str) -> Source:
     return batches
 
 
-def _split(data: bytes, sep: str, quote: str, line: int, last: bool) -> Batch:
+def _split(data: bytes, sep: str, quote: str, line: int, last: bool) -> RowBatch:
     """Arrow splits the lines, unless quotes hide separators or line breaks from it."""
     if quote.encode() in data:
         q, s, text = re.escape(quote), re.escape(sep), data.decode()
@@ -107,18 +113,20 @@ def _split(data: bytes, sep: str, quote: str, line: int, last: bool) -> Batch:
     return _batch(lines, sep, np.arange(line, line + len(lines)), last)
 
 
-def _batch(lines: Any, sep: str, numbers: Array, last: bool) -> Batch:
+def _batch(lines: Any, sep: str, numbers: Array, last: bool) -> RowBatch:
     filled = pc.match_substring_regex(lines, rf"[^\x{{{ord(sep):x}}}{BLANKS}]")
     kept = np.flatnonzero(filled.to_numpy(zero_copy_only=False))
     lines = lines[: len(kept)] if (kept[-1:] < len(kept)).all() else lines.take(kept)
     if sep == " ":
-        return Batch(pc.ascii_split_whitespace(pc.utf8_trim_whitespace(lines)), numbers[kept], last)
-    return Batch(pc.split_pattern(lines, sep), numbers[kept], last)
+        return RowBatch(
+            pc.ascii_split_whitespace(pc.utf8_trim_whitespace(lines)), numbers[kept], last
+        )
+    return RowBatch(pc.split_pattern(lines, sep), numbers[kept], last)
 
 
-def _batch_of(rows: Iterable[tuple[int, Iterable[str]]], line: int, last: bool) -> Batch:
-    packed = {line + place: JOINT.join(cells) for place, cells in rows}
-    return _batch(pa.array(packed.values(), pa.string()), JOINT, np.array([*packed], int), last)
+def _batch_of(rows: Iterable[tuple[int, Iterable[str]]], line: int, last: bool) -> RowBatch:
+    packed = {line + place: CELL_SEP.join(cells) for place, cells in rows}
+    return _batch(pa.array(packed.values(), pa.string()), CELL_SEP, np.array([*packed], int), last)
 
 
 def _quoted(lines: list[str], sep: str, quote: str) -> list[tuple[int, list[str]]]:
@@ -152,7 +160,7 @@ def split_line(line: str, sep: str, quote: str = '"', *, strict: bool = False) -
         return [cell[1:-1] if cell[:1] == quote == cell[1:][-1:] else cell for cell in cells]
 
 
-def find_separator(request: Request) -> str:
+def find_separator(request: ReadOptions) -> str:
     """The separator that cuts most of the first lines into the same number of cells."""
     dialect, numbered = request.dialect, enumerate(text_lines(request.path, request.encoding))
     filled = (line for n, line in numbered if line[:1] != "#" and not dialect.skips(n))
@@ -172,22 +180,22 @@ def find_separator(request: Request) -> str:
     return best
 
 
-def worksheet(request: Request) -> Source:
+def worksheet(request: ReadOptions) -> RowSource:
     rows = enumerate(_worksheet_cells(request.path, request.key))
-    kept = ((n, map(as_text, cells)) for n, cells in rows if not request.dialect.skips(n))
+    kept = ((n, map(cell_text, cells)) for n, cells in rows if not request.dialect.skips(n))
     batch = _batch_of(kept, 1, True)
     return lambda: [lambda: batch]
 
 
 def worksheet_rows(path: Path, key: str | None) -> list[Row]:
-    return list(rows_of(worksheet(Request(path, key))))
+    return list(rows_of(worksheet(ReadOptions(path, key))))
 
 
 def _worksheet_cells(path: Path, key: str | None) -> Any:
     """The named sheet of a workbook, or the first that holds a table."""
     import pandas as pd
 
-    with reading(path, "an Excel workbook"), path.open("rb") as file:
+    with wrapping_read_errors(path, "an Excel workbook"), path.open("rb") as file:
         engine = "openpyxl" if file.read(2) == b"PK" else "xlrd"
         optional_import(engine, "formats")
         file.seek(0)
@@ -208,7 +216,7 @@ def _worksheet_cells(path: Path, key: str | None) -> Any:
     return cells
 
 
-def as_text(value: Any) -> str:
+def cell_text(value: Any) -> str:
     """A typed cell as a person would write it. Floats keep every digit."""
     if isinstance(value, datetime.datetime):
         return str(value).removesuffix(" 00:00:00")

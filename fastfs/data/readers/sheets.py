@@ -15,11 +15,11 @@ from fastfs.data.frames import as_pandas
 from fastfs.data.names import fold, is_pandas
 from fastfs.data.readers.annotations import annotation_frame
 from fastfs.data.readers.framing import delimited_table, excel_table
-from fastfs.data.readers.headings import names_a_label, names_rows
+from fastfs.data.readers.headings import is_id_heading, is_label_heading
 from fastfs.data.readers.numerals import is_numeral
-from fastfs.data.readers.request import Request
+from fastfs.data.readers.request import ReadOptions
 from fastfs.data.readers.respelling import respellings
-from fastfs.data.readers.rows import as_text
+from fastfs.data.readers.rows import cell_text
 from fastfs.data.readers.streams import existing, suffix
 from fastfs.data.readers.table import Table
 from fastfs.data.readers.typed_tables import parquet_table
@@ -28,7 +28,7 @@ from fastfs.types import Array
 
 
 @dataclass
-class Sheet:
+class SampleSheet:
     origin: str
     #: The annotations, as a DataFrame.
     frame: Any
@@ -138,7 +138,7 @@ def _with_respelled(places: Array, ours: Array, theirs: Sequence[str]) -> Array:
     return np.array([sure.get(name, place) for name, place in zip(ours, places, strict=True)])
 
 
-def sheet_table(request: Request) -> Table:
+def sheet_table(request: ReadOptions) -> Table:
     if suffix(request.path) in (".xlsx", ".xlsm", ".xls"):
         return excel_table(request, sheet=True)
     if suffix(request.path) in (".parquet", ".pq"):
@@ -146,7 +146,7 @@ def sheet_table(request: Request) -> Table:
     return delimited_table(request, sheet=True)
 
 
-def read_sheet(source: Any, encoding: str | None) -> Sheet:
+def read_sample_sheet(source: Any, encoding: str | None) -> SampleSheet:
     import pandas as pd
 
     source = as_pandas(source)
@@ -154,7 +154,7 @@ def read_sheet(source: Any, encoding: str | None) -> Sheet:
         return _from_frame(source.to_frame() if source.ndim == 1 else source)
     if not isinstance(source, str | os.PathLike):
         raise InputError(f"samples must be a path or a DataFrame, not a {type(source).__name__}.")
-    request = Request(existing(source), encoding=encoding)
+    request = ReadOptions(existing(source), encoding=encoding)
     table = sheet_table(request)
     headings = table.headings
     cells = [list(column) for column in table.columns(range(len(headings)))]
@@ -167,37 +167,37 @@ def read_sheet(source: Any, encoding: str | None) -> Sheet:
         return annotation_frame(columns, request.origin, table.sep)
 
     frame = pd.DataFrame(np.array(cells, object).T, columns=headings)
-    return Sheet(request.origin, frame, typed, keys)
+    return SampleSheet(request.origin, frame, typed, keys)
 
 
-def _from_frame(frame: Any) -> Sheet:
+def _from_frame(frame: Any) -> SampleSheet:
     origin = "the sample sheet"
     headings = [str(heading) for heading in frame.columns]
-    cells = [[as_text(cell) for cell in column] for _, column in frame.items()]
+    cells = [[cell_text(cell) for cell in column] for _, column in frame.items()]
     keys = _keys(headings, cells, origin)
     index = frame.index
     if not is_pandas(index, "RangeIndex") or index.name:
         # Whole numbers without a name are mostly what filtering left of pandas' own numbering.
         numbering = index.dtype.kind in "iu" and not index.name
-        names = {-1: [as_text(name) for name in index]}
+        names = {-1: [cell_text(name) for name in index]}
         if not numbering:
             keys = names | keys
-        elif not any(map(names_rows, headings)):
+        elif not any(map(is_id_heading, headings)):
             keys = keys | names
-    return Sheet(origin, frame.set_axis(headings, axis=1), lambda part: part, keys)
+    return SampleSheet(origin, frame.set_axis(headings, axis=1), lambda part: part, keys)
 
 
 def _keys(headings: list[str], cells: list[list[str]], origin: str) -> dict[int, list[str]]:
     """Columns headed like names, then the first, then others of distinct words."""
     if not cells or not cells[0]:
         raise InputError(f"There are no annotations in {origin}.")
-    headed = [column for column, heading in enumerate(headings) if names_rows(heading)]
+    headed = [column for column, heading in enumerate(headings) if is_id_heading(heading)]
     headed.sort(key=lambda column: -len(set(cells[column])))
     distinct = [
         column
         for column, names in enumerate(cells)
         if len(set(names)) == len(names)
-        and not names_a_label(headings[column])
+        and not is_label_heading(headings[column])
         and (not headed or not all(map(is_numeral, names)))
     ]
     first = [] if headed else [0]

@@ -36,7 +36,7 @@ _BINARY = {
 
 
 def existing(source: FilePath) -> Path:
-    with reading(source):
+    with wrapping_read_errors(source):
         path = Path(source).expanduser()
         path.stat()
     if not (path.is_file() or path.is_dir()):
@@ -51,7 +51,7 @@ def suffix(path: Path) -> str:
 
 
 @contextmanager
-def reading(origin: object, kind: str = "") -> Iterator[None]:
+def wrapping_read_errors(origin: object, kind: str = "") -> Iterator[None]:
     """Report whatever a parsing library raises, which on a damaged file can be anything."""
     try:
         yield
@@ -95,13 +95,13 @@ def text_file(path: Path, encoding: str | None) -> Iterator[io.TextIOWrapper]:
     if encoding is None:
         _refuse_binary(path)
     encoding = checked_encoding(encoding)
-    with reading(path), io.TextIOWrapper(open_bytes(path), encoding) as file:
+    with wrapping_read_errors(path), io.TextIOWrapper(open_bytes(path), encoding) as file:
         yield file
 
 
 def _refuse_binary(path: Path) -> None:
     """Text in any encoding has next to no control characters, once it is read in the right one."""
-    with reading(path), open_bytes(path) as file:
+    with wrapping_read_errors(path), open_bytes(path) as file:
         start = file.read(2048)
     kind = next((f" ({k})" for magic, k in _BINARY.items() if re.match(magic, start)), "")
     controls = len(re.findall(rb"[\x01-\x08\x0e-\x19\x1c-\x1f]", start))

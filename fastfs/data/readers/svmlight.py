@@ -2,18 +2,18 @@
 
 from fastfs.data.dataset import Dataset
 from fastfs.data.matrix import check_shape, in_memory
-from fastfs.data.readers.request import Request
-from fastfs.data.readers.streams import open_bytes, reading
+from fastfs.data.readers.request import ReadOptions
+from fastfs.data.readers.streams import open_bytes, wrapping_read_errors
 
 
-def read_svmlight(request: Request) -> Dataset:
+def read_svmlight(request: ReadOptions) -> Dataset:
     """Features are named by their indices in the file, which start at 1 unless it uses 0."""
     import pandas as pd
     from scipy import sparse
     from sklearn.datasets import load_svmlight_file
 
     request.refuse_named_part()
-    with reading(request.path, "svmlight"), open_bytes(request.path) as file:
+    with wrapping_read_errors(request.path, "svmlight"), open_bytes(request.path) as file:
         values, labels = load_svmlight_file(file, zero_based=True)
     first = int(values.indices.min(initial=1))
     shape = (values.shape[0], values.shape[1] - first)

@@ -13,10 +13,10 @@ import numpy as np
 import pyarrow as pa
 
 from fastfs.data.matrix import DenseArray, Matrix
-from fastfs.data.readers.headings import names_rows
+from fastfs.data.readers.headings import is_id_heading
 from fastfs.data.readers.npy import NpyMatrix
 from fastfs.data.readers.numerals import is_numeral
-from fastfs.data.readers.request import Request
+from fastfs.data.readers.request import ReadOptions
 from fastfs.data.readers.rows import Row
 from fastfs.data.views import Transposed, select_features
 from fastfs.errors import InputError
@@ -26,7 +26,7 @@ Places = Sequence[int] | Array
 
 
 @dataclass
-class Part:
+class TableChunk:
     """Some consecutive rows of a table."""
 
     lines: Array
@@ -45,10 +45,10 @@ class Table:
 
     def __init__(
         self,
-        parts: Callable[[], Iterable[Callable[[], Part]]],
+        parts: Callable[[], Iterable[Callable[[], TableChunk]]],
         header: list[str] | None,
         width: int,
-        request: Request,
+        request: ReadOptions,
         origin: str | None = None,
     ) -> None:
         #: None for a table without one. A column of row names may have "" for its heading.
@@ -61,10 +61,16 @@ class Table:
         self._kept: list[tuple[Array, Array]] = []
         ids = [
             0,
-            *(n for n, h in enumerate(self.headings) if h[-2:].lower() == "id" and names_rows(h)),
+            *(
+                n
+                for n, h in enumerate(self.headings)
+                if h[-2:].lower() == "id" and is_id_heading(h)
+            ),
         ]
 
-        def parsed(parse: Callable[[], Part]) -> tuple[Part, Array, tuple[Array, Array]]:
+        def parsed(
+            parse: Callable[[], TableChunk],
+        ) -> tuple[TableChunk, Array, tuple[Array, Array]]:
             part = parse()
             kept = np.union1d(
                 ids, part.words % width
@@ -74,27 +80,30 @@ class Table:
 
         lines, words, self._edges = [np.empty(0, int)], [np.empty(0, int)], [0]
         #: How many numbers each column has.
-        self.present = np.zeros(width, int)
+        self.numeric_counts = np.zeros(width, int)
         for part, present, kept in _in_threads(parsed, parts(), request.threads or pa.cpu_count()):
             lines.append(part.lines)
             words.append(part.words + self._edges[-1] * width)
             self._edges.append(self._edges[-1] + len(part.lines))
             self._kept.append(kept)
             self._numbers.append(part.numbers)
-            self.present, self.footer = self.present + present, part.footer
+            self.numeric_counts, self.footer = self.numeric_counts + present, part.footer
         #: Where each row is in the file.
         self.lines = np.concatenate(lines)
         #: The cells that are text, row by row.
-        self.word_rows, self.word_columns = np.divmod(np.concatenate(words), width)
+        self.text_cell_rows, self.text_cell_columns = np.divmod(np.concatenate(words), width)
 
     @property
     def rows(self) -> Array:
         return np.arange(len(self.lines))
 
     def drop_last_row(self) -> None:
-        self.present -= ~np.isnan(self.numbers(self.rows[-1:], range(len(self.headings)))[0])
-        self.lines, above = self.lines[:-1], self.word_rows < len(self.lines) - 1
-        self.word_rows, self.word_columns = self.word_rows[above], self.word_columns[above]
+        self.numeric_counts -= ~np.isnan(self.numbers(self.rows[-1:], range(len(self.headings)))[0])
+        self.lines, above = self.lines[:-1], self.text_cell_rows < len(self.lines) - 1
+        self.text_cell_rows, self.text_cell_columns = (
+            self.text_cell_rows[above],
+            self.text_cell_columns[above],
+        )
 
     def text(self, rows: Places, columns: Places) -> Array:
         """The cells as written, as a 2-D object array. The rows ascend."""
@@ -126,8 +135,10 @@ class Table:
 
     def matrix(self, rows: Places, columns: Places, *, transposed: bool = False) -> Matrix:
         """The values of a part that must hold only numbers."""
-        if (stray := np.isin(self.word_columns, columns) & np.isin(self.word_rows, rows)).any():
-            raise self.not_a_number(self.word_rows[stray][0], self.word_columns[stray][0])
+        if (
+            stray := np.isin(self.text_cell_columns, columns) & np.isin(self.text_cell_rows, rows)
+        ).any():
+            raise self.not_a_number(self.text_cell_rows[stray][0], self.text_cell_columns[stray][0])
         matrix = self._numbers.select(np.asarray(rows, int), np.asarray(columns, int), self.origin)
         if isinstance(matrix, DenseArray) and transposed:
             return DenseArray(matrix.values.T, self.origin)

@@ -9,7 +9,7 @@ _STAR = ("N_unmapped", "N_multimapping", "N_noFeature", "N_ambiguous")
 _TALLIES = frozenset({*_STAR, *(prefix + name for name in _HTSEQ for prefix in ("", "__", "X__"))})
 
 
-def without_tallies(dataset: Dataset) -> Dataset:
+def without_summary_counters(dataset: Dataset) -> Dataset:
     names = dataset.feature_names
     found = _TALLIES.intersection(names)
     if found <= {"ambiguous"} or len(found) == len(names):  # Alone, that is just a word.

@@ -10,14 +10,14 @@ import pyarrow as pa
 
 from fastfs.data.names import is_pandas
 from fastfs.data.readers.numerals import find_notation, parse_numbers
-from fastfs.data.readers.request import Request
-from fastfs.data.readers.rows import JOINT, as_text
-from fastfs.data.readers.streams import reading
-from fastfs.data.readers.table import Part, Table
+from fastfs.data.readers.request import ReadOptions
+from fastfs.data.readers.rows import CELL_SEP, cell_text
+from fastfs.data.readers.streams import wrapping_read_errors
+from fastfs.data.readers.table import Table, TableChunk
 from fastfs.types import Array
 
 
-def frame_table(frame: Any, request: Request, origin: str) -> Table:
+def frame_table(frame: Any, request: ReadOptions, origin: str) -> Table:
     header, frame = _with_index(frame)
     return Table(lambda: [partial(_part, frame, 0)], header, max(len(header), 1), request, origin)
 
@@ -25,22 +25,22 @@ def frame_table(frame: Any, request: Request, origin: str) -> Table:
 def parquet_frame(path: Path) -> Any:
     import pandas as pd
 
-    with reading(path, "Parquet"), path.open("rb") as file:
+    with wrapping_read_errors(path, "Parquet"), path.open("rb") as file:
         return pd.read_parquet(file)
 
 
-def parquet_table(request: Request) -> Table:
+def parquet_table(request: ReadOptions) -> Table:
     import pandas as pd
     import pyarrow.parquet as pq
 
-    with reading(request.path, "Parquet"), request.path.open("rb") as file:
+    with wrapping_read_errors(request.path, "Parquet"), request.path.open("rb") as file:
         about = pq.read_metadata(file)
     height = max(1, (request.memory or 2**62) // (200 * max(about.num_columns, 1)))
     if height >= about.num_rows:
         return frame_table(parquet_frame(request.path), request, request.origin)
 
-    def parts() -> Iterator[partial[Part]]:
-        with reading(request.path, "Parquet"), pq.ParquetFile(request.path) as file:
+    def parts() -> Iterator[partial[TableChunk]]:
+        with wrapping_read_errors(request.path, "Parquet"), pq.ParquetFile(request.path) as file:
             top, index = 0, (file.schema_arrow.pandas_metadata or {}).get("index_columns", [])
             for batch in file.iter_batches(height):
                 frame = batch.to_pandas()
@@ -67,20 +67,20 @@ def _with_index(frame: Any) -> tuple[list[str], Any]:
     return ["", *map(str, frame.index.names[1:]), *header], frame.reset_index(allow_duplicates=True)
 
 
-def _part(frame: Any, top: int) -> Part:
+def _part(frame: Any, top: int) -> TableChunk:
     def text(rows: Array, columns: Array) -> Array:
         part = frame.iloc[rows, columns].astype(object)
-        return np.asarray(part.where(part.notna(), "").map(as_text), object)
+        return np.asarray(part.where(part.notna(), "").map(cell_text), object)
 
     typed = np.array([dtype.kind in "biuf" for dtype in frame.dtypes], bool)
     numbers, textual = np.empty(frame.shape), np.zeros(frame.shape, bool)
     numbers[:, typed] = frame.iloc[:, typed].to_numpy(np.float64, na_value=np.nan)
     cells = text(np.arange(len(frame)), np.flatnonzero(~typed))
-    notation = find_notation([JOINT.join(row) for row in cells[:5000]], "\t")
+    notation = find_notation([CELL_SEP.join(row) for row in cells[:5000]], "\t")
     encoded = pa.array([cell.encode(errors="replace") for cell in cells.flat], pa.string())
     parsed, words = parse_numbers(encoded, notation)
     numbers[:, ~typed] = parsed.reshape(cells.shape)
     textual[:, ~typed] = np.bincount(words, minlength=cells.size).reshape(cells.shape)
     coded = np.array([dtype.name == "category" for dtype in frame.dtypes], bool)
     numbers[:, coded], textual[:, coded] = np.nan, True
-    return Part(np.arange(len(frame)) + top + 1, numbers, np.flatnonzero(textual), text)
+    return TableChunk(np.arange(len(frame)) + top + 1, numbers, np.flatnonzero(textual), text)

@@ -7,18 +7,18 @@ from typing import Any
 import numpy as np
 
 from fastfs.data.anndata_conventions import LABEL_KEY, scale_after_log1p
-from fastfs.data.damage import damaged
+from fastfs.data.damage import damaged_error
 from fastfs.data.feature_types import GENES
 from fastfs.data.stores.columns import categorical, is_column, read_column, read_scalar, read_vector
-from fastfs.data.stores.contents import Axis, Contents
+from fastfs.data.stores.contents import AxisAnnotations, Contents
 from fastfs.data.stores.matrices import is_matrix
 from fastfs.data.stores.nodes import (
     KeyNeededError,
-    as_text,
     attribute,
+    check_encoding_version,
     child,
     children,
-    encoding_of,
+    decode_strings,
     is_array,
     is_group,
 )
@@ -38,7 +38,7 @@ def recognises(root: Any) -> bool:
 
 
 def keys(root: Any, origin: str) -> dict[str, str]:
-    encoding_of(root, origin)
+    check_encoding_version(root, origin)
     paths = {"X": "X", "raw": "raw.X" if "raw.X" in root else "raw/X"}
     paths = {key: path for key, path in paths.items() if _is_present(root, path)}
     for name, path in _entries(root, "layers", origin).items():
@@ -71,13 +71,13 @@ def contents(root: Any, path: str, origin: str) -> Contents:
     if folder in ("layers", "obsm"):
         name = next(n for n, at in _entries(root, folder, origin).items() if at == path)
         source = name if folder == "layers" and name not in ("X", "raw") else f"{folder}/{name}"
-    encoding_of(root[path], origin)
+    check_encoding_version(root[path], origin)
     uns = _entries(root, "uns", origin)
     label = read_scalar(child(root, uns.get(LABEL_KEY, "")))
     found = Contents(
         root[path],
         _table(root, "obs", origin),
-        Axis(None, origin) if folder == "obsm" else _table(root, var, origin),
+        AxisAnnotations(None, origin) if folder == "obsm" else _table(root, var, origin),
         "columns",
         label=label if isinstance(label, str) else None,
         source=source,
@@ -129,7 +129,10 @@ def _entries(root: Any, path: str, origin: str) -> dict[str, str]:
     group = child(root, path)
     if not is_group(group):
         return {}
-    if encoding_of(group, origin) == "dict" and attribute(group, "encoding-version") >= "0.2":
+    if (
+        check_encoding_version(group, origin) == "dict"
+        and attribute(group, "encoding-version") >= "0.2"
+    ):
         names = read_column(group["keys"], origin)
         return {str(name): f"{path}/item_{place}" for place, name in enumerate(names)}
     return {name: f"{path}/{name}" for name in children(group)}
@@ -139,23 +142,23 @@ def _is_records(node: Any) -> bool:
     return is_array(node) and bool(node.dtype.names)
 
 
-def _table(root: Any, name: str, origin: str) -> Axis:
+def _table(root: Any, name: str, origin: str) -> AxisAnnotations:
     node = child(root, name)
     if _is_records(node):
         return _Records(node, origin, uns=child(root, "uns"))
     if not is_group(node):
-        raise damaged(origin, f"it has no table {name}")
-    encoding_of(node, origin)
+        raise damaged_error(origin, f"it has no table {name}")
+    check_encoding_version(node, origin)
     return _Frame(node, origin)
 
 
 def _checked(values: Any, length: int | None, name: str, origin: str) -> Any:
     if length is not None and (found := values.shape[0]) != length:
-        raise damaged(origin, f"{name} has {found:,} values, but the matrix has {length:,}")
+        raise damaged_error(origin, f"{name} has {found:,} values, but the matrix has {length:,}")
     return values
 
 
-class _Frame(Axis):
+class _Frame(AxisAnnotations):
     """A table as a group of columns, since anndata 0.7. Since 0.14 they may be numbered."""
 
     @cached_property
@@ -163,7 +166,7 @@ class _Frame(Axis):
         """The member of the group that holds the index, and the one for each column."""
         group = self.group
         if "df:index" not in group.attrs:
-            order = as_text(np.ravel(group.attrs.get("column-order", [])))
+            order = decode_strings(np.ravel(group.attrs.get("column-order", [])))
             return attribute(group, "_index") or "_index", {name: name for name in order}
         index = int(np.ravel(group.attrs["df:index"])[0])
         names = enumerate(read_column(group["columns"], self.origin))
@@ -180,23 +183,23 @@ class _Frame(Axis):
         return super().column(self._layout[1].get(name, name))
 
     def _read(self, node: Any, length: int | None) -> Any:
-        encoding_of(node, self.origin)
+        check_encoding_version(node, self.origin)
         return _checked(read_column(node, self.origin), length, node.name, self.origin)
 
     def _fits(self, node: Any) -> bool:
-        encoding_of(node, self.origin)
+        check_encoding_version(node, self.origin)
         return is_column(node) or (is_group(node) and ("codes" in node or "mask" in node))
 
 
 @dataclass
-class _Records(Axis):
+class _Records(AxisAnnotations):
     """A table as one compound dataset, with its categories in `uns`, before anndata 0.7."""
 
     uns: Any = None
 
     def names(self, length: int | None) -> Any:
         _checked(self.group, length, self.group.name, self.origin)
-        return as_text(read_vector(self.group, self.origin)[self.group.dtype.names[0]])
+        return decode_strings(read_vector(self.group, self.origin)[self.group.dtype.names[0]])
 
     def columns(self, length: int) -> dict[str, Any]:
         _checked(self.group, length, self.group.name, self.origin)
@@ -212,5 +215,5 @@ class _Records(Axis):
     def _decoded(self, name: str, values: Any) -> Any:
         categories = child(self.uns, f"{name}_categories")
         if categories is None or values.dtype.kind not in "iu":
-            return as_text(values)
+            return decode_strings(values)
         return categorical(values, categories, self.origin)

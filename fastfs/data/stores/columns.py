@@ -8,7 +8,7 @@ import numpy as np
 
 from fastfs.data.hdf5.access import require_readable
 from fastfs.data.matrix import MAX_AXIS
-from fastfs.data.stores.nodes import as_text, child, children, is_array, is_group
+from fastfs.data.stores.nodes import child, children, decode_strings, is_array, is_group
 from fastfs.errors import InputError
 from fastfs.types import Array
 from fastfs.watchdog import expect_values
@@ -47,7 +47,7 @@ def read_vector(node: Any, origin: str) -> Array:
     stored = isinstance(node, h5py.Dataset) and not node.is_virtual
     expect_values(min(length, 100 * node.id.get_storage_size()) if stored else length)
     values = node[()].ravel()
-    return as_text(
+    return decode_strings(
         values if values.dtype.isnative else values.astype(values.dtype.newbyteorder("="))
     )
 
@@ -56,7 +56,7 @@ def read_scalar(node: Any) -> Any:
     """A single number or text, or None if the node is anything else."""
     if not is_array(node) or node.shape != () or node.attrs.get("encoding-type") == "null":
         return None
-    return as_text(np.ravel(node[()])).tolist()[0]
+    return decode_strings(np.ravel(node[()])).tolist()[0]
 
 
 def read_column(node: Any, origin: str) -> Any:

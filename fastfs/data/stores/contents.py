@@ -16,7 +16,7 @@ from fastfs.errors import InputError, unknown
 
 
 @dataclass
-class Axis:
+class AxisAnnotations:
     """The rows or the columns of a stored matrix, described by the vectors in a group."""
 
     group: Any
@@ -39,13 +39,13 @@ class Axis:
 @dataclass
 class Contents:
     node: Any
-    samples: Axis
-    features: Axis
+    samples: AxisAnnotations
+    features: AxisAnnotations
     #: The axis of `node` that holds the features. None where the format does not say.
     stored_features_in: str | None
     #: The `features_in` that users give for this format, if not the stored one: GCTX is "rows",
     #: but is stored transposed.
-    called: str | None = None
+    documented_features_in: str | None = None
     label: str | None = None
     #: "X", "raw" or a layer.
     source: str | None = None
@@ -53,7 +53,7 @@ class Contents:
     #: The only 10x feature type that is wanted.
     feature_type: str | None = None
     #: More annotations, of these samples and perhaps others, to be joined by name.
-    shared_samples: Axis | None = None
+    shared_samples: AxisAnnotations | None = None
     #: Narrows the dataset to a part of the matrix.
     narrow: Callable[[Dataset], Dataset] = lambda dataset: dataset
 
@@ -63,7 +63,7 @@ def assemble(
     matrix: Matrix,
     root: Any,
     *,
-    lookup: Callable[[Axis, Any], Callable[[str], Any]],
+    lookup: Callable[[AxisAnnotations, Any], Callable[[str], Any]],
     features_in: str | None = None,
     feature_names: Any = None,
     sample_names: Any = None,
@@ -72,7 +72,10 @@ def assemble(
     """Turn the matrix the right way round, and give it its names and annotations."""
     samples, features, stored = contents.samples, contents.features, contents.stored_features_in
     origin, flipped = samples.origin, stored == "rows"
-    against_format = stored is not None and features_in not in (None, contents.called or stored)
+    against_format = stored is not None and features_in not in (
+        None,
+        contents.documented_features_in or stored,
+    )
     if against_format:
         samples, features, flipped = features, samples, not flipped
     height, width = matrix.shape[::-1] if flipped else matrix.shape
@@ -107,7 +110,7 @@ def assemble(
     return dataset.with_names(*given)
 
 
-def _shared_columns(table: Axis, names: Any, own: dict[str, Any]) -> dict[str, Any]:
+def _shared_columns(table: AxisAnnotations, names: Any, own: dict[str, Any]) -> dict[str, Any]:
     theirs = table.names(None)
     frame = as_frame({n: v for n, v in table.columns(len(theirs)).items() if n not in own})
     if frame is None:
@@ -122,12 +125,12 @@ def _fit(names: list[Any], shape: tuple[int, int]) -> bool:
     return all(axis is None or len(axis) == n for axis, n in zip(names, shape, strict=True))
 
 
-def find_vector(name: str, axis: Axis, root: Any) -> Any:
+def find_vector(name: str, axis: AxisAnnotations, root: Any) -> Any:
     found = axis.column(name)
-    return Axis(root, axis.origin).column(name) if found is None else found
+    return AxisAnnotations(root, axis.origin).column(name) if found is None else found
 
 
-def _names(given: Any, axis: Axis, length: int, root: Any) -> Any:
+def _names(given: Any, axis: AxisAnnotations, length: int, root: Any) -> Any:
     """The names that the file holds. None if a sequence is given to replace them."""
     if given is None:
         return axis.names(length)

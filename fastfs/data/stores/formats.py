@@ -12,7 +12,7 @@ from fastfs.data.feature_types import GENES
 from fastfs.data.scale import Scale
 from fastfs.data.stores import anndata_layout as anndata
 from fastfs.data.stores.columns import read_vector
-from fastfs.data.stores.contents import Axis, Contents
+from fastfs.data.stores.contents import AxisAnnotations, Contents
 from fastfs.data.stores.matrices import is_matrix, is_sparse_group
 from fastfs.data.stores.nodes import KeyNeededError, child, children, descendants
 from fastfs.errors import InputError, listing
@@ -36,7 +36,7 @@ def _first_key(paths: dict[str, str], origin: str) -> str:
 
 
 @dataclass(frozen=True)
-class Layout:
+class StoreFormat:
     recognises: Callable[[Any], bool]
     #: The path of each matrix, by the key that a user gives.
     keys: Callable[[Any, str], dict[str, str]]
@@ -74,12 +74,12 @@ def _10x_contents(root: Any, path: str, origin: str) -> Contents:
     return found
 
 
-class _NamesOnly(Axis):
+class _NamesOnly(AxisAnnotations):
     def columns(self, length: int) -> dict[str, Any]:
         return {}
 
 
-class _TenXFeatures(Axis):
+class _TenXFeatures(AxisAnnotations):
     def columns(self, length: int) -> dict[str, Any]:
         if is_sparse_group(self.group):
             found = {"id": self.column("genes"), "symbol": self.column("gene_names")}
@@ -100,7 +100,7 @@ def _loom_contents(root: Any, path: str, origin: str) -> Contents:
     return Contents(root[path], samples, features, "rows", source=None if layer == path else layer)
 
 
-class _LoomAxis(Axis):
+class _LoomAxis(AxisAnnotations):
     """Before version 3, loom wrote characters outside ASCII as XML references."""
 
     def names(self, length: int | None) -> Any:
@@ -123,10 +123,10 @@ def _gctx_contents(root: Any, path: str, origin: str) -> Contents:
     samples, features = (
         _GctxAxis(root.get(f"0/META/{a}"), origin, ("id",)) for a in ("COL", "ROW")
     )
-    return Contents(root[path], samples, features, "columns", called="rows")
+    return Contents(root[path], samples, features, "columns", documented_features_in="rows")
 
 
-class _GctxAxis(Axis):
+class _GctxAxis(AxisAnnotations):
     """Metadata of -666 is missing."""
 
     def columns(self, length: int) -> dict[str, Any]:
@@ -141,11 +141,13 @@ class _GctxAxis(Axis):
 
 def _archs4_contents(root: Any, path: str, origin: str) -> Contents:
     if "meta/samples" in root:
-        features = Axis(root["meta/genes"], origin, ("genes", "symbol", "gene_symbol"))
-        samples = Axis(root["meta/samples"], origin, ("geo_accession",))
+        features = AxisAnnotations(root["meta/genes"], origin, ("genes", "symbol", "gene_symbol"))
+        samples = AxisAnnotations(root["meta/samples"], origin, ("geo_accession",))
         return Contents(root[path], samples, features, "rows")
-    samples = Axis(root["meta"], origin, ("Sample_geo_accession",))  # Before version 9.
-    return Contents(root[path], samples, Axis(root["meta"], origin, ("genes",)), "columns")
+    samples = AxisAnnotations(root["meta"], origin, ("Sample_geo_accession",))  # Before version 9.
+    return Contents(
+        root[path], samples, AxisAnnotations(root["meta"], origin, ("genes",)), "columns"
+    )
 
 
 def _plain_keys(root: Any, origin: str) -> dict[str, str]:
@@ -162,7 +164,7 @@ def plain_contents(root: Any, path: str, origin: str) -> Contents:
     return Contents(node, samples, features, None)
 
 
-class _Beside(Axis):
+class _Beside(AxisAnnotations):
     def columns(self, length: int) -> dict[str, Any]:
         others = (
             *_NAME_KEYS,
@@ -177,19 +179,21 @@ def _has(*paths: str) -> Callable[[Any], bool]:
 
 #: By the name that `format` takes, in the order in which they are tried.
 LAYOUTS = {
-    "h5mu": Layout(
+    "h5mu": StoreFormat(
         anndata.is_mudata, anndata.mudata_keys, anndata.mudata_contents, anndata.mudata_default_key
     ),
-    "h5ad": Layout(anndata.recognises, anndata.keys, anndata.contents, anndata.default_key),
-    "10x": Layout(
+    "h5ad": StoreFormat(anndata.recognises, anndata.keys, anndata.contents, anndata.default_key),
+    "10x": StoreFormat(
         lambda root: bool(_10x_groups(root)),
         _10x_keys,
         _10x_contents,
         lambda paths, origin: "matrix" if "matrix" in paths else _only_key(paths, origin),
     ),
-    "loom": Layout(_has("matrix", "row_attrs", "col_attrs"), _loom_keys, _loom_contents),
-    "gctx": Layout(_has(_GCTX_MATRIX), lambda *_: {_GCTX_MATRIX: _GCTX_MATRIX}, _gctx_contents),
-    "archs4": Layout(
+    "loom": StoreFormat(_has("matrix", "row_attrs", "col_attrs"), _loom_keys, _loom_contents),
+    "gctx": StoreFormat(
+        _has(_GCTX_MATRIX), lambda *_: {_GCTX_MATRIX: _GCTX_MATRIX}, _gctx_contents
+    ),
+    "archs4": StoreFormat(
         lambda root: (
             _has("data/expression", "meta/genes")(root)
             and ("meta/samples/geo_accession" in root or "meta/Sample_geo_accession" in root)
@@ -197,7 +201,7 @@ LAYOUTS = {
         lambda *_: {"data/expression": "data/expression"},
         _archs4_contents,
     ),
-    "hdf5": Layout(_has(), _plain_keys, plain_contents, _only_key),
+    "hdf5": StoreFormat(_has(), _plain_keys, plain_contents, _only_key),
 }
 
 

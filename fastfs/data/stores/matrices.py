@@ -5,9 +5,9 @@ from typing import Any
 import h5py
 import numpy as np
 
-from fastfs.data.hdf5.dense import DenseMatrix
+from fastfs.data.hdf5.dense import Hdf5Matrix
 from fastfs.data.hdf5.raw import BATCH_BYTES
-from fastfs.data.hdf5.stored import ProcessLock, StoredArray
+from fastfs.data.hdf5.stored import Hdf5Array, ProcessLock
 from fastfs.data.matrix import CompressedMatrix, check_shape
 from fastfs.data.stores.columns import read_vector
 from fastfs.data.stores.nodes import attribute, is_array, is_group
@@ -28,18 +28,18 @@ def is_matrix(node: Any) -> bool:
     return is_sparse_group(node)
 
 
-def matrix_of(node: Any, origin: str) -> "DenseMatrix | ZarrMatrix | SparseMatrix":
+def matrix_of(node: Any, origin: str) -> "Hdf5Matrix | ZarrMatrix | StoredSparseMatrix":
     """The matrix as it is stored, whichever axis holds the features."""
     if is_array(node):
-        return (DenseMatrix if isinstance(node, h5py.Dataset) else ZarrMatrix)(node, origin)
+        return (Hdf5Matrix if isinstance(node, h5py.Dataset) else ZarrMatrix)(node, origin)
     if is_sparse_group(node):
-        return SparseMatrix(node, origin)
+        return StoredSparseMatrix(node, origin)
     raise InputError(
         f"Expected a matrix, but {origin} is a group without data, indices and indptr."
     )
 
 
-class SparseMatrix(CompressedMatrix):
+class StoredSparseMatrix(CompressedMatrix):
     """A group with `data`, `indices` and `indptr`, as anndata, h5sparse and 10x write them."""
 
     def __init__(self, group: Any, origin: str) -> None:
@@ -75,10 +75,10 @@ class _Vector:
     """The values or the indices of a sparse matrix, sliced like an array."""
 
     def __init__(self, node: Any, origin: str) -> None:
-        self.array: StoredArray | ZarrArray
+        self.array: Hdf5Array | ZarrArray
         self.dtype = node.dtype
         if isinstance(node, h5py.Dataset):
-            self.array = StoredArray(node, origin)
+            self.array = Hdf5Array(node, origin)
             self.scratch, self.copies = self.array.scratch * self.array.filtered, 0
         else:  # zarr holds all the chunks of a read at once, those at both ends included.
             self.array = ZarrArray(node, origin)

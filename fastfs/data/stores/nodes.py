@@ -66,7 +66,7 @@ def descendants(root: Any) -> Iterator[tuple[str, Any]]:
     yield from ((path, root.get(path)) for path in paths)
 
 
-def as_text(values: Array) -> Array:
+def decode_strings(values: Array) -> Array:
     """Text as an object array of `str`, without the padding of a fixed width. Numbers stay."""
     if values.dtype.kind not in "SOUT":
         return values
@@ -80,11 +80,11 @@ def as_text(values: Array) -> Array:
 
 def attribute(node: Any, name: str) -> str:
     """A text attribute, or "". R writes them as arrays of one."""
-    values = as_text(np.ravel(node.attrs.get(name, "")))
+    values = decode_strings(np.ravel(node.attrs.get(name, "")))
     return str(values[0]) if len(values) else ""
 
 
-def encoding_of(node: Any, origin: str) -> str:
+def check_encoding_version(node: Any, origin: str) -> str:
     """AnnData's name for how a node is encoded, or "" in older files. Refuses an unknown one."""
     name, version = attribute(node, "encoding-type"), attribute(node, "encoding-version")
     numbers = [part for part in version.split(".")[:2] if version]

@@ -8,10 +8,10 @@ from typing import Any
 
 import h5py
 
-from fastfs.data.damage import explained
+from fastfs.data.damage import reporting_damage
 from fastfs.data.dataset import Dataset
 from fastfs.data.hdf5.access import open_file, path_of
-from fastfs.data.stores.contents import Axis, Contents, assemble, find_vector
+from fastfs.data.stores.contents import AxisAnnotations, Contents, assemble, find_vector
 from fastfs.data.stores.detection import is_zarr
 from fastfs.data.stores.formats import LAYOUTS, layout_of, plain_contents
 from fastfs.data.stores.matrices import is_matrix, is_sparse_group, matrix_of
@@ -66,7 +66,7 @@ def from_node(node: Any, key: str | None = None) -> Dataset:
         )
     is_hdf5 = isinstance(node, h5py.HLObject)
     origin = node.file.filename if is_hdf5 else str(local_path(node) or "the Zarr store")
-    with explained(origin):
+    with reporting_damage(origin):
         if key is not None or (is_group(node) and not is_sparse_group(node)):
             contents = _find(node, key, origin)
             return assemble(contents, matrix_of(contents.node, origin), node, lookup=_Lookup)
@@ -89,7 +89,7 @@ def survey(path: FilePath) -> tuple[str, dict[str, str]]:
 
 @contextmanager
 def _inspecting(origin: str) -> Iterator[None]:
-    with watching(origin), explained(origin):
+    with watching(origin), reporting_damage(origin):
         yield
 
 
@@ -147,7 +147,9 @@ def _is_stored(node: Any) -> bool:
 def _as_it_is(node: Any, root: Any, shape: tuple[int, int], origin: str) -> Contents:
     """A matrix passed by itself is samples × features. Names beside it count if they fit."""
     if node.name is None or root is node:
-        return Contents(node, Axis(None, origin), Axis(None, origin), "columns")
+        return Contents(
+            node, AxisAnnotations(None, origin), AxisAnnotations(None, origin), "columns"
+        )
     contents = plain_contents(root, node.name, origin)
     contents.stored_features_in = "columns"
     for axis, length in zip((contents.samples, contents.features), shape, strict=True):
@@ -159,7 +161,7 @@ def _as_it_is(node: Any, root: Any, shape: tuple[int, int], origin: str) -> Cont
 class _Lookup:
     """Fetches an annotation by its name or path. A pickled copy opens an HDF5 file anew."""
 
-    def __init__(self, axis: Axis, root: Any) -> None:
+    def __init__(self, axis: AxisAnnotations, root: Any) -> None:
         self._axis, self._root = axis, root
 
     def __call__(self, name: str) -> Any:
@@ -173,7 +175,7 @@ class _Lookup:
         if not isinstance(root, h5py.HLObject):
             return _Lookup, (axis, root)
         if not root.id.valid:
-            return _Lookup, (Axis(None, axis.origin), None)
+            return _Lookup, (AxisAnnotations(None, axis.origin), None)
         folder = axis.group.name if is_group(axis.group) else ""
         return _LookupByPath, (path_of(root.file), root.name, folder, axis.origin)
 
@@ -186,5 +188,7 @@ class _LookupByPath:
     origin: str
 
     def __call__(self, name: str) -> Any:
-        with open_file(self.path) as file, explained(self.origin):
-            return find_vector(name, Axis(child(file, self.folder), self.origin), file[self.root])
+        with open_file(self.path) as file, reporting_damage(self.origin):
+            return find_vector(
+                name, AxisAnnotations(child(file, self.folder), self.origin), file[self.root]
+            )

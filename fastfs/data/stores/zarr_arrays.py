@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from fastfs.data.blocks import native_dtype
-from fastfs.data.damage import changed, damaged, explained
+from fastfs.data.damage import changed_error, damaged_error, reporting_damage
 from fastfs.data.matrix import Matrix, check_shape
 from fastfs.data.stores.detection import ZARR_METADATA, zarr_root_in_zip
 from fastfs.errors import InputError, optional_import
@@ -43,7 +43,7 @@ def local_path(node: Any) -> Path | None:
 
 
 class ZarrArray:
-    """A matrix or a vector, read like a `StoredArray`. It pickles as its store and its path."""
+    """A matrix or a vector, read like a `Hdf5Array`. It pickles as its store and its path."""
 
     def __init__(self, node: Any, origin: str) -> None:
         native_dtype(node.dtype, origin)
@@ -59,12 +59,12 @@ class ZarrArray:
     def read(self, rows: slice, columns: slice) -> Array:
         if self._closed:
             raise InputError(f"Cannot read {self.origin}: the file has been closed.")
-        with explained(self.origin):
+        with reporting_damage(self.origin):
             try:
                 values: Array = self._node[(rows, columns)[: self._node.ndim]]
             finally:
                 if self._current_stamp() != self._stamp:
-                    raise changed(self.origin)
+                    raise changed_error(self.origin)
         return values.reshape(rows.stop - rows.start, columns.stop - columns.start)
 
     def _current_stamp(self) -> tuple[int, int] | None:
@@ -82,7 +82,7 @@ class ZarrArray:
             key = Path(node.path, node.metadata.encode_chunk_key((place,)))
             long = min(step, self.shape[0] - start) >= _IMPLAUSIBLE_ZEROS
             if long and not (self.path / key).exists():
-                raise damaged(self.origin, f"its chunk {key} is missing")
+                raise damaged_error(self.origin, f"its chunk {key} is missing")
 
     def describe(self) -> str:
         node = self._node
