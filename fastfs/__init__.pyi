@@ -12,11 +12,11 @@ from .errors import FastfsWarning as FastfsWarning
 from .errors import InputError as InputError
 from .evaluation.evaluate import evaluate as evaluate
 from .evaluation.result import Evaluation as Evaluation
-from .ranking.marker_result import Markers as Markers
-from .ranking.markers import markers as markers
+from .ranking.markers.procedure import markers as markers
+from .ranking.markers.rank_genes_groups import rank_genes_groups as rank_genes_groups
+from .ranking.markers.result import Markers as Markers
 from .ranking.permutation import permutation_test as permutation_test
 from .ranking.rank import rank as rank
-from .ranking.rank_genes_groups import rank_genes_groups as rank_genes_groups
 from .ranking.result import Ranking as Ranking
 from .ranking.roc import roc_curve as roc_curve
 from .report.writing import write_report as write_report

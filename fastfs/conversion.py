@@ -11,7 +11,7 @@ import pandas as pd
 from fastfs.data.dataset import Dataset
 from fastfs.data.hdf5.writing import write_h5ad
 from fastfs.data.inputs import opened
-from fastfs.data.labels import per_sample
+from fastfs.data.per_sample import per_sample
 from fastfs.engine.maps import map_columns
 from fastfs.engine.plan import Cost, value_bytes
 from fastfs.engine.resources import Resources
@@ -120,7 +120,7 @@ def _warn_of_losses(dataset: Dataset) -> None:
             "before filtering, so counts per million from it may differ. Convert the original "
             "counts, and filter after opening the file."
         )
-    for caution in dataset.cautions:
+    for caution in dataset.pvalue_warnings:
         warn(f"The file does not keep this warning, so ranking it will not repeat it: {caution}")
 
 

@@ -36,7 +36,7 @@ class FastfsWarning(UserWarning):
 
 
 _muted = ContextVar("muted", default=False)
-_notebooks: ContextVar[tuple[list[str], ...]] = ContextVar("notebooks", default=())
+_recordings: ContextVar[tuple[list[str], ...]] = ContextVar("recordings", default=())
 
 
 @contextmanager
@@ -56,21 +56,21 @@ def recorded() -> Iterator[list[str]]:
     Within it, a repeated message is not warned again.
     """
     notes: list[str] = []
-    token = _notebooks.set((*_notebooks.get(), notes))
+    token = _recordings.set((*_recordings.get(), notes))
     try:
         yield notes
     finally:
-        _notebooks.reset(token)
+        _recordings.reset(token)
 
 
 def warn(message: str) -> None:
     """Issue a `FastfsWarning` that points at the user's own line."""
     if _muted.get():
         return
-    fresh = [notes for notes in _notebooks.get() if message not in notes]
+    fresh = [notes for notes in _recordings.get() if message not in notes]
     for notes in fresh:
         notes.append(message)
-    if len(fresh) < len(_notebooks.get()):
+    if len(fresh) < len(_recordings.get()):
         return
     frame, level = sys._getframe(), 1
     while frame.f_back and frame.f_globals.get("__name__", "").startswith("fastfs."):
@@ -122,3 +122,10 @@ def optional_import(module: str, extra: str) -> Any:
             f"This needs the package {module.partition('.')[0]}, from the {extra!r} extra. "
             f'In a clone of fastfs-select, run: pip install ".[{extra}]"'
         ) from error
+
+
+def fraction(name: str, value: Any) -> float:
+    """Check an option that is a share or a probability."""
+    if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) <= 1:
+        raise InputError(f"{name} must be above 0 and at most 1, not {value!r}.")
+    return float(value)

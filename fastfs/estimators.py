@@ -11,13 +11,13 @@ from sklearn import get_config
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
-from fastfs.data.arrays import packages_of
 from fastfs.data.blocks import to_dense
-from fastfs.data.categorical import require_numbers, with_coded_categories
+from fastfs.data.categorical_features import require_numbers, with_coded_categories
 from fastfs.data.dataset import Dataset
+from fastfs.data.foreign import packages_of
 from fastfs.data.frames import as_pandas
-from fastfs.data.inputs import as_dataset, names_files, opened
-from fastfs.data.labels import by_position
+from fastfs.data.inputs import as_dataset, is_file_input, opened
+from fastfs.data.per_sample import by_position
 from fastfs.design.covariates import annotation_names
 from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, muted, whole_number
@@ -27,7 +27,7 @@ _STORES = {"anndata", "dask", "h5py", "zarr"}
 
 def is_lazy(X: Any) -> bool:
     """Whether `X` is files, a `Dataset`, AnnData, h5py, Zarr or Dask data: not to be loaded."""
-    if names_files(X) or isinstance(X, Dataset):
+    if is_file_input(X) or isinstance(X, Dataset):
         return True
     is_store = bool(packages_of(X) & _STORES)
     return is_store and not isinstance(X, np.ndarray) and not hasattr(X, "tocsr")
@@ -132,7 +132,7 @@ class Estimator(BaseEstimator):
     def _open_for_transform(self, X: Any) -> Dataset:
         """`X` for `transform` or `predict`. A path stays open for as long as the result lives."""
         check_is_fitted(self)
-        X = as_dataset(X, memory=self._resources().memory) if names_files(X) else as_pandas(X)
+        X = as_dataset(X, memory=self._resources().memory) if is_file_input(X) else as_pandas(X)
         with muted():  # What cannot be scored was named in fit.
             data = self._checked(X)
         with opened(data, *self._annotations) as dataset:

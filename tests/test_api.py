@@ -64,7 +64,7 @@ LAYERS = [
     {"engine"},
     {"data"},
     {"output"},
-    {"files", "positioned", "sizes", "errors", "types", "watchdog"},
+    {"files", "positional_io", "sizes", "threads", "errors", "types", "watchdog"},
 ]
 
 

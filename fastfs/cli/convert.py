@@ -7,8 +7,8 @@ import typer
 
 import fastfs
 from fastfs.cli import terminal
-from fastfs.cli.data_options import DataOptions
-from fastfs.cli.options import check_destination, given
+from fastfs.cli.options.common import check_destination, given
+from fastfs.cli.options.data import DataOptions
 from fastfs.errors import InputError, counted
 
 

@@ -9,8 +9,7 @@ import typer
 
 import fastfs
 from fastfs.cli import terminal
-from fastfs.cli.data_options import SourceOptions
-from fastfs.cli.options import (
+from fastfs.cli.options.common import (
     TERMINAL_ROWS,
     ComparisonOptions,
     OutputOptions,
@@ -19,8 +18,9 @@ from fastfs.cli.options import (
     given,
     split_commas,
 )
-from fastfs.cli.rank import DesignOptions
-from fastfs.cli.report import ReportOptions
+from fastfs.cli.options.data import SourceOptions
+from fastfs.cli.options.design import DesignOptions
+from fastfs.cli.options.report import ReportOptions
 from fastfs.errors import InputError, counted
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ import typer
 
 import fastfs
 from fastfs.cli import terminal
-from fastfs.cli.options import ResourceOptions, check_destination
+from fastfs.cli.options.common import ResourceOptions, check_destination
 from fastfs.errors import InputError
 from fastfs.files import replacing
 

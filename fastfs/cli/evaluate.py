@@ -8,10 +8,10 @@ import typer
 
 import fastfs
 from fastfs.cli import terminal
-from fastfs.cli.data_options import DataOptions
-from fastfs.cli.methods import LearnerOptions, MethodOptions
-from fastfs.cli.options import ComparisonOptions, OutputOptions, split_commas
-from fastfs.cli.pictures import PictureOptions
+from fastfs.cli.options.common import ComparisonOptions, OutputOptions, split_commas
+from fastfs.cli.options.data import DataOptions
+from fastfs.cli.options.methods import LearnerOptions, MethodOptions
+from fastfs.cli.options.plot import PictureOptions
 from fastfs.errors import InputError
 
 if TYPE_CHECKING:

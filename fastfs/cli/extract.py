@@ -8,9 +8,9 @@ import typer
 
 import fastfs
 from fastfs.cli import terminal
-from fastfs.cli.data_options import DataOptions
-from fastfs.cli.options import TERMINAL_ROWS, OutputOptions, Seed, given
-from fastfs.cli.pictures import PictureOptions
+from fastfs.cli.options.common import TERMINAL_ROWS, OutputOptions, Seed, given
+from fastfs.cli.options.data import DataOptions
+from fastfs.cli.options.plot import PictureOptions
 from fastfs.errors import InputError, counted, unknown
 from fastfs.sizes import parse_size
 
@@ -56,7 +56,7 @@ def extract(
     seed: Seed = None,
 ) -> None:
     """Project the samples onto a few components, and write a row for each sample."""
-    from fastfs.ranking.raw_counts import advice_on_raw_counts
+    from fastfs.ranking.scale_advice import advice_on_raw_counts
 
     name = method.lower().replace("-", "_")
     if name not in _EXTRACTORS:

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 import typer
 
 from fastfs.cli import terminal
-from fastfs.cli.data_options import SourceOptions
+from fastfs.cli.options.data import SourceOptions
 from fastfs.errors import counted, listing
-from fastfs.output.text import printable, short_number
+from fastfs.output.display import printable, short_number
 
 if TYPE_CHECKING:
     from fastfs.data.dataset import Dataset
@@ -34,19 +34,19 @@ def info(data: SourceOptions) -> None:
 
 def _about_file(data: SourceOptions) -> Iterator[tuple[str, str]]:
     from fastfs.data.formats import format_name
-    from fastfs.data.readers.streams import existing
+    from fastfs.data.readers.streams import existing_path
     from fastfs.data.stores.detection import STORE_FORMATS
 
     yield "file", data.described
     if len(data.data) > 1:
         return
-    name = "text" if data.text else format_name(existing(data.data[0]), data.format)
+    name = "text" if data.text else format_name(existing_path(data.data[0]), data.format)
     if name not in STORE_FORMATS:
         yield "format", name
         return
-    from fastfs.data.stores.opening import survey
+    from fastfs.data.stores.opening import list_matrices
 
-    name, shapes = survey(data.data[0])
+    name, shapes = list_matrices(data.data[0])
     yield "format", name
     yield "keys", ", ".join(f"{key} ({shape})" for key, shape in shapes.items()) or "none"
 
@@ -77,7 +77,7 @@ def _about_matrix(dataset: "Dataset") -> Iterator[tuple[str, str]]:
 def _summary(values: Any) -> str:
     import numpy as np
 
-    from fastfs.data.labels import Categories, as_numbers, holds_lists
+    from fastfs.data.categories import Categories, as_numbers, holds_lists
 
     if holds_lists(values):
         return f"several for each sample: {_summary(values.explode().dropna().map(str))}"

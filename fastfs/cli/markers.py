@@ -5,9 +5,15 @@ from typing import Annotated
 
 import fastfs
 from fastfs.cli import terminal
-from fastfs.cli.data_options import DataOptions
-from fastfs.cli.options import ClusterOptions, OutputOptions, Top, comparison_option, split_commas
-from fastfs.cli.scoring import ScoreOptions
+from fastfs.cli.options.common import (
+    ClusterOptions,
+    OutputOptions,
+    Top,
+    comparison_option,
+    split_commas,
+)
+from fastfs.cli.options.data import DataOptions
+from fastfs.cli.options.scoring import ScoreOptions
 
 _TERMINAL_ROWS_PER_CLASS = 5
 

@@ -6,15 +6,15 @@ import typer
 
 import fastfs
 from fastfs.cli import terminal
-from fastfs.cli.data_options import DataOptions
-from fastfs.cli.methods import LearnerOptions, MethodOptions
-from fastfs.cli.options import (
+from fastfs.cli.options.common import (
     TERMINAL_ROWS,
     ComparisonOptions,
     OutputOptions,
     check_destination,
     given,
 )
+from fastfs.cli.options.data import DataOptions
+from fastfs.cli.options.methods import LearnerOptions, MethodOptions
 from fastfs.errors import InputError, counted
 
 if TYPE_CHECKING:
@@ -125,7 +125,7 @@ def _values(dataset: "Dataset", features: Any, data: DataOptions) -> "pd.DataFra
     """Samples × features after the label, which is a table that fastfs reads back."""
     import numpy as np
 
-    from fastfs.data.categorical import decoded
+    from fastfs.data.categorical_features import decoded
     from fastfs.engine.resources import Resources
 
     kept, label = np.sort(features), data.label or dataset.label

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import typer
 
-from fastfs.output.text import printable, short_number
+from fastfs.output.display import printable, short_number
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -54,13 +54,13 @@ def show_table(frame: "pd.DataFrame", title: str = "", caption: str = "") -> Non
     from rich.table import Table
     from rich.text import Text
 
-    from fastfs.output.tables import flat
+    from fastfs.output.tables import with_index_as_columns
 
     console = Console(highlight=False)
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     columns: list[list[str]] = []
     room, hidden = console.width, []
-    for name, values in flat(frame).items():
+    for name, values in with_index_as_columns(frame).items():
         heading, cells = printable(str(name)), [_cell(value) for value in values.tolist()]
         width = max(cell_len(text) for text in [heading, *cells])
         room -= min(width, _WIDEST_TEXT) + 2

@@ -9,8 +9,8 @@ from fastfs.counts.libraries import filter_and_normalize, require_counts
 from fastfs.counts.pseudobulk import Study, paired_hint, pseudobulk
 from fastfs.counts.result import CountModel, CountRanking, RankingsWithin
 from fastfs.counts.voom import LogCounts, Treat, VoomF, VoomT, fit_trend
+from fastfs.data.categories import Categories
 from fastfs.data.inputs import opened
-from fastfs.data.labels import Categories
 from fastfs.design.arguments import DesignArguments
 from fastfs.design.build import build_design
 from fastfs.design.design import Design
@@ -18,9 +18,9 @@ from fastfs.engine.blas import blas_threads
 from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, counted, muted, real_number, warn, whole_number
 from fastfs.prepare.aggregation import key_names
-from fastfs.prepare.normalization import Normalization, only_genes, own_sizes
+from fastfs.prepare.normalization import Normalization, only_genes, user_sizes
 from fastfs.ranking.analysis import Analysis
-from fastfs.ranking.choice import Choice
+from fastfs.ranking.score_selection import ScoreSelection
 from fastfs.scores.statistic import Settings
 from fastfs.types import TargetKind
 
@@ -134,7 +134,7 @@ def differential_expression(  # type: ignore[misc]
     named = (*given.annotations, *key_names(replicate), within)
     with opened(counts, *named, memory=test.resources.memory) as dataset:
         require_counts(dataset)
-        sizes = own_sizes(normalize, dataset)
+        sizes = user_sizes(normalize, dataset)
         study = Study(only_genes(dataset), given, normalize if sizes is None else sizes)
         if replicate is not None or within is not None:
             study = pseudobulk(study, replicate, within, min_cells, test.resources)
@@ -160,7 +160,7 @@ class _VoomPipeline:
     def check(self, design: Design) -> None:
         if design.model is None:
             raise InputError("For survival, take log-CPM with transform, and then use rank.")
-        if self.lfc and design.kind not in VoomT.tests:
+        if self.lfc and design.kind not in VoomT.supports:
             raise InputError(
                 "lfc needs one fold change to test, but this design tests several at once. Choose "
                 "one with positive and reference, or with a contrast."
@@ -183,9 +183,11 @@ class _VoomPipeline:
             )
             logs = logs.with_sizes(libraries.sizes)
             trend = fit_trend(libraries.counts, logs, self.resources)
-            kind = VoomF if design.kind not in VoomT.tests else Treat if self.lfc else VoomT
+            kind = VoomF if design.kind not in VoomT.supports else Treat if self.lfc else VoomT
             statistic = kind(logs, trend, self.lfc)
-            choice = Choice({statistic.name: statistic}, statistic.name + "_p" * bool(self.lfc))
+            choice = ScoreSelection(
+                {statistic.name: statistic}, statistic.name + "_p" * bool(self.lfc)
+            )
             ranking = Analysis(libraries.counts, design, choice, Settings(), self.resources).run()
 
         fitted = CountModel(

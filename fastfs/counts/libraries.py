@@ -7,17 +7,17 @@ from typing import Any
 import numpy as np
 
 from fastfs.data.blocks import is_sparse, to_dense
-from fastfs.data.cells import totals, values_of
 from fastfs.data.dataset import Dataset
+from fastfs.data.entries import axis_sums, values_of
 from fastfs.data.matrix import DenseArray
 from fastfs.data.views import FeatureSubset
+from fastfs.engine.loading import load_in_blocks
 from fastfs.engine.maps import map_tiles
 from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, counted
 from fastfs.prepare.diagnostics import describe_if_logged
-from fastfs.prepare.expression import count_at_least
+from fastfs.prepare.expression_filter import count_at_least
 from fastfs.prepare.normalization import COUNTING, effective_sizes, refuse_empty_libraries
-from fastfs.prepare.views import loaded
 from fastfs.types import Array, Block
 
 #: In a group larger than this, only this share of the further samples need express a gene.
@@ -128,7 +128,7 @@ def not_counts(dataset: Dataset, kind: str) -> InputError:
 def _sums(block: Block, samples: slice, genes: slice) -> tuple[float, Array, Array]:
     values = values_of(block)
     with np.errstate(invalid="ignore"):
-        return values.min(initial=0), totals(values, block, 0), totals(values, block, 1)
+        return values.min(initial=0), axis_sums(values, block, 0), axis_sums(values, block, 1)
 
 
 def _expressed(least: Array, block: Block, samples: slice, genes: slice) -> Array:
@@ -167,4 +167,6 @@ def _in_memory_if_small(dataset: Dataset, resources: Resources) -> Dataset:
         resources.memory / 4
     ):
         return dataset
-    return dataset.with_matrix(DenseArray(to_dense(loaded(Dataset(matrix), resources.halved()))))
+    return dataset.with_matrix(
+        DenseArray(to_dense(load_in_blocks(Dataset(matrix), resources.halved())))
+    )

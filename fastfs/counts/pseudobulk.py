@@ -5,15 +5,16 @@ from typing import Any, Self
 
 import numpy as np
 
+from fastfs.data.categories import Categories
 from fastfs.data.dataset import Dataset
-from fastfs.data.labels import Categories, per_sample
+from fastfs.data.per_sample import per_sample
 from fastfs.design.arguments import DesignArguments
 from fastfs.design.covariates import named_covariates, unwrap
 from fastfs.design.design import Design
 from fastfs.design.target import read_labels
 from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, counted, listing
-from fastfs.prepare.aggregation import as_frame, combine_samples, group_keys, key_names
+from fastfs.prepare.aggregation import combine_samples, group_keys, key_names, side_by_side
 from fastfs.types import Array
 
 
@@ -71,7 +72,7 @@ def pseudobulk(
     keys = {} if replicate is None else group_keys(replicate, dataset, "replicate")
     by_name = key_names(replicate)
     donors = tuple(annotate(n if n in by_name else values, str(n)) for n, values in keys.items())
-    dataset = dataset.with_annotations(as_frame(columns))
+    dataset = dataset.with_annotations(side_by_side(columns))
     study = Study(dataset, given, study.normalize, donors, within)
     if not donors:
         return study

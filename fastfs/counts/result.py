@@ -9,12 +9,13 @@ import numpy as np
 
 from fastfs.counts.voom import Trend
 from fastfs.data.dataset import Dataset
+from fastfs.data.inputs import as_dataset
 from fastfs.data.scale import Scale
 from fastfs.errors import InputError, counted, unknown
+from fastfs.output.display import printable
 from fastfs.output.tables import write_table
-from fastfs.output.text import printable
 from fastfs.prepare.normalization import only_genes
-from fastfs.prepare.views import left_open, mapped, per_matrix_row
+from fastfs.prepare.views import mapped, per_matrix_row
 from fastfs.ranking.result import Ranking, UnknownKey
 from fastfs.types import Array, Block, FilePath
 
@@ -133,7 +134,7 @@ class CountRanking(Ranking):
         if model.pseudobulk is not None:
             counts = model.pseudobulk
         elif counts is not None:
-            counts = only_genes(left_open(counts))
+            counts = only_genes(as_dataset(counts))
         if counts is None or counts.shape != model.shape:
             raise InputError(
                 f"Pass the same counts as to differential_expression: {model.shape[0]:,} samples "

@@ -11,7 +11,6 @@ from typing import Any, Self
 
 import numpy as np
 
-from fastfs.counts.lowess import lowess
 from fastfs.data.blocks import frozen, to_dense
 from fastfs.data.dataset import Dataset
 from fastfs.data.matrix import Matrix
@@ -23,10 +22,11 @@ from fastfs.engine.resources import Resources
 from fastfs.engine.scan import scan_columns
 from fastfs.engine.summary import Summary
 from fastfs.scores.moderated import ModeratedF, ModeratedStatistic, ModeratedT
+from fastfs.stats.lowess import lowess
 from fastfs.stats.tails import Tail
 from fastfs.summaries.fit import Fit, Fitted, GivenFit, flagged_fit
 from fastfs.types import Array, Block, Columns
-from fastfs_kernels import fits
+from fastfs_kernels.models import fits
 
 #: How many values are fitted at a time, to stay in cache.
 _STEP = 1 << 15
@@ -38,7 +38,7 @@ class Trend:
     """The square root of each gene's residual standard deviation, against its mean log2 count."""
 
     means: Array
-    spreads: Array
+    sqrt_sd: Array
     #: The lowess curve through them.
     knots: Array
     levels: Array
@@ -91,8 +91,8 @@ class LogCounts:
 
 def fit_trend(dataset: Dataset, logs: LogCounts, resources: Resources) -> Trend:
     parts = scan_columns(dataset.matrix, partial(_spreads, logs), _COST, resources, "Trend")
-    means, spreads = np.concatenate([part for _, part in parts], axis=1)
-    return Trend(means, spreads, *lowess(means, spreads))
+    means, sqrt_sd = np.concatenate([part for _, part in parts], axis=1)
+    return Trend(means, sqrt_sd, *lowess(means, sqrt_sd))
 
 
 def _spreads(logs: LogCounts, block: Block, rows: slice, genes: slice) -> Array:
@@ -121,8 +121,8 @@ class Voom(Summary[Fitted]):
 
     def _refit(self, values: Array, coefficients: Array, fitted: Array) -> Array:
         """A `Fit`'s fields: the unweighted fit, corrected by a weighted fit of its residuals."""
-        from fastfs_kernels.curves import read_curve
-        from fastfs_kernels.weighted_fits import weighted_cholesky
+        from fastfs_kernels.models.curves import read_curve
+        from fastfs_kernels.models.weighted_fits import weighted_cholesky
 
         logs, count = self.logs, len(self.logs.tested)
         fields = np.empty((fits.FIT_FIELDS, values.shape[1]))

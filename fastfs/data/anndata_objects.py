@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 
 from fastfs.data.anndata_conventions import LABEL_KEY, scale_after_log1p, with_standard_columns
-from fastfs.data.arrays import as_matrix, packages_of
+from fastfs.data.arrays import as_matrix
 from fastfs.data.dataset import Dataset
 from fastfs.data.feature_types import feature_types, of_feature_type
+from fastfs.data.foreign import is_pandas, packages_of
 from fastfs.data.frames import from_frame
 from fastfs.data.matrix import Matrix
-from fastfs.data.names import is_pandas
 from fastfs.data.views import select_features
 from fastfs.errors import InputError, listing, unknown
 

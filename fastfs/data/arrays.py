@@ -4,14 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from fastfs.data.foreign import packages_of
 from fastfs.data.matrix import Matrix, check_shape, in_memory
 from fastfs.errors import InputError
 from fastfs.types import Array
-
-
-def packages_of(value: Any) -> set[str]:
-    """The packages that define a value's type and its bases. Asking imports none of them."""
-    return {kind.__module__.partition(".")[0] for kind in type(value).__mro__}
 
 
 def stored_node(value: Any) -> Any:

@@ -75,7 +75,12 @@ def checked_block(
 
     `offsets` is a part of what `checked_offsets` returned, shifted to start at 0.
     """
-    from fastfs_kernels.compressed import ASCENDING, DUPLICATES, OUT_OF_RANGE, inspect_indices
+    from fastfs_kernels.layout.compressed import (
+        ASCENDING,
+        DUPLICATES,
+        OUT_OF_RANGE,
+        inspect_indices,
+    )
 
     size = shape[1] if by_rows else shape[0]
     if indices.dtype.kind not in "iu":

@@ -7,7 +7,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from fastfs.data.names import fold, is_pandas
+from fastfs.data.foreign import is_pandas
+from fastfs.data.names import fold_case
 from fastfs.errors import InputError, listing, unknown, warn
 from fastfs.types import Array
 
@@ -125,7 +126,7 @@ class Categories:
         for matches in (
             lambda level: level == value,
             lambda level: str(level).strip() == text,
-            lambda level: fold(level) == fold(text),
+            lambda level: fold_case(level) == fold_case(text),
             lambda level: isinstance(level, Real) and str(float(level)) == text,
         ):
             found = [code for code, level in enumerate(self.levels) if matches(level)]

@@ -8,8 +8,9 @@ import numpy as np
 
 from fastfs.data.blocks import frozen, to_dense
 from fastfs.data.categories import COLLECTIONS, Categories, holds_lists
+from fastfs.data.foreign import is_pandas
 from fastfs.data.matrix import Matrix
-from fastfs.data.names import as_names, fold, is_pandas, positions
+from fastfs.data.names import as_names, fold_case, positions
 from fastfs.data.scale import Scale, guess_scale, sample_values
 from fastfs.data.views import FeatureSubset, SampleSelection
 from fastfs.errors import InputError, listing, unknown, warn
@@ -18,7 +19,6 @@ from fastfs.types import Array, Block, FilePath
 if TYPE_CHECKING:
     import pandas as pd
 
-__all__ = ["Dataset", "as_names", "fold", "length_mismatch", "wrong_way_round"]
 
 _UNRANKED = "Not ranked, as they hold text, categories or dates: the columns"
 _NO_ANNOTATIONS = (
@@ -90,7 +90,7 @@ class Dataset:
         #: The files that were put together, of which `origin` names only the first.
         self.joined_paths: tuple[FilePath, ...] = ()
         #: Reasons to distrust p-values from these values. `rank` repeats them as warnings.
-        self.cautions: tuple[str, ...] = ()
+        self.pvalue_warnings: tuple[str, ...] = ()
         self.given_feature_names, self.given_sample_names = feature_names, sample_names
         self._samples, self._lookup, self._on_close = samples, lookup, on_close
         #: Non-numeric columns that were read as annotations, and that this call does not use as
@@ -198,14 +198,18 @@ class Dataset:
             One value per sample.
         """
         columns = self.annotation_names
-        alike = [c for c in columns if c == name] or [c for c in columns if fold(c) == fold(name)]
+        alike = [c for c in columns if c == name] or [
+            c for c in columns if fold_case(c) == fold_case(name)
+        ]
         if len(alike) > 1:
             raise InputError(f"Several annotations are called {name!r}: {listing(alike)}.")
         if alike:
             return self.samples[alike[0]]
         values = self._lookup(name) if self._lookup else None
         if values is None:
-            if self.given_sample_names is not None and fold(name) in map(fold, self.sample_names):
+            if self.given_sample_names is not None and fold_case(name) in map(
+                fold_case, self.sample_names
+            ):
                 raise wrong_way_round(name, self.origin)
             error = unknown("sample annotation", name, columns)
             raise error if columns else InputError(f"{error} {_NO_ANNOTATIONS}")

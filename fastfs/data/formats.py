@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from fastfs.data.dataset import Dataset
-from fastfs.data.readers.request import ReadOptions, transposed_dataset
+from fastfs.data.readers.options import ReadOptions, transposed_dataset
 from fastfs.data.readers.streams import open_bytes, suffix, wrapping_read_errors
 from fastfs.data.stores.detection import is_hdf5, is_zarr
 from fastfs.errors import unknown
@@ -30,15 +30,15 @@ class Format:
 
 
 def _reader(module: str, name: str) -> Callable[..., Any]:
-    """A function of `readers`, imported when it is called: a file needs only its own libraries."""
-    return lambda *given: getattr(import_module(f"fastfs.data.readers.{module}"), name)(*given)
+    """A function, imported when it is called: a file needs only its own libraries."""
+    return lambda *given: getattr(import_module(f"fastfs.data.{module}"), name)(*given)
 
 
 def _table(module: str, name: str, *, key_is_sheet: bool = False) -> Reader:
     def read(request: ReadOptions) -> Dataset:
         table = _reader(module, name)(request)
         rest = replace(request, key=None) if key_is_sheet else request
-        dataset: Dataset = _reader("layout", "from_table")(table, rest)
+        dataset: Dataset = _reader("tables.orientation", "from_table")(table, rest)
         return dataset
 
     return read
@@ -81,44 +81,61 @@ FORMATS = {
         name: Format(partial(_read_store, format=name), keyed=True)
         for name in ("h5ad", "h5mu", "10x", "loom", "gctx", "archs4")
     },
-    "table": Format(_table("framing", "delimited_table"), keyed=True),
+    "table": Format(_table("tables.header", "delimited_table"), keyed=True),
     "excel": Format(
-        _table("framing", "excel_table", key_is_sheet=True),
+        _table("tables.header", "excel_table", key_is_sheet=True),
         rb"(?s)\xd0\xcf\x11\xe0|PK\x03\x04.*xl/(workbook|worksheets|theme|_rels)",
         (".xlsx", ".xlsm"),
         keyed=True,
     ),
     "parquet": Format(
-        _table("typed_tables", "parquet_table"), rb"PAR1\x15", (".parquet", ".pq"), keyed=True
+        _table("tables.typed_tables", "parquet_table"),
+        rb"PAR1\x15",
+        (".parquet", ".pq"),
+        keyed=True,
     ),
     "geo": Format(
-        _usually("rows", _reader("geo", "read_series_matrix")),
+        _usually("rows", _reader("readers.geo", "read_series_matrix")),
         rb'"?!(Series_|Sample_|series_matrix)',
     ),
-    "soft": Format(_usually("rows", _reader("geo", "read_soft")), _SOFT, (".soft",)),
-    "gct": Format(_usually("rows", _reader("genepattern", "read_gct")), rb"#1\.[23]\s", (".gct",)),
+    "soft": Format(_usually("rows", _reader("readers.geo", "read_soft")), _SOFT, (".soft",)),
+    "gct": Format(
+        _usually("rows", _reader("readers.genepattern", "read_gct")), rb"#1\.[23]\s", (".gct",)
+    ),
     "mtx": Format(
-        _reader("matrix_market", "read_matrix_market"), rb"(?i)%%?MatrixMarket", (".mtx",), True
+        _reader("readers.matrix_market", "read_matrix_market"),
+        rb"(?i)%%?MatrixMarket",
+        (".mtx",),
+        True,
     ),
-    "counts": Format(_usually("rows", _reader("count_files", "read_count_files")), keyed=True),
-    "mat": Format(_reader("bundles", "read_matlab"), rb"MATLAB 5", (".mat",), True, orients=False),
+    "counts": Format(
+        _usually("rows", _reader("readers.count_files", "read_count_files")), keyed=True
+    ),
+    "mat": Format(
+        _reader("readers.npz_mat", "read_matlab"), rb"MATLAB 5", (".mat",), True, orients=False
+    ),
     "npy": Format(
-        _usually("columns", _reader("npy", "read_npy")), rb"\x93NUMPY", (".npy",), orients=False
+        _usually("columns", _reader("readers.npy", "read_npy")),
+        rb"\x93NUMPY",
+        (".npy",),
+        orients=False,
     ),
-    "npz": Format(_reader("bundles", "read_npz"), None, (".npz",), keyed=True, orients=False),
+    "npz": Format(
+        _reader("readers.npz_mat", "read_npz"), None, (".npz",), keyed=True, orients=False
+    ),
     "r": Format(
-        _reader("r_data", "read_r"),
+        _reader("readers.r_data", "read_r"),
         rb"RD[XA][23]\r?\n[XA]|X\n\0\0\0[\2\3]",
         (".rds", ".rda", ".rdata"),
         keyed=True,
     ),
     "arff": Format(
-        _usually("columns", _reader("arff", "read_arff")),
+        _usually("columns", _reader("readers.arff", "read_arff")),
         rb"(?i)(\s*%.*\n)*\s*@relation\s",
         (".arff",),
     ),
     "svmlight": Format(
-        _usually("columns", _reader("svmlight", "read_svmlight")),
+        _usually("columns", _reader("readers.svmlight", "read_svmlight")),
         _SVMLIGHT,
         (".svm", ".svmlight", ".libsvm"),
     ),

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from fastfs.data.arrays import packages_of
 from fastfs.data.dataset import Dataset
+from fastfs.data.foreign import packages_of
 from fastfs.data.matrix import check_shape, in_memory
 from fastfs.errors import InputError, listing
 

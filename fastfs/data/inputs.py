@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from fastfs.data.blocks import to_dense
-from fastfs.data.categorical import without_named
+from fastfs.data.categorical_features import without_named
 from fastfs.data.dataset import Dataset
-from fastfs.data.names import fold, is_paths
+from fastfs.data.names import fold_case, is_paths
 from fastfs.data.objects import from_object
 from fastfs.data.opening import open
 
 
-def names_files(data: Any) -> bool:
+def is_file_input(data: Any) -> bool:
     return isinstance(data, str | os.PathLike) or is_paths(data)
 
 
@@ -25,7 +25,7 @@ def as_dataset(data: Any, annotations: Iterable[str] = (), memory: int | None = 
     `annotations` are columns of a data frame that are not features. A table larger than
     `memory` goes to a temporary file.
     """
-    if not names_files(data):
+    if not is_file_input(data):
         return from_object(data, annotations)
     return open(data, memory=memory)
 
@@ -39,10 +39,10 @@ def opened(data: Any, *per_sample: Any, memory: int | None = None) -> Iterator[D
     """
     names = [name for name in per_sample if isinstance(name, str)]
     dataset = as_dataset(data, names, memory)
-    with dataset if names_files(data) else nullcontext():
+    with dataset if is_file_input(data) else nullcontext():
         if dataset.unranked:
-            used = {fold(name) for name in names}
-            dataset = dataset.with_unranked(c for c in dataset.unranked if fold(c) not in used)
+            used = {fold_case(name) for name in names}
+            dataset = dataset.with_unranked(c for c in dataset.unranked if fold_case(c) not in used)
         yield _with_columns_as_annotations(dataset, names)
 
 
@@ -50,11 +50,11 @@ def _with_columns_as_annotations(dataset: Dataset, names: list[str]) -> Dataset:
     if not names or dataset.given_feature_names is None:
         return dataset
     dataset = without_named(dataset, names)
-    annotated = {fold(column) for column in dataset.annotation_names}
-    wanted = {fold(name): name for name in names}
+    annotated = {fold_case(column) for column in dataset.annotation_names}
+    wanted = {fold_case(name): name for name in names}
     moved: dict[str, int] = {}
     for key in wanted.keys() - annotated:
-        alike = [str(n) for n in dataset.feature_names if fold(n) == key]
+        alike = [str(n) for n in dataset.feature_names if fold_case(n) == key]
         if alike:
             name = wanted[key] if wanted[key] in alike else alike[0]
             moved[name] = int(dataset.feature_indices(name)[0])

@@ -1,12 +1,12 @@
 """Names of samples and features: spelling them, and finding positions by them."""
 
 import os
-import sys
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from fastfs.data.foreign import is_pandas
 from fastfs.errors import InputError, unknown
 from fastfs.types import Array
 
@@ -17,13 +17,7 @@ def is_paths(value: Any) -> bool:
     return listed and all(isinstance(item, str | os.PathLike) for item in value)
 
 
-def is_pandas(value: Any, *kinds: str) -> bool:
-    """Whether a value is, say, a "Series", without importing pandas to find out."""
-    pandas = sys.modules.get("pandas")
-    return pandas is not None and isinstance(value, tuple(getattr(pandas, k) for k in kinds))
-
-
-def fold(name: object) -> str:
+def fold_case(name: object) -> str:
     """A name as it is matched when letter case and outer spaces do not count."""
     return str(name).strip().casefold()
 

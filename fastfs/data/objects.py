@@ -7,8 +7,8 @@ from fastfs.data.anndata_objects import from_anndata, is_anndata
 from fastfs.data.arrays import as_matrix, stored_node
 from fastfs.data.dataset import Dataset
 from fastfs.data.feature_types import of_feature_type
+from fastfs.data.foreign import is_pandas
 from fastfs.data.frames import as_pandas, from_frame
-from fastfs.data.names import is_pandas
 from fastfs.errors import InputError
 
 

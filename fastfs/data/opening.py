@@ -9,19 +9,19 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from fastfs.data.categorical import mixed_frame, with_categorical, with_coded_categories
+from fastfs.data.categorical_features import mixed_frame, with_categorical, with_coded_categories
 from fastfs.data.concatenation import open_together
 from fastfs.data.dataset import Dataset
 from fastfs.data.formats import FORMATS, format_name
+from fastfs.data.metadata.summary_counters import without_summary_counters
 from fastfs.data.names import is_paths
-from fastfs.data.readers.request import Dialect, ReadOptions
-from fastfs.data.readers.streams import existing, suffix
-from fastfs.data.readers.tallies import without_summary_counters
+from fastfs.data.readers.options import Dialect, ReadOptions
+from fastfs.data.readers.streams import existing_path, suffix
 from fastfs.errors import InputError, counted, listing, recorded, unknown, warn, whole_number
 from fastfs.sizes import parse_size
 
 if TYPE_CHECKING:
-    from fastfs.data.readers.sheets import SampleSheet
+    from fastfs.data.metadata.sample_sheets import SampleSheet
 
 _MONTH = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
 _DATE = re.compile(rf"(?im)^(?:\d\d?-(?:{_MONTH})(?:-\d+)?|(?:{_MONTH})-\d\d|\d{{4}}-\d\d-\d\d)$")
@@ -137,11 +137,11 @@ def open(
         dataset = _open(source, request, format, samples, categorical)
         try:
             if features is not None:
-                from fastfs.data.readers.feature_tables import with_feature_table
+                from fastfs.data.metadata.feature_tables import with_feature_table
 
                 dataset = with_feature_table(dataset, features, encoding)
             if label_pattern is not None:
-                from fastfs.data.readers.patterns import with_matched_labels
+                from fastfs.data.metadata.label_patterns import with_matched_labels
 
                 dataset = with_matched_labels(dataset, label_pattern, label_from)
         except BaseException:
@@ -165,7 +165,7 @@ def _open(
     """
     name = None
     if isinstance(source, str | os.PathLike):
-        request = replace(request, path=existing(source))
+        request = replace(request, path=existing_path(source))
         name = format_name(request.path, format)
         # `orients` depends on the exact format: h5ad has a fixed orientation, plain HDF5 none.
         if name in ("hdf5", "zarr") and samples is not None:
@@ -196,9 +196,9 @@ def _open(
         from fastfs.data.readers.genepattern import with_cls
 
         return _load(
-            read, request, lambda data: with_cls(data, existing(samples), request.encoding)
+            read, request, lambda data: with_cls(data, existing_path(samples), request.encoding)
         )
-    from fastfs.data.readers.sheets import read_sample_sheet
+    from fastfs.data.metadata.sample_sheets import read_sample_sheet
 
     sheet = read_sample_sheet(samples, request.encoding)
     either_way = request.features_in is None and (not orients or request.sample_names is not None)

@@ -52,7 +52,7 @@ class DesignArguments:
     @property
     def refer_to_label(self) -> bool:
         """Whether they name a label, or choose among its classes."""
-        given = (self.y, self.design, self.positive, self.reference, self.contrast)
+        given = (self.y, self.design, self.positive, self.reference, self.contrast, self.event)
         return any(each is not None for each in given)
 
     @property

@@ -9,10 +9,10 @@ import numpy as np
 
 from fastfs.data.categories import Categories, as_numbers
 from fastfs.data.dataset import Dataset
-from fastfs.data.labels import per_sample
+from fastfs.data.per_sample import per_sample
 from fastfs.design.arguments import DesignArguments, Hypothesis, non_zero_sum, read_hypothesis
 from fastfs.design.covariates import Covariate, read_covariates
-from fastfs.design.design import Design, Tests
+from fastfs.design.design import Design, Traits
 from fastfs.design.linear_model import LinearModel, check_size, factorise
 from fastfs.design.pairs import complete_pairs, partners
 from fastfs.design.survival import RiskSets
@@ -105,7 +105,7 @@ def _adjusted(
             model = fields["model"] = _linear_model(hypothesis, covariates, samples, rows, weights)
             if is_coefficient:
                 single = model.tested == 1 and not isinstance(given.contrast, list | tuple)
-                fields["coefficients"] = Tests.COEFFICIENT if single else Tests.COEFFICIENTS
+                fields["coefficients"] = Traits.COEFFICIENT if single else Traits.COEFFICIENTS
     return Design.of(dataset, target, **fields)
 
 

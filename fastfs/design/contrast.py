@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from fastfs.data.categories import Categories
-from fastfs.data.names import is_pandas
+from fastfs.data.foreign import is_pandas
 from fastfs.design.covariates import Covariate
 from fastfs.design.target import Target
 from fastfs.errors import InputError, listing, real_number, unknown

@@ -9,8 +9,8 @@ import numpy as np
 
 from fastfs.data.categories import Categories, as_numbers, warn_of_stray_text
 from fastfs.data.dataset import Dataset
-from fastfs.data.labels import per_sample
-from fastfs.data.names import is_pandas
+from fastfs.data.foreign import is_pandas
+from fastfs.data.per_sample import per_sample
 from fastfs.errors import InputError, counted, listing, warn
 from fastfs.types import Array
 

@@ -15,7 +15,7 @@ from fastfs.engine.grouping import Grouping
 from fastfs.types import Array
 
 
-class Tests(Flag):
+class Traits(Flag):
     """What a design asks of a score: one kind of comparison, and what it is adjusted for."""
 
     TWO = auto()
@@ -50,7 +50,7 @@ class Design:
     weights: Array | None = None
     risk_sets: RiskSets | None = None
     #: COEFFICIENT or COEFFICIENTS with a contrast or a formula; otherwise None.
-    coefficients: Tests | None = None
+    coefficients: Traits | None = None
     #: In words, how each covariate entered.
     adjustments: tuple[str, ...] = ()
     #: The warnings issued while it was built.
@@ -72,18 +72,22 @@ class Design:
         return replace(self, model=replace(self.model, rows=rows), grouping=Grouping(frozen(codes)))
 
     @property
-    def kind(self) -> Tests:
+    def kind(self) -> Traits:
         if self.coefficients is not None:
             return self.coefficients
         if self.target.kind == "classes":
-            return Tests.TWO if len(self.target.groups) == 2 else Tests.MANY
-        kinds = {"continuous": Tests.CONTINUOUS, "survival": Tests.SURVIVAL, "none": Tests.NOTHING}
+            return Traits.TWO if len(self.target.groups) == 2 else Traits.MANY
+        kinds = {
+            "continuous": Traits.CONTINUOUS,
+            "survival": Traits.SURVIVAL,
+            "none": Traits.NOTHING,
+        }
         return kinds[self.target.kind]
 
     @property
-    def tests(self) -> Tests:
-        tests = self.kind | Tests.COVARIATES if self.adjustments else self.kind
-        return tests if self.weights is None else tests | Tests.WEIGHTS
+    def traits(self) -> Traits:
+        traits = self.kind | Traits.COVARIATES if self.adjustments else self.kind
+        return traits if self.weights is None else traits | Traits.WEIGHTS
 
     @property
     def repeats_rows(self) -> bool:

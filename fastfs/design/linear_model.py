@@ -66,7 +66,7 @@ def factorise(
 
     The observations are the dataset's `samples`, which lie in the matrix's `rows`.
     """
-    from fastfs_kernels.fits import ALIASED  # Numba is slow to load.
+    from fastfs_kernels.models.fits import ALIASED  # Numba is slow to load.
 
     factors = [each for each in covariates if intercept and each.levels(samples) is not None]
     largest = max(factors, key=lambda each: each.width(samples), default=None)

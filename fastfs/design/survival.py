@@ -9,7 +9,7 @@ import numpy as np
 from fastfs.data.blocks import frozen
 from fastfs.data.categories import Categories, as_numbers
 from fastfs.data.dataset import Dataset
-from fastfs.data.labels import per_sample
+from fastfs.data.per_sample import per_sample
 from fastfs.design.covariates import Covariate
 from fastfs.design.linear_model import check_size, factorise
 from fastfs.design.target import Target, read_labels, resolve_target

@@ -8,8 +8,8 @@ import numpy as np
 
 from fastfs.data.categories import Categories, as_numbers, warn_of_stray_text
 from fastfs.data.dataset import Dataset
-from fastfs.data.labels import per_sample
-from fastfs.data.names import fold
+from fastfs.data.names import fold_case
+from fastfs.data.per_sample import per_sample
 from fastfs.errors import InputError, counted, listing, unknown, warn
 from fastfs.types import Array
 
@@ -223,7 +223,7 @@ def _warn_of_near_duplicates(found: Categories) -> None:
     spellings: dict[str, list[str]] = {}
     for level in found.levels:
         if isinstance(level, str):
-            spellings.setdefault(fold(level), []).append(level)
+            spellings.setdefault(fold_case(level), []).append(level)
     alike = [level for group in spellings.values() if len(group) > 1 for level in group]
     if alike:
         warn(

@@ -7,8 +7,8 @@ import numpy as np
 from scipy.linalg.blas import dsyrk
 
 from fastfs.data.blocks import frozen, is_sparse
-from fastfs.data.cells import spread, values_of, with_values
 from fastfs.data.dataset import Dataset
+from fastfs.data.entries import per_entry, values_of, with_values
 from fastfs.engine.blas import blas_threads
 from fastfs.engine.layout import flat
 from fastfs.engine.maps import map_columns, map_rows, map_tiles
@@ -16,7 +16,7 @@ from fastfs.engine.plan import Cost
 from fastfs.engine.resources import Resources
 from fastfs.types import Array, Block
 from fastfs_kernels.lanes import LANES
-from fastfs_kernels.products import centred_product, compressed_product
+from fastfs_kernels.select.products import centred_product, compressed_product
 
 #: Dense cells that are widened to float64 at a time, so that they stay in cache for the product.
 _BAND = 1 << 17
@@ -155,8 +155,8 @@ class Centred:
         if is_sparse(block):
             values = block.data.astype(np.float64)
             if shift.any():
-                columns = spread(np.arange(block.shape[1]), block, 1)
-                values -= shift[spread(codes, block, 0), columns]
+                columns = per_entry(np.arange(block.shape[1]), block, 1)
+                values -= shift[per_entry(codes, block, 0), columns]
         else:
             values = block.astype(np.float64)
             values -= shift if len(shift) == 1 else shift[codes]
@@ -169,7 +169,7 @@ class Centred:
     def _standardised(self, block: Block, samples: slice, features: slice | Array) -> Block:
         shifted = self._shifted(block, samples, features)
         if self._weights is not None:
-            values_of(shifted)[...] *= spread(self._weights[features], shifted, 1)
+            values_of(shifted)[...] *= per_entry(self._weights[features], shifted, 1)
         return shifted
 
     def _weighted(self, by_feature: Array) -> Array:

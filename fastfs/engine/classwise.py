@@ -12,7 +12,7 @@ from fastfs.engine.grouping import Members
 from fastfs.engine.plan import Cost, read_bytes
 from fastfs.engine.resources import Resources
 from fastfs.engine.summary import MergeableSummary, Parts, Total
-from fastfs.engine.threads import in_threads
+from fastfs.threads import in_threads
 
 Summaries = Sequence[MergeableSummary[Any]]
 

@@ -34,7 +34,7 @@ def row_major(block: Array) -> Iterator[tuple[Array, int, int]]:
     if across == 1 or width == 1:
         yield values, down, width
         return
-    from fastfs_kernels.transpose import transpose
+    from fastfs_kernels.layout.transpose import transpose
 
     step = max(_CACHED_CELLS // height // 32, 1) * 32
     buffer = np.empty(height * min(step, width), values.dtype)

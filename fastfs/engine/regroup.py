@@ -17,8 +17,8 @@ from fastfs.engine.plan import Cost, Tile, plan_tiles, threads_within, tile_byte
 from fastfs.engine.progress import tracked
 from fastfs.engine.resources import Resources
 from fastfs.engine.spill import Store
-from fastfs.engine.threads import in_threads
 from fastfs.errors import InputError
+from fastfs.threads import in_threads
 from fastfs.types import Array, Block
 
 Result = TypeVar("Result")
@@ -69,7 +69,7 @@ class Source:
 
     def count_columns(self) -> tuple[Array, bool]:
         """The CSC offsets of CSR, and whether the indices ascend in each of its rows."""
-        from fastfs_kernels.compressed import count_indices
+        from fastfs_kernels.layout.compressed import count_indices
 
         def count(block: Block, _: Tile) -> tuple[Array, bool]:
             counts = np.zeros(block.shape[1], np.int32)
@@ -146,7 +146,7 @@ class SparseCopy(_SparsePanels):
         super().__init__(source, panels, offsets)
 
     def _prepare(self, block: Block, tile: Tile) -> Any:
-        from fastfs_kernels.compressed import group_by_panel
+        from fastfs_kernels.layout.compressed import group_by_panel
 
         entries = np.empty(len(block.data), self._entry)
         arrays = frozen(block.data), frozen(block.indices), frozen(block.indptr, np.int64)
@@ -154,7 +154,7 @@ class SparseCopy(_SparsePanels):
         return self._store.put(entries), starts
 
     def _append(self, piece: Any, number: int, first: int, columns: tuple[Array, ...]) -> bool:
-        from fastfs_kernels.compressed import entries_to_columns
+        from fastfs_kernels.layout.compressed import entries_to_columns
 
         ticket, starts = piece
         entries = np.empty(starts[number + 1] - starts[number], self._entry)
@@ -164,7 +164,7 @@ class SparseCopy(_SparsePanels):
 
 class SparseInPlace(_SparsePanels):
     def _prepare(self, block: Block, tile: Tile) -> Any:
-        from fastfs_kernels.compressed import find_panels
+        from fastfs_kernels.layout.compressed import find_panels
 
         indices, starts = (
             frozen(block.indices),
@@ -174,7 +174,7 @@ class SparseInPlace(_SparsePanels):
         return frozen(block.data), indices, starts, tile[0].start
 
     def _append(self, piece: Any, number: int, first: int, columns: tuple[Array, ...]) -> bool:
-        from fastfs_kernels.compressed import rows_to_columns
+        from fastfs_kernels.layout.compressed import rows_to_columns
 
         values, indices, starts, row = piece
         return rows_to_columns(values, indices, starts[number : number + 2], (row, first), *columns)

@@ -18,7 +18,7 @@ from fastfs.engine import plan, spill
 from fastfs.engine.layout import exact_floats
 from fastfs.engine.progress import tracked
 from fastfs.engine.resources import Resources
-from fastfs.engine.threads import in_threads
+from fastfs.threads import in_threads
 from fastfs.types import Array, Block
 
 Result = TypeVar("Result")
@@ -36,7 +36,7 @@ _GROUPING = plan.Cost(per_value=32, per_feature=2, per_sample=8)
 
 @dataclass
 class Band:
-    """The runs of some features, class by class, as `fastfs_kernels.row_runs` describes them."""
+    """The runs of some features, class by class, laid out as the `row_runs` kernels say."""
 
     feature_ids: Array
     runs: Array
@@ -179,7 +179,7 @@ class _Scan:
 
     def _grouped(self, block: Block, codes: Array, edges: Array) -> tuple[Array, ...] | None:
         """None for integers that no float holds."""
-        from fastfs_kernels.row_runs import BAND_BITS, group_rows
+        from fastfs_kernels.order.row_runs import BAND_BITS, group_rows
 
         values = exact_floats(block.data)
         if values.dtype.kind != "f":
@@ -213,7 +213,7 @@ class _Scan:
         return tracked(results, len(tiles), "Grouping", self.resources.progress)
 
     def _band(self, pieces: list[_Piece], store: spill.Store, number: int, width: int) -> Band:
-        from fastfs_kernels.row_runs import runs_by_class
+        from fastfs_kernels.order.row_runs import runs_by_class
 
         spans = np.array([piece.starts[:, number : number + 2] for piece in pieces])
         arrays = []

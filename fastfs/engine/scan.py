@@ -12,7 +12,7 @@ from fastfs.engine import cluster, plan, regroup, spill
 from fastfs.engine.plan import SHARES, BlockFunction, Cost, Tile
 from fastfs.engine.progress import tracked
 from fastfs.engine.resources import Resources
-from fastfs.engine.threads import in_threads
+from fastfs.threads import in_threads
 from fastfs.types import Array, Block
 
 Result = TypeVar("Result")

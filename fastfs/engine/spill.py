@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from fastfs.errors import InputError
-from fastfs.positioned import PositionedFile
+from fastfs.positional_io import PositionedFile
 from fastfs.types import Array
 
 

@@ -14,7 +14,7 @@ from fastfs.engine.grouping import Grouping
 from fastfs.engine.plan import Cost
 from fastfs.engine.resources import Resources
 from fastfs.engine.summary import MergeableSummary, Parts, Summary, Total, shared
-from fastfs.engine.threads import in_threads
+from fastfs.threads import in_threads
 from fastfs.types import Array, Block, Columns
 
 #: From the parts of some features to their values, with features on the last axis.

@@ -10,8 +10,9 @@ from sklearn.compose import ColumnTransformer
 from sklearn.dummy import DummyClassifier, DummyRegressor
 
 from fastfs.data.blocks import is_sparse
-from fastfs.data.categorical import categorical_mask, decoded
+from fastfs.data.categorical_features import categorical_mask, decoded
 from fastfs.data.dataset import Dataset
+from fastfs.engine.loading import load_values, loaded_bytes
 from fastfs.engine.progress import tracked
 from fastfs.engine.resources import Resources
 from fastfs.errors import InputError
@@ -27,7 +28,6 @@ from fastfs.evaluation.result import lowest
 from fastfs.learners.classifiers import DistanceClassifier
 from fastfs.learners.folds import Fold, make_folds, most_folds
 from fastfs.learners.training_set import TrainingSet
-from fastfs.select.base import load_values, loaded_bytes
 from fastfs.types import Array
 
 _INNER_FOLDS = 5

@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from fastfs.data.categorical import with_coded_categories
+from fastfs.data.categorical_features import with_coded_categories
 from fastfs.data.inputs import opened
 from fastfs.design.survival import is_survival_record
 from fastfs.engine.resources import Resources

@@ -9,7 +9,7 @@ from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, TargetEncoder
 
-from fastfs.data.categorical import decoded, mixed_frame, with_coded_categories
+from fastfs.data.categorical_features import decoded, mixed_frame, with_coded_categories
 from fastfs.errors import muted
 from fastfs.types import Array
 

@@ -9,7 +9,7 @@ from sklearn.base import ClassifierMixin, RegressorMixin, clone
 from sklearn.feature_selection import RFE, SelectKBest
 from sklearn.pipeline import Pipeline
 
-from fastfs.data.categorical import categorical_mask
+from fastfs.data.categorical_features import categorical_mask
 from fastfs.data.dataset import Dataset
 from fastfs.errors import InputError, unknown
 from fastfs.estimators import Estimator, column_names

@@ -10,7 +10,7 @@ from fastfs.engine.centred import Centred
 from fastfs.errors import InputError, counted, real_number, whole_number
 from fastfs.estimators import Estimator
 from fastfs.extract.scatter import Scatter
-from fastfs.summaries.describe import Description, describe
+from fastfs.summaries.feature_moments import FeatureMoments, feature_moments
 from fastfs.types import Array
 
 
@@ -51,11 +51,11 @@ class Projection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     def _n_features_out(self) -> int:
         return len(self.components_)
 
-    def _describe(self, dataset: Dataset, codes: Array | None = None) -> Description:
+    def _describe(self, dataset: Dataset, codes: Array | None = None) -> FeatureMoments:
         """The moments of data that can be projected. Sets `mean_`."""
         if dataset.shape[0] < 2:
             raise InputError(f"{type(self).__name__} needs at least 2 samples, but got 1 sample.")
-        groups = describe(dataset, self._resources(), codes)
+        groups = feature_moments(dataset, self._resources(), codes)
         whole = groups.merged()
         unusable = (whole.count[0] < dataset.shape[0]) | ~np.isfinite(whole.squares[0])
         if unusable.any():
@@ -72,7 +72,7 @@ class Projection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
             "Fill them with fastfs.prepare.Impute (--impute), or use drop_incomplete."
         )
 
-    def _centred(self, dataset: Dataset, groups: Description, **options: Any) -> Centred:
+    def _centred(self, dataset: Dataset, groups: FeatureMoments, **options: Any) -> Centred:
         # Centring the products loses few digits unless the mean dwarfs the spread.
         dwarfs = groups.count * groups.mean**2 > 1000 * groups.squares
         filled = (groups.nonzero == groups.count) & dwarfs

@@ -4,13 +4,14 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
+from fastfs.data.categories import Categories
 from fastfs.data.dataset import Dataset
-from fastfs.data.labels import Categories, per_sample
+from fastfs.data.per_sample import per_sample
 from fastfs.engine.blas import blas_threads
 from fastfs.errors import InputError, counted, real_number, warn
 from fastfs.extract.projection import Projection, shape_limit
 from fastfs.extract.scatter import orthonormal
-from fastfs.summaries.describe import Description
+from fastfs.summaries.feature_moments import FeatureMoments
 from fastfs.types import Array
 
 
@@ -43,7 +44,7 @@ class _Supervised(Projection):
             self._store_components(self._directions(dataset, codes, classes).T)
         return self
 
-    def _directions(self, dataset: Dataset, codes: Array, classes: Description) -> Array:
+    def _directions(self, dataset: Dataset, codes: Array, classes: FeatureMoments) -> Array:
         """The components, as columns."""
         raise NotImplementedError
 
@@ -60,7 +61,7 @@ class _Supervised(Projection):
         warn(f"Left out {counted(int((~labelled).sum()), 'sample')} without a label.")
         return dataset.take_samples(labelled), found.codes[labelled]
 
-    def _between(self, classes: Description) -> Array:
+    def _between(self, classes: FeatureMoments) -> Array:
         """M, classes × features, for which M'M is the between-class covariance."""
         return np.asarray(
             np.sqrt(classes.count / classes.count.sum(0)) * (self.means_ - self.mean_)
@@ -132,7 +133,7 @@ class LDA(_Supervised):
         self.tol, self.max_iter = tol, max_iter
         self.threads, self.memory, self.progress = threads, memory, progress
 
-    def _directions(self, dataset: Dataset, codes: Array, classes: Description) -> Array:
+    def _directions(self, dataset: Dataset, codes: Array, classes: FeatureMoments) -> Array:
         count = self._resolve_n_components(
             min(len(self.classes_) - 1, dataset.shape[1]), self._class_limit(dataset)
         )
@@ -243,7 +244,7 @@ class MMC(_Supervised):
         self.n_components, self.tol, self.max_iter = n_components, tol, max_iter
         self.threads, self.memory, self.progress = threads, memory, progress
 
-    def _directions(self, dataset: Dataset, codes: Array, classes: Description) -> Array:
+    def _directions(self, dataset: Dataset, codes: Array, classes: FeatureMoments) -> Array:
         # A constant feature has margin 0, which would beat every real but negative one.
         whole = classes.merged()
         varying = whole.squares[0] > 0
@@ -310,7 +311,7 @@ class OrthogonalCentroid(_Supervised):
         self.n_components = n_components
         self.threads, self.memory, self.progress = threads, memory, progress
 
-    def _directions(self, dataset: Dataset, codes: Array, classes: Description) -> Array:
+    def _directions(self, dataset: Dataset, codes: Array, classes: FeatureMoments) -> Array:
         count = self._resolve_n_components(
             min(len(self.classes_), dataset.shape[1]), self._class_limit(dataset)
         )

@@ -9,9 +9,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, warn
-from fastfs.text.corpora import strings
 from fastfs.text.counting import count_known_terms, count_terms
-from fastfs.text.opening import unspaced
+from fastfs.text.opening import unspaced_script_warning
+from fastfs.text.sources import strings
 from fastfs.text.terms import numbering_for
 from fastfs.types import Array, Block
 
@@ -118,7 +118,7 @@ class WordCounter(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None): 
         numbering = numbering_for(self.ngrams, self.stop_words, self.lowercase, *splitting)
         resources, origin = Resources.of(self.threads, self.memory, self.progress), "the documents"
         counts, terms = count_terms(_documents(X), numbering, self.min_df, resources, origin)
-        if splitting == (None, None) and (note := unspaced(terms, origin)):
+        if splitting == (None, None) and (note := unspaced_script_warning(terms, origin)):
             warn(note)
         numbering.restrict(terms)
         self.terms_, self._numbering = terms, numbering

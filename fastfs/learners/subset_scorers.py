@@ -11,12 +11,12 @@ from sklearn.base import clone
 from fastfs.data.blocks import frozen, is_sparse
 from fastfs.engine.blas import blas_threads
 from fastfs.engine.resources import Resources
-from fastfs.engine.threads import in_threads
 from fastfs.estimators import as_input_error
 from fastfs.learners.classifiers import DistanceClassifier, DistanceModel, centred
 from fastfs.learners.folds import Fold
+from fastfs.threads import in_threads
 from fastfs.types import Array, Block
-from fastfs_kernels.learners import credit_with_term
+from fastfs_kernels.select.learners import credit_with_term
 
 #: Values of the candidates that one task works on.
 _TASK_CELLS = 1 << 18

@@ -6,8 +6,9 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
+from fastfs.data.categories import Categories, as_numbers
 from fastfs.data.dataset import Dataset
-from fastfs.data.labels import Categories, as_numbers, per_sample
+from fastfs.data.per_sample import per_sample
 from fastfs.design.arguments import DesignArguments
 from fastfs.design.covariates import read_covariates
 from fastfs.design.survival import is_survival_record, survival_record, survival_target
@@ -15,8 +16,8 @@ from fastfs.design.target import resolve_target
 from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, counted, warn
 from fastfs.ranking.analysis import Analysis
-from fastfs.ranking.choice import Choice
 from fastfs.ranking.result import Ranking
+from fastfs.ranking.score_selection import ScoreSelection
 from fastfs.scores.statistic import Settings
 from fastfs.types import Array
 
@@ -113,7 +114,7 @@ class TrainingSet:
         dataset = self.dataset.take_samples(rows)
         return replace(self, dataset=dataset, kept=np.ones(len(rows), bool), **taken)
 
-    def rank(self, choice: Choice, settings: Settings, resources: Resources) -> Ranking:
+    def rank(self, choice: ScoreSelection, settings: Settings, resources: Resources) -> Ranking:
         y = self.labels if len(self.classes) > 2 else self.y  # Of two, the second is positive.
         terms = () if self.covariates is None else self.covariates.T
         given = DesignArguments(
@@ -121,7 +122,7 @@ class TrainingSet:
             target=self.kind,
             covariates={f"I(covariate {n})": term for n, term in enumerate(terms, 1)},
             weights=self.weights,
-            event=self.events,
+            event=self.events if choice.needs_label else None,
         )
         return Analysis.of(self.dataset, given, choice, settings, resources).run()
 

@@ -1,7 +1,6 @@
 """Tables as TSV or CSV. Arrow formats the numbers, a chunk of rows on each thread."""
 
 import re
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import IO, TYPE_CHECKING, Any
 
@@ -9,10 +8,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fastfs.threads import in_threads
+
 if TYPE_CHECKING:
     import pandas as pd
 
-_BAND_CELLS, _BANDS_AT_ONCE = 1 << 18, 32
+_BAND_CELLS = 1 << 18
 
 
 def write_delimited(frame: "pd.DataFrame", file: IO[bytes], sep: str, missing: str) -> None:
@@ -23,9 +24,7 @@ def write_delimited(frame: "pd.DataFrame", file: IO[bytes], sep: str, missing: s
     height = max(_BAND_CELLS // max(len(columns), 1), 1000)
     lines = partial(_lines, columns, sep, missing, height)
     starts = range(0, len(frame), height)
-    with ThreadPoolExecutor(pa.cpu_count()) as pool:
-        for first in range(0, len(starts), _BANDS_AT_ONCE):
-            file.writelines(pool.map(lines, starts[first : first + _BANDS_AT_ONCE]))
+    file.writelines(in_threads(lines, starts, pa.cpu_count()))
 
 
 def _arrow(column: "pd.Series") -> Any:

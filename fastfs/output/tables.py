@@ -22,9 +22,9 @@ def write_table(frame: "pd.DataFrame", path: FilePath) -> None:
     with replacing(path) as draft, draft.open("wb") as file:
         if suffix.endswith(".gz"):
             with gzip.GzipFile("", "wb", compresslevel=4, fileobj=file, mtime=0) as packed:
-                _WRITERS[suffix](flat(frame), packed)
+                _WRITERS[suffix](with_index_as_columns(frame), packed)
         else:
-            _WRITERS[suffix](flat(frame), file)
+            _WRITERS[suffix](with_index_as_columns(frame), file)
 
 
 def table_format(path: FilePath, *, ranking: bool = False) -> str:
@@ -38,7 +38,7 @@ def table_format(path: FilePath, *, ranking: bool = False) -> str:
     raise InputError(f"Cannot write {path}: end its name in one of {', '.join(suffixes)}.")
 
 
-def flat(frame: "pd.DataFrame") -> "pd.DataFrame":
+def with_index_as_columns(frame: "pd.DataFrame") -> "pd.DataFrame":
     """The frame with a named index as its first columns."""
     return frame.reset_index() if any(frame.index.names) else frame
 
@@ -46,7 +46,7 @@ def flat(frame: "pd.DataFrame") -> "pd.DataFrame":
 def write_tsv(frame: "pd.DataFrame", file: IO[bytes]) -> None:
     from fastfs.output.delimited import write_delimited
 
-    write_delimited(flat(frame), file, "\t", "NaN")
+    write_delimited(with_index_as_columns(frame), file, "\t", "NaN")
 
 
 def _write_csv(frame: "pd.DataFrame", file: IO[bytes]) -> None:

@@ -7,12 +7,12 @@ import numpy as np
 
 from fastfs.data.blocks import to_dense
 from fastfs.data.dataset import Dataset
+from fastfs.engine.loading import load_in_blocks
 from fastfs.engine.resources import Resources
 from fastfs.plots.excerpt import sample_classes, scored_values
 from fastfs.plots.projection import projection
 from fastfs.plots.style import name_points
-from fastfs.prepare.views import loaded
-from fastfs.summaries.describe import describe
+from fastfs.summaries.feature_moments import feature_moments
 from fastfs.types import Array
 
 if TYPE_CHECKING:
@@ -105,9 +105,9 @@ def components(ranking: "Ranking", dataset: Dataset, resources: Resources) -> Co
     if len(samples) > MOST_SAMPLES:
         samples = np.sort(np.random.default_rng(0).choice(samples, MOST_SAMPLES, replace=False))
     dataset = dataset.take_samples(samples)
-    spread = np.nan_to_num(describe(dataset, resources).squares[0], nan=-1)
+    spread = np.nan_to_num(feature_moments(dataset, resources).squares[0], nan=-1)
     varied = dataset.take_features(np.argsort(-spread, kind="stable")[:FEATURES])
-    values = np.ma.masked_invalid(to_dense(loaded(varied, resources)).astype(np.float64))
+    values = np.ma.masked_invalid(to_dense(load_in_blocks(varied, resources)).astype(np.float64))
     centred = (values - values.mean(0)).filled(0)
     scale = dataset.likely_scale()
     if scale is None or scale.kind != "log" or dataset.shape[1] < FEATURES:

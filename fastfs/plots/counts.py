@@ -95,7 +95,7 @@ def mean_variance(ranking: "Ranking", *, ax: "Axes | None" = None) -> "Axes":
     trend = _count_model(ranking).trend
     ax = styled_axes(ax)
     faint = float(np.clip(3000 / len(trend.means), 0.25, 0.8))
-    ax.plot(trend.means, trend.spreads, "o", c=BLUE, ms=2.5, mew=0, alpha=faint, rasterized=True)
+    ax.plot(trend.means, trend.sqrt_sd, "o", c=BLUE, ms=2.5, mew=0, alpha=faint, rasterized=True)
     ax.plot(trend.knots, trend.levels, c=RED, lw=2)
     ax.set(xlabel="mean log2 count", ylabel="square root of the residual standard deviation")
     ax.set_ylim(bottom=0)

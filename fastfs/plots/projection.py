@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fastfs.data.blocks import to_dense
+from fastfs.data.categories import Categories, as_numbers
 from fastfs.data.inputs import as_dataset
-from fastfs.data.labels import Categories, as_numbers, per_sample
+from fastfs.data.per_sample import per_sample
 from fastfs.plots.style import BLUE, GREY, colour, safe_label, styled_axes
 from fastfs.types import Array
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, cast
 import numpy as np
 
 from fastfs.errors import optional_import
-from fastfs.output.text import printable
+from fastfs.output.display import printable
 from fastfs.types import Array
 
 if TYPE_CHECKING:

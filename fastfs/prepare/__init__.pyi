@@ -1,12 +1,12 @@
 from .aggregation import aggregate as aggregate
 from .aggregation import collapse_features as collapse_features
-from .expression import filter_expression as filter_expression
+from .drop_samples import drop_incomplete as drop_incomplete
+from .drop_samples import drop_outlying as drop_outlying
+from .expression_filter import filter_expression as filter_expression
 from .impute import Impute as Impute
-from .multiple import rank_imputed as rank_imputed
+from .multiple_imputation import rank_imputed as rank_imputed
 from .normalization import library_sizes as library_sizes
 from .outliers import Outliers as Outliers
-from .samples import drop_incomplete as drop_incomplete
-from .samples import drop_outlying as drop_outlying
 from .scaling import Softmax as Softmax
 from .scaling import Standardize as Standardize
 from .transforms import transform as transform

@@ -6,17 +6,18 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from fastfs.data.blocks import frozen, is_sparse, transposed
-from fastfs.data.cells import values_of, with_values
+from fastfs.data.categories import Categories
 from fastfs.data.dataset import Dataset
+from fastfs.data.entries import values_of, with_values
 from fastfs.data.inputs import as_dataset, opened
-from fastfs.data.labels import Categories, per_sample
 from fastfs.data.matrix import DenseArray
+from fastfs.data.per_sample import per_sample
 from fastfs.data.scale import Scale
 from fastfs.engine.maps import map_tiles
 from fastfs.engine.plan import Cost
 from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, counted, unknown
-from fastfs.summaries.describe import describe
+from fastfs.summaries.feature_moments import feature_moments
 from fastfs.types import Array, Block
 
 if TYPE_CHECKING:
@@ -67,7 +68,7 @@ def aggregate(
     resources = Resources.of(threads, memory, progress)
     with opened(data, *key_names(by), memory=resources.memory) as dataset:
         keys = group_keys(by, dataset, "group")
-        dataset = dataset.with_annotations(as_frame(keys))
+        dataset = dataset.with_annotations(side_by_side(keys))
         return combine_samples(dataset, list(keys), how, resources)[0]
 
 
@@ -90,7 +91,7 @@ def group_keys(by: Any, dataset: Dataset, default: str) -> dict[str, Any]:
     return {name: per_sample(values, dataset, repr(name)) for name, values in keys.items()}
 
 
-def as_frame(columns: dict[Any, Any]) -> "pd.DataFrame":
+def side_by_side(columns: dict[Any, Any]) -> "pd.DataFrame":
     """Per-sample arrays or Series side by side, by position."""
     import pandas as pd
 
@@ -204,7 +205,7 @@ def collapse_features(
         samples = None if dataset.given_sample_names is None else dataset.sample_names
         parts = {"feature_names": names, "sample_names": samples, "samples": dataset.samples}
         return _derived_dataset(dataset, values.T, how, **parts)
-    order = np.lexsort((-describe(dataset, resources).mean[0], genes.codes))
+    order = np.lexsort((-feature_moments(dataset, resources).mean[0], genes.codes))
     best = np.sort(order[np.diff(genes.codes[order], prepend=-1) > 0])
     kept = dataset.take_features(best)
     kept = kept.with_features(pd.DataFrame({"probe": kept.feature_names}))
@@ -237,7 +238,7 @@ def _derived_dataset(dataset: Dataset, values: Array, how: str, **parts: Any) ->
     label = dataset.label if dataset.label in parts["samples"] else None
     parts |= {"notes": dataset.notes, "source": dataset.source, "origin": dataset.origin}
     result = Dataset(DenseArray(values), label=label, scale=scale, **parts)
-    result.cautions = dataset.cautions
+    result.pvalue_warnings = dataset.pvalue_warnings
     return result
 
 
@@ -296,7 +297,7 @@ def _as_floats(block: Block, samples: slice, features: slice) -> tuple[Block, Bl
 
 
 def _add(block: Block, groups: Array, start: int, sums: Array) -> None:
-    from fastfs_kernels.group_sums import add_dense, add_sparse
+    from fastfs_kernels.moments.group_sums import add_dense, add_sparse
 
     if is_sparse(block):
         arrays = frozen(block.data), frozen(block.indices), frozen(block.indptr, np.int64)

@@ -5,8 +5,8 @@ import numpy as np
 from fastfs.data.blocks import to_dense
 from fastfs.data.dataset import Dataset
 from fastfs.data.scale import guess_scale, sample_values
+from fastfs.engine.loading import load_in_blocks
 from fastfs.engine.resources import Resources
-from fastfs.prepare.views import loaded
 from fastfs.types import Array
 
 #: With fewer features, a table is not taken for expression data.
@@ -67,7 +67,7 @@ def warn_of_composition(dataset: Dataset, sizes: Array, resources: Resources) ->
     random = np.random.default_rng(0)
     drawn = random.permutation(samples) < _SAMPLES
     part = dataset.take_samples(drawn).take_features(random.permutation(genes)[:_GENES])
-    counts = to_dense(loaded(part, resources)).astype(np.float64)
+    counts = to_dense(load_in_blocks(part, resources)).astype(np.float64)
     seen = np.count_nonzero(counts > 0, axis=1)
     deep = seen > seen.max() / 2
     chosen, counts = np.flatnonzero(drawn)[deep], counts[deep]

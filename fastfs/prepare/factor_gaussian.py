@@ -15,8 +15,8 @@ from scipy import sparse
 from scipy.linalg import block_diag
 from scipy.special import chdtri
 
-from fastfs.data.cells import places, values_of, with_values
 from fastfs.data.dataset import Dataset
+from fastfs.data.entries import entry_positions, values_of, with_values
 from fastfs.engine.blas import blas_threads
 from fastfs.engine.maps import map_columns, map_rows
 from fastfs.engine.plan import Cost
@@ -118,7 +118,7 @@ class FactorGaussian(Gaussian):
     ) -> Block:
         values = values_of(block).astype(np.float64)
         gaps = np.isnan(values)
-        down, across = places(gaps, block)
+        down, across = entry_positions(gaps, block)
         samples, features = down + rows.start, across + columns.start
         guesses = np.zeros(len(samples))
         for regressor, weight in zip(

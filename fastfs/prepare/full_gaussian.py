@@ -7,8 +7,8 @@ from functools import partial
 import numpy as np
 
 from fastfs.data.blocks import is_sparse, to_dense
-from fastfs.data.cells import spread, with_values
 from fastfs.data.dataset import Dataset
+from fastfs.data.entries import per_entry, with_values
 from fastfs.engine.blas import blas_threads
 from fastfs.engine.maps import map_rows
 from fastfs.engine.plan import Cost
@@ -86,7 +86,9 @@ class FullGaussian(Gaussian):
         values = np.where(np.isnan(given), guesses, given)
         if not is_sparse(block):
             return values
-        return with_values(block, values[spread(np.arange(len(values)), block, 0), block.indices])
+        return with_values(
+            block, values[per_entry(np.arange(len(values)), block, 0), block.indices]
+        )
 
     def _completed(self, block: Array, design: Array, seeds: Array | None) -> tuple[Array, Array]:
         """The block with its missing values filled, and the sum of their conditional covariances.

@@ -12,9 +12,10 @@ import numpy as np
 from fastfs.data.blocks import to_dense
 from fastfs.data.dataset import Dataset
 from fastfs.data.matrix import in_memory
+from fastfs.engine.loading import load_in_blocks
 from fastfs.engine.resources import Resources
 from fastfs.prepare.noise import RowSeeds
-from fastfs.prepare.views import loaded, mapped
+from fastfs.prepare.views import mapped
 from fastfs.types import Array, Block
 
 
@@ -42,7 +43,7 @@ class Units:
         if size > resources.memory / 3:
             return view, resources
         left = replace(resources, memory=resources.memory - size)
-        return Dataset(in_memory(loaded(view, left))), left
+        return Dataset(in_memory(load_in_blocks(view, left))), left
 
 
 class Gaussian(ABC):

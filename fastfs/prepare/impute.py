@@ -5,20 +5,20 @@ from typing import Any, Literal, get_args
 
 import numpy as np
 
-from fastfs.data.cells import spread, values_of, with_values
 from fastfs.data.dataset import Dataset
+from fastfs.data.entries import fill_missing
 from fastfs.errors import unknown
 from fastfs.estimators import resolve_seed
+from fastfs.prepare.base import Preparer
 from fastfs.prepare.diagnostics import warn_unless_logged
-from fastfs.prepare.estimates import location_and_scale, warn_of_features
+from fastfs.prepare.em import EMFit
 from fastfs.prepare.factor_gaussian import FactorGaussian
 from fastfs.prepare.full_gaussian import FullGaussian
 from fastfs.prepare.gaussian import Gaussian, Units
-from fastfs.prepare.models import EMFit
+from fastfs.prepare.location_scale import location_and_scale, warn_of_features
 from fastfs.prepare.noise import RowSeeds, generator, new_seed, normal
-from fastfs.prepare.preparer import Preparer
 from fastfs.prepare.views import mapped
-from fastfs.types import Array, Block
+from fastfs.types import Array
 
 Method = Literal["zero", "mean", "conditional", "draw", "low"]
 METHODS = get_args(Method)
@@ -81,6 +81,9 @@ class Impute(Preparer):
     array([3., 4.])
     """
 
+    #: Models that were pickled before `method="low"` existed lack this.
+    _low: Any = None
+
     def __init__(
         self,
         method: Method = "mean",
@@ -106,7 +109,7 @@ class Impute(Preparer):
         for stale in ("covariance_", "loadings_", "noise_variance_"):
             self.__dict__.pop(stale, None)
         self._model: Gaussian | None = None
-        self._low: Any = None
+        self._low = None
         self.n_iter_, self.mean_ = 1, np.zeros(dataset.shape[1])
         if self.method == "zero":
             return
@@ -143,17 +146,12 @@ class Impute(Preparer):
         if self._low is not None:
             view = mapped(dataset, self._low, whole_rows=True)
         elif self._model is None:
-            view = mapped(dataset, partial(_filled, self.mean_), keeps_zeros=True)
+            view = mapped(dataset, partial(fill_missing, self.mean_), keeps_zeros=True)
         else:
             design = np.ones((dataset.shape[0], 1))
             view = self._model.imputed(dataset, design, self._seeds, self._resources())
-        view.cautions = tuple(dict.fromkeys((*dataset.cautions, CAUTION)))
+        view.pvalue_warnings = tuple(dict.fromkeys((*dataset.pvalue_warnings, CAUTION)))
         return view
-
-
-def _filled(fill: Array, block: Block, rows: slice, columns: slice) -> Block:
-    values = values_of(block)
-    return with_values(block, np.where(np.isnan(values), spread(fill[columns], block, 1), values))
 
 
 def _drawn_low(

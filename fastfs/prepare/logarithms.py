@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from fastfs.data.cells import places, spread, values_of, with_values
 from fastfs.data.dataset import Dataset
+from fastfs.data.entries import entry_positions, per_entry, values_of, with_values
 from fastfs.data.scale import Scale
 from fastfs.errors import InputError
 from fastfs.prepare.views import mapped, per_matrix_row
@@ -60,12 +60,12 @@ class _Logarithm:
     def __call__(self, block: Block, rows: slice, columns: slice) -> Block:
         values = values_of(block).astype(np.float64)
         if self.factors is not None:
-            values *= spread(self.factors[rows], block, 0)
+            values *= per_entry(self.factors[rows], block, 0)
         undefined = values <= -self.offset
         if self.method == "logit":
             undefined |= values >= 1 + self.offset
         if undefined.any():
-            self._refuse(undefined & spread(self.checked[rows], block, 0), block, rows, columns)
+            self._refuse(undefined & per_entry(self.checked[rows], block, 0), block, rows, columns)
             values[undefined] = np.nan
         if self.method == "log1p":
             return with_values(block, np.log1p(values, out=values))
@@ -79,7 +79,7 @@ class _Logarithm:
     def _refuse(self, wrong: Array, block: Block, rows: slice, columns: slice) -> None:
         if not wrong.any():
             return
-        row, column = (int(found[0]) for found in places(wrong, block))
+        row, column = (int(found[0]) for found in entry_positions(wrong, block))
         value = float(values_of(block)[wrong][0])
         remedy = (
             "For counts use log1p or log-cpm, or add a prior_count"

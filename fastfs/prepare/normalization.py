@@ -7,11 +7,13 @@ from typing import Any, Literal, get_args
 import numpy as np
 
 from fastfs.data.blocks import frozen, is_sparse, to_dense
-from fastfs.data.cells import totals, values_of, with_values
-from fastfs.data.dataset import Dataset, fold
+from fastfs.data.categories import as_numbers
+from fastfs.data.dataset import Dataset
+from fastfs.data.entries import axis_sums, values_of, with_values
 from fastfs.data.feature_types import gene_mask
 from fastfs.data.inputs import opened
-from fastfs.data.labels import as_numbers, per_sample
+from fastfs.data.names import fold_case
+from fastfs.data.per_sample import per_sample
 from fastfs.engine.maps import map_rows, map_tiles
 from fastfs.engine.plan import Cost
 from fastfs.engine.resources import Resources
@@ -72,19 +74,19 @@ def library_sizes(
     """
     resources = Resources.of(threads, memory, progress)
     with opened(data, memory=resources.memory) as dataset:
-        given = own_sizes(normalize, dataset)
+        given = user_sizes(normalize, dataset)
         if given is not None:
             return given
         genes = only_genes(dataset)
         return effective_sizes(genes, sample_totals(genes, resources), normalize, resources)
 
 
-def own_sizes(normalize: Any, dataset: Dataset) -> Array | None:
+def user_sizes(normalize: Any, dataset: Dataset) -> Array | None:
     """The sizes that `normalize` gives or names as an annotation; None if it names a method."""
     if isinstance(normalize, str):
         if normalize in NORMALIZATIONS:
             return None
-        if fold(normalize) not in map(fold, dataset.annotation_names):
+        if fold_case(normalize) not in map(fold_case, dataset.annotation_names):
             raise unknown("normalisation", normalize, NORMALIZATIONS)
     sizes = as_numbers(per_sample(normalize, dataset, "normalize"))
     if sizes is None or not (np.isfinite(sizes) & (sizes > 0)).all():
@@ -121,12 +123,14 @@ def sum_counts(block: Block, samples: slice, features: slice) -> Array:
         if is_sparse(block):
             sums = with_values(block, values.astype(np.float64)) @ np.ones(block.shape[1])
         else:
-            sums = totals(values, block, 0)
+            sums = axis_sums(values, block, 0)
         if np.isfinite(sums).all():
             return np.array([sums, np.zeros_like(sums)])
     usable = (values >= 0) & np.isfinite(values)
     unusable = ~usable & ~np.isnan(values)
-    return np.array([totals(np.where(usable, values, 0), block, 0), totals(unusable, block, 0)])
+    return np.array(
+        [axis_sums(np.where(usable, values, 0), block, 0), axis_sums(unusable, block, 0)]
+    )
 
 
 def effective_sizes(dataset: Dataset, sums: Array, method: str, resources: Resources) -> Array:
@@ -184,7 +188,7 @@ def _tmm(dataset: Dataset, sums: Array, resources: Resources) -> Array:
 
 
 def _trimmed_m(sums: Array, chosen: int, reference: Array, counts: Array, sample: int) -> float:
-    from fastfs_kernels.tmm import exact_keys, ratios_and_weights, rough_keys
+    from fastfs_kernels.models.tmm import exact_keys, ratios_and_weights, rough_keys
 
     pair = frozen(counts), reference, sums[[sample, chosen]]
     keys = np.empty((2, len(counts)), np.float32)
@@ -255,7 +259,7 @@ def _first_row(block: Block, samples: slice, genes: slice) -> Array:
 
 def _positives(block: Block, samples: slice, genes: slice) -> Array:
     positive = values_of(block) > 0
-    return totals(positive, block, 1) if is_sparse(block) else np.asarray(positive.any(0))
+    return axis_sums(positive, block, 1) if is_sparse(block) else np.asarray(positive.any(0))
 
 
 def _log_sums(block: Block, samples: slice, genes: slice) -> Array:

@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 
 from fastfs.data.blocks import is_sparse
-from fastfs.data.cells import places, spread, values_of, with_values
 from fastfs.data.dataset import Dataset
+from fastfs.data.entries import entry_positions, per_entry, values_of, with_values
 from fastfs.engine.maps import map_tiles
 from fastfs.engine.plan import Cost
 from fastfs.errors import real_number, unknown
-from fastfs.prepare.estimates import Estimate, location_and_scale, warn_of_features
-from fastfs.prepare.preparer import Preparer
+from fastfs.prepare.base import Preparer
+from fastfs.prepare.location_scale import Estimate, location_and_scale, warn_of_features
 from fastfs.prepare.views import mapped
 from fastfs.types import Array, Block
 
@@ -145,7 +145,7 @@ def _outside(low: Array, high: Array, values: Any) -> Array:
 
 
 def _bounds(low: Array, high: Array, block: Block, columns: slice) -> tuple[Array, Array]:
-    return spread(low[columns], block, 1), spread(high[columns], block, 1)
+    return per_entry(low[columns], block, 1), per_entry(high[columns], block, 1)
 
 
 def _clipped(low: Array, high: Array, block: Block, rows: slice, columns: slice) -> Block:
@@ -165,7 +165,7 @@ def _found(
     outside = _outside(*_bounds(low, high, block, columns), values)
     if is_sparse(block):
         outside &= values != 0
-    down, across = places(outside, block)
+    down, across = entry_positions(outside, block)
     values = values[outside].astype(np.float64)
     if is_sparse(block):  # Zero is an outlier only in a nearly full feature, so these are few.
         full = np.flatnonzero(_outside(low[columns], high[columns], 0))

@@ -5,12 +5,12 @@ from functools import partial
 import numpy as np
 from scipy.special import expit
 
-from fastfs.data.cells import spread, values_of, with_values
 from fastfs.data.dataset import Dataset
+from fastfs.data.entries import per_entry, values_of, with_values
 from fastfs.data.scale import Scale
 from fastfs.errors import real_number
-from fastfs.prepare.estimates import Estimate, location_and_scale, warn_of_features
-from fastfs.prepare.preparer import Preparer
+from fastfs.prepare.base import Preparer
+from fastfs.prepare.location_scale import Estimate, location_and_scale, warn_of_features
 from fastfs.prepare.views import mapped
 from fastfs.types import Array, Block
 
@@ -136,8 +136,8 @@ class Softmax(_Scaler):
 
 def _scaled(mean: Array, scale: Array, block: Block, rows: slice, columns: slice) -> Block:
     values = values_of(block).astype(np.float64)
-    values -= spread(mean[columns], block, 1)
-    values /= spread(scale[columns], block, 1)
+    values -= per_entry(mean[columns], block, 1)
+    values /= per_entry(scale[columns], block, 1)
     return with_values(block, values)
 
 

@@ -9,16 +9,16 @@ from fastfs.data.inputs import as_dataset
 from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, real_number, unknown
 from fastfs.prepare.diagnostics import warn_if_logged, warn_of_composition, warn_unless_logged
-from fastfs.prepare.distributions import median_centred, quantile_normalized
-from fastfs.prepare.expression import with_totals
+from fastfs.prepare.expression_filter import with_totals
 from fastfs.prepare.logarithms import logarithms
 from fastfs.prepare.normalization import (
     Normalization,
     effective_sizes,
     only_genes,
-    own_sizes,
     sample_totals,
+    user_sizes,
 )
+from fastfs.prepare.quantile_median import median_centred, quantile_normalized
 from fastfs.types import Array
 
 Transform = Literal["log2", "log1p", "log-cpm", "logit", "quantile", "median"]
@@ -133,7 +133,7 @@ def _check_options(method: str, undefined: str, **options: Any) -> None:
 
 
 def _normalized(dataset: Dataset, normalize: Any, resources: Resources) -> tuple[Dataset, Array]:
-    sizes = own_sizes(normalize, dataset)
+    sizes = user_sizes(normalize, dataset)
     if sizes is None:
         genes = only_genes(dataset)
         sizes = effective_sizes(genes, sample_totals(genes, resources), normalize, resources)

@@ -13,9 +13,9 @@ from fastfs.design.design import Design
 from fastfs.engine.resources import Resources
 from fastfs.engine.summarise import summarise
 from fastfs.engine.summary import Parts, Summary
-from fastfs.ranking.choice import Choice, split_column
 from fastfs.ranking.diagnostics import Diagnostics
 from fastfs.ranking.result import Ranking
+from fastfs.ranking.score_selection import ScoreSelection, split_column
 from fastfs.ranking.unscored import report_unscored
 from fastfs.scores.presence import presence_under
 from fastfs.scores.statistic import Settings, Statistic
@@ -29,7 +29,7 @@ class Analysis:
 
     dataset: Dataset
     design: Design
-    choice: Choice
+    choice: ScoreSelection
     settings: Settings
     resources: Resources
     #: Further columns, which are no scores of the result.
@@ -42,7 +42,7 @@ class Analysis:
         cls,
         dataset: Dataset,
         design: Design | DesignArguments,
-        choice: Choice,
+        choice: ScoreSelection,
         settings: Settings,
         resources: Resources,
     ) -> Self:

@@ -7,9 +7,9 @@ import numpy as np
 
 from fastfs.data.dataset import Dataset
 from fastfs.errors import counted, warn
-from fastfs.ranking.marker_table import MarkerTable
+from fastfs.ranking.markers.table import MarkerTable
 from fastfs.ranking.result import Ranking
-from fastfs.stats.multiple import count_discoveries
+from fastfs.stats.multiple_testing import count_discoveries
 from fastfs.types import Array
 
 _SIGNIFICANT = 0.05
@@ -72,7 +72,7 @@ class Diagnostics:
                 f"samples. {remedy}"
             )
         if self._has_p:
-            yield from self._dataset.cautions
+            yield from self._dataset.pvalue_warnings
 
 
 def _mostly_missing_warning(ranking: Ranking | MarkerTable, score: str) -> dict[str, Array]:

@@ -8,9 +8,9 @@ from fastfs.design.arguments import DesignArguments
 from fastfs.engine.resources import Resources
 from fastfs.errors import recorded, warn
 from fastfs.ranking.analysis import Analysis
-from fastfs.ranking.choice import Choice
-from fastfs.ranking.raw_counts import advice_on_intensities, advice_on_raw_counts
 from fastfs.ranking.result import Ranking
+from fastfs.ranking.scale_advice import advice_on_intensities, advice_on_raw_counts
+from fastfs.ranking.score_selection import ScoreSelection
 from fastfs.scores.statistic import Settings
 from fastfs.types import Binning, Bins, TargetKind
 
@@ -108,7 +108,7 @@ def rank(
     >>> ranking["t"].round(2)
     array([4.74, 0.95])
     """
-    choice = Choice.of(scores, by)
+    choice = ScoreSelection.of(scores, by)
     resources = Resources.of(threads, memory, progress, client)
     settings = Settings(min_nonzero, bins, binning, trend)
     given = DesignArguments(

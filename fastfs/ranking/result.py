@@ -6,16 +6,17 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fastfs.data.names import as_names, is_pandas
+from fastfs.data.foreign import is_pandas
+from fastfs.data.names import as_names
 from fastfs.data.scale import Scale
 from fastfs.design.target import Target
 from fastfs.errors import InputError, counted, listing, unknown, warn, whole_number
 from fastfs.output.tables import table_format, write_table
-from fastfs.ranking.choice import split_column
 from fastfs.ranking.display import as_html, as_text
 from fastfs.ranking.gsea import write_rnk
+from fastfs.ranking.score_selection import split_column
 from fastfs.scores.statistic import Statistic
-from fastfs.stats.multiple import adjust
+from fastfs.stats.multiple_testing import adjust
 from fastfs.types import Array, Columns, FilePath
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ from fastfs.data.inputs import opened
 from fastfs.design.arguments import DesignArguments
 from fastfs.design.build import build_design
 from fastfs.errors import InputError
-from fastfs.ranking.choice import Choice
+from fastfs.ranking.score_selection import ScoreSelection
 from fastfs.types import Array
 
 
@@ -52,7 +52,7 @@ def roc_curve(
     """
     with opened(data, y) as dataset:
         design = build_design(dataset, DesignArguments(y, positive, reference))
-        Choice.of("auc").resolved(design)
+        ScoreSelection.of("auc").resolved(design)
         target = design.target
         if np.ndim(feature):
             raise InputError(f"roc_curve takes one feature, not {feature!r}.")

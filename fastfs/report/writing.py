@@ -15,7 +15,7 @@ from fastfs.counts.result import CountRanking
 from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, optional_import
 from fastfs.files import replacing
-from fastfs.output.text import printable
+from fastfs.output.display import printable
 from fastfs.ranking.columns import tested_score
 from fastfs.report.pictures import FDR, Picture, pictures
 from fastfs.types import Array, FilePath

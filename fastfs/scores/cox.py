@@ -7,7 +7,7 @@ import numpy as np
 
 from fastfs.data.blocks import to_dense
 from fastfs.data.matrix import Matrix
-from fastfs.design.design import Design, Tests
+from fastfs.design.design import Design, Traits
 from fastfs.design.survival import RiskSets
 from fastfs.engine.grouping import Members
 from fastfs.engine.plan import Cost, even_slices
@@ -16,7 +16,7 @@ from fastfs.scores.statistic import Statistic
 from fastfs.stats.tails import Tail
 from fastfs.types import Array, Block, Columns
 
-#: Samples × terms² × features in one call of the kernel, so that Ctrl-C is heard between them.
+#: Samples × terms² × features in one call of the kernel, so that Ctrl-C can act between them.
 _WORK = 1 << 19
 
 
@@ -35,7 +35,7 @@ class CoxFits(Summary[CoxFit]):
         return Cost(24, 64, 16 * len(self.risk_sets.covariates) + 88, densifies=True)
 
     def of_block(self, block: Block, members: Members) -> CoxFit:
-        from fastfs_kernels.cox import FIELDS, fit_cox
+        from fastfs_kernels.models.cox import FIELDS, fit_cox
 
         sets, parts = self.risk_sets, []
         step = max(_WORK // (len(sets.rows) * (len(sets.covariates) + 1) ** 2), 1)
@@ -47,7 +47,7 @@ class CoxFits(Summary[CoxFit]):
 
 
 class Cox(Statistic):
-    name, title, tests = "cox", "Cox model's Wald z", Tests.SURVIVAL | Tests.COVARIATES
+    name, title, supports = "cox", "Cox model's Wald z", Traits.SURVIVAL | Traits.COVARIATES
     signed, effect, needs_scale = True, ("log_hazard", 0), True
 
     def summary(self, design: Design) -> CoxFits:
@@ -61,7 +61,7 @@ class Cox(Statistic):
         return Tail.of_t(columns["cox"], np.inf)
 
     def flaws(self, columns: Columns) -> dict[str, Array]:
-        from fastfs_kernels.cox import INFINITE, SEPARATES
+        from fastfs_kernels.models.cox import INFINITE, SEPARATES
 
         found = columns["_check_cox"]
         return {

@@ -8,7 +8,7 @@ import numpy as np
 
 from fastfs.data.blocks import is_sparse
 from fastfs.data.matrix import Matrix
-from fastfs.design.design import Design, Tests
+from fastfs.design.design import Design, Traits
 from fastfs.design.survival import survival_record
 from fastfs.engine.grouping import Members
 from fastfs.engine.plan import Cost
@@ -74,7 +74,7 @@ class FunctionCalls(Summary[Returned]):
 
 
 class UserFunction(Statistic):
-    tests = Tests.CLASSES | Tests.CONTINUOUS | Tests.SURVIVAL
+    supports = Traits.CLASSES | Traits.CONTINUOUS | Traits.SURVIVAL
 
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__()

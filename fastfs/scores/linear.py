@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from fastfs.data.blocks import frozen
-from fastfs.design.design import Design, Tests
+from fastfs.design.design import Design, Traits
 from fastfs.engine.summary import Summary
 from fastfs.scores.statistic import Statistic
 from fastfs.stats.tails import Z_95, Tail
@@ -13,9 +13,9 @@ from fastfs.summaries.fit import Fit, Fitted
 from fastfs.summaries.moments import Moments, MomentTable
 from fastfs.summaries.weighted import WeightedMoments
 from fastfs.types import Array, Columns
-from fastfs_kernels.fits import INFINITE, NO_NOISE, OUT_OF_RANGE
-from fastfs_kernels.moments import COUNT, MEAN, SHIFT, SQUARES
-from fastfs_kernels.welch import FEW_SAMPLES, NEGATIVE, SKEWED, check_welch
+from fastfs_kernels.models.fits import INFINITE, NO_NOISE, OUT_OF_RANGE
+from fastfs_kernels.models.welch import FEW_SAMPLES, NEGATIVE, SKEWED, check_welch
+from fastfs_kernels.moments.tables import COUNT, MEAN, SHIFT, SQUARES
 
 _FLAWS = {
     INFINITE: "Infinite values in {count}, first in {first!r}: scores from means and variances "
@@ -26,7 +26,7 @@ _FLAWS = {
     "infinite there, with p = 0, however small the difference. moderated_t weighs these sensibly.",
 }
 #: A linear model may have covariates and weights.
-ADJUSTED = Tests.COVARIATES | Tests.WEIGHTS
+ADJUSTED = Traits.COVARIATES | Traits.WEIGHTS
 
 
 class LinearStatistic(Statistic):
@@ -57,7 +57,7 @@ class LinearStatistic(Statistic):
 
 
 class StudentT(LinearStatistic):
-    name, title, tests = "t", "Student's t", Tests.TWO | Tests.COEFFICIENT | ADJUSTED
+    name, title, supports = "t", "Student's t", Traits.TWO | Traits.COEFFICIENT | ADJUSTED
     signed, effect = True, ("mean_diff", 0)
 
     def of_fit(self, fit: Fit) -> Columns:
@@ -72,7 +72,7 @@ class StudentT(LinearStatistic):
 
 
 class AnovaF(LinearStatistic):
-    name, title, tests = "f", "ANOVA F", Tests.CLASSES | Tests.HYPOTHESES | ADJUSTED
+    name, title, supports = "f", "ANOVA F", Traits.CLASSES | Traits.HYPOTHESES | ADJUSTED
 
     def of_fit(self, fit: Fit) -> Columns:
         value = fit.explained / fit.explained_df / _variance(fit)
@@ -84,7 +84,7 @@ class AnovaF(LinearStatistic):
 
 class Pearson(LinearStatistic):
     name, title = "r", "Pearson correlation"
-    tests = Tests.TWO | Tests.CONTINUOUS | Tests.COEFFICIENT | ADJUSTED
+    supports = Traits.TWO | Traits.CONTINUOUS | Traits.COEFFICIENT | ADJUSTED
     signed, effect, divides_by_noise = True, ("r", 0), False
 
     def of_fit(self, fit: Fit) -> Columns:
@@ -96,7 +96,11 @@ class Pearson(LinearStatistic):
 
 
 class MeanDifference(LinearStatistic):
-    name, title, tests = "mean_diff", "mean difference", Tests.TWO | Tests.COEFFICIENT | ADJUSTED
+    name, title, supports = (
+        "mean_diff",
+        "mean difference",
+        Traits.TWO | Traits.COEFFICIENT | ADJUSTED,
+    )
     signed, effect, divides_by_noise = True, ("mean_diff", 0), False
 
     def of_fit(self, fit: Fit) -> Columns:
@@ -111,7 +115,7 @@ class MeanDifference(LinearStatistic):
 class GroupStatistic(LinearStatistic):
     """A score from the two groups' own moments."""
 
-    tests, signed = Tests.TWO | Tests.WEIGHTS, True
+    supports, signed = Traits.TWO | Traits.WEIGHTS, True
 
     def summary(self, design: Design) -> Summary[Any]:
         return _moments(design)
@@ -189,7 +193,9 @@ class GroupMeans(GroupStatistic):
 
 class Variance(Statistic):
     name, title, needs_scale = "variance", "variance", True
-    tests = Tests.NOTHING | Tests.CLASSES | Tests.CONTINUOUS | Tests.SURVIVAL | Tests.WEIGHTS
+    supports = (
+        Traits.NOTHING | Traits.CLASSES | Traits.CONTINUOUS | Traits.SURVIVAL | Traits.WEIGHTS
+    )
 
     def summary(self, design: Design) -> Summary[Any]:
         return _moments(design, fit_only=True)
@@ -223,3 +229,10 @@ def _counts_and_variances(moments: MomentTable) -> tuple[Array, Array]:
     """Each group's count and variance."""
     counts = moments.table[:, COUNT]
     return counts, np.where(counts > 1, moments.table[:, SQUARES] / (counts - 1), np.nan)
+
+
+class UnlistedMeans(GroupMeans):
+    """The two groups' means, kept for fold changes and not shown."""
+
+    def columns(self, part: Any) -> Columns:
+        return {f"_{name}": values for name, values in self.of_groups(part).items()}

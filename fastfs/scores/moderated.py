@@ -6,7 +6,7 @@ are finished after the scan.
 
 import numpy as np
 
-from fastfs.design.design import Tests
+from fastfs.design.design import Traits
 from fastfs.scores.linear import ADJUSTED, LinearStatistic
 from fastfs.stats.tails import Tail
 from fastfs.summaries.fit import Fit
@@ -41,7 +41,7 @@ class ModeratedStatistic(LinearStatistic):
 
 class ModeratedT(ModeratedStatistic):
     name, title = "moderated_t", "moderated t"
-    tests = Tests.TWO | Tests.CONTINUOUS | Tests.COEFFICIENT | ADJUSTED
+    supports = Traits.TWO | Traits.CONTINUOUS | Traits.COEFFICIENT | ADJUSTED
     signed, effect = True, ("mean_diff", 0)
 
     def of_fit(self, fit: Fit) -> Columns:
@@ -58,7 +58,11 @@ class ModeratedT(ModeratedStatistic):
 
 
 class ModeratedF(ModeratedStatistic):
-    name, title, tests = "moderated_f", "moderated F", Tests.CLASSES | Tests.HYPOTHESES | ADJUSTED
+    name, title, supports = (
+        "moderated_f",
+        "moderated F",
+        Traits.CLASSES | Traits.HYPOTHESES | ADJUSTED,
+    )
 
     def of_fit(self, fit: Fit) -> Columns:
         unscaled = fit.explained / fit.explained_df

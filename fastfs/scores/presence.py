@@ -3,7 +3,7 @@
 import numpy as np
 
 from fastfs.data.blocks import frozen
-from fastfs.design.design import Design, Tests
+from fastfs.design.design import Design, Traits
 from fastfs.engine.summary import Summary
 from fastfs.errors import warn
 from fastfs.scores.ranks import RARE, RARE_REMEDY, tiny_groups
@@ -45,11 +45,11 @@ class PresenceStatistic(Statistic):
 
 
 class ChiSquared(PresenceStatistic):
-    name, title, tests = "chi2", "chi-squared of presence", Tests.CLASSES | Tests.WEIGHTS
+    name, title, supports = "chi2", "chi-squared of presence", Traits.CLASSES | Traits.WEIGHTS
     remedy = RARE_REMEDY
 
     def columns(self, part: PresenceTable) -> Columns:
-        from fastfs_kernels.presence import presence_totals
+        from fastfs_kernels.moments.presence import presence_totals
 
         totals = np.zeros((4, part.counts.shape[1]))
         presence_totals(frozen(part.nonzero), frozen(part.counts), totals)
@@ -73,11 +73,11 @@ class ChiSquared(PresenceStatistic):
 
 
 class InformationGain(PresenceStatistic):
-    name, title, tests = "info_gain", "information gain", Tests.CLASSES | Tests.WEIGHTS
+    name, title, supports = "info_gain", "information gain", Traits.CLASSES | Traits.WEIGHTS
 
     def columns(self, part: PresenceTable) -> Columns:
         from fastfs_kernels.binning import entropy_terms
-        from fastfs_kernels.presence import presence_information
+        from fastfs_kernels.moments.presence import presence_information
 
         if part.counts.dtype.kind == "f":
             return {"info_gain": _weighted_information(part), "doc_freq": part.doc_freq}
@@ -87,7 +87,7 @@ class InformationGain(PresenceStatistic):
 
 
 class BiNormalSeparation(PresenceStatistic):
-    name, title, tests = "bns", "bi-normal separation", Tests.TWO | Tests.WEIGHTS
+    name, title, supports = "bns", "bi-normal separation", Traits.TWO | Traits.WEIGHTS
     signed, effect = True, ("bns", 0)
 
     def columns(self, part: PresenceTable) -> Columns:
@@ -98,7 +98,7 @@ class BiNormalSeparation(PresenceStatistic):
 
 
 class LogOdds(PresenceStatistic):
-    name, title, tests = "log_odds", "log odds ratio", Tests.TWO | Tests.WEIGHTS
+    name, title, supports = "log_odds", "log odds ratio", Traits.TWO | Traits.WEIGHTS
     signed, effect = True, ("log_odds", 0)
 
     def columns(self, part: PresenceTable) -> Columns:
@@ -109,7 +109,7 @@ class LogOdds(PresenceStatistic):
 
 class NonzeroShare(PresenceStatistic):
     name, title = "nonzero_share", "difference in non-zero share"
-    tests = Tests.TWO | Tests.COVARIATES | Tests.WEIGHTS
+    supports = Traits.TWO | Traits.COVARIATES | Traits.WEIGHTS
     signed, effect = True, ("nonzero_share", 0)
 
     def columns(self, part: PresenceTable) -> Columns:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fastfs.design.design import Design, Tests
+from fastfs.design.design import Design, Traits
 from fastfs.scores.statistic import Statistic
 from fastfs.stats.tails import Z_95, Tail
 from fastfs.summaries.order import Need, Order, OrderTable
@@ -28,7 +28,7 @@ class OrderStatistic(Statistic):
 
 
 class Auc(OrderStatistic):
-    name, title, tests = "auc", "area under the ROC curve", Tests.TWO
+    name, title, supports = "auc", "area under the ROC curve", Traits.TWO
     effect, remedy = ("auc", 0.5), RARE_REMEDY
 
     def columns(self, part: OrderTable) -> Columns:
@@ -52,7 +52,7 @@ class Auc(OrderStatistic):
 
 
 class AucError(OrderStatistic):
-    name, title, tests = "auc_se", "standard error of the AUC", Tests.TWO
+    name, title, supports = "auc_se", "standard error of the AUC", Traits.TWO
     needs, effect = Need.RANKS | Need.AUC_VARIANCE, ("auc", 0.5)
 
     def columns(self, part: OrderTable) -> Columns:
@@ -64,7 +64,7 @@ class AucError(OrderStatistic):
 
 
 class Kruskal(OrderStatistic):
-    name, title, tests = "kruskal", "Kruskal-Wallis H", Tests.CLASSES
+    name, title, supports = "kruskal", "Kruskal-Wallis H", Traits.CLASSES
     remedy, favours_missing = RARE_REMEDY, False
 
     def columns(self, part: OrderTable) -> Columns:
@@ -82,7 +82,7 @@ class Kruskal(OrderStatistic):
 
 
 class Spearman(OrderStatistic):
-    name, title, tests = "spearman", "Spearman correlation", Tests.TWO | Tests.CONTINUOUS
+    name, title, supports = "spearman", "Spearman correlation", Traits.TWO | Traits.CONTINUOUS
     signed, effect = True, ("spearman", 0)
 
     def columns(self, part: OrderTable) -> Columns:
@@ -100,7 +100,7 @@ class Spearman(OrderStatistic):
 
 
 class MutualInformation(OrderStatistic):
-    name, title, tests = "mi", "mutual information", Tests.CLASSES | Tests.CONTINUOUS
+    name, title, supports = "mi", "mutual information", Traits.CLASSES | Traits.CONTINUOUS
     needs, uses, remedy = Need.INFORMATION, ("bins", "binning"), RARE_REMEDY
 
     def columns(self, part: OrderTable) -> Columns:
@@ -117,7 +117,7 @@ class MutualInformation(OrderStatistic):
 
 
 class Stump(OrderStatistic):
-    name, title, tests = "stump", "error of the best threshold", Tests.TWO
+    name, title, supports = "stump", "error of the best threshold", Traits.TWO
     needs, lowest_first = Need.STUMP, True
 
     def columns(self, part: OrderTable) -> Columns:

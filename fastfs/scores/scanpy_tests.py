@@ -2,18 +2,18 @@
 
 import numpy as np
 
-from fastfs.design.design import Tests
+from fastfs.design.design import Traits
 from fastfs.scores.linear import Welch, welch_test
 from fastfs.scores.ranks import Auc, OrderStatistic
 from fastfs.stats.tails import Tail
 from fastfs.summaries.moments import MomentTable
 from fastfs.summaries.order import OrderTable
 from fastfs.types import Array, Columns
-from fastfs_kernels.moments import COUNT, SQUARES
+from fastfs_kernels.moments.tables import COUNT, SQUARES
 
 
 class Wilcoxon(OrderStatistic):
-    name, title, tests, signed = "wilcoxon", "z of the rank-sum test", Tests.TWO, True
+    name, title, supports, signed = "wilcoxon", "z of the rank-sum test", Traits.TWO, True
     remedy = "Leave out rare genes with mask_var, or use tie_correct=False."
 
     def __init__(self, tie_correct: bool) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fastfs.design.design import Design, Tests
+from fastfs.design.design import Design, Traits
 from fastfs.engine.summary import Summary
 from fastfs.errors import InputError, unknown, whole_number
 from fastfs.stats.tails import Tail
@@ -44,7 +44,7 @@ class Statistic(ABC):
     #: What it is, in a few words, for help and for the axes of plots.
     title: str
     #: The designs that it can test.
-    tests: Tests
+    supports: Traits
     #: Whether it is positive where the positive group is higher, and ordered by its size.
     signed = False
     #: Whether it is an error rate, so that the lowest is best.

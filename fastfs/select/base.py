@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -10,15 +9,13 @@ import pandas as pd
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
-from fastfs.data.categorical import categorical_mask, decoded
+from fastfs.data.categorical_features import categorical_mask, decoded
 from fastfs.data.dataset import Dataset
-from fastfs.data.matrix import Matrix
-from fastfs.engine.plan import value_bytes
 from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, counted, recorded, warn, whole_number
 from fastfs.estimators import Estimator, is_lazy
 from fastfs.learners.training_set import TrainingSet
-from fastfs.types import Array, Block
+from fastfs.types import Array
 
 
 def resolve_k(k: Any, features: int) -> int:
@@ -30,13 +27,6 @@ def resolve_k(k: Any, features: int) -> int:
     return min(int(k), features)
 
 
-def fraction(name: str, value: Any) -> float:
-    """Check an option that is a share or a probability."""
-    if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) <= 1:
-        raise InputError(f"{name} must be above 0 and at most 1, not {value!r}.")
-    return float(value)
-
-
 def refuse_infinite(dataset: Dataset, squares: Array) -> None:
     """`squares` are each feature's centred squares, which an infinite value makes NaN."""
     if (infinite := np.isnan(squares)).any():
@@ -44,22 +34,6 @@ def refuse_infinite(dataset: Dataset, squares: Array) -> None:
             f"There are infinite values in {counted(infinite.sum(), 'feature')}, from "
             f"{dataset.feature_names[infinite.argmax()]!r} on. Set them to NaN."
         )
-
-
-def loaded_bytes(matrix: Matrix) -> int:
-    """The memory that all of a matrix's stored values take."""
-    stored = matrix.shape[0] * matrix.shape[1] if matrix.offsets is None else matrix.offsets[-1]
-    return int(stored) * value_bytes(matrix)
-
-
-def load_values(dataset: Dataset, resources: Resources, purpose: str) -> Block:
-    """All the values, not to be written to. Data that is not in memory must fit the budget."""
-    matrix = dataset.matrix
-    if matrix.resident and dataset.rows is None:
-        return matrix.read(slice(0, matrix.shape[0]), slice(0, matrix.shape[1]))
-    if not matrix.resident:
-        resources.require(loaded_bytes(matrix), purpose)
-    return dataset.read()
 
 
 class Selector(SelectorMixin, Estimator):

@@ -10,8 +10,13 @@ from fastfs.engine.resources import Resources
 from fastfs.errors import whole_number
 from fastfs.learners.training_set import TrainingSet
 from fastfs.select.base import Selector
-from fastfs.select.binned import BinnedFeatures, BinRule, binned
-from fastfs.select.information import ConditionalMI, joint_codes, mutual_information, xlogx_table
+from fastfs.select.information.binned import BinnedFeatures, BinRule, binned
+from fastfs.select.information.mutual import (
+    ConditionalMI,
+    joint_codes,
+    mutual_information,
+    xlogx_table,
+)
 from fastfs.select.ties import best, best_first
 from fastfs.types import Array, Binning, Bins, FeatureCount, TargetKind
 

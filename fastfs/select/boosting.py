@@ -13,11 +13,11 @@ from fastfs.engine.progress import tracked
 from fastfs.engine.resources import Resources
 from fastfs.errors import whole_number
 from fastfs.learners.training_set import TrainingSet
-from fastfs.select.binned import MOST_BINS, BinnedFeatures, BinRule, binned
 from fastfs.select.embedded import Embedded
+from fastfs.select.information.binned import MOST_BINS, BinnedFeatures, BinRule, binned
 from fastfs.select.ties import TIE, best, best_first
 from fastfs.types import Array, Bins, TargetKind
-from fastfs_kernels.information import best_stumps
+from fastfs_kernels.select.information import best_stumps
 
 #: A stump without errors is weighed as if it had this rate.
 _LEAST_ERROR = 1e-10

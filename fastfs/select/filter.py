@@ -7,21 +7,21 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from fastfs.data.categorical import categorical_mask, require_numbers
+from fastfs.data.categorical_features import categorical_mask, require_numbers
 from fastfs.data.dataset import Dataset
-from fastfs.design.classes import label_lists
-from fastfs.design.design import Tests
+from fastfs.design.design import Traits
+from fastfs.design.marker_groups import label_lists
 from fastfs.engine.resources import Resources
-from fastfs.errors import InputError, listing, unknown
+from fastfs.errors import InputError, fraction, listing, unknown
 from fastfs.learners.training_set import TrainingSet
-from fastfs.ranking.choice import Choice, split_column
-from fastfs.ranking.markers import markers
+from fastfs.ranking.markers.procedure import markers
 from fastfs.ranking.result import Ranking
+from fastfs.ranking.score_selection import ScoreSelection, split_column
 from fastfs.scores.statistic import Settings, Statistic
 from fastfs.scores.table import STATISTICS
-from fastfs.select.association import association
-from fastfs.select.base import Selector, fraction
-from fastfs.select.binned import BinRule
+from fastfs.select.base import Selector
+from fastfs.select.information.association import association
+from fastfs.select.information.binned import BinRule
 from fastfs.types import Array, Binning, Bins, TargetKind
 
 _USUAL_K, _FDR_MIN_NONZERO = 10, 5
@@ -119,7 +119,7 @@ class Filter(Selector):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.target_tags.required = Tests.NOTHING not in self._tests()
+        tags.target_tags.required = Traits.NOTHING not in self._tests()
         return tags
 
     def fit(
@@ -157,15 +157,15 @@ class Filter(Selector):
     def details(self) -> dict[str, Any]:
         return self._details
 
-    def _tests(self) -> Tests:
+    def _tests(self) -> Traits:
         """The designs that the score `by` supports; empty for "auto" or a function."""
         known = STATISTICS.get(split_column(self.by)[0]) if isinstance(self.by, str) else None
-        return Tests(0) if known is None else known.tests
+        return Traits(0) if known is None else known.supports
 
     def _takes(self, argument: str) -> bool:
         if argument != "covariates":
             return super()._takes(argument)
-        adjusts = self.by == "auto" or Tests.COVARIATES in self._tests()
+        adjusts = self.by == "auto" or Traits.COVARIATES in self._tests()
         return adjusts and self.multiclass == "overall"
 
     def _training_set(self, dataset: Dataset, y: Any, **options: Any) -> TrainingSet:
@@ -176,8 +176,11 @@ class Filter(Selector):
                 f"by must name a score, not {self.by!r}. The number of features is a keyword, as "
                 'in Filter("auc", k=20).'
             )
-        choice, count = Choice.of(None, None if self.by == "auto" else self.by), dataset.shape[0]
-        if Tests.NOTHING in self._tests():
+        choice, count = (
+            ScoreSelection.of(None, None if self.by == "auto" else self.by),
+            dataset.shape[0],
+        )
+        if Traits.NOTHING in self._tests():
             return TrainingSet.of(dataset, np.arange(count), target="continuous", **options)
         if (lists := label_lists(dataset, y)) is not None:
             options |= {"positive": self.positive, "reference": self.reference}
@@ -202,7 +205,7 @@ class Filter(Selector):
         usual = "r" if data.continuous else "f" if many and not in_turn else "t"
         self.positive_ = data.classes[1] if len(data.classes) == 2 and not in_turn else None
         choice, most = self._choice(usual if data.events is None else "cox"), self._max_features()
-        if in_turn or (many and Tests.MANY not in choice.named[self._score].tests):
+        if in_turn or (many and Traits.MANY not in choice.named[self._score].supports):
             return self._from_markers(data, choice)
         ranking = data.rank(choice, self._settings(), resources)
         statistic = ranking.statistics[self._score]
@@ -213,10 +216,10 @@ class Filter(Selector):
         self._details = {column: ranking[column][order] for column in ranking.columns}
         return np.asarray(order)
 
-    def _choice(self, usual: str) -> Choice:
+    def _choice(self, usual: str) -> ScoreSelection:
         """The score, checked against the rules. Sets `by_`."""
         by = usual if self.by == "auto" else self.by
-        choice = Choice.of([by if callable(by) else split_column(by)[0]], by)
+        choice = ScoreSelection.of([by if callable(by) else split_column(by)[0]], by)
         self.by_, self._score = choice.by, next(iter(choice.listed))
         self._check_rules(choice.named[self._score])
         return choice
@@ -253,7 +256,7 @@ class Filter(Selector):
         self._details = {name: values[order] for name, values in columns.items()}
         return order
 
-    def _from_markers(self, data: TrainingSet, choice: Choice) -> Array:
+    def _from_markers(self, data: TrainingSet, choice: ScoreSelection) -> Array:
         if data.weights is not None or data.covariates is not None:
             raise InputError(
                 "Selecting for each class in turn supports no sample_weight or covariates. Use "

@@ -7,19 +7,24 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 
 from fastfs.data.blocks import to_dense
-from fastfs.data.categorical import require_numbers
+from fastfs.data.categorical_features import require_numbers
 from fastfs.engine.progress import tracked
 from fastfs.engine.resources import Resources
 from fastfs.errors import muted, unknown
 from fastfs.learners.training_set import TrainingSet
-from fastfs.ranking.choice import Choice
+from fastfs.ranking.score_selection import ScoreSelection
 from fastfs.scores.statistic import Settings
 from fastfs.select.base import Selector
-from fastfs.select.binned import BinnedBlock, BinnedFeatures, BinRule, binned
-from fastfs.select.information import PairedVariables, mutual_information, xlogx_table
+from fastfs.select.information.binned import BinnedBlock, BinnedFeatures, BinRule, binned
+from fastfs.select.information.mutual import PairedVariables, mutual_information, xlogx_table
 from fastfs.select.ties import best
 from fastfs.types import Array, Binning, Bins, FeatureCount, TargetKind
-from fastfs_kernels.information import LEAST_CONDITIONAL, MEAN_CONDITIONAL, MEAN_REDUNDANCY, advance
+from fastfs_kernels.select.information import (
+    LEAST_CONDITIONAL,
+    MEAN_CONDITIONAL,
+    MEAN_REDUNDANCY,
+    update_scores,
+)
 
 #: A mean correlation below this counts as this, so that the quotient stays finite.
 _LEAST_CORRELATION = 0.001
@@ -75,7 +80,9 @@ class _Search:
 
     def _advance(self, block: BinnedBlock, span: slice) -> None:
         state, partners = tuple(part[span] for part in self._state), self._partners.arrays
-        advance(tuple(block), partners, self.rule, self._adjusted, self._xlogx, state, self._floor)
+        update_scores(
+            tuple(block), partners, self.rule, self._adjusted, self._xlogx, state, self._floor
+        )
 
 
 class _GreedyFilter(Selector):
@@ -201,7 +208,7 @@ class MRMR(_GreedyFilter):
 
 
 def _f_statistic(data: TrainingSet, resources: Resources) -> Array:
-    ranking = data.rank(Choice.of("r" if data.continuous else "f"), Settings(), resources)
+    ranking = data.rank(ScoreSelection.of("r" if data.continuous else "f"), Settings(), resources)
     if not data.continuous:
         return np.asarray(ranking["f"])
     with np.errstate(divide="ignore", invalid="ignore"):
@@ -216,7 +223,9 @@ def _correlations(data: TrainingSet, pick: int, resources: Resources) -> Array:
         return np.zeros(data.dataset.shape[1])
     against_pick = replace(data, y=values, classes=[])
     with muted():
-        ranking = against_pick.rank(Choice.of("r"), Settings(), replace(resources, progress=False))
+        ranking = against_pick.rank(
+            ScoreSelection.of("r"), Settings(), replace(resources, progress=False)
+        )
     return np.asarray(np.nan_to_num(np.abs(ranking["r"])))
 
 

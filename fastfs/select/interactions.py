@@ -6,18 +6,18 @@ import numpy as np
 import pandas as pd
 
 from fastfs.data.blocks import frozen
-from fastfs.data.categorical import with_coded_categories
+from fastfs.data.categorical_features import with_coded_categories
 from fastfs.data.inputs import opened
 from fastfs.engine.progress import tracked
 from fastfs.engine.resources import Resources
-from fastfs.engine.threads import in_threads
 from fastfs.errors import InputError, counted, unknown, warn, whole_number
 from fastfs.learners.training_set import TrainingSet
 from fastfs.select.base import Selector
-from fastfs.select.binned import BinnedBlock, BinnedFeatures, BinRule, binned
-from fastfs.select.information import mutual_information, xlogx_table
+from fastfs.select.information.binned import BinnedBlock, BinnedFeatures, BinRule, binned
+from fastfs.select.information.mutual import mutual_information, xlogx_table
+from fastfs.threads import in_threads
 from fastfs.types import Array, Binning, Bins, FeatureCount, TargetKind
-from fastfs_kernels.pairs import TILE, pack, score_pairs
+from fastfs_kernels.select.feature_pairs import TILE, pack, score_pairs
 
 _PAIR = np.dtype([("first", "i8"), ("second", "i8"), ("joint_mi", "f8"), ("synergy", "f8")])
 #: The first and second features of a task. Its two results stay in the L2 cache.
@@ -266,7 +266,7 @@ def _leading(pairs: Array, by: str, top: int) -> Array:
 
 
 def _packed(features: BinnedFeatures, classes: Array) -> tuple[Array, Array, Array]:
-    """The bits, margins and words that `fastfs_kernels.pairs` describes."""
+    """The bits, margins and words that `fastfs_kernels.select.feature_pairs` describes."""
     sizes = np.bincount(classes)
     words = np.append(0, np.cumsum(-(-sizes // 64)))
     places = np.empty(len(classes), np.int64)

@@ -10,17 +10,16 @@ import pandas as pd
 from scipy.special import chdtrc
 
 from fastfs.data.blocks import to_dense
-from fastfs.data.categorical import categorical_mask, with_coded_categories
+from fastfs.data.categorical_features import categorical_mask, with_coded_categories
 from fastfs.data.inputs import opened
 from fastfs.engine.progress import tracked
-from fastfs.errors import InputError, warn
+from fastfs.errors import InputError, fraction, warn
 from fastfs.estimators import resolve_seed
 from fastfs.learners.training_set import TrainingSet
-from fastfs.select.base import fraction
-from fastfs.select.binned import BinRule
-from fastfs.select.information import joint_codes
+from fastfs.select.information.binned import BinRule
+from fastfs.select.information.mutual import joint_codes
 from fastfs.types import Array, Bins, TargetKind
-from fastfs_kernels.independence import stratified_statistics
+from fastfs_kernels.select.independence import stratified_statistics
 
 MOST_FEATURES = 12
 _PERMUTATIONS = 200

@@ -7,7 +7,7 @@ from fastfs.data.inputs import opened
 from fastfs.engine.resources import Resources
 from fastfs.estimators import paired_by_position
 from fastfs.learners.training_set import TrainingSet
-from fastfs.ranking.choice import Choice, split_column
+from fastfs.ranking.score_selection import ScoreSelection, split_column
 from fastfs.scores.statistic import Settings
 from fastfs.types import Array, Binning, Bins, TargetKind
 
@@ -21,7 +21,7 @@ class ScoreFunction:
 
     def __call__(self, X: Any, y: Any) -> Array | tuple[Array, Array]:
         score = split_column(self.name)[0]
-        choice = Choice.of([score], self.name)
+        choice = ScoreSelection.of([score], self.name)
         resources = Resources.of(**self.run_options)
         with opened(X, y, memory=resources.memory) as dataset:
             dataset = paired_by_position(dataset, X, y=y)
@@ -86,7 +86,9 @@ def score_func(
     >>> SelectKBest(fastfs.score_func("auc"), k=2).fit(X, y).get_support(indices=True)
     array([3, 7])
     """
-    Choice.of(None, str(name))  # Refuses an unknown name now, not in the middle of a search.
+    ScoreSelection.of(
+        None, str(name)
+    )  # Refuses an unknown name now, not in the middle of a search.
     compared = {"positive": positive, "reference": reference, "target": target}
     run_options = {"threads": threads, "memory": memory}
     return ScoreFunction(name, compared, Settings(min_nonzero, bins, binning), run_options)

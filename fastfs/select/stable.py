@@ -12,13 +12,14 @@ from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
 from fastfs.data.dataset import Dataset
+from fastfs.engine.loading import load_values
 from fastfs.engine.progress import tracked
 from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, muted, real_number, warn, whole_number
 from fastfs.estimators import as_input_error, resolve_seed
 from fastfs.learners.training_set import TrainingSet
-from fastfs.select.base import Selector, load_values
-from fastfs.summaries.describe import describe
+from fastfs.select.base import Selector
+from fastfs.summaries.feature_moments import feature_moments
 from fastfs.types import Array, TargetKind
 
 
@@ -180,7 +181,7 @@ class Stable(Selector):
                 counts[self._picks(data.take(half), resources)] += 1
 
         # Constant features cannot be picked, and would flatter the bound if they counted.
-        varying = (describe(data.dataset, resources).squares[0] != 0) | (counts > 0)
+        varying = (feature_moments(data.dataset, resources).squares[0] != 0) | (counts > 0)
         features, picked = max(int(varying.sum()), 1), counts.sum() / fits
         bounds = false_selection_bounds(picked, features, fits // 2)
         least = int((bounds <= allowed).argmax()) if bounds[-1] <= allowed else fits + 1

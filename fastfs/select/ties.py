@@ -3,7 +3,7 @@
 import numpy as np
 
 from fastfs.types import Array
-from fastfs_kernels.information import TIE
+from fastfs_kernels.select.information import TIE
 
 __all__ = ["TIE", "best", "best_first"]
 

@@ -18,7 +18,7 @@ from fastfs.learners.training_set import TrainingSet
 from fastfs.select.embedded import Embedded
 from fastfs.select.ties import best_first
 from fastfs.types import Array, Block, FeatureCount, TargetKind
-from fastfs_kernels.learners import winnow_epoch
+from fastfs_kernels.select.learners import winnow_epoch
 
 #: Weights stay below e to this power, so that their sums are finite.
 _LARGEST_EXPONENT = 300

@@ -8,6 +8,7 @@ from sklearn.base import clone
 from sklearn.utils import assert_all_finite, get_tags
 
 from fastfs.data.dataset import Dataset
+from fastfs.engine.loading import load_values
 from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, warn, whole_number
 from fastfs.estimators import as_input_error
@@ -21,7 +22,7 @@ from fastfs.learners.subset_scorers import (
     is_incremental,
 )
 from fastfs.learners.training_set import TrainingSet
-from fastfs.select.base import Selector, load_values
+from fastfs.select.base import Selector
 from fastfs.select.filter import Filter
 from fastfs.select.ties import best
 from fastfs.types import Array

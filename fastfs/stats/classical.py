@@ -12,7 +12,7 @@ from fastfs.data.inputs import opened
 from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, counted, real_number, warn
 from fastfs.stats.tails import Tail
-from fastfs.summaries.describe import Description, describe
+from fastfs.summaries.feature_moments import FeatureMoments, feature_moments
 from fastfs.types import Array
 
 if TYPE_CHECKING:
@@ -250,14 +250,14 @@ def _test(
     return Decision(names, estimate, statistic, df, p, -high, high, np.abs(statistic) > high)
 
 
-def _read(data: Any, resources: Resources) -> tuple[Dataset, Description]:
+def _read(data: Any, resources: Resources) -> tuple[Dataset, FeatureMoments]:
     if (
         not isinstance(data, str | os.PathLike)
         and len(getattr(data, "shape", None) or np.shape(data)) == 1
     ):
         data = data.to_frame() if hasattr(data, "to_frame") else np.reshape(data, (-1, 1))
     with opened(data, memory=resources.memory) as dataset:
-        return dataset, describe(dataset, resources)
+        return dataset, feature_moments(dataset, resources)
 
 
 def _check_same_features(first: Dataset, second: Dataset) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from fastfs.data.blocks import frozen
 from fastfs.engine.plan import even_slices
-from fastfs.engine.threads import in_threads
+from fastfs.threads import in_threads
 from fastfs.types import Array
 
 #: The normal quantile of a 95% interval.
@@ -50,7 +50,7 @@ class Tail:
         return logs
 
     def _evaluate(self, as_log: bool, threads: int) -> Array:
-        from fastfs_kernels.tails import tails
+        from fastfs_kernels.models.tails import tails
 
         roots, out = frozen(self.roots, np.float64), np.empty(len(self.roots))
         df1, df2 = (
@@ -76,7 +76,7 @@ class Tail:
 @lru_cache(maxsize=32)
 def _curve(df1: float, df2: float, as_log: bool) -> Array:
     """Polynomial pieces through exact values at Chebyshev nodes, each checked at both ends."""
-    from fastfs_kernels.tails import tails
+    from fastfs_kernels.models.tails import tails
 
     nodes = (1 - np.cos((np.arange(_DEGREE + 1) + 0.5) * np.pi / (_DEGREE + 1))) / 2
     roots = (np.arange(_CURVE_PIECES)[:, None] + [*nodes, 0, 1]) / _PIECES_PER_UNIT

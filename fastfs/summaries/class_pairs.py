@@ -9,7 +9,7 @@ from fastfs.engine.grouping import Grouping
 from fastfs.types import Array, Columns
 
 if TYPE_CHECKING:
-    from fastfs_kernels.runs import Runs
+    from fastfs_kernels.order.runs import Runs
 
 _FIELDS = {
     "information": (),
@@ -27,7 +27,7 @@ def compare_runs(
     binning: tuple[int, bool, Array, float],
 ) -> Columns:
     """The ranks and the `wanted` fields of an `OrderTable`, each `[..., comparison, feature]`."""
-    from fastfs_kernels import class_pairs, run_scores
+    from fastfs_kernels.order import class_pairs, run_scores
 
     totals, width = grouping.totals, len(runs.zero_run)
     shape = (grouping.comparisons, width)

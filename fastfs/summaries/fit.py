@@ -7,15 +7,15 @@ import numpy as np
 
 from fastfs.data.blocks import frozen
 from fastfs.types import Array
-from fastfs_kernels import fits
-from fastfs_kernels.moments import TARGET_FIELDS
+from fastfs_kernels.models import fits
+from fastfs_kernels.moments.tables import TARGET_FIELDS
 
 
 class Fit(NamedTuple):
     """Each feature's least-squares fit.
 
     `effect` is the tested coefficient, `unscaled_variance` its variance at unit noise, and
-    `explained` and `residual` are sums of squares. `flaws` has the codes of `fastfs_kernels.fits`.
+    `explained` and `residual` are sums of squares. `flaws` has the codes of the `fits` kernels.
     """
 
     n: Array

@@ -1,4 +1,4 @@
-"""The moments of a block: `[class, field, feature]`, as `fastfs_kernels.moments` lays them out."""
+"""The moments of a block: `[class, field, feature]`, as the kernels lay them out."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -17,9 +17,9 @@ from fastfs.engine.summary import MergeableSummary, Total
 from fastfs.summaries.fit import Anova, Fit, Fitted, fit_moments
 from fastfs.summaries.row_runs import band_moments
 from fastfs.types import Array, Block
-from fastfs_kernels import moments as kernels
-from fastfs_kernels.dense_moments import dense_moments
-from fastfs_kernels.moments import COUNT, CROSS, MEAN, SHIFT, TARGET_MEAN, TARGET_SQUARES
+from fastfs_kernels.moments import tables as kernels
+from fastfs_kernels.moments.dense import dense_moments
+from fastfs_kernels.moments.tables import COUNT, CROSS, MEAN, SHIFT, TARGET_MEAN, TARGET_SQUARES
 
 _DENSIFIED_CELLS = 1 << 18
 
@@ -135,7 +135,7 @@ def _dense(block: Array, members: Members, target: Array | None) -> Array:
 
 
 def _sparse(block: Block, members: Members, target: Array | None) -> Array:
-    from fastfs_kernels import sparse_moments as sparse
+    from fastfs_kernels.moments import sparse
 
     table, arrays = _empty_table(members, block.shape[1], target), sparse_arrays(block)
     if block.format == "csr":

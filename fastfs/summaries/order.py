@@ -31,7 +31,7 @@ from fastfs.summaries.row_runs import MOST_IN_A_PAIR, RanksAgainstReference, ban
 from fastfs.types import Array, Block, Columns
 
 if TYPE_CHECKING:
-    from fastfs_kernels.runs import Runs
+    from fastfs_kernels.order.runs import Runs
 
 #: Strips tabulate bins × classes for eight features, which must stay small.
 _STRIP_TABLE = 1 << 15
@@ -207,9 +207,9 @@ def _levels_to_count(block: Array, classes: int) -> int:
 
 def _by_strips(block: Array, request: Order, levels: int = 0) -> tuple[Columns, Array]:
     """Count in so many `levels`, or else sort. Also tell which features are left undone."""
-    from fastfs_kernels.counting import count_strips
-    from fastfs_kernels.sorting import sort_strips
-    from fastfs_kernels.strips import StripBinning, StripOutputs, StripSamples
+    from fastfs_kernels.order.strip_count import count_strips
+    from fastfs_kernels.order.strip_sort import sort_strips
+    from fastfs_kernels.order.strips import StripBinning, StripOutputs, StripSamples
 
     values, down, across = flat(block)
     width, binned, grouping = block.shape[1], Need.INFORMATION in request.needs, request.grouping
@@ -249,8 +249,8 @@ def _dense_by_runs(block: Array, request: Order) -> Columns:
 
 
 def _runs(values: Array, rows: Array, offsets: Array, codes: Array, request: Order) -> "Runs":
-    from fastfs_kernels.runs import Runs, find_runs
-    from fastfs_kernels.sort_keys import key_room, make_keys
+    from fastfs_kernels.order.runs import Runs, find_runs
+    from fastfs_kernels.order.sort_keys import key_room, make_keys
 
     values, rows, offsets = frozen(values), frozen(rows, np.int32), frozen(offsets, np.int64)
     room = key_room(values, offsets)
@@ -282,7 +282,7 @@ def _runs(values: Array, rows: Array, offsets: Array, codes: Array, request: Ord
 
 
 def _from_runs(runs: "Runs", request: Order) -> Columns:
-    from fastfs_kernels import run_scores
+    from fastfs_kernels.order import run_scores
 
     width, needs, totals = len(runs.zero_run), request.needs, request.grouping.totals
     if request.grouping.comparisons:

@@ -81,7 +81,7 @@ class Presence(MergeableSummary[PresenceTable]):
 
 def block_presence(block: Block, members: Members) -> tuple[Array, Array]:
     """The counts and the non-zero counts, each `[class, feature]`."""
-    from fastfs_kernels.presence import csc_presence, csr_presence, dense_presence
+    from fastfs_kernels.moments.presence import csc_presence, csr_presence, dense_presence
 
     classes = len(members.labels)
     if is_sparse(block):

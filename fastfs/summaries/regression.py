@@ -15,10 +15,10 @@ from fastfs.engine.plan import Cost, even_slices
 from fastfs.engine.summary import Summary
 from fastfs.summaries.fit import Fitted, GivenFit, flagged_fit
 from fastfs.types import Array, Block
-from fastfs_kernels import fits, projections
-from fastfs_kernels.projections import COUNT, LEVELS, LONE_LEVELS, PROJECTIONS, SUM, WEIGHT
+from fastfs_kernels.models import fits, least_squares
+from fastfs_kernels.models.least_squares import COUNT, LEVELS, LONE_LEVELS, PROJECTIONS, SUM, WEIGHT
 
-#: The multiplications in one call of a kernel, so that Ctrl-C is heard between them.
+#: The multiplications in one call of a kernel, so that Ctrl-C can act between them.
 _WORK = 1 << 27
 #: The cells that are copied at a time for features with missing values.
 _COPIED_CELLS = 1 << 15
@@ -57,19 +57,19 @@ class Regression(Summary[Fitted]):
             for values, down, width in row_major(block[:, run]):
                 tables.append(np.zeros((PROJECTIONS + terms, width)))
                 shared = (model.bounds, model.weights, model.basis, model.centred)
-                projections.project_dense(values, model.rows * down, *shared, tables[-1])
+                least_squares.project_dense(values, model.rows * down, *shared, tables[-1])
         sums = np.concatenate(tables, axis=1)
         pivots = np.ones((2, block.shape[1]))
         for some in self._few(np.flatnonzero(sums[COUNT] < samples)):
             missing = np.isnan(self._observed(block, some))
-            projections.correct_for_missing(some, missing, *self._kernel_model, sums, pivots)
+            least_squares.correct_for_missing(some, missing, *self._kernel_model, sums, pivots)
         return self._finished(block, sums, pivots)
 
     def _sparse(self, block: Block) -> Array:
         model, width = self.model, block.shape[1]
         sums = np.zeros((PROJECTIONS + len(model.terms), width))
         arrays: Any = *sparse_arrays(block), self._places, *self._kernel_model, sums
-        projections.project_sparse(*arrays)
+        least_squares.project_sparse(*arrays)
         sizes = np.diff(model.bounds)
         sums[COUNT], sums[WEIGHT] = len(model.rows), model.weights.sum()
         sums[LONE_LEVELS], sums[LEVELS] = np.count_nonzero(sizes == 1), model.centred * len(sizes)
@@ -81,9 +81,9 @@ class Regression(Summary[Fitted]):
     def _finished(self, block: Block, sums: Array, pivots: Array) -> Array:
         model, width = self.model, block.shape[1]
         fields, untrusted = np.empty((fits.FIT_FIELDS, width)), np.empty(width, bool)
-        projections.finish_fits(sums, pivots, model.tested, model.length, fields, untrusted)
+        least_squares.finish_fits(sums, pivots, model.tested, model.length, fields, untrusted)
         for some in self._few(np.flatnonzero(untrusted)):
-            from fastfs_kernels.regression import refit
+            from fastfs_kernels.models.refit import refit
 
             values, anew = self._observed(block, some), np.empty((fits.FIT_FIELDS, len(some)))
             refit(

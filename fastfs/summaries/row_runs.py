@@ -16,7 +16,7 @@ MOST_IN_A_PAIR = 2_000_000
 
 def band_moments(band: Band, grouping: Grouping) -> Array:
     """`[class, field, feature]`."""
-    from fastfs_kernels.moments import CLASS_FIELDS
+    from fastfs_kernels.moments.tables import CLASS_FIELDS
 
     moments = np.empty((grouping.classes, CLASS_FIELDS, band.width))
     _count(band, grouping, moments)
@@ -31,7 +31,7 @@ def band_presence(band: Band, grouping: Grouping) -> Array:
 
 
 def _count(band: Band, grouping: Grouping, moments: Array) -> Array:
-    from fastfs_kernels.row_runs import class_totals
+    from fastfs_kernels.order.row_runs import class_totals
 
     band.presence = np.empty((2, grouping.classes, band.width), np.int32)
     arrays = band.feature_ids, band.runs, band.values, band.bounds
@@ -41,7 +41,7 @@ def _count(band: Band, grouping: Grouping, moments: Array) -> Array:
 
 def band_ranks(band: Band, grouping: Grouping) -> Columns:
     """The fields of an `OrderTable` in which all classes are ranked together."""
-    from fastfs_kernels.row_runs import add_ranks
+    from fastfs_kernels.order.row_runs import add_ranks
 
     counts, nonzero = band_presence(band, grouping)
     runs, keys = band.ascending()
@@ -71,7 +71,7 @@ class RanksAgainstReference:
 
     @classmethod
     def of(cls, band: Band, grouping: Grouping) -> Self:
-        from fastfs_kernels.row_runs import add_ranks_against_reference
+        from fastfs_kernels.order.row_runs import add_ranks_against_reference
 
         presence = band_presence(band, grouping)
         runs, keys = band.ascending()
@@ -90,7 +90,7 @@ class RanksAgainstReference:
 
     def fields(self, run: slice) -> Columns:
         """Those of an `OrderTable` of some features, one comparison after another."""
-        from fastfs_kernels.row_runs import finish_ranks_against_reference
+        from fastfs_kernels.order.row_runs import finish_ranks_against_reference
 
         shape = (len(self.sums) - 1, run.stop - run.start)
         counts, sums = np.empty((2, *shape), np.int32), np.empty((2, *shape))

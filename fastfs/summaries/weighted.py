@@ -14,7 +14,7 @@ from fastfs.engine.summary import Part, Summary
 from fastfs.summaries.fit import Fit, Fitted, flagged_fit
 from fastfs.summaries.presence import Presence, PresenceTable
 from fastfs.types import Array, Block
-from fastfs_kernels import moments
+from fastfs_kernels.moments import tables
 
 
 @dataclass
@@ -31,10 +31,10 @@ class WeightedMomentTable(Fitted):
     @cached_property
     def table(self) -> Array:
         """As `Moments` gives it, with each class's weights scaled to sum to its count."""
-        table = np.empty((len(self.counts), moments.CLASS_FIELDS, self.counts.shape[1]))
-        table[:, moments.COUNT], table[:, moments.SHIFT] = self.counts, self.shift
-        table[:, moments.MEAN] = self.mean
-        table[:, moments.SQUARES] = self.squares * _share(self.counts, self.weights)
+        table = np.empty((len(self.counts), tables.CLASS_FIELDS, self.counts.shape[1]))
+        table[:, tables.COUNT], table[:, tables.SHIFT] = self.counts, self.shift
+        table[:, tables.MEAN] = self.mean
+        table[:, tables.SQUARES] = self.squares * _share(self.counts, self.weights)
         return table
 
     @cached_property

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from fastfs.data.readers.annotations import annotation_frame
+from fastfs.data.metadata.column_types import annotation_frame
 from fastfs.errors import InputError, warn
 from fastfs.text.label_lists import as_label_lists, from_indicators
 

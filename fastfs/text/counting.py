@@ -16,12 +16,12 @@ from fastfs.data.blocks import compressed
 from fastfs.data.matrix import CompressedMatrix
 from fastfs.engine.progress import tracked
 from fastfs.engine.resources import Resources
-from fastfs.engine.threads import in_threads
 from fastfs.errors import InputError, whole_number
 from fastfs.text.spool import Spool
 from fastfs.text.terms import TermBatch, TermIndex
+from fastfs.threads import in_threads
 from fastfs.types import Array, Block
-from fastfs_kernels.tokens import cell_keys, count_runs, tally_documents
+from fastfs_kernels.text.tokens import cell_keys, count_runs, tally_documents
 
 #: Characters in a batch. Small ones come first, while most terms are new and one thread adds them.
 _FIRST_BATCH, _LARGEST_BATCH = 1 << 16, 1 << 20

@@ -7,7 +7,7 @@ from typing import Any
 
 from fastfs.errors import InputError
 from fastfs.text.corpus import Corpus
-from fastfs.text.layout import CorpusOptions
+from fastfs.text.options import CorpusOptions
 
 _EXAMPLE = '{"label": "spam", "text": "..."}'
 

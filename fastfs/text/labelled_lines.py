@@ -8,7 +8,7 @@ from pathlib import Path
 
 from fastfs.errors import InputError, counted, warn
 from fastfs.text.corpus import Corpus
-from fastfs.text.layout import SAMPLED_LINES, TITLE_LINES, CorpusOptions
+from fastfs.text.options import SAMPLED_LINES, TITLE_LINES, CorpusOptions
 
 
 def labelled_lines(path: Path, layout: CorpusOptions, corpus: Corpus) -> Iterator[str]:

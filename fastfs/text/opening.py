@@ -5,12 +5,12 @@ from collections.abc import Callable, Collection
 from typing import Any, Literal
 
 from fastfs.data.dataset import Dataset
-from fastfs.data.readers.request import Dialect
+from fastfs.data.readers.options import Dialect
 from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, recorded, warn
-from fastfs.text.corpora import read_corpus
 from fastfs.text.counting import count_terms
-from fastfs.text.layout import CorpusOptions
+from fastfs.text.options import CorpusOptions
+from fastfs.text.sources import read_corpus
 from fastfs.text.terms import numbering_for
 from fastfs.types import Array
 
@@ -118,7 +118,7 @@ def open_text(
         corpus = read_corpus(source, layout, format)
         counts, terms = count_terms(corpus.documents, numbering, min_df, resources, corpus.origin)
         default_words = token_pattern is None and tokenizer is None
-        if default_words and (note := unspaced(terms, corpus.origin)):
+        if default_words and (note := unspaced_script_warning(terms, corpus.origin)):
             warn(note)
         matrix = counts.matrix(corpus.origin)
         samples = corpus.annotations(matrix.shape[0], label_sep, decimal)
@@ -134,7 +134,7 @@ def open_text(
     )
 
 
-def unspaced(terms: Array, origin: str) -> str | None:
+def unspaced_script_warning(terms: Array, origin: str) -> str | None:
     """A warning, if many terms are whole phrases of a script without spaces."""
     glance = terms[:: max(1, len(terms) // 1000)]
     phrases = sum(not term.isascii() and bool(re.search(_UNSPACED, term)) for term in glance)

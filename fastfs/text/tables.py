@@ -7,11 +7,11 @@ from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
 
-from fastfs.data.readers.rows import split_line, worksheet_rows
 from fastfs.data.readers.streams import suffix
+from fastfs.data.tables.rows import split_line, worksheet_rows
 from fastfs.errors import InputError, listing
 from fastfs.text.corpus import Corpus
-from fastfs.text.layout import SAMPLED_LINES, TITLE_LINES, CorpusOptions
+from fastfs.text.options import SAMPLED_LINES, TITLE_LINES, CorpusOptions
 
 #: A line number and the cells that start on it.
 Row = tuple[int, list[str]]

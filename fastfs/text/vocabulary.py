@@ -8,7 +8,7 @@ import numpy as np
 from fastfs.data.blocks import frozen
 from fastfs.errors import InputError
 from fastfs.types import Array
-from fastfs_kernels.vocabulary import add_terms, look_up, rehash, spell
+from fastfs_kernels.text.vocabulary import add_terms, look_up, rehash, write_terms
 
 #: Bytes that the kernels may read beyond the start of the last term.
 PADDING = 16
@@ -91,7 +91,7 @@ class Vocabulary:
             piece = slice(start, int(prefixes.searchsorted(last, "right")))
             lengths = records[places[piece]].astype(np.uint32).astype(np.int64)
             text = np.empty(lengths.sum() + len(lengths), np.uint8)
-            spell(records.view(np.uint8), places[piece], lengths, text)
+            write_terms(records.view(np.uint8), places[piece], lengths, text)
             terms[piece] = str(text[:-1].data, "utf-8").split("\n")
             order = terms[piece].argsort(kind="stable")
             terms[piece], numbers[piece] = terms[piece][order], numbers[piece][order]

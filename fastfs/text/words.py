@@ -8,16 +8,16 @@ import numpy as np
 
 from fastfs.text.vocabulary import PADDING, Spans
 from fastfs.types import Array
-from fastfs_kernels.tokens import (
+from fastfs_kernels.text.tokens import (
     CONTEXTUAL,
     END,
     KNOWN,
     LETTER,
     MARK,
     PAGE_BITS,
+    flag_contextual,
     ngram_spans,
     split_words,
-    survey,
 )
 
 _CODE_POINTS = 0x110000
@@ -92,7 +92,7 @@ def _contextual_documents(text: Array, documents: int, lowercase: bool) -> Array
     """Those that the table alone cannot normalise. Adds the text's characters to the table."""
     while True:
         contextual, absent = np.zeros(documents, bool), np.zeros(_CODE_POINTS >> PAGE_BITS, bool)
-        survey(text, _table(lowercase), contextual, absent)
+        flag_contextual(text, _table(lowercase), contextual, absent)
         if not absent.any():
             return np.flatnonzero(contextual)
         for page in np.flatnonzero(absent).tolist():

@@ -29,11 +29,12 @@ _OPTIONS = {"nopython": True, "nogil": True, "error_model": "numpy", "no_cfunc_w
 
 @cache
 def _source_digest(path: Path) -> str:
-    """Digest a kernel file together with every sibling that it imports."""
+    """Digest a kernel file together with every kernel file that it imports."""
     source = path.read_bytes()
-    siblings = re.findall(rb"^from fastfs_kernels\.(\w+) import", source, re.MULTILINE)
+    modules = re.findall(rb"^from fastfs_kernels\.([\w.]+) import", source, re.MULTILINE)
     folder = Path(__file__).parent
-    imported = "".join(_source_digest(folder / f"{name.decode()}.py") for name in siblings)
+    paths = (folder / f"{name.decode().replace('.', '/')}.py" for name in modules)
+    imported = "".join(map(_source_digest, paths))
     return hashlib.sha256(source + imported.encode()).hexdigest()
 
 
@@ -121,7 +122,8 @@ def _helper(function: Function, **options: bool) -> Function:
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls.
 
-    It should not return an array: Ctrl-C can surface there as `SystemError`.
+    It may return one new array, but no array in a tuple and none that was passed in: Ctrl-C
+    surfaces there as `SystemError`.
     """
     return _kernel(function)
 

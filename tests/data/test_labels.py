@@ -6,7 +6,7 @@ import pytest
 
 import fastfs
 from fastfs.data.categories import Categories
-from fastfs.data.labels import by_position, per_sample
+from fastfs.data.per_sample import by_position, per_sample
 
 pytestmark = pytest.mark.filterwarnings("error::fastfs.FastfsWarning")
 

@@ -16,7 +16,7 @@ import pytest
 
 import fastfs
 import fastfs_kernels
-from fastfs.engine.threads import in_threads
+from fastfs.threads import in_threads
 from tests import twins
 
 X = np.random.default_rng(0).normal(size=(60, 40_000))
@@ -58,7 +58,7 @@ def refuse(self): raise PermissionError
 caching._CacheLocator.ensure_cache_path = refuse
 """
     uncached = """
-from fastfs_kernels.fits import flag_fits
+from fastfs_kernels.models.fits import flag_fits
 assert flag_fits.stats.cache_path is None
 """
     assert python(refuse + SMALL_JOB + uncached).wait() == 0
@@ -68,7 +68,7 @@ assert flag_fits.stats.cache_path is None
 def test_first_runs_at_once_then_a_damaged_cache(tmp_path):
     first = [python(SMALL_JOB, NUMBA_CACHE_DIR=str(tmp_path)) for _ in range(3)]
     assert [process.wait() for process in first] == [0, 0, 0]
-    cached = "from fastfs_kernels.fits import flag_fits\nassert flag_fits.stats.cache_hits"
+    cached = "from fastfs_kernels.models.fits import flag_fits\nassert flag_fits.stats.cache_hits"
     assert python(SMALL_JOB + cached, NUMBA_CACHE_DIR=str(tmp_path)).wait() == 0
     for file in tmp_path.rglob("fits.*.nb?"):
         file.write_bytes(file.read_bytes()[:40])

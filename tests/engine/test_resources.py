@@ -3,10 +3,10 @@ import math
 import numpy as np
 import pytest
 
-from fastfs import positioned
+from fastfs import positional_io
 from fastfs.engine import spill
 from fastfs.engine.resources import cpu_quota
-from fastfs.engine.threads import in_threads
+from fastfs.threads import in_threads
 
 
 @pytest.mark.parametrize(
@@ -26,9 +26,9 @@ def test_a_containers_quota(files, cores, tmp_path):
     assert cpu_quota(tmp_path) == cores
 
 
-@pytest.mark.parametrize("scatters", {positioned.SCATTERS, False})
+@pytest.mark.parametrize("scatters", {positional_io.HAS_PREADV, False})
 def test_threads_share_a_temporary_file(scatters, monkeypatch):
-    monkeypatch.setattr(positioned, "SCATTERS", scatters)
+    monkeypatch.setattr(positional_io, "HAS_PREADV", scatters)
     with spill.store(on_disk=True) as store:
 
         def there_and_back(size):

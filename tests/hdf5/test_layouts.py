@@ -15,7 +15,7 @@ from scipy import sparse
 
 from fastfs.data.hdf5 import raw
 from fastfs.data.stores.opening import from_node, open_store
-from fastfs_kernels.chunks import fletcher32
+from fastfs_kernels.layout.chunks import fletcher32
 
 FILTERS = [
     {},
@@ -80,7 +80,9 @@ def test_many_pieces_and_long_gaps(tmp_path, chunks, monkeypatch):
     with open_store(write(tmp_path / "x.h5", values, chunks=chunks)) as dataset:
         for tile in (np.s_[1:1499, 7:4990], np.s_[0:1500, 290:310]):
             np.testing.assert_array_equal(dataset.matrix.read(*tile), values[tile])
-        monkeypatch.setattr("fastfs_kernels.chunks.read_chunks", lambda *_: False)  # Interrupted.
+        monkeypatch.setattr(
+            "fastfs_kernels.layout.chunks.read_chunks", lambda *_: False
+        )  # Interrupted.
         np.testing.assert_array_equal(dataset.matrix.read(*tile), values[tile])
 
 

@@ -7,8 +7,8 @@ from scipy import sparse
 
 import fastfs
 from fastfs_kernels.lanes import LANES
-from fastfs_kernels.network import padded_rows, sort_lanes
-from fastfs_kernels.transpose import transpose
+from fastfs_kernels.layout.transpose import transpose
+from fastfs_kernels.order.bitonic import padded_rows, sort_lanes
 from tests import twins
 
 

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 import fastfs
-from fastfs_kernels import fits, presence
+from fastfs_kernels.models import fits
+from fastfs_kernels.moments import presence
 from tests import twins
 
 pytestmark = pytest.mark.skipif(

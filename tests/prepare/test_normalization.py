@@ -12,7 +12,7 @@ from fastfs.data.blocks import to_dense
 from fastfs.data.inputs import as_dataset
 from fastfs.data.scale import Scale
 from fastfs.prepare import Impute, Standardize, filter_expression, library_sizes, transform
-from fastfs.ranking.raw_counts import advice_on_raw_counts
+from fastfs.ranking.scale_advice import advice_on_raw_counts
 
 pytestmark = pytest.mark.filterwarnings("error::fastfs.FastfsWarning")
 

@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 import fastfs
 from fastfs import select
 from fastfs.cli.app import app
-from fastfs.cli.methods import SELECTORS
+from fastfs.cli.options.methods import SELECTORS
 
 
 @pytest.fixture

@@ -14,7 +14,7 @@ from typer.testing import CliRunner
 import fastfs
 from fastfs import select
 from fastfs.cli.app import app
-from fastfs.select.association import _pearson
+from fastfs.select.information.association import _pearson
 
 REAL = ["age", "plan", "member"]
 

@@ -40,25 +40,25 @@ def open_file(path: FilePath) -> h5py.File:
 
 
 def _why_not_opened(error: OSError) -> str:
-    said = str(error)
-    if error.errno in (errno.EAGAIN, errno.EACCES) and "lock" in said:
+    message = str(error)
+    if error.errno in (errno.EAGAIN, errno.EACCES) and "lock" in message:
         return (
             "it is locked by a program that is writing to it. Close it there first. If no "
             "program is, set HDF5_USE_FILE_LOCKING=FALSE."
         )
-    if "unable to lock" in said or "file locking" in said:
-        return f"it cannot be locked. Set HDF5_USE_FILE_LOCKING=FALSE. HDF5 says: {said}"
-    if "already open for write" in said:
+    if "unable to lock" in message or "file locking" in message:
+        return f"it cannot be locked. Set HDF5_USE_FILE_LOCKING=FALSE. HDF5 says: {message}"
+    if "already open for write" in message:
         return (
             "it is locked: its writer is running or crashed. After a crash, run h5clear -s on it."
         )
-    if "truncated file" in said:
-        return f"the file is truncated. {COPY_AGAIN} HDF5 says: {said}"
-    if "file signature not found" in said:
+    if "truncated file" in message:
+        return f"the file is truncated. {COPY_AGAIN} HDF5 says: {message}"
+    if "file signature not found" in message:
         return "it is not an HDF5 file, or it is truncated or corrupt at its start."
     if error.errno:
         return f"{os.strerror(error.errno)}."
-    return f"the file is truncated or corrupt. {COPY_AGAIN} HDF5 says: {said}"
+    return f"the file is truncated or corrupt. {COPY_AGAIN} HDF5 says: {message}"
 
 
 def path_of(file: h5py.File) -> Path | None:

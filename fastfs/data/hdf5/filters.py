@@ -44,14 +44,14 @@ class Pipeline:
             raise ValueError("a gzip chunk does not decompress") from error
 
     def _unshuffle(self, data: Any) -> Any:
-        from fastfs_kernels.chunks import unshuffle
+        from fastfs_kernels.layout.chunks import unshuffle
 
         values = np.empty(len(data), np.uint8)
         unshuffle(np.frombuffer(data, np.uint8), self._itemsize, values)
         return values.data
 
     def _verify(self, data: Any) -> Any:
-        from fastfs_kernels.chunks import fletcher32
+        from fastfs_kernels.layout.chunks import fletcher32
 
         body, stored = memoryview(data)[:-4], bytes(data[-4:])
         found = int(fletcher32(np.frombuffer(body, np.uint8))).to_bytes(4, "little")

@@ -10,7 +10,7 @@ import numpy as np
 
 from fastfs.data.hdf5.access import filters_of, path_of
 from fastfs.data.hdf5.filters import Pipeline
-from fastfs.positioned import SCATTERS, PositionedFile
+from fastfs.positional_io import HAS_PREADV, PositionedFile
 from fastfs.types import Array
 
 #: Chunks are fetched and decoded this many bytes at a time, which stay in the cache.
@@ -153,12 +153,12 @@ class RawReader:
         return out
 
     def _read_directly(self, positions: Array, tops: Array, lefts: Array, out: Array) -> None:
-        from fastfs_kernels.chunks import read_chunks
+        from fastfs_kernels.layout.chunks import read_chunks
 
         (tall, wide), size = self._chunk, out.itemsize
         places = positions, tops, lefts * size, (tall, wide * size)
         waste = np.empty(GAP_BYTES, np.uint8)
-        if not SCATTERS or not read_chunks(self.descriptor, *places, out.view(np.uint8), waste):
+        if not HAS_PREADV or not read_chunks(self.descriptor, *places, out.view(np.uint8), waste):
             # The slow way finishes an interrupted call, or raises the right error.
             self._read_in_bands(positions, tops, lefts, out)
 
@@ -201,7 +201,7 @@ class RawReader:
 
 
 def _place(buffer: Any, shape: tuple[int, int], tops: Array, lefts: Array, out: Array) -> None:
-    from fastfs_kernels.chunks import place_chunks
+    from fastfs_kernels.layout.chunks import place_chunks
 
     bits = f"u{out.itemsize}"  # One compiled kernel serves every type of a size.
     place_chunks(np.frombuffer(buffer, bits).reshape(-1, *shape), tops, lefts, out.view(bits))

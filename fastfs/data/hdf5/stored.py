@@ -5,7 +5,6 @@ from functools import lru_cache
 from itertools import pairwise, product
 from math import prod
 from pathlib import Path
-from threading import RLock
 from typing import Any
 from uuid import uuid4
 
@@ -16,6 +15,7 @@ from fastfs.data.blocks import native_dtype
 from fastfs.data.damage import changed_error, reporting_damage
 from fastfs.data.hdf5 import raw
 from fastfs.data.hdf5.access import filter_name, filters_of, open_file, path_of, require_readable
+from fastfs.data.locks import ProcessLock
 from fastfs.errors import InputError
 from fastfs.types import Array
 
@@ -23,22 +23,6 @@ from fastfs.types import Array
 _CHUNKS_PER_CALL = 16
 #: A dataset this large, with under a byte stored for every so many cells, was never written.
 _SUSPECT_CELLS, _CELLS_PER_BYTE = 10**11, 10**5
-
-
-class ProcessLock:
-    """A lock that a forked child, or an unpickled copy, finds free."""
-
-    def __init__(self) -> None:
-        self._locks: dict[int, RLock] = {}
-
-    def __enter__(self) -> None:
-        self._locks.setdefault(os.getpid(), RLock()).acquire()
-
-    def __exit__(self, *_: object) -> None:
-        self._locks[os.getpid()].release()
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return (ProcessLock, ())
 
 
 class Hdf5Array:

@@ -1,1 +1,1 @@
-"""One reader for each format that is not HDF5, and what they share."""
+"""One reader for each format that is neither a plain table, nor HDF5 or Zarr."""

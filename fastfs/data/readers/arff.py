@@ -10,7 +10,7 @@ from scipy import sparse
 
 from fastfs.data.dataset import Dataset
 from fastfs.data.matrix import in_memory
-from fastfs.data.readers.request import ReadOptions
+from fastfs.data.readers.options import ReadOptions
 from fastfs.data.readers.streams import text_lines, wrapping_read_errors
 from fastfs.errors import InputError
 

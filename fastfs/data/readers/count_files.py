@@ -11,10 +11,10 @@ import numpy as np
 
 from fastfs.data.dataset import Dataset
 from fastfs.data.matrix import in_memory
-from fastfs.data.readers.framing import delimited_table
-from fastfs.data.readers.headings import is_id_heading
-from fastfs.data.readers.request import ReadOptions
+from fastfs.data.readers.options import ReadOptions
 from fastfs.data.readers.streams import text_lines, wrapping_read_errors
+from fastfs.data.tables.header import delimited_table
+from fastfs.data.tables.headings import is_id_heading
 from fastfs.errors import InputError, counted, listing, unknown, warn
 from fastfs.types import Array
 

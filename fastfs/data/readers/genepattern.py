@@ -6,12 +6,12 @@ from pathlib import Path
 import numpy as np
 
 from fastfs.data.dataset import Dataset, length_mismatch
-from fastfs.data.names import fold
-from fastfs.data.readers.annotations import annotation_frame, feature_frame
-from fastfs.data.readers.body import Body
-from fastfs.data.readers.request import ReadOptions
-from fastfs.data.readers.rows import Row, delimited, rows_of
+from fastfs.data.metadata.column_types import annotation_frame, feature_frame
+from fastfs.data.names import fold_case
+from fastfs.data.readers.options import ReadOptions
 from fastfs.data.readers.streams import text_lines
+from fastfs.data.tables.body import Body
+from fastfs.data.tables.rows import Row, delimited, rows_of
 from fastfs.errors import InputError, listing, unknown, warn
 
 
@@ -35,12 +35,12 @@ def read_gct(request: ReadOptions) -> Dataset:
     values, columns = table.rows[annotation_rows:], range(1 + feature_annotations, len(header))
     names_at = 0
     if isinstance(request.feature_names, str):
-        choices = [fold(heading) for heading in header[: 1 + feature_annotations]]
-        if fold(request.feature_names) not in choices:
+        choices = [fold_case(heading) for heading in header[: 1 + feature_annotations]]
+        if fold_case(request.feature_names) not in choices:
             raise unknown(
                 "column for feature_names", request.feature_names, header[: 1 + feature_annotations]
             )
-        names_at = choices.index(fold(request.feature_names))
+        names_at = choices.index(fold_case(request.feature_names))
     metadata = table.text(range(annotation_rows), [0, *columns])
     metadata[metadata == "-666"] = ""  # CMap's missing value. Among the values it is a number.
     return Dataset(
@@ -76,7 +76,7 @@ def with_cls(dataset: Dataset, path: Path, encoding: str | None) -> Dataset:
     import pandas as pd
 
     lines = [line.strip() for line in text_lines(path, encoding) if line.strip()]
-    continuous = bool(lines) and fold(lines[0].replace(" ", "")) == "#numeric"
+    continuous = bool(lines) and fold_case(lines[0].replace(" ", "")) == "#numeric"
     columns = _profiles(lines[1:], path) if continuous else {"class": _classes(lines, path)}
     for values in columns.values():
         if len(values) != dataset.shape[0]:
@@ -110,7 +110,7 @@ def _classes(lines: list[str], path: Path) -> list[object]:
                 f"name to {seen[0]}, which comes first. To be sure, write the names as the labels."
             )
         return [by_number[label] for label in labels]
-    if len(seen) < len(names) or set(map(fold, seen)) & set(map(fold, names)):
+    if len(seen) < len(names) or set(map(fold_case, seen)) & set(map(fold_case, names)):
         raise InputError(f"The labels {listing(seen)} of {path} do not fit {listing(names)}.")
     in_order = dict(zip(seen, names, strict=True))  # Other labels take the names as they appear.
     return [in_order[label] for label in labels]

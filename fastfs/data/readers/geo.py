@@ -4,12 +4,12 @@ import re
 from collections import defaultdict
 
 from fastfs.data.dataset import Dataset
-from fastfs.data.readers import roles
-from fastfs.data.readers.annotations import annotation_frame, feature_frame
-from fastfs.data.readers.body import Body
-from fastfs.data.readers.request import ReadOptions
-from fastfs.data.readers.rows import Row, delimited, rows_of
-from fastfs.data.readers.table import Table
+from fastfs.data.metadata.column_types import annotation_frame, feature_frame
+from fastfs.data.readers.options import ReadOptions
+from fastfs.data.tables import column_roles
+from fastfs.data.tables.body import Body
+from fastfs.data.tables.rows import Row, delimited, rows_of
+from fastfs.data.tables.table import Table
 from fastfs.errors import InputError
 
 
@@ -75,7 +75,7 @@ def read_soft(request: ReadOptions) -> Dataset:
         found["title"] = dict(titles)
     cells = ((name, [of.get(sample, "") for sample in samples]) for name, of in found.items())
     chosen = request.feature_names if isinstance(request.feature_names, str) else table.headings[0]
-    names_at = roles.name_column(table, chosen, "feature", frozenset()) or 0
+    names_at = column_roles.name_column(table, chosen, "feature", frozenset()) or 0
     feature_annotations = sorted(set(range(len(table.headings))) - {names_at, *columns})
     features = feature_frame(table, table.rows, feature_annotations)
     if "IDENTIFIER" in table.headings[1:2] and names_at != 1 and "symbol" not in features:

@@ -11,10 +11,10 @@ import pyarrow.compute as pc
 from fastfs.data.dataset import Dataset
 from fastfs.data.feature_types import of_feature_type
 from fastfs.data.matrix import check_shape, in_memory
-from fastfs.data.readers.headings import is_id_heading
-from fastfs.data.readers.request import ReadOptions, transposed_dataset
-from fastfs.data.readers.rows import delimited, rows_of
-from fastfs.data.readers.streams import existing, open_bytes, suffix, wrapping_read_errors
+from fastfs.data.readers.options import ReadOptions, transposed_dataset
+from fastfs.data.readers.streams import existing_path, open_bytes, suffix, wrapping_read_errors
+from fastfs.data.tables.headings import is_id_heading
+from fastfs.data.tables.rows import delimited, rows_of
 from fastfs.errors import InputError, listing, unknown, warn
 
 #: The ends of the names of the lists. What stands before is a prefix, such as "GSM123_".
@@ -110,7 +110,7 @@ def _list_file(matrix: Path, option: str, request: ReadOptions) -> Path | None:
     if isinstance(given, str) and not (option == "feature_names" and given in ("id", "name")):
         if not any(p.expanduser().exists() for p in (Path(given), matrix.parent / given)):
             raise unknown(f"file or column for {option}", given, ("id", "name"))
-        return existing(given if Path(given).expanduser().exists() else matrix.parent / given)
+        return existing_path(given if Path(given).expanduser().exists() else matrix.parent / given)
     prefixes: dict[str, Path] = {}
     for folder in dict.fromkeys((matrix.parent, matrix.resolve().parent)):  # It may be a link.
         with wrapping_read_errors(folder):

@@ -3,11 +3,11 @@
 import numpy as np
 
 from fastfs.data.dataset import Dataset
-from fastfs.data.readers import roles
-from fastfs.data.readers.annotations import feature_frame
-from fastfs.data.readers.request import ReadOptions
-from fastfs.data.readers.respelling import in_sample_sheet
-from fastfs.data.readers.table import Table
+from fastfs.data.metadata.column_types import feature_frame
+from fastfs.data.metadata.name_matching import in_sample_sheet
+from fastfs.data.readers.options import ReadOptions
+from fastfs.data.tables import column_roles
+from fastfs.data.tables.table import Table
 from fastfs.errors import counted, warn
 
 #: The first that the file has is read, unless the sample sheet names the columns of another.
@@ -30,7 +30,7 @@ def intensities(table: Table, request: ReadOptions) -> Dataset:
     kinds = ([c for c, h in enumerate(headings) if h.startswith(kind)] for kind in _QUANTITIES)
     samples = next((k for k in kinds if k and set(named) <= set(k)), named.tolist())
     chosen = request.feature_names if isinstance(request.feature_names, str) else "Protein IDs"
-    names_at = roles.name_column(table, chosen, "feature", frozenset())
+    names_at = column_roles.name_column(table, chosen, "feature", frozenset())
     feature_annotations = [
         c for c, heading in enumerate(headings) if heading in _FACTS + _FLAGS and c != names_at
     ]

@@ -10,7 +10,7 @@ from fastfs.data.blocks import native_dtype
 from fastfs.data.damage import changed_error
 from fastfs.data.dataset import Dataset
 from fastfs.data.matrix import Matrix, check_shape
-from fastfs.data.readers.request import ReadOptions
+from fastfs.data.readers.options import ReadOptions
 from fastfs.data.readers.streams import wrapping_read_errors
 from fastfs.errors import InputError
 from fastfs.types import Array, Block

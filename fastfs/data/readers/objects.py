@@ -3,12 +3,12 @@
 from typing import Any
 
 from fastfs.data.dataset import Dataset
+from fastfs.data.foreign import is_pandas
 from fastfs.data.frames import as_pandas
-from fastfs.data.names import is_pandas
 from fastfs.data.objects import from_object
-from fastfs.data.readers.layout import from_table
-from fastfs.data.readers.request import ReadOptions, transposed_dataset
-from fastfs.data.readers.typed_tables import frame_table
+from fastfs.data.readers.options import ReadOptions, transposed_dataset
+from fastfs.data.tables.orientation import from_table
+from fastfs.data.tables.typed_tables import frame_table
 
 
 def read_object(source: Any, request: ReadOptions) -> Dataset:

@@ -10,12 +10,12 @@ import pandas as pd
 
 from fastfs.data.dataset import Dataset
 from fastfs.data.matrix import in_memory
-from fastfs.data.readers.annotations import with_symbol
-from fastfs.data.readers.layout import from_table
-from fastfs.data.readers.request import ReadOptions
-from fastfs.data.readers.respelling import in_sample_sheet
+from fastfs.data.metadata.column_types import with_symbol
+from fastfs.data.metadata.name_matching import in_sample_sheet
+from fastfs.data.readers.options import ReadOptions
 from fastfs.data.readers.streams import open_bytes, wrapping_read_errors
-from fastfs.data.readers.typed_tables import frame_table
+from fastfs.data.tables.orientation import from_table
+from fastfs.data.tables.typed_tables import frame_table
 from fastfs.errors import InputError, listing, optional_import, unknown
 
 

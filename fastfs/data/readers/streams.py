@@ -35,7 +35,7 @@ _BINARY = {
 }
 
 
-def existing(source: FilePath) -> Path:
+def existing_path(source: FilePath) -> Path:
     with wrapping_read_errors(source):
         path = Path(source).expanduser()
         path.stat()

@@ -2,7 +2,7 @@
 
 from fastfs.data.dataset import Dataset
 from fastfs.data.matrix import check_shape, in_memory
-from fastfs.data.readers.request import ReadOptions
+from fastfs.data.readers.options import ReadOptions
 from fastfs.data.readers.streams import open_bytes, wrapping_read_errors
 
 

@@ -7,7 +7,8 @@ import numpy as np
 
 from fastfs.data.hdf5.dense import Hdf5Matrix
 from fastfs.data.hdf5.raw import BATCH_BYTES
-from fastfs.data.hdf5.stored import Hdf5Array, ProcessLock
+from fastfs.data.hdf5.stored import Hdf5Array
+from fastfs.data.locks import ProcessLock
 from fastfs.data.matrix import CompressedMatrix, check_shape
 from fastfs.data.stores.columns import read_vector
 from fastfs.data.stores.nodes import attribute, is_array, is_group

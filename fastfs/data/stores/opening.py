@@ -79,7 +79,7 @@ def layout_name(path: FilePath) -> str:
         return layout_of(_open_root(path, resources))
 
 
-def survey(path: FilePath) -> tuple[str, dict[str, str]]:
+def list_matrices(path: FilePath) -> tuple[str, dict[str, str]]:
     """The format of a path, and what kind of matrix each of its keys holds."""
     with ExitStack() as resources, _inspecting(str(path)):
         root = _open_root(path, resources)

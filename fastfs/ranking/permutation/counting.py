@@ -21,12 +21,12 @@ from fastfs.engine.maps import map_columns
 from fastfs.engine.plan import Cost, threads_within
 from fastfs.engine.progress import tracked
 from fastfs.engine.resources import Resources
-from fastfs.engine.threads import in_threads
-from fastfs.ranking.permutation.arrangements import LabelPermutations
+from fastfs.ranking.permutation.permutations import LabelPermutations
 from fastfs.ranking.permutation.prepared import FeatureValues
 from fastfs.ranking.permutation.products import MOST_DENSE_CLASSES, ProductScorer
+from fastfs.threads import in_threads
 from fastfs.types import Array
-from fastfs_kernels.permutations import tally
+from fastfs_kernels.models.permutations import tally
 
 _TITLE = "Permuting"
 #: Feature × permutation × class cells worked out at a time, to stay in cache.

@@ -13,14 +13,14 @@ from fastfs.design.design import Design
 from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, recorded, whole_number
 from fastfs.ranking.analysis import Analysis
-from fastfs.ranking.choice import Choice
 from fastfs.ranking.diagnostics import Diagnostics
-from fastfs.ranking.permutation.arrangements import LabelPermutations
 from fastfs.ranking.permutation.counting import count_by_products, count_by_rescoring
+from fastfs.ranking.permutation.permutations import LabelPermutations
 from fastfs.ranking.permutation.products import ProductScorer, has_product_form
 from fastfs.ranking.result import Ranking
+from fastfs.ranking.score_selection import ScoreSelection
 from fastfs.scores.statistic import Settings
-from fastfs.stats.multiple import adjust
+from fastfs.stats.multiple_testing import adjust
 from fastfs.types import Array, Binning, Bins, TargetKind
 
 
@@ -93,7 +93,7 @@ def permutation_test(
         raise InputError(
             "Permutation tests do not support covariates. Use rank(..., covariates=...)."
         )
-    choice = Choice.of(None if score is None else [score], None)
+    choice = ScoreSelection.of(None if score is None else [score], None)
     whole_number("permutations", permutations, 1)
     whole_number("seed", seed)
     resources = Resources.of(threads, memory, progress, client)
@@ -109,7 +109,7 @@ def permutation_test(
             raise InputError("A permutation test with pairs needs two groups. Give positive.")
         if score is None:
             two_groups = "t" if paired else "welch"
-            choice = Choice.of({0: "r", 2: two_groups}.get(len(design.target.groups), "f"))
+            choice = ScoreSelection.of({0: "r", 2: two_groups}.get(len(design.target.groups), "f"))
         settings = Settings(min_nonzero, bins, binning, trend)
         analysis = Analysis.of(dataset, design, choice, settings, resources)
         ranking = analysis.ranking(analysis.scan())

@@ -17,7 +17,8 @@ from fastfs.summaries.moments import Moments, MomentTable
 from fastfs.summaries.order import Need, Order, OrderTable
 from fastfs.summaries.presence import Presence, PresenceTable
 from fastfs.types import Array, Block
-from fastfs_kernels.moments import (
+from fastfs_kernels.models.permutations import ROUNDING, two_group_strengths
+from fastfs_kernels.moments.tables import (
     CLASS_FIELDS,
     COUNT,
     CROSS,
@@ -26,7 +27,6 @@ from fastfs_kernels.moments import (
     TARGET_FIELDS,
     TARGET_SQUARES,
 )
-from fastfs_kernels.permutations import ROUNDING, two_group_strengths
 
 #: With more classes, their indicators are sparse, and a product costs the same for any number.
 MOST_DENSE_CLASSES = 8

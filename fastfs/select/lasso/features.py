@@ -1,12 +1,12 @@
 """The standardised features, which are never formed: only scanned, or read a few at a time."""
 
-from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy import sparse
 
-from fastfs.data.cells import spread, totals, values_of, with_values
 from fastfs.data.dataset import Dataset
+from fastfs.data.entries import axis_sums, fill_missing, per_entry, values_of
 from fastfs.data.views import Mapped
 from fastfs.engine.centred import Centred
 from fastfs.engine.maps import map_tiles
@@ -14,7 +14,7 @@ from fastfs.engine.plan import Cost
 from fastfs.engine.resources import Resources
 from fastfs.errors import counted, warn
 from fastfs.select.base import refuse_infinite
-from fastfs.summaries.describe import describe
+from fastfs.summaries.feature_moments import feature_moments
 from fastfs.types import Array, Block
 
 
@@ -22,7 +22,7 @@ class Standardised:
     """(X - `mean`) × `scale`, as `StandardScaler` gives it, with 0 for a missing value."""
 
     def __init__(self, dataset: Dataset, weights: Array | None, resources: Resources) -> None:
-        samples, moments = dataset.shape[0], describe(dataset, resources)
+        samples, moments = dataset.shape[0], feature_moments(dataset, resources)
         count, squares, self.mean = moments.count[0], moments.squares[0], moments.mean[0]
         refuse_infinite(dataset, squares)
         self.mean, variance = np.nan_to_num(self.mean), squares / np.maximum(count, 1)
@@ -35,7 +35,7 @@ class Standardised:
                 f"{counted(np.count_nonzero(gaps), 'feature')} to be the feature's mean. To fill "
                 "them another way, use fastfs.prepare.Impute (--impute)."
             )
-            filling = Mapped(dataset.matrix, _Filling(self.mean), keeps_zeros=True)
+            filling = Mapped(dataset.matrix, partial(fill_missing, self.mean), keeps_zeros=True)
             dataset = dataset.with_matrix(filling)
         stored = moments.nonzero[0] + gaps
         filled = stored == samples
@@ -68,29 +68,19 @@ class Standardised:
         return columns
 
 
-@dataclass(frozen=True)
-class _Filling:
-    mean: Array
-
-    def __call__(self, block: Block, _: slice, columns: slice) -> Block:
-        values = values_of(block)
-        means = spread(self.mean[columns], block, 1)
-        return with_values(block, np.where(np.isnan(values), means, values))
-
-
 def _weighted(
     dataset: Dataset, weights: Array, centre: Array, resources: Resources
 ) -> tuple[Array, Array]:
     """Weighted means and variances, summed around `centre` so that no digits are lost."""
 
     def sums(block: Block, rows: slice, columns: slice) -> Array:
-        values = values_of(block) - spread(centre[columns], block, 1)
-        share, present = spread(weights[rows], block, 0), ~np.isnan(values)
+        values = values_of(block) - per_entry(centre[columns], block, 1)
+        share, present = per_entry(weights[rows], block, 0), ~np.isnan(values)
         values = np.where(present, values, 0)
-        found = np.array([totals(share * present * values**n, block, 1) for n in range(3)])
+        found = np.array([axis_sums(share * present * values**n, block, 1) for n in range(3)])
         if dataset.matrix.sparse:
-            stored = totals(np.ones(len(values)), block, 1)
-            zeros = (weights[rows].sum() - totals(share, block, 1)) * (stored < block.shape[0])
+            stored = axis_sums(np.ones(len(values)), block, 1)
+            zeros = (weights[rows].sum() - axis_sums(share, block, 1)) * (stored < block.shape[0])
             found += [zeros * (-centre[columns]) ** n for n in range(3)]
         return found
 

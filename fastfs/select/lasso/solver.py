@@ -11,7 +11,7 @@ from scipy import linalg
 from sklearn.linear_model import lasso_path
 
 from fastfs.data.blocks import is_sparse, to_dense
-from fastfs.data.cells import spread, values_of, with_values
+from fastfs.data.entries import per_entry, values_of, with_values
 from fastfs.engine.resources import Resources
 from fastfs.errors import warn
 from fastfs.select.lasso.loss import Loss
@@ -109,15 +109,15 @@ class Solver:
         height = samples if is_sparse(self.columns) else max(cells // len(places), len(places))
         for rows in (slice(start, start + height) for start in range(0, samples, height)):
             band = (self.columns if height >= samples else self.columns[rows])[:, places]
-            band = _scaled(band, spread(np.sqrt(self.loss.weights[rows, 0]), band, 0))
+            band = _scaled(band, per_entry(np.sqrt(self.loss.weights[rows, 0]), band, 0))
             if not self.loss.logistic:
                 own += to_dense(band.T @ band)
             elif coef.shape[1] == 1:
                 spreads = np.sqrt(shares[rows, 0] * (1 - shares[rows, 0]))
-                band = _scaled(band, spread(spreads, band, 0))
+                band = _scaled(band, per_entry(spreads, band, 0))
                 own += to_dense(band.T @ band)
             else:
-                cell = spread(np.arange(band.shape[0]), band, 0), spread(outputs, band, 1)
+                cell = per_entry(np.arange(band.shape[0]), band, 0), per_entry(outputs, band, 1)
                 weighted = _scaled(band, shares[rows][cell])
                 own += to_dense(band.T @ weighted)
                 shared += to_dense(weighted.T @ weighted)

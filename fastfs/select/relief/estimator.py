@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from fastfs.data.blocks import frozen, to_dense
-from fastfs.data.cells import spread, with_values
 from fastfs.data.dataset import Dataset
+from fastfs.data.entries import per_entry, with_values
 from fastfs.engine.maps import map_columns
 from fastfs.engine.plan import Cost
 from fastfs.engine.resources import Resources
@@ -18,7 +18,7 @@ from fastfs.select.relief.neighbours import nearest_neighbours
 from fastfs.select.relief.ranges import Ranges
 from fastfs.select.ties import best_first
 from fastfs.types import Array, Block, FeatureCount, TargetKind
-from fastfs_kernels.neighbours import dense_relief, sparse_relief
+from fastfs_kernels.select.relief import dense_relief, sparse_relief
 
 #: Cells that are made dense float64 at a time.
 _CELLS = 1 << 18
@@ -138,7 +138,7 @@ def _scores(
             scores[run] = found
         if stored.any():
             part = block[:, stored]
-            values = part.data * spread(ranges.scale[columns][stored], part, 1)
+            values = part.data * per_entry(ranges.scale[columns][stored], part, 1)
             found = as_neighbour[:-1] @ with_values(part, np.abs(values))
             rows, offsets = frozen(part.indices, np.int32), frozen(part.indptr, np.int64)
             sparse_relief(frozen(values), rows, offsets, neighbours, each, found)

@@ -16,11 +16,11 @@ from fastfs.engine.maps import map_rows
 from fastfs.engine.plan import Cost, threads_within, value_bytes
 from fastfs.engine.progress import tracked
 from fastfs.engine.resources import Resources
-from fastfs.engine.threads import in_threads
 from fastfs.select.relief.ranges import Ranges
+from fastfs.threads import in_threads
 from fastfs.types import Array, Block
-from fastfs_kernels import neighbours as kernels
-from fastfs_kernels.neighbours import STEPS, STRIP
+from fastfs_kernels.select import relief as kernels
+from fastfs_kernels.select.relief import STEPS, STRIP
 
 #: A tile with this side stays in cache.
 _TALLEST_BAND = 192

@@ -6,14 +6,14 @@ from typing import Self
 import numpy as np
 
 from fastfs.data.blocks import is_sparse
-from fastfs.data.categorical import categorical_mask
-from fastfs.data.cells import spread
+from fastfs.data.categorical_features import categorical_mask
 from fastfs.data.dataset import Dataset
+from fastfs.data.entries import per_entry
 from fastfs.engine.maps import map_tiles
 from fastfs.engine.plan import Cost
 from fastfs.engine.resources import Resources
 from fastfs.select.base import refuse_infinite
-from fastfs.summaries.describe import describe
+from fastfs.summaries.feature_moments import feature_moments
 from fastfs.types import Array, Block
 
 #: Below this share of non-zero values, visiting them one by one beats the vector instructions.
@@ -38,7 +38,7 @@ class Ranges:
     @classmethod
     def of(cls, dataset: Dataset, resources: Resources) -> Self:
         samples, features = dataset.shape
-        moments = describe(dataset, resources)
+        moments = feature_moments(dataset, resources)
         count, nonzero, squares = moments.count[0], moments.nonzero[0], moments.squares[0]
         refuse_infinite(dataset, squares)
         low, high = np.tile(np.where(nonzero < count, 0, np.nan), (2, 1))
@@ -58,7 +58,7 @@ def _extremes(block: Block, _rows: slice, _columns: slice) -> tuple[Array, Array
     if not is_sparse(block):
         return np.fmin.reduce(block), np.fmax.reduce(block)
     low, high = np.full((2, block.shape[1]), np.nan)
-    columns = spread(np.arange(block.shape[1]), block, 1)
+    columns = per_entry(np.arange(block.shape[1]), block, 1)
     values = block.data.astype(np.float64)
     np.fmin.at(low, columns, values)
     np.fmax.at(high, columns, values)

@@ -1,0 +1,235 @@
+"""The options that say which data to read, and how."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+import fastfs
+from fastfs.cli.options.common import ResourceOptions, given, split_commas
+from fastfs.cli.options.expression import ExpressionOptions
+from fastfs.cli.options.preparation import PreparationOptions
+from fastfs.errors import InputError
+
+if TYPE_CHECKING:
+    from fastfs.data.dataset import Dataset
+
+_data = partial(typer.Option, rich_help_panel="Data")
+_table = partial(typer.Option, rich_help_panel="Table")
+_text = partial(typer.Option, rich_help_panel="Text")
+
+
+@dataclass(frozen=True, kw_only=True)
+class TextOptions:
+    """The options of `open_text`."""
+
+    ngrams: Annotated[
+        int | None, _text(metavar="N", help="Count runs of up to this many words.")
+    ] = None
+    min_df: Annotated[
+        float | None, _text(metavar="N", help="Leave out words in fewer documents, or this share.")
+    ] = None
+    stop_words: Annotated[
+        str | None, _text(metavar="english", help="Leave out the commonest English words.")
+    ] = None
+    text_column: Annotated[
+        str | None, _text(metavar="COLUMN", help="The column of a table that holds the documents.")
+    ] = None
+    label_column: Annotated[
+        str | None, _text(metavar="COLUMN", help="The column of a table that holds the labels.")
+    ] = None
+    label_sep: Annotated[
+        str | None, _text(metavar="TEXT", help="What separates a document's several labels.")
+    ] = None
+    token_pattern: Annotated[
+        str | None, _text(metavar="REGEX", help="What a word is; by default two or more letters.")
+    ] = None
+    lowercase: Annotated[
+        bool | None, _text("--lowercase/--no-lowercase", help="Ignore letter case, as by default.")
+    ] = None
+
+    def keywords(self) -> dict[str, Any]:
+        options = given(**vars(self))
+        if self.min_df is not None and self.min_df.is_integer():
+            options["min_df"] = int(self.min_df)
+        return options
+
+
+@dataclass(frozen=True, kw_only=True)
+class DialectOptions:
+    """How a table is written, where its first lines leave doubt."""
+
+    sep: Annotated[
+        str | None, _table(metavar="CHAR", help="The field separator; \\t is a tab.")
+    ] = None
+    decimal: Annotated[str | None, _table(metavar="CHAR", help="The decimal mark.")] = None
+    quotechar: Annotated[str | None, _table(metavar="CHAR", help="The quotation mark.")] = None
+    header: Annotated[
+        str | None, _table(metavar="N", help="The row of headings, counted from 0, or none.")
+    ] = None
+    skiprows: Annotated[
+        str | None,
+        _table(metavar="N", help="How many lines to skip; with commas, which, counted from 0."),
+    ] = None
+
+    def keywords(self) -> dict[str, Any]:
+        options = given(**vars(self))
+        try:
+            if self.header is not None:
+                options["header"] = None if self.header.lower() == "none" else int(self.header)
+            if (lines := self.skiprows) is not None:
+                numbers = [int(line) for line in split_commas(lines) or [lines]]
+                options["skiprows"] = numbers if "," in lines else numbers[0]
+        except ValueError as error:
+            raise InputError(f"--header and --skiprows take whole numbers: {error}.") from None
+        return options
+
+
+@dataclass(frozen=True, kw_only=True)
+class SourceOptions:
+    """A file as it is: for commands that need no label."""
+
+    data: Annotated[
+        list[Path],
+        typer.Argument(metavar="DATA", help="The file or folder to read, or several to stack."),
+    ]
+    samples: Annotated[
+        Path | None, _data(metavar="SHEET", help="A sample sheet, joined by name, or a CLS file.")
+    ] = None
+    features: Annotated[
+        Path | None,
+        _data(metavar="TABLE", help="Feature annotations, such as gene symbols, joined by name."),
+    ] = None
+    label_pattern: Annotated[
+        str | None, _data(metavar="REGEX", help="Take the label out of each sample's name.")
+    ] = None
+    label_from: Annotated[
+        str | None, _data(metavar="COLUMN", help="Search this annotation with --label-pattern.")
+    ] = None
+    where: Annotated[
+        list[str] | None,
+        _data(
+            metavar="COLUMN=VALUE",
+            help="Keep only these samples. Repeat it for more columns, or more values of one.",
+        ),
+    ] = None
+    key: Annotated[
+        str | None, _data(metavar="NAME", help="The HDF5 dataset, layer, genome or Excel sheet.")
+    ] = None
+    features_in: Annotated[
+        str | None, _data(metavar="AXIS", help="Whether features are in rows or columns.")
+    ] = None
+    feature_names: Annotated[
+        str | None, _data(metavar="KEY", help="The HDF5 dataset that names the features.")
+    ] = None
+    sample_names: Annotated[
+        str | None, _data(metavar="KEY", help="The HDF5 dataset that names the samples.")
+    ] = None
+    format: Annotated[
+        str | None, _data(metavar="NAME", help="The format, where the file's name misleads.")
+    ] = None
+    encoding: Annotated[
+        str | None, _data(metavar="NAME", help="The text encoding, if it is not UTF-8.")
+    ] = None
+    categorical: Annotated[
+        str | None,
+        _data(
+            metavar="A,B",
+            help="Columns to treat as categorical features, or 'all' for every text column.",
+        ),
+    ] = None
+    text: Annotated[bool, _text("--text", help="Read documents and count their words.")] = False
+    words: TextOptions
+    dialect: DialectOptions
+
+    @property
+    def described(self) -> str:
+        return ", ".join(map(str, self.data))
+
+    def details(self) -> dict[str, Any]:
+        """What a report lists about the data."""
+        return {"data": self.described, "samples": self.samples, "where": self.where}
+
+    @property
+    def inputs(self) -> tuple[Path | None, ...]:
+        """The files that no output may replace."""
+        return (*self.data, self.samples, self.features)
+
+    @contextmanager
+    def open(
+        self, *columns: str | None, resources: ResourceOptions | None = None
+    ) -> Iterator["Dataset"]:
+        """The data, narrowed by --where. `columns` are annotations that the command will use."""
+        from fastfs.data.inputs import opened
+
+        conditions = self._conditions()
+        with (
+            self._read(resources.keywords() if resources else {}) as whole,
+            opened(whole, *columns, *conditions) as dataset,
+        ):
+            for column, values in conditions.items():
+                dataset = dataset.where(column, values)
+            yield dataset
+
+    def _read(self, run_options: dict[str, Any]) -> Any:
+        words = self.words.keywords()
+        layout = given(
+            samples=self.samples,
+            features=self.features,
+            label_pattern=self.label_pattern,
+            label_from=self.label_from,
+            key=self.key,
+            features_in=self.features_in,
+            feature_names=self.feature_names,
+            sample_names=self.sample_names,
+            categorical=self.categorical == "all" or split_commas(self.categorical),
+        )
+        for name in layout if self.text else words:
+            rule = "does not go with" if self.text else "needs"
+            raise InputError(f"--{name.replace('_', '-')} {rule} --text.")
+        common = given(format=self.format, encoding=self.encoding) | self.dialect.keywords()
+        several = len(self.data) > 1
+        if self.text and several:
+            raise InputError("--text reads one file, or one folder with a folder for each class.")
+        if self.text:
+            return fastfs.open_text(self.data[0], **words, **common, **run_options)
+        common |= {n: value for n, value in run_options.items() if n != "progress"}
+        return fastfs.open(self.data if several else self.data[0], **layout, **common)
+
+    def _conditions(self) -> dict[str, list[str]]:
+        conditions: dict[str, list[str]] = {}
+        for condition in self.where or ():
+            column, equals, value = condition.partition("=")
+            if not equals:
+                raise InputError(f"--where takes COLUMN=VALUE, not {condition!r}.")
+            conditions.setdefault(column.strip(), []).append(value)
+        return conditions
+
+
+@dataclass(frozen=True, kw_only=True)
+class DataOptions(SourceOptions):
+    """A file with its label, prepared for scoring."""
+
+    label: Annotated[
+        str | None,
+        _data(metavar="COLUMN", help="The label; by default the one that the format carries."),
+    ] = None
+    expression: ExpressionOptions
+    preparation: PreparationOptions
+    resources: ResourceOptions
+
+    @contextmanager
+    def open(
+        self, *columns: str | None, resources: ResourceOptions | None = None
+    ) -> Iterator["Dataset"]:
+        resources = resources or self.resources
+        with super().open(self.label, *columns, resources=resources) as dataset:
+            yield self.preparation.apply(self.expression.apply(dataset, resources), resources)
+
+    def details(self) -> dict[str, Any]:
+        prepared = {name: value for name, value in vars(self.preparation).items() if value}
+        return super().details() | vars(self.expression) | prepared

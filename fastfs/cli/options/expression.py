@@ -1,0 +1,110 @@
+"""The options for expression data: sums, the filter, transforms, averages, then genes."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from fastfs.cli import terminal
+from fastfs.cli.options.common import ResourceOptions, given, split_commas
+from fastfs.errors import InputError, counted
+
+if TYPE_CHECKING:
+    from fastfs.data.dataset import Dataset
+
+_option = partial(typer.Option, rich_help_panel="Expression")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExpressionOptions:
+    transform: Annotated[
+        str | None,
+        _option(
+            metavar="A,B",
+            help="Apply in turn any of log2, log1p, log-cpm, logit, quantile, median.",
+        ),
+    ] = None
+    normalize: Annotated[
+        str | None,
+        _option(
+            metavar="METHOD",
+            help="Library sizes for log-cpm: tmm, median-ratio, upper-quartile, none, or a column.",
+        ),
+    ] = None
+    total: Annotated[
+        float | None, _option(metavar="X", help="Scale each cell to this total before log1p.")
+    ] = None
+    prior_count: Annotated[
+        float | None, _option(metavar="X", help="Add this before log2, log-cpm or logit.")
+    ] = None
+    undefined: Annotated[
+        str | None,
+        _option(metavar="RULE", help="If a value has no logarithm: error (default) or missing."),
+    ] = None
+    min_value: Annotated[
+        float | None, _option(metavar="X", help="Keep features that reach this raw value.")
+    ] = None
+    min_cpm: Annotated[
+        float | None, _option(metavar="X", help="Keep features that reach this count per million.")
+    ] = None
+    min_samples: Annotated[
+        int | None,
+        _option(
+            metavar="N",
+            help="Samples that must pass --min-value or --min-cpm; by default 1. Use the "
+            "smallest group's size.",
+        ),
+    ] = None
+    aggregate: Annotated[
+        str | None, _option(metavar="A,B", help="First sum the samples that share these columns.")
+    ] = None
+    average: Annotated[
+        str | None,
+        _option(metavar="A,B", help="After the transform, average samples that share these."),
+    ] = None
+    collapse: Annotated[
+        str | None,
+        _option(
+            metavar="COLUMN",
+            help="Keep each gene's probe of highest mean. COLUMN names the genes, such as symbol.",
+        ),
+    ] = None
+
+    def __post_init__(self) -> None:
+        for name in self._details() if self.transform is None else ():
+            raise InputError(f"--{name.replace('_', '-')} needs --transform.")
+
+    def apply(self, dataset: "Dataset", resources: ResourceOptions) -> "Dataset":
+        from fastfs import prepare
+
+        run_options = resources.keywords()
+        if self.aggregate is not None:
+            dataset = prepare.aggregate(dataset, split_commas(self.aggregate), **run_options)
+        limits = given(min_value=self.min_value, min_cpm=self.min_cpm, min_samples=self.min_samples)
+        if limits:
+            before = counted(dataset.shape[1], "feature")
+            dataset = prepare.filter_expression(dataset, **limits, **run_options)
+            terminal.note(f"The expression filter kept {dataset.shape[1]:,} of {before}.")
+        for options in self._transforms():
+            dataset = prepare.transform(dataset, **options, **run_options)
+        if self.average is not None:
+            dataset = prepare.aggregate(dataset, split_commas(self.average), "mean", **run_options)
+        if self.collapse is not None:
+            dataset = prepare.collapse_features(dataset, self.collapse, **run_options)
+        return dataset
+
+    def _details(self) -> dict[str, Any]:
+        names = ("normalize", "total", "prior_count", "undefined")
+        return given(**{name: getattr(self, name) for name in names})
+
+    def _transforms(self) -> list[dict[str, Any]]:
+        """Each transform with the options that are for it. One that suits none is refused."""
+        from fastfs.prepare.transforms import APPLIES_TO
+
+        steps: list[dict[str, Any]] = [{"method": m} for m in split_commas(self.transform) or ()]
+        for name, value in self._details().items():
+            suited = [step for step in steps if step["method"] in APPLIES_TO.get(name, ())]
+            for step in suited or steps:
+                step[name] = value
+        return steps

@@ -1,0 +1,44 @@
+"""The option of the commands that draw one picture."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from fastfs.cli import terminal
+from fastfs.cli.options.common import check_destination
+from fastfs.errors import optional_import, unknown
+from fastfs.files import replacing
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_FORMATS = (".png", ".svg", ".pdf")
+
+
+@dataclass(frozen=True, kw_only=True)
+class PictureOptions:
+    plot: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Draw it: .png, .svg or .pdf.", rich_help_panel="Output"),
+    ] = None
+
+    def check(self, *inputs: Path | None) -> None:
+        """Refuse a bad path or suffix. Call it before the work."""
+        if self.plot is not None:
+            check_destination(self.plot, *inputs)
+            optional_import("matplotlib", "plot")
+            if self.plot.suffix.lower() not in _FORMATS:
+                raise unknown("picture format", self.plot.suffix, _FORMATS)
+
+    def draw(self, paint: Callable[["Axes"], object]) -> None:
+        if self.plot is not None:
+            from matplotlib.figure import Figure
+
+            figure = Figure((6, 4.4), dpi=150, layout="constrained")
+            paint(figure.subplots())
+            with replacing(self.plot) as draft:
+                figure.savefig(draft)
+            terminal.status(f"Wrote {self.plot}.")

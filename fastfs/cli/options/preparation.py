@@ -1,0 +1,149 @@
+"""The options that prepare data: drop samples, treat outliers, impute, and scale, in that order."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+import fastfs
+from fastfs import prepare
+from fastfs.cli import terminal
+from fastfs.cli.options.common import ResourceOptions, Seed, given, int_or_word
+from fastfs.errors import InputError, counted, listing, unknown
+
+if TYPE_CHECKING:
+    from fastfs.data.dataset import Dataset
+
+_option = partial(typer.Option, rich_help_panel="Preparation")
+
+_ACTIONS = {"missing": "Marked as missing", "clip": "Clipped", "drop": ""}
+
+
+@dataclass(frozen=True, kw_only=True)
+class PreparationOptions:
+    drop_incomplete: Annotated[
+        bool, _option("--drop-incomplete", help="Leave out the samples with missing values.")
+    ] = False
+    outliers: Annotated[
+        str | None, _option(metavar="METHOD", help="Find outlying values by sd, mad or huber.")
+    ] = None
+    outlier_threshold: Annotated[
+        float | None,
+        _option(
+            metavar="X",
+            help="Distance from the centre, in SDs or MADs, that makes an outlier; by default 3.",
+        ),
+    ] = None
+    outlier_action: Annotated[
+        str | None,
+        _option(metavar="RULE", help="Make them missing (default), clip them, or drop the sample."),
+    ] = None
+    max_share: Annotated[
+        float | None,
+        _option(
+            metavar="X",
+            help="Drop a sample only if over this share of its values is missing or outlying.",
+        ),
+    ] = None
+    impute: Annotated[
+        str | None,
+        _option(
+            metavar="METHOD", help="Fill missing values: zero, mean, conditional, draw or low."
+        ),
+    ] = None
+    factors: Annotated[
+        str | None, _option(metavar="N", help="The imputation's covariance: auto, full or a rank.")
+    ] = None
+    standardize: Annotated[
+        bool, _option("--standardize", help="Give each feature mean 0 and variance 1.")
+    ] = False
+    softmax: Annotated[
+        float | None, _option(metavar="R", help="Squash into 0 to 1, over R standard deviations.")
+    ] = None
+    seed: Seed = None
+
+    def __post_init__(self) -> None:
+        if self.outliers is None and (self.outlier_threshold, self.outlier_action) != (None, None):
+            raise InputError("--outlier-threshold and --outlier-action need --outliers.")
+        if self.outlier_action not in (None, *_ACTIONS):
+            raise unknown("--outlier-action", self.outlier_action, _ACTIONS)
+        dropping = self.drop_incomplete or self.outlier_action == "drop"
+        if self.max_share is not None and not dropping:
+            raise InputError("--max-share needs --drop-incomplete or --outlier-action drop.")
+        if self.standardize and self.softmax is not None:
+            raise InputError("--softmax standardises already: leave out --standardize.")
+
+    def model(self) -> dict[str, Any]:
+        """The keywords of the imputation model."""
+        return given(factors=int_or_word(self.factors), seed=self.seed)
+
+    def apply(self, dataset: "Dataset", resources: ResourceOptions) -> "Dataset":
+        run_options = resources.keywords()
+        if self.drop_incomplete:
+            kept = prepare.drop_incomplete(
+                dataset, **given(max_share=self.max_share), **run_options
+            )
+            dataset = _noting_dropped(dataset, kept, "incomplete")
+        if self.outliers is not None:
+            dataset = self._without_outliers(dataset, run_options)
+        if self.impute is not None:
+            imputer = prepare.Impute(**given(method=self.impute), **self.model(), **run_options)
+            dataset = imputer.fit_transform(dataset)
+        if self.standardize:
+            dataset = prepare.Standardize(**run_options).fit_transform(dataset)
+        if self.softmax is not None:
+            dataset = prepare.Softmax(self.softmax, **run_options).fit_transform(dataset)
+        return dataset
+
+    def _without_outliers(self, dataset: "Dataset", run_options: dict[str, Any]) -> Any:
+        rule = given(method=self.outliers, threshold=self.outlier_threshold, **run_options)
+        if self.outlier_action == "drop":
+            kept = prepare.drop_outlying(dataset, **rule, **given(max_share=self.max_share))
+            return _noting_dropped(dataset, kept, "outlying")
+        outliers = prepare.Outliers(**rule, **given(action=self.outlier_action)).fit(dataset)
+        terminal.note(
+            f"{_ACTIONS[outliers.action]} {counted(outliers.counts_.sum(), 'outlying value')}, in "
+            f"{counted((outliers.counts_ > 0).sum(), 'feature')} and "
+            f"{counted((outliers.sample_counts_ > 0).sum(), 'sample')}."
+        )
+        return outliers.transform(dataset)
+
+
+@dataclass(frozen=True, kw_only=True)
+class PoolingOptions:
+    """Multiple imputation, for a command that ranks."""
+
+    imputations: Annotated[
+        int | None,
+        _option(metavar="M", min=2, help="Impute M times, and pool the tests by Rubin's rules."),
+    ] = None
+    preparation: PreparationOptions
+
+    def __post_init__(self) -> None:
+        if self.imputations and self.preparation.impute:
+            raise InputError("--imputations draws the missing values itself: leave out --impute.")
+
+    def rank(self, dataset: "Dataset", label: str | None, **options: Any) -> Any:
+        """`fastfs.rank`, or with --imputations its pooled form."""
+        if not self.imputations:
+            return fastfs.rank(dataset, label, **options)
+        for name in options.keys() & {"bins", "binning", "client"}:
+            raise InputError(
+                f"--imputations does not go with --{name.replace('client', 'scheduler')}."
+            )
+        model = self.preparation.model()
+        return prepare.rank_imputed(
+            dataset, label, imputations=self.imputations, **model, **options
+        )
+
+
+def _noting_dropped(before: "Dataset", after: "Dataset", kind: str) -> "Dataset":
+    import numpy as np
+
+    assert after.rows is not None
+    rows = np.arange(before.shape[0]) if before.rows is None else before.rows
+    dropped = before.sample_names[~np.isin(rows, after.rows)]
+    names = f": {listing(dropped, 5)}" if len(dropped) else ""
+    terminal.note(f"Left out {counted(len(dropped), f'{kind} sample')}{names}.")
+    return after

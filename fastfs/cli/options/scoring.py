@@ -1,0 +1,111 @@
+"""The options that `rank` and `markers` share, and how both show a ranking."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from fastfs.cli.options.common import given, int_or_word, split_commas
+from fastfs.errors import unknown
+
+if TYPE_CHECKING:
+    from fastfs.ranking.result import Ranking
+
+score_option = partial(typer.Option, rich_help_panel="Scores")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScoreOptions:
+    scores: Annotated[
+        str | None,
+        score_option(
+            metavar="A,B",
+            help="Any of t, welch, moderated_t, moderated_f, f, snr, r, spearman, auc, kruskal, "
+            "mi, stump, balanced_stump, chi2, info_gain, bns, log_odds, cox and variance.",
+        ),
+    ] = None
+    by: Annotated[
+        str | None,
+        score_option(metavar="SCORE", help="Order by this score or its _p; else the first."),
+    ] = None
+    effect_sizes: Annotated[
+        bool,
+        score_option(
+            "--effect-sizes",
+            help="Add the mean difference, Cohen's d and AUC with intervals, and non-zero shares.",
+        ),
+    ] = False
+    adjust: Annotated[
+        str | None,
+        score_option(
+            metavar="A,B", help="Add p-values corrected by bh, by, holm, bonferroni or storey."
+        ),
+    ] = None
+    min_nonzero: Annotated[
+        int | None,
+        score_option(metavar="N", help="Do not score features with fewer non-zero values."),
+    ] = None
+    bins: Annotated[
+        str | None, score_option(metavar="N", help="Bins for mi; auto is the samples' cube root.")
+    ] = None
+    binning: Annotated[str | None, score_option(metavar="RULE", help="quantile or width.")] = None
+    trend: Annotated[
+        bool,
+        score_option("--trend", help="Let the moderated tests' prior variance follow the mean."),
+    ] = False
+
+    def __post_init__(self) -> None:
+        """Refuse unknown names before the data is read."""
+        from fastfs.ranking.score_selection import ScoreSelection
+        from fastfs.stats.multiple_testing import METHODS
+
+        ScoreSelection.of(split_commas(self.scores), self.by)
+        for method in split_commas(self.adjust) or ():
+            if method not in METHODS:
+                raise unknown("method for --adjust", method, METHODS)
+
+    def keywords(self, usual: list[str], model: Collection[str] = ()) -> dict[str, Any]:
+        """Effect sizes come beside the `usual` scores, unless others are named.
+
+        `model` names the design's options that were given.
+        """
+        from fastfs.design.design import Traits
+        from fastfs.scores.table import EFFECT_SIZES, STATISTICS
+
+        scores = split_commas(self.scores)
+        if self.effect_sizes:
+            asked = Traits.COEFFICIENT if {"contrast", "design"} & {*model} else Traits.TWO
+            asked |= Traits.COVARIATES if {"covariates", "pairs"} & {*model} else asked
+            asked |= Traits.WEIGHTS if "weights" in model else asked
+            fitting = [name for name in EFFECT_SIZES if asked in STATISTICS[name].supports]
+            scores = [*(scores or usual), *fitting]
+        bins = int_or_word(self.bins)
+        return given(
+            scores=scores,
+            by=self.by,
+            min_nonzero=self.min_nonzero,
+            bins=bins,
+            binning=self.binning,
+            trend=self.trend,
+        )
+
+    def add_adjusted(self, ranking: "Ranking") -> None:
+        """Add a column such as `t_holm` for each method and each score with p-values."""
+        tested = [score for score in ranking.scores if f"{score}_p" in ranking]
+        for method in split_commas(self.adjust) or ():
+            for score in tested or [ranking.by]:  # With none, the ranking says what is wrong.
+                ranking.add_column(f"{score}_{method}", ranking.adjusted(score, method))
+
+    def main_columns(self, ranking: "Ranking") -> list[str]:
+        """The columns for a terminal, the most telling first."""
+        lead = ranking.leading_score
+        adjusted = [f"{lead}_{method}" for method in split_commas(self.adjust) or ()]
+        wanted = [
+            *(lead, f"{lead}_p", f"{lead}_q", *adjusted, "perm_p", "maxt_p"),
+            *("mean_diff", "mean_diff_low", "mean_diff_high", "log_hazard"),
+            *(*ranking.scores, "doc_freq"),
+        ]
+        symbol = ["symbol"] * (ranking.symbols is not None and "symbol" not in wanted)
+        return symbol + [column for column in dict.fromkeys(wanted) if column in ranking]

@@ -1,0 +1,1 @@
+"""Sample sheets, feature tables and labels, joined to a Dataset."""

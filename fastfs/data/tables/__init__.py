@@ -1,0 +1,1 @@
+"""Tables, in the order of reading: rows, header, body, table, orientation."""

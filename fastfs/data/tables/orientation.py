@@ -1,0 +1,209 @@
+"""What the rows and columns of a plain table are: names, annotations, samples or features."""
+
+import re
+from collections.abc import Collection
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from fastfs.data.dataset import Dataset, wrong_way_round
+from fastfs.data.metadata.column_types import annotation_frame, feature_frame
+from fastfs.data.metadata.name_matching import in_sample_sheet
+from fastfs.data.names import fold_case
+from fastfs.data.readers import maxquant
+from fastfs.data.readers.options import ReadOptions
+from fastfs.data.tables import column_roles
+from fastfs.data.tables.headings import (
+    is_feature_annotation_heading,
+    is_feature_id_heading,
+    is_unheaded,
+)
+from fastfs.data.tables.long_tables import pivoted
+from fastfs.data.tables.table import Table
+from fastfs.errors import InputError, listing, warn
+from fastfs.types import Array
+
+_FEATURECOUNTS = ["geneid", "chr", "start", "end", "strand", "length"]
+_TOTAL = re.compile(r"(grand )?totals?:?|sum")
+_SUMMARY = re.compile(rf"{_TOTAL.pattern}|mean|average")
+
+
+def from_table(table: Table, request: ReadOptions) -> Dataset:
+    if not len(table.lines):
+        raise InputError(f"The matrix is empty: {table.origin} has no values.")
+    _drop_total(table)
+    if not request.features_in and (long := pivoted(table, request)):
+        return long
+    if request.key is not None:
+        raise InputError(
+            f"key={request.key!r} has no meaning for {table.origin}: it is one matrix."
+        )
+    if request.features_in != "columns" and maxquant.is_protein_groups(table):
+        return maxquant.intensities(table, request)
+    counted_features = [fold_case(heading) for heading in table.headings[:6]] == _FEATURECOUNTS
+    features_in = request.features_in or ("rows" if counted_features else _by_sheet(table, request))
+    if features_in == "rows":
+        return _features_in_rows(table, request, expected=counted_features)
+    if (
+        not features_in
+        and is_feature_id_heading(table.headings[0])
+        and not request.sample_sheet_ids
+    ):
+        warn(
+            f"The rows of {table.origin} are read as samples, though its first column is "
+            f'{table.headings[0]!r}. If they are features, set features_in="rows" (--features-in).'
+        )
+    return _features_in_columns(table, request)
+
+
+def _drop_total(table: Table) -> None:
+    """Drop a last row that is called "Total" and holds the sums."""
+    last, columns = len(table.lines) - 1, range(len(table.headings))
+    if last < 2 or not _TOTAL.fullmatch(fold_case(table.text([last], [0])[0, 0])):
+        return
+    bands = np.array_split(np.arange(last), 1 + last * len(columns) // 1_000_000)
+    sums = np.sum([np.nansum(table.numbers(band, columns), 0) for band in bands], 0)
+    given = table.numbers([last], columns)[0]
+    if np.allclose(sums[np.isfinite(given)], given[np.isfinite(given)], 1e-3):
+        warn(f"Left out the row of totals on line {table.lines[last]} of {table.origin}.")
+        table.drop_last_row()
+
+
+def _by_sheet(table: Table, request: ReadOptions) -> str | None:
+    """Where the features are, if the sample sheet names rows or columns."""
+    if not request.sample_sheet_ids or not table.header:
+        return None
+    axes = (table.header, *table.columns([0, *column_roles.headed_names(table)]))
+    counts = [len(request.sample_sheet_ids.intersection(map(fold_case, names))) for names in axes]
+    across, *downs = (
+        counts
+        if any(counts)
+        else [in_sample_sheet(n, request.sample_sheet_ids).sum() for n in axes]
+    )
+    return "rows" if across > max(downs) else "columns" if max(downs) else None
+
+
+def _features_in_columns(table: Table, request: ReadOptions) -> Dataset:
+    request.refuse_named_part("feature_names")
+    headings = table.headings
+    names_at = column_roles.name_column(
+        table, request.sample_names, "sample", request.sample_sheet_ids
+    )
+    _refuse_text_rows(table, names_at)
+    words, ids = (
+        column_roles.text_columns(table, table.rows, [names_at]),
+        column_roles.id_columns(table, names_at),
+    )
+    if ids:
+        warn(
+            f"The columns {listing(headings[c] for c in ids)} of {table.origin} look like ids, so "
+            "they are sample annotations and are not ranked."
+        )
+    features = _remaining(table, {names_at, *words, *ids})
+    names, annotation_columns = None, {*words, *ids}
+    if names_at is not None:
+        names = table.columns([names_at])[0]
+        if headings[names_at] and len(set(names)) < len(names):
+            annotation_columns.add(names_at)  # Names that repeat can pair or group the samples.
+    cells = zip(
+        [headings[c] for c in sorted(annotation_columns)],
+        table.columns(sorted(annotation_columns)),
+        strict=True,
+    )
+    _warn_of_summaries(table, names, "samples")
+    dataset = Dataset(
+        table.matrix(table.rows, features),
+        feature_names=table.header and [headings[column] for column in features],
+        sample_names=names,
+        samples=annotation_frame(cells, table.origin) if annotation_columns else None,
+        origin=table.origin,
+    )
+    return dataset.with_unranked([headings[column] for column in words])
+
+
+def _features_in_rows(table: Table, request: ReadOptions, *, expected: bool) -> Dataset:
+    """`expected` says that the format has columns which describe the features."""
+    request.refuse_named_part("sample_names")
+    headings = table.headings
+    names_at = column_roles.name_column(
+        table, request.feature_names, "feature", request.sample_sheet_ids
+    )
+    feature_annotations = {
+        c for c, heading in enumerate(headings) if is_feature_annotation_heading(heading)
+    }
+    feature_annotations.update(column_roles.id_columns(table, names_at))
+    annotation_rows = column_roles.text_rows(table, {names_at, *feature_annotations})
+    rows = np.delete(table.rows, annotation_rows)
+    if (
+        named := in_sample_sheet(headings, request.sample_sheet_ids)
+    ).any():  # The others need not be numbers.
+        worded = table.text_cell_columns[np.isin(table.text_cell_rows, rows)]
+        feature_annotations.update(np.intersect1d(worded, np.flatnonzero(~named)).tolist())
+    beside = sorted(
+        {
+            *feature_annotations,
+            *column_roles.text_columns(table, rows, {names_at, *feature_annotations}),
+        }
+        - {names_at}
+    )
+    samples = _remaining(table, {names_at, *beside})
+    if beside and not (expected and len(beside) == 5):
+        warn(
+            f"Left out the columns {listing(headings[c] for c in beside)} of {table.origin}: they "
+            "describe the features, and are not samples. Rename any that is a sample of numbers."
+        )
+    names = table.rows if names_at is None else table.columns([names_at])[0]
+    cells = zip(map(str, names[annotation_rows]), table.text(annotation_rows, samples), strict=True)
+    _warn_of_summaries(table, names[rows], "features")
+    return Dataset(
+        table.matrix(rows, samples, transposed=True),
+        feature_names=None if names_at is None else names[rows],
+        sample_names=table.header and [headings[column] for column in samples],
+        samples=annotation_frame(cells, table.origin) if annotation_rows else None,
+        features=feature_frame(table, rows, beside),
+        origin=table.origin,
+        lookup=partial(_refuse_fact, {fold_case(headings[c]) for c in beside}, table.origin),
+    )
+
+
+def _refuse_fact(feature_annotations: Collection[str], origin: str, name: str) -> None:
+    if fold_case(name) in feature_annotations:
+        raise wrong_way_round(name, origin)
+
+
+def _remaining(table: Table, taken: set[Any]) -> list[int]:
+    """The columns that hold the values. Spacers have neither a heading nor a value."""
+    if is_unheaded(table.headings[0]):
+        taken = {0, *taken}  # Row numbers, where another column has the names.
+    columns = [
+        c for c, h in enumerate(table.headings) if c not in taken and (h or table.numeric_counts[c])
+    ]
+    if not columns:
+        headings = listing((heading[:40] for heading in table.headings), 5)
+        raise InputError(
+            f"{table.origin} has no column of numbers, only {headings}. If it uses another "
+            "separator, set sep= (--sep). If it holds documents, use fastfs.open_text (--text)."
+        )
+    return columns
+
+
+def _refuse_text_rows(table: Table, names_at: int | None) -> None:
+    for row in column_roles.text_rows(table, [names_at]):
+        columns = table.text_cell_columns[table.text_cell_rows == row]
+        raise table.not_a_number(
+            row,
+            columns[table.numeric_counts[columns] > 0][-1],
+            'The whole line is text. If it labels the columns, set features_in="rows" '
+            "(--features-in); if it gives units or repeats the header, leave it out with "
+            f"skiprows=[{table.lines[row] - 1}] (--skiprows {table.lines[row] - 1},).",
+        )
+
+
+def _warn_of_summaries(table: Table, names: Array | None, axis: str) -> None:
+    ends = [] if names is None else dict.fromkeys([*names[:5], *names[-5:]])
+    if found := [name for name in ends if _SUMMARY.fullmatch(fold_case(name))]:
+        warn(
+            f"The rows {listing(found)} of {table.origin} look like summaries, but are read as "
+            f"{axis}. If they are summaries, delete them."
+        )

@@ -1,0 +1,146 @@
+"""`MarkerGroups`: what `markers` compares one by one. They overlap if labels are lists."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from fastfs.data.categories import COLLECTIONS, Categories, holds_lists
+from fastfs.data.dataset import Dataset
+from fastfs.data.foreign import is_pandas
+from fastfs.data.per_sample import per_sample
+from fastfs.design.target import REST, Target, read_labels, resolve_target
+from fastfs.engine.grouping import Grouping
+from fastfs.errors import InputError, listing, muted
+from fastfs.types import Array
+
+
+@dataclass(frozen=True)
+class MarkerGroups:
+    #: If samples have several labels, its groups are the distinct sets of them.
+    target: Target
+    labels: list[Any]
+    #: The places in `labels` of those that are ranked, and of the reference if it is not the rest.
+    chosen: Sequence[int]
+    reference_code: int | None = None
+    #: If samples have several labels: `[label, set of labels]`, true where the set has the label.
+    memberships: Array | None = None
+
+    @classmethod
+    def of(cls, dataset: Dataset, y: Any, groups: Any = None, reference: Any = None) -> Self:
+        if (lists := label_lists(dataset, y)) is None:
+            target, memberships = _single_labels(dataset, y), None
+            labels = target.groups
+        elif reference is None:
+            target, labels, memberships = _label_sets(*lists)
+        else:
+            raise InputError(
+                f"Samples have several labels in {lists[1]}, so each label is compared with the "
+                "rest. Leave out reference."
+            )
+        return cls(target, labels, (), None, memberships).choosing(groups, reference)
+
+    def choosing(self, groups: Any, reference: Any) -> Self:
+        """Rank `groups`, or with None all labels, against `reference`, or with None the rest."""
+        known = Categories(self.labels, self.target.codes, self.target.name)
+        reference_code = None if reference is None else known.index(reference)
+        chosen: Iterable[int] = range(len(self.labels))
+        if groups is not None:
+            several = isinstance(groups, Iterable) and not isinstance(groups, str | bytes)
+            exact = {label: code for code, label in enumerate(self.labels)}
+            given = groups if several else [groups]
+            chosen = [exact[each] if each in exact else known.index(each) for each in given]
+        chosen = [code for code in dict.fromkeys(chosen) if code != reference_code]
+        if not chosen:
+            raise InputError(
+                f"groups names no class to compare. Choose from {listing(self.labels)}, other "
+                "than the reference."
+            )
+        return replace(self, chosen=chosen, reference_code=reference_code)
+
+    @property
+    def reference(self) -> Any:
+        return REST if self.reference_code is None else self.labels[self.reference_code]
+
+    def comparison(self, code: int) -> Target:
+        """The two groups of one label."""
+        if self.memberships is None:
+            return self.target.versus(code, self.reference_code)
+        recode = np.append(self.memberships[code], -1).astype(np.int32)
+        return replace(self.target, _recoding=recode, groups=[REST, self.labels[code]])
+
+    def grouping(self, dataset: Dataset, batch: Sequence[int]) -> Grouping:
+        """Compare some labels in one scan. Samples that they do not tell apart count as one."""
+        count, memberships = len(batch), None
+        if self.memberships is not None:
+            memberships, recode = np.unique(self.memberships[batch], axis=1, return_inverse=True)
+        else:
+            recode = np.full(len(self.target.groups), count if self.reference_code is None else -1)
+            recode[batch] = np.arange(count)
+            if self.reference_code is not None:
+                recode[self.reference_code] = count
+        codes = dataset.spread_codes(np.append(recode, -1)[self.target.codes])
+        return Grouping(
+            codes,
+            comparisons=count,
+            against_reference=self.reference_code is not None,
+            memberships=memberships,
+        )
+
+
+def _single_labels(dataset: Dataset, y: Any) -> Target:
+    """The classes in a Categorical's own order, if they have one."""
+    target = resolve_target(dataset, y, kind="classes", signed=False)
+    if any(isinstance(label, float) for label in target.groups) and target.sizes.mean() < 2:
+        raise InputError(f"markers needs classes, but {target.name} is continuous. Use rank.")
+    with muted():
+        found = Categories.of(*read_labels(dataset, y)).in_own_order()
+    return replace(target.with_codes(found.codes), groups=found.levels)
+
+
+def label_lists(dataset: Dataset, y: Any) -> tuple[list[Any], str] | None:
+    """Each sample's labels and what to call them, from lists or a table of 0 and 1."""
+    shape: Any = getattr(y, "shape", ())
+    if len(shape) != 2 or min(shape) < 2:
+        with muted():
+            several = holds_lists(read_labels(dataset, y)[0])
+        if not several:
+            return None
+        labels, name = read_labels(dataset, y)
+        return labels.tolist(), name
+    table = np.asarray(y.toarray() if hasattr(y, "toarray") else y)
+    if not np.isin(table, (0, 1)).all():
+        raise InputError(
+            f"y has shape {shape}. Give one value per sample, or for several labels a table "
+            "of 0 and 1 with a column for each label."
+        )
+    names = np.array(y.columns if is_pandas(y, "DataFrame") else range(shape[1]), object)
+    lists: Any = np.fromiter((names[row].tolist() for row in table.astype(bool)), object)
+    if is_pandas(y, "DataFrame"):
+        import pandas as pd
+
+        lists = pd.Series(lists, y.index)
+    return per_sample(lists, dataset, "y").tolist(), "y"
+
+
+def _label_sets(cells: list[Any], name: str) -> tuple[Target, list[Any], Array]:
+    """A sample with an empty list is in every label's rest. One with no list is left out."""
+    lists = [list(cell) if isinstance(cell, COLLECTIONS) else [cell] for cell in cells]
+    found = Categories.of(np.fromiter((item for items in lists for item in items), object), name)
+    flat, start = found.codes.tolist(), 0
+    sets: dict[frozenset[int], int] = {}
+    codes = np.full(len(cells), -1, np.int32)
+    for sample, items in enumerate(lists):
+        own, start = frozenset(flat[start : start + len(items)]) - {-1}, start + len(items)
+        if own or isinstance(cells[sample], COLLECTIONS):
+            codes[sample] = sets.setdefault(own, len(sets))
+    if len(sets) < 2:
+        raise InputError(f"All samples have the same labels in {name}: {listing(found.levels)}.")
+    memberships = np.zeros((len(found.levels), len(sets)), bool)
+    for own, code in sets.items():
+        memberships[list(own), code] = True
+    groups = [tuple(found.levels[code] for code in sorted(own)) for own in sets]
+    missing = int(np.count_nonzero(codes < 0))
+    omissions = {"with no label": missing} if missing else {}
+    return Target("classes", name, codes, groups, None, omissions), found.levels, memberships

@@ -1,0 +1,39 @@
+"""Bringing all the values of a Dataset into memory."""
+
+import numpy as np
+
+from fastfs.data.blocks import stack
+from fastfs.data.dataset import Dataset
+from fastfs.data.matrix import Matrix
+from fastfs.engine.maps import map_tiles
+from fastfs.engine.plan import Cost, value_bytes
+from fastfs.engine.resources import Resources
+from fastfs.types import Block
+
+
+def loaded_bytes(matrix: Matrix) -> int:
+    """The memory that all of a matrix's stored values take."""
+    stored = matrix.shape[0] * matrix.shape[1] if matrix.offsets is None else matrix.offsets[-1]
+    return int(stored) * value_bytes(matrix)
+
+
+def load_values(dataset: Dataset, resources: Resources, purpose: str) -> Block:
+    """All the values, not to be written to. Data that is not in memory must fit the budget."""
+    matrix = dataset.matrix
+    if matrix.resident and dataset.rows is None:
+        return matrix.read(slice(0, matrix.shape[0]), slice(0, matrix.shape[1]))
+    if not matrix.resident:
+        resources.require(loaded_bytes(matrix), purpose)
+    return dataset.read()
+
+
+def load_in_blocks(dataset: Dataset, resources: Resources) -> Block:
+    """All values, worked out a block at a time so that the temporaries stay within the budget."""
+    matrix = dataset.matrix
+    tiles = map_tiles(dataset, lambda block, *_: block, resources, Cost(per_value=16))
+    if matrix.sparse:
+        return stack([block for *_, block in tiles], axis=0 if matrix.by_rows else 1).copy()
+    values = np.empty(dataset.shape, matrix.dtype)
+    for samples, features, block in tiles:
+        values[samples, features] = block
+    return values

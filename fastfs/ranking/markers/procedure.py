@@ -1,0 +1,181 @@
+"""`markers`: what sets each class apart."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any, Literal
+
+from fastfs.data.inputs import opened
+from fastfs.design.design import Design
+from fastfs.design.marker_groups import MarkerGroups
+from fastfs.engine.resources import Resources
+from fastfs.errors import recorded, unknown, warn, whole_number
+from fastfs.ranking.analysis import Analysis
+from fastfs.ranking.diagnostics import Diagnostics
+from fastfs.ranking.markers.result import Markers
+from fastfs.ranking.markers.table import MarkerTable
+from fastfs.ranking.scale_advice import advice_on_raw_counts
+from fastfs.ranking.score_selection import ScoreSelection
+from fastfs.scores.linear import GroupMeans, UnlistedMeans
+from fastfs.scores.statistic import Settings, Statistic
+from fastfs.types import Binning, Bins
+
+_DEFAULT_SCORES = ("auc", "welch")
+_DIRECTIONS = ("up", "down", "both")
+#: About how many bytes one score's columns take for a feature, and one ranking's sorting.
+_SCORE_BYTES, _SORTING_BYTES = 40, 120
+#: So many values of each column are worked on at a time, to stay in cache.
+_TABLE_CELLS = 1 << 17
+
+
+def markers(
+    data: Any,
+    y: Any = None,
+    *,
+    scores: str | Iterable[str] | None = None,
+    by: str | None = None,
+    reference: Any = None,
+    groups: Any = None,
+    direction: Literal["up", "down", "both"] = "up",
+    top: int | None = None,
+    min_nonzero: int = 0,
+    bins: Bins = "auto",
+    binning: Binning = "quantile",
+    trend: bool = False,
+    threads: int | None = None,
+    memory: str | int = "1GB",
+    progress: bool = False,
+    client: Any = None,
+) -> Markers:
+    """Rank the features for each class, against the rest or a reference, from one scan.
+
+    Parameters
+    ----------
+    data : array, sparse matrix, DataFrame, AnnData, path or Dataset
+        Samples × features: anything that `rank` takes.
+    y : array-like or str, optional
+        Each sample's class, or the name of an annotation. By default the label that the data
+        carries. If samples have lists of labels, or `y` is a table of 0 and 1 with a column for
+        each label, each label is ranked against the samples that lack it.
+    scores : str or list of str, default ("auc", "welch")
+        Any of `rank`'s scores for two groups.
+    by : str, optional
+        The score, or its p-value, that orders the features. By default the first.
+    reference : optional
+        The class to compare with, such as the controls of a screen. By default the rest.
+    groups : label or list of labels, optional
+        Rank only these classes, in this order. The others stay in the rest.
+    direction : {"up", "down", "both"}, default "up"
+        Which features come first: those higher in the class, those lower, or the strongest of
+        either kind.
+    top : int, optional
+        Keep only each class's best, with the q-values that they have among all features. Classes
+        are then taken in as many scans as `memory` requires.
+    min_nonzero : int, default 0
+        Do not score a feature with fewer non-zero values in the two groups together.
+    bins : int or "auto", default "auto"
+        The number of bins for ``mi``.
+    binning : {"quantile", "width"}, default "quantile"
+        How ``mi`` places its bins.
+    trend : bool, default False
+        Let the prior variance of ``moderated_t`` follow the mean.
+    threads : int, optional
+        By default one for each core.
+    memory : str or int, default "1GB"
+        The working memory. Without `top`, the result comes on top of it.
+    progress : bool, default False
+        Show a progress bar.
+    client : dask.distributed.Client, optional
+        Run the scan on a cluster.
+
+    Returns
+    -------
+    Markers
+        A mapping from each class to its `Ranking`, in the order of a Categorical's categories,
+        or else sorted.
+
+    Examples
+    --------
+    >>> import fastfs
+    >>> X = [[5, 1], [6, 2], [7, 1], [0, 2], [1, 1], [0, 2], [6, 9], [5, 8], [7, 9]]
+    >>> guide = ["control"] * 3 + ["a"] * 3 + ["b"] * 3
+    >>> found = fastfs.markers(X, guide, scores="t", reference="control", direction="both")
+    >>> found.top(1)[["class", "mean_diff"]].round(1)  # doctest: +NORMALIZE_WHITESPACE
+            class  mean_diff
+    feature
+    0           a       -5.7
+    1           b        7.3
+    """
+    choice = ScoreSelection.of(_DEFAULT_SCORES if scores is None else scores, by)
+    settings = Settings(min_nonzero, bins, binning, trend)
+    resources = Resources.of(threads, memory, progress, client)
+    if direction not in _DIRECTIONS:
+        raise unknown("direction", direction, _DIRECTIONS)
+    if top is not None:
+        whole_number("top", top, 1)
+    with recorded() as warned, opened(data, y, memory=resources.memory) as dataset:
+        classes = MarkerGroups.of(dataset, y, groups, reference)
+        first = Design.of(dataset, classes.comparison(classes.chosen[0]))
+        analysis = Analysis.of(dataset, first, choice, settings, resources)
+        statistics = analysis.statistics.values()
+        extras: tuple[Statistic, ...] = (UnlistedMeans(),)
+        if any(each.needs_scale for each in statistics):
+            extras = (GroupMeans(),)
+        if not all(each.presence_only for each in statistics):
+            for message in advice_on_raw_counts(dataset, resources.memory):
+                warn(message)
+        elif dataset.source is None:  # Words, for which nobody will want a fold change.
+            extras = ()
+        return rank_classes(replace(analysis, extras=extras), classes, direction, top, warned)
+
+
+def rank_classes(
+    analysis: Analysis, classes: MarkerGroups, direction: str, top: int | None, warned: list[str]
+) -> Markers:
+    """Scan, and warn of what is doubtful. `warned` is collecting the warnings, for the notes."""
+    dataset, resources = analysis.dataset, analysis.resources
+    size = len(classes.chosen)
+    if top is not None:
+        size = _classes_per_scan(dataset.shape[1], len(analysis.statistics), resources.memory)
+        resources = resources.halved()
+    analysis = replace(analysis, resources=resources, directed=direction != "both")
+    diagnostics, tables = Diagnostics(dataset), []
+    for start in range(0, len(classes.chosen), size):
+        for table in _scan(analysis, classes, classes.chosen[start : start + size]):
+            if direction == "down":
+                table.values["_direction"] *= -1
+            diagnostics.inspect(table)
+            tables.append(table if top is None else table.only_best(top))
+        del table  # Its columns are views that hold the whole batch.
+    found = diagnostics.issue()
+    return Markers(
+        tables,
+        classes,
+        names=dataset.given_feature_names,
+        width=dataset.shape[1],
+        direction=direction,
+        options=analysis.options,
+        source=dataset.source,
+        symbols=dataset.symbols,
+        scale=dataset.likely_scale(resources.memory) if analysis.extras else dataset.scale,
+        notes=list(dict.fromkeys([*dataset.notes, *warned, *found])),
+    )
+
+
+def _classes_per_scan(features: int, scores: int, memory: int) -> int:
+    """How many classes' columns fit in half of the budget. The scan has the other half."""
+    room = memory // 2 - features * _SORTING_BYTES
+    return max(1, room // (features * (scores * _SCORE_BYTES + 16)))
+
+
+def _scan(analysis: Analysis, classes: MarkerGroups, batch: Sequence[int]) -> Iterator[MarkerTable]:
+    grouping = classes.grouping(analysis.dataset, batch)
+    columns = replace(analysis, design=Design(classes.target, grouping)).scan()
+    cells = min(_TABLE_CELLS, analysis.resources.memory // 4 // _SORTING_BYTES)
+    step = max(cells // analysis.dataset.shape[1], 1)
+    for start in range(0, len(batch), step):
+        yield MarkerTable.finished(
+            {name: values[start : start + step] for name, values in columns.items()},
+            analysis.statistics,
+            analysis.choice.by,
+            analysis.resources.threads,
+        )

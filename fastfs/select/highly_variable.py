@@ -1,0 +1,251 @@
+"""Highly variable genes, as Seurat defines them and scanpy computes them."""
+
+import math
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Literal, Self
+
+import numpy as np
+import pandas as pd
+
+from fastfs.data.blocks import frozen, is_sparse
+from fastfs.data.categories import Categories
+from fastfs.data.dataset import Dataset
+from fastfs.data.per_sample import per_sample
+from fastfs.engine.maps import map_tiles
+from fastfs.engine.plan import Cost
+from fastfs.engine.resources import Resources
+from fastfs.errors import InputError, counted, listing, unknown, warn
+from fastfs.learners.training_set import TrainingSet
+from fastfs.select.base import Selector
+from fastfs.stats.loess import loess
+from fastfs.types import Array, Block
+
+_FLAVORS = ("seurat", "seurat_v3")
+_BATCH = "fastfs batch"
+_BINS, _SPAN = 20, 0.3
+_NO_LIMITS = frozen(np.empty((0, 0)))
+
+
+class HighlyVariable(Selector):
+    """Keep the genes that vary most for their mean, as `scanpy.pp.highly_variable_genes` does.
+
+    It needs no label, and streams data on disk.
+
+    Parameters
+    ----------
+    k : int or "all", default 2000
+        How many genes to keep.
+    flavor : {"seurat", "seurat_v3"}, default "seurat"
+        "seurat" takes log1p of normalised counts, and standardises each gene's dispersion among
+        genes of like mean. "seurat_v3" takes raw counts, and divides each variance by a loess
+        curve's, with outliers clipped.
+    batch : str or array, optional
+        The annotation that names each cell's batch. Genes are then chosen within each batch, and
+        those that many batches choose are kept.
+    threads : int, optional
+        By default one per core.
+    memory : str or float, default "1GB"
+        The budget for working memory.
+    progress : bool, default False
+        Whether long scans show a bar.
+
+    Attributes
+    ----------
+    order_ : ndarray
+        The positions of the genes kept, best first.
+    scores_ : ndarray of shape (n_features,)
+        scanpy's ``dispersions_norm`` or ``variances_norm``, averaged over the batches.
+    n_batches_ : ndarray of shape (n_features,)
+        In how many batches each gene is among the best `k`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from fastfs.select import HighlyVariable
+    >>> means = np.tile(np.geomspace(0.5, 20, 200), (300, 1))
+    >>> means[:100, 50] *= 10
+    >>> counts = np.random.default_rng(0).poisson(means)
+    >>> HighlyVariable(1, flavor="seurat_v3").fit(counts).order_
+    array([50])
+    """
+
+    def __init__(
+        self,
+        k: int | Literal["all"] = 2000,
+        flavor: Literal["seurat", "seurat_v3"] = "seurat",
+        batch: Any = None,
+        *,
+        threads: int | None = None,
+        memory: str | float = "1GB",
+        progress: bool = False,
+    ) -> None:
+        self.k, self.flavor, self.batch = k, flavor, batch
+        self.threads, self.memory, self.progress = threads, memory, progress
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = tags.input_tags.allow_nan = False
+        return tags
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Choose the genes.
+
+        Parameters
+        ----------
+        X : array, sparse matrix, DataFrame, AnnData, path or Dataset
+            Cells × genes.
+        y : ignored
+            Taken for the sake of pipelines.
+
+        Returns
+        -------
+        self
+            The fitted selector.
+        """
+        with self._recording(X, y if isinstance(y, str) else None) as dataset:
+            self.order_ = self._choose(dataset, self.batch, self._resources())
+        return self
+
+    def first_picks(self, k: int) -> Array | None:
+        return self.order_[:k] if self.batch is None else None
+
+    def details(self) -> dict[str, Any]:
+        name = "dispersions_norm" if self.flavor == "seurat" else "variances_norm"
+        batches = {} if self.batch is None else {"n_batches": self.n_batches_[self.order_]}
+        return {name: self.scores_[self.order_], **batches}
+
+    def _per_sample_params(self) -> dict[str, Any]:
+        return {"batch": self.batch}
+
+    def _training_set(self, dataset: Dataset, y: Any, **options: Any) -> TrainingSet:
+        if self.batch is not None:  # As an annotation, it follows the samples into each subset.
+            batches = pd.Series(per_sample(self.batch, dataset, "batch")).reset_index(drop=True)
+            dataset = dataset.with_annotations(batches.to_frame(_BATCH))
+        return super()._training_set(dataset, y, **options)
+
+    def _select(self, data: TrainingSet, resources: Resources) -> Array:
+        return self._choose(data.dataset, None if self.batch is None else _BATCH, resources)
+
+    def _choose(self, dataset: Dataset, batch: Any, resources: Resources) -> Array:
+        if self.flavor not in _FLAVORS:
+            raise unknown("flavor", self.flavor, _FLAVORS)
+        k, cells = self._resolve_k(), _Cells(dataset, _batches(dataset, batch), resources)
+        choose = _by_dispersion if self.flavor == "seurat" else _by_variance
+        with np.errstate(all="ignore"):
+            self.scores_, self.n_batches_, order = choose(cells, k)
+        return order[:k]
+
+
+def _batches(dataset: Dataset, batch: Any) -> Array:
+    if dataset.shape[0] < 2:
+        raise InputError("Variable genes cannot be found from 1 sample.")
+    if batch is None:
+        return np.zeros(dataset.shape[0], np.int32)
+    found = Categories.of(per_sample(batch, dataset, "batch"), "batch")
+    sizes = np.bincount(found.codes[found.codes >= 0], minlength=1)
+    if sizes.min() < 2:
+        alone = listing(np.array(found.levels, object)[sizes[: len(found.levels)] < 2], 5)
+        raise InputError(f"Each batch needs two cells or more. These have one: {alone}.")
+    if missing := int(np.count_nonzero(found.codes < 0)):
+        warn(f"Left out {counted(missing, 'sample')} with no batch.")
+    return found.codes
+
+
+@dataclass(frozen=True)
+class _Cells:
+    dataset: Dataset
+    batches: Array
+    resources: Resources
+
+    @property
+    def sizes(self) -> Array:
+        """As a column."""
+        return np.bincount(self.batches[self.batches >= 0])[:, None]
+
+    def powers(self, unit: float = 0, limits: Array = _NO_LIMITS) -> tuple[Array, Array]:
+        """Sums and sums of squares by `[batch, gene]`.
+
+        The kernel `add_powers` accumulates them as the real and imaginary parts of one array.
+        """
+        count, dataset = len(self.sizes), self.dataset
+        cost = Cost(8 if dataset.matrix.sparse else 40, 24 * count + 8, 12)
+        task = partial(_block_powers, frozen(self.batches, np.int32), count, unit, limits)
+        sums = np.zeros((count, dataset.shape[1]), complex)
+        for _, genes, part in map_tiles(dataset, task, self.resources, cost, "Variances"):
+            sums[:, genes] += part
+        if not np.isfinite(sums).all():
+            raise InputError(
+                f"{dataset.origin} has NaN or inf, or values too large to be logarithms. "
+                'flavor="seurat" takes log1p of normalised counts, and "seurat_v3" raw counts.'
+            )
+        return sums.real, sums.imag
+
+    def moments(self, unit: float = 0) -> tuple[Array, Array]:
+        (sums, squares), n = self.powers(unit), self.sizes
+        spread = squares - sums * sums / n
+        return sums / n, np.where(spread > 1e-13 * squares, spread, 0) / (n - 1)
+
+
+def _block_powers(
+    batches: Array, count: int, unit: float, limits: Array, block: Block, rows: slice, genes: slice
+) -> Array:
+    from scipy import sparse
+
+    from fastfs_kernels.moments.variability import add_powers
+
+    block = block if is_sparse(block) else sparse.csr_array(block)
+    values = frozen(block.data, np.promote_types(block.dtype, np.float32))
+    arrays = values, frozen(block.indices, np.int32), frozen(block.indptr, np.int64)
+    sums, own = np.zeros((count, block.shape[1]), complex), frozen(limits[:, genes].copy())
+    add_powers(*arrays, block.format == "csr", batches[rows], float(unit), own, sums)
+    return sums
+
+
+def _by_dispersion(cells: _Cells, k: int) -> tuple[Array, Array, Array]:
+    """The scores, the number of batches that choose each gene, and the order."""
+    scale = cells.dataset.likely_scale(cells.resources.memory)
+    if scale is not None and scale.kind != "log":
+        warn(
+            f'flavor="seurat" takes log1p of normalised counts, but the data looks like {scale}. '
+            'For counts use flavor="seurat_v3", or first transform(data, "log1p", total=1e4).'
+        )
+    means, variances = cells.moments(math.log((scale and scale.base) or math.e))
+    scores, chosen = np.zeros(means.shape), np.zeros(means.shape[1], np.int64)
+    for own, mean, variance in zip(scores, means, variances, strict=True):
+        seen = (mean != 0) | (len(means) == 1)  # A batch has no say on genes that it lacks.
+        if seen.any():
+            own[seen] = _standardised_dispersions(mean[seen], variance[seen])
+            known = np.sort(own[seen & (own == own)])
+            chosen += seen & (own >= known[-k:][:1].min(initial=np.inf))
+    mean_scores = np.asarray(pd.DataFrame(scores).mean())
+    return mean_scores, chosen, np.lexsort((-mean_scores, -chosen))
+
+
+def _standardised_dispersions(means: Array, variances: Array) -> Array:
+    means = np.where(means == 0, 1e-12, means)
+    logs = pd.Series(np.log(np.where(variances == 0, np.nan, variances / means)))
+    alike = logs.groupby(pd.cut(np.nan_to_num(np.log1p(means)), _BINS, labels=False))
+    centres, spreads = alike.transform("mean"), alike.transform("std")
+    # A gene that is alone in its bin scores 1.
+    return np.asarray(((logs - centres) / spreads).mask(spreads.isna(), logs / centres))
+
+
+def _by_variance(cells: _Cells, k: int) -> tuple[Array, Array, Array]:
+    scale = cells.dataset.likely_scale(cells.resources.memory)
+    if scale is not None and scale.kind in ("log", "scaled"):
+        warn(
+            f'flavor="seurat_v3" takes raw counts, but the data looks like {scale}. Choose the '
+            'counts, as with open(adata, key="counts"), or use flavor="seurat".'
+        )
+    (means, variances), n = cells.moments(), cells.sizes
+    expected = np.ones(means.shape)
+    for own, mean, variance in zip(expected, means, variances, strict=True):
+        if (varies := (variance > 0) & (mean > 0)).any():
+            own[varies] = 10 ** loess(np.log10(mean[varies]), np.log10(variance[varies]), _SPAN)
+    sums, squares = cells.powers(limits=means + np.sqrt(expected * n))
+    scores = (n * means * means + squares - 2 * sums * means) / ((n - 1) * expected)
+    places = np.argsort(-scores, axis=1, kind="stable").argsort(axis=1)
+    chosen = (places < k).sum(axis=0)
+    middle = np.asarray(pd.DataFrame(np.where(places < k, places, np.nan)).median())
+    return scores.mean(axis=0), chosen, np.lexsort((-chosen, middle))

@@ -1,0 +1,1 @@
+"""Binned features, and the information that they share."""

@@ -1,0 +1,63 @@
+"""One scale for the numbers and categories of a mixed table.
+
+Mutual information grows by chance with a column's levels and gaps, and so does the G-test's
+significance once cells are nearly empty. Pearson's statistic has an exactly known mean and
+variance under shuffling, however thin the table, so its p-values can be compared.
+"""
+
+import numpy as np
+
+from fastfs.engine.resources import Resources
+from fastfs.learners.training_set import TrainingSet
+from fastfs.select.information.binned import BinnedBlock, BinRule, binned
+from fastfs.select.information.mutual import mutual_information
+from fastfs.stats.multiple_testing import adjust
+from fastfs.stats.tails import Tail
+from fastfs.types import Array, Columns
+
+
+def association(data: TrainingSet, rule: BinRule, resources: Resources) -> Columns:
+    """Each feature's `mi` beyond chance, and its test of independence from the target."""
+    y = rule.target_codes(data).astype(np.intp) - 1
+    classes = int(y.max()) + 1
+
+    def tests(block: BinnedBlock, _: slice) -> list[tuple[float, float, float, int]]:
+        found = []
+        for place, levels in enumerate(block.levels):
+            codes = block.dense(slice(place, place + 1), len(y)).ravel().astype(np.intp)
+            table = np.bincount(codes * classes + y, minlength=levels * classes)
+            found.append(_pearson(table.reshape(-1, classes)[1:]))
+        return found
+
+    with binned(data.dataset, rule, resources) as features:
+        statistic, mean, variance, n = np.concatenate(list(features.map(tests))).T
+        information = mutual_information(features, y + 1, adjusted=True)
+    # The multiple of a chi-squared variable that has this mean and variance.
+    scale = variance / (2 * mean)
+    tail = Tail.of_chi2(statistic / scale, mean / scale)
+    p = tail.p()
+    return {
+        "mi": np.where(np.isnan(statistic), np.nan, information),
+        "association": statistic,
+        "association_p": p,
+        "association_log10p": tail.log10p(),
+        "association_q": adjust(p),
+        "n": n.astype(np.int64),
+    }
+
+
+def _pearson(table: Array) -> tuple[float, float, float, int]:
+    """The statistic, its mean and variance given the margins (Haldane, Dawson), and the count."""
+    table = table[table.any(axis=1)][:, table.any(axis=0)].astype(np.float64)
+    n, (r, c) = float(table.sum()), table.shape
+    if min(r, c) < 2 or n < 4 or max(r, c) == n:
+        return np.nan, np.nan, np.nan, int(n)
+    rows, columns = table.sum(axis=1), table.sum(axis=0)
+    expected = np.outer(rows, columns) / n
+    row_part, column_part = ((count - 1) * (n - count) / (n - 1) for count in (r, c))
+    row_skew, column_skew = ((n * (1 / m).sum() - len(m) ** 2) / (n - 2) for m in (rows, columns))
+    variance = 2 * n / (n - 3) * (row_part - row_skew) * (column_part - column_skew)
+    variance += n**2 / (n - 1) * row_skew * column_skew
+    mean = (r - 1) * (c - 1) * n / (n - 1)
+    statistic = float((np.square(table - expected) / expected).sum())
+    return statistic, mean, variance if variance > 1e-9 else np.nan, int(n)

@@ -1,0 +1,1 @@
+"""Rearranging stored values: HDF5 chunks, sparse matrices and transposes."""

@@ -1,0 +1,1 @@
+"""Fitting models, and their tail probabilities."""

@@ -1,0 +1,1 @@
+"""Sums for each class and feature."""

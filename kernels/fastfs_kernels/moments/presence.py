@@ -1,0 +1,90 @@
+"""Counting non-zero values and NaNs, into zeroed `[class, feature]` arrays.
+
+The arguments are laid out as in `tables` and `sparse`. A NaN counts in both arrays.
+"""
+
+import numpy as np
+
+from fastfs_kernels.binning import information
+from fastfs_kernels.jit import Array, kernel
+from fastfs_kernels.layout.compressed import entries_of
+
+
+@kernel
+def dense_presence(
+    flat: Array, starts: Array, bounds: Array, nonzero: Array, missing_counts: Array
+) -> None:
+    for label in range(len(nonzero)):
+        found, missing = nonzero[label], missing_counts[label]
+        for start in starts[bounds[label] : bounds[label + 1]]:
+            row = flat[start : start + len(found)]
+            for j in range(len(found)):
+                found[j] += row[j] != 0
+                missing[j] += row[j] != row[j]
+
+
+@kernel
+def csr_presence(
+    values: Array,
+    indices: Array,
+    offsets: Array,
+    members: Array,
+    bounds: Array,
+    nonzero: Array,
+    missing_counts: Array,
+) -> None:
+    for label in range(len(nonzero)):
+        found = nonzero[label]
+        for member in range(bounds[label], bounds[label + 1]):
+            for at in entries_of(values, indices, offsets, members, member):
+                found[np.uint32(indices[at])] += 1
+                if not abs(float(values[at])) > 0:
+                    found[indices[at]] -= values[at] == 0
+                    missing_counts[label, indices[at]] += values[at] != 0
+
+
+@kernel
+def csc_presence(
+    values: Array, rows: Array, offsets: Array, codes: Array, nonzero: Array, missing_counts: Array
+) -> None:
+    for j in range(nonzero.shape[1]):
+        for at in range(np.uint64(offsets[j]), np.uint64(offsets[j + 1])):
+            label = codes[np.uint32(rows[at])]
+            if label >= 0:
+                nonzero[label, j] += values[at] != 0
+                if values[at] != values[at]:
+                    missing_counts[label, j] += 1
+
+
+@kernel
+def presence_totals(nonzero: Array, counts: Array, out: Array) -> None:
+    """Add to the rows of `out`: values, non-zero values, classes with values, and then the sum
+    over classes of their squared deviations from the expected non-zeros, over their size.
+    """
+    n, found, groups, deviations = out[0], out[1], out[2], out[3]
+    for label in range(len(counts)):
+        size, seen = counts[label], nonzero[label]
+        for j in range(len(n)):
+            n[j], found[j] = n[j] + size[j], found[j] + seen[j]
+            groups[j] += size[j] > 0
+    for label in range(len(counts)):
+        size, seen = counts[label], nonzero[label]
+        for j in range(len(n)):
+            deviations[j] += (seen[j] * n[j] - size[j] * found[j]) ** 2 / (size[j] or 1)
+
+
+@kernel
+def presence_information(nonzero: Array, counts: Array, terms: Array, unit: float) -> Array:
+    """The mutual information of class and presence."""
+    sums = np.zeros((4, counts.shape[1]), np.int64)
+    cells, margins, n, found = sums[0], sums[1], sums[2], sums[3]
+    for label in range(len(counts)):
+        for j in range(len(n)):
+            size, seen = np.uint32(counts[label, j]), np.uint32(nonzero[label, j])
+            cells[j] += terms[seen] + terms[size - seen]
+            margins[j], n[j], found[j] = margins[j] + terms[size], n[j] + size, found[j] + seen
+    out = np.empty(len(n))
+    for j in range(len(n)):
+        both = margins[j] + terms[found[j]] + terms[n[j] - found[j]]
+        out[j] = information(cells[j], both, n[j], terms, unit)
+    return out

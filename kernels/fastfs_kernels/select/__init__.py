@@ -1,0 +1,1 @@
+"""The inner loops of selectors, learners and extractors."""

@@ -1,0 +1,1 @@
+"""Cutting text into terms, and numbering them."""
