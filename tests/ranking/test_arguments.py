@@ -148,7 +148,7 @@ def test_chosen_classes_apply_to_a_score_that_needs_no_label(tmp_path):
     twins.assert_close(ranking["variance"], X[THREE != "c"].var(axis=0, ddof=1))
     with pytest.raises(fastfs.InputError, match="label"):
         fastfs.rank(X, scores="variance", positive="a")
-    with pytest.raises(InputError, match="label"):
+    with pytest.raises(fastfs.InputError, match="label"):
         fastfs.rank(X, scores="variance", event=THREE == "a")
 
 
