@@ -12,6 +12,8 @@ from fastfs.types import Array, Block
 #: Up to here, float64 holds every integer.
 EXACT_INTEGERS = 2**53
 _CACHED_CELLS = 1 << 17
+#: The number of decimals is guessed from this many values of a row and of a column.
+_PROBED, _DECIMAL_SCALES = 64, 10.0 ** np.arange(7)[:, None]
 
 
 def flat(block: Array) -> tuple[Array, int, int]:
@@ -66,6 +68,28 @@ def exact_floats(values: Array) -> Array:
     if largest > EXACT_INTEGERS:
         return values
     return values.astype(np.float32 if largest <= 2**24 else np.float64)
+
+
+def narrowed(block: Array) -> Array:
+    """Counts or rounded float64 as float32, which ranks twice as fast; else the block itself.
+
+    The order, the ties, and which values are whole stay as they were.
+    """
+    if block.dtype == np.float32 or block.itemsize <= 2:
+        return block
+    probe = np.append(block[:_PROBED, 0], block[0, :_PROBED]).astype(np.float64)
+    with np.errstate(all="ignore"):
+        misfits = np.abs(np.rint(probe * _DECIMAL_SCALES) / _DECIMAL_SCALES - probe) > 0
+    scales = _DECIMAL_SCALES[~misfits.any(axis=1), 0]
+    lines = block.T if block.strides[0] < block.strides[1] else block
+    if not len(scales) or lines.strides[1] != block.itemsize:
+        return block
+    from fastfs_kernels.layout.narrowing import narrow_rows
+
+    (values, down, _), narrow = flat(lines), np.empty(lines.shape, np.float32)
+    if not narrow_rows(values, down, scales[0] * (block.dtype.kind == "f"), narrow):
+        return block
+    return narrow if lines is block else narrow.T
 
 
 def _numeric(values: Array) -> Array:

@@ -4,7 +4,7 @@ No plan depends on the number of threads, so neither do the results.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Self, TypeVar
 
@@ -39,9 +39,11 @@ class Cost:
     per_sample: float = 0
     #: Whether sparse blocks are made dense, so that `per_value` is paid for every cell.
     densifies: bool = False
+    #: Whether the function takes a dense block a cacheful at a time, so that it may be large.
+    keeps_cached: bool = False
 
     def transposed(self) -> Self:
-        return type(self)(self.per_value, self.per_sample, self.per_feature, self.densifies)
+        return replace(self, per_feature=self.per_sample, per_sample=self.per_feature)
 
     def of(self, height: float, width: float, values: float) -> float:
         paid = height * width if self.densifies else values

@@ -19,6 +19,9 @@ Result = TypeVar("Result")
 
 #: How many values of whole columns a function gets at a time: few enough to stay in cache.
 _DENSE_STEP, _SPARSE_STEP = 1 << 20, 1 << 18
+#: The most for a function that minds the cache itself. Small steps would leave it waiting for the
+#: GIL, which Python holds for a tenth of each.
+_LARGE_STEP = 1 << 22
 #: How many of a CSR row's values make it worth a visit, when a panel is gathered in place.
 _VALUES_PER_VISIT = 64
 
@@ -123,10 +126,13 @@ class _Panels:
         self.height, self.cost, self.held = height, cost, held
         self.offsets, self.resources = offsets, resources
         self.room = resources.memory / SHARES
+        self._dense_step = _LARGE_STEP if cost.keeps_cached else _DENSE_STEP
 
     def cut(self, columns: slice, grain: int, values: int = 0) -> list[slice]:
         """Panels of one step each, unless the grain or `values` asks for more."""
-        step = _DENSE_STEP if self.offsets is None else _SPARSE_STEP
+        step = _SPARSE_STEP
+        if self.offsets is None:
+            step = min(max(self._values(columns) // 4, _DENSE_STEP), self._dense_step)
         if values <= step:
             return self._cut(columns, self.cost, step, grain)
         return self._cut(columns, Cost(per_feature=self.cost.per_feature), values, grain)
@@ -163,8 +169,9 @@ class _Panels:
         return [slice(columns.start + run.start, columns.start + run.stop) for run in runs]
 
     def _steps(self, panel: slice, block: Block) -> list[slice]:
-        steps = self._cut(panel, self.cost, 2 * (_SPARSE_STEP if is_sparse(block) else _DENSE_STEP))
-        return [slice(step.start - panel.start, step.stop - panel.start) for step in steps]
+        step = _SPARSE_STEP if is_sparse(block) else self._dense_step
+        steps = self._cut(panel, self.cost, 2 * step)
+        return [slice(each.start - panel.start, each.stop - panel.start) for each in steps]
 
     def _values(self, columns: slice) -> int:
         if self.offsets is None:

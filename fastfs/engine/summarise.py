@@ -82,6 +82,7 @@ class _Task:
             sum(cost.per_feature for cost in costs) + columns,
             max(cost.per_sample for cost in costs) + 16,
             any(cost.densifies for cost in costs),
+            all(cost.keeps_cached for cost in costs),
         )
 
     def __call__(self, block: Block, rows: slice, _: slice) -> _Unfinished | Columns | None:

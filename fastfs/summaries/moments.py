@@ -58,7 +58,7 @@ class Moments(MergeableSummary[MomentTable]):
         return replace(self, fit_only=self.fit_only and other.fit_only)
 
     def cost(self, matrix: Matrix) -> Cost:
-        return Cost(row_major_bytes(matrix), 72 * self.grouping.classes)
+        return Cost(row_major_bytes(matrix), 72 * self.grouping.classes, keeps_cached=True)
 
     def classwise_bytes(self) -> tuple[float, float]:
         return 96 + (0 if self._as_anova else 56 * self.grouping.classes), 200

@@ -22,7 +22,7 @@ import numpy as np
 from fastfs.data.blocks import frozen, is_sparse
 from fastfs.data.matrix import Matrix
 from fastfs.engine.grouping import Grouping, Members
-from fastfs.engine.layout import exact_floats, flat
+from fastfs.engine.layout import exact_floats, flat, narrowed
 from fastfs.engine.plan import Cost
 from fastfs.engine.row_runs import Band
 from fastfs.engine.summary import Summary
@@ -92,7 +92,7 @@ class Order(Summary[OrderTable]):
         return replace(self, needs=self.needs | other.needs)
 
     def cost(self, matrix: Matrix) -> Cost:
-        return Cost(48, 24 * self.grouping.classes)
+        return Cost(48, 24 * self.grouping.classes, keeps_cached=not self.grouping.comparisons)
 
     def of_block(self, block: Block, members: Members) -> OrderTable:
         summarise = _compared_order if self.grouping.comparisons else block_order
@@ -136,7 +136,9 @@ def _compared_order(block: Block, request: Order) -> Columns:
         totals[-1] if grouping.against_reference else totals.sum()
     )
     few = count <= _STRIP_COMPARISONS and sorted_values <= _STRIP_PASSES * totals.sum()
-    by_strips = few and not is_sparse(block) and _suits_strips(block, request)
+    by_strips = (
+        few and not is_sparse(block) and block.dtype.kind == "f" and _suits_strips(block, request)
+    )
     if grouping.memberships is None and not by_strips:
         by_runs = block_order if is_sparse(block) else _dense_by_runs
         order = by_runs(block if is_sparse(block) else exact_floats(block), request)
@@ -155,8 +157,8 @@ def block_order(block: Block, request: Order) -> Columns:
             exact_floats(block.data), block.indices, block.indptr, request.grouping.codes, request
         )
         return _from_runs(runs, request)
-    block = exact_floats(block)
-    if not _suits_strips(block, request):
+    block = exact_floats(narrowed(block) if _suits_strips(block, request) else block)
+    if block.dtype.kind != "f" or not _suits_strips(block, request):
         return _dense_by_runs(block, request)
     levels = _levels_to_count(block, request.grouping.classes)
     order, needs_retry = _by_strips(block, request, levels)
@@ -176,8 +178,7 @@ def block_order(block: Block, request: Order) -> Columns:
 def _suits_strips(block: Array, request: Order) -> bool:
     binned = Need.INFORMATION in request.needs
     return (
-        block.dtype.kind == "f"
-        and block.shape[1] >= _NARROWEST_STRIP
+        block.shape[1] >= _NARROWEST_STRIP
         and request.grouping.levels is None
         and not request.needs & ~(Need.RANKS | Need.INFORMATION)
         and not (binned and request.by_width)

@@ -34,6 +34,8 @@ from fastfs_kernels.lanes import (
     store_some,
 )
 
+_BYTES_AHEAD = 3072
+
 
 class StripSamples(NamedTuple):
     """Sample i has the label `labels[i]`, and feature j at `values[starts[i] + j * stride]`."""
@@ -90,15 +92,19 @@ def strip_at(samples: StripSamples, column: int, width: int, strips: Array) -> i
     place = (column >> 3) * pitch % len(strips)
     if place == 0:
         stop = least(width, column + len(strips) // pitch * LANES)
-        band = stop - column if stride == 1 else LANES  # Along the order of storage.
-        for first in range(column, stop, band):
+        # Whole strips of adjacent values go row by row, along the order of storage.
+        whole = column + ((stop - column) & -LANES if stride == 1 else 0)
+        rows_ahead = 2 + _BYTES_AHEAD // ((stop - column) * values.itemsize)
+        for row in range(rows):
+            start, ahead, at = starts[row], starts[least(row + rows_ahead, rows - 1)], row * LANES
+            for j in range(column, whole, LANES):
+                prefetch(values, ahead + j)
+                store(strips, at, load(values, start + j))
+                at += pitch
+        for j in range(whole, stop, LANES):
             for row in range(rows):
-                start, ahead = starts[row], starts[least(row + 6, rows - 1)]
-                at = ((first - column) >> 3) * pitch + row * LANES
-                for j in range(first, first + band, LANES):
-                    prefetch(values, ahead + j * stride)
-                    store(strips, at, load_some(values, start + j * stride, width - j, stride))
-                    at += pitch
+                strip = load_some(values, starts[row] + j * stride, width - j, stride)
+                store(strips, ((j - column) >> 3) * pitch + row * LANES, strip)
     return place
 
 
