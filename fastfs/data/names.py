@@ -25,7 +25,9 @@ def fold_case(name: object) -> str:
 def as_names(names: Any, length: int) -> Array:
     """Names as an object array of text. Without any, they are the positions."""
     text = np.empty(length, dtype=object)
-    text[:] = [str(name) for name in (range(length) if names is None else names)]
+    if is_pandas(names, "Index"):
+        names = names.tolist()  # Going through Arrow's strings one by one is slow.
+    text[:] = list(map(str, range(length) if names is None else names))
     return text
 
 

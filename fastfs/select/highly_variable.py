@@ -24,13 +24,13 @@ from fastfs.types import Array, Block
 _FLAVORS = ("seurat", "seurat_v3")
 _BATCH = "fastfs batch"
 _BINS, _SPAN = 20, 0.3
-_NO_LIMITS = frozen(np.empty((0, 0)))
 
 
 class HighlyVariable(Selector):
     """Keep the genes that vary most for their mean, as `scanpy.pp.highly_variable_genes` does.
 
-    It needs no label, and streams data on disk.
+    It needs no label, and streams data on disk. Logarithms in float32 are undone in float32, as
+    in scanpy; all sums are in float64.
 
     Parameters
     ----------
@@ -163,15 +163,12 @@ class _Cells:
         """As a column."""
         return np.bincount(self.batches[self.batches >= 0])[:, None]
 
-    def powers(self, unit: float = 0, limits: Array = _NO_LIMITS) -> tuple[Array, Array]:
-        """Sums and sums of squares by `[batch, gene]`.
-
-        The kernel `add_powers` accumulates them as the real and imaginary parts of one array.
-        """
+    def powers(self, unit: float | None = None, limits: Array | None = None) -> tuple[Array, Array]:
+        """Sums and sums of squares by `[batch, gene]`."""
         count, dataset = len(self.sizes), self.dataset
-        cost = Cost(8 if dataset.matrix.sparse else 40, 24 * count + 8, 12)
+        cost = Cost(20 if dataset.matrix.sparse else 48, 32 * (count + 1), 12)
         task = partial(_block_powers, frozen(self.batches, np.int32), count, unit, limits)
-        sums = np.zeros((count, dataset.shape[1]), complex)
+        sums = np.zeros((count, dataset.shape[1], 2))
         for _, genes, part in map_tiles(dataset, task, self.resources, cost, "Variances"):
             sums[:, genes] += part
         if not np.isfinite(sums).all():
@@ -179,16 +176,22 @@ class _Cells:
                 f"{dataset.origin} has NaN or inf, or values too large to be logarithms. "
                 'flavor="seurat" takes log1p of normalised counts, and "seurat_v3" raw counts.'
             )
-        return sums.real, sums.imag
+        return sums[..., 0], sums[..., 1]
 
-    def moments(self, unit: float = 0) -> tuple[Array, Array]:
+    def moments(self, unit: float | None = None) -> tuple[Array, Array]:
         (sums, squares), n = self.powers(unit), self.sizes
         spread = squares - sums * sums / n
         return sums / n, np.where(spread > 1e-13 * squares, spread, 0) / (n - 1)
 
 
 def _block_powers(
-    batches: Array, count: int, unit: float, limits: Array, block: Block, rows: slice, genes: slice
+    batches: Array,
+    count: int,
+    unit: float | None,
+    limits: Array | None,
+    block: Block,
+    rows: slice,
+    genes: slice,
 ) -> Array:
     from scipy import sparse
 
@@ -196,14 +199,22 @@ def _block_powers(
 
     block = block if is_sparse(block) else sparse.csr_array(block)
     values = frozen(block.data, np.promote_types(block.dtype, np.float32))
-    arrays = values, frozen(block.indices, np.int32), frozen(block.indptr, np.int64)
-    sums, own = np.zeros((count, block.shape[1]), complex), frozen(limits[:, genes].copy())
-    add_powers(*arrays, block.format == "csr", batches[rows], float(unit), own, sums)
-    return sums
+    indices, targets, width = block.indices, batches[rows], block.shape[1]
+    limits = None if limits is None else frozen(limits[:, genes])
+    if block.format == "csr":
+        sums = by_batch = np.zeros((count, width, 2))
+    else:  # Each gene's line goes to its batches, and a spare one for the cells that have none.
+        indices, targets = np.where(targets < 0, count, targets)[indices], np.arange(width)
+        sums = np.zeros((width, count + 1, 2))
+        by_batch = sums[:, :count].swapaxes(0, 1)
+        limits = None if limits is None else frozen(np.pad(limits.T, ((0, 0), (0, 1))))
+    arrays = values, frozen(indices, np.int32), frozen(block.indptr, np.int64)
+    add_powers(arrays, frozen(targets, np.int32), unit, limits, sums)
+    return by_batch
 
 
 def _by_dispersion(cells: _Cells, k: int) -> tuple[Array, Array, Array]:
-    """The scores, the number of batches that choose each gene, and the order."""
+    """The scores, the number of batches that choose each gene, and the order of the best."""
     scale = cells.dataset.likely_scale(cells.resources.memory)
     if scale is not None and scale.kind != "log":
         warn(
@@ -218,17 +229,22 @@ def _by_dispersion(cells: _Cells, k: int) -> tuple[Array, Array, Array]:
             own[seen] = _standardised_dispersions(mean[seen], variance[seen])
             known = np.sort(own[seen & (own == own)])
             chosen += seen & (own >= known[-k:][:1].min(initial=np.inf))
-    mean_scores = np.asarray(pd.DataFrame(scores).mean())
-    return mean_scores, chosen, np.lexsort((-mean_scores, -chosen))
+    mean_scores = np.nansum(scores, axis=0) / np.count_nonzero(scores == scores, axis=0)
+    likely = np.flatnonzero(chosen >= np.sort(chosen)[-k])
+    return mean_scores, chosen, likely[np.lexsort((-mean_scores[likely], -chosen[likely]))]
 
 
 def _standardised_dispersions(means: Array, variances: Array) -> Array:
     means = np.where(means == 0, 1e-12, means)
-    logs = pd.Series(np.log(np.where(variances == 0, np.nan, variances / means)))
-    alike = logs.groupby(pd.cut(np.nan_to_num(np.log1p(means)), _BINS, labels=False))
-    centres, spreads = alike.transform("mean"), alike.transform("std")
+    logs = np.log(np.where(variances == 0, np.nan, variances / means))
+    levels, known = np.nan_to_num(np.log1p(means)), logs == logs
+    bins = np.searchsorted(np.linspace(levels.min(), levels.max(), _BINS + 1)[1:-1], levels)
+    sizes = np.bincount(bins, known)
+    centres = (np.bincount(bins, np.where(known, logs, 0)) / sizes)[bins]
+    squares = np.bincount(bins, np.where(known, np.square(logs - centres), 0))
+    spreads = np.sqrt(squares / np.maximum(sizes - 1, 0))[bins]
     # A gene that is alone in its bin scores 1.
-    return np.asarray(((logs - centres) / spreads).mask(spreads.isna(), logs / centres))
+    return np.where(sizes[bins] < 2, logs / centres, (logs - centres) / spreads)
 
 
 def _by_variance(cells: _Cells, k: int) -> tuple[Array, Array, Array]:

@@ -47,8 +47,10 @@ class _Call:
         value, given = self.values[position], self.types[position]
         if isinstance(given, _LanesType):
             return value
-        empty = ir.Constant(self.context.get_value_type(like), None)
-        scalar = self.context.cast(self.builder, value, given, like.scalar)
+        return self.repeated(self.context.cast(self.builder, value, given, like.scalar))
+
+    def repeated(self, scalar: Any) -> Any:
+        empty = ir.Constant(ir.VectorType(scalar.type, LANES), None)
         first = self.builder.insert_element(empty, scalar, ir.IntType(32)(0))
         return self.builder.shuffle_vector(first, empty, ir.VectorType(ir.IntType(32), LANES)(None))
 
@@ -56,9 +58,9 @@ class _Call:
         value, given = self.values[position], self.types[position]
         return self.context.cast(self.builder, value, given, types.intp)
 
-    def element(self, index: Any, *, checked: bool = True) -> Any:
-        """The address of one element of the array that is the first argument."""
-        array = self.context.make_array(self.types[0])(self.context, self.builder, self.values[0])
+    def element(self, index: Any, of: int = 0, *, checked: bool = True) -> Any:
+        """The address of one element of an array, by default the first argument."""
+        array = self.context.make_array(self.types[of])(self.context, self.builder, self.values[of])
         if checked and self.context.enable_boundscheck:
             cgutils.do_boundscheck(self.context, self.builder, index, array.nitems)
         return self.builder.gep(array.data, [index])
@@ -78,12 +80,13 @@ class _Call:
 
     def clamped(self, count: Any, step: Any) -> list[Any]:
         """The addresses of `count` values from `array[index]` on. The last fills the lanes left."""
-        builder, index = self.builder, self.integer(1)
-        last, addresses = builder.sub(count, count.type(1)), []
-        for lane in map(count.type, range(LANES)):
-            nearest = builder.select(builder.icmp_signed("<", lane, last), lane, last)
-            addresses.append(self.element(builder.add(index, builder.mul(nearest, step))))
-        return addresses
+        builder, numbers = self.builder, ir.VectorType(count.type, LANES)
+        # Worked out as lanes. As eight numbers they would crowd the registers of the loop around.
+        last, steps = (self.repeated(each) for each in (builder.sub(count, count.type(1)), step))
+        lanes = numbers(list(range(LANES)))
+        nearest = builder.select(builder.icmp_signed("<", lanes, last), lanes, last)
+        places = builder.add(self.repeated(self.integer(1)), builder.mul(nearest, steps))
+        return [self.element(self.lane(places, lane)) for lane in range(LANES)]
 
     def lane(self, lanes: Any, number: int) -> Any:
         return self.builder.extract_element(lanes, cgutils.int32_t(number))
@@ -277,6 +280,18 @@ def add_at(array: Array, places: Lanes, lanes: Lanes) -> None:
     np.add.at(array, places, lanes)
 
 
+def _add_pair(call: _Call) -> None:
+    builder, pair = call.builder, ir.VectorType(ir.DoubleType(), 2).as_pointer()
+    to, given = (builder.bitcast(call.element(call.integer(of + 1), of), pair) for of in (0, 2))
+    builder.store(builder.fadd(builder.load(to, align=8), builder.load(given, align=8)), to, 8)
+
+
+@_primitive(lambda array, at, source, start: types.none, _add_pair)
+def add_pair(array: Array, at: Integer, source: Array, start: int) -> None:
+    """Add two adjacent float64 values to two others, in one instruction."""
+    array[at : at + 2] += source[start : start + 2]
+
+
 def _prefetch(call: _Call) -> None:
     address = call.builder.bitcast(call.element(call.integer(1), checked=False), cgutils.voidptr_t)
     flags = [ir.IntType(32)(flag) for flag in (0, 2, 1)]  # To read, into level 2, as data.
@@ -393,6 +408,19 @@ def _magnitude(call: _Call) -> Any:
 def magnitude_bits(lanes: Lanes) -> Lanes:
     """The bits of each float's absolute value, as an integer. They sort as the values do."""
     return np.abs(lanes).view(f"i{lanes.itemsize}")
+
+
+def _power_of_two(call: _Call) -> Any:
+    width = call.result.scalar.bitwidth
+    bits = call.builder.bitcast(call.values[0], ir.VectorType(ir.IntType(width), LANES))
+    shift = bits.type([int(np.finfo(f"float{width}").nmant)] * LANES)
+    return call.builder.bitcast(call.builder.shl(bits, shift), call.vector)
+
+
+@_primitive(lambda lanes: lanes, _power_of_two)
+def power_of_two(lanes: Lanes) -> Lanes:
+    """The floats whose exponents are the last bits of these floats."""
+    return (lanes.view(f"i{lanes.itemsize}") << np.finfo(lanes.dtype).nmant).view(lanes.dtype)
 
 
 def _fractional(call: _Call) -> Any:

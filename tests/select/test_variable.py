@@ -8,8 +8,10 @@ from scipy import sparse
 from sklearn.pipeline import make_pipeline
 
 import fastfs
+from fastfs.data.blocks import frozen
 from fastfs.prepare import Standardize
 from fastfs.select import HighlyVariable, Stable
+from fastfs_kernels.moments.variability import add_powers
 
 COLUMNS = {"seurat": "dispersions_norm", "seurat_v3": "variances_norm"}
 
@@ -91,3 +93,14 @@ def test_stable_resamples_variable_genes(batched, batch):
     given = {"none": None, "named": "batch", "array": batched["batch"].to_numpy()}[batch]
     stable = Stable(HighlyVariable(1, "seurat_v3", given), n_pairs=2).fit(table, "y")
     assert list(stable.get_feature_names_out()) == ["g20"]
+
+
+@pytest.mark.parametrize(("dtype", "rtol"), [("f4", 2.4e-7), ("f8", 5e-16)])
+@pytest.mark.parametrize("largest", [1e-12, 0.5, 20, 79, 300])
+def test_logarithms_are_undone_to_their_own_precision(dtype, rtol, largest):
+    values = np.random.default_rng(0).uniform(-largest, largest, 1003).astype(dtype)
+    sums, line = np.zeros((1, 1003, 2)), (np.arange(1003, dtype="i4"), np.array([0, 1003]))
+    arrays = tuple(map(frozen, (values, *line)))
+    add_powers(arrays, frozen(np.zeros(1, "i4")), 1.0, None, sums)
+    np.testing.assert_allclose(sums[0, :, 0], np.expm1(values.astype("f8")), rtol=rtol)
+    np.testing.assert_array_equal(sums[..., 1], sums[..., 0] ** 2)

@@ -52,12 +52,11 @@ def _dot(left: Array, right: Array, count: int) -> float:
 
 
 @inline
-def _exponentiate(values: Array, top: float, count: int, scratch: Array) -> None:
+def _exponentiate(values: Array, top: float, count: int) -> None:
     """Replace each value by exp(value - top)."""
-    bits = scratch.view(np.int64)
     for at in range(0, count, LANES):
         x = load(values, at) - top
-        power, excess = exponential(x, scratch, bits)
+        power, excess = exponential(x)
         store(values, at, choose(x > -LARGEST, power + excess, repeat(0.0)))
 
 
@@ -88,7 +87,7 @@ def _likelihood(x: Array, events: _Events, beta: Array, work: Array, derivatives
     for lane in range(LANES):
         top = max(top, lane_of(tops, lane))
     value, product = _dot(risk, events.marks, n) - count * top, 1.0
-    _exponentiate(risk, top, n, scaled)
+    _exponentiate(risk, top, n)
 
     _risk_set_sums(risk, n, events, running, inverse)
     for i in range(n + LANES):

@@ -2,52 +2,95 @@
 
 import numpy as np
 
-from fastfs_kernels.exponential import exponential
-from fastfs_kernels.jit import Array, kernel
-from fastfs_kernels.lanes import LANES, convert, load_some, store
+from fastfs_kernels.exponential import LARGEST_FLOAT32, expm1_float32, exponential
+from fastfs_kernels.jit import Array, lean_kernel
+from fastfs_kernels.lanes import (
+    LANES,
+    add_pair,
+    any_lane,
+    convert,
+    gather,
+    greatest,
+    interleave,
+    least,
+    load_some,
+    prefetch,
+    repeat,
+    store,
+)
+from fastfs_kernels.order.strips import aligned
+
+#: Values are added this long after they are worked out, so that the processor does both at once.
+_LAG = 64
+#: The places for the pairs that wait meanwhile: a power of two.
+_WAITING = 4 * _LAG
+_AHEAD = 1024
 
 
-@kernel
 def add_powers(
+    arrays: tuple[Array, Array, Array],
+    targets: Array,
+    unit: float | None,
+    limits: Array | None,
+    sums: Array,
+) -> None:
+    """Add each value of a sparse line, and its square, to the pair `sums[targets[line], index]`.
+
+    Lines with a negative target are left out. With a `unit`, `expm1(value * unit)` is added
+    instead. Values are cut off at `limits[target, index]`, if there are any.
+    """
+    (values, *pattern), waiting = arrays, aligned(_WAITING, np.float64)
+    rest = (*pattern, targets, unit, limits, sums.reshape(len(sums), -1), waiting)
+    if not _add_powers(values, *rest):
+        sums[:] = 0
+        _add_powers(values.astype(np.float64), *rest)
+
+
+@lean_kernel
+def _add_powers(
     values: Array,
     indices: Array,
     offsets: Array,
-    by_rows: bool,
-    batches: Array,
-    unit: float,
-    limits: Array,
+    targets: Array,
+    unit: float | None,
+    limits: Array | None,
     sums: Array,
-) -> None:
-    """Add the values of CSR or CSC to `sums[batch, feature]`, with their squares as imaginary.
-
-    That makes the two one addition. Rows of a negative batch are left out. Unless `unit` is 0,
-    `expm1(value * unit)` is added instead. Values are cut off at `limits[batch, feature]`, if
-    there are any.
-    """
-    amounts, spare = np.empty((sums.shape[1] if by_rows else len(batches)) + LANES), np.empty(LANES)
-    bits = spare.view(np.int64)
-    for line in range(len(offsets) - 1):
-        if by_rows and batches[line] < 0:
+    waiting: Array,
+) -> bool:
+    """Tell whether the sums hold: float32 may be beyond the reach of its own expm1."""
+    largest = repeat(values.dtype.type(0))
+    for line in range(len(targets)):
+        if targets[line] < 0:
             continue
-        stored, across = values[offsets[line] : offsets[line + 1]], indices[offsets[line] :]
-        for at in range(0, len(stored), LANES):
-            some = convert(load_some(stored, at, len(stored) - at, 1), np.float64)
-            if unit:
-                power, excess = exponential(some * unit, spare, bits)
-                some = power - 1.0 + excess
-            store(amounts, at, some)
-        if by_rows:
-            batch = np.uint32(batches[line])
-            for at in range(len(stored) if len(limits) else 0):
-                limit = limits[batch, np.uint32(across[at])]
-                amounts[at] = limit if amounts[at] > limit else amounts[at]
-            totals = sums[batch]
-            for at in range(len(stored)):
-                totals[np.uint32(across[at])] += complex(amounts[at], amounts[at] * amounts[at])
-            continue
-        for at in range(len(stored)):
-            own, amount = batches[np.uint32(across[at])], amounts[at]
-            if own >= 0:
-                if len(limits) and amount > limits[own, line]:
-                    amount = limits[own, line]
-                sums[own, line] += complex(amount, amount * amount)
+        totals, added, stop = sums[targets[line]], offsets[line], offsets[line + 1]
+        first = added
+        for at in range(first, stop, LANES):
+            prefetch(values, at + _AHEAD)
+            prefetch(indices, at + _AHEAD)
+            given = load_some(values, at, stop - at, 1)
+            some = convert(given, np.float64)
+            if unit is not None:
+                given = given * unit
+                if values.itemsize == 4:
+                    largest = greatest(given * given, largest)
+                    some = convert(expm1_float32(given), np.float64)
+                else:
+                    power, excess = exponential(some * unit)
+                    some = power - 1.0 + excess
+            if limits is not None:
+                own = gather(limits[targets[line]], load_some(indices, at, stop - at, 1))
+                some = least(own, some)
+            low, high = interleave(some, some * some)
+            place = 2 * (at - first) & (_WAITING - 1)
+            store(waiting, place, low)
+            store(waiting, place + LANES, high)
+            if at - added >= _LAG:
+                place = 2 * (added - first) & (_WAITING - 1)
+                for lane in range(LANES):
+                    index = np.uint32(indices[np.uint64(added + lane)])
+                    add_pair(totals, 2 * np.int64(index), waiting, place + 2 * lane)
+                added += LANES
+        for at in range(added, stop):
+            index = np.uint32(indices[np.uint64(at)])
+            add_pair(totals, 2 * np.int64(index), waiting, 2 * (at - first) & (_WAITING - 1))
+    return not any_lane(largest > LARGEST_FLOAT32**2)
