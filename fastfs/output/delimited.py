@@ -30,11 +30,10 @@ def write_delimited(frame: "pd.DataFrame", file: IO[bytes], sep: str, missing: s
 def _arrow(column: "pd.Series") -> Any:
     if isinstance(column.dtype, np.dtype) and column.dtype.kind in "iuf":
         return pa.array(column.to_numpy(), from_pandas=True)
-    cells = column.to_numpy(object, na_value=None)
     try:
-        return pa.array(cells, pa.string())
+        return pa.array(np.asarray(column, object), pa.string(), from_pandas=True)
     except (pa.ArrowTypeError, UnicodeError):
-        return _text(cells)
+        return _text(column.to_numpy(object, na_value=None))
 
 
 def _text(cells: Any) -> Any:

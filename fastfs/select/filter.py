@@ -119,7 +119,7 @@ class Filter(Selector):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.target_tags.required = Traits.NOTHING not in self._tests()
+        tags.target_tags.required = Traits.NOTHING not in self._supported()
         return tags
 
     def fit(
@@ -157,7 +157,7 @@ class Filter(Selector):
     def details(self) -> dict[str, Any]:
         return self._details
 
-    def _tests(self) -> Traits:
+    def _supported(self) -> Traits:
         """The designs that the score `by` supports; empty for "auto" or a function."""
         known = STATISTICS.get(split_column(self.by)[0]) if isinstance(self.by, str) else None
         return Traits(0) if known is None else known.supports
@@ -165,7 +165,7 @@ class Filter(Selector):
     def _takes(self, argument: str) -> bool:
         if argument != "covariates":
             return super()._takes(argument)
-        adjusts = self.by == "auto" or Traits.COVARIATES in self._tests()
+        adjusts = self.by == "auto" or Traits.COVARIATES in self._supported()
         return adjusts and self.multiclass == "overall"
 
     def _training_set(self, dataset: Dataset, y: Any, **options: Any) -> TrainingSet:
@@ -180,7 +180,7 @@ class Filter(Selector):
             ScoreSelection.of(None, None if self.by == "auto" else self.by),
             dataset.shape[0],
         )
-        if Traits.NOTHING in self._tests():
+        if Traits.NOTHING in self._supported():
             return TrainingSet.of(dataset, np.arange(count), target="continuous", **options)
         if (lists := label_lists(dataset, y)) is not None:
             options |= {"positive": self.positive, "reference": self.reference}

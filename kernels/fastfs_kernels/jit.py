@@ -16,6 +16,7 @@ from numba.core.caching import FunctionCache, IndexDataCacheFile
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 from numba.core.registry import CPUDispatcher
+from numba.core.runtime import rtsys
 from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
@@ -54,8 +55,10 @@ class _SafeCache(FunctionCache):
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         self._choose_file(signature, context.codegen())
+        # Numba would first import all that compiling needs. Cached code needs only its allocator.
+        rtsys.initialize(context)
         with suppress(OSError, EOFError, pickle.UnpicklingError):
-            return super().load_overload(signature, context)
+            return self._load_overload(signature, context)
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         self._choose_file(signature, compiled.codegen)

@@ -1,5 +1,6 @@
 """The options that say which data to read, and how."""
 
+import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -171,6 +172,9 @@ class SourceOptions:
             self._read(resources.keywords() if resources else {}) as whole,
             opened(whole, *columns, *conditions) as dataset,
         ):
+            if not gc.isenabled():  # As `main` leaves it while the libraries load.
+                gc.freeze()
+                gc.enable()
             for column, values in conditions.items():
                 dataset = dataset.where(column, values)
             yield dataset

@@ -24,7 +24,7 @@ _NO_NUMBER = frozenset({*(word.lower() for word in MISSING), "none", "?"})
 
 _PLAIN = r"^-?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 #: Spares Python the cells that are plainly words.
-_NO_WORD = rf"(?i)^([\PLe]*|.?(inf|infinity|nan)|{'|'.join(map(re.escape, _NO_NUMBER))})$"
+_NO_WORD = rf"(?i)^([^a-df-z]*|.?(inf|infinity|nan)|{'|'.join(map(re.escape, _NO_NUMBER))})$"
 _SPACED = re.compile(r"[+-]?[1-9]\d{0,2}([ '\u2019\xa0\u202f]\d{3})+(\.\d*)?")
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
 _DECIMAL = re.compile(r"[+-]?\d*\.\d+([eE][+-]?\d+)?")

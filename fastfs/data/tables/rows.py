@@ -28,8 +28,10 @@ from fastfs.types import Array
 #: Joins the cells of a row. One string a row takes an eighth of the memory of one a cell.
 CELL_SEP = "\0"
 BLANKS = " \t\xa0\x1a"
-#: Characters in a batch: few enough that its cells and numbers stay in the processor's cache.
-BATCH = 1 << 19
+#: Characters in a batch. The first is small, as it is read again to find the header and the names.
+_FIRST_BATCH, _LARGEST_BATCH = 1 << 19, 1 << 21
+#: The memory for each character of a batch, with those that wait for a thread.
+_CHARACTER_BYTES = 256
 
 csv.field_size_limit(2**31 - 1)  # Documents and featureCounts' exon lists pass the default.
 
@@ -75,10 +77,12 @@ def rows_of(source: RowSource) -> Iterator[Row]:
 
 def delimited(request: ReadOptions, sep: str) -> RowSource:
     dialect, quote = request.dialect, request.dialect.quotechar
+    affordable = _LARGEST_BATCH if request.memory is None else request.memory // _CHARACTER_BYTES
+    size = min(max(affordable, _FIRST_BATCH), _LARGEST_BATCH)
 
     def batches() -> Iterator[Callable[[], RowBatch]]:
         with text_file(request.path, request.encoding) as file:
-            line, text = 1, file.read(BATCH)
+            line, text = 1, file.read(_FIRST_BATCH)
             while text:
                 text += file.readline()
                 open_quote = quote in text and text.count(quote) % 2
@@ -86,8 +90,8 @@ def delimited(request: ReadOptions, sep: str) -> RowSource:
                     text += more
                     if more.count(quote) % 2:
                         break
-                following = file.read(BATCH)
-                if len(following) < BATCH:  # Footnotes all fall in the last batch.
+                following = file.read(size)
+                if len(following) < _FIRST_BATCH:  # Footnotes all fall in the last batch.
                     text, following = text + following, ""
                 text = checked_text(text, request.path, file.encoding).replace("\n\ufeff", "\n")
                 if dialect.skiprows:
@@ -95,7 +99,10 @@ def delimited(request: ReadOptions, sep: str) -> RowSource:
                     text = "\n".join("" if dialect.skips(n) else kept for n, kept in lines)
                 data = text.encode()
                 yield partial(_split, data, sep, quote, line, not following)
-                line, text = line + int((np.frombuffer(data, "u1") == 10).sum()), following
+                line, text = (
+                    line + int(np.count_nonzero(np.frombuffer(data, "u1") == 10)),
+                    following,
+                )
 
     return batches
 

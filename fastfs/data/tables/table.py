@@ -4,6 +4,7 @@ import tempfile
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from pathlib import Path
 
 import numpy as np
@@ -55,7 +56,8 @@ class Table:
         #: Semicolons hint at decimal commas.
         self.sep = "\t"
         self.footer: Sequence[Row] = ()
-        self._numbers = _Numbers(width, request.memory)
+        threads = request.threads or pa.cpu_count()
+        self._numbers = _Numbers(width, request.memory, threads)
         self._kept: list[tuple[Array, Array]] = []
         ids = [
             0,
@@ -70,16 +72,15 @@ class Table:
             parse: Callable[[], TableChunk],
         ) -> tuple[TableChunk, Array, tuple[Array, Array]]:
             part = parse()
-            kept = np.union1d(
-                ids, part.words % width
-            )  # Others are read again if they are asked for.
+            # Other columns are read again if their text is asked for.
+            kept = np.union1d(ids, part.words % width)
             present = np.count_nonzero(part.numbers == part.numbers, axis=0)
             return part, present, (kept, part.text(np.arange(len(part.lines)), kept))
 
         lines, words, self._edges = [np.empty(0, int)], [np.empty(0, int)], [0]
         #: How many numbers each column has.
         self.numeric_counts = np.zeros(width, int)
-        for part, present, kept in in_threads(parsed, parts(), request.threads or pa.cpu_count()):
+        for part, present, kept in in_threads(parsed, parts(), threads):
             lines.append(part.lines)
             words.append(part.words + self._edges[-1] * width)
             self._edges.append(self._edges[-1] + len(part.lines))
@@ -160,9 +161,9 @@ class Table:
 class _Numbers:
     """Bands of rows, in memory while they and one copy fit, and else in a .npy file."""
 
-    def __init__(self, width: int, memory: int | None) -> None:
+    def __init__(self, width: int, memory: int | None, threads: int) -> None:
         self.bands: list[Array] = []
-        self.height, self.width, self.memory = 0, width, memory
+        self.height, self.width, self.memory, self.threads = 0, width, memory, threads
         self.path: Path | None = None
 
     def append(self, band: Array) -> None:
@@ -196,12 +197,15 @@ class _Numbers:
             stored = NpyMatrix(self.path)
             weakref.finalize(stored, id, self)  # The file lasts as long as what reads it.
             return select_features(Transposed(select_features(Transposed(stored), rows)), columns)
-        values, top = np.empty((len(rows), len(columns))), 0
-        across = _as_slice(columns)
-        for band in self.bands:
-            start, stop = rows.searchsorted([top, top + len(band)])
-            values[start:stop] = band[_as_slice(rows[start:stop] - top)][:, across]
-            top += len(band)
+        values, across = np.empty((len(rows), len(columns))), _as_slice(columns)
+        tops = [0, *accumulate(map(len, self.bands))]
+
+        def copy(band: int) -> None:
+            start, stop = rows.searchsorted(tops[band : band + 2])
+            within = _as_slice(rows[start:stop] - tops[band])
+            values[start:stop] = self.bands[band][within][:, across]
+
+        list(in_threads(copy, range(len(self.bands)), self.threads))
         return DenseArray(values, origin)
 
 

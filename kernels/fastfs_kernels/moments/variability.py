@@ -39,8 +39,8 @@ def add_powers(
     Lines with a negative target are left out. With a `unit`, `expm1(value * unit)` is added
     instead. Values are cut off at `limits[target, index]`, if there are any.
     """
-    (values, *pattern), waiting = arrays, aligned(_WAITING, np.float64)
-    rest = (*pattern, targets, unit, limits, sums.reshape(len(sums), -1), waiting)
+    (values, indices, offsets), waiting = arrays, aligned(_WAITING, np.float64)
+    rest = (indices, offsets, targets, unit, limits, sums.reshape(len(sums), -1), waiting)
     if not _add_powers(values, *rest):
         sums[:] = 0
         _add_powers(values.astype(np.float64), *rest)

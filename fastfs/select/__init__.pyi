@@ -1,0 +1,14 @@
+from .blanket import MarkovBlanket as MarkovBlanket
+from .boosting import BoostedStumps as BoostedStumps
+from .exhaustive import Exhaustive as Exhaustive
+from .filter import Filter as Filter
+from .greedy import CMIM as CMIM
+from .greedy import JMI as JMI
+from .greedy import MRMR as MRMR
+from .highly_variable import HighlyVariable as HighlyVariable
+from .interactions import BestPairs as BestPairs
+from .lasso import Lasso as Lasso
+from .relief import ReliefF as ReliefF
+from .sequential import Sequential as Sequential
+from .stable import Stable as Stable
+from .winnow import Winnow as Winnow
