@@ -18,7 +18,7 @@ from fastfs.data.foreign import packages_of
 from fastfs.data.frames import as_pandas
 from fastfs.data.inputs import as_dataset, is_file_input, opened
 from fastfs.data.per_sample import by_position
-from fastfs.design.covariates import annotation_names
+from fastfs.design.covariates import column_names
 from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, muted, whole_number
 
@@ -51,12 +51,6 @@ def resolve_seed(random_state: Any, seed: Any = 0) -> int:
     if random_state is None:
         return whole_number("seed", seed)
     return whole_number("random_state", random_state)
-
-
-def column_names(y: Any, **per_sample: Any) -> list[str]:
-    """The columns or annotations that a call's per-sample arguments may name."""
-    names = [name for name in (y, *per_sample.values()) if isinstance(name, str)]
-    return names + annotation_names(per_sample.get("covariates"))
 
 
 def paired_by_position(dataset: Dataset, X: Any, **per_sample: Any) -> Dataset:

@@ -38,7 +38,7 @@ def evaluate(
     ] = None,
 ) -> None:
     """Estimate the error for each number of features, selecting anew inside every fold."""
-    from fastfs.estimators import column_names
+    from fastfs.design.covariates import column_names
 
     output.check(*data.inputs)
     output.check_second(frequency, "--frequency", *data.inputs)

@@ -56,7 +56,7 @@ def select(
     Also, --method interactions lists the best pairs, and --method relevance labels up to 12
     features as strong, weak or irrelevant.
     """
-    from fastfs.estimators import column_names
+    from fastfs.design.covariates import column_names
 
     name, run_options = method.name(*_REPORTS), data.resources.keywords()
     store = output.output if output.output and output.output.suffix.lower() == ".h5ad" else None
@@ -80,7 +80,13 @@ def select(
             _report(function(dataset, data.label, **keywords), output)
         return
 
-    selector = method.build(options, offered)
+    selector: Any
+    if name == "filter":  # The usual method would take less time than importing scikit-learn.
+        from fastfs.select.filter_rules import FilterRules
+
+        selector = FilterRules(**method.keywords(FilterRules, options, offered))
+    else:
+        selector = method.build(options, offered)
     for argument in per_sample:
         if not selector._takes(argument):
             option = "weights" if argument == "sample_weight" else argument

@@ -102,6 +102,12 @@ def annotation_names(covariates: Any) -> list[str]:
     return [unwrap(spelled)[1] for spelled in _spellings(covariates)]
 
 
+def column_names(y: Any, **per_sample: Any) -> list[str]:
+    """The columns or annotations that a call's per-sample arguments may name."""
+    names = [name for name in (y, *per_sample.values()) if isinstance(name, str)]
+    return names + annotation_names(per_sample.get("covariates"))
+
+
 def named_covariates(covariates: Any, dataset: Dataset) -> dict[str, Any]:
     """Any form of `covariates` as a mapping to per-sample values. An annotation maps to itself."""
     if covariates is None:

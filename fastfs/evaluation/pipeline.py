@@ -11,8 +11,9 @@ from sklearn.pipeline import Pipeline
 
 from fastfs.data.categorical_features import categorical_mask
 from fastfs.data.dataset import Dataset
+from fastfs.design.covariates import column_names
 from fastfs.errors import InputError, unknown
-from fastfs.estimators import Estimator, column_names
+from fastfs.estimators import Estimator
 from fastfs.learners.training_set import TrainingSet
 from fastfs.select.base import Selector
 from fastfs.types import Array
