@@ -27,6 +27,7 @@ Result = TypeVar("Result")
 _FEWEST_VALUES, _SHORTEST_RUNS = 1 << 17, 3
 _SAMPLED_STRETCHES, _SAMPLED_VALUES = 16, 1 << 13
 _WIDEST_BAND = 1 << 16
+_SIGN_BIT = -(1 << 63)
 #: Each thread gets a band, as long as a row keeps so many values in each.
 _VALUES_IN_A_ROW = 48
 #: What a run takes while its band is ranked, besides its value.
@@ -49,6 +50,8 @@ class Band:
 
     def ascending(self) -> tuple[Array, Array]:
         """The runs by value and then by class, without NaN, and keys that sort as their values."""
+        from fastfs_kernels.order.radix import radix_sorted
+
         narrow = self.values.astype(np.float32, copy=False)
         if narrow is self.values or np.array_equal(narrow, self.values):
             bits = narrow.view(np.int32)
@@ -60,7 +63,9 @@ class Band:
         keys |= np.arange(len(keys), dtype=np.uint32)
         if (missing := np.isnan(self.values)).any():
             keys = keys[~missing]
-        keys.sort()
+        keys ^= _SIGN_BIT
+        keys = radix_sorted(keys, 32, 64)
+        keys ^= _SIGN_BIT
         leading = (keys >> 32).astype(np.int32)
         keys &= 0xFFFFFFFF
         return frozen(self.runs.take(keys, axis=0)), frozen(leading)

@@ -21,6 +21,7 @@ from fastfs.text.spool import Spool
 from fastfs.text.terms import TermBatch, TermIndex
 from fastfs.threads import in_threads
 from fastfs.types import Array, Block
+from fastfs_kernels.order.radix import radix_sorted
 from fastfs_kernels.text.tokens import cell_keys, count_runs, tally_documents
 
 #: Characters in a batch. Small ones come first, while most terms are new and one thread adds them.
@@ -181,10 +182,9 @@ def _count_rows(
     numbers: Array, ends: Array, columns: Array, bits: int
 ) -> tuple[Array, Array, Array]:
     """The counts, their columns in order, and where each row ends. A column takes `bits`."""
-    # Narrow keys sort twice as fast.
-    keys = np.empty(len(numbers), np.int32 if len(ends) << bits < 2**31 else np.int64)
-    keys = keys[: cell_keys(numbers, ends, columns, bits, keys)]
-    keys.sort()
+    key_bits = len(ends).bit_length() + bits
+    keys = np.empty(len(numbers), np.int32 if key_bits < 32 else np.int64)
+    keys = radix_sorted(keys[: cell_keys(numbers, ends, columns, bits, keys)], 0, key_bits)
     found, counts = np.empty((2, len(keys)), np.int32)
     row_ends = np.zeros(len(ends) - 1, np.int64)
     cells = count_runs(keys, bits, found, counts, row_ends)
