@@ -1,14 +1,15 @@
 """Summarising CSR in memory one class after another, so that the sums stay in cache."""
 
 from collections.abc import Hashable, Sequence
-from functools import reduce
+from functools import partial, reduce
 from itertools import groupby, pairwise
+from operator import call
 from typing import Any
 
 import numpy as np
 
 from fastfs.data.matrix import Matrix, split_by_weight
-from fastfs.engine.grouping import Members
+from fastfs.engine.grouping import Grouping, Members
 from fastfs.engine.plan import Cost, read_bytes
 from fastfs.engine.resources import Resources
 from fastfs.engine.summary import MergeableSummary, Parts, Total
@@ -49,17 +50,13 @@ def _ascending(matrix: Matrix, values: int) -> bool:
 
 def by_class(matrix: Matrix, summaries: Summaries, threads: int) -> dict[Hashable, Total]:
     """Each summary's total over all features."""
-    assert matrix.offsets is not None
     height, width = matrix.shape
-    block = matrix.read(slice(0, height), slice(0, width))
-    everyone = summaries[0].grouping.everyone
-    weights = np.append(0, np.diff(matrix.offsets)[everyone.rows].cumsum())
-    most = max(_TASK_VALUES, weights[-1] // _MOST_CUTS)
-    tasks = [
-        Members.of_class(everyone.rows[start:stop][run], label)
-        for label, (start, stop) in enumerate(pairwise(everyone.bounds))
-        for run in split_by_weight(weights[start : stop + 1], most)
+    # Reading checks every index, which leaves time to sort the rows.
+    preparations = [
+        partial(matrix.read, slice(0, height), slice(0, width)),
+        partial(_class_pieces, matrix, summaries[0].grouping),
     ]
+    block, tasks = in_threads(call, preparations, threads)
 
     def summarise(members: Members) -> tuple[int, Parts]:
         return members.labels[0], {each.key: each.of_block(block, members) for each in summaries}
@@ -71,6 +68,19 @@ def by_class(matrix: Matrix, summaries: Summaries, threads: int) -> dict[Hashabl
         for key, part in own.items():
             totals[key].add(part, np.array([label]))
     return totals
+
+
+def _class_pieces(matrix: Matrix, grouping: Grouping) -> list[Members]:
+    """The rows of each class, cut into tasks."""
+    assert matrix.offsets is not None
+    everyone = grouping.everyone
+    weights = np.append(0, np.diff(matrix.offsets)[everyone.rows].cumsum())
+    most = max(_TASK_VALUES, weights[-1] // _MOST_CUTS)
+    return [
+        Members.of_class(everyone.rows[start:stop][run], label)
+        for label, (start, stop) in enumerate(pairwise(everyone.bounds))
+        for run in split_by_weight(weights[start : stop + 1], most)
+    ]
 
 
 def _merged(own: Parts, piece: Parts) -> Parts:

@@ -26,6 +26,11 @@ def flat(block: Array) -> tuple[Array, int, int]:
     return as_strided(_numeric(block), (span,), (size,), writeable=False), down, across
 
 
+def flat_rows(table: Array) -> tuple[Array, int]:
+    """`flat` without the step between columns. A table in which that is not 1 is copied."""
+    return flat(table if table.strides[1] == table.itemsize else table.copy())[:2]
+
+
 def row_major(block: Array) -> Iterator[tuple[Array, int, int]]:
     """Ranges of a block's columns, each as flat values, the step between rows, and its width.
 

@@ -22,6 +22,8 @@ _DENSE_STEP, _SPARSE_STEP = 1 << 20, 1 << 18
 #: The most for a function that minds the cache itself. Small steps would leave it waiting for the
 #: GIL, which Python holds for a tenth of each.
 _LARGE_STEP = 1 << 22
+#: Such a function takes this many features at once, one in each SIMD lane.
+_STRIP_WIDTH = 8
 #: How many of a CSR row's values make it worth a visit, when a panel is gathered in place.
 _VALUES_PER_VISIT = 64
 
@@ -162,6 +164,9 @@ class _Panels:
             fixed = cost.of(self.height, 0, 0)
             column = self.height * self.held + cost.of(self.height, 1, self.height) - fixed
             most = min(max(values // self.height, 16), int((self.room - fixed) // max(column, 1)))
+            if cost.keeps_cached:  # Two threads that fill their lanes beat six that cannot.
+                in_half = (self.resources.memory / 2 - fixed) // max(column, 1)
+                most = max(most, min(_STRIP_WIDTH, int(in_half)))
             runs = plan.even_slices(columns.stop - columns.start, most, grain)
         else:
             offsets = self.offsets[columns.start : columns.stop + 1]
@@ -181,6 +186,7 @@ class _Panels:
     def _bytes(self, panel: slice) -> float:
         values, width = self._values(panel), panel.stop - panel.start
         whole = self.cost.of(self.height, width, values)
-        column = self.cost.of(self.height, 1, min(values, self.height))
-        stepped = max(self.room, column) + 2 * width * self.cost.per_feature
+        least = min(width, _STRIP_WIDTH) if self.cost.keeps_cached and self.offsets is None else 1
+        step = self.cost.of(self.height, least, min(values, least * self.height))
+        stepped = max(self.room, step) + 2 * width * self.cost.per_feature
         return values * self.held + min(whole, stepped)

@@ -4,6 +4,7 @@ import numpy as np
 
 from fastfs.data.blocks import frozen
 from fastfs.design.design import Design, Traits
+from fastfs.engine.layout import flat_rows
 from fastfs.engine.summary import Summary
 from fastfs.errors import warn
 from fastfs.scores.ranks import RARE, RARE_REMEDY, tiny_groups
@@ -52,7 +53,7 @@ class ChiSquared(PresenceStatistic):
         from fastfs_kernels.moments.presence import presence_totals
 
         totals = np.zeros((4, part.counts.shape[1]))
-        presence_totals(frozen(part.nonzero), frozen(part.counts), totals)
+        presence_totals(*flat_rows(part.nonzero), *flat_rows(part.counts), len(part.counts), totals)
         n, found, groups, deviations = totals
         spread = found * (n - found)
         value = deviations / np.where(spread > 0, spread, np.inf)
@@ -62,7 +63,7 @@ class ChiSquared(PresenceStatistic):
             "chi2": value,
             "doc_freq": np.rint(found).astype(np.int64),
             "_chi2_df": groups - 1,
-            "_check_chi2": rare | tiny_groups(np.rint(part.counts)),
+            "_check_chi2": rare | tiny_groups(part.counts),
         }
 
     def tail(self, columns: Columns) -> Tail:

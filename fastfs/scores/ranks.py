@@ -149,6 +149,7 @@ def tiny_groups(counts: Array) -> Array:
     """Where two groups are so small that no arrangement of them has an exact p below 0.05."""
     if len(counts) != 2:
         return np.zeros(counts.shape[1], bool)
+    counts = np.rint(counts) if counts.dtype.kind == "f" else counts  # Weighted.
     smaller = np.minimum(np.minimum(counts[0], counts[1]), 4).astype(np.intp)
     return np.asarray(counts[0] + counts[1] <= _TOO_FEW_SAMPLES[smaller])
 

@@ -27,7 +27,7 @@ class PresenceTable:
 
     @cached_property
     def n(self) -> Array:
-        return np.asarray(self.counts.sum(axis=0))
+        return np.asarray(self.counts.sum(axis=0, dtype=self.counts.dtype))
 
     @property
     def doc_freq(self) -> Array:
@@ -83,19 +83,21 @@ def block_presence(block: Block, members: Members) -> tuple[Array, Array]:
     """The counts and the non-zero counts, each `[class, feature]`."""
     from fastfs_kernels.moments.presence import csc_presence, csr_presence, dense_presence
 
-    classes = len(members.labels)
-    if is_sparse(block):
-        tallies = np.zeros((2, classes, block.shape[1]), np.int32)
-        if block.format == "csr":
-            csr_presence(*sparse_arrays(block), members.rows, members.bounds, *tallies)
-        else:
-            csc_presence(*sparse_arrays(block), members.codes(block.shape[0]), *tallies)
-    else:
+    def tallies(width: int) -> Array:
+        both = np.empty((2, len(members.labels), width), np.int32)
+        both[0], both[1] = members.sizes.astype(np.int32)[:, None], 0
+        return both
+
+    if not is_sparse(block):
         parts = []
         for values, down, width in row_major(block):
-            parts.append(np.zeros((2, classes, width), np.int32))
+            parts.append(tallies(width))
             dense_presence(values, members.rows * down, members.bounds, *parts[-1])
-        tallies = np.concatenate(parts, axis=2)
-    nonzero, missing = tallies
-    nonzero -= missing
-    return np.subtract(members.sizes.astype(np.int32)[:, None], missing, out=missing), nonzero
+        counts, nonzero = np.concatenate(parts, axis=2)
+        return counts, nonzero
+    counts, nonzero = tallies(block.shape[1])
+    if block.format == "csr":
+        csr_presence(*sparse_arrays(block), members.rows, members.bounds, counts, nonzero)
+    else:
+        csc_presence(*sparse_arrays(block), members.codes(block.shape[0]), counts, nonzero)
+    return counts, nonzero

@@ -11,6 +11,7 @@ import pytest
 from scipy import sparse
 
 import fastfs
+from fastfs.summaries import order
 from tests import twins
 
 pytestmark = pytest.mark.filterwarnings("ignore::fastfs.FastfsWarning")
@@ -79,6 +80,27 @@ def test_the_smallest_budget_named_is_enough(narrow_sources, layout, job):
     assert_same(run(sources[layout], job, memory=number + unit), job)
     with pytest.raises(fastfs.InputError, match="too small"):
         run(sources[layout], job, memory=f"{int(number) - 2}{unit}")
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_tall_data_fills_its_strips_within_the_budget(dtype, monkeypatch):
+    tall = np.random.default_rng(0).normal(8, 1, (60_000, 32)).astype(dtype)
+    y, budget, widths = twins.shuffled_labels(0, len(tall), 3), 64_000_000, []
+    expected, block_order = fastfs.rank(tall, y), order.block_order
+
+    def noting_width(block, request):
+        widths.append(block.shape[1])
+        return block_order(block, request)
+
+    monkeypatch.setattr(order, "block_order", noting_width)
+    tracemalloc.start()
+    found = fastfs.rank(tall, y, memory=budget, threads=8)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert widths == [8] * 4
+    assert peak < budget
+    for name in expected:
+        np.testing.assert_array_equal(found[name], expected[name])
 
 
 @pytest.mark.parametrize("job", JOBS)

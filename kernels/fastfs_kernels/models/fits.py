@@ -75,7 +75,19 @@ def fit_line(moments: Array, out: Array) -> None:
 @kernel
 def flag_fits(fit: Array, flaws: Array) -> None:
     """Note each fit's flaw, and replace what is undefined or untrustworthy with NaN."""
+    average, explained, residual = fit[AVERAGE], fit[EXPLAINED], fit[RESIDUAL]
+    variance, explained_df, residual_df = (
+        fit[UNSCALED_VARIANCE],
+        fit[EXPLAINED_DF],
+        fit[RESIDUAL_DF],
+    )
+    for j in range(len(flaws)):  # Without branches this is vectorised, and it clears nearly all.
+        finite = abs(average[j]) + explained[j] + residual[j] + variance[j] < np.inf
+        ample = (residual[j] > 1e-280) & (explained_df[j] >= 1) & (residual_df[j] >= 1)
+        flaws[j] = not (finite & ample)
     for j in range(len(flaws)):
+        if flaws[j] == SOUND:
+            continue
         size, squares = abs(fit[AVERAGE, j]), fit[EXPLAINED, j] + fit[RESIDUAL, j]
         flaw = SOUND
         if fit[N, j] and not size < np.inf:

@@ -1,6 +1,7 @@
-"""Counting non-zero values and NaNs, into zeroed `[class, feature]` arrays.
+"""Counting values and non-zero values, in `[class, feature]` arrays.
 
-The arguments are laid out as in `tables` and `sparse`. A NaN counts in both arrays.
+The arguments are laid out as in `tables` and `sparse`. `nonzero` starts at zero, and `counts` at
+the size of each class, from which NaNs are taken off.
 """
 
 import numpy as np
@@ -12,15 +13,15 @@ from fastfs_kernels.layout.compressed import entries_of
 
 @kernel
 def dense_presence(
-    flat: Array, starts: Array, bounds: Array, nonzero: Array, missing_counts: Array
+    flat: Array, starts: Array, bounds: Array, counts: Array, nonzero: Array
 ) -> None:
     for label in range(len(nonzero)):
-        found, missing = nonzero[label], missing_counts[label]
+        n, found = counts[label], nonzero[label]
         for start in starts[bounds[label] : bounds[label + 1]]:
             row = flat[start : start + len(found)]
             for j in range(len(found)):
-                found[j] += row[j] != 0
-                missing[j] += row[j] != row[j]
+                found[j] += (row[j] != 0) & (row[j] == row[j])
+                n[j] -= row[j] != row[j]
 
 
 @kernel
@@ -30,8 +31,8 @@ def csr_presence(
     offsets: Array,
     members: Array,
     bounds: Array,
+    counts: Array,
     nonzero: Array,
-    missing_counts: Array,
 ) -> None:
     for label in range(len(nonzero)):
         found = nonzero[label]
@@ -39,36 +40,40 @@ def csr_presence(
             for at in entries_of(values, indices, offsets, members, member):
                 found[np.uint32(indices[at])] += 1
                 if not abs(float(values[at])) > 0:
-                    found[indices[at]] -= values[at] == 0
-                    missing_counts[label, indices[at]] += values[at] != 0
+                    found[indices[at]] -= 1
+                    counts[label, indices[at]] -= values[at] != 0
 
 
 @kernel
 def csc_presence(
-    values: Array, rows: Array, offsets: Array, codes: Array, nonzero: Array, missing_counts: Array
+    values: Array, rows: Array, offsets: Array, codes: Array, counts: Array, nonzero: Array
 ) -> None:
     for j in range(nonzero.shape[1]):
         for at in range(np.uint64(offsets[j]), np.uint64(offsets[j + 1])):
             label = codes[np.uint32(rows[at])]
-            if label >= 0:
+            if label >= 0 and values[at] == values[at]:
                 nonzero[label, j] += values[at] != 0
-                if values[at] != values[at]:
-                    missing_counts[label, j] += 1
+            elif label >= 0:
+                counts[label, j] -= 1
 
 
 @kernel
-def presence_totals(nonzero: Array, counts: Array, out: Array) -> None:
+def presence_totals(
+    nonzero: Array, nonzero_step: int, counts: Array, counts_step: int, classes: int, out: Array
+) -> None:
     """Add to the rows of `out`: values, non-zero values, classes with values, and then the sum
     over classes of their squared deviations from the expected non-zeros, over their size.
+
+    The two tables are flat, and each class starts a step after the last.
     """
     n, found, groups, deviations = out[0], out[1], out[2], out[3]
-    for label in range(len(counts)):
-        size, seen = counts[label], nonzero[label]
+    for label in range(classes):
+        size, seen = counts[label * counts_step :], nonzero[label * nonzero_step :]
         for j in range(len(n)):
             n[j], found[j] = n[j] + size[j], found[j] + seen[j]
             groups[j] += size[j] > 0
-    for label in range(len(counts)):
-        size, seen = counts[label], nonzero[label]
+    for label in range(classes):
+        size, seen = counts[label * counts_step :], nonzero[label * nonzero_step :]
         for j in range(len(n)):
             deviations[j] += (seen[j] * n[j] - size[j] * found[j]) ** 2 / (size[j] or 1)
 
