@@ -15,7 +15,7 @@ from scipy import sparse, stats
 
 import fastfs
 from benchmarks import peers, workloads
-from benchmarks.harness import THREADS, Row, best_time, print_rows
+from benchmarks.harness import THREADS, Row, best_time, best_times, print_rows
 
 
 def counts(cells, genes, draws, seed=0):
@@ -77,7 +77,7 @@ def markers_row(job, adata, reference, must=None, aim=None, path=None):
 
     X = adata.X
     check_markers(run(), X, adata.obs["g"].astype(int).to_numpy(), reference)
-    ours, peer = best_time(run, warm=False), None
+    theirs = None
     if find_spec("illico"):
         import anndata
         from illico import asymptotic_wilcoxon
@@ -87,8 +87,13 @@ def markers_row(job, adata, reference, must=None, aim=None, path=None):
         options = {"is_log1p": X.data.max() < 20, "reference": reference, "n_threads": THREADS}
         test = partial(asymptotic_wilcoxon, group_keys="g", **options)
         test(adata[:, :300].copy())  # Compiles it.
-        peer = best_time(lambda: test(anndata.read_h5ad(path) if path else adata), warm=False)
-    return Row(job, ours, "illico", peer, must, aim, peers.bare_read(X.data, X.indices))
+
+        def theirs():
+            return test(anndata.read_h5ad(path) if path else adata)
+
+    ours, peer = best_times(run, theirs)
+    read = best_time(peers.bare_read(X.data, X.indices), 0.3)
+    return Row(job, ours, "illico", peer, must, aim, read)
 
 
 def from_a_file(job, adata, reference):
@@ -100,7 +105,7 @@ def from_a_file(job, adata, reference):
 def variable_row(adata, flavor, must=None, aim=None):
     selector = fastfs.select.HighlyVariable(2000, flavor=flavor, threads=THREADS)
     selector.fit(adata)
-    peer = None
+    theirs = None
     if find_spec("scanpy") and (flavor == "seurat" or find_spec("skmisc")):
         import scanpy
 
@@ -108,9 +113,8 @@ def variable_row(adata, flavor, must=None, aim=None):
         theirs = partial(scanpy.pp.highly_variable_genes, adata, **options)
         scores = theirs()["dispersions_norm" if flavor == "seurat" else "variances_norm"]
         np.testing.assert_allclose(selector.scores_, scores, atol=1e-4)  # scanpy has float32.
-        peer = best_time(theirs, warm=False)
-    ours = best_time(partial(selector.fit, adata), 1.0, warm=False)
-    read = peers.bare_read(adata.X.data, adata.X.indices)
+    ours, peer = best_times(partial(selector.fit, adata), theirs)
+    read = best_time(peers.bare_read(adata.X.data, adata.X.indices), 0.3)
     return Row(f"`HighlyVariable`, {flavor}, cells", ours, "scanpy", peer, must, aim, read)
 
 

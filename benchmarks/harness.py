@@ -8,6 +8,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 THREADS = 2
+_TURNS = 4
 
 
 @dataclass
@@ -34,6 +35,18 @@ def best_time(call, budget=2.0, warm=True):
         call()
         times.append(time.perf_counter() - start)
     return min(times)
+
+
+def best_times(*calls, budget=2.0):
+    """`best_time` of each, taking turns, so that a busy spell of the host slows no side alone.
+
+    A call may be None, and so is its time.
+    """
+    rounds = [
+        [call and best_time(call, budget / _TURNS, warm=False) for call in calls]
+        for _ in range(_TURNS)
+    ]
+    return [call and min(times) for call, *times in zip(calls, *rounds, strict=True)]
 
 
 def hardware():

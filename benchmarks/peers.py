@@ -9,11 +9,11 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.harness import THREADS, best_time
+from benchmarks.harness import THREADS
 
 
 def bare_read(*arrays):
-    """The time to pass once over the arrays' memory, on all threads, doing next to nothing."""
+    """A call that passes once over the arrays' memory, on all threads, doing next to nothing."""
     parts = [np.array_split(array.reshape(-1).view(np.int32), THREADS) for array in arrays]
 
     def read():
@@ -22,13 +22,13 @@ def bare_read(*arrays):
                 pool.map(lambda shares: [share.max() for share in shares], zip(*parts, strict=True))
             )
 
-    return best_time(read, 0.3)
+    return read
 
 
 def illico(X, y):
-    """illico's time, and its AUCs as classes × features; None twice if it is not installed."""
+    """A call that gives illico's AUCs as classes × features; None if it is not installed."""
     if not find_spec("illico"):
-        return None, None
+        return None
     import anndata
     import pandas as pd
     from illico import asymptotic_wilcoxon
@@ -37,15 +37,13 @@ def illico(X, y):
     logger.disable("illico")
     names = [f"{label:04d}" for label in y]
     obs = pd.DataFrame({"g": pd.Categorical(names)}, index=np.arange(len(y)).astype(str))
-    adata, results = anndata.AnnData(X, obs), []
+    adata, sizes = anndata.AnnData(X, obs), np.bincount(y)[:, None]
 
     def run():
-        results[:] = [asymptotic_wilcoxon(adata, is_log1p=False, group_keys="g", n_threads=THREADS)]
+        result = asymptotic_wilcoxon(adata, is_log1p=False, group_keys="g", n_threads=THREADS)
+        return result["statistic"].to_numpy().reshape(len(sizes), -1) / (sizes * (len(y) - sizes))
 
-    seconds = best_time(run)
-    sizes = np.bincount(y)[:, None]
-    u = results[0]["statistic"].to_numpy().reshape(len(sizes), -1)
-    return seconds, u / (sizes * (len(y) - sizes))
+    return run
 
 
 def in_r(package, call, X, y, repeats=3):

@@ -10,14 +10,14 @@ from sklearn import feature_selection as sklearn
 
 import fastfs
 from benchmarks import peers, workloads
-from benchmarks.harness import THREADS, Row, best_time, print_rows
+from benchmarks.harness import THREADS, Row, best_time, best_times, print_rows
 from tests import twins
 
 _CHECKED_FEATURES = 12
 
 
-def checked_time(X, y, scores, columns, **options):
-    """The time of `rank` and of reading `columns`, once a sample of features matches the twins."""
+def checked_call(X, y, scores, columns, **options):
+    """A call that ranks and reads `columns`, once a sample of features matches the twins."""
 
     def run():
         ranking = fastfs.rank(X, y, scores=scores, threads=THREADS, **options)
@@ -30,50 +30,53 @@ def checked_time(X, y, scores, columns, **options):
     ranking = run()
     found = {name: ranking[name][some] for name in ranking}
     twins.assert_matches(found, twins.expected_columns(sample, y, ranking.scores))
-    return best_time(run, 1.0, warm=False)
+    return run
 
 
 def moments():
-    for name, must, aim in (("cohort", 12, 24), ("microarray", 15, 25)):
+    for name, score, columns, function, must, aim in (
+        ("cohort", "t", ["t_p"], sklearn.f_classif, 12, 24),
+        ("cohort", "r", [], sklearn.r_regression, 12, 22),
+        ("microarray", "t", ["t_p"], sklearn.f_classif, 15, 25),
+    ):
         X, y = getattr(workloads, name)()
-        ours, read = checked_time(X, y, ["t"], ["t_p"]), peers.bare_read(X)
-        peer = best_time(partial(sklearn.f_classif, X, y))
-        yield Row(f"`t`, {name}", ours, "scikit-learn `f_classif`", peer, must, aim, read)
-        if name == "cohort":
-            ours, peer = (
-                checked_time(X, y, ["r"], []),
-                best_time(partial(sklearn.r_regression, X, y)),
-            )
-            yield Row("`r`, cohort", ours, "scikit-learn `r_regression`", peer, 12, 22, read)
+        calls = checked_call(X, y, [score], columns), partial(function, X, y), peers.bare_read(X)
+        ours, peer, read = best_times(*calls)
+        title = f"scikit-learn `{function.__name__}`"
+        yield Row(f"`{score}`, {name}", ours, title, peer, must, aim, read)
 
 
 def ranks():
     for name in ("microarray", "cohort"):
         X, y = getattr(workloads, name)()
-        (peer, areas), read = peers.illico(X, y), peers.bare_read(X)
-        if peer:
-            twins.assert_close(fastfs.rank(X, y, scores="auc")["auc"], areas[1])
-        ours = checked_time(X, y, ["auc"], ["auc_p"])
-        yield Row(f"`auc`, {name}", ours, "illico", peer, 6, 15, read)
-        ours = checked_time(X, y, None, ["t_p", "r_p", "auc_p"])
+        if illico := peers.illico(X, y):
+            twins.assert_close(fastfs.rank(X, y, scores="auc")["auc"], illico()[1])
+        auc, four, peer, read = best_times(
+            checked_call(X, y, ["auc"], ["auc_p"]),
+            checked_call(X, y, None, ["t_p", "r_p", "auc_p"]),
+            illico,
+            peers.bare_read(X),
+        )
+        yield Row(f"`auc`, {name}", auc, "illico", peer, 6, 15, read)
         yield Row(
-            f"`t`, `r`, `mi` and `auc`, {name}", ours, "illico, AUC alone", peer, 12, 20, read
+            f"`t`, `r`, `mi` and `auc`, {name}", four, "illico, AUC alone", peer, 12, 20, read
         )
 
 
 def text():
     X, y = workloads.text()
-    read = peers.bare_read(X.data, X.indices)
+    bare = peers.bare_read(X.data, X.indices)
     for score, function, must, aim in (
         ("f", sklearn.f_classif, 4, 12),
         ("chi2", sklearn.chi2, 15, 25),
     ):
-        ours, peer = checked_time(X, y, [score], [f"{score}_p"]), best_time(partial(function, X, y))
+        calls = checked_call(X, y, [score], [f"{score}_p"]), partial(function, X, y), bare
+        ours, peer, read = best_times(*calls)
         yield Row(
             f"`{score}`, text", ours, f"scikit-learn `{function.__name__}`", peer, must, aim, read
         )
     some = partial(sklearn.mutual_info_classif, X[:, :100], y, n_jobs=THREADS)
-    ours, peer = checked_time(X, y, ["mi"], []), best_time(some) * X.shape[1] / 100
+    ours, peer = best_time(checked_call(X, y, ["mi"], [])), best_time(some) * X.shape[1] / 100
     name = "scikit-learn `mutual_info_classif`, scaled from 100 columns"
     yield Row("`mi`, text", ours, name, peer, 3000, 20_000, read)
 
@@ -88,8 +91,8 @@ def moderated():
     peer, p = peers.in_r("limma", "eBayes(lmFit(X, cbind(1, y)))$p.value[, 2]", X, y)
     if peer:
         twins.assert_close(run(), p, rtol=1e-8)
-    ours = best_time(run, 1.0)
-    yield Row("`moderated_t`, microarray", ours, "limma", peer, 25, 80, peers.bare_read(X))
+    ours, read = best_times(run, peers.bare_read(X), budget=1)
+    yield Row("`moderated_t`, microarray", ours, "limma", peer, 25, 80, read)
 
 
 def max_t():

@@ -11,7 +11,7 @@ from pyarrow import csv
 
 import fastfs
 from benchmarks import workloads
-from benchmarks.harness import THREADS, Row, best_time
+from benchmarks.harness import THREADS, Row, best_times
 from benchmarks.startup import python
 
 READING = """
@@ -54,8 +54,8 @@ def reading(path, values, kind):
         return fastfs.open(path, features_in="rows", threads=THREADS)
 
     np.testing.assert_array_equal(read().read().T, values)
-    theirs = best_time(partial(pd.read_csv, path, sep="\t", index_col=0))
-    return Row(f"`open`, table of {kind}", best_time(read), "pandas' `read_csv`", theirs, 1, 2)
+    ours, theirs = best_times(read, partial(pd.read_csv, path, sep="\t", index_col=0))
+    return Row(f"`open`, table of {kind}", ours, "pandas' `read_csv`", theirs, 1, 2)
 
 
 def commands(path):
@@ -64,8 +64,10 @@ def commands(path):
     groups.rename_axis("sample").to_csv(sheet)
     for name, (options, script) in SCRIPTS.items():
         given = [path, "--samples", sheet, "--label", "group", "--threads", THREADS, "-o", ours]
-        seconds = best_time(partial(python, "-m", "fastfs", name, *given, *options), 4)
-        peer = best_time(partial(python, "-c", READING + script, path, sheet, theirs), 4)
+        seconds, peer = best_times(
+            partial(python, "-m", "fastfs", name, *given, *options),
+            partial(python, "-c", READING + script, path, sheet, theirs),
+        )
         best = [pd.read_csv(each, sep="\t", nrows=50).iloc[:, 0] for each in (ours, theirs)]
         assert set(best[0]) == set(best[1])
         job = f"`fastfs {name}`, table to table"
@@ -75,7 +77,7 @@ def commands(path):
 def writing(path):
     ranking = fastfs.rank(*workloads.normal(10, 1_000_000), scores="t")
     frame = ranking.to_frame()
-    ours = best_time(partial(ranking.save, path))
+    ranking.save(path)
     back = pd.read_csv(path, sep="\t", usecols=["t"], float_precision="round_trip")
     np.testing.assert_array_equal(back["t"], frame["t"])
 
@@ -83,7 +85,8 @@ def writing(path):
         table = pa.Table.from_pandas(ranking.to_frame().reset_index())
         csv.write_csv(table, path, csv.WriteOptions(delimiter="\t"))
 
-    return Row("`save`, a million rows", ours, "pyarrow's writer", best_time(write_with_arrow), 1)
+    ours, theirs = best_times(partial(ranking.save, path), write_with_arrow)
+    return Row("`save`, a million rows", ours, "pyarrow's writer", theirs, 1)
 
 
 def rows():

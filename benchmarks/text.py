@@ -4,7 +4,7 @@ The corpus is Reuters R8 eight times over where the real data is at hand, and el
 """
 
 import tempfile
-import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +12,7 @@ import pandas as pd
 from sklearn.feature_extraction.text import CountVectorizer
 
 import fastfs
-from benchmarks.harness import THREADS, Row, best_time, print_rows
+from benchmarks.harness import THREADS, Row, best_time, best_times, print_rows
 from benchmarks.startup import python
 from benchmarks.text_scale import expected_chi2, write_corpus
 from benchmarks.workloads import real_data
@@ -52,13 +52,13 @@ def rows():
             def count(ngrams=ngrams):
                 return fastfs.open_text(path, ngrams=ngrams, threads=THREADS)
 
-            peer, start = CountVectorizer(ngram_range=(1, ngrams)), time.perf_counter()
-            expected = peer.fit_transform(texts)
-            theirs, counted = time.perf_counter() - start, count()
+            peer = CountVectorizer(ngram_range=(1, ngrams))
+            expected, counted = peer.fit_transform(texts), count()
             assert list(counted.feature_names) == list(peer.get_feature_names_out())
             assert (counted.read() != expected).nnz == 0
             job = f"`open_text`, {name}, {terms}"
-            yield Row(job, best_time(count), "`CountVectorizer`", theirs, must=8, aim=20)
+            ours, theirs = best_times(count, partial(peer.fit_transform, texts))
+            yield Row(job, ours, "`CountVectorizer`", theirs, must=8, aim=20)
 
         command = ["-m", "fastfs", "rank", path, "--text", "--scores", "chi2", "-o", table]
         ours = best_time(lambda: python(*command, "--threads", THREADS), budget=3)

@@ -8,8 +8,8 @@ from sklearn.feature_selection import f_classif
 
 import fastfs
 from benchmarks import cells, peers, workloads
-from benchmarks.harness import Row, best_time, duration, hardware, times
-from benchmarks.ranking import checked_time
+from benchmarks.harness import Row, best_times, duration, hardware, times
+from benchmarks.ranking import checked_call
 
 _HARDEST = ("float64 with two decimals", "int32 counts, heavy ties", "200 classes")
 
@@ -35,14 +35,15 @@ def rows():
         if name in _HARDEST:
             columns = ["t_p", "r_p", "auc_p"] if y.max() == 1 else ["f_p", "kruskal_p"]
             floats = X if X.dtype.kind == "f" else X.astype("f4")
-            ours, peer = checked_time(X, y, None, columns), peers.illico(floats, y)[0]
+            ours, peer = best_times(checked_call(X, y, None, columns), peers.illico(floats, y))
             yield Row(f"default scores, {name}", ours, "illico, AUC alone", peer, 7, 15)
         if name == _HARDEST[-1]:
             break
-    tall, square = (
-        checked_time(*workloads.normal(*shape), None, ["t_p", "r_p", "auc_p"])
+    calls = (
+        checked_call(*workloads.normal(*shape), None, ["t_p", "r_p", "auc_p"])
         for shape in ((200_000, 50), (1_000, 10_000))
     )
+    tall, square = best_times(*calls)
     peer = "fastfs on 1,000 × 10,000"
     yield Row("default scores, 200,000 × 50", tall, peer, square, 1 / 3, 1 / 1.5)
 
@@ -57,13 +58,15 @@ def print_variants():
         moment, order = ("t", "auc") if y.max() == 1 else ("f", "kruskal")
         whole = not np.isnan(X).any()  # Neither peer takes NaN.
         floats = np.ascontiguousarray(X, X.dtype if X.dtype.kind == "f" else "f4")  # For illico.
-        sklearn = best_time(partial(f_classif, X, y)) if whole else None
-        illico = peers.illico(floats, y)[0] if whole else None
-        figures = (
-            beside(checked_time(X, y, [moment], [f"{moment}_p"]), sklearn),
-            beside(checked_time(X, y, [order], [f"{order}_p"]), illico),
-            beside(checked_time(X, y, None, [f"{moment}_p", f"{order}_p"]), illico),
+        *ours, sklearn, illico = best_times(
+            checked_call(X, y, [moment], [f"{moment}_p"]),
+            checked_call(X, y, [order], [f"{order}_p"]),
+            checked_call(X, y, None, [f"{moment}_p", f"{order}_p"]),
+            partial(f_classif, X, y) if whole else None,
+            peers.illico(floats, y) if whole else None,
+            budget=1,
         )
+        figures = map(beside, ours, (sklearn, illico, illico))
         print(f"| {name} | {' | '.join(figures)} |", flush=True)
 
 
@@ -83,7 +86,7 @@ def print_threads():
         ),
     }
     for name, job in jobs.items():
-        one, two = (best_time(partial(job, threads=n)) for n in (1, 2))
+        one, two = best_times(partial(job, threads=1), partial(job, threads=2))
         print(f"| {name} | {duration(one)} | {duration(two)} | {max(2 * two / one - 1, 0):.0%} |")
 
 
