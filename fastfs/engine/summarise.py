@@ -1,7 +1,7 @@
 """One scan of a matrix: summarise every feature, and reduce the summaries to columns."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 from threading import Lock
 from typing import Any, NamedTuple
@@ -26,6 +26,8 @@ _TITLE = "Scoring"
 _REDUCED_BYTES, _BAND_REDUCED_BYTES = 1 << 23, 1 << 24
 #: The memory for one feature's columns.
 _COLUMN_BYTES = 160
+#: From this many rows on, a panel takes so little of each that sums are quicker in a scan apart.
+_TALL = 1 << 15
 
 
 def summarise(
@@ -69,6 +71,8 @@ class _Unfinished(NamedTuple):
 class _Task:
     summaries: Sequence[Summary[Any]]
     reduce: Reduction
+    #: The totals of all features, for any summaries that a scan of their own has gathered.
+    gathered: dict[Hashable, Total] = field(default_factory=dict)
 
     @property
     def grouping(self) -> Grouping:
@@ -85,15 +89,23 @@ class _Task:
             all(cost.keeps_cached for cost in costs),
         )
 
-    def __call__(self, block: Block, rows: slice, _: slice) -> _Unfinished | Columns | None:
+    def __call__(self, block: Block, rows: slice, columns: slice) -> _Unfinished | Columns | None:
         """Finish a block of whole columns; give the parts of any other, to be merged."""
+        found = self.parts(block, rows, columns)
+        if found is not None and block.shape[0] == len(self.grouping.codes):
+            return self.finish(found.parts)
+        return found
+
+    def parts(self, block: Block, rows: slice, columns: slice) -> _Unfinished | None:
+        """None if no row of the block is used."""
         members = self.grouping.members(rows)
         if not len(members.rows):
             return None
+        parts = {key: total.of_features(columns) for key, total in self.gathered.items()}
         with np.errstate(all="ignore"):
-            parts = {each.key: each.of_block(block, members) for each in self.summaries}
-        if block.shape[0] == len(self.grouping.codes):
-            return self.finish(parts)
+            for each in self.summaries:
+                if each.key not in parts:
+                    parts[each.key] = each.of_block(block, members)
         return _Unfinished(parts, members.labels)
 
     def finish(self, parts: Parts) -> Columns:
@@ -127,8 +139,39 @@ def _reduced_runs(
             return _merged(tiles, mergeable, task, cost, resources)
     if _filled_by_bands(matrix, task, cost, resources, table):
         return iter(())
+    if mergeable and _is_tall_array(matrix, resources):
+        task = replace(task, gathered=_gathered(matrix, mergeable, task, resources))
     results = scan.scan_columns(matrix, task, cost, resources, _TITLE)
     return ((columns, result) for columns, result in results if isinstance(result, dict))
+
+
+def _is_tall_array(matrix: Matrix, resources: Resources) -> bool:
+    in_rows = matrix.resident and matrix.by_rows and not matrix.sparse
+    return in_rows and matrix.shape[0] >= _TALL and resources.client is None
+
+
+def _gathered(
+    matrix: Matrix, summaries: Sequence[MergeableSummary[Any]], task: _Task, resources: Resources
+) -> dict[Hashable, Total]:
+    """The totals of all features, from whole rows. Empty if rows would have to be cut."""
+    task = replace(task, summaries=summaries)
+    totals: dict[Hashable, Total] = {}
+    cost, width = task.cost(matrix), matrix.shape[1]
+    first = plan.plan_tiles(matrix, cost, resources.memory)[0]
+    if first[1].stop == width and cost.of(0, width, 0) < resources.memory / 32:
+        for _, found in scan.scan_tiles(matrix, task.parts, cost, resources, _TITLE):
+            if found is not None:
+                totals = _added(totals, found, summaries)
+    return totals
+
+
+def _added(
+    totals: dict[Hashable, Total], found: _Unfinished, summaries: Sequence[MergeableSummary[Any]]
+) -> dict[Hashable, Total]:
+    totals = totals or {each.key: each.total(found.parts[each.key]) for each in summaries}
+    for key, part in found.parts.items():
+        totals[key].add(part, found.labels)
+    return totals
 
 
 def _filled_by_bands(
@@ -169,9 +212,7 @@ def _merged(
             if isinstance(found, dict):
                 yield band, found
             elif found is not None:
-                totals = totals or {s.key: s.total(found.parts[s.key]) for s in summaries}
-                for key, part in found.parts.items():
-                    totals[key].add(part, found.labels)
+                totals = _added(totals, found, summaries)
         if totals:
             yield from _finished(totals, band, task, cost, resources)
 

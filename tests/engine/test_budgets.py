@@ -11,6 +11,7 @@ import pytest
 from scipy import sparse
 
 import fastfs
+from fastfs.engine import summarise
 from fastfs.summaries import order
 from tests import twins
 
@@ -86,7 +87,8 @@ def test_the_smallest_budget_named_is_enough(narrow_sources, layout, job):
 def test_tall_data_fills_its_strips_within_the_budget(dtype, monkeypatch):
     tall = np.random.default_rng(0).normal(8, 1, (60_000, 32)).astype(dtype)
     y, budget, widths = twins.shuffled_labels(0, len(tall), 3), 64_000_000, []
-    expected, block_order = fastfs.rank(tall, y), order.block_order
+    block_order = order.block_order
+    fastfs.rank(tall, y)  # Compiles and imports.
 
     def noting_width(block, request):
         widths.append(block.shape[1])
@@ -99,8 +101,17 @@ def test_tall_data_fills_its_strips_within_the_budget(dtype, monkeypatch):
     tracemalloc.stop()
     assert widths == [8] * 4
     assert peak < budget
-    for name in expected:
-        np.testing.assert_array_equal(found[name], expected[name])
+    twins.assert_matches(found, twins.expected_columns(tall, y, found.scores))
+
+
+@pytest.mark.parametrize("classes", [2, 5, 300])
+def test_sums_may_have_a_scan_of_their_own(classes, monkeypatch):
+    monkeypatch.setattr(summarise, "_TALL", HEIGHT)
+    y, wide = twins.shuffled_labels(0, HEIGHT, classes), np.tile(X, 3)  # Several tiles and panels.
+    scores = {2: "t,auc,chi2", 5: "f,kruskal,chi2", 300: "r,spearman"}[classes]
+    found, expected = (fastfs.rank(data, y, scores=scores) for data in (wide, wide.copy("F")))
+    for column in (*found.scores, "n"):
+        twins.assert_close(found[column], expected[column], column)
 
 
 @pytest.mark.parametrize("job", JOBS)
