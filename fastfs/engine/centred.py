@@ -158,8 +158,9 @@ class Centred:
                 columns = per_entry(np.arange(block.shape[1]), block, 1)
                 values -= shift[per_entry(codes, block, 0), columns]
         else:
-            values = block.astype(np.float64)
-            values -= shift if len(shift) == 1 else shift[codes]
+            values = np.subtract(
+                block, shift if len(shift) == 1 else shift[codes], dtype=np.float64
+            )
         return with_values(block, values)
 
     def _stored(self, block: Block, samples: slice, features: slice) -> Block:

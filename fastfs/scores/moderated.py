@@ -87,7 +87,8 @@ def _fit_prior(
     if len(variances) < 2:
         return 0.0, np.array(variances[0] if len(variances) else np.nan)
     variances = np.maximum(variances, _VARIANCE_FLOOR * (np.median(variances) or 1))
-    distinct, which = np.unique(df, return_inverse=True)
+    # Without missing values, one feature's df stand for all.
+    distinct, which = np.unique(df[:1] if df.min() == df.max() else df, return_inverse=True)
     halves = distinct / 2
     logs = np.log(variances) - (digamma(halves) - np.log(halves))[which]
 

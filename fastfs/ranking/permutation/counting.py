@@ -30,7 +30,7 @@ from fastfs_kernels.models.permutations import tally
 
 _TITLE = "Permuting"
 #: Feature × permutation × class cells worked out at a time, to stay in cache.
-_STEP_CELLS = 1 << 17
+_STEP_CELLS = 1 << 18
 #: Values in one batch of features, which bounds the time that Ctrl-C waits for a task.
 _BATCH_VALUES = 1 << 20
 #: A feature's own work, in values.
