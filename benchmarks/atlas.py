@@ -26,17 +26,19 @@ CLASSES, GENES = 20, 20_000
 def rank_here(*paths):
     """The first file is tiny, and loads the code."""
     warnings.simplefilter("ignore", fastfs.FastfsWarning)
+    peaks = []
     for path in paths:
         start = time.perf_counter()
         with fastfs.open(path) as data:
             y = labels(data.shape[0], CLASSES)
             found = fastfs.markers(data, y, scores="auc", memory="1GB", threads=THREADS)
         seconds = time.perf_counter() - start
-    print(json.dumps([seconds, peak_memory(), found[0]["auc"][:CHECKED].tolist()]))
+        peaks.append(peak_memory())
+    print(json.dumps([seconds, peaks[-1] - peaks[0], found[0]["auc"][:CHECKED].tolist()]))
 
 
 def main():
-    print(f"{hardware()}\n\n| Cells | File | Time | Per stored value | Peak of the process |")
+    print(f"{hardware()}\n\n| Cells | File | Time | Per stored value | Peak memory |")
     print("|--:|--:|--:|--:|--:|", flush=True)
     for cells in 100_000, 1_000_000:
         with tempfile.TemporaryDirectory() as folder:

@@ -31,7 +31,7 @@ _SIGN_BIT = -(1 << 63)
 #: Each thread gets a band, as long as a row keeps so many values in each.
 _VALUES_IN_A_ROW = 48
 #: What a run takes while its band is ranked, besides its value.
-_RUN_BYTES = 32
+_RUN_BYTES = 36
 _GROUPING = plan.Cost(per_value=32, per_feature=2, per_sample=8)
 
 
@@ -162,11 +162,12 @@ class _Scan:
             found = self._grouped(sample, np.zeros(sample.shape[0], np.int32), edges)
             if found is None or len(found[2]) * _SHORTEST_RUNS >= sample.nnz:
                 return None
-            runs = stored * len(found[2]) / sample.nnz
-            kept = self._kept_bytes(stored, runs)
+            # Bands with equal shares of the values may differ twofold in their runs.
+            feature_ids, runs = np.diff(found[3]) * (stored / sample.nnz)
+            kept = self._kept_bytes(stored, runs.sum())
             on_disk = kept > memory * 0.55
             room = (memory * 0.9 - (0 if on_disk else kept)) / 2
-            band = self._band_bytes(stored / count, runs / count, np.diff(edges).max())
+            band = self._band_bytes(feature_ids, runs, np.diff(edges)).max()
             if band <= room and stored / count < 2**31:
                 return edges, on_disk
             count = max(count + 2, int(count * min(band / room, 1.5))) // 2 * 2

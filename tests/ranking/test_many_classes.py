@@ -112,6 +112,18 @@ def test_runs_beyond_the_budget_go_to_disk(bands, monkeypatch):
         np.testing.assert_array_equal(ours[label]["auc_p"], theirs["auc_p"])
 
 
+@pytest.mark.parametrize("memory", ["12MB", "16MB", "24MB"])
+def test_bands_with_unequal_runs_leave_room_for_two_threads(monkeypatch, memory):
+    random, used, in_threads = np.random.default_rng(0), [], row_runs.in_threads
+    X = np.ones((4000, 400), np.float32)
+    X[:, :100] = random.integers(1, 60, (4000, 100))
+    monkeypatch.setattr(
+        row_runs, "in_threads", lambda *job: used.append(job[2]) or in_threads(*job)
+    )
+    fastfs.markers(sparse.csr_array(X), np.arange(4000) % 3, scores="auc", memory=memory, threads=2)
+    assert used == [2, 2]
+
+
 def test_values_that_all_differ_are_transposed(monkeypatch):
     monkeypatch.setattr(row_runs, "_FEWEST_VALUES", 1)
     monkeypatch.delattr(row_runs.Band, "ascending")
