@@ -27,7 +27,6 @@ Result = TypeVar("Result")
 _FEWEST_VALUES, _SHORTEST_RUNS = 1 << 17, 3
 _SAMPLED_STRETCHES, _SAMPLED_VALUES = 16, 1 << 13
 _WIDEST_BAND = 1 << 16
-_SIGN_BIT = -(1 << 63)
 #: Each thread gets a band, as long as a row keeps so many values in each.
 _VALUES_IN_A_ROW = 48
 #: What a run takes while its band is ranked, besides its value.
@@ -51,24 +50,23 @@ class Band:
     def ascending(self) -> tuple[Array, Array]:
         """The runs by value and then by class, without NaN, and keys that sort as their values."""
         from fastfs_kernels.order.radix import radix_sorted
+        from fastfs_kernels.order.row_runs import pack_keys, take_runs
 
+        packed = np.empty(len(self.values), np.int64)
+        packed = packed[: pack_keys(frozen(self._keys(), np.int32), self.values, packed)]
+        packed = radix_sorted(packed, 32, 64)
+        runs, keys = np.empty((len(packed), 3), np.uint32), np.empty(len(packed), np.int32)
+        take_runs(packed, self.runs, runs, keys)
+        return frozen(runs), frozen(keys)
+
+    def _keys(self) -> Array:
+        """32-bit integers with the order, the ties and the signs of the values."""
         narrow = self.values.astype(np.float32, copy=False)
         if narrow is self.values or np.array_equal(narrow, self.values):
             bits = narrow.view(np.int32)
-            keys = (bits ^ ((bits >> 31) & 0x7FFFFFFF)).astype(np.int64)
-        else:
-            distinct, places = np.unique(self.values, return_inverse=True)
-            keys = (places - distinct.searchsorted(0)).astype(np.int64, copy=False)
-        keys <<= 32
-        keys |= np.arange(len(keys), dtype=np.uint32)
-        if (missing := np.isnan(self.values)).any():
-            keys = keys[~missing]
-        keys ^= _SIGN_BIT
-        keys = radix_sorted(keys, 32, 64)
-        keys ^= _SIGN_BIT
-        leading = (keys >> 32).astype(np.int32)
-        keys &= 0xFFFFFFFF
-        return frozen(self.runs.take(keys, axis=0)), frozen(leading)
+            return bits if bits.min(initial=0) == 0 else bits ^ ((bits >> 31) & 0x7FFFFFFF)
+        distinct, places = np.unique(self.values, return_inverse=True)
+        return np.asarray(places - distinct.searchsorted(0))
 
 
 def scan_bands(

@@ -148,6 +148,27 @@ def runs_by_class(found: Array, values: Array, runs: Array, kept: Array, bounds:
         start += length
 
 
+@kernel
+def pack_keys(keys: Array, values: Array, packed: Array) -> int:
+    """Write each key, raised to be positive, above its run's number. Skip NaN; return the count."""
+    count = np.uint64(0)
+    for run in range(len(keys)):
+        packed[count] = np.int64(keys[run]) + 2**31 << 32 | run
+        count += np.uint64(values[run] == values[run])
+    return int(count)
+
+
+@kernel
+def take_runs(packed: Array, table: Array, runs: Array, keys: Array) -> None:
+    """Fill `runs` from `table`, and `keys`, in the order of what `pack_keys` wrote."""
+    flat = table.reshape(-1)
+    for at in range(len(packed)):
+        prefetch(flat, 3 * (packed[min(at + 4 * _RUNS_AHEAD, len(packed) - 1)] & 0xFFFFFFFF))
+        run, keys[at] = np.uint32(packed[at]), (packed[at] >> 32) ^ 2**31
+        for field in range(3):
+            runs[at, field] = table[run, field]
+
+
 @inline
 def _add_zeros(sums: Array, counts: Array, nonzero: Array, out: Array) -> None:
     """Turn a class's sums into moments. Its zeros join as a group of their own.
