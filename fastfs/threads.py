@@ -48,4 +48,4 @@ def in_threads(
         while pending:
             yield next_result()
     finally:
-        pool.shutdown(wait=bool(pending), cancel_futures=True)
+        pool.shutdown(cancel_futures=True)
