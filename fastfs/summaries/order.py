@@ -238,7 +238,7 @@ def _dense_by_runs(block: Array, request: Order) -> Columns:
     """Treat dense columns as sparse ones that store every value, a cacheful at a time."""
     kept, codes = request.grouping.kept
     height = len(kept)
-    step = max(1, min(_SORTED_CELLS // height, block.shape[1]))
+    step = min(max(_SORTED_CELLS // height // 8, 1) * 8, block.shape[1])  # Whole strips.
     rows = np.tile(np.arange(height, dtype=np.int32), step)
     parts = []
     for start in range(0, block.shape[1], step):
@@ -250,6 +250,7 @@ def _dense_by_runs(block: Array, request: Order) -> Columns:
 
 
 def _runs(values: Array, rows: Array, offsets: Array, codes: Array, request: Order) -> "Runs":
+    from fastfs_kernels.order.row_sort import sort_rows
     from fastfs_kernels.order.runs import Runs, find_runs
     from fastfs_kernels.order.sort_keys import key_room, make_keys
 
@@ -263,7 +264,7 @@ def _runs(values: Array, rows: Array, offsets: Array, codes: Array, request: Ord
     slots[by_room] = ends[:-1]
     make_keys(values, rows, offsets, codes, slots, room, keys)
     for first, last in pairwise(np.flatnonzero(np.diff(lengths, prepend=0, append=0)).tolist()):
-        keys[ends[first] : ends[last]].reshape(last - first, -1).sort()
+        sort_rows(keys[ends[first] : ends[last]].reshape(last - first, -1))
 
     width, stored = len(room), int(offsets[-1])
     runs = Runs(

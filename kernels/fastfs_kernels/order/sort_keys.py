@@ -1,7 +1,7 @@
-"""Sorting the values of many columns of any length, with NumPy doing the sorting.
+"""Sorting the values of many columns of any length, through keys for `row_sort`.
 
 Each value becomes a 64-bit key: its own leading bits, then its position in the column. Columns
-of similar length are padded alike, so that one NumPy call sorts them all. Zeros get no key:
+of similar length are padded alike, so that one call sorts them all. Zeros get no key:
 they are one tie, which is counted. Short columns and small counts are sorted here instead.
 """
 
@@ -28,7 +28,7 @@ def _counts_as_key(value: float, code: int) -> bool:
 
 @kernel
 def key_room(values: Array, offsets: Array) -> Array:
-    """How many keys to set aside for each column: none where NumPy is not needed."""
+    """How many keys to set aside for each column: none where it is sorted here."""
     room = np.zeros(len(offsets) - 1, np.int64)
     for column in range(len(room)):
         mine = values[offsets[column] : offsets[column + 1]]
