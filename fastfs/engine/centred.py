@@ -22,6 +22,8 @@ from fastfs_kernels.select.products import centred_product, compressed_product
 _BAND = 1 << 17
 #: Rows of a sparse product that are made dense at a time.
 _SPARSE_BAND = 128
+#: Up to this size each thread makes its own cross-product: BLAS cannot share out so small a one.
+_SMALL_PRODUCT = 256
 
 
 class Centred:
@@ -107,6 +109,18 @@ class Centred:
         size = self.shape[axis]
         total = np.zeros((size, size), order="F")
         scan = map_rows if axis else map_columns
+        if not self.sparse and size <= _SMALL_PRODUCT and size**2 * 2048 <= self.resources.memory:
+
+            def multiply(block: Block, samples: slice, features: slice) -> Any:
+                lines = self._standardised(block, samples, features)
+                return lines.T @ lines if axis else lines @ lines.T
+
+            with blas_threads(1):
+                for *_, part in scan(
+                    self.dataset, multiply, self.resources.halved(), Cost(16), "Multiplying"
+                ):
+                    total += part
+            return total
         cost = Cost(per_value=48 if self.sparse else 32)
         for _, _, block in scan(
             self.dataset, self._standardised, self.resources, cost, "Multiplying"
