@@ -7,7 +7,7 @@ df; and the residual squares, and their df.
 
 import numpy as np
 
-from fastfs_kernels.jit import Array, kernel
+from fastfs_kernels.jit import Array, lean_kernel
 from fastfs_kernels.moments.tables import COUNT, CROSS, MEAN, SHIFT, SQUARES, TARGET_SQUARES
 
 N, AVERAGE, EFFECT, UNSCALED_VARIANCE, EXPLAINED, EXPLAINED_DF, RESIDUAL, RESIDUAL_DF = range(8)
@@ -19,7 +19,7 @@ ALIASED = 1e-7
 _ROUNDING = 2e-15
 
 
-@kernel
+@lean_kernel
 def fit_two_groups(table: Array, out: Array) -> None:
     """The effect is the second group's mean less the first's."""
     low, high = table[0], table[1]
@@ -36,7 +36,7 @@ def fit_two_groups(table: Array, out: Array) -> None:
         out[RESIDUAL_DF, j] = n_reference + n_positive - groups
 
 
-@kernel
+@lean_kernel
 def add_classes(table: Array, sums: Array) -> None:
     """Add whole classes to the running `[field, feature]` sums of an analysis of variance."""
     n, shift, mean, step, between = sums[0], sums[1], sums[2], sums[3], sums[4]
@@ -58,7 +58,7 @@ def add_classes(table: Array, sums: Array) -> None:
             within[j] += squares[j]
 
 
-@kernel
+@lean_kernel
 def fit_line(moments: Array, out: Array) -> None:
     """The regression of each feature on a continuous target."""
     for j in range(out.shape[1]):
@@ -72,7 +72,7 @@ def fit_line(moments: Array, out: Array) -> None:
         out[RESIDUAL_DF, j] = moments[COUNT, j] - 1 - (spread > 0)
 
 
-@kernel
+@lean_kernel
 def flag_fits(fit: Array, flaws: Array) -> None:
     """Note each fit's flaw, and replace what is undefined or untrustworthy with NaN."""
     average, explained, residual = fit[AVERAGE], fit[EXPLAINED], fit[RESIDUAL]

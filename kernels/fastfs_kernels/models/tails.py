@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from fastfs_kernels.jit import Array, helper, kernel
+from fastfs_kernels.jit import Array, helper, lean_kernel
 
 _PRECISION, _MOST_TERMS = 2e-16, 100_000
 _HALF_LOG_TWO_PI = 0.5 * math.log(2 * math.pi)
@@ -83,7 +83,7 @@ def _log_tail(root: float, df1: float, df2: float) -> float:
     return math.log1p(-math.exp(front) / _beta_fraction(b, a, y, x))
 
 
-@kernel
+@lean_kernel
 def tails(
     roots: Array,
     df1: Array,
