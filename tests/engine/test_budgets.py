@@ -84,6 +84,7 @@ def test_the_smallest_budget_named_is_enough(narrow_sources, layout, job):
 
 
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.slow
 def test_tall_data_fills_its_strips_within_the_budget(dtype, monkeypatch):
     tall = np.random.default_rng(0).normal(8, 1, (60_000, 32)).astype(dtype)
     y, budget, widths = twins.shuffled_labels(0, len(tall), 3), 64_000_000, []

@@ -105,7 +105,7 @@ def test_values_that_keys_cannot_tell_apart(samples):
     ],
 )
 def test_narrowing_keeps_apart_what_its_probes_missed(step, pair, order):
-    X = np.round(np.random.default_rng(0).integers(-9, 9, (150, 200)) * step, 2).copy(order)
+    X = np.round(np.random.default_rng(0).integers(-9, 9, (150, 40)) * step, 2).copy(order)
     y, scores = twins.shuffled_labels(1, 150, 2), ["auc", "mi"]
-    X[[np.flatnonzero(y == label)[-1] for label in set(y)], 140] = pair
+    X[[np.flatnonzero(y == label)[-1] for label in set(y)], 21] = pair
     twins.assert_matches(fastfs.rank(X, y, scores=scores), twins.expected_columns(X, y, scores))

@@ -99,6 +99,7 @@ WIDE = ["Heat map", "The best features"]
         ("arm", ["mi"], False, ["P-values", "Best scores"]),
     ],
 )
+@pytest.mark.slow
 def test_the_page_stands_alone_with_the_plots_that_apply(
     tmp_path, study, label, scores, with_data, expected
 ):

@@ -53,6 +53,7 @@ def test_top_cuts_ties_and_undefined_scores_as_the_full_order_does(top):
 
 
 @pytest.mark.parametrize("repeats", [1, 2])
+@pytest.mark.slow
 def test_memory_with_top_does_not_grow_with_the_classes(repeats):
     samples, budget, random = 40_000, 8_000_000, np.random.default_rng(0)
     words = (np.arange(20) * 100 + random.integers(100, size=(samples, 20))).repeat(repeats)

@@ -86,6 +86,7 @@ def read(path, features_in):
 
 @pytest.mark.parametrize("name", FILES)
 @given(edits=EDITS, features_in=st.sampled_from([None, "rows"]))
+@pytest.mark.slow
 def test_damaged_files(tmp_path_factory, name, edits, features_in):
     content = bytearray(FILES[name])
     for place, length, piece in edits:

@@ -40,6 +40,7 @@ pytestmark = pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize(
     "selector", [*SELECTORS, STABLE, select.Sequential(GaussianNB(), 1, cv=2)], ids=repr
 )
+@pytest.mark.slow
 def test_scikit_learns_checks(selector):
     results = estimator_checks.check_estimator(selector, on_fail=None)
     assert {r["check_name"]: r["exception"] for r in results if r["status"] == "failed"} == {}

@@ -75,6 +75,7 @@ def test_errors_are_those_of_a_pipeline(selector, k_param):
     assert np.isnan(result.stability).all() == isinstance(selector, PCA)
 
 
+@pytest.mark.slow
 def test_tuned_error_is_that_of_a_nested_search(stored):
     pipeline = Pipeline([("select", SelectKBest()), ("model", NearestCentroid())])
     inner = StratifiedKFold(5, shuffle=True, random_state=0)
