@@ -64,7 +64,7 @@ class Band:
         narrow = self.values.astype(np.float32, copy=False)
         if narrow is self.values or np.array_equal(narrow, self.values):
             bits = narrow.view(np.int32)
-            return bits if bits.min(initial=0) == 0 else bits ^ ((bits >> 31) & 0x7FFFFFFF)
+            return np.asarray(bits ^ ((bits >> 31) & 0x7FFFFFFF))
         distinct, places = np.unique(self.values, return_inverse=True)
         return np.asarray(places - distinct.searchsorted(0))
 

@@ -26,7 +26,7 @@ _TITLE = "Scoring"
 _REDUCED_BYTES, _BAND_REDUCED_BYTES = 1 << 23, 1 << 24
 #: The memory for one feature's columns.
 _COLUMN_BYTES = 160
-#: From this many rows on, a panel takes so little of each that sums are quicker in a scan apart.
+#: From this many rows on, panels are so narrow that sums are quicker in a scan of their own.
 _TALL = 1 << 15
 
 

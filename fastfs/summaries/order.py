@@ -235,10 +235,12 @@ def _by_strips(block: Array, request: Order, levels: int = 0) -> tuple[Columns, 
 
 
 def _dense_by_runs(block: Array, request: Order) -> Columns:
-    """Treat dense columns as sparse ones that store every value, a cacheful at a time."""
+    """Treat dense columns as sparse ones that store every value, a few strips at a time."""
+    from fastfs_kernels.lanes import LANES
+
     kept, codes = request.grouping.kept
     height = len(kept)
-    step = min(max(_SORTED_CELLS // height // 8, 1) * 8, block.shape[1])  # Whole strips.
+    step = min(max(_SORTED_CELLS // height // LANES, 1) * LANES, block.shape[1])
     rows = np.tile(np.arange(height, dtype=np.int32), step)
     parts = []
     for start in range(0, block.shape[1], step):
