@@ -20,7 +20,7 @@ def every_plot(ranking, data):
 
 
 def test_plots_draw_on_the_given_axes_and_names_stay_text(study):
-    data, labels = study
+    (data, labels), figures = study, len(pyplot.get_fignums())
     data = data.rename(columns={"gene0": r"$\bad{$", "gene1": "_hidden\x1b"})
     y = np.where(labels["arm"], r"$\b$", r"$\a$")
     for plot in every_plot(fastfs.rank(data, y, by="r"), data):
@@ -29,7 +29,7 @@ def test_plots_draw_on_the_given_axes_and_names_stay_text(study):
         figure.canvas.draw()
         texts = [text.get_text() for text in figure.findobj(Text)]
         assert not any(is_math_text(text) or "\x1b" in text for text in texts)
-    assert len(pyplot.get_fignums()) == 6
+    assert len(pyplot.get_fignums()) == figures + 6
 
 
 def test_volcano_shows_scipys_values(study):
