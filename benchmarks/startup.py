@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from benchmarks.harness import THREADS, Row, best_time, print_rows
+from benchmarks.harness import THREADS, Row, best_times, print_rows
 
 PEER = "import sklearn.feature_selection"
 
@@ -27,16 +27,16 @@ def rows():
         table = Path(folder, "small.csv")
         pd.DataFrame(values).add_prefix("gene").assign(y=labels).to_csv(table, index=False)
 
-        def rank():
+        def rank(cache=Path(folder, "cache")):
             arguments = ["rank", table, "--label", "y", "--threads", THREADS]
-            return python("-m", "fastfs", *arguments, NUMBA_CACHE_DIR=str(Path(folder, "cache")))
+            return python("-m", "fastfs", *arguments, NUMBA_CACHE_DIR=str(cache))
 
-        cold = best_time(rank, budget=0, warm=False)
         ours = pd.read_csv(BytesIO(rank().stdout), sep="\t", index_col="feature")["t"]
         expected = stats.ttest_ind(values[labels == 1], values[labels == 0]).statistic
         np.testing.assert_allclose(ours[[f"gene{i}" for i in range(200)]], expected, rtol=1e-9)
-        warm = best_time(rank, budget=3, warm=False)
-    peer = best_time(lambda: python("-c", PEER), budget=3, warm=False)
+        warm, cold, peer = best_times(
+            rank, lambda: rank(tempfile.mkdtemp(dir=folder)), lambda: python("-c", PEER)
+        )
     yield Row("`fastfs rank`, small table, warm", warm, f"`{PEER}`", peer, aim=1)
     yield Row("the same, first ever run", cold, "the same", peer, must=1 / 4, aim=1 / 2)
 
