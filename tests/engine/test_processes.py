@@ -114,10 +114,11 @@ def test_no_kernel_returns_what_turns_an_interrupt_into_a_system_error():
 
 
 def test_an_interrupt_drops_the_tasks_not_begun():
-    begun = []
+    begun, threads = [], set()
 
     def task(number):
         begun.append(number)
+        threads.add(threading.current_thread())
         if number == 5:
             signal.raise_signal(signal.SIGINT)
         time.sleep(0.01)
@@ -125,4 +126,22 @@ def test_an_interrupt_drops_the_tasks_not_begun():
     with pytest.raises(KeyboardInterrupt):
         list(in_threads(task, range(1000), 3))
     assert len(begun) < 30
-    assert not [thread for thread in threading.enumerate() if thread.name.startswith("fastfs")]
+    assert threads & set(threading.enumerate()) <= {threading.current_thread()}
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_threads_are_kept_for_the_next_call_but_not_across_a_fork():
+    def workers():
+        def task(_):
+            time.sleep(0.01)
+            return threading.current_thread()
+
+        return set(in_threads(task, range(20), 2)) - {threading.current_thread()}
+
+    (worker,) = workers()
+    assert workers() == {worker}
+    if not (child := os.fork()):
+        os._exit(len(workers()))
+    assert not worker.is_alive()
+    assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 1
