@@ -27,7 +27,8 @@ test-bounds: $(VENV)/.has-dev
 
 test-arm:
 	PYTHON=$(PYTHON) tests/arm64.sh -m "not slow" tests/kernels/test_sorting.py \
-		tests/kernels/test_tails.py tests/ranking/test_scores.py tests/ranking/test_hypotheses.py
+		tests/kernels/test_moments.py tests/kernels/test_sparse_rows.py tests/kernels/test_tails.py \
+		tests/ranking/test_scores.py tests/ranking/test_hypotheses.py
 
 lint: $(VENV)/.has-dev
 	$(BIN)/ruff check .

@@ -26,8 +26,6 @@ def holds_lists(values: Any) -> bool:
 
 def as_numbers(values: Any) -> Array | None:
     """Per-sample values as float64 with NaN for missing; None for text, bool or categories."""
-    if values.dtype.name == "category":
-        return None
     if values.dtype.kind in "iuf":
         if is_pandas(values, "Series"):
             return np.asarray(values.to_numpy(np.float64, na_value=np.nan))

@@ -68,6 +68,8 @@ class Matrix(ABC):
     read_copies: float = 1.0
     #: The bytes that `read` holds besides, whatever the size of the block: a chunk being inflated.
     scratch: int = 0
+    #: The shape of its chunks, if they hold the values as they are, so that `read_chunks` works.
+    plain_chunk: tuple[int, int] | None = None
 
     @property
     def sparse(self) -> bool:
@@ -76,6 +78,10 @@ class Matrix(ABC):
     @abstractmethod
     def read(self, rows: slice, columns: slice) -> Block:
         """The values in a rectangle, not to be written to. Slices have a start and a stop."""
+
+    def read_chunks(self, rows: slice, columns: slice) -> Array:
+        """The chunks that cover a rectangle, as `[down, across, row, column]`."""
+        raise NotImplementedError
 
     def describe(self) -> str:
         """The layout, in a few words."""

@@ -57,9 +57,10 @@ def by_class(matrix: Matrix, summaries: Summaries, threads: int) -> dict[Hashabl
         partial(_class_pieces, matrix, summaries[0].grouping),
     ]
     block, tasks = in_threads(call, preparations, threads)
+    summarisers = {each.key: each.of_class_rows(block, threads) for each in summaries}
 
     def summarise(members: Members) -> tuple[int, Parts]:
-        return members.labels[0], {each.key: each.of_block(block, members) for each in summaries}
+        return members.labels[0], {key: of_rows(members) for key, of_rows in summarisers.items()}
 
     totals: dict[Hashable, Total] = {}
     for label, pieces in groupby(in_threads(summarise, tasks, threads), lambda piece: piece[0]):

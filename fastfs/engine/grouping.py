@@ -2,12 +2,16 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import accumulate
 from typing import Self
 
 import numpy as np
 
 from fastfs.data.blocks import frozen
 from fastfs.types import Array
+
+#: Up to here, a pass for each class is quicker than sorting.
+_FEW_CLASSES = 4
 
 
 @dataclass(frozen=True)
@@ -21,11 +25,19 @@ class Members:
     first_row: int = 0
 
     @classmethod
-    def of(cls, rows: Array, codes: Array, first_row: int = 0) -> Self:
-        """Group rows that come sorted by their `codes`."""
-        fenced = np.concatenate([[-1], codes, [-1]])
-        bounds = np.flatnonzero(fenced[1:] != fenced[:-1])
-        return cls(frozen(rows, np.int64), frozen(bounds, np.int64), codes[bounds[:-1]], first_row)
+    def of(cls, codes: Array, classes: int, first_row: int = 0) -> Self:
+        """Group the rows whose code is not -1."""
+        if 0 < classes <= _FEW_CLASSES:
+            found = [(codes == label).nonzero()[0] for label in range(classes)]
+            labels = np.array([label for label, rows in enumerate(found) if len(rows)], np.intp)
+            bounds = np.array([0, *accumulate(len(rows) for rows in found if len(rows))], np.int64)
+            return cls(frozen(np.concatenate(found), np.int64), frozen(bounds), labels, first_row)
+        small = codes.astype(np.min_scalar_type(-classes))  # Sorts by radix.
+        order = small.argsort(kind="stable")
+        edges = small[order].searchsorted(np.arange(-1, classes, dtype=small.dtype), "right")
+        labels = (edges[1:] > edges[:-1]).nonzero()[0]
+        bounds = np.append(edges[labels], edges[-1]) - edges[0]
+        return cls(frozen(order[edges[0] :], np.int64), frozen(bounds, np.int64), labels, first_row)
 
     @classmethod
     def of_class(cls, rows: Array, label: int) -> Self:
@@ -64,13 +76,24 @@ class Grouping:
     @cached_property
     def totals(self) -> Array:
         """How many rows have each code."""
-        return frozen(np.bincount(self.codes[self.codes >= 0]), np.int64)
+        classes = self.codes.max(initial=-1) + 1
+        if classes > _FEW_CLASSES:
+            return frozen(np.bincount(self.codes + 1)[1:], np.int64)
+        counts = [np.count_nonzero(self.codes == label) for label in range(classes)]
+        return frozen(np.array(counts, np.int64))
 
     @cached_property
     def kept(self) -> tuple[Array, Array]:
         """The rows that are used, in order, and their codes."""
+        if self.totals.sum() == len(self.codes):
+            return frozen(np.arange(len(self.codes))), frozen(self.codes)
         rows = np.flatnonzero(self.codes >= 0)
         return frozen(rows), frozen(self.codes[rows])
+
+    @cached_property
+    def by_class(self) -> tuple[Array, Array]:
+        """As `kept`, one class after another."""
+        return self.everyone.rows, frozen(self.codes[self.everyone.rows])
 
     @property
     def classes(self) -> int:
@@ -111,6 +134,4 @@ class Grouping:
 
     def _group(self, rows: slice) -> Members:
         codes = self.codes[rows] if self.levels is None else np.minimum(self.codes[rows], 0)
-        small = codes.astype(np.int16) if self.classes < 2**15 else codes  # Sorts by radix.
-        order = np.argsort(small, kind="stable")[np.count_nonzero(codes < 0) :]
-        return Members.of(order, codes[order], rows.start)
+        return Members.of(codes, self.classes, rows.start)

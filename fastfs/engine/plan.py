@@ -1,6 +1,6 @@
 """Cutting a matrix into blocks that suit its layout and fit the memory budget.
 
-No plan depends on the number of threads, so neither do the results.
+The number of threads never decides which rows go together, so it changes no result.
 """
 
 from collections.abc import Callable
@@ -27,6 +27,8 @@ _RUN = 4096
 #: The fewest such runs in a tile of a file, where the budget allows.
 _LINES = 64
 _SMALLEST_SIDE = 32
+#: The values that are worth waking a thread for; the most that it gets at once, and their results.
+_SMALLEST_SHARE, _LARGEST_SHARE, _SHARE_BYTES = 1 << 19, 1 << 25, 1 << 24
 
 
 @dataclass(frozen=True)
@@ -110,6 +112,20 @@ def plan_tiles(matrix: Matrix, cost: Cost, memory: float, values: int = 0) -> li
     )
     whole = slice(0, length)
     return [(run, whole) if matrix.by_rows else (whole, run) for run in runs]
+
+
+def thread_shares(matrix: Matrix, cost: Cost, memory: float, threads: int) -> list[Tile]:
+    """An array's whole features, in one tile for each thread. Empty if those do not fit.
+
+    More tiles would only add turns at the GIL, and fewer would leave cores idle.
+    """
+    height, width = matrix.shape
+    least = max(_SMALLEST_SHARE // height, _RUN // 16 if matrix.by_rows else 1)
+    most = max(min(_LARGEST_SHARE // height, int(_SHARE_BYTES // cost.per_feature)), least)
+    count = min(-(-width // (most * threads)) * threads, max(width // least, 1))
+    edges = [width * part // count for part in range(count + 1)]
+    tiles = [(slice(0, height), slice(*span)) for span in pairwise(edges)]
+    return tiles if tile_bytes(matrix, cost, tiles[-1]) <= memory / SHARES else []
 
 
 def sparse_runs(

@@ -29,14 +29,30 @@ _VALUES_PER_VISIT = 64
 
 
 def scan_tiles(
-    matrix: Matrix, function: BlockFunction[Result], cost: Cost, resources: Resources, title: str
+    matrix: Matrix,
+    function: BlockFunction[Result],
+    cost: Cost,
+    resources: Resources,
+    title: str,
+    *,
+    by_thread: bool = False,
 ) -> Iterator[tuple[Tile, Result]]:
-    """Read each part once, in rectangles that suit the layout, down each band of features."""
+    """Read each part once, in rectangles that suit the layout, down each band of features.
+
+    `by_thread` is for a function whose result for a feature does not depend on its neighbours.
+    """
     resources.require(plan.smallest_tile_bytes(matrix, cost), "read this layout")
     tiles = plan.plan_tiles(matrix, cost, resources.memory)
     if resources.client is not None:
         results = cluster.tiles_on_cluster(matrix, function, tiles, resources.client)
     else:
+        if (
+            by_thread
+            and matrix.resident
+            and not matrix.sparse
+            and tiles[0][0].stop == matrix.shape[0]
+        ):
+            tiles = plan.thread_shares(matrix, cost, resources.memory, resources.threads) or tiles
         largest = max(plan.tile_bytes(matrix, cost, tile) for tile in tiles)
         threads = plan.threads_within(resources.memory, largest, resources.threads)
         results = in_threads(lambda tile: function(matrix.read(*tile), *tile), tiles, threads)
@@ -69,6 +85,45 @@ def scan_columns(
         yield from panels.run(read, panels.cut(slice(0, width), matrix.grain[1]), function, title)
     else:
         yield from _regrouped(matrix, function, cost, resources, title)
+
+
+def scan_panels_and_tiles(
+    matrix: Matrix,
+    functions: tuple[BlockFunction[Result], BlockFunction[Result]],
+    costs: tuple[Cost, Cost],
+    resources: Resources,
+    title: str,
+) -> Iterator[tuple[Tile, Result]]:
+    """Scan a dense array by whole columns for one function, and by tiles for another.
+
+    They share a queue, so threads that are left without a panel go on to the tiles.
+    """
+    resources.require(smallest_column_bytes(matrix, costs[0]), "read this layout by whole features")
+    panels = _tall_panels(matrix, costs[0], resources)
+    tiles = plan.plan_tiles(matrix, costs[1], resources.memory)
+    jobs = [(functions[1], costs[1], tile) for tile in tiles]
+    # Few tasks may wait behind one that is running, so only the last tiles can fill the gaps.
+    at = max(len(tiles) - resources.threads, 0)
+    jobs[at:at] = [(functions[0], costs[0], panel) for panel in panels]
+
+    def task(job: tuple[BlockFunction[Result], Cost, Tile]) -> tuple[Tile, Result]:
+        function, _, tile = job
+        return tile, function(matrix.read(*tile), *tile)
+
+    largest = max(plan.tile_bytes(matrix, cost, tile) for _, cost, tile in jobs)
+    threads = plan.threads_within(resources.memory, largest, resources.threads)
+    return tracked(in_threads(task, jobs, threads), len(jobs), title, resources.progress)
+
+
+def _tall_panels(matrix: Matrix, cost: Cost, resources: Resources) -> list[Tile]:
+    """Each panel is a pass over all the rows, so take wide ones if every thread can have one."""
+    rows, width = slice(0, matrix.shape[0]), matrix.shape[1]
+    cuts = _Panels(rows.stop, cost, 0, None, resources).cut(slice(0, width), 1)
+    wide = plan.even_slices(width, 4 * _STRIP_WIDTH, _STRIP_WIDTH)
+    largest = max(plan.tile_bytes(matrix, cost, (rows, cut)) for cut in wide)
+    if resources.threads <= min(len(wide), resources.memory / largest) and len(wide) < len(cuts):
+        cuts = wide
+    return [(rows, cut) for cut in cuts]
 
 
 def _regrouped(
@@ -167,6 +222,8 @@ class _Panels:
             if cost.keeps_cached:  # Two threads that fill their lanes beat six that cannot.
                 in_half = (self.resources.memory / 2 - fixed) // max(column, 1)
                 most = max(most, min(_STRIP_WIDTH, int(in_half)))
+                if grain == 1 and most >= 2 * _STRIP_WIDTH:
+                    grain = _STRIP_WIDTH
             runs = plan.even_slices(columns.stop - columns.start, most, grain)
         else:
             offsets = self.offsets[columns.start : columns.stop + 1]

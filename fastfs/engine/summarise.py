@@ -1,7 +1,7 @@
 """One scan of a matrix: summarise every feature, and reduce the summaries to columns."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from itertools import groupby
 from threading import Lock
 from typing import Any, NamedTuple
@@ -13,6 +13,7 @@ from fastfs.engine import classwise, plan, row_runs, scan
 from fastfs.engine.grouping import Grouping
 from fastfs.engine.plan import Cost
 from fastfs.engine.resources import Resources
+from fastfs.engine.stored_tiles import scan_stored_tiles
 from fastfs.engine.summary import MergeableSummary, Parts, Summary, Total, shared
 from fastfs.threads import in_threads
 from fastfs.types import Array, Block, Columns
@@ -37,7 +38,8 @@ def summarise(
 
     The summaries have one grouping. With its comparisons, each column is `[comparison, feature]`.
     """
-    task, table = _Task(shared(summaries), reduce), _Table(matrix.shape[1])
+    table = _Table(matrix.shape[1])
+    task = _Task(shared(summaries), reduce, table if resources.client is None else None)
     with np.errstate(all="ignore"):
         for features, part in _reduced_runs(matrix, task, resources, table):
             table.fill(features, part)
@@ -71,8 +73,8 @@ class _Unfinished(NamedTuple):
 class _Task:
     summaries: Sequence[Summary[Any]]
     reduce: Reduction
-    #: The totals of all features, for any summaries that a scan of their own has gathered.
-    gathered: dict[Hashable, Total] = field(default_factory=dict)
+    #: Where a thread puts the columns that it has finished. A cluster's workers return theirs.
+    table: _Table | None
 
     @property
     def grouping(self) -> Grouping:
@@ -92,20 +94,20 @@ class _Task:
     def __call__(self, block: Block, rows: slice, columns: slice) -> _Unfinished | Columns | None:
         """Finish a block of whole columns; give the parts of any other, to be merged."""
         found = self.parts(block, rows, columns)
-        if found is not None and block.shape[0] == len(self.grouping.codes):
+        if found is None or block.shape[0] < len(self.grouping.codes):
+            return found
+        if self.table is None:
             return self.finish(found.parts)
-        return found
+        self.table.fill(columns, self.finish(found.parts))
+        return None
 
     def parts(self, block: Block, rows: slice, columns: slice) -> _Unfinished | None:
         """None if no row of the block is used."""
         members = self.grouping.members(rows)
         if not len(members.rows):
             return None
-        parts = {key: total.of_features(columns) for key, total in self.gathered.items()}
         with np.errstate(all="ignore"):
-            for each in self.summaries:
-                if each.key not in parts:
-                    parts[each.key] = each.of_block(block, members)
+            parts = {each.key: each.of_block(block, members) for each in self.summaries}
         return _Unfinished(parts, members.labels)
 
     def finish(self, parts: Parts) -> Columns:
@@ -122,7 +124,8 @@ def _reduced_runs(
 ) -> _ColumnChunks:
     """Take the first route that applies.
 
-    They are: CSR class by class; tiles, merged; CSR by its rows' equal values; whole columns.
+    They are: CSR class by class; tiles as they are stored, or as blocks, merged; CSR by its rows'
+    equal values; whole columns.
     """
     cost = task.cost(matrix)
     mergeable = [each for each in task.summaries if isinstance(each, MergeableSummary)]
@@ -130,39 +133,51 @@ def _reduced_runs(
         if threads := classwise.classwise_threads(matrix, mergeable, resources):
             totals = classwise.by_class(matrix, mergeable, threads)
             return _finished(totals, slice(0, matrix.shape[1]), task, cost, resources)
+        if len(mergeable) == 1 and mergeable[0].takes_stored_tiles(matrix):
+            stored = scan_stored_tiles(matrix, task, cost, resources, _TITLE)
+            if stored is not None:
+                return _merged(stored, mergeable, task, cost, resources)
         for_tiles = plan.smallest_tile_bytes(matrix, cost)
         # Many classes of many features may not fit side by side, while a few columns do.
         if 2 * for_tiles <= resources.memory or for_tiles <= scan.smallest_column_bytes(
             matrix, cost
         ):
-            tiles = scan.scan_tiles(matrix, task, cost, resources, _TITLE)
+            tiles = scan.scan_tiles(matrix, task, cost, resources, _TITLE, by_thread=True)
             return _merged(tiles, mergeable, task, cost, resources)
     if _filled_by_bands(matrix, task, cost, resources, table):
         return iter(())
-    if mergeable and _is_tall_array(matrix, resources):
-        task = replace(task, gathered=_gathered(matrix, mergeable, task, resources))
+    if 0 < len(mergeable) < len(task.summaries) and _is_tall_array(matrix, cost, resources):
+        sums = replace(task, summaries=mergeable).cost(matrix)
+        if plan.plan_tiles(matrix, sums, resources.memory)[0][1].stop == matrix.shape[1]:
+            return _sums_apart(matrix, mergeable, task, resources)
     results = scan.scan_columns(matrix, task, cost, resources, _TITLE)
     return ((columns, result) for columns, result in results if isinstance(result, dict))
 
 
-def _is_tall_array(matrix: Matrix, resources: Resources) -> bool:
+def _is_tall_array(matrix: Matrix, cost: Cost, resources: Resources) -> bool:
+    """Whether panels are narrow, and the parts of all features may be kept until the end."""
+    height, width = matrix.shape
     in_rows = matrix.resident and matrix.by_rows and not matrix.sparse
-    return in_rows and matrix.shape[0] >= _TALL and resources.client is None
+    narrow = cost.of(0, width, 0) < resources.memory / 32
+    return in_rows and height >= _TALL and narrow and resources.client is None
 
 
-def _gathered(
-    matrix: Matrix, summaries: Sequence[MergeableSummary[Any]], task: _Task, resources: Resources
-) -> dict[Hashable, Total]:
-    """The totals of all features, from whole rows. Empty if rows would have to be cut."""
-    task = replace(task, summaries=summaries)
+def _sums_apart(
+    matrix: Matrix, mergeable: Sequence[MergeableSummary[Any]], task: _Task, resources: Resources
+) -> _ColumnChunks:
+    """Gather the mergeable summaries from whole rows, and the others from whole columns."""
+    others = replace(task, summaries=[each for each in task.summaries if each not in mergeable])
+    sums = replace(task, summaries=mergeable)
+    functions, costs = (others.parts, sums.parts), (others.cost(matrix), sums.cost(matrix))
     totals: dict[Hashable, Total] = {}
-    cost, width = task.cost(matrix), matrix.shape[1]
-    first = plan.plan_tiles(matrix, cost, resources.memory)[0]
-    if first[1].stop == width and cost.of(0, width, 0) < resources.memory / 32:
-        for _, found in scan.scan_tiles(matrix, task.parts, cost, resources, _TITLE):
-            if found is not None:
-                totals = _added(totals, found, summaries)
-    return totals
+    panels = []
+    for tile, found in scan.scan_panels_and_tiles(matrix, functions, costs, resources, _TITLE):
+        if found is not None and mergeable[0].key in found.parts:
+            totals = _added(totals, found, mergeable)
+        elif found is not None:
+            panels.append((tile[1], found.parts))
+    for run, parts in panels:
+        yield run, task.finish(parts | {key: each.of_features(run) for key, each in totals.items()})
 
 
 def _added(

@@ -7,6 +7,7 @@ whose arrays have features on the last axis.
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Generic, Protocol, Self, TypeAlias, TypeVar
 
 from fastfs.data.matrix import Matrix
@@ -81,9 +82,17 @@ class MergeableSummary(Summary[Part]):
     #: Whether `of_block` may copy a sparse block, which then has to fit the budget.
     copies_sparse = False
 
+    def takes_stored_tiles(self, matrix: Matrix) -> bool:
+        """Whether `of_block` can be given a `StoredTile` of this matrix."""
+        return False
+
+    def of_class_rows(self, block: Block, threads: int) -> Callable[[Members], Part]:
+        """`of_block` for any rows of one class of this CSR block. The parts go to a `total`."""
+        return partial(self.of_block, block)
+
     @abstractmethod
     def total(self, like: Part, *, whole_classes: bool = False) -> Total:
-        """A total of no rows. With `whole_classes`, each class will be added once."""
+        """A total of no rows. With `whole_classes`, each class will be added once, in order."""
 
     @abstractmethod
     def classwise_bytes(self) -> tuple[float, float]:

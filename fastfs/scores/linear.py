@@ -61,11 +61,7 @@ class StudentT(LinearStatistic):
     signed, effect = True, ("mean_diff", 0)
 
     def of_fit(self, fit: Fit) -> Columns:
-        return {
-            "t": fit.effect / _standard_error(fit),
-            "mean_diff": fit.effect,
-            "_df": fit.residual_df,
-        }
+        return {"t": fit.t, "mean_diff": fit.effect, "_df": fit.residual_df}
 
     def tail(self, columns: Columns) -> Tail:
         return Tail.of_t(columns["t"], columns["_df"])
@@ -89,7 +85,7 @@ class Pearson(LinearStatistic):
 
     def of_fit(self, fit: Fit) -> Columns:
         value = np.copysign(np.sqrt(fit.explained / (fit.explained + fit.residual)), fit.effect)
-        return {"r": value, "_r_t": fit.effect / _standard_error(fit), "_df": fit.residual_df}
+        return {"r": value, "_r_t": fit.t, "_df": fit.residual_df}
 
     def tail(self, columns: Columns) -> Tail:
         return Tail.of_t(columns["_r_t"], columns["_df"])
@@ -107,7 +103,7 @@ class MeanDifference(LinearStatistic):
         from scipy.special import stdtrit
 
         dfs, which = np.unique(fit.residual_df, return_inverse=True)
-        margin = stdtrit(dfs, 0.975)[which] * _standard_error(fit)
+        margin = stdtrit(dfs, 0.975)[which] * np.sqrt(_variance(fit) * fit.unscaled_variance)
         low, high = fit.effect - margin, fit.effect + margin
         return {"mean_diff": fit.effect, "mean_diff_low": low, "mean_diff_high": high}
 
@@ -219,10 +215,6 @@ def _moments(design: Design, fit_only: bool = False) -> Summary[Any]:
 
 def _variance(fit: Fit) -> Array:
     return np.asarray(fit.residual / fit.residual_df)
-
-
-def _standard_error(fit: Fit) -> Array:
-    return np.asarray(np.sqrt(_variance(fit) * fit.unscaled_variance))
 
 
 def _counts_and_variances(moments: MomentTable) -> tuple[Array, Array]:

@@ -147,7 +147,7 @@ class BalancedStump(Stump):
 
 def tiny_groups(counts: Array) -> Array:
     """Where two groups are so small that no arrangement of them has an exact p below 0.05."""
-    if len(counts) != 2:
+    if len(counts) != 2 or counts.min(initial=4) >= 4:
         return np.zeros(counts.shape[1], bool)
     counts = np.rint(counts) if counts.dtype.kind == "f" else counts  # Weighted.
     smaller = np.minimum(np.minimum(counts[0], counts[1]), 4).astype(np.intp)
@@ -157,6 +157,8 @@ def tiny_groups(counts: Array) -> Array:
 def _too_few(part: OrderTable) -> Array:
     """Where a feature is too rare, or the groups too small, for the normal approximation."""
     n = part.n.astype(np.float64)
+    if part["rank_squares"].min() > (RARE - 1) * n.max() ** 2:  # As for nearly all dense data.
+        return tiny_groups(part["counts"])
     tied = n - RARE + 1
     # The squared ranks of a feature whose values differ, but for one tie of that size.
     rare = part["rank_squares"] <= (RARE - 1) * (n * n + n * tied + tied * tied - 1) / 3

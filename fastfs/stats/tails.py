@@ -15,9 +15,8 @@ from fastfs.types import Array
 Z_95 = 1.959963984540054
 #: From this many features on, fitting a curve to the tail beats working each one out.
 _CURVE_FROM = 3000
-_CURVE_PIECES, _PIECES_PER_UNIT, _DEGREE = 256, 32, 7
+_CURVE_PIECES, _PROBES = 256, 32
 _CURVE_ERROR = 2e-13
-_NO_CURVE = ((0.0, 0.0), np.empty((0, _DEGREE + 1)))
 _TASK = 1 << 13
 
 
@@ -50,41 +49,71 @@ class Tail:
         return logs
 
     def _evaluate(self, as_log: bool, threads: int) -> Array:
-        from fastfs_kernels.models.tails import tails
+        """Features with the usual df are read off a curve, and the others worked out in full."""
+        from fastfs_kernels.models.tail_curve import read_curve
 
-        roots, out = frozen(self.roots, np.float64), np.empty(len(self.roots))
-        df1, df2 = (
-            frozen(np.broadcast_to(df, len(out)), np.float64) for df in (self.df1, self.df2)
-        )
-        (shared, curve), step = _NO_CURVE, _TASK
-        if len(out) >= _CURVE_FROM:
-            probes = list(zip(*(df[:: len(out) // 32].tolist() for df in (df1, df2)), strict=True))
-            usual = max(set(probes), key=probes.count)
-            share = probes.count(usual) / len(probes)
-            if share > 0.1:
-                shared, curve = usual, _curve(*usual, as_log)
-            if share > 0.9:  # Too little work to be worth starting threads.
-                step *= 32
+        out, usual = np.empty(len(self.roots)), self._usual_df()
+        if usual is None:
+            rest = np.arange(len(out))
+        else:
+            roots, curve = frozen(self.roots, np.float64), _curve(*usual, as_log)
+            has_gaps = read_curve(roots, *curve, 1.0 - as_log, out)
+            undone = np.isnan(out) if has_gaps else np.zeros(len(out), bool)
+            for df, its_usual in zip((self.df1, self.df2), usual, strict=True):
+                if isinstance(df, np.ndarray):
+                    undone |= df != its_usual
+            rest = np.flatnonzero(undone)
 
         def fill(part: slice) -> None:
-            tails(roots[part], df1[part], df2[part], as_log, shared, curve, out[part])
+            some = rest[part]
+            df1, df2 = (
+                df[some] if isinstance(df, np.ndarray) else df for df in (self.df1, self.df2)
+            )
+            out[some] = _in_full(self.roots[some], df1, df2, as_log)
 
-        list(in_threads(fill, even_slices(len(out), step), threads))
+        if len(rest):
+            list(in_threads(fill, even_slices(len(rest), _TASK), threads))
         return out
+
+    def _usual_df(self) -> tuple[float, float] | None:
+        """The df that enough features share to make a curve worth fitting."""
+        if len(self.roots) < _CURVE_FROM:
+            return None
+        step = len(self.roots) // _PROBES
+        sampled = (
+            df[::step].tolist()[:_PROBES] if isinstance(df, np.ndarray) else [df] * _PROBES
+            for df in (self.df1, self.df2)
+        )
+        probes = list(zip(*sampled, strict=True))
+        df1, df2 = usual = max(set(probes), key=probes.count)
+        return usual if probes.count(usual) > _PROBES / 10 and df1 > 0 and df2 > 0 else None
+
+
+def _in_full(roots: Array, df1: Array | float, df2: Array | float, as_log: bool) -> Array:
+    from fastfs_kernels.models.tails import log_tails
+
+    logs = np.empty(len(roots))
+    dfs = (frozen(np.full(len(roots), df, np.float64)) for df in (df1, df2))
+    log_tails(frozen(roots, np.float64), next(dfs), next(dfs), logs)
+    np.minimum(logs, 0, out=logs)
+    with np.errstate(under="ignore"):
+        return logs if as_log else np.exp(logs)
 
 
 @lru_cache(maxsize=32)
-def _curve(df1: float, df2: float, as_log: bool) -> Array:
-    """Polynomial pieces through exact values at Chebyshev nodes, each checked at both ends."""
-    from fastfs_kernels.models.tails import tails
+def _curve(df1: float, df2: float, as_log: bool) -> tuple[Array, float]:
+    """Polynomial pieces, and how many there are to a unit.
 
-    nodes = (1 - np.cos((np.arange(_DEGREE + 1) + 0.5) * np.pi / (_DEGREE + 1))) / 2
-    roots = (np.arange(_CURVE_PIECES)[:, None] + [*nodes, 0, 1]) / _PIECES_PER_UNIT
-    exact = np.empty(roots.shape)
-    dfs = (frozen(np.full(roots.size, df)) for df in (df1, df2))
-    tails(frozen(roots.ravel()), next(dfs), next(dfs), as_log, *_NO_CURVE, exact.reshape(-1))
+    They go through exact values at Chebyshev nodes, and each is checked at both ends.
+    """
+    from fastfs_kernels.models.tail_curve import DEGREE
+
+    scale = _CURVE_PIECES / (1 + 7 / df1**0.5)  # With more df, the roots gather around 1.
+    nodes = (1 - np.cos((np.arange(DEGREE + 1) + 0.5) * np.pi / (DEGREE + 1))) / 2
+    roots = (np.arange(_CURVE_PIECES + 1)[:, None] + [*nodes, 0, 1]) / scale
+    exact = _in_full(roots.ravel(), df1, df2, as_log).reshape(roots.shape)
     curve = np.linalg.solve(np.vander(nodes, increasing=True), exact[:, :-2].T).T.copy()
     ends = np.stack([curve[:, 0], curve.sum(axis=1)], axis=1)
     allowed = _CURVE_ERROR * np.maximum(np.abs(ends), as_log)
-    curve[~(np.abs(ends - exact[:, -2:]) < allowed).all(axis=1)] = np.nan
-    return curve
+    curve[~(np.abs(ends - exact[:, -2:]) < allowed).all(axis=1)] = curve[-1] = np.nan
+    return curve.ravel(), scale

@@ -26,6 +26,7 @@ class Fit(NamedTuple):
     explained_df: Array
     residual: Array
     residual_df: Array
+    t: Array
     flaws: Array
 
 
@@ -58,16 +59,16 @@ class Anova:
     """A one-way analysis of variance accumulated one class at a time. Its `effect` is NaN."""
 
     def __init__(self, width: int) -> None:
-        self._sums = np.zeros((7, width))
+        self._sums = np.zeros((fits.ANOVA_FIELDS, width))
 
     def add(self, part: Any, labels: Array) -> None:
         self.add_classes(part.table)
 
     def add_classes(self, table: Array) -> None:
-        fits.add_classes(frozen(table), self._sums)
+        fits.add_classes(frozen(table).ravel(), table.shape[2], self._sums.ravel())
 
     def of_features(self, run: slice) -> GivenFit:
-        n, shift, mean, _, between, groups, within = self._sums[:, run]
+        n, shift, mean, between, within, groups = self._sums[:, run]
         none = np.full(len(n), np.nan)
         fields = [n, shift + mean, none, none, between, groups - 1, within, n - groups]
         return GivenFit(flagged_fit(np.array(fields)))
@@ -82,11 +83,11 @@ def fit_moments(table: Array) -> Fit:
     if table.shape[1] == TARGET_FIELDS:
         fits.fit_line(frozen(table[0]), fields)
     else:
-        fits.fit_two_groups(frozen(table), fields)
+        fits.fit_two_groups(frozen(table).ravel(), table.shape[2], fields.ravel())
     return flagged_fit(fields)
 
 
 def flagged_fit(fields: Array) -> Fit:
-    flaws = np.empty(fields.shape[1], np.int8)
-    fits.flag_fits(fields, flaws)
-    return Fit._make((*fields, flaws))
+    t, flaws = np.empty(fields.shape[1]), np.empty(fields.shape[1], np.int8)
+    fits.flag_fits(fields, t, flaws)
+    return Fit._make((*fields, t, flaws))

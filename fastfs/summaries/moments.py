@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -13,11 +12,14 @@ from fastfs.engine.grouping import Members
 from fastfs.engine.layout import EXACT_INTEGERS, row_major, row_major_bytes, sparse_arrays
 from fastfs.engine.plan import Cost
 from fastfs.engine.row_runs import Band
+from fastfs.engine.stored_tiles import StoredTile
 from fastfs.engine.summary import MergeableSummary, Total
 from fastfs.summaries.fit import Anova, Fit, Fitted, fit_moments
 from fastfs.summaries.row_runs import band_moments
+from fastfs.threads import unlocked_property
 from fastfs.types import Array, Block
 from fastfs_kernels.moments import tables as kernels
+from fastfs_kernels.moments.chunked import ChunkSums
 from fastfs_kernels.moments.dense import dense_moments
 from fastfs_kernels.moments.tables import COUNT, CROSS, MEAN, SHIFT, TARGET_MEAN, TARGET_SQUARES
 
@@ -30,7 +32,7 @@ class MomentTable(Fitted):
 
     table: Array
 
-    @cached_property
+    @unlocked_property
     def fit(self) -> Fit:
         return fit_moments(self.table)
 
@@ -63,7 +65,15 @@ class Moments(MergeableSummary[MomentTable]):
     def classwise_bytes(self) -> tuple[float, float]:
         return 96 + (0 if self._as_anova else 56 * self.grouping.classes), 200
 
+    def takes_stored_tiles(self, matrix: Matrix) -> bool:
+        exact = matrix.dtype.kind == "f" or (
+            matrix.dtype.kind in "iu" and matrix.dtype.itemsize < 8
+        )
+        return exact and self.grouping.levels is None
+
     def of_block(self, block: Block, members: Members) -> MomentTable:
+        if isinstance(block, StoredTile):
+            return MomentTable(_stored(block, members))
         target = None
         if self.grouping.levels is not None:
             target = self.grouping.target[members.first_row + members.rows]
@@ -128,10 +138,27 @@ def _dense(block: Array, members: Members, target: Array | None) -> Array:
         else:
             dense_moments(values, starts, members.bounds, table, _centred(target))
             _add_target(table, target)
-            if (table[0, COUNT] < len(target)).any():
-                kernels.cross_moments_with_missing(values, starts, frozen(target), table[0])
+            if (incomplete := table[0, COUNT] < len(target)).any():
+                redone = np.empty_like(table[0])
+                kernels.cross_moments_with_missing(values, starts, frozen(target), redone)
+                np.copyto(table[0], redone, where=incomplete)
         tables.append(table)
     return tables[0] if len(tables) == 1 else np.concatenate(tables, axis=2)
+
+
+def _stored(tile: StoredTile, members: Members) -> Array:
+    (height, width), (tall, wide), classes = tile.shape, tile.chunk, len(members.labels)
+    down, row = np.divmod(members.rows % tile.step, tall)
+    starts = (down * -(-width // wide) * tall + row) * wide
+    # Where each class's members reach each step. They are sorted by class, and then by row.
+    origins = np.arange(classes) * (height + tile.step)
+    keys = origins.repeat(members.sizes) + members.rows
+    edges = keys.searchsorted(origins + np.arange(0, height + tile.step, tile.step)[:, None])
+    sums, table = ChunkSums(classes, width, wide, tall * wide), _empty_table(members, width, None)
+    for step in range(len(edges) - 1):
+        sums.add(frozen(tile.read(step)).ravel(), starts, edges[step : step + 2].T.copy())
+    sums.finish(members.sizes, table)
+    return table
 
 
 def _sparse(block: Block, members: Members, target: Array | None) -> Array:

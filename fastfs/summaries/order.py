@@ -12,7 +12,6 @@ equal values. CSR with few distinct values in a row comes through `of_band`.
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from enum import Flag, auto
-from functools import cached_property
 from itertools import pairwise
 from operator import sub
 from typing import TYPE_CHECKING, Self
@@ -28,6 +27,7 @@ from fastfs.engine.row_runs import Band
 from fastfs.engine.summary import Summary
 from fastfs.summaries.class_pairs import compare_runs
 from fastfs.summaries.row_runs import MOST_IN_A_PAIR, RanksAgainstReference, band_ranks
+from fastfs.threads import unlocked_property
 from fastfs.types import Array, Block, Columns
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ _STRIP_TABLE = 1 << 15
 #: With fewer features than this, most of a strip's lanes and memory would be idle.
 _NARROWEST_STRIP = 4
 #: Counting pays while its levels × classes are few beside the rows, and stay in cache.
-_CELLS_PER_ROW, _MOST_CELLS = 1, 1 << 14
+_CELLS_PER_ROW, _MOST_CELLS, _FEWEST_LEVELS = 0.4, 1 << 14, 8
 _FIRST_PROBE, _PROBED_ROWS = 64, 1024
 _NO_TERMS = (np.empty(0, np.int64), 0.0)
 _SORTED_CELLS = 1 << 18
@@ -65,7 +65,7 @@ class OrderTable:
     def __getitem__(self, name: str) -> Array:
         return self.fields[name]
 
-    @cached_property
+    @unlocked_property
     def n(self) -> Array:
         return np.asarray(self["counts"].sum(axis=0))
 
@@ -192,10 +192,10 @@ def _levels_to_count(block: Array, classes: int) -> int:
     It is a guess from a few features. A wrong one costs time, and changes no result.
     """
     height, width = block.shape
-    most = min(height * _CELLS_PER_ROW, _MOST_CELLS) // classes
+    most = min(int(height * _CELLS_PER_ROW), _MOST_CELLS) // classes
     # A few values are enough to rule out continuous data.
     few = sorted({value for value in block[:_FIRST_PROBE, 0].tolist() if value == value} or [0])
-    if most < 16 or few[-1] - few[0] > most * min(map(sub, few[1:], few), default=1):
+    if most < _FEWEST_LEVELS or few[-1] - few[0] > most * min(map(sub, few[1:], few), default=1):
         return 0
     probes = np.sort(block[:: -(-height // _PROBED_ROWS), :: -(-width // 3)].T)
     gaps = np.diff(probes)
@@ -221,8 +221,8 @@ def _by_strips(block: Array, request: Order, levels: int = 0) -> tuple[Columns, 
         "information": np.empty(width * binned),
         "information_df": np.empty(width * binned),
     }
-    rows, labels = grouping.kept
-    samples = StripSamples(values, rows * down, across, labels, grouping.totals)
+    rows, labels = grouping.by_class if levels else grouping.kept
+    samples = StripSamples(values, rows, down, across, labels, grouping.totals)
     binning = StripBinning(request.bins, *(request.entropy_terms if binned else _NO_TERMS))
     out = StripOutputs._make(
         [*(part.ravel() for part in order.values()), np.empty(width, np.int32)]

@@ -26,6 +26,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # No fastmath: it breaks isnan and moves bin edges.
 _OPTIONS = {"nopython": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+#: Numba's passes for closures and array expressions, which kernels do not have.
+_IDLE_PASSES = {"inline_closure_likes", "nopython_rewrites"}
 
 
 @cache
@@ -85,7 +87,18 @@ class _Dispatcher(CPUDispatcher):
         return super().get_call_template(args, kws)
 
 
-class _HelperLibrary(JITCodeLibrary):
+class _Library(JITCodeLibrary):
+    """Numba optimises each function early, to prune its reference counts, and later again."""
+
+    counts_references = True
+
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+        if self.counts_references:
+            super()._optimize_functions(module)
+
+
+class _HelperLibrary(_Library):
     """Code that is optimised and made machine code once, in its kernel, and not at every level."""
 
     def _optimize_final_module(self) -> None:
@@ -99,17 +112,24 @@ class _HelperLibrary(JITCodeLibrary):
         super()._finalize_final_module()
 
 
-class _HelperCompiler(Compiler):
+class _Compiler(Compiler):
     def define_pipelines(self) -> Any:
         state = self.state
-        state.library = _HelperLibrary(state.targetctx.codegen(), state.func_id.func_qualname)
-        return super().define_pipelines()
+        kind = _HelperLibrary if state.flags.no_cpython_wrapper else _Library
+        state.library = kind(state.targetctx.codegen(), state.func_id.func_qualname)
+        state.library.counts_references = state.flags.nrt
+        state.library.enable_object_caching()
+        pipelines = super().define_pipelines()
+        for each in pipelines:
+            each.passes = [step for step in each.passes if step[0].name() not in _IDLE_PASSES]
+            each.finalize()
+        return pipelines
 
 
 def _kernel(function: Function, **options: bool) -> Function:
     if numba.config.DISABLE_JIT:
         return function
-    compiled = _Dispatcher(function, {}, _OPTIONS | options)
+    compiled = _Dispatcher(function, {}, _OPTIONS | options, _Compiler)
     with suppress(RuntimeError):  # No writable folder: compile anew in each process.
         compiled._cache = _SafeCache(function)
     return cast(Function, compiled)
@@ -119,7 +139,7 @@ def _helper(function: Function, **options: bool) -> Function:
     if numba.config.DISABLE_JIT:
         return function
     every = _OPTIONS | options | {"no_cpython_wrapper": True}
-    return cast(Function, _Dispatcher(function, {}, every, _HelperCompiler))
+    return cast(Function, _Dispatcher(function, {}, every, _Compiler))
 
 
 def kernel(function: Function) -> Function:

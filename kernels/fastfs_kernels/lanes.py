@@ -7,6 +7,7 @@ each function below runs: that is its definition.
 
 import operator
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeAlias, cast
 
 import numba
@@ -18,6 +19,8 @@ from numba.extending import lower_builtin, models, register_model, type_callable
 from fastfs_kernels.jit import Array, Function, Integer
 
 LANES = 8
+#: How far ahead of its reads a kernel should `prefetch`.
+BYTES_AHEAD = 3072
 Lanes: TypeAlias = Any
 
 
@@ -60,10 +63,11 @@ class _Call:
 
     def element(self, index: Any, of: int = 0, *, checked: bool = True) -> Any:
         """The address of one element of an array, by default the first argument."""
-        array = self.context.make_array(self.types[of])(self.context, self.builder, self.values[of])
+        field = partial(self.context.data_model_manager[self.types[of]].get, self.builder)
         if checked and self.context.enable_boundscheck:
-            cgutils.do_boundscheck(self.context, self.builder, index, array.nitems)
-        return self.builder.gep(array.data, [index])
+            size = field(self.values[of], "nitems")
+            cgutils.do_boundscheck(self.context, self.builder, index, size)
+        return self.builder.gep(field(self.values[of], "data"), [index])
 
     def address(self) -> Any:
         """Where the lanes at `array[index]`, the first two arguments, lie."""
@@ -338,6 +342,16 @@ def _any_lane(call: _Call) -> Any:
 @_primitive(lambda mask: types.boolean, _any_lane)
 def any_lane(mask: Lanes) -> bool:
     return bool(mask.any())
+
+
+def _count_lanes(call: _Call) -> Any:
+    bits = call.builder.bitcast(call.values[0], ir.IntType(LANES))
+    return call.builder.ctpop(call.builder.zext(bits, call.vector))
+
+
+@_primitive(lambda mask: types.intp, _count_lanes)
+def count_lanes(mask: Lanes) -> int:
+    return int(mask.sum())
 
 
 @_primitive(

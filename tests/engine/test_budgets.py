@@ -105,6 +105,24 @@ def test_tall_data_fills_its_strips_within_the_budget(dtype, monkeypatch):
     twins.assert_matches(found, twins.expected_columns(tall, y, found.scores))
 
 
+@pytest.mark.parametrize(("threads", "expected"), [(2, [24, 26]), (4, [8, 10, 16, 16])])
+def test_tall_panels_are_whole_strips_and_keep_every_thread_busy(threads, expected, monkeypatch):
+    tall = np.random.default_rng(0).normal(8, 1, (60_000, 50)).astype("f4")
+    y, widths, block_order = twins.shuffled_labels(0, len(tall)), [], order.block_order
+    alone = fastfs.rank(tall, y, threads=1)
+
+    def noting_width(block, request):
+        widths.append(block.shape[1])
+        return block_order(block, request)
+
+    monkeypatch.setattr(order, "block_order", noting_width)
+    found = fastfs.rank(tall, y, threads=threads)
+    assert sorted(widths) == expected
+    for score in found.scores:
+        np.testing.assert_array_equal(found[score], alone[score])
+    twins.assert_matches(found, twins.expected_columns(tall, y, found.scores))
+
+
 @pytest.mark.parametrize("classes", [2, 5, 300])
 def test_sums_may_have_a_scan_of_their_own(classes, monkeypatch):
     monkeypatch.setattr(summarise, "_TALL", HEIGHT)

@@ -82,6 +82,30 @@ def test_counting_leaves_to_sorting_what_its_probes_missed(classes, step):
     twins.assert_matches(fastfs.rank(X, y, scores=scores), twins.expected_columns(X, y, scores))
 
 
+@pytest.mark.filterwarnings("ignore::fastfs.FastfsWarning")
+@pytest.mark.parametrize("classes", [2, 7])
+@pytest.mark.parametrize("levels", [3, 15, 16])
+def test_tallies_in_a_register_never_overflow(classes, levels):
+    X = np.random.default_rng(0).integers(-1, levels - 1, (600, 19)).astype("f4")
+    X[:400, 1], X[:400, 2], X[100:, 3], X[:, 4] = levels - 2, -1, np.nan, np.nan
+    y, scores = twins.shuffled_labels(1, 600, classes), ["kruskal", "mi"]
+    twins.assert_matches(fastfs.rank(X, y, scores=scores), twins.expected_columns(X, y, scores))
+
+
+@pytest.mark.slow
+def test_ranks_of_a_column_too_long_for_32_bit_sums():
+    samples, random = 9_000_000, np.random.default_rng(0)
+    values = np.arange(samples, dtype="f4")
+    y = random.random(samples, "f4") < 0.9 * (values > 0.99 * samples)
+    X = np.broadcast_to(values[:, None], (samples, 4))
+    found, positives = fastfs.rank(X, y, scores="kruskal,auc", memory="4GB"), int(y.sum())
+    pairs = positives * (samples - positives)
+    wins = int(np.flatnonzero(y).sum()) - positives * (positives - 1) // 2
+    twins.assert_close(found["auc"], np.full(4, wins / pairs))
+    kruskal = 12 * (wins - pairs / 2) ** 2 / (pairs * (samples + 1))
+    twins.assert_close(found["kruskal"], np.full(4, kruskal))
+
+
 @pytest.mark.parametrize("samples", [300, 70_000])
 def test_values_that_keys_cannot_tell_apart(samples):
     X = 1 + np.random.default_rng(0).random((samples, 4)) * 1e-12

@@ -28,6 +28,13 @@ def test_against_scipy(values, df):
         assert_tail(Tail.of_f(values, classes, df), special.betaincc(classes / 2, df / 2, share))
 
 
+@pytest.mark.parametrize("df", [3, 19, 199, 2388])
+def test_the_narrow_bulk_of_many_df(df):
+    f = stats.chi2.isf(np.geomspace(1e-25, 0.999, 4000), df) / df
+    assert_tail(Tail.of_chi2(f * df, df), stats.chi2.sf(f * df, df))
+    assert_tail(Tail.of_f(f, df, 1800), special.betaincc(df / 2, 900, df * f / (df * f + 1800)))
+
+
 def test_each_feature_may_have_its_own_df():
     df = np.where(np.arange(len(MANY)) % 3, 50, np.linspace(1, 90, len(MANY)))
     assert_tail(Tail.of_t(MANY, df), 2 * stats.t.sf(MANY, df))

@@ -6,12 +6,14 @@ from fastfs.data.blocks import native_dtype
 from fastfs.data.hdf5.raw import BATCH_BYTES, DIRECT_SCRATCH
 from fastfs.data.hdf5.stored import Hdf5Array
 from fastfs.data.matrix import Matrix, check_shape
-from fastfs.types import Block
+from fastfs.types import Array, Block
 
 #: What a read spends on keeping track of each chunk.
 _BYTES_PER_CHUNK = 300
 #: A part of a row is worth a read of its own from a page on, the least that a disk delivers.
 _LONG_ROW_BYTES = 1 << 12
+#: The rows of narrower chunks are too short to be worked on where they lie.
+_NARROWEST_PLAIN = 32
 
 
 class Hdf5Matrix(Matrix):
@@ -37,9 +39,15 @@ class Hdf5Matrix(Matrix):
         self.scratch += DIRECT_SCRATCH
         self.grain = (min(tall, self.shape[0]), min(wide, self.shape[1]))
         self.read_copies = 1.5 + (self.dtype != node.dtype) + _BYTES_PER_CHUNK / chunk_bytes
+        as_they_are = array.reads_raw and not array.filtered and self.dtype == node.dtype
+        if as_they_are and array.chunk and _NARROWEST_PLAIN <= array.chunk[1] <= self.shape[1]:
+            self.plain_chunk = array.chunk
 
     def read(self, rows: slice, columns: slice) -> Block:
         return self._array.read(rows, columns).astype(self.dtype, copy=False)
+
+    def read_chunks(self, rows: slice, columns: slice) -> Array:
+        return self._array.read_chunks(rows, columns)
 
     def describe(self) -> str:
         return f"dense, {self._array.describe()}"

@@ -2,6 +2,7 @@
 
 import os
 from io import FileIO
+from itertools import pairwise
 from math import prod
 from typing import Any
 
@@ -87,12 +88,13 @@ class RawReader:
         """The position in the file, the stored size and the filter mask of each chunk."""
         grid = _grid(node.shape, node.chunks or node.shape)
         index = [np.full(grid, _UNWRITTEN), np.zeros(grid, np.int64), np.zeros(grid, np.uint8)]
-        positions, sizes, masks = (part.data for part in index)
-        tall, wide = self._chunk
+        positions, sizes, masks = (part.ravel().data for part in index)
+        (tall, wide), across = self._chunk, grid[1]
 
         def note(chunk: Any) -> None:
             corner, mask, position, size = chunk
-            cell = (corner[0] // tall, corner[1] // wide if len(corner) > 1 else 0)
+            column = corner[1] // wide if len(corner) > 1 else 0
+            cell = corner[0] // tall * across + column if column < across else len(positions)
             positions[cell], sizes[cell], masks[cell] = position, size, mask & 255
 
         if node.chunks:
@@ -128,11 +130,30 @@ class RawReader:
     def read(self, rows: slice, columns: slice) -> Array:
         return self._read(columns, rows).T if self._flipped else self._read(rows, columns)
 
-    def _read(self, rows: slice, columns: slice) -> Array:
-        out = np.empty((rows.stop - rows.start, columns.stop - columns.start), self._dtype)
+    def read_chunks(self, rows: slice, columns: slice) -> Array:
+        """The unfiltered chunks that cover a rectangle, as `[down, across, row, column]`."""
+        positions = self._index[0][self._covering(rows, columns)]
+        out = np.empty((*positions.shape, *self._chunk), self._dtype)
+        places, target = positions.ravel(), out.reshape(positions.size, -1)
+        # Each run of chunks that follow one another in the file takes one call.
+        breaks = (
+            np.flatnonzero((places[1:] != places[:-1] + self._chunk_bytes) | (places[:-1] < 0)) + 1
+        )
+        for start, stop in pairwise([0, *breaks.tolist(), len(places)]):
+            if places[start] == _UNWRITTEN:
+                target[start:stop] = self._fill
+            else:
+                self._file.read(target[start:stop].data.cast("B"), int(places[start]))
+        return out
+
+    def _covering(self, rows: slice, columns: slice) -> tuple[slice, slice]:
         tall, wide = self._chunk
         down = slice(rows.start // tall, -(-rows.stop // tall))
-        across = slice(columns.start // wide, -(-columns.stop // wide))
+        return down, slice(columns.start // wide, -(-columns.stop // wide))
+
+    def _read(self, rows: slice, columns: slice) -> Array:
+        out = np.empty((rows.stop - rows.start, columns.stop - columns.start), self._dtype)
+        (tall, wide), (down, across) = self._chunk, self._covering(rows, columns)
         positions, sizes, masks = (part[down, across].ravel() for part in self._index)
         order = np.argsort(positions, kind="stable")
         if positions[order[0]] == _UNWRITTEN:

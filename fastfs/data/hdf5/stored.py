@@ -1,6 +1,7 @@
 """`Hdf5Array`: the numbers of one HDF5 dataset, read by the fastest way that is safe."""
 
 import os
+from collections.abc import Callable
 from functools import lru_cache
 from itertools import pairwise, product
 from math import prod
@@ -51,6 +52,13 @@ class Hdf5Array:
     def read(self, rows: slice, columns: slice) -> Array:
         if rows.start == rows.stop or columns.start == columns.stop:
             return np.empty((rows.stop - rows.start, columns.stop - columns.start), self.dtype)
+        return self._checked(lambda reader: reader.read(rows, columns))
+
+    def read_chunks(self, rows: slice, columns: slice) -> Array:
+        """As `Matrix.read_chunks`, for unfiltered chunks."""
+        return self._checked(lambda reader: reader.read_chunks(rows, columns))
+
+    def _checked(self, read: Callable[[Any], Array]) -> Array:
         with reporting_damage(self.origin):
             with self._lock:
                 if self._closed or (self._node is not None and not self._node.id.valid):
@@ -59,7 +67,7 @@ class Hdf5Array:
                     self._reader = self._start()
                 reader = self._reader
             try:
-                values: Array = reader.read(rows, columns)
+                values = read(reader)
             finally:
                 # Opening a file to write empties it, even if its lock then fails.
                 if self._stamp and _stamp(reader.descriptor) != self._stamp:
@@ -172,6 +180,11 @@ class _LibraryReader:
         for down, along in parts:
             out[_within(down, rows), _within(along, columns)] = self._part(down, along)
         return out
+
+    def read_chunks(self, rows: slice, columns: slice) -> Array:
+        values, (tall, wide) = self.read(rows, columns), self._node.chunks
+        padded = np.pad(values, ((0, -len(values) % tall), (0, -values.shape[1] % wide)))
+        return padded.reshape(len(padded) // tall, tall, -1, wide).swapaxes(1, 2).copy()
 
     def _part(self, rows: slice, columns: slice) -> Array:
         values: Array = self._node[(rows, columns)[: self._node.ndim]]

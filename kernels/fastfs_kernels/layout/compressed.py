@@ -3,18 +3,26 @@
 import numpy as np
 
 from fastfs_kernels.jit import Array, inline, kernel
-from fastfs_kernels.lanes import prefetch
+from fastfs_kernels.lanes import LANES, count_lanes, load, prefetch
 
 ASCENDING, UNSORTED, DUPLICATES, OUT_OF_RANGE = range(4)
 _LINES_AHEAD, _VALUES_AHEAD = 4, 256
+#: The ends of this many lines are still in the cache after their indices have been compared.
+_CACHED_LINES = 64
+
+
+@inline
+def line_to_fetch(offsets: Array, lines: Array, at: int) -> int:
+    """Lines lie anywhere, so a later one is fetched while `lines[at]` is read."""
+    last = len(lines) - 1
+    prefetch(offsets, lines[min(at + 3 * _LINES_AHEAD, last)])
+    return int(lines[min(at + _LINES_AHEAD, last)])
 
 
 @inline
 def entries_of(values: Array, indices: Array, offsets: Array, lines: Array, at: int) -> range:
-    """Where line `lines[at]` is stored. Later lines are fetched meanwhile: they lie anywhere."""
-    last = len(lines) - 1
-    prefetch(offsets, lines[min(at + 3 * _LINES_AHEAD, last)])
-    later = lines[min(at + _LINES_AHEAD, last)]
+    """Where line `lines[at]` is stored. The start of a later line is fetched meanwhile."""
+    later = line_to_fetch(offsets, lines, at)
     for entry in range(
         offsets[later], min(offsets[later + 1], offsets[later] + _VALUES_AHEAD) + 7, 8
     ):
@@ -23,22 +31,31 @@ def entries_of(values: Array, indices: Array, offsets: Array, lines: Array, at: 
     return range(np.uint64(offsets[lines[at]]), np.uint64(offsets[lines[at] + 1]))
 
 
+@inline
+def _descents(indices: Array) -> int:
+    """How many indices do not exceed the one before."""
+    whole, found = max(len(indices) - 1, 0) & -LANES, 0
+    for at in range(0, whole, LANES):
+        prefetch(indices, at + 4 * _VALUES_AHEAD)
+        found += count_lanes(load(indices, at + 1) <= load(indices, at))
+    for at in range(whole + 1, len(indices)):
+        found += indices[at] <= indices[at - 1]
+    return found
+
+
 @kernel
 def inspect_indices(indices: Array, offsets: Array, size: int) -> int:
     """Tell whether indices lie in 0..size and appear once in a line. Offsets must be valid."""
     low = high = descents = 0
-    used = indices[offsets[0] : offsets[-1]]
-    if len(used) == 0:
-        return ASCENDING
-    earlier, later = used[:-1], used[1:]
-    for i in range(len(later)):
-        descents += later[i] <= earlier[i]
-    for line in range(len(offsets) - 1):
-        start, stop = offsets[line], offsets[line + 1]
-        if start < stop:
-            low, high = min(low, indices[start]), max(high, indices[stop - 1])
-            if start > offsets[0]:
-                descents -= indices[start] <= indices[start - 1]
+    for first in range(0, len(offsets) - 1, _CACHED_LINES):
+        edges = offsets[first : first + _CACHED_LINES + 1]
+        descents += _descents(indices[edges[0] : edges[-1]])
+        for line in range(len(edges) - 1):
+            start, stop = edges[line], edges[line + 1]
+            if start < stop:
+                low, high = min(low, indices[start]), max(high, indices[stop - 1])
+                if start > edges[0]:
+                    descents -= indices[start] <= indices[start - 1]
     if descents == 0:  # Every line ascends, so its ends bound it.
         return OUT_OF_RANGE if low < 0 or high >= size else ASCENDING
 

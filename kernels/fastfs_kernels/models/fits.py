@@ -5,13 +5,33 @@ coefficient, and its variance at unit noise; the squares that the tested terms e
 df; and the residual squares, and their df.
 """
 
+import math
+
 import numpy as np
 
-from fastfs_kernels.jit import Array, lean_kernel
-from fastfs_kernels.moments.tables import COUNT, CROSS, MEAN, SHIFT, SQUARES, TARGET_SQUARES
+from fastfs_kernels.jit import Array, inline, lean_kernel
+from fastfs_kernels.lanes import (
+    LANES,
+    Lanes,
+    choose,
+    greatest,
+    least,
+    load_some,
+    repeat,
+    store_some,
+)
+from fastfs_kernels.moments.tables import (
+    CLASS_FIELDS,
+    COUNT,
+    CROSS,
+    MEAN,
+    SHIFT,
+    SQUARES,
+    TARGET_SQUARES,
+)
 
 N, AVERAGE, EFFECT, UNSCALED_VARIANCE, EXPLAINED, EXPLAINED_DF, RESIDUAL, RESIDUAL_DF = range(8)
-FIT_FIELDS = 8
+FIT_FIELDS, ANOVA_FIELDS = 8, 6
 #: What can be unusual about a fit.
 SOUND, INFINITE, OUT_OF_RANGE, NO_NOISE = range(4)
 #: A term is aliased when this share of its length is left by the earlier ones, as in R.
@@ -19,43 +39,65 @@ ALIASED = 1e-7
 _ROUNDING = 2e-15
 
 
-@lean_kernel
-def fit_two_groups(table: Array, out: Array) -> None:
-    """The effect is the second group's mean less the first's."""
-    low, high = table[0], table[1]
-    for j in range(out.shape[1]):
-        n_reference, n_positive = low[COUNT, j], high[COUNT, j]
-        step = (high[SHIFT, j] - low[SHIFT, j]) + (high[MEAN, j] - low[MEAN, j])
-        share = n_positive / max(n_reference + n_positive, 1.0)
-        groups = (1.0 if n_reference else 0.0) + (1.0 if n_positive else 0.0)
-        out[N, j] = n_reference + n_positive
-        out[AVERAGE, j] = low[SHIFT, j] + low[MEAN, j] + step * share
-        out[EFFECT, j], out[UNSCALED_VARIANCE, j] = step, 1 / (share * n_reference)
-        out[EXPLAINED, j], out[EXPLAINED_DF, j] = share * n_reference * step * step, groups - 1
-        out[RESIDUAL, j] = low[SQUARES, j] + high[SQUARES, j]
-        out[RESIDUAL_DF, j] = n_reference + n_positive - groups
+@inline
+def _class_moments(table: Array, at: int, width: int, left: int) -> tuple[Lanes, ...]:
+    return (
+        load_some(table, at + COUNT * width, left, 1),
+        load_some(table, at + SHIFT * width, left, 1),
+        load_some(table, at + MEAN * width, left, 1),
+        load_some(table, at + SQUARES * width, left, 1),
+    )
 
 
 @lean_kernel
-def add_classes(table: Array, sums: Array) -> None:
-    """Add whole classes to the running `[field, feature]` sums of an analysis of variance."""
-    n, shift, mean, step, between = sums[0], sums[1], sums[2], sums[3], sums[4]
-    groups, within = sums[5], sums[6]
-    for label in range(len(table)):
-        count, their_shift = table[label, COUNT], table[label, SHIFT]
-        their_mean, squares = table[label, MEAN], table[label, SQUARES]
-        # Short loops: the compiler gives up vectorising when many arrays could overlap.
-        for j in range(len(n)):
-            shift[j] = shift[j] if n[j] else their_shift[j]
-        for j in range(len(n)):
-            step[j] = (their_shift[j] - shift[j]) + (their_mean[j] - mean[j])
-        for j in range(len(n)):
-            weighted = step[j] * (count[j] / max(n[j] + count[j], 1.0))
-            mean[j], between[j] = mean[j] + weighted, between[j] + weighted * n[j] * step[j]
-        for j in range(len(n)):
-            n[j], groups[j] = n[j] + count[j], groups[j] + (1.0 if count[j] else 0.0)
-        for j in range(len(n)):
-            within[j] += squares[j]
+def fit_two_groups(table: Array, width: int, out: Array) -> None:
+    """The effect is the second group's mean less the first's. Both arrays are flat."""
+    for j in range(0, width, LANES):
+        left = width - j
+        n_reference, shift, mean, squares = _class_moments(table, j, width, left)
+        high = _class_moments(table, j + CLASS_FIELDS * width, width, left)
+        n, step = n_reference + high[COUNT], (high[SHIFT] - shift) + (high[MEAN] - mean)
+        share, groups = high[COUNT] / greatest(n, 1), least(n_reference, 1) + least(high[COUNT], 1)
+        weight = share * n_reference
+        fields = (
+            n,
+            shift + mean + step * share,
+            step,
+            repeat(1.0) / weight,
+            weight * step * step,
+            groups - 1,
+            squares + high[SQUARES],
+            n - groups,
+        )
+        for field in range(FIT_FIELDS):
+            store_some(out, field * width + j, fields[field], left)
+
+
+@lean_kernel
+def add_classes(table: Array, width: int, sums: Array) -> None:
+    """Add whole classes to the running sums of an analysis of variance. Both arrays are flat.
+
+    The fields of `sums` are the count, shift and mean; the squares between and within the
+    classes; and the number of classes.
+    """
+    for start in range(0, len(table), greatest(CLASS_FIELDS * width, 1)):
+        for j in range(0, width, LANES):
+            left = width - j
+            count, their_shift, their_mean, squares = _class_moments(table, start + j, width, left)
+            n, shift, mean, between = _class_moments(sums, j, width, left)
+            shift = choose(n != 0, shift, their_shift)
+            step = (their_shift - shift) + (their_mean - mean)
+            weighted = step * (count / greatest(n + count, 1))
+            fields = (
+                n + count,
+                shift,
+                mean + weighted,
+                between + weighted * n * step,
+                load_some(sums, 4 * width + j, left, 1) + squares,
+                load_some(sums, 5 * width + j, left, 1) + choose(count != 0, repeat(1.0), 0),
+            )
+            for field in range(ANOVA_FIELDS):
+                store_some(sums, field * width + j, fields[field], left)
 
 
 @lean_kernel
@@ -73,9 +115,9 @@ def fit_line(moments: Array, out: Array) -> None:
 
 
 @lean_kernel
-def flag_fits(fit: Array, flaws: Array) -> None:
-    """Note each fit's flaw, and replace what is undefined or untrustworthy with NaN."""
-    average, explained, residual = fit[AVERAGE], fit[EXPLAINED], fit[RESIDUAL]
+def flag_fits(fit: Array, t: Array, flaws: Array) -> None:
+    """Note each fit's flaw, replace what is undefined or untrustworthy with NaN, and give its t."""
+    average, effect, explained, residual = fit[AVERAGE], fit[EFFECT], fit[EXPLAINED], fit[RESIDUAL]
     variance, explained_df, residual_df = (
         fit[UNSCALED_VARIANCE],
         fit[EXPLAINED_DF],
@@ -88,20 +130,22 @@ def flag_fits(fit: Array, flaws: Array) -> None:
     for j in range(len(flaws)):
         if flaws[j] == SOUND:
             continue
-        size, squares = abs(fit[AVERAGE, j]), fit[EXPLAINED, j] + fit[RESIDUAL, j]
+        size, squares = abs(average[j]), explained[j] + residual[j]
         flaw = SOUND
         if fit[N, j] and not size < np.inf:
             flaw = INFINITE
         elif not squares < np.inf or (squares < 1e-290 and (squares > 0 or 0 < size < 1e-130)):
             flaw = OUT_OF_RANGE
         if flaw != SOUND:
-            fit[AVERAGE, j] = fit[EFFECT, j] = fit[EXPLAINED, j] = fit[RESIDUAL, j] = np.nan
-        elif fit[RESIDUAL, j] == 0 and squares > 0 and fit[RESIDUAL_DF, j] > 0:
+            average[j] = effect[j] = explained[j] = residual[j] = np.nan
+        elif residual[j] == 0 and squares > 0 and residual_df[j] > 0:
             flaw = NO_NOISE
-        if fit[RESIDUAL_DF, j] < 1:
-            fit[RESIDUAL, j] = np.nan
-        if not fit[UNSCALED_VARIANCE, j] < np.inf:
-            fit[EFFECT, j] = np.nan
-        if fit[EXPLAINED_DF, j] < 1:
-            fit[EXPLAINED, j] = np.nan
+        if residual_df[j] < 1:
+            residual[j] = np.nan
+        if not variance[j] < np.inf:
+            effect[j] = np.nan
+        if explained_df[j] < 1:
+            explained[j] = np.nan
         flaws[j] = flaw
+    for j in range(len(t)):
+        t[j] = effect[j] / math.sqrt(residual[j] / residual_df[j] * variance[j])

@@ -72,9 +72,10 @@ def _log_tail(root: float, df1: float, df2: float) -> float:
     if df2 == np.inf:
         half_chi2 = b * root * root
         return _log_gamma_tail(b, half_chi2) if half_chi2 < np.inf else -np.inf
-    odds = min(root, 1e100) ** 2 * b / a
+    capped = root if root < 1e100 else 1e100
+    odds = capped * capped * b / a
     x, y = 1 / (1 + odds), odds / (1 + odds)
-    log_x = -math.log1p(odds) - 2 * math.log(max(root / 1e100, 1.0))
+    log_x = -math.log1p(odds) - 2 * math.log(root / capped)
     front = a * (log_x + math.log1p(b / a)) + b * (math.log1p(a / b) - math.log1p(1 / odds))
     front += 0.5 * math.log(a * b / (a + b)) - _HALF_LOG_TWO_PI
     front += _stirling_rest(a + b) - _stirling_rest(a) - _stirling_rest(b)
@@ -84,30 +85,6 @@ def _log_tail(root: float, df1: float, df2: float) -> float:
 
 
 @lean_kernel
-def tails(
-    roots: Array,
-    df1: Array,
-    df2: Array,
-    as_log: bool,
-    shared: tuple[float, float],
-    curve: Array,
-    out: Array,
-) -> None:
-    """Features with the `shared` df are read off `curve`, and the others worked out in full.
-
-    Row i of `curve` is a polynomial of degree 7, lowest power first, in the fraction of the way
-    from root i / 32 to the next. It is NaN where it would not be accurate.
-    """
-    most = 0.0 if as_log else 1.0
+def log_tails(roots: Array, df1: Array, df2: Array, out: Array) -> None:
     for j in range(len(out)):
-        place, value = abs(roots[j]) * 32, np.nan
-        if 0 < place < len(curve) and df1[j] == shared[0] and df2[j] == shared[1]:
-            i = np.uint64(place)
-            x = place - i
-            low = (curve[i, 0] + curve[i, 1] * x) + (curve[i, 2] + curve[i, 3] * x) * (x * x)
-            high = (curve[i, 4] + curve[i, 5] * x) + (curve[i, 6] + curve[i, 7] * x) * (x * x)
-            value = low + high * (x * x) * (x * x)
-        if value != value:
-            value = _log_tail(abs(roots[j]), df1[j], df2[j])
-            value = value if as_log else math.exp(value)
-        out[j] = most if value > most else value
+        out[j] = _log_tail(abs(roots[j]), df1[j], df2[j])

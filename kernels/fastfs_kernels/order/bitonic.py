@@ -55,10 +55,10 @@ def _merge_fours(keys: Array, low: int, high: int, step: int, unsorted: bool) ->
 @helper
 def _start_merges(keys: Array, start: int, stop: int, span: int) -> None:
     """In each run of `span` rows, merge combs of the first half with their mirror images."""
-    step = (span >> 3) * LANES
-    for run in range(start, stop - 4 * step, 8 * step):
-        for low in range(run, run + step, LANES):
-            _merge_fours(keys, low, 2 * run + 5 * step - LANES - low, step, False)
+    step, low = (span >> 3) * LANES, start
+    while low & -step < stop - 4 * step:  # One loop: short inner ones cost more than they do.
+        _merge_fours(keys, low, low ^ (5 * step - LANES), step, False)
+        low = ((low | 7 * step) + LANES) & ~(7 * step)
 
 
 @inline

@@ -24,6 +24,8 @@ from fastfs_kernels.lanes import (
 )
 from fastfs_kernels.order.strips import bin_of
 
+_SPAN = 256
+
 
 @helper
 def find_ties(
@@ -37,25 +39,41 @@ def find_ties(
     first = distinct = here = negatives = below = n & 0
     squares = excess = repeat(0.0)
     last = (load(keys, 0) >> label_bits) - 1
-    for at in range(0, rows * LANES, LANES):
-        key = load(keys, at)
-        place, present = key >> label_bits, here < n
-        new = (place != last) & present
-        first, distinct = choose(new, here, first), choose(new, distinct + 1, distinct)
-        store(firsts, at, first)
-        # A tie of t values above f others adds f t (f + t). These terms sum to that.
-        factor = choose(present, here + here + 1 - first, 0)
-        squares = multiply_add(convert(first, np.float64), convert(factor, np.float64), squares)
-        if label_bits == 1:  # Each pair of unlike labels and values counts, for or against.
-            negative, below = (key & 1 == 0) & present, choose(new, negatives, below)
-            pairs = choose(negative, below - first, choose(present, below, 0))
-            excess, negatives = (
-                excess + convert(pairs, np.float64),
-                choose(negative, negatives + 1, negatives),
-            )
-            store(keys, at, negatives)
-        last, here = place, here + 1
+    # Within a span, pairs fit in 32 bits and squares are exact, however they are summed.
+    span = least(greatest(2**53 // rows // rows, 1), _SPAN)
+    for start in range(0, rows, span):
+        stop, before, pairs = least(start + span, rows), distinct, n & 0
+        for at in range(start * LANES, stop * LANES, LANES):
+            key = load(keys, at)
+            place, present = key >> label_bits, here < n
+            new = (place != last) & present
+            first, distinct = choose(new, here, first), choose(new, distinct + 1, distinct)
+            store(firsts, at, first)
+            if label_bits == 1:  # Each pair of unlike labels and values counts, for or against.
+                negative, below = (key & 1) - 1, choose(new, negatives, below)
+                pairs = pairs + choose(present, below - (first & negative), 0)
+                negatives = negatives - choose(present, negative, 0)
+                store(keys, at, negatives)
+            last, here = place, here + 1
+        untied = not any_lane(distinct - before != stop - start)
+        squares = squares + _rank_squares(firsts, start, stop, n, untied)
+        excess = excess + convert(pairs, np.float64)
     return distinct, squares, negatives, excess
+
+
+@inline
+def _rank_squares(firsts: Array, start: int, stop: int, n: Lanes, untied: bool) -> Lanes:
+    """A tie of t values above f others adds f t (f + t). Its rows' terms sum to that."""
+    count = stop - start
+    if untied:
+        return repeat(1.0 * (count * start * stop + (count - 1) * count * (count + 1) // 3))
+    squares, here = repeat(0.0), (n & 0) + start
+    for at in range(start * LANES, stop * LANES, LANES):
+        first = load(firsts, at)
+        factor = choose(here < n, here + here + 1 - first, 0)
+        squares = multiply_add(convert(first, np.float64), convert(factor, np.float64), squares)
+        here = here + 1
+    return squares
 
 
 @inline

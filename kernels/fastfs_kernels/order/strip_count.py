@@ -1,12 +1,13 @@
 """The order summaries of a dense block with heavy ties, by counting one strip at a time.
 
 A feature's range is cut into levels. Whole numbers get one each. Other values are checked as they
-are counted: a strip in which two of them share a level is left for `strip_sort`.
+are counted: a strip in which two of them share a level is left for `strip_sort`. The samples come
+class by class.
 """
 
 import numpy as np
 
-from fastfs_kernels.jit import Array, helper, lean_kernel
+from fastfs_kernels.jit import Array, helper, inline, lean_kernel
 from fastfs_kernels.lanes import (
     LANES,
     Lanes,
@@ -39,6 +40,8 @@ from fastfs_kernels.order.strips import (
     write_information,
 )
 
+_FEW_LEVELS, _MOST_TALLY = 16, 15
+
 
 def count_strips(
     samples: StripSamples, binning: StripBinning, levels: int, out: StripOutputs
@@ -51,14 +54,39 @@ def count_strips(
     _count_strips(samples, binning, buffers, (bin_table(samples, binning), sums), out)
 
 
+@inline
+def _whole_level(value: Lanes, low: Lanes) -> Lanes:
+    return convert(choose(value == value, value - low + 1, 0), np.int32)
+
+
+@helper
+def _count_few_levels(
+    strips: Array, start: int, sizes: Array, low: Lanes, levels: int, cells: Array
+) -> None:
+    """Genotypes and small counts are tallied in a register, with four bits for each level."""
+    for label in range(len(sizes)):
+        stop = start + sizes[label] * LANES
+        for first in range(start, stop, _MOST_TALLY * LANES):
+            tallies = repeat(0)
+            for at in range(first, least(first + _MOST_TALLY * LANES, stop), LANES):
+                level = convert(_whole_level(load(strips, at), low), np.int64)
+                tallies = tallies + (repeat(1) << level * 4)
+            for level in range(levels):
+                at, tally = (level * len(sizes) + label) * LANES, tallies & _MOST_TALLY
+                store(cells, at, load(cells, at) + convert(tally, np.int32))
+                tallies = tallies >> 4
+        start = stop
+
+
 @helper
 def _count(
-    strips: Array, start: int, labels: Array, pitch: int, seen: Array, cells: Array
+    strips: Array, start: int, samples: StripSamples, pitch: int, seen: Array, cells: Array
 ) -> tuple[int, bool, Lanes]:
     """Count into `cells[level, class, lane]`, with missing values at level 0.
 
     Return how many levels were used, whether each holds one value, and which lanes have fractions.
     """
+    labels = samples.labels
     rows, most, lane = len(labels), (len(seen) >> 3) - 1, count_from(0)
     store(seen, 0, np.inf)
     low, high, fractions = load(seen, 0), load(seen, 0) * -1, lane & 0
@@ -69,13 +97,15 @@ def _count(
 
     span = high - low
     if not any_lane((fractions != 0) | (span >= most) | (span != span)):
-        for row in range(rows):
-            value = load(strips, start + row * LANES)
-            level = convert(choose(value == value, value - low + 1, 0), np.int32)
-            add_at(cells, level * pitch + lane + labels[row] * LANES, 1)
         levels = 1
         while any_lane(span >= levels - 1):
             levels += 1
+        if levels <= _FEW_LEVELS:
+            _count_few_levels(strips, start, samples.sizes, low, levels, cells)
+        else:
+            for row in range(rows):
+                level = _whole_level(load(strips, start + row * LANES), low)
+                add_at(cells, level * pitch + lane + labels[row] * LANES, 1)
         return levels, True, fractions
 
     for at in range(0, len(seen), LANES):
@@ -140,7 +170,7 @@ def _count_strips(
     sizes, width, pitch = samples.sizes, len(out.needs_retry), len(sums)
     for column in range(0, width, LANES):
         start, left = strip_at(samples, column, width, strips), width - column
-        levels, done, fractions = _count(strips, start, samples.labels, pitch, seen, cells)
+        levels, done, fractions = _count(strips, start, samples, pitch, seen, cells)
         store_some(out.needs_retry, column, not done, left)
         if done:
             squares = _add_up(cells, levels * pitch, binning.bins, fractions, tables)

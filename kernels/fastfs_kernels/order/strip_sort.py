@@ -60,9 +60,10 @@ def sort_strips(samples: StripSamples, binning: StripBinning, out: StripOutputs)
     )
     spare = aligned(rows * LANES, samples.values.dtype)  # For values, and later for ranks.
     buffers = (strip_buffer(samples, len(out.needs_retry)), keys, spare, spare.view(np.int32))
-    cells = aligned(rows * LANES * (classes != 2), np.int32)
-    tables = bin_table(samples, binning), np.zeros(classes * LANES, np.int64), cells
-    _sort_strips(samples, binning, bits, buffers, tables, out)
+    tallies = None  # Numba then leaves out the code for more classes, and compiles sooner.
+    if classes != 2:
+        tallies = np.zeros(classes * LANES, np.int64), aligned(rows * LANES, np.int32)
+    _sort_strips(samples, binning, bits, buffers, bin_table(samples, binning), tallies, out)
 
 
 @helper
@@ -72,18 +73,15 @@ def _make_keys(
     """Squeeze each lane's range into the high bits. Also count its values."""
     rows, (tag_bits, row_bits) = len(labels), bits
     used = high = signed = zero = magnitude_bits(load(strips, start)) & 0
-    low = zero + (_LARGEST << (strips.itemsize - 4) * 8)
+    low = all_bits = zero + (2**63 - 1 >> 64 - 8 * strips.itemsize)
     n = repeat(np.int32(0))
     for row in range(rows):
         value = load(strips, start + row * LANES)
         size = choose(value == value, magnitude_bits(value), 0)
-        low, high, used = (
-            choose(size != 0, least(low, size), low),
-            greatest(high, size),
-            used | size,
-        )
-        signed = choose(value < 0, size, signed)
+        low = least(low, (size - 1) & all_bits)  # Zero wraps around, out of the way.
+        high, used, signed = greatest(high, size), used | size, signed | choose(value < 0, size, 0)
         n = n + convert(value == value, np.int32)
+    low = least(low, high - 1) + 1
 
     tags, shift, missing = _LABELS, zero, 0
     while True:
@@ -119,10 +117,14 @@ def _break_key_ties(
     Tell whether that was quick enough to see through.
     """
     end, swaps = len(labels) * LANES, len(labels) * _MOST_SWAPS
+    unneeded, like_next = load(strips, start) * np.nan, False
     for at in range(0, end, LANES):
-        row = load(keys, at) & ((1 << bits[1]) - 1)
-        value, label = gather(strips, row * LANES + count_from(start)), gather(labels, row)
-        to = at
+        key, later = load(keys, at), load(keys, least(at + LANES, end - LANES))
+        like_last, like_next = like_next, any_lane((key ^ later) >> bits[1] == 0)
+        row, value, to = key & ((1 << bits[1]) - 1), unneeded, at
+        if like_last or like_next:  # Otherwise NaN will do: it neither moves nor ties.
+            value = gather(strips, row * LANES + count_from(start))
+        label = gather(labels, row)
         while to and any_lane(value < load(values, to - LANES)):
             above, its_label = load(values, to - LANES), load(keys, to - LANES)
             sinks = value < above
@@ -156,10 +158,11 @@ def _sort_strips(
     binning: StripBinning,
     bits: tuple[int, int],
     buffers: tuple[Array, Array, Array, Array],
-    tables: tuple[Array, Array, Array],
+    table: Array,
+    tallies: tuple[Array, Array] | None,
     out: StripOutputs,
 ) -> None:
-    (strips, keys, values, firsts), (table, by_class, _) = buffers, tables
+    strips, keys, values, firsts = buffers
     labels, sizes = samples.labels, samples.sizes
     rows, width, label_bits = len(labels), len(out.needs_retry), bits[0]
     for column in range(0, width, LANES):
@@ -176,14 +179,15 @@ def _sort_strips(
         store_some(out.rank_squares, column, squares, left)
         few = len(table) > 0 and any_lane(distinct <= MOST_AUTO_BINS)
         rules = bin_rules(binning.bins, n, distinct, _fractions(strips, start, rows * few))
-        if len(sizes) == 2:
+        if tallies is None:
             store_some(out.counts, column, negatives, left)
             store_some(out.counts, width + column, n - negatives, left)
             store_some(out.rank_sums, column, repeat(0.0) - excess, left)
             store_some(out.rank_sums, width + column, excess, left)
             bin_two_classes(keys, firsts, n, rules, table)
         else:
-            add_up_classes(keys, firsts, rows, label_bits, n, rules, tables)
+            by_class, cells = tallies
+            add_up_classes(keys, firsts, rows, label_bits, n, rules, (table, by_class, cells))
             for label in range(len(sizes)):
                 sums = convert(load(by_class, label * LANES), np.float64)
                 store(by_class, label * LANES, 0)

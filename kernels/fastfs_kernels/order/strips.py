@@ -18,6 +18,7 @@ from fastfs_kernels.binning import (
 )
 from fastfs_kernels.jit import Array, helper, inline
 from fastfs_kernels.lanes import (
+    BYTES_AHEAD,
     LANES,
     Lanes,
     choose,
@@ -34,14 +35,13 @@ from fastfs_kernels.lanes import (
     store_some,
 )
 
-_BYTES_AHEAD = 3072
-
 
 class StripSamples(NamedTuple):
-    """Sample i has the label `labels[i]`, and feature j at `values[starts[i] + j * stride]`."""
+    """Sample i has `labels[i]`, and feature j at `values[kept[i] * down + j * stride]`."""
 
     values: Array
-    starts: Array
+    kept: Array
+    down: int
     stride: int
     labels: Array
     #: How many samples have each label.
@@ -86,24 +86,25 @@ def strip_buffer(samples: StripSamples, width: int) -> Array:
 @helper
 def strip_at(samples: StripSamples, column: int, width: int, strips: Array) -> int:
     """Where in `strips` the strip that starts at `column` is. Take the columns in order."""
-    values, starts, stride, _, _ = samples
-    rows = len(starts)
+    values, kept, down, stride, _, _ = samples
+    rows = len(kept)
     pitch = (rows | 1) * LANES  # An odd pitch spreads the strips over the cache.
     place = (column >> 3) * pitch % len(strips)
     if place == 0:
         stop = least(width, column + len(strips) // pitch * LANES)
-        # Whole strips of adjacent values go row by row, along the order of storage.
-        whole = column + ((stop - column) & -LANES if stride == 1 else 0)
-        rows_ahead = 2 + _BYTES_AHEAD // ((stop - column) * values.itemsize)
-        for row in range(rows):
-            start, ahead, at = starts[row], starts[least(row + rows_ahead, rows - 1)], row * LANES
-            for j in range(column, whole, LANES):
+        rows_ahead = 2 + BYTES_AHEAD // ((stop - column) * values.itemsize)
+        # Follow the order of storage: row by row if a row's values are adjacent, else by strips.
+        for row in range(rows if stride == 1 else 0):
+            start, at = kept[row] * down, row * LANES
+            ahead = kept[np.uint64(least(row + rows_ahead, rows - 1))] * down
+            for j in range(column, stop, LANES):
                 prefetch(values, ahead + j)
-                store(strips, at, load(values, start + j))
+                store(strips, at, load_some(values, start + j, width - j, 1))
                 at += pitch
-        for j in range(whole, stop, LANES):
+            prefetch(values, ahead + stop - 1)
+        for j in range(stop if stride == 1 else column, stop, LANES):
             for row in range(rows):
-                strip = load_some(values, starts[row] + j * stride, width - j, stride)
+                strip = load_some(values, kept[row] * down + j * stride, width - j, stride)
                 store(strips, ((j - column) >> 3) * pitch + row * LANES, strip)
     return place
 

@@ -1,0 +1,132 @@
+"""Summing the rows of one class, in about the time that reading them takes.
+
+Member i's values are `flat[starts[i]:]`. A few rows are summed at a time, in registers, into
+`sums[strip, field, lane]`, while the memory further on is being fetched.
+"""
+
+import numpy as np
+
+from fastfs_kernels.jit import Array, helper, inline
+from fastfs_kernels.lanes import (
+    BYTES_AHEAD,
+    LANES,
+    Lanes,
+    any_lane,
+    choose,
+    convert,
+    least,
+    load,
+    load_some,
+    multiply_add,
+    prefetch,
+    repeat,
+    store,
+    store_some,
+)
+from fastfs_kernels.moments.tables import COUNT, MEAN, SHIFT, SQUARES
+
+ROWS = 8
+#: Where the fields of a strip's sums lie, and how far apart strips do.
+_MISSING, _SHIFT, _TOTAL, _SQUARES, PITCH = range(0, 5 * LANES, LANES)
+
+
+@helper
+def start_sums(
+    flat: Array, starts: Array, span: tuple[int, int], width: int, sums: Array, begun: bool
+) -> None:
+    """Shift each feature by its first value that is not missing. Clear sums not yet `begun`."""
+    for j in range(0, width, LANES):
+        row, at = span[0], 4 * j
+        shift = load(sums, at + _SHIFT) if begun else repeat(np.nan)
+        while row < span[1] and any_lane(shift != shift):
+            value = convert(load_some(flat, starts[row] + j, width - j, 1), np.float64)
+            shift, row = choose(shift == shift, shift, value), row + 1
+        store(sums, at + _SHIFT, shift)
+        if not begun:
+            store(sums, at + _MISSING, 0)
+            store(sums, at + _TOTAL, 0)
+            store(sums, at + _SQUARES, 0)
+
+
+@inline
+def _added(flat: Array, start: int, shift: Lanes, sums: tuple[Lanes, Lanes]) -> tuple[Lanes, Lanes]:
+    gap = convert(load(flat, start), np.float64) - shift
+    return sums[0] + gap, multiply_add(gap, gap, sums[1])
+
+
+@inline
+def _upcoming(
+    flat: Array, starts: Array, first: int, rows: int, j: int, width: int
+) -> tuple[int, int]:
+    """The first row, and the column, to fetch. Near the end of these rows, it is the next ones."""
+    column = j + least(BYTES_AHEAD // flat.itemsize, width)
+    if column < width:
+        return first, column
+    return least(first + rows, len(starts) - rows), column - width
+
+
+@inline
+def _add_complete_rows(
+    flat: Array, starts: Array, first: int, rows: int, width: int, sums: Array
+) -> int:
+    """Add two strips at a time until a value is missing, and tell how many features are done."""
+    for j in range(0, width & -2 * LANES, 2 * LANES):
+        at, to = 4 * j, 4 * j + PITCH
+        later, column = _upcoming(flat, starts, first, rows, j, width)
+        left = load(sums, at + _TOTAL), load(sums, at + _SQUARES)
+        right = load(sums, to + _TOTAL), load(sums, to + _SQUARES)
+        for row in range(rows):
+            start, ahead = starts[np.uint64(first + row)] + j, starts[np.uint64(later + row)]
+            prefetch(flat, ahead + column)
+            if flat.itemsize > 4:
+                prefetch(flat, ahead + column + LANES)
+            left = _added(flat, start, load(sums, at + _SHIFT), left)
+            right = _added(flat, start + LANES, load(sums, to + _SHIFT), right)
+        # A sum left out here would be compiled after the branch, its terms spilled to memory.
+        every = (left[0] + left[1]) + (right[0] + right[1])
+        if any_lane(every != every):
+            return j
+        store(sums, at + _TOTAL, left[0])
+        store(sums, at + _SQUARES, left[1])
+        store(sums, to + _TOTAL, right[0])
+        store(sums, to + _SQUARES, right[1])
+    return width & -2 * LANES
+
+
+@helper
+def add_rows(flat: Array, starts: Array, first: int, rows: int, width: int, sums: Array) -> None:
+    """Add up to `ROWS` rows. Looking for missing values takes twice the instructions."""
+    for j in range(_add_complete_rows(flat, starts, first, rows, width, sums), width, LANES):
+        at, (later, column) = 4 * j, _upcoming(flat, starts, first, rows, j, width)
+        missing, shift = load(sums, at + _MISSING), load(sums, at + _SHIFT)
+        total, squares = load(sums, at + _TOTAL), load(sums, at + _SQUARES)
+        for row in range(rows):
+            prefetch(flat, starts[np.uint64(later + row)] + column)
+            start = starts[np.uint64(first + row)] + j
+            value = convert(load_some(flat, start, width - j, 1), np.float64)
+            gap = choose(value == value, value - shift, 0)
+            missing = choose(value != value, missing + 1, missing)
+            total, squares = total + gap, multiply_add(gap, gap, squares)
+        store(sums, at + _MISSING, missing)
+        store(sums, at + _TOTAL, total)
+        store(sums, at + _SQUARES, squares)
+
+
+@helper
+def add_cross(flat: Array, start: int, y: float, width: int, sums: Array, cross: Array) -> None:
+    for j in range(0, width, LANES):
+        value = convert(load_some(flat, start + j, width - j, 1), np.float64)
+        store(cross, j, multiply_add(value - load(sums, 4 * j + _SHIFT), y, load(cross, j)))
+
+
+@helper
+def centre_sums(sums: Array, rows: int, width: int, table: Array, start: int, pitch: int) -> None:
+    for j in range(0, width, LANES):
+        at, to, left = 4 * j, start + j, width - j
+        count, total = repeat(1.0 * rows) - load(sums, at + _MISSING), load(sums, at + _TOTAL)
+        mean = total / choose(count > 0, count, 1)
+        squares = load(sums, at + _SQUARES) - total * mean
+        store_some(table, to + COUNT * pitch, count, left)
+        store_some(table, to + SHIFT * pitch, choose(count > 0, load(sums, at + _SHIFT), 0), left)
+        store_some(table, to + MEAN * pitch, mean, left)
+        store_some(table, to + SQUARES * pitch, choose(squares < 0, repeat(0.0), squares), left)

@@ -1,0 +1,34 @@
+"""Sums over rows wide enough for the loop that expects no missing values."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import fastfs
+from fastfs.engine import plan
+from tests import twins
+
+pytestmark = pytest.mark.filterwarnings("ignore::fastfs.FastfsWarning")
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_a_late_missing_or_infinite_value_spoils_no_neighbour(dtype):
+    X, y = np.random.default_rng(0).normal(50, 1, (45, 1003)).astype(dtype), np.arange(45) % 2
+    X[0, 7], X[20, 100], X[21, 109], X[44, 1002], X[y == 1, 150] = [np.nan] * 5
+    X[25, 60] = np.inf
+    ranking = fastfs.rank(X, y, scores="t")
+    X[:, 60] = np.nan
+    expected = stats.ttest_ind(*(X[y == c].astype(float) for c in (1, 0)), nan_policy="omit")
+    twins.assert_close(ranking["t"], expected.statistic)
+    np.testing.assert_array_equal(np.delete(ranking["n"] - (X == X).sum(axis=0), 60), 0)
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+@pytest.mark.parametrize(("classes", "scores"), [(2, "t,chi2"), (5, "f"), (40, "r")])
+def test_a_share_for_each_thread_changes_no_bit(order, classes, scores, monkeypatch):
+    monkeypatch.setattr(plan, "_SMALLEST_SHARE", 1000)
+    X = np.random.default_rng(0).normal(size=(200, 3001)).astype("f4", order)
+    X[3, 10], y = np.nan, twins.shuffled_labels(0, 200, classes)
+    one, seven = (fastfs.rank(X, y, scores=scores, threads=count) for count in (1, 7))
+    for column in one:
+        np.testing.assert_array_equal(one[column], seven[column], column)
