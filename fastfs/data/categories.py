@@ -77,7 +77,8 @@ class Categories:
             numbers = np.asarray(values)
             if numbers.dtype.kind == "i" and 0 <= numbers.min() <= numbers.max() < len(numbers):
                 seen = np.bincount(numbers) > 0  # Quicker than sorting.
-                codes = (seen.cumsum(dtype=np.int32) - 1)[numbers]
+                recode = seen.cumsum(dtype=np.int32) - 1
+                codes = numbers.astype(np.int32) if seen.all() else recode[numbers]
                 return cls(np.flatnonzero(seen).tolist(), codes, what)
             present = numbers == numbers
             distinct, inverse = np.unique(numbers[present], return_inverse=True)

@@ -123,9 +123,12 @@ def thread_shares(matrix: Matrix, cost: Cost, memory: float, threads: int) -> li
     least = max(_SMALLEST_SHARE // height, _RUN // 16 if matrix.by_rows else 1)
     most = max(min(_LARGEST_SHARE // height, int(_SHARE_BYTES // cost.per_feature)), least)
     count = min(-(-width // (most * threads)) * threads, max(width // least, 1))
-    edges = [width * part // count for part in range(count + 1)]
+    # The caller begins the first tile, and scans about this much before another thread is awake.
+    lead = min(_SMALLEST_SHARE // height, width // (4 * count))
+    edges = [0, *(lead + (width - lead) * part // count for part in range(1, count + 1))]
     tiles = [(slice(0, height), slice(*span)) for span in pairwise(edges)]
-    return tiles if tile_bytes(matrix, cost, tiles[-1]) <= memory / SHARES else []
+    largest = max(tile_bytes(matrix, cost, tile) for tile in (tiles[0], tiles[-1]))
+    return tiles if largest <= memory / SHARES else []
 
 
 def sparse_runs(

@@ -26,6 +26,8 @@ _LARGE_STEP = 1 << 22
 _STRIP_WIDTH = 8
 #: How many of a CSR row's values make it worth a visit, when a panel is gathered in place.
 _VALUES_PER_VISIT = 64
+#: How many tiles are queued after the panels. Their results wait in memory for the last panel.
+_FILLERS = 4
 
 
 def scan_tiles(
@@ -102,8 +104,7 @@ def scan_panels_and_tiles(
     panels = _tall_panels(matrix, costs[0], resources)
     tiles = plan.plan_tiles(matrix, costs[1], resources.memory)
     jobs = [(functions[1], costs[1], tile) for tile in tiles]
-    # Few tasks may wait behind one that is running, so only the last tiles can fill the gaps.
-    at = max(len(tiles) - resources.threads, 0)
+    at = max(len(tiles) - _FILLERS, 0)
     jobs[at:at] = [(functions[0], costs[0], panel) for panel in panels]
 
     def task(job: tuple[BlockFunction[Result], Cost, Tile]) -> tuple[Tile, Result]:
@@ -112,7 +113,8 @@ def scan_panels_and_tiles(
 
     largest = max(plan.tile_bytes(matrix, cost, tile) for _, cost, tile in jobs)
     threads = plan.threads_within(resources.memory, largest, resources.threads)
-    return tracked(in_threads(task, jobs, threads), len(jobs), title, resources.progress)
+    results = in_threads(task, jobs, threads, extra=_FILLERS)
+    return tracked(results, len(jobs), title, resources.progress)
 
 
 def _tall_panels(matrix: Matrix, cost: Cost, resources: Resources) -> list[Tile]:

@@ -53,7 +53,7 @@ class LinearStatistic(Statistic):
     def flaws(self, columns: Columns) -> dict[str, Array]:
         found = columns["_check_fit"]
         kinds = (INFINITE, OUT_OF_RANGE, *[NO_NOISE] * self.divides_by_noise)
-        return {_FLAWS[kind]: found == kind for kind in kinds} if found.any() else {}
+        return {_FLAWS[kind]: found == kind for kind in kinds} if np.count_nonzero(found) else {}
 
 
 class StudentT(LinearStatistic):

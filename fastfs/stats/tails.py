@@ -62,7 +62,7 @@ class Tail:
             for df, its_usual in zip((self.df1, self.df2), usual, strict=True):
                 if isinstance(df, np.ndarray):
                     undone |= df != its_usual
-            rest = np.flatnonzero(undone)
+            rest = undone.nonzero()[0]
 
         def fill(part: slice) -> None:
             some = rest[part]

@@ -114,7 +114,7 @@ def block_moments(block: Block, members: Members, target: Array | None = None) -
         awkward |= (np.abs(table[:, SHIFT]) >= EXACT_INTEGERS / 2).any(axis=0)
     if is_sparse(block) and target is not None:
         awkward |= table[0, COUNT] < len(target)  # Its own samples give another target mean.
-    columns = np.flatnonzero(awkward)
+    columns = awkward.nonzero()[0]
     step = max(1, _DENSIFIED_CELLS // block.shape[0])
     for start in range(0, len(columns), step):
         some = columns[start : start + step]

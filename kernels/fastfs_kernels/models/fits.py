@@ -123,11 +123,14 @@ def flag_fits(fit: Array, t: Array, flaws: Array) -> None:
         fit[EXPLAINED_DF],
         fit[RESIDUAL_DF],
     )
+    doubtful = False
     for j in range(len(flaws)):  # Without branches this is vectorised, and it clears nearly all.
         finite = abs(average[j]) + explained[j] + residual[j] + variance[j] < np.inf
         ample = (residual[j] > 1e-280) & (explained_df[j] >= 1) & (residual_df[j] >= 1)
         flaws[j] = not (finite & ample)
-    for j in range(len(flaws)):
+        doubtful |= not (finite & ample)
+        t[j] = effect[j] / math.sqrt(residual[j] / residual_df[j] * variance[j])
+    for j in range(len(flaws) if doubtful else 0):
         if flaws[j] == SOUND:
             continue
         size, squares = abs(average[j]), explained[j] + residual[j]
@@ -147,5 +150,4 @@ def flag_fits(fit: Array, t: Array, flaws: Array) -> None:
         if explained_df[j] < 1:
             explained[j] = np.nan
         flaws[j] = flaw
-    for j in range(len(t)):
         t[j] = effect[j] / math.sqrt(residual[j] / residual_df[j] * variance[j])

@@ -25,7 +25,8 @@ from fastfs_kernels.lanes import (
 )
 from fastfs_kernels.moments.tables import COUNT, MEAN, SHIFT, SQUARES
 
-ROWS = 8
+#: More would crowd each other out of the cache where the width is a power of two.
+ROWS = 12
 #: Where the fields of a strip's sums lie, and how far apart strips do.
 _MISSING, _SHIFT, _TOTAL, _SQUARES, PITCH = range(0, 5 * LANES, LANES)
 
