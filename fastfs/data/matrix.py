@@ -1,6 +1,7 @@
 """`Matrix`, the one thing that every reader provides, and its forms in memory."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any
 
@@ -79,8 +80,12 @@ class Matrix(ABC):
     def read(self, rows: slice, columns: slice) -> Block:
         """The values in a rectangle, not to be written to. Slices have a start and a stop."""
 
-    def read_chunks(self, rows: slice, columns: slice) -> Array:
-        """The chunks that cover a rectangle, as `[down, across, row, column]`."""
+    def read_chunks(self, rows: slice, columns: slice, down: int) -> Iterator[Array]:
+        """The chunks that cover a rectangle, `down` rows of them at a time.
+
+        Each step is `[down, across, row, column]`, flattened, and holds until the next. None may
+        be trusted before the iterator has ended: only then is the file known not to have changed.
+        """
         raise NotImplementedError
 
     def describe(self) -> str:

@@ -37,11 +37,9 @@ class StoredTile:
     def shape(self) -> tuple[int, int]:
         return self.rows.stop - self.rows.start, self.columns.stop - self.columns.start
 
-    def read(self, step: int) -> Array:
-        """The chunks of one step, as `Matrix.read_chunks` gives them."""
-        start = self.rows.start + step * self.step
-        rows = slice(start, min(start + self.step, self.rows.stop))
-        return self.matrix.read_chunks(rows, self.columns)
+    def steps(self) -> Iterator[Array]:
+        """The chunks of each step, as `Matrix.read_chunks` gives them."""
+        return self.matrix.read_chunks(self.rows, self.columns, self.step // self.chunk[0])
 
 
 def scan_stored_tiles(

@@ -164,8 +164,9 @@ def _stored(tile: StoredTile, members: Members) -> Array:
     keys = origins.repeat(members.sizes) + members.rows
     edges = keys.searchsorted(origins + np.arange(0, height + tile.step, tile.step)[:, None])
     sums, table = ChunkSums(classes, width, wide, tall * wide), _empty_table(members, width, None)
-    for step in range(len(edges) - 1):
-        sums.add(frozen(tile.read(step)).ravel(), starts, edges[step : step + 2].T.copy())
+    spans = np.stack([edges[:-1], edges[1:]], axis=2)
+    for chunks, span in zip(tile.steps(), spans, strict=True):
+        sums.add(chunks, starts, span)
     sums.finish(members.sizes, table)
     return table
 

@@ -1,5 +1,7 @@
 """The `Matrix` of a two-dimensional HDF5 dataset."""
 
+from collections.abc import Iterator
+
 import h5py
 
 from fastfs.data.blocks import native_dtype
@@ -46,8 +48,8 @@ class Hdf5Matrix(Matrix):
     def read(self, rows: slice, columns: slice) -> Block:
         return self._array.read(rows, columns).astype(self.dtype, copy=False)
 
-    def read_chunks(self, rows: slice, columns: slice) -> Array:
-        return self._array.read_chunks(rows, columns)
+    def read_chunks(self, rows: slice, columns: slice, down: int) -> Iterator[Array]:
+        return self._array.read_chunks(rows, columns, down)
 
     def describe(self) -> str:
         return f"dense, {self._array.describe()}"

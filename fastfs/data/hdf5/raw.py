@@ -1,6 +1,7 @@
 """Reading a dataset straight from its file. HDF5 itself reads and inflates under one lock."""
 
 import os
+from collections.abc import Iterator
 from io import FileIO
 from itertools import pairwise
 from math import prod
@@ -9,6 +10,7 @@ from typing import Any
 import h5py
 import numpy as np
 
+from fastfs.data.blocks import frozen
 from fastfs.data.hdf5.access import filters_of, path_of
 from fastfs.data.hdf5.filters import Pipeline
 from fastfs.positional_io import HAS_PREADV, PositionedFile
@@ -130,21 +132,25 @@ class RawReader:
     def read(self, rows: slice, columns: slice) -> Array:
         return self._read(columns, rows).T if self._flipped else self._read(rows, columns)
 
-    def read_chunks(self, rows: slice, columns: slice) -> Array:
-        """The unfiltered chunks that cover a rectangle, as `[down, across, row, column]`."""
-        positions = self._index[0][self._covering(rows, columns)]
-        out = np.empty((*positions.shape, *self._chunk), self._dtype)
-        places, target = positions.ravel(), out.reshape(positions.size, -1)
+    def read_chunks(self, rows: slice, columns: slice, down: int) -> Iterator[Array]:
+        """As `Matrix.read_chunks`. The reads are planned first: each leaves Python's cache cold."""
+        positions, size = self._index[0][self._covering(rows, columns)], self._chunk_bytes
+        places, count = positions.ravel(), min(down, len(positions)) * positions.shape[1]
+        out = np.empty((count, prod(self._chunk)), self._dtype)
+        target, values = out.data.cast("B"), frozen(out.ravel())
         # Each run of chunks that follow one another in the file takes one call.
-        breaks = (
-            np.flatnonzero((places[1:] != places[:-1] + self._chunk_bytes) | (places[:-1] < 0)) + 1
-        )
-        for start, stop in pairwise([0, *breaks.tolist(), len(places)]):
-            if places[start] == _UNWRITTEN:
-                target[start:stop] = self._fill
+        begins = np.append(True, (places[1:] != places[:-1] + size) | (places[:-1] < 0))
+        begins[::count] = True
+        firsts = begins.nonzero()[0]
+        spans = pairwise([*firsts.tolist(), len(places)])
+        for (first, stop), place in zip(spans, places[firsts].tolist(), strict=True):
+            start, end = first % count, (stop - 1) % count + 1
+            if place == _UNWRITTEN:
+                out[start:end] = self._fill
             else:
-                self._file.read(target[start:stop].data.cast("B"), int(places[start]))
-        return out
+                self._file.read(target[start * size : end * size], place)
+            if end == count or stop == len(places):
+                yield values
 
     def _covering(self, rows: slice, columns: slice) -> tuple[slice, slice]:
         tall, wide = self._chunk

@@ -1,7 +1,8 @@
 """`Hdf5Array`: the numbers of one HDF5 dataset, read by the fastest way that is safe."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import lru_cache
 from itertools import pairwise, product
 from math import prod
@@ -12,7 +13,7 @@ from uuid import uuid4
 import h5py
 import numpy as np
 
-from fastfs.data.blocks import native_dtype
+from fastfs.data.blocks import frozen, native_dtype
 from fastfs.data.damage import changed_error, reporting_damage
 from fastfs.data.hdf5 import raw
 from fastfs.data.hdf5.access import filter_name, filters_of, open_file, path_of, require_readable
@@ -52,13 +53,17 @@ class Hdf5Array:
     def read(self, rows: slice, columns: slice) -> Array:
         if rows.start == rows.stop or columns.start == columns.stop:
             return np.empty((rows.stop - rows.start, columns.stop - columns.start), self.dtype)
-        return self._checked(lambda reader: reader.read(rows, columns))
+        with self._reading() as reader:
+            values: Array = reader.read(rows, columns)
+        return values
 
-    def read_chunks(self, rows: slice, columns: slice) -> Array:
+    def read_chunks(self, rows: slice, columns: slice, down: int) -> Iterator[Array]:
         """As `Matrix.read_chunks`, for unfiltered chunks."""
-        return self._checked(lambda reader: reader.read_chunks(rows, columns))
+        with self._reading() as reader:
+            yield from reader.read_chunks(rows, columns, down)
 
-    def _checked(self, read: Callable[[Any], Array]) -> Array:
+    @contextmanager
+    def _reading(self) -> Iterator[Any]:
         with reporting_damage(self.origin):
             with self._lock:
                 if self._closed or (self._node is not None and not self._node.id.valid):
@@ -67,14 +72,13 @@ class Hdf5Array:
                     self._reader = self._start()
                 reader = self._reader
             try:
-                values = read(reader)
+                yield reader
             finally:
                 # Opening a file to write empties it, even if its lock then fails.
                 if self._stamp and _stamp(reader.descriptor) != self._stamp:
                     raise changed_error(self.origin)
                 if any(_stamp(path) != stamp for path, stamp in self._others.items()):
                     raise changed_error(f"a source of {self.origin}")
-        return values
 
     def _start(self) -> Any:
         if self._node is not None:
@@ -181,10 +185,12 @@ class _LibraryReader:
             out[_within(down, rows), _within(along, columns)] = self._part(down, along)
         return out
 
-    def read_chunks(self, rows: slice, columns: slice) -> Array:
-        values, (tall, wide) = self.read(rows, columns), self._node.chunks
-        padded = np.pad(values, ((0, -len(values) % tall), (0, -values.shape[1] % wide)))
-        return padded.reshape(len(padded) // tall, tall, -1, wide).swapaxes(1, 2).copy()
+    def read_chunks(self, rows: slice, columns: slice, down: int) -> Iterator[Array]:
+        tall, wide = self._node.chunks
+        for start in range(rows.start, rows.stop, down * tall):
+            values = self.read(slice(start, min(start + down * tall, rows.stop)), columns)
+            padded = np.pad(values, ((0, -len(values) % tall), (0, -values.shape[1] % wide)))
+            yield frozen(padded.reshape(len(padded) // tall, tall, -1, wide).swapaxes(1, 2).ravel())
 
     def _part(self, rows: slice, columns: slice) -> Array:
         values: Array = self._node[(rows, columns)[: self._node.ndim]]
