@@ -34,13 +34,12 @@ def test_a_share_for_each_thread_changes_no_bit(order, classes, scores, monkeypa
         np.testing.assert_array_equal(one[column], seven[column], column)
 
 
-@pytest.mark.parametrize("width", [8191, 8192, 16_385])
-def test_features_at_the_edges_of_panels(width):
-    random = np.random.default_rng(width)
-    X, y, age = random.normal(5, 1, (30, width)), np.arange(30) % 2, random.normal(size=30)
-    t, r = stats.ttest_ind(X[y == 1], X[y == 0]), stats.pearsonr(X, age[:, None], axis=0)
-    twins.assert_close(fastfs.rank(X, age, scores="r", threads=1)["r"], r.statistic)
-    for scores in ("t", "t,cohens_d"):  # Alone, its fit takes the place of the moments.
-        ranking = fastfs.rank(X, y, scores=scores, threads=1)
-        twins.assert_close(ranking["t"], t.statistic)
-        twins.assert_close(ranking["t_p"], t.pvalue)
+@pytest.mark.parametrize("width", [1, 13, 3001])
+@pytest.mark.parametrize("scores", ["t", "t,cohens_d", "cohens_d,t"])
+def test_a_fit_overwrites_only_moments_that_no_score_needs(width, scores):
+    X, y = np.random.default_rng(width).normal(5, 1, (30, width)), np.arange(30) % 2
+    ranking, expected = fastfs.rank(X, y, scores=scores), stats.ttest_ind(X[y == 1], X[y == 0])
+    twins.assert_close(ranking["t"], expected.statistic)
+    twins.assert_close(ranking["t_p"], expected.pvalue)
+    if "cohens_d" in scores:
+        twins.assert_close(ranking["cohens_d"], expected.statistic * (2 / 15) ** 0.5)

@@ -8,8 +8,6 @@ from fastfs_kernels.moments.row_sums import ROWS, add_cross, add_rows, centre_su
 from fastfs_kernels.moments.tables import CROSS, TARGET_FIELDS
 from fastfs_kernels.order.strips import aligned
 
-#: The sums of so many features leave most of the level-2 cache to the values.
-_WIDEST_PANEL = 1 << 13
 _NO_TARGET = np.empty(0)
 _NO_TARGET.flags.writeable = False
 
@@ -18,12 +16,11 @@ def dense_moments(
     flat: Array, starts: Array, bounds: Array, table: Array, centred: Array = _NO_TARGET
 ) -> None:
     """With a `centred` target, also its cross-products, which hold for complete features."""
-    width = table.shape[2]
-    panel = (width // (width // _WIDEST_PANEL + 1) | 2 * LANES - 1) + 1  # Even, in pairs of strips.
-    sums, cross = aligned(4 * panel, np.float64), np.zeros((width + LANES) * bool(len(centred)))
-    _dense_moments(flat, starts, bounds, centred, sums, cross, width, table.reshape(-1))
+    padded = -(-table.shape[2] // LANES) * LANES
+    sums, cross = aligned(4 * padded, np.float64), np.zeros(padded * bool(len(centred)))
+    _dense_moments(flat, starts, bounds, centred, sums, cross, table.shape[2], table.reshape(-1))
     if table.shape[1] == TARGET_FIELDS:
-        table[0, CROSS] = cross[:width]
+        table[0, CROSS] = cross[: table.shape[2]]
 
 
 @lean_kernel
@@ -37,14 +34,11 @@ def _dense_moments(
     width: int,
     table: Array,
 ) -> None:
-    panel = len(sums) >> 2
-    for left in range(0, width, panel):
-        values, products, filled = flat[left:], cross[left:], least(panel, width - left)
-        for label in range(len(bounds) - 1):
-            stop = bounds[label + 1]
-            start_sums(values, starts, (bounds[label], stop), filled, sums, False)
-            for first in range(bounds[label], stop, ROWS):
-                add_rows(values, starts, first, least(ROWS, stop - first), filled, sums)
-                for row in range(first, least(least(first + ROWS, stop), len(centred))):
-                    add_cross(values, starts[row], centred[row], filled, sums, products)
-            centre_sums(sums, stop - bounds[label], filled, table, label * 4 * width + left, width)
+    for label in range(len(bounds) - 1):
+        stop = bounds[label + 1]
+        start_sums(flat, starts, (bounds[label], stop), width, sums, False)
+        for first in range(bounds[label], stop, ROWS):
+            add_rows(flat, starts, first, least(ROWS, stop - first), width, sums)
+            for row in range(first, least(least(first + ROWS, stop), len(centred))):
+                add_cross(flat, starts[row], centred[row], width, sums, cross)
+        centre_sums(sums, stop - bounds[label], width, table, label * 4 * width, width)
