@@ -27,7 +27,8 @@ def as_names(names: Any, length: int) -> Array:
     text = np.empty(length, dtype=object)
     if is_pandas(names, "Index"):
         names = names.tolist()  # Going through Arrow's strings one by one is slow.
-    text[:] = list(map(str, range(length) if names is None else names))
+    given = range(length) if names is None else names
+    text[:] = [f"{name!s}" for name in given]  # Quicker than calling str.
     return text
 
 
