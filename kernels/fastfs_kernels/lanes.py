@@ -296,17 +296,22 @@ def add_pair(array: Array, at: Integer, source: Array, start: int) -> None:
     array[at : at + 2] += source[start : start + 2]
 
 
-def _prefetch(call: _Call) -> None:
+def _prefetch(locality: int, call: _Call) -> None:
     address = call.builder.bitcast(call.element(call.integer(1), checked=False), cgutils.voidptr_t)
-    flags = [ir.IntType(32)(flag) for flag in (0, 2, 1)]  # To read, into level 2, as data.
+    flags = [ir.IntType(32)(flag) for flag in (0, locality, 1)]  # To read, as data.
     signature = ir.FunctionType(ir.VoidType(), [address.type, *(flag.type for flag in flags)])
     function = cgutils.get_or_insert_function(call.builder.module, signature, "llvm.prefetch.p0")
     call.builder.call(function, [address, *flags])
 
 
-@_primitive(lambda array, at: types.none, _prefetch)
+@_primitive(lambda array, at: types.none, partial(_prefetch, 2))
 def prefetch(array: Array, at: Integer) -> None:
-    """Ask for a cache line ahead of its use. Harmless out of bounds."""
+    """Ask for a cache line ahead of its use, into level 2. Harmless out of bounds."""
+
+
+@_primitive(lambda array, at: types.none, partial(_prefetch, 0))
+def prefetch_once(array: Array, at: Integer) -> None:
+    """As `prefetch`, into level 1, for a line that is not to stay in any cache."""
 
 
 @_primitive(lambda number: _LanesType(number), lambda call: call.lanes(0, call.result))

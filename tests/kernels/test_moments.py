@@ -6,6 +6,7 @@ from scipy import stats
 
 import fastfs
 from fastfs.engine import plan
+from fastfs_kernels.moments import dense
 from tests import twins
 
 pytestmark = pytest.mark.filterwarnings("ignore::fastfs.FastfsWarning")
@@ -43,3 +44,21 @@ def test_a_fit_overwrites_only_moments_that_no_score_needs(width, scores):
     twins.assert_close(ranking["t_p"], expected.pvalue)
     if "cohens_d" in scores:
         twins.assert_close(ranking["cohens_d"], expected.statistic * (2 / 15) ** 0.5)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8", "i2"])
+@pytest.mark.parametrize("continuous", [False, True])
+def test_panels_and_reading_past_the_cache_change_no_bit(dtype, continuous, monkeypatch):
+    random = np.random.default_rng(0)
+    X = random.normal(50, 9, (43, 1003)).astype(dtype)
+    if X.dtype.kind == "f":
+        X[0, 7], X[20, 400], X[42, 1002] = [np.nan] * 3
+    y = random.normal(size=43) if continuous else np.arange(43) % 2
+    whole = fastfs.rank(X, y, scores="r")
+    monkeypatch.setattr(dense, "_WIDEST_PANEL", 100)
+    monkeypatch.setattr(dense, "_CACHED_BYTES", 0)
+    in_panels = fastfs.rank(X, y, scores="r")
+    for column in whole:
+        np.testing.assert_array_equal(whole[column], in_panels[column], column)
+    expected = [stats.pearsonr(x[x == x].astype(float), y[x == x]).statistic for x in X.T[::20]]
+    twins.assert_close(in_panels["r"][::20], expected)

@@ -44,7 +44,7 @@ def _add_chunks(
             if start < stop:
                 start_sums(values, starts, (start, stop), filled, own, begun[label])
             for first in range(start, stop, ROWS):
-                add_rows(values, starts, first, least(ROWS, stop - first), filled, own)
+                add_rows(values, starts, first, least(ROWS, stop - first), filled, own, False)
     for label in range(len(sums)):
         begun[label] |= spans[label, 0] < spans[label, 1]
 

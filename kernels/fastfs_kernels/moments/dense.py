@@ -1,6 +1,7 @@
 """The `tables` of moments from a dense block whose member i has the values `flat[starts[i]:]`."""
 
 import numpy as np
+from llvmlite.binding import get_host_cpu_name
 
 from fastfs_kernels.jit import Array, lean_kernel
 from fastfs_kernels.lanes import LANES, least
@@ -8,19 +9,26 @@ from fastfs_kernels.moments.row_sums import ROWS, add_cross, add_rows, centre_su
 from fastfs_kernels.moments.tables import CROSS, TARGET_FIELDS
 from fastfs_kernels.order.strips import aligned
 
+#: The sums of so many features stay in the level 2 cache.
+_WIDEST_PANEL = 12_288
 _NO_TARGET = np.empty(0)
 _NO_TARGET.flags.writeable = False
+#: A larger block would only push all else out of the cache. Zen lets it pass by, through level 2.
+#: Other processors keep such lines in level 1 alone, and may drop them before they are used.
+_CACHED_BYTES = 1 << 25 if get_host_cpu_name().startswith("znver") else np.inf
 
 
 def dense_moments(
     flat: Array, starts: Array, bounds: Array, table: Array, centred: Array = _NO_TARGET
 ) -> None:
     """With a `centred` target, also its cross-products, which hold for complete features."""
-    padded = -(-table.shape[2] // LANES) * LANES
-    sums, cross = aligned(4 * padded, np.float64), np.zeros(padded * bool(len(centred)))
-    _dense_moments(flat, starts, bounds, centred, sums, cross, table.shape[2], table.reshape(-1))
+    width = table.shape[2]
+    panel = -(-width // (-(-width // _WIDEST_PANEL) * 2 * LANES)) * 2 * LANES
+    sums, cross = aligned(4 * panel, np.float64), np.zeros(width + LANES if len(centred) else 0)
+    once = len(starts) * width * flat.itemsize > _CACHED_BYTES and not len(centred)
+    _dense_moments(flat, starts, bounds, centred, sums, cross, width, table.reshape(-1), once)
     if table.shape[1] == TARGET_FIELDS:
-        table[0, CROSS] = cross[: table.shape[2]]
+        table[0, CROSS] = cross[:width]
 
 
 @lean_kernel
@@ -33,12 +41,15 @@ def _dense_moments(
     cross: Array,
     width: int,
     table: Array,
+    once: bool,
 ) -> None:
-    for label in range(len(bounds) - 1):
-        stop = bounds[label + 1]
-        start_sums(flat, starts, (bounds[label], stop), width, sums, False)
-        for first in range(bounds[label], stop, ROWS):
-            add_rows(flat, starts, first, least(ROWS, stop - first), width, sums)
-            for row in range(first, least(least(first + ROWS, stop), len(centred))):
-                add_cross(flat, starts[row], centred[row], width, sums, cross)
-        centre_sums(sums, stop - bounds[label], width, table, label * 4 * width, width)
+    for column in range(0, width, len(sums) // 4):
+        values, filled = flat[column:], least(len(sums) // 4, width - column)
+        for label in range(len(bounds) - 1):
+            start, stop = bounds[label], bounds[label + 1]
+            start_sums(values, starts, (start, stop), filled, sums, False)
+            for first in range(start, stop, ROWS):
+                add_rows(values, starts, first, least(ROWS, stop - first), filled, sums, once)
+                for row in range(first, least(least(first + ROWS, stop), len(centred))):
+                    add_cross(values, starts[row], centred[row], filled, sums, cross[column:])
+            centre_sums(sums, stop - start, filled, table, label * 4 * width + column, width)

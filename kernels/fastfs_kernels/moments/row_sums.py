@@ -14,19 +14,22 @@ from fastfs_kernels.lanes import (
     any_lane,
     choose,
     convert,
+    lane_of,
     least,
     load,
     load_some,
     multiply_add,
     prefetch,
+    prefetch_once,
     repeat,
     store,
     store_some,
 )
 from fastfs_kernels.moments.tables import COUNT, MEAN, SHIFT, SQUARES
 
-#: More would crowd each other out of the cache where the width is a power of two.
-ROWS = 12
+#: The rows' starts fill one register.
+ROWS = LANES
+_BYTES_AHEAD_ONCE, _LINE_BYTES = 1024, 64
 #: Where the fields of a strip's sums lie, and how far apart strips do.
 _MISSING, _SHIFT, _TOTAL, _SQUARES, PITCH = range(0, 5 * LANES, LANES)
 
@@ -56,31 +59,33 @@ def _added(flat: Array, start: int, shift: Lanes, sums: tuple[Lanes, Lanes]) -> 
 
 
 @inline
-def _upcoming(
-    flat: Array, starts: Array, first: int, rows: int, j: int, width: int
-) -> tuple[int, int]:
-    """The first row, and the column, to fetch. Near the end of these rows, it is the next ones."""
-    column = j + least(BYTES_AHEAD // flat.itemsize, width)
-    if column < width:
-        return first, column
-    return least(first + rows, len(starts) - rows), column - width
+def _fetch(flat: Array, places: Lanes, rows: int, column: int, once: bool) -> None:
+    """Ask for the cache line at one column of each row."""
+    if once:
+        for row in range(rows):
+            prefetch_once(flat, lane_of(places, row) + column)
+    else:
+        for row in range(rows):
+            prefetch(flat, lane_of(places, row) + column)
 
 
 @inline
 def _add_complete_rows(
-    flat: Array, starts: Array, first: int, rows: int, width: int, sums: Array
+    flat: Array, these: Lanes, following: Lanes, rows: int, width: int, sums: Array, once: bool
 ) -> int:
     """Add two strips at a time until a value is missing, and tell how many features are done."""
+    lead = least((_BYTES_AHEAD_ONCE if once else BYTES_AHEAD) // flat.itemsize, width)
     for j in range(0, width & -2 * LANES, 2 * LANES):
         at, to = 4 * j, 4 * j + PITCH
-        later, column = _upcoming(flat, starts, first, rows, j, width)
+        for line in range(0, 2 * LANES, _LINE_BYTES // flat.itemsize):
+            if j + lead < width:
+                _fetch(flat, these, rows, j + lead + line, once)
+            else:
+                _fetch(flat, following, rows, j + lead + line - width, once)
         left = load(sums, at + _TOTAL), load(sums, at + _SQUARES)
         right = load(sums, to + _TOTAL), load(sums, to + _SQUARES)
         for row in range(rows):
-            start, ahead = starts[np.uint64(first + row)] + j, starts[np.uint64(later + row)]
-            prefetch(flat, ahead + column)
-            if flat.itemsize > 4:
-                prefetch(flat, ahead + column + LANES)
+            start = lane_of(these, row) + j
             left = _added(flat, start, load(sums, at + _SHIFT), left)
             right = _added(flat, start + LANES, load(sums, to + _SHIFT), right)
         # A sum left out here would be compiled after the branch, its terms spilled to memory.
@@ -95,15 +100,24 @@ def _add_complete_rows(
 
 
 @helper
-def add_rows(flat: Array, starts: Array, first: int, rows: int, width: int, sums: Array) -> None:
-    """Add up to `ROWS` rows. Looking for missing values takes twice the instructions."""
-    for j in range(_add_complete_rows(flat, starts, first, rows, width, sums), width, LANES):
-        at, (later, column) = 4 * j, _upcoming(flat, starts, first, rows, j, width)
+def add_rows(
+    flat: Array, starts: Array, first: int, rows: int, width: int, sums: Array, once: bool
+) -> None:
+    """Add up to `ROWS` rows. With `once`, they are not left in the cache."""
+    these = load_some(starts, first, rows, 1)
+    following = load_some(starts, least(first + rows, len(starts) - rows), rows, 1)
+    if rows == ROWS:  # Unrolled, each row has its own loads, which the processor can predict.
+        done = _add_complete_rows(flat, these, following, ROWS, width, sums, once)
+    else:
+        done = _add_complete_rows(flat, these, following, rows, width, sums, False)
+    lead = least(BYTES_AHEAD // flat.itemsize, width)
+    for j in range(done, width, LANES):  # Looking for missing values takes twice the instructions.
+        at, past = 4 * j, j + lead >= width
+        _fetch(flat, following if past else these, rows, j + lead - past * width, False)
         missing, shift = load(sums, at + _MISSING), load(sums, at + _SHIFT)
         total, squares = load(sums, at + _TOTAL), load(sums, at + _SQUARES)
         for row in range(rows):
-            prefetch(flat, starts[np.uint64(later + row)] + column)
-            start = starts[np.uint64(first + row)] + j
+            start = lane_of(these, row) + j
             value = convert(load_some(flat, start, width - j, 1), np.float64)
             gap = choose(value == value, value - shift, 0)
             missing = choose(value != value, missing + 1, missing)
