@@ -278,8 +278,10 @@ class Dataset:
 
     def spread_codes(self, codes: Array) -> Array:
         """Codes of the samples as codes of the rows of `matrix`, with -1 outside the view."""
+        if self.rows is None:
+            return frozen(codes, np.int32)
         spread = np.full(self.matrix.shape[0], -1, np.int32)
-        spread[slice(None) if self.rows is None else self.rows] = codes
+        spread[self.rows] = codes
         return frozen(spread)
 
     def take_samples(self, keep: Any) -> Self:

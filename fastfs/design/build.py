@@ -50,7 +50,7 @@ def build_design(
             start = f"Left out {counted(count, 'sample')}"
             if reason != _ZERO_WEIGHT and not any(each.startswith(f"{start} ") for each in warned):
                 warn(f"{start} {reason}.")
-    return replace(design, notes=tuple(dict.fromkeys(warned)))
+    return replace(design, notes=tuple(dict.fromkeys(warned))) if warned else design
 
 
 def _adjusted(
@@ -80,7 +80,6 @@ def _adjusted(
             0, Covariate(given.pairs if isinstance(given.pairs, str) else "pairs", blocks)
         )
         pairs = partners(target, blocks) if len(target.groups) == 2 else None
-    hypothesis = replace(hypothesis, target=target)
 
     fields: dict[str, Any] = {"options": options, "partners": pairs}
     is_coefficient = given.design is not None or hypothesis.contrast is not None
@@ -102,6 +101,7 @@ def _adjusted(
         elif target.kind != "none" and (
             covariates or is_coefficient or with_model or target.levels is not None
         ):
+            hypothesis = replace(hypothesis, target=target)
             model = fields["model"] = _linear_model(hypothesis, covariates, samples, rows, weights)
             if is_coefficient:
                 single = model.tested == 1 and not isinstance(given.contrast, list | tuple)

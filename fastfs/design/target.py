@@ -167,11 +167,11 @@ def resolve_target(
     missing = int(np.count_nonzero(found.codes < 0))
     omissions = {"with no label": missing} if missing else {}
     grouping = positive is not None or reference is not None
-    numbers = as_numbers(labels)
     if kind == "auto":
         if not grouping:
             warn_of_stray_text(found)
-        kind = "classes" if grouping or numbers is None else _guess_kind(found, correlating)
+        plain = grouping or len(found.levels) == 2 or as_numbers(labels) is None
+        kind = "classes" if plain else _guess_kind(found, correlating)
     if kind == "continuous":
         if grouping:
             raise InputError('positive and reference need classes, not target="continuous".')
@@ -192,8 +192,6 @@ def resolve_target(
 
 
 def _guess_kind(found: Categories, correlating: bool) -> str:
-    if len(found.levels) == 2:
-        return "classes"
     if correlating or not all(isinstance(level, int) for level in found.levels):
         return "continuous"
     sizes = np.bincount(found.codes[found.codes >= 0])

@@ -22,7 +22,7 @@ def report_unscored(ranking: Ranking, matrix: Matrix, design: Design, resources:
     Where values are missing, also warn, and add each class's count of values.
     """
     score, unscored = ranking.leading_score, ranking.unscored
-    if not unscored.any():
+    if not np.count_nonzero(unscored):
         return
     target, rare = design.target, ranking.values.get("_rare", False)
     samples = target.sizes.sum()
