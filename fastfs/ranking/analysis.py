@@ -99,7 +99,9 @@ class Analysis:
         direction = keys[ordering] if self.directed else None
         if self.settings.min_nonzero:
             summaries.append(presence_under(self.design))
-        reduce = _Columns(statistics, keys, direction, self.settings.min_nonzero)
+        reduce = _Columns(
+            statistics, keys, len(self.statistics), direction, self.settings.min_nonzero
+        )
         return summarise(self.dataset.matrix, summaries, reduce, self.resources)
 
     def ranking(self, columns: Columns) -> Ranking:
@@ -124,8 +126,11 @@ class _Columns:
     """From the parts of some features to their columns. It travels to Dask's workers."""
 
     statistics: Sequence[Statistic]
-    #: The key of each statistic's summary, and of the one that gives the direction.
+    #: The key of each statistic's summary.
     keys: Sequence[Hashable]
+    #: How many of the statistics are scores. The others are extras.
+    scores: int
+    #: The key of the summary that gives the direction.
     direction: Hashable | None
     min_nonzero: int
 
@@ -134,8 +139,7 @@ class _Columns:
         for statistic, key in zip(self.statistics, self.keys, strict=True):
             columns.update(statistic.columns(parts[key]))
         if self.direction is not None:
-            lower = parts[self.direction].effect < 0
-            columns["_direction"] = np.where(lower, np.int8(-1), np.int8(1))
+            columns["_direction"] = 1 - 2 * (parts[self.direction].effect < 0).view(np.int8)
         if self.min_nonzero:
             rare = parts[Presence].doc_freq < self.min_nonzero
             for name, values in columns.items():
@@ -144,7 +148,7 @@ class _Columns:
                     columns[name] = np.where(rare, blank, values)
             columns["_rare"] = rare
         # A paired fit uses fewer values than there are, so its count is the one to show.
-        used = [parts[key] for key in self.keys]
+        used = [parts[key] for key in self.keys[: self.scores]]
         n = next((part for part in used if hasattr(part, "fit")), used[0]).n
-        columns["n"] = (np.rint(n) if n.dtype.kind == "f" else n).astype(np.int64)
+        columns["n"] = (np.rint(n) if n.dtype.kind == "f" else n).astype(np.int64, copy=False)
         return columns

@@ -183,8 +183,9 @@ class GroupMeans(GroupStatistic):
 
     def of_groups(self, moments: MomentTable) -> Columns:
         table = moments.table
-        other, own = np.where(table[:, COUNT] > 0, table[:, SHIFT] + table[:, MEAN], np.nan)
-        return {"mean_positive": own, "mean_reference": other}
+        means = table[:, SHIFT] + table[:, MEAN]
+        means[table[:, COUNT] == 0] = np.nan
+        return {"mean_positive": means[1], "mean_reference": means[0]}
 
 
 class Variance(Statistic):

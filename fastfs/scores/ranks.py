@@ -33,8 +33,8 @@ class Auc(OrderStatistic):
 
     def columns(self, part: OrderTable) -> Columns:
         columns = _area(part)
-        squares, n = part["rank_squares"], part.n
-        z = part.effect / np.sqrt(squares * _pairs(part) / (n * (n - 1.0)))
+        squares, n = part["rank_squares"], part.common_n
+        z = part.effect / np.sqrt(squares * part.pairs / (n * (n - 1.0)))
         z[(squares == 0) & (columns["auc"] == 0.5)] = 0
         return {**columns, "_auc_z": z, "_check_ranks": _too_few(part)}
 
@@ -90,7 +90,7 @@ class Spearman(OrderStatistic):
         if "rank_correlation" in part.fields:
             value = part["rank_correlation"]
         else:
-            value = part.effect / np.sqrt(part["rank_squares"] * _pairs(part) / n)
+            value = part.effect / np.sqrt(part["rank_squares"] * part.pairs / n)
         value = np.where(n > 2, np.clip(value, -1, 1), np.nan)
         t = value * np.sqrt((n - 2) / ((1 - value) * (1 + value)))
         return {"spearman": value, "_spearman_t": t}
@@ -141,7 +141,7 @@ class BalancedStump(Stump):
     def _error(self, false_positives: Array, false_negatives: Array, part: OrderTable) -> Array:
         n_reference, n_positive = part["counts"]
         return np.asarray(
-            (false_positives * n_positive + false_negatives * n_reference) / (2 * _pairs(part))
+            (false_positives * n_positive + false_negatives * n_reference) / (2 * part.pairs)
         )
 
 
@@ -156,7 +156,7 @@ def tiny_groups(counts: Array) -> Array:
 
 def _too_few(part: OrderTable) -> Array:
     """Where a feature is too rare, or the groups too small, for the normal approximation."""
-    n = part.n.astype(np.float64)
+    n = part.common_n
     if part["rank_squares"].min() > (RARE - 1) * n.max() ** 2:  # As for nearly all dense data.
         return tiny_groups(part["counts"])
     tied = n - RARE + 1
@@ -175,9 +175,5 @@ def _sparse_tables(df: Array, n: Array) -> Array:
 
 
 def _area(part: OrderTable) -> Columns:
-    excess, pairs = part.effect, _pairs(part)
-    return {"auc": (pairs + excess) / (2 * pairs), "roc_area": np.abs(excess) / (2 * pairs)}
-
-
-def _pairs(part: OrderTable) -> Array:
-    return np.asarray(np.multiply(part["counts"][0], part["counts"][1], dtype=np.float64))
+    excess, twice = part.effect, 2 * part.pairs
+    return {"auc": (part.pairs + excess) / twice, "roc_area": np.abs(excess) / twice}

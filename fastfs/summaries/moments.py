@@ -92,7 +92,10 @@ class Moments(MergeableSummary[MomentTable]):
         return 32 + 40 * self.grouping.classes
 
     def of_band(self, band: Band) -> Callable[[slice], MomentTable]:
-        return MomentTable(band_moments(band, self.grouping)).of_features
+        table = band_moments(band, self.grouping)
+        if self.grouping.against_reference:  # `compared` will copy them.
+            return lambda run: MomentTable(table[:, :, run])
+        return MomentTable(table).of_features
 
     def total(self, like: MomentTable, *, whole_classes: bool = False) -> Total:
         if whole_classes and self._as_anova:

@@ -69,6 +69,17 @@ class OrderTable:
     def n(self) -> Array:
         return np.asarray(self["counts"].sum(axis=0))
 
+    @unlocked_property
+    def pairs(self) -> Array:
+        """How many pairs have a sample from each of the two groups."""
+        return np.asarray(np.multiply(self["counts"][0], self["counts"][1], dtype=np.float64))
+
+    @unlocked_property
+    def common_n(self) -> Array:
+        """`n` as floats, or as one float where no values are missing."""
+        n = self.n
+        return (n[:1] if n.min() == n.max() else n).astype(np.float64)
+
     @property
     def effect(self) -> Array:
         """Pairs in which the positive sample is higher, less those in which it is lower."""

@@ -66,6 +66,7 @@ class RanksAgainstReference:
     """Each class of a band ranked with the last class alone, but for the zeros."""
 
     sums: Array
+    ties: Array
     negatives: Array
     presence: Array
 
@@ -76,26 +77,25 @@ class RanksAgainstReference:
         presence = band_presence(band, grouping)
         runs, keys = band.ascending()
         seen = np.zeros((band.width, 4), np.int32)
-        sums = np.zeros((grouping.classes, band.width, 2), np.int64)
-        negative = keys.searchsorted(0)
-        add_ranks_against_reference(
-            band.feature_ids, runs[:negative], keys[:negative], seen.reshape(-1), sums
-        )
+        own, other = int(grouping.totals[:-1].max()), int(grouping.totals[-1])
+        narrow = own * (own + other + 1) ** 2 < 2**31  # Above either sum, however many tie.
+        sums = np.zeros((grouping.classes - 1, band.width, 2), np.int32 if narrow else np.int64)
+        ties, negative = np.zeros(band.width, np.int64), keys.searchsorted(0)
+        totals = seen.reshape(-1), sums, ties
+        add_ranks_against_reference(band.feature_ids, runs[:negative], keys[:negative], *totals)
         negatives = seen[:, 0].copy()
         seen[:, 0] += presence[0, -1] - presence[1, -1]
-        add_ranks_against_reference(
-            band.feature_ids, runs[negative:], keys[negative:], seen.reshape(-1), sums
-        )
-        return cls(sums, negatives, presence)
+        add_ranks_against_reference(band.feature_ids, runs[negative:], keys[negative:], *totals)
+        return cls(sums, ties, negatives, presence)
 
     def fields(self, run: slice) -> Columns:
         """Those of an `OrderTable` of some features, one comparison after another."""
         from fastfs_kernels.order.row_runs import finish_ranks_against_reference
 
-        shape = (len(self.sums) - 1, run.stop - run.start)
+        shape = (len(self.sums), run.stop - run.start)
         counts, sums = np.empty((2, *shape), np.int32), np.empty((2, *shape))
         squares = np.empty(shape)
-        arrays = frozen(self.sums), frozen(self.negatives), frozen(self.presence)
+        arrays = map(frozen, (self.sums, self.ties, self.negatives, self.presence))
         finish_ranks_against_reference(*arrays, run.start, counts, sums, squares)
         return {
             "counts": counts.reshape(2, -1),

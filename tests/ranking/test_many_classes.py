@@ -61,6 +61,18 @@ def test_runs_of_rows_give_what_the_twins_do(bands, reference):
     assert_as_twins(found, X.toarray(), y, reference)
 
 
+@pytest.mark.parametrize(("own", "controls"), [(40, 7000), (40, 7500), (1200, 100), (2000, 100)])
+def test_ties_against_a_reference_on_both_sides_of_32_bits(bands, own, controls):
+    y = np.repeat([0, 1, 2], [controls, own, 30])
+    X = np.ones((len(y), 4), np.float32)
+    X[::997, 0], X[::3, 1], X[controls + 1, 2], X[:, 3] = 2, 0, -1, y == 1
+    found = fastfs.markers(sparse.csr_array(X), y, scores="auc", reference=0)[1]
+    assert sum(bands) == 4
+    expected = stats.mannwhitneyu(X[y == 1].astype(float), X[y == 0], use_continuity=False)
+    twins.assert_close(found["auc"], expected.statistic / own / controls)
+    np.testing.assert_allclose(found["auc_p"], expected.pvalue, 1e-9, 1e-300)
+
+
 def test_runs_of_rows_equal_the_general_route(bands):
     @given(st.integers(0, 10**6), st.sampled_from([None, 0, 1]), st.integers(2, 12), st.booleans())
     def check(seed, reference, classes, with_gaps):

@@ -23,7 +23,9 @@ BAND_BITS = 16
 _PART, _SLOT_BITS = 2048, 12
 #: The bits of -0.0, which no value has once 0.0 is added to it.
 _FREE = -(2**63)
-_RUNS_AHEAD = 8
+_RUNS_AHEAD = 12
+#: Larger sums are fetched ahead, as each run then waits for the memory.
+_CACHED_BYTES = 1 << 22
 
 
 @inline
@@ -269,15 +271,15 @@ def add_ranks(
 
 @kernel
 def add_ranks_against_reference(
-    feature_ids: Array, runs: Array, keys: Array, seen: Array, sums: Array
+    feature_ids: Array, runs: Array, keys: Array, seen: Array, sums: Array, ties: Array
 ) -> None:
     """Rank ascending runs among the last class's values alone. Ties are in order of class.
 
     `seen[4 * feature:]` counts that class's values below the current one, those equal to it, and
     the current class's equal ones. `sums[class, feature]` gains 2 U, and a third of the tie term.
-    The last class's own tie term is kept whole.
+    `ties` gains the last class's own tie term, whole.
     """
-    reference, first, flat, width = len(sums) - 1, 0, sums.reshape(-1), sums.shape[1]
+    reference, first, flat, width = len(sums), 0, sums.reshape(-1), sums.shape[1]
     while first < len(runs):
         last = others = _end_of_tie(keys, first)
         while others > first and runs[others - 1, LABEL] == reference:
@@ -291,6 +293,10 @@ def add_ranks_against_reference(
             several = stop > first + 1
             for run in range(first, stop):
                 _fetch_later(feature_ids, runs, run)
+                if sums.nbytes > _CACHED_BYTES:
+                    soon = min(run + _RUNS_AHEAD // 3, len(runs) - 1)
+                    for at in _span(runs, soon):
+                        prefetch(flat, 2 * (runs[soon, LABEL] * width + feature_ids[at]))
                 for at in _span(runs, run):
                     j = np.int64(feature_ids[at])
                     slot, equal = 2 * (label * width + j), np.int64(seen[4 * j + 1])
@@ -307,7 +313,7 @@ def add_ranks_against_reference(
             for at in _span(runs, run):
                 j = np.int64(feature_ids[at])
                 tied = np.int64(seen[4 * j + 1])
-                flat[np.uint64(2 * (reference * width + j) + 1)] += (tied * tied - 1) * tied
+                ties[feature_ids[at]] += (tied * tied - 1) * tied
                 seen[4 * j], seen[4 * j + 1] = seen[4 * j] + tied, 0
         first = last
 
@@ -315,6 +321,7 @@ def add_ranks_against_reference(
 @kernel
 def finish_ranks_against_reference(
     sums: Array,
+    ties: Array,
     negatives: Array,
     presence: Array,
     first: int,
@@ -334,7 +341,7 @@ def finish_ranks_against_reference(
             zeros, other_zeros = own - presence[1, label, j], other - presence[1, last, j]
             wins = sums[label, j, 0] + zeros * (2 * np.int64(negatives[j]) + other_zeros)
             n, tied = own + other, zeros + other_zeros
-            untied = (n * n - 1) * n - (tied * tied - 1) * tied - sums[last, j, 1]
+            untied = (n * n - 1) * n - (tied * tied - 1) * tied - ties[j]
             counts[0, label, at], counts[1, label, at] = other, own
             ranks[0, label, at], ranks[1, label, at] = own * other - wins, wins - own * other
             squares[label, at] = np.int64(np.uint64(untied) // np.uint64(3)) - sums[label, j, 1]
