@@ -2,11 +2,13 @@
 
 import numpy as np
 
+from fastfs.data.blocks import frozen
 from fastfs.design.design import Design, Traits
 from fastfs.scores.statistic import Statistic
 from fastfs.stats.tails import Z_95, Tail
 from fastfs.summaries.order import Need, Order, OrderTable
 from fastfs.types import Array, Columns
+from fastfs_kernels.models.kruskal import add_between_classes
 
 #: A feature with fewer values than this outside its commonest is too rare for an approximate p.
 RARE = 5
@@ -68,9 +70,10 @@ class Kruskal(OrderStatistic):
     remedy, favours_missing = RARE_REMEDY, False
 
     def columns(self, part: OrderTable) -> Columns:
-        counts = part["counts"]
-        between = (np.square(part["rank_sums"]) / np.maximum(counts, 1)).sum(axis=0)
-        df = np.count_nonzero(counts, axis=0) - 1.0
+        between, classes = np.zeros((2, len(part.n)))
+        sums = frozen(part["rank_sums"], np.float64)
+        add_between_classes(frozen(part["counts"], np.int32), sums, between, classes)
+        df = classes - 1
         value = np.where(df > 0, (part.n - 1) * between / part["rank_squares"], np.nan)
         return {"kruskal": value, "_kruskal_df": df, "_check_ranks": _too_few(part)}
 

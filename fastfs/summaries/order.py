@@ -4,7 +4,7 @@ They are, with features on the last axis: `counts` and `rank_sums` per class, `r
 `rank_correlation`, `information` and its `information_df`, `stump`, `balanced_stump` and
 `auc_variance`. Ranks are doubled and centred, so a positive group's rank sum is 2 U - n0 n1.
 
-Dense floats are ranked eight features at a time (strips): counted if heavily tied, else sorted.
+Dense values are ranked eight features at a time (strips): counted if heavily tied, else sorted.
 Sparse data, continuous targets, stumps and whatever strips leave undone are sorted into runs of
 equal values. CSR with few distinct values in a row comes through `of_band`.
 """
@@ -78,7 +78,7 @@ class OrderTable:
     def common_n(self) -> Array:
         """`n` as floats, or as one float where no values are missing."""
         n = self.n
-        return (n[:1] if n.min() == n.max() else n).astype(np.float64)
+        return np.asarray(n[:1] if n.min() == n.max() else n, np.float64)
 
     @property
     def effect(self) -> Array:
@@ -168,21 +168,36 @@ def block_order(block: Block, request: Order) -> Columns:
             exact_floats(block.data), block.indices, block.indptr, request.grouping.codes, request
         )
         return _from_runs(runs, request)
-    block = exact_floats(narrowed(block) if _suits_strips(block, request) else block)
-    if block.dtype.kind != "f" or not _suits_strips(block, request):
+    if not _suits_strips(block, request):
+        return _dense_by_runs(exact_floats(block), request)
+    if block.dtype.kind == "f":  # Integers are counted as they are.
+        block = narrowed(block)
+    if not (levels := _levels_to_count(block, request.grouping.classes)):
+        return _sorted(block, request)
+    return _completed(*_by_strips(block, request, levels), block, request, _sorted)
+
+
+def _sorted(block: Array, request: Order) -> Columns:
+    if block.dtype.kind != "f":
+        block = exact_floats(narrowed(block))
+    if block.dtype.kind != "f":
         return _dense_by_runs(block, request)
-    levels = _levels_to_count(block, request.grouping.classes)
-    order, needs_retry = _by_strips(block, request, levels)
-    if levels and needs_retry.any():
-        unfinished = np.flatnonzero(needs_retry)
-        redone, needs_retry[unfinished] = _by_strips(block[:, unfinished], request)
-        for name, values in redone.items():
-            order[name][..., unfinished] = values
-    if needs_retry.any():
-        for name, values in _dense_by_runs(block[:, needs_retry], request).items():
-            if values.shape[:-1] != order[name].shape[:-1]:  # They counted all classes as one.
+    return _completed(*_by_strips(block, request), block, request, _dense_by_runs)
+
+
+def _completed(
+    order: Columns,
+    undone: Array,
+    block: Array,
+    request: Order,
+    route: Callable[[Array, Order], Columns],
+) -> Columns:
+    """Fill in the features that strips left `undone`, by another route."""
+    if undone.any():
+        for name, values in route(block[:, undone], request).items():
+            if values.shape[:-1] != order[name].shape[:-1]:  # Runs counted all classes as one.
                 order[name] = order[name].sum(axis=0, keepdims=True)
-            order[name][..., needs_retry] = values
+            order[name][..., undone] = values
     return order
 
 
@@ -208,7 +223,8 @@ def _levels_to_count(block: Array, classes: int) -> int:
     few = sorted({value for value in block[:_FIRST_PROBE, 0].tolist() if value == value} or [0])
     if most < _FEWEST_LEVELS or few[-1] - few[0] > most * min(map(sub, few[1:], few), default=1):
         return 0
-    probes = np.sort(block[:: -(-height // _PROBED_ROWS), :: -(-width // 3)].T)
+    probes = block[:: -(-height // _PROBED_ROWS), :: -(-width // 3)].T
+    probes = np.sort(probes.astype(np.promote_types(block.dtype, np.float32), order="C"))
     gaps = np.diff(probes)
     spans = np.where(gaps > 0, gaps, 0).sum(axis=1)
     needed = 1.5 * (spans / np.where(gaps > 0, gaps, np.inf).min(axis=1)).max() + 2

@@ -95,7 +95,7 @@ class RanksAgainstReference:
         shape = (len(self.sums), run.stop - run.start)
         counts, sums = np.empty((2, *shape), np.int32), np.empty((2, *shape))
         squares = np.empty(shape)
-        arrays = map(frozen, (self.sums, self.ties, self.negatives, self.presence))
+        arrays = frozen(self.sums), frozen(self.ties), frozen(self.negatives), frozen(self.presence)
         finish_ranks_against_reference(*arrays, run.start, counts, sums, squares)
         return {
             "counts": counts.reshape(2, -1),

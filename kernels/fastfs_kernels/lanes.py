@@ -412,9 +412,9 @@ def _convert(call: _Call) -> Any:
     return call.values[0] if source == target else instruction(call.values[0], call.vector)
 
 
-@_primitive(lambda lanes, dtype: _LanesType(dtype.instance_type), _convert)
+@_primitive(lambda lanes, dtype: _LanesType(dtype.dtype), _convert)
 def convert(lanes: Lanes, dtype: Any) -> Lanes:
-    """Lanes as `np.int32`, `np.int64` or `np.float64`. Floats made integers must be in range."""
+    """Lanes as `np.int32`, `np.int64` or floats. Floats only widen, or become integers in range."""
     return lanes.astype(dtype)
 
 

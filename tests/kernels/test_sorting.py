@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from numba import njit
-from scipy import sparse
+from scipy import sparse, stats
 
 import fastfs
 from fastfs_kernels.lanes import LANES
@@ -90,6 +90,23 @@ def test_tallies_in_a_register_never_overflow(classes, levels):
     X[:400, 1], X[:400, 2], X[100:, 3], X[:, 4] = levels - 2, -1, np.nan, np.nan
     y, scores = twins.shuffled_labels(1, 600, classes), ["kruskal", "mi"]
     twins.assert_matches(fastfs.rank(X, y, scores=scores), twins.expected_columns(X, y, scores))
+
+
+@pytest.mark.filterwarnings("ignore::fastfs.FastfsWarning")
+@pytest.mark.parametrize("dtype", ["?", "i1", "i4", "u4", "i8"])
+def test_integers_are_counted_only_where_float32_holds_them(dtype):
+    X = np.random.default_rng(0).integers(0, 4, (600, 67))  # Probed: 0, 23 and 46.
+    if np.dtype(dtype).itemsize >= 4:
+        X[:, 9] += 2**24 - 4
+        X[:, 17] += 2**24 - 2
+        X[:, 33] = -X[:, 33] - 2**24 + 2
+        X[:, 41] += 2**30 if dtype != "i8" else 2**60
+    X[5, 57] = 127
+    X, y = X.astype(dtype), twins.shuffled_labels(1, 600, 3)
+    dense_ranks = stats.rankdata(X, "dense", axis=0).astype(float)
+    expected = twins.expected_columns(dense_ranks, y, ["kruskal", "mi"])
+    for data in (X, np.asfortranarray(X)):
+        twins.assert_matches(fastfs.rank(data, y, scores="kruskal,mi"), expected)
 
 
 @pytest.mark.slow

@@ -41,6 +41,8 @@ from fastfs_kernels.order.strips import (
 )
 
 _FEW_LEVELS, _MOST_TALLY = 16, 15
+#: Up to here, float32 holds every integer. The next one rounds to a larger float.
+_EXACT_INTEGERS = 2.0**24 - 1
 
 
 def count_strips(
@@ -49,9 +51,10 @@ def count_strips(
     pitch = len(samples.sizes) * LANES
     cells, sums = aligned((levels + 1) * pitch, np.int32), np.zeros(pitch)
     cells[:] = 0
-    seen = aligned((levels + 1) * LANES, samples.values.dtype)
-    buffers = (strip_buffer(samples, len(out.needs_retry)), seen, cells)
-    _count_strips(samples, binning, buffers, (bin_table(samples, binning), sums), out)
+    strips = strip_buffer(samples, len(out.needs_retry))
+    buffers = strips, aligned((levels + 1) * LANES, strips.dtype), cells
+    exact = np.inf if strips.dtype == samples.values.dtype else _EXACT_INTEGERS
+    _count_strips(samples, binning, exact, buffers, (bin_table(samples, binning), sums), out)
 
 
 @inline
@@ -80,13 +83,14 @@ def _count_few_levels(
 
 @helper
 def _count(
-    strips: Array, start: int, samples: StripSamples, pitch: int, seen: Array, cells: Array
+    strips: Array, start: int, samples: StripSamples, exact: float, seen: Array, cells: Array
 ) -> tuple[int, bool, Lanes]:
     """Count into `cells[level, class, lane]`, with missing values at level 0.
 
     Return how many levels were used, whether each holds one value, and which lanes have fractions.
+    Values beyond `exact` may have been rounded on their way into the strip.
     """
-    labels = samples.labels
+    labels, pitch = samples.labels, len(samples.sizes) * LANES
     rows, most, lane = len(labels), (len(seen) >> 3) - 1, count_from(0)
     store(seen, 0, np.inf)
     low, high, fractions = load(seen, 0), load(seen, 0) * -1, lane & 0
@@ -95,6 +99,8 @@ def _count(
         low, high = least(value, low), greatest(value, high)
         fractions = fractions | convert(fractional(value), np.int32)
 
+    if any_lane((high > exact) | (low < -exact)):
+        return 0, False, fractions
     span = high - low
     if not any_lane((fractions != 0) | (span >= most) | (span != span)):
         levels = 1
@@ -162,6 +168,7 @@ def _add_up(
 def _count_strips(
     samples: StripSamples,
     binning: StripBinning,
+    exact: float,
     buffers: tuple[Array, Array, Array],
     tables: tuple[Array, Array],
     out: StripOutputs,
@@ -170,7 +177,7 @@ def _count_strips(
     sizes, width, pitch = samples.sizes, len(out.needs_retry), len(sums)
     for column in range(0, width, LANES):
         start, left = strip_at(samples, column, width, strips), width - column
-        levels, done, fractions = _count(strips, start, samples, pitch, seen, cells)
+        levels, done, fractions = _count(strips, start, samples, exact, seen, cells)
         store_some(out.needs_retry, column, not done, left)
         if done:
             squares = _add_up(cells, levels * pitch, binning.bins, fractions, tables)

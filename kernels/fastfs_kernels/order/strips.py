@@ -77,10 +77,10 @@ def aligned(length: int, dtype: DTypeLike) -> Array:
 
 
 def strip_buffer(samples: StripSamples, width: int) -> Array:
-    """Room for as many strips as `strip_at` should take at a time."""
-    rows = len(samples.labels)
+    """Room for as many strips as `strip_at` should take at a time. Integers become float32."""
+    rows, dtype = len(samples.labels), samples.values.dtype
     strips = min(max(16, min(64, 16384 // rows)), -(-width // LANES))
-    return aligned(strips * (rows | 1) * LANES, samples.values.dtype)
+    return aligned(strips * (rows | 1) * LANES, dtype if dtype.kind == "f" else np.float32)
 
 
 @helper
@@ -99,13 +99,15 @@ def strip_at(samples: StripSamples, column: int, width: int, strips: Array) -> i
             ahead = kept[np.uint64(least(row + rows_ahead, rows - 1))] * down
             for j in range(column, stop, LANES):
                 prefetch(values, ahead + j)
-                store(strips, at, load_some(values, start + j, width - j, 1))
+                store(strips, at, convert(load_some(values, start + j, width - j, 1), strips.dtype))
                 at += pitch
             prefetch(values, ahead + stop - 1)
         for j in range(stop if stride == 1 else column, stop, LANES):
             for row in range(rows):
                 strip = load_some(values, kept[row] * down + j * stride, width - j, stride)
-                store(strips, ((j - column) >> 3) * pitch + row * LANES, strip)
+                store(
+                    strips, ((j - column) >> 3) * pitch + row * LANES, convert(strip, strips.dtype)
+                )
     return place
 
 
