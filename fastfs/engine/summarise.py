@@ -39,7 +39,9 @@ def summarise(
     The summaries have one grouping. With its comparisons, each column is `[comparison, feature]`.
     """
     table = _Table(matrix.shape[1])
-    task = _Task(shared(summaries), reduce, table if resources.client is None else None)
+    # Sorting takes longest to compile, so it goes first: see `cli.compiling`.
+    ordered = sorted(shared(summaries), key=lambda each: isinstance(each, MergeableSummary))
+    task = _Task(ordered, reduce, table if resources.client is None else None)
     with np.errstate(all="ignore"):
         for features, part in _reduced_runs(matrix, task, resources, table):
             table.fill(features, part)
