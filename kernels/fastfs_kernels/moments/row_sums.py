@@ -14,7 +14,6 @@ from fastfs_kernels.lanes import (
     any_lane,
     choose,
     convert,
-    lane_of,
     least,
     load,
     load_some,
@@ -27,9 +26,9 @@ from fastfs_kernels.lanes import (
 )
 from fastfs_kernels.moments.tables import COUNT, MEAN, SHIFT, SQUARES
 
-#: The rows' starts fill one register.
-ROWS = LANES
-_BYTES_AHEAD_ONCE, _LINE_BYTES = 1024, 64
+#: More would crowd each other out of the cache where the width is a power of two.
+ROWS = 8
+_BYTES_AHEAD_ONCE = 1024
 #: Where the fields of a strip's sums lie, and how far apart strips do.
 _MISSING, _SHIFT, _TOTAL, _SQUARES, PITCH = range(0, 5 * LANES, LANES)
 
@@ -59,33 +58,40 @@ def _added(flat: Array, start: int, shift: Lanes, sums: tuple[Lanes, Lanes]) -> 
 
 
 @inline
-def _fetch(flat: Array, places: Lanes, rows: int, column: int, once: bool) -> None:
-    """Ask for the cache line at one column of each row."""
+def _fetch(flat: Array, starts: Array, span: tuple[int, int], column: int, once: bool) -> None:
+    """Ask for the cache line at one column of so many rows."""
+    first, rows = span
     if once:
         for row in range(rows):
-            prefetch_once(flat, lane_of(places, row) + column)
+            prefetch_once(flat, starts[np.uint64(first + row)] + column)
     else:
         for row in range(rows):
-            prefetch(flat, lane_of(places, row) + column)
+            prefetch(flat, starts[np.uint64(first + row)] + column)
+
+
+@inline
+def _upcoming(starts: Array, first: int, rows: int, column: int, width: int) -> tuple[int, int]:
+    """The first row, and the column, to fetch. Past the end of these rows come the next ones."""
+    past = column >= width
+    return least(first + past * rows, len(starts) - rows), column - past * width
 
 
 @inline
 def _add_complete_rows(
-    flat: Array, these: Lanes, following: Lanes, rows: int, width: int, sums: Array, once: bool
+    flat: Array, starts: Array, first: int, rows: int, width: int, sums: Array, once: bool
 ) -> int:
     """Add two strips at a time until a value is missing, and tell how many features are done."""
     lead = least((_BYTES_AHEAD_ONCE if once else BYTES_AHEAD) // flat.itemsize, width)
     for j in range(0, width & -2 * LANES, 2 * LANES):
         at, to = 4 * j, 4 * j + PITCH
-        for line in range(0, 2 * LANES, _LINE_BYTES // flat.itemsize):
-            if j + lead < width:
-                _fetch(flat, these, rows, j + lead + line, once)
-            else:
-                _fetch(flat, following, rows, j + lead + line - width, once)
+        later, column = _upcoming(starts, first, rows, j + lead, width)
+        _fetch(flat, starts, (later, rows), column, once)
+        if flat.itemsize > 4:
+            _fetch(flat, starts, (later, rows), column + LANES, once)
         left = load(sums, at + _TOTAL), load(sums, at + _SQUARES)
         right = load(sums, to + _TOTAL), load(sums, to + _SQUARES)
         for row in range(rows):
-            start = lane_of(these, row) + j
+            start = starts[np.uint64(first + row)] + j
             left = _added(flat, start, load(sums, at + _SHIFT), left)
             right = _added(flat, start + LANES, load(sums, to + _SHIFT), right)
         # A sum left out here would be compiled after the branch, its terms spilled to memory.
@@ -104,20 +110,18 @@ def add_rows(
     flat: Array, starts: Array, first: int, rows: int, width: int, sums: Array, once: bool
 ) -> None:
     """Add up to `ROWS` rows. With `once`, they are not left in the cache."""
-    these = load_some(starts, first, rows, 1)
-    following = load_some(starts, least(first + rows, len(starts) - rows), rows, 1)
     if rows == ROWS:  # Unrolled, each row has its own loads, which the processor can predict.
-        done = _add_complete_rows(flat, these, following, ROWS, width, sums, once)
+        done = _add_complete_rows(flat, starts, first, ROWS, width, sums, once)
     else:
-        done = _add_complete_rows(flat, these, following, rows, width, sums, False)
+        done = _add_complete_rows(flat, starts, first, rows, width, sums, False)
     lead = least(BYTES_AHEAD // flat.itemsize, width)
     for j in range(done, width, LANES):  # Looking for missing values takes twice the instructions.
-        at, past = 4 * j, j + lead >= width
-        _fetch(flat, following if past else these, rows, j + lead - past * width, False)
+        at, (later, column) = 4 * j, _upcoming(starts, first, rows, j + lead, width)
+        _fetch(flat, starts, (later, rows), column, False)
         missing, shift = load(sums, at + _MISSING), load(sums, at + _SHIFT)
         total, squares = load(sums, at + _TOTAL), load(sums, at + _SQUARES)
         for row in range(rows):
-            start = lane_of(these, row) + j
+            start = starts[np.uint64(first + row)] + j
             value = convert(load_some(flat, start, width - j, 1), np.float64)
             gap = choose(value == value, value - shift, 0)
             missing = choose(value != value, missing + 1, missing)
