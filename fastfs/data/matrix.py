@@ -1,9 +1,9 @@
 """`Matrix`, the one thing that every reader provides, and its forms in memory."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -46,6 +46,13 @@ def split_by_weight(offsets: Array, most: int) -> list[slice]:
     return [slice(start, stop) for start, stop in pairwise(edges)]
 
 
+class PlainChunks(NamedTuple):
+    """An open file, and the position in it of each chunk: `[down, across]`."""
+
+    descriptor: int
+    positions: Array
+
+
 class Matrix(ABC):
     """Samples × features, read one rectangle at a time, from any thread.
 
@@ -69,7 +76,7 @@ class Matrix(ABC):
     read_copies: float = 1.0
     #: The bytes that `read` holds besides, whatever the size of the block: a chunk being inflated.
     scratch: int = 0
-    #: The shape of its chunks, if they hold the values as they are, so that `read_chunks` works.
+    #: The shape of its chunks, if they hold the values as they are, so that `plain_chunks` works.
     plain_chunk: tuple[int, int] | None = None
 
     @property
@@ -80,11 +87,10 @@ class Matrix(ABC):
     def read(self, rows: slice, columns: slice) -> Block:
         """The values in a rectangle, not to be written to. Slices have a start and a stop."""
 
-    def read_chunks(self, rows: slice, columns: slice, down: int) -> Iterator[Array]:
-        """The chunks that cover a rectangle, `down` rows of them at a time.
+    def plain_chunks(self) -> AbstractContextManager[PlainChunks | None]:
+        """Where each `plain_chunk` lies, or None if they cannot be read there after all.
 
-        Each step is `[down, across, row, column]`, flattened, and holds until the next. None may
-        be trusted before the iterator has ended: only then is the file known not to have changed.
+        Trust what was read only once the context has ended, and found the file unchanged.
         """
         raise NotImplementedError
 

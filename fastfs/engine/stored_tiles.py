@@ -4,22 +4,25 @@ Putting their rows in place would take longer than summing them.
 """
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TypeVar
 
-from fastfs.data.matrix import Matrix
+import numpy as np
+
+from fastfs.data.blocks import frozen
+from fastfs.data.matrix import Matrix, PlainChunks
 from fastfs.engine.plan import SHARES, BlockFunction, Cost, Tile, even_slices, threads_within
 from fastfs.engine.progress import tracked
 from fastfs.engine.resources import Resources
 from fastfs.threads import in_threads
-from fastfs.types import Array
 
 Result = TypeVar("Result")
 
 #: A tile's rows far outweigh its result, while Ctrl-C need not wait long for it.
 _ROWS, _FEWEST_VALUES, _WIDEST = 2048, 1 << 22, 1 << 14
-#: Enough to outweigh Python, and little enough to stay in the cache.
-_STEP_BYTES = 3 << 20
+#: What is read at a time stays in the level 2 cache, unless a few rows of one chunk are more.
+_STEP_BYTES, _MOST_STEP_BYTES, _STEP_ROWS = 3 << 17, 3 << 20, 32
 
 
 @dataclass(frozen=True)
@@ -30,16 +33,21 @@ class StoredTile:
     rows: slice
     columns: slice
     chunk: tuple[int, int]
-    #: How many rows are read at a time: a multiple of the chunk's.
-    step: int
+    #: How many chunks are read at a time, down and across.
+    step: tuple[int, int]
 
     @property
     def shape(self) -> tuple[int, int]:
         return self.rows.stop - self.rows.start, self.columns.stop - self.columns.start
 
-    def steps(self) -> Iterator[Array]:
-        """The chunks of each step, as `Matrix.read_chunks` gives them."""
-        return self.matrix.read_chunks(self.rows, self.columns, self.step // self.chunk[0])
+    @contextmanager
+    def opened(self) -> Iterator[PlainChunks]:
+        """As `Matrix.plain_chunks`, for the chunks of this tile."""
+        with self.matrix.plain_chunks() as chunks:
+            assert chunks is not None
+            spans = zip((self.rows, self.columns), self.chunk, strict=True)
+            own = tuple(slice(span.start // size, -(-span.stop // size)) for span, size in spans)
+            yield PlainChunks(chunks.descriptor, frozen(chunks.positions[own], np.int64))
 
 
 def scan_stored_tiles(
@@ -53,17 +61,22 @@ def scan_stored_tiles(
     bands = even_slices(height, max(_ROWS, _FEWEST_VALUES // width), tall)
     # Half of a task's share is for the chunks of one step, and half for the sums.
     room, column_bytes = resources.memory / SHARES / 2, tall * matrix.dtype.itemsize
-    step_bytes = min(_STEP_BYTES, room)
+    step_bytes = min(_MOST_STEP_BYTES, room)
     summed = (room - cost.of(bands[0].stop + tall, 0, 0)) / (3 * cost.per_feature)
-    most = int(min(_WIDEST, step_bytes / column_bytes, summed))
-    if most < wide:
+    most, chunk_bytes = int(min(_WIDEST, summed)), column_bytes * wide
+    if most < wide or chunk_bytes > step_bytes:
         return None
+    with matrix.plain_chunks() as chunks:
+        if chunks is None:
+            return None
     share = -(-width // (wide * -(-resources.threads // len(bands)))) * wide
     tiles = [(r, c) for c in even_slices(width, min(most, share), wide) for r in bands]
 
     def task(tile: Tile) -> Result:
-        padded = -(-(tile[1].stop - tile[1].start) // wide) * wide
-        step = max(int(step_bytes // (padded * column_bytes)), 1) * tall
+        count = -(-(tile[1].stop - tile[1].start) // wide)
+        cached = int(min(_STEP_BYTES, room) // chunk_bytes)
+        down = min(max(-(-_STEP_ROWS // tall), cached // count), int(step_bytes // chunk_bytes))
+        step = down, min(max(cached // down, 1), count)
         return function(StoredTile(matrix, *tile, chunk, step), *tile)
 
     largest = step_bytes + room - (summed - most) * 3 * cost.per_feature

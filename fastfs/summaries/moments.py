@@ -19,7 +19,6 @@ from fastfs.summaries.row_runs import band_moments
 from fastfs.threads import unlocked_property
 from fastfs.types import Array, Block
 from fastfs_kernels.moments import tables as kernels
-from fastfs_kernels.moments.chunked import ChunkSums
 from fastfs_kernels.moments.dense import dense_moments
 from fastfs_kernels.moments.tables import COUNT, CROSS, MEAN, SHIFT, TARGET_MEAN, TARGET_SQUARES
 
@@ -159,18 +158,18 @@ def _dense(block: Array, members: Members, target: Array | None) -> Array:
 
 
 def _stored(tile: StoredTile, members: Members) -> Array:
-    (height, width), (tall, wide), classes = tile.shape, tile.chunk, len(members.labels)
-    down, row = np.divmod(members.rows % tile.step, tall)
-    starts = (down * -(-width // wide) * tall + row) * wide
+    from fastfs_kernels.moments.chunked import chunk_moments
+
+    (height, width), step = tile.shape, tile.step[0] * tile.chunk[0]
     # Where each class's members reach each step. They are sorted by class, and then by row.
-    origins = np.arange(classes) * (height + tile.step)
+    origins = np.arange(len(members.labels)) * (height + step)
     keys = origins.repeat(members.sizes) + members.rows
-    edges = keys.searchsorted(origins + np.arange(0, height + tile.step, tile.step)[:, None])
-    sums, table = ChunkSums(classes, width, wide, tall * wide), _empty_table(members, width, None)
-    spans = np.stack([edges[:-1], edges[1:]], axis=2)
-    for chunks, span in zip(tile.steps(), spans, strict=True):
-        sums.add(chunks, starts, span)
-    sums.finish(members.sizes, table)
+    edges = keys.searchsorted(origins + np.arange(0, height + step, step)[:, None])
+    buffer = np.empty((*tile.step, *tile.chunk), tile.matrix.dtype)
+    table = _empty_table(members, width, None)
+    with tile.opened() as chunks:
+        if not chunk_moments(*chunks, buffer, members.rows, edges, table):
+            raise OSError("a chunk could not be read")
     return table
 
 

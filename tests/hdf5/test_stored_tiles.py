@@ -8,9 +8,10 @@ import numpy as np
 import pytest
 
 import fastfs
-from fastfs.data.hdf5.dense import Hdf5Matrix
 from fastfs.engine import stored_tiles
+from fastfs.engine.stored_tiles import StoredTile
 from fastfs.errors import InputError
+from fastfs.positional_io import HAS_PREADV
 from tests import twins
 
 pytestmark = pytest.mark.filterwarnings("ignore::fastfs.FastfsWarning")
@@ -18,7 +19,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::fastfs.FastfsWarning")
 
 @pytest.fixture(autouse=True)
 def many_steps_and_tiles(monkeypatch):
-    monkeypatch.setattr(stored_tiles, "_STEP_BYTES", 30_000)
+    monkeypatch.setattr(stored_tiles, "_STEP_BYTES", 10_000)
     monkeypatch.setattr(stored_tiles, "_ROWS", 120)
     monkeypatch.setattr(stored_tiles, "_FEWEST_VALUES", 0)
 
@@ -30,11 +31,11 @@ def write(path, X, chunks):
 
 
 def rank_by_chunks(data, y, scores, **resources):
-    reads, read_chunks = [], Hdf5Matrix.read_chunks
+    reads, opened = [], StoredTile.opened
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Hdf5Matrix, "read_chunks", lambda *at: reads.append(1) or read_chunks(*at))
+        patch.setattr(StoredTile, "opened", lambda tile: reads.append(1) or opened(tile))
         ranking = fastfs.rank(data, y, scores=scores, **resources)
-    assert len(reads) > 1
+    assert len(reads) > 1 or not HAS_PREADV
     return ranking
 
 
@@ -52,16 +53,18 @@ def test_against_the_twins_on_any_threads(tmp_path, chunks, classes, shuffled):
         np.testing.assert_array_equal(one[column], five[column], column)
 
 
-def test_unlabelled_rows_and_chunks_out_of_order_or_unwritten(tmp_path):
+@pytest.mark.parametrize("unwritten", [0, 10])
+def test_unlabelled_rows_and_chunks_out_of_order_or_unwritten(tmp_path, unwritten):
     random = np.random.default_rng(0)
     X, y = np.full((300, 130), 7, "f4"), twins.shuffled_labels(0, 300).astype(float)
     y[:130] = np.nan
     with h5py.File(tmp_path / "x.h5", "w") as file:
         stored = file.create_dataset("X", X.shape, X.dtype, chunks=(16, 40), fillvalue=7)
-        for chunk in random.permutation(list(stored.iter_chunks()))[10:]:
+        for chunk in random.permutation(list(stored.iter_chunks()))[unwritten:]:
             stored[tuple(chunk)] = X[tuple(chunk)] = random.normal(size=X[tuple(chunk)].shape)
     expected = twins.expected_columns(X[130:], y[130:], ["t"])
-    twins.assert_matches(rank_by_chunks(tmp_path / "x.h5", y, "t"), expected)
+    rank = fastfs.rank if unwritten else rank_by_chunks
+    twins.assert_matches(rank(tmp_path / "x.h5", y, scores="t"), expected)
 
 
 @pytest.mark.skipif(os.name == "nt", reason="an open file cannot be deleted")
@@ -69,7 +72,8 @@ def test_a_file_deleted_under_an_open_handle(tmp_path):
     X, y = twins.awkward_matrix(0, 250, 100, "f4"), twins.shuffled_labels(0, 250)
     with h5py.File(path := write(tmp_path / "x.h5", X, (23, 45))) as file:
         path.unlink()
-        twins.assert_matches(rank_by_chunks(file["X"], y, "t"), twins.expected_columns(X, y, ["t"]))
+        ranking = fastfs.rank(file["X"], y, scores="t")
+    twins.assert_matches(ranking, twins.expected_columns(X, y, ["t"]))
 
 
 def test_a_file_truncated_while_open(tmp_path):
@@ -79,6 +83,21 @@ def test_a_file_truncated_while_open(tmp_path):
         os.truncate(path, 20_000)
         with pytest.raises(InputError, match="truncated"):
             fastfs.rank(data, twins.shuffled_labels(0, 250), scores="t")
+
+
+@pytest.mark.skipif(not HAS_PREADV, reason="kernels cannot read files")
+def test_a_read_that_fails_gives_no_result(tmp_path, monkeypatch):
+    path = write(tmp_path / "x.h5", twins.awkward_matrix(0, 250, 100, "f4"), (23, 45))
+    monkeypatch.setattr(stored_tiles, "PlainChunks", lambda file, at: (file, at + 50_000))
+    with pytest.raises(InputError, match="could not be read"):
+        fastfs.rank(path, twins.shuffled_labels(0, 250), scores="t")
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i2", "i4", "f8"])
+def test_other_types(tmp_path, dtype):
+    X = np.random.default_rng(0).integers(0, 200, (250, 100)).astype(dtype)
+    path, y = write(tmp_path / "x.h5", X, (23, 45)), twins.shuffled_labels(0, 250)
+    twins.assert_matches(rank_by_chunks(path, y, "t"), twins.expected_columns(X, y, ["t"]))
 
 
 @pytest.mark.parametrize("classes", [2, 9])

@@ -1,14 +1,14 @@
 """The `Matrix` of a two-dimensional HDF5 dataset."""
 
-from collections.abc import Iterator
+from contextlib import AbstractContextManager
 
 import h5py
 
 from fastfs.data.blocks import native_dtype
 from fastfs.data.hdf5.raw import BATCH_BYTES, DIRECT_SCRATCH
 from fastfs.data.hdf5.stored import Hdf5Array
-from fastfs.data.matrix import Matrix, check_shape
-from fastfs.types import Array, Block
+from fastfs.data.matrix import Matrix, PlainChunks, check_shape
+from fastfs.types import Block
 
 #: What a read spends on keeping track of each chunk.
 _BYTES_PER_CHUNK = 300
@@ -48,8 +48,8 @@ class Hdf5Matrix(Matrix):
     def read(self, rows: slice, columns: slice) -> Block:
         return self._array.read(rows, columns).astype(self.dtype, copy=False)
 
-    def read_chunks(self, rows: slice, columns: slice, down: int) -> Iterator[Array]:
-        return self._array.read_chunks(rows, columns, down)
+    def plain_chunks(self) -> AbstractContextManager[PlainChunks | None]:
+        return self._array.plain_chunks()
 
     def describe(self) -> str:
         return f"dense, {self._array.describe()}"

@@ -1,18 +1,16 @@
 """Reading a dataset straight from its file. HDF5 itself reads and inflates under one lock."""
 
 import os
-from collections.abc import Iterator
 from io import FileIO
-from itertools import pairwise
 from math import prod
 from typing import Any
 
 import h5py
 import numpy as np
 
-from fastfs.data.blocks import frozen
 from fastfs.data.hdf5.access import filters_of, path_of
 from fastfs.data.hdf5.filters import Pipeline
+from fastfs.data.matrix import PlainChunks
 from fastfs.positional_io import HAS_PREADV, PositionedFile
 from fastfs.types import Array
 
@@ -81,6 +79,7 @@ class RawReader:
         never_filled = node.id.get_create_plist().get_fill_time() == h5py.h5d.FILL_TIME_NEVER
         self._fill = 0 if never_filled else node.fillvalue
         self._index = self._list_chunks(node)
+        self._all_written = bool((self._index[0] != _UNWRITTEN).all())
         # A chunk of one column is a chunk of one row of the transpose, which needs no shuffling.
         self._flipped = self._chunk[1] == 1 < as_rectangle(node.shape)[1]
         if self._flipped:
@@ -132,25 +131,11 @@ class RawReader:
     def read(self, rows: slice, columns: slice) -> Array:
         return self._read(columns, rows).T if self._flipped else self._read(rows, columns)
 
-    def read_chunks(self, rows: slice, columns: slice, down: int) -> Iterator[Array]:
-        """As `Matrix.read_chunks`. The reads are planned first: each leaves Python's cache cold."""
-        positions, size = self._index[0][self._covering(rows, columns)], self._chunk_bytes
-        places, count = positions.ravel(), min(down, len(positions)) * positions.shape[1]
-        out = np.empty((count, prod(self._chunk)), self._dtype)
-        target, values = out.data.cast("B"), frozen(out.ravel())
-        # Each run of chunks that follow one another in the file takes one call.
-        begins = np.append(True, (places[1:] != places[:-1] + size) | (places[:-1] < 0))
-        begins[::count] = True
-        firsts = begins.nonzero()[0]
-        spans = pairwise([*firsts.tolist(), len(places)])
-        for (first, stop), place in zip(spans, places[firsts].tolist(), strict=True):
-            start, end = first % count, (stop - 1) % count + 1
-            if place == _UNWRITTEN:
-                out[start:end] = self._fill
-            else:
-                self._file.read(target[start * size : end * size], place)
-            if end == count or stop == len(places):
-                yield values
+    @property
+    def plain_chunks(self) -> PlainChunks | None:
+        """Of a dataset without filters. None if some are unwritten, or kernels cannot read."""
+        whole = HAS_PREADV and self._all_written
+        return PlainChunks(self.descriptor, self._index[0]) if whole else None
 
     def _covering(self, rows: slice, columns: slice) -> tuple[slice, slice]:
         tall, wide = self._chunk

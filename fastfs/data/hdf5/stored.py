@@ -13,11 +13,12 @@ from uuid import uuid4
 import h5py
 import numpy as np
 
-from fastfs.data.blocks import frozen, native_dtype
+from fastfs.data.blocks import native_dtype
 from fastfs.data.damage import changed_error, reporting_damage
 from fastfs.data.hdf5 import raw
 from fastfs.data.hdf5.access import filter_name, filters_of, open_file, path_of, require_readable
 from fastfs.data.locks import ProcessLock
+from fastfs.data.matrix import PlainChunks
 from fastfs.errors import InputError
 from fastfs.types import Array
 
@@ -57,10 +58,11 @@ class Hdf5Array:
             values: Array = reader.read(rows, columns)
         return values
 
-    def read_chunks(self, rows: slice, columns: slice, down: int) -> Iterator[Array]:
-        """As `Matrix.read_chunks`, for unfiltered chunks."""
+    @contextmanager
+    def plain_chunks(self) -> Iterator[PlainChunks | None]:
+        """As `Matrix.plain_chunks`, for unfiltered chunks."""
         with self._reading() as reader:
-            yield from reader.read_chunks(rows, columns, down)
+            yield reader.plain_chunks if isinstance(reader, raw.RawReader) else None
 
     @contextmanager
     def _reading(self) -> Iterator[Any]:
@@ -184,13 +186,6 @@ class _LibraryReader:
         for down, along in parts:
             out[_within(down, rows), _within(along, columns)] = self._part(down, along)
         return out
-
-    def read_chunks(self, rows: slice, columns: slice, down: int) -> Iterator[Array]:
-        tall, wide = self._node.chunks
-        for start in range(rows.start, rows.stop, down * tall):
-            values = self.read(slice(start, min(start + down * tall, rows.stop)), columns)
-            padded = np.pad(values, ((0, -len(values) % tall), (0, -values.shape[1] % wide)))
-            yield frozen(padded.reshape(len(padded) // tall, tall, -1, wide).swapaxes(1, 2).ravel())
 
     def _part(self, rows: slice, columns: slice) -> Array:
         values: Array = self._node[(rows, columns)[: self._node.ndim]]

@@ -7,9 +7,10 @@ import numba
 import numpy as np
 from numba.types import ExternalFunction, int32, int64
 
-from fastfs_kernels.jit import Array, inline, kernel
+from fastfs_kernels.jit import Array, Integer, helper, inline, kernel
 
 _MOST_VECTORS = 1024  # IOV_MAX
+_MOST_ATTEMPTS = 4
 
 
 def _interpreted_preadv(descriptor: int, vectors: int, count: int, position: int) -> int:
@@ -26,6 +27,22 @@ _preadv: Any = (
     if numba.config.DISABLE_JIT
     else ExternalFunction("preadv", int64(int32, int64, int32, int64))
 )
+
+
+@helper
+def read_fully(
+    descriptor: int, position: int, address: Integer, length: int, vector: Array
+) -> bool:
+    """Go on after a call that a signal cut short. `vector` is room for two integers."""
+    attempts = 0
+    while length and attempts < _MOST_ATTEMPTS:
+        vector[0], vector[1] = address, length
+        count = _preadv(descriptor, vector.ctypes.data, 1, position)
+        if count > 0:
+            position, address, length = position + count, address + count, length - count
+        else:
+            attempts += 1
+    return not length
 
 
 @inline

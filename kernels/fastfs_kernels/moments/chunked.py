@@ -1,58 +1,77 @@
-"""The `tables` of moments from chunks as they are stored: side by side, and each row by row."""
+"""The `tables` of moments from a file's uncompressed chunks, read and summed without the GIL.
+
+A step is so many rows of chunks. Of those, a few chunks side by side are read at a time, into a
+buffer `[down, across, row, column]` that stays in the cache.
+"""
 
 import numpy as np
 
-from fastfs_kernels.jit import Array, lean_kernel
+from fastfs_kernels.jit import Array, helper, lean_kernel
 from fastfs_kernels.lanes import LANES, least
+from fastfs_kernels.layout.chunks import read_fully
 from fastfs_kernels.moments.row_sums import PITCH, ROWS, add_rows, centre_sums, start_sums
 from fastfs_kernels.order.strips import aligned
 
 
-class ChunkSums:
-    """The sums of rows that arrive a few at a time, in chunks that lie `size` values apart."""
+def chunk_moments(
+    descriptor: int, positions: Array, buffer: Array, rows: Array, edges: Array, table: Array
+) -> bool:
+    """Class c has `rows[edges[s, c]:edges[s + 1, c]]` in step s. False if a read failed."""
+    down, across, tall, wide = buffer.shape
+    chunk, row = np.divmod(rows % (down * tall), tall)
+    starts, pitch = (chunk * across * tall + row) * wide, -(-wide // LANES) * PITCH
+    sums = aligned(len(table) * positions.shape[1] * pitch, np.float64)
+    layout = down, across, tall * wide, wide, table.shape[2]
+    buffers = buffer.reshape(-1), np.empty(2, np.int64), sums.reshape(len(table), -1, pitch)
+    return _chunk_moments(descriptor, positions, starts, edges, layout, buffers, table.reshape(-1))
 
-    def __init__(self, classes: int, width: int, wide: int, size: int) -> None:
-        self._layout = width, wide, size
-        pitch = -(-wide // LANES) * PITCH
-        self._sums = aligned(classes * -(-width // wide) * pitch, np.float64).reshape(
-            classes, -1, pitch
-        )
-        self._begun = np.zeros(classes, np.bool_)
 
-    def add(self, flat: Array, starts: Array, spans: Array) -> None:
-        """Class c has the rows `starts[spans[c, 0]:spans[c, 1]]` of the first chunks."""
-        _add_chunks(flat, starts, spans, self._layout, self._begun, self._sums)
-
-    def finish(self, sizes: Array, table: Array) -> None:
-        _centre_chunks(self._sums, sizes, self._layout, table.reshape(-1))
+@helper
+def _read(
+    descriptor: int, positions: Array, across: int, size: int, into: tuple[Array, Array]
+) -> bool:
+    """Chunks that follow one another, in the file and in the buffer, take one call."""
+    flat, vector = into
+    step, base = size * flat.itemsize, np.int64(flat.ctypes.data)
+    begin = at = length = 0
+    for row in range(positions.shape[0]):
+        for column in range(positions.shape[1]):
+            position, place = positions[row, column], (row * across + column) * step
+            if position != begin + length or place != at + length:
+                if not read_fully(descriptor, begin, base + at, length, vector):
+                    return False
+                begin, at, length = position, place, 0
+            length += step
+    return read_fully(descriptor, begin, base + at, length, vector)
 
 
 @lean_kernel
-def _add_chunks(
-    flat: Array,
+def _chunk_moments(
+    descriptor: int,
+    positions: Array,
     starts: Array,
-    spans: Array,
-    layout: tuple[int, int, int],
-    begun: Array,
-    sums: Array,
-) -> None:
-    width, wide, size = layout
-    for chunk in range(sums.shape[1]):
-        values, filled = flat[chunk * size :], least(wide, width - chunk * wide)
-        for label in range(len(sums)):
-            start, stop, own = spans[label, 0], spans[label, 1], sums[label, chunk]
-            if start < stop:
-                start_sums(values, starts, (start, stop), filled, own, begun[label])
-            for first in range(start, stop, ROWS):
-                add_rows(values, starts, first, least(ROWS, stop - first), filled, own, False)
-    for label in range(len(sums)):
-        begun[label] |= spans[label, 0] < spans[label, 1]
-
-
-@lean_kernel
-def _centre_chunks(sums: Array, sizes: Array, layout: tuple[int, int, int], table: Array) -> None:
-    width, wide, _ = layout
+    edges: Array,
+    layout: tuple[int, int, int, int, int],
+    buffers: tuple[Array, Array, Array],
+    table: Array,
+) -> bool:
+    (down, across, size, wide, width), (flat, vector, sums) = layout, buffers
+    for step in range(len(edges) - 1):
+        for chunk in range(sums.shape[1]):
+            if chunk % across == 0:
+                some = positions[step * down : (step + 1) * down, chunk : chunk + across]
+                if not _read(descriptor, some, across, size, (flat, vector)):
+                    return False
+            values, filled = flat[chunk % across * size :], least(wide, width - chunk * wide)
+            for label in range(len(sums)):
+                start, stop, own = edges[step, label], edges[step + 1, label], sums[label, chunk]
+                if start < stop:
+                    start_sums(values, starts, (start, stop), filled, own, start > edges[0, label])
+                for first in range(start, stop, ROWS):
+                    add_rows(values, starts, first, least(ROWS, stop - first), filled, own, False)
     for label in range(len(sums)):
         for chunk in range(sums.shape[1]):
             filled, start = least(wide, width - chunk * wide), label * 4 * width + chunk * wide
-            centre_sums(sums[label, chunk], sizes[label], filled, table, start, width)
+            count = edges[-1, label] - edges[0, label]
+            centre_sums(sums[label, chunk], count, filled, table, start, width)
+    return True
