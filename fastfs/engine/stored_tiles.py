@@ -21,6 +21,8 @@ Result = TypeVar("Result")
 
 #: A tile's rows far outweigh its result, while Ctrl-C need not wait long for it.
 _ROWS, _FEWEST_VALUES, _WIDEST = 2048, 1 << 22, 1 << 14
+#: With several tasks each, a thread on a slower core holds up no other.
+_TASKS_PER_THREAD, _SMALLEST_TASK = 4, 1 << 21
 #: What is read at a time stays in the level 2 cache, unless a few rows of one chunk are more.
 _STEP_BYTES, _MOST_STEP_BYTES, _STEP_ROWS = 3 << 17, 3 << 20, 32
 
@@ -69,7 +71,9 @@ def scan_stored_tiles(
     with matrix.plain_chunks() as chunks:
         if chunks is None:
             return None
-    share = -(-width // (wide * -(-resources.threads // len(bands)))) * wide
+    each = min(max(height * width // (_SMALLEST_TASK * resources.threads), 1), _TASKS_PER_THREAD)
+    tasks = each * resources.threads
+    share = -(-width // (wide * -(-tasks // len(bands)))) * wide
     tiles = [(r, c) for c in even_slices(width, min(most, share), wide) for r in bands]
 
     def task(tile: Tile) -> Result:
