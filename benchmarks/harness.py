@@ -23,6 +23,8 @@ class Row:
     aim: float | None = None
     #: The time for a bare read of the same memory, which no method can beat.
     read_seconds: float | None = None
+    #: The most such reads that the job may take.
+    most_reads: float | None = None
 
 
 def best_time(call, budget=2.0, warm=True):
@@ -70,6 +72,15 @@ def times(ratio):
     return f"{ratio:,.0f}×" if ratio >= 20 else f"{ratio:.{2 + (ratio >= 10)}g}×"
 
 
+def reads(row):
+    if not row.read_seconds:
+        return ""
+    count = row.seconds / row.read_seconds
+    if row.most_reads is None:
+        return f"{count:.1f}"
+    return f"{count:.2f}" + f" (above {row.most_reads})" * (count > row.most_reads)
+
+
 def print_rows(rows):
     """Print a Markdown table, each row as soon as it is measured."""
     print(hardware(), end="\n\n")
@@ -86,6 +97,6 @@ def print_rows(rows):
             times(ratio) + short,
             times(row.must),
             times(row.aim),
-            f"{row.seconds / row.read_seconds:.1f}" if row.read_seconds else "",
+            reads(row),
         )
         print(f"| {' | '.join(cells)} |", flush=True)

@@ -43,7 +43,8 @@ def moments():
         calls = checked_call(X, y, [score], columns), partial(function, X, y), peers.bare_read(X)
         ours, peer, read = best_times(*calls)
         title = f"scikit-learn `{function.__name__}`"
-        yield Row(f"`{score}`, {name}", ours, title, peer, must, aim, read)
+        most_reads = 1.3 if name == "cohort" else None
+        yield Row(f"`{score}`, {name}", ours, title, peer, must, aim, read, most_reads)
 
 
 def ranks():
