@@ -70,10 +70,15 @@ def _fetch(flat: Array, starts: Array, span: tuple[int, int], column: int, once:
 
 
 @inline
-def _upcoming(starts: Array, first: int, rows: int, column: int, width: int) -> tuple[int, int]:
-    """The first row, and the column, to fetch. Past the end of these rows come the next ones."""
-    past = column >= width
-    return least(first + past * rows, len(starts) - rows), column - past * width
+def _fetch_ahead(
+    flat: Array, starts: Array, span: tuple[int, int], column: int, width: int, once: bool
+) -> None:
+    """Past the end of these rows come the next ones."""
+    first, rows = span
+    if column < width:  # A branch, so that these share their addresses with the loads.
+        _fetch(flat, starts, span, column, once)
+    else:
+        _fetch(flat, starts, (least(first + rows, len(starts) - rows), rows), column - width, once)
 
 
 @inline
@@ -84,10 +89,9 @@ def _add_complete_rows(
     lead = least((_BYTES_AHEAD_ONCE if once else BYTES_AHEAD) // flat.itemsize, width)
     for j in range(0, width & -2 * LANES, 2 * LANES):
         at, to = 4 * j, 4 * j + PITCH
-        later, column = _upcoming(starts, first, rows, j + lead, width)
-        _fetch(flat, starts, (later, rows), column, once)
+        _fetch_ahead(flat, starts, (first, rows), j + lead, width, once)
         if flat.itemsize > 4:
-            _fetch(flat, starts, (later, rows), column + LANES, once)
+            _fetch_ahead(flat, starts, (first, rows), j + lead + LANES, width, once)
         left = load(sums, at + _TOTAL), load(sums, at + _SQUARES)
         right = load(sums, to + _TOTAL), load(sums, to + _SQUARES)
         for row in range(rows):
@@ -116,8 +120,8 @@ def add_rows(
         done = _add_complete_rows(flat, starts, first, rows, width, sums, False)
     lead = least(BYTES_AHEAD // flat.itemsize, width)
     for j in range(done, width, LANES):  # Looking for missing values takes twice the instructions.
-        at, (later, column) = 4 * j, _upcoming(starts, first, rows, j + lead, width)
-        _fetch(flat, starts, (later, rows), column, False)
+        at = 4 * j
+        _fetch_ahead(flat, starts, (first, rows), j + lead, width, False)
         missing, shift = load(sums, at + _MISSING), load(sums, at + _SHIFT)
         total, squares = load(sums, at + _TOTAL), load(sums, at + _SQUARES)
         for row in range(rows):
