@@ -100,7 +100,7 @@ def unknown(kind: str, given: object, choices: Collection[Any]) -> InputError:
 
 def whole_number(name: str, value: Any, least: int = 0) -> int:
     """Check an option that counts something."""
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+    if isinstance(value, bool) or not isinstance(value, (int, Integral)) or int(value) < least:
         raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
     return int(value)
 

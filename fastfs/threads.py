@@ -67,6 +67,8 @@ def in_threads(
                 break
             task, future = pending[place]
             if future.cancel():
+                if not place:
+                    return function(pending.popleft()[0])
                 pending[place] = task, Future()
                 pending[place][1].set_result(function(task))
         return pending.popleft()[1].result()

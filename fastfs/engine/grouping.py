@@ -74,12 +74,15 @@ class Grouping:
     memberships: Array | None = None
 
     @cached_property
+    def _code_count(self) -> int:
+        return int(self.codes[self.codes.argmax()]) + 1 if len(self.codes) else 0
+
+    @cached_property
     def totals(self) -> Array:
         """How many rows have each code."""
-        classes = self.codes.max(initial=-1) + 1
-        if classes > _FEW_CLASSES:
+        if self._code_count > _FEW_CLASSES:
             return frozen(np.bincount(self.codes + 1)[1:], np.int64)
-        counts = [np.count_nonzero(self.codes == label) for label in range(classes)]
+        counts = [np.count_nonzero(self.codes == label) for label in range(self._code_count)]
         return frozen(np.array(counts, np.int64))
 
     @cached_property
@@ -97,7 +100,7 @@ class Grouping:
 
     @property
     def classes(self) -> int:
-        return len(self.totals) if self.levels is None else 1
+        return self._code_count if self.levels is None else 1
 
     @cached_property
     def target(self) -> Array:

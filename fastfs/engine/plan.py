@@ -100,10 +100,7 @@ def plan_tiles(matrix: Matrix, cost: Cost, memory: float, values: int = 0) -> li
     """
     height, width = matrix.shape
     if matrix.offsets is None:
-        if not values:  # Views cost nothing, so few large ones keep Python out of the way.
-            quarter = -(-height * width // 4)
-            values = min(max(quarter, 1 << 20), 1 << 24) if matrix.resident else _DENSE_TILE
-        tall, wide = _tile_shape(matrix, cost, memory / SHARES, values)
+        tall, wide = _tile_shape(matrix, cost, memory / SHARES, values or _tile_values(matrix))
         bands = even_slices(height, tall, matrix.grain[0])
         return [(r, c) for c in even_slices(width, wide, matrix.grain[1]) for r in bands]
     along, length = (cost.transposed(), width) if matrix.by_rows else (cost, height)
@@ -114,12 +111,22 @@ def plan_tiles(matrix: Matrix, cost: Cost, memory: float, values: int = 0) -> li
     return [(run, whole) if matrix.by_rows else (whole, run) for run in runs]
 
 
+def _tile_values(matrix: Matrix) -> int:
+    """Views cost nothing, so few large ones keep Python out of the way."""
+    quarter = -(-matrix.shape[0] * matrix.shape[1] // 4)
+    return min(max(quarter, 1 << 20), 1 << 24) if matrix.resident else _DENSE_TILE
+
+
 def thread_shares(matrix: Matrix, cost: Cost, memory: float, threads: int) -> list[Tile]:
-    """An array's whole features, in one tile for each thread. Empty if those do not fit.
+    """An array's whole features, in one tile for each thread. Empty if tiles would cut them.
 
     More tiles would only add turns at the GIL, and fewer would leave cores idle.
     """
     height, width = matrix.shape
+    if matrix.sparse or not matrix.resident:
+        return []
+    if _tile_shape(matrix, cost, memory / SHARES, _tile_values(matrix))[0] < height:
+        return []
     least = max(_SMALLEST_SHARE // height, _RUN // 16 if matrix.by_rows else 1)
     most = max(min(_LARGEST_SHARE // height, int(_SHARE_BYTES // cost.per_feature)), least)
     count = min(-(-width // (most * threads)) * threads, max(width // least, 1))

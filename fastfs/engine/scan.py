@@ -44,17 +44,13 @@ def scan_tiles(
     `by_thread` is for a function whose result for a feature does not depend on its neighbours.
     """
     resources.require(plan.smallest_tile_bytes(matrix, cost), "read this layout")
-    tiles = plan.plan_tiles(matrix, cost, resources.memory)
+    tiles = []
+    if by_thread and resources.client is None:
+        tiles = plan.thread_shares(matrix, cost, resources.memory, resources.threads)
+    tiles = tiles or plan.plan_tiles(matrix, cost, resources.memory)
     if resources.client is not None:
         results = cluster.tiles_on_cluster(matrix, function, tiles, resources.client)
     else:
-        if (
-            by_thread
-            and matrix.resident
-            and not matrix.sparse
-            and tiles[0][0].stop == matrix.shape[0]
-        ):
-            tiles = plan.thread_shares(matrix, cost, resources.memory, resources.threads) or tiles
         largest = max(plan.tile_bytes(matrix, cost, tile) for tile in tiles)
         threads = plan.threads_within(resources.memory, largest, resources.threads)
         results = in_threads(lambda tile: function(matrix.read(*tile), *tile), tiles, threads)

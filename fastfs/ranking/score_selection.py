@@ -1,7 +1,6 @@
 """Which scores a call computes, and which of them orders the result."""
 
 from collections.abc import Iterable
-from copy import copy
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -97,9 +96,8 @@ class ScoreSelection:
             able = [name for name in usual if design.traits in STATISTICS[name].supports]
             listed = {name: STATISTICS[name] for name in able or usual[:1]}
         choice = type(self)(listed, self.by or next(iter(listed)))
-        named = {name: copy(each) for name, each in choice.named.items()}
+        named = {name: each.under(settings) for name, each in choice.named.items()}
         for each in named.values():
-            each.settings = settings
             if design.traits not in each.supports:
                 fitting = (n for n, other in STATISTICS.items() if design.traits in other.supports)
                 raise InputError(

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -66,6 +66,12 @@ class Statistic(ABC):
 
     def __init__(self, settings: Settings = Settings()) -> None:
         self.settings = settings
+
+    def under(self, settings: Settings) -> Self:
+        """A copy with these settings."""
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self), settings=settings)
+        return twin
 
     @abstractmethod
     def summary(self, design: Design) -> Summary[Any]:

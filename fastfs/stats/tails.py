@@ -1,5 +1,6 @@
 """Two-sided p-values. SciPy's underflow, and take longer than a scan, so a kernel makes them."""
 
+from collections import Counter
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Self
@@ -80,13 +81,15 @@ class Tail:
         if len(self.roots) < _CURVE_FROM:
             return None
         step = len(self.roots) // _PROBES
-        sampled = (
+        sampled = [
             df[::step].tolist()[:_PROBES] if isinstance(df, np.ndarray) else [df] * _PROBES
             for df in (self.df1, self.df2)
-        )
-        probes = list(zip(*sampled, strict=True))
-        df1, df2 = usual = max(set(probes), key=probes.count)
-        return usual if probes.count(usual) > _PROBES / 10 and df1 > 0 and df2 > 0 else None
+        ]
+        if all(dfs.count(dfs[0]) == _PROBES for dfs in sampled):
+            usual, count = (sampled[0][0], sampled[1][0]), _PROBES
+        else:
+            usual, count = Counter(zip(*sampled, strict=True)).most_common(1)[0]
+        return usual if count > _PROBES / 10 and usual[0] > 0 and usual[1] > 0 else None
 
 
 def _in_full(roots: Array, df1: Array | float, df2: Array | float, as_log: bool) -> Array:

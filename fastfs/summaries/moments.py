@@ -120,11 +120,15 @@ class Moments(MergeableSummary[MomentTable]):
 def block_moments(block: Block, members: Members, target: Array | None = None) -> Array:
     """`target` is a continuous target's value for each of the members, who are one class."""
     table = (_sparse if is_sparse(block) else _dense)(block, members, target)
+    wide_integers = block.dtype.kind in "iu" and block.dtype.itemsize == 8
+    sparse_cross = target is not None and is_sparse(block)
+    if not (wide_integers or sparse_cross):
+        return table
     awkward = np.zeros(block.shape[1], bool)
-    if block.dtype.kind in "iu" and block.dtype.itemsize == 8:
+    if wide_integers:
         awkward |= (np.abs(table[:, SHIFT]) >= EXACT_INTEGERS / 2).any(axis=0)
-    if is_sparse(block) and target is not None:
-        awkward |= table[0, COUNT] < len(target)  # Its own samples give another target mean.
+    if sparse_cross:
+        awkward |= table[0, COUNT] < len(members.rows)  # Its own samples give another target mean.
     columns = awkward.nonzero()[0]
     step = max(1, _DENSIFIED_CELLS // block.shape[0])
     for start in range(0, len(columns), step):
