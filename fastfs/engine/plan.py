@@ -130,8 +130,8 @@ def thread_shares(matrix: Matrix, cost: Cost, memory: float, threads: int) -> li
     least = max(_SMALLEST_SHARE // height, _RUN // 16 if matrix.by_rows else 1)
     most = max(min(_LARGEST_SHARE // height, int(_SHARE_BYTES // cost.per_feature)), least)
     count = min(-(-width // (most * threads)) * threads, max(width // least, 1))
-    # The caller begins the first tile, and scans about this much before another thread is awake.
-    lead = min(_SMALLEST_SHARE // height, width // (4 * count))
+    # The caller begins first, and should end last: it then waits neither for the GIL nor to wake.
+    lead = min(3 * _SMALLEST_SHARE // height, width // (5 * count))
     edges = [0, *(lead + (width - lead) * part // count for part in range(1, count + 1))]
     tiles = [(slice(0, height), slice(*span)) for span in pairwise(edges)]
     largest = max(tile_bytes(matrix, cost, tile) for tile in (tiles[0], tiles[-1]))
