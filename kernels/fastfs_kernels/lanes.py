@@ -25,15 +25,15 @@ Lanes: TypeAlias = Any
 
 
 class _LanesType(types.Type):
-    def __init__(self, scalar: Any) -> None:
-        self.scalar = scalar
-        super().__init__(f"Lanes({scalar})")
+    def __init__(self, scalar: Any, count: int = LANES) -> None:
+        self.scalar, self.count = scalar, count
+        super().__init__(f"Lanes({scalar}, {count})")
 
 
 @register_model(_LanesType)
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, lanes: _LanesType) -> None:
-        vector = ir.VectorType(manager.lookup(lanes.scalar).get_value_type(), LANES)
+        vector = ir.VectorType(manager.lookup(lanes.scalar).get_value_type(), lanes.count)
         super().__init__(manager, lanes, vector)
 
 
@@ -69,12 +69,12 @@ class _Call:
             cgutils.do_boundscheck(self.context, self.builder, index, size)
         return self.builder.gep(field(self.values[of], "data"), [index])
 
-    def address(self) -> Any:
+    def address(self, count: int = LANES) -> Any:
         """Where the lanes at `array[index]`, the first two arguments, lie."""
         index = self.integer(1)
         if self.context.enable_boundscheck:
-            self.element(self.builder.add(index, index.type(LANES - 1)))
-        vector = self.context.get_value_type(_LanesType(self.types[0].dtype))
+            self.element(self.builder.add(index, index.type(count - 1)))
+        vector = self.context.get_value_type(_LanesType(self.types[0].dtype, count))
         return self.builder.bitcast(self.element(index), vector.as_pointer())
 
     def elements(self) -> list[Any]:
@@ -224,6 +224,43 @@ def load(array: Array, at: int) -> Lanes:
 @_primitive(_stored, _store)
 def store(array: Array, at: int, lanes: Lanes) -> None:
     array[at + np.arange(LANES)] = lanes
+
+
+def _load_rows(call: _Call) -> Any:
+    return call.builder.load(call.address(call.result.count), align=1)
+
+
+@_primitive(lambda array, at: _LanesType(array.dtype, 2 * LANES), _load_rows)
+def load_two_rows(array: Array, at: int) -> Lanes:
+    """Sixteen values. They take only `least`, `greatest` and the three functions below."""
+    return array[at + np.arange(2 * LANES)]
+
+
+@_primitive(lambda array, at, like: _LanesType(array.dtype, like.count), _load_rows)
+def load_rows(array: Array, at: int, like: Lanes) -> Lanes:
+    """One row of eight values or two, as many as `like` has."""
+    return array[at + np.arange(len(like))]
+
+
+def _store_rows(call: _Call) -> None:
+    call.builder.store(call.values[2], call.address(call.types[2].count), align=1)
+
+
+@_primitive(lambda array, at, rows: types.none, _store_rows)
+def store_rows(array: Array, at: int, rows: Lanes) -> None:
+    array[at + np.arange(len(rows))] = rows
+
+
+def _mirrored(call: _Call) -> Any:
+    count = call.result.count
+    picks = ir.VectorType(ir.IntType(32), count)([(at + LANES) % count for at in range(count)])
+    return call.builder.shuffle_vector(call.values[0], call.values[0], picks)
+
+
+@_primitive(lambda rows: rows, _mirrored)
+def mirrored(rows: Lanes) -> Lanes:
+    """One row or two, last first."""
+    return np.roll(rows, LANES)
 
 
 def _load_some(call: _Call) -> Any:
