@@ -91,5 +91,5 @@ def _warnings_as_notes() -> Iterator[None]:
         yield
 
 
-def _note_compiling() -> None:
+def _note_compiling(_: object) -> None:
     terminal.status("Compiling kernels for this machine. Later runs will start faster.")

@@ -10,13 +10,13 @@ if TYPE_CHECKING:
     from fastfs.data.matrix import Matrix
 
 
-def on_compiling(action: Callable[[], None]) -> AbstractContextManager[Any]:
-    """Call `action` whenever a kernel is not in the cache."""
+def on_compiling(action: Callable[[Any], None]) -> AbstractContextManager[Any]:
+    """Call `action` with each kernel that is not in the cache."""
     from numba.core import event
 
     class Listener(event.Listener):
-        def on_start(self, _: object) -> None:
-            action()
+        def on_start(self, started: Any) -> None:
+            action(started.data["dispatcher"])
 
         def on_end(self, _: object) -> None:
             pass
@@ -37,8 +37,8 @@ def sharing_compilation(matrix: "Matrix", threads: int | None) -> Iterator[None]
     silent = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
     others: list[subprocess.Popen[bytes]] = []
 
-    def start() -> None:
-        if not others and Resources.of(threads).threads > 1:
+    def start(kernel: Any) -> None:
+        if not others and kernel.stats.cache_path and Resources.of(threads).threads > 1:
             with suppress(OSError):
                 others.append(subprocess.Popen(command, **silent))  # type: ignore[call-overload]
 

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -23,8 +24,12 @@ def test_it_caches_the_very_kernels_that_the_command_needs(tmp_path):
     assert "Compiling" not in done.stderr
 
 
-@pytest.mark.parametrize(("threads", "misses", "count"), [(2, 3, 1), (2, 0, 0), (1, 3, 0)])
-def test_one_starts_only_when_needed_and_ends_with_the_command(threads, misses, count, monkeypatch):
+@pytest.mark.parametrize(
+    ("threads", "misses", "cache", "count"),
+    [(2, 3, "folder", 1), (2, 0, "folder", 0), (1, 3, "folder", 0), (2, 3, None, 0)],
+)
+def test_one_starts_only_to_help_and_ends_too(threads, misses, cache, count, monkeypatch):
+    kernel = SimpleNamespace(stats=SimpleNamespace(cache_path=cache))
     started, popen = [], subprocess.Popen
 
     def start(*command, **options):
@@ -34,7 +39,7 @@ def test_one_starts_only_when_needed_and_ends_with_the_command(threads, misses, 
     monkeypatch.setattr(subprocess, "Popen", start)
     with compiling.sharing_compilation(in_memory(np.eye(3)), threads):
         for _ in range(misses):
-            with event.trigger_event("numba:compile"):
+            with event.trigger_event("numba:compile", {"dispatcher": kernel}):
                 pass
     assert len(started) == count
     assert all(other.returncode is not None for other in started)
