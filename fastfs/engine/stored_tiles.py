@@ -3,10 +3,11 @@
 Putting their rows in place would take longer than summing them.
 """
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import NoReturn, TypeVar
 
 import numpy as np
 
@@ -50,6 +51,14 @@ class StoredTile:
             spans = zip((self.rows, self.columns), self.chunk, strict=True)
             own = tuple(slice(span.start // size, -(-span.stop // size)) for span, size in spans)
             yield PlainChunks(chunks.descriptor, frozen(chunks.positions[own], np.int64))
+
+    def raise_read_error(self, chunks: PlainChunks) -> NoReturn:
+        """A kernel cannot tell why its read failed, so read again."""
+        size = self.chunk[0] * self.chunk[1] * self.matrix.dtype.itemsize
+        for position in chunks.positions.flat:
+            if len(os.pread(chunks.descriptor, size, position)) < size:
+                raise ValueError("the file ends too soon")
+        raise OSError("a read was interrupted again and again")
 
 
 def scan_stored_tiles(

@@ -173,7 +173,7 @@ def _stored(tile: StoredTile, members: Members) -> Array:
     table = _empty_table(members, width, None)
     with tile.opened() as chunks:
         if not chunk_moments(*chunks, buffer, members.rows, edges, table):
-            raise OSError("a chunk could not be read")
+            tile.raise_read_error(chunks)
     return table
 
 

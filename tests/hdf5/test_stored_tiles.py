@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import fastfs
+from fastfs.data.matrix import PlainChunks
 from fastfs.engine import stored_tiles
 from fastfs.engine.stored_tiles import StoredTile
 from fastfs.errors import InputError
@@ -86,10 +87,11 @@ def test_a_file_truncated_while_open(tmp_path):
 
 
 @pytest.mark.skipif(not HAS_PREADV, reason="kernels cannot read files")
-def test_a_read_that_fails_gives_no_result(tmp_path, monkeypatch):
+@pytest.mark.parametrize(("further", "cause"), [(50_000, "ends too soon"), (-50_000, "Invalid")])
+def test_a_read_that_fails_names_the_cause(tmp_path, monkeypatch, further, cause):
     path = write(tmp_path / "x.h5", twins.awkward_matrix(0, 250, 100, "f4"), (23, 45))
-    monkeypatch.setattr(stored_tiles, "PlainChunks", lambda file, at: (file, at + 50_000))
-    with pytest.raises(InputError, match="could not be read"):
+    monkeypatch.setattr(stored_tiles, "PlainChunks", lambda fd, at: PlainChunks(fd, at + further))
+    with pytest.raises(InputError, match=cause):
         fastfs.rank(path, twins.shuffled_labels(0, 250), scores="t")
 
 

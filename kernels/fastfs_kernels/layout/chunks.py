@@ -40,6 +40,7 @@ def read_fully(
         count = _preadv(descriptor, vector.ctypes.data, 1, position)
         if count > 0:
             position, address, length = position + count, address + count, length - count
+            attempts = 0
         else:
             attempts += 1
     return not length

@@ -41,7 +41,7 @@ from fastfs_kernels.order.strips import (
 )
 
 _FEW_LEVELS, _MOST_TALLY = 16, 15
-#: Up to here, float32 holds every integer. The next one rounds to a larger float.
+#: In float32, 2**24 may be 2**24 + 1 rounded down. Every smaller integer is itself.
 _EXACT_INTEGERS = 2.0**24 - 1
 
 
