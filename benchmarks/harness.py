@@ -8,7 +8,9 @@ from importlib.metadata import version
 from pathlib import Path
 
 THREADS = 2
-_TURNS = 4
+_FEWEST_TURNS, _TURN_SECONDS = 4, 0.5
+#: The budget for a job that is bound by memory, which other guests of a host slow for seconds.
+LONG = 10.0
 
 
 @dataclass
@@ -44,9 +46,10 @@ def best_times(*calls, budget=2.0):
 
     A call may be None, and so is its time.
     """
+    turns = max(_FEWEST_TURNS, round(budget / _TURN_SECONDS))
     rounds = [
-        [call and best_time(call, budget / _TURNS, warm=False) for call in calls]
-        for _ in range(_TURNS)
+        [call and best_time(call, budget / turns, warm=False) for call in calls]
+        for _ in range(turns)
     ]
     return [call and min(times) for call, *times in zip(calls, *rounds, strict=True)]
 

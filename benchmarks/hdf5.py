@@ -9,7 +9,7 @@ from scipy import stats
 
 import fastfs
 from benchmarks import workloads
-from benchmarks.harness import THREADS, Row, best_times, print_rows
+from benchmarks.harness import LONG, THREADS, Row, best_times, print_rows
 
 #: How the file is stored, with the floor and the goal. `chunks=True` is h5py's own choice.
 FILES = {
@@ -38,7 +38,7 @@ def rows():
             with h5py.File(path, "w") as file:
                 file.create_dataset("X", data=values, **storage)
             np.testing.assert_allclose(rank(path, y), expected, rtol=1e-9, atol=1e-12)
-            ours, theirs = best_times(lambda: rank(path, y), lambda: read(path))
+            ours, theirs = best_times(lambda: rank(path, y), lambda: read(path), budget=LONG)
             yield Row(f"`t` from {name}, cohort", ours, "h5py merely reading it", theirs, must, aim)
 
 

@@ -10,7 +10,7 @@ from sklearn import feature_selection as sklearn
 
 import fastfs
 from benchmarks import peers, workloads
-from benchmarks.harness import THREADS, Row, best_time, best_times, print_rows
+from benchmarks.harness import LONG, THREADS, Row, best_time, best_times, print_rows
 from tests import twins
 
 _CHECKED_FEATURES = 12
@@ -41,7 +41,7 @@ def moments():
     ):
         X, y = getattr(workloads, name)()
         calls = checked_call(X, y, [score], columns), partial(function, X, y), peers.bare_read(X)
-        ours, peer, read = best_times(*calls)
+        ours, peer, read = best_times(*calls, budget=LONG)
         title = f"scikit-learn `{function.__name__}`"
         most_reads = 1.3 if name == "cohort" else None
         yield Row(f"`{score}`, {name}", ours, title, peer, must, aim, read, most_reads)

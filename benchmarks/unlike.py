@@ -8,7 +8,7 @@ from sklearn.feature_selection import f_classif
 
 import fastfs
 from benchmarks import cells, peers, workloads
-from benchmarks.harness import Row, best_times, duration, hardware, times
+from benchmarks.harness import LONG, Row, best_times, duration, hardware, times
 from benchmarks.ranking import checked_call
 
 _HARDEST = ("float64 with two decimals", "int32 counts, heavy ties", "200 classes")
@@ -43,7 +43,7 @@ def rows():
         checked_call(*workloads.normal(*shape), None, ["t_p", "r_p", "auc_p"])
         for shape in ((200_000, 50), (1_000, 10_000))
     )
-    tall, square = best_times(*calls)
+    tall, square = best_times(*calls, budget=LONG)
     peer = "fastfs on 1,000 × 10,000"
     yield Row("default scores, 200,000 × 50", tall, peer, square, 1 / 3, 1 / 1.5)
 
