@@ -29,7 +29,7 @@ from fastfs.types import Array, Block, Columns
 from fastfs_kernels.models import fits
 
 #: How many values are fitted at a time, to stay in cache.
-_STEP = 1 << 15
+_STEP = 1 << 16
 _COST = Cost(per_value=48, per_feature=160, densifies=True)
 
 
@@ -50,7 +50,7 @@ class LogCounts:
 
     #: The rows of the matrix that are fitted, ascending.
     rows: Array
-    #: log2 of each sample's library size in millions, as a column.
+    #: log2 of each sample's library size in millions.
     offsets: Array
     #: Samples × terms, orthonormal, with the tested terms last.
     basis: Array
@@ -62,10 +62,10 @@ class LogCounts:
         rows, matrix = model.matrix()
         basis, triangle = np.linalg.qr(matrix)
         tested = triangle[-model.tested :, -model.tested :]
-        return cls(rows, np.zeros((len(basis), 1)), frozen(basis), tested)
+        return cls(rows, np.zeros(len(basis)), frozen(basis), tested)
 
     def with_sizes(self, sizes: Array) -> Self:
-        return replace(self, offsets=np.log2((sizes + 1) / 1e6)[:, None])
+        return replace(self, offsets=np.log2((sizes + 1) / 1e6))
 
     @property
     def smallest_group(self) -> float:
@@ -78,30 +78,29 @@ class LogCounts:
 
     def fits(self, block: Block) -> Iterator[tuple[Array, Array, Array]]:
         """The log counts, their coefficients and fitted values, for one run of genes at a time."""
+        from fastfs_kernels.models.voom import log_counts
+
         samples, terms = self.basis.shape
-        rows = slice(None) if samples == block.shape[0] else self.rows
         for run in even_slices(block.shape[1], max(_STEP // max(samples, terms**2 // 8), 8)):
-            logs = np.add(to_dense(block[:, run])[rows], 0.5, dtype=np.float64, order="C")
-            np.log(logs, out=logs)
-            logs *= 1 / np.log(2)
-            logs -= self.offsets
+            logs = np.empty((samples, run.stop - run.start))
+            counts = np.ascontiguousarray(to_dense(block[:, run]))
+            log_counts(frozen(counts), self.rows, self.offsets, logs)
             coefficients = self.basis.T @ logs
             yield logs, coefficients, self.basis @ coefficients
 
 
 def fit_trend(dataset: Dataset, logs: LogCounts, resources: Resources) -> Trend:
     parts = scan_columns(dataset.matrix, partial(_spreads, logs), _COST, resources, "Trend")
-    means, sqrt_sd = np.concatenate([part for _, part in parts], axis=1)
+    sums, squares = np.concatenate([run for _, runs in parts for run in runs], axis=1)
+    means = sums / len(logs.rows) + logs.offsets.mean()
+    sqrt_sd = np.sqrt(np.sqrt(squares / logs.residual_df))
     return Trend(means, sqrt_sd, *lowess(means, sqrt_sd))
 
 
-def _spreads(logs: LogCounts, block: Block, rows: slice, genes: slice) -> Array:
-    runs = []
-    for values, _, fitted in logs.fits(block):
-        fitted -= values
-        variances = np.einsum("ij,ij->j", fitted, fitted) / logs.residual_df
-        runs.append([values.mean(0) + logs.offsets.mean(), variances**0.25])
-    return np.concatenate(runs, axis=1)
+def _spreads(logs: LogCounts, block: Block, rows: slice, genes: slice) -> list[Array]:
+    from fastfs_kernels.models.voom import sums_and_residuals
+
+    return [sums_and_residuals(values, fitted) for values, _, fitted in logs.fits(block)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,37 +115,26 @@ class Voom(Summary[Fitted]):
         return _COST
 
     def of_block(self, block: Block, members: Members) -> Fitted:
-        runs = [self._refit(*run) for run in self.logs.fits(block)]
-        return GivenFit(flagged_fit(np.concatenate(runs, axis=1)))
+        """The unweighted fit, corrected by a weighted fit of its residuals."""
+        from fastfs_kernels.models.voom import weighted_fits, weights_by_trend
 
-    def _refit(self, values: Array, coefficients: Array, fitted: Array) -> Array:
-        """A `Fit`'s fields: the unweighted fit, corrected by a weighted fit of its residuals."""
-        from fastfs_kernels.models.curves import read_curve
-        from fastfs_kernels.models.weighted_fits import weighted_cholesky
+        logs, count, runs = self.logs, len(self.logs.tested), []
+        back = frozen(np.linalg.inv(logs.tested))
+        for values, coefficients, fitted in logs.fits(block):
+            weights = weights_by_trend(self.knots, self.levels, logs.offsets, fitted)
+            runs.append(weighted_fits(logs.basis, back, values, fitted, weights))
+            runs[-1][2 : 2 + count] += back @ coefficients[-count:]
+        (sums, residuals), effects, variances = np.split(np.hstack(runs), [2, 2 + count])
 
-        logs, count = self.logs, len(self.logs.tested)
-        fields = np.empty((fits.FIT_FIELDS, values.shape[1]))
-        fields[fits.N], fields[fits.AVERAGE] = len(values), values.mean(0)
-        values -= fitted
-        fitted += logs.offsets
-        read_curve(self.knots, self.levels, fitted.reshape(-1))
-        fitted *= fitted
-        factor = np.zeros((len(coefficients) + 1, len(coefficients) + 1, values.shape[1]))
-        weighted_cholesky(logs.basis, values, 1 / (fitted * fitted), factor)
-
-        tested, back = slice(-1 - count, -1), np.linalg.inv(logs.tested)
-        # For each gene, a square root of the tested coefficients' covariance.
-        upper = factor[tested, tested].T
-        root = back * (1 / upper) if count == 1 else back @ np.linalg.inv(upper)
-        effects = back @ coefficients[-count:] + np.einsum("gij,jg->ig", root, factor[-1, tested])
-        variances = np.square(root).sum(2).T
+        fields = np.empty((fits.FIT_FIELDS, block.shape[1]))
+        fields[fits.N], fields[fits.AVERAGE] = len(logs.rows), sums / len(logs.rows)
         # As in limma, F joins the coefficients' t by their correlation without the weights.
         scaled = effects * np.sqrt(np.square(back).sum(1)[:, None] / variances)
         fields[fits.EXPLAINED] = np.square(logs.tested @ scaled).sum(0)
         fields[fits.EFFECT], fields[fits.UNSCALED_VARIANCE] = effects[-1], variances[-1]
-        fields[fits.RESIDUAL] = np.maximum(factor[-1, -1], 0)
+        fields[fits.RESIDUAL] = np.maximum(residuals, 0)
         fields[fits.EXPLAINED_DF], fields[fits.RESIDUAL_DF] = count, logs.residual_df
-        return fields
+        return GivenFit(flagged_fit(fields))
 
 
 class _VoomStatistic(ModeratedStatistic):

@@ -61,7 +61,8 @@ class FeatureSubset(_View):
         if wanted[-1] - wanted[0] == len(wanted) - 1:
             return source.read(rows, slice(int(wanted[0]), int(wanted[-1]) + 1))
         if source.resident and not source.sparse:
-            return source.read(rows, slice(0, source.shape[1]))[:, wanted]
+            whole = source.read(rows, slice(0, source.shape[1]))
+            return whole.take(wanted, axis=1) if whole.flags.c_contiguous else whole[:, wanted]
         # Wanted features may lie far apart, so the source is read in bounded pieces.
         if source.offsets is not None and source.by_rows:
             runs = split_by_weight(source.offsets[rows.start : rows.stop + 1], self._PIECE)

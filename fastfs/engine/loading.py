@@ -1,5 +1,8 @@
 """Bringing all the values of a Dataset into memory."""
 
+from collections import deque
+from dataclasses import replace
+
 import numpy as np
 
 from fastfs.data.blocks import stack
@@ -30,10 +33,14 @@ def load_values(dataset: Dataset, resources: Resources, purpose: str) -> Block:
 def load_in_blocks(dataset: Dataset, resources: Resources) -> Block:
     """All values, worked out a block at a time so that the temporaries stay within the budget."""
     matrix = dataset.matrix
-    tiles = map_tiles(dataset, lambda block, *_: block, resources, Cost(per_value=16))
+    cost = Cost(per_value=16)
     if matrix.sparse:
+        tiles = map_tiles(dataset, lambda block, *_: block, resources, cost)
         return stack([block for *_, block in tiles], axis=0 if matrix.by_rows else 1).copy()
     values = np.empty(dataset.shape, matrix.dtype)
-    for samples, features, block in tiles:
+
+    def put(block: Block, samples: slice, features: slice) -> None:
         values[samples, features] = block
+
+    deque(map_tiles(dataset, put, replace(resources, client=None), cost), maxlen=0)
     return values

@@ -1,6 +1,5 @@
 """Library sizes of sequencing counts: totals, and their corrections for composition."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any, Literal, get_args
 
@@ -15,7 +14,7 @@ from fastfs.data.inputs import opened
 from fastfs.data.names import fold_case
 from fastfs.data.per_sample import per_sample
 from fastfs.engine.maps import map_rows, map_tiles
-from fastfs.engine.plan import Cost
+from fastfs.engine.plan import Cost, even_slices
 from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, counted, listing, unknown
 from fastfs.types import Array, Block
@@ -24,11 +23,9 @@ Normalization = Literal["tmm", "median-ratio", "upper-quartile", "none"]
 NORMALIZATIONS = get_args(Normalization)
 
 COUNTING = Cost(per_value=24, per_feature=16, per_sample=16)
-_BY_SAMPLE = Cost(per_value=8, per_feature=48, per_sample=16, densifies=True)
-#: The share of genes that TMM cuts from each end, by log ratio and by abundance.
-_TRIMS = (0.3, 0.05)
-#: Relative distance within which float32 keys may be in the wrong order.
-_ROUNDING = 1e-6
+_BY_SAMPLE = Cost(per_value=24, per_feature=16, per_sample=16, densifies=True)
+#: How many values are measured at a time, to stay in cache.
+_STEP = 1 << 17
 
 
 def library_sizes(
@@ -183,74 +180,43 @@ def _tmm(dataset: Dataset, sums: Array, resources: Resources) -> Array:
     counts, one = np.zeros(dataset.shape[1]), dataset.take_samples(np.arange(len(sums)) == chosen)
     for _, genes, part in map_tiles(one, _first_row, resources, COUNTING):
         counts[genes] = part
-    measure = partial(_trimmed_m, sums, chosen, frozen(counts))
-    return np.asarray(2 ** _by_sample(dataset, measure, resources))
+    means = _by_sample(dataset, partial(_trimmed_m, sums, chosen, frozen(counts)), resources)
+    means[chosen] = 0
+    return np.asarray(2**means)
 
 
-def _trimmed_m(sums: Array, chosen: int, reference: Array, counts: Array, sample: int) -> float:
-    from fastfs_kernels.models.tmm import exact_keys, ratios_and_weights, rough_keys
+def _trimmed_m(sums: Array, chosen: int, reference: Array, counts: Array, samples: slice) -> Array:
+    from fastfs_kernels.models.tmm import trimmed_means
 
-    pair = frozen(counts), reference, sums[[sample, chosen]]
-    keys = np.empty((2, len(counts)), np.float32)
-    rough_keys(*pair[:2], keys)
-
-    def two_rows(kernel: Callable[..., None], genes: Array) -> Array:
-        rows = np.empty((2, len(genes)))
-        kernel(*pair, genes, rows)
-        return rows
-
-    shared = int(np.count_nonzero(keys[0] < np.inf))
-    if not shared or sample == chosen:
-        return 0.0
-    exact = partial(two_rows, exact_keys)
-    by_m, by_a = (_middle(keys, row, shared, exact) for row in range(2))
-    ratios, weights = two_rows(ratios_and_weights, np.flatnonzero(by_m & by_a))
-    total = weights.sum()
-    return float((np.log2(ratios) * weights).sum() / total) if 0 < total < np.inf else 0.0
-
-
-def _middle(keys: Array, row: int, shared: int, exact: Callable[[Array], Array]) -> Array:
-    """The mask of genes that trimming by M (row 0) or A (1) keeps. Ties go by their mean rank.
-
-    Rough keys settle all but the genes next to a cut, and so spare most of the logarithms.
-    """
-    rough, cut = keys[row], int(shared * _TRIMS[row])
-    ordered = np.partition(rough, shared - 1 - cut)  # NumPy vectorises one cut at a time only.
-    high = ordered[shared - 1 - cut]
-    ordered[: shared - cut].partition(cut)
-    low = ordered[cut]
-    below = rough < low * (1 - _ROUNDING)
-    kept = (rough > low * (1 + _ROUNDING)) & (rough < high * (1 - _ROUNDING))
-    near = np.flatnonzero((rough <= high * (1 + _ROUNDING)) ^ (kept | below))
-    values = exact(near)[row]
-    ascending = np.sort(values)
-    ranks = (ascending.searchsorted(values) + ascending.searchsorted(values, "right") + 1) / 2
-    ranks += np.count_nonzero(below) + np.count_nonzero(kept) * (
-        rough[near] > low * (1 + _ROUNDING)
-    )
-    kept[near] = (ranks >= cut + 1) & (ranks <= shared - cut)
-    return np.asarray(kept)
+    means = np.empty(len(counts))
+    trimmed_means(counts, frozen(sums[samples]), reference, sums[chosen], means)
+    return means
 
 
 def _quartiles(dataset: Dataset, resources: Resources) -> Array:
     """Each sample's upper quartile, over the genes that any sample has."""
     unseen = int(np.count_nonzero(_by_gene(dataset, _positives, resources) == 0))
-    return _by_sample(dataset, partial(_quartile, unseen), resources)
+    place = unseen + 0.75 * (dataset.shape[1] - unseen - 1)
+    return _by_sample(dataset, partial(_quantiles, place), resources)
 
 
-def _quartile(unseen: int, counts: Array, sample: int) -> float:
-    below, fraction = divmod(unseen + 0.75 * (len(counts) - unseen - 1), 1)
-    counts.partition(int(below))
-    low = counts[int(below)]
-    return float(low + fraction * (counts[int(below) + 1 :].min() - low) if fraction else low)
+def _quantiles(place: float, counts: Array, samples: slice) -> Array:
+    from fastfs_kernels.models.tmm import quantiles
+
+    found = np.empty(len(counts))
+    quantiles(counts, place, found)
+    return found
 
 
-def _median_log_ratio(genes: Array, mean_logs: Array, counts: Array, sample: int) -> float:
-    return float(np.median(np.log(counts[genes]) - mean_logs))
+def _median_log_ratio(genes: Array, mean_logs: Array, counts: Array, samples: slice) -> Array:
+    ratios = counts.take(genes, axis=1)
+    np.log(ratios, out=ratios)
+    ratios -= mean_logs
+    return np.asarray(np.median(ratios, axis=1, overwrite_input=True))
 
 
-def _root_sum(counts: Array, sample: int) -> float:
-    return float(np.sqrt(counts).sum())
+def _root_sum(counts: Array, samples: slice) -> Array:
+    return np.asarray(np.sqrt(counts).sum(1))
 
 
 def _first_row(block: Block, samples: slice, genes: slice) -> Array:
@@ -275,11 +241,16 @@ def _by_gene(dataset: Dataset, function: Any, resources: Resources) -> Array:
 
 
 def _by_sample(dataset: Dataset, measure: Any, resources: Resources) -> Array:
-    """`measure(counts, sample)` of each sample. It gets a float64 copy, with zero for missing."""
-    parts = map_rows(dataset, partial(_each_row, measure), resources, _BY_SAMPLE, "Normalising")
-    return np.concatenate([part for *_, part in parts])
+    """`measure(counts, samples)` of a few samples at a time, in float64 with zero for missing."""
+    parts = map_rows(dataset, partial(_in_steps, measure), resources, _BY_SAMPLE, "Normalising")
+    return np.concatenate([step for *_, steps in parts for step in steps])
 
 
-def _each_row(measure: Any, block: Block, samples: slice, genes: slice) -> list[float]:
-    rows = enumerate(to_dense(block), samples.start)
-    return [measure(np.fmax(row, 0, dtype=np.float64), sample) for sample, row in rows]
+def _in_steps(measure: Any, block: Block, samples: slice, genes: slice) -> list[Array]:
+    dense, steps = to_dense(block), []
+    for run in even_slices(len(dense), max(_STEP // dense.shape[1], 1)):
+        counts = dense[run].astype(np.float64, order="C")
+        if dense.dtype.kind == "f":
+            np.fmax(counts, 0, out=counts)
+        steps.append(measure(counts, slice(samples.start + run.start, samples.start + run.stop)))
+    return steps

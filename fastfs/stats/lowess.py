@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from fastfs.data.blocks import frozen
 from fastfs.types import Array
 
 
@@ -12,17 +11,20 @@ def lowess(x: Array, y: Array, span: float = 0.5, rounds: int = 3) -> tuple[Arra
     Each level comes from a line through the nearest `span` of the points. Each of the `rounds`
     fits again with less weight on the points that lay far from the curve.
     """
-    from fastfs_kernels.models.curves import local_sums
+    from fastfs_kernels.lanes import LANES
+    from fastfs_kernels.models.lowess import local_sums
 
     order = np.argsort(x)
-    x, y = frozen(x[order]), frozen(y[order])
+    x, y = x[order], y[order]
     if x[0] == x[-1]:
         return x[:1], np.array([y.mean()])
-    knots, robustness = frozen(_knots(x)), np.ones(len(x))
-    reach = frozen(_reach(x, knots, max(2, int(span * len(x) + 1e-7))))
+    knots, points = _knots(x), np.zeros((3, len(x) + LANES))
+    points[0, :-LANES], points[1, :-LANES], points[2, :-LANES] = x, y, 1
+    reach = _reach(x, knots, max(2, int(span * len(x) + 1e-7)))
+    spans = np.array([x.searchsorted(knots - reach), x.searchsorted(knots + reach, "right")])
     for _ in range(rounds + 1):
         sums = np.zeros((5, len(knots)))
-        local_sums(x, y, frozen(robustness), knots, reach, sums)
+        local_sums(points[0], points[1], points[2], knots, reach, spans, sums)
         weight = sums[0]
         with np.errstate(all="ignore"):
             offset, square, mean, product = sums[1:] / weight
@@ -31,11 +33,11 @@ def lowess(x: Array, y: Array, span: float = 0.5, rounds: int = 3) -> tuple[Arra
             fitted = mean - np.where(sloped, offset * (product - offset * mean) / variance, 0)
         levels = np.where(weight > 0, fitted, y[np.searchsorted(x, knots)])
         distance = np.abs(y - np.interp(x, knots, levels))
-        limit = 6 * np.median(distance)
+        limit = 6 * _median(distance)
         if limit <= 1e-7 * distance.mean():
             break
         far = distance / limit
-        robustness = np.where(far > 0.999, 0, np.where(far > 0.001, (1 - far**2) ** 2, 1))
+        points[2, :-LANES] = np.where(far > 0.999, 0, np.where(far > 0.001, (1 - far**2) ** 2, 1))
     return knots, levels
 
 
@@ -43,9 +45,16 @@ def _knots(x: Array) -> Array:
     """From the lowest point, each next knot is the last point within 1%, or else the next one."""
     step, knots = 0.01 * (x[-1] - x[0]), [x[0]]
     while knots[-1] < x[-1]:
-        following, beyond = np.searchsorted(x, [knots[-1], knots[-1] + step], side="right")
-        knots.append(x[max(following, beyond - 1)])
+        beyond = x.searchsorted(knots[-1] + step, "right")
+        knots.append(x[beyond - (x[beyond - 1] > knots[-1])])
     return np.array(knots)
+
+
+def _median(values: Array) -> float:
+    """NumPy vectorises a partition at one place, but not its median's at several."""
+    half = len(values) // 2
+    ordered = np.partition(values, half)
+    return float(ordered[half] + ordered[: half + len(values) % 2].max()) / 2
 
 
 def _reach(x: Array, knots: Array, count: int) -> Array:

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import fastfs
-from fastfs_kernels.models import fits
+from fastfs_kernels.models import fits, voom
 from fastfs_kernels.moments import presence
 from tests import twins
 
@@ -18,11 +18,12 @@ pytestmark = pytest.mark.skipif(
 
 @pytest.mark.parametrize(
     "kernel",
-    [fits.add_classes, presence.presence_totals],
+    [fits.add_classes, presence.presence_totals, voom.log_counts],
     ids=lambda kernel: kernel.__name__,
 )
-def test_sums_run_across_features(kernel):
+def test_loops_run_across_features(kernel):
     X = np.random.default_rng(0).normal(size=(30, 9)).astype("f4")
+    fastfs.differential_expression((50 + X).round(), twins.shuffled_labels(0, 30))
     X[0, 0] = np.nan
     fastfs.rank(X, twins.shuffled_labels(0, 30, 3), scores="f,chi2")
     fresh = numba.jit(**kernel.targetoptions)(kernel.py_func)  # Cached code cannot be inspected.
