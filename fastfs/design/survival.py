@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -31,6 +32,16 @@ class RiskSets:
     events: Array
     #: `[term, observation]`, orthogonal and centred.
     covariates: Array
+
+    @cached_property
+    def ties(self) -> tuple[Array, Array]:
+        """Where the events of each event's time start and stop, and their share at risk for it."""
+        places = np.flatnonzero(self.events)
+        _, first, tie, counts = np.unique(
+            self.times[places], return_index=True, return_inverse=True, return_counts=True
+        )
+        starts, sizes = places[first][tie], counts[tie]
+        return frozen(np.array([starts, starts + sizes])), frozen((places + 1 - starts) / sizes)
 
     @classmethod
     def of(cls, target: Target, covariates: Sequence[Covariate], rows: Array) -> Self:

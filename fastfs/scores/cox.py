@@ -10,6 +10,7 @@ from fastfs.data.matrix import Matrix
 from fastfs.design.design import Design, Traits
 from fastfs.design.survival import RiskSets
 from fastfs.engine.grouping import Members
+from fastfs.engine.layout import flat
 from fastfs.engine.plan import Cost, even_slices
 from fastfs.engine.summary import Summary
 from fastfs.scores.statistic import Statistic
@@ -18,6 +19,7 @@ from fastfs.types import Array, Block, Columns
 
 #: Samples × terms² × features in one call of the kernel, so that Ctrl-C can act between them.
 _WORK = 1 << 19
+_STRIP_WIDTH = 8
 
 
 class CoxFit(NamedTuple):
@@ -32,18 +34,30 @@ class CoxFits(Summary[CoxFit]):
     risk_sets: RiskSets
 
     def cost(self, matrix: Matrix) -> Cost:
-        return Cost(24, 64, 16 * len(self.risk_sets.covariates) + 88, densifies=True)
+        return Cost(24, 64, 16 * len(self.risk_sets.covariates) + 160, densifies=True)
 
     def of_block(self, block: Block, members: Members) -> CoxFit:
-        from fastfs_kernels.models.cox import FIELDS, fit_cox
-
-        sets, parts = self.risk_sets, []
+        sets = self.risk_sets
         step = max(_WORK // (len(sets.rows) * (len(sets.covariates) + 1) ** 2), 1)
-        for run in even_slices(block.shape[1], step):
-            features = np.ascontiguousarray(to_dense(block[:, run])[sets.rows].T, np.float64)
-            parts.append(np.empty((FIELDS, len(features))))
-            fit_cox(features, sets.covariates, sets.times, sets.events, parts[-1])
-        return CoxFit(*np.concatenate(parts, axis=1))
+        runs = even_slices(block.shape[1], step, 1 if len(sets.covariates) else _STRIP_WIDTH)
+        return CoxFit(*np.hstack([self._fit(to_dense(block[:, run])) for run in runs]))
+
+    def _fit(self, block: Array) -> Array:
+        from fastfs_kernels.models.cox import FIELDS, FLAW, LOG_HAZARD, SOUND, N, Z, fit_cox
+        from fastfs_kernels.models.cox_strips import fit_strips
+
+        sets, fit = self.risk_sets, np.full((FIELDS, block.shape[1]), np.nan)
+        if not len(sets.covariates):
+            values, down, across = flat(block if block.dtype.kind == "f" else block.astype(float))
+            fit[N], fit[FLAW] = len(sets.rows), SOUND
+            layout = values, sets.rows * down, across
+            fit_strips(*layout, sets.events, *sets.ties, fit[LOG_HAZARD], fit[Z])
+        if len(unsettled := np.flatnonzero(np.isnan(fit[Z]))):
+            features = np.ascontiguousarray(block.T[unsettled].take(sets.rows, 1), np.float64)
+            found = np.empty((FIELDS, len(unsettled)))
+            fit_cox(features, sets.covariates, sets.times, sets.events, found)
+            fit[:, unsettled] = found
+        return fit
 
 
 class Cox(Statistic):

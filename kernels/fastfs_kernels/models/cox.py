@@ -21,13 +21,14 @@ from fastfs_kernels.lanes import (
     repeat,
     store,
 )
+from fastfs_kernels.models.cox_strips import CONVERGED
 
 N, Z, LOG_HAZARD, FLAW = range(4)
 FIELDS = 4
 SOUND, INFINITE, SEPARATES = range(3)
 _MOST_STEPS, _MOST_HALVINGS = 100, 30
-#: Twice the log likelihood that a step would still gain.
-_CONVERGED, _LEVEL = 1e-15, 1e-8
+#: Three steps in a row that gain less than this end the search too.
+_LEVEL = 1e-8
 #: A term is left out when the earlier ones leave this share of its information.
 _ALIASED = 1e-11
 
@@ -179,7 +180,7 @@ def _maximise(x: Array, events: _Events, beta: Array, work: Array) -> tuple[floa
         for a in range(terms):
             beta[a] += step[a]
         level = level + 1 if gain < _LEVEL else 0
-        if gain < _CONVERGED or level == 3:
+        if gain < CONVERGED or level == 3:
             return best, root if root > 0 and abs(step[last]) < 0.1 else endless
     return best, endless
 
