@@ -8,148 +8,35 @@ each function below runs: that is its definition.
 import operator
 from collections.abc import Callable
 from functools import partial
-from typing import Any, TypeAlias, cast
+from typing import Any, TypeAlias
 
-import numba
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
-from numba.extending import lower_builtin, models, register_model, type_callable
 
-from fastfs_kernels.jit import Array, Function, Integer
+from fastfs_kernels.jit import Array, Integer
+from fastfs_kernels.lowering import LANES as LANES
+from fastfs_kernels.lowering import Call, LanesType, primitive, register
 
-LANES = 8
 #: How far ahead of its reads a kernel should `prefetch`.
 BYTES_AHEAD = 3072
 Lanes: TypeAlias = Any
 
 
-class _LanesType(types.Type):
-    def __init__(self, scalar: Any, count: int = LANES) -> None:
-        self.scalar, self.count = scalar, count
-        super().__init__(f"Lanes({scalar}, {count})")
-
-
-@register_model(_LanesType)
-class _LanesModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, lanes: _LanesType) -> None:
-        vector = ir.VectorType(manager.lookup(lanes.scalar).get_value_type(), lanes.count)
-        super().__init__(manager, lanes, vector)
-
-
-class _Call:
-    """What the code generator of one call needs."""
-
-    def __init__(self, context: Any, builder: Any, signature: Any, values: Any) -> None:
-        self.context, self.builder, self.values = context, builder, values
-        self.types, self.result = signature.args, signature.return_type
-        self.vector = context.get_value_type(self.result)
-
-    def lanes(self, position: int, like: _LanesType) -> Any:
-        """An argument as lanes, repeating it if it is a number."""
-        value, given = self.values[position], self.types[position]
-        if isinstance(given, _LanesType):
-            return value
-        return self.repeated(self.context.cast(self.builder, value, given, like.scalar))
-
-    def repeated(self, scalar: Any) -> Any:
-        empty = ir.Constant(ir.VectorType(scalar.type, LANES), None)
-        first = self.builder.insert_element(empty, scalar, ir.IntType(32)(0))
-        return self.builder.shuffle_vector(first, empty, ir.VectorType(ir.IntType(32), LANES)(None))
-
-    def integer(self, position: int) -> Any:
-        value, given = self.values[position], self.types[position]
-        return self.context.cast(self.builder, value, given, types.intp)
-
-    def element(self, index: Any, of: int = 0, *, checked: bool = True) -> Any:
-        """The address of one element of an array, by default the first argument."""
-        field = partial(self.context.data_model_manager[self.types[of]].get, self.builder)
-        if checked and self.context.enable_boundscheck:
-            size = field(self.values[of], "nitems")
-            cgutils.do_boundscheck(self.context, self.builder, index, size)
-        return self.builder.gep(field(self.values[of], "data"), [index])
-
-    def address(self, count: int = LANES) -> Any:
-        """Where the lanes at `array[index]`, the first two arguments, lie."""
-        index = self.integer(1)
-        if self.context.enable_boundscheck:
-            self.element(self.builder.add(index, index.type(count - 1)))
-        vector = self.context.get_value_type(_LanesType(self.types[0].dtype, count))
-        return self.builder.bitcast(self.element(index), vector.as_pointer())
-
-    def elements(self) -> list[Any]:
-        """The addresses of `array[places]`, the first two arguments. Places are not negative."""
-        places = (self.lane(self.values[1], lane) for lane in range(LANES))
-        return [self.element(self.builder.zext(place, cgutils.intp_t)) for place in places]
-
-    def clamped(self, count: Any, step: Any) -> list[Any]:
-        """The addresses of `count` values from `array[index]` on. The last fills the lanes left."""
-        builder, numbers = self.builder, ir.VectorType(count.type, LANES)
-        # Worked out as lanes. As eight numbers they would crowd the registers of the loop around.
-        last, steps = (self.repeated(each) for each in (builder.sub(count, count.type(1)), step))
-        lanes = numbers(list(range(LANES)))
-        nearest = builder.select(builder.icmp_signed("<", lanes, last), lanes, last)
-        places = builder.add(self.repeated(self.integer(1)), builder.mul(nearest, steps))
-        return [self.element(self.lane(places, lane)) for lane in range(LANES)]
-
-    def lane(self, lanes: Any, number: int) -> Any:
-        return self.builder.extract_element(lanes, cgutils.int32_t(number))
-
-    def read(self, addresses: list[Any]) -> Any:
-        lanes = ir.Constant(self.vector, None)
-        for lane, address in enumerate(addresses):
-            value = self.builder.load(address)
-            lanes = self.builder.insert_element(lanes, value, cgutils.int32_t(lane))
-        return lanes
-
-    def write(self, addresses: list[Any], lanes: Any) -> None:
-        """Where addresses repeat, the first lane wins."""
-        for lane in reversed(range(LANES)):
-            self.builder.store(self.lane(lanes, lane), addresses[lane])
-
-    def intrinsic(self, name: str, *operands: Any) -> Any:
-        """Call one of LLVM's functions on lanes of floats."""
-        vector, bits = operands[0].type, self.types[0].scalar.bitwidth
-        signature = ir.FunctionType(vector, [vector] * len(operands))
-        name = f"llvm.{name}.v{LANES}f{bits}"
-        function = cgutils.get_or_insert_function(self.builder.module, signature, name)
-        return self.builder.call(function, operands)
-
-
-def _register(function: Any, arity: int, result: Any, generate: Callable[[_Call], Any]) -> None:
-    """Give Numba the result type and the code of a function, with no compiling of its own."""
-    type_callable(function)(lambda _: result)
-    first = _LanesType if function.__module__ == "_operator" else types.Any
-
-    @lower_builtin(function, first, *[types.Any] * (arity - 1))  # type: ignore[untyped-decorator]
-    def lower(context: Any, *call: Any) -> Any:
-        value = generate(_Call(context, *call))
-        return context.get_dummy_value() if value is None else value
-
-
-def _primitive(result: Any, generate: Callable[[_Call], Any]) -> Callable[[Function], Function]:
-    def register(function: Function) -> Function:
-        if not numba.config.DISABLE_JIT:
-            _register(function, cast(Any, function).__code__.co_argcount, result, generate)
-        return function
-
-    return register
-
-
-def _is_float(lanes: _LanesType) -> bool:
+def _is_float(lanes: LanesType) -> bool:
     return isinstance(lanes.scalar, types.Float)
 
 
-def _arithmetic(on_integers: str, on_floats: str = "") -> Callable[[_Call], Any]:
-    def generate(call: _Call) -> Any:
+def _arithmetic(on_integers: str, on_floats: str = "") -> Callable[[Call], Any]:
+    def generate(call: Call) -> Any:
         instruction = getattr(call.builder, on_floats if _is_float(call.result) else on_integers)
         return instruction(call.values[0], call.lanes(1, call.result))
 
     return generate
 
 
-def _comparison(sign: str) -> Callable[[_Call], Any]:
-    def generate(call: _Call) -> Any:
+def _comparison(sign: str) -> Callable[[Call], Any]:
+    def generate(call: Call) -> Any:
         compare = call.builder.icmp_signed
         if _is_float(call.types[0]):
             compare = call.builder.fcmp_unordered if sign == "!=" else call.builder.fcmp_ordered
@@ -158,8 +45,8 @@ def _comparison(sign: str) -> Callable[[_Call], Any]:
     return generate
 
 
-def _extreme(sign: str) -> Callable[[_Call], Any]:
-    def generate(call: _Call) -> Any:
+def _extreme(sign: str) -> Callable[[Call], Any]:
+    def generate(call: Call) -> Any:
         if call.result == types.intp:
             pair = call.integer(0), call.integer(1)
             return call.builder.select(call.builder.icmp_signed(sign, *pair), *pair)
@@ -171,7 +58,7 @@ def _extreme(sign: str) -> Callable[[_Call], Any]:
 
 def _same(left: Any, right: Any) -> Any:
     fits = left == right or isinstance(right, types.Number | types.Boolean)
-    return left if isinstance(left, _LanesType) and fits else None
+    return left if isinstance(left, LanesType) and fits else None
 
 
 def _same_or_integer(left: Any, right: Any) -> Any:
@@ -180,7 +67,7 @@ def _same_or_integer(left: Any, right: Any) -> Any:
 
 
 def _mask(left: Any, right: Any) -> Any:
-    return _same(left, right) and _LanesType(types.boolean)
+    return _same(left, right) and LanesType(types.boolean)
 
 
 for _name, *_instructions in (
@@ -194,76 +81,69 @@ for _name, *_instructions in (
     ("lshift", "shl"),
     ("rshift", "ashr"),
 ):
-    _register(getattr(operator, _name), 2, _same, _arithmetic(*_instructions))
+    register(getattr(operator, _name), 2, _same, _arithmetic(*_instructions))
 for _name, _sign in {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}.items():
-    _register(getattr(operator, _name), 2, _mask, _comparison(_sign))
+    register(getattr(operator, _name), 2, _mask, _comparison(_sign))
 
 
 def _loaded(array: Any, at: Any = None) -> Any:
-    return _LanesType(array.dtype)
+    return LanesType(array.dtype)
 
 
 def _stored(array: Any, at: Any, lanes: Any) -> Any:
     return types.none if _same(_loaded(array), lanes) else None
 
 
-def _load(call: _Call) -> Any:
-    return call.builder.load(call.address(), align=1)
+def _load(call: Call) -> Any:
+    return call.builder.load(call.address(call.result.count), align=1)
 
 
-def _store(call: _Call) -> None:
-    call.builder.store(call.lanes(2, _loaded(call.types[0])), call.address(), align=1)
+def _store(call: Call) -> None:
+    lanes = call.lanes(2, _loaded(call.types[0]))
+    call.builder.store(lanes, call.address(lanes.type.count), align=1)
 
 
-@_primitive(_loaded, _load)
+@primitive(_loaded, _load)
 def load(array: Array, at: int) -> Lanes:
     """Eight adjacent values of a contiguous 1-D array."""
     return array[at + np.arange(LANES)]
 
 
-@_primitive(_stored, _store)
+@primitive(_stored, _store)
 def store(array: Array, at: int, lanes: Lanes) -> None:
     array[at + np.arange(LANES)] = lanes
 
 
-def _load_rows(call: _Call) -> Any:
-    return call.builder.load(call.address(call.result.count), align=1)
-
-
-@_primitive(lambda array, at: _LanesType(array.dtype, 2 * LANES), _load_rows)
+@primitive(lambda array, at: LanesType(array.dtype, 2 * LANES), _load)
 def load_two_rows(array: Array, at: int) -> Lanes:
     """Sixteen values. They take only `least`, `greatest` and the three functions below."""
     return array[at + np.arange(2 * LANES)]
 
 
-@_primitive(lambda array, at, like: _LanesType(array.dtype, like.count), _load_rows)
+@primitive(lambda array, at, like: LanesType(array.dtype, like.count), _load)
 def load_rows(array: Array, at: int, like: Lanes) -> Lanes:
     """One row of eight values or two, as many as `like` has."""
     return array[at + np.arange(len(like))]
 
 
-def _store_rows(call: _Call) -> None:
-    call.builder.store(call.values[2], call.address(call.types[2].count), align=1)
-
-
-@_primitive(lambda array, at, rows: types.none, _store_rows)
+@primitive(lambda array, at, rows: types.none, _store)
 def store_rows(array: Array, at: int, rows: Lanes) -> None:
     array[at + np.arange(len(rows))] = rows
 
 
-def _mirrored(call: _Call) -> Any:
+def _mirrored(call: Call) -> Any:
     count = call.result.count
     picks = ir.VectorType(ir.IntType(32), count)([(at + LANES) % count for at in range(count)])
     return call.builder.shuffle_vector(call.values[0], call.values[0], picks)
 
 
-@_primitive(lambda rows: rows, _mirrored)
+@primitive(lambda rows: rows, _mirrored)
 def mirrored(rows: Lanes) -> Lanes:
     """One row or two, last first."""
     return np.roll(rows, LANES)
 
 
-def _load_some(call: _Call) -> Any:
+def _load_some(call: Call) -> Any:
     builder, count, step = call.builder, call.integer(2), call.integer(3)
     full = builder.icmp_signed(">=", count, count.type(LANES))
     adjacent = builder.and_(full, builder.icmp_signed("==", step, step.type(1)))
@@ -276,13 +156,13 @@ def _load_some(call: _Call) -> Any:
     return builder.load(lanes)
 
 
-@_primitive(lambda array, at, count, step: _loaded(array), _load_some)
+@primitive(lambda array, at, count, step: _loaded(array), _load_some)
 def load_some(array: Array, at: int, count: int, step: int) -> Lanes:
     """Values `step` apart. If `count` is below eight, the last one fills the other lanes."""
     return array[at + np.minimum(np.arange(LANES), count - 1) * step]
 
 
-def _store_some(call: _Call) -> None:
+def _store_some(call: Call) -> None:
     count = call.integer(3)
     full = call.builder.icmp_signed(">=", count, count.type(LANES))
     with call.builder.if_else(full, likely=True) as (at_once, one_by_one):
@@ -292,48 +172,48 @@ def _store_some(call: _Call) -> None:
             call.write(call.clamped(count, count.type(1)), call.lanes(2, _loaded(call.types[0])))
 
 
-@_primitive(lambda array, at, lanes, count: _stored(array, at, lanes), _store_some)
+@primitive(lambda array, at, lanes, count: _stored(array, at, lanes), _store_some)
 def store_some(array: Array, at: int, lanes: Lanes, count: int) -> None:
     """Store the first `count` lanes, or all eight."""
     array[at + np.arange(LANES)[:count]] = np.broadcast_to(lanes, LANES)[:count]
 
 
-@_primitive(_loaded, lambda call: call.read(call.elements()))
+@primitive(_loaded, lambda call: call.read(call.elements()))
 def gather(array: Array, places: Lanes) -> Lanes:
     return array[places]
 
 
-@_primitive(_stored, lambda call: call.write(call.elements(), call.values[2]))
+@primitive(_stored, lambda call: call.write(call.elements(), call.values[2]))
 def scatter(array: Array, places: Lanes, lanes: Lanes) -> None:
     """Store at eight different places."""
     array[places] = lanes
 
 
-def _add_at(call: _Call) -> None:
+def _add_at(call: Call) -> None:
     builder, lanes = call.builder, call.lanes(2, _loaded(call.types[0]))
     for lane, address in enumerate(call.elements()):
         builder.store(builder.add(builder.load(address), call.lane(lanes, lane)), address)
 
 
-@_primitive(_stored, _add_at)
+@primitive(_stored, _add_at)
 def add_at(array: Array, places: Lanes, lanes: Lanes) -> None:
     """Add to eight places of an array of integers."""
     np.add.at(array, places, lanes)
 
 
-def _add_pair(call: _Call) -> None:
+def _add_pair(call: Call) -> None:
     builder, pair = call.builder, ir.VectorType(ir.DoubleType(), 2).as_pointer()
     to, given = (builder.bitcast(call.element(call.integer(of + 1), of), pair) for of in (0, 2))
     builder.store(builder.fadd(builder.load(to, align=8), builder.load(given, align=8)), to, 8)
 
 
-@_primitive(lambda array, at, source, start: types.none, _add_pair)
+@primitive(lambda array, at, source, start: types.none, _add_pair)
 def add_pair(array: Array, at: Integer, source: Array, start: int) -> None:
     """Add two adjacent float64 values to two others, in one instruction."""
     array[at : at + 2] += source[start : start + 2]
 
 
-def _prefetch(locality: int, call: _Call) -> None:
+def _prefetch(locality: int, call: Call) -> None:
     address = call.builder.bitcast(call.element(call.integer(1), checked=False), cgutils.voidptr_t)
     flags = [ir.IntType(32)(flag) for flag in (0, locality, 1)]  # To read, as data.
     signature = ir.FunctionType(ir.VoidType(), [address.type, *(flag.type for flag in flags)])
@@ -341,23 +221,23 @@ def _prefetch(locality: int, call: _Call) -> None:
     call.builder.call(function, [address, *flags])
 
 
-@_primitive(lambda array, at: types.none, partial(_prefetch, 2))
+@primitive(lambda array, at: types.none, partial(_prefetch, 2))
 def prefetch(array: Array, at: Integer) -> None:
     """Ask for a cache line ahead of its use, into level 2. Harmless out of bounds."""
 
 
-@_primitive(lambda array, at: types.none, partial(_prefetch, 0))
+@primitive(lambda array, at: types.none, partial(_prefetch, 0))
 def prefetch_once(array: Array, at: Integer) -> None:
     """As `prefetch`, into level 1, for a line that is not to stay in any cache."""
 
 
-@_primitive(lambda number: _LanesType(number), lambda call: call.lanes(0, call.result))
+@primitive(lambda number: LanesType(number), lambda call: call.lanes(0, call.result))
 def repeat(number: Any) -> Lanes:
     return np.full(LANES, number)
 
 
-@_primitive(
-    lambda first: _LanesType(types.int32),
+@primitive(
+    lambda first: LanesType(types.int32),
     lambda call: call.builder.add(call.lanes(0, call.result), call.vector(list(range(LANES)))),
 )
 def count_from(first: int) -> Lanes:
@@ -365,38 +245,38 @@ def count_from(first: int) -> Lanes:
     return np.arange(first, first + LANES, dtype=np.int32)
 
 
-@_primitive(_same_or_integer, _extreme("<"))
+@primitive(_same_or_integer, _extreme("<"))
 def least(left: Lanes, right: Lanes) -> Lanes:
     """Of lanes, or of two integers, where it compiles sooner than `min`. NaN gives `right`."""
     return np.asarray(np.where(left < right, left, right))[()]
 
 
-@_primitive(_same_or_integer, _extreme(">"))
+@primitive(_same_or_integer, _extreme(">"))
 def greatest(left: Lanes, right: Lanes) -> Lanes:
     return np.asarray(np.where(left > right, left, right))[()]
 
 
-def _any_lane(call: _Call) -> Any:
+def _any_lane(call: Call) -> Any:
     bits = call.builder.bitcast(call.values[0], ir.IntType(LANES))
     return call.builder.icmp_unsigned("!=", bits, bits.type(0))
 
 
-@_primitive(lambda mask: types.boolean, _any_lane)
+@primitive(lambda mask: types.boolean, _any_lane)
 def any_lane(mask: Lanes) -> bool:
     return bool(mask.any())
 
 
-def _count_lanes(call: _Call) -> Any:
+def _count_lanes(call: Call) -> Any:
     bits = call.builder.bitcast(call.values[0], ir.IntType(LANES))
     return call.builder.ctpop(call.builder.zext(bits, call.vector))
 
 
-@_primitive(lambda mask: types.intp, _count_lanes)
+@primitive(lambda mask: types.intp, _count_lanes)
 def count_lanes(mask: Lanes) -> int:
     return int(mask.sum())
 
 
-@_primitive(
+@primitive(
     lambda lanes, number: lanes.scalar,
     lambda call: call.builder.extract_element(call.values[0], call.integer(1)),
 )
@@ -404,7 +284,7 @@ def lane_of(lanes: Lanes, number: int) -> Any:
     return lanes[number]
 
 
-@_primitive(
+@primitive(
     lambda left, right, onto: left,
     lambda call: call.intrinsic("fmuladd", *(call.lanes(at, call.result) for at in range(3))),
 )
@@ -413,30 +293,30 @@ def multiply_add(left: Lanes, right: Lanes, onto: Lanes) -> Lanes:
     return left * right + onto
 
 
-def _interleave(call: _Call) -> Any:
+def _interleave(call: Call) -> Any:
     picks = [side * LANES + lane for lane in range(LANES) for side in (0, 1)]
     halves = [ir.VectorType(ir.IntType(32), LANES)(picks[at : at + LANES]) for at in (0, LANES)]
     shuffled = [call.builder.shuffle_vector(*call.values, half) for half in halves]
     return call.context.make_tuple(call.builder, call.result, shuffled)
 
 
-@_primitive(lambda left, right: types.UniTuple(left, 2), _interleave)
+@primitive(lambda left, right: types.UniTuple(left, 2), _interleave)
 def interleave(left: Lanes, right: Lanes) -> tuple[Lanes, Lanes]:
     """`left[0], right[0], left[1], ...`, in two halves."""
     first, second = np.stack([left, right], axis=1).reshape(2, LANES)
     return first, second
 
 
-def _choose(call: _Call) -> Any:
+def _choose(call: Call) -> Any:
     return call.builder.select(call.values[0], call.values[1], call.lanes(2, call.result))
 
 
-@_primitive(lambda mask, chosen, other: _same(chosen, other), _choose)
+@primitive(lambda mask, chosen, other: _same(chosen, other), _choose)
 def choose(mask: Lanes, chosen: Lanes, other: Lanes) -> Lanes:
     return np.asarray(np.where(mask, chosen, other), chosen.dtype)
 
 
-def _convert(call: _Call) -> Any:
+def _convert(call: Call) -> Any:
     source, target, builder = call.types[0], call.result, call.builder
     if _is_float(source):
         instruction = builder.fpext if _is_float(target) else builder.fptosi
@@ -449,41 +329,41 @@ def _convert(call: _Call) -> Any:
     return call.values[0] if source == target else instruction(call.values[0], call.vector)
 
 
-@_primitive(lambda lanes, dtype: _LanesType(dtype.dtype), _convert)
+@primitive(lambda lanes, dtype: LanesType(dtype.dtype), _convert)
 def convert(lanes: Lanes, dtype: Any) -> Lanes:
     """Lanes as `np.int32`, `np.int64` or floats. Floats only widen, or become integers in range."""
     return lanes.astype(dtype)
 
 
-def _magnitude(call: _Call) -> Any:
+def _magnitude(call: Call) -> Any:
     bits = call.builder.bitcast(call.values[0], call.vector)
     return call.builder.and_(bits, call.vector([call.result.scalar.maxval] * LANES))
 
 
-@_primitive(lambda lanes: _LanesType(types.Integer(f"int{lanes.scalar.bitwidth}")), _magnitude)
+@primitive(lambda lanes: LanesType(types.Integer(f"int{lanes.scalar.bitwidth}")), _magnitude)
 def magnitude_bits(lanes: Lanes) -> Lanes:
     """The bits of each float's absolute value, as an integer. They sort as the values do."""
     return np.abs(lanes).view(f"i{lanes.itemsize}")
 
 
-def _power_of_two(call: _Call) -> Any:
+def _power_of_two(call: Call) -> Any:
     width = call.result.scalar.bitwidth
     bits = call.builder.bitcast(call.values[0], ir.VectorType(ir.IntType(width), LANES))
     shift = bits.type([int(np.finfo(f"float{width}").nmant)] * LANES)
     return call.builder.bitcast(call.builder.shl(bits, shift), call.vector)
 
 
-@_primitive(lambda lanes: lanes, _power_of_two)
+@primitive(lambda lanes: lanes, _power_of_two)
 def power_of_two(lanes: Lanes) -> Lanes:
     """The floats whose exponents are the last bits of these floats."""
     return (lanes.view(f"i{lanes.itemsize}") << np.finfo(lanes.dtype).nmant).view(lanes.dtype)
 
 
-def _fractional(call: _Call) -> Any:
+def _fractional(call: Call) -> Any:
     value = call.values[0]
     return call.builder.fcmp_ordered("<", call.intrinsic("floor", value), value)
 
 
-@_primitive(lambda lanes: _LanesType(types.boolean), _fractional)
+@primitive(lambda lanes: LanesType(types.boolean), _fractional)
 def fractional(lanes: Lanes) -> Lanes:
     return np.floor(lanes) < lanes
