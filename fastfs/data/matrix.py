@@ -9,6 +9,7 @@ import numpy as np
 
 from fastfs.data.blocks import checked_block, checked_offsets, native_dtype, stack
 from fastfs.errors import InputError
+from fastfs.positional_io import PositionedFile
 from fastfs.types import Array, Block
 
 #: Longest axis accepted. Each sample and feature costs memory that no budget covers.
@@ -49,7 +50,7 @@ def split_by_weight(offsets: Array, most: int) -> list[slice]:
 class PlainChunks(NamedTuple):
     """An open file, and the position in it of each chunk: `[down, across]`."""
 
-    descriptor: int
+    file: PositionedFile
     positions: Array
 
 
@@ -87,8 +88,14 @@ class Matrix(ABC):
     def read(self, rows: slice, columns: slice) -> Block:
         """The values in a rectangle, not to be written to. Slices have a start and a stop."""
 
-    def plain_chunks(self) -> AbstractContextManager[PlainChunks | None]:
-        """Where each `plain_chunk` lies, or None if they cannot be read there after all.
+    def read_whole(self, threads: int) -> Block:
+        """`read` of everything, with threads for what it checks."""
+        return self.read(slice(0, self.shape[0]), slice(0, self.shape[1]))
+
+    def plain_chunks(
+        self, rows: slice, columns: slice
+    ) -> AbstractContextManager[PlainChunks | None]:
+        """Where each `plain_chunk` of a rectangle lies, or None if they cannot be read there.
 
         Trust what was read only once the context has ended, and found the file unchanged.
         """
@@ -155,6 +162,9 @@ class CompressedMatrix(Matrix):
         ]
         return stack(pieces, axis=0 if self.by_rows else 1)
 
+    def read_whole(self, threads: int) -> Block:
+        return self._block(slice(0, int(self.offsets[-1])), self.offsets, threads)
+
     def gather(self, lines: Array) -> Block:
         """Rows (CSR) or columns (CSC) in any order, of a matrix in memory."""
         starts = self.offsets[lines]
@@ -168,7 +178,7 @@ class CompressedMatrix(Matrix):
         offsets = self.offsets[start : stop + 1]
         return self._block(slice(int(offsets[0]), int(offsets[-1])), offsets)
 
-    def _block(self, stored: slice | Array, offsets: Array) -> Block:
+    def _block(self, stored: slice | Array, offsets: Array, threads: int = 1) -> Block:
         count = len(offsets) - 1
         shape = (count, self.shape[1]) if self.by_rows else (self.shape[0], count)
         return checked_block(
@@ -178,6 +188,7 @@ class CompressedMatrix(Matrix):
             shape,
             by_rows=self.by_rows,
             origin=self._origin,
+            threads=threads,
         )
 
 

@@ -1,9 +1,8 @@
 """Summarising CSR in memory one class after another, so that the sums stay in cache."""
 
 from collections.abc import Hashable, Sequence
-from functools import partial, reduce
+from functools import reduce
 from itertools import groupby, pairwise
-from operator import call
 from typing import Any
 
 import numpy as np
@@ -50,13 +49,7 @@ def _ascending(matrix: Matrix, values: int) -> bool:
 
 def by_class(matrix: Matrix, summaries: Summaries, threads: int) -> dict[Hashable, Total]:
     """Each summary's total over all features."""
-    height, width = matrix.shape
-    # Reading checks every index, which leaves time to sort the rows.
-    preparations = [
-        partial(matrix.read, slice(0, height), slice(0, width)),
-        partial(_class_pieces, matrix, summaries[0].grouping),
-    ]
-    block, tasks = in_threads(call, preparations, threads)
+    block, tasks = matrix.read_whole(threads), _class_pieces(matrix, summaries[0].grouping)
     summarisers = {each.key: each.of_class_rows(block, threads) for each in summaries}
 
     def summarise(members: Members) -> tuple[int, Parts]:

@@ -3,20 +3,18 @@
 Putting their rows in place would take longer than summing them.
 """
 
-import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import NoReturn, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
-from fastfs.data.blocks import frozen
-from fastfs.data.matrix import Matrix, PlainChunks
+from fastfs.data.matrix import Matrix
 from fastfs.engine.plan import SHARES, BlockFunction, Cost, Tile, even_slices, threads_within
 from fastfs.engine.progress import tracked
 from fastfs.engine.resources import Resources
 from fastfs.threads import in_threads
+from fastfs.types import Array
 
 Result = TypeVar("Result")
 
@@ -43,22 +41,16 @@ class StoredTile:
     def shape(self) -> tuple[int, int]:
         return self.rows.stop - self.rows.start, self.columns.stop - self.columns.start
 
-    @contextmanager
-    def opened(self) -> Iterator[PlainChunks]:
-        """As `Matrix.plain_chunks`, for the chunks of this tile."""
-        with self.matrix.plain_chunks() as chunks:
+    def read_with(self, kernel: Callable[[int, Array], bool]) -> None:
+        """Run `kernel(descriptor, positions)`, which tells whether its reads succeeded."""
+        with self.matrix.plain_chunks(self.rows, self.columns) as chunks:
             assert chunks is not None
-            spans = zip((self.rows, self.columns), self.chunk, strict=True)
-            own = tuple(slice(span.start // size, -(-span.stop // size)) for span, size in spans)
-            yield PlainChunks(chunks.descriptor, frozen(chunks.positions[own], np.int64))
-
-    def raise_read_error(self, chunks: PlainChunks) -> NoReturn:
-        """A kernel cannot tell why its read failed, so read again."""
-        size = self.chunk[0] * self.chunk[1] * self.matrix.dtype.itemsize
-        for position in chunks.positions.flat:
-            if len(os.pread(chunks.descriptor, size, position)) < size:
-                raise ValueError("the file ends too soon")
-        raise OSError("a read was interrupted again and again")
+            if kernel(chunks.file.descriptor, chunks.positions):
+                return
+            room = np.empty(self.chunk, self.matrix.dtype).data.cast("B")
+            for position in chunks.positions.flat:  # A kernel cannot tell why, so read again.
+                chunks.file.read(room, position)
+            raise OSError("a read was interrupted again and again")
 
 
 def scan_stored_tiles(
@@ -77,7 +69,7 @@ def scan_stored_tiles(
     most, chunk_bytes = int(min(_WIDEST, summed)), column_bytes * wide
     if most < wide or chunk_bytes > step_bytes:
         return None
-    with matrix.plain_chunks() as chunks:
+    with matrix.plain_chunks(slice(0, height), slice(0, width)) as chunks:
         if chunks is None:
             return None
     each = min(max(height * width // (_SMALLEST_TASK * resources.threads), 1), _TASKS_PER_THREAD)

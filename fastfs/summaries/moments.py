@@ -171,9 +171,7 @@ def _stored(tile: StoredTile, members: Members) -> Array:
     edges = keys.searchsorted(origins + np.arange(0, height + step, step)[:, None])
     buffer = np.empty((*tile.step, *tile.chunk), tile.matrix.dtype)
     table = _empty_table(members, width, None)
-    with tile.opened() as chunks:
-        if not chunk_moments(*chunks, buffer, members.rows, edges, table):
-            tile.raise_read_error(chunks)
+    tile.read_with(lambda file, at: chunk_moments(file, at, buffer, members.rows, edges, table))
     return table
 
 

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import fastfs
+from fastfs.data.hdf5 import raw
 from fastfs.data.matrix import PlainChunks
 from fastfs.engine import stored_tiles
 from fastfs.engine.stored_tiles import StoredTile
@@ -32,9 +33,9 @@ def write(path, X, chunks):
 
 
 def rank_by_chunks(data, y, scores, **resources):
-    reads, opened = [], StoredTile.opened
+    reads, read = [], StoredTile.read_with
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(StoredTile, "opened", lambda tile: reads.append(1) or opened(tile))
+        patch.setattr(StoredTile, "read_with", lambda *call: reads.append(1) or read(*call))
         ranking = fastfs.rank(data, y, scores=scores, **resources)
     assert len(reads) > 1 or not HAS_PREADV
     return ranking
@@ -90,7 +91,7 @@ def test_a_file_truncated_while_open(tmp_path):
 @pytest.mark.parametrize(("further", "cause"), [(50_000, "ends too soon"), (-50_000, "Invalid")])
 def test_a_read_that_fails_names_the_cause(tmp_path, monkeypatch, further, cause):
     path = write(tmp_path / "x.h5", twins.awkward_matrix(0, 250, 100, "f4"), (23, 45))
-    monkeypatch.setattr(stored_tiles, "PlainChunks", lambda fd, at: PlainChunks(fd, at + further))
+    monkeypatch.setattr(raw, "PlainChunks", lambda file, at: PlainChunks(file, at + further))
     with pytest.raises(InputError, match=cause):
         fastfs.rank(path, twins.shuffled_labels(0, 250), scores="t")
 

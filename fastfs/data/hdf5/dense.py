@@ -48,8 +48,10 @@ class Hdf5Matrix(Matrix):
     def read(self, rows: slice, columns: slice) -> Block:
         return self._array.read(rows, columns).astype(self.dtype, copy=False)
 
-    def plain_chunks(self) -> AbstractContextManager[PlainChunks | None]:
-        return self._array.plain_chunks()
+    def plain_chunks(
+        self, rows: slice, columns: slice
+    ) -> AbstractContextManager[PlainChunks | None]:
+        return self._array.plain_chunks(rows, columns)
 
     def describe(self) -> str:
         return f"dense, {self._array.describe()}"

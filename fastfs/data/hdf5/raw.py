@@ -8,6 +8,7 @@ from typing import Any
 import h5py
 import numpy as np
 
+from fastfs.data.blocks import frozen
 from fastfs.data.hdf5.access import filters_of, path_of
 from fastfs.data.hdf5.filters import Pipeline
 from fastfs.data.matrix import PlainChunks
@@ -79,7 +80,6 @@ class RawReader:
         never_filled = node.id.get_create_plist().get_fill_time() == h5py.h5d.FILL_TIME_NEVER
         self._fill = 0 if never_filled else node.fillvalue
         self._index = self._list_chunks(node)
-        self._all_written = bool((self._index[0] != _UNWRITTEN).all())
         # A chunk of one column is a chunk of one row of the transpose, which needs no shuffling.
         self._flipped = self._chunk[1] == 1 < as_rectangle(node.shape)[1]
         if self._flipped:
@@ -131,11 +131,11 @@ class RawReader:
     def read(self, rows: slice, columns: slice) -> Array:
         return self._read(columns, rows).T if self._flipped else self._read(rows, columns)
 
-    @property
-    def plain_chunks(self) -> PlainChunks | None:
+    def plain_chunks(self, rows: slice, columns: slice) -> PlainChunks | None:
         """Of a dataset without filters. None if some are unwritten, or kernels cannot read."""
-        whole = HAS_PREADV and self._all_written
-        return PlainChunks(self.descriptor, self._index[0]) if whole else None
+        positions = frozen(self._index[0][self._covering(rows, columns)], np.int64)
+        readable = HAS_PREADV and (positions != _UNWRITTEN).all()
+        return PlainChunks(self._file, positions) if readable else None
 
     def _covering(self, rows: slice, columns: slice) -> tuple[slice, slice]:
         tall, wide = self._chunk

@@ -59,10 +59,10 @@ class Hdf5Array:
         return values
 
     @contextmanager
-    def plain_chunks(self) -> Iterator[PlainChunks | None]:
+    def plain_chunks(self, rows: slice, columns: slice) -> Iterator[PlainChunks | None]:
         """As `Matrix.plain_chunks`, for unfiltered chunks."""
         with self._reading() as reader:
-            yield reader.plain_chunks if isinstance(reader, raw.RawReader) else None
+            yield reader.plain_chunks(rows, columns) if isinstance(reader, raw.RawReader) else None
 
     @contextmanager
     def _reading(self) -> Iterator[Any]:
