@@ -48,12 +48,9 @@ def scan_tiles(
     if by_thread and resources.client is None:
         tiles = plan.thread_shares(matrix, cost, resources.memory, resources.threads)
     tiles = tiles or plan.plan_tiles(matrix, cost, resources.memory)
-    if resources.client is not None:
-        results = cluster.tiles_on_cluster(matrix, function, tiles, resources.client)
-    else:
-        largest = max(plan.tile_bytes(matrix, cost, tile) for tile in tiles)
-        threads = plan.threads_within(resources.memory, largest, resources.threads)
-        results = in_threads(lambda tile: function(matrix.read(*tile), *tile), tiles, threads)
+    if resources.client is None:
+        return _run_jobs(matrix, [(function, cost, tile) for tile in tiles], resources, title)
+    results = cluster.tiles_on_cluster(matrix, function, tiles, resources.client)
     return tracked(zip(tiles, results, strict=True), len(tiles), title, resources.progress)
 
 
@@ -102,15 +99,23 @@ def scan_panels_and_tiles(
     jobs = [(functions[1], costs[1], tile) for tile in tiles]
     at = max(len(tiles) - _FILLERS, 0)
     jobs[at:at] = [(functions[0], costs[0], panel) for panel in panels]
+    return _run_jobs(matrix, jobs, resources, title, _FILLERS)
 
+
+def _run_jobs(
+    matrix: Matrix,
+    jobs: list[tuple[BlockFunction[Result], Cost, Tile]],
+    resources: Resources,
+    title: str,
+    extra: int = 0,
+) -> Iterator[tuple[Tile, Result]]:
     def task(job: tuple[BlockFunction[Result], Cost, Tile]) -> tuple[Tile, Result]:
         function, _, tile = job
         return tile, function(matrix.read(*tile), *tile)
 
     largest = max(plan.tile_bytes(matrix, cost, tile) for _, cost, tile in jobs)
     threads = plan.threads_within(resources.memory, largest, resources.threads)
-    results = in_threads(task, jobs, threads, extra=_FILLERS)
-    return tracked(results, len(jobs), title, resources.progress)
+    return tracked(in_threads(task, jobs, threads, extra), len(jobs), title, resources.progress)
 
 
 def _tall_panels(matrix: Matrix, cost: Cost, resources: Resources) -> list[Tile]:

@@ -39,9 +39,7 @@ def summarise(
     The summaries have one grouping. With its comparisons, each column is `[comparison, feature]`.
     """
     table = _Table(matrix.shape[1])
-    # Sorting takes longest to compile, so it goes first: see `cli.compiling`.
-    ordered = sorted(shared(summaries), key=lambda each: isinstance(each, MergeableSummary))
-    task = _Task(ordered, reduce, table if resources.client is None else None)
+    task = _Task(list(shared(summaries)), reduce, table if resources.client is None else None)
     with np.errstate(all="ignore"):
         for features, part in _reduced_runs(matrix, task, resources, table):
             table.fill(features, part)
@@ -131,7 +129,8 @@ def _reduced_runs(
     """
     cost = task.cost(matrix)
     mergeable = [each for each in task.summaries if isinstance(each, MergeableSummary)]
-    if len(mergeable) == len(task.summaries):
+    others = [each for each in task.summaries if not isinstance(each, MergeableSummary)]
+    if not others:
         if threads := classwise.classwise_threads(matrix, mergeable, resources):
             totals = classwise.by_class(matrix, mergeable, threads)
             return _finished(totals, slice(0, matrix.shape[1]), task, cost, resources)
@@ -146,12 +145,17 @@ def _reduced_runs(
         ):
             tiles = scan.scan_tiles(matrix, task, cost, resources, _TITLE, by_thread=True)
             return _merged(tiles, mergeable, task, cost, resources)
-    if _filled_by_bands(matrix, task, cost, resources, table):
+    # Sums come first: they count the values on the way, which ranks need too.
+    if _filled_by_bands(
+        matrix, replace(task, summaries=mergeable + others), cost, resources, table
+    ):
         return iter(())
-    if 0 < len(mergeable) < len(task.summaries) and _is_tall_array(matrix, cost, resources):
+    if mergeable and others and _is_tall_array(matrix, cost, resources):
         sums = replace(task, summaries=mergeable).cost(matrix)
         if plan.plan_tiles(matrix, sums, resources.memory)[0][1].stop == matrix.shape[1]:
             return _sums_apart(matrix, mergeable, task, resources)
+    # Sorting takes longest to compile, so it goes first: see `cli.compiling`.
+    task = replace(task, summaries=[*others, *mergeable])
     results = scan.scan_columns(matrix, task, cost, resources, _TITLE)
     return ((columns, result) for columns, result in results if isinstance(result, dict))
 
@@ -198,13 +202,11 @@ def _filled_by_bands(
     sizes = [size for each in task.summaries if (size := each.band_bytes()) is not None]
     if len(sizes) < len(task.summaries) or task.grouping.levels is not None:
         return False
-    # Sums come first: they count the values on the way, which ranks need too.
-    summaries = sorted(task.summaries, key=lambda each: not isinstance(each, MergeableSummary))
     room = min(_BAND_REDUCED_BYTES, resources.memory / 16)
     step = max(int(room // cost.per_feature), 1)
 
     def fill(band: row_runs.Band, features: slice) -> bool:
-        parts_of = {each.key: each.of_band(band) for each in summaries}
+        parts_of = {each.key: each.of_band(band) for each in task.summaries}
         for run in plan.even_slices(band.width, step):
             columns = task.finish({key: part_of(run) for key, part_of in parts_of.items()})
             table.fill(slice(features.start + run.start, features.start + run.stop), columns)

@@ -68,7 +68,7 @@ class Statistic(ABC):
         self.settings = settings
 
     def under(self, settings: Settings) -> Self:
-        """A copy with these settings."""
+        """A copy with these settings. `copy.copy` takes several times as long."""
         twin = object.__new__(type(self))
         vars(twin).update(vars(self), settings=settings)
         return twin

@@ -114,6 +114,11 @@ def fit_line(moments: Array, out: Array) -> None:
         out[RESIDUAL_DF, j] = moments[COUNT, j] - 1 - (spread > 0)
 
 
+@inline
+def _t(effect: float, variance: float, residual: float, residual_df: float) -> float:
+    return effect / math.sqrt(residual / residual_df * variance)
+
+
 @lean_kernel
 def flag_fits(fit: Array, t: Array, flaws: Array) -> None:
     """Note each fit's flaw, replace what is undefined or untrustworthy with NaN, and give its t."""
@@ -129,7 +134,7 @@ def flag_fits(fit: Array, t: Array, flaws: Array) -> None:
         ample = (residual[j] > 1e-280) & (explained_df[j] >= 1) & (residual_df[j] >= 1)
         flaws[j] = not (finite & ample)
         doubtful |= not (finite & ample)
-        t[j] = effect[j] / math.sqrt(residual[j] / residual_df[j] * variance[j])
+        t[j] = _t(effect[j], variance[j], residual[j], residual_df[j])
     for j in range(len(flaws) if doubtful else 0):
         if flaws[j] == SOUND:
             continue
@@ -150,4 +155,4 @@ def flag_fits(fit: Array, t: Array, flaws: Array) -> None:
         if explained_df[j] < 1:
             explained[j] = np.nan
         flaws[j] = flaw
-        t[j] = effect[j] / math.sqrt(residual[j] / residual_df[j] * variance[j])
+        t[j] = _t(effect[j], variance[j], residual[j], residual_df[j])
