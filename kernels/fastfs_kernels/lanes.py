@@ -116,7 +116,7 @@ def store(array: Array, at: int, lanes: Lanes) -> None:
 
 @primitive(lambda array, at: LanesType(array.dtype, 2 * LANES), _load)
 def load_two_rows(array: Array, at: int) -> Lanes:
-    """Sixteen values. They take only `least`, `greatest` and the three functions below."""
+    """Sixteen values. They take arithmetic, `least`, `greatest`, `convert` and the next three."""
     return array[at + np.arange(2 * LANES)]
 
 
@@ -329,7 +329,7 @@ def _convert(call: Call) -> Any:
     return call.values[0] if source == target else instruction(call.values[0], call.vector)
 
 
-@primitive(lambda lanes, dtype: LanesType(dtype.dtype), _convert)
+@primitive(lambda lanes, dtype: LanesType(dtype.dtype, lanes.count), _convert)
 def convert(lanes: Lanes, dtype: Any) -> Lanes:
     """Lanes as `np.int32`, `np.int64` or floats. Floats only widen, or become integers in range."""
     return lanes.astype(dtype)

@@ -40,12 +40,12 @@ class Call:
         value, given = self.values[position], self.types[position]
         if isinstance(given, LanesType):
             return value
-        return self.repeated(self.context.cast(self.builder, value, given, like.scalar))
+        return self.repeated(self.context.cast(self.builder, value, given, like.scalar), like.count)
 
-    def repeated(self, scalar: Any) -> Any:
-        empty = ir.Constant(ir.VectorType(scalar.type, LANES), None)
+    def repeated(self, scalar: Any, count: int = LANES) -> Any:
+        empty = ir.Constant(ir.VectorType(scalar.type, count), None)
         first = self.builder.insert_element(empty, scalar, ir.IntType(32)(0))
-        return self.builder.shuffle_vector(first, empty, ir.VectorType(ir.IntType(32), LANES)(None))
+        return self.builder.shuffle_vector(first, empty, ir.VectorType(ir.IntType(32), count)(None))
 
     def integer(self, position: int) -> Any:
         value, given = self.values[position], self.types[position]

@@ -4,9 +4,11 @@ Samples are cut into bands, and each pair of bands is one tile of distances. As 
 the budget are held while the later ones stream past, so data that fits is read once.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from itertools import combinations_with_replacement
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import nullcontext
+from dataclasses import dataclass, field, replace
+from threading import Lock
 
 import numpy as np
 
@@ -38,10 +40,12 @@ class _Band:
     sparse: Array
     #: Each sample's distance from zero, over the dense and sparse features.
     norms: Array
+    #: Held while these samples' lists of neighbours change.
+    lock: Lock = field(default_factory=Lock)
 
     @property
     def nbytes(self) -> int:
-        return sum(part.nbytes + 200 for part in vars(self).values())
+        return sum(getattr(part, "nbytes", 0) + 200 for part in vars(self).values())
 
 
 def nearest_neighbours(
@@ -57,8 +61,13 @@ def nearest_neighbours(
     resources.require(2 * lists, f"list {count:,} neighbours in each class for each sample")
     distances, indices = np.full(shape, np.finfo(np.float64).max), np.full(shape, -1, np.int32)
     search, y = _Search(dataset, ranges, resources.halved()), frozen(y, np.float64)
-    for left, right, tile in tracked(search.tiles(), search.count, "Comparing", resources.progress):
-        kernels.keep_nearest(tile, left, right, y, near, distances, indices)
+
+    def compare(pair: tuple[_Band, _Band]) -> None:
+        (left, right), tile = pair, search.distances(*pair)
+        with left.lock, nullcontext() if right is left else right.lock:  # Always the earlier first.
+            kernels.keep_nearest(tile, left.rows, right.rows, y, near, distances, indices)
+
+    deque(tracked(search.run(compare), search.count, "Comparing", resources.progress), maxlen=0)
     return frozen(indices)
 
 
@@ -85,8 +94,8 @@ class _Search:
         bands = -(-dataset.shape[0] // self._height)
         self.count = bands * (bands + 1) // 2
 
-    def tiles(self) -> Iterator[tuple[Array, Array, Array]]:
-        """The samples of two bands and the distances between them, for each pair of bands."""
+    def run(self, task: Callable[[tuple[_Band, _Band]], None]) -> Iterator[None]:
+        """Run a task on each pair of bands, in any order."""
         start = 0
         while start < self._dataset.shape[0]:
             bands, held, size = self._bands(start), [], 0
@@ -95,14 +104,17 @@ class _Search:
                 size, start = size + band.nbytes, start + self._height
                 if size + 2 * band.nbytes > self._resources.memory / 2:
                     break
-            pairs = list(combinations_with_replacement(held, 2))
-            yield from in_threads(self._tile, pairs, self._threads)
+            # Pairs that run side by side share no band, where that can be helped.
+            count = len(held)
+            pairs = [
+                (held[at], held[at + gap]) for gap in range(count) for at in range(count - gap)
+            ]
+            yield from in_threads(task, pairs, self._threads)
             del pairs
             for band in bands:
-                yield from in_threads(self._tile, [(each, band) for each in held], self._threads)
+                yield from in_threads(task, [(each, band) for each in held], self._threads)
 
-    def _tile(self, pair: tuple[_Band, _Band]) -> tuple[Array, Array, Array]:
-        left, right = pair
+    def distances(self, left: _Band, right: _Band) -> Array:
         tile = np.zeros((len(left.norms), len(right.norms)))
         kernels.dense_overlaps(left.dense, right.dense, tile)
         if len(self._sparse):
@@ -115,7 +127,7 @@ class _Search:
             kernels.mixed_distances(left.mixed, right.mixed, self._categories, tile, gaps)
             with np.errstate(invalid="ignore"):
                 tile /= np.subtract(self._dataset.shape[1], gaps, out=gaps)
-        return left.rows, right.rows, tile
+        return tile
 
     def _bands(self, start: int) -> Iterator[_Band]:
         reading = replace(self._resources.halved().halved(), threads=1, progress=False)

@@ -8,7 +8,20 @@ depend on the order in which the features come. Dense values are packed as
 import numpy as np
 
 from fastfs_kernels.jit import Array, inline, kernel
-from fastfs_kernels.lanes import LANES, Lanes, choose, convert, greatest, least, load, repeat, store
+from fastfs_kernels.lanes import (
+    LANES,
+    Lanes,
+    choose,
+    convert,
+    greatest,
+    least,
+    load,
+    load_rows,
+    load_two_rows,
+    repeat,
+    store,
+    store_rows,
+)
 
 STRIP = 2 * LANES
 #: A multiple of 1 to 16, so that distances between small whole numbers tie as they should.
@@ -28,26 +41,23 @@ def pack(values: Array, low: Array, scale: Array, out: Array) -> None:
 
 
 @inline
-def _add(out: Array, at: int, first: Lanes, second: Lanes) -> None:
-    store(out, at, load(out, at) + convert(first, np.float64))
-    store(out, at + LANES, load(out, at + LANES) + convert(second, np.float64))
+def _add(out: Array, at: int, sums: Lanes) -> None:
+    store_rows(out, at, load_rows(out, at, sums) + convert(sums, np.float64))
 
 
 @inline
 def _add_minima(mine: Array, theirs: Array, out: Array, width: int) -> None:
-    """Four samples against a strip: eight sums, which all stay in registers."""
-    a0 = a1 = b0 = b1 = c0 = c1 = d0 = d1 = repeat(np.int32(0))
+    """Four samples against a strip: their sums all stay in registers."""
+    a = b = c = d = load_two_rows(theirs, 0) & 0
     for j in range(len(theirs) // STRIP):
         at = STRIP * j
-        first, second = load(theirs, at), load(theirs, at + LANES)
-        a0, a1 = a0 + least(first, mine[at]), a1 + least(second, mine[at])
-        b0, b1 = b0 + least(first, mine[at + 1]), b1 + least(second, mine[at + 1])
-        c0, c1 = c0 + least(first, mine[at + 2]), c1 + least(second, mine[at + 2])
-        d0, d1 = d0 + least(first, mine[at + 3]), d1 + least(second, mine[at + 3])
-    _add(out, 0, a0, a1)
-    _add(out, width, b0, b1)
-    _add(out, 2 * width, c0, c1)
-    _add(out, 3 * width, d0, d1)
+        strip = load_two_rows(theirs, at)
+        a, b = a + least(strip, mine[at]), b + least(strip, mine[at + 1])
+        c, d = c + least(strip, mine[at + 2]), d + least(strip, mine[at + 3])
+    _add(out, 0, a)
+    _add(out, width, b)
+    _add(out, 2 * width, c)
+    _add(out, 3 * width, d)
 
 
 @kernel
@@ -109,8 +119,9 @@ def mixed_distances(
                     steps1, gap1 = _difference(load(theirs, STRIP * j + LANES), mine[j], kinds[j])
                     sum0, sum1 = sum0 + steps0, sum1 + steps1
                     gaps0, gaps1 = gaps0 + gap0, gaps1 + gap1
-                _add(out[i], t * STRIP, sum0, sum1)
-                _add(missing_counts[i], t * STRIP, gaps0, gaps1)
+                for at, sums, gaps in ((t * STRIP, sum0, gaps0), (t * STRIP + LANES, sum1, gaps1)):
+                    _add(out[i], at, sums)
+                    _add(missing_counts[i], at, gaps)
 
 
 @kernel
