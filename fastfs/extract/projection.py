@@ -75,7 +75,7 @@ class Projection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     def _centred(self, dataset: Dataset, groups: FeatureMoments, **options: Any) -> Centred:
         # Centring the products loses few digits unless the mean dwarfs the spread.
         dwarfs = groups.count * groups.mean**2 > 1000 * groups.squares
-        filled = (groups.nonzero == groups.count) & dwarfs
+        filled = (groups.stored == groups.count) & dwarfs
         return Centred(dataset, self._resources(), groups.mean, filled=filled, **options)
 
     def _scatter(self, data: Centred, count: int) -> Scatter:

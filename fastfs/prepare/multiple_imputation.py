@@ -169,12 +169,12 @@ def _measured(
     view: Dataset, classes: Array | None, min_nonzero: int, resources: Resources
 ) -> tuple[Array, Array]:
     """How many values each feature has, and whether that is enough to score it."""
-    found = feature_moments(view, resources, classes)
+    found = feature_moments(view, resources, classes, zeros=True)
     n = found.count.sum(0)
     thin = (found.count == 0).any(0) | (n < 3)
     outcome = "That is too few to impute from, so their scores are NaN."
     warn_of_features(thin, view, "with under 3 values, or none in one group", outcome)
-    return n, ~thin & (found.nonzero.sum(0) >= min_nonzero)
+    return n, ~thin & (found.stored.sum(0) >= min_nonzero)
 
 
 def _design_matrix(given: Design) -> Array:

@@ -13,7 +13,7 @@ from fastfs.engine.summary import Parts
 from fastfs.summaries.moments import Moments
 from fastfs.summaries.presence import Presence
 from fastfs.types import Array, Columns
-from fastfs_kernels.moments.tables import MEAN, SHIFT, SQUARES
+from fastfs_kernels.moments.tables import COUNT, MEAN, SHIFT, SQUARES
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,8 @@ class FeatureMoments:
     """
 
     count: Array
-    nonzero: Array
+    #: The values that are not zero. Those of a dense matrix count too, unless `zeros` is set.
+    stored: Array
     mean: Array
     squares: Array
 
@@ -32,35 +33,36 @@ class FeatureMoments:
         """All classes as one."""
         if len(self.count) == 1:
             return self
-        count, nonzero = (part.sum(0, keepdims=True) for part in (self.count, self.nonzero))
+        count, stored = (part.sum(0, keepdims=True) for part in (self.count, self.stored))
         with np.errstate(all="ignore"):
             first = np.fmax.reduce(self.mean)  # Measured from here, a constant stays exact.
             offsets = np.where(self.count > 0, self.mean - first, 0)
             centre = (self.count * offsets).sum(0) / count
             squares = self.squares + self.count * (offsets - centre) ** 2
-        return type(self)(count, nonzero, first + centre, squares.sum(0, keepdims=True))
+        return type(self)(count, stored, first + centre, squares.sum(0, keepdims=True))
 
     def of_features(self, features: Any) -> Self:
         return type(self)(*(part[:, features] for part in vars(self).values()))
 
 
 def feature_moments(
-    dataset: Dataset, resources: Resources, codes: Array | None = None
+    dataset: Dataset, resources: Resources, codes: Array | None = None, *, zeros: bool = False
 ) -> FeatureMoments:
     """`codes` gives each sample's class, from 0. Without them there is one class."""
     codes = np.zeros(dataset.shape[0], np.int32) if codes is None else codes
     grouping = Grouping(dataset.spread_codes(codes))
-    summaries = (Moments(grouping), Presence(grouping))
+    kinds = (Moments, Presence) if zeros or dataset.matrix.sparse else (Moments,)
+    summaries = [kind(grouping) for kind in kinds]
     return FeatureMoments(**summarise(dataset.matrix, summaries, _fields, resources))
 
 
 def _fields(parts: Parts) -> Columns:
-    count, nonzero, table = parts[Presence].counts, parts[Presence].nonzero, parts[Moments].table
-    mean, squares = table[:, SHIFT] + table[:, MEAN], table[:, SQUARES]
+    table = parts[Moments].table
+    count, mean, squares = table[:, COUNT], table[:, SHIFT] + table[:, MEAN], table[:, SQUARES]
     usable = np.isfinite(mean) & np.isfinite(squares)
     return {
         "count": count.astype(np.int64),
-        "nonzero": nonzero,
+        "stored": parts[Presence].nonzero if Presence in parts else count.astype(np.int32),
         "mean": np.where(usable & (count > 0), mean, np.nan),
         "squares": np.where(count > 0, np.where(usable, squares, np.nan), 0),
     }

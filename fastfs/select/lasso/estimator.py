@@ -114,18 +114,22 @@ class Lasso(Selector):
         return {f"coef_{name}": row for name, row in zip(self._classes, kept, strict=True)}
 
     def _select(self, data: TrainingSet, resources: Resources) -> Array:
+        # The products are too small to share, and BLAS's threads would spin on our cores.
+        with blas_threads(1):
+            return self._solve(data, resources)
+
+    def _solve(self, data: TrainingSet, resources: Resources) -> Array:
         alpha = None if self.alpha is None else real_number("alpha", self.alpha, 0)
         k = self._resolve_k() if alpha is None else 0
         weights = np.ones(len(data.y)) if data.weights is None else data.weights
         loss = Loss.of(data.y, len(data.classes), weights)
         scanning = resources.halved()
         features = Standardised(data.dataset, data.weights, scanning)
-        with blas_threads(1):  # The working set's products are too small to share.
-            fit = LassoPath(features, _unpenalised_columns(data.covariates, loss), loss, scanning)
-            if alpha is None:
-                order = fit.follow_path(k)
-            else:
-                fit.solve_at(alpha / loss.unit)
+        fit = LassoPath(features, _unpenalised_columns(data.covariates, loss), loss, scanning)
+        if alpha is None:
+            order = fit.follow_path(k)
+        else:
+            fit.solve_at(alpha / loss.unit)
 
         terms, coef = fit.coef[0], fit.coef[fit.free :]
         active = np.flatnonzero(coef.any(1))

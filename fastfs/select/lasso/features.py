@@ -37,7 +37,7 @@ class Standardised:
             )
             filling = Mapped(dataset.matrix, partial(fill_missing, self.mean), keeps_zeros=True)
             dataset = dataset.with_matrix(filling)
-        stored = moments.nonzero[0] + gaps
+        stored = moments.stored[0] + gaps
         filled = stored == samples
         self._centred = Centred(
             dataset, resources, self.mean[None], filled=filled[None], weights=self.scale

@@ -39,9 +39,9 @@ class Ranges:
     def of(cls, dataset: Dataset, resources: Resources) -> Self:
         samples, features = dataset.shape
         moments = feature_moments(dataset, resources)
-        count, nonzero, squares = moments.count[0], moments.nonzero[0], moments.squares[0]
+        count, stored, squares = moments.count[0], moments.stored[0], moments.squares[0]
         refuse_infinite(dataset, squares)
-        low, high = np.tile(np.where(nonzero < count, 0, np.nan), (2, 1))
+        low, high = np.tile(np.where(stored < count, 0, np.nan), (2, 1))
         cost = Cost(16 * dataset.matrix.sparse, per_feature=16)
         for _, columns, (least, most) in map_tiles(dataset, _extremes, resources, cost):
             low[columns], high[columns] = np.fmin(low[columns], least), np.fmax(high[columns], most)
@@ -49,7 +49,7 @@ class Ranges:
         categorical = categorical_mask(dataset)
         categorical = np.zeros(features, bool) if categorical is None else categorical
         mixed = categorical | (count < samples)
-        sparse = ~mixed & (nonzero < _SPARSE_SHARE * samples) & dataset.matrix.sparse
+        sparse = ~mixed & (stored < _SPARSE_SHARE * samples) & dataset.matrix.sparse
         sd = np.sqrt(squares / np.maximum(count, 1)) * scale
         return cls(np.nan_to_num(low), scale, sd, categorical, mixed, sparse)
 
