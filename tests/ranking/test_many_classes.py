@@ -17,7 +17,7 @@ BY_RUNS = ["auc", "spearman", "kruskal", "welch", "chi2"]
 
 
 def cells(seed, height=60, width=40, classes=5, gaps=0.03, dtype=np.float32):
-    """CSR with few values a row, ties across rows, negatives, stored zeros and unsorted indices.
+    """CSR with few values a row, ties across rows, negatives, stored zeros, some rows unsorted.
 
     In its first feature, class 0 has no values at all.
     """
@@ -29,7 +29,8 @@ def cells(seed, height=60, width=40, classes=5, gaps=0.03, dtype=np.float32):
     if gaps:
         values[random.random(values.shape) < gaps] = np.nan
         values[y == 0, 0], stored[y == 0, 0] = np.nan, True
-    columns = np.concatenate([random.permutation(np.flatnonzero(row)) for row in stored])
+    rows = enumerate(map(np.flatnonzero, stored))
+    columns = np.concatenate([row if at % 3 else random.permutation(row) for at, row in rows])
     offsets = np.append(0, stored.sum(axis=1).cumsum())
     data = values[np.arange(height).repeat(np.diff(offsets)), columns]
     return sparse.csr_array((data, columns, offsets), values.shape), y

@@ -23,7 +23,7 @@ BAND_BITS = 16
 _PART, _SLOT_BITS = 2048, 12
 #: The bits of -0.0, which no value has once 0.0 is added to it.
 _FREE = -(2**63)
-_RUNS_AHEAD = 12
+_RUNS_AHEAD, _PROBED = 12, 8
 #: Larger sums are fetched ahead, as each run then waits for the memory.
 _CACHED_BYTES = 1 << 22
 
@@ -57,6 +57,45 @@ def _find_slots(values: Array, table: Array, bits: Array, slots: Array, first_se
                 table[slots[at]], first_seen[found] = bits[at], at
                 found += 1
     return found
+
+
+@inline
+def _common_value(values: Array, features: Array) -> float:
+    """Most of a row has its least value, a count of one. Those features need no hashing.
+
+    NaN unless the features ascend, and so fall into bands without sorting.
+    """
+    common, descents = np.float64(values[0]), False
+    for at in range(1, len(values)):
+        descents |= features[np.uint64(at)] < features[np.uint64(at - 1)]
+    for value in values[:_PROBED]:
+        common = min(common, value)
+    return np.nan if descents else common
+
+
+@inline
+def _set_aside(values: Array, features: Array, common: float, into: tuple[Array, ...]) -> int:
+    """List the features that have the `common` value, and the others with their values.
+
+    Returns how many others there are.
+    """
+    (alike, others, their_values), count = into, np.uint64(0)
+    for at in range(np.uint64(len(values))):
+        alike[at - count] = others[count] = features[at]
+        their_values[count] = values[at]
+        count += np.uint64(values[at] != common)
+    return int(count)
+
+
+@inline
+def _count_in_bands(features: Array, places: Array, band: int) -> int:
+    """How many of the ascending `features` lie in the first bands, up to this one."""
+    low, high = 0, len(features)
+    while low < high:
+        middle = (low + high) >> 1
+        inside = places[features[middle]] >> BAND_BITS <= band
+        low, high = (middle + 1, high) if inside else (low, middle)
+    return low
 
 
 @kernel
@@ -93,17 +132,29 @@ def group_rows(
     slots, first_seen = np.empty(_PART, np.uint32), np.empty(_PART, np.uint32)
     keys, numbers = np.empty(_PART, np.uint32), np.empty(_PART, np.uint16)
     cursors = np.zeros(bands << _SLOT_BITS, np.uint32)
+    aside = np.empty(_PART, np.uint32), np.empty(_PART, np.uint32), np.empty(_PART, stored.dtype)
     for row in range(len(codes)):
         for first in range(offsets[row], offsets[row + (codes[row] >= 0)], _PART):
-            part, features = stored[first : min(first + _PART, offsets[row + 1])], indices[first:]
+            whole = stored[first : min(first + _PART, offsets[row + 1])]
+            common = _common_value(whole, indices[first:])
+            others = _set_aside(whole, indices[first:], common, aside)
+            alike, features, part = aside[0][: len(whole) - others], aside[1], aside[2][:others]
             found = _find_slots(part, table, bits, slots, first_seen)
             for at in range(len(part)):
                 place = places[np.uint32(features[at])]
                 key = np.uint32(slots[at] * np.uint32(bands) + (place >> np.uint32(BAND_BITS)))
                 keys[at], numbers[at] = key, place
                 cursors[key] += 1
+            taken = 0
             for band in range(bands):
                 id_at, run = next_id[band], next_run[band]
+                own = alike[taken : _count_in_bands(alike, places, band)]
+                if len(own):
+                    ids, shift = feature_ids[id_at:], places[own[0]] - own[0]
+                    for at in range(len(own)):
+                        ids[at] = own[at] + shift
+                    runs[run, 0], runs[run, 1], values[run] = len(own), codes[row], common
+                    id_at, run, taken = id_at + len(own), run + 1, taken + len(own)
                 for number in range(found):
                     key = np.uint32(slots[first_seen[number]] * bands + band)
                     length = np.int64(cursors[key])
