@@ -1,5 +1,6 @@
 """Data unlike the usual workloads, and one thread against two: python -m benchmarks.unlike"""
 
+import time
 import warnings
 from functools import partial
 
@@ -70,9 +71,20 @@ def print_variants():
         print(f"| {name} | {' | '.join(figures)} |", flush=True)
 
 
+def done_alone(job, runs=15):
+    """The median share of a job's CPU time in which one of its two threads was idle."""
+    shares = []
+    for _ in range(runs):
+        wall, cpu = time.perf_counter(), time.process_time()
+        job()
+        shares.append(2 * (time.perf_counter() - wall) / (time.process_time() - cpu) - 1)
+    return np.median(shares)
+
+
 def print_threads():
-    """The serial share is Amdahl's, and so includes any wait for memory that threads share."""
-    print("\n| Job | One thread | Two threads | Serial share |\n|---|--:|--:|--:|")
+    """Amdahl's share also counts the wait for shared memory, and for a slower core."""
+    print("\n| Job | One thread | Two threads | Amdahl's serial share | Done alone |")
+    print("|---|--:|--:|--:|--:|")
     cohort, text = workloads.cohort(), workloads.text()
     logged = cells.normalised(cells.counts(30_000, 20_000, 2_000)), workloads.labels(30_000, 20)
     reads = np.random.default_rng(0).negative_binomial(5, 0.02, (100, 20_000))
@@ -87,7 +99,8 @@ def print_threads():
     }
     for name, job in jobs.items():
         one, two = best_times(partial(job, threads=1), partial(job, threads=2))
-        print(f"| {name} | {duration(one)} | {duration(two)} | {max(2 * two / one - 1, 0):.0%} |")
+        shares = f"{max(2 * two / one - 1, 0):.0%} | {done_alone(partial(job, threads=2)):.0%}"
+        print(f"| {name} | {duration(one)} | {duration(two)} | {shares} |")
 
 
 if __name__ == "__main__":
