@@ -29,6 +29,8 @@ _SAMPLED_STRETCHES, _SAMPLED_VALUES = 16, 1 << 13
 _WIDEST_BAND = 1 << 16
 #: Each thread gets a band, as long as a row keeps so many values in each.
 _VALUES_IN_A_ROW = 48
+#: It gets several where a band's tables would be larger: fresh memory is slow to come by.
+_TABLE_BYTES = 100e6
 #: What a run takes while its band is ranked, besides its value.
 _RUN_BYTES = 36
 _GROUPING = plan.Cost(per_value=32, per_feature=2, per_sample=8)
@@ -154,7 +156,8 @@ class _Scan:
             return None
         sample = self._sample()
         weights = np.bincount(sample.indices, minlength=width).cumsum() + np.arange(width) / width
-        count = min(threads, max(stored // len(sizes) // _VALUES_IN_A_ROW, 2))
+        rounds = 1 + int(self.feature_bytes * width / threads // _TABLE_BYTES)
+        count = min(rounds * threads, max(stored // len(sizes) // _VALUES_IN_A_ROW, 2))
         while count <= max(width, 2):
             edges = _edges(weights, count)
             found = self._grouped(sample, np.zeros(sample.shape[0], np.int32), edges)

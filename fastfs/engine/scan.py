@@ -16,6 +16,7 @@ from fastfs.threads import in_threads
 from fastfs.types import Array, Block
 
 Result = TypeVar("Result")
+_Job = tuple[BlockFunction[Result], Cost, Tile]
 
 #: How many values of whole columns a function gets at a time: few enough to stay in cache.
 _DENSE_STEP, _SPARSE_STEP = 1 << 20, 1 << 18
@@ -104,18 +105,20 @@ def scan_panels_and_tiles(
 
 def _run_jobs(
     matrix: Matrix,
-    jobs: list[tuple[BlockFunction[Result], Cost, Tile]],
+    jobs: list[_Job[Result]],
     resources: Resources,
     title: str,
     extra: int = 0,
 ) -> Iterator[tuple[Tile, Result]]:
-    def task(job: tuple[BlockFunction[Result], Cost, Tile]) -> tuple[Tile, Result]:
-        function, _, tile = job
-        return tile, function(matrix.read(*tile), *tile)
-
     largest = max(plan.tile_bytes(matrix, cost, tile) for _, cost, tile in jobs)
     threads = plan.threads_within(resources.memory, largest, resources.threads)
-    return tracked(in_threads(task, jobs, threads, extra), len(jobs), title, resources.progress)
+    results = in_threads(partial(_run_job, matrix), jobs, threads, extra)
+    return tracked(results, len(jobs), title, resources.progress)
+
+
+def _run_job(matrix: Matrix, job: _Job[Result]) -> tuple[Tile, Result]:
+    function, _, tile = job
+    return tile, function(matrix.read(*tile), *tile)
 
 
 def _tall_panels(matrix: Matrix, cost: Cost, resources: Resources) -> list[Tile]:
