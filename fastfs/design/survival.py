@@ -34,14 +34,12 @@ class RiskSets:
     covariates: Array
 
     @cached_property
-    def ties(self) -> tuple[Array, Array]:
-        """Where the events of each event's time start and stop, and their share at risk for it."""
+    def ties(self) -> Array:
+        """A row for each time with events: where they start and stop among the observations."""
         places = np.flatnonzero(self.events)
-        _, first, tie, counts = np.unique(
-            self.times[places], return_index=True, return_inverse=True, return_counts=True
-        )
-        starts, sizes = places[first][tie], counts[tie]
-        return frozen(np.array([starts, starts + sizes])), frozen((places + 1 - starts) / sizes)
+        firsts = np.flatnonzero(np.diff(self.times[places], prepend=-1))
+        lasts = np.append(firsts[1:], len(places)) - 1
+        return frozen(np.column_stack([places[firsts], places[lasts] + 1]))
 
     @classmethod
     def of(cls, target: Target, covariates: Sequence[Covariate], rows: Array) -> Self:

@@ -19,7 +19,6 @@ from fastfs.types import Array, Block, Columns
 
 #: Samples × terms² × features in one call of the kernel, so that Ctrl-C can act between them.
 _WORK = 1 << 19
-_STRIP_WIDTH = 8
 
 
 class CoxFit(NamedTuple):
@@ -34,12 +33,14 @@ class CoxFits(Summary[CoxFit]):
     risk_sets: RiskSets
 
     def cost(self, matrix: Matrix) -> Cost:
-        return Cost(24, 64, 16 * len(self.risk_sets.covariates) + 160, densifies=True)
+        return Cost(24, 64, 16 * len(self.risk_sets.covariates) + 88, densifies=True)
 
     def of_block(self, block: Block, members: Members) -> CoxFit:
+        from fastfs_kernels.lanes import LANES
+
         sets = self.risk_sets
         step = max(_WORK // (len(sets.rows) * (len(sets.covariates) + 1) ** 2), 1)
-        runs = even_slices(block.shape[1], step, 1 if len(sets.covariates) else _STRIP_WIDTH)
+        runs = even_slices(block.shape[1], step, 1 if len(sets.covariates) else LANES)
         return CoxFit(*np.hstack([self._fit(to_dense(block[:, run])) for run in runs]))
 
     def _fit(self, block: Array) -> Array:
@@ -51,7 +52,7 @@ class CoxFits(Summary[CoxFit]):
             values, down, across = flat(block if block.dtype.kind == "f" else block.astype(float))
             fit[N], fit[FLAW] = len(sets.rows), SOUND
             layout = values, sets.rows * down, across
-            fit_strips(*layout, sets.events, *sets.ties, fit[LOG_HAZARD], fit[Z])
+            fit_strips(*layout, sets.events, sets.ties, fit[LOG_HAZARD], fit[Z])
         if len(unsettled := np.flatnonzero(np.isnan(fit[Z]))):
             features = np.ascontiguousarray(block.T[unsettled].take(sets.rows, 1), np.float64)
             found = np.empty((FIELDS, len(unsettled)))

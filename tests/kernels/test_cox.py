@@ -1,5 +1,7 @@
 """The Cox fits of eight features at once, against Efron's likelihood and the general kernel."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 
@@ -64,3 +66,14 @@ def test_a_feature_does_not_depend_on_its_neighbours():
     order = np.random.default_rng(0).permutation(X.shape[1])
     together, shuffled = (fastfs.rank(each, times, event=events) for each in (X, X[:, order]))
     np.testing.assert_array_equal(together["cox"][order], shuffled["cox"])
+
+
+def test_a_tall_strip_is_within_the_budget():
+    random = np.random.default_rng(0)
+    X, times = random.normal(size=(100_000, 16)), random.exponential(size=100_000)
+    fastfs.rank(X[:50], times[:50], event=np.ones(50))  # Compiles it.
+    tracemalloc.start()
+    fastfs.rank(X, times, event=np.ones(len(X), bool), memory="20MB", threads=1)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 20e6

@@ -21,14 +21,13 @@ from fastfs_kernels.lanes import (
     repeat,
     store,
 )
-from fastfs_kernels.models.cox_strips import CONVERGED
 
 N, Z, LOG_HAZARD, FLAW = range(4)
 FIELDS = 4
 SOUND, INFINITE, SEPARATES = range(3)
 _MOST_STEPS, _MOST_HALVINGS = 100, 30
-#: Three steps in a row that gain less than this end the search too.
-_LEVEL = 1e-8
+#: Twice the log likelihood that a step would still gain.
+CONVERGED, _LEVEL = 1e-15, 1e-8
 #: A term is left out when the earlier ones leave this share of its information.
 _ALIASED = 1e-11
 

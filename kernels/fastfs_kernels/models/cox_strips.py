@@ -24,46 +24,50 @@ from fastfs_kernels.lanes import (
     store,
     store_some,
 )
+from fastfs_kernels.models.cox import CONVERGED
 
-#: Twice the log likelihood that a step would still gain.
-CONVERGED = 1e-15
 _MOST_STEPS = 8
 #: Beyond this log hazard ratio between a feature's extremes, rounding could pass for convergence.
 _STEEPEST = 16.0
 #: The information is a difference, which may lose no more than four digits.
 _LEAST_LEFT = 1e-4
+_Three = tuple[Lanes, Lanes, Lanes]
 
 
 @inline
-def _at_risk(running: Array, before: int, after: int, share: float) -> Lanes:
-    return multiply_add(load(running, before), 1 - share, load(running, after) * share)
-
-
-@helper
-def _moments(
-    x: Array, beta: Lanes, bounds: Array, shares: Array, running: Array
-) -> tuple[Lanes, Lanes, Lanes]:
-    """Over the events, the sums of the risk set's mean of x, its square, and the mean of x²."""
-    total = first = second = zero = repeat(0.0)
-    for at in range(0, len(x), LANES):
-        value, to = load(x, at), 3 * (at + LANES)
+def _joined(sums: _Three, x: Array, start: int, stop: int, beta: Lanes) -> _Three:
+    """Add some observations to the sums of the risk, the risk times x, and times x²."""
+    total, first, second = sums
+    for at in range(start * LANES, stop * LANES, LANES):
+        value = load(x, at)
         power, excess = exponential(value * beta)
         risk = power + excess
         total, first = total + risk, multiply_add(risk, value, first)
         second = multiply_add(risk * value, value, second)
-        store(running, to, total)
-        store(running, to + LANES, first)
-        store(running, to + 2 * LANES, second)
-    means = squares = seconds = zero
-    for event in range(len(shares)):
-        before, after = 3 * LANES * bounds[0, event], 3 * LANES * bounds[1, event]
-        share = shares[event]
-        inverse = repeat(1.0) / _at_risk(running, before, after, share)
-        mean = _at_risk(running, before + LANES, after + LANES, share) * inverse
-        second = _at_risk(running, before + 2 * LANES, after + 2 * LANES, share)
-        means, squares = means + mean, multiply_add(mean, mean, squares)
-        seconds = multiply_add(second, inverse, seconds)
+    return total, first, second
+
+
+@helper
+def _moments(x: Array, beta: Lanes, bounds: Array) -> _Three:
+    """Over the events, the sums of the risk set's mean of x, its square, and the mean of x²."""
+    means = squares = seconds = zero = repeat(0.0)
+    through, done = (zero, zero, zero), 0
+    for tie in range(len(bounds)):
+        start, stop = bounds[tie, 0], bounds[tie, 1]
+        before = _joined(through, x, done, start, beta)
+        through, done = _joined(before, x, start, stop, beta), stop
+        for left in range(1, stop - start + 1):  # Efron: the tied events leave by degrees.
+            share = left / (stop - start)
+            inverse = repeat(1.0) / _between(before[0], through[0], share)
+            mean = _between(before[1], through[1], share) * inverse
+            means, squares = means + mean, multiply_add(mean, mean, squares)
+            seconds = multiply_add(_between(before[2], through[2], share), inverse, seconds)
     return means, squares, seconds
+
+
+@inline
+def _between(low: Lanes, high: Lanes, share: float) -> Lanes:
+    return multiply_add(low, 1 - share, high * share)
 
 
 @kernel
@@ -73,16 +77,16 @@ def fit_strips(
     stride: int,
     seen: Array,
     bounds: Array,
-    shares: Array,
     log_hazards: Array,
     z: Array,
 ) -> None:
     """Observation i has feature j at `values[starts[i] + j * stride]`.
 
-    The events' `bounds` and `shares` are those of `cox`. `z` is NaN where nothing is settled.
+    Each row of `bounds` is where the events of one time start and stop. `z` is NaN where nothing
+    is settled.
     """
-    at_risk, zero = np.int64(bounds[1, len(shares) - 1]), repeat(0.0)
-    x, running = np.empty(at_risk * LANES), np.zeros(3 * (at_risk + 1) * LANES)
+    at_risk, zero = bounds[-1, 1], repeat(0.0)
+    x = np.empty(at_risk * LANES)
     for column in range(0, len(log_hazards), LANES):
         left, centre, low, high = len(log_hazards) - column, zero, repeat(np.inf), repeat(-np.inf)
         for i in range(len(starts)):
@@ -103,7 +107,7 @@ def fit_strips(
         # A lane that has finished stays as it is, so that no feature depends on its neighbours.
         beta, information, going = zero, repeat(np.nan), zero == 0.0
         for _ in range(_MOST_STEPS):
-            means, squares, seconds = _moments(x, beta, bounds, shares, running)
+            means, squares, seconds = _moments(x, beta, bounds)
             score, curvature = observed - means, seconds - squares
             step, sound = score / curvature, curvature > seconds * _LEAST_LEFT
             beta = choose(going, beta + step, beta)
