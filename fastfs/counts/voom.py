@@ -21,6 +21,7 @@ from fastfs.engine.plan import Cost, even_slices
 from fastfs.engine.resources import Resources
 from fastfs.engine.scan import scan_columns
 from fastfs.engine.summary import Summary
+from fastfs.errors import InputError
 from fastfs.scores.moderated import ModeratedF, ModeratedStatistic, ModeratedT
 from fastfs.stats.lowess import lowess
 from fastfs.stats.tails import Tail
@@ -30,6 +31,8 @@ from fastfs_kernels.models import fits
 
 #: How many values are fitted at a time, to stay in cache.
 _STEP = 1 << 16
+#: The root of a standard deviation that is only rounding error.
+_ROUNDING = 1e-6
 _COST = Cost(per_value=48, per_feature=160, densifies=True)
 
 
@@ -94,13 +97,18 @@ def fit_trend(dataset: Dataset, logs: LogCounts, resources: Resources) -> Trend:
     sums, squares = np.concatenate([run for _, runs in parts for run in runs], axis=1)
     means = sums / len(logs.rows) + logs.offsets.mean()
     sqrt_sd = np.sqrt(np.sqrt(squares / logs.residual_df))
+    if 2 * np.count_nonzero(sqrt_sd < _ROUNDING) > len(sqrt_sd):
+        raise InputError(
+            f"Most genes of {dataset.origin} do not vary between replicates, so there is no noise "
+            "to test against. Are some samples copies of others?"
+        )
     return Trend(means, sqrt_sd, *lowess(means, sqrt_sd))
 
 
 def _spreads(logs: LogCounts, block: Block, rows: slice, genes: slice) -> list[Array]:
-    from fastfs_kernels.models.voom import sums_and_residuals
+    from fastfs_kernels.models.voom import sums_and_residual_squares
 
-    return [sums_and_residuals(values, fitted) for values, _, fitted in logs.fits(block)]
+    return [sums_and_residual_squares(values, fitted) for values, _, fitted in logs.fits(block)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,13 +126,15 @@ class Voom(Summary[Fitted]):
         """The unweighted fit, corrected by a weighted fit of its residuals."""
         from fastfs_kernels.models.voom import weighted_fits, weights_by_trend
 
-        logs, count, runs = self.logs, len(self.logs.tested), []
+        logs, count, runs, unweighted = self.logs, len(self.logs.tested), [], []
         back = frozen(np.linalg.inv(logs.tested))
         for values, coefficients, fitted in logs.fits(block):
             weights = weights_by_trend(self.knots, self.levels, logs.offsets, fitted)
             runs.append(weighted_fits(logs.basis, back, values, fitted, weights))
-            runs[-1][2 : 2 + count] += back @ coefficients[-count:]
-        (sums, residuals), effects, variances = np.split(np.hstack(runs), [2, 2 + count])
+            unweighted.append(back @ coefficients[-count:])
+        sums, residuals, *by_coefficient = np.hstack(runs)
+        corrections, variances = np.reshape(by_coefficient, (2, count, -1))
+        effects = np.hstack(unweighted) + corrections
 
         fields = np.empty((fits.FIT_FIELDS, block.shape[1]))
         fields[fits.N], fields[fits.AVERAGE] = len(logs.rows), sums / len(logs.rows)

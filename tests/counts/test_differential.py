@@ -147,6 +147,8 @@ def with_value(value):
         (fastfs.prepare.transform(COUNTS, "log1p"), {}, r"are ln\(x \+ 1\)"),
         (COUNTS * (np.arange(14) != 2)[:, None], {}, "library is empty in 1 sample"),
         (COUNTS[3:5], {"y": [0, 1]}, "no replicates"),
+        (COUNTS[[0, 0, 0, 9, 9]], {"y": [0, 0, 0, 1, 1]}, "copies of others"),
+        (np.tile(COUNTS[:, [200]] + 50, 2), {}, "do not vary between replicates"),
         (COUNTS, {"replicate": DRUG}, "no replicates"),
         (COUNTS, {"min_count": 1e9}, "filter leaves 0 genes"),
         (COUNTS, {"y": np.arange(14) % 3, "lfc": 1}, "one fold change"),

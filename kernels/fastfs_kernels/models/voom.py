@@ -21,7 +21,7 @@ def log_counts(counts: Array, rows: Array, offsets: Array, logs: Array) -> None:
 
 
 @kernel
-def sums_and_residuals(logs: Array, fitted: Array) -> Array:
+def sums_and_residual_squares(logs: Array, fitted: Array) -> Array:
     """Two rows: each gene's sum, and its residual sum of squares."""
     found = np.zeros((2, logs.shape[1]))
     sums, squares = found[0], found[1]
