@@ -28,6 +28,7 @@ test-bounds: $(VENV)/.has-dev
 test-arm:
 	PYTHON=$(PYTHON) tests/arm64.sh -m "not slow" tests/kernels/test_sorting.py \
 		tests/kernels/test_moments.py tests/kernels/test_sparse_rows.py tests/kernels/test_tails.py \
+		tests/kernels/test_counts.py tests/kernels/test_cox.py \
 		tests/ranking/test_scores.py tests/ranking/test_hypotheses.py
 
 lint: $(VENV)/.has-dev

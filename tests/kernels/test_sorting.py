@@ -1,6 +1,7 @@
 """The hand-vectorised kernels at every size where their loops change shape."""
 
 import os
+import platform
 import subprocess
 import sys
 
@@ -37,6 +38,7 @@ def test_the_network_sorts_any_number_of_rows():
         np.testing.assert_array_equal(sort_columns(values.ravel()), np.sort(values, 0).ravel())
 
 
+@pytest.mark.skipif(platform.machine() not in ("x86_64", "AMD64"), reason="it has none")
 def test_the_network_without_wide_registers():
     code = f"import {__name__} as tests; tests.test_the_network_sorts_any_number_of_rows()"
     subprocess.run(
