@@ -1,6 +1,5 @@
 """Bringing all the values of a Dataset into memory."""
 
-from collections import deque
 from dataclasses import replace
 
 import numpy as np
@@ -42,5 +41,5 @@ def load_in_blocks(dataset: Dataset, resources: Resources) -> Block:
     def put(block: Block, samples: slice, features: slice) -> None:
         values[samples, features] = block
 
-    deque(map_tiles(dataset, put, replace(resources, client=None), cost), maxlen=0)
+    list(map_tiles(dataset, put, replace(resources, client=None), cost))  # In this process.
     return values

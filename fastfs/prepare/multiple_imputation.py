@@ -169,7 +169,7 @@ def _measured(
     view: Dataset, classes: Array | None, min_nonzero: int, resources: Resources
 ) -> tuple[Array, Array]:
     """How many values each feature has, and whether that is enough to score it."""
-    found = feature_moments(view, resources, classes, zeros=True)
+    found = feature_moments(view, resources, classes, find_zeros=True)
     n = found.count.sum(0)
     thin = (found.count == 0).any(0) | (n < 3)
     outcome = "That is too few to impute from, so their scores are NaN."

@@ -23,7 +23,7 @@ Normalization = Literal["tmm", "median-ratio", "upper-quartile", "none"]
 NORMALIZATIONS = get_args(Normalization)
 
 COUNTING = Cost(per_value=24, per_feature=16, per_sample=16)
-_BY_SAMPLE = Cost(per_value=24, per_feature=16, per_sample=16, densifies=True)
+_BY_SAMPLE = Cost(per_value=24, per_feature=40, per_sample=16, densifies=True)
 #: How many values are measured at a time, to stay in cache.
 _STEP = 1 << 17
 

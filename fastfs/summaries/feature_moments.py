@@ -24,7 +24,7 @@ class FeatureMoments:
     """
 
     count: Array
-    #: The values that are not zero. Those of a dense matrix count too, unless `zeros` is set.
+    #: As `count`, less the zeros of a sparse matrix, or with `find_zeros` of any.
     stored: Array
     mean: Array
     squares: Array
@@ -46,12 +46,15 @@ class FeatureMoments:
 
 
 def feature_moments(
-    dataset: Dataset, resources: Resources, codes: Array | None = None, *, zeros: bool = False
+    dataset: Dataset, resources: Resources, codes: Array | None = None, *, find_zeros: bool = False
 ) -> FeatureMoments:
-    """`codes` gives each sample's class, from 0. Without them there is one class."""
+    """`codes` gives each sample's class, from 0. Without them there is one class.
+
+    `find_zeros` takes a second pass over each block of a dense matrix.
+    """
     codes = np.zeros(dataset.shape[0], np.int32) if codes is None else codes
     grouping = Grouping(dataset.spread_codes(codes))
-    kinds = (Moments, Presence) if zeros or dataset.matrix.sparse else (Moments,)
+    kinds = (Moments, Presence) if find_zeros or dataset.matrix.sparse else (Moments,)
     summaries = [kind(grouping) for kind in kinds]
     return FeatureMoments(**summarise(dataset.matrix, summaries, _fields, resources))
 

@@ -4,7 +4,6 @@ Samples are cut into bands, and each pair of bands is one tile of distances. As 
 the budget are held while the later ones stream past, so data that fits is read once.
 """
 
-from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
@@ -67,7 +66,8 @@ def nearest_neighbours(
         with left.lock, nullcontext() if right is left else right.lock:  # Always the earlier first.
             kernels.keep_nearest(tile, left.rows, right.rows, y, near, distances, indices)
 
-    deque(tracked(search.run(compare), search.count, "Comparing", resources.progress), maxlen=0)
+    for _ in tracked(search.run(compare), search.count, "Comparing", resources.progress):
+        pass
     return frozen(indices)
 
 

@@ -128,7 +128,8 @@ def trimmed_means(
     """The weighted mean of each sample's log2 ratios to the reference, without the extremes."""
     width = len(reference)
     keys, kept = np.empty((2, width), np.int16), np.empty(width, np.bool_)
-    genes, ratios, weights = np.empty(width, np.int32), np.empty(width), np.empty(width)
+    ratios, weights = np.empty(width), np.empty(width)
+    scratch = np.empty(width, np.int32), ratios  # Trimming is over before the ratios are needed.
     for sample in range(len(counts)):
         own, total = counts[sample], totals[sample]
         for gene in range(width):
@@ -139,7 +140,7 @@ def trimmed_means(
         for row in range(2 if shared else 0):
             cut = int(shared * _TRIMS[row])
             for place, side in ((cut, -1), (shared - 1 - cut, 1)):
-                _trim(pair, row == 0, keys[row], place, side, (genes, ratios), kept)
+                _trim(pair, row == 0, keys[row], place, side, scratch, kept)
 
         depths = 1 / total + 1 / reference_total
         for gene in range(width):

@@ -23,7 +23,9 @@ BAND_BITS = 16
 _PART, _SLOT_BITS = 2048, 12
 #: The bits of -0.0, which no value has once 0.0 is added to it.
 _FREE = -(2**63)
-_RUNS_AHEAD, _PROBED = 12, 8
+_RUNS_AHEAD = 12
+#: A count of one is nearly always among so many of a row's values.
+_PROBED = 8
 #: Larger sums are fetched ahead, as each run then waits for the memory.
 _CACHED_BYTES = 1 << 22
 
@@ -61,9 +63,9 @@ def _find_slots(values: Array, table: Array, bits: Array, slots: Array, first_se
 
 @inline
 def _common_value(values: Array, features: Array) -> float:
-    """Most of a row has its least value, a count of one. Those features need no hashing.
+    """The least of a row's first values: a count of one, which most of the row has.
 
-    NaN unless the features ascend, and so fall into bands without sorting.
+    Its features need no hashing. NaN unless they ascend, and so fall into bands without sorting.
     """
     common, descents = np.float64(values[0]), False
     for at in range(1, len(values)):
@@ -132,13 +134,14 @@ def group_rows(
     slots, first_seen = np.empty(_PART, np.uint32), np.empty(_PART, np.uint32)
     keys, numbers = np.empty(_PART, np.uint32), np.empty(_PART, np.uint16)
     cursors = np.zeros(bands << _SLOT_BITS, np.uint32)
-    aside = np.empty(_PART, np.uint32), np.empty(_PART, np.uint32), np.empty(_PART, stored.dtype)
+    with_common, features = np.empty(_PART, np.uint32), np.empty(_PART, np.uint32)
+    other_values = np.empty(_PART, stored.dtype)
     for row in range(len(codes)):
         for first in range(offsets[row], offsets[row + (codes[row] >= 0)], _PART):
             whole = stored[first : min(first + _PART, offsets[row + 1])]
             common = _common_value(whole, indices[first:])
-            others = _set_aside(whole, indices[first:], common, aside)
-            alike, features, part = aside[0][: len(whole) - others], aside[1], aside[2][:others]
+            rest = _set_aside(whole, indices[first:], common, (with_common, features, other_values))
+            alike, part = with_common[: len(whole) - rest], other_values[:rest]
             found = _find_slots(part, table, bits, slots, first_seen)
             for at in range(len(part)):
                 place = places[np.uint32(features[at])]
