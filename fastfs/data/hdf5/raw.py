@@ -10,6 +10,7 @@ import numpy as np
 
 from fastfs.data.blocks import frozen
 from fastfs.data.hdf5.access import filters_of, path_of
+from fastfs.data.hdf5.chunk_tree import chunks_in_order
 from fastfs.data.hdf5.filters import Pipeline
 from fastfs.data.matrix import PlainChunks
 from fastfs.positional_io import HAS_PREADV, PositionedFile
@@ -23,7 +24,7 @@ DIRECT_BYTES = 1 << 10
 GAP_BYTES = 1 << 13
 #: What a direct read holds: a gap, and the system's list of 1,024 places to fill.
 DIRECT_SCRATCH = GAP_BYTES + (1 << 14)
-#: Each chunk takes 17 bytes of index. A dataset with more is left to h5py.
+#: Each chunk takes 17 bytes of index, and 57 at first. A dataset with more is left to h5py.
 MOST_CHUNKS = 1 << 21
 _UNWRITTEN = -1
 
@@ -79,15 +80,28 @@ class RawReader:
         self._filtered = bool(filters)
         never_filled = node.id.get_create_plist().get_fill_time() == h5py.h5d.FILL_TIME_NEVER
         self._fill = 0 if never_filled else node.fillvalue
-        self._index = self._list_chunks(node)
+        self._index = self._checked_index(node)
         # A chunk of one column is a chunk of one row of the transpose, which needs no shuffling.
         self._flipped = self._chunk[1] == 1 < as_rectangle(node.shape)[1]
         if self._flipped:
             self._chunk, self._index = self._chunk[::-1], [part.T for part in self._index]
 
-    def _list_chunks(self, node: h5py.Dataset) -> list[Array]:
+    def _checked_index(self, node: h5py.Dataset) -> list[Array]:
         """The position in the file, the stored size and the filter mask of each chunk."""
         grid = _grid(node.shape, node.chunks or node.shape)
+        if node.chunks and (chunks := chunks_in_order(node, self._file, grid)) is not None:
+            fields = {"position": np.int64, "size": np.int64, "mask": np.uint8}
+            index = [chunks[name].astype(dtype) for name, dtype in fields.items()]
+        else:
+            index = self._listed_by_h5py(node, grid)
+        positions, sizes, _ = index
+        if (sizes > os.fstat(self.descriptor).st_size - positions).any():
+            raise ValueError("a chunk lies beyond the end of the file")
+        if not self._filtered and (sizes[positions != _UNWRITTEN] != self._chunk_bytes).any():
+            raise ValueError("the stored size does not fit the shape")
+        return index
+
+    def _listed_by_h5py(self, node: h5py.Dataset, grid: tuple[int, int]) -> list[Array]:
         index = [np.full(grid, _UNWRITTEN), np.zeros(grid, np.int64), np.zeros(grid, np.uint8)]
         positions, sizes, masks = (part.ravel().data for part in index)
         (tall, wide), across = self._chunk, grid[1]
@@ -105,10 +119,6 @@ class RawReader:
         written = index[0] != _UNWRITTEN
         if node.chunks and not written.all() and written.sum() != node.id.get_num_chunks():
             raise ValueError("two chunks claim the same place")
-        if (index[1] > os.fstat(self.descriptor).st_size - index[0]).any():
-            raise ValueError("a chunk lies beyond the end of the file")
-        if not self._filtered and (index[1][written] != self._chunk_bytes).any():
-            raise ValueError("the stored size does not fit the shape")
         return index
 
     def agrees_with(self, node: h5py.Dataset) -> bool:
