@@ -86,8 +86,7 @@ class LogCounts:
         samples, terms = self.basis.shape
         for run in even_slices(block.shape[1], max(_STEP // max(samples, terms**2 // 8), 8)):
             logs = np.empty((samples, run.stop - run.start))
-            counts = np.ascontiguousarray(to_dense(block[:, run]))
-            log_counts(frozen(counts), self.rows, self.offsets, logs)
+            log_counts(frozen(to_dense(block[:, run])), self.rows, self.offsets, logs)
             coefficients = self.basis.T @ logs
             yield logs, coefficients, self.basis @ coefficients
 

@@ -46,7 +46,7 @@ def _knots(x: Array) -> Array:
     step, knots = 0.01 * (x[-1] - x[0]), [x[0]]
     while knots[-1] < x[-1]:
         beyond = x.searchsorted(knots[-1] + step, "right")
-        knots.append(x[beyond - (x[beyond - 1] > knots[-1])])
+        knots.append(x[beyond - 1] if x[beyond - 1] > knots[-1] else x[beyond])
     return np.array(knots)
 
 
