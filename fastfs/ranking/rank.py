@@ -12,7 +12,7 @@ from fastfs.ranking.result import Ranking
 from fastfs.ranking.scale_advice import advice_on_intensities, advice_on_raw_counts
 from fastfs.ranking.score_selection import ScoreSelection
 from fastfs.scores.statistic import Settings
-from fastfs.types import Binning, Bins, TargetKind
+from fastfs.types import Binning, Bins, PValues, TargetKind
 
 
 def rank(
@@ -31,6 +31,7 @@ def rank(
     term: str | None = None,
     weights: Any = None,
     event: Any = None,
+    p_values: PValues = "calibrated",
     min_nonzero: int = 0,
     bins: Bins = "auto",
     binning: Binning = "quantile",
@@ -79,6 +80,9 @@ def rank(
     event : array-like or str, optional
         True or 1 where the event was seen; `y` is then the survival time. A structured array of
         scikit-survival's also works as `y`.
+    p_values : {"calibrated", "textbook"}, default "calibrated"
+        Calibrated p-values also hold for sparse, tied or skewed features and for few samples.
+        The textbook's are those of SciPy and R.
     min_nonzero : int
         Features with fewer non-zero values get NaN and do not count as tests.
     bins : int or "auto"
@@ -110,7 +114,7 @@ def rank(
     """
     choice = ScoreSelection.of(scores, by)
     resources = Resources.of(threads, memory, progress, client)
-    settings = Settings(min_nonzero, bins, binning, trend)
+    settings = Settings(min_nonzero, bins, binning, trend, p_values)
     given = DesignArguments(
         y, positive, reference, target, covariates, pairs, contrast, design, term, weights, event
     )

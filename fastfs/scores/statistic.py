@@ -13,6 +13,7 @@ from fastfs.stats.tails import Tail
 from fastfs.types import Array, Columns
 
 _BINNINGS = ("quantile", "width")
+_P_VALUES = ("calibrated", "textbook")
 _MOST_BINS = 1_000_000
 
 
@@ -24,6 +25,7 @@ class Settings:
     bins: int | str = "auto"
     binning: str = "quantile"
     trend: bool = False
+    p_values: str = "textbook"
 
     def __post_init__(self) -> None:
         whole_number("min_nonzero", self.min_nonzero)
@@ -31,6 +33,8 @@ class Settings:
             raise InputError(f"bins can be at most {_MOST_BINS:,}, not {self.bins:,}.")
         if self.binning not in _BINNINGS:
             raise unknown("binning", self.binning, _BINNINGS)
+        if self.p_values not in _P_VALUES:
+            raise unknown("p_values", self.p_values, _P_VALUES)
 
 
 class Statistic(ABC):

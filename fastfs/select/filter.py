@@ -31,8 +31,11 @@ class Filter(FilterRules, Selector):
         Under "round_robin" the classes take turns to add their next marker, so that rare classes
         get features too. Under "overall", a two-group score on more classes counts for each
         feature the class in which it is the strongest marker. In both, `fdr` holds per class.
+    p_values : {"calibrated", "textbook"}, default "calibrated"
+        Calibrated p-values also hold for sparse, tied or skewed features and for few samples.
+        The textbook's are those of SciPy and R.
     min_nonzero : int, optional
-        Do not score features with fewer non-zero values. By default 5 with `fdr`, and else 0.
+        Do not score features with fewer non-zero values.
     bins : int or "auto", default "auto"
         The number of bins for mi.
     binning : {"quantile", "width"}, default "quantile"

@@ -20,11 +20,10 @@ from fastfs.ranking.score_selection import ScoreSelection, split_column
 from fastfs.scores.statistic import Settings, Statistic
 from fastfs.scores.table import STATISTICS
 from fastfs.select.information.association import association
-from fastfs.select.information.binned import BinRule
 from fastfs.select.method import Method
-from fastfs.types import Array, Binning, Bins, TargetKind
+from fastfs.types import Array, Binning, Bins, PValues, TargetKind
 
-_USUAL_K, _FDR_MIN_NONZERO = 10, 5
+_USUAL_K = 10
 _MULTICLASS = ("overall", "round_robin")
 
 
@@ -42,6 +41,7 @@ class FilterRules(Method):
         threshold: float | None = None,
         fdr: float | None = None,
         multiclass: Literal["overall", "round_robin"] = "overall",
+        p_values: PValues = "calibrated",
         min_nonzero: int | None = None,
         bins: Bins = "auto",
         binning: Binning = "quantile",
@@ -53,7 +53,7 @@ class FilterRules(Method):
         progress: bool = False,
     ) -> None:
         self.by, self.k, self.share, self.threshold, self.fdr = by, k, share, threshold, fdr
-        self.multiclass, self.min_nonzero = multiclass, min_nonzero
+        self.multiclass, self.p_values, self.min_nonzero = multiclass, p_values, min_nonzero
         self.bins, self.binning = bins, binning
         self.positive, self.reference, self.target = positive, reference, target
         self.threads, self.memory, self.progress = threads, memory, progress
@@ -161,9 +161,7 @@ class FilterRules(Method):
         return choice
 
     def _settings(self) -> Settings:
-        usual = 0 if self.fdr is None else _FDR_MIN_NONZERO
-        least = usual if self.min_nonzero is None else self.min_nonzero
-        return Settings(least, self.bins, self.binning)
+        return Settings(self.min_nonzero or 0, self.bins, self.binning, p_values=self.p_values)
 
     def _from_mixed_table(self, data: TrainingSet, resources: Resources) -> Array:
         if self.by not in ("auto", "mi", "mi_p"):
@@ -177,7 +175,7 @@ class FilterRules(Method):
         ):
             if unusable:
                 require_numbers(data.dataset, name)
-        columns = association(data, BinRule.of(self.bins, self.binning), resources)
+        columns = association(data, self._settings(), resources)
         self.by_, self.pvalues_ = "association_p", columns["association_p"]
         self.scores_, self.positive_, self.picked_for_ = -columns["association_log10p"], None, None
         if self.by == "mi":
@@ -199,8 +197,7 @@ class FilterRules(Method):
                 'by="f", which tests all classes at once.'
             )
         most, settings = self._max_features(), self._settings()
-        options = {name: getattr(settings, name) for name in ("min_nonzero", "bins", "binning")}
-        options |= self._run_options()
+        options = vars(settings) | self._run_options()
         scores: Any = choice.listed.values()
         found = markers(data.dataset, data.y, scores=scores, by=self.by_, top=most, **options)
         return self._by_class(list(found.values()), data.classes or list(found), most)

@@ -9,7 +9,7 @@ from fastfs.estimators import paired_by_position
 from fastfs.learners.training_set import TrainingSet
 from fastfs.ranking.score_selection import ScoreSelection, split_column
 from fastfs.scores.statistic import Settings
-from fastfs.types import Array, Binning, Bins, TargetKind
+from fastfs.types import Array, Binning, Bins, PValues, TargetKind
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -42,6 +42,7 @@ def score_func(
     positive: Any = None,
     reference: Any = None,
     target: TargetKind = "auto",
+    p_values: PValues = "calibrated",
     min_nonzero: int = 0,
     bins: Bins = "auto",
     binning: Binning = "quantile",
@@ -60,6 +61,9 @@ def score_func(
         Compare `positive` with this class alone.
     target : {"auto", "classes", "continuous"}
         What `y` holds; "auto" tells from its values.
+    p_values : {"calibrated", "textbook"}, default "calibrated"
+        Calibrated p-values also hold for sparse, tied or skewed features and for few samples.
+        The textbook's are those of SciPy and R.
     min_nonzero : int
         Features with fewer non-zero values get no score.
     bins : int or "auto"
@@ -91,4 +95,5 @@ def score_func(
     )  # Refuses an unknown name now, not in the middle of a search.
     compared = {"positive": positive, "reference": reference, "target": target}
     run_options = {"threads": threads, "memory": memory}
-    return ScoreFunction(name, compared, Settings(min_nonzero, bins, binning), run_options)
+    settings = Settings(min_nonzero, bins, binning, p_values=p_values)
+    return ScoreFunction(name, compared, settings, run_options)

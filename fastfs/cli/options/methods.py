@@ -99,6 +99,9 @@ class MethodOptions:
     fdr: Annotated[
         float | None, _filter(metavar="Q", help="Keep discoveries at this false discovery rate.")
     ] = None
+    p_values: Annotated[
+        str | None, _filter(metavar="KIND", help="calibrated, or textbook for those of SciPy.")
+    ] = None
     min_nonzero: Annotated[
         int | None, _filter(metavar="N", help="Leave out features with fewer non-zero values.")
     ] = None

@@ -43,6 +43,10 @@ class ScoreOptions:
             metavar="A,B", help="Add p-values corrected by bh, by, holm, bonferroni or storey."
         ),
     ] = None
+    p_values: Annotated[
+        str | None,
+        score_option(metavar="KIND", help="calibrated, or textbook for those of SciPy and R."),
+    ] = None
     min_nonzero: Annotated[
         int | None,
         score_option(metavar="N", help="Do not score features with fewer non-zero values."),
@@ -85,6 +89,7 @@ class ScoreOptions:
         return given(
             scores=scores,
             by=self.by,
+            p_values=self.p_values,
             min_nonzero=self.min_nonzero,
             bins=bins,
             binning=self.binning,

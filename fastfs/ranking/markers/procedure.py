@@ -17,7 +17,7 @@ from fastfs.ranking.scale_advice import advice_on_raw_counts
 from fastfs.ranking.score_selection import ScoreSelection
 from fastfs.scores.linear import GroupMeans, UnlistedMeans
 from fastfs.scores.statistic import Settings, Statistic
-from fastfs.types import Binning, Bins
+from fastfs.types import Binning, Bins, PValues
 
 _DEFAULT_SCORES = ("auc", "welch")
 _DIRECTIONS = ("up", "down", "both")
@@ -37,6 +37,7 @@ def markers(
     groups: Any = None,
     direction: Literal["up", "down", "both"] = "up",
     top: int | None = None,
+    p_values: PValues = "calibrated",
     min_nonzero: int = 0,
     bins: Bins = "auto",
     binning: Binning = "quantile",
@@ -70,6 +71,9 @@ def markers(
     top : int, optional
         Keep only each class's best, with the q-values that they have among all features. Classes
         are then taken in as many scans as `memory` requires.
+    p_values : {"calibrated", "textbook"}, default "calibrated"
+        Calibrated p-values also hold for sparse, tied or skewed features and for few samples.
+        The textbook's are those of SciPy and R.
     min_nonzero : int, default 0
         Do not score a feature with fewer non-zero values in the two groups together.
     bins : int or "auto", default "auto"
@@ -106,7 +110,7 @@ def markers(
     1           b        7.3
     """
     choice = ScoreSelection.of(_DEFAULT_SCORES if scores is None else scores, by)
-    settings = Settings(min_nonzero, bins, binning, trend)
+    settings = Settings(min_nonzero, bins, binning, trend, p_values)
     resources = Resources.of(threads, memory, progress, client)
     if direction not in _DIRECTIONS:
         raise unknown("direction", direction, _DIRECTIONS)

@@ -9,6 +9,7 @@ import numpy as np
 
 from fastfs.engine.resources import Resources
 from fastfs.learners.training_set import TrainingSet
+from fastfs.scores.statistic import Settings
 from fastfs.select.information.binned import BinnedBlock, BinRule, binned
 from fastfs.select.information.mutual import mutual_information
 from fastfs.stats.multiple_testing import adjust
@@ -16,8 +17,9 @@ from fastfs.stats.tails import Tail
 from fastfs.types import Array, Columns
 
 
-def association(data: TrainingSet, rule: BinRule, resources: Resources) -> Columns:
+def association(data: TrainingSet, settings: Settings, resources: Resources) -> Columns:
     """Each feature's `mi` beyond chance, and its test of independence from the target."""
+    rule = BinRule.of(settings.bins, settings.binning)
     y = rule.target_codes(data).astype(np.intp) - 1
     classes = int(y.max()) + 1
 
