@@ -14,7 +14,6 @@ from typing import Any
 import typer
 
 from fastfs.cli import terminal
-from fastfs.cli.compiling import on_compiling
 from fastfs.errors import FastfsWarning, InputError
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
@@ -29,7 +28,7 @@ def command(function: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(function)
     def run(**values: Any) -> None:
-        with _ending_cleanly(), _warnings_as_notes(), on_compiling(_note_compiling):
+        with _ending_cleanly(), _warnings_as_notes(), _noting_compilation():
             _call(function, values)
             sys.stdout.flush()
 
@@ -91,5 +90,16 @@ def _warnings_as_notes() -> Iterator[None]:
         yield
 
 
-def _note_compiling(_: object) -> None:
-    terminal.status("Compiling kernels for this machine. Later runs will start faster.")
+@contextmanager
+def _noting_compilation() -> Iterator[None]:
+    from numba.core import event
+
+    class Listener(event.Listener):
+        def on_start(self, _: object) -> None:
+            terminal.status("Compiling kernels for this machine. Later runs will start faster.")
+
+        def on_end(self, _: object) -> None:
+            pass
+
+    with event.install_listener("numba:compile", Listener()):
+        yield

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import fastfs
 from fastfs.cli import terminal
-from fastfs.cli.compiling import sharing_compilation
 from fastfs.cli.options.common import (
     TERMINAL_ROWS,
     ClusterOptions,
@@ -78,7 +77,6 @@ def rank(
     with (
         resources.connect() as run_options,
         data.open(per_sample.event, per_sample.weights, *design.annotations) as dataset,
-        sharing_compilation(dataset.matrix, resources.threads),
     ):
         shared = {**comparison.keywords(), **model, **run_options}
         ranking = pooling.rank(dataset, data.label, **scores, **shared)
