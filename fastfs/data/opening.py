@@ -60,7 +60,7 @@ def open(
     key : str, optional
         The part to read: an HDF5 or Zarr array or group, AnnData layer or "raw", MuData modality,
         10x genome or feature type, Excel sheet, array of a .mat, .npz or R file, or the column of
-        values in a long table or in files of counts.
+        values in a long table or in files of counts. For MaxQuant, "raw" keeps zeros and decoys.
     samples : path or DataFrame, optional
         A sample sheet, joined by name; or a CLS file.
     features : path or DataFrame, optional

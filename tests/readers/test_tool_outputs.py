@@ -8,12 +8,14 @@ import pytest
 from scipy import sparse
 
 import fastfs
+from fastfs.data.scale import Scale
 
 GENES, COUNTS = ["A1", "B2", "C3"], {"s1": [5, 0, 70], "s2": [9, 1, 30]}
 #: For each tool: a sample's file, the lines above and below its genes, and a gene's line.
 TOOLS = {
     "htseq": ("{}.htseq.txt", "", "__no_feature\t900\n__ambiguous\t7\n", "{}\t{}\n"),
     "star": ("{}_ReadsPerGene.out.tab", "N_unmapped\t8\t8\t8\n", "", "{}\t{}\t3\t3\n"),
+    "galaxy": ("{}.tabular", "Geneid\tsample\n", "", "{}\t{}\n"),
     "salmon": (
         "{}/quant.sf",
         "Name\tLength\tEffectiveLength\tTPM\tNumReads\n",
@@ -48,6 +50,7 @@ def assert_the_counts(data):
     assert list(data.feature_names) == GENES
 
 
+@pytest.mark.filterwarnings("error::fastfs.FastfsWarning")
 @pytest.mark.parametrize("tool", TOOLS)
 def test_a_folder_of_counts(tool, tmp_path):
     name, above, below, line = TOOLS[tool]
@@ -56,6 +59,55 @@ def test_a_folder_of_counts(tool, tmp_path):
         path.parent.mkdir(exist_ok=True)
         path.write_text(above + "".join(list(map(line.format, GENES, counts))[::step]) + below)
     assert_the_counts(fastfs.open(tmp_path))
+    assert fastfs.open(tmp_path).scale == Scale("counts")
+
+
+def star_folder(folder, shares, header=""):
+    """Returns each sample's unstranded, forward and reverse counts."""
+    reads = np.array([1000, 200, 4000])
+    counts = np.array([[reads + 1, reads * share, reads - reads * share] for share in shares])
+    tallies = "N_unmapped\t9\t9\t9\nN_noFeature\t5\t90000\t90000\n"
+    for sample, columns in enumerate(counts.round().astype(int)):
+        lines = "".join(map("{}\t{}\t{}\t{}\n".format, GENES, *columns))
+        (folder / f"s{sample}_ReadsPerGene.out.tab").write_text(header + tallies + lines)
+    return counts.round()
+
+
+@pytest.mark.filterwarnings("error::fastfs.FastfsWarning")
+@pytest.mark.parametrize("header", ["", "gene_id\tunstranded\tstranded_first\tstranded_second\n"])
+@pytest.mark.parametrize(
+    ("shares", "column"), [([0.5, 0.45, 0.55], 0), ([0.95, 0.9, 0.75], 1), ([0.05, 0.1, 0], 2)]
+)
+def test_star_is_read_on_the_strand_of_its_libraries(tmp_path, shares, column, header):
+    counts, data = star_folder(tmp_path, shares, header), fastfs.open(tmp_path)
+    np.testing.assert_array_equal(data.read(), counts[:, column])
+    assert any("are stranded" in note for note in data.notes) == bool(column)
+    np.testing.assert_array_equal(fastfs.open(tmp_path, key="unstranded").read(), counts[:, 0])
+
+
+@pytest.mark.parametrize("shares", [[0.05, 0.05, 0.5], [0.05, 0.05, 0.95]])
+def test_star_libraries_of_several_kinds_are_read_unstranded(tmp_path, shares):
+    counts = star_folder(tmp_path, shares)
+    with pytest.warns(fastfs.FastfsWarning, match="not made alike"):
+        np.testing.assert_array_equal(fastfs.open(tmp_path).read(), counts[:, 0])
+
+
+def test_what_the_source_says_of_its_scale(saved):
+    def kind(*arguments, **options):
+        scale = fastfs.open(*arguments, **options).scale
+        return scale and scale.kind
+
+    counted = "Geneid\tChr\tStart\tEnd\tStrand\tLength\ta\tb\ng\tX\t1\t9\t+\t9\t4\t5\n"
+    assert kind(saved(counted)) == "counts"
+    assert kind(saved("id,a,b\nx,3,4\ny,5,6\n")) is None
+    assert kind(saved("id,a,b\nx,3,4\n__no_feature,5,6\n"), features_in="rows") == "counts"
+    assert kind(saved("id,a,b\nx,3.5,4\n__no_feature,5,6\n"), features_in="rows") is None
+    salmon = saved("Name\tTPM\tNumReads\nx\t1.5\t2.5\ny\t2\t3\n", "salmon/a/quant.sf").parents[1]
+    assert (kind(salmon), kind(salmon, key="TPM")) == ("counts", None)
+    saved("A\nB\n", "10x/barcodes.tsv"), saved("g\tG\n", "10x/genes.tsv")
+    for value, expected in ("3", "counts"), ("0.5", None):
+        text = f"%%MatrixMarket matrix coordinate real general\n1 2 1\n1 2 {value}\n"
+        assert kind(saved(text, "10x/matrix.mtx")) == expected
 
 
 def test_files_of_counts_must_list_the_same_genes(tmp_path):
@@ -118,7 +170,13 @@ def test_a_table_beyond_the_budget_has_the_same_values(tmp_path):
 
 @pytest.mark.parametrize(
     ("suffix", "options"),
-    [(".RData", {}), (".soft.gz", {}), (".txt", {}), (".zip", {}), (".h5mu", {"key": "rna"})],
+    [
+        (".RData", {}),
+        (".soft.gz", {}),
+        (".txt", {"key": "raw"}),
+        (".zip", {}),
+        (".h5mu", {"key": "rna"}),
+    ],
 )
 def test_real_files_give_their_shapes_and_sums(real_data, suffix, options):
     with (real_data / "more-files.tsv").open() as file:
@@ -144,3 +202,19 @@ def test_protein_groups_without_annotations(saved):
     header = "Protein IDs\tPeptide counts (all)\tLFQ intensity a\tLFQ intensity b\n"
     data = fastfs.open(saved(header + "P1\t3\t10\t20\nP2\t4\t30\t40\n", "proteinGroups.txt"))
     assert as_frame(data).to_dict("list") == {"P1": [10, 20], "P2": [30, 40]}
+
+
+@pytest.mark.filterwarnings("error::fastfs.FastfsWarning")
+@pytest.mark.parametrize("names", ["Protein IDs", "Majority protein IDs", "Sequence"])
+def test_maxquant_zeros_are_missing_and_flagged_rows_are_no_proteins(saved, names):
+    path = saved(
+        f"{names},LFQ intensity a,LFQ intensity b,Reverse,Potential contaminant,"
+        "Only identified by site\nP1,0,2000,,,\nP2,1,1,+,,\nP3,1,1,,+,\nP4,1,1,,,+\n"
+        "REV__P5,1,1,,,\nP6,3000,4000,,,\n"
+    )
+    data, raw = fastfs.open(path), fastfs.open(path, key="raw")
+    np.testing.assert_array_equal(data.read(), [[np.nan, 3000], [2000, 4000]])
+    assert (list(data.feature_names), data.scale) == (["P1", "P6"], Scale("linear"))
+    assert "1 zero" in data.notes[0]
+    assert "4 rows" in data.notes[0]
+    assert raw.read()[0].tolist() == [0, 1, 1, 1, 1, 3000]

@@ -1,7 +1,8 @@
 """The rows in which HTSeq and STAR tally the reads that fit no gene."""
 
 from fastfs.data.dataset import Dataset
-from fastfs.errors import counted, listing, warn
+from fastfs.data.scale import Scale
+from fastfs.errors import counted, listing
 
 _HTSEQ = ("no_feature", "ambiguous", "too_low_aQual", "not_aligned", "alignment_not_unique")
 _STAR = ("N_unmapped", "N_multimapping", "N_noFeature", "N_ambiguous")
@@ -14,8 +15,15 @@ def without_summary_counters(dataset: Dataset) -> Dataset:
     found = _TALLIES.intersection(names)
     if found <= {"ambiguous"} or len(found) == len(names):  # Alone, that is just a word.
         return dataset
-    warn(
+    genes = dataset.take_features([name not in found for name in names])
+    genes.notes += (
         f"Left out {counted(len(found), 'row')} of {dataset.origin} that count unassigned "
-        f"reads: {listing(sorted(found))}."
+        f"reads: {listing(sorted(found))}.",
     )
-    return dataset.take_features([name not in found for name in names])
+    return genes.with_scale(genes.scale or Scale("counts")) if _are_whole(genes) else genes
+
+
+def _are_whole(dataset: Dataset) -> bool:
+    """The tallies outlast normalising, so they alone do not show that these are counts."""
+    scale = dataset.likely_scale()
+    return scale is not None and scale.kind == "counts"

@@ -13,6 +13,7 @@ from fastfs.data.dataset import Dataset
 from fastfs.data.matrix import in_memory
 from fastfs.data.readers.options import ReadOptions
 from fastfs.data.readers.streams import text_lines, wrapping_read_errors
+from fastfs.data.scale import Scale
 from fastfs.data.tables.header import delimited_table
 from fastfs.data.tables.headings import is_id_heading
 from fastfs.errors import InputError, counted, listing, unknown, warn
@@ -28,17 +29,24 @@ _OWN_NAMES = (
     "isoforms.results",
     "star_gene_counts.tsv",
 )
-_PLAIN = re.compile(r"(?i)([._-](htseq|raw|gene|featurecounts?|counts?)|\.(txt|tsv|csv|tab|out))+$")
+_PLAIN = re.compile(
+    r"(?i)([._-](htseq|raw|gene|featurecounts?|counts?)|\.(txt|tsv|csv|tab|tabular|out))+$"
+)
 #: The column of counts, as salmon, kallisto, RSEM and the GDC head it.
 _COUNTS = ("NumReads", "est_counts", "expected_count", "unstranded", "count", "counts")
 _STAR = ["gene", "unstranded", "forward", "reverse"]
+#: STAR's columns for the two strands, in its own files and in the GDC's.
+_STRANDS = (("forward", "reverse"), ("stranded_first", "stranded_second"))
+#: The share of reads on one strand in a typical stranded library, and in the worst.
+_STRANDED, _BARELY_STRANDED = 0.8, 0.65
 
 
 class _Counts(NamedTuple):
     features: Array
     values: Array
-    #: For STAR, the share of the stranded counts that are on the forward strand.
-    forward: float | None
+    heading: str
+    #: For STAR, the genes' reads in the column of each strand.
+    strands: dict[str, float]
 
 
 def read_count_files(request: ReadOptions) -> Dataset:
@@ -46,23 +54,45 @@ def read_count_files(request: ReadOptions) -> Dataset:
     request.refuse_named_part()
     files = _samples(request.path)
     first, *others = files.values()
-    features, counts, forward = _read(first, request)
-    values, shares = np.empty((len(files), len(features))), [forward]
-    values[0] = counts
+    found = _read(first, request)
+    values, strands = np.empty((len(files), len(found.features))), [found.strands]
+    values[0] = found.values
     for row, path in enumerate(others, 1):
-        found = _read(path, request)
-        values[row] = _in_order(found, features, f"{path} and {first}")
-        shares.append(found.forward)
-    share = float(np.median([share for share in shares if share is not None] or [0.5]))
-    if request.key is None and abs(share - 0.5) > 0.3:
-        strand = "forward" if share > 0.5 else "reverse"
-        warn(
-            f"STAR's unstranded counts in {request.origin} are read, but the libraries look "
-            f"stranded: {max(share, 1 - share):.0%} of reads are {strand}. "
-            f'Set key="{strand}" (--key).'
+        other = _read(path, request)
+        values[row] = _in_order(other, found.features, f"{path} and {first}")
+        strands.append(other.strands)
+    if request.key is None and (strand := _shared_strand(strands, request.origin)):
+        dataset = read_count_files(replace(request, key=strand))
+        dataset.notes += (
+            f"Read STAR's {strand} counts, as the libraries of {request.origin} are stranded. "
+            'key="unstranded" (--key) reads those of both strands.',
         )
-    matrix = in_memory(values, request.origin)
-    return Dataset(matrix, feature_names=features, sample_names=[*files], origin=request.origin)
+        return dataset
+    are_counts = found.heading in _COUNTS or ((values >= 0) & (values % 1 == 0)).all()
+    return Dataset(
+        in_memory(values, request.origin),
+        feature_names=found.features,
+        sample_names=[*files],
+        scale=Scale("counts") if are_counts else None,
+        origin=request.origin,
+    )
+
+
+def _shared_strand(libraries: list[dict[str, float]], origin: str) -> str | None:
+    """The column that has most of the reads of every library, if there is one."""
+    libraries = [reads for reads in libraries if any(reads.values())]
+    for strand in libraries[0] if libraries else ():
+        shares = np.array([reads.get(strand, 0) / sum(reads.values()) for reads in libraries])
+        if np.median(shares) > _STRANDED and shares.min() > _BARELY_STRANDED:
+            return strand
+        if shares.max() > _STRANDED and shares.min() <= _BARELY_STRANDED:
+            warn(
+                f"The libraries of {origin} were not made alike: from {shares.min():.0%} to "
+                f"{shares.max():.0%} of their reads are {strand}. Read STAR's unstranded counts, "
+                "which suit them all. The kind of library may belong among the covariates."
+            )
+            break
+    return None
 
 
 def _samples(folder: Path) -> dict[str, Path]:
@@ -122,14 +152,15 @@ def _read(path: Path, request: ReadOptions) -> _Counts:
     column = next((headings.index(name) for name in wanted if name in headings), None)
     if column is None and request.key is not None:
         raise unknown(f"column of {path}", request.key, headings[1:])
-    if column is None and len(headings) != (7 if headings[0] == "Geneid" else 2):
+    if column is None and len(headings) not in (2, 7 if headings[0] == "Geneid" else 2):
         raise InputError(f"Choose a column of {path} with key= (--key): {listing(headings[1:])}.")
     column = len(headings) - 1 if column is None else column
     values = table.matrix(table.rows, [column]).read(slice(0, len(table.lines)), slice(0, 1))[:, 0]
-    strands = table.numbers(table.rows[4:], [2, 3]).sum(0) if headings == _STAR else np.zeros(2)
-    return _Counts(
-        table.columns([0])[0], values, strands[0] / strands.sum() if strands.any() else None
-    )
+    features = table.columns([0])[0]
+    genes = np.flatnonzero([not name.startswith("N_") for name in features])
+    pair = next((pair for pair in _STRANDS if set(pair) <= set(headings)), ())
+    strands = {name: np.nansum(table.numbers(genes, [headings.index(name)])) for name in pair}
+    return _Counts(features, values, headings[column], strands)
 
 
 def _in_order(found: _Counts, features: Array, both: str) -> Any:

@@ -13,6 +13,7 @@ from fastfs.data.feature_types import of_feature_type
 from fastfs.data.matrix import check_shape, in_memory
 from fastfs.data.readers.options import ReadOptions, transposed_dataset
 from fastfs.data.readers.streams import existing_path, open_bytes, suffix, wrapping_read_errors
+from fastfs.data.scale import Scale
 from fastfs.data.tables.headings import is_id_heading
 from fastfs.data.tables.rows import delimited, rows_of
 from fastfs.errors import InputError, listing, unknown, warn
@@ -73,11 +74,14 @@ def read_matrix_market(request: ReadOptions) -> Dataset:
     feature_annotations = feature_annotations.set_axis(
         ["id", "symbol", "feature_type"][: feature_annotations.shape[1]], axis=1
     )
+    stored = values.data if hasattr(values, "tocsc") else values
+    whole = stored.dtype.kind in "iu" or (stored.dtype.kind == "f" and not (stored % 1).any())
     dataset = Dataset(
         in_memory(values, str(path)),
         feature_names=[gene[0] if field == "id" else gene[:2][-1] for gene in genes] or None,
         sample_names=[cell[0] for cell in cells] or None,
         features=feature_annotations if feature_annotations.shape[1] > 1 else None,
+        scale=Scale("counts") if whole and stored.min(initial=0) >= 0 else None,
         origin=request.origin,
     )
     return of_feature_type(dataset, request.key)

@@ -13,6 +13,7 @@ from fastfs.data.metadata.name_matching import in_sample_sheet
 from fastfs.data.names import fold_case
 from fastfs.data.readers import maxquant
 from fastfs.data.readers.options import ReadOptions
+from fastfs.data.scale import Scale
 from fastfs.data.tables import column_roles
 from fastfs.data.tables.headings import (
     is_feature_annotation_heading,
@@ -33,18 +34,19 @@ def from_table(table: Table, request: ReadOptions) -> Dataset:
     if not len(table.lines):
         raise InputError(f"The matrix is empty: {table.origin} has no values.")
     _drop_total(table)
+    if request.features_in != "columns" and maxquant.is_maxquant(table):
+        return maxquant.intensities(table, request)
     if not request.features_in and (long := pivoted(table, request)):
         return long
     if request.key is not None:
         raise InputError(
             f"key={request.key!r} has no meaning for {table.origin}: it is one matrix."
         )
-    if request.features_in != "columns" and maxquant.is_protein_groups(table):
-        return maxquant.intensities(table, request)
     counted_features = [fold_case(heading) for heading in table.headings[:6]] == _FEATURECOUNTS
     features_in = request.features_in or ("rows" if counted_features else _by_sheet(table, request))
     if features_in == "rows":
-        return _features_in_rows(table, request, expected=counted_features)
+        dataset = _features_in_rows(table, request, expected=counted_features)
+        return dataset.with_scale(Scale("counts")) if counted_features else dataset
     if (
         not features_in
         and is_feature_id_heading(table.headings[0])
