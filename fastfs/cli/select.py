@@ -80,13 +80,7 @@ def select(
             _report(function(dataset, data.label, **keywords), output)
         return
 
-    selector: Any
-    if name == "filter":  # The usual method would take less time than importing scikit-learn.
-        from fastfs.select.filter_rules import FilterRules
-
-        selector = FilterRules(**method.keywords(FilterRules, options, offered))
-    else:
-        selector = method.build(options, offered)
+    selector = method.build(options, offered)
     for argument in per_sample:
         if not selector._takes(argument):
             option = "weights" if argument == "sample_weight" else argument

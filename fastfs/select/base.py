@@ -1,6 +1,9 @@
-"""What makes a selection method a scikit-learn selector."""
+"""What all selectors share."""
 
-from typing import Any
+from collections.abc import Iterator
+from contextlib import contextmanager
+from inspect import signature
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -8,20 +11,55 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from fastfs.data.categorical_features import categorical_mask, decoded
-from fastfs.errors import warn
+from fastfs.data.dataset import Dataset
+from fastfs.engine.resources import Resources
+from fastfs.errors import recorded, warn
 from fastfs.estimators import Estimator, is_lazy
-from fastfs.select.method import Method
+from fastfs.learners.training_set import TrainingSet
+from fastfs.select.method import resolve_k
 from fastfs.types import Array
 
 
-class Selector(SelectorMixin, Estimator, Method):
-    """A `Method` that takes any input, and applies its result."""
+class Selector(SelectorMixin, Estimator):
+    """A way to choose features. It lists those that it keeps in `order_`."""
+
+    k: Any
+    order_: Array
+    notes_: list[str]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Choose the features.
+
+        Parameters
+        ----------
+        X : array, sparse matrix, DataFrame, AnnData, path or Dataset
+            Samples × features, in any form that `fastfs.rank` takes.
+        y : array or str, optional
+            The target, or the name of its column or annotation; by default the file's own label.
+            With an array or a DataFrame for `X`, it is paired by position.
+
+        Returns
+        -------
+        self
+            The fitted selector.
+        """
+        return self._fit(X, y)
+
+    def details(self) -> dict[str, Any]:
+        """List what is known about the features that were kept.
+
+        Returns
+        -------
+        dict
+            Columns by name, in the order of `order_`.
+        """
+        return {}
 
     def transform(self, X: Any) -> Any:
         """Keep the chosen features, in the data's own order.
@@ -73,3 +111,35 @@ class Selector(SelectorMixin, Estimator, Method):
         mask = np.zeros(self.n_features_in_, bool)
         mask[self.order_] = True
         return mask
+
+    def _takes(self, argument: str) -> bool:
+        """Whether `fit` can use `groups`, `covariates` or the like."""
+        return argument in signature(self.fit).parameters
+
+    def _fit(self, X: Any, y: Any, **per_sample: Any) -> Self:
+        """`per_sample` are keywords of `TrainingSet.of`, such as `groups` and `sample_weight`."""
+        with self._recording(X, y, **per_sample) as dataset:
+            data = self._training_set(dataset, y, **per_sample)
+            self.order_ = self._select(data, self._resources())
+        return self
+
+    @contextmanager
+    def _recording(self, X: Any, y: Any, **per_sample: Any) -> Iterator[Dataset]:
+        """`_open_for_fit`, with the file's notes and the fit's warnings kept in `notes_`."""
+        with recorded() as self.notes_, self._open_for_fit(X, y, **per_sample) as dataset:
+            yield dataset
+        self.notes_ = list(dict.fromkeys([*dataset.notes, *self.notes_]))
+
+    def _select(self, data: TrainingSet, resources: Resources) -> Array:
+        """The positions of the features to keep, best first."""
+        raise NotImplementedError
+
+    def _training_set(self, dataset: Dataset, y: Any, **options: Any) -> TrainingSet:
+        names = {"positive", "reference", "target"} & vars(self).keys()
+        return TrainingSet.of(dataset, y, **{n: getattr(self, n) for n in names}, **options)
+
+    def _run_options(self) -> dict[str, Any]:
+        return {"threads": self.threads, "memory": self.memory, "progress": self.progress}
+
+    def _resolve_k(self) -> int:
+        return resolve_k(self.k, self.n_features_in_)
