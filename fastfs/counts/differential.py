@@ -10,6 +10,7 @@ from fastfs.counts.pseudobulk import Study, paired_hint, pseudobulk
 from fastfs.counts.result import CountModel, CountRanking, RankingsWithin
 from fastfs.counts.voom import LogCounts, Treat, VoomF, VoomT, fit_trend
 from fastfs.data.categories import Categories
+from fastfs.data.feature_types import gene_mask
 from fastfs.data.inputs import opened
 from fastfs.design.arguments import DesignArguments
 from fastfs.design.build import build_design
@@ -18,7 +19,7 @@ from fastfs.engine.blas import blas_threads
 from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, counted, muted, real_number, warn, whole_number
 from fastfs.prepare.aggregation import key_names
-from fastfs.prepare.normalization import Normalization, only_genes, user_sizes
+from fastfs.prepare.normalization import Normalization, user_sizes
 from fastfs.ranking.analysis import Analysis
 from fastfs.ranking.score_selection import ScoreSelection
 from fastfs.scores.statistic import Settings
@@ -108,8 +109,9 @@ def differential_expression(  # type: ignore[misc]
     Returns
     -------
     CountRanking or RankingsWithin
-        A `Ranking` of the genes that passed the filter, with `moderated_t` or `moderated_f`, its
-        `_p` and `_q`, `mean_diff` (the log2 fold change) and `mean` (of log2 counts per million).
+        A `Ranking` with `moderated_t` or `moderated_f`, its `_p` and `_q`, `mean_diff` (the log2
+        fold change) and `mean` (of log2 counts per million). Genes that fail the filter are NaN in
+        its columns, and stay out of `order` and the tables.
         With `within`, a mapping of such rankings that also gives them as one table.
 
     Examples
@@ -135,7 +137,7 @@ def differential_expression(  # type: ignore[misc]
     with opened(counts, *named, memory=test.resources.memory) as dataset:
         require_counts(dataset)
         sizes = user_sizes(normalize, dataset)
-        study = Study(only_genes(dataset), given, normalize if sizes is None else sizes)
+        study = Study(dataset, given, normalize if sizes is None else sizes)
         if replicate is not None or within is not None:
             study = pseudobulk(study, replicate, within, min_cells, test.resources)
         if within is not None:
@@ -170,10 +172,12 @@ class _VoomPipeline:
         dataset, model = study.dataset, design.model
         self.check(design)
         assert model is not None
+        mask = gene_mask(dataset)  # 10x files list antibodies and guides among the genes.
+        genes = dataset if mask is None else dataset.take_features(mask)
         with blas_threads(1):
             logs, samples = LogCounts.of(model), np.flatnonzero(design.target.codes >= 0)
             libraries = filter_and_normalize(
-                dataset,
+                genes,
                 samples,
                 logs.smallest_group,
                 study.normalize,
@@ -190,11 +194,13 @@ class _VoomPipeline:
             )
             ranking = Analysis(libraries.counts, design, choice, Settings(), self.resources).run()
 
+        places = libraries.kept if mask is None else np.flatnonzero(mask)[libraries.kept]
+        ranking.place(places, dataset.shape[1], dataset.given_feature_names, dataset.symbols)
         fitted = CountModel(
-            dataset.shape, samples, libraries.kept, dataset.sample_names[samples],
+            dataset.shape, samples, places, dataset.sample_names[samples],
             libraries.totals, libraries.sizes, trend, dataset if study.donors else None,
         )  # fmt: skip
-        kept = f"{len(libraries.kept):,} of {counted(dataset.shape[1], 'gene')}"
+        kept = f"{len(libraries.kept):,} of {counted(genes.shape[1], 'gene')}"
         notes = [*libraries.counts.notes, f"The expression filter kept {kept}.", *ranking.notes]
         ranking.notes = list(dict.fromkeys([*notes, *paired_hint(study, design)]))
         ranking.options.pop("min_nonzero", None)

@@ -14,7 +14,6 @@ from fastfs.data.scale import Scale
 from fastfs.errors import InputError, counted, unknown
 from fastfs.output.display import printable
 from fastfs.output.tables import write_table
-from fastfs.prepare.normalization import only_genes
 from fastfs.prepare.views import mapped, per_matrix_row
 from fastfs.ranking.result import Ranking, UnknownKey
 from fastfs.types import Array, Block, FilePath
@@ -48,12 +47,14 @@ class CountModel:
 
 
 class CountRanking(Ranking):
-    """The `Ranking` that `differential_expression` returns. It holds the genes that were tested.
+    """The `Ranking` that `differential_expression` returns.
+
+    Its columns have all the data's genes, with NaN for those that were not tested.
 
     Attributes
     ----------
     kept : ndarray of int
-        The position of each gene among the genes of the counts.
+        The positions in the data of the genes that were tested.
     libraries : DataFrame
         For each sample of the fit: its `total` over the genes kept, its normalisation `factor`,
         and their product, the effective `size`.
@@ -118,7 +119,7 @@ class CountRanking(Ranking):
         return f"{sentence}: {int(up.sum()):,} up and {int((~up).sum()):,} down."
 
     def log_cpm(self, counts: Any = None) -> Dataset:
-        """The values that were fitted: log2 counts per million of the genes kept.
+        """The values that were fitted: log2 counts per million.
 
         Parameters
         ----------
@@ -128,13 +129,14 @@ class CountRanking(Ranking):
         Returns
         -------
         Dataset
-            A lazy view. Samples that the fit left out are missing.
+            A lazy view, in the data's own positions. Samples and genes that the fit left out are
+            missing: ``take_features(ranking.kept)`` has only the genes that were tested.
         """
         model = self.count_model
         if model.pseudobulk is not None:
             counts = model.pseudobulk
         elif counts is not None:
-            counts = only_genes(as_dataset(counts))
+            counts = as_dataset(counts)
         if counts is None or counts.shape != model.shape:
             raise InputError(
                 f"Pass the same counts as to differential_expression: {model.shape[0]:,} samples "
@@ -142,12 +144,15 @@ class CountRanking(Ranking):
             )
         sizes = np.full(model.shape[0], np.nan)
         sizes[model.samples] = model.sizes
-        log = partial(_log_cpm, per_matrix_row(sizes, counts, np.nan))
-        return mapped(counts.take_features(model.genes), log).with_scale(Scale("log", 2, 0))
+        millions = np.full(model.shape[1], np.nan)
+        millions[model.genes] = 1e6
+        log = partial(_log_cpm, per_matrix_row(sizes, counts, np.nan), millions)
+        return mapped(counts, log).with_scale(Scale("log", 2, 0))
 
 
-def _log_cpm(sizes: Array, block: Block, rows: slice, genes: slice) -> Array:
-    return np.asarray(np.log2(np.add(block, 0.5, dtype=np.float64) / (sizes[rows, None] + 1) * 1e6))
+def _log_cpm(sizes: Array, millions: Array, block: Block, rows: slice, genes: slice) -> Array:
+    shares = np.add(block, 0.5, dtype=np.float64) / (sizes[rows, None] + 1)
+    return np.asarray(np.log2(shares * millions[genes]))
 
 
 class RankingsWithin(Mapping[Any, CountRanking]):

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from fastfs.counts.result import CountRanking
 from fastfs.data.blocks import to_dense
 from fastfs.data.dataset import Dataset
 from fastfs.engine.loading import load_in_blocks
@@ -104,6 +105,8 @@ def components(ranking: "Ranking", dataset: Dataset, resources: Resources) -> Co
     samples = np.flatnonzero(ranking.target.codes >= 0)
     if len(samples) > MOST_SAMPLES:
         samples = np.sort(np.random.default_rng(0).choice(samples, MOST_SAMPLES, replace=False))
+    if isinstance(ranking, CountRanking):
+        dataset = dataset.take_features(ranking.kept)
     dataset = dataset.take_samples(samples)
     spread = np.nan_to_num(feature_moments(dataset, resources).squares[0], nan=-1)
     varied = dataset.take_features(np.argsort(-spread, kind="stable")[:FEATURES])

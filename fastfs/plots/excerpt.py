@@ -12,7 +12,7 @@ from fastfs.data.blocks import to_dense
 from fastfs.data.dataset import Dataset
 from fastfs.data.inputs import opened
 from fastfs.design.formula import Formula
-from fastfs.errors import InputError, whole_number
+from fastfs.errors import InputError, listing, whole_number
 from fastfs.types import Array
 
 if TYPE_CHECKING:
@@ -55,13 +55,15 @@ def excerpt(ranking: "Ranking", data: Any, features: Any = None, top: int = 1) -
 def excerpt_of(ranking: "Ranking", dataset: Dataset, features: Any, top: int) -> Excerpt:
     target, used = ranking.target, ranking.target.codes >= 0
     labels = dataset.feature_names.astype(object)
-    ranked = np.arange(len(ranking)) if ranking.features is None else ranking.features
+    ranked = np.arange(len(labels)) if ranking.features is None else ranking.features
     labels[ranked] = feature_labels(ranking)
     places = ranked[ranking.order[:top]]
     if features is not None:
         places = dataset.feature_indices(_by_symbol(features, labels, dataset.feature_names))
     if not len(places):
         raise InputError("There is nothing to plot: features is empty.")
+    if isinstance(ranking, CountRanking) and len(untested := np.setdiff1d(places, ranking.kept)):
+        raise InputError(f"The expression filter left out {listing(labels[untested])}.")
     values = to_dense(dataset.read(places)[used]).astype(np.float64)
     names = labels[places], dataset.sample_names[used]
     codes, groups = sample_classes(ranking)
@@ -73,7 +75,7 @@ def excerpt_of(ranking: "Ranking", dataset: Dataset, features: Any, top: int) ->
 
 @contextmanager
 def scored_values(ranking: "Ranking", data: Any, memory: int | None = None) -> Iterator[Dataset]:
-    """`data` as the ranking saw it. Of counts, that is the logarithms of the genes kept."""
+    """`data` as the ranking saw it. Of counts, that is their logarithms."""
     if not needs_data(ranking):
         assert isinstance(ranking, CountRanking)
         yield ranking.log_cpm()

@@ -35,7 +35,7 @@ def as_html(ranking: "Ranking") -> str:
 
 def _title(ranking: "Ranking") -> str:
     what = f"Ranking of {counted(len(ranking), 'feature')} by {ranking.by}"
-    missing = int(ranking.unscored.sum())
+    missing = int(ranking.unscored[ranking.order].sum())
     return printable(
         f"{what}, {ranking.target.describe()}{f'; {missing:,} unscored' * bool(missing)}"
     )

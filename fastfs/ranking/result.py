@@ -37,6 +37,9 @@ class Ranking:
     (Benjamini-Hochberg). They are computed when first read. ``n`` counts the samples that each
     feature used.
 
+    A feature that a filter left out is NaN in the columns. It is in neither `order` nor the tables,
+    and ``len(ranking)`` does not count it.
+
     Attributes
     ----------
     columns : list of str
@@ -89,7 +92,7 @@ class Ranking:
         symbols: Array | None = None,
     ) -> None:
         """Columns whose names start with "_" are internal. A p column that is given is kept."""
-        #: Every column that has been computed, the internal ones too.
+        #: Every column that has been computed, the internal ones too, of the features it holds.
         self.values = dict(columns)
         self._names, self._threads = names, threads
         self._listed = column_order(columns, statistics)
@@ -102,6 +105,15 @@ class Ranking:
         self.symbols = symbols
         #: Where each feature lies in the data. None unless only the best were kept.
         self.features: Array | None = None
+        #: Where in the data the features of `values` lie, unless they are all of them.
+        self._places: Array | None = None
+        self._width = len(self)
+
+    def place(self, places: Array, width: int, names: Any, symbols: Array | None) -> None:
+        """Say that the features lie at `places` in data of this width, names and symbols."""
+        self._places, self._width, self._names, self.symbols = places, width, names, symbols
+        for cached in ("names", "order"):
+            vars(self).pop(cached, None)
 
     @property
     def columns(self) -> list[str]:
@@ -134,17 +146,19 @@ class Ranking:
     @cached_property
     def names(self) -> Array:
         """The features' names, in the order of the columns."""
-        return as_names(self._names, len(self))
+        return as_names(self._names, self._width)
 
     @cached_property
     def order(self) -> Array:
         """Feature indices, best first. Ties go to the lower index, and NaN comes last."""
-        return np.argsort(-self.merit, kind="stable")
+        if self._places is None:
+            return np.argsort(-self.merit, kind="stable")
+        return self._places[np.argsort(-self.merit[self._places], kind="stable")]
 
     @property
     def merit(self) -> Array:
         """What `order` sorts on: `strength()`, negated for a marker that is lower in its class."""
-        return directed(self.strength(), self.values)
+        return self._spread(directed(self._strength(self.by), self.values))
 
     def __len__(self) -> int:
         return len(self.values["n"])
@@ -156,6 +170,10 @@ class Ranking:
         return iter(self._listed)
 
     def __getitem__(self, column: str) -> Array:
+        return self._spread(self.held(column))
+
+    def held(self, column: str) -> Array:
+        """A column of only the features that it holds, as in `values`."""
         if column not in self._listed:
             raise UnknownKey(*unknown("column", column, self._listed).args)
         if column not in self.values:
@@ -175,10 +193,15 @@ class Ranking:
         ndarray
             In the data's own feature order.
         """
-        name, suffix = split_column(score or self.by, self.statistics)
+        return self._spread(self._strength(score or self.by))
+
+    def _strength(self, score: str) -> Array:
+        name, suffix = split_column(score, self.statistics)
         if name not in self.scores:
             raise unknown("score of this ranking", score, self.scores)
-        return -self[f"{name}_log10p"] if suffix else self.statistics[name].strength(self.values)
+        if suffix:
+            return -self.held(f"{name}_log10p")
+        return self.statistics[name].strength(self.values)
 
     def adjusted(self, score: str | None = None, method: str = "bh") -> Array:
         """Correct p-values for multiple testing.
@@ -257,7 +280,7 @@ class Ranking:
         if top is not None and top < len(self):
             warn(f"{path} has only the best {top:,}, but GSEA needs all genes: leave out top.")
         best, score = self.order[:top], self.leading_score
-        signed = self.statistics[score].signed_strength(self.values)
+        signed = self._spread(self.statistics[score].signed_strength(self.values))
         symbols = None if self.symbols is None else self.symbols[best]
         write_rnk(path, self.names[best], signed[best], symbols)
 
@@ -274,9 +297,9 @@ class Ranking:
         """
         if isinstance(values, Mapping) or is_pandas(values, "Series"):
             values = self._joined(name, values)
-        if len(values) != len(self):
-            raise InputError(f"{name!r} has {len(values):,} values for {len(self):,} features.")
-        self.values[name] = np.asarray(values)
+        if len(values) != self._width:
+            raise InputError(f"{name!r} has {len(values):,} values for {self._width:,} features.")
+        self.values[name] = self._gathered(np.asarray(values))
         if name not in self._listed:
             self._listed.insert(-1, name)
 
@@ -286,12 +309,25 @@ class Ranking:
     def _repr_html_(self) -> str:
         return as_html(self)
 
+    def _spread(self, held: Array) -> Array:
+        """Among all the data's features. It is not kept, as the best few may be of millions."""
+        if self._places is None:
+            return held
+        spread = np.zeros(self._width, held.dtype)
+        if held.dtype.kind in "fO":
+            spread[:] = np.nan
+        spread[self._places] = held
+        return spread
+
+    def _gathered(self, column: Array) -> Array:
+        return column if self._places is None else column[self._places]
+
     def _joined(self, name: str, values: Any) -> Any:
         import pandas as pd
 
         series = pd.Series(values)
-        theirs, numbered = series.index.map(str), series.index.equals(pd.RangeIndex(len(self)))
-        if len(theirs) == len(self) and (theirs == self.names).all():
+        theirs, numbered = series.index.map(str), series.index.equals(pd.RangeIndex(self._width))
+        if len(theirs) == self._width and (theirs == self.names).all():
             return series
         found = pd.Index(self.names).isin(theirs)
         if not found.any():
@@ -307,16 +343,14 @@ class Ranking:
         if series.index.has_duplicates:
             repeated = listing(series.index[series.index.duplicated()].unique(), 3)
             raise InputError(f"{name!r} has several values for {repeated}.")
-        if not found.all():
-            self.notes.append(
-                f"{name!r} has no value for {counted(int((~found).sum()), 'feature')}."
-            )
+        if lacking := np.count_nonzero(~self._gathered(found)):
+            self.notes.append(f"{name!r} has no value for {counted(lacking, 'feature')}.")
             warn(self.notes[-1])
         return series.reindex(self.names)
 
     def _derive(self, score: str, suffix: str) -> Array:
         if suffix == "_q":
-            return adjust(self[f"{score}_p"])
+            return adjust(self.held(f"{score}_p"))
         tail = self.statistics[score].tail
         if suffix == "_p":
             return tail(self.values).p(self._threads)

@@ -51,7 +51,8 @@ def assert_same(found, expected, rtol=1e-9):
 def test_every_design_is_limmas(test, options):
     found, expected = differential_expression(STUDY, **options), IN_R[IN_R["test"] == test]
     score = "moderated_f" if test == "f" else "moderated_t"
-    assert list(found.names) == list(expected.index) == list(FRAME.columns[found.kept])
+    assert list(expected.index) == list(FRAME.columns[found.kept])
+    expected = expected.reindex(FRAME.columns)
     np.testing.assert_allclose(found[score], expected["statistic"], rtol=1e-8)
     np.testing.assert_allclose(found[f"{score}_p"], expected["p"], rtol=1e-8)
     assert (np.diff(expected["p"].to_numpy()[found.order]) >= 0).all()
@@ -79,7 +80,8 @@ def test_real_studies(real_data, name, options):
     found = differential_expression(counts, **options)
     expected = pd.read_table(folder / f"{name}.tsv.gz", index_col=0)
     sizes = pd.read_table(folder / f"{name}_sizes.tsv")
-    assert list(found.names) == list(expected.index)
+    assert list(found.names[found.kept]) == list(expected.index)
+    expected = expected.reindex(found.names)
     assert list(found.libraries["total"]) == list(sizes["total"])
     np.testing.assert_allclose(found.libraries["factor"], sizes["tmm"], rtol=1e-9)
     columns = {"t": "moderated_t", "f": "moderated_f", "log_fc": "mean_diff", "mean": "mean"}
@@ -106,7 +108,38 @@ def test_samples_outside_the_fit_have_no_effect():
         found = differential_expression(view, labels[1:])
     assert_same(found, differential_expression(COUNTS[rest], DRUG[rest]))
     logs = found.log_cpm(view).read()
-    np.testing.assert_allclose(np.nanmean(logs, axis=0), found["mean"])
+    np.testing.assert_allclose(np.delete(logs, 4, axis=0).mean(axis=0), found["mean"])
+
+
+@pytest.mark.filterwarnings("ignore:.*features of several kinds")
+@pytest.mark.parametrize("options", [{}, {"replicate": np.arange(14)}, {"within": ["all"] * 14}])
+def test_positions_are_the_datas_own_and_filtered_genes_stay_out_of_tables(options, tmp_path):
+    """Three antibodies come before the genes."""
+    names = ["CD3", "CD4", "CD8", *FRAME.columns]
+    kinds = ["Antibody Capture"] * 3 + ["Gene Expression"] * FRAME.shape[1]
+    features = pd.DataFrame({"name": names, "feature_type": kinds, "symbol": np.char.upper(names)})
+    counts = np.c_[np.random.default_rng(0).poisson(500, (14, 3)), COUNTS]
+    data = fastfs.open(pd.DataFrame(counts, columns=names), features=features)
+    found = differential_expression(data, DRUG, **options)
+    found = found["all"] if "within" in options else found
+    table = differential_expression(FRAME, DRUG).to_frame()
+    assert 100 < len(found) == len(table) < FRAME.shape[1] and list(found.names) == names
+    assert list(data.feature_names[found.order]) == list(table.index)
+    assert list(found.kept) == sorted(found.order)
+    for column in ("moderated_t", "moderated_t_q", "mean"):
+        np.testing.assert_allclose(found[column], table[column].reindex(names))
+    np.testing.assert_array_equal(found.adjusted(), found["moderated_t_q"])
+    np.testing.assert_allclose(found.log_cpm(data).read(found.order).mean(0), table["mean"])
+    assert f"{len(table)} features" in repr(found) and "unscored" not in repr(found)
+
+    found.add_column("place", np.arange(len(names)))
+    found.add_column("again", table["mean"])
+    own = found.to_frame()
+    assert list(own["place"]) == list(found.order) and own["again"].equals(table["mean"])
+    assert list(own["symbol"]) == list(table.index.str.upper())
+    found.save(tmp_path / "genes.rnk")
+    saved = pd.read_table(tmp_path / "genes.rnk", header=None, index_col=0)[1]
+    assert saved.to_dict() == pytest.approx(own.set_index("symbol")["moderated_t"].to_dict())
 
 
 def test_own_sizes_in_reads_or_as_factors():
