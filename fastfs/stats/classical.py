@@ -18,8 +18,6 @@ from fastfs.types import Array
 if TYPE_CHECKING:
     import pandas as pd
 
-_USUAL_LEVEL = 0.05
-
 
 @dataclass(frozen=True)
 class Decision:
@@ -61,19 +59,15 @@ class Decision:
         return pd.DataFrame(vars(self)).set_index("names").rename_axis("feature")
 
 
-def acceptance_interval(
-    rho: float | None = None, df: Any = None, *, alpha: float | None = None
-) -> tuple[Any, Any]:
+def acceptance_interval(alpha: float = 0.05, df: Any = None) -> tuple[Any, Any]:
     """Find the critical values between which the null hypothesis is not rejected.
 
     Parameters
     ----------
-    rho : float, optional
-        The two-sided significance level; by default 0.05.
+    alpha : float, default 0.05
+        The two-sided significance level.
     df : float or array, optional
         The degrees of freedom of Student's t. Without them the statistic is normal.
-    alpha : float, optional
-        Another name for `rho`.
 
     Returns
     -------
@@ -86,7 +80,7 @@ def acceptance_interval(
     >>> round(acceptance_interval(alpha=0.01, df=20)[1], 3)
     2.845
     """
-    tail = _level(alpha, _USUAL_LEVEL if rho is None else rho) / 2
+    tail = real_number("alpha", alpha, 0, 1) / 2
     if df is not None and (np.asarray(df).dtype.kind not in "iuf" or np.any(np.less_equal(df, 0))):
         raise InputError(f"df must be a number above 0, not {df!r}.")
     low = ndtri(tail) if df is None else np.where(np.isinf(df), ndtri(tail), stdtrit(df, tail))
@@ -100,8 +94,7 @@ def z_test(
     sigma: Any,
     mean: Any = None,
     difference: Any = None,
-    alpha: float | None = None,
-    rho: float = 0.05,
+    alpha: float = 0.05,
     threads: int | None = None,
     memory: str | float = "1GB",
     progress: bool = False,
@@ -120,10 +113,8 @@ def z_test(
         For one sample, the mean under the null: one number or one per feature. By default 0.
     difference : float or array, optional
         For two samples, the first mean less the second under the null. By default 0.
-    alpha : float, optional
-        The significance level; by default 0.05. Decisions are not corrected for multiple testing.
-    rho : float, default 0.05
-        Another name for `alpha`.
+    alpha : float, default 0.05
+        The significance level. Decisions are not corrected for multiple testing.
     threads : int, optional
         By default, all cores.
     memory : str or float, default "1GB"
@@ -145,7 +136,7 @@ def z_test(
     if sigma is None:
         raise InputError("z_test needs the known standard deviation, sigma. Without it use t_test.")
     resources = Resources.of(threads, memory, progress)
-    return _test(data, other, sigma, mean, difference, _level(alpha, rho), resources)
+    return _test(data, other, sigma, mean, difference, alpha, resources)
 
 
 def t_test(
@@ -154,8 +145,7 @@ def t_test(
     *,
     mean: Any = None,
     difference: Any = None,
-    alpha: float | None = None,
-    rho: float = 0.05,
+    alpha: float = 0.05,
     threads: int | None = None,
     memory: str | float = "1GB",
     progress: bool = False,
@@ -174,10 +164,8 @@ def t_test(
         For one sample, the mean under the null: one number or one per feature. By default 0.
     difference : float or array, optional
         For two samples, the first mean less the second under the null. By default 0.
-    alpha : float, optional
-        The significance level; by default 0.05. Decisions are not corrected for multiple testing.
-    rho : float, default 0.05
-        Another name for `alpha`.
+    alpha : float, default 0.05
+        The significance level. Decisions are not corrected for multiple testing.
     threads : int, optional
         By default, all cores.
     memory : str or float, default "1GB"
@@ -197,15 +185,7 @@ def t_test(
     array([ True])
     """
     resources = Resources.of(threads, memory, progress)
-    return _test(data, other, None, mean, difference, _level(alpha, rho), resources)
-
-
-def _level(alpha: float | None, rho: float) -> float:
-    if alpha is None:
-        return real_number("rho", rho, 0, 1)
-    if rho not in (_USUAL_LEVEL, alpha):
-        raise InputError("alpha and rho are two names for the significance level. Give one.")
-    return real_number("alpha", alpha, 0, 1)
+    return _test(data, other, None, mean, difference, alpha, resources)
 
 
 def _test(
@@ -217,6 +197,7 @@ def _test(
     alpha: float,
     resources: Resources,
 ) -> Decision:
+    real_number("alpha", alpha, 0, 1)
     if (difference if other is None else mean) is not None:
         raise InputError("One sample is tested against mean, and two against difference.")
     datasets, groups = zip(

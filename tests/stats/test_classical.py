@@ -12,7 +12,7 @@ A[0, :10] = np.nan
 
 
 @pytest.mark.parametrize(
-    ("df", "digits", "rhos", "table"),
+    ("df", "digits", "alphas", "table"),
     [
         (None, 3, [0.2, 0.15, 0.1, 0.05], [1.282, 1.440, 1.645, 1.960]),
         (None, 3, [0.02, 0.01, 0.002, 0.001], [2.326, 2.576, 3.090, 3.291]),
@@ -20,8 +20,8 @@ A[0, :10] = np.nan
         (20, 2, [0.1, 0.05, 0.025, 0.01, 0.005], [1.72, 2.09, 2.42, 2.85, 3.15]),
     ],
 )
-def test_acceptance_intervals_match_the_textbook(df, digits, rhos, table):
-    found = np.round([acceptance_interval(rho, df) for rho in rhos], digits)
+def test_acceptance_intervals_match_the_textbook(df, digits, alphas, table):
+    found = np.round([acceptance_interval(alpha, df) for alpha in alphas], digits)
     assert found.tolist() == [[-x, x] for x in table]
 
 
@@ -30,11 +30,11 @@ def test_t_tests_match_scipy(layout):
     means = np.linspace(0, 2, 30)
     for ours, theirs in (
         (
-            t_test(layout(A), mean=means, rho=0.1),
+            t_test(layout(A), mean=means, alpha=0.1),
             stats.ttest_1samp(A - means, 0, nan_policy="omit"),
         ),
         (
-            t_test(layout(A), B, difference=0.3, rho=0.1),
+            t_test(layout(A), B, difference=0.3, alpha=0.1),
             stats.ttest_ind(A - 0.3, B, nan_policy="omit"),
         ),
     ):
@@ -49,7 +49,8 @@ def test_z_tests_follow_the_formula():
     assert one.statistic == pytest.approx([2])
     assert one.p == pytest.approx([2 * stats.norm.sf(2)])
     assert (
-        one.reject[0] and not z_test(pd.Series([1.0, 2, 3, 6]), sigma=2, mean=1, rho=0.04).reject[0]
+        one.reject[0]
+        and not z_test(pd.Series([1.0, 2, 3, 6]), sigma=2, mean=1, alpha=0.04).reject[0]
     )
     two = z_test(A[1:], B, sigma=1.5, difference=1).to_frame()
     expected = (A[1:].mean(0) - B.mean(0) - 1) / (1.5 * np.sqrt(1 / 11 + 1 / 9))
@@ -71,14 +72,12 @@ def test_mistakes_are_explained():
         t_test(pd.DataFrame(A), pd.DataFrame(B).iloc[:, ::-1])
     with pytest.raises(InputError, match="sigma"):
         z_test(A, sigma=0)
-    with pytest.raises(InputError, match="rho"):
+    with pytest.raises(InputError, match="alpha"):
         acceptance_interval(5)
 
 
-def test_alpha_is_rho():
+def test_alpha_sets_the_interval():
     values = np.random.default_rng(0).normal(size=(12, 3))
     assert t_test(values, alpha=0.01).high == pytest.approx([stats.t.ppf(0.995, 11)] * 3)
     assert z_test(values, sigma=1, alpha=0.1).high == pytest.approx([stats.norm.ppf(0.95)] * 3)
     assert acceptance_interval(alpha=0.2) == acceptance_interval(0.2)
-    with pytest.raises(InputError, match="two names"):
-        t_test(values, alpha=0.1, rho=0.2)
