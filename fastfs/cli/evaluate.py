@@ -45,6 +45,7 @@ def evaluate(
     picture.check(*data.inputs)
     options, per_sample = learner.keywords(), learner.per_sample()
     selector = method.build({}, {n: options.get(n) for n in ("estimator", "scoring", "seed")})
+    options["random_state"] = options.pop("seed", None)
     options |= {"repeats": repeats, "tune": tune, **per_sample, **comparison.keywords()}
     options |= data.resources.keywords()
     with data.open(*column_names(method.batch, **per_sample)) as dataset:

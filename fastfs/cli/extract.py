@@ -77,7 +77,7 @@ def extract(
             n_components = n_components or min(2, dataset.shape[1])
         elif label is None:
             raise InputError(f"--method {method} separates classes: name them with --label.")
-        options = given(shrinkage=shrinkage, seed=seed if name == "ica" else None)
+        options = given(shrinkage=shrinkage, random_state=seed if name == "ica" else None)
         kind = getattr(fastfs.extract, _EXTRACTORS[name])
         extractor = kind(n_components, **options, **data.resources.keywords())
         table = _projected(dataset, label, extractor)

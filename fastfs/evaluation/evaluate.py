@@ -37,7 +37,6 @@ def evaluate(
     event: Any = None,
     scoring: Any = None,
     random_state: Any = None,
-    seed: int = 0,
     repeats: int = 1,
     tune: bool = True,
     positive: Any = None,
@@ -84,9 +83,7 @@ def evaluate(
         A scorer of scikit-learn. The error is 1 less the score, or the loss itself for one named
         "neg_...". By default it is the share misclassified, or the mean squared error.
     random_state : int, RandomState or Generator, optional
-        Seeds the folds.
-    seed : int, default 0
-        The seed if there is no `random_state`.
+        Seeds the folds. None is the same as 0.
     repeats : int, default 1
         How often the folds are drawn.
     tune : bool, default True
@@ -126,7 +123,7 @@ def evaluate(
     survival = event is not None or is_survival_record(y)
     estimator = "cox" if survival and not has_model else estimator
     model = as_estimator(estimator if pipeline.model is None else pipeline.model)
-    seed, sizes = resolve_seed(random_state, seed), _checked_ks(ks)
+    seed, sizes = resolve_seed(random_state), _checked_ks(ks)
     seeds = range(seed, seed + whole_number("repeats", repeats, 1))
     if len(seeds) > 1 and not isinstance(cv, Real):
         raise InputError("repeats needs a number for cv. With a splitter, use a repeating one.")

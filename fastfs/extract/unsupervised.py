@@ -142,9 +142,7 @@ class ICA(_Invertible):
     n_components : int, optional
         By default the rank of the data.
     random_state : int or RandomState, optional
-        Seeds the random draws, in place of `seed`.
-    seed : int
-        Seeds the random draws.
+        Seeds the random draws. None is the same as 0.
     tol : float
         FastICA's tolerance.
     max_iter : int
@@ -178,7 +176,6 @@ class ICA(_Invertible):
         n_components: int | None = None,
         *,
         random_state: Any = None,
-        seed: int = 0,
         tol: float = 1e-8,
         max_iter: int = 500,
         threads: int | None = None,
@@ -186,7 +183,7 @@ class ICA(_Invertible):
         progress: bool = False,
     ) -> None:
         self.n_components, self.tol, self.max_iter = n_components, tol, max_iter
-        self.random_state, self.seed = random_state, seed
+        self.random_state = random_state
         self.threads, self.memory, self.progress = threads, memory, progress
 
     def fit(self, X: Any, y: Any = None) -> Self:
@@ -208,7 +205,7 @@ class ICA(_Invertible):
             whiten=False,
             max_iter=whole_number("max_iter", self.max_iter, 1),
             tol=real_number("tol", self.tol, 0, 1),
-            random_state=resolve_seed(self.random_state, self.seed) % 2**32,
+            random_state=resolve_seed(self.random_state) % 2**32,
         )
         with self._open_for_fit(X, y) as dataset, blas_threads(self._resources().threads):
             directions, sds, scores = self._whitened(dataset)

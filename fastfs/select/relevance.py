@@ -13,8 +13,7 @@ from fastfs.data.blocks import to_dense
 from fastfs.data.categorical_features import categorical_mask, with_coded_categories
 from fastfs.data.inputs import opened
 from fastfs.engine.progress import tracked
-from fastfs.errors import InputError, fraction, warn
-from fastfs.estimators import resolve_seed
+from fastfs.errors import InputError, fraction, warn, whole_number
 from fastfs.learners.training_set import TrainingSet
 from fastfs.select.information.binned import BinRule
 from fastfs.select.information.mutual import joint_codes
@@ -32,7 +31,6 @@ def relevance(
     *,
     bins: Bins = 3,
     alpha: float = 0.01,
-    random_state: Any = None,
     seed: int = 0,
     exact: bool | None = None,
     positive: Any = None,
@@ -55,8 +53,6 @@ def relevance(
         The number of bins for each feature, up to 255; "auto" is the cube root of the samples.
     alpha : float
         A bound on the chance of any false dependence.
-    random_state : int or RandomState, optional
-        Seeds the random draws, in place of `seed`.
     seed : int
         Seeds the random draws.
     exact : bool, optional
@@ -83,7 +79,7 @@ def relevance(
     ['strong', 'irrelevant']
     """
     rule, alpha = BinRule.of(bins), fraction("alpha", alpha)
-    random = np.random.default_rng(resolve_seed(random_state, seed))
+    random = np.random.default_rng(whole_number("seed", seed))
     with opened(with_coded_categories(data, y), y) as dataset:
         count = dataset.shape[1]
         if count > MOST_FEATURES:

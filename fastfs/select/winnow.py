@@ -45,9 +45,7 @@ class Winnow(Embedded):
     epochs : int
         The most passes over the data. If mistakes remain, the exponents are averaged over the run.
     random_state : int or RandomState, optional
-        Seeds the random draws, in place of `seed`.
-    seed : int
-        Seeds the random draws.
+        Seeds the random draws. None is the same as 0.
     target : {"auto", "classes", "continuous"}
         Pass "classes" if whole numbers with few samples each are classes.
     threads : int, optional
@@ -87,14 +85,13 @@ class Winnow(Embedded):
         rate: float = 1.2,
         epochs: int = 30,
         random_state: Any = None,
-        seed: int = 0,
         target: TargetKind = "auto",
         threads: int | None = None,
         memory: str | float = "1GB",
         progress: bool = False,
     ) -> None:
         self.k, self.rate, self.epochs, self.target = k, rate, epochs, target
-        self.random_state, self.seed = random_state, seed
+        self.random_state = random_state
         self.threads, self.memory, self.progress = threads, memory, progress
 
     def _select(self, data: TrainingSet, resources: Resources) -> Array:
@@ -112,7 +109,7 @@ class Winnow(Embedded):
     def _train(self, active: Any, y: Array, classes: int) -> Array:
         """The logarithm of the positive weight, for each feature and class."""
         epochs, unit = whole_number("epochs", self.epochs, 1), np.log(self.rate)
-        random = np.random.default_rng(resolve_seed(self.random_state, self.seed))
+        random = np.random.default_rng(resolve_seed(self.random_state))
         most = min(int(_LARGEST_EXPONENT / unit), _MOST_STEPS)
         weight_of = np.sinh(unit * np.arange(-most, most + 1))
         pattern = frozen(active.indptr, np.int64), frozen(active.indices, np.int32), frozen(y)

@@ -138,6 +138,8 @@ class MethodOptions:
         options = given(
             **{**vars(self), "method": None, "bins": int_or_word(self.bins)}, **required
         )
+        if "random_state" in taken:  # An estimator's name for --seed.
+            offered = {**offered, "random_state": options.pop("seed", offered.get("seed"))}
         for name in sorted(options.keys() - taken):
             raise InputError(f"--{name.replace('_', '-')} does not go with --method {self.method}.")
         return options | {name: value for name, value in given(**offered).items() if name in taken}
