@@ -9,7 +9,8 @@ from scipy import sparse
 
 import fastfs
 from fastfs.data import inputs
-from fastfs.ranking.permutation import procedure
+from fastfs.ranking.permutation import counting, procedure
+from fastfs.ranking.permutation.products import ProductScorer
 from tests import twins
 
 pytestmark = pytest.mark.filterwarnings("ignore::fastfs.FastfsWarning")
@@ -112,3 +113,20 @@ def test_a_table_is_opened_within_the_budget(tmp_path, monkeypatch):
     fastfs.differential_expression(path, y, memory=50_000_000)
     fastfs.stats.t_test(path, memory=50_000_000)
     assert budgets == [50_000_000] * 3
+
+
+@pytest.mark.parametrize("memory", ["2MB", "1GB"])
+def test_each_shuffle_is_drawn_once_however_many_batches_of_features(memory, monkeypatch):
+    X, y = np.random.default_rng(0).normal(size=(3000, 40)), np.arange(3000) % 2
+    expected = fastfs.permutation_test(X, y, permutations=400)
+    drawn, real = [], ProductScorer.label_columns
+    monkeypatch.setattr(
+        ProductScorer, "label_columns", lambda self, p: drawn.append(len(p)) or real(self, p)
+    )
+    monkeypatch.setattr(counting, "_LEAST_FEATURES", 2)
+    monkeypatch.setattr(counting, "_BATCH_VALUES", 1)
+    monkeypatch.setattr(counting, "_ROUND_BYTES", 1)
+    found = fastfs.permutation_test(X, y, permutations=400, memory=memory, threads=1)
+    assert sum(drawn) == 400
+    for column in ("perm_p", "maxt_p"):
+        np.testing.assert_array_equal(found[column], expected[column])

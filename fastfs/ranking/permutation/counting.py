@@ -1,13 +1,14 @@
 """Counting the permutations that match or beat each feature, for its own p and for maxT.
 
 Step-down maxT needs the features from weakest to strongest. The data is therefore read once,
-put aside by feature, and fetched back in that order.
+put aside by feature, and fetched back in that order. Permutations are taken in rounds, each of
+which passes over all features, so that each is drawn and made into label columns only once.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import Any
 
 import numpy as np
@@ -23,7 +24,7 @@ from fastfs.engine.progress import tracked
 from fastfs.engine.resources import Resources
 from fastfs.ranking.permutation.permutations import LabelPermutations
 from fastfs.ranking.permutation.prepared import FeatureValues
-from fastfs.ranking.permutation.products import MOST_DENSE_CLASSES, ProductScorer
+from fastfs.ranking.permutation.products import MOST_DENSE_CLASSES, LabelColumns, ProductScorer
 from fastfs.threads import in_threads
 from fastfs.types import Array
 from fastfs_kernels.models.permutations import tally
@@ -33,6 +34,10 @@ _TITLE = "Permuting"
 _STEP_CELLS = 1 << 18
 #: Values in one batch of features, which bounds the time that Ctrl-C waits for a task.
 _BATCH_VALUES = 1 << 20
+#: A product with fewer features or permutations spends its time on reading the other side.
+_LEAST_FEATURES, _LEAST_PERMUTATIONS = 32, 64
+#: Label columns in a round, unless that leaves too few permutations, or idle threads.
+_ROUND_BYTES = 1 << 26
 #: A feature's own work, in values.
 _FEATURE_VALUES = 16
 _ENTRY = np.dtype([("value", np.float64), ("observation", np.int32)])
@@ -48,29 +53,42 @@ def count_by_products(
 ) -> Array:
     """`[own or any weaker, feature in order]`: how many permutations reach the threshold."""
     height, classes = len(scorer.samples), max(2, len(scorer.target.groups))
-    # Bytes of label columns for one permutation. Fewer than a block are taken if the budget asks.
-    weighing = height * (48 if classes > MOST_DENSE_CLASSES else 9 * classes + 16)
-    resources.require(8 * (weighing + 128 * classes), "hold one permutation")
-    at_once = int(
-        min(permutations.block_size, resources.memory // 16 // (weighing + 128 * classes))
-    )
-    at_once, cells = max(at_once, 1), min(_STEP_CELLS, resources.memory // 2048)
-    step = max(1, cells // (at_once * classes))
-    batch_values = min(_BATCH_VALUES, resources.memory // 256)
+    # Bytes of label columns for one permutation: while they are made, and afterwards.
+    weighing = height * (48 if classes > MOST_DENSE_CLASSES else 9 * classes + 16) + 128 * classes
+    held = height * (16 if classes > MOST_DENSE_CLASSES else 8 * (classes - 1))
+    resources.require(8 * weighing, "hold one permutation")
+    wanted = max(permutations.block_size, _LEAST_PERMUTATIONS)
+    at_once = max(1, min(wanted, resources.memory // 8 // weighing))
+    step = max(1, min(_STEP_CELLS, resources.memory // 2048) // (at_once * classes))
+    batch_values = min(max(_BATCH_VALUES, _LEAST_FEATURES * height), resources.memory // 256)
     task_bytes = at_once * (weighing + 128 * classes * step) + 32 * batch_values
     threads = threads_within(resources.memory / 2, task_bytes, resources.threads)
+    round_bytes = min(max(_ROUND_BYTES, 4 * _LEAST_PERMUTATIONS * held), resources.memory // 4)
+    in_round = max(threads, round_bytes // (at_once * held))
+    starts = range(0, permutations.count, at_once)
     counts = np.zeros((2, len(order)), np.int64)
-    highest = [np.full(permutations.block_size, -np.inf) for _ in permutations.blocks]
 
-    def count_block(values: FeatureValues, limits: Array, number: int) -> Array:
-        permuted, (found, own) = permutations.block(number), np.zeros((2, 2, len(values)), np.int64)
-        for part in (slice(at, at + at_once) for at in range(0, len(permuted), at_once)):
-            labels, best = scorer.label_columns(permuted[part]), highest[number][part]
-            for some in (slice(at, at + step) for at in range(0, len(values), step)):
-                strengths = scorer.strengths(values[some], labels)
-                tally(strengths, limits[some], best, own[0, some], own[1, some])
-            found += own
-        return np.asarray(found)
+    def with_maxima(permuted: Array) -> tuple[LabelColumns, Array]:
+        return scorer.label_columns(permuted), np.full(len(permuted), -np.inf)
+
+    def count(steps: list[FeatureValues], limits: Array, part: tuple[LabelColumns, Array]) -> Array:
+        (labels, highest), found = part, np.zeros((2, len(limits)), np.int64)
+        for at, values in enumerate(steps):
+            some, strengths = slice(at * step, (at + 1) * step), scorer.strengths(values, labels)
+            tally(strengths, limits[some], highest, found[0, some], found[1, some])
+        return found
+
+    def results(aside: _FeatureStore, batches: list[slice]) -> Iterator[tuple[slice, Array]]:
+        stream = permutations.stream(threads)
+        drawn = (np.array(list(islice(stream, at_once))) for _ in starts)
+        for _ in starts[::in_round]:
+            parts = list(in_threads(with_maxima, islice(drawn, in_round), threads))
+            for batch in batches:
+                values = aside.fetch(order[batch])
+                steps = [values[at : at + step] for at in range(0, len(values), step)]
+                task = partial(count, steps, thresholds[batch])
+                yield from ((batch, found) for found in in_threads(task, parts, threads))
+            del parts
 
     matrix = dataset.matrix
     stored = height * dataset.shape[1] if matrix.offsets is None else 2 * int(matrix.offsets[-1])
@@ -78,17 +96,8 @@ def count_by_products(
         aside = _FeatureStore(dataset, scorer, store, resources.halved())
         weights = np.append(0, (aside.sizes[order] + _FEATURE_VALUES).cumsum())
         batches = split_by_weight(weights, batch_values)
-        results = (
-            (batch, found)
-            for batch in batches
-            for found in in_threads(
-                partial(count_block, aside.fetch(order[batch]), thresholds[batch]),
-                permutations.blocks,
-                threads,
-            )
-        )
-        tasks = len(batches) * len(permutations.blocks)
-        for batch, found in tracked(results, tasks, _TITLE, resources.progress):
+        tasks = len(batches) * len(starts)
+        for batch, found in tracked(results(aside, batches), tasks, _TITLE, resources.progress):
             counts[:, batch] += found
     return counts
 
@@ -102,8 +111,7 @@ def count_by_rescoring(
 ) -> Array:
     """The same counts for any score at all, from a scan for each permutation."""
     counts, found = np.zeros((2, 2, len(order)), np.int64)
-    every = (permuted for number in permutations.blocks for permuted in permutations.block(number))
-    for permuted in tracked(every, permutations.count, _TITLE, resources.progress):
+    for permuted in tracked(permutations.stream(), permutations.count, _TITLE, resources.progress):
         strengths = strengths_under(permuted, replace(resources, progress=False))[order]
         tally(strengths.reshape(-1, 1), thresholds, np.full(1, -np.inf), found[0], found[1])
         counts += found

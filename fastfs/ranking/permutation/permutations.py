@@ -1,22 +1,19 @@
 """The relabellings of a permutation test: all of them where they are few, else seeded draws."""
 
 from collections.abc import Iterator
-from itertools import combinations, islice
+from itertools import chain, combinations
 from math import comb
 
 import numpy as np
 
+from fastfs.threads import in_threads
 from fastfs.types import Array
 
 _BLOCK, _BLOCK_LABELS = 512, 1 << 20
-_KEPT_LABELS = 1 << 23
 
 
 class LabelPermutations:
-    """Blocks of `[permutation, observation]`: shuffled codes, or for pairs -1 to swap, else 1.
-
-    A block depends on the seed and its own number alone, so threads may take them in any order.
-    """
+    """Each is the shuffled codes, or for pairs -1 to swap, else 1."""
 
     def __init__(self, codes: Array, most: int, seed: int, *, paired: bool) -> None:
         self._codes = codes.astype(np.min_scalar_type(-int(codes.max()) - 1))
@@ -25,24 +22,20 @@ class LabelPermutations:
         self.exhaustive = possible <= most
         self.count = min(possible, most)
         self.block_size = max(1, min(_BLOCK, _BLOCK_LABELS // len(codes)))
-        self.blocks = range(-(-self.count // self.block_size))
-        self._kept: dict[int, Array] = {}
-        if self.exhaustive:
-            every = self._every()
-            self._kept = {b: np.array(list(islice(every, self.block_size))) for b in self.blocks}
 
-    def block(self, number: int) -> Array:
-        if number in self._kept:
-            return self._kept[number]
+    def stream(self, threads: int = 1) -> Iterator[Array]:
+        if self.exhaustive:
+            return self._every()
+        blocks = range(-(-self.count // self.block_size))
+        return chain.from_iterable(in_threads(self._block, blocks, threads))
+
+    def _block(self, number: int) -> Array:
+        """It depends on the seed and its own number alone, so threads may draw in any order."""
         random = np.random.default_rng([self._seed, number])
         shape = (min(self.block_size, self.count - number * self.block_size), len(self._codes))
         if self._paired:
-            drawn = random.choice(np.array([1, -1], np.int8), shape)
-        else:
-            drawn = random.permuted(np.broadcast_to(self._codes, shape), axis=1)
-        if self.count * len(self._codes) <= _KEPT_LABELS:
-            self._kept[number] = drawn
-        return drawn
+            return random.choice(np.array([1, -1], np.int8), shape)
+        return random.permuted(np.broadcast_to(self._codes, shape), axis=1)
 
     def _every(self) -> Iterator[Array]:
         if self._paired:

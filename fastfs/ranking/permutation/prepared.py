@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -40,10 +41,22 @@ class FeatureValues:
     def mapped(self, function: Callable[[Array], Array]) -> Self:
         return self._holding(function(self.entries), function(self.fill_value))
 
+    @cached_property
     def totals(self) -> Array:
         """Each feature's sum, as a column."""
         sums = np.asarray(self.stored.sum(axis=1)) + self.fill_value * self._implicit_count
         return np.asarray(sums[:, None])
+
+    @cached_property
+    def squared(self) -> Self:
+        return self.mapped(np.square)
+
+    @cached_property
+    def gaps(self) -> tuple[Self, Self] | None:
+        """If any value is missing: the values with 0 for it, and 1 for each that is present."""
+        if not np.isnan(self.entries).any():
+            return None
+        return self.mapped(_zero_for_missing), self.mapped(lambda each: (each == each) * 1.0)
 
     def times(self, weights: Any, weight_sums: Array) -> Array:
         """The product with `[observation, column]`, whose columns have these sums."""
@@ -53,9 +66,9 @@ class FeatureValues:
         return np.asarray(to_dense(excess @ weights) + np.outer(self.fill_value, weight_sums))
 
     def centred(self) -> Self:
-        counts = self.mapped(lambda values: (values == values) * 1.0).totals()[:, 0]
+        counts = self.mapped(lambda values: (values == values) * 1.0).totals[:, 0]
         for _ in range(2):  # The first mean is rounded.
-            means = self.mapped(zero_for_missing).totals()[:, 0] / counts
+            means = self.mapped(_zero_for_missing).totals[:, 0] / counts
             fill_value = np.where(self._implicit_count > 0, self.fill_value - means, 0)
             self = self._holding(self.entries - self._spread(means), fill_value)
         return self
@@ -99,5 +112,5 @@ class FeatureValues:
         return type(self)(entries, fill_value)
 
 
-def zero_for_missing(values: Array) -> Array:
+def _zero_for_missing(values: Array) -> Array:
     return np.where(values == values, values, 0)

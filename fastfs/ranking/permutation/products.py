@@ -10,7 +10,7 @@ from scipy import sparse
 from fastfs.data.blocks import is_sparse
 from fastfs.design.design import Design
 from fastfs.design.target import Target
-from fastfs.ranking.permutation.prepared import FeatureValues, zero_for_missing
+from fastfs.ranking.permutation.prepared import FeatureValues
 from fastfs.scores.linear import Pearson, StudentT, Welch
 from fastfs.scores.statistic import Statistic
 from fastfs.summaries.moments import Moments, MomentTable
@@ -109,10 +109,7 @@ class ProductScorer:
 
     def strengths(self, values: FeatureValues, labels: LabelColumns) -> Array:
         """`[feature, permutation]`."""
-        present = None
-        if np.isnan(values.entries).any():
-            present = values.mapped(lambda each: (each == each) * 1.0)
-            values = values.mapped(zero_for_missing)
+        values, present = values.gaps or (values, None)
         with np.errstate(all="ignore"):
             if self.partners is not None:
                 return _paired(values, present, labels)
@@ -124,13 +121,13 @@ class ProductScorer:
         return strength.reshape(len(values), -1)
 
     def _two_groups(self, values: FeatureValues, marks: LabelColumns) -> Array:
-        sums, squared = values.times(*marks), values.mapped(np.square)
+        sums, squared = values.times(*marks), values.squared
         welch, n_positive = isinstance(self.statistic, Welch), int(marks.sums[0])
         sizes, squares = (
             (len(self.samples) - n_positive, n_positive),
             squared.times(*marks) if welch else sums,
         )
-        two_group_strengths(sums, squares, squared.totals()[:, 0], sizes, welch)
+        two_group_strengths(sums, squares, squared.totals[:, 0], sizes, welch)
         return sums
 
     def _classes(
@@ -140,15 +137,15 @@ class ProductScorer:
 
         def by_class(summed: FeatureValues) -> Array:
             later = summed.times(*labels).reshape(len(values), classes - 1, -1).swapaxes(0, 1)
-            first = summed.totals() - later.sum(axis=0)
+            first = summed.totals - later.sum(axis=0)
             return np.concatenate([first[None], later]).reshape(classes, -1)
 
         sums = by_class(values)
         counts = np.broadcast_to(self._sizes, sums.shape) if present is None else by_class(present)
         if self.summary is Presence:
             return PresenceTable(counts.astype(np.int32, order="C"), sums.astype(np.int32))
-        squared = values.mapped(np.square)
-        totals = squared.totals().repeat(sums.shape[1] // len(values))
+        squared = values.squared
+        totals = squared.totals.repeat(sums.shape[1] // len(values))
         if self.summary is Order:
             return OrderTable({"counts": counts, "rank_sums": sums, "rank_squares": totals})
         table = np.zeros((classes, CLASS_FIELDS, len(totals)))
@@ -176,22 +173,23 @@ def _exact_in_floats(values: Block) -> Block:
 def _line(
     values: FeatureValues, present: FeatureValues | None, target: LabelColumns
 ) -> MomentTable:
-    squared = LabelColumns.of(np.square(target.matrix))
     table = np.zeros((1, TARGET_FIELDS, len(values), len(target.sums)))
-    table[0, COUNT], table[0, TARGET_SQUARES] = len(target.matrix), squared.sums
+    table[0, COUNT] = len(target.matrix)
+    table[0, TARGET_SQUARES] = np.square(target.matrix[:, 0]).sum()  # The same in any order.
     if present is not None:
-        counts, squares = present.totals(), present.times(*squared)
+        squared = LabelColumns.of(np.square(target.matrix))
+        counts, squares = present.totals, present.times(*squared)
         table[0, COUNT] = counts
         table[0, TARGET_SQUARES] = _cleaned(squares - present.times(*target) ** 2 / counts, squares)
-    table[0, SQUARES], table[0, CROSS] = values.mapped(np.square).totals(), values.times(*target)
+    table[0, SQUARES], table[0, CROSS] = values.squared.totals, values.times(*target)
     return MomentTable(table.reshape(1, TARGET_FIELDS, -1))
 
 
 def _paired(
     differences: FeatureValues, present: FeatureValues | None, signs: LabelColumns
 ) -> Array:
-    pairs = len(signs.matrix) if present is None else present.totals()
-    totals = differences.mapped(np.square).totals()
+    pairs = len(signs.matrix) if present is None else present.totals
+    totals = differences.squared.totals
     explained = np.square(differences.times(*signs)) / pairs
     strengths: Array = np.sqrt(explained * (pairs - 1) / _cleaned(totals - explained, totals))
     return strengths
