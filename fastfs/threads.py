@@ -1,35 +1,51 @@
-"""Running tasks on a pool of threads that one caller has to itself."""
+"""Running tasks on a pool of threads that one caller has to itself, and surviving a fork."""
 
 import os
+import sys
+import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sized
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from functools import cached_property
-from typing import Any, TypeVar
-
-import numpy as np
+from itertools import dropwhile
+from threading import get_ident
+from traceback import walk_stack
+from types import FrameType
+from typing import Any, Generic, TypeVar
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
-# glibc keeps freed memory only up to about the largest block that it has seen freed. Allocating and
-# freeing 16 MB once raises that threshold (M_MMAP_THRESHOLD), so tasks reuse their buffers; page
-# faults otherwise double a short scan.
-np.empty(1 << 24, np.uint8)
-
+#: The longest that a fork waits, in seconds, for another thread's first call.
+_LONGEST_WAIT = 60
 #: The last pool that finished its work, and its size. Starting a thread takes as long as scanning a
 #: million values. A pool that drops out of here ends its threads.
 _idle: deque[tuple[int, ThreadPoolExecutor]] = deque(maxlen=1)
 
 
-def _end_idle_threads() -> None:
+def _is_loading_code(frame: FrameType) -> bool:
+    """Whether a thread is importing or compiling for fastfs."""
+    packages = (str(each.f_globals.get("__name__")).split(".")[0] for each, _ in walk_stack(frame))
+    return "fastfs" in dropwhile(lambda name: name not in ("importlib", "numba"), packages)
+
+
+def _before_fork() -> None:
+    """A child has none of its parent's threads, so a lock that one of them holds is never freed.
+
+    A first call holds Python's lock on each module that it imports, and Numba's on its compiler.
+    """
     with suppress(IndexError):
         _idle.pop()[1].shutdown()
+    end = time.monotonic() + _LONGEST_WAIT
+    while time.monotonic() < end and any(
+        thread != get_ident() and _is_loading_code(frame)
+        for thread, frame in sys._current_frames().items()
+    ):
+        time.sleep(0.01)
 
 
-if hasattr(os, "register_at_fork"):  # A child has none of its parent's threads.
-    os.register_at_fork(before=_end_idle_threads, after_in_child=_idle.clear)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_before_fork, after_in_child=_idle.clear)
 
 
 @contextmanager
@@ -82,14 +98,17 @@ def in_threads(
             yield next_result()
 
 
-class unlocked_property(cached_property[Result]):
-    """A `cached_property` for objects that each stay on one thread.
+class cached_property(Generic[Result]):
+    """As that of `functools`, without a lock. Threads that ask at once may each compute the value.
 
-    Before Python 3.12, all instances of a class would wait for one lock.
+    Python 3.11's has one lock for all instances, which a forked child can inherit held.
     """
 
-    def __get__(self, instance: Any, owner: Any = None) -> Any:
+    def __init__(self, function: Callable[[Any], Result]) -> None:
+        self._function, self.__doc__ = function, function.__doc__
+
+    def __get__(self, instance: object, owner: type | None = None) -> Result:
         if instance is None:
-            return self
-        value = vars(instance)[self.func.__name__] = self.func(instance)
+            return self  # type: ignore[return-value]
+        value: Result = vars(instance).setdefault(self._function.__name__, self._function(instance))
         return value

@@ -1,15 +1,13 @@
 """`Matrix`, the one thing that every reader provides, and its forms in memory."""
 
 from abc import ABC, abstractmethod
-from contextlib import AbstractContextManager
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from fastfs.data.blocks import checked_block, checked_offsets, native_dtype, stack
 from fastfs.errors import InputError
-from fastfs.positional_io import PositionedFile
 from fastfs.types import Array, Block
 
 #: Longest axis accepted. Each sample and feature costs memory that no budget covers.
@@ -47,13 +45,6 @@ def split_by_weight(offsets: Array, most: int) -> list[slice]:
     return [slice(start, stop) for start, stop in pairwise(edges)]
 
 
-class PlainChunks(NamedTuple):
-    """An open file, and the position in it of each chunk: `[down, across]`."""
-
-    file: PositionedFile
-    positions: Array
-
-
 class Matrix(ABC):
     """Samples × features, read one rectangle at a time, from any thread.
 
@@ -77,8 +68,6 @@ class Matrix(ABC):
     read_copies: float = 1.0
     #: The bytes that `read` holds besides, whatever the size of the block: a chunk being inflated.
     scratch: int = 0
-    #: The shape of its chunks, if they hold the values as they are, so that `plain_chunks` works.
-    plain_chunk: tuple[int, int] | None = None
 
     @property
     def sparse(self) -> bool:
@@ -91,15 +80,6 @@ class Matrix(ABC):
     def read_whole(self, threads: int) -> Block:
         """`read` of everything, with threads for what it checks."""
         return self.read(slice(0, self.shape[0]), slice(0, self.shape[1]))
-
-    def plain_chunks(
-        self, rows: slice, columns: slice
-    ) -> AbstractContextManager[PlainChunks | None]:
-        """Where each `plain_chunk` of a rectangle lies, or None if they cannot be read there.
-
-        Trust what was read only once the context has ended, and found the file unchanged.
-        """
-        raise NotImplementedError
 
     def describe(self) -> str:
         """The layout, in a few words."""

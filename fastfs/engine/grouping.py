@@ -1,13 +1,13 @@
 """Which rows a scan uses, and the class of each."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import accumulate
 from typing import Self
 
 import numpy as np
 
 from fastfs.data.blocks import frozen
+from fastfs.threads import cached_property
 from fastfs.types import Array
 
 #: Up to here, a pass for each class is quicker than sorting.

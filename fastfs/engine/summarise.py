@@ -13,7 +13,6 @@ from fastfs.engine import classwise, plan, row_runs, scan
 from fastfs.engine.grouping import Grouping
 from fastfs.engine.plan import Cost
 from fastfs.engine.resources import Resources
-from fastfs.engine.stored_tiles import scan_stored_tiles
 from fastfs.engine.summary import MergeableSummary, Parts, Summary, Total, shared
 from fastfs.threads import in_threads
 from fastfs.types import Array, Block, Columns
@@ -134,10 +133,6 @@ def _reduced_runs(
         if threads := classwise.classwise_threads(matrix, mergeable, resources):
             totals = classwise.by_class(matrix, mergeable, threads)
             return _finished(totals, slice(0, matrix.shape[1]), task, cost, resources)
-        if len(mergeable) == 1 and mergeable[0].takes_stored_tiles(matrix):
-            stored = scan_stored_tiles(matrix, task, cost, resources, _TITLE)
-            if stored is not None:
-                return _merged(stored, mergeable, task, cost, resources)
         for_tiles = plan.smallest_tile_bytes(matrix, cost)
         # Many classes of many features may not fit side by side, while a few columns do.
         if 2 * for_tiles <= resources.memory or for_tiles <= scan.smallest_column_bytes(

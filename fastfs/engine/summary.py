@@ -82,10 +82,6 @@ class MergeableSummary(Summary[Part]):
     #: Whether `of_block` may copy a sparse block, which then has to fit the budget.
     copies_sparse = False
 
-    def takes_stored_tiles(self, matrix: Matrix) -> bool:
-        """Whether `of_block` can be given a `StoredTile` of this matrix."""
-        return False
-
     def of_class_rows(self, block: Block, threads: int) -> Callable[[Members], Part]:
         """`of_block` for any rows of one class of this CSR block. The parts go to a `total`."""
         return partial(self.of_block, block)

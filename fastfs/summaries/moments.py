@@ -12,11 +12,10 @@ from fastfs.engine.grouping import Members
 from fastfs.engine.layout import EXACT_INTEGERS, row_major, row_major_bytes, sparse_arrays
 from fastfs.engine.plan import Cost
 from fastfs.engine.row_runs import Band
-from fastfs.engine.stored_tiles import StoredTile
 from fastfs.engine.summary import MergeableSummary, Total
 from fastfs.summaries.fit import Anova, Fit, Fitted, fit_moments
 from fastfs.summaries.row_runs import band_moments
-from fastfs.threads import unlocked_property
+from fastfs.threads import cached_property
 from fastfs.types import Array, Block
 from fastfs_kernels.moments import tables as kernels
 from fastfs_kernels.moments.dense import dense_moments
@@ -31,7 +30,7 @@ class MomentTable(Fitted):
 
     table: Array
 
-    @unlocked_property
+    @cached_property
     def fit(self) -> Fit:
         return fit_moments(self.table)
 
@@ -45,7 +44,7 @@ class MomentTable(Fitted):
 class _FitOnlyTable(MomentTable):
     """The fit takes the table's place, which is still in the cache."""
 
-    @unlocked_property
+    @cached_property
     def fit(self) -> Fit:
         return fit_moments(vars(self).pop("table"), overwrite=True)
 
@@ -72,15 +71,7 @@ class Moments(MergeableSummary[MomentTable]):
     def classwise_bytes(self) -> tuple[float, float]:
         return 96 + (0 if self._as_anova else 56 * self.grouping.classes), 200
 
-    def takes_stored_tiles(self, matrix: Matrix) -> bool:
-        exact = matrix.dtype.kind == "f" or (
-            matrix.dtype.kind in "iu" and matrix.dtype.itemsize < 8
-        )
-        return exact and self.grouping.levels is None
-
     def of_block(self, block: Block, members: Members) -> MomentTable:
-        if isinstance(block, StoredTile):
-            return MomentTable(_stored(block, members))
         target = None
         if self.grouping.levels is not None:
             target = self.grouping.target[members.first_row + members.rows]
@@ -159,20 +150,6 @@ def _dense(block: Array, members: Members, target: Array | None) -> Array:
                 np.copyto(table[0], redone, where=incomplete)
         tables.append(table)
     return tables[0] if len(tables) == 1 else np.concatenate(tables, axis=2)
-
-
-def _stored(tile: StoredTile, members: Members) -> Array:
-    from fastfs_kernels.moments.chunked import chunk_moments
-
-    (height, width), step = tile.shape, tile.step[0] * tile.chunk[0]
-    # Where each class's members reach each step. They are sorted by class, and then by row.
-    origins = np.arange(len(members.labels)) * (height + step)
-    keys = origins.repeat(members.sizes) + members.rows
-    edges = keys.searchsorted(origins + np.arange(0, height + step, step)[:, None])
-    buffer = np.empty((*tile.step, *tile.chunk), tile.matrix.dtype)
-    table = _empty_table(members, width, None)
-    tile.read_with(lambda file, at: chunk_moments(file, at, buffer, members.rows, edges, table))
-    return table
 
 
 def _sparse(block: Block, members: Members, target: Array | None) -> Array:

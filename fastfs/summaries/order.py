@@ -27,7 +27,7 @@ from fastfs.engine.row_runs import Band
 from fastfs.engine.summary import Summary
 from fastfs.summaries.class_pairs import compare_runs
 from fastfs.summaries.row_runs import MOST_IN_A_PAIR, RanksAgainstReference, band_ranks
-from fastfs.threads import unlocked_property
+from fastfs.threads import cached_property
 from fastfs.types import Array, Block, Columns
 
 if TYPE_CHECKING:
@@ -65,16 +65,16 @@ class OrderTable:
     def __getitem__(self, name: str) -> Array:
         return self.fields[name]
 
-    @unlocked_property
+    @cached_property
     def n(self) -> Array:
         return np.asarray(self["counts"].sum(axis=0))
 
-    @unlocked_property
+    @cached_property
     def pairs(self) -> Array:
         """How many pairs have a sample from each of the two groups."""
         return np.asarray(np.multiply(self["counts"][0], self["counts"][1], dtype=np.float64))
 
-    @unlocked_property
+    @cached_property
     def common_n(self) -> Array:
         """`n` as floats, or as one float where no values are missing."""
         n = self.n
@@ -279,7 +279,6 @@ def _dense_by_runs(block: Array, request: Order) -> Columns:
 
 
 def _runs(values: Array, rows: Array, offsets: Array, codes: Array, request: Order) -> "Runs":
-    from fastfs_kernels.order.row_sort import sort_rows
     from fastfs_kernels.order.runs import Runs, find_runs
     from fastfs_kernels.order.sort_keys import key_room, make_keys
 
@@ -293,7 +292,7 @@ def _runs(values: Array, rows: Array, offsets: Array, codes: Array, request: Ord
     slots[by_room] = ends[:-1]
     make_keys(values, rows, offsets, codes, slots, room, keys)
     for first, last in pairwise(np.flatnonzero(np.diff(lengths, prepend=0, append=0)).tolist()):
-        sort_rows(keys[ends[first] : ends[last]].reshape(last - first, -1))
+        keys[ends[first] : ends[last]].reshape(last - first, -1).sort()
 
     width, stored = len(room), int(offsets[-1])
     runs = Runs(

@@ -14,7 +14,7 @@ from fastfs.engine.plan import Cost, even_slices
 from fastfs.engine.row_runs import Band
 from fastfs.engine.summary import MergeableSummary, Total
 from fastfs.summaries.row_runs import band_presence
-from fastfs.threads import in_threads, unlocked_property
+from fastfs.threads import cached_property, in_threads
 from fastfs.types import Array, Block
 
 _CHECKED_VALUES = 1 << 21
@@ -27,7 +27,7 @@ class PresenceTable:
     counts: Array
     nonzero: Array
 
-    @unlocked_property
+    @cached_property
     def n(self) -> Array:
         return np.asarray(self.counts.sum(axis=0, dtype=self.counts.dtype))
 

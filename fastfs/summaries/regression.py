@@ -1,7 +1,6 @@
 """Each feature's least-squares fit to a linear model."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from fastfs.engine.layout import row_major, row_major_bytes, sparse_arrays
 from fastfs.engine.plan import Cost, even_slices
 from fastfs.engine.summary import Summary
 from fastfs.summaries.fit import Fitted, GivenFit, flagged_fit
+from fastfs.threads import cached_property
 from fastfs.types import Array, Block
 from fastfs_kernels.models import fits, least_squares
 from fastfs_kernels.models.least_squares import COUNT, LEVELS, LONE_LEVELS, PROJECTIONS, SUM, WEIGHT

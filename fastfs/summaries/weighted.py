@@ -12,7 +12,7 @@ from fastfs.engine.plan import Cost
 from fastfs.engine.summary import Part, Summary
 from fastfs.summaries.fit import Fit, Fitted, flagged_fit
 from fastfs.summaries.presence import Presence, PresenceTable
-from fastfs.threads import unlocked_property
+from fastfs.threads import cached_property
 from fastfs.types import Array, Block
 from fastfs_kernels.moments import tables
 
@@ -28,7 +28,7 @@ class WeightedMomentTable(Fitted):
     mean: Array
     squares: Array
 
-    @unlocked_property
+    @cached_property
     def table(self) -> Array:
         """As `Moments` gives it, with each class's weights scaled to sum to its count."""
         table = np.empty((len(self.counts), tables.CLASS_FIELDS, self.counts.shape[1]))
@@ -37,7 +37,7 @@ class WeightedMomentTable(Fitted):
         table[:, tables.SQUARES] = self.squares * _share(self.counts, self.weights)
         return table
 
-    @unlocked_property
+    @cached_property
     def fit(self) -> Fit:
         weights, seen = self.weights, self.counts > 0
         origin = np.take_along_axis(self.shift, seen.argmax(axis=0)[None], 0)

@@ -1,6 +1,9 @@
-"""The one way kernels are compiled: without the GIL, and cached safely on disk."""
+"""The one way kernels are compiled: without the GIL, and cached safely on disk.
 
-import gc
+Kernels are serial, and their callers bring the threads. The thread pools of `parallel=True` are
+unsafe across forks and concurrent calls.
+"""
+
 import hashlib
 import pickle
 import re
@@ -11,12 +14,8 @@ from pathlib import Path
 from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
-from numba.core import types
 from numba.core.caching import FunctionCache, IndexDataCacheFile
-from numba.core.codegen import JITCodeLibrary
-from numba.core.compiler import Compiler
-from numba.core.registry import CPUDispatcher
-from numba.core.runtime import rtsys
+from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
@@ -25,9 +24,7 @@ Integer: TypeAlias = Any
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # No fastmath: it breaks isnan and moves bin edges.
-_OPTIONS = {"nopython": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-#: Numba's passes for closures and array expressions, which kernels do not have.
-_IDLE_PASSES = {"inline_closure_likes", "nopython_rewrites"}
+_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 @cache
@@ -57,10 +54,8 @@ class _SafeCache(FunctionCache):
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         self._choose_file(signature, context.codegen())
-        # Numba would first import all that compiling needs. Cached code needs only its allocator.
-        rtsys.initialize(context)
         with suppress(OSError, EOFError, pickle.UnpicklingError):
-            return self._load_overload(signature, context)
+            return super().load_overload(signature, context)
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         self._choose_file(signature, compiled.codegen)
@@ -69,77 +64,17 @@ class _SafeCache(FunctionCache):
             super().save_overload(signature, compiled)
 
 
-class _Dispatcher(CPUDispatcher):
-    def compile(self, signature: Any) -> Any:
-        """Compiling makes so many objects that collecting garbage takes a tenth of its time."""
-        collecting = gc.isenabled()
-        gc.disable()
-        try:
-            return super().compile(signature)
-        finally:
-            if collecting:
-                gc.enable()
-
-    def get_call_template(self, args: Any, kws: Any) -> Any:
-        """Numba would compile a copy for each constant that it sees passed."""
-        constants = (types.IntegerLiteral, types.BooleanLiteral)
-        args = [arg.literal_type if isinstance(arg, constants) else arg for arg in args]
-        return super().get_call_template(args, kws)
-
-
-class _Library(JITCodeLibrary):
-    """Numba optimises each function early, to prune its reference counts, and later again."""
-
-    counts_references = True
-
-    def _optimize_functions(self, module: Any) -> None:
-        module.data_layout = self._codegen._data_layout
-        if self.counts_references:
-            super()._optimize_functions(module)
-
-
-class _HelperLibrary(_Library):
-    """Code that is optimised and made machine code once, in its kernel, and not at every level."""
-
-    def _optimize_final_module(self) -> None:
-        pass
-
-    def _finalize_final_module(self) -> None:
-        self._finalized = True
-        self._get_module_for_linking()  # Keeps a copy with the bodies.
-        for function in list(self.get_defined_functions()):
-            function.linkage = "available_externally"
-        super()._finalize_final_module()
-
-
-class _Compiler(Compiler):
-    def define_pipelines(self) -> Any:
-        state = self.state
-        kind = _HelperLibrary if state.flags.no_cpython_wrapper else _Library
-        state.library = kind(state.targetctx.codegen(), state.func_id.func_qualname)
-        state.library.counts_references = state.flags.nrt
-        state.library.enable_object_caching()
-        pipelines = super().define_pipelines()
-        for each in pipelines:
-            each.passes = [step for step in each.passes if step[0].name() not in _IDLE_PASSES]
-            each.finalize()
-        return pipelines
-
-
 def _kernel(function: Function, **options: bool) -> Function:
     if numba.config.DISABLE_JIT:
         return function
-    compiled = _Dispatcher(function, {}, _OPTIONS | options, _Compiler)
+    compiled = numba.njit(function, nogil=True, **_OPTIONS, **options)
     with suppress(RuntimeError):  # No writable folder: compile anew in each process.
         compiled._cache = _SafeCache(function)
     return cast(Function, compiled)
 
 
 def _helper(function: Function, **options: bool) -> Function:
-    if numba.config.DISABLE_JIT:
-        return function
-    every = _OPTIONS | options | {"no_cpython_wrapper": True}
-    return cast(Function, _Dispatcher(function, {}, every, _Compiler))
+    return cast(Function, register_jitable(**_OPTIONS, **options)(function))
 
 
 def kernel(function: Function) -> Function:

@@ -7,7 +7,6 @@ each function below runs: that is its definition.
 
 import operator
 from collections.abc import Callable
-from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -213,22 +212,17 @@ def add_pair(array: Array, at: Integer, source: Array, start: int) -> None:
     array[at : at + 2] += source[start : start + 2]
 
 
-def _prefetch(locality: int, call: Call) -> None:
+def _prefetch(call: Call) -> None:
     address = call.builder.bitcast(call.element(call.integer(1), checked=False), cgutils.voidptr_t)
-    flags = [ir.IntType(32)(flag) for flag in (0, locality, 1)]  # To read, as data.
+    flags = [ir.IntType(32)(flag) for flag in (0, 2, 1)]  # To read, into level 2, as data.
     signature = ir.FunctionType(ir.VoidType(), [address.type, *(flag.type for flag in flags)])
     function = cgutils.get_or_insert_function(call.builder.module, signature, "llvm.prefetch.p0")
     call.builder.call(function, [address, *flags])
 
 
-@primitive(lambda array, at: types.none, partial(_prefetch, 2))
+@primitive(lambda array, at: types.none, _prefetch)
 def prefetch(array: Array, at: Integer) -> None:
     """Ask for a cache line ahead of its use, into level 2. Harmless out of bounds."""
-
-
-@primitive(lambda array, at: types.none, partial(_prefetch, 0))
-def prefetch_once(array: Array, at: Integer) -> None:
-    """As `prefetch`, into level 1, for a line that is not to stay in any cache."""
 
 
 @primitive(lambda number: LanesType(number), lambda call: call.lanes(0, call.result))

@@ -63,7 +63,8 @@ def test_any_rectangle(tmp_path_factory, data, chunks, filters, dtype, libver, g
     path = write(tmp_path_factory.mktemp("any") / "x.h5", values, {"libver": libver}, **options)
     with pytest.MonkeyPatch.context() as patch, open_store(path) as dataset:
         patch.setattr(raw, "BATCH_BYTES", sizes[0])
-        patch.setattr(raw, "DIRECT_BYTES", sizes[1])
+        patch.setattr(raw, "GAP_BYTES", sizes[1])
+        patch.setattr(raw, "LONG_ROW_BYTES", sizes[1])
         np.testing.assert_array_equal(dataset.read(), values)
         for _ in range(3):
             rows, columns = span(data, 37), span(data, 53)
@@ -75,15 +76,11 @@ def test_any_rectangle(tmp_path_factory, data, chunks, filters, dtype, libver, g
 
 
 @pytest.mark.parametrize("chunks", [None, (700, 300), (3, 5000)])
-def test_many_pieces_and_long_gaps(tmp_path, chunks, monkeypatch):
+def test_many_pieces_and_long_gaps(tmp_path, chunks):
     values = np.arange(1500 * 5000, dtype="i4").reshape(1500, 5000)
     with open_store(write(tmp_path / "x.h5", values, chunks=chunks)) as dataset:
         for tile in (np.s_[1:1499, 7:4990], np.s_[0:1500, 290:310]):
             np.testing.assert_array_equal(dataset.matrix.read(*tile), values[tile])
-        monkeypatch.setattr(
-            "fastfs_kernels.layout.chunks.read_chunks", lambda *_: False
-        )  # Interrupted.
-        np.testing.assert_array_equal(dataset.matrix.read(*tile), values[tile])
 
 
 @pytest.mark.parametrize("length", [0, 1, 2, 721, 65536, 200_001])

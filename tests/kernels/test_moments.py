@@ -48,7 +48,7 @@ def test_a_fit_overwrites_only_moments_that_no_score_needs(width, scores):
 
 @pytest.mark.parametrize("dtype", ["f4", "f8", "i2"])
 @pytest.mark.parametrize("continuous", [False, True])
-def test_panels_and_reading_past_the_cache_change_no_bit(dtype, continuous, monkeypatch):
+def test_panels_change_no_bit(dtype, continuous, monkeypatch):
     random = np.random.default_rng(0)
     X = random.normal(50, 9, (43, 1003)).astype(dtype)
     if X.dtype.kind == "f":
@@ -56,7 +56,6 @@ def test_panels_and_reading_past_the_cache_change_no_bit(dtype, continuous, monk
     y = random.normal(size=43) if continuous else np.arange(43) % 2
     whole = fastfs.rank(X, y, scores="r")
     monkeypatch.setattr(dense, "_WIDEST_PANEL", 100)
-    monkeypatch.setattr(dense, "_CACHED_BYTES", 0)
     in_panels = fastfs.rank(X, y, scores="r")
     for column in whole:
         np.testing.assert_array_equal(whole[column], in_panels[column], column)

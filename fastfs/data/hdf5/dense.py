@@ -1,21 +1,15 @@
 """The `Matrix` of a two-dimensional HDF5 dataset."""
 
-from contextlib import AbstractContextManager
-
 import h5py
 
 from fastfs.data.blocks import native_dtype
-from fastfs.data.hdf5.raw import BATCH_BYTES, DIRECT_SCRATCH
+from fastfs.data.hdf5.raw import BATCH_BYTES, GAP_BYTES, LONG_ROW_BYTES
 from fastfs.data.hdf5.stored import Hdf5Array
-from fastfs.data.matrix import Matrix, PlainChunks, check_shape
+from fastfs.data.matrix import Matrix, check_shape
 from fastfs.types import Block
 
 #: What a read spends on keeping track of each chunk.
 _BYTES_PER_CHUNK = 300
-#: A part of a row is worth a read of its own from a page on, the least that a disk delivers.
-_LONG_ROW_BYTES = 1 << 12
-#: The rows of narrower chunks are too short to be worked on where they lie.
-_NARROWEST_PLAIN = 32
 
 
 class Hdf5Matrix(Matrix):
@@ -29,7 +23,7 @@ class Hdf5Matrix(Matrix):
         tall, wide = array.chunk or self.shape
         self.by_rows = wide > 1 or self.shape[1] == 1
         chunk_bytes = tall * wide * node.dtype.itemsize
-        long_row = _LONG_ROW_BYTES // node.dtype.itemsize
+        long_row = LONG_ROW_BYTES // node.dtype.itemsize
         if array.filtered or (array.chunk and not array.reads_raw):
             self.scratch = array.scratch
         elif not self.by_rows:
@@ -38,20 +32,12 @@ class Hdf5Matrix(Matrix):
             tall, wide = 1, min(wide, long_row)  # Without filters, any part can be read alone.
         else:
             self.scratch = chunk_bytes
-        self.scratch += DIRECT_SCRATCH
+        self.scratch += GAP_BYTES
         self.grain = (min(tall, self.shape[0]), min(wide, self.shape[1]))
         self.read_copies = 1.5 + (self.dtype != node.dtype) + _BYTES_PER_CHUNK / chunk_bytes
-        as_they_are = array.reads_raw and not array.filtered and self.dtype == node.dtype
-        if as_they_are and array.chunk and _NARROWEST_PLAIN <= array.chunk[1] <= self.shape[1]:
-            self.plain_chunk = array.chunk
 
     def read(self, rows: slice, columns: slice) -> Block:
         return self._array.read(rows, columns).astype(self.dtype, copy=False)
-
-    def plain_chunks(
-        self, rows: slice, columns: slice
-    ) -> AbstractContextManager[PlainChunks | None]:
-        return self._array.plain_chunks(rows, columns)
 
     def describe(self) -> str:
         return f"dense, {self._array.describe()}"

@@ -8,23 +8,18 @@ from typing import Any
 import h5py
 import numpy as np
 
-from fastfs.data.blocks import frozen
 from fastfs.data.hdf5.access import filters_of, path_of
-from fastfs.data.hdf5.chunk_tree import chunks_in_order
 from fastfs.data.hdf5.filters import Pipeline
-from fastfs.data.matrix import PlainChunks
-from fastfs.positional_io import HAS_PREADV, PositionedFile
+from fastfs.positional_io import PositionedFile
 from fastfs.types import Array
 
 #: Chunks are fetched and decoded this many bytes at a time, which stay in the cache.
 BATCH_BYTES = 1 << 20
-#: Unfiltered chunks with rows this long go from the file to their place without another copy.
-DIRECT_BYTES = 1 << 10
-#: A gap up to this size is cheaper to read through than to skip with another call.
-GAP_BYTES = 1 << 13
-#: What a direct read holds: a gap, and the system's list of 1,024 places to fill.
-DIRECT_SCRATCH = GAP_BYTES + (1 << 14)
-#: Each chunk takes 17 bytes of index, and 57 at first. A dataset with more is left to h5py.
+#: A part of a row is worth a read of its own from a page on, the least that a disk delivers.
+LONG_ROW_BYTES = 1 << 12
+#: Up to this size, a gap is cheaper to read through than to skip, and a chunk is read whole.
+GAP_BYTES = 1 << 14
+#: Each chunk takes 17 bytes of index. A dataset with more is left to h5py.
 MOST_CHUNKS = 1 << 21
 _UNWRITTEN = -1
 
@@ -89,11 +84,7 @@ class RawReader:
     def _checked_index(self, node: h5py.Dataset) -> list[Array]:
         """The position in the file, the stored size and the filter mask of each chunk."""
         grid = _grid(node.shape, node.chunks or node.shape)
-        if node.chunks and (chunks := chunks_in_order(node, self._file, grid)) is not None:
-            fields = {"position": np.int64, "size": np.int64, "mask": np.uint8}
-            index = [chunks[name].astype(dtype) for name, dtype in fields.items()]
-        else:
-            index = self._listed_by_h5py(node, grid)
+        index = self._listed_by_h5py(node, grid)
         positions, sizes, _ = index
         if (sizes > os.fstat(self.descriptor).st_size - positions).any():
             raise ValueError("a chunk lies beyond the end of the file")
@@ -141,20 +132,11 @@ class RawReader:
     def read(self, rows: slice, columns: slice) -> Array:
         return self._read(columns, rows).T if self._flipped else self._read(rows, columns)
 
-    def plain_chunks(self, rows: slice, columns: slice) -> PlainChunks | None:
-        """Of a dataset without filters. None if some are unwritten, or kernels cannot read."""
-        positions = frozen(self._index[0][self._covering(rows, columns)], np.int64)
-        readable = HAS_PREADV and (positions != _UNWRITTEN).all()
-        return PlainChunks(self._file, positions) if readable else None
-
-    def _covering(self, rows: slice, columns: slice) -> tuple[slice, slice]:
-        tall, wide = self._chunk
-        down = slice(rows.start // tall, -(-rows.stop // tall))
-        return down, slice(columns.start // wide, -(-columns.stop // wide))
-
     def _read(self, rows: slice, columns: slice) -> Array:
         out = np.empty((rows.stop - rows.start, columns.stop - columns.start), self._dtype)
-        (tall, wide), (down, across) = self._chunk, self._covering(rows, columns)
+        tall, wide = self._chunk
+        down = slice(rows.start // tall, -(-rows.stop // tall))
+        across = slice(columns.start // wide, -(-columns.stop // wide))
         positions, sizes, masks = (part[down, across].ravel() for part in self._index)
         order = np.argsort(positions, kind="stable")
         if positions[order[0]] == _UNWRITTEN:
@@ -166,39 +148,34 @@ class RawReader:
         positions = positions[order]
 
         same_width = out.shape[1] == wide and columns.start % wide == 0
-        if not self._filtered and (same_width or wide * out.itemsize >= DIRECT_BYTES):
-            self._read_directly(positions, tops, lefts, out)
-        elif not self._filtered and self._chunk_bytes > BATCH_BYTES:
-            self._read_in_bands(positions, tops, lefts, out)
-        else:
+        long_runs = same_width or wide * out.itemsize >= LONG_ROW_BYTES
+        if self._filtered or self._chunk_bytes <= (GAP_BYTES if long_runs else BATCH_BYTES):
             self._read_in_batches(positions, sizes[order], masks[order], tops, lefts, out)
+            return out
+        for position, top, left in np.c_[positions, tops, lefts].tolist():
+            before = (max(-top, 0) * wide + max(-left, 0)) * out.itemsize
+            part = out[max(top, 0) : top + tall, max(left, 0) : left + wide]
+            self._read_part(position + before, part, min(BATCH_BYTES, out.nbytes // 8))
         return out
 
-    def _read_directly(self, positions: Array, tops: Array, lefts: Array, out: Array) -> None:
-        from fastfs_kernels.layout.chunks import read_chunks
-
-        (tall, wide), size = self._chunk, out.itemsize
-        places = positions, tops, lefts * size, (tall, wide * size)
-        waste = np.empty(GAP_BYTES, np.uint8)
-        if not HAS_PREADV or not read_chunks(self.descriptor, *places, out.view(np.uint8), waste):
-            # The slow way finishes an interrupted call, or raises the right error.
-            self._read_in_bands(positions, tops, lefts, out)
-
-    def _read_in_bands(self, positions: Array, tops: Array, lefts: Array, out: Array) -> None:
-        """Of a tall unfiltered chunk only the rows that are wanted are read, a few at a time."""
-        tall, wide = self._chunk
-        row_bytes = wide * out.itemsize
-        step = min(max(1, BATCH_BYTES // row_bytes), len(out))
-        staging = np.empty(step * row_bytes, np.uint8).data
-        for chunk, (position, top) in enumerate(
-            zip(positions.tolist(), tops.tolist(), strict=True)
-        ):
-            stop = min(top + tall, len(out))
-            for row in range(max(top, 0), stop, step):
-                rows = min(step, stop - row)
-                band = staging[: rows * row_bytes]
-                self._file.read(band, position + (row - top) * row_bytes)
-                _place(band, (rows, wide), np.array([row]), lefts[chunk : chunk + 1], out)
+    def _read_part(self, position: int, part: Array, budget: int) -> None:
+        """Fill a rectangle from one unfiltered chunk, through a buffer of at most `budget`."""
+        part = part.view(np.uint8)
+        (rows, length), pitch = part.shape, self._chunk[1] * self._dtype.itemsize
+        step = min(budget // pitch, rows)
+        if length == pitch and part.flags.c_contiguous:
+            self._file.read(part.ravel().data, position)
+        elif step < 2 or pitch - length > GAP_BYTES:
+            for row, values in enumerate(part):
+                self._file.read(values.data, position + row * pitch)
+        else:
+            staging = np.empty((step, pitch), np.uint8)
+            for row in range(0, rows, step):
+                band = staging[: rows - row]
+                self._file.read(
+                    band.ravel()[: band.size - pitch + length].data, position + row * pitch
+                )
+                part[row : row + step] = band[:, :length]
 
     def _read_in_batches(
         self, positions: Array, sizes: Array, masks: Array, tops: Array, lefts: Array, out: Array

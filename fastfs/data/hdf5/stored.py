@@ -1,13 +1,11 @@
 """`Hdf5Array`: the numbers of one HDF5 dataset, read by the fastest way that is safe."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import lru_cache
 from itertools import pairwise, product
 from math import prod
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 from uuid import uuid4
 
 import h5py
@@ -18,7 +16,6 @@ from fastfs.data.damage import changed_error, reporting_damage
 from fastfs.data.hdf5 import raw
 from fastfs.data.hdf5.access import filter_name, filters_of, open_file, path_of, require_readable
 from fastfs.data.locks import ProcessLock
-from fastfs.data.matrix import PlainChunks
 from fastfs.errors import InputError
 from fastfs.types import Array
 
@@ -26,6 +23,7 @@ from fastfs.types import Array
 _CHUNKS_PER_CALL = 16
 #: A dataset this large, with under a byte stored for every so many cells, was never written.
 _SUSPECT_CELLS, _CELLS_PER_BYTE = 10**11, 10**5
+_Reader: TypeAlias = "raw.RawReader | _LibraryReader"
 
 
 class Hdf5Array:
@@ -48,24 +46,12 @@ class Hdf5Array:
         self._layout = _layout(node)
         self._identity, self._lock = uuid4().hex, ProcessLock()
         self._node: h5py.Dataset | None = node
-        self._reader: Any = None
+        self._reader: _Reader | None = None
         self._closed = False
 
     def read(self, rows: slice, columns: slice) -> Array:
         if rows.start == rows.stop or columns.start == columns.stop:
             return np.empty((rows.stop - rows.start, columns.stop - columns.start), self.dtype)
-        with self._reading() as reader:
-            values: Array = reader.read(rows, columns)
-        return values
-
-    @contextmanager
-    def plain_chunks(self, rows: slice, columns: slice) -> Iterator[PlainChunks | None]:
-        """As `Matrix.plain_chunks`, for unfiltered chunks."""
-        with self._reading() as reader:
-            yield reader.plain_chunks(rows, columns) if isinstance(reader, raw.RawReader) else None
-
-    @contextmanager
-    def _reading(self) -> Iterator[Any]:
         with reporting_damage(self.origin):
             with self._lock:
                 if self._closed or (self._node is not None and not self._node.id.valid):
@@ -74,7 +60,7 @@ class Hdf5Array:
                     self._reader = self._start()
                 reader = self._reader
             try:
-                yield reader
+                return reader.read(rows, columns)
             finally:
                 # Opening a file to write empties it, even if its lock then fails.
                 if self._stamp and _stamp(reader.descriptor) != self._stamp:
@@ -82,11 +68,12 @@ class Hdf5Array:
                 if any(_stamp(path) != stamp for path, stamp in self._others.items()):
                     raise changed_error(f"a source of {self.origin}")
 
-    def _start(self) -> Any:
+    def _start(self) -> _Reader:
         if self._node is not None:
             if self._stamp and _stamp(_handle(self._node.file)) != self._stamp:
                 raise changed_error(self.origin)
             return _reader_of(self._node, self.reads_raw)
+        assert self.path is not None
         reopen = _reopened_once if self.reads_raw else _reopened
         reader = reopen(self.path, self.key, self.shape, self.dtype, self._identity)
         if reader is None:
@@ -138,7 +125,7 @@ def _layout(node: h5py.Dataset) -> str:
     return ", ".join(["chunks of " + " × ".join(f"{n:,}" for n in node.chunks), *filters])
 
 
-def _reader_of(node: h5py.Dataset, reads_raw: bool) -> Any:
+def _reader_of(node: h5py.Dataset, reads_raw: bool) -> _Reader:
     if reads_raw and _is_at_its_path(node.file):
         reader = raw.RawReader(node)
         if reader.agrees_with(node):
@@ -152,7 +139,9 @@ def _is_at_its_path(file: h5py.File) -> bool:
     return path.exists() and os.path.samestat(path.stat(), os.stat(_handle(file)))  # noqa: PTH116
 
 
-def _reopened(path: Any, key: str, shape: tuple[int, int], dtype: Any, identity: str) -> Any:
+def _reopened(
+    path: Path, key: str, shape: tuple[int, int], dtype: np.dtype[Any], identity: str
+) -> "_Reader | None":
     node = open_file(path)[key]  # The file closes once nothing refers to the dataset.
     if raw.as_rectangle(node.shape) != shape or node.dtype != dtype:
         return None

@@ -1,49 +1,8 @@
 """Undoing HDF5's filters, and putting chunks in their place."""
 
-import ctypes
-from typing import Any
-
-import numba
 import numpy as np
-from numba.types import ExternalFunction, int32, int64
 
-from fastfs_kernels.jit import Array, Integer, helper, inline, kernel
-
-_MOST_VECTORS = 1024  # IOV_MAX
-_MOST_ATTEMPTS = 4
-
-
-def _interpreted_preadv(descriptor: int, vectors: int, count: int, position: int) -> int:
-    function = ctypes.CDLL(None).preadv
-    function.argtypes = [ctypes.c_int, ctypes.c_void_p, ctypes.c_int, ctypes.c_int64]
-    function.restype = ctypes.c_ssize_t
-    return int(function(descriptor, vectors, count, position))
-
-
-#: C's own, so that thousands of short reads need not each take the GIL. Linked by name, because
-#: a kernel that holds an address cannot be cached.
-_preadv: Any = (
-    _interpreted_preadv
-    if numba.config.DISABLE_JIT
-    else ExternalFunction("preadv", int64(int32, int64, int32, int64))
-)
-
-
-@helper
-def read_fully(
-    descriptor: int, position: int, address: Integer, length: int, vector: Array
-) -> bool:
-    """Go on after a call that a signal cut short. `vector` is room for two integers."""
-    attempts = 0
-    while length and attempts < _MOST_ATTEMPTS:
-        vector[0], vector[1] = address, length
-        count = _preadv(descriptor, vector.ctypes.data, 1, position)
-        if count > 0:
-            position, address, length = position + count, address + count, length - count
-            attempts = 0
-        else:
-            attempts += 1
-    return not length
+from fastfs_kernels.jit import Array, inline, kernel
 
 
 @inline
@@ -79,42 +38,6 @@ def place_chunks(chunks: Array, tops: Array, lefts: Array, out: Array) -> None:
             _copy(source[start : start + length], target[at : at + length])
             start += wide
             at += width
-
-
-@kernel
-def read_chunks(
-    descriptor: int,
-    positions: Array,
-    tops: Array,
-    lefts: Array,
-    chunk_shape: tuple[int, int],
-    out: Array,
-    waste: Array,
-) -> bool:
-    """`place_chunks` for unfiltered chunks at `positions` in a file, without a copy on the way.
-
-    `out` and `waste` are bytes, and widths count bytes. One call reads as many runs as lie close
-    together in the file, and what is between them goes to `waste`. False if a call fell short.
-    """
-    (tall, wide), (height, width) = chunk_shape, out.shape
-    vectors = np.empty((_MOST_VECTORS, 2), np.int64)  # Address and length.
-    target, used, begin, end = np.int64(out.ctypes.data), 0, 0, 0
-    for chunk in range(len(positions)):
-        start, at, runs, length = _overlap(tops[chunk], lefts[chunk], tall, wide, height, width)
-        for run in range(runs):
-            position = positions[chunk] + start + run * wide
-            if used and not (0 <= position - end <= len(waste) and used + 2 <= _MOST_VECTORS):
-                if _preadv(descriptor, vectors.ctypes.data, used, begin) != end - begin:
-                    return False
-                used = 0
-            if not used:
-                begin = position
-            elif position > end:
-                vectors[used, 0], vectors[used, 1] = waste.ctypes.data, position - end
-                used += 1
-            vectors[used, 0], vectors[used, 1] = target + at + run * width, length
-            used, end = used + 1, position + length
-    return bool(not used or _preadv(descriptor, vectors.ctypes.data, used, begin) == end - begin)
 
 
 @inline

@@ -1,7 +1,6 @@
 """The `tables` of moments from a dense block whose member i has the values `flat[starts[i]:]`."""
 
 import numpy as np
-from llvmlite.binding import get_host_cpu_name
 
 from fastfs_kernels.jit import Array, lean_kernel
 from fastfs_kernels.lanes import LANES, least
@@ -13,9 +12,6 @@ from fastfs_kernels.order.strips import aligned
 _WIDEST_PANEL = 12_288
 _NO_TARGET = np.empty(0)
 _NO_TARGET.flags.writeable = False
-#: A larger block would only push all else out of the cache. Zen lets it pass by, through level 2.
-#: Other processors keep such lines in level 1 alone, and may drop them before they are used.
-_CACHED_BYTES = 1 << 25 if get_host_cpu_name().startswith("znver") else np.inf
 
 
 def dense_moments(
@@ -25,8 +21,7 @@ def dense_moments(
     width = table.shape[2]
     panel = -(-width // (-(-width // _WIDEST_PANEL) * 2 * LANES)) * 2 * LANES
     sums, cross = aligned(4 * panel, np.float64), np.zeros(width + LANES if len(centred) else 0)
-    once = len(starts) * width * flat.itemsize > _CACHED_BYTES and not len(centred)
-    _dense_moments(flat, starts, bounds, centred, sums, cross, width, table.reshape(-1), once)
+    _dense_moments(flat, starts, bounds, centred, sums, cross, width, table.reshape(-1))
     if table.shape[1] == TARGET_FIELDS:
         table[0, CROSS] = cross[:width]
 
@@ -41,15 +36,14 @@ def _dense_moments(
     cross: Array,
     width: int,
     table: Array,
-    once: bool,
 ) -> None:
     for column in range(0, width, len(sums) // 4):
         values, filled = flat[column:], least(len(sums) // 4, width - column)
         for label in range(len(bounds) - 1):
             start, stop = bounds[label], bounds[label + 1]
-            start_sums(values, starts, (start, stop), filled, sums, False)
+            start_sums(values, starts, (start, stop), filled, sums)
             for first in range(start, stop, ROWS):
-                add_rows(values, starts, first, least(ROWS, stop - first), filled, sums, once)
+                add_rows(values, starts, first, least(ROWS, stop - first), filled, sums)
                 for row in range(first, least(least(first + ROWS, stop), len(centred))):
                     add_cross(values, starts[row], centred[row], filled, sums, cross[column:])
             centre_sums(sums, stop - start, filled, table, label * 4 * width + column, width)

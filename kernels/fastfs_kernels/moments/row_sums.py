@@ -1,7 +1,9 @@
 """Summing the rows of one class, in about the time that reading them takes.
 
 Member i's values are `flat[starts[i]:]`. A few rows are summed at a time, in registers, into
-`sums[strip, field, lane]`, while the memory further on is being fetched.
+`sums[strip, field, lane]`, while the memory further on is being fetched. The loop runs across
+features, so that it vectorises. It expects no missing values: where a sum comes out as NaN, a
+slower one takes over those rows.
 """
 
 import numpy as np
@@ -19,7 +21,6 @@ from fastfs_kernels.lanes import (
     load_some,
     multiply_add,
     prefetch,
-    prefetch_once,
     repeat,
     store,
     store_some,
@@ -28,27 +29,22 @@ from fastfs_kernels.moments.tables import COUNT, MEAN, SHIFT, SQUARES
 
 #: More would crowd each other out of the cache where the width is a power of two.
 ROWS = 8
-_BYTES_AHEAD_ONCE = 1024
 #: Where the fields of a strip's sums lie, and how far apart strips do.
-_MISSING, _SHIFT, _TOTAL, _SQUARES, PITCH = range(0, 5 * LANES, LANES)
+_MISSING, _SHIFT, _TOTAL, _SQUARES, _PITCH = range(0, 5 * LANES, LANES)
 
 
 @helper
-def start_sums(
-    flat: Array, starts: Array, span: tuple[int, int], width: int, sums: Array, begun: bool
-) -> None:
-    """Shift each feature by its first value that is not missing. Clear sums not yet `begun`."""
+def start_sums(flat: Array, starts: Array, span: tuple[int, int], width: int, sums: Array) -> None:
+    """Clear the sums, and shift each feature by its first value that is not missing."""
     for j in range(0, width, LANES):
-        row, at = span[0], 4 * j
-        shift = load(sums, at + _SHIFT) if begun else repeat(np.nan)
+        row, at, shift = span[0], 4 * j, repeat(np.nan)
         while row < span[1] and any_lane(shift != shift):
             value = convert(load_some(flat, starts[row] + j, width - j, 1), np.float64)
             shift, row = choose(shift == shift, shift, value), row + 1
         store(sums, at + _SHIFT, shift)
-        if not begun:
-            store(sums, at + _MISSING, 0)
-            store(sums, at + _TOTAL, 0)
-            store(sums, at + _SQUARES, 0)
+        store(sums, at + _MISSING, 0)
+        store(sums, at + _TOTAL, 0)
+        store(sums, at + _SQUARES, 0)
 
 
 @inline
@@ -58,40 +54,36 @@ def _added(flat: Array, start: int, shift: Lanes, sums: tuple[Lanes, Lanes]) -> 
 
 
 @inline
-def _fetch(flat: Array, starts: Array, span: tuple[int, int], column: int, once: bool) -> None:
+def _fetch(flat: Array, starts: Array, span: tuple[int, int], column: int) -> None:
     """Ask for the cache line at one column of so many rows."""
     first, rows = span
-    if once:
-        for row in range(rows):
-            prefetch_once(flat, starts[np.uint64(first + row)] + column)
-    else:
-        for row in range(rows):
-            prefetch(flat, starts[np.uint64(first + row)] + column)
+    for row in range(rows):
+        prefetch(flat, starts[np.uint64(first + row)] + column)
 
 
 @inline
 def _fetch_ahead(
-    flat: Array, starts: Array, span: tuple[int, int], column: int, width: int, once: bool
+    flat: Array, starts: Array, span: tuple[int, int], column: int, width: int
 ) -> None:
     """Past the end of these rows come the next ones."""
     first, rows = span
     if column < width:  # A branch, so that these share their addresses with the loads.
-        _fetch(flat, starts, span, column, once)
+        _fetch(flat, starts, span, column)
     else:
-        _fetch(flat, starts, (least(first + rows, len(starts) - rows), rows), column - width, once)
+        _fetch(flat, starts, (least(first + rows, len(starts) - rows), rows), column - width)
 
 
 @inline
 def _add_complete_rows(
-    flat: Array, starts: Array, first: int, rows: int, width: int, sums: Array, once: bool
+    flat: Array, starts: Array, first: int, rows: int, width: int, sums: Array
 ) -> int:
     """Add two strips at a time until a value is missing, and tell how many features are done."""
-    lead = least((_BYTES_AHEAD_ONCE if once else BYTES_AHEAD) // flat.itemsize, width)
+    lead = least(BYTES_AHEAD // flat.itemsize, width)
     for j in range(0, width & -2 * LANES, 2 * LANES):
-        at, to = 4 * j, 4 * j + PITCH
-        _fetch_ahead(flat, starts, (first, rows), j + lead, width, once)
+        at, to = 4 * j, 4 * j + _PITCH
+        _fetch_ahead(flat, starts, (first, rows), j + lead, width)
         if flat.itemsize > 4:
-            _fetch_ahead(flat, starts, (first, rows), j + lead + LANES, width, once)
+            _fetch_ahead(flat, starts, (first, rows), j + lead + LANES, width)
         left = load(sums, at + _TOTAL), load(sums, at + _SQUARES)
         right = load(sums, to + _TOTAL), load(sums, to + _SQUARES)
         for row in range(rows):
@@ -110,18 +102,16 @@ def _add_complete_rows(
 
 
 @helper
-def add_rows(
-    flat: Array, starts: Array, first: int, rows: int, width: int, sums: Array, once: bool
-) -> None:
-    """Add up to `ROWS` rows. With `once`, they are not left in the cache."""
+def add_rows(flat: Array, starts: Array, first: int, rows: int, width: int, sums: Array) -> None:
+    """Add up to `ROWS` rows."""
     if rows == ROWS:  # Unrolled, each row has its own loads, which the processor can predict.
-        done = _add_complete_rows(flat, starts, first, ROWS, width, sums, once)
+        done = _add_complete_rows(flat, starts, first, ROWS, width, sums)
     else:
-        done = _add_complete_rows(flat, starts, first, rows, width, sums, False)
+        done = _add_complete_rows(flat, starts, first, rows, width, sums)
     lead = least(BYTES_AHEAD // flat.itemsize, width)
     for j in range(done, width, LANES):  # Looking for missing values takes twice the instructions.
         at = 4 * j
-        _fetch_ahead(flat, starts, (first, rows), j + lead, width, False)
+        _fetch_ahead(flat, starts, (first, rows), j + lead, width)
         missing, shift = load(sums, at + _MISSING), load(sums, at + _SHIFT)
         total, squares = load(sums, at + _TOTAL), load(sums, at + _SQUARES)
         for row in range(rows):

@@ -1,4 +1,4 @@
-"""Sorting the values of many columns of any length, through keys for `row_sort`.
+"""Sorting the values of many columns of any length, through keys that NumPy sorts.
 
 Each value becomes a 64-bit key: its own leading bits, then its position in the column. Columns
 of similar length are padded alike, so that one call sorts them all. Zeros get no key:

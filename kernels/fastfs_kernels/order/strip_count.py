@@ -2,7 +2,7 @@
 
 A feature's range is cut into levels. Whole numbers get one each. Other values are checked as they
 are counted: a strip in which two of them share a level is left for `strip_sort`. The samples come
-class by class.
+class by class. A few levels, as in genotypes, are tallied in registers.
 """
 
 import numpy as np
