@@ -208,3 +208,34 @@ def test_what_the_file_does_not_keep_is_warned_of(tmp_path):
 def test_logarithms_need_no_library_sizes(tmp_path):
     logged = fastfs.open(VALUES).with_library_sizes(VALUES.sum(1)).with_scale(Scale("log", 2))
     fastfs.convert(logged, tmp_path / "logged.h5ad")
+
+
+SIGNALLED = """
+import signal, sys, numpy, fastfs
+from fastfs.data.hdf5.writing import _Draft
+signal.signal(signal.SIGINT, signal.default_int_handler)
+write, calls = _Draft.write, []
+def signalling(self, data):
+    calls.append(None)
+    if len(calls) == int(sys.argv[3]):
+        signal.raise_signal(int(sys.argv[2]))
+    return write(self, data)
+_Draft.write = signalling
+try:
+    fastfs.convert(numpy.ones((4, 100_000)), sys.argv[1])
+except KeyboardInterrupt:
+    sys.exit(130)
+"""
+
+
+@pytest.mark.parametrize(
+    ("number", "write", "status"),
+    [(signal.SIGINT, 1, 130), (signal.SIGINT, 30, 130), (signal.SIGTERM, 3, -signal.SIGTERM)],
+)
+def test_a_signal_during_a_write_leaves_only_the_old_file(tmp_path, number, write, status):
+    path = tmp_path / "x.h5ad"
+    path.write_text("old")
+    command = [sys.executable, "-c", SIGNALLED, path, str(int(number)), str(write)]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert (done.returncode, done.stderr) == (status, "")
+    assert (list(tmp_path.iterdir()), path.read_text()) == ([path], "old")

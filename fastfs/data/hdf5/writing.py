@@ -2,9 +2,11 @@
 
 import io
 import math
+import signal
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from types import FrameType
 from typing import Any
 
 import h5py
@@ -14,6 +16,7 @@ import pandas as pd
 from fastfs.data.anndata_conventions import LABEL_KEY
 from fastfs.data.dataset import Dataset
 from fastfs.errors import InputError, listing, warn
+from fastfs.files import STOP_SIGNALS, handling
 from fastfs.types import Array, Block
 
 _SPARSE_CHUNK = 1 << 16
@@ -50,10 +53,48 @@ class _Draft(io.FileIO):
         if self.failure:
             raise self.failure
 
-    def until_failure(self, blocks: Iterable[Block]) -> Iterator[Block]:
-        for block in blocks:
-            self.check()
-            yield block
+
+class _HeldSignals:
+    """Signals wait while HDF5 runs. Ctrl-C would land in `_Draft.write`, and fail that write."""
+
+    def __init__(self) -> None:
+        found = {number: signal.getsignal(number) for number in STOP_SIGNALS}
+        self._handlers = {number: each for number, each in found.items() if callable(each)}
+        self._waiting: list[int] = []
+        self._held = True
+
+    def _receive(self, number: int, frame: FrameType | None) -> None:
+        if self._held:
+            self._waiting.append(number)
+            return
+        self._held = True  # If the handler raises, HDF5 has the file to close.
+        self._handlers[number](number, frame)
+        self._held = False
+
+    def _release(self) -> None:
+        self._held = False
+        while self._waiting:
+            self._receive(self._waiting.pop(0), None)
+
+    @contextmanager
+    def holding(self) -> Iterator[None]:
+        try:
+            with handling(self._handlers, self._receive):
+                yield
+        finally:
+            self._release()
+
+    def released_for(self, blocks: Iterable[Block], draft: _Draft) -> Iterator[Block]:
+        """The blocks, until a write fails. Reading one may take long, and can be interrupted."""
+        try:
+            self._release()
+            for block in blocks:
+                self._held = True
+                draft.check()
+                yield block
+                self._release()
+        finally:
+            self._held = True
 
 
 def write_h5ad(
@@ -67,16 +108,18 @@ def write_h5ad(
 ) -> None:
     """`blocks` are whole columns from left to right. `chunk` is for a dense matrix."""
     filters = {"compression": compression, "shuffle": compression is not None}
-    with _Draft(path, "r+") as draft:
+    signals = _HeldSignals()
+    with signals.holding(), _Draft(path, "r+") as draft:
+        blocks = signals.released_for(blocks, draft)
         try:
             with h5py.File(draft, "w", rdcc_nbytes=8 * _SPARSE_CHUNK) as file:
                 _write_annotations(_tagged(file, "anndata"), dataset, label)
                 if dataset.matrix.sparse:
-                    _write_csc(file, dataset, draft.until_failure(blocks), filters)
+                    _write_csc(file, dataset, blocks, filters)
                 else:
                     options = {"dtype": dataset.matrix.dtype, "chunks": chunk, **filters}
                     node = _tagged(file.create_dataset("X", dataset.shape, **options), "array")
-                    _write_dense(node, draft.until_failure(blocks))
+                    _write_dense(node, blocks)
         finally:
             draft.check()
 
