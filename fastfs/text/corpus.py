@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from fastfs.data.metadata.column_types import annotation_frame
-from fastfs.errors import InputError, warn
+from fastfs.errors import InputError
 from fastfs.text.label_lists import as_label_lists, from_indicators
 
 
@@ -21,6 +21,7 @@ class Corpus:
     frame: Any = None
     #: The annotations as they were read: text, or lists of text.
     columns: dict[str, list[Any]] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
 
     def annotate(self, row: int, name: str, value: Any) -> None:
         """Keep an annotation of the latest document. Documents need not all have the same ones."""
@@ -45,7 +46,7 @@ class Corpus:
             lists = as_label_lists(cells, label_sep if name == self.label else None)
             if lists and name == self.label and (positions := from_indicators(lists)):
                 lists = positions
-                warn(
+                self.notes.append(
                     f"Each {name!r} of {self.origin} is a list of 0 and 1, so a document's labels "
                     "are taken to be the positions of its ones, from 0."
                 )

@@ -6,7 +6,8 @@ it is sorted, and the second pass turns the numbers into the rows of a sparse ma
 
 from collections import deque
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import chain
 from math import ceil
 from typing import Any
 
@@ -26,8 +27,12 @@ from fastfs_kernels.text.tokens import cell_keys, count_runs, tally_documents
 
 #: Characters in a batch. Small ones come first, while most terms are new and one thread adds them.
 _FIRST_BATCH, _LARGEST_BATCH = 1 << 16, 1 << 20
+#: A document that is longer than a batch, and than this, is split in pieces.
+_SHORTEST_PIECE = 1 << 16
 #: Bytes that a thread holds for each character of a batch, and each term that a word starts.
 _BYTES_PER_CHARACTER = 40
+#: Counts, their columns in order, and where each row ends.
+_Rows = tuple[Array, Array, Array]
 
 
 @dataclass
@@ -66,7 +71,8 @@ def count_terms(
         whole_number("min_df", min_df, 1)
     stream = _Stream(resources)
     for batch in stream.split(documents, numbering):
-        numbering.number_unknown(batch)
+        if len(batch.numbers):
+            numbering.number_unknown(batch)
         stream.append(batch)
     if not len(numbering):
         lacking = "words of two or more letters, stop words apart" if stream.rows else "documents"
@@ -107,18 +113,39 @@ class _Stream:
         self._resources = resources
         self._batches: deque[tuple[Array | slice, Array]] = deque()
         self._spool: Any = None
+        #: For each batch, whether its document goes on in the next.
+        self._unfinished: list[bool] = []
 
     def split(self, documents: Iterable[str], numbering: TermIndex) -> Iterator[TermBatch]:
         resources = self._resources
         threads = resources.threads if numbering.threaded else 1
         room = resources.memory // (4 * threads * _BYTES_PER_CHARACTER * numbering.terms_per_word)
-        batches = self._batched(documents, min(room, _LARGEST_BATCH))
-        found = in_threads(numbering.split, batches, threads)
+        largest = min(room, _LARGEST_BATCH)
+        size = max(largest, _SHORTEST_PIECE)
+
+        def in_pieces(document: str) -> Iterator[TermBatch]:
+            yield from (replace(b, unfinished=True) for b in numbering.split_long(document, size))
+            yield TermBatch(np.empty(0, np.int32), np.zeros(2, np.int64), None)
+
+        def split(batch: list[str] | str) -> Iterable[TermBatch]:
+            # Pieces are split one by one as they are asked for, in the calling thread.
+            return in_pieces(batch) if isinstance(batch, str) else [numbering.split(batch)]
+
+        batches = self._batched(documents, largest, size)
+        found = chain.from_iterable(in_threads(split, batches, threads))
         return tracked(found, None, "Reading documents", resources.progress)
 
-    def _batched(self, documents: Iterable[str], largest: int) -> Iterator[list[str]]:
-        batch, room = [], min(_FIRST_BATCH, largest)
+    def _batched(
+        self, documents: Iterable[str], largest: int, longest: int
+    ) -> Iterator[list[str] | str]:
+        """Lists of documents. One of more than `longest` characters comes by itself."""
+        batch: list[str] = []
+        room = min(_FIRST_BATCH, largest)
         for document in documents:
+            if len(document) > longest:
+                yield from [batch, document] if batch else [document]
+                batch = []
+                continue
             batch.append(document)
             room -= len(document) + 16  # Even an empty one costs something.
             if room <= 0:
@@ -128,7 +155,8 @@ class _Stream:
             yield batch
 
     def append(self, batch: TermBatch) -> None:
-        self.rows += len(batch.ends) - 1
+        self.rows += len(batch.ends) - 1 - batch.unfinished
+        self._unfinished.append(batch.unfinished)
         self._terms += len(batch.numbers)
         if 4 * self._terms <= self._resources.memory // 4:
             self._batches.append((batch.numbers, batch.ends))
@@ -142,24 +170,29 @@ class _Stream:
 
     def document_frequencies(self, terms: int) -> Array:
         tallies, first = np.zeros((terms, 2), np.int32), 0
-        for numbers, ends in self._batches:
+        for (numbers, ends), unfinished in zip(self._batches, self._unfinished, strict=True):
             tally_documents(self._numbers(numbers), ends, first, tallies)
-            first += len(ends) - 1
+            first += len(ends) - 1 - unfinished
         return tallies[:, 0]
 
     def counts(self, columns: Array, width: int) -> Counts:
         """Use up the stream. Each term goes to its column, or nowhere if that is -1."""
 
-        def count(batch: tuple[Array | slice, Array]) -> tuple[Array, Array, Array]:
+        def count(batch: tuple[Array | slice, Array]) -> _Rows:
             return _count_rows(self._numbers(batch[0]), batch[1], columns, width.bit_length())
 
         resources, total = self._resources, len(self._batches)
         batches = (self._batches.popleft() for _ in range(total))
-        counted = in_threads(count, batches, resources.threads)
+        counted = tracked(
+            in_threads(count, batches, resources.threads),
+            total,
+            "Counting words",
+            resources.progress,
+        )
         capacity = min(self._terms, resources.memory // 2 // 8)
         arrays: list[Any] = [np.empty(capacity, np.int32), np.empty(capacity, np.int32)]
         offsets, stored = [np.zeros(1, np.int64)], 0
-        for *parts, ends in tracked(counted, total, "Counting words", resources.progress):
+        for *parts, ends in _whole_rows(zip(counted, self._unfinished, strict=True), width):
             stop = stored + len(parts[0])
             for place, part in enumerate(parts):
                 if stop <= capacity:
@@ -178,10 +211,23 @@ class _Stream:
         return Counts(arrays[0], arrays[1], np.concatenate(offsets), width)
 
 
-def _count_rows(
-    numbers: Array, ends: Array, columns: Array, bits: int
-) -> tuple[Array, Array, Array]:
-    """The counts, their columns in order, and where each row ends. A column takes `bits`."""
+def _whole_rows(counted: Iterable[tuple[_Rows, bool]], width: int) -> Iterator[_Rows]:
+    """Add up the pieces of each long document. An empty batch ends them."""
+    sums = None
+    for (counts, columns, ends), unfinished in counted:
+        if unfinished:
+            sums = np.zeros(width, np.int32) if sums is None else sums
+            sums[columns] += counts
+        elif sums is None:
+            yield counts, columns, ends
+        else:
+            present = np.flatnonzero(sums).astype(np.int32)
+            yield sums[present], present, np.array([len(present)])
+            sums = None
+
+
+def _count_rows(numbers: Array, ends: Array, columns: Array, bits: int) -> _Rows:
+    """A column takes `bits`."""
     key_bits = len(ends).bit_length() + bits
     keys = np.empty(len(numbers), np.int32 if key_bits < 32 else np.int64)
     keys = radix_sorted(keys[: cell_keys(numbers, ends, columns, bits, keys)], 0, key_bits)

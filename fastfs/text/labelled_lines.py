@@ -48,7 +48,8 @@ def labelled_lines(path: Path, layout: CorpusOptions, corpus: Corpus) -> Iterato
         yield text
     tidy = {label: _unquoted(label.strip()) for label in set(labels)}
     corpus.label, corpus.columns = "label", {"label": list(map(tidy.__getitem__, labels))}
-    _warn_of_odd_labels(corpus.columns["label"], corpus)
+    if layout.header is not None:
+        _check_labels(corpus.columns["label"], corpus)
 
 
 def _text_comes_first(pairs: list[tuple[str, str]]) -> bool:
@@ -74,7 +75,7 @@ def _unquoted(label: str) -> str:
     return label[1:-1] if label[:1] == label[-1:] == '"' else label
 
 
-def _warn_of_odd_labels(labels: list[str], corpus: Corpus) -> None:
+def _check_labels(labels: list[str], corpus: Corpus) -> None:
     counts = Counter(labels)
     if len(labels) < 5 or _is_number(labels[0]):
         return
@@ -85,9 +86,10 @@ def _warn_of_odd_labels(labels: list[str], corpus: Corpus) -> None:
             "none) and give its position as label_column= (--label-column)."
         )
     elif [label for label, count in counts.items() if count == 1] == labels[:1]:
-        warn(
+        raise InputError(
             f"Only the first line of {corpus.origin} has the label {labels[0][:40]!r}. If it is a "
-            "title or a header, set skiprows=1 (--skiprows 1)."
+            "header, name its columns with text_column= and label_column= (--text-column); if a "
+            "title, set skiprows=1 (--skiprows 1); if a document, set header=None (--header none)."
         )
 
 

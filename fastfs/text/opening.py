@@ -128,7 +128,7 @@ def open_text(
         sample_names=corpus.names,
         samples=samples,
         label=corpus.label,
-        notes=notes,
+        notes=[*notes, *corpus.notes],
         origin=corpus.origin,
         on_close=counts.close,
     )

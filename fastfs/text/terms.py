@@ -3,17 +3,17 @@
 import re
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from functools import partial
-from itertools import count, repeat
+from itertools import count, islice, repeat
 from typing import Any
 
 import numpy as np
 
 from fastfs.errors import InputError, whole_number
 from fastfs.text.vocabulary import Spans, Vocabulary
-from fastfs.text.words import Words, normalized, word_pattern
+from fastfs.text.words import Words, normalized, pieces, word_pattern
 from fastfs.types import Array
 
 Tokenizer = Callable[[str], list[str]]
@@ -29,6 +29,8 @@ class TermBatch:
     ends: Array
     #: The terms without a number, in a form that their `TermIndex` knows.
     unknown: Any
+    #: Whether it is a piece of one long document, which goes on in the next batch.
+    unfinished: bool = False
 
 
 class TermIndex(ABC):
@@ -44,6 +46,10 @@ class TermIndex(ABC):
 
     @abstractmethod
     def split(self, documents: list[str]) -> TermBatch: ...
+
+    @abstractmethod
+    def split_long(self, document: str, size: int) -> Iterator[TermBatch]:
+        """The terms of one document, for about `size` characters at a time."""
 
     @abstractmethod
     def number_unknown(self, batch: TermBatch) -> None:
@@ -72,7 +78,7 @@ def numbering_for(
     sizes = (shortest, whole_number("ngrams", longest, shortest))
     if token_pattern or tokenizer is not None:
         vectorizer = _vectorizer(sizes, stop_words, lowercase, token_pattern, tokenizer)
-        return _ByAnalyzer(vectorizer.build_analyzer(), sizes)
+        return _ByAnalyzer(vectorizer, sizes)
     if stop_words is not None:
         stop_words = _vectorizer(sizes, stop_words, lowercase, None, None).get_stop_words()
     return _ByKernels(sizes, stop_words, bool(lowercase))
@@ -116,10 +122,24 @@ class _ByKernels(TermIndex):
         return self._vocabulary.count
 
     def split(self, documents: list[str]) -> TermBatch:
+        return self._batch(*self._words(documents).ngrams(*self._sizes))
+
+    def split_long(self, document: str, size: int) -> Iterator[TermBatch]:
+        carried = b""  # The words from which an n-gram may reach into the next piece.
+        for piece in pieces(document, size):
+            words = self._words([carried.decode() + piece])
+            text, places = words.ngrams(*self._sizes)[0]
+            places = places[places[:, 0] + places[:, 1] >= len(carried)]
+            carried = words.last(self._sizes[1] - 1)
+            yield self._batch(Spans(text, places), np.array([0, len(places)]))
+
+    def _words(self, documents: list[str]) -> Words:
         words = Words(documents, self._lowercase)
         if self._stop_words is not None:
             words.keep(self._stop_words.find(words.ngrams(1, 1)[0]) < 0)
-        spans, ends = words.ngrams(*self._sizes)
+        return words
+
+    def _batch(self, spans: Spans, ends: Array) -> TermBatch:
         numbers = self._vocabulary.find(spans)
         unknown = np.flatnonzero(numbers < 0)
         return TermBatch(numbers, ends, (unknown, Spans(spans.text, spans.places.take(unknown, 0))))
@@ -139,8 +159,12 @@ class _ByKernels(TermIndex):
 class _ByAnalyzer(TermIndex):
     threaded = False
 
-    def __init__(self, analyzer: Tokenizer, sizes: tuple[int, int]) -> None:
-        self._analyzer = analyzer
+    def __init__(self, vectorizer: Any, sizes: tuple[int, int]) -> None:
+        self._vectorizer, self._analyzer, self._sizes = (
+            vectorizer,
+            vectorizer.build_analyzer(),
+            sizes,
+        )
         self.terms_per_word = 8 * (sizes[1] - sizes[0] + 1)  # Each is a string, of any length.
         self._numbers: dict[str, int] = defaultdict(count().__next__)
 
@@ -152,6 +176,27 @@ class _ByAnalyzer(TermIndex):
         for document in documents:
             terms += self._analyzer(document)
             ends.append(len(terms))
+        return self._batch(terms, ends)
+
+    def split_long(self, document: str, size: int) -> Iterator[TermBatch]:
+        """A user's word may span any cut, so it is the words that come in pieces."""
+        vectorizer, (shortest, longest) = self._vectorizer, self._sizes
+        text, stop_words = vectorizer.preprocessor(document), vectorizer.get_stop_words() or ()
+        matches = re.finditer(vectorizer.token_pattern, text)
+        found = (match.groups("")[0] if match.re.groups else match[0] for match in matches)
+        found = vectorizer.tokenizer(text) if vectorizer.tokenizer else found
+        words = (word for word in found if word not in stop_words)
+        held: list[str] = []
+        while new := list(islice(words, size // 8 + 1)):
+            held = held[max(len(held) - longest + 1, 0) :] + new
+            terms = [
+                " ".join(held[end - length : end])
+                for length in range(shortest, min(longest, len(held)) + 1)
+                for end in range(max(length, len(held) - len(new) + 1), len(held) + 1)
+            ]
+            yield self._batch(terms, [0, len(terms)])
+
+    def _batch(self, terms: list[str], ends: list[int]) -> TermBatch:
         numbers = np.fromiter(map(self._numbers.get, terms, repeat(-1)), np.int32, len(terms))
         return TermBatch(numbers, np.array(ends, np.int64), terms)
 

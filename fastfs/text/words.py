@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterator
 from functools import cache
 
 import numpy as np
@@ -26,12 +27,26 @@ _MARK_RANGES = (range(0x300, 0x20D0), range(0x2CEF, 0xFE00))
 #: Characters, other than combining marks, whose normal form depends on their neighbours:
 #: sigma, Hangul jamo and Kirat Rai vowels.
 _CONTEXTUAL = re.compile("[\u03a3\u1160-\u11ff\U00016d67\U00016d68]")
+#: A text may be cut before these: they are in no word, and change no neighbour's normal form.
+_BREAK = re.compile(
+    r"[^\w\x80-\U0010ffff'.:^`]|[\s\u3001\u3002\uff01\uff0c\uff1b\uff1f]"
+    r"|(?<=[a-zA-Z0-9])['.:](?=[a-zA-Z0-9])"
+)
 _TABLES: dict[bool, Array] = {}
 
 
 def normalized(text: str, lowercase: bool) -> str:
     """Text as it is searched for words: accents are composed, so that "é" has one spelling."""
     return unicodedata.normalize("NFC", text.lower() if lowercase else text)
+
+
+def pieces(text: str, size: int) -> Iterator[str]:
+    """A long text in parts of about this size, with every word whole."""
+    start = 0
+    while found := _BREAK.search(text, start + size):
+        yield text[start : found.start()]
+        start = found.start()
+    yield text[start:]
 
 
 @cache
@@ -74,6 +89,11 @@ class Words:
         places, ends = np.empty((count, 2), np.int64), np.empty_like(self._ends)
         ngram_spans(self._starts, self._ends, min(shortest, longest + 1), longest, places, ends)
         return Spans(self._text, places), ends
+
+    def last(self, count: int) -> bytes:
+        """The last words, each with a space after it."""
+        starts = self._starts[-count - 1 :]
+        return self._text[starts[0] : starts[-1]].tobytes()
 
     def keep(self, mask: Array) -> None:
         """Drop the other words, and close the gaps."""

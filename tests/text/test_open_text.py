@@ -156,8 +156,7 @@ def test_several_labels_are_lists(saved, name, content, label_sep):
 
 def test_indicator_rows_are_not_the_labels_0_and_1(saved):
     path = saved('[{"text": "one", "label": [1, 0, 1]}, {"text": "two", "label": [0, 1, 0]}]', "x")
-    with pytest.warns(FastfsWarning, match="positions"):
-        assert list(fastfs.open_text(path).samples["label"]) == [["0", "2"], ["1"]]
+    assert list(fastfs.open_text(path).samples["label"]) == [["0", "2"], ["1"]]
 
 
 def test_ranges_are_not_lists(saved):
@@ -235,3 +234,65 @@ def test_every_warning_is_kept_in_the_notes(saved):
     with pytest.warns(FastfsWarning, match="Spam") as caught:
         data = fastfs.open_text(path)
     assert data.notes == tuple(str(warning.message) for warning in caught)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"ngrams": (1, 3), "stop_words": ["the", "of"], "min_df": 2},
+        {"ngrams": (2, 4), "lowercase": False, "threads": 2},
+        {"ngrams": (1, 3), "token_pattern": r"(\w+) ?\w", "stop_words": ["th", "t"]},
+        {"ngrams": (2, 3), "tokenizer": str.split, "min_df": 2},
+    ],
+)
+def test_long_documents_count_the_same_in_pieces(monkeypatch, options):
+    random = np.random.default_rng(0)
+    words = [
+        "The",
+        "of",
+        "oil",
+        "a",
+        "ΟΔΟΣ",
+        "İzmir",
+        "cafe\u0301",
+        "हिन्दी",
+        "中文",
+        "x_1",
+        "\ud800",
+    ]
+    marks = [" ", " ", ".", "'", ", ", "。", "-", "\n", " " * 40]
+    documents = [
+        "".join(words[w] + marks[m] for w, m in random.integers([11, 9], size=(length, 2)))
+        for length in (2, 300, 200, 0, 3, 400)
+    ]
+    documents += ["." * 100, "z" * 100]
+    whole = fastfs.open_text(documents, **options)
+    monkeypatch.setattr("fastfs.text.counting._SHORTEST_PIECE", 1)
+    monkeypatch.setattr("fastfs.text.counting._LARGEST_BATCH", 25)
+    cut = fastfs.open_text(documents, **options)
+    assert list(cut.feature_names) == list(whole.feature_names)
+    np.testing.assert_array_equal(cut.read().toarray(), whole.read().toarray())
+
+
+def test_a_long_document_stays_within_the_budget():
+    document = "oil wheat " * 400_000
+    fastfs.open_text(["oil wheat"], ngrams=2)
+    tracemalloc.start()
+    try:
+        words = fastfs.open_text([document], ngrams=2, memory="16MB", threads=1)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert words.read().toarray().tolist() == [[400_000, 400_000, 400_000, 399_999]]
+    assert peak < 16e6
+
+
+def test_a_header_is_not_taken_for_a_document(tmp_path):
+    rows = "".join(f"film {n}\tnone\t{'no' if n % 2 else 'yes'}\n" for n in range(10, 20))
+    (tmp_path / "dev.tsv").write_text("comments\tbias\tliked\n" + rows)
+    with pytest.raises(fastfs.InputError, match="Only the first line"):
+        fastfs.open_text(tmp_path / "dev.tsv")
+    words = fastfs.open_text(tmp_path / "dev.tsv", text_column="comments", label_column="liked")
+    assert words.shape == (10, 11)
+    assert fastfs.open_text(tmp_path / "dev.tsv", header=None).shape[0] == 11
