@@ -99,15 +99,17 @@ def without_named(dataset: Dataset, names: list[str]) -> Dataset:
 def with_categorical(dataset: Dataset, columns: Any) -> Dataset:
     """Load a dataset, and make categorical features of some annotations or numeric features.
 
-    `columns` names them. True stands for all annotations but the label.
+    `columns` names them. True stands for all annotations but the label and row counters.
     """
     import pandas as pd
 
     samples, kept = dataset.samples, {fold_case(dataset.label)} if dataset.label else set()
     declared = [] if columns is True else [columns] if isinstance(columns, str) else list(columns)
-    columns = (
-        [name for name in samples if fold_case(name) not in kept] if columns is True else declared
-    )
+    if columns is True:
+        ids = [n for n, values in samples.items() if values.dtype.kind == "i" and values.is_unique]
+        columns = [n for n in samples if fold_case(n) not in kept and n not in ids]
+    else:
+        columns = declared
     for name in columns:
         if name not in samples and name not in dataset.feature_names:
             raise unknown("column", name, [*samples, *dataset.feature_names])

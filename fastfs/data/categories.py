@@ -9,12 +9,14 @@ import numpy as np
 
 from fastfs.data.foreign import is_pandas
 from fastfs.data.names import fold_case
-from fastfs.errors import InputError, listing, unknown, warn
+from fastfs.errors import InputError, listing, unknown
 from fastfs.types import Array
 
 #: The types of a cell that holds several values.
 COLLECTIONS = (list, tuple, set, frozenset, np.ndarray)
-_NUMERAL, _NUMBERS_PER_STRAY = re.compile(r"-?\d+(\.\d+)?"), 8
+_NUMERAL = re.compile(r" *[+-]?(\d+|\d*[.,]\d+)([eE][+-]\d+)? *")
+#: More doses or time points than this are taken for a measurement.
+_MOST_DOSES = 12
 
 
 def holds_lists(values: Any) -> bool:
@@ -38,21 +40,31 @@ def as_numbers(values: Any) -> Array | None:
 
 
 def warn_of_stray_text(found: "Categories") -> None:
-    """Warn if a few text values turned a numeric column into categories.
+    """Refuse a measurement that a few cells of text would turn into categories.
 
-    Cluster numbers from 0 or 1 are exempt.
+    Numbered clusters with a "doublet", and doses with a "vehicle", are categories.
     """
-    texts = [level for level in found.levels if isinstance(level, str)]
-    strays = [text for text in texts if not _NUMERAL.fullmatch(text)]
-    numbers = [float(text) for text in texts if _NUMERAL.fullmatch(text)]
-    if not 0 < len(strays) <= len(numbers) / _NUMBERS_PER_STRAY:
+    numeric = np.array([bool(_NUMERAL.fullmatch(str(level))) for level in found.levels], bool)
+    numbers = np.array(
+        [float(str(found.levels[n]).replace(",", ".")) for n in numeric.nonzero()[0]]
+    )
+    if len(numbers) < 3 or numeric.all():
         return
-    if min(numbers) > 1 or not all(number.is_integer() for number in numbers):
-        warn(
-            f"{found.what} holds numbers, but also {listing(strays, 3)}, so its "
-            f"{len(found.levels):,} values were taken as categories. If it is a measurement, "
-            "leave those cells empty."
-        )
+    sizes = np.bincount(found.codes[found.codes >= 0], minlength=len(numeric))
+    # Ids and tickets are often partly numbers, but then the others are many.
+    if len(numeric) - len(numbers) > min(len(numbers) - 1, max(3, len(numbers) / 8)):
+        return
+    numbered = not (numbers % 1).any() and numbers.min() >= -1 and numbers.max() <= len(numbers) + 1
+    repeated = sizes[numeric].sum() >= 2 * len(numbers)
+    if (numbered and repeated) or (sizes.min() > 1 and len(numbers) <= _MOST_DOSES):
+        return
+    strays = [level for level, number in zip(found.levels, numeric, strict=True) if not number]
+    raise InputError(
+        f"{found.what} holds numbers, but also {listing(strays, 3)}. If it is a measurement, "
+        "correct those cells or leave them empty, so that the column is numbers. If its "
+        f"{len(found.levels):,} values are categories, write C({found.what}) for a covariate or in "
+        'a formula, and set target="classes" (--target) for a label.'
+    )
 
 
 def _is_missing(item: Any) -> bool:

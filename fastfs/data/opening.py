@@ -67,8 +67,8 @@ def open(
         An annotation or platform table, joined to the features by name. Its gene symbols are
         shown in tables and plots.
     features_in : {"rows", "columns"}, optional
-        By default the format decides; then the axis whose names match the sheet; else features
-        are in columns.
+        By default the format decides; then the axis whose names match the sheet; then a first
+        heading such as "gene"; else features are in columns.
     feature_names, sample_names : sequence or str, optional
         The names, or the dataset, array or column of the same file that holds them. For a Matrix
         Market file, the path of a list.
@@ -105,7 +105,7 @@ def open(
     Returns
     -------
     Dataset
-        Close it, or use it in a `with` statement. Its `notes` keep what was warned of.
+        Close it, or use it in a `with` statement. Its `notes` say what was chosen or left out.
 
     Examples
     --------

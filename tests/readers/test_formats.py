@@ -9,7 +9,7 @@ from numpy.testing import assert_array_equal
 from scipy import io, sparse
 
 import fastfs
-from fastfs import FastfsWarning, InputError
+from fastfs import InputError
 
 VALUES = np.array([[1.0, 0], [0, 5], [3, 6]])
 GCT = "#1.2\n2\t3\nName\tDescription\ta\tb\tc\nA\tna\t1\t0\t3\nB\tna\t0\t5\t6\n"
@@ -37,12 +37,6 @@ def test_cls_gives_the_label(saved, text, labels):
     data = fastfs.open(saved(GCT, "x.gct"), samples=saved(text, "x.cls"))
     assert_array_equal(data.read(), VALUES)
     assert list(data.annotation(data.label)) == labels
-
-
-def test_cls_that_the_two_tools_read_differently_is_remarked_on(saved):
-    with pytest.warns(FastfsWarning, match="GSEA"):
-        data = fastfs.open(VALUES, samples=saved("3 2 1\n# X Y\n1 0 0\n", "x.cls"))
-    assert list(data.samples["class"]) == ["Y", "X", "X"]
 
 
 @pytest.mark.parametrize(

@@ -94,7 +94,6 @@ def test_a_sheet_is_never_joined_by_position(columns):
     [
         (["Tumour", "normal", "tumour"], ["Tumour", "normal", "Tumour"]),
         (["é", "x", "e\u0301"], ["é", "x", "é"]),
-        (["AA", "Aa", "bb"], ["AA", "Aa", "bb"]),
     ],
 )
 def test_spellings_of_one_label(saved, genes, written, read):
@@ -115,3 +114,52 @@ def test_a_workbook_of_several_sheets_gets_a_remedy_that_works(genes, tmp_path):
             FRAME.to_excel(book, sheet_name=name, index=False)
     with pytest.warns(FastfsWarning, match="'old', 'new'.*pass that sheet as a DataFrame"):
         fastfs.open(genes, samples=tmp_path / "samples.xlsx")
+
+
+def test_genotypes_stay_apart(saved, genes):
+    sheet = saved("id,y\ns1,AA\n007,Aa\ns10,bb\n", "sheet.csv")
+    assert list(fastfs.open(genes, samples=sheet).samples["y"]) == ["AA", "Aa", "bb"]
+
+
+@pytest.mark.parametrize("error", ["#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!"])
+def test_a_spreadsheet_error_is_a_missing_value(saved, genes, error):
+    text = SHEET.replace("b,NA", f"{error},{error}")
+    found = fastfs.open(genes, samples=saved(text, "sheet.csv")).samples
+    assert_array_equal(found["age"].to_numpy(), [10, np.nan, 30.5])
+    assert found["group"].isna().tolist() == [False, True, False]
+
+
+def ranked_with(column, name="age"):
+    """The t statistics of random data, with a column of a sheet as the covariate."""
+    X, names = np.random.default_rng(0).normal(size=(12, 3)), [f"s{n}" for n in range(12)]
+    sheet = pd.DataFrame({"y": [0] * 6 + [1] * 6, "age": pd.Series(column, dtype=object)}).set_axis(
+        names
+    )
+    data = fastfs.open(X, sample_names=names, samples=sheet)
+    return fastfs.rank(data, "y", scores="t", covariates=name)["t"]
+
+
+@pytest.mark.parametrize("stray", ["#DIV/0!", "unknown", ">90", "4O", "45 y"])
+@pytest.mark.parametrize(
+    "ages",
+    [[44.5, 52.5, 28.5] * 4, ["44,5", "52,5", "28,5"] * 4, ["0", "17", "40", "63"] * 3],
+)
+def test_stray_text_does_not_make_a_measurement_a_factor(stray, ages):
+    with pytest.raises(InputError, match=f"age holds numbers, but also '{stray}'.*C\\(age\\)"):
+        ranked_with([stray, *ages[1:]])
+    assert np.isfinite(ranked_with([stray, *ages[1:]], "C(age)")).all()
+
+
+@pytest.mark.parametrize(
+    "column",
+    [["vehicle", "0.1", "1", "10"] * 3, ["pilot", *(["1", "2", "3"] * 4)[1:]]],
+)
+def test_doses_and_numbered_batches_may_have_a_word_among_them(column):
+    assert_array_equal(ranked_with(column), ranked_with(column, "C(age)"))
+
+
+def test_a_cls_file_that_two_tools_read_differently_is_refused(saved, genes):
+    with pytest.raises(InputError, match=r"GenePattern.*GSEA"):
+        fastfs.open(genes, samples=saved("3 2 1\n# ill well\n1 0 0\n", "y.cls"))
+    data = fastfs.open(genes, samples=saved("3 2 1\n# ill well\n0 1 0\n", "y.cls"))
+    assert list(data.samples["class"]) == ["ill", "well", "ill"]

@@ -2,6 +2,7 @@ import gzip
 from datetime import datetime
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 from hypothesis import given
@@ -94,9 +95,11 @@ def test_floats_round_trip(tmp_path_factory, values, marks):
 
 
 def test_text_and_gaps_are_found_in_any_batch(saved):
-    rows = [f"r{n},{n},{'' if n % 7 else n}" for n in range(40_000)]
+    rows = [f"r{n},{2 * n},{'' if n % 7 else n}" for n in range(40_000)]
     data = fastfs.open(saved("id,a,b\n" + "\n".join(rows)))
-    assert_array_equal(np.nansum(data.read(), 0), [sum(range(40_000)), sum(range(0, 40_000, 7))])
+    assert_array_equal(
+        np.nansum(data.read(), 0), [2 * sum(range(40_000)), sum(range(0, 40_000, 7))]
+    )
     rows[35_000] = "r,oops,1"
     with pytest.raises(InputError, match=r"'oops'.*line 35002"):
         fastfs.open(saved("id,a,b\n" + "\n".join(rows)))
@@ -152,14 +155,13 @@ def test_a_numeric_label_stops_being_a_feature(saved):
 def test_labels_of_the_other_orientation_name_features_in(saved):
     with pytest.raises(InputError, match="features_in"):
         fastfs.open(saved(CLEAN), features_in="columns").annotation("s2")
-    with pytest.warns(FastfsWarning, match="'class'"):
-        data = fastfs.open(saved(CLEAN), features_in="rows")
+    data = fastfs.open(saved(CLEAN), features_in="rows")
     with pytest.raises(InputError, match="features_in"):
         data.annotation("class")
     labelled = saved(GENES.replace("A\t", "class\tx\ty\tx\nA\t"))
-    with pytest.raises(InputError, match="features_in"), pytest.warns(FastfsWarning):
-        fastfs.open(labelled)
-    data = fastfs.open(labelled, features_in="rows")
+    with pytest.raises(InputError, match="features_in"):
+        fastfs.open(labelled, features_in="columns")
+    data = fastfs.open(labelled)
     assert (list(data.samples["class"]), data.shape) == (["x", "y", "x"], (3, 2))
 
 
@@ -178,18 +180,99 @@ def test_columns_that_are_mostly_text_are_remarked_on(saved):
 
 def test_columns_about_genes_are_not_samples(saved):
     path = saved("gene\tSymbol\tChr\tLength\ts1\ts2\n1\tA\t1\t900\t1\t2\n2\tB\tX\t80\t3\t4\n")
-    with pytest.warns(FastfsWarning, match="'Symbol', 'Chr', 'Length'"):
-        data = fastfs.open(path, features_in="rows")
+    data = fastfs.open(path)
     assert_array_equal(data.read(), [[1, 3], [2, 4]])
-    with pytest.warns(FastfsWarning):
-        data = fastfs.open(path, features_in="rows", feature_names="symbol")
+    assert "read as features" in data.notes[0]
+    assert "'Symbol', 'Chr', 'Length'" in data.notes[1]
+    data = fastfs.open(path, features_in="rows", feature_names="symbol")
     assert (list(data.feature_names), list(data.sample_names)) == (["A", "B"], ["s1", "s2"])
 
 
-@pytest.mark.parametrize("tail", ["Total\t5\t7\t9\n", "\nSource: our lab\n"])
-def test_totals_and_footnotes_are_left_out_with_a_warning(saved, tail):
-    with pytest.warns(FastfsWarning, match="Left out"):
-        assert fastfs.open(saved(GENES + tail), features_in="rows").shape == (3, 2)
+def test_genes_with_a_label_and_amounts_of_protein_stay_samples(saved):
+    with pytest.warns(FastfsWarning, match="read as samples"):
+        assert fastfs.open(saved("gene,a,essential\nA,1.5,yes\nB,2,no\nC,3,no\n")).shape == (3, 1)
+    assert fastfs.open(saved("protein,fat\n1.5,2\n2.5,3\n1,1\n")).shape == (3, 2)
+
+
+@pytest.mark.parametrize(
+    "tail", ["Total\t5\t7\t9\n", "Sum\t5\t7\t9\nMean\t2.5\t3.5\t4.5\n", "\nSource: our lab\n"]
+)
+def test_totals_and_footnotes_are_left_out(saved, tail):
+    data = fastfs.open(saved(GENES + tail))
+    assert_array_equal(data.read(), [[1, 4], [2, 5], [3, 6]])
+    assert "Left out" in data.notes[0]
+
+
+def test_a_summary_is_no_sample(saved):
+    with pytest.warns(FastfsWarning, match="Left out the rows 'Average'"):
+        data = fastfs.open(saved(CLEAN.replace("s1", "Average,,300,2\ns1")))
+    assert_array_equal(data.read(), VALUES)
+
+
+@pytest.mark.parametrize(
+    ("heading", "numbers", "place"),
+    [
+        ("Idx", range(1, 21), 0),
+        ("No", range(6), 0),
+        ("whatever", range(101, 121), 4),
+        ("#", [3, 5, 6, 9], 1),
+        ("Unnamed: 0.1", [3, 5, 60, 9], 1),
+        ("Row number", [7, 2, 9], 4),
+        ("mouse", np.arange(13) * 5 % 13 + 1, 0),
+        ("X", np.arange(1, 21) * 3 // 2, 0),
+    ],
+)
+@pytest.mark.parametrize("features_in", ["columns", "rows"])
+def test_a_row_counter_holds_no_values(tmp_path, heading, numbers, place, features_in):
+    values = np.random.default_rng(0).normal(size=(len(numbers), 6))
+    frame = pd.DataFrame(values, columns=list("abcdef"))
+    frame.insert(place, heading, numbers)
+    frame.to_csv(tmp_path / "t.csv", index=False)
+    data = fastfs.open(tmp_path / "t.csv", features_in=features_in)
+    assert_array_equal(data.read(), values if features_in == "columns" else values.T)
+    annotations = data.samples if features_in == "columns" else data.features
+    assert list(annotations[heading].astype(int)) == [*numbers]
+    assert repr(heading) in data.notes[0]
+
+
+def test_counters_as_r_writes_them_and_beside_categories(saved):
+    rows = "".join(f"{n},s{n},{n},{n % 3 / 2},{'uv'[n % 2]}\n" for n in range(1, 9))
+    path = saved(",sample,X,X1,colour\n" + rows)
+    assert list(fastfs.open(path).samples) == ["X", "colour"]
+    assert list(fastfs.open(path, categorical=True).feature_names) == ["X1", "colour"]
+
+
+def test_a_row_that_numbers_the_samples_is_no_feature(saved):
+    data = fastfs.open(saved(GENES.replace("A\t", "Idx\t1\t2\t3\nA\t")))
+    assert (list(data.feature_names), list(data.samples["Idx"])) == (["A", "B"], [1, 2, 3])
+
+
+def test_measurements_are_not_taken_for_counters(saved):
+    rows = "".join(f"{20 + 3 * n},{n // 2},{n},{n / 2},{n}\n" for n in range(14))
+    with pytest.warns(FastfsWarning, match="could be ids"):
+        assert fastfs.open(saved("age,dose,g1,g2,class\n" + rows)).shape == (14, 5)
+    counter = saved("Idx,a\n1,0.5\n2,0.1\n3,7\n")
+    assert fastfs.open(counter, feature_names=["Idx", "a"]).shape == (3, 2)
+
+
+def test_wavelengths_are_a_header(tmp_path):
+    values = np.random.default_rng(0).random((4, 12))
+    pd.DataFrame(values, columns=400.5 + np.arange(12)).to_csv(tmp_path / "t.csv", index=False)
+    assert_array_equal(fastfs.open(tmp_path / "t.csv").read(), values)
+
+
+@pytest.mark.parametrize(
+    ("last", "message"),
+    [
+        ("s3,A,2\ns3,B,1\ns3,B,4", "several rows"),
+        ("s3,A,2\ns4,A,2\ns4,B,3\ns5,A,1\ns5,B,1\ns1,C,2", "zeros or missing"),
+    ],
+)
+def test_long_tables_with_two_readings_are_refused(saved, last, message):
+    path = saved(f"sample,gene,value\ns1,A,5\ns1,B,1\ns2,A,9\ns2,B,3\n{last}\n")
+    with pytest.raises(InputError, match=message):
+        fastfs.open(path)
+    assert fastfs.open(path, features_in="columns").shape[1] == 1
 
 
 def test_stray_quotes_swallow_no_rows(saved):
@@ -209,6 +292,29 @@ def test_excel_and_parquet(saved, tmp_path):
         assert data.samples.to_dict() == frame[["class"]].to_dict()
     with pytest.raises(InputError, match="'Cover', 'Data'"):
         fastfs.open(tmp_path / "t.xlsx", key="Other")
+
+
+@pytest.mark.parametrize(
+    ("cell", "value", "message"),
+    [
+        ("XFD1048576", " ", None),
+        ("XFD2", " ", None),
+        ("A1048576", "checked", None),
+        ("XFD1048576", "x", "column 16,384 of row 1,048,576"),
+        ("XFD1", "x", "column 16,384 of row 1\\."),
+    ],
+)
+def test_a_far_cell_of_a_workbook(tmp_path, cell, value, message):
+    values, book = np.arange(200).reshape(100, 2) / 4, openpyxl.Workbook()
+    for row in [["id", "a", "b"], *([f"s{n}", *pair] for n, pair in enumerate(values))]:
+        book.active.append(row)
+    book.active[cell] = value
+    book.save(tmp_path / "t.xlsx")
+    if message:
+        with pytest.raises(InputError, match=message):
+            fastfs.open(tmp_path / "t.xlsx")
+    else:
+        assert_array_equal(fastfs.open(tmp_path / "t.xlsx").read(), values)
 
 
 def test_genes_that_excel_made_dates_are_remarked_on(tmp_path):

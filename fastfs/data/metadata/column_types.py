@@ -92,7 +92,7 @@ def _one_spelling(counts: Counter[str], what: str) -> dict[str, str]:
     for folded, labels in alike.items():
         apart = len(alike) == 1 or _GENOTYPE.fullmatch(folded)
         spelling |= {label: label if apart else labels[0] for label in labels}
-        if len(labels) > 1:
+        if len(labels) > 1 and not _GENOTYPE.fullmatch(folded):
             verdict = "kept apart" if apart else f"all read as {labels[0]!r}"
             warn(
                 f"In the column {what}, {listing(labels, 4)} differ only in letter case, "

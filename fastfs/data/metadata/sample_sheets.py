@@ -59,10 +59,10 @@ class SampleSheet:
         self._refuse_conflicts(self.keys[key], places[found])
         if len(respelled := np.flatnonzero(places != plain[key])):
             first = respelled[0]
-            warn(
+            dataset.notes += (
                 f"Matched {counted(len(respelled), 'sample')} to another spelling in "
                 f"{self.origin}, such as {ours[first]!r} to {self.keys[key][places[first]]!r}. If "
-                "that is wrong, respell the sheet."
+                "that is wrong, respell the sheet.",
             )
         if not found.all():
             lacking = listing(dict.fromkeys(ours[~found]), 3)

@@ -12,7 +12,7 @@ from fastfs.data.readers.options import ReadOptions
 from fastfs.data.readers.streams import text_lines
 from fastfs.data.tables.body import Body
 from fastfs.data.tables.rows import Row, delimited, rows_of
-from fastfs.errors import InputError, listing, unknown, warn
+from fastfs.errors import InputError, listing, unknown
 
 
 def read_gct(request: ReadOptions) -> Dataset:
@@ -104,10 +104,11 @@ def _classes(lines: list[str], path: Path) -> list[object]:
         return list(labels)
     by_number = {str(number): name for number, name in enumerate(names)}
     if set(seen) <= by_number.keys():
-        if seen != sorted(seen, key=int):
-            warn(
-                f"In {path}, 0 is read as {names[0]!r}, as GenePattern does. GSEA would give that "
-                f"name to {seen[0]}, which comes first. To be sure, write the names as the labels."
+        if len(seen) > 1 and seen != sorted(seen, key=int):
+            raise InputError(
+                f"{path} can be read in two ways. GenePattern gives the names {listing(names)} to "
+                f"0, 1 and so on. GSEA gives them to {', '.join(seen)}, as these first appear. "
+                "Write the names in place of the numbers on its third line."
             )
         return [by_number[label] for label in labels]
     if len(seen) < len(names) or set(map(fold_case, seen)) & set(map(fold_case, names)):

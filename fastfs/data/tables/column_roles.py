@@ -8,6 +8,7 @@ import numpy as np
 
 from fastfs.data.names import fold_case
 from fastfs.data.tables.headings import (
+    is_counter_heading,
     is_id_heading,
     is_label_heading,
     is_numeric_id_heading,
@@ -20,6 +21,9 @@ from fastfs.errors import listing, unknown, warn
 from fastfs.types import Array
 
 _DECORATED = re.compile(r"-?[$€£] ?-?[\d.,]+|-?[\d.,]+\s?[%€]|\([\d.,]+\)|[\d.,]+-")
+
+#: So many numbers do not count up by chance, in any of thousands of columns; or in the first few.
+_SURE_RUN, _LIKELY_RUN, _FIRST_FEW = 12, 6, 3
 
 
 def name_column(
@@ -71,20 +75,66 @@ def _holds_names(table: Table, numbers: Array, axis: str) -> bool:
 
 
 def _could_be_ids(table: Table, numbers: Array, axis: str) -> bool:
-    in_series = len({h.rstrip("0123456789") for h in table.headings[:2]}) == 1  # As g1, g2.
-    if (table.header and in_series) or is_label_heading(table.headings[0]):
+    if not _stands_apart(table, 0) or _numbers_rows(table, 0):
         return False
     # Features are seldom without names, and their ids may repeat.
     return _whole(numbers) if axis == "feature" else len(numbers) > 2 and _distinct_whole(numbers)
 
 
-def id_columns(table: Table, names_at: int | None) -> list[int]:
-    """Further columns of distinct whole numbers, under a heading like "patient_id"."""
-    return [
+def _stands_apart(table: Table, column: int) -> bool:
+    """Whether its heading is neither a label's nor one of a series, as g1 is beside g2."""
+    stems = [h.rstrip("0123456789") for h in table.headings[max(column - 1, 0) : column + 2]]
+    heading, stem = table.headings[column], stems[min(column, 1)]
+    in_series = table.header and stem != heading and stems.count(stem) > 1
+    return not in_series and not is_label_heading(heading)
+
+
+def id_columns(table: Table, names_at: int | None, *, counters: bool = True) -> list[int]:
+    """Further columns of whole numbers that tell the rows apart: "patient_id", or a counter."""
+    headings = table.headings
+    ids = [
         column
-        for column, heading in enumerate(table.headings)
-        if heading[-2:].lower() == "id" and is_id_heading(heading) and column != names_at
+        for column, heading in enumerate(headings)
+        if heading[-2:].lower() == "id" and is_id_heading(heading)
         if _distinct_whole(table.numbers(table.rows, [column])[:, 0])
+    ]
+    if counters:
+        steps = np.diff(table.numbers(table.rows[:_SURE_RUN], range(len(headings))), axis=0)
+        edges = [*range(len(headings))[:_FIRST_FEW], len(headings) - 1]
+        tried = {*np.flatnonzero((steps == 1).all(0) & (len(steps) >= _SURE_RUN - 1)), *edges}
+        tried.update(np.flatnonzero([len(h) < 16 and is_counter_heading(h) for h in headings]))
+        tried -= {0} if is_unheaded(headings[0]) else set()  # It is left out in any case.
+        ids += [int(column) for column in tried if _numbers_rows(table, column)]
+    return sorted(set(ids) - {names_at})
+
+
+def _numbers_rows(table: Table, column: int) -> bool:
+    numbers, heading = table.numbers(table.rows, [column])[:, 0], table.headings[column]
+    if not _distinct_whole(numbers) or not _stands_apart(table, column):
+        return False
+    if counts_up(heading, numbers):
+        return True
+    # A first column may have been shuffled, or have lost some rows, since it was numbered.
+    shuffled, rising = np.ptp(numbers) == len(numbers) - 1, (np.diff(numbers) > 0).all()
+    dense = numbers.min() >= 0 and numbers.max() <= 2 * len(numbers)
+    return bool(not column and len(numbers) >= _SURE_RUN and (shuffled or (rising and dense)))
+
+
+def counts_up(name: str, numbers: Array) -> bool:
+    """Whether its values, or its name over distinct whole numbers, show it to be a counter."""
+    if len(numbers) < 3 or not _distinct_whole(numbers):
+        return False
+    return is_counter_heading(name) or (len(numbers) >= _LIKELY_RUN and all(np.diff(numbers) == 1))
+
+
+def counter_rows(table: Table, names: Array, samples: list[int]) -> list[int]:
+    """With features in rows, the first rows that only number the samples."""
+    first = table.rows[:_FIRST_FEW]
+    return [
+        int(row)
+        for row, numbers in zip(first, table.numbers(first, samples), strict=True)
+        if counts_up(str(names[row]), numbers)
+        if is_counter_heading(str(names[row])) or len(numbers) >= _SURE_RUN
     ]
 
 

@@ -59,7 +59,9 @@ def _framed(source: RowSource, request: ReadOptions, sep: str, sheet: bool) -> T
     table.sep = sep
     for note in table.footer[:1]:
         text, line = note.cells[0][:40], note.line
-        warn(f"Left out the note {text!r} below the table, on line {line} of {origin}.")
+        table.notes.append(
+            f"Left out the note {text!r} below the table, on line {line} of {origin}."
+        )
     return table
 
 
@@ -159,6 +161,8 @@ def _is_header(first: Row, body: list[Row], sample_sheet_ids: Collection[str]) -
     if any(is_numeral(row[n]) for n in words for row in glance if n < len(row)):
         return True
     # Only numbers stand above the numbers: they are names if they look unlike values.
+    if _is_axis(cells) and not any(map(_is_axis, glance)):
+        return True
     if not all(map(str.isdecimal, numerals)) or len(set(numerals)) < len(numerals):
         return False
     if any(map(zero_padded, numerals)) or all(
@@ -172,6 +176,15 @@ def _is_header(first: Row, body: list[Row], sample_sheet_ids: Collection[str]) -
     return len(numerals) > 2 and 2 * sum(cell.lstrip("-").isdecimal() for cell in below) < len(
         below
     )
+
+
+def _is_axis(cells: list[str]) -> bool:
+    """Whether many numbers run one way, as wavelengths, masses and years do."""
+    try:
+        numbers = [float(cell.replace(",", ".")) for cell in cells if is_numeral(cell)]
+    except ValueError:
+        return False
+    return len(numbers) >= 10 and sorted(set(numbers)) in (numbers, numbers[::-1])
 
 
 def _is_value(cell: str) -> bool:

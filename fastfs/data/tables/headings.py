@@ -12,6 +12,10 @@ _FEATURE_NAMES = re.compile(rf"({_FEATURE}|(hugo |hgnc )?symbol)s? ?(id|name|sym
 _NAMES = re.compile(
     rf"|({_SAMPLE})s? ?(id|name|no|number)?s?|(.* )?ids?|names?|identifier|index|unnamed: 0"
 )
+_COUNTER = re.compile(
+    r"|idx|index|(s|sl|sr) ?no|(serial|row|line|obs|case|entry) ?(no|nr|num|number|index|idx)"
+    r"|row|serial|unnamed: [\d ]+|(index )?level 0"
+)
 _LABEL = re.compile(
     r"class|label|group|condition|target|y|stage|grade|batch|treatment|diagnosis|category|topic"
     r"|sentiment"
@@ -49,6 +53,11 @@ def is_id_heading(heading: str) -> bool:
 def is_numeric_id_heading(heading: str) -> bool:
     """As `is_id_heading`, but above numbers, where some words could as well name a measurement."""
     return is_id_heading(heading) and _words(heading) not in ("protein", "run", "cell", "feature")
+
+
+def is_counter_heading(heading: str) -> bool:
+    """Whether it is like "Idx", "#" or "Row number"."""
+    return bool(heading) and _COUNTER.fullmatch(_words(heading)) is not None
 
 
 def is_unheaded(heading: str) -> bool:

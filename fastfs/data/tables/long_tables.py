@@ -15,7 +15,7 @@ from fastfs.data.tables.headings import (
     is_numeric_id_heading,
 )
 from fastfs.data.tables.table import Table
-from fastfs.errors import InputError, counted, listing, unknown, warn
+from fastfs.errors import InputError, counted, listing, unknown
 
 #: What melt and pivot_longer call the column of features.
 _MELTED = ("variable", "name", "key", "analyte", "metabolite")
@@ -60,28 +60,35 @@ def pivoted(table: Table, request: ReadOptions) -> Dataset | None:
     values = [c for c in values if fold_case(headings[c]) == "value"] or values
     values = [c for c in values if not is_label_heading(headings[c])] or values
     absent = shape[0] * shape[1] - len(rows)
-    repeats = len(np.unique(rows * shape[1] + columns)) < len(rows)
-    if repeats or not values or absent > (len(rows) if len(values) > 1 else 100_000_000):
-        warn(
-            f"Each row of {table.origin} is read as a sample, though the names in {pair} repeat. "
-            f"If it is a long table, give it one row for each pair of them. {_AS_IT_STANDS}"
-        )
+    if not values or absent > (len(rows) if len(values) > 1 else 100_000_000):
+        table.notes.append(f"Each row of {table.origin} is a sample, though {pair} repeat.")
         return None
+    if len(np.unique(rows * shape[1] + columns)) < len(rows):
+        raise InputError(
+            f"{table.origin} is like a long table, but has several rows for some pairs of {pair}. "
+            f"If it is one, give each replicate its own name, or average them. {_AS_IT_STANDS}"
+        )
     if len(values) > 1:
         raise InputError(
             f"{table.origin} is a long table, with a row for each pair of {pair}. Choose values "
             f"with key= (--key), from {listing(headings[c] for c in values)}. {_AS_IT_STANDS}"
         )
-    wide = np.full(shape, np.nan)
-    wide[rows, columns] = table.matrix(table.rows, values).read(slice(0, len(rows)), slice(0, 1))[
+    given = np.asarray(table.matrix(table.rows, values).read(slice(0, len(rows)), slice(0, 1)))[
         :, 0
     ]
-    if absent or request.key is None:
-        gaps = f"{counted(absent, 'pair')} had no row and became NaN. " if absent else ""
-        warn(
-            f"{table.origin} is read as a long table of {headings[values[0]]!r}, with a row for "
-            f"each pair of {pair}. {gaps}{_AS_IT_STANDS}"
+    if absent and given.min() == 1 and not (given % 1).any():
+        raise InputError(
+            f"{table.origin} is a long table of counts with no zeros, and no row for "
+            f"{counted(absent, 'pair')} of {pair}. Those could be zeros or missing values: add "
+            f"their rows, with 0 or with NA. {_AS_IT_STANDS}"
         )
+    wide = np.full(shape, np.nan)
+    wide[rows, columns] = given
+    gaps = f"{counted(absent, 'pair')} had no row and became NaN. " if absent else ""
+    table.notes.append(
+        f"{table.origin} is read as a long table of {headings[values[0]]!r}, with a row for "
+        f"each pair of {pair}. {gaps}{_AS_IT_STANDS}"
+    )
     others = [c for c, h in enumerate(headings) if h and c not in (*values, *across, down[0])]
     first, cells = np.unique(rows, return_index=True)[1], table.columns(others)
     own = [

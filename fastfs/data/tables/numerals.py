@@ -13,11 +13,14 @@ import pyarrow.compute as pc
 from fastfs.data.tables.rows import CELL_SEP
 from fastfs.types import Array
 
-#: Missing in any column. The second line is from TCGA, cBioPortal and the GDC.
+#: Missing in any column. The brackets are from TCGA, cBioPortal and the GDC. The rest are what
+#: spreadsheets save for a formula that failed.
 MISSING = frozenset(
     {"", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "'--", "[Unknown]"}
     | {f"[Not {word}]" for word in ("Available", "Applicable", "Evaluated", "Reported")}
     | {"[Discrepancy]", "[Pending]"}
+    | {f"#{error}!" for error in ("DIV/0", "VALUE", "REF", "NUM", "NULL", "SPILL", "CALC", "ERROR")}
+    | {"#NAME?"}
 )
 #: Missing among numbers, in any letter case. "None" could be a label.
 _NO_NUMBER = frozenset({*(word.lower() for word in MISSING), "none", "?"})

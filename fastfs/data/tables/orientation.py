@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection
 from functools import partial
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,8 @@ from fastfs.data.tables import column_roles
 from fastfs.data.tables.headings import (
     is_feature_annotation_heading,
     is_feature_id_heading,
+    is_label_heading,
+    is_numeric_id_heading,
     is_unheaded,
 )
 from fastfs.data.tables.long_tables import pivoted
@@ -33,7 +36,13 @@ _SUMMARY = re.compile(rf"{_TOTAL.pattern}|mean|average")
 def from_table(table: Table, request: ReadOptions) -> Dataset:
     if not len(table.lines):
         raise InputError(f"The matrix is empty: {table.origin} has no values.")
-    _drop_total(table)
+    _drop_summaries(table)
+    dataset = _oriented(table, request)
+    dataset.notes = (*table.notes, *dataset.notes)
+    return dataset
+
+
+def _oriented(table: Table, request: ReadOptions) -> Dataset:
     if request.features_in != "columns" and maxquant.is_maxquant(table):
         return maxquant.intensities(table, request)
     if not request.features_in and (long := pivoted(table, request)):
@@ -44,32 +53,55 @@ def from_table(table: Table, request: ReadOptions) -> Dataset:
         )
     counted_features = [fold_case(heading) for heading in table.headings[:6]] == _FEATURECOUNTS
     features_in = request.features_in or ("rows" if counted_features else _by_sheet(table, request))
-    if features_in == "rows":
-        dataset = _features_in_rows(table, request, expected=counted_features)
-        return dataset.with_scale(Scale("counts")) if counted_features else dataset
-    if (
-        not features_in
-        and is_feature_id_heading(table.headings[0])
-        and not request.sample_sheet_ids
-    ):
+    if (features_in or _by_heading(table, request)) != "rows":
+        return _features_in_columns(table, request)
+    dataset = _features_in_rows(table, request, expected=counted_features)
+    return dataset.with_scale(Scale("counts")) if counted_features else dataset
+
+
+def _drop_summaries(table: Table) -> None:
+    """Drop the last rows if they are called "Total" or "Mean", and hold the sums or the means."""
+    ends = table.text(table.rows[2:][-3:], [0])[::-1, 0]
+    count = len(list(takewhile(_SUMMARY.fullmatch, map(fold_case, ends))))
+    if not count:
+        return
+    height, columns = len(table.lines) - count, range(len(table.headings))
+    bands = np.array_split(np.arange(height), 1 + height * len(columns) // 1_000_000)
+    sums = np.sum([np.nansum(table.numbers(band, columns), 0) for band in bands], 0)
+    below = table.numbers(table.rows[height:], columns)
+    means = sums / np.maximum(table.numeric_counts - np.isfinite(below).sum(0), 1)
+    for name, given in zip(ends[:count], below[::-1], strict=True):
+        right, known = sums if _TOTAL.fullmatch(fold_case(name)) else means, np.isfinite(given)
+        if not np.allclose(right[known], given[known], 1e-3):
+            return
+        table.notes.append(
+            f"Left out the row {name!r} on line {table.lines[-1]} of {table.origin}."
+        )
+        table.drop_last_row()
+
+
+def _by_heading(table: Table, request: ReadOptions) -> str | None:
+    """Rows that are called genes are features, unless they have labels as samples do."""
+    first, worded = table.headings[0], np.unique(table.text_cell_columns)
+    named = request.sample_names is not None or not isinstance(request.feature_names, str | None)
+    if named or request.sample_sheet_ids or not is_feature_id_heading(first):
+        return None
+    if not (2 * table.numeric_counts[0] <= len(table.lines) or is_numeric_id_heading(first)):
+        return None  # Such as an amount of protein.
+    words = np.bincount(table.text_cell_columns, minlength=len(table.headings))
+    text = [table.headings[c] for c in worded if words[c] > table.numeric_counts[c]]
+    labelled = any(map(is_label_heading, table.headings))
+    if labelled or not all(map(is_feature_annotation_heading, text)):
         warn(
             f"The rows of {table.origin} are read as samples, though its first column is "
-            f'{table.headings[0]!r}. If they are features, set features_in="rows" (--features-in).'
+            f'{first!r}. If they are features, set features_in="rows" (--features-in).'
         )
-    return _features_in_columns(table, request)
-
-
-def _drop_total(table: Table) -> None:
-    """Drop a last row that is called "Total" and holds the sums."""
-    last, columns = len(table.lines) - 1, range(len(table.headings))
-    if last < 2 or not _TOTAL.fullmatch(fold_case(table.text([last], [0])[0, 0])):
-        return
-    bands = np.array_split(np.arange(last), 1 + last * len(columns) // 1_000_000)
-    sums = np.sum([np.nansum(table.numbers(band, columns), 0) for band in bands], 0)
-    given = table.numbers([last], columns)[0]
-    if np.allclose(sums[np.isfinite(given)], given[np.isfinite(given)], 1e-3):
-        warn(f"Left out the row of totals on line {table.lines[last]} of {table.origin}.")
-        table.drop_last_row()
+        return None
+    table.notes.append(
+        f"The rows of {table.origin} are read as features, as its first column is {first!r}. "
+        'features_in="columns" (--features-in) reads them as samples.'
+    )
+    return "rows"
 
 
 def _by_sheet(table: Table, request: ReadOptions) -> str | None:
@@ -93,14 +125,12 @@ def _features_in_columns(table: Table, request: ReadOptions) -> Dataset:
         table, request.sample_names, "sample", request.sample_sheet_ids
     )
     _refuse_text_rows(table, names_at)
-    words, ids = (
-        column_roles.text_columns(table, table.rows, [names_at]),
-        column_roles.id_columns(table, names_at),
-    )
+    words = column_roles.text_columns(table, table.rows, [names_at])
+    ids = column_roles.id_columns(table, names_at, counters=request.feature_names is None)
     if ids:
-        warn(
-            f"The columns {listing(headings[c] for c in ids)} of {table.origin} look like ids, so "
-            "they are sample annotations and are not ranked."
+        table.notes.append(
+            f"The columns {listing(headings[c] for c in ids)} of {table.origin} only number the "
+            "samples, so they are annotations and are not ranked."
         )
     features = _remaining(table, {names_at, *words, *ids})
     names, annotation_columns = None, {*words, *ids}
@@ -113,7 +143,6 @@ def _features_in_columns(table: Table, request: ReadOptions) -> Dataset:
         table.columns(sorted(annotation_columns)),
         strict=True,
     )
-    _warn_of_summaries(table, names, "samples")
     dataset = Dataset(
         table.matrix(table.rows, features),
         feature_names=table.header and [headings[column] for column in features],
@@ -121,6 +150,9 @@ def _features_in_columns(table: Table, request: ReadOptions) -> Dataset:
         samples=annotation_frame(cells, table.origin) if annotation_columns else None,
         origin=table.origin,
     )
+    if found := _summaries(names):
+        warn(f"Left out the rows {listing(found)} of {table.origin}: they look like summaries.")
+        dataset = dataset.take_samples(~np.isin(dataset.sample_names, found))
     return dataset.with_unranked([headings[column] for column in words])
 
 
@@ -134,7 +166,8 @@ def _features_in_rows(table: Table, request: ReadOptions, *, expected: bool) -> 
     feature_annotations = {
         c for c, heading in enumerate(headings) if is_feature_annotation_heading(heading)
     }
-    feature_annotations.update(column_roles.id_columns(table, names_at))
+    ids = column_roles.id_columns(table, names_at, counters=request.sample_names is None)
+    feature_annotations.update(ids)
     annotation_rows = column_roles.text_rows(table, {names_at, *feature_annotations})
     rows = np.delete(table.rows, annotation_rows)
     if (
@@ -151,13 +184,25 @@ def _features_in_rows(table: Table, request: ReadOptions, *, expected: bool) -> 
     )
     samples = _remaining(table, {names_at, *beside})
     if beside and not (expected and len(beside) == 5):
-        warn(
+        table.notes.append(
             f"Left out the columns {listing(headings[c] for c in beside)} of {table.origin}: they "
             "describe the features, and are not samples. Rename any that is a sample of numbers."
         )
     names = table.rows if names_at is None else table.columns([names_at])[0]
+    if request.feature_names is None and (
+        counters := column_roles.counter_rows(table, names, samples)
+    ):
+        table.notes.append(
+            f"The rows {listing(names[counters])} of {table.origin} only number the samples, so "
+            "they are annotations and are not ranked."
+        )
+        annotation_rows, rows = sorted(annotation_rows + counters), np.setdiff1d(rows, counters)
     cells = zip(map(str, names[annotation_rows]), table.text(annotation_rows, samples), strict=True)
-    _warn_of_summaries(table, names[rows], "features")
+    if found := _summaries(names[rows]):
+        warn(
+            f"The rows {listing(found)} of {table.origin} look like summaries, but are read as "
+            "features. If they are summaries, delete them."
+        )
     return Dataset(
         table.matrix(rows, samples, transposed=True),
         feature_names=None if names_at is None else names[rows],
@@ -202,10 +247,8 @@ def _refuse_text_rows(table: Table, names_at: int | None) -> None:
         )
 
 
-def _warn_of_summaries(table: Table, names: Array | None, axis: str) -> None:
-    ends = [] if names is None else dict.fromkeys([*names[:5], *names[-5:]])
-    if found := [name for name in ends if _SUMMARY.fullmatch(fold_case(name))]:
-        warn(
-            f"The rows {listing(found)} of {table.origin} look like summaries, but are read as "
-            f"{axis}. If they are summaries, delete them."
-        )
+def _summaries(names: Array | None) -> list[str]:
+    """The first and last names that are like "Total", unless there are no others."""
+    ends = {} if names is None else dict.fromkeys([*names[:5], *names[-5:]])
+    found = [name for name in ends if _SUMMARY.fullmatch(fold_case(name))]
+    return found if len(found) < len(ends) else []

@@ -15,14 +15,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fastfs.data.readers.options import ReadOptions
-from fastfs.data.readers.streams import (
-    checked_text,
-    suffix,
-    text_file,
-    text_lines,
-    wrapping_read_errors,
-)
-from fastfs.errors import listing, optional_import, unknown, warn
+from fastfs.data.readers.streams import checked_text, suffix, text_file, text_lines
+from fastfs.data.tables.workbooks import worksheet_cells
 from fastfs.types import Array
 
 #: Joins the cells of a row. One string a row takes an eighth of the memory of one a cell.
@@ -188,39 +182,19 @@ def find_separator(request: ReadOptions) -> str:
 
 
 def worksheet(request: ReadOptions) -> RowSource:
-    rows = enumerate(_worksheet_cells(request.path, request.key))
-    kept = ((n, map(cell_text, cells)) for n, cells in rows if not request.dialect.skips(n))
+    rows = worksheet_cells(request.path, request.key)
+    width = 1 + max(map(max, rows.values()), default=0)
+    kept = (
+        (n, (cell_text(cells.get(column, "")) for column in range(width)))
+        for n, cells in rows.items()
+        if not request.dialect.skips(n)
+    )
     batch = _batch_of(kept, 1, True)
     return lambda: [lambda: batch]
 
 
 def worksheet_rows(path: Path, key: str | None) -> list[Row]:
     return list(rows_of(worksheet(ReadOptions(path, key))))
-
-
-def _worksheet_cells(path: Path, key: str | None) -> Any:
-    """The named sheet of a workbook, or the first that holds a table."""
-    import pandas as pd
-
-    with wrapping_read_errors(path, "an Excel workbook"), path.open("rb") as file:
-        engine = "openpyxl" if file.read(2) == b"PK" else "xlrd"
-        optional_import(engine, "formats")
-        file.seek(0)
-        with pd.ExcelFile(file, engine=engine) as book:
-            names = book.sheet_names
-            if key is None:
-                glances = pd.read_excel(book, names, header=None, nrows=50)
-                names = [name for name in names if min(glances[name].shape) > 1]
-            elif key not in names:
-                raise unknown(f"sheet of {path}", key, names)
-            name = key or (names or book.sheet_names)[0]
-            cells = pd.read_excel(book, name, header=None, dtype=object, na_filter=False).to_numpy()
-    if key is None and len(names) > 1:
-        warn(
-            f"Read the first of the sheets {listing(names)} of {path}. For another, set key= if "
-            "this is the file given to fastfs.open, or else pass that sheet as a DataFrame."
-        )
-    return cells
 
 
 def cell_text(value: Any) -> str:

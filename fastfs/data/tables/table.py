@@ -56,6 +56,8 @@ class Table:
         #: Semicolons hint at decimal commas.
         self.sep = "\t"
         self.footer: Sequence[Row] = ()
+        #: The choices that were made in reading it, for the dataset's notes.
+        self.notes: list[str] = []
         threads = request.threads or pa.cpu_count()
         self._numbers = _Numbers(width, request.memory, threads)
         self._kept: list[tuple[Array, Array]] = []
