@@ -11,12 +11,13 @@ import pandas as pd
 from fastfs.data.dataset import Dataset
 from fastfs.data.hdf5.writing import write_h5ad
 from fastfs.data.inputs import opened
+from fastfs.data.metadata.history import with_history_as_annotations
 from fastfs.data.per_sample import per_sample
 from fastfs.engine.maps import map_columns
 from fastfs.engine.plan import Cost, value_bytes
 from fastfs.engine.resources import Resources
 from fastfs.engine.scan import smallest_column_bytes
-from fastfs.errors import InputError, unknown, warn
+from fastfs.errors import InputError, unknown
 from fastfs.files import refuse_overwrite, replacing
 from fastfs.types import FilePath
 
@@ -39,8 +40,8 @@ def convert(
     """Stream a matrix, its names and its sample annotations into an .h5ad file.
 
     Sparse data becomes CSC, and dense data chunks of a few whole features, so that every score
-    reads the file once. The destination is replaced only when the new file is whole. It does
-    not keep a dataset's `library_sizes` or its warnings about p-values: `convert` warns of these.
+    reads the file once. The destination is replaced only when the new file is whole. It keeps
+    a dataset's `library_sizes` and its warnings about p-values, as annotations that `open` reads.
 
     Parameters
     ----------
@@ -89,7 +90,7 @@ def convert(
             smallest_column_bytes(matrix, with_selection) / _READING_SHARE + 3,
             "convert this layout",
         )
-        _warn_of_losses(dataset)
+        dataset = with_history_as_annotations(dataset)
         reading = replace(resources, memory=int(resources.memory * _READING_SHARE))
         blocks = map_columns(dataset, lambda block, *_: block, reading, cost, "Converting")
         chunk = _chunk_shape(dataset, resources.memory / 10)
@@ -109,19 +110,6 @@ def _files_behind(source: Any, dataset: Dataset) -> Iterator[FilePath | None]:
         matrix = pending.pop()
         yield getattr(matrix, "path", None)
         pending += [matrix.source] if hasattr(matrix, "source") else getattr(matrix, "parts", [])
-
-
-def _warn_of_losses(dataset: Dataset) -> None:
-    """Warn of what the dataset records, but the file has no place for."""
-    are_amounts = dataset.scale is None or dataset.scale.kind not in ("log", "scaled")
-    if dataset.library_sizes is not None and are_amounts:
-        warn(
-            "The file does not keep the library sizes recorded with this data, such as those from "
-            "before filtering, so counts per million from it may differ. Convert the original "
-            "counts, and filter after opening the file."
-        )
-    for caution in dataset.pvalue_warnings:
-        warn(f"The file does not keep this warning, so ranking it will not repeat it: {caution}")
 
 
 def _labelled(dataset: Dataset, y: Any) -> tuple[Dataset, str | None]:

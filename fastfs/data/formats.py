@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from fastfs.data.dataset import Dataset
+from fastfs.data.metadata.history import with_history_restored
 from fastfs.data.readers.options import ReadOptions, transposed_dataset
 from fastfs.data.readers.streams import open_bytes, suffix, wrapping_read_errors
 from fastfs.data.stores.detection import is_hdf5, is_zarr
@@ -59,7 +60,7 @@ def _usually(features_in: str, read: Reader) -> Reader:
 def _read_store(request: ReadOptions, format: str | None = None) -> Dataset:
     from fastfs.data.stores.opening import open_store  # h5py takes a while to import.
 
-    return open_store(
+    dataset = open_store(
         request.path,
         key=request.key,
         features_in=request.features_in,
@@ -67,6 +68,7 @@ def _read_store(request: ReadOptions, format: str | None = None) -> Dataset:
         sample_names=request.sample_names,
         format=format,
     )
+    return with_history_restored(dataset) if dataset.source == "X" else dataset
 
 
 _SOFT = rb"(?i)\^(database|dataset|platform|series) *=|\^Annotation\s"

@@ -16,6 +16,8 @@ from fastfs.errors import InputError, listing, unknown
 TITLE_LINES = 20
 #: Documents that show which column is which, where there is no header.
 SAMPLED_LINES = 200
+#: Characters at each end of a line that show how it is written.
+_GLANCE = 50_000
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,9 @@ class CorpusOptions:
         return ("\n" if self.dialect.skips(n) else line for n, line in enumerate(lines))
 
     def first_lines(self, path: Path) -> list[str]:
-        return list(islice(filter(str.strip, self.lines(path)), TITLE_LINES))
+        """Without the middle of any that is very long."""
+        first = islice(filter(str.strip, self.lines(path)), TITLE_LINES)
+        return [n[:_GLANCE] + n[-_GLANCE:] if len(n) > 2 * _GLANCE else n for n in first]
 
     def text_among(self, headings: Sequence[str]) -> list[str]:
         return text_headings(headings) if self.text is None else _alike(self.text, headings)

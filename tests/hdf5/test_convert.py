@@ -195,13 +195,17 @@ def test_full_disk(tmp_path, room):
     assert list(tmp_path.iterdir()) == [path]
 
 
-def test_what_the_file_does_not_keep_is_warned_of(tmp_path):
+def test_library_sizes_and_doubts_about_p_values_are_kept(tmp_path):
     filtered = fastfs.open(VALUES).with_library_sizes(VALUES.sum(1)).take_features([0, 1])
-    with pytest.warns(FastfsWarning, match="does not keep the library sizes"):
-        fastfs.convert(filtered, tmp_path / "filtered.h5ad")
-    imputed = fastfs.prepare.Impute().fit_transform(fastfs.open([[1, np.nan], [2, 3], [4, 5]]))
-    with pytest.warns(FastfsWarning, match="does not keep this warning.*p-values"):
-        fastfs.convert(imputed, tmp_path / "imputed.h5ad")
+    with fastfs.open(fastfs.convert(filtered, tmp_path / "filtered.h5ad")) as data:
+        np.testing.assert_array_equal(data.library_sizes, VALUES.sum(1))
+        fastfs.convert(data.with_library_sizes(None), tmp_path / "forgotten.h5ad")
+    with fastfs.open(tmp_path / "forgotten.h5ad") as data:
+        assert data.library_sizes is None
+    gaps = fastfs.open([[1, np.nan], [2, 3], [4, 5], [3, 9]])
+    path = fastfs.convert(fastfs.prepare.Impute().fit_transform(gaps), tmp_path / "imputed.h5ad")
+    with pytest.warns(FastfsWarning, match="p-values"):
+        fastfs.rank(path, [0, 0, 1, 1], scores="t")
 
 
 @pytest.mark.filterwarnings("error::fastfs.FastfsWarning")

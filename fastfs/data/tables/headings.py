@@ -37,7 +37,7 @@ _FEATURE_FACT = re.compile(
 
 def _words(heading: str) -> str:
     """For instance "mouse id" for "MouseID"."""
-    spaced = re.sub(r"(?<=[a-z])(?=I[Dd]$)", " ", heading)
+    spaced = re.sub(r"(?<=[a-z])(?=I[Dd]$)", " ", heading[:1000])  # It may be a whole document.
     return re.sub(r"[\s_.#-]+", " ", spaced).strip().casefold()
 
 
