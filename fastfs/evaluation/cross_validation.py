@@ -16,7 +16,7 @@ from fastfs.engine.loading import load_values, loaded_bytes
 from fastfs.engine.progress import tracked
 from fastfs.engine.resources import Resources
 from fastfs.errors import InputError
-from fastfs.evaluation.metric import HeldOut, Metric
+from fastfs.evaluation.metric import Metric
 from fastfs.evaluation.model_input import (
     append_covariates,
     encodes_categories,
@@ -26,7 +26,8 @@ from fastfs.evaluation.model_input import (
 from fastfs.evaluation.pipeline import FoldData, SelectionPipeline
 from fastfs.evaluation.result import lowest
 from fastfs.learners.classifiers import DistanceClassifier
-from fastfs.learners.folds import Fold, make_folds, most_folds
+from fastfs.learners.folds import Fold, make_folds, most_folds, pooled_folds
+from fastfs.learners.held_out import HeldOut
 from fastfs.learners.training_set import TrainingSet
 from fastfs.types import Array
 
@@ -54,11 +55,11 @@ class CrossValidation:
         """`table` is the DataFrame that the data was made from, if it was."""
         self.data, self.pipeline, self.model, self.ks = data, pipeline, model, ks
         self.resources, self.metric = resources, Metric(data, model, scoring)
-        self._mixed = categorical_mask(data.dataset) is not None
+        self._scoring, self._mixed = scoring, categorical_mask(data.dataset) is not None
         self.values = self._values(table)
 
     def pools(self, folds: list[Fold]) -> list[list[Fold]]:
-        return [[folds[place] for place in pool] for pool in self.metric.pools(self.data, folds)]
+        return pooled_folds(self.data, folds, self._scoring)
 
     def baseline(self, pools: list[list[Fold]]) -> tuple[str, Array]:
         """The best that can be done without features, in words, and its errors."""

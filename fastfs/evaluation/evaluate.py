@@ -19,7 +19,7 @@ from fastfs.evaluation.pipeline import SelectionPipeline
 from fastfs.evaluation.result import Evaluation
 from fastfs.learners.folds import Fold, make_folds
 from fastfs.learners.models import as_estimator
-from fastfs.learners.scoring import training_set_for
+from fastfs.learners.scoring import allowing_for_rare_classes, training_set_for
 from fastfs.select.method import resolve_k
 
 
@@ -81,7 +81,9 @@ def evaluate(
         concordance. A structured array of scikit-survival's also works as `y`.
     scoring : str or callable, optional
         A scorer of scikit-learn. The error is 1 less the score, or the loss itself for one named
-        "neg_...". By default it is the share misclassified, or the mean squared error.
+        "neg_...". By default it is the share misclassified, or the mean squared error. If one
+        class is over twice the size of another, it is the mean of the classes' shares
+        misclassified, and the model decides as if all were equally common.
     random_state : int, RandomState or Generator, optional
         Seeds the folds. None is the same as 0.
     repeats : int, default 1
@@ -108,11 +110,11 @@ def evaluate(
     --------
     >>> import fastfs, numpy as np
     >>> X = np.random.default_rng(0).normal(size=(80, 200))
-    >>> y = np.arange(80) % 4 == 0
+    >>> y = np.arange(80) % 2 == 0
     >>> X[y, 7] += 10
     >>> result = fastfs.evaluate(X, y, fastfs.select.Filter(), ks=[1, 5], cv=4)
     >>> result.tuned_error, result.baseline_error
-    (0.0, 0.25)
+    (0.0, 0.5)
     """
     resources, has_model = Resources.of(threads, memory, progress), estimator != "centroid"
     pipeline = SelectionPipeline(
@@ -141,6 +143,8 @@ def evaluate(
         opened(with_coded_categories(data, *names), *names, memory=resources.memory) as dataset,
     ):
         labelled = training_set_for(model, dataset, y, **per_sample, **compared)
+        built_in = pipeline.model is None and isinstance(estimator, str)
+        model, scoring, how = allowing_for_rare_classes(model, scoring, labelled, built_in=built_in)
         largest = resolve_k(max(sizes), dataset.shape[1]) if pipeline.counts_features else 0
         folds = [fold for each in seeds for fold in make_folds(labelled, cv, each)]
         validation = CrossValidation(labelled, table, pipeline, model, scoring, sizes, resources)
@@ -159,7 +163,9 @@ def evaluate(
         chosen=list(map(list, zip(*chosen, strict=True))) if traced else None,
         names=dataset.feature_names,
         measure=validation.metric.name,
-        notes=list(dict.fromkeys([*_notes(largest, folds, len(pools)), *dataset.notes, *notes])),
+        notes=list(
+            dict.fromkeys([*_notes(largest, folds, len(pools)), *how, *dataset.notes, *notes])
+        ),
         baseline=baseline,
         baseline_fold_errors=baseline_errors,
         tuned_fold_errors=tuned,

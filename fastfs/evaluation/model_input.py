@@ -11,6 +11,7 @@ from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, TargetEncoder
 
 from fastfs.data.categorical_features import decoded, mixed_frame, with_coded_categories
 from fastfs.errors import muted
+from fastfs.learners.priors import EqualPriors
 from fastfs.types import Array
 
 _ENCODERS = (ColumnTransformer, OneHotEncoder, OrdinalEncoder, TargetEncoder)
@@ -18,6 +19,7 @@ _ENCODERS = (ColumnTransformer, OneHotEncoder, OrdinalEncoder, TargetEncoder)
 
 def encodes_categories(model: Any) -> bool:
     """Whether a model is a pipeline that starts by encoding columns."""
+    model = model.model if isinstance(model, EqualPriors) else model
     return isinstance(model, Pipeline) and isinstance(model[0], _ENCODERS)
 
 

@@ -97,7 +97,10 @@ class Evaluation:
 
     @property
     def beats_baseline(self) -> bool:
-        """Whether the 95% interval of the gain lies above 0: with k tuned, or else at `best_k`."""
+        """Whether the 95% interval of the gain lies above 0: with k tuned, or else at `best_k`.
+
+        There the interval is widened for the number of `ks` that were tried.
+        """
         error, margin = self._headline()
         return bool(self.baseline_error - error > margin)
 
@@ -215,9 +218,10 @@ class Evaluation:
         if not np.isnan(self.tuned_error):
             return self.tuned_error, self.tuned_gain_margin
         place = lowest(self.error, self.ks)
-        return float(self.error[place]), float(self.gain_margin[place])
+        # The lowest of several errors is too low, so the ks share the 5% (Bonferroni).
+        return float(self.error[place]), self._margin(self.fold_errors[:, place], len(self.ks))
 
-    def _margin(self, errors: Array) -> float:
+    def _margin(self, errors: Array, tries: int = 1) -> float:
         """Nadeau and Bengio's (2003), which allows for the folds' sharing of training samples."""
         gains = self.baseline_fold_errors - errors
         if len(gains) < 2 or not self.test_share < 1:
@@ -225,7 +229,7 @@ class Evaluation:
         variance = gains.var(ddof=1) * (1 / len(gains) + self.test_share / (1 - self.test_share))
         # Drawing the folds again adds no samples, and so no degrees of freedom.
         df = min(len(gains), max(round(1 / self.test_share), 2)) - 1
-        return float(stdtrit(df, 0.975) * np.sqrt(variance))
+        return float(stdtrit(df, 1 - 0.025 / tries) * np.sqrt(variance))
 
 
 def lowest(errors: Array, ks: Any) -> int:

@@ -44,8 +44,9 @@ class DistanceModel:
     floor: Array
 
     @classmethod
-    def fit(cls, kind: str, values: Array, classes: Array, count: int) -> Self:
+    def fit(cls, learner: "DistanceClassifier", values: Array, classes: Array, count: int) -> Self:
         """`classes` are codes below `count`. One that does not occur is never predicted."""
+        kind, equal_priors = learner.kind, learner.equal_priors or learner.kind == "centroid"
         members = (classes == np.arange(count)[:, None]).astype(np.float64)
         sizes = members.sum(axis=1)
         shares, members = sizes / len(classes), members / np.maximum(sizes, 1)[:, None]
@@ -58,7 +59,7 @@ class DistanceModel:
         floor = _VARIANCE_FLOOR * (pooled + shares @ (centres - shares @ centres) ** 2)
         floor[floor == 0] = np.inf  # A constant feature gets no weight.
         with np.errstate(divide="ignore"):
-            start = -2 * np.log(sizes > 0 if kind == "centroid" else shares, dtype=np.float64)
+            start = -2 * np.log(sizes > 0 if equal_priors else shares, dtype=np.float64)
         weights, shifts = np.ones_like(centres), np.zeros_like(centres)
         if kind == "centroid":
             weights *= np.isfinite(floor)
@@ -88,13 +89,13 @@ class DistanceModel:
 class DistanceClassifier(ClassifierMixin, BaseEstimator):
     """A built-in learner in scikit-learn's form, for use on a few features."""
 
-    def __init__(self, kind: str = "centroid") -> None:
-        self.kind = kind
+    def __init__(self, kind: str = "centroid", equal_priors: bool = False) -> None:
+        self.kind, self.equal_priors = kind, equal_priors
 
     def fit(self, X: Block, y: Array) -> Self:
         values, self.centre_ = centred(X)
         self.classes_, classes = np.unique(y, return_inverse=True)
-        self.model_ = model = DistanceModel.fit(self.kind, values, classes, len(self.classes_))
+        self.model_ = model = DistanceModel.fit(self, values, classes, len(self.classes_))
         if self.kind == "lda":
             self.used_ = used = np.flatnonzero(np.isfinite(model.floor))
             covariance = model.within(values[:, used], classes, used)[1]

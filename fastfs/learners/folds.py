@@ -51,15 +51,15 @@ def make_folds(data: TrainingSet, cv: Any, seed: int | None) -> list[Fold]:
     return [(np.sort(train), np.sort(test)) for train, test in folds]
 
 
-def scorable_fold_groups(data: TrainingSet, folds: list[Fold]) -> list[list[int]]:
+def pooled_folds(data: TrainingSet, folds: list[Fold], scoring: Any) -> list[list[Fold]]:
     """Group the folds so that each group tests every class, or for survival a comparable pair.
 
     A score such as AUC or balanced accuracy means something else, or nothing, on fewer classes.
     """
     if data.events is not None:
         keys = [not data.events[test].any() for _, test in folds]
-    elif data.continuous:
-        return [[place] for place in range(len(folds))]
+    elif data.continuous or scoring in (None, "accuracy"):
+        return [[fold] for fold in folds]
     else:
         rarity = np.bincount(data.y).argsort().argsort()
         keys = [rarity[data.y[test]].min() for _, test in folds]
@@ -76,7 +76,7 @@ def scorable_fold_groups(data: TrainingSet, folds: list[Fold]) -> list[list[int]
         pools = [order[start::count] for start in range(count)]
         if all(map(is_complete, pools)):
             break
-    return sorted(sorted(pool.tolist()) for pool in pools)
+    return [[folds[place] for place in sorted(pool)] for pool in sorted(pools, key=min)]
 
 
 def most_folds(data: TrainingSet) -> tuple[int, str]:

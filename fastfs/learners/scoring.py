@@ -9,10 +9,13 @@ from sklearn.base import is_classifier, is_regressor
 from fastfs.data.dataset import Dataset
 from fastfs.errors import InputError, muted, unknown
 from fastfs.estimators import as_input_error
+from fastfs.learners.priors import with_equal_priors
 from fastfs.learners.training_set import TrainingSet
 
 #: Up to this many numbers such as 0.5 and 1.5 are classes to a classifier.
 _MOST_FRACTIONAL_CLASSES = 20
+#: A class is rare if another is over this many times its size.
+_RARE = 2
 #: Scorers that take the label 1 for the positive class unless they are told another.
 _ONE_SIDED = {
     "f1": (metrics.f1_score, "predict"),
@@ -48,6 +51,27 @@ def training_set_for(
         f"{len(data.y):,} samples. For a continuous target, use a regressor such as Ridge() "
         "(--estimator ridge)."
     )
+
+
+def allowing_for_rare_classes(
+    model: Any, scoring: Any, data: TrainingSet, *, built_in: bool
+) -> tuple[Any, Any, list[str]]:
+    """The model and the scoring to use, and a note if either was changed.
+
+    Where a class is rare, accuracy is best served by never predicting it, whatever the features.
+    """
+    if data.continuous or not (scoring is None or (built_in and scoring == "balanced_accuracy")):
+        return model, scoring, []
+    sizes = np.bincount(data.y)
+    least = sizes[sizes > 0].min()
+    if sizes.max() <= _RARE * least:
+        return model, scoring, []
+    note = (
+        f"The classes have from {least:,} to {sizes.max():,} samples, so each counts equally, in "
+        'the score (balanced accuracy) and in the model\'s decisions. scoring="accuracy" counts '
+        "each sample equally."
+    )
+    return with_equal_priors(model), "balanced_accuracy", [note]
 
 
 def scorer_for(estimator: Any, scoring: Any, data: TrainingSet) -> Any:

@@ -14,6 +14,7 @@ from fastfs.engine.resources import Resources
 from fastfs.estimators import as_input_error
 from fastfs.learners.classifiers import DistanceClassifier, DistanceModel, centred
 from fastfs.learners.folds import Fold
+from fastfs.learners.held_out import HeldOut, pooled_score
 from fastfs.threads import in_threads
 from fastfs.types import Array, Block
 from fastfs_kernels.select.learners import credit_with_term
@@ -23,7 +24,7 @@ _TASK_CELLS = 1 << 18
 
 
 class SubsetScorer(ABC):
-    """Scores are means over the folds, and higher is better."""
+    """Scores are means over the pools of folds, and higher is better."""
 
     @abstractmethod
     def adding(self, subset: list[int], candidates: Array) -> Array:
@@ -49,9 +50,15 @@ class RefittingScorer(SubsetScorer):
     """Fits any estimator anew for each subset and fold."""
 
     def __init__(
-        self, estimator: Any, scorer: Any, values: Block, y: Array, folds: list[Fold], threads: int
+        self,
+        estimator: Any,
+        scorer: Any,
+        values: Block,
+        y: Array,
+        pools: list[list[Fold]],
+        threads: int,
     ) -> None:
-        self.estimator, self.y, self.folds, self.threads = estimator, y, folds, threads
+        self.estimator, self.y, self.pools, self.threads = estimator, y, pools, threads
         self.scorer, self.values = scorer, values.tocsc() if is_sparse(values) else values
 
     def adding(self, subset: list[int], candidates: Array) -> Array:
@@ -64,13 +71,16 @@ class RefittingScorer(SubsetScorer):
         return np.fromiter(in_threads(self._cross_validate, subsets, self.threads), np.float64)
 
     def _cross_validate(self, subset: list[int]) -> float:
-        values, scores = self.values[:, sorted(subset)], []
+        values = self.values[:, sorted(subset)]
         values = values.tocsr() if is_sparse(values) else values
-        for train, test in self.folds:
-            with as_input_error():
-                model = clone(self.estimator).fit(values[train], self.y[train])
-                scores.append(self.scorer(model, values[test], self.y[test]))
-        return float(np.mean(scores))
+
+        def held_out(train: Array, test: Array) -> HeldOut:
+            model = clone(self.estimator).fit(values[train], self.y[train])
+            return HeldOut(model, values[test], test)
+
+        with as_input_error():
+            fits = ([held_out(*fold) for fold in pool] for pool in self.pools)
+            return float(np.mean([pooled_score(self.scorer, parts, self.y) for parts in fits]))
 
 
 class IncrementalScorer(SubsetScorer):
@@ -78,20 +88,24 @@ class IncrementalScorer(SubsetScorer):
 
     def __init__(
         self,
-        kind: str,
+        learner: DistanceClassifier,
         scoring: Any,
         block: Block,
         y: Array,
-        folds: list[Fold],
+        pools: list[list[Fold]],
         resources: Resources,
     ) -> None:
         samples, features = block.shape
-        each = 8 * (3 * samples + 3 * len(folds) * (int(y.max()) + 2))
+        each = 8 * (3 * samples + 3 * sum(map(len, pools)) * (int(y.max()) + 2))
         purpose = f"hold {features:,} features for a wrapper (prefilter takes fewer)"
         resources.require(features * each, purpose)
-        values, fold_type = centred(block)[0], _LdaFold if kind == "lda" else _Fold
-        balanced = scoring == "balanced_accuracy"
-        self.folds = [fold_type(kind, values, y, fold, balanced) for fold in folds]
+        values, fold_type = centred(block)[0], _LdaFold if learner.kind == "lda" else _Fold
+        strata, self.folds = y if scoring == "balanced_accuracy" else np.zeros_like(y), []
+        for pool in pools:
+            sizes = np.bincount(np.concatenate([strata[test] for _, test in pool]))
+            for train, test in pool:
+                credit = 1 / (sizes[strata[test]] * np.count_nonzero(sizes) * len(pools))
+                self.folds.append(fold_type(learner, values, y, (train, test), credit))
         self.resources, self.step = resources, max(256, _TASK_CELLS // samples)
 
     def adding(self, subset: list[int], candidates: Array) -> Array:
@@ -101,29 +115,29 @@ class IncrementalScorer(SubsetScorer):
             return np.concatenate(list(fold.adding(subset, runs)))
 
         if len(runs) == 1:
-            return np.asarray(sum(map(scores, self.folds)) / len(self.folds))
+            return np.asarray(sum(map(scores, self.folds)))
         with blas_threads(1):
             total = sum(in_threads(scores, self.folds, self.resources.threads))
-        return np.asarray(total / len(self.folds))
+        return np.asarray(total)
 
     def removing(self, subset: list[int]) -> Array:
         if isinstance(self.folds[0], _LdaFold):
             purpose = f"run LDA backward from {len(subset):,} features (prefilter takes fewer)"
             self.resources.require(48 * len(subset) ** 2, purpose)
-        return np.asarray(sum(fold.removing(subset) for fold in self.folds) / len(self.folds))
+        return np.asarray(sum(fold.removing(subset) for fold in self.folds))
 
 
 class _Fold:
     """A model of all features on one training set, for learners that ignore correlation."""
 
-    def __init__(self, kind: str, values: Array, y: Array, fold: Fold, balanced: bool) -> None:
+    def __init__(
+        self, learner: DistanceClassifier, values: Array, y: Array, fold: Fold, credit: Array
+    ) -> None:
         self.values, (self.train, self.test) = values, fold
         self.y_train, self.y_test = y[self.train], frozen(y[self.test], np.int64)
-        self.model = DistanceModel.fit(kind, values[self.train], self.y_train, int(y.max()) + 1)
-        credit = (
-            1 / np.bincount(self.y_test)[self.y_test] if balanced else np.ones(len(self.y_test))
-        )
-        self.credit = credit / credit.sum()
+        self.model = DistanceModel.fit(learner, values[self.train], self.y_train, int(y.max()) + 1)
+        #: What each test sample adds to the whole score if it is classified right.
+        self.credit = credit
 
     def adding(self, subset: list[int], runs: list[Array]) -> Iterator[Array]:
         distances = self.model.distances(self._test_values(subset), subset)

@@ -122,7 +122,8 @@ class BoostedStumps(Embedded):
         shares = shares / shares.sum()
         self.prior_ = np.bincount(y, shares)
         with binned(data.dataset, BinRule.of(self.bins), resources) as features:
-            alone = _best_stumps(features, y, shares)[0]
+            # The classes count equally here, or every stump would ignore a rare one.
+            alone = _best_stumps(features, y, shares / self.prior_[y])[0]
             columns = ["feature", "threshold", "low", "high", "missing", "error", "weight"]
             self.stumps_ = stumps = pd.DataFrame(self._boost(features, y, shares), columns=columns)
             raw = zip(_columns(data.dataset, stumps), stumps.itertuples(), strict=True)

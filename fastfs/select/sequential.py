@@ -31,7 +31,8 @@ class Sequential(Wrapper):
         A number of folds, the share of samples in a validation set, a splitter, or pairs of
         training and test positions.
     scoring : str or callable, optional
-        A scikit-learn scorer. By default the estimator's own score.
+        A scikit-learn scorer. By default the estimator's own score; but if one class is over twice
+        the size of another, balanced accuracy, of a learner that takes all as equally common.
     prefilter : int or selector, optional
         How many of the best-ranked features take part, or a selector that chooses them.
     positive : optional

@@ -1,6 +1,5 @@
 """What the searches for the subset on which a learner does best have in common."""
 
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -10,11 +9,11 @@ from sklearn.utils import assert_all_finite, get_tags
 from fastfs.data.dataset import Dataset
 from fastfs.engine.loading import load_values
 from fastfs.engine.resources import Resources
-from fastfs.errors import InputError, warn, whole_number
+from fastfs.errors import InputError, whole_number
 from fastfs.estimators import as_input_error
-from fastfs.learners.folds import Fold, make_folds, scorable_fold_groups
+from fastfs.learners.folds import make_folds, pooled_folds
 from fastfs.learners.models import as_estimator
-from fastfs.learners.scoring import scorer_for, training_set_for
+from fastfs.learners.scoring import allowing_for_rare_classes, scorer_for, training_set_for
 from fastfs.learners.subset_scorers import (
     IncrementalScorer,
     RefittingScorer,
@@ -61,20 +60,29 @@ class Wrapper(Selector):
         self
             The fitted selector.
         """
-        return self._fit(X, y, groups=groups)
+        self._fit(X, y, groups=groups).notes_.extend(self._scoring_notes)
+        return self
 
     def _training_set(self, dataset: Dataset, y: Any, **options: Any) -> TrainingSet:
         options |= {name: getattr(self, name) for name in ("positive", "reference", "target")}
         return training_set_for(as_estimator(self.estimator), dataset, y, **options)
 
     def _select(self, data: TrainingSet, resources: Resources) -> Array:
-        estimator = as_estimator(self.estimator)
-        k, scorer = self._resolve_k(), scorer_for(estimator, self.scoring, data)
+        estimator, scoring, self._scoring_notes = allowing_for_rare_classes(
+            as_estimator(self.estimator),
+            self.scoring,
+            data,
+            built_in=isinstance(self.estimator, str),
+        )
+        k, scorer = self._resolve_k(), scorer_for(estimator, scoring, data)
         if self.n_features_in_ == 1:  # There is no choice to make, so no folds are needed.
             self._keep_the_only_feature()
             return np.zeros(1, np.intp)
-        folds, pool = self._folds(data), self._pool(data, k)
-        k, incremental = min(k, len(pool)), is_incremental(estimator, self.scoring)
+        folds, pool = (
+            pooled_folds(data, make_folds(data, self.cv, None), scoring),
+            self._pool(data, k),
+        )
+        k, incremental = min(k, len(pool)), is_incremental(estimator, scoring)
         self._check_search(len(pool), k, incremental)
         pooled = data.dataset
         if len(pool) < self.n_features_in_:
@@ -84,7 +92,7 @@ class Wrapper(Selector):
         )
         if incremental:
             subsets: SubsetScorer = IncrementalScorer(
-                estimator.kind, self.scoring, values, data.y, folds, resources
+                estimator, scoring, values, data.y, folds, resources
             )
         else:
             # Some estimators share one random generator, so threads are used only on request.
@@ -116,21 +124,6 @@ class Wrapper(Selector):
 
     def _keep_the_only_feature(self) -> None:
         self.score_ = np.nan
-
-    def _folds(self, data: TrainingSet) -> list[Fold]:
-        """Fewer than `cv` where groups would leave a fold without a class that the score needs."""
-        folds = make_folds(data, self.cv, None)
-        if self.scoring in (None, "accuracy") or len(scorable_fold_groups(data, folds)) == len(
-            folds
-        ):
-            return folds
-        for count in range(len(folds) - 1, 1, -1) if isinstance(self.cv, Integral) else ():
-            fewer = make_folds(data, count, None)
-            if len(scorable_fold_groups(data, fewer)) == count:
-                warn(f"Used {count} folds, not {len(folds)}, so that each tests every class.")
-                return fewer
-        warn("Some folds test only some classes, which distorts the score. Use other folds.")
-        return folds
 
     def _pool(self, data: TrainingSet, k: int) -> Array:
         """The features that take part."""

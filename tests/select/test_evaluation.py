@@ -11,7 +11,7 @@ from sklearn.compose import ColumnTransformer
 from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.feature_selection import RFE, SelectKBest, SelectPercentile, VarianceThreshold
-from sklearn.linear_model import Ridge
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import (
     GridSearchCV,
@@ -32,6 +32,7 @@ import fastfs
 from benchmarks import selection_sets
 from fastfs import select
 from fastfs.data.inputs import as_dataset
+from fastfs.evaluation.result import Evaluation
 from fastfs.learners.folds import make_folds
 from fastfs.learners.training_set import TrainingSet
 
@@ -132,7 +133,7 @@ def test_groups_scoring_and_regression():
 
 
 def test_a_last_step_that_can_also_transform_is_still_the_model():
-    labels, model = (np.arange(48) % 4 == 0), LinearDiscriminantAnalysis()
+    labels, model = (np.arange(48) % 3 == 0), LinearDiscriminantAnalysis()
     result = fastfs.evaluate(X, labels, make_pipeline(select.Filter(), model), ks=[4], cv=3)
     assert result.error[0] == pytest.approx(1 - by_hand(SelectKBest(), "k", 4, model, labels))
     assert result.frequency.sum() == pytest.approx(4)
@@ -169,13 +170,54 @@ def test_noise_looks_like_noise():
 
 @pytest.mark.parametrize(
     ("scoring", "expected"),
-    [(None, 0.25), ("roc_auc", 0.5), ("f1", 0.6), ("neg_brier_score", 0.1875)],
+    [(None, 0.5), ("accuracy", 0.25), ("roc_auc", 0.5), ("f1", 0.6), ("neg_brier_score", 0.1875)],
 )
 def test_the_baseline_is_the_best_guess(scoring, expected):
     labels = np.arange(48) % 8 // 2 == 0
     result = fastfs.evaluate(X, labels, select.Filter(), ks=[3], cv=3, scoring=scoring)
     assert result.baseline_error == pytest.approx(expected)
     assert not result.beats_baseline and "Report" not in result.advice
+
+
+@pytest.mark.parametrize(
+    "model", ["centroid", "lda", "naive_bayes", "knn", "svm", "logistic", SVC()], ids=repr
+)
+@pytest.mark.parametrize("classes", [2, 3])
+def test_features_that_tell_a_rare_class_beat_the_baseline(model, classes):
+    labels = np.where(np.arange(1000) % 20 < classes, np.arange(1000) % 20, 0)
+    data = np.random.default_rng(0).normal(size=(1000, 8))
+    data[:, -3:] += 1.1 * np.array([0, 1, -1])[labels, None]
+    result = fastfs.evaluate(data, labels, select.Filter(), model, ks=[3], cv=5)
+    assert result.beats_baseline and result.baseline_error == pytest.approx(1 - 1 / classes)
+    assert result.measure == "1 - balanced_accuracy" and "counts equally" in result.notes[0]
+
+
+def test_a_rare_class_is_predicted_where_it_is_likelier_than_usual():
+    labels, model = np.arange(48) % 8 == 1, LogisticRegression(tol=1e-10)
+    errors = []
+    for a, b in FOLDS.split(X, labels):
+        called = clone(model).fit(X[a], labels[a]).predict_proba(X[b])[:, 1] > 1 / 8
+        errors.append((called[~labels[b]].mean() + (~called)[labels[b]].mean()) / 2)
+    run = partial(fastfs.evaluate, X, labels, select.Filter(), model, ks=[14], cv=3)
+    assert run().fold_errors[:, 0] == pytest.approx(errors)
+    plain = by_hand(SelectKBest(), "k", 14, model, labels)
+    assert run(scoring="accuracy").error == pytest.approx([1 - plain])
+
+
+def test_noise_with_a_rare_class_does_not_beat_the_baseline():
+    labels, random = np.arange(200) % 20 == 0, np.random.default_rng(0)
+    run = partial(fastfs.evaluate, y=labels, selector=select.Filter(), ks=[1, 5], cv=5, tune=False)
+    assert sum(run(random.normal(size=(200, 30))).beats_baseline for _ in range(20)) <= 1
+
+
+def test_the_best_of_several_untuned_ks_needs_a_wider_margin():
+    gains = np.array([0.05, 0.1, 0.15, 0.2, 0.25])
+    assert stats.t.ppf(0.975, 4) < gains.mean() / (gains.std(ddof=1) * 0.45**0.5) < 4
+    folds = {"baseline_fold_errors": np.full(5, 0.5), "test_share": 0.2}
+    for count in (1, 5):
+        ks, errors = np.arange(count) + 1, np.tile(0.5 - gains[:, None], count)
+        result = Evaluation(ks, errors, errors[0], np.nan, None, ks, "error rate", **folds)
+        assert result.beats_baseline == (count == 1)
 
 
 def test_the_gain_has_nadeau_and_bengios_interval():

@@ -6,8 +6,16 @@ import pytest
 from sklearn.datasets import make_classification, make_regression
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.feature_selection import SelectKBest, SequentialFeatureSelector
-from sklearn.linear_model import Ridge
-from sklearn.model_selection import PredefinedSplit, StratifiedGroupKFold, cross_val_score
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.metrics import balanced_accuracy_score
+from sklearn.model_selection import (
+    LeaveOneGroupOut,
+    LeaveOneOut,
+    PredefinedSplit,
+    StratifiedGroupKFold,
+    cross_val_predict,
+    cross_val_score,
+)
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import NearestCentroid
 
@@ -23,7 +31,14 @@ PEERS = {
     "naive_bayes": GaussianNB(),
 }
 X, y = make_classification(
-    90, 8, n_informative=5, n_redundant=0, n_classes=3, weights=[0.5, 0.3], shift=3, random_state=1
+    90,
+    8,
+    n_informative=5,
+    n_redundant=0,
+    n_classes=3,
+    weights=[0.5, 0.3],
+    shift=3,
+    random_state=1,
 )
 
 
@@ -47,7 +62,7 @@ def test_learners_predict_as_scikit_learn(name):
 @pytest.mark.parametrize("direction", ["forward", "backward"])
 def test_built_in_learners_select_as_scikit_learn(name, direction):
     peer = SequentialFeatureSelector(PEERS[name], n_features_to_select=4, direction=direction, cv=3)
-    ours = Sequential(name, 4, direction, 3).fit(X, y)
+    ours = Sequential(name, 4, direction, 3, scoring="accuracy").fit(X, y)
     assert (ours.get_support() == peer.fit(X, y).get_support()).all()
     assert ours.score_ == ours.scores_[-1] == pytest.approx(scored(PEERS[name], cv=3)(ours.order_))
 
@@ -59,7 +74,7 @@ def test_floating_search_equals_the_twin(direction, k):
         score, subset = twins.sequential(
             scored(DistanceClassifier(name), cv=3), 8, k, k == 6, floating=True
         )
-        found = Sequential(name, k, direction, 3).fit(X, y)
+        found = Sequential(name, k, direction, 3, scoring="accuracy").fit(X, y)
         assert (set(found.order_), found.score_) == (subset, pytest.approx(score))
         stepped_back |= found.steps_.action.nunique() == 2
     assert stepped_back
@@ -72,7 +87,7 @@ def test_updating_equals_refitting_with_copies_and_constants(name, direction, sc
     awkward = np.column_stack([X[:, :4], X[:, 0], np.full(90, 0.1), X[:, 1] - X[:, 2]])
     found = Sequential(name, 7 if direction == "forward" else 1, direction, 3, scoring=scoring)
     subset = set() if direction == "forward" else set(range(7))
-    score = scored(DistanceClassifier(name), awkward, cv=3, scoring=scoring)
+    score = scored(DistanceClassifier(name, scoring != "accuracy"), awkward, cv=3, scoring=scoring)
     for step in found.fit(awkward, y).steps_.itertuples():
         subset ^= {step.feature}
         assert step.score == pytest.approx(score(subset))
@@ -96,21 +111,50 @@ def test_regression():
 
 def test_validation_set_groups_and_scoring():
     split, groups = PredefinedSplit(np.where(np.arange(90) < 60, -1, 0)), np.arange(90) // 6
-    found = Sequential("lda", 2, cv=split).fit(X, y)
+    found = Sequential("lda", 2, cv=split, scoring="accuracy").fit(X, y)
     assert found.score_ == pytest.approx(scored(PEERS["lda"], cv=split)(found.order_))
     found = Sequential("lda", 2, cv=3, scoring="neg_log_loss").fit(X, y, groups)
     options = {"cv": StratifiedGroupKFold(3), "groups": groups, "scoring": "neg_log_loss"}
     assert found.score_ == pytest.approx(scored(PEERS["lda"], **options)(found.order_))
-    hits = Sequential("lda", 2, cv=0.1).fit(X, y).score_ * 9
+    hits = Sequential("lda", 2, cv=0.1, scoring="accuracy").fit(X, y).score_ * 9
     assert hits == pytest.approx(round(hits))
 
 
-def test_folds_that_lack_a_class_are_made_fewer():
-    values, groups = np.random.default_rng(0).normal(size=(60, 5)), np.arange(60) // 3
-    search = Sequential("lda", 1, cv=8, scoring="balanced_accuracy")
-    with pytest.warns(fastfs.FastfsWarning, match="Used 3 folds, not 8"):
-        found = search.fit(values, groups < 3, groups).score_
-    assert found == search.set_params(cv=3).fit(values, groups < 3, groups).score_
+def with_a_rare_class(samples=600):
+    values, labels = (
+        np.random.default_rng(0).normal(size=(samples, 8)),
+        np.arange(samples) % 20 == 0,
+    )
+    values[labels, -2:] += 1
+    return values, labels
+
+
+@pytest.mark.parametrize("estimator", [*PEERS, "logistic", "svm", LogisticRegression()], ids=repr)
+def test_a_rare_class_is_not_ignored(estimator):
+    found = Sequential(estimator, 2, cv=3).fit(*with_a_rare_class())
+    assert sorted(found.order_) == [6, 7] and "from 30 to 570 samples" in found.notes_[0]
+
+
+@pytest.mark.parametrize("search", [Sequential, Exhaustive])
+@pytest.mark.parametrize("scoring", [None, "balanced_accuracy", "accuracy"])
+def test_a_rare_class_has_an_equal_prior_unless_accuracy_is_asked_for(search, scoring):
+    values, labels = with_a_rare_class()
+    peer = GaussianNB(priors=None if scoring == "accuracy" else [0.5, 0.5])
+    score = scored(peer, values, labels, scoring=scoring or "balanced_accuracy")
+    found = search("naive_bayes", 2, scoring=scoring).fit(values, labels)
+    assert found.score_ == pytest.approx(score(found.order_))
+
+
+@pytest.mark.parametrize("estimator", ["naive_bayes", GaussianNB(priors=[0.5, 0.5])], ids=repr)
+@pytest.mark.parametrize("cv", [LeaveOneOut(), LeaveOneGroupOut()], ids=repr)
+@pytest.mark.filterwarnings("error", "ignore:The groups parameter")
+def test_folds_that_lack_a_class_are_pooled(estimator, cv):
+    values, labels = np.random.default_rng(0).normal(size=(24, 2)), np.arange(24) < 6
+    groups = np.arange(24) // (1 if isinstance(cv, LeaveOneOut) else 3)
+    found = Sequential(estimator, 1, cv=cv, scoring="balanced_accuracy").fit(values, labels, groups)
+    peer, kept = GaussianNB(priors=[0.5, 0.5]), values[:, found.order_]
+    guesses = cross_val_predict(peer, kept, labels, groups=groups, cv=cv)
+    assert found.score_ == pytest.approx(balanced_accuracy_score(labels, guesses))
 
 
 def test_many_whole_numbers_are_not_taken_for_classes():
@@ -122,7 +166,7 @@ def test_many_whole_numbers_are_not_taken_for_classes():
 
 def test_given_folds_count_the_unlabelled_samples():
     gapped, fold = np.where(np.arange(90) < 5, np.nan, y), (np.arange(60), np.arange(60, 90))
-    found = Sequential("lda", 2, cv=[fold]).fit(X, gapped)
+    found = Sequential("lda", 2, cv=[fold], scoring="accuracy").fit(X, gapped)
     expected = scored(PEERS["lda"], cv=[(fold[0][5:], fold[1])])(found.order_)
     assert found.score_ == pytest.approx(expected)
 
@@ -139,7 +183,7 @@ def test_prefilter(prefilter):
 def test_exhaustive_finds_the_optimum(estimator):
     score = scored(PEERS["lda"], cv=3)
     expected = twins.first_best({subset: score(subset) for subset in combinations(range(6), 3)})
-    found = Exhaustive(estimator, 3, cv=3).fit(X[:, :6], y)
+    found = Exhaustive(estimator, 3, cv=3, scoring="accuracy").fit(X[:, :6], y)
     assert (tuple(found.order_), found.score_) == (expected, pytest.approx(score(expected)))
 
 

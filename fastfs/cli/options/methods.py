@@ -172,7 +172,8 @@ class LearnerOptions:
         _learner(metavar="COLUMN", help="1 where the event was seen; the label is then a time."),
     ] = None
     scoring: Annotated[
-        str | None, _learner(metavar="NAME", help="A scikit-learn scorer, such as roc_auc.")
+        str | None,
+        _learner(metavar="NAME", help="A scikit-learn scorer, such as accuracy or roc_auc."),
     ] = None
     seed: Seed = None
 

@@ -35,7 +35,7 @@ class LabelPermutations:
         shape = (min(self.block_size, self.count - number * self.block_size), len(self._codes))
         if self._paired:
             return random.choice(np.array([1, -1], np.int8), shape)
-        return random.permuted(np.broadcast_to(self._codes, shape), axis=1)
+        return random.permuted(np.tile(self._codes, (shape[0], 1)), axis=1)
 
     def _every(self) -> Iterator[Array]:
         if self._paired:
