@@ -105,12 +105,19 @@ class Estimator(BaseEstimator):
                     f"{type(self).__name__} requires y to be passed, but the target y is None. "
                     "Give the labels, or name their column (--label)."
                 )
+            dataset = self._values_to_fit(X, dataset)
             self._match_features(data, dataset, reset=True)
             if not self._takes_categories:
                 require_numbers(dataset, type(self).__name__)
             if data is not X:  # Polars and Arrow have no index: pandas made one up.
                 dataset = _without_sample_names(dataset)
             yield paired_by_position(dataset, X, y=y if supervised else None, **per_sample)
+
+    def _values_to_fit(self, X: Any, dataset: Dataset) -> Dataset:
+        return dataset
+
+    def _values_to_transform(self, dataset: Dataset) -> Dataset:
+        return dataset
 
     def _per_sample_params(self) -> dict[str, Any]:
         """Parameters, here or in a nested estimator, that name a column or hold its values."""
@@ -130,6 +137,7 @@ class Estimator(BaseEstimator):
         with muted():  # What cannot be scored was named in fit.
             data = self._checked(X)
         with opened(data, *self._annotations) as dataset:
+            dataset = self._values_to_transform(dataset)
             self._match_features(X, dataset, reset=False)
             return dataset
 

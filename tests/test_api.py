@@ -58,6 +58,7 @@ LAYERS = [
     {"learners"},
     {"estimators", "conversion", "text", "theory"},
     {"ranking"},
+    {"normalize"},
     {"scores", "stats"},
     {"summaries"},
     {"design"},

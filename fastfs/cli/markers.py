@@ -46,7 +46,7 @@ def markers(
     options |= {"groups": split_commas(groups), "direction": direction}
     with resources.connect() as run_options, data.open() as dataset:
         found = fastfs.markers(
-            dataset, data.label, reference=reference, top=kept, **options, **run_options
+            dataset.unscaled(), data.label, reference=reference, top=kept, **options, **run_options
         )
     first = next(iter(found.values()))
     for ranking in found.values():

@@ -65,6 +65,9 @@ def rank(
     resources: ClusterOptions,
 ) -> None:
     """Score every feature against a label, best first."""
+    from fastfs.engine.resources import Resources
+    from fastfs.normalize.scoring import normalized
+
     output.check(*data.inputs, ranking=True)
     page.check(*data.inputs)
     if pooling.imputations and (shuffling.permutations or scoring.effect_sizes):
@@ -78,6 +81,7 @@ def rank(
         resources.connect() as run_options,
         data.open(per_sample.event, per_sample.weights, *design.annotations) as dataset,
     ):
+        dataset = normalized(dataset.unscaled(), "auto", Resources.of(**run_options))
         shared = {**comparison.keywords(), **model, **run_options}
         ranking = pooling.rank(dataset, data.label, **scores, **shared)
         if shuffling.permutations:

@@ -77,7 +77,7 @@ def select(
         with data.open(data.label) as dataset:
             for message in dataset.notes:
                 terminal.note(message)
-            _report(function(dataset, data.label, **keywords), output)
+            _report(function(dataset.unscaled(), data.label, **keywords), output)
         return
 
     selector = method.build(options, offered)
@@ -86,6 +86,7 @@ def select(
             option = "weights" if argument == "sample_weight" else argument
             raise InputError(f"--{option} does not go with --method {method.method}.")
     with data.open(*column_names(method.batch, **per_sample)) as dataset:
+        dataset = dataset.unscaled()
         for message in selector.fit(dataset, data.label, **per_sample).notes_:
             terminal.note(message)
         title = f"{name}: kept {len(selector.order_):,} of {counted(dataset.shape[1], 'feature')}"

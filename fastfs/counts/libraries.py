@@ -15,9 +15,9 @@ from fastfs.engine.loading import load_in_blocks
 from fastfs.engine.maps import map_tiles
 from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, counted
+from fastfs.normalize.sizes import COUNTING, effective_sizes, refuse_empty_libraries
 from fastfs.prepare.diagnostics import describe_if_logged
 from fastfs.prepare.expression_filter import count_at_least
-from fastfs.prepare.normalization import COUNTING, effective_sizes, refuse_empty_libraries
 from fastfs.types import Array, Block
 
 #: In a group larger than this, only this share of the further samples need express a gene.
@@ -139,9 +139,11 @@ def _expressed(least: Array, block: Block, samples: slice, genes: slice) -> Arra
 
 def _warn_unless_bulk_reads(dataset: Dataset, depths: Array, gene_totals: Array) -> Dataset:
     if np.ptp(depths) < 1e-3 * depths.max() and (gene_totals != np.round(gene_totals)).any():
-        return dataset.with_warning(
+        raise InputError(
             f"Every sample of {dataset.origin} sums to {depths[0]:,.0f}, so the values look "
-            "normalised, as CPM or TPM are. The filter and the weights need raw counts."
+            "normalised, as CPM or TPM are, and differential expression needs raw counts. Without "
+            'them, take transform(data, "log2", prior_count=1), and use rank with '
+            'scores="moderated_t" and trend=True.'
         )
     shallow = np.median(depths) < min(_MOST_READS_PER_CELL, 2 * dataset.shape[1])
     if len(depths) >= _FEWEST_CELLS and shallow:

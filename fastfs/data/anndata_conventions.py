@@ -1,15 +1,24 @@
 """What the entries of an AnnData mean, whether it is an object or stored."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import replace
 from numbers import Real
 from typing import Any
 
+import numpy as np
+
 from fastfs.data.matrix import Matrix
-from fastfs.data.scale import Scale, guess_scale, sample_values
+from fastfs.data.scale import COUNTS, Scale, guess_scale, sample_values
 
 #: The entry of `uns` in which `convert` notes which annotation is the label.
 LABEL_KEY = "fastfs_label"
+#: The entry by which `convert` notes that whole numbers in X are no sequencing counts.
+AS_GIVEN_KEY = "fastfs_as_given"
+#: Fewer features are no library of genes.
+_FEWEST_GENES = 20
+#: So many stored values of a sparse matrix are looked at.
+_STORED_VALUES = 20_000
 #: What scanpy, CELLxGENE, 10x, loom, GCTX and ARCHS4 call a column, by the name that it has here.
 _SYNONYMS = {
     "symbol": (
@@ -31,7 +40,41 @@ def with_standard_columns(features: Any) -> Any:
     return features
 
 
-def scale_after_log1p(base: Any, matrix: Matrix, source: str | None) -> Scale | None:
+def counts_if_whole(matrix: Matrix) -> Scale | None:
+    """The scale of a matrix in a format for sequencing data, if its values can be counts."""
+    if matrix.shape[1] < _FEWEST_GENES:
+        return None
+    if matrix.offsets is None:
+        values = sample_values(matrix)
+        cells = values.size
+    else:  # The first cells or genes may be empty.
+        lines = min(int(matrix.offsets.searchsorted(_STORED_VALUES)), len(matrix.offsets) - 1)
+        part = (lines, matrix.shape[1]) if matrix.by_rows else (matrix.shape[0], lines)
+        values, cells = matrix.read(slice(0, part[0]), slice(0, part[1])).data, part[0] * part[1]
+        values = values[np.isfinite(values)]
+    if not values.any() or values.min() < 0 or (values != np.round(values)).any():
+        return None
+    # Counts that are so often above zero would also be above two: these are genotypes or flags.
+    return None if values.max() <= 2 and np.count_nonzero(values) > cells / 5 else COUNTS
+
+
+def is_scaled(matrix: Matrix) -> bool:
+    """Whether the values lie about zero, as after scanpy's `scale` or `regress_out`."""
+    values = sample_values(matrix)
+    return bool(values.size and values.min() < 0 and abs(values.mean()) < values.std() / 2)
+
+
+def scale_of(
+    matrix: Matrix, source: str | None, log1p: Mapping[str, Any] | None, as_given: bool
+) -> Scale | None:
+    """The scale of a matrix of an AnnData. `log1p` and `as_given` are what its `uns` has."""
+    if source is None or source.startswith("obsm/"):
+        return None
+    scale = None if log1p is None else _scale_after_log1p(log1p.get("base"), matrix, source)
+    return scale or (None if as_given and source == "X" else counts_if_whole(matrix))
+
+
+def _scale_after_log1p(base: Any, matrix: Matrix, source: str | None) -> Scale | None:
     """The scale of X or raw, in an AnnData that has `uns["log1p"]` with this base or None.
 
     The entry stays when X is scaled afterwards or set back to counts, and is written when only

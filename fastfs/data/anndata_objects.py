@@ -4,7 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from fastfs.data.anndata_conventions import LABEL_KEY, scale_after_log1p, with_standard_columns
+from fastfs.data.anndata_conventions import (
+    AS_GIVEN_KEY,
+    LABEL_KEY,
+    is_scaled,
+    scale_of,
+    with_standard_columns,
+)
 from fastfs.data.arrays import as_matrix
 from fastfs.data.dataset import Dataset
 from fastfs.data.feature_types import feature_types, of_feature_type
@@ -13,6 +19,7 @@ from fastfs.data.frames import from_frame
 from fastfs.data.matrix import Matrix
 from fastfs.data.views import select_features
 from fastfs.errors import InputError, listing, unknown
+from fastfs.types import Array
 
 _ORIGIN = "the AnnData"
 
@@ -54,13 +61,27 @@ def from_anndata(data: Any, key: str | None = None) -> Dataset:
             return _dataset(from_frame(table).matrix, data, table.T.iloc[:, :0], key)
         return _dataset(as_matrix(table), data, None, key)
     if key in (None, "X"):
-        return of_feature_type(_main_matrix(data))
+        dataset = of_feature_type(_main_matrix(data))
+        if key is None and data.raw is not None and is_scaled(dataset.matrix):
+            dataset.raw = _raw_beside(data)
+        return dataset
     main = _main_matrix(data) if _has_x(data) else None
     types = feature_types(main) if main else None
     if main is None or types is None or key not in types:
         choices = ["X"] * bool(main) + ["raw"] * (data.raw is not None) + layers
         raise unknown("key", key, [*choices, *dict.fromkeys([] if types is None else types)])
     return of_feature_type(main, key)
+
+
+def _raw_beside(data: Any) -> Dataset | None:
+    """`raw`, over the same rows as X. None if it is scaled too."""
+    whole, rows = data, None
+    if _is_part_of_file(data):
+        whole, rows = data._adata_ref, _positions(data)[0]
+    raw = _dataset(as_matrix(whole.raw.X), whole, whole.raw.var, "raw")
+    if is_scaled(raw.matrix):
+        return None
+    return raw if rows is None else raw.take_samples(rows)
 
 
 def _modality(data: Any, key: str | None) -> Dataset:
@@ -91,23 +112,30 @@ def _main_matrix(data: Any) -> Dataset:
     if not _has_x(data):
         layers = f" Pass one of its layers: {listing(data.layers)}." * bool(data.layers)
         raise InputError(f"The AnnData has no matrix X.{layers}")
-    knows_its_part = all(hasattr(data, name) for name in ("_adata_ref", "_oidx", "_vidx"))
-    if not (data.isbacked and data.is_view and knows_its_part):
+    if not _is_part_of_file(data):
         return _dataset(as_matrix(data.X), data, data.var, "X")
     whole = data._adata_ref  # `data.X` would load this part of the file.
-    rows, columns = (
-        np.ravel(np.arange(length)[index])
-        for length, index in zip(whole.shape, (data._oidx, data._vidx), strict=True)
-    )
+    rows, columns = _positions(data)
     if not len(columns):
         raise InputError(f"No features of {_ORIGIN} are left.")
     matrix = select_features(as_matrix(whole.X), columns)
     return _dataset(matrix, whole, data.var, "X").take_samples(rows)
 
 
+def _is_part_of_file(data: Any) -> bool:
+    knows_its_part = all(hasattr(data, name) for name in ("_adata_ref", "_oidx", "_vidx"))
+    return bool(data.isbacked and data.is_view and knows_its_part)
+
+
+def _positions(view: Any) -> list[Array]:
+    """The rows and the columns that a view has of its AnnData."""
+    axes = zip(view._adata_ref.shape, (view._oidx, view._vidx), strict=True)
+    return [np.ravel(np.arange(length)[index]) for length, index in axes]
+
+
 def _dataset(matrix: Matrix, owner: Any, var: Any, source: str | None) -> Dataset:
     obs, var = (t.to_memory() if hasattr(t, "to_memory") else t for t in (owner.obs, var))
-    logged = owner.uns.get("log1p")
+    log1p = owner.uns.get("log1p")
     return Dataset(
         matrix,
         feature_names=None if var is None else var.index,
@@ -115,9 +143,9 @@ def _dataset(matrix: Matrix, owner: Any, var: Any, source: str | None) -> Datase
         samples=obs,
         features=with_standard_columns(var),
         label=owner.uns.get(LABEL_KEY),
-        scale=scale_after_log1p(logged.get("base"), matrix, source)
-        if hasattr(logged, "get")
-        else None,
+        scale=scale_of(
+            matrix, source, log1p if hasattr(log1p, "get") else None, AS_GIVEN_KEY in owner.uns
+        ),
         source=source,
         origin=_ORIGIN,
     )

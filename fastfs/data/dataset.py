@@ -11,8 +11,8 @@ from fastfs.data.categories import COLLECTIONS, Categories, holds_lists
 from fastfs.data.foreign import is_pandas
 from fastfs.data.matrix import Matrix
 from fastfs.data.names import as_names, fold_case, positions
-from fastfs.data.scale import Scale, guess_scale, sample_values
-from fastfs.data.views import FeatureSubset, SampleSelection
+from fastfs.data.scale import COUNTS, Scale, guess_scale, sample_values
+from fastfs.data.views import FeatureSubset, SampleSelection, select_features
 from fastfs.errors import InputError, listing, unknown, warn
 from fastfs.types import Array, Block, FilePath
 
@@ -105,6 +105,10 @@ class Dataset:
             )
         self._features = features if features is not None and features.shape[1] else None
         self.library_sizes = library_sizes
+        #: These samples in the `raw` of an AnnData whose X is scaled.
+        self.raw: Dataset | None = None
+        #: These samples before most features of their counts were left out, for library sizes.
+        self.all_features: Dataset | None = None
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -303,6 +307,8 @@ class Dataset:
         if not len(places):
             raise InputError(f"No samples of {self.origin} are left.")
         view, rows = self._view(), places if self.rows is None else self.rows[places]
+        view.raw = self.raw and self.raw.take_samples(places)
+        view.all_features = self.all_features and self.all_features.take_samples(places)
         if (rows[1:] > rows[:-1]).all():
             view.rows = rows
             return view
@@ -339,12 +345,35 @@ class Dataset:
         view = self.with_matrix(FeatureSubset(self.matrix, indices))
         view.given_feature_names = self.feature_names[indices]
         view._features = None if self._features is None else self._features.iloc[indices]
+        if self.scale == COUNTS and 2 * len(indices) < self.shape[1]:
+            view.all_features = self.all_features or self
+        return view
+
+    def unscaled(self, *, same_features: bool = False) -> Self:
+        """A view of `raw` if X is scaled: of all its features, or only of those of X."""
+        if (raw := self.raw) is None:
+            return self
+        note = f"X of {self.origin} is scaled, so its raw was used."
+        if not same_features:
+            view = self.with_matrix(raw.matrix)
+            view.given_feature_names, view._features = raw.given_feature_names, raw._features
+        elif np.array_equal(raw.feature_names, self.feature_names):
+            view = self.with_matrix(raw.matrix)
+        else:
+            places = {name: place for place, name in enumerate(raw.feature_names)}
+            if len(places) < raw.shape[1] or not places.keys() >= set(self.feature_names):
+                return self
+            columns = np.array([places[name] for name in self.feature_names])
+            view = self.with_matrix(select_features(raw.matrix, columns))
+            view.all_features = raw
+            note += f' Open it with key="raw" for the {raw.shape[1]:,} features that raw has.'
+        view.scale, view.source, view.notes = raw.scale, raw.source, (*self.notes, note)
         return view
 
     def with_matrix(self, matrix: Matrix) -> Self:
         """The same samples and names over other values, with as many rows as `self.matrix`."""
         view = self._view()
-        view.matrix = matrix
+        view.matrix, view.raw = matrix, None
         return view
 
     def with_names(self, feature_names: Any, sample_names: Any) -> Self:

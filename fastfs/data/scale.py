@@ -32,7 +32,8 @@ class Scale:
     offset : float, default 1
         What was added before the logarithm was taken.
     guessed : bool, default False
-        Whether it was judged from the values, and not recorded with them.
+        Whether it was judged from the values, and not recorded with them. Counts that were not
+        guessed are sequencing counts, which `rank` and its kin normalise.
 
     Examples
     --------
@@ -53,6 +54,9 @@ class Scale:
             return "logarithms"
         name = "ln" if self.base == math.e else f"log{self.base:g}"
         return f"{name}(x + {self.offset:g})" if self.offset else f"{name}(x)"
+
+
+COUNTS = Scale("counts")
 
 
 def sample_values(matrix: Matrix, rows: Array | None = None, memory: int = 1 << 30) -> Array:

@@ -253,8 +253,8 @@ def _combine(
 ) -> tuple[Dataset, Array]:
     """Groups × the other axis. Threads read the blocks, and they are added here, in order."""
     if how == "sum" and dataset.scale is not None and dataset.scale.kind in ("log", "scaled"):
-        dataset = dataset.with_warning(
-            f'Summing values that are {dataset.scale}. Sum raw counts, or use how="mean".'
+        raise InputError(
+            f'Cannot sum values that are {dataset.scale}. Sum raw counts, or use how="mean".'
         )
     groups = frozen(groups, np.int32)
     sums = np.zeros((groups.max() + 1, dataset.shape[not of_features]))

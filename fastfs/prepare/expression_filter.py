@@ -11,8 +11,8 @@ from fastfs.data.entries import axis_sums, per_entry, values_of
 from fastfs.data.inputs import as_dataset
 from fastfs.engine.maps import map_tiles
 from fastfs.engine.resources import Resources
-from fastfs.errors import InputError, counted, listing, real_number, whole_number
-from fastfs.prepare.normalization import COUNTING, only_genes, sample_totals, sum_counts
+from fastfs.errors import InputError, counted, real_number, whole_number
+from fastfs.normalize.sizes import COUNTING, only_genes, sample_totals, sum_counts, with_totals
 from fastfs.types import Array, Block
 
 
@@ -95,22 +95,9 @@ def filter_expression(
         genes = only_genes(dataset)
         sizes = sums[0] if genes is dataset else sample_totals(genes, resources)
         dataset = dataset.with_library_sizes(sizes)
-    return dataset.take_features(kept)
-
-
-def with_totals(dataset: Dataset, resources: Resources) -> tuple[Dataset, Array]:
-    """The dataset with its `library_sizes` recorded, and those as divisors: 1 in place of 0."""
-    sizes = dataset.library_sizes
-    if sizes is None or (dataset.scale is not None and dataset.scale.kind in ("log", "scaled")):
-        sizes = sample_totals(only_genes(dataset), resources)
-        dataset = dataset.with_library_sizes(sizes)
-    if not sizes.all():
-        empty = dataset.sample_names[sizes == 0]
-        dataset = dataset.with_warning(
-            f"Found no counts in {counted(len(empty), 'sample')}: {listing(empty, 3)}. Their "
-            "counts per million are taken as 0; consider leaving them out."
-        )
-    return dataset, np.where(sizes > 0, sizes, 1.0)
+    view = dataset.take_features(kept)
+    view.all_features = dataset.all_features  # TMM is better without the genes that failed.
+    return view
 
 
 def _tally(least: Array, block: Block, samples: slice, features: slice) -> tuple[Array, Array]:

@@ -10,7 +10,7 @@ from fastfs.data.entries import fill_missing
 from fastfs.errors import unknown
 from fastfs.estimators import resolve_seed
 from fastfs.prepare.base import Preparer
-from fastfs.prepare.diagnostics import warn_unless_logged
+from fastfs.prepare.diagnostics import require_logarithms
 from fastfs.prepare.em import EMFit
 from fastfs.prepare.factor_gaussian import FactorGaussian
 from fastfs.prepare.full_gaussian import FullGaussian
@@ -116,7 +116,7 @@ class Impute(Preparer):
         mean, sd = location_and_scale(dataset, "sd", self._resources())
         self.mean_ = np.nan_to_num(mean)
         if self.method == "low":
-            warn_unless_logged(dataset, 'Imputation by "low"')
+            require_logarithms(dataset, 'Imputation by "low"')
             seen = ~np.isnan(mean) if not np.isnan(mean).all() else slice(None)
             spread_of_all = np.sqrt(self.mean_[seen].var() + np.square(sd[seen]).mean())
             self._low = partial(_drawn_low, seeds, (self.mean_[seen].mean(), spread_of_all))

@@ -18,18 +18,19 @@ def logarithms(
     dataset: Dataset,
     method: str,
     *,
-    factors: Array | None = None,
+    scaling: tuple[Array, float] | None = None,
     offset: float = 1.0,
     less: float = 0.0,
     strict: bool = True,
 ) -> Dataset:
-    """A view of log(factor × x + offset) - less, with a factor for each sample.
+    """A view of log(x + offset) - less. `scaling` first takes each sample from its size to a total.
 
     A value without a logarithm is an error if `strict`, and otherwise missing.
     """
     checked = per_matrix_row(np.full(dataset.shape[0], strict), dataset, False)
-    factors = None if factors is None else per_matrix_row(factors, dataset, 1.0)
-    log = _Logarithm(method, checked, _names_of(dataset), factors, offset, less)
+    if scaling is not None:
+        scaling = per_matrix_row(scaling[0], dataset, 1.0), scaling[1]
+    log = _Logarithm(method, checked, _names_of(dataset), scaling, offset, less)
     view = mapped(dataset, log, keeps_zeros=offset == 1 and not less and method != "logit")
     base = math.e if method == "log1p" else 2
     return view.with_scale(Scale("log", base, 0.0 if method == "logit" else float(offset)))
@@ -47,20 +48,21 @@ def _names_of(dataset: Dataset) -> tuple[Any, Any]:
 
 @dataclass
 class _Logarithm:
-    """log(factor × x + offset) - less on one block, or the logit with that offset."""
+    """log(x / size × total + offset) - less on one block, or the logit with that offset."""
 
     method: str
     #: The rows in which a value without a logarithm is an error.
     checked: Array
     names: tuple[Any, Any]
-    factors: Array | None = None
+    scaling: tuple[Array, float] | None = None
     offset: float = 1.0
     less: float = 0.0
 
     def __call__(self, block: Block, rows: slice, columns: slice) -> Block:
         values = values_of(block).astype(np.float64)
-        if self.factors is not None:
-            values *= per_entry(self.factors[rows], block, 0)
+        if self.scaling is not None:  # Dividing first makes equal shares tie exactly.
+            values /= per_entry(self.scaling[0][rows], block, 0)
+            values *= self.scaling[1]
         undefined = values <= -self.offset
         if self.method == "logit":
             undefined |= values >= 1 + self.offset

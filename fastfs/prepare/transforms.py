@@ -8,16 +8,17 @@ from fastfs.data.dataset import Dataset
 from fastfs.data.inputs import as_dataset
 from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, real_number, unknown
-from fastfs.prepare.diagnostics import warn_if_logged, warn_of_composition, warn_unless_logged
-from fastfs.prepare.expression_filter import with_totals
-from fastfs.prepare.logarithms import logarithms
-from fastfs.prepare.normalization import (
-    Normalization,
+from fastfs.normalize.sizes import (
     effective_sizes,
+    is_bulk,
     only_genes,
     sample_totals,
-    user_sizes,
+    tmm_sizes,
+    with_totals,
 )
+from fastfs.prepare.diagnostics import FEWEST_FEATURES, check_not_logged, require_logarithms
+from fastfs.prepare.logarithms import logarithms
+from fastfs.prepare.normalization import Normalization, user_sizes
 from fastfs.prepare.quantile_median import median_centred, quantile_normalized
 from fastfs.types import Array
 
@@ -56,12 +57,16 @@ def transform(
         - "logit": log2(x / (1 - x)), the M-values of methylation beta values.
         - "quantile": every sample gets the same distribution, as by limma's `normalizeQuantiles`.
         - "median": every sample is shifted to the mean of the medians. It is for logarithms.
+
+        Where values are missing below a detection limit, the last two compare each sample with
+        the others on the features that it has.
     prior_count : float, optional
         Added to x before "log2", and to x and 1 - x in "logit". With "log-cpm" it gives edgeR's
         definition: log2(1e6 (x + p) / (L + 2 p)), where p = prior_count L / mean(L).
     normalize : {"tmm", "median-ratio", "upper-quartile", "none"} or array, optional
-        How `library_sizes` gets L, or your own sizes. By default "log-cpm" takes each sample's
-        total, including the features that `filter_expression` took out.
+        How `library_sizes` gets L, or your own sizes. By default "log-cpm" takes "tmm" for bulk
+        samples of 100 genes or more. Otherwise it takes each sample's total, including the
+        features that `filter_expression` took out.
     total : float, optional
         Before "log1p", scale each sample to this total, as scanpy's `normalize_total` does.
     undefined : {"error", "missing"}, default "error"
@@ -94,9 +99,10 @@ def transform(
     if method == "quantile":
         return quantile_normalized(dataset, resources)
     if method == "median":
-        return median_centred(warn_unless_logged(dataset, "Median normalisation"), resources)
+        require_logarithms(dataset, "Median normalisation")
+        return median_centred(dataset, resources)
     if method != "logit":
-        dataset = warn_if_logged(dataset, method)
+        dataset = check_not_logged(dataset, method)
     if method in ("log2", "logit"):
         return logarithms(dataset, method, offset=prior_count or 0.0, strict=strict)
     if method == "log1p" and total is None:
@@ -104,16 +110,19 @@ def transform(
 
     if normalize is None and method == "log-cpm":
         dataset, sizes = with_totals(dataset, resources)
-        dataset = warn_of_composition(dataset, sizes, resources)
+        if dataset.shape[1] >= FEWEST_FEATURES and is_bulk(dataset, resources):
+            dataset = dataset.with_library_sizes(tmm_sizes(dataset, resources))
+            dataset, sizes = with_totals(dataset, resources)
+            dataset.notes += ("The library sizes were corrected for composition by TMM.",)
     else:
         dataset, sizes = _normalized(dataset, "none" if normalize is None else normalize, resources)
-    factors = (total or 1e6) / sizes
+    scaling = sizes, total or 1e6
     if not prior_count:
-        return logarithms(dataset, method, factors=factors, strict=strict)
+        return logarithms(dataset, method, scaling=scaling, strict=strict)
     prior = prior_count / sizes.mean()
     less = np.log2(1 + 2 * prior)
     return logarithms(
-        dataset, method, factors=factors, offset=1e6 * prior, less=less, strict=strict
+        dataset, method, scaling=scaling, offset=1e6 * prior, less=less, strict=strict
     )
 
 

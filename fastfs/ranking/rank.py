@@ -3,13 +3,13 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from fastfs.data.inputs import opened
 from fastfs.design.arguments import DesignArguments
 from fastfs.engine.resources import Resources
-from fastfs.errors import recorded, warn
+from fastfs.errors import recorded
+from fastfs.normalize.scoring import Normalize, opened_for_scoring
 from fastfs.ranking.analysis import Analysis
 from fastfs.ranking.result import Ranking
-from fastfs.ranking.scale_advice import advice_on_intensities, advice_on_raw_counts
+from fastfs.ranking.scale_advice import advise_on_scale
 from fastfs.ranking.score_selection import ScoreSelection
 from fastfs.scores.statistic import Settings
 from fastfs.types import Binning, Bins, PValues, TargetKind
@@ -31,6 +31,7 @@ def rank(
     term: str | None = None,
     weights: Any = None,
     event: Any = None,
+    normalize: Normalize = "auto",
     p_values: PValues = "calibrated",
     min_nonzero: int = 0,
     bins: Bins = "auto",
@@ -46,7 +47,8 @@ def rank(
     Parameters
     ----------
     data : array, sparse matrix, DataFrame, AnnData, HDF5 dataset, path or Dataset
-        Samples × features. It is never changed. NaN is a missing value.
+        Samples × features. It is never changed. NaN is a missing value. Of an AnnData whose X is
+        scaled, `raw` is ranked.
     y : array-like or str, optional
         One value per sample, or the name of a sample annotation. By default the label that the
         format carries. A Series or mapping is joined by name where the samples have names.
@@ -80,6 +82,9 @@ def rank(
     event : array-like or str, optional
         True or 1 where the event was seen; `y` is then the survival time. A structured array of
         scikit-survival's also works as `y`.
+    normalize : {"auto", "none"}, default "auto"
+        Sequencing counts, from a source that says so, are scored as logarithms: of counts per
+        10,000 for cells, and of TMM counts per million for bulk samples. "none" leaves them raw.
     p_values : {"calibrated", "textbook"}, default "calibrated"
         Calibrated p-values also hold for sparse, tied or skewed features and for few samples.
         The textbook's are those of SciPy and R.
@@ -118,14 +123,14 @@ def rank(
     given = DesignArguments(
         y, positive, reference, target, covariates, pairs, contrast, design, term, weights, event
     )
-    with recorded() as warned, opened(data, *given.annotations, memory=resources.memory) as dataset:
+    with (
+        recorded() as warned,
+        opened_for_scoring(
+            data, *given.annotations, normalize=normalize, resources=resources
+        ) as dataset,
+    ):
         analysis = Analysis.of(dataset, given, choice, settings, resources)
-        if not all(each.presence_only for each in analysis.statistics.values()):
-            advice = advice_on_raw_counts(dataset, resources.memory)
-            if not advice and any(each.pools_features for each in analysis.statistics.values()):
-                advice = advice_on_intensities(dataset, resources.memory)
-            for message in advice:
-                warn(message)
+        advise_on_scale(analysis)
         ranking = analysis.run()
     ranking.notes = list(dict.fromkeys([*ranking.notes, *warned]))
     return ranking

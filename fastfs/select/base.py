@@ -16,6 +16,7 @@ from fastfs.engine.resources import Resources
 from fastfs.errors import recorded, warn
 from fastfs.estimators import Estimator, is_lazy
 from fastfs.learners.training_set import TrainingSet
+from fastfs.normalize.scoring import Normalize, as_scored
 from fastfs.select.method import resolve_k
 from fastfs.types import Array
 
@@ -24,8 +25,11 @@ class Selector(SelectorMixin, Estimator):
     """A way to choose features. It lists those that it keeps in `order_`."""
 
     k: Any
+    normalize: Normalize = "auto"
     order_: Array
     notes_: list[str]
+    #: Whether the features are those of an AnnData's `raw`, and not of its X.
+    _from_raw = False
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -73,7 +77,8 @@ class Selector(SelectorMixin, Estimator):
         -------
         array, sparse matrix, DataFrame or Dataset
             Sparse data stays sparse, a table with categories keeps its dtypes, and a path or a
-            `Dataset` gives a lazy view.
+            `Dataset` gives a lazy view. Counts stay counts. If `fit` chose among the features of
+            an AnnData's `raw`, they are taken from there.
         """
         dataset, kept = self._open_for_transform(X), np.sort(self.order_)
         mixed = categorical_mask(dataset) is not None
@@ -115,6 +120,18 @@ class Selector(SelectorMixin, Estimator):
     def _takes(self, argument: str) -> bool:
         """Whether `fit` can use `groups`, `covariates` or the like."""
         return argument in signature(self.fit).parameters
+
+    def _values_to_fit(self, X: Any, dataset: Dataset) -> Dataset:
+        self._from_raw = dataset.raw is not None and not isinstance(X, Dataset)
+        return as_scored(X, dataset, self._normalization(), self._resources())
+
+    def _values_to_transform(self, dataset: Dataset) -> Dataset:
+        return dataset.unscaled() if self._from_raw else dataset
+
+    def _normalization(self) -> Normalize:
+        """A selector that resamples another needs the counts if that one does."""
+        nested = (each for each in self.get_params(False).values() if isinstance(each, Selector))
+        return "none" if any(each._normalization() == "none" for each in nested) else self.normalize
 
     def _fit(self, X: Any, y: Any, **per_sample: Any) -> Self:
         """`per_sample` are keywords of `TrainingSet.of`, such as `groups` and `sample_weight`."""

@@ -14,6 +14,7 @@ from fastfs.design.marker_groups import label_lists
 from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, fraction, listing, unknown
 from fastfs.learners.training_set import TrainingSet
+from fastfs.normalize.scoring import Normalize
 from fastfs.ranking.markers.procedure import markers
 from fastfs.ranking.result import Ranking
 from fastfs.ranking.score_selection import ScoreSelection, split_column
@@ -51,6 +52,9 @@ class Filter(Selector):
         Under "round_robin" the classes take turns to add their next marker, so that rare classes
         get features too. Under "overall", a two-group score on more classes counts for each
         feature the class in which it is the strongest marker. In both, `fdr` holds per class.
+    normalize : {"auto", "none"}, default "auto"
+        Sequencing counts, from a source that says so, are scored as logarithms: of counts per
+        10,000 for cells, and of TMM counts per million for bulk samples. "none" leaves them raw.
     p_values : {"calibrated", "textbook"}, default "calibrated"
         Calibrated p-values also hold for sparse, tied or skewed features and for few samples.
         The textbook's are those of SciPy and R.
@@ -103,6 +107,7 @@ class Filter(Selector):
         threshold: float | None = None,
         fdr: float | None = None,
         multiclass: Literal["overall", "round_robin"] = "overall",
+        normalize: Normalize = "auto",
         p_values: PValues = "calibrated",
         min_nonzero: int | None = None,
         bins: Bins = "auto",
@@ -116,7 +121,7 @@ class Filter(Selector):
     ) -> None:
         self.by, self.k, self.share, self.threshold, self.fdr = by, k, share, threshold, fdr
         self.multiclass, self.p_values, self.min_nonzero = multiclass, p_values, min_nonzero
-        self.bins, self.binning = bins, binning
+        self.normalize, self.bins, self.binning = normalize, bins, binning
         self.positive, self.reference, self.target = positive, reference, target
         self.threads, self.memory, self.progress = threads, memory, progress
 

@@ -12,11 +12,14 @@ from fastfs.data.blocks import frozen, is_sparse
 from fastfs.data.categories import Categories
 from fastfs.data.dataset import Dataset
 from fastfs.data.per_sample import per_sample
+from fastfs.data.scale import Scale
 from fastfs.engine.maps import map_tiles
 from fastfs.engine.plan import Cost
 from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, counted, listing, unknown, warn
 from fastfs.learners.training_set import TrainingSet
+from fastfs.normalize.scoring import Normalize, log_normalized
+from fastfs.prepare.diagnostics import FEWEST_FEATURES, describe_if_logged
 from fastfs.select.base import Selector
 from fastfs.stats.loess import loess
 from fastfs.types import Array, Block
@@ -37,9 +40,9 @@ class HighlyVariable(Selector):
     k : int or "all", default 2000
         How many genes to keep.
     flavor : {"seurat", "seurat_v3"}, default "seurat"
-        "seurat" takes log1p of normalised counts, and standardises each gene's dispersion among
-        genes of like mean. "seurat_v3" takes raw counts, and divides each variance by a loess
-        curve's, with outliers clipped.
+        "seurat" takes log1p of normalised counts, or makes them from raw counts, and standardises
+        each gene's dispersion among genes of like mean. "seurat_v3" takes raw counts, and divides
+        each variance by a loess curve's, with outliers clipped.
     batch : str or array, optional
         The annotation that names each cell's batch. Genes are then chosen within each batch, and
         those that many batches choose are kept.
@@ -114,6 +117,16 @@ class HighlyVariable(Selector):
         name = "dispersions_norm" if self.flavor == "seurat" else "variances_norm"
         batches = {} if self.batch is None else {"n_batches": self.n_batches_[self.order_]}
         return {name: self.scores_[self.order_], **batches}
+
+    def _normalization(self) -> Normalize:
+        return "none" if self.flavor == "seurat_v3" else "auto"
+
+    def _values_to_fit(self, X: Any, dataset: Dataset) -> Dataset:
+        dataset = super()._values_to_fit(X, dataset)
+        scale = dataset.likely_scale(self._resources().memory)
+        if self.flavor == "seurat" and scale is not None and scale.kind == "counts":
+            return log_normalized(dataset, self._resources())
+        return dataset
 
     def _per_sample_params(self) -> dict[str, Any]:
         return {"batch": self.batch}
@@ -213,13 +226,20 @@ def _block_powers(
     return by_batch
 
 
+def _is_evident(scale: Scale | None, dataset: Dataset, *kinds: str) -> bool:
+    """Whether the values are of one of these kinds, by record or by enough features to tell."""
+    if scale is None or scale.kind not in kinds:
+        return False
+    return not scale.guessed or dataset.shape[1] >= FEWEST_FEATURES
+
+
 def _by_dispersion(cells: _Cells, k: int) -> tuple[Array, Array, Array]:
     """The scores, the number of batches that choose each gene, and the order of the best."""
     scale = cells.dataset.likely_scale(cells.resources.memory)
-    if scale is not None and scale.kind != "log":
-        warn(
+    if _is_evident(scale, cells.dataset, "counts", "linear", "scaled"):
+        raise InputError(
             f'flavor="seurat" takes log1p of normalised counts, but the data looks like {scale}. '
-            'For counts use flavor="seurat_v3", or first transform(data, "log1p", total=1e4).'
+            'Choose the counts with key= (--key), or first take transform(data, "log1p").'
         )
     means, variances = cells.moments(math.log((scale and scale.base) or math.e))
     scores, chosen = np.zeros(means.shape), np.zeros(means.shape[1], np.int64)
@@ -249,8 +269,8 @@ def _standardised_dispersions(means: Array, variances: Array) -> Array:
 
 def _by_variance(cells: _Cells, k: int) -> tuple[Array, Array, Array]:
     scale = cells.dataset.likely_scale(cells.resources.memory)
-    if scale is not None and scale.kind in ("log", "scaled"):
-        warn(
+    if _is_evident(scale, cells.dataset, "scaled") or describe_if_logged(cells.dataset):
+        raise InputError(
             f'flavor="seurat_v3" takes raw counts, but the data looks like {scale}. Choose the '
             'counts, as with open(adata, key="counts"), or use flavor="seurat".'
         )

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from typing import Any
 
-from fastfs.data.inputs import opened
 from fastfs.engine.resources import Resources
 from fastfs.estimators import paired_by_position
 from fastfs.learners.training_set import TrainingSet
+from fastfs.normalize.scoring import Normalize, opened_for_scoring
 from fastfs.ranking.score_selection import ScoreSelection, split_column
 from fastfs.scores.statistic import Settings
 from fastfs.types import Array, Binning, Bins, PValues, TargetKind
@@ -16,6 +16,7 @@ from fastfs.types import Array, Binning, Bins, PValues, TargetKind
 class ScoreFunction:
     name: str
     compared: dict[str, Any]
+    normalize: Normalize
     settings: Settings
     run_options: dict[str, Any]
 
@@ -23,7 +24,7 @@ class ScoreFunction:
         score = split_column(self.name)[0]
         choice = ScoreSelection.of([score], self.name)
         resources = Resources.of(**self.run_options)
-        with opened(X, y, memory=resources.memory) as dataset:
+        with opened_for_scoring(X, y, normalize=self.normalize, resources=resources) as dataset:
             dataset = paired_by_position(dataset, X, y=y)
             data = TrainingSet.of(
                 dataset, y, correlating=choice.correlating, survival=True, **self.compared
@@ -42,6 +43,7 @@ def score_func(
     positive: Any = None,
     reference: Any = None,
     target: TargetKind = "auto",
+    normalize: Normalize = "auto",
     p_values: PValues = "calibrated",
     min_nonzero: int = 0,
     bins: Bins = "auto",
@@ -61,6 +63,9 @@ def score_func(
         Compare `positive` with this class alone.
     target : {"auto", "classes", "continuous"}
         What `y` holds; "auto" tells from its values.
+    normalize : {"auto", "none"}, default "auto"
+        Sequencing counts, from a source that says so, are scored as logarithms: of counts per
+        10,000 for cells, and of TMM counts per million for bulk samples. "none" leaves them raw.
     p_values : {"calibrated", "textbook"}, default "calibrated"
         Calibrated p-values also hold for sparse, tied or skewed features and for few samples.
         The textbook's are those of SciPy and R.
@@ -96,4 +101,4 @@ def score_func(
     compared = {"positive": positive, "reference": reference, "target": target}
     run_options = {"threads": threads, "memory": memory}
     settings = Settings(min_nonzero, bins, binning, p_values=p_values)
-    return ScoreFunction(name, compared, settings, run_options)
+    return ScoreFunction(name, compared, normalize, settings, run_options)

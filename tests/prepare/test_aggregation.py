@@ -57,7 +57,7 @@ def test_scale_and_library_sizes_carry_over():
     assert aggregate(filtered, [0, 0, 1]).library_sizes.tolist() == [16, 9]
     logged = transform(filtered, "log2")
     assert aggregate(logged, [0, 0, 1], "mean").scale == logged.scale
-    with pytest.warns(FastfsWarning, match=r"Summing values that are log2\(x\)"):
+    with pytest.raises(InputError, match=r"Cannot sum values that are log2\(x\)"):
         aggregate(logged, [0, 0, 1])
 
 

@@ -12,7 +12,6 @@ from fastfs.data.blocks import to_dense
 from fastfs.data.inputs import as_dataset
 from fastfs.data.scale import Scale
 from fastfs.prepare import Impute, Standardize, filter_expression, library_sizes, transform
-from fastfs.ranking.scale_advice import advice_on_raw_counts
 
 pytestmark = pytest.mark.filterwarnings("error::fastfs.FastfsWarning")
 
@@ -126,39 +125,72 @@ def test_median_and_logit():
     np.testing.assert_allclose(transform([[0.2, 0.5, 0.8]], "logit").read(), [[-2, 0, 2]])
     padded = transform(sparse.csr_array([[0.0, 1]]), "logit", prior_count=1 / 3)
     np.testing.assert_allclose(padded.read(), [[-2, 2]])
-    with pytest.warns(FastfsWarning, match="meant for logarithms"):
+    with pytest.raises(InputError, match="meant for logarithms"):
         transform(COUNTS, "median")
 
 
 @pytest.mark.parametrize("method", ["log2", "log1p", "log-cpm"])
-def test_a_second_logarithm_is_warned_of(method):
-    for logged in (np.log2(COUNTS + 2), transform([[1, 2]], "log1p"), transform([[1]], "log1p")):
-        with pytest.warns(FastfsWarning) as said:
-            notes = transform(logged, method).notes
-        assert "second logarithm" in str(said[0].message) and "second logarithm" in notes[0]
+def test_a_second_logarithm_is_refused_where_the_first_is_recorded(method):
+    with pytest.raises(InputError, match="second logarithm"):
+        transform(transform([[1, 2]], "log1p"), method)
+    with pytest.warns(FastfsWarning, match="second logarithm"):
+        assert "second logarithm" in transform(np.log2(COUNTS + 2), method).notes[0]
     transform(np.random.default_rng(0).lognormal(size=(20, 500)), "log2")
     assert Standardize().fit_transform(transform(COUNTS, "log1p")).scale == Scale("scaled")
 
 
-def test_composition_is_warned_of_and_tmm_removes_it():
+def test_log_cpm_is_by_tmm_for_bulk_samples_and_by_totals_for_cells(layout):
+    logged = transform(layout(COUNTS), "log-cpm")
+    expected = np.log2(1 + 1e6 * COUNTS / SHEET[["TMM"]].to_numpy())
+    np.testing.assert_allclose(to_dense(logged.read()), expected, rtol=1e-10)
+    assert "TMM" in logged.notes[0]
+    cells = np.random.default_rng(0).poisson(0.5, (50, 200))
+    np.testing.assert_allclose(transform(layout(cells), "log-cpm").library_sizes, cells.sum(1))
+
+
+def test_an_empty_library_changes_no_other():
+    with pytest.warns(FastfsWarning, match="no counts in 1 sample"):
+        logged = transform(np.vstack([0 * COUNTS[0], COUNTS]), "log-cpm")
+    np.testing.assert_allclose(logged.library_sizes, [0, *SHEET["TMM"]], rtol=1e-10)
+    assert not logged.read()[0].any()
+
+
+def test_a_few_abundant_genes_move_no_others():
     random, y = np.random.default_rng(0), np.repeat([0, 1], 4)
     means = np.tile(random.uniform(100, 400, 2000), (8, 1))
     means[:, :5] = np.where(y, 160_000, 20_000)[:, None]
     counts = random.negative_binomial(50, 50 / (50 + means))
-    with pytest.warns(FastfsWarning, match=r'has 2\.\d\d times .* normalize="tmm"'):
-        transform(counts, "log-cpm")
-    transform(counts[:4], "log-cpm")
-    ranking = fastfs.rank(transform(counts, "log-cpm", normalize="tmm"), y, scores="moderated_t")
+    ranking = fastfs.rank(transform(counts, "log-cpm"), y, scores="moderated_t")
     called = ranking["moderated_t_q"] < 0.05
     assert called[:5].all() and called[5:].sum() <= 2
 
 
-def test_only_sequencing_counts_are_advised_on():
-    assert "differential_expression" in advice_on_raw_counts(as_dataset(COUNTS), 10**9)[0]
-    random = np.random.default_rng(0)
-    pixels, genotypes = random.integers(256, size=(30, 400)), random.integers(3, size=(30, 400))
-    for other in (pixels, genotypes, COUNTS.T, sparse.csr_array(COUNTS), np.log1p(COUNTS)):
-        assert advice_on_raw_counts(as_dataset(other), 10**9) == []
+def censored(samples, limit, at_random=0.0):
+    """Logarithms whose second half was loaded lower, and the same without loading or gaps."""
+    random, y = np.random.default_rng(0), np.arange(samples) >= samples / 2
+    true = random.normal(25, 2, 2000) + random.normal(0, 0.25, (samples, 2000))
+    seen = true - 1.5 * y[:, None]
+    seen[(seen < limit) | (random.random(seen.shape) < at_random)] = np.nan
+    return seen, true, y
+
+
+@pytest.mark.parametrize("method", ["median", "quantile"])
+@pytest.mark.parametrize("study", [(12, 21), (12, 23), (8, 25), (60, 23, 0.3)], ids=str)
+def test_a_detection_limit_makes_no_difference_between_groups(method, study):
+    seen, true, y = censored(*study)
+    normalised = transform(seen, method)
+    errors = (normalised.read() - true)[:, true.mean(0) > study[1] + 2.5]
+    assert abs(np.nanmean(errors[y]) - np.nanmean(errors[~y])) < 0.03
+    np.testing.assert_array_equal(np.isnan(normalised.read()), np.isnan(seen))
+    assert "features they share" in normalised.notes[0]
+
+
+def test_quantiles_with_gaps_need_no_logarithms_and_no_layout(layout):
+    seen, _, y = censored(8, 23)
+    amounts = transform(layout(2**seen), "quantile", memory="2MB").read()
+    np.testing.assert_allclose(amounts, transform(2**seen, "quantile").read(), rtol=1e-9)
+    logs = np.log2(amounts[:, np.isfinite(seen).all(0)])
+    assert abs(np.median(logs[y].mean(0) - logs[~y].mean(0))) < 0.03
 
 
 def test_low_values_are_drawn_below_their_own_sample():

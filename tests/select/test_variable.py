@@ -56,12 +56,13 @@ def test_a_file_under_a_small_budget_gives_the_same(flavor, layout, tmp_path):
     assert set(found.order_) == set(expected.order_)
 
 
-@pytest.mark.parametrize(("flavor", "given"), [("seurat", "seurat_v3"), ("seurat_v3", "seurat")])
-def test_the_other_flavours_scale_is_remarked_on(flavor, given):
-    adata = cells(given)
-    adata.X.data = np.minimum(adata.X.data, 100)
-    with pytest.warns(fastfs.FastfsWarning, match="but the data looks like"):
-        HighlyVariable(80, flavor=flavor).fit(adata)
+def test_values_that_a_flavour_cannot_use_are_refused():
+    logs = cells("seurat")
+    with pytest.raises(fastfs.InputError, match="takes raw counts"):
+        HighlyVariable(80, flavor="seurat_v3").fit(logs)
+    for flavor in ("seurat", "seurat_v3"):
+        with pytest.raises(fastfs.InputError, match="looks like scaled values"):
+            HighlyVariable(80, flavor=flavor).fit(np.random.default_rng(0).normal(size=(30, 200)))
 
 
 @pytest.fixture

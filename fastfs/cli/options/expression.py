@@ -29,7 +29,8 @@ class ExpressionOptions:
         str | None,
         _option(
             metavar="METHOD",
-            help="Library sizes for log-cpm: tmm, median-ratio, upper-quartile, none, or a column.",
+            help="none scores sequencing counts raw. With --transform, the library sizes: tmm, "
+            "median-ratio, upper-quartile, none, or a column.",
         ),
     ] = None
     total: Annotated[
@@ -73,10 +74,13 @@ class ExpressionOptions:
 
     def __post_init__(self) -> None:
         for name in self._details() if self.transform is None else ():
-            raise InputError(f"--{name.replace('_', '-')} needs --transform.")
+            if name != "normalize" or self.normalize not in ("auto", "none"):
+                raise InputError(f"--{name.replace('_', '-')} needs --transform.")
 
     def apply(self, dataset: "Dataset", resources: ResourceOptions) -> "Dataset":
         from fastfs import prepare
+        from fastfs.engine.resources import Resources
+        from fastfs.normalize.scoring import normalized
 
         run_options = resources.keywords()
         if self.aggregate is not None:
@@ -92,6 +96,8 @@ class ExpressionOptions:
             dataset = prepare.aggregate(dataset, split_commas(self.average), "mean", **run_options)
         if self.collapse is not None:
             dataset = prepare.collapse_features(dataset, self.collapse, **run_options)
+        if self.normalize == "none" and self.transform is None:
+            dataset = normalized(dataset.unscaled(), "none", Resources.of(**run_options))
         return dataset
 
     def _details(self) -> dict[str, Any]:

@@ -85,6 +85,12 @@ class PreparationOptions:
                 dataset, **given(max_share=self.max_share), **run_options
             )
             dataset = _noting_dropped(dataset, kept, "incomplete")
+        if self.outliers or self.impute or self.standardize or self.softmax is not None:
+            from fastfs.engine.resources import Resources
+            from fastfs.normalize.scoring import normalized
+
+            # These steps would take depth for signal, and leave no counts to normalise.
+            dataset = normalized(dataset, "auto", Resources.of(**run_options))
         if self.outliers is not None:
             dataset = self._without_outliers(dataset, run_options)
         if self.impute is not None:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fastfs.data.anndata_conventions import LABEL_KEY, scale_after_log1p
+from fastfs.data.anndata_conventions import AS_GIVEN_KEY, LABEL_KEY, scale_of
 from fastfs.data.damage import damaged_error
 from fastfs.data.feature_types import GENES
 from fastfs.data.stores.columns import categorical, is_column, read_column, read_scalar, read_vector
@@ -83,9 +83,19 @@ def contents(root: Any, path: str, origin: str) -> Contents:
         source=source,
         feature_type=feature_type,
     )
+    log1p = None
     if "log1p" in uns:
         base = read_scalar(child(root, _entries(root, uns["log1p"], origin).get("base", "")))
-        found.scale = partial(scale_after_log1p, base, source=source)
+        log1p = {"base": base}
+    found.scale = partial(scale_of, source=source, log1p=log1p, as_given=AS_GIVEN_KEY in uns)
+    raw = "raw.X" if "raw.X" in root else "raw/X"
+    if (
+        source == "X"
+        and feature_type is None
+        and child(root, raw) is not None
+        and _is_present(root, raw)
+    ):
+        found.raw = partial(contents, root, raw, origin)
     return found
 
 

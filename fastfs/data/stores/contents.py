@@ -50,6 +50,8 @@ class Contents:
     #: "X", "raw" or a layer.
     source: str | None = None
     scale: Callable[[Matrix], Scale | None] = lambda matrix: None
+    #: The `raw` of an AnnData, beside its X.
+    raw: "Callable[[], Contents] | None" = None
     #: The only 10x feature type that is wanted.
     feature_type: str | None = None
     #: More annotations, of these samples and perhaps others, to be joined by name.
@@ -105,6 +107,7 @@ def assemble(
         on_close=on_close,
     )
     dataset = of_feature_type(contents.narrow(dataset), contents.feature_type)
+    dataset.all_features = None  # Another genome's reads, or a cell's peaks, are another library.
     # A sequence names the features that are kept, so it is applied last.
     given = [None if isinstance(names, str) else names for names in (feature_names, sample_names)]
     return dataset.with_names(*given)

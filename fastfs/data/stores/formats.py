@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from fastfs.data.anndata_conventions import counts_if_whole
 from fastfs.data.feature_types import GENES
-from fastfs.data.scale import Scale
+from fastfs.data.scale import COUNTS
 from fastfs.data.stores import anndata_layout as anndata
 from fastfs.data.stores.columns import read_vector
 from fastfs.data.stores.contents import AxisAnnotations, Contents
@@ -66,7 +67,7 @@ def _10x_contents(root: Any, path: str, origin: str) -> Contents:
         group.get("features", group), origin, ("name", "gene_names", "id", "genes")
     )
     found = Contents(group, _NamesOnly(group, origin, ("barcodes",)), features, "rows")
-    found.scale = lambda matrix: Scale("counts") if matrix.dtype.kind in "iu" else None
+    found.scale = lambda matrix: COUNTS if matrix.dtype.kind in "iu" else counts_if_whole(matrix)
     if column == "genome":
         found.narrow = lambda dataset: dataset.take_features(features.column("genome") == wanted)
     elif column:
@@ -97,7 +98,8 @@ def _loom_contents(root: Any, path: str, origin: str) -> Contents:
     samples = _LoomAxis(root["col_attrs"], origin, ("CellID", "obs_names", "Cell", "colnames"))
     features = _LoomAxis(root["row_attrs"], origin, ("Gene", "var_names", "Accession", "rownames"))
     layer = path.removeprefix("layers/")
-    return Contents(root[path], samples, features, "rows", source=None if layer == path else layer)
+    source = None if layer == path else layer
+    return Contents(root[path], samples, features, "rows", source=source, scale=counts_if_whole)
 
 
 class _LoomAxis(AxisAnnotations):
@@ -143,11 +145,10 @@ def _archs4_contents(root: Any, path: str, origin: str) -> Contents:
     if "meta/samples" in root:
         features = AxisAnnotations(root["meta/genes"], origin, ("genes", "symbol", "gene_symbol"))
         samples = AxisAnnotations(root["meta/samples"], origin, ("geo_accession",))
-        return Contents(root[path], samples, features, "rows")
+        return Contents(root[path], samples, features, "rows", scale=counts_if_whole)
     samples = AxisAnnotations(root["meta"], origin, ("Sample_geo_accession",))  # Before version 9.
-    return Contents(
-        root[path], samples, AxisAnnotations(root["meta"], origin, ("genes",)), "columns"
-    )
+    features = AxisAnnotations(root["meta"], origin, ("genes",))
+    return Contents(root[path], samples, features, "columns", scale=counts_if_whole)
 
 
 def _plain_keys(root: Any, origin: str) -> dict[str, str]:

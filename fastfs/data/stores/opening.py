@@ -8,6 +8,7 @@ from typing import Any
 
 import h5py
 
+from fastfs.data.anndata_conventions import is_scaled
 from fastfs.data.damage import reporting_damage
 from fastfs.data.dataset import Dataset
 from fastfs.data.hdf5.access import open_file, path_of
@@ -17,7 +18,7 @@ from fastfs.data.stores.formats import LAYOUTS, layout_of, plain_contents
 from fastfs.data.stores.matrices import is_matrix, is_sparse_group, matrix_of
 from fastfs.data.stores.nodes import child, is_array, is_group
 from fastfs.data.stores.zarr_arrays import local_path, open_root
-from fastfs.errors import InputError, unknown
+from fastfs.errors import InputError, muted, unknown
 from fastfs.types import FilePath
 from fastfs.watchdog import watching
 
@@ -51,6 +52,8 @@ def open_store(
             lookup=_Lookup,
             on_close=lambda: kept.close(),
         )
+        if features_in is None and feature_names is None:
+            dataset.raw = _raw_beside(dataset, contents, key, root, resources)
         kept = resources.pop_all()
     return dataset
 
@@ -69,9 +72,25 @@ def from_node(node: Any, key: str | None = None) -> Dataset:
     with reporting_damage(origin):
         if key is not None or (is_group(node) and not is_sparse_group(node)):
             contents = _find(node, key, origin)
-            return assemble(contents, matrix_of(contents.node, origin), node, lookup=_Lookup)
+            dataset = assemble(contents, matrix_of(contents.node, origin), node, lookup=_Lookup)
+            dataset.raw = _raw_beside(dataset, contents, key, node, ExitStack())
+            return dataset
         matrix, root = matrix_of(node, origin), node.file if is_hdf5 else node
         return assemble(_as_it_is(node, root, matrix.shape, origin), matrix, root, lookup=_Lookup)
+
+
+def _raw_beside(
+    dataset: Dataset, contents: Contents, key: str | None, root: Any, resources: ExitStack
+) -> Dataset | None:
+    """An AnnData's `raw`, if X is scaled and was not asked for by name."""
+    by_name = str(key).rpartition("/")[2] == "X"
+    if contents.raw is None or by_name or not is_scaled(dataset.matrix):
+        return None
+    raw = contents.raw()
+    matrix = matrix_of(raw.node, dataset.origin)
+    resources.callback(matrix.close)
+    with muted():  # X has said the same of its features.
+        return None if is_scaled(matrix) else assemble(raw, matrix, root, lookup=_Lookup)
 
 
 def layout_name(path: FilePath) -> str:

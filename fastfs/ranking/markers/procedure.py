@@ -4,16 +4,16 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
-from fastfs.data.inputs import opened
 from fastfs.design.design import Design
 from fastfs.design.marker_groups import MarkerGroups
 from fastfs.engine.resources import Resources
-from fastfs.errors import recorded, unknown, warn, whole_number
+from fastfs.errors import recorded, unknown, whole_number
+from fastfs.normalize.scoring import Normalize, opened_for_scoring
 from fastfs.ranking.analysis import Analysis
 from fastfs.ranking.diagnostics import Diagnostics
 from fastfs.ranking.markers.result import Markers
 from fastfs.ranking.markers.table import MarkerTable
-from fastfs.ranking.scale_advice import advice_on_raw_counts
+from fastfs.ranking.scale_advice import advise_on_scale
 from fastfs.ranking.score_selection import ScoreSelection
 from fastfs.scores.linear import GroupMeans, UnlistedMeans
 from fastfs.scores.statistic import Settings, Statistic
@@ -37,6 +37,7 @@ def markers(
     groups: Any = None,
     direction: Literal["up", "down", "both"] = "up",
     top: int | None = None,
+    normalize: Normalize = "auto",
     p_values: PValues = "calibrated",
     min_nonzero: int = 0,
     bins: Bins = "auto",
@@ -71,6 +72,9 @@ def markers(
     top : int, optional
         Keep only each class's best, with the q-values that they have among all features. Classes
         are then taken in as many scans as `memory` requires.
+    normalize : {"auto", "none"}, default "auto"
+        Sequencing counts, from a source that says so, are scored as logarithms: of counts per
+        10,000 for cells, and of TMM counts per million for bulk samples. "none" leaves them raw.
     p_values : {"calibrated", "textbook"}, default "calibrated"
         Calibrated p-values also hold for sparse, tied or skewed features and for few samples.
         The textbook's are those of SciPy and R.
@@ -116,7 +120,10 @@ def markers(
         raise unknown("direction", direction, _DIRECTIONS)
     if top is not None:
         whole_number("top", top, 1)
-    with recorded() as warned, opened(data, y, memory=resources.memory) as dataset:
+    with (
+        recorded() as warned,
+        opened_for_scoring(data, y, normalize=normalize, resources=resources) as dataset,
+    ):
         classes = MarkerGroups.of(dataset, y, groups, reference)
         first = Design.of(dataset, classes.comparison(classes.chosen[0]))
         analysis = Analysis.of(dataset, first, choice, settings, resources)
@@ -124,11 +131,9 @@ def markers(
         extras: tuple[Statistic, ...] = (UnlistedMeans(),)
         if any(each.needs_scale for each in statistics):
             extras = (GroupMeans(),)
-        if not all(each.presence_only for each in statistics):
-            for message in advice_on_raw_counts(dataset, resources.memory):
-                warn(message)
-        elif dataset.source is None:  # Words, for which nobody will want a fold change.
-            extras = ()
+        advise_on_scale(analysis)
+        if all(each.presence_only for each in statistics) and dataset.source is None:
+            extras = ()  # Words, for which nobody will want a fold change.
         return rank_classes(replace(analysis, extras=extras), classes, direction, top, warned)
 
 

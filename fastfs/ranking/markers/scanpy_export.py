@@ -12,6 +12,7 @@ from fastfs.data.scale import Scale
 from fastfs.design.marker_groups import MarkerGroups
 from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, counted, listing, warn
+from fastfs.normalize.scoring import normalized
 from fastfs.ranking.markers.table import MarkerTable
 from fastfs.ranking.score_selection import split_column
 from fastfs.summaries.feature_moments import feature_moments
@@ -135,7 +136,7 @@ def _label_column(classes: MarkerGroups, adata: Any) -> str:
 
 def _means_in(owner: Any, names: Array, classes: MarkerGroups) -> tuple[Array, Array, Scale | None]:
     """For scores of presence in a plain matrix, which keep no means: those of the AnnData."""
-    dataset = as_dataset(owner)
+    dataset = normalized(as_dataset(owner), "auto", Resources.of())
     if len(classes.target.codes) != dataset.shape[0]:
         raise InputError("Fold changes need the score 'welch', or the AnnData that was ranked.")
     means = [

@@ -1,0 +1,1 @@
+"""Library sizes, and the values that a source is scored on."""
