@@ -56,7 +56,10 @@ def select(
     Also, --method interactions lists the best pairs, and --method relevance labels up to 12
     features as strong, weak or irrelevant.
     """
+    from fastfs.data.scale import COUNTS
     from fastfs.design.covariates import column_names
+    from fastfs.engine.resources import Resources
+    from fastfs.normalize.sizes import with_totals
 
     name, run_options = method.name(*_REPORTS), data.resources.keywords()
     store = output.output if output.output and output.output.suffix.lower() == ".h5ad" else None
@@ -95,6 +98,8 @@ def select(
                 raise InputError("No feature passed, so there is no matrix. Loosen the rule.")
             terminal.note("No feature passed: the data is too noisy, or the rule too strict.")
         if store:
+            if dataset.scale == COUNTS:  # The kept genes alone would not show a sample's depth.
+                dataset = with_totals(dataset, Resources.of(**run_options))[0]
             fastfs.convert(
                 dataset.take_features(selector.order_), store, y=data.label, **run_options
             )

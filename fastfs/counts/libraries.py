@@ -139,11 +139,9 @@ def _expressed(least: Array, block: Block, samples: slice, genes: slice) -> Arra
 
 def _warn_unless_bulk_reads(dataset: Dataset, depths: Array, gene_totals: Array) -> Dataset:
     if np.ptp(depths) < 1e-3 * depths.max() and (gene_totals != np.round(gene_totals)).any():
-        raise InputError(
+        return dataset.with_warning(
             f"Every sample of {dataset.origin} sums to {depths[0]:,.0f}, so the values look "
-            "normalised, as CPM or TPM are, and differential expression needs raw counts. Without "
-            'them, take transform(data, "log2", prior_count=1), and use rank with '
-            'scores="moderated_t" and trend=True.'
+            "normalised, as CPM or TPM are. The filter and the weights need raw counts."
         )
     shallow = np.median(depths) < min(_MOST_READS_PER_CELL, 2 * dataset.shape[1])
     if len(depths) >= _FEWEST_CELLS and shallow:

@@ -83,6 +83,8 @@ def tmm_sizes(dataset: Dataset, resources: Resources) -> Array:
     """Effective library sizes over the genes, and zero for a sample without counts."""
     genes = only_genes(dataset)
     sizes = sample_totals(genes, resources)
+    if dataset.library_sizes is not None and 2 * sizes.sum() < dataset.library_sizes.sum():
+        return dataset.library_sizes  # So few genes were picked, and may all have changed.
     if (used := sizes > 0).any():
         genes = genes if used.all() else genes.take_samples(used)
         sizes[used] = effective_sizes(genes, sizes[used], "tmm", resources)

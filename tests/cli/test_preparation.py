@@ -1,7 +1,9 @@
+import anndata
 import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.figure import Figure
+from scipy import stats
 from sklearn.decomposition import PCA
 
 import fastfs
@@ -93,3 +95,29 @@ def test_the_scatter_plot_has_a_series_for_each_class(width):
     ax = fastfs.plots.projection(scores, y, ax=Figure().subplots())
     assert [text.get_text() for text in ax.get_legend().get_texts()] == [r"\$b", "_a", "no label"]
     np.testing.assert_array_equal(ax.collections[1].get_offsets()[:, 0], scores[[0, 2, 5], 0])
+
+
+def test_counts_in_raw_are_normalised_unless_that_is_turned_off(fastfs_cli):
+    y = np.arange(120) % 2
+    counts = np.random.default_rng(0).poisson(np.linspace(1, 5, 40) * (1 + y[:, None]))
+    logs = np.log1p(1e4 * counts / counts.sum(1, keepdims=True))
+    cells = anndata.AnnData(counts, pd.DataFrame({"deep": y}).rename(str))
+    cells.write_h5ad("counts.h5ad")
+    cells.raw = cells
+    cells = cells[:, :20].copy()
+    cells.X = stats.zscore(logs[:, :20])
+    cells.write_h5ad("scaled.h5ad")
+    for line, values in (
+        ("rank scaled.h5ad", logs),
+        ("rank scaled.h5ad --normalize none", counts),
+        ("rank counts.h5ad --standardize", logs),
+        ("select scaled.h5ad -k 40", logs),
+        ("select counts.h5ad -k 40 --normalize none", counts),
+    ):
+        result = fastfs_cli(f"{line} --label deep")
+        expected = stats.ttest_ind(values[y == 1], values[y == 0]).statistic
+        np.testing.assert_allclose(result.table["t"].sort_index(), expected)
+        assert ("per 10,000" in result.stderr) == (values is logs)
+    fastfs_cli("select counts.h5ad --label deep -k 25 -o kept.h5ad")
+    t = fastfs_cli("rank kept.h5ad").table["t"]
+    np.testing.assert_allclose(t, stats.ttest_ind(logs[y == 1], logs[y == 0]).statistic[t.index])

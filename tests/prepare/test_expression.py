@@ -39,8 +39,8 @@ def test_prior_count_gives_the_definition_of_edger(layout):
 
 
 def test_library_sizes_come_from_before_the_filter(layout):
-    kept = (CPM >= 2000).sum(0) >= 3
-    filtered = filter_expression(layout(COUNTS), min_cpm=2000, min_samples=3)
+    kept = (CPM >= 5000).sum(0) >= 3  # Too few genes for TMM.
+    filtered = filter_expression(layout(COUNTS), min_cpm=5000, min_samples=3)
     assert list(filtered.feature_names) == [str(i) for i in np.flatnonzero(kept)]
     result = transform(filtered, "log-cpm").read()
     np.testing.assert_allclose(to_dense(result), np.log2(1 + CPM)[:, kept])
