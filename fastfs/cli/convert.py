@@ -25,6 +25,8 @@ def convert(
         raise InputError(f"{destination} exists, and may be one of the inputs. Name a new file.")
     with data.open() as dataset:
         options = data.resources.keywords() | given(compression=compression)
+        for note in dataset.with_unranked(()).notes:
+            terminal.note(note)
         fastfs.convert(dataset, destination, y=data.label, **options)
         samples, features = (
             counted(dataset.shape[0], "sample"),

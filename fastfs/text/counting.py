@@ -143,7 +143,9 @@ class _Stream:
         room = min(_FIRST_BATCH, largest)
         for document in documents:
             if len(document) > longest:
-                yield from [batch, document] if batch else [document]
+                if batch:
+                    yield batch
+                yield document
                 batch = []
                 continue
             batch.append(document)

@@ -21,6 +21,8 @@ def labelled_lines(path: Path, layout: CorpusOptions, corpus: Corpus) -> Iterato
     ]
     text_first = _text_comes_first([(first, last) for first, last, split in sample if split])
     titles = _count_titles(sample, text_first)
+    if layout.header is not None:
+        _refuse_several_labels(layout.first_lines(path)[titles:], sep, path)
     if titles:
         warn(
             f"Left out {counted(titles, 'line')} above the documents of {path}, from "
@@ -57,6 +59,19 @@ def _text_comes_first(pairs: list[tuple[str, str]]) -> bool:
     firsts, lasts = [first for first, _ in pairs], [last for _, last in pairs if last]
     wordier = sum(len(cell.split()) for cell in firsts) > sum(len(cell.split()) for cell in lasts)
     return wordier and 2 * len(lasts) > len(firsts) and len(set(lasts)) < len(set(firsts))
+
+
+def _refuse_several_labels(lines: list[str], sep: str, path: Path) -> None:
+    """The words of a second label, such as a rating, would be counted with the document's."""
+    rows = [[cell.strip() for cell in line.split(sep)] for line in lines]
+    if len(rows) < 5 or len(set(map(len, rows))) > 1 or len(rows[0]) < 3:
+        return
+    if sum(any(c) and 2 * len(set(c)) <= len(c) for c in zip(*rows, strict=True)) > 1:
+        raise InputError(
+            f"{path} has {len(rows[0])} columns, and more than one is like a label. Name them with "
+            "text_column= and label_column= (--text-column); without a header, give positions and "
+            "header=None (--header none). header=None alone reads all but one column as text."
+        )
 
 
 def _count_titles(sample: list[tuple[str, str, bool]], text_first: bool) -> int:

@@ -288,11 +288,17 @@ def test_a_long_document_stays_within_the_budget():
     assert peak < 16e6
 
 
-def test_a_header_is_not_taken_for_a_document(tmp_path):
+def test_a_header_or_a_second_label_is_not_taken_for_text(tmp_path):
     rows = "".join(f"film {n}\tnone\t{'no' if n % 2 else 'yes'}\n" for n in range(10, 20))
     (tmp_path / "dev.tsv").write_text("comments\tbias\tliked\n" + rows)
-    with pytest.raises(fastfs.InputError, match="Only the first line"):
+    with pytest.raises(fastfs.InputError, match="more than one is like a label"):
         fastfs.open_text(tmp_path / "dev.tsv")
     words = fastfs.open_text(tmp_path / "dev.tsv", text_column="comments", label_column="liked")
     assert words.shape == (10, 11)
     assert fastfs.open_text(tmp_path / "dev.tsv", header=None).shape[0] == 11
+    (tmp_path / "dev.tsv").write_text("comments\tliked\n" + rows.replace("\tnone", ""))
+    with pytest.raises(fastfs.InputError, match="Only the first line"):
+        fastfs.open_text(tmp_path / "dev.tsv")
+    (tmp_path / "dev.tsv").write_text(rows)
+    words = fastfs.open_text(tmp_path / "dev.tsv", header=None, text_column=0, label_column=2)
+    assert words.shape == (10, 11)

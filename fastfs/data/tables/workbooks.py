@@ -67,7 +67,7 @@ def _sheets(path: Path) -> Iterator[dict[str, Sheet]]:
         library = optional_import("openpyxl" if zipped else "xlrd", "formats")
         file.seek(0)
         if not zipped:
-            book = library.open_workbook(file_contents=file.read(), ragged_rows=True)
+            book = library.open_workbook(path, ragged_rows=True)
             yield {sheet.name: partial(_xls_rows, library, sheet) for sheet in book.sheets()}
             return
         options = {"read_only": True, "data_only": True, "keep_links": False}
