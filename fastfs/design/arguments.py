@@ -105,7 +105,7 @@ def _of_label(
     sides = {"positive": given.positive, "reference": given.reference}
     contrast = given.contrast
     if contrast is None:
-        target = resolve_target(dataset, given.y, kind=given.target, **sides, **asked)
+        target = resolve_target(dataset, given.y, kind=given.target, strict=True, **sides, **asked)
         if not keep_classes or given.reference is None:
             return Hypothesis(target)
         contrast = {target.positive: 1, target.reference: -1}
@@ -128,7 +128,8 @@ def _of_formula(dataset: Dataset, given: DesignArguments, formula: Formula) -> H
     )
     columns = formula.columns(dataset, intercept)
     terms = {
-        term.name: columns.get(term.name) or Covariate.of(str(term.spelled), term.spelled, dataset)
+        term.name: columns.get(term.name)
+        or Covariate.of(str(term.spelled), term.spelled, dataset, in_formula=True)
         for term in formula.terms
     }
     own = terms.pop(tested.name).values

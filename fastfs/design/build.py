@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ from fastfs.data.per_sample import per_sample
 from fastfs.design.arguments import DesignArguments, Hypothesis, non_zero_sum, read_hypothesis
 from fastfs.design.covariates import Covariate, read_covariates
 from fastfs.design.design import Design, Traits
-from fastfs.design.linear_model import LinearModel, check_size, factorise
+from fastfs.design.linear_model import LinearModel, check_size, confounders, factorise, shared_with
 from fastfs.design.pairs import complete_pairs, partners
 from fastfs.design.survival import RiskSets
 from fastfs.design.target import Target
@@ -32,12 +31,14 @@ def build_design(
     signed: bool = True,
     needs_label: bool = True,
     keep_classes: bool = False,
+    absorb_classes: bool = False,
 ) -> Design:
     """Read the label, covariates and weights, and factorise the model.
 
     `correlating` says that a correlation was asked for, and `signed` that direction matters.
     With `keep_classes` there is always a model, and the classes outside `positive` and
-    `reference` stay in it.
+    `reference` stay in it. With `absorb_classes`, a test of over two classes may get a model that
+    has no tested terms: its levels are the classes, and their differences are the hypothesis.
     """
     with recorded() as warned:
         if needs_label or given.refer_to_label:
@@ -45,16 +46,16 @@ def build_design(
             hypothesis = read_hypothesis(dataset, given, **asked)
         else:
             hypothesis = Hypothesis(Target("none", "y", np.zeros(dataset.shape[0], np.int32)))
-        design = _adjusted(dataset, given, hypothesis, keep_classes)
+        design = _adjusted(dataset, given, hypothesis, keep_classes, absorb_classes)
         for reason, count in design.target.omissions.items():
             start = f"Left out {counted(count, 'sample')}"
             if reason != _ZERO_WEIGHT and not any(each.startswith(f"{start} ") for each in warned):
                 warn(f"{start} {reason}.")
-    return replace(design, notes=tuple(dict.fromkeys(warned))) if warned else design
+    return replace(design, notes=tuple(dict.fromkeys([*warned, *design.notes])))
 
 
 def _adjusted(
-    dataset: Dataset, given: DesignArguments, hypothesis: Hypothesis, with_model: bool
+    dataset: Dataset, given: DesignArguments, hypothesis: Hypothesis, with_model: bool, absorb: bool
 ) -> Design:
     covariates = read_covariates(given.covariates, dataset)
     options = {"covariates": ", ".join(each.name for each in covariates)} if covariates else {}
@@ -82,6 +83,7 @@ def _adjusted(
         pairs = partners(target, blocks) if len(target.groups) == 2 else None
 
     fields: dict[str, Any] = {"options": options, "partners": pairs}
+    fields["notes"] = tuple(each.note for each in covariates if each.note)
     is_coefficient = given.design is not None or hypothesis.contrast is not None
     if (
         covariates
@@ -102,7 +104,11 @@ def _adjusted(
             covariates or is_coefficient or with_model or target.levels is not None
         ):
             hypothesis = replace(hypothesis, target=target)
-            model = fields["model"] = _linear_model(hypothesis, covariates, samples, rows, weights)
+            model, plain = None, hypothesis.contrast is None and hypothesis.columns is None
+            if absorb and plain and weights is None and len(target.groups) > 2:
+                model = _absorbing_classes(target, covariates, samples, rows)
+            model = model or _linear_model(hypothesis, covariates, samples, rows, weights)
+            fields["model"] = model
             if is_coefficient:
                 single = model.tested == 1 and not isinstance(given.contrast, list | tuple)
                 fields["coefficients"] = Traits.COEFFICIENT if single else Traits.COEFFICIENTS
@@ -152,30 +158,42 @@ def _linear_model(
         tested = Covariate("", Categories(target.groups, target.codes, "")).terms(samples)
 
     own_weights = np.ones(len(samples)) if weights is None else weights[samples]
-    fit = partial(
-        factorise,
-        tested=tested,
-        samples=samples,
-        rows=rows[samples],
-        weights=own_weights,
-        intercept=hypothesis.intercept,
-    )
-    model = fit([*covariates, *free])
+    terms, intercept = [*covariates, *free], hypothesis.intercept
+    model = factorise(terms, tested, samples, rows[samples], own_weights, intercept=intercept)
     if 0 < model.tested < len(tested) and hypothesis.columns is not None:
         warn(
             f"Only {model.tested} of the {len(tested)} columns of {target.hypothesis} can be "
             "estimated, as when a combination of levels has no samples. Those are tested."
         )
     elif model.tested < len(tested) or not len(tested):
-        culprits = list(covariates)
-        for suspect in covariates:
-            others = [each for each in culprits if each is not suspect]
-            culprits = others if fit([*others, *free]).tested <= model.tested else culprits
+        found = confounders(terms, tested, samples, own_weights, intercept)
+        culprits = [each for each in found if not any(each is other for other in free)]
         raise _confounded(target, culprits, samples)
-    whole = (own_weights == np.floor(own_weights)).all()
-    if model.rank >= (own_weights.sum() if whole else len(samples)):
+    return _with_replicates(model)
+
+
+def _absorbing_classes(
+    target: Target, covariates: list[Covariate], samples: Array, rows: Array
+) -> LinearModel | None:
+    """The model whose levels are the classes. None if another factor is larger."""
+    classes = Covariate(target.name, Categories(target.groups, target.codes, target.name))
+    factors = [each for each in covariates if isinstance(each.values, Categories)]
+    if any(each.width(samples) > classes.width(samples) for each in factors):
+        return None
+    rest = np.empty((0, len(samples))), samples, rows[samples], np.ones(len(samples))
+    model = factorise([classes, *covariates], *rest)
+    if model.rank - factorise(covariates, *rest).rank < classes.width(samples):
+        shared = shared_with(classes, covariates, samples)
+        raise _confounded(target, confounders(covariates, shared, samples, rest[-1], True), samples)
+    return _with_replicates(model)
+
+
+def _with_replicates(model: LinearModel) -> LinearModel:
+    weights, samples = model.weights, len(model.rows)
+    whole = (weights == np.floor(weights)).all()
+    if model.rank >= (weights.sum() if whole else samples):
         raise InputError(
-            f"The design has as many terms as observations ({len(samples):,}): there are no "
+            f"The design has as many terms as observations ({samples:,}): there are no "
             "replicates to estimate the noise from. Use fewer covariates or more samples."
         )
     return model
@@ -187,6 +205,7 @@ def _confounded(target: Target, culprits: Sequence[Covariate], samples: Array) -
     if not culprits:
         return InputError(f"{subject} cannot be estimated: it does not vary among the samples.")
     start = f"{subject} {'cannot be estimated, as it ' * bool(target.hypothesis)}is confounded with"
+    chosen = "".join(f" {each.note}" for each in culprits[:3] if each.note)
     for each in culprits:
         levels = each.levels(samples)
         if levels is None:
@@ -200,10 +219,10 @@ def _confounded(target: Target, culprits: Sequence[Covariate], samples: Array) -
                 f"{start} {each.name!r}: each {each.name} has one value of {target.name}, so its "
                 f"samples are not independent replicates. Combine the samples by {each.name} "
                 f'first: prepare.aggregate(data, [{each.name!r}, {target.name!r}], how="mean"), '
-                f"or for counts differential_expression(..., replicate={each.name!r})."
+                f"or for counts differential_expression(..., replicate={each.name!r}).{chosen}"
             )
     return InputError(
         f"{start} {listing(each.name for each in culprits)}: their effects cannot be told apart. "
         "Separating them needs samples in which they vary independently. Dropping the covariate "
-        "would attribute its effect to the one that is tested."
+        f"would attribute its effect to the one that is tested.{chosen}"
     )

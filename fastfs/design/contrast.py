@@ -15,6 +15,8 @@ from fastfs.errors import InputError, listing, real_number, unknown
 from fastfs.types import Array
 
 _ROUNDING = 1e-9
+#: A class that is only a number or signs needs its backticks.
+_NO_NAME = re.compile(r"[-+]?[\d.]+|\W*")
 _BACKTICKS = "Put a name in backticks if it is a number or has a space or a sign, as in `B-cell`."
 
 
@@ -62,7 +64,8 @@ class Contrast:
             raise InputError(
                 f"The contrast cannot be estimated: no samples of {listing(lost)} are left."
             )
-        places = [self.classes.index(each) for each in target.groups]
+        place = {name: at for at, name in enumerate(self.classes)}
+        places = [place[each] for each in target.groups]
         return replace(self, classes=target.groups, weights=self.weights[:, places])
 
     def terms(self, target: Target) -> tuple[list[Covariate], Array]:
@@ -92,7 +95,8 @@ class Contrast:
     def describe(self) -> str:
         def spelled(row: Array) -> str:
             parts = (
-                f"{'-' if weight < 0 else '+'} {f'{abs(weight):.4g} ' * (abs(weight) != 1)}{name}"
+                f"{'-' if weight < 0 else '+'} {f'{abs(weight):.4g} ' * (abs(weight) != 1)}"
+                + (f"`{name}`" if re.search(r"[-+*/]", str(name)) else str(name))
                 for weight, name in sorted(
                     zip(row.tolist(), self.classes, strict=True), key=lambda pair: pair[0] < 0
                 )
@@ -118,17 +122,64 @@ def _weights(given: Any, target: Target) -> list[Array]:
             f"A contrast is text such as 'b - a', a mapping from class to weight, or a list of "
             f"those, not {given!r}."
         )
-    from formulaic.errors import FormulaicError
+    names = [str(each) for each in target.groups]
+    readings, failure = [], None
+    for text in dict.fromkeys([_with_backticks(given, names), given]):
+        try:
+            readings.append(Contrast(target.groups, _parse(text, given, target)))
+        except InputError as error:
+            failure = failure or error
+    if failure and not readings:
+        raise failure
+    # With classes A, B and A+B, only one reading of "A+B - none" is a comparison.
+    readings = [each for each in readings if each.sums_to_zero] or readings
+    if not np.array_equal(readings[0].weights, readings[-1].weights):
+        raise InputError(
+            f"{given!r} may be {readings[0].describe()}, or {readings[1].describe()}. Say which, "
+            "with each class in backticks."
+        )
+    weights = readings[0].weights
+    if not readings[0].sums_to_zero and weights.min() < 0 < weights.max():
+        raise InputError(
+            f"The weights of {readings[0].describe()} do not sum to 0, so any feature far from 0 "
+            "would pass. For a comparison, average each side, as in '(a + b) / 2 - c'. To test "
+            "just this sum, give it as a mapping from class to weight."
+        )
+    return list(weights)
+
+
+def _with_backticks(text: str, names: list[str]) -> str:
+    """Quote the classes that are spelled out in the text, and would be read as arithmetic."""
+    odd = {
+        "".join(name.split()): name
+        for name in names
+        if not (name.isidentifier() or _NO_NAME.fullmatch(name) or "`" in name)
+    }
+    squeezed = "".join(text.split())
+    used = sorted((name for name in odd if name in squeezed), key=len, reverse=True)
+    if not used:
+        return text
+    spellings = "|".join(r"\s*".join(map(re.escape, name)) for name in used)
+
+    def quoted(match: re.Match[str]) -> str:
+        name = match[0] if match[0] in names else odd.get("".join(match[0].split()))
+        return match[0] if name is None else f"`{name}`"
+
+    return re.sub(rf"`[^`]*`|(?<![\w.])(?:{spellings})(?![\w.])", quoted, text)
+
+
+def _parse(text: str, given: str, target: Target) -> Array:
     from formulaic.utils.constraints import LinearConstraints
 
     names = [str(each) for each in target.groups]
     try:
-        parsed = LinearConstraints.from_spec(given, names)
+        parsed = LinearConstraints.from_spec(text, names)
+        weights = np.asarray(parsed.constraint_matrix, np.float64)
     except KeyError as error:
         mistyped = unknown(f"class of {target.name}", error.args[0], names)
         odd = not all(name.isidentifier() for name in names)
         raise InputError(f"{mistyped}{f' {_BACKTICKS}' * odd}") from None
-    except (FormulaicError, RuntimeError, ArithmeticError, ValueError, SyntaxError) as error:
+    except Exception as error:  # formulaic's parser lets many kinds escape.
         cause = re.split(r"\.?\n", str(error))[0].rstrip(".")
         raise InputError(f"Cannot read the contrast {given!r}: {cause}. {_BACKTICKS}") from None
     if np.any(parsed.constraint_values):
@@ -136,7 +187,11 @@ def _weights(given: Any, target: Target) -> list[Array]:
             f"The contrast {given!r} has a constant term, and may only combine classes. "
             f"{_BACKTICKS}"
         )
-    return list(np.asarray(parsed.constraint_matrix, np.float64))
+    if not np.isfinite(weights).all():
+        raise InputError(f"The contrast {given!r} has a weight that is not finite.")
+    if not weights.size or not weights.any(axis=1).all():
+        raise InputError(f"The contrast {given!r} gives no class a weight. {_BACKTICKS}")
+    return weights
 
 
 def _independent(rows: Array) -> list[int]:

@@ -16,11 +16,16 @@ from fastfs.types import Array
 
 #: `C(name)` makes a factor and `I(name)` a slope, as in a formula.
 _WRAPPED = re.compile(r"\s*([CI])\(\s*`?(.+?)`?\s*\)\s*")
+_WORDS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _NAMES_OF_FACTORS = re.compile(
-    r"batch|donor|patient|subject|individual|plate|lane|replicate|block|(\b|_)(id|run|site|rep)\b",
-    re.IGNORECASE,
+    r"batch|donor|patient|subject|individual|replicate|\b(plate|lane|block|id|run|site|rep)\b"
 )
-#: Whole numbers with at most so many values look like levels, if each of them repeats.
+#: Words that make a name a measurement's, unless its last word says otherwise, as in age_group.
+_NAMES_OF_AMOUNTS = re.compile(
+    r"\b(age|dose|dosage|bmi|weight|height|size|length|count|score|rin|pmi|duration|years|months"
+    r"|weeks|days|hours)\b(?!.*\b(group|class|category|code|id|batch)$)"
+)
+#: Whole numbers with at most so many values look like levels, if they repeat.
 _FEW_VALUES = 12
 
 
@@ -29,9 +34,11 @@ class Covariate:
     name: str
     #: A factor's levels, or `[column, sample]` of numbers with NaN for missing.
     values: Categories | Array
+    #: Why numbers were taken as a factor, if fastfs chose that.
+    note: str = ""
 
     @classmethod
-    def of(cls, spelled: str, given: Any, dataset: Dataset) -> Self:
+    def of(cls, spelled: str, given: Any, dataset: Dataset, in_formula: bool = False) -> Self:
         """`given` is one value per sample, or the name of an annotation."""
         wrapper, name = ("", spelled) if spelled in dataset.annotation_names else unwrap(spelled)
         values = per_sample(name if given is spelled else given, dataset, f"covariate {name!r}")
@@ -45,8 +52,11 @@ class Covariate:
             return cls(name, found)
         if np.isinf(numbers).any():
             raise InputError(f"The covariate {name!r} has infinite values. Set them to NaN.")
-        if not wrapper:
-            warn_if_numbered(name, numbers)
+        if not wrapper and in_formula:
+            warn_of_slope(name, numbers)
+        elif not wrapper and (clause := _numbered(name, numbers)):
+            note = f"{clause}, so it was taken as a factor. For one slope, call it I({name})."
+            return cls(name, Categories.of(numbers, name), note)
         return cls(name, numbers[None])
 
     @property
@@ -130,21 +140,37 @@ def named_covariates(covariates: Any, dataset: Dataset) -> dict[str, Any]:
     }
 
 
-def warn_if_numbered(name: str, numbers: Array) -> None:
-    """Warn if a numeric covariate looks like batch numbers. Ages in years must not trigger it."""
-    known = numbers[numbers == numbers]
-    if (known != np.floor(known)).any():
-        return
+def _numbered(name: str, numbers: Array) -> str | None:
+    """A clause that says that numbers look like those of batches or donors, if they do.
+
+    A factor where a slope would do costs a few degrees of freedom. The reverse makes false
+    discoveries, so doubt goes to the factor.
+    """
+    known, words = numbers[numbers == numbers], " ".join(_WORDS.findall(name)).lower()
+    if (known != np.floor(known)).any() or _NAMES_OF_AMOUNTS.search(words):
+        return None
     values, counts = np.unique(known, return_counts=True)
-    if len(values) < 3 or counts.mean() < 1.5:  # A slope through two values is their factor.
-        return
-    counted_off = values[0] in (0, 1) and len(values) >= 0.8 * (np.ptp(values) + 1)
-    repeated = counts.min() > 1 and (len(values) <= _FEW_VALUES or counts.min() == counts.max())
-    if counted_off or repeated or _NAMES_OF_FACTORS.search(name):
+    if len(values) < 3 or counts.max() == 1:  # A slope through two values is their factor.
+        return None
+    counted_off = values[0] % 100 in (0, 1) and len(values) >= 0.8 * (np.ptp(values) + 1)
+    few, dates_or_barcodes = len(values) <= _FEW_VALUES, values[0] > 9999
+    if (
+        _NAMES_OF_FACTORS.search(words)
+        or (counted_off and counts.mean() >= 1.5)
+        or (few and counts.mean() >= 3)
+        or (counts.min() > 1 and (few or dates_or_barcodes or counts.min() == counts.max()))
+    ):
+        levels = listing(map(int, values), 4)
+        return f"{name!r} holds {len(values):,} whole numbers that repeat like levels ({levels})"
+    return None
+
+
+def warn_of_slope(name: str, numbers: Array) -> None:
+    """In a formula, numbers are a slope whatever they look like, as in R."""
+    if clause := _numbered(name, numbers):
         warn(
-            f"{name!r} holds {len(values):,} whole numbers that repeat like levels "
-            f"({listing(map(int, values), 4)}), and was fitted as one slope. If they name batches "
-            f"or donors, write C({name}); to keep the slope without this warning, I({name})."
+            f"{clause}, and the formula makes it one slope. If they name batches or donors, write "
+            f"C({name}); to keep the slope without this warning, I({name})."
         )
 
 

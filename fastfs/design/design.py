@@ -53,7 +53,7 @@ class Design:
     coefficients: Traits | None = None
     #: In words, how each covariate entered.
     adjustments: tuple[str, ...] = ()
-    #: The warnings issued while it was built.
+    #: The warnings issued while it was built, and the choices made.
     notes: tuple[str, ...] = ()
 
     @classmethod

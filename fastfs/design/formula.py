@@ -1,29 +1,21 @@
-"""Model formulas, read by formulaic. A formula runs no code but the listed transforms."""
+"""Model formulas, which formulaic multiplies out and encodes. It evaluates none of their text."""
 
-import ast
 import re
 from dataclasses import dataclass
+from math import prod
 from typing import Any, Self
 
 import numpy as np
 
 from fastfs.data.categories import Categories, as_numbers, warn_of_stray_text
 from fastfs.data.dataset import Dataset
-from fastfs.design.covariates import Covariate, warn_if_numbered
+from fastfs.design.covariates import Covariate, warn_of_slope
+from fastfs.design.expression import Expression
 from fastfs.design.linear_model import check_size
 from fastfs.errors import InputError, listing, unknown
 from fastfs.types import Array
 
-_NUMPY = ("log", "log2", "log10", "log1p", "exp", "sqrt", "abs", "sin", "cos")
-_CODINGS = ("treatment", "SAS", "sum", "helmert", "diff", "poly")
-_TRANSFORMS = {
-    *("C", "I", "Q", "center", "scale", "standardize", "poly", "bs", "cr", "cs", "cc"),
-    *("log", "log2", "log10", "exp", "exp2", "exp10"),
-    *("Treatment", "Sum", "Helmert", "Diff", "Poly"),
-    *(f"np.{name}" for name in _NUMPY),
-    *(f"contr.{name}" for name in _CODINGS),
-}
-_QUOTED = re.compile(r"`([^`]*)`")
+_MOST_PRODUCTS = 10_000
 
 
 @dataclass(frozen=True)
@@ -36,21 +28,37 @@ class Term:
     bare: list[str]
     #: As `covariates` would spell it, if it is one annotation, bare or within C() or I().
     spelled: str | None
+    #: Its factors that are calls or arithmetic, by their text.
+    calls: dict[str, Expression]
 
     @classmethod
     def of(cls, parsed: Any) -> Self:
         bare = [each.expr for each in parsed.factors if each.eval_method.value == "lookup"]
-        calls = [each.expr for each in parsed.factors if each.eval_method.value == "python"]
-        names = list(dict.fromkeys([*bare, *(n for call in calls for n in _annotations(call))]))
+        calls = {
+            f.expr: Expression(f.expr) for f in parsed.factors if f.eval_method.value == "python"
+        }
+        names = list(dict.fromkeys([*bare, *(n for e in calls.values() for n in e.annotations)]))
+        if not names:
+            raise InputError(f"The term {str(parsed)!r} of the design names no annotation.")
         spelled = None
         if len(parsed.factors) == len(names) == 1:
             text = parsed.factors[0].expr.replace("`", "")
             spelled = text if text in (names[0], f"C({names[0]})", f"I({names[0]})") else None
-        return cls(parsed, names, bare, spelled)
+        return cls(parsed, names, bare, spelled, calls)
 
     @property
     def name(self) -> str:
         return ":".join(each.expr for each in self.parsed.factors)
+
+    @property
+    def looked_up(self) -> Any:
+        """For formulaic: the term with a name to look up in place of each call."""
+        from formulaic.parser import types
+
+        return types.Term(
+            types.Factor(each.expr, eval_method="lookup") if each.expr in self.calls else each
+            for each in self.parsed.factors
+        )
 
 
 @dataclass(frozen=True)
@@ -60,21 +68,13 @@ class Formula:
 
     @classmethod
     def of(cls, text: Any) -> Self:
-        import formulaic
-        from formulaic.errors import FormulaicError
-
         if not isinstance(text, str):
             raise InputError("design must be a formula, such as '~ C(batch) + condition'.")
         try:
-            parsed = formulaic.Formula(text)
-        except (FormulaicError, SyntaxError, ValueError, RecursionError) as error:
+            parsed = _parse(text)
+        except Exception as error:  # formulaic's parser lets many kinds escape.
             cause = re.split(r"\.?\n", str(error))[0].rstrip(".")
             raise InputError(f"Cannot read the design {text!r}: {cause}.") from None
-        if not isinstance(parsed, formulaic.SimpleFormula):
-            raise InputError(
-                f"The design {text!r} must be one-sided and in one part, such as "
-                "'~ batch + condition': each feature is the response."
-            )
         terms = [Term.of(each) for each in parsed if each.degree]
         if not terms:
             raise InputError(f"The design {text!r} has no term to test.")
@@ -112,15 +112,18 @@ class Formula:
         if not terms:
             return {}
         frame = _complete_cases(terms, dataset)
-        wanted = formulaic.Formula([*["1"] * intercept, *(term.parsed for term in terms)])
+        wanted = formulaic.Formula([*["1"] * intercept, *(term.looked_up for term in terms)])
         try:
             with np.errstate(all="ignore"):
-                matrix = wanted.get_model_matrix(frame, context={}, na_action="ignore")
+                calls = {text: e.compute(frame) for t in terms for text, e in t.calls.items()}
+                if any(prod(_width(calls[c]) for c in t.calls) > _MOST_PRODUCTS for t in terms):
+                    raise InputError(f"a term has over {_MOST_PRODUCTS:,} columns.")
+                matrix = wanted.get_model_matrix(frame, context=calls, na_action="ignore")
         except Exception as error:  # A transform may raise anything at the arguments it is given.
             raise InputError(f"Cannot evaluate the design: {error}") from error
         found = {}
         for term in terms:
-            own = matrix.iloc[:, matrix.model_spec.term_indices[term.parsed]]
+            own = matrix.iloc[:, matrix.model_spec.term_indices[term.looked_up]]
             values = own.to_numpy(float).T
             if count := np.count_nonzero(~np.isfinite(values).all(axis=0)):
                 raise InputError(f"The term {term.name} is not finite in {count:,} of the samples.")
@@ -153,6 +156,11 @@ class Formula:
         return Categories(levels, codes, ":".join(each.what for each in factors))
 
 
+def _width(value: Any) -> int:
+    """How many columns a transform made."""
+    return len(value) if isinstance(value, dict) else prod(np.shape(value)[1:])
+
+
 def _parts(name: str) -> list[str]:
     return sorted(re.sub(r"[`\s]", "", name).split(":"))
 
@@ -174,7 +182,7 @@ def _complete_cases(terms: list[Term], dataset: Dataset) -> Any:
         else:
             columns[name] = numbers
             if bare:
-                warn_if_numbered(name, numbers)
+                warn_of_slope(name, numbers)
     frame = pd.DataFrame(columns).dropna()
     if not len(frame):
         raise InputError(f"No sample has all of {listing(columns)}.")
@@ -187,44 +195,32 @@ def _complete_cases(terms: list[Term], dataset: Dataset) -> Any:
     return frame
 
 
-def _annotations(expression: str) -> list[str]:
-    """The annotations in a factor such as `log(dose + 1)`. Anything but arithmetic is refused."""
-    quoted = _QUOTED.findall(expression)
-    places = iter(range(len(quoted)))
-    source = _QUOTED.sub(lambda _: f"_quoted_{next(places)}", expression)
+def _parse(text: str) -> Any:
+    import formulaic
+    from formulaic.parser import DefaultFormulaParser
+    from formulaic.parser.algos import tokenize
 
-    def names(node: ast.AST) -> list[str]:
-        match node:
-            case ast.Name(id=name) if name.startswith("_quoted_") and name[8:].isdecimal():
-                return quoted[int(name[8:]) :][:1]
-            case ast.Name() | ast.Attribute() if ast.unparse(node) in _TRANSFORMS - {"C", "I", "Q"}:
-                return []
-            case ast.Name(id=name):
-                return [name]
-            case ast.Constant():
-                return []
-            case ast.Call(func=ast.Name(id="Q"), args=[ast.Constant(value=str(name))], keywords=[]):
-                return [name]
-            case ast.Call() if ast.unparse(node.func) in _TRANSFORMS - {"Q"}:
-                arguments = [*node.args, *(keyword.value for keyword in node.keywords)]
-                return [name for each in arguments for name in names(each)]
-            case ast.List(elts=items) | ast.Tuple(elts=items):
-                return [name for each in items for name in names(each)]
-            case ast.UnaryOp(operand=operand):
-                return names(operand)
-            case ast.Compare():
-                return [name for each in (node.left, *node.comparators) for name in names(each)]
-            case ast.BinOp():
-                found = names(node.left) + names(node.right)
-                if found or isinstance(node.op, ast.Add | ast.Sub | ast.Div):  # No 9**9**9.
-                    return found
+    # formulaic runs the calls on the left of a ~ while it parses, so it must never see any.
+    tokens = list(tokenize(text))
+    operators = "".join(each.token for each in tokens[1:] if each.kind.value == "operator")
+    if "~" in operators or "|" in operators or any(each.token == "~" for each in tokens[1:]):
         raise InputError(
-            f"A design may hold annotations, arithmetic on them, and the transforms "
-            f"{', '.join(sorted(_TRANSFORMS))}, but not {ast.unparse(node)!r}. Put the name of an "
-            "annotation in backticks if it has a dot, a space or a sign."
+            "it must be one-sided and in one part, such as '~ batch + condition', as each feature "
+            "is the response"
         )
+    if _most_terms(DefaultFormulaParser().get_ast(text)) > _MOST_PRODUCTS:
+        raise InputError(f"it multiplies out to over {_MOST_PRODUCTS:,} terms")
+    return formulaic.SimpleFormula(list(formulaic.Formula(text)))
 
-    try:
-        return names(ast.parse(source.strip(), mode="eval").body)
-    except SyntaxError as error:
-        raise InputError(f"Cannot read {expression!r} in the design: {error.msg}.") from None
+
+def _most_terms(node: Any) -> float:
+    """A bound on the terms that a node of formulaic's syntax tree multiplies out to."""
+    if not hasattr(node, "operator"):
+        return 1
+    sizes, symbol = [_most_terms(each) for each in node.args], node.operator.symbol
+    if symbol in ("**", "^"):
+        power = getattr(node.args[1], "token", "")
+        if not power.isdecimal():
+            raise InputError(f"{symbol} must be followed by a whole number")
+        return float(min(max(sizes[0], 2), _MOST_PRODUCTS) ** min(int(power), 20))
+    return float(prod(sizes) * (symbol in ("*", ":")) + sum(sizes) * (symbol != ":"))

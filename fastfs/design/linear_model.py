@@ -13,6 +13,8 @@ from fastfs.types import Array
 
 #: Limits on the terms that are not absorbed, and on those times the samples.
 _MOST_TERMS, _MOST_CELLS = 2000, 1 << 29
+#: A share of a term of length 1 that is only rounding error.
+_NO_SHARE = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +68,55 @@ def factorise(
 
     The observations are the dataset's `samples`, which lie in the matrix's `rows`.
     """
+    return _factorise(covariates, tested, samples, rows, weights, intercept)[0]
+
+
+def confounders(
+    covariates: Sequence[Covariate], tested: Array, samples: Array, weights: Array, intercept: bool
+) -> list[Covariate]:
+    """The covariates that make up the tested terms which `factorise` leaves out."""
+    places = np.arange(len(samples))
+    model, absorbed, owners = _factorise(covariates, tested, samples, places, weights, intercept)
+    shares, rest = _decomposed(model, tested)
+    found = {id(each) for each, share in zip(owners, shares, strict=False) if share > _NO_SHARE}
+    if np.linalg.norm(rest - rest.mean()) > _NO_SHARE:
+        found.add(id(absorbed))
+    return [each for each in covariates if id(each) in found]
+
+
+def shared_with(factor: Covariate, covariates: Sequence[Covariate], samples: Array) -> Array:
+    """A term that is both a sum of the covariates' terms, and the same within each level."""
+    terms = np.concatenate([each.terms(samples) for each in covariates])
+    model = factorise([factor], terms, samples, np.arange(len(samples)), np.ones(len(samples)))
+    return _decomposed(model, terms)[1][None]
+
+
+def _decomposed(model: LinearModel, terms: Array) -> tuple[Array, Array]:
+    """A random blend of `terms`, as a sum of the model's terms and of what its levels absorb.
+
+    It gives the length of each term's share, and the rest. The model's rows are places in `terms`.
+    """
+    terms = terms - model.centred * np.median(terms, axis=1, keepdims=True)
+    lengths = np.linalg.norm(terms, axis=1)
+    blend = np.random.default_rng(0).uniform(1, 2, len(terms)) / np.where(lengths, lengths, 1)
+    rest, shares = (blend @ terms)[model.rows], np.empty(len(model.terms))
+    for place in reversed(range(len(shares))):
+        term, direction = model.terms[place], model.basis[:, place] * model.weights
+        share = term * (direction @ rest / (direction @ term))
+        rest -= share
+        shares[place] = np.linalg.norm(share)
+    return shares, rest[np.argsort(model.rows)]
+
+
+def _factorise(
+    covariates: Sequence[Covariate],
+    tested: Array,
+    samples: Array,
+    rows: Array,
+    weights: Array,
+    intercept: bool,
+) -> tuple[LinearModel, Covariate | None, list[Covariate]]:
+    """The model, the factor that it absorbs, and the covariate of each term that is not tested."""
     from fastfs_kernels.models.fits import ALIASED  # Numba is slow to load.
 
     factors = [each for each in covariates if intercept and each.levels(samples) is not None]
@@ -93,7 +144,8 @@ def factorise(
             basis[len(kept)], length = vector / after, after
             kept.append(place)
     basis /= roots
-    return LinearModel(
+    owners = [each for each in others for _ in range(each.width(samples))]
+    model = LinearModel(
         frozen(rows[order], np.int64),
         levels,
         intercept,
@@ -103,6 +155,7 @@ def factorise(
         frozen(np.ascontiguousarray(basis[: len(kept)].T)),
         length,
     )
+    return model, largest, [owners[place] for place in kept if place < len(owners)]
 
 
 def check_size(widths: dict[str, int], samples: int) -> None:
@@ -113,5 +166,5 @@ def check_size(widths: dict[str, int], samples: int) -> None:
                 f"{name} has {width + 1:,} levels in {samples:,} samples. Only a linear model's "
                 "covariate with the most levels may be this large. Other factors may have at most "
                 f"{_MOST_TERMS:,} levels, and {_MOST_CELLS:,} levels × samples. If they are "
-                "measurements, pass them as numbers."
+                "measurements, pass them as numbers, or as I(name)."
             )

@@ -155,8 +155,13 @@ def resolve_target(
     reference: Any = None,
     correlating: bool = False,
     signed: bool = True,
+    strict: bool = False,
 ) -> Target:
-    """`correlating` says that a correlation was asked for; `signed`, that direction matters."""
+    """`correlating` says that a correlation was asked for; `signed`, that direction matters.
+
+    With `strict`, classes that may be one misspelt are refused, unless `kind` vouches for them.
+    """
+    strict = strict and kind == "auto" and reference is None
     if kind not in _KINDS:
         raise unknown("target", kind, _KINDS)
     labels, name = read_labels(dataset, y)
@@ -177,7 +182,7 @@ def resolve_target(
             raise InputError('positive and reference need classes, not target="continuous".')
         return Target(kind, name, found.codes, [], _finite_levels(found), omissions)
 
-    _warn_of_near_duplicates(found)
+    _check_spellings(found, strict)
     if len(found.levels) > 2:  # Of two, the one that sorts last is positive in any order.
         found = found.in_own_order()
     target = Target(kind, name, found.codes, found.levels, None, omissions)
@@ -217,12 +222,18 @@ def _finite_levels(found: Categories) -> Array:
     return levels
 
 
-def _warn_of_near_duplicates(found: Categories) -> None:
+def _check_spellings(found: Categories, strict: bool) -> None:
     spellings: dict[str, list[str]] = {}
     for level in found.levels:
         if isinstance(level, str):
             spellings.setdefault(fold_case(level), []).append(level)
     alike = [level for group in spellings.values() if len(group) > 1 for level in group]
+    if alike and strict and len(spellings) > 1:  # In AA, Aa and aa the case is the meaning.
+        raise InputError(
+            f"These classes of {found.what} differ only in letter case or spaces: "
+            f"{listing(alike)}. If they are one class, spell them alike. If they differ, say "
+            'target="classes" (--target).'
+        )
     if alike:
         warn(
             f"These classes of {found.what} differ only in letter case or spaces, and are kept "

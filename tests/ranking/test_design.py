@@ -6,6 +6,7 @@ import pytest
 from scipy import sparse, stats
 
 import fastfs
+from fastfs.design import linear_model
 from tests import twins
 
 RANDOM = np.random.default_rng(0)
@@ -118,3 +119,64 @@ def test_a_stray_word_among_measurements_is_named():
             fastfs.rank(data, scores="f", **options)
     fastfs.rank(data, "ill", scores="f", covariates="C(age)")
     fastfs.rank(data, "cluster", scores="f")
+
+
+BATCH = RANDOM.permutation(48) % 4
+
+
+@pytest.mark.filterwarnings("error::fastfs.FastfsWarning")
+@pytest.mark.parametrize(
+    ("name", "values", "is_factor"),
+    [
+        ("batch", BATCH + 1, True),
+        ("x", np.array([3, 17, 40, 41])[BATCH], True),
+        ("x", np.append(BATCH[1:] * 7.0, 99), True),
+        ("x", 101 + np.minimum(np.arange(48) // 3, 14), True),
+        ("run_date", 20240101 + 100 * BATCH, True),
+        ("age_group", BATCH, True),
+        ("I(batch)", BATCH, False),
+        ("patientAge", 6 + BATCH, False),
+        ("dose_mg", 10 * BATCH, False),
+        ("x", RANDOM.integers(20, 80, 48), False),
+        ("platelets", RANDOM.integers(150, 250, 48), False),
+    ],
+)
+def test_numbers_that_repeat_like_levels_are_a_factor(name, values, is_factor):
+    y = twins.shuffled_labels(0, 48)
+    ranking = fastfs.rank(X[:, :5], y, covariates={name: values}, scores="f")
+    nuisance = values[:, None] == np.unique(values) if is_factor else np.c_[np.ones(48), values]
+    twins.assert_close(ranking["f"], np.array([regression(x, y, nuisance)[1] for x in X.T[:5]]))
+    assert any(f"For one slope, call it I({name})" in note for note in ranking.notes) == is_factor
+
+
+def test_a_formula_keeps_numbers_a_slope():
+    y, names = twins.shuffled_labels(0, 48), [f"s{n}" for n in range(48)]
+    sheet = pd.DataFrame({"sample": names, "batch": BATCH, "y": y})
+    data = fastfs.open(X[:, :5], sample_names=names, samples=sheet)
+    with pytest.warns(fastfs.FastfsWarning, match=r"write C\(batch\)"):
+        ranking = fastfs.rank(data, design="~ batch + y", scores="f")
+    expected = [regression(x, y, np.c_[np.ones(48), BATCH])[1] for x in X.T[:5]]
+    twins.assert_close(ranking["f"], np.array(expected))
+
+
+def test_only_the_confounded_covariates_are_named_without_a_fit_for_each(monkeypatch):
+    y, random = np.arange(48) % 2, np.random.default_rng(1)
+    covariates = {f"x{n}": random.normal(size=48) for n in range(30)}
+    covariates |= {"batch": BATCH, "copy": covariates["x1"]}
+    covariates["last"] = 1e4 * (y - 3 * covariates["x7"] + covariates["x20"] / 100)
+    calls, original = [], linear_model._factorise
+    monkeypatch.setattr(linear_model, "_factorise", lambda *a: calls.append(1) or original(*a))
+    with pytest.raises(fastfs.InputError, match="with 'x7', 'x20', 'last': their"):
+        fastfs.rank(X, y, covariates=covariates)
+    assert len(calls) <= 2
+    with pytest.raises(fastfs.InputError, match="with 'batch', 'shifted': their"):
+        fastfs.rank(X, y, covariates={**SHEET, "batch": BATCH, "shifted": y + BATCH**2 / 7})
+
+
+def test_a_class_spelt_in_two_ways_is_refused():
+    y = np.tile(["tumour", "normal", "Tumour"], 16)
+    with pytest.raises(fastfs.InputError, match=r"'Tumour', 'tumour'\. If they are one"):
+        fastfs.rank(X, y, positive="tumour")
+    for labels, target in (y, "classes"), (np.tile(["AA", "Aa", "aa"], 16), "auto"):
+        with pytest.warns(fastfs.FastfsWarning, match="kept apart"):
+            assert len(fastfs.rank(X, labels, target=target).target.groups) == 3
