@@ -6,10 +6,12 @@ from typing import Any, overload
 import numpy as np
 
 from fastfs.counts.libraries import filter_and_normalize, require_counts
+from fastfs.counts.normalised import refuse_normalised
 from fastfs.counts.pseudobulk import Study, paired_hint, pseudobulk
 from fastfs.counts.result import CountModel, CountRanking, RankingsWithin
-from fastfs.counts.voom import LogCounts, Treat, VoomF, VoomT, fit_trend
+from fastfs.counts.voom import LogCounts, Treat, VoomF, VoomT, fit_trend, smallest_group
 from fastfs.data.categories import Categories
+from fastfs.data.dataset import Dataset
 from fastfs.data.feature_types import gene_mask
 from fastfs.data.inputs import opened
 from fastfs.design.arguments import DesignArguments
@@ -69,7 +71,8 @@ def differential_expression(  # type: ignore[misc]
     Parameters
     ----------
     counts : array, sparse matrix, DataFrame, AnnData, path or Dataset
-        Raw counts, samples × genes. Fractional counts from salmon or RSEM are fine.
+        Raw counts, samples × genes. Fractional counts from salmon or RSEM are fine. FPKM, TPM,
+        CPM and logarithms are refused.
     y : str or array, optional
         The label: a sample annotation, or one value per sample.
     positive, reference : optional
@@ -79,7 +82,8 @@ def differential_expression(  # type: ignore[misc]
     contrast : str, mapping or list, optional
         A linear combination of the classes, such as "(a + b) / 2 - c". A list is tested by F.
     covariates : str, list of str, DataFrame, mapping or array, optional
-        What to adjust for. "C(batch)" makes a numbered column a factor.
+        What to adjust for. Text, and whole numbers that repeat like batches, are factors.
+        "C(name)" asks for a factor, and "I(name)" for a slope.
     pairs : str or array, optional
         What paired samples share, such as a patient.
     design, term : str, optional
@@ -136,13 +140,18 @@ def differential_expression(  # type: ignore[misc]
     named = (*given.annotations, *key_names(replicate), within)
     with opened(counts, *named, memory=test.resources.memory) as dataset:
         require_counts(dataset)
+        refuse_normalised(dataset, test.resources)
         sizes = user_sizes(normalize, dataset)
         study = Study(dataset, given, normalize if sizes is None else sizes)
         if replicate is not None or within is not None:
             study = pseudobulk(study, replicate, within, min_cells, test.resources)
         if within is not None:
             return _each_within(study, test)
-        return test.run(study, build_design(study.dataset, study.given, keep_classes=True))
+        return test.run(study, _design(study.dataset, study.given))
+
+
+def _design(dataset: Dataset, given: DesignArguments) -> Design:
+    return build_design(dataset, given, keep_classes=True, absorb_classes=True)
 
 
 def _at_least_zero(**options: Any) -> tuple[float, ...]:
@@ -175,17 +184,17 @@ class _VoomPipeline:
         mask = gene_mask(dataset)  # 10x files list antibodies and guides among the genes.
         genes = dataset if mask is None else dataset.take_features(mask)
         with blas_threads(1):
-            logs, samples = LogCounts.of(model), np.flatnonzero(design.target.codes >= 0)
+            samples = np.flatnonzero(design.target.codes >= 0)
             libraries = filter_and_normalize(
                 genes,
                 samples,
-                logs.smallest_group,
+                smallest_group(model),
                 study.normalize,
                 self.min_count,
                 self.min_total_count,
                 self.resources,
             )
-            logs = logs.with_sizes(libraries.sizes)
+            logs = LogCounts.of(model, libraries.sizes)
             trend = fit_trend(libraries.counts, logs, self.resources)
             kind = VoomF if design.kind not in VoomT.supports else Treat if self.lfc else VoomT
             statistic = kind(logs, trend, self.lfc)
@@ -217,7 +226,7 @@ class _VoomPipeline:
 def _each_within(study: Study, test: _VoomPipeline) -> RankingsWithin:
     """Test each value of `within`. Bad arguments raise; a subset that cannot be fit is skipped."""
     assert study.within is not None
-    whole = build_design(study.dataset, replace(study.given, pairs=None), keep_classes=True)
+    whole = _design(study.dataset, replace(study.given, pairs=None))
     test.check(whole)
     parts = Categories.of(study.dataset.annotation(study.within), study.within)
     rankings, unit = {}, "donor" if study.donors else "sample"
@@ -233,7 +242,7 @@ def _each_within(study: Study, test: _VoomPipeline) -> RankingsWithin:
         part = study.of_samples(inside)
         try:
             with muted():
-                design = build_design(part.dataset, part.given, keep_classes=True)
+                design = _design(part.dataset, part.given)
             rankings[value] = test.run(part, design)
         except InputError as error:
             skipped[value] = str(error)

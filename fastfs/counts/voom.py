@@ -5,7 +5,7 @@ scan of the moderated tests, whose summary weighs each value by that trend.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
 
@@ -33,7 +33,8 @@ from fastfs_kernels.models import fits
 _STEP = 1 << 16
 #: The root of a standard deviation that is only rounding error.
 _ROUNDING = 1e-6
-_COST = Cost(per_value=48, per_feature=160, densifies=True)
+#: Up to so many terms, genes are fitted side by side. With more, BLAS is quicker on each alone.
+_FEW_TERMS = 48
 
 
 @dataclass(frozen=True)
@@ -48,53 +49,70 @@ class Trend:
 
 
 @dataclass(frozen=True)
+class Unweighted:
+    """Some genes' ordinary least squares. The genes are the last axis of each array."""
+
+    logs: Array
+    fitted: Array
+    #: Of the model's basis.
+    coefficients: Array
+    level_means: Array
+
+
+@dataclass(frozen=True)
 class LogCounts:
     """Turns counts into log2 counts per million, and fits those by ordinary least squares."""
 
-    #: The rows of the matrix that are fitted, ascending.
-    rows: Array
-    #: log2 of each sample's library size in millions.
+    model: LinearModel
+    #: For each of the model's observations, log2 of its library size in millions.
     offsets: Array
-    #: Samples × terms, orthonormal, with the tested terms last.
-    basis: Array
-    #: The upper triangle that takes the tested coefficients to those of `basis`.
-    tested: Array
 
     @classmethod
-    def of(cls, model: LinearModel) -> Self:
-        rows, matrix = model.matrix()
-        basis, triangle = np.linalg.qr(matrix)
-        tested = triangle[-model.tested :, -model.tested :]
-        return cls(rows, np.zeros(len(basis)), frozen(basis), tested)
-
-    def with_sizes(self, sizes: Array) -> Self:
-        return replace(self, offsets=np.log2((sizes + 1) / 1e6))
-
-    @property
-    def smallest_group(self) -> float:
-        """One over the largest leverage, which for plain groups is the size of the smallest."""
-        return float(1 / np.square(self.basis).sum(1).max())
+    def of(cls, model: LinearModel, sizes: Array) -> Self:
+        """`sizes` are in the order of the matrix's rows."""
+        return cls(model, np.log2((sizes + 1) / 1e6)[np.argsort(np.argsort(model.rows))])
 
     @property
     def residual_df(self) -> int:
-        return int(self.basis.shape[0] - self.basis.shape[1])
+        return len(self.offsets) - self.model.rank
 
-    def fits(self, block: Block) -> Iterator[tuple[Array, Array, Array]]:
-        """The log counts, their coefficients and fitted values, for one run of genes at a time."""
-        from fastfs_kernels.models.voom import log_counts
+    @property
+    def cost(self) -> Cost:
+        """A gene's products of terms count too, which keeps the tasks of a large model short."""
+        terms = len(self.model.terms)
+        per_value = 48 + (0 if self.model.tested else 16 * (terms + 2) * self._levels_per_sample)
+        return Cost(per_value=per_value, per_feature=160 + 8 * terms**2, densifies=True)
 
-        samples, terms = self.basis.shape
-        for run in even_slices(block.shape[1], max(_STEP // max(samples, terms**2 // 8), 8)):
+    @property
+    def _levels_per_sample(self) -> float:
+        return (len(self.model.bounds) - 1) / len(self.offsets)
+
+    def fits(self, block: Block) -> Iterator[Unweighted]:
+        """One run of genes at a time."""
+        from fastfs_kernels.models.voom import add_level_means, log_counts
+
+        model = self.model
+        samples, terms = model.basis.shape
+        step = 1 if terms > _FEW_TERMS else max(_STEP // max(samples, terms**2 // 8), 8)
+        for run in even_slices(block.shape[1], step):
             logs = np.empty((samples, run.stop - run.start))
-            log_counts(frozen(to_dense(block[:, run])), self.rows, self.offsets, logs)
-            coefficients = self.basis.T @ logs
-            yield logs, coefficients, self.basis @ coefficients
+            log_counts(frozen(to_dense(block[:, run])), model.rows, self.offsets, logs)
+            coefficients = model.basis.T @ logs
+            fitted = np.dot(model.basis, coefficients)
+            means = add_level_means(logs, model.bounds[: None if model.centred else 1], fitted)
+            yield Unweighted(logs, fitted, coefficients, means)
+
+
+def smallest_group(model: LinearModel) -> float:
+    """One over the largest leverage, which for plain groups is the size of the smallest."""
+    of_level = model.centred / model.level_weights[model.levels]
+    return float(1 / (np.einsum("ij,ij->i", model.basis, model.basis) + of_level).max())
 
 
 def fit_trend(dataset: Dataset, logs: LogCounts, resources: Resources) -> Trend:
-    parts = scan_columns(dataset.matrix, partial(_spreads, logs), _COST, resources, "Trend")
+    parts = scan_columns(dataset.matrix, partial(_spreads, logs), logs.cost, resources, "Trend")
     sums, squares = np.concatenate([run for _, runs in parts for run in runs], axis=1)
-    means = sums / len(logs.rows) + logs.offsets.mean()
+    means = sums / len(logs.offsets) + logs.offsets.mean()
     sqrt_sd = np.sqrt(np.sqrt(squares / logs.residual_df))
     if 2 * np.count_nonzero(sqrt_sd < _ROUNDING) > len(sqrt_sd):
         raise InputError(
@@ -107,7 +125,83 @@ def fit_trend(dataset: Dataset, logs: LogCounts, resources: Resources) -> Trend:
 def _spreads(logs: LogCounts, block: Block, rows: slice, genes: slice) -> list[Array]:
     from fastfs_kernels.models.voom import sums_and_residual_squares
 
-    return [sums_and_residual_squares(values, fitted) for values, _, fitted in logs.fits(block)]
+    return [sums_and_residual_squares(fit.logs, fit.fitted) for fit in logs.fits(block)]
+
+
+class _Terms:
+    """The hypothesis that the model's last terms have no effect."""
+
+    def __init__(self, model: LinearModel) -> None:
+        self.count = model.tested
+        #: The upper triangle that takes the tested coefficients to those of the basis.
+        self._triangle = np.triu(model.basis[:, -self.count :].T @ model.terms[-self.count :].T)
+        self._back = np.linalg.inv(self._triangle)
+        self.variances = np.square(self._back).sum(1)
+
+    def weighted(self, fit: Unweighted, factor: Array, means: Array) -> tuple[Array, Array]:
+        """Each coefficient and its unscaled variance."""
+        tested = slice(-self.count - 1, -1)
+        shifts, variances = _solved(factor[tested.start :, tested], self._back[:, :, None])
+        return self._back @ fit.coefficients[-self.count :] + shifts, variances
+
+    def explained(self, effects: Array) -> Array:
+        """The sum of squares that some coefficients explain without weights."""
+        return np.asarray(np.square(self._triangle @ effects).sum(0))
+
+
+class _Levels:
+    """The hypothesis that the absorbed levels are alike. Each is compared with the first."""
+
+    def __init__(self, model: LinearModel) -> None:
+        sizes, terms = model.level_weights, len(model.terms)
+        self.count, self._roots = len(sizes) - 1, np.sqrt(sizes)[:, None]
+        # What centring took out of the basis: `[level, term]`.
+        centres = np.add.reduceat(model.terms, model.bounds[:-1], axis=1) / sizes
+        self._centres = np.linalg.solve(np.tril(model.terms @ model.basis), centres).T
+        apart = self._centres[1:] - self._centres[0]
+        self.variances = 1 / sizes[1:] + 1 / sizes[0] + np.square(apart).sum(1)
+        # The intercept and the covariates, between the levels and then within them.
+        between = self._roots * np.c_[np.ones(len(sizes)), self._centres]
+        self._null = np.linalg.qr(np.vstack([between, np.eye(terms, terms + 1, 1)]))[0]
+
+    def weighted(self, fit: Unweighted, factor: Array, means: Array) -> tuple[Array, Array]:
+        centres, totals = means[:, :-2] + self._centres[:, :, None], means[:, -1]
+        shifts, variances = _solved(factor[:, :-1], centres[1:] - centres[0])
+        levels = fit.level_means - self._centres @ fit.coefficients + means[:, -2]
+        return levels[1:] - levels[0] - shifts, variances + 1 / totals[1:] + 1 / totals[0]
+
+    def explained(self, effects: Array) -> Array:
+        values = np.zeros((len(self._null), effects.shape[1]))
+        values[1 : self.count + 1] = self._roots[1:] * effects
+        return np.asarray(np.square(values - self._null @ (self._null.T @ values)).sum(0))
+
+
+def _solved(factor: Array, contrasts: Array) -> tuple[Array, Array]:
+    """The estimates and unscaled variances of `[contrast, term, gene]`, by forward substitution."""
+    roots = np.empty((len(contrasts), *factor.shape[1:]))
+    for term in range(factor.shape[1]):
+        known = np.einsum("ctg,tg->cg", roots[:, :term], factor[term, :term])
+        roots[:, term] = (contrasts[:, term] - known) / factor[term, term]
+    return np.einsum("ctg,tg->cg", roots, factor[-1]), np.einsum("ctg,ctg->cg", roots, roots)
+
+
+def _factor_by_blas(
+    basis: Array, bounds: Array, logs: Array, fitted: Array, weights: Array, means: Array
+) -> Array:
+    """The kernel `weighted_factor` for one gene, of a model with many terms."""
+    columns, terms = np.c_[basis, logs - fitted], basis.shape[1]
+    if len(means):
+        totals = np.add.reduceat(weights, bounds[:-1])
+        centres = np.add.reduceat(columns * weights, bounds[:-1]) / totals
+        columns -= centres.repeat(np.diff(bounds), axis=0)
+        means[:, :, 0] = np.c_[centres, totals][: len(means)]
+    columns *= np.sqrt(weights)
+    products = columns.T @ columns
+    squares = products[terms, terms]
+    products[terms, terms] = 2 * squares + 1  # A perfect fit would leave no last pivot.
+    factor = np.linalg.cholesky(products)
+    factor[terms, terms] = squares - factor[terms, :terms] @ factor[terms, :terms]
+    return np.asarray(factor[:, :, None])
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,35 +209,40 @@ class Voom(Summary[Fitted]):
     """Each gene's weighted fit."""
 
     logs: LogCounts
+    hypothesis: _Terms | _Levels
     knots: Array
     levels: Array
 
     def cost(self, matrix: Matrix) -> Cost:
-        return _COST
+        return self.logs.cost
 
     def of_block(self, block: Block, members: Members) -> Fitted:
-        """The unweighted fit, corrected by a weighted fit of its residuals."""
-        from fastfs_kernels.models.voom import weighted_fits, weights_by_trend
-
-        logs, count, runs, unweighted = self.logs, len(self.logs.tested), [], []
-        back = frozen(np.linalg.inv(logs.tested))
-        for values, coefficients, fitted in logs.fits(block):
-            weights = weights_by_trend(self.knots, self.levels, logs.offsets, fitted)
-            runs.append(weighted_fits(logs.basis, back, values, fitted, weights))
-            unweighted.append(back @ coefficients[-count:])
-        sums, residuals, *by_coefficient = np.hstack(runs)
-        corrections, variances = np.reshape(by_coefficient, (2, count, -1))
-        effects = np.hstack(unweighted) + corrections
-
-        fields = np.empty((fits.FIT_FIELDS, block.shape[1]))
-        fields[fits.N], fields[fits.AVERAGE] = len(logs.rows), sums / len(logs.rows)
-        # As in limma, F joins the coefficients' t by their correlation without the weights.
-        scaled = effects * np.sqrt(np.square(back).sum(1)[:, None] / variances)
-        fields[fits.EXPLAINED] = np.square(logs.tested @ scaled).sum(0)
-        fields[fits.EFFECT], fields[fits.UNSCALED_VARIANCE] = effects[-1], variances[-1]
-        fields[fits.RESIDUAL] = np.maximum(residuals, 0)
-        fields[fits.EXPLAINED_DF], fields[fits.RESIDUAL_DF] = count, logs.residual_df
+        fields = np.hstack([self._refitted(fit) for fit in self.logs.fits(block)])
         return GivenFit(flagged_fit(fields))
+
+    def _refitted(self, fit: Unweighted) -> Array:
+        """The unweighted fit, corrected by a weighted fit of its residuals."""
+        from fastfs_kernels.models.voom import weighted_factor, weights_by_trend
+
+        model, hypothesis = self.logs.model, self.hypothesis
+        (samples, genes), terms = fit.logs.shape, len(model.terms)
+        weights = weights_by_trend(self.knots, self.levels, self.logs.offsets, fit.fitted)
+        kept = int(model.centred) if model.tested else len(fit.level_means)
+        means = np.empty((kept, terms + 2, genes))
+        factorise = _factor_by_blas if terms > _FEW_TERMS else weighted_factor
+        factor = factorise(model.basis, model.bounds, fit.logs, fit.fitted, weights, means)
+        effects, variances = hypothesis.weighted(fit, factor, means)
+
+        fields = np.empty((fits.FIT_FIELDS, genes))
+        fields[fits.N], fields[fits.AVERAGE] = samples, fit.logs.mean(0)
+        # As in limma, F joins the coefficients' t by their correlation without the weights.
+        scaled = effects * np.sqrt(hypothesis.variances[:, None] / variances)
+        fields[fits.EXPLAINED] = hypothesis.explained(scaled)
+        fields[fits.EFFECT], fields[fits.UNSCALED_VARIANCE] = effects[-1], variances[-1]
+        fields[fits.RESIDUAL] = np.maximum(factor[-1, -1], 0)
+        fields[fits.EXPLAINED_DF] = hypothesis.count
+        fields[fits.RESIDUAL_DF] = self.logs.residual_df
+        return fields
 
 
 class _VoomStatistic(ModeratedStatistic):
@@ -156,7 +255,9 @@ class _VoomStatistic(ModeratedStatistic):
         self._curve, self._logs, self.lfc = (trend.knots, trend.levels), logs, lfc
 
     def summary(self, design: Design) -> Summary[Any]:
-        return Voom(design.grouping, self._logs, *map(frozen, self._curve))
+        model = self._logs.model
+        hypothesis = _Terms(model) if model.tested else _Levels(model)
+        return Voom(design.grouping, self._logs, hypothesis, *map(frozen, self._curve))
 
     def of_fit(self, fit: Fit) -> Columns:
         return {**super().of_fit(fit), "mean": fit.average}

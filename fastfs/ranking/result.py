@@ -270,7 +270,7 @@ class Ranking:
             Its suffix chooses the format: .tsv, .csv (both also with .gz), .json, .parquet, .xlsx,
             or GSEA's .rnk, which goes by gene symbol where there are symbols.
         top : int, optional
-            Write only so many. By default all.
+            Write only so many. By default all, and always for .rnk.
         """
         if top is not None:
             whole_number("top", top)
@@ -278,8 +278,8 @@ class Ranking:
             write_table(self.top(len(self) if top is None else top), path)
             return
         if top is not None and top < len(self):
-            warn(f"{path} has only the best {top:,}, but GSEA needs all genes: leave out top.")
-        best, score = self.order[:top], self.leading_score
+            warn(f"{path} has more than the best {top:,}, because GSEA needs all genes.")
+        best, score = self.order, self.leading_score
         signed = self._spread(self.statistics[score].signed_strength(self.values))
         symbols = None if self.symbols is None else self.symbols[best]
         write_rnk(path, self.names[best], signed[best], symbols)

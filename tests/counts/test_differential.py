@@ -1,5 +1,6 @@
 """`differential_expression` against edgeR and limma: see ../references/voom.R."""
 
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ from scipy import sparse
 import fastfs
 from fastfs import FastfsWarning, InputError, differential_expression
 from fastfs.data.inputs import as_dataset
+from fastfs.scores.moderated import ModeratedF
 
 pytestmark = pytest.mark.filterwarnings("error::fastfs.FastfsWarning")
 
@@ -185,6 +187,7 @@ def with_value(value):
         (COUNTS, {"replicate": DRUG}, "no replicates"),
         (COUNTS, {"min_count": 1e9}, "filter leaves 0 genes"),
         (COUNTS, {"y": np.arange(14) % 3, "lfc": 1}, "one fold change"),
+        (COUNTS, {"y": np.arange(14) % 4, "covariates": {"odd": np.arange(14) % 2}}, "with 'odd':"),
         (COUNTS, {"lfc": -1}, "at least 0"),
         (COUNTS, {"min_cells": 5}, "replicate="),
     ],
@@ -194,10 +197,91 @@ def test_refusals(counts, options, message):
         differential_expression(counts, **{"y": DRUG} | options)
 
 
-def test_fractional_counts_pass_and_normalised_ones_are_doubted():
-    assert len(differential_expression(COUNTS * 0.93, DRUG)) > 200
-    with pytest.warns(FastfsWarning, match="sums to 1,000,000"):
-        differential_expression(1e6 * COUNTS / COUNTS.sum(1, keepdims=True), DRUG)
+def sequenced(samples, noise):
+    """Counts at 20 million reads, and their genes' kilobases."""
+    random = np.random.default_rng(0)
+    kilobases = random.lognormal(0.8, 0.7, 4000)
+    means = random.lognormal(0, 2.2, 4000) * kilobases
+    means = 2e7 * means / means.sum() * random.uniform(0.7, 1.3, (samples, 1))
+    return random.poisson(means * random.gamma(1 / noise, noise, means.shape)), kilobases
+
+
+@pytest.mark.parametrize(("samples", "noise"), [(4, 0.002), (8, 0.05), (40, 0.3)])
+def test_normalised_values_are_refused_and_estimated_counts_are_not(samples, noise):
+    (counts, kilobases), y = sequenced(samples, noise), np.arange(samples) % 2
+    cpm = 1e6 * counts / counts.sum(1, keepdims=True)
+    fpkm = cpm / kilobases
+    tpm = 1e6 * fpkm / fpkm.sum(1, keepdims=True)
+    for values in (cpm, cpm[:, :2000], fpkm.round(2), sparse.csr_array(fpkm), tpm, np.log1p(fpkm)):
+        with pytest.raises(InputError, match="needs raw counts"):
+            differential_expression(values, y)
+    with pytest.raises(InputError, match="FPKM"):
+        differential_expression(fpkm, y, replicate=np.arange(samples) // 4)
+    estimated = counts * np.random.default_rng(1).uniform(0.8, 1, 4000)
+    found, expected = differential_expression(estimated, y), differential_expression(counts, y)
+    assert len(found) == pytest.approx(len(expected), rel=0.03)
+
+
+def plain_voom(found, counts, matrix, tested):
+    """Each gene by itself, with every column written out: limma's F, less its moderation."""
+    sizes, trend = found.libraries["size"].to_numpy()[:, None] + 1, found.count_model.trend
+    logs = np.log2((counts[:, found.kept] + 0.5) / sizes * 1e6)
+    fitted = matrix @ np.linalg.lstsq(matrix, logs)[0]
+    df = len(matrix) - matrix.shape[1]
+    np.testing.assert_allclose(trend.sqrt_sd**4, np.square(logs - fitted).sum(0) / df)
+    weights = np.interp(fitted + np.log2(sizes / 1e6), trend.knots, trend.levels) ** -4
+    unweighted = np.linalg.inv(matrix.T @ matrix)[-tested:, -tested:]
+    correlation = unweighted / np.sqrt(np.outer(*[np.diag(unweighted)] * 2))
+    for values, weight in zip(logs.T, weights.T, strict=True):
+        covariance = np.linalg.inv(matrix.T * weight @ matrix)
+        effects = covariance @ matrix.T @ (weight * values)
+        t = (effects / np.sqrt(np.diag(covariance)))[-tested:]
+        variance = weight @ (values - matrix @ effects) ** 2 / df
+        yield t @ np.linalg.solve(correlation, t) / tested, variance
+
+
+@pytest.mark.parametrize(
+    ("classes", "batches", "slopes"),
+    [(2, 60, 0), (2, 7, 2), (4, 7, 1), (9, 1, 0), (9, 4, 2), (2, 7, 50), (9, 4, 50), (55, 56, 0)],
+)
+def test_absorbed_factors_give_the_fit_of_the_whole_matrix(classes, batches, slopes):
+    random = np.random.default_rng(0)
+    y, batch = (random.permutation(180) % count for count in (classes, batches))
+    numbers = random.normal(size=(180, slopes)) + y[:, None] / classes
+    counts = random.poisson(random.gamma(5, 1, (180, 30)) * np.geomspace(8, 900, 30))
+    covariates = {"C(batch)": batch} | {f"x{at}": x for at, x in enumerate(numbers.T)}
+    found = differential_expression(counts, y, target="classes", covariates=covariates)
+    matrix = np.c_[np.eye(batches)[batch], numbers, np.eye(classes)[y, 1:]]
+    explained, variances = np.transpose(list(plain_voom(found, counts, matrix, classes - 1)))
+    df = np.full(len(variances), 180.0 - matrix.shape[1])
+    moderated = {"_residual": variances * df, "_df": df, "_average": df, "moderated_f": explained}
+    ModeratedF().finish(moderated)
+    f = found["moderated_f"] if classes > 2 else found["moderated_t"] ** 2
+    np.testing.assert_allclose(f[found.kept], moderated["moderated_f"], rtol=1e-8)
+
+
+@pytest.mark.parametrize("kind", ["pairs", "batches", "classes", "other classes"])
+def test_thousands_of_levels_take_no_room(kind):
+    counts, place = np.random.default_rng(0).poisson(100, (5000, 4)), np.arange(5000)
+    options = {
+        "pairs": {"y": place % 2, "pairs": place // 2},
+        "batches": {"y": place % 2, "covariates": {"batch": place // 2}},
+        "classes": {"y": place // 2, "target": "classes"},
+        "other classes": {"y": place // 2, "positive": 1, "reference": 0},
+    }[kind]
+    differential_expression(counts, **options)
+    tracemalloc.start()
+    found = differential_expression(counts, **options)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 5e6 and not found.unscored.any()
+
+
+def test_gsea_gets_all_genes(tmp_path):
+    found = differential_expression(COUNTS, DRUG)
+    with pytest.warns(FastfsWarning, match="GSEA needs all genes"):
+        found.save(tmp_path / "genes.rnk", top=3)
+    assert len((tmp_path / "genes.rnk").read_text().splitlines()) == len(found)
 
 
 def cells_of(random, donors=8, cells=60, genes=600, types=("B",)):

@@ -73,20 +73,22 @@ def test_weights_follow_knots_that_share_a_bucket():
     )
 
 
-@pytest.mark.parametrize("tested", [1, 2, 4])
-def test_weighted_fits_solve_the_normal_equations(tested):
-    random = np.random.default_rng(tested)
-    design, logs = random.normal(size=(12, 4)), random.normal(size=(12, 11))
-    weights = random.uniform(0.1, 5, logs.shape)
-    basis, triangle = np.linalg.qr(design)
-    back = np.linalg.inv(triangle[-tested:, -tested:])
-    found = voom.weighted_fits(basis, back, logs, np.zeros_like(logs), weights)
-    for values, weight, own in zip(logs.T, weights.T, found.T, strict=True):
-        covariance = np.linalg.inv(design.T * weight @ design)
-        effects = covariance @ design.T @ (weight * values)
-        residual = weight @ (values - design @ effects) ** 2
-        expected = [values.sum(), residual, *effects[-tested:], *np.diag(covariance)[-tested:]]
-        np.testing.assert_allclose(own, expected, rtol=1e-10)
+@pytest.mark.parametrize("bounds", [[0, 12], [0, 1, 5, 12]])
+def test_the_weighted_factor_is_that_of_the_products_within_levels(bounds):
+    random, sizes = np.random.default_rng(0), np.diff(bounds)
+    basis, logs = random.normal(size=(12, 4)), random.normal(size=(12, 11))
+    weights, means = random.uniform(0.1, 5, logs.shape), np.empty((len(sizes), 6, 11))
+    found = voom.weighted_factor(basis, np.array(bounds), logs, 0 * logs, weights, means)
+    levels = np.eye(len(sizes)).repeat(sizes, axis=0)
+    for gene, weight in enumerate(weights.T):
+        columns = np.c_[levels, basis, logs[:, gene]]
+        products = columns.T * weight @ columns
+        expected = np.linalg.cholesky(products)[-5:, -5:]
+        expected[-1, -1] **= 2
+        np.testing.assert_allclose(found[:, :, gene], expected, rtol=1e-10)
+        totals = weight @ levels
+        centres = products[: len(sizes), -5:] / totals[:, None]
+        np.testing.assert_allclose(means[:, :, gene], np.c_[centres, totals])
 
 
 @pytest.mark.parametrize("count", [8, 9, 301])

@@ -40,6 +40,21 @@ def _add(into: Array, factor: float, values: Array) -> None:
         into[at] += factor * values[at]
 
 
+@kernel
+def add_level_means(logs: Array, bounds: Array, fitted: Array) -> Array:
+    """Add to `fitted` the mean of the samples between each two `bounds`, and return the means."""
+    means = np.zeros((len(bounds) - 1, logs.shape[1]))
+    for level in range(len(means)):
+        start, stop, mean = bounds[level], bounds[level + 1], means[level]
+        for sample in range(start, stop):
+            _add(mean, 1.0, logs[sample])
+        for gene in range(len(mean)):
+            mean[gene] /= stop - start
+        for sample in range(start, stop):
+            _add(fitted[sample], 1.0, mean)
+    return means
+
+
 @helper
 def _add_product(into: Array, sign: float, first: Array, second: Array) -> None:
     for at in range(len(into)):
@@ -96,40 +111,46 @@ def _cholesky(factor: Array) -> None:
 
 
 @kernel
-def weighted_fits(basis: Array, back: Array, logs: Array, fitted: Array, weights: Array) -> Array:
+def weighted_factor(
+    basis: Array, bounds: Array, logs: Array, fitted: Array, weights: Array, means: Array
+) -> Array:
     """Fit the residuals of the unweighted fit again, with weights.
 
-    `basis` is samples × terms, and orthonormal. The upper triangle `back` takes the coefficients
-    of its last terms to the tested ones. The result's rows are each gene's sum of `logs`, its
-    residual sum of squares, each tested coefficient's correction, and their unscaled variances.
-    """
-    (samples, terms), genes, tested = basis.shape, logs.shape[1], len(back)
-    found, factor = np.zeros((2 + 2 * tested, genes)), np.zeros((terms + 1, terms + 1, genes))
-    weighted, squares = np.empty(genes), factor[terms, terms]
-    for sample in range(samples):
-        weight, values, expected = weights[sample], logs[sample], fitted[sample]
-        _add(found[0], 1.0, values)
-        for gene in range(genes):
-            residual = values[gene] - expected[gene]
-            weighted[gene] = weight[gene] * residual
-            squares[gene] += weighted[gene] * residual
-        for row in range(terms):
-            _add(factor[terms, row], basis[sample, row], weighted)
-            for column in range(row + 1):
-                _add(factor[row, column], basis[sample, row] * basis[sample, column], weight)
-    _cholesky(factor)
-    _add(found[1], 1.0, squares)
+    `basis` is samples × terms. The result, `[row, column, gene]`, is the lower Cholesky factor of
+    the weighted products of the terms and then the residuals. Its last pivot is left squared: the
+    residual sum of squares.
 
-    # Each row of `back`, solved by the factor, is a row of a square root of the covariance.
-    first, root = terms - tested, np.empty((tested, genes))
-    for row in range(tested):
-        for column in range(row, tested):
-            entry, line = root[column], factor[first + column]
+    The samples between two `bounds` are a level, whose weighted means are taken out. Those, and
+    then its total weight, go to `means[level]`, which may have room for only one level, or for none
+    if the model has no intercept.
+    """
+    terms, genes = basis.shape[1], logs.shape[1]
+    factor, sums = np.zeros((terms + 1, terms + 1, genes)), np.empty((terms + 2, genes))
+    weighted, squares, total = np.empty(genes), factor[terms, terms], sums[terms + 1]
+    for level in range(len(bounds) - 1):
+        sums[:] = 0.0
+        for sample in range(bounds[level], bounds[level + 1]):
+            weight, values, expected = weights[sample], logs[sample], fitted[sample]
             for gene in range(genes):
-                entry[gene] = back[row, column]
-            for earlier in range(row, column):
-                _add_product(entry, -1.0, root[earlier], line[first + earlier])
-            _divide(entry, line[first + column])
-            _add_product(found[2 + row], 1.0, entry, factor[terms, first + column])
-            _add_product(found[2 + tested + row], 1.0, entry, entry)
-    return found
+                residual = values[gene] - expected[gene]
+                weighted[gene] = weight[gene] * residual
+                squares[gene] += weighted[gene] * residual
+            _add(total, 1.0, weight)
+            _add(sums[terms], 1.0, weighted)
+            for row in range(terms):
+                _add(sums[row], basis[sample, row], weight)
+                _add(factor[terms, row], basis[sample, row], weighted)
+                for column in range(row + 1):
+                    _add(factor[row, column], basis[sample, row] * basis[sample, column], weight)
+        if len(means):
+            own = means[level % len(means)]
+            for row in range(terms + 2):
+                mean, summed = own[row], sums[row]
+                for gene in range(genes):
+                    mean[gene] = summed[gene]
+                if row <= terms:
+                    _divide(mean, total)
+                    for column in range(row + 1):
+                        _add_product(factor[row, column], -1.0, mean, sums[column])
+    _cholesky(factor)
+    return factor
