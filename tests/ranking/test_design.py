@@ -115,7 +115,7 @@ def test_a_stray_word_among_measurements_is_named():
     sheet["cluster"] = ["doublet", *map(str, range(14))] * 4
     data = fastfs.open(X, sample_names=names, samples=sheet)
     for options in {"y": "ill", "covariates": "age"}, {"design": "~ age + ill"}, {"y": "age"}:
-        with pytest.warns(fastfs.FastfsWarning, match="age holds numbers, but also 'unknown'"):
+        with pytest.raises(fastfs.InputError, match="age holds numbers, but also 'unknown'"):
             fastfs.rank(data, scores="f", **options)
     fastfs.rank(data, "ill", scores="f", covariates="C(age)")
     fastfs.rank(data, "cluster", scores="f")
