@@ -65,7 +65,7 @@ def filter_and_normalize(
     used = dataset if len(samples) == dataset.shape[0] else dataset.take_samples(samples)
     depths, gene_totals = _margins(used, resources)
     refuse_empty_libraries(used, depths)
-    dataset = _warn_unless_bulk_reads(dataset, depths, gene_totals)
+    dataset = _warn_of_cells(dataset, depths)
 
     needed = min(smallest_group, _LARGE_GROUP + _SHARE_BEYOND * (smallest_group - _LARGE_GROUP))
     needed = int(np.ceil(needed - 1e-9))
@@ -137,12 +137,7 @@ def _expressed(least: Array, block: Block, samples: slice, genes: slice) -> Arra
     return np.asarray((block >= least[samples, None]).sum(0, np.int32))
 
 
-def _warn_unless_bulk_reads(dataset: Dataset, depths: Array, gene_totals: Array) -> Dataset:
-    if np.ptp(depths) < 1e-3 * depths.max() and (gene_totals != np.round(gene_totals)).any():
-        return dataset.with_warning(
-            f"Every sample of {dataset.origin} sums to {depths[0]:,.0f}, so the values look "
-            "normalised, as CPM or TPM are. The filter and the weights need raw counts."
-        )
+def _warn_of_cells(dataset: Dataset, depths: Array) -> Dataset:
     shallow = np.median(depths) < min(_MOST_READS_PER_CELL, 2 * dataset.shape[1])
     if len(depths) >= _FEWEST_CELLS and shallow:
         return dataset.with_warning(
