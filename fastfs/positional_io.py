@@ -4,8 +4,8 @@ import os
 import sys
 import weakref
 from collections.abc import Iterable
+from io import FileIO
 from threading import Lock
-from typing import Any
 
 #: Whether one call can read from a position into many places. Windows has no such call.
 HAS_PREADV = hasattr(os, "preadv") and sys.maxsize > 2**32
@@ -16,7 +16,7 @@ _LONGEST = 1 << 30
 class PositionedFile:
     """Takes over an unbuffered file. Reading past its end is a `ValueError`."""
 
-    def __init__(self, file: Any) -> None:
+    def __init__(self, file: FileIO) -> None:
         self._file, self._lock = file, Lock()
         self.descriptor = file.fileno()
         self.close = weakref.finalize(self, file.close)

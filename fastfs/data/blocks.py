@@ -4,6 +4,7 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
 
 from fastfs.errors import InputError
 from fastfs.threads import in_threads
@@ -22,20 +23,20 @@ def to_dense(block: Block) -> Array:
     return dense
 
 
-def frozen(array: Array, dtype: Any = None) -> Array:
+def frozen(array: Array, dtype: DTypeLike | None = None) -> Array:
     """A contiguous read-only view or copy. Numba compiles anew for each layout and flag."""
     view = np.ascontiguousarray(array, dtype).view()
     view.flags.writeable = False
     return view
 
 
-def native_dtype(dtype: Any, origin: str) -> np.dtype[Any]:
+def native_dtype(dtype: DTypeLike, origin: str) -> np.dtype[Any]:
     """The nearest dtype that both Numba and SciPy take. Refuses anything but real numbers."""
-    given: np.dtype[Any] = np.dtype(dtype)
-    if given.kind not in "biuf":
-        raise InputError(f"The values of {origin} are {given.name}, not real numbers.")
-    size = min(max(given.itemsize, 4), 8) if given.kind == "f" else given.itemsize
-    return np.dtype(f"{given.kind}{size}")
+    stored = np.dtype(dtype)
+    if stored.kind not in "biuf":
+        raise InputError(f"The values of {origin} are {stored.name}, not real numbers.")
+    size = min(max(stored.itemsize, 4), 8) if stored.kind == "f" else stored.itemsize
+    return np.dtype(f"{stored.kind}{size}")
 
 
 def compressed(
@@ -50,15 +51,15 @@ def compressed(
     return block
 
 
-def checked_offsets(offsets: Any, lines: int, stored: int, origin: str) -> Array:
+def checked_offsets(offsets: ArrayLike, lines: int, stored: int, origin: str) -> Array:
     """Validate the `indptr` of a matrix with `stored` values, and return it as int64."""
-    given = np.asarray(offsets)
-    if given.dtype.kind not in "iu" or given.shape != (lines + 1,):
+    indptr = np.asarray(offsets)
+    if indptr.dtype.kind not in "iu" or indptr.shape != (lines + 1,):
         raise InputError(
             f"Corrupt sparse matrix in {origin}: indptr should be {lines + 1:,} integers, "
-            f"but is {given.dtype.name} of shape {given.shape}."
+            f"but is {indptr.dtype.name} of shape {indptr.shape}."
         )
-    wide = given.astype(np.int64)
+    wide = indptr.astype(np.int64)
     if wide[0] != 0 or wide[-1] > stored or (wide[1:] < wide[:-1]).any():
         raise InputError(
             f"Corrupt sparse matrix in {origin}: the offsets in indptr are out of range. "
@@ -77,7 +78,7 @@ def checked_block(
     origin: str,
     threads: int = 1,
 ) -> Block:
-    """Validate indices and add up duplicates, leaving the given arrays as they are.
+    """Validate indices and add up duplicates, leaving the caller's arrays as they are.
 
     `offsets` is a part of what `checked_offsets` returned, shifted to start at 0.
     """

@@ -2,7 +2,6 @@
 
 import os
 from threading import RLock
-from typing import Any
 
 
 class ProcessLock:
@@ -17,5 +16,5 @@ class ProcessLock:
     def __exit__(self, *_: object) -> None:
         self._locks[os.getpid()].release()
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[type, tuple[()]]:
         return (ProcessLock, ())

@@ -2,9 +2,10 @@
 
 from abc import ABC, abstractmethod
 from itertools import pairwise
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from fastfs.data.blocks import checked_block, checked_offsets, native_dtype, stack
 from fastfs.errors import InputError
@@ -102,6 +103,15 @@ class DenseArray(Matrix):
         return self.values[rows, columns].astype(self.dtype, copy=False)
 
 
+class Vector(Protocol):
+    """Numbers in memory or on disk."""
+
+    @property
+    def dtype(self) -> np.dtype[Any]: ...
+    def __len__(self) -> int: ...
+    def __getitem__(self, part: Any, /) -> Array: ...
+
+
 class CompressedMatrix(Matrix):
     """CSR or CSC over three array-likes, in memory or on disk. Each block is validated."""
 
@@ -111,15 +121,14 @@ class CompressedMatrix(Matrix):
 
     def __init__(
         self,
-        values: Any,
-        indices: Any,
-        offsets: Any,
+        values: Vector,
+        indices: Vector,
+        offsets: ArrayLike,
         shape: tuple[int, ...],
         *,
         by_rows: bool,
         origin: str = "the data",
     ) -> None:
-        """`values` and `indices` need only a length, a `dtype` and slicing."""
         self.shape = check_shape(shape, origin, sparse=True)
         self.dtype = native_dtype(values.dtype, origin)
         self.by_rows = by_rows
@@ -172,7 +181,7 @@ class CompressedMatrix(Matrix):
         )
 
 
-def in_memory(values: Any, origin: str = "the data") -> Matrix:
+def in_memory(values: Block, origin: str = "the data") -> Matrix:
     """The `Matrix` of a NumPy array or of any SciPy sparse matrix."""
     if isinstance(values, np.ndarray):
         return DenseArray(values, origin)

@@ -1,7 +1,6 @@
 """The centred data matrix, which is never formed: only its products are, block by block."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 from scipy.linalg.blas import dsyrk
@@ -12,7 +11,7 @@ from fastfs.data.entries import per_entry, values_of, with_values
 from fastfs.engine.blas import blas_threads
 from fastfs.engine.layout import flat
 from fastfs.engine.maps import map_columns, map_rows, map_tiles
-from fastfs.engine.plan import Cost
+from fastfs.engine.plan import BlockFunction, Cost
 from fastfs.engine.resources import Resources
 from fastfs.types import Array, Block
 from fastfs_kernels.lanes import LANES
@@ -71,7 +70,7 @@ class Centred:
     def transposed_times(self, scores: Array) -> Array:
         """A.T @ scores."""
 
-        def multiply(block: Block, samples: slice, features: slice) -> Any:
+        def multiply(block: Block, samples: slice, features: slice) -> Array:
             if is_sparse(block):
                 return _sparse_times(self._stored(block, samples, features).T, scores[samples])
             is_plain = block.strides[1] == block.itemsize and block.dtype.kind == "f"
@@ -80,7 +79,7 @@ class Centred:
                 centred_product(*flat(block)[:2], centre, frozen(scores[samples, 0]), product)
                 return product[:, None]
             bands = self._bands(block, samples, features)
-            return sum(band.T @ scores[rows] for band, rows in bands)
+            return np.asarray(sum(band.T @ scores[rows] for band, rows in bands))
 
         scores = np.ascontiguousarray(scores)
         product = self._weighted(self._add_up(multiply, 1, scores.shape[1]))
@@ -131,9 +130,9 @@ class Centred:
         return total
 
     def _small_cross_product(self, axis: int) -> Array:
-        def multiply(block: Block, samples: slice, features: slice) -> Any:
+        def multiply(block: Block, samples: slice, features: slice) -> Array:
             lines = self._standardised(block, samples, features)
-            return lines.T @ lines if axis else lines @ lines.T
+            return np.asarray(lines.T @ lines if axis else lines @ lines.T)
 
         total = np.zeros((self.shape[axis],) * 2, order="F")
         scan, resources = map_rows if axis else map_columns, self.resources.halved()
@@ -152,9 +151,9 @@ class Centred:
         for band in _runs(len(total), _SPARSE_BAND):
             total[:, band] -= mixed[:, self._codes[band]] + mixed[band][:, self._codes].T
 
-    def _add_up(self, multiply: Any, axis: int, width: int) -> Array:
-        total = np.zeros((self.shape[axis], width))
-        lanes = width + LANES * self.sparse
+    def _add_up(self, multiply: BlockFunction[Array], axis: int, n_vectors: int) -> Array:
+        total = np.zeros((self.shape[axis], n_vectors))
+        lanes = n_vectors + LANES * self.sparse
         cost = Cost(40 if self.sparse else 16, per_feature=12 * lanes, per_sample=12 * lanes)
         with blas_threads(1):
             for *tile, part in map_tiles(
@@ -163,7 +162,9 @@ class Centred:
                 total[tile[axis]] += part
         return total
 
-    def _bands(self, block: Block, samples: slice, features: slice) -> Iterator[tuple[Any, slice]]:
+    def _bands(
+        self, block: Block, samples: slice, features: slice
+    ) -> Iterator[tuple[Array, slice]]:
         for run in _runs(len(block), max(32, _BAND // block.shape[1])):
             rows = slice(samples.start + run.start, samples.start + run.stop)
             yield self._shifted(block[run], rows, features), rows
@@ -196,15 +197,15 @@ class Centred:
 
 
 def _sparse_times(block: Block, vectors: Array) -> Array:
-    width = vectors.shape[1]
-    if width == 1:
+    n_vectors = vectors.shape[1]
+    if n_vectors == 1:
         return np.asarray(block @ vectors)
-    padded = np.pad(vectors, ((0, 0), (0, -width % LANES)))
+    padded = np.pad(vectors, ((0, 0), (0, -n_vectors % LANES)))
     values = frozen(block.data, np.float32 if block.dtype == np.float32 else np.float64)
     pattern = frozen(block.indices, np.int32), frozen(block.indptr, np.int64)
     product = np.zeros((block.shape[0], padded.shape[1]))
     compressed_product(values, *pattern, frozen(padded), block.format == "csc", product)
-    return product[:, :width]
+    return product[:, :n_vectors]
 
 
 def _runs(length: int, step: int) -> list[slice]:

@@ -1,9 +1,8 @@
 """Summarising CSR in memory one class after another, so that the sums stay in cache."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from functools import reduce
 from itertools import groupby, pairwise
-from typing import Any
 
 import numpy as np
 
@@ -11,25 +10,21 @@ from fastfs.data.matrix import Matrix, split_by_weight
 from fastfs.engine.grouping import Grouping, Members
 from fastfs.engine.plan import Cost, read_bytes
 from fastfs.engine.resources import Resources
-from fastfs.engine.summary import MergeableSummary, Parts, Total
+from fastfs.engine.summary import MergeableSummary, Parts, Totals
 from fastfs.threads import in_threads
 
-Summaries = Sequence[MergeableSummary[Any]]
+_Summaries = Sequence[MergeableSummary[object]]
 
 _TASK_VALUES, _MOST_CUTS = 1 << 20, 64
-_MOST_CLASSES = 2000
 
 
-def classwise_threads(matrix: Matrix, summaries: Summaries, resources: Resources) -> int:
-    """How many threads have room to go class by class. None do if the layout is against it."""
-    if matrix.offsets is None or not (matrix.by_rows and matrix.resident):
-        return 0
-    if summaries[0].grouping.classes > _MOST_CLASSES or resources.client is not None:
-        return 0
+def classwise_threads(matrix: Matrix, summaries: _Summaries, resources: Resources) -> int:
+    """How many threads the budget allows, which may be none."""
+    assert matrix.offsets is not None
     in_totals, in_thread = zip(*(each.classwise_bytes() for each in summaries), strict=True)
     spare = resources.memory * 0.75 - Cost(0, sum(in_totals) / 2, 16).of(*matrix.shape, 0)
     task = max(in_thread) * matrix.shape[1]
-    # Reading copies the matrix if it has duplicate entries. Look only where that room is lacking.
+    # Reading copies the matrix if it has duplicate entries. Look only where that would not fit.
     copy = read_bytes(matrix) * int(matrix.offsets[-1])
     worth_a_look = task <= spare < task + copy and not any(s.copies_sparse for s in summaries)
     if not (worth_a_look and _ascending(matrix, int(spare // (2 * read_bytes(matrix))))):
@@ -47,7 +42,7 @@ def _ascending(matrix: Matrix, values: int) -> bool:
     return all(matrix.read(run, whole).has_canonical_format for run in runs)
 
 
-def by_class(matrix: Matrix, summaries: Summaries, threads: int) -> dict[Hashable, Total]:
+def by_class(matrix: Matrix, summaries: _Summaries, threads: int) -> Totals:
     """Each summary's total over all features."""
     block, tasks = matrix.read_whole(threads), _class_pieces(matrix, summaries[0].grouping)
     summarisers = {each.key: each.of_class_rows(block, threads) for each in summaries}
@@ -55,7 +50,7 @@ def by_class(matrix: Matrix, summaries: Summaries, threads: int) -> dict[Hashabl
     def summarise(members: Members) -> tuple[int, Parts]:
         return members.labels[0], {key: of_rows(members) for key, of_rows in summarisers.items()}
 
-    totals: dict[Hashable, Total] = {}
+    totals: Totals = {}
     for label, pieces in groupby(in_threads(summarise, tasks, threads), lambda piece: piece[0]):
         own = reduce(_merged, (parts for _, parts in pieces))
         totals = totals or {s.key: s.total(own[s.key], whole_classes=True) for s in summaries}

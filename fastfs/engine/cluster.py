@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
-from typing import Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import numpy as np
 
@@ -24,14 +24,20 @@ from fastfs.engine.resources import Resources
 from fastfs.errors import InputError
 from fastfs.types import Block
 
+if TYPE_CHECKING:
+    from distributed import Client
+
 Result = TypeVar("Result")
+Value = TypeVar("Value")
+#: `scan_columns`, whose module imports this one.
+_Scan = Callable[..., Iterator[tuple[slice, Any]]]
 
 _WAIT_FOR_WORKERS_SECONDS = 60
 _WINDOWS_PER_THREAD = 4
 
 
 def tiles_on_cluster(
-    matrix: Matrix, function: BlockFunction[Result], tiles: list[Tile], client: Any
+    matrix: Matrix, function: BlockFunction[Result], tiles: list[Tile], client: "Client"
 ) -> Iterator[Result]:
     job = _Job(matrix if matrix.on_disk else None, matrix.dtype, function)
     return _in_order(client, _run_tile, job, matrix, tiles)
@@ -43,21 +49,22 @@ def columns_on_cluster(
     cost: Cost,
     resources: Resources,
     title: str,
-    scan: Callable[..., Any],
+    scan: _Scan,
     least_memory: float,
 ) -> Iterator[tuple[slice, Result]]:
     """Each task takes a window of features, and runs one machine's `scan` on it."""
     threads = _worker_threads(resources.client)
-    height, width = matrix.shape
+    n_samples, n_features = matrix.shape
     memory = max(resources.memory // max(threads), 2 * int(least_memory))
     count = sum(threads)
     if not matrix.on_disk:
         count = max(count * _WINDOWS_PER_THREAD, 2 * regroup.stored_bytes(matrix) // memory)
-    elif matrix.grain[1] * count <= width:  # Else each window reads the whole file, so use few.
+    elif matrix.grain[1] * count <= n_features:  # Else each window reads the whole file.
         count *= _WINDOWS_PER_THREAD
-    grain = matrix.grain[1] if matrix.grain[1] * count <= width else 1
+    grain = matrix.grain[1] if matrix.grain[1] * count <= n_features else 1
     windows = [
-        (slice(0, height), run) for run in plan.even_slices(width, -(-width // count), grain)
+        (slice(0, n_samples), run)
+        for run in plan.even_slices(n_features, -(-n_features // count), grain)
     ]
     job = _Job(matrix if matrix.on_disk else None, matrix.dtype, function, cost, memory)
     results = _in_order(resources.client, partial(_run_window, scan), job, matrix, windows)
@@ -74,16 +81,16 @@ class _Job(Generic[Result]):
     cost: Cost = Cost()  # noqa: RUF009
     memory: int = 0
 
-    def received(self, block: Any) -> Block:
+    def received(self, block: Block) -> Block:
         return as_block(block, self.dtype) if isinstance(block, np.ndarray) else block
 
 
-def _run_tile(job: _Job[Result], tile: Tile, block: Any) -> Result:
+def _run_tile(job: _Job[Result], tile: Tile, block: Block) -> Result:
     return job.function(job.matrix.read(*tile) if job.matrix else job.received(block), *tile)
 
 
 def _run_window(
-    scan: Callable[..., Any], job: _Job[Result], tile: Tile, block: Any
+    scan: _Scan, job: _Job[Result], tile: Tile, block: Block
 ) -> list[tuple[slice, Result]]:
     start, stop = tile[1].start, tile[1].stop
     if job.matrix is None:
@@ -100,14 +107,18 @@ def _run_window(
 
 
 def _in_order(
-    client: Any, run: Callable[..., Result], job: _Job[Any], matrix: Matrix, tiles: Sequence[Tile]
+    client: "Client",
+    run: Callable[..., Result],
+    job: _Job[Value],
+    matrix: Matrix,
+    tiles: Sequence[Tile],
 ) -> Iterator[Result]:
     """Yield results in the order of the tiles, with a bounded number under way."""
-    from distributed import KilledWorker
+    from distributed import Future, KilledWorker
 
     most = 2 * sum(_worker_threads(client))
     shared = client.submit(pickle.loads, _pickled(job), pure=False)
-    pending: deque[Any] = deque()
+    pending: deque[Future] = deque()
     try:
         for tile in tiles:
             if len(pending) == most:
@@ -129,14 +140,14 @@ def _in_order(
         client.cancel([*pending, shared])
 
 
-def _pickled(job: _Job[Any]) -> bytes:
+def _pickled(job: _Job[Value]) -> bytes:
     import cloudpickle
 
     pickled: bytes = cloudpickle.dumps(job)
     return pickled
 
 
-def _worker_threads(client: Any) -> list[int]:
+def _worker_threads(client: "Client") -> list[int]:
     try:
         client.wait_for_workers(1, timeout=_WAIT_FOR_WORKERS_SECONDS)
     except TimeoutError as error:

@@ -47,13 +47,13 @@ class Members:
     def sizes(self) -> Array:
         return frozen(np.diff(self.bounds))
 
-    def codes(self, height: int) -> Array:
+    def codes(self, n_samples: int) -> Array:
         """For each row of the block, its place in `labels`, or -1."""
-        if height not in self._codes:
-            codes = np.full(height, -1, np.int32)
+        if n_samples not in self._codes:
+            codes = np.full(n_samples, -1, np.int32)
             codes[self.rows] = np.arange(len(self.labels), dtype=np.int32).repeat(self.sizes)
-            self._codes[height] = frozen(codes)
-        return self._codes[height]
+            self._codes[n_samples] = frozen(codes)
+        return self._codes[n_samples]
 
     @cached_property
     def _codes(self) -> dict[int, Array]:

@@ -12,8 +12,6 @@ from fastfs.types import Array, Block
 #: Up to here, float64 holds every integer.
 EXACT_INTEGERS = 2**53
 _CACHED_CELLS = 1 << 17
-#: The number of decimals is guessed from this many values of a row and of a column.
-_PROBED, _DECIMAL_SCALES = 64, 10.0 ** np.arange(7)[:, None]
 
 
 def flat(block: Array) -> tuple[Array, int, int]:
@@ -37,20 +35,20 @@ def row_major(block: Array) -> Iterator[tuple[Array, int, int]]:
     A block in C order is one run and is not copied. Others are turned a cacheful at a time.
     """
     values, down, across = flat(block)
-    height, width = block.shape
-    if across == 1 or width == 1:
-        yield values, down, width
+    n_samples, n_features = block.shape
+    if across == 1 or n_features == 1:
+        yield values, down, n_features
         return
     from fastfs_kernels.layout.transpose import transpose
 
-    step = max(_CACHED_CELLS // height // 32, 1) * 32
-    buffer = np.empty(height * min(step, width), values.dtype)
-    for start in range(0, width, step):
-        run = min(step, width - start)
-        if down == 1 and min(height, run) >= 8:
-            transpose(values[start * across :], across, height, run, buffer)
+    step = max(_CACHED_CELLS // n_samples // 32, 1) * 32
+    buffer = np.empty(n_samples * min(step, n_features), values.dtype)
+    for start in range(0, n_features, step):
+        run = min(step, n_features - start)
+        if down == 1 and min(n_samples, run) >= 8:
+            transpose(values[start * across :], across, n_samples, run, buffer)
         else:
-            buffer[: height * run].reshape(height, run)[:] = block[:, start : start + run]
+            buffer[: n_samples * run].reshape(n_samples, run)[:] = block[:, start : start + run]
         yield frozen(buffer), run, run
 
 
@@ -73,28 +71,6 @@ def exact_floats(values: Array) -> Array:
     if largest > EXACT_INTEGERS:
         return values
     return values.astype(np.float32 if largest <= 2**24 else np.float64)
-
-
-def narrowed(block: Array) -> Array:
-    """Counts or rounded float64 as float32, which ranks twice as fast; else the block itself.
-
-    The order, the ties, and which values are whole stay as they were.
-    """
-    if block.dtype == np.float32 or block.itemsize <= 2:
-        return block
-    probe = np.append(block[:_PROBED, 0], block[0, :_PROBED]).astype(np.float64)
-    with np.errstate(all="ignore"):
-        misfits = np.abs(np.rint(probe * _DECIMAL_SCALES) / _DECIMAL_SCALES - probe) > 0
-    scales = _DECIMAL_SCALES[~misfits.any(axis=1), 0]
-    lines = block.T if block.strides[0] < block.strides[1] else block
-    if not len(scales) or lines.strides[1] != block.itemsize:
-        return block
-    from fastfs_kernels.layout.narrowing import narrow_rows
-
-    (values, down, _), narrow = flat(lines), np.empty(lines.shape, np.float32)
-    if not narrow_rows(values, down, scales[0] * (block.dtype.kind == "f"), narrow):
-        return block
-    return narrow if lines is block else narrow.T
 
 
 def _numeric(values: Array) -> Array:

@@ -1,6 +1,6 @@
 """Cutting a matrix into blocks that suit its layout and fit the memory budget.
 
-The number of threads never decides which rows go together, so it changes no result.
+The number of threads has no say in it, so it changes no result.
 """
 
 from collections.abc import Callable
@@ -27,8 +27,6 @@ _RUN = 4096
 #: The fewest such runs in a tile of a file, where the budget allows.
 _LINES = 64
 _SMALLEST_SIDE = 32
-#: The values that are worth waking a thread for; the most that it gets at once, and their results.
-_SMALLEST_SHARE, _LARGEST_SHARE, _SHARE_BYTES = 1 << 19, 1 << 25, 1 << 24
 
 
 @dataclass(frozen=True)
@@ -47,10 +45,10 @@ class Cost:
     def transposed(self) -> Self:
         return replace(self, per_feature=self.per_sample, per_sample=self.per_feature)
 
-    def of(self, height: float, width: float, values: float) -> float:
-        paid = height * width if self.densifies else values
+    def of(self, n_samples: float, n_features: float, values: float) -> float:
+        paid = n_samples * n_features if self.densifies else values
         # A thread's last result may still be waiting while it works on the next.
-        margins = 2 * (height * self.per_sample + width * self.per_feature)
+        margins = 2 * (n_samples * self.per_sample + n_features * self.per_feature)
         return paid * self.per_value + margins + _TASK_OVERHEAD
 
 
@@ -69,22 +67,24 @@ def read_bytes(matrix: Matrix) -> float:
 def tile_bytes(matrix: Matrix, cost: Cost, tile: Tile) -> float:
     """The memory for reading one tile and running a function on it."""
     rows, columns = tile
-    height, width = rows.stop - rows.start, columns.stop - columns.start
-    values = height * width
+    n_samples, n_features = rows.stop - rows.start, columns.stop - columns.start
+    values = n_samples * n_features
     if matrix.offsets is not None:
         lines = rows if matrix.by_rows else columns
         values = int(matrix.offsets[lines.stop] - matrix.offsets[lines.start])
-    return float(values * read_bytes(matrix) + matrix.scratch + cost.of(height, width, values))
+    return float(
+        values * read_bytes(matrix) + matrix.scratch + cost.of(n_samples, n_features, values)
+    )
 
 
 def smallest_tile_bytes(matrix: Matrix, cost: Cost) -> float:
     """The memory for the largest piece that cannot be cut."""
-    height, width = _smallest_shape(matrix)
+    n_samples, n_features = _smallest_shape(matrix)
     if matrix.offsets is None:
-        return tile_bytes(matrix, cost, (slice(0, height), slice(0, width)))
+        return tile_bytes(matrix, cost, (slice(0, n_samples), slice(0, n_features)))
     fullest = int(np.diff(matrix.offsets).argmax())
     line = slice(fullest, fullest + 1)
-    tile = (line, slice(0, width)) if matrix.by_rows else (slice(0, height), line)
+    tile = (line, slice(0, n_features)) if matrix.by_rows else (slice(0, n_samples), line)
     return tile_bytes(matrix, cost, tile)
 
 
@@ -98,12 +98,12 @@ def plan_tiles(matrix: Matrix, cost: Cost, memory: float, values: int = 0) -> li
 
     A tile holds about `values` values where the budget allows; by default what runs fastest.
     """
-    height, width = matrix.shape
+    n_samples, n_features = matrix.shape
     if matrix.offsets is None:
         tall, wide = _tile_shape(matrix, cost, memory / SHARES, values or _tile_values(matrix))
-        bands = even_slices(height, tall, matrix.grain[0])
-        return [(r, c) for c in even_slices(width, wide, matrix.grain[1]) for r in bands]
-    along, length = (cost.transposed(), width) if matrix.by_rows else (cost, height)
+        bands = even_slices(n_samples, tall, matrix.grain[0])
+        return [(r, c) for c in even_slices(n_features, wide, matrix.grain[1]) for r in bands]
+    along, length = (cost.transposed(), n_features) if matrix.by_rows else (cost, n_samples)
     runs = sparse_runs(
         matrix.offsets, length, along, read_bytes(matrix), memory / SHARES, values or _SPARSE_TILE
     )
@@ -117,36 +117,15 @@ def _tile_values(matrix: Matrix) -> int:
     return min(max(quarter, 1 << 20), 1 << 24) if matrix.resident else _DENSE_TILE
 
 
-def thread_shares(matrix: Matrix, cost: Cost, memory: float, threads: int) -> list[Tile]:
-    """An array's whole features, in one tile for each thread. Empty if tiles would cut them.
-
-    More tiles would only add turns at the GIL, and fewer would leave cores idle.
-    """
-    height, width = matrix.shape
-    if matrix.sparse or not matrix.resident:
-        return []
-    if _tile_shape(matrix, cost, memory / SHARES, _tile_values(matrix))[0] < height:
-        return []
-    least = max(_SMALLEST_SHARE // height, _RUN // 16 if matrix.by_rows else 1)
-    most = max(min(_LARGEST_SHARE // height, int(_SHARE_BYTES // cost.per_feature)), least)
-    count = min(-(-width // (most * threads)) * threads, max(width // least, 1))
-    # The caller begins first, and should end last: it then waits neither for the GIL nor to wake.
-    lead = min(3 * _SMALLEST_SHARE // height, width // (5 * count))
-    edges = [0, *(lead + (width - lead) * part // count for part in range(1, count + 1))]
-    tiles = [(slice(0, height), slice(*span)) for span in pairwise(edges)]
-    largest = max(tile_bytes(matrix, cost, tile) for tile in (tiles[0], tiles[-1]))
-    return tiles if largest <= memory / SHARES else []
-
-
 def sparse_runs(
-    offsets: Array, height: int, cost: Cost, held_bytes: float, room: float, values: int
+    offsets: Array, n_samples: int, cost: Cost, block_bytes: float, budget: float, values: int
 ) -> list[slice]:
-    """Cut sparse columns into ranges that take at most `room` bytes and hold about `values`."""
-    fixed = cost.of(height, 0, 0)
-    per_column = cost.of(height, 1, 0) - fixed + 8
-    per_value = held_bytes + (0 if cost.densifies else cost.per_value) + 1
+    """Cut sparse columns into ranges that take at most `budget` bytes and hold about `values`."""
+    fixed = cost.of(n_samples, 0, 0)
+    per_column = cost.of(n_samples, 1, 0) - fixed + 8
+    per_value = block_bytes + (0 if cost.densifies else cost.per_value) + 1
     # A range of nearly empty columns is bounded too, or it could take long and fill the cache.
-    most = min(max(room - fixed, room / 2), values * max(per_value, 16))
+    most = min(max(budget - fixed, budget / 2), values * max(per_value, 16))
     weights = offsets * per_value + np.arange(len(offsets)) * per_column
     return split_by_weight(weights, int(most))
 
@@ -169,7 +148,7 @@ def _smallest_shape(matrix: Matrix) -> list[int]:
     return [min(max(grain, least), length) for grain, length in pairs]
 
 
-def _tile_shape(matrix: Matrix, cost: Cost, room: float, cells: int) -> tuple[int, int]:
+def _tile_shape(matrix: Matrix, cost: Cost, budget: float, cells: int) -> tuple[int, int]:
     """Grow a tile from one grain: to a good run in the order of storage, across, then along."""
     shape = _smallest_shape(matrix)
     along = int(matrix.by_rows)
@@ -177,7 +156,7 @@ def _tile_shape(matrix: Matrix, cost: Cost, room: float, cells: int) -> tuple[in
         run = min(matrix.shape[along], max(_RUN, -(-cells // matrix.shape[1 - along])))
         count = min(matrix.shape[1 - along], -(-cells // run))
         tall, wide = (count, run) if along else (run, count)
-        if tile_bytes(matrix, cost, (slice(0, tall), slice(0, wide))) <= room:
+        if tile_bytes(matrix, cost, (slice(0, tall), slice(0, wide))) <= budget:
             return tall, wide
     # A file is read fastest in long runs, so take only the lines that outweigh a tile's result.
     lines = cells if matrix.resident else max(cost.per_feature / 4 if along else 0, _LINES)
@@ -187,7 +166,7 @@ def _tile_shape(matrix: Matrix, cost: Cost, room: float, cells: int) -> tuple[in
             grain, filling = matrix.grain[axis], cells // shape[1 - axis]
             grown[axis] = min(2 * shape[axis], matrix.shape[axis], -(-filling // grain) * grain)
             tile = (slice(0, grown[0]), slice(0, grown[1]))
-            if grown[axis] <= shape[axis] or tile_bytes(matrix, cost, tile) > room:
+            if grown[axis] <= shape[axis] or tile_bytes(matrix, cost, tile) > budget:
                 break
             shape = grown
     return shape[0], shape[1]

@@ -2,10 +2,8 @@
 
 The source is read in its own order. Each tile is rearranged so that its share of every panel
 (a range of columns) lies together, and put aside. A panel then takes one slice from each tile.
-Sorted CSR in memory is such an arrangement already: it needs only a table of where to look.
 """
 
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
@@ -16,7 +14,7 @@ from fastfs.data.matrix import Matrix
 from fastfs.engine.plan import Cost, Tile, plan_tiles, threads_within, tile_bytes
 from fastfs.engine.progress import tracked
 from fastfs.engine.resources import Resources
-from fastfs.engine.spill import Store
+from fastfs.engine.spill import Store, Ticket
 from fastfs.errors import InputError
 from fastfs.threads import in_threads
 from fastfs.types import Array, Block
@@ -67,31 +65,30 @@ class Source:
         results = in_threads(task, self._tiles, self._threads)
         return tracked(results, len(self._tiles), title, self._progress)
 
-    def count_columns(self) -> tuple[Array, bool]:
-        """The CSC offsets of CSR, and whether the indices ascend in each of its rows."""
+    def count_columns(self) -> Array:
+        """The CSC offsets of CSR."""
         from fastfs_kernels.layout.compressed import count_indices
 
-        def count(block: Block, _: Tile) -> tuple[Array, bool]:
+        def count(block: Block, _: Tile) -> Array:
             counts = np.zeros(block.shape[1], np.int32)
             count_indices(frozen(block.indices), counts)
-            return counts, self.matrix.resident and block.has_canonical_format
+            return counts
 
-        offsets, in_place = np.zeros(self.matrix.shape[1] + 1, np.int64), True
-        for counts, ascending in self.map(count, "Counting"):
+        offsets = np.zeros(self.matrix.shape[1] + 1, np.int64)
+        for counts in self.map(count, "Counting"):
             offsets[1:] += counts
-            in_place &= ascending
-        return np.cumsum(offsets, out=offsets), in_place
+        return np.cumsum(offsets, out=offsets)
 
 
 class DenseCopy:
     def __init__(self, source: Source, panels: Sequence[slice], store: Store) -> None:
         self._matrix, self._store = source.matrix, store
         self._edges = np.array([panel.stop for panel in panels])
-        self._pieces: dict[int, list[tuple[slice, Any]]] = {}
+        self._pieces: dict[int, list[tuple[slice, Ticket]]] = {}
         for (rows, band), ticket in source.map(self._split_by_panel, "Regrouping"):
             self._pieces.setdefault(band.start, []).append((rows, ticket))
 
-    def _split_by_panel(self, block: Array, tile: Tile) -> tuple[Tile, Any]:
+    def _split_by_panel(self, block: Array, tile: Tile) -> tuple[Tile, Ticket]:
         band = tile[1]
         inside = self._edges[(self._edges > band.start) & (self._edges < band.stop)] - band.start
         dealt, at = np.empty(block.size, block.dtype), 0
@@ -109,43 +106,19 @@ class DenseCopy:
         return block
 
 
-class _SparsePanels(ABC):
-    """CSC panels of a CSR source, given the `offsets` that it counted."""
+class SparseCopy:
+    """CSC panels of a CSR source, from the `offsets` that it counted."""
 
-    def __init__(self, source: Source, panels: Sequence[slice], offsets: Array) -> None:
-        self._matrix, self._offsets, self._panels = source.matrix, offsets, len(panels)
-        widths = [panel.stop - panel.start for panel in panels]
-        self._panel_of = np.arange(len(panels), dtype=np.int32).repeat(widths)
-        self._pieces = list(source.map(self._prepare, "Regrouping"))
-
-    def read(self, panel: slice) -> Block:
-        offsets = self._offsets[panel.start : panel.stop + 1] - self._offsets[panel.start]
-        values, rows = np.empty(offsets[-1], self._matrix.dtype), np.empty(offsets[-1], np.int32)
-        columns = (offsets[:-1].copy(), offsets[1:], values, rows)
-        number = int(self._panel_of[panel.start])
-        fitted = all(self._append(piece, number, panel.start, columns) for piece in self._pieces)
-        if not fitted or not np.array_equal(columns[0], columns[1]):
-            raise InputError("The data changed while it was being read.")
-        shape = (self._matrix.shape[0], panel.stop - panel.start)
-        return compressed(values, rows, offsets, shape, by_rows=False)
-
-    @abstractmethod
-    def _prepare(self, block: Block, tile: Tile) -> Any:
-        """What is kept of one tile."""
-
-    @abstractmethod
-    def _append(self, piece: Any, number: int, first: int, columns: tuple[Array, ...]) -> bool:
-        """Add a tile's share to panel `number`, whose first column is `first`, if it fits."""
-
-
-class SparseCopy(_SparsePanels):
     def __init__(
         self, source: Source, panels: Sequence[slice], offsets: Array, store: Store
     ) -> None:
+        self._matrix, self._offsets, self._panels = source.matrix, offsets, len(panels)
         self._store, self._entry = store, entry_dtype(source.matrix)
-        super().__init__(source, panels, offsets)
+        widths = [panel.stop - panel.start for panel in panels]
+        self._panel_of = np.arange(len(panels), dtype=np.int32).repeat(widths)
+        self._pieces = list(source.map(self._split_by_panel, "Regrouping"))
 
-    def _prepare(self, block: Block, tile: Tile) -> Any:
+    def _split_by_panel(self, block: Block, tile: Tile) -> tuple[Ticket, Array]:
         from fastfs_kernels.layout.compressed import group_by_panel
 
         entries = np.empty(len(block.data), self._entry)
@@ -153,28 +126,18 @@ class SparseCopy(_SparsePanels):
         starts = group_by_panel(*arrays, tile[0].start, self._panel_of, self._panels, entries)
         return self._store.put(entries), starts
 
-    def _append(self, piece: Any, number: int, first: int, columns: tuple[Array, ...]) -> bool:
+    def read(self, panel: slice) -> Block:
         from fastfs_kernels.layout.compressed import entries_to_columns
 
-        ticket, starts = piece
-        entries = np.empty(starts[number + 1] - starts[number], self._entry)
-        self._store.fetch(ticket, int(starts[number]), entries)
-        return entries_to_columns(entries, first, *columns)
-
-
-class SparseInPlace(_SparsePanels):
-    def _prepare(self, block: Block, tile: Tile) -> Any:
-        from fastfs_kernels.layout.compressed import find_panels
-
-        indices, starts = (
-            frozen(block.indices),
-            np.empty((self._panels + 1, block.shape[0]), np.int32),
-        )
-        find_panels(indices, frozen(block.indptr, np.int64), self._panel_of, starts)
-        return frozen(block.data), indices, starts, tile[0].start
-
-    def _append(self, piece: Any, number: int, first: int, columns: tuple[Array, ...]) -> bool:
-        from fastfs_kernels.layout.compressed import rows_to_columns
-
-        values, indices, starts, row = piece
-        return rows_to_columns(values, indices, starts[number : number + 2], (row, first), *columns)
+        offsets = self._offsets[panel.start : panel.stop + 1] - self._offsets[panel.start]
+        values, rows = np.empty(offsets[-1], self._matrix.dtype), np.empty(offsets[-1], np.int32)
+        cursors, ends, number = offsets[:-1].copy(), offsets[1:], self._panel_of[panel.start]
+        fitted = True
+        for ticket, starts in self._pieces:
+            entries = np.empty(starts[number + 1] - starts[number], self._entry)
+            self._store.fetch(ticket, int(starts[number]), entries)
+            fitted &= entries_to_columns(entries, panel.start, cursors, ends, values, rows)
+        if not fitted or not np.array_equal(cursors, ends):
+            raise InputError("The data changed while it was being read.")
+        shape = (self._matrix.shape[0], panel.stop - panel.start)
+        return compressed(values, rows, offsets, shape, by_rows=False)

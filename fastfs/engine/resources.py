@@ -6,10 +6,13 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Self
 
 from fastfs.errors import InputError, whole_number
 from fastfs.sizes import parse_size
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 
 @dataclass(frozen=True)
@@ -18,7 +21,7 @@ class Resources:
     #: Bytes of working memory, shared by all threads.
     memory: int
     progress: bool = False
-    client: Any = None
+    client: "Client | None" = None
     #: The user's budget is this many times `memory`; the caller holds the rest.
     shares: int = 1
 
@@ -28,7 +31,7 @@ class Resources:
         threads: int | None = None,
         memory: str | float = "1GB",
         progress: bool = False,
-        client: Any = None,
+        client: "Client | None" = None,
     ) -> Self:
         """Check the options as the user gave them."""
         count = _usable_cores() if threads is None else whole_number("threads", threads, 1)

@@ -7,10 +7,11 @@ a transposed copy. Runs that exceed the budget go to a temporary file.
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import chain, pairwise
+from itertools import pairwise
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from fastfs.data.blocks import frozen, stack
 from fastfs.data.matrix import Matrix
@@ -78,25 +79,20 @@ def scan_bands(
     feature_bytes: float,
     resources: Resources,
     title: str,
-) -> Iterator[Result] | None:
-    """Run a function on each band and its features. None if the values or the budget forbid it.
+) -> Iterator[Result]:
+    """Run a function on each band and its features, or on none if values or budget forbid it.
 
     `codes` gives each row's class, or -1 to leave it out. The function needs `feature_bytes` for
     each feature. The bands depend on the number of threads, so its results must not.
     """
-    if matrix.offsets is None or not matrix.by_rows or resources.client is not None:
-        return None
-    scan = _Scan(matrix, frozen(codes, np.int32), feature_bytes, resources)
-    results = scan.run(function, title)
-    first = next(results, None)
-    return None if first is None else chain([first], results)
+    return _Scan(matrix, frozen(codes, np.int32), feature_bytes, resources).run(function, title)
 
 
 class _Piece(NamedTuple):
     """The runs of one tile, put aside."""
 
     #: For the feature ids, the runs and their values.
-    tickets: list[Any]
+    tickets: list[spill.Ticket]
     #: Where each band starts in the feature ids, and in the runs.
     starts: Array
 
@@ -118,47 +114,50 @@ class _Scan:
             return
         (edges, on_disk), memory = planned, self.resources.memory
         with spill.store(on_disk=on_disk) as store:
-            pieces, held = [], 0
+            pieces, kept = [], 0.0
             for piece in self._pieces(edges, store):
-                held += 0 if on_disk or piece is None else self._kept_bytes(*piece.starts[:, -1])
-                if piece is None or held > memory * 0.6:
+                kept += 0 if on_disk or piece is None else self._kept_bytes(*piece.starts[:, -1])
+                if piece is None or kept > memory * 0.6:
                     return
                 pieces.append(piece)
             feature_ids, runs = np.diff(sum(piece.starts for piece in pieces))
             largest = self._band_bytes(feature_ids, runs, np.diff(edges)).max()
-            if held + largest > memory or feature_ids.max() >= 2**32:
+            if kept + largest > memory or feature_ids.max() >= 2**32:
                 return
             bands = [slice(*ends) for ends in pairwise(edges.tolist())]
 
             def task(number: int) -> Result:
-                width = bands[number].stop - bands[number].start
-                return function(self._band(pieces, store, number, width), bands[number])
+                n_features = bands[number].stop - bands[number].start
+                return function(self._band(pieces, store, number, n_features), bands[number])
 
-            threads = plan.threads_within(memory - held, largest, self.resources.threads)
+            threads = plan.threads_within(memory - kept, largest, self.resources.threads)
             results = in_threads(task, range(len(bands)), threads)
             yield from tracked(results, len(bands), title, self.resources.progress)
 
-    def _kept_bytes(self, feature_ids: Any, runs: Any) -> Any:
+    def _kept_bytes(self, feature_ids: float, runs: float) -> float:
         return 2 * feature_ids + (8 + self.dtype.itemsize) * runs
 
-    def _band_bytes(self, feature_ids: Any, runs: Any, width: Any) -> Any:
+    def _band_bytes(self, feature_ids: Array, runs: Array, n_features: Array) -> Array:
         sorting = 0 if self.dtype == np.float32 else 32
         run = _RUN_BYTES + self.dtype.itemsize + sorting
-        return 2 * feature_ids + run * runs + self.feature_bytes * width
+        return np.asarray(2 * feature_ids + run * runs + self.feature_bytes * n_features)
 
     def _plan(self) -> tuple[Array, bool] | None:
         """The edges of the bands, and whether the runs go to disk, judged from a sample of rows."""
         assert self.matrix.offsets is not None
-        sizes, width = np.diff(self.matrix.offsets)[self.codes >= 0], self.matrix.shape[1]
+        sizes, n_features = np.diff(self.matrix.offsets)[self.codes >= 0], self.matrix.shape[1]
         stored, memory, threads = int(sizes.sum()), self.resources.memory, self.resources.threads
-        tile = plan.smallest_tile_bytes(self.matrix, _GROUPING) + 24 * width
+        tile = plan.smallest_tile_bytes(self.matrix, _GROUPING) + 24 * n_features
         if stored < _FEWEST_VALUES or 4 * tile > memory:
             return None
         sample = self._sample()
-        weights = np.bincount(sample.indices, minlength=width).cumsum() + np.arange(width) / width
-        rounds = 1 + int(self.feature_bytes * width / threads // _TABLE_BYTES)
+        weights = (
+            np.bincount(sample.indices, minlength=n_features).cumsum()
+            + np.arange(n_features) / n_features
+        )
+        rounds = 1 + int(self.feature_bytes * n_features / threads // _TABLE_BYTES)
         count = min(rounds * threads, max(stored // len(sizes) // _VALUES_IN_A_ROW, 2))
-        while count <= max(width, 2):
+        while count <= max(n_features, 2):
             edges = _edges(weights, count)
             found = self._grouped(sample, np.zeros(sample.shape[0], np.int32), edges)
             if found is None or len(found[2]) * _SHORTEST_RUNS >= sample.nnz:
@@ -167,11 +166,11 @@ class _Scan:
             feature_ids, runs = np.diff(found[3]) * (stored / sample.nnz)
             kept = self._kept_bytes(stored, runs.sum())
             on_disk = kept > memory * 0.55
-            room = (memory * 0.9 - (0 if on_disk else kept)) / 2
+            budget = (memory * 0.9 - (0 if on_disk else kept)) / 2
             band = self._band_bytes(feature_ids, runs, np.diff(edges)).max()
-            if band <= room and stored / count < 2**31:
+            if band <= budget and stored / count < 2**31:
                 return edges, on_disk
-            count = max(count + 2, int(count * min(band / room, 1.5))) // 2 * 2
+            count = max(count + 2, int(count * min(band / budget, 1.5))) // 2 * 2
         return None
 
     def _sample(self) -> Block:
@@ -207,7 +206,7 @@ class _Scan:
             if found is None:
                 return None
             feature_ids, runs, values, starts = found
-            # The copies let go of the room that was set aside for more runs.
+            # The copies let go of the memory that was set aside for more runs.
             arrays = feature_ids, runs.flatten(), values.astype(self.dtype)
             return _Piece([store.put(array) for array in arrays], starts)
 
@@ -219,12 +218,12 @@ class _Scan:
         )
         return tracked(results, len(tiles), "Grouping", self.resources.progress)
 
-    def _band(self, pieces: list[_Piece], store: spill.Store, number: int, width: int) -> Band:
+    def _band(self, pieces: list[_Piece], store: spill.Store, number: int, n_features: int) -> Band:
         from fastfs_kernels.order.row_runs import runs_by_class
 
         spans = np.array([piece.starts[:, number : number + 2] for piece in pieces])
         arrays = []
-        layouts: Any = (
+        layouts: tuple[tuple[DTypeLike, Array], ...] = (
             (np.uint16, spans[:, 0]),
             (np.int32, 2 * spans[:, 1]),
             (self.dtype, spans[:, 1]),
@@ -239,7 +238,7 @@ class _Scan:
         runs, kept = np.empty((count, 3), np.uint32), np.empty(count, values.dtype)
         bounds = np.empty(int(self.codes.max()) + 2, np.int64)
         runs_by_class(found.reshape(-1, 2), values, runs, kept, bounds)
-        return Band(feature_ids, frozen(runs), frozen(kept), frozen(bounds), width)
+        return Band(feature_ids, frozen(runs), frozen(kept), frozen(bounds), n_features)
 
 
 def _edges(weights: Array, count: int) -> Array:

@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from threading import Lock
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 
@@ -13,21 +13,25 @@ from fastfs.errors import InputError
 from fastfs.positional_io import PositionedFile
 from fastfs.types import Array
 
+#: The array itself, or the position of its first byte in a file.
+Ticket: TypeAlias = Array | int
+
 
 class Store:
     """Keeps 1-D arrays in memory."""
 
-    def put(self, values: Array) -> Any:
+    def put(self, values: Array) -> Ticket:
         """Return a ticket for `fetch`."""
         return values
 
-    def fetch(self, ticket: Any, start: int, out: Array) -> None:
+    def fetch(self, ticket: Ticket, start: int, out: Array) -> None:
         """Fill the contiguous 1-D `out` from position `start` of a stored array."""
+        assert not isinstance(ticket, int)
         out.view(np.uint8)[:] = ticket[start : start + len(out)].view(np.uint8)
 
 
 class FileStore(Store):
-    """Keeps them one after another in a file. A ticket is the position of an array's first byte."""
+    """Keeps them one after another in a file."""
 
     def __init__(self) -> None:
         with _explained():
@@ -41,7 +45,8 @@ class FileStore(Store):
             self._file.write(values.view(np.uint8).data, position)
         return position
 
-    def fetch(self, ticket: int, start: int, out: Array) -> None:
+    def fetch(self, ticket: Ticket, start: int, out: Array) -> None:
+        assert isinstance(ticket, int)
         with _explained():
             self._file.read(out.view(np.uint8).data, ticket + start * out.itemsize)
 

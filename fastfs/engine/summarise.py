@@ -1,6 +1,6 @@
 """One scan of a matrix: summarise every feature, and reduce the summaries to columns."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import groupby
 from threading import Lock
@@ -9,11 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastfs.data.matrix import Matrix
-from fastfs.engine import classwise, plan, row_runs, scan
+from fastfs.engine import classwise, plan, routes, row_runs, scan
 from fastfs.engine.grouping import Grouping
 from fastfs.engine.plan import Cost
 from fastfs.engine.resources import Resources
-from fastfs.engine.summary import MergeableSummary, Parts, Summary, Total, shared
+from fastfs.engine.routes import Fact
+from fastfs.engine.summary import MergeableSummary, Parts, Summaries, Summary, Totals, shared
 from fastfs.threads import in_threads
 from fastfs.types import Array, Block, Columns
 
@@ -26,8 +27,8 @@ _TITLE = "Scoring"
 _REDUCED_BYTES, _BAND_REDUCED_BYTES = 1 << 23, 1 << 24
 #: The memory for one feature's columns.
 _COLUMN_BYTES = 160
-#: From this many rows on, panels are so narrow that sums are quicker in a scan of their own.
-_TALL = 1 << 15
+#: With more classes, going through them one by one is mostly overhead.
+_FEW_CLASSES = 2000
 
 
 def summarise(
@@ -39,24 +40,30 @@ def summarise(
     """
     table = _Table(matrix.shape[1])
     task = _Task(list(shared(summaries)), reduce, table if resources.client is None else None)
+    cost = task.cost(matrix)
     with np.errstate(all="ignore"):
-        for features, part in _reduced_runs(matrix, task, resources, table):
-            table.fill(features, part)
+        for route in routes.choose("summaries", _facts(matrix, task, cost, resources)):
+            if (chunks := _ROUTES[route](matrix, task, cost, resources)) is not None:
+                for features, part in chunks:
+                    table.fill(features, part)
+                break
     return table.columns
 
 
 class _Table:
     """The columns of all features, filled in from any thread."""
 
-    def __init__(self, width: int) -> None:
+    def __init__(self, n_features: int) -> None:
         self.columns: Columns = {}
-        self._width, self._lock = width, Lock()
+        self._n_features, self._lock = n_features, Lock()
 
     def fill(self, features: slice, part: Columns) -> None:
         with self._lock:
             for name, values in part.items():
                 if name not in self.columns:
-                    self.columns[name] = np.empty((*values.shape[:-1], self._width), values.dtype)
+                    self.columns[name] = np.empty(
+                        (*values.shape[:-1], self._n_features), values.dtype
+                    )
         for name, values in part.items():
             self.columns[name][..., features] = values
 
@@ -70,7 +77,7 @@ class _Unfinished(NamedTuple):
 
 @dataclass(frozen=True)
 class _Task:
-    summaries: Sequence[Summary[Any]]
+    summaries: Summaries
     reduce: Reduction
     #: Where a thread puts the columns that it has finished. A cluster's workers return theirs.
     table: _Table | None
@@ -78,6 +85,10 @@ class _Task:
     @property
     def grouping(self) -> Grouping:
         return self.summaries[0].grouping
+
+    @property
+    def mergeable(self) -> list[MergeableSummary[object]]:
+        return [each for each in self.summaries if isinstance(each, MergeableSummary)]
 
     def cost(self, matrix: Matrix) -> Cost:
         costs = [summary.cost(matrix) for summary in self.summaries]
@@ -92,22 +103,17 @@ class _Task:
 
     def __call__(self, block: Block, rows: slice, columns: slice) -> _Unfinished | Columns | None:
         """Finish a block of whole columns; give the parts of any other, to be merged."""
-        found = self.parts(block, rows, columns)
-        if found is None or block.shape[0] < len(self.grouping.codes):
-            return found
-        if self.table is None:
-            return self.finish(found.parts)
-        self.table.fill(columns, self.finish(found.parts))
-        return None
-
-    def parts(self, block: Block, rows: slice, columns: slice) -> _Unfinished | None:
-        """None if no row of the block is used."""
         members = self.grouping.members(rows)
         if not len(members.rows):
             return None
         with np.errstate(all="ignore"):
             parts = {each.key: each.of_block(block, members) for each in self.summaries}
-        return _Unfinished(parts, members.labels)
+        if block.shape[0] < len(self.grouping.codes):
+            return _Unfinished(parts, members.labels)
+        if self.table is None:
+            return self.finish(parts)
+        self.table.fill(columns, self.finish(parts))
+        return None
 
     def finish(self, parts: Parts) -> Columns:
         comparisons = self.grouping.comparisons
@@ -118,121 +124,80 @@ class _Task:
         return {name: values.reshape(comparisons, -1) for name, values in columns.items()}
 
 
-def _reduced_runs(
-    matrix: Matrix, task: _Task, resources: Resources, table: _Table
-) -> _ColumnChunks:
-    """Take the first route that applies.
-
-    They are: CSR class by class; tiles as they are stored, or as blocks, merged; CSR by its rows'
-    equal values; whole columns.
-    """
-    cost = task.cost(matrix)
-    mergeable = [each for each in task.summaries if isinstance(each, MergeableSummary)]
-    others = [each for each in task.summaries if not isinstance(each, MergeableSummary)]
-    if not others:
-        if threads := classwise.classwise_threads(matrix, mergeable, resources):
-            totals = classwise.by_class(matrix, mergeable, threads)
-            return _finished(totals, slice(0, matrix.shape[1]), task, cost, resources)
-        for_tiles = plan.smallest_tile_bytes(matrix, cost)
-        # Many classes of many features may not fit side by side, while a few columns do.
-        if 2 * for_tiles <= resources.memory or for_tiles <= scan.smallest_column_bytes(
-            matrix, cost
-        ):
-            tiles = scan.scan_tiles(matrix, task, cost, resources, _TITLE, by_thread=True)
-            return _merged(tiles, mergeable, task, cost, resources)
-    # Sums come first: they count the values on the way, which ranks need too.
-    if _filled_by_bands(
-        matrix, replace(task, summaries=mergeable + others), cost, resources, table
-    ):
-        return iter(())
-    if mergeable and others and _is_tall_array(matrix, cost, resources):
-        sums = replace(task, summaries=mergeable).cost(matrix)
-        if plan.plan_tiles(matrix, sums, resources.memory)[0][1].stop == matrix.shape[1]:
-            return _sums_apart(matrix, mergeable, task, resources)
-    # Sorting takes longest to compile, so it goes first: see `cli.compiling`.
-    task = replace(task, summaries=[*others, *mergeable])
-    results = scan.scan_columns(matrix, task, cost, resources, _TITLE)
-    return ((columns, result) for columns, result in results if isinstance(result, dict))
+def _facts(matrix: Matrix, task: _Task, cost: Cost, resources: Resources) -> dict[Fact, bool]:
+    # Many classes of many features may not fit side by side, while a few columns do.
+    tile = plan.smallest_tile_bytes(matrix, cost)
+    fits = 2 * tile <= resources.memory or tile <= scan.smallest_column_bytes(matrix, cost)
+    from_runs = all(each.band_bytes() is not None for each in task.summaries)
+    return routes.layout_facts(matrix, resources) | {
+        Fact.MERGEABLE: len(task.mergeable) == len(task.summaries),
+        Fact.FROM_RUNS: from_runs and task.grouping.levels is None,
+        Fact.FEW_CLASSES: task.grouping.classes <= _FEW_CLASSES,
+        Fact.TILES_FIT: fits,
+    }
 
 
-def _is_tall_array(matrix: Matrix, cost: Cost, resources: Resources) -> bool:
-    """Whether panels are narrow, and the parts of all features may be kept until the end."""
-    height, width = matrix.shape
-    in_rows = matrix.resident and matrix.by_rows and not matrix.sparse
-    narrow = cost.of(0, width, 0) < resources.memory / 32
-    return in_rows and height >= _TALL and narrow and resources.client is None
+def _by_classes(
+    matrix: Matrix, task: _Task, cost: Cost, resources: Resources
+) -> _ColumnChunks | None:
+    """None if the budget is too small."""
+    if not (threads := classwise.classwise_threads(matrix, task.mergeable, resources)):
+        return None
+    totals = classwise.by_class(matrix, task.mergeable, threads)
+    return _finished(totals, slice(0, matrix.shape[1]), task, cost, resources)
 
 
-def _sums_apart(
-    matrix: Matrix, mergeable: Sequence[MergeableSummary[Any]], task: _Task, resources: Resources
-) -> _ColumnChunks:
-    """Gather the mergeable summaries from whole rows, and the others from whole columns."""
-    others = replace(task, summaries=[each for each in task.summaries if each not in mergeable])
-    sums = replace(task, summaries=mergeable)
-    functions, costs = (others.parts, sums.parts), (others.cost(matrix), sums.cost(matrix))
-    totals: dict[Hashable, Total] = {}
-    panels = []
-    for tile, found in scan.scan_panels_and_tiles(matrix, functions, costs, resources, _TITLE):
-        if found is not None and mergeable[0].key in found.parts:
-            totals = _added(totals, found, mergeable)
-        elif found is not None:
-            panels.append((tile[1], found.parts))
-    for run, parts in panels:
-        yield run, task.finish(parts | {key: each.of_features(run) for key, each in totals.items()})
-
-
-def _added(
-    totals: dict[Hashable, Total], found: _Unfinished, summaries: Sequence[MergeableSummary[Any]]
-) -> dict[Hashable, Total]:
-    totals = totals or {each.key: each.total(found.parts[each.key]) for each in summaries}
-    for key, part in found.parts.items():
-        totals[key].add(part, found.labels)
-    return totals
-
-
-def _filled_by_bands(
-    matrix: Matrix, task: _Task, cost: Cost, resources: Resources, table: _Table
-) -> bool:
-    """Take CSR by the runs of equal values in its rows, if the summaries and the values allow."""
-    sizes = [size for each in task.summaries if (size := each.band_bytes()) is not None]
-    if len(sizes) < len(task.summaries) or task.grouping.levels is not None:
-        return False
-    room = min(_BAND_REDUCED_BYTES, resources.memory / 16)
-    step = max(int(room // cost.per_feature), 1)
-
-    def fill(band: row_runs.Band, features: slice) -> bool:
-        parts_of = {each.key: each.of_band(band) for each in task.summaries}
-        for run in plan.even_slices(band.width, step):
-            columns = task.finish({key: part_of(run) for key, part_of in parts_of.items()})
-            table.fill(slice(features.start + run.start, features.start + run.stop), columns)
-        return True
-
-    rest = replace(resources, memory=int(resources.memory - 2 * room))
-    done = row_runs.scan_bands(matrix, task.grouping.codes, fill, sum(sizes), rest, _TITLE)
-    return done is not None and all(done)
-
-
-def _merged(
-    results: Iterable[tuple[plan.Tile, _Unfinished | Columns | None]],
-    summaries: Sequence[MergeableSummary[Any]],
-    task: _Task,
-    cost: Cost,
-    resources: Resources,
-) -> _ColumnChunks:
+def _by_tiles(matrix: Matrix, task: _Task, cost: Cost, resources: Resources) -> _ColumnChunks:
     """Gather each band of features down its tiles."""
+    results = scan.scan_tiles(matrix, task, cost, resources, _TITLE)
     for band, tiles in groupby(results, lambda result: result[0][1]):
-        totals: dict[Hashable, Total] = {}
+        totals: Totals = {}
         for _, found in tiles:
             if isinstance(found, dict):
                 yield band, found
             elif found is not None:
-                totals = _added(totals, found, summaries)
+                totals = totals or {s.key: s.total(found.parts[s.key]) for s in task.mergeable}
+                for key, part in found.parts.items():
+                    totals[key].add(part, found.labels)
         if totals:
             yield from _finished(totals, band, task, cost, resources)
 
 
+def _by_bands(
+    matrix: Matrix, task: _Task, cost: Cost, resources: Resources
+) -> _ColumnChunks | None:
+    """Fill the table from the runs in CSR's rows. None if the values or the budget forbid it."""
+    # Sums come first: they count the values on the way, which ranks need too.
+    summaries = sorted(task.summaries, key=lambda each: not isinstance(each, MergeableSummary))
+    budget = min(_BAND_REDUCED_BYTES, resources.memory / 16)
+    step = max(int(budget // cost.per_feature), 1)
+
+    def fill(band: row_runs.Band, features: slice) -> bool:
+        assert task.table is not None
+        parts_of = {each.key: each.of_band(band) for each in summaries}
+        for run in plan.even_slices(band.width, step):
+            columns = task.finish({key: part_of(run) for key, part_of in parts_of.items()})
+            task.table.fill(slice(features.start + run.start, features.start + run.stop), columns)
+        return True
+
+    rest = replace(resources, memory=int(resources.memory - 2 * budget))
+    feature_bytes = sum(each.band_bytes() or 0 for each in summaries)
+    filled = list(
+        row_runs.scan_bands(matrix, task.grouping.codes, fill, feature_bytes, rest, _TITLE)
+    )
+    return iter(()) if filled else None
+
+
+def _by_columns(matrix: Matrix, task: _Task, cost: Cost, resources: Resources) -> _ColumnChunks:
+    results = scan.scan_columns(matrix, task, cost, resources, _TITLE)
+    return ((columns, result) for columns, result in results if isinstance(result, dict))
+
+
+_ROUTES = {"classes": _by_classes, "tiles": _by_tiles, "bands": _by_bands, "columns": _by_columns}
+
+
 def _finished(
-    totals: dict[Hashable, Total], band: slice, task: _Task, cost: Cost, resources: Resources
+    totals: Totals, band: slice, task: _Task, cost: Cost, resources: Resources
 ) -> _ColumnChunks:
     """Reduce the totals of a band, a cacheful of features at a time."""
 
@@ -240,8 +205,8 @@ def _finished(
         parts = {key: total.of_features(run) for key, total in totals.items()}
         return slice(band.start + run.start, band.start + run.stop), task.finish(parts)
 
-    room = min(_REDUCED_BYTES, resources.memory // 8)
-    runs = plan.even_slices(band.stop - band.start, max(int(room // cost.per_feature), 1))
+    budget = min(_REDUCED_BYTES, resources.memory // 8)
+    runs = plan.even_slices(band.stop - band.start, max(int(budget // cost.per_feature), 1))
     return in_threads(
-        finish, runs, plan.threads_within(resources.memory / 4, room, resources.threads)
+        finish, runs, plan.threads_within(resources.memory / 4, budget, resources.threads)
     )

@@ -5,7 +5,7 @@ whose arrays have features on the last axis.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Generic, Protocol, Self, TypeAlias, TypeVar
@@ -17,6 +17,8 @@ from fastfs.engine.row_runs import Band
 from fastfs.types import Array, Block
 
 Part = TypeVar("Part")
+Added = TypeVar("Added", contravariant=True)
+Gathered = TypeVar("Gathered", covariant=True)
 #: The part of each summary of a scan, by the summary's `key`.
 Parts: TypeAlias = dict[Hashable, Any]
 
@@ -63,14 +65,21 @@ class Summary(ABC, Generic[Part]):
         return part
 
 
-class Total(Protocol):
+#: Summaries with parts of any kinds.
+Summaries: TypeAlias = Sequence[Summary[Any]]
+
+
+class Total(Protocol[Added, Gathered]):
     """Gathers the parts of different rows."""
 
-    def add(self, part: Any, labels: Array) -> None:
+    def add(self, part: Added, labels: Array) -> None:
         """Merge in a part that holds the classes `labels`."""
 
-    def of_features(self, run: slice) -> Any:
+    def of_features(self, run: slice) -> Gathered:
         """The part of some features."""
+
+
+Totals: TypeAlias = dict[Hashable, Total[object, object]]
 
 
 class MergeableSummary(Summary[Part]):
@@ -87,7 +96,7 @@ class MergeableSummary(Summary[Part]):
         return partial(self.of_block, block)
 
     @abstractmethod
-    def total(self, like: Part, *, whole_classes: bool = False) -> Total:
+    def total(self, like: Part, *, whole_classes: bool = False) -> Total[Part, object]:
         """A total of no rows. With `whole_classes`, each class will be added once, in order."""
 
     @abstractmethod
@@ -95,7 +104,7 @@ class MergeableSummary(Summary[Part]):
         """Bytes for each feature when classes go one by one: in the total, and in each thread."""
 
 
-def shared(summaries: Iterable[Summary[Any]]) -> list[Summary[Any]]:
+def shared(summaries: Iterable[Summary[Any]]) -> Summaries:
     """The fewest summaries that give all of these."""
     by_key: dict[Hashable, Summary[Any]] = {}
     for summary in summaries:

@@ -29,9 +29,9 @@ def compare_runs(
     """The ranks and the `wanted` fields of an `OrderTable`, each `[..., comparison, feature]`."""
     from fastfs_kernels.order import class_pairs, run_scores
 
-    totals, width = grouping.totals, len(runs.zero_run)
-    shape = (grouping.comparisons, width)
-    counts: Array = np.empty((len(totals), width), np.int32)
+    totals, n_features = grouping.totals, len(runs.zero_run)
+    shape = (grouping.comparisons, n_features)
+    counts: Array = np.empty((len(totals), n_features), np.int32)
     sums: Array
     squares: Array
     if grouping.against_reference:
@@ -39,7 +39,7 @@ def compare_runs(
         class_pairs.ranks_against_reference(runs, totals, counts, sums[1], squares)
         np.negative(sums[1], out=sums[0])
     else:
-        sums, squares = np.empty(counts.shape), np.empty(width)
+        sums, squares = np.empty(counts.shape), np.empty(n_features)
         run_scores.rank_sums(runs, totals, counts, sums, squares)
         sums = grouping.compared_sums(sums).reshape(2, *shape)
         squares = np.tile(squares, (shape[0], 1))
@@ -48,7 +48,7 @@ def compare_runs(
     if "information" in wanted:
         wanted = [*wanted, "information_df"]
     found = {
-        name: np.empty((*lead, shape[0] * (name in wanted), width))
+        name: np.empty((*lead, shape[0] * (name in wanted), n_features))
         for name, lead in _FIELDS.items()
     }
     if found.keys() & set(wanted):

@@ -1,7 +1,7 @@
 """Counts, means and centred squares of each feature, for the estimators and the classical tests."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -41,7 +41,7 @@ class FeatureMoments:
             squares = self.squares + self.count * (offsets - centre) ** 2
         return type(self)(count, stored, first + centre, squares.sum(0, keepdims=True))
 
-    def of_features(self, features: Any) -> Self:
+    def of_features(self, features: slice | Array) -> Self:
         return type(self)(*(part[:, features] for part in vars(self).values()))
 
 

@@ -1,7 +1,7 @@
 """Each feature's linear model: what t, F, r and the moderated tests are made from."""
 
 from abc import ABC, abstractmethod
-from typing import Any, NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -55,13 +55,17 @@ class GivenFit(Fitted):
         return self._fit
 
 
+class _HasMoments(Protocol):
+    table: Array
+
+
 class Anova:
     """A one-way analysis of variance accumulated one class at a time. Its `effect` is NaN."""
 
-    def __init__(self, width: int) -> None:
-        self._sums = np.zeros((fits.ANOVA_FIELDS, width))
+    def __init__(self, n_features: int) -> None:
+        self._sums = np.zeros((fits.ANOVA_FIELDS, n_features))
 
-    def add(self, part: Any, labels: Array) -> None:
+    def add(self, part: _HasMoments, labels: Array) -> None:
         self.add_classes(part.table)
 
     def add_classes(self, table: Array) -> None:

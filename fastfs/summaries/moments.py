@@ -87,15 +87,17 @@ class Moments(MergeableSummary[MomentTable]):
             return lambda run: MomentTable(table[:, :, run])
         return MomentTable(table).of_features
 
-    def total(self, like: MomentTable, *, whole_classes: bool = False) -> Total:
+    def total(
+        self, like: MomentTable, *, whole_classes: bool = False
+    ) -> Total[MomentTable, Fitted]:
         if whole_classes and self._as_anova:
             return Anova(like.table.shape[2])
         return MomentTable(np.zeros((self.grouping.classes, *like.table.shape[1:])))
 
     def compared(self, part: MomentTable) -> MomentTable:
-        grouping, (_, fields, width) = self.grouping, part.table.shape
+        grouping, (_, fields, n_features) = self.grouping, part.table.shape
         if grouping.memberships is not None:
-            pairs = np.zeros((grouping.comparisons, 2, fields, width))
+            pairs = np.zeros((grouping.comparisons, 2, fields, n_features))
             for pair, inside in zip(pairs, grouping.memberships, strict=True):
                 kernels.merge_tables(pair, frozen(inside, np.int64), part.table)
             return MomentTable(pairs.transpose(1, 2, 0, 3).copy().reshape(2, fields, -1))
@@ -103,7 +105,7 @@ class Moments(MergeableSummary[MomentTable]):
         if not grouping.against_reference:
             others = np.zeros_like(own)
             kernels.pool_the_rest(part.table, others)
-        both = np.empty((2, fields, len(own), width))
+        both = np.empty((2, fields, len(own), n_features))
         both[0], both[1] = others.swapaxes(0, 1), own.swapaxes(0, 1)
         return MomentTable(both.reshape(2, fields, -1))
 
@@ -130,15 +132,15 @@ def block_moments(block: Block, members: Members, target: Array | None = None) -
     return table
 
 
-def _empty_table(members: Members, width: int, target: Array | None) -> Array:
+def _empty_table(members: Members, n_features: int, target: Array | None) -> Array:
     fields = kernels.CLASS_FIELDS if target is None else kernels.TARGET_FIELDS
-    return np.empty((len(members.labels), fields, width))
+    return np.empty((len(members.labels), fields, n_features))
 
 
 def _dense(block: Array, members: Members, target: Array | None) -> Array:
     tables = []
-    for values, down, width in row_major(block):
-        table, starts = _empty_table(members, width, target), members.rows * down
+    for values, down, n_features in row_major(block):
+        table, starts = _empty_table(members, n_features, target), members.rows * down
         if target is None:
             dense_moments(values, starts, members.bounds, table)
         else:

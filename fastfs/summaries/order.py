@@ -5,12 +5,12 @@ They are, with features on the last axis: `counts` and `rank_sums` per class, `r
 `auc_variance`. Ranks are doubled and centred, so a positive group's rank sum is 2 U - n0 n1.
 
 Dense values are ranked eight features at a time (strips): counted if heavily tied, else sorted.
-Sparse data, continuous targets, stumps and whatever strips leave undone are sorted into runs of
-equal values. CSR with few distinct values in a row comes through `of_band`.
+All else is sorted into runs of equal values, where the zeros of sparse data are one counted tie.
+`engine.routes` chooses. CSR with few distinct values in a row comes through `of_band`.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
 from enum import Flag, auto
 from itertools import pairwise
 from operator import sub
@@ -20,9 +20,11 @@ import numpy as np
 
 from fastfs.data.blocks import frozen, is_sparse
 from fastfs.data.matrix import Matrix
+from fastfs.engine import routes
 from fastfs.engine.grouping import Grouping, Members
-from fastfs.engine.layout import exact_floats, flat, narrowed
+from fastfs.engine.layout import exact_floats, flat
 from fastfs.engine.plan import Cost
+from fastfs.engine.routes import Fact
 from fastfs.engine.row_runs import Band
 from fastfs.engine.summary import Summary
 from fastfs.summaries.class_pairs import compare_runs
@@ -92,6 +94,8 @@ class Order(Summary[OrderTable]):
     #: 0 chooses by the number of values.
     bins: int = 0
     by_width: bool = False
+    #: The routes that have been logged. Every block chooses its own.
+    logged: set[str] = field(default_factory=set, repr=False)
 
     @property
     def entropy_terms(self) -> tuple[Array, float]:
@@ -137,79 +141,69 @@ def _against_the_rest(order: Columns, grouping: Grouping) -> Columns:
     return {**sums, "rank_squares": np.tile(order["rank_squares"], grouping.comparisons)}
 
 
+def _block_facts(block: Block, request: Order) -> dict[Fact, bool]:
+    binned = Need.INFORMATION in request.needs
+    return {
+        Fact.DENSE: not is_sparse(block),
+        Fact.FILLS_STRIP: block.shape[1] >= _NARROWEST_STRIP,
+        Fact.STRIP_SCORES: request.grouping.levels is None
+        and not request.needs & ~(Need.RANKS | Need.INFORMATION)
+        and not (binned and request.by_width)
+        and request.grouping.classes * (request.bins or 32 if binned else 1) <= _STRIP_TABLE,
+    }
+
+
 def _compared_order(block: Block, request: Order) -> Columns:
     grouping = request.grouping
-    if request.needs == Need.RANKS and not grouping.against_reference:
+    totals, count = grouping.totals, grouping.comparisons
+    shared = totals[-1] if grouping.against_reference else totals.sum()
+    few = count <= _STRIP_COMPARISONS and (count - 1) * shared <= (_STRIP_PASSES - 1) * totals.sum()
+    by_strips = block.dtype.kind == "f" and all(_block_facts(block, request).values())
+    facts = {
+        Fact.SAME_RANKS: request.needs == Need.RANKS and not grouping.against_reference,
+        Fact.DISJOINT: grouping.memberships is None,
+        Fact.SLOW_APART: not (few and by_strips),
+    }
+    route = next(routes.choose("comparisons", facts, request.logged))
+    if route == "shared ranks":
         together = replace(request, grouping=grouping.uncompared)
         return _against_the_rest(block_order(block, together), grouping)
-    totals, count = grouping.totals, grouping.comparisons
-    sorted_values = totals.sum() + (count - 1) * (
-        totals[-1] if grouping.against_reference else totals.sum()
-    )
-    few = count <= _STRIP_COMPARISONS and sorted_values <= _STRIP_PASSES * totals.sum()
-    by_strips = (
-        few and not is_sparse(block) and block.dtype.kind == "f" and _suits_strips(block, request)
-    )
-    if grouping.memberships is None and not by_strips:
-        by_runs = block_order if is_sparse(block) else _dense_by_runs
-        order = by_runs(block if is_sparse(block) else exact_floats(block), request)
+    if route == "one sort":
+        order = _by_runs(block, request)
         return {name: values.reshape(*values.shape[:-2], -1) for name, values in order.items()}
-    parts = [
-        block_order(block, replace(request, grouping=grouping.comparison(label)))
-        for label in range(grouping.comparisons)
-    ]
-    return {name: np.concatenate([part[name] for part in parts], axis=-1) for name in parts[0]}
+    each = (replace(request, grouping=grouping.comparison(label)) for label in range(count))
+    return _side_by_side([block_order(block, one) for one in each])
 
 
 def block_order(block: Block, request: Order) -> Columns:
     """The order summaries of a dense or CSC block that has all rows of the matrix."""
-    if is_sparse(block):
-        runs = _runs(
-            exact_floats(block.data), block.indices, block.indptr, request.grouping.codes, request
-        )
-        return _from_runs(runs, request)
-    if not _suits_strips(block, request):
-        return _dense_by_runs(exact_floats(block), request)
-    if block.dtype.kind == "f":  # Integers are counted as they are.
-        block = narrowed(block)
-    if not (levels := _levels_to_count(block, request.grouping.classes)):
-        return _sorted(block, request)
-    return _completed(*_by_strips(block, request, levels), block, request, _sorted)
+    facts = _block_facts(block, request)
+    suits = facts[Fact.DENSE] and facts[Fact.STRIP_SCORES]
+    levels = _levels_to_count(block, request.grouping.classes) if suits else 0
+    facts[Fact.HEAVY_TIES] = levels > 0
+    return _by_routes(block, request, routes.choose("ranks", facts, request.logged), levels)
 
 
-def _sorted(block: Array, request: Order) -> Columns:
-    if block.dtype.kind != "f":
-        block = exact_floats(narrowed(block))
-    if block.dtype.kind != "f":
-        return _dense_by_runs(block, request)
-    return _completed(*_by_strips(block, request), block, request, _dense_by_runs)
-
-
-def _completed(
-    order: Columns,
-    undone: Array,
-    block: Array,
-    request: Order,
-    route: Callable[[Array, Order], Columns],
-) -> Columns:
-    """Fill in the features that strips left `undone`, by another route."""
+def _by_routes(block: Block, request: Order, names: Iterator[str], levels: int = 0) -> Columns:
+    """Take the next route, and leave to those after it the features that it cannot do."""
+    route = next(names)
+    if route == "runs":
+        return _by_runs(block, request)
+    if route == "strips":  # Integers are counted as they are, but sorted as floats.
+        block, levels = exact_floats(block), 0
+        if block.dtype.kind != "f":
+            return _by_routes(block, request, names)
+    order, undone = _by_strips(block, request, levels)
     if undone.any():
-        for name, values in route(block[:, undone], request).items():
+        for name, values in _by_routes(block[:, undone], request, names).items():
             if values.shape[:-1] != order[name].shape[:-1]:  # Runs counted all classes as one.
                 order[name] = order[name].sum(axis=0, keepdims=True)
             order[name][..., undone] = values
     return order
 
 
-def _suits_strips(block: Array, request: Order) -> bool:
-    binned = Need.INFORMATION in request.needs
-    return (
-        block.shape[1] >= _NARROWEST_STRIP
-        and request.grouping.levels is None
-        and not request.needs & ~(Need.RANKS | Need.INFORMATION)
-        and not (binned and request.by_width)
-        and request.grouping.classes * (request.bins or 32 if binned else 1) <= _STRIP_TABLE
-    )
+def _side_by_side(parts: list[Columns]) -> Columns:
+    return {name: np.concatenate([part[name] for part in parts], axis=-1) for name in parts[0]}
 
 
 def _levels_to_count(block: Array, classes: int) -> int:
@@ -217,13 +211,13 @@ def _levels_to_count(block: Array, classes: int) -> int:
 
     It is a guess from a few features. A wrong one costs time, and changes no result.
     """
-    height, width = block.shape
-    most = min(int(height * _CELLS_PER_ROW), _MOST_CELLS) // classes
+    n_samples, n_features = block.shape
+    most = min(int(n_samples * _CELLS_PER_ROW), _MOST_CELLS) // classes
     # A few values are enough to rule out continuous data.
     few = sorted({value for value in block[:_FIRST_PROBE, 0].tolist() if value == value} or [0])
     if most < _FEWEST_LEVELS or few[-1] - few[0] > most * min(map(sub, few[1:], few), default=1):
         return 0
-    probes = block[:: -(-height // _PROBED_ROWS), :: -(-width // 3)].T
+    probes = block[:: -(-n_samples // _PROBED_ROWS), :: -(-n_features // 3)].T
     probes = np.sort(probes.astype(np.promote_types(block.dtype, np.float32), order="C"))
     gaps = np.diff(probes)
     spans = np.where(gaps > 0, gaps, 0).sum(axis=1)
@@ -233,26 +227,30 @@ def _levels_to_count(block: Array, classes: int) -> int:
     return int(needed) if (np.floor(probes) < probes).any() else most
 
 
-def _by_strips(block: Array, request: Order, levels: int = 0) -> tuple[Columns, Array]:
+def _by_strips(block: Array, request: Order, levels: int) -> tuple[Columns, Array]:
     """Count in so many `levels`, or else sort. Also tell which features are left undone."""
     from fastfs_kernels.order.strip_count import count_strips
     from fastfs_kernels.order.strip_sort import sort_strips
     from fastfs_kernels.order.strips import StripBinning, StripOutputs, StripSamples
 
     values, down, across = flat(block)
-    width, binned, grouping = block.shape[1], Need.INFORMATION in request.needs, request.grouping
+    n_features, binned, grouping = (
+        block.shape[1],
+        Need.INFORMATION in request.needs,
+        request.grouping,
+    )
     order: Columns = {
-        "counts": np.empty((grouping.classes, width), np.int32),
-        "rank_sums": np.empty((grouping.classes, width)),
-        "rank_squares": np.empty(width),
-        "information": np.empty(width * binned),
-        "information_df": np.empty(width * binned),
+        "counts": np.empty((grouping.classes, n_features), np.int32),
+        "rank_sums": np.empty((grouping.classes, n_features)),
+        "rank_squares": np.empty(n_features),
+        "information": np.empty(n_features * binned),
+        "information_df": np.empty(n_features * binned),
     }
     rows, labels = grouping.by_class if levels else grouping.kept
     samples = StripSamples(values, rows, down, across, labels, grouping.totals)
     binning = StripBinning(request.bins, *(request.entropy_terms if binned else _NO_TERMS))
     out = StripOutputs._make(
-        [*(part.ravel() for part in order.values()), np.empty(width, np.int32)]
+        [*(part.ravel() for part in order.values()), np.empty(n_features, np.int32)]
     )
     if levels:
         count_strips(samples, binning, levels, out)
@@ -261,21 +259,25 @@ def _by_strips(block: Array, request: Order, levels: int = 0) -> tuple[Columns, 
     return {name: part for name, part in order.items() if part.size}, out.needs_retry != 0
 
 
-def _dense_by_runs(block: Array, request: Order) -> Columns:
-    """Treat dense columns as sparse ones that store every value, a few strips at a time."""
+def _by_runs(block: Block, request: Order) -> Columns:
+    """Dense columns are treated as sparse ones that store every value, a few strips at a time."""
     from fastfs_kernels.lanes import LANES
 
+    if is_sparse(block):
+        arrays = exact_floats(block.data), block.indices, block.indptr
+        return _from_runs(_runs(*arrays, request.grouping.codes, request), request)
+    block = exact_floats(block)
     kept, codes = request.grouping.kept
-    height = len(kept)
-    step = min(max(_SORTED_CELLS // height // LANES, 1) * LANES, block.shape[1])
-    rows = np.tile(np.arange(height, dtype=np.int32), step)
+    n_samples = len(kept)
+    step = min(max(_SORTED_CELLS // n_samples // LANES, 1) * LANES, block.shape[1])
+    rows = np.tile(np.arange(n_samples, dtype=np.int32), step)
     parts = []
     for start in range(0, block.shape[1], step):
         some = block[:, start : start + step]
-        columns = (some if height == len(block) else some[kept]).ravel(order="F")
-        offsets = np.arange(some.shape[1] + 1) * height
+        columns = (some if n_samples == len(block) else some[kept]).ravel(order="F")
+        offsets = np.arange(some.shape[1] + 1) * n_samples
         parts.append(_from_runs(_runs(columns, rows, offsets, codes, request), request))
-    return {name: np.concatenate([part[name] for part in parts], axis=-1) for name in parts[0]}
+    return _side_by_side(parts)
 
 
 def _runs(values: Array, rows: Array, offsets: Array, codes: Array, request: Order) -> "Runs":
@@ -283,30 +285,30 @@ def _runs(values: Array, rows: Array, offsets: Array, codes: Array, request: Ord
     from fastfs_kernels.order.sort_keys import key_room, make_keys
 
     values, rows, offsets = frozen(values), frozen(rows, np.int32), frozen(offsets, np.int64)
-    room = key_room(values, offsets)
-    by_room = np.flatnonzero(room)
-    by_room = by_room[np.argsort(room[by_room])]
-    lengths = room[by_room]
+    n_keys = key_room(values, offsets)
+    by_length = np.flatnonzero(n_keys)
+    by_length = by_length[np.argsort(n_keys[by_length])]
+    lengths = n_keys[by_length]
     ends = np.append(0, lengths.cumsum())
-    slots, keys = np.zeros_like(room), np.empty(ends[-1], np.int64)
-    slots[by_room] = ends[:-1]
-    make_keys(values, rows, offsets, codes, slots, room, keys)
+    slots, keys = np.zeros_like(n_keys), np.empty(ends[-1], np.int64)
+    slots[by_length] = ends[:-1]
+    make_keys(values, rows, offsets, codes, slots, n_keys, keys)
     for first, last in pairwise(np.flatnonzero(np.diff(lengths, prepend=0, append=0)).tolist()):
         keys[ends[first] : ends[last]].reshape(last - first, -1).sort()
 
-    width, stored = len(room), int(offsets[-1])
+    n_features, stored = len(n_keys), int(offsets[-1])
     runs = Runs(
-        first_run=np.empty(width + 1, np.int64),
-        values=np.empty(stored + width, values.dtype),
-        sizes=np.empty(stored + width, np.int32),
-        zero_run=np.empty(width, np.int64),
-        first_entry=np.empty(width + 1, np.int64),
-        first_missing=np.empty(width, np.int64),
+        first_run=np.empty(n_features + 1, np.int64),
+        values=np.empty(stored + n_features, values.dtype),
+        sizes=np.empty(stored + n_features, np.int32),
+        zero_run=np.empty(n_features, np.int64),
+        first_entry=np.empty(n_features + 1, np.int64),
+        first_missing=np.empty(n_features, np.int64),
         labels=np.empty(stored + 1, np.int32),
         run_of=np.empty(stored, np.int32),
     )
     find_runs(
-        values, rows, offsets, codes, slots, room, keys, int(request.grouping.totals.sum()), runs
+        values, rows, offsets, codes, slots, n_keys, keys, int(request.grouping.totals.sum()), runs
     )
     return runs
 
@@ -314,7 +316,7 @@ def _runs(values: Array, rows: Array, offsets: Array, codes: Array, request: Ord
 def _from_runs(runs: "Runs", request: Order) -> Columns:
     from fastfs_kernels.order import run_scores
 
-    width, needs, totals = len(runs.zero_run), request.needs, request.grouping.totals
+    n_features, needs, totals = len(runs.zero_run), request.needs, request.grouping.totals
     if request.grouping.comparisons:
         wanted = [str(need.name).lower() for need in needs]
         terms, unit = request.entropy_terms if Need.INFORMATION in needs else _NO_TERMS
@@ -323,7 +325,7 @@ def _from_runs(runs: "Runs", request: Order) -> Columns:
     order: Columns = {}
 
     def output(name: str, *shape: int, dtype: type = np.float64) -> Array:
-        order[name] = np.empty((*shape, width), dtype)
+        order[name] = np.empty((*shape, n_features), dtype)
         return order[name]
 
     if request.grouping.levels is None and (needs != Need.INFORMATION or len(totals) == 2):

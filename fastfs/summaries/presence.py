@@ -89,7 +89,7 @@ class Presence(MergeableSummary[PresenceTable]):
         return PresenceTable(*block_presence(block, members))
 
     def of_class_rows(self, block: Block, threads: int) -> Callable[[Members], PresenceTable]:
-        """One pass over the values in order is cheaper than fetching those of each row."""
+        """Where no stored value is zero or NaN, which one pass shows, the indices alone tell."""
         from fastfs_kernels.moments.presence import all_present, csr_entries
 
         values, indices, offsets = sparse_arrays(block)
@@ -110,7 +110,9 @@ class Presence(MergeableSummary[PresenceTable]):
     def of_band(self, band: Band) -> Callable[[slice], PresenceTable]:
         return PresenceTable(*band_presence(band, self.grouping)).of_features
 
-    def total(self, like: PresenceTable, *, whole_classes: bool = False) -> Total:
+    def total(
+        self, like: PresenceTable, *, whole_classes: bool = False
+    ) -> Total[PresenceTable, PresenceTable]:
         if whole_classes:
             return _WholeClasses()
         shape = (self.grouping.classes, like.counts.shape[1])
@@ -124,15 +126,15 @@ def block_presence(block: Block, members: Members) -> tuple[Array, Array]:
     """The counts and the non-zero counts, each `[class, feature]`."""
     from fastfs_kernels.moments.presence import csc_presence, csr_presence, dense_presence
 
-    def tallies(width: int) -> Array:
-        both = np.empty((2, len(members.labels), width), np.int32)
+    def tallies(n_features: int) -> Array:
+        both = np.empty((2, len(members.labels), n_features), np.int32)
         both[0], both[1] = members.sizes.astype(np.int32)[:, None], 0
         return both
 
     if not is_sparse(block):
         parts = []
-        for values, down, width in row_major(block):
-            parts.append(tallies(width))
+        for values, down, n_features in row_major(block):
+            parts.append(tallies(n_features))
             dense_presence(values, members.rows * down, members.bounds, *parts[-1])
         counts, nonzero = np.concatenate(parts, axis=2)
         return counts, nonzero

@@ -1,7 +1,6 @@
 """Each feature's least-squares fit to a linear model."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -54,8 +53,8 @@ class Regression(Summary[Fitted]):
         model, (samples, terms) = self.model, self.model.basis.shape
         tables = []
         for run in even_slices(block.shape[1], max(_WORK // (samples * terms), 16)):
-            for values, down, width in row_major(block[:, run]):
-                tables.append(np.zeros((PROJECTIONS + terms, width)))
+            for values, down, n_features in row_major(block[:, run]):
+                tables.append(np.zeros((PROJECTIONS + terms, n_features)))
                 shared = (model.bounds, model.weights, model.basis, model.centred)
                 least_squares.project_dense(values, model.rows * down, *shared, tables[-1])
         sums = np.concatenate(tables, axis=1)
@@ -66,21 +65,21 @@ class Regression(Summary[Fitted]):
         return self._finished(block, sums, pivots)
 
     def _sparse(self, block: Block) -> Array:
-        model, width = self.model, block.shape[1]
-        sums = np.zeros((PROJECTIONS + len(model.terms), width))
-        arrays: Any = *sparse_arrays(block), self._places, *self._kernel_model, sums
+        model, n_features = self.model, block.shape[1]
+        sums = np.zeros((PROJECTIONS + len(model.terms), n_features))
+        arrays = *sparse_arrays(block), self._places, *self._kernel_model, sums
         least_squares.project_sparse(*arrays)
         sizes = np.diff(model.bounds)
         sums[COUNT], sums[WEIGHT] = len(model.rows), model.weights.sum()
         sums[LONE_LEVELS], sums[LEVELS] = np.count_nonzero(sizes == 1), model.centred * len(sizes)
-        fields = self._finished(block, sums, np.ones((2, width)))
+        fields = self._finished(block, sums, np.ones((2, n_features)))
         for some in self._few(np.flatnonzero(np.isnan(sums[SUM]))):  # Those with missing values.
             fields[:, some] = self._dense(block[:, some].toarray(order="C"))
         return fields
 
     def _finished(self, block: Block, sums: Array, pivots: Array) -> Array:
-        model, width = self.model, block.shape[1]
-        fields, untrusted = np.empty((fits.FIT_FIELDS, width)), np.empty(width, bool)
+        model, n_features = self.model, block.shape[1]
+        fields, untrusted = np.empty((fits.FIT_FIELDS, n_features)), np.empty(n_features, bool)
         least_squares.finish_fits(sums, pivots, model.tested, model.length, fields, untrusted)
         for some in self._few(np.flatnonzero(untrusted)):
             from fastfs_kernels.models.refit import refit

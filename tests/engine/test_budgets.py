@@ -11,7 +11,6 @@ import pytest
 from scipy import sparse
 
 import fastfs
-from fastfs.engine import summarise
 from fastfs.summaries import order
 from tests import twins
 
@@ -103,34 +102,6 @@ def test_tall_data_fills_its_strips_within_the_budget(dtype, monkeypatch):
     assert widths == [8] * 4
     assert peak < budget
     twins.assert_matches(found, twins.expected_columns(tall, y, found.scores))
-
-
-@pytest.mark.parametrize(("threads", "expected"), [(2, [24, 26]), (4, [8, 10, 16, 16])])
-def test_tall_panels_are_whole_strips_and_keep_every_thread_busy(threads, expected, monkeypatch):
-    tall = np.random.default_rng(0).normal(8, 1, (60_000, 50)).astype("f4")
-    y, widths, block_order = twins.shuffled_labels(0, len(tall)), [], order.block_order
-    alone = fastfs.rank(tall, y, threads=1)
-
-    def noting_width(block, request):
-        widths.append(block.shape[1])
-        return block_order(block, request)
-
-    monkeypatch.setattr(order, "block_order", noting_width)
-    found = fastfs.rank(tall, y, threads=threads)
-    assert sorted(widths) == expected
-    for score in found.scores:
-        np.testing.assert_array_equal(found[score], alone[score])
-    twins.assert_matches(found, twins.expected_columns(tall, y, found.scores))
-
-
-@pytest.mark.parametrize("classes", [2, 5, 300])
-def test_sums_may_have_a_scan_of_their_own(classes, monkeypatch):
-    monkeypatch.setattr(summarise, "_TALL", HEIGHT)
-    y, wide = twins.shuffled_labels(0, HEIGHT, classes), np.tile(X, 3)  # Several tiles and panels.
-    scores = {2: "t,auc,chi2", 5: "f,kruskal,chi2", 300: "r,spearman"}[classes]
-    found, expected = (fastfs.rank(data, y, scores=scores) for data in (wide, wide.copy("F")))
-    for column in (*found.scores, "n"):
-        twins.assert_close(found[column], expected[column], column)
 
 
 @pytest.mark.parametrize("job", JOBS)

@@ -50,6 +50,47 @@ def test_calls_from_a_forked_child():
         np.testing.assert_array_equal(pool.map_async(scores, [0, 1]).get(120), expected)
 
 
+FORKS_DURING_A_CALL = """
+import os, signal, threading, time, numpy as np, fastfs
+X, y = np.arange(40.0).reshape(10, 4) % 7, np.arange(10) % 2
+call = lambda: fastfs.rank(X, y, scores="t")["t"]
+reached = threading.Event()
+def pause(): reached.is_set() or reached.set() or time.sleep(0.3)
+{}
+threading.Thread(target=call, daemon=True).start()
+assert reached.wait(100)
+if not (child := os.fork()):
+    signal.alarm(100)
+    os._exit(int(not np.isfinite(call()).all()))
+os._exit(int(os.waitpid(child, 0)[1] != 0))
+"""
+#: How to hold up the first thread inside each thing that has a lock, while the main one forks.
+HOLD_UPS = {
+    "property": """
+from fastfs.engine.grouping import Members
+of = Members.of
+Members.of = lambda *job: pause() or of(*job)
+""",
+    "import": """
+import sys
+class Finder:
+    def find_spec(name, *_): name == "fastfs.engine.summarise" and pause()
+sys.meta_path.insert(0, Finder)
+""",
+    "compiler": """
+from fastfs_kernels import jit
+load = jit._SafeCache.load_overload
+jit._SafeCache.load_overload = lambda *job: pause() or load(*job)
+""",
+}
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.parametrize("inside", HOLD_UPS)
+def test_a_child_forked_during_a_first_call_finds_no_lock_held(inside):
+    assert python(FORKS_DURING_A_CALL.format(HOLD_UPS[inside])).wait() == 0
+
+
 @pytest.mark.slow
 def test_no_writable_cache_folder():
     refuse = """

@@ -5,7 +5,6 @@ import pytest
 from scipy import stats
 
 import fastfs
-from fastfs.engine import plan
 from fastfs_kernels.moments import dense
 from tests import twins
 
@@ -22,17 +21,6 @@ def test_a_late_missing_or_infinite_value_spoils_no_neighbour(dtype):
     expected = stats.ttest_ind(*(X[y == c].astype(float) for c in (1, 0)), nan_policy="omit")
     twins.assert_close(ranking["t"], expected.statistic)
     np.testing.assert_array_equal(np.delete(ranking["n"] - (X == X).sum(axis=0), 60), 0)
-
-
-@pytest.mark.parametrize("order", ["C", "F"])
-@pytest.mark.parametrize(("classes", "scores"), [(2, "t,chi2"), (5, "f"), (40, "r")])
-def test_a_share_for_each_thread_changes_no_bit(order, classes, scores, monkeypatch):
-    monkeypatch.setattr(plan, "_SMALLEST_SHARE", 1000)
-    X = np.random.default_rng(0).normal(size=(200, 3001)).astype("f4", order)
-    X[3, 10], y = np.nan, twins.shuffled_labels(0, 200, classes)
-    one, seven = (fastfs.rank(X, y, scores=scores, threads=count) for count in (1, 7))
-    for column in one:
-        np.testing.assert_array_equal(one[column], seven[column], column)
 
 
 @pytest.mark.parametrize("width", [1, 13, 3001])

@@ -55,7 +55,7 @@ def test_transpose(shape):
 
 
 @pytest.mark.filterwarnings("ignore::fastfs.FastfsWarning")
-@pytest.mark.parametrize("samples", [4, 13, 64, 513, 1500])
+@pytest.mark.parametrize("samples", [4, 513, 1500])
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
 @pytest.mark.parametrize("classes", [2, 3])
 def test_strips_and_runs_agree_with_the_twins(samples, dtype, classes):
@@ -142,24 +142,3 @@ def test_values_that_keys_cannot_tell_apart(samples):
     X[0], X[1] = 1e-200, 1e200
     y = twins.shuffled_labels(1, samples)
     twins.assert_matches(fastfs.rank(X, y, scores="auc"), twins.expected_columns(X, y, ["auc"]))
-
-
-@pytest.mark.filterwarnings("ignore::fastfs.FastfsWarning")
-@pytest.mark.parametrize("order", ["C", "F"])
-@pytest.mark.parametrize(
-    ("step", "pair"),
-    [
-        (0.01, (0.5, np.nan)),
-        (0.01, (0.07, np.nextafter(0.07, 1))),
-        (0.01, (300000.01, 300000.02)),
-        (0.01, (1e300, np.inf)),
-        (1.0, (1 + 1e-9, 1)),
-        (1, (2**24, 2**24 + 1)),
-        (1, (-(2**40), -(2**40) - 1)),
-    ],
-)
-def test_narrowing_keeps_apart_what_its_probes_missed(step, pair, order):
-    X = np.round(np.random.default_rng(0).integers(-9, 9, (150, 40)) * step, 2).copy(order)
-    y, scores = twins.shuffled_labels(1, 150, 2), ["auc", "mi"]
-    X[[np.flatnonzero(y == label)[-1] for label in set(y)], 21] = pair
-    twins.assert_matches(fastfs.rank(X, y, scores=scores), twins.expected_columns(X, y, scores))

@@ -1,10 +1,12 @@
 """The HDF5 filters that are undone here, outside HDF5's lock: gzip, shuffle and fletcher32."""
 
-from typing import Any
+from typing import TypeAlias
 
 import deflate
 import numpy as np
 from h5py.h5z import FILTER_DEFLATE, FILTER_FLETCHER32, FILTER_SHUFFLE
+
+Bytes: TypeAlias = bytearray | memoryview
 
 
 class Pipeline:
@@ -28,7 +30,7 @@ class Pipeline:
             for number, parameters in filters
         )
 
-    def decode(self, data: Any, skipped: int) -> Any:
+    def decode(self, data: Bytes, skipped: int) -> Bytes:
         """A chunk's values as a buffer. `skipped` has a bit set for each filter not applied."""
         for bit, undo in self._steps:
             if not skipped & bit:
@@ -37,20 +39,21 @@ class Pipeline:
             raise ValueError(f"a chunk holds {len(data):,} bytes, not {self._chunk_bytes:,}")
         return data
 
-    def _inflate(self, data: Any) -> Any:
+    def _inflate(self, data: Bytes) -> Bytes:
         try:
-            return deflate.zlib_decompress(data, self._chunk_bytes + 4)  # Room for a checksum.
+            values: Bytes = deflate.zlib_decompress(data, self._chunk_bytes + 4)  # And a checksum.
         except deflate.DeflateError as error:
             raise ValueError("a gzip chunk does not decompress") from error
+        return values
 
-    def _unshuffle(self, data: Any) -> Any:
+    def _unshuffle(self, data: Bytes) -> Bytes:
         from fastfs_kernels.layout.chunks import unshuffle
 
         values = np.empty(len(data), np.uint8)
         unshuffle(np.frombuffer(data, np.uint8), self._itemsize, values)
         return values.data
 
-    def _verify(self, data: Any) -> Any:
+    def _verify(self, data: Bytes) -> Bytes:
         from fastfs_kernels.layout.chunks import fletcher32
 
         body, stored = memoryview(data)[:-4], bytes(data[-4:])

@@ -3,13 +3,12 @@
 import os
 from io import FileIO
 from math import prod
-from typing import Any
 
 import h5py
 import numpy as np
 
 from fastfs.data.hdf5.access import filters_of, path_of
-from fastfs.data.hdf5.filters import Pipeline
+from fastfs.data.hdf5.filters import Bytes, Pipeline
 from fastfs.positional_io import PositionedFile
 from fastfs.types import Array
 
@@ -97,7 +96,7 @@ class RawReader:
         positions, sizes, masks = (part.ravel().data for part in index)
         (tall, wide), across = self._chunk, grid[1]
 
-        def note(chunk: Any) -> None:
+        def note(chunk: tuple[tuple[int, ...], int, int, int]) -> None:
             corner, mask, position, size = chunk
             column = corner[1] // wide if len(corner) > 1 else 0
             cell = corner[0] // tall * across + column if column < across else len(positions)
@@ -191,15 +190,15 @@ class RawReader:
         for first in range(0, len(starts), step):
             batch = slice(first, first + step)
             self._file.read_packed(starts[batch], lengths[batch], staging)
-            values: Any = staging[: len(starts[batch]) * self._chunk_bytes]
+            values: Bytes = staging[: len(starts[batch]) * self._chunk_bytes]
             if self._filtered:
                 stored = zip(places[batch], lengths[batch], skipped[batch], strict=True)
-                values = [decode(staging[at : at + size], mask) for at, size, mask in stored]
-                values = values[0] if len(values) == 1 else bytearray().join(values)
+                chunks = [decode(staging[at : at + size], mask) for at, size, mask in stored]
+                values = chunks[0] if len(chunks) == 1 else bytearray().join(chunks)
             _place(values, self._chunk, tops[batch], lefts[batch], out)
 
 
-def _place(buffer: Any, shape: tuple[int, int], tops: Array, lefts: Array, out: Array) -> None:
+def _place(buffer: Bytes, shape: tuple[int, int], tops: Array, lefts: Array, out: Array) -> None:
     from fastfs_kernels.layout.chunks import place_chunks
 
     bits = f"u{out.itemsize}"  # One compiled kernel serves every type of a size.
