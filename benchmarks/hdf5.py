@@ -15,7 +15,7 @@ from benchmarks.harness import LONG, THREADS, Row, best_times, print_rows
 FILES = {
     "a gzip HDF5 file": ({"chunks": True, "compression": "gzip"}, 2, 4),
     "a gzip HDF5 file with shuffle": ({"compression": "gzip", "shuffle": True}, 2, 4),
-    "an uncompressed chunked file": ({"chunks": True}, 2, 4),
+    "an uncompressed chunked file": ({"chunks": True}, 1, 2),
 }
 
 

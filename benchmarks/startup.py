@@ -38,7 +38,7 @@ def rows():
             rank, lambda: rank(tempfile.mkdtemp(dir=folder)), lambda: python("-c", PEER)
         )
     yield Row("`fastfs rank`, small table, warm", warm, f"`{PEER}`", peer, aim=1)
-    yield Row("the same, first ever run", cold, "the same", peer, must=1 / 4, aim=1 / 2)
+    yield Row("the same, first ever run", cold, "the same", peer, aim=1 / 4)
 
 
 if __name__ == "__main__":

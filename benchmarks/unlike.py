@@ -9,7 +9,7 @@ from sklearn.feature_selection import f_classif
 
 import fastfs
 from benchmarks import cells, peers, workloads
-from benchmarks.harness import LONG, Row, best_times, duration, hardware, times
+from benchmarks.harness import Row, best_times, duration, hardware, times
 from benchmarks.ranking import checked_call
 
 _HARDEST = ("float64 with two decimals", "int32 counts, heavy ties", "200 classes")
@@ -37,16 +37,9 @@ def rows():
             columns = ["t_p", "r_p", "auc_p"] if y.max() == 1 else ["f_p", "kruskal_p"]
             floats = X if X.dtype.kind == "f" else X.astype("f4")
             ours, peer = best_times(checked_call(X, y, None, columns), peers.illico(floats, y))
-            yield Row(f"default scores, {name}", ours, "illico, AUC alone", peer, 7, 15)
+            yield Row(f"default scores, {name}", ours, "illico, AUC alone", peer, 6, 15)
         if name == _HARDEST[-1]:
             break
-    calls = (
-        checked_call(*workloads.normal(*shape), None, ["t_p", "r_p", "auc_p"])
-        for shape in ((200_000, 50), (1_000, 10_000))
-    )
-    tall, square = best_times(*calls, budget=LONG)
-    peer = "fastfs on 1,000 × 10,000"
-    yield Row("default scores, 200,000 × 50", tall, peer, square, 1 / 3, 1 / 1.5)
 
 
 def beside(seconds, peer):

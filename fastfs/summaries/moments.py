@@ -42,7 +42,7 @@ class MomentTable(Fitted):
 
 
 class _FitOnlyTable(MomentTable):
-    """The fit takes the table's place, which is still in the cache."""
+    """The fit takes the table's place, which is in the cache: with few samples, that counts."""
 
     @cached_property
     def fit(self) -> Fit:

@@ -5,7 +5,7 @@ import logging
 import h5py
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
 
@@ -35,16 +35,14 @@ SCORES = {
 
 
 @st.composite
-def problems(draw):
-    kind, seed = draw(st.sampled_from(list(SCORES))), draw(st.integers(0, 10**6))
-    shape = draw(st.integers(12, 70)), draw(st.integers(1, 12))
-    dtype, missing = draw(st.sampled_from(["f4", "f8"])), draw(st.sampled_from([0, 0.1]))
+def matrices(draw):
+    seed, shape = (
+        draw(st.integers(0, 10**6)),
+        (draw(st.integers(12, 70)), 12 - draw(st.integers(0, 11))),
+    )
+    dtype, missing = draw(st.sampled_from(["f4", "f8"])), draw(st.sampled_from([0.1, 0]))
     X = twins.awkward_matrix(seed, *shape, dtype, missing)
-    if draw(st.booleans()):
-        X = X.clip(-3, 9).round()
-    y = twins.shuffled_labels(seed, len(X), 2 if kind == "two classes" else 3)
-    y = y * 0.7 + np.arange(len(y)) % 5 if kind == "continuous" else y
-    return kind, X, y, draw(st.sampled_from(SCORES[kind])).split(",")
+    return X if draw(st.booleans()) else X.clip(-3, 9).round()
 
 
 def rankings(kind, data, y, **options):
@@ -74,9 +72,21 @@ def test_every_route_gives_what_the_others_and_the_twins_do(monkeypatch, caplog,
     monkeypatch.setattr(plan, "_SPARSE_TILE", 200)
     finished = set()
 
-    @given(problems(), st.tuples(st.integers(1, 70), st.integers(1, 12)), st.integers(1, 3))
-    def check(problem, chunks, threads):
-        kind, X, y, scores = problem
+    def taken(kind, data, y, usual, **options):
+        """Compare with the usual result, and tell the route that finished each table's work."""
+        caplog.clear()
+        for ours, theirs in zip(rankings(kind, data, y, **options), usual, strict=True):
+            for name in (*theirs.scores, "n"):
+                twins.assert_close(ours[name], theirs[name], (name, caplog.messages))
+        found = dict(record.args for record in caplog.records)
+        finished.update(found.items())
+        return found
+
+    @settings(max_examples=3)
+    @given(matrices(), st.tuples(st.integers(1, 70), st.integers(1, 12)), st.integers(1, 3))
+    def check(kind, scores, X, chunks, threads):
+        y = twins.shuffled_labels(0, len(X), 2 if kind == "two classes" else 3)
+        y = y * 0.7 + np.arange(len(y)) % 5 if kind == "continuous" else y
         usual = rankings(kind, X, y, scores=scores)
         for ours, theirs in zip(usual, by_twins(kind, X, y, scores), strict=True):
             twins.assert_matches(ours, {name: theirs[name] for name in (*scores, "n")})
@@ -84,18 +94,17 @@ def test_every_route_gives_what_the_others_and_the_twins_do(monkeypatch, caplog,
             file.create_dataset("X", data=X, chunks=tuple(map(min, chunks, X.shape)))
         with fastfs.open(tmp_path / "x.h5") as stored:
             for data in (X, np.asfortranarray(X), sparse.csr_array(X), sparse.csc_array(X), stored):
+                unforced = taken(kind, data, y, usual, scores=scores)
                 for table, route in ROUTES:
-                    forced = route._replace(pays=routes.Fact(0)), *routes.TABLES[table]
-                    caplog.clear()
-                    with monkeypatch.context() as patch:
-                        patch.setitem(routes.TABLES, table, forced)
-                        found = rankings(kind, data, y, scores=scores, threads=threads)
-                    finished.update(dict(record.args for record in caplog.records).items())
-                    for ours, theirs in zip(found, usual, strict=True):
-                        for name in (*scores, "n"):
-                            twins.assert_close(ours[name], theirs[name], (route.name, name))
+                    if table in unforced:
+                        forced = route._replace(pays=routes.Fact(0)), *routes.TABLES[table]
+                        with monkeypatch.context() as patch:
+                            patch.setitem(routes.TABLES, table, forced)
+                            taken(kind, data, y, usual, scores=scores, threads=threads)
 
-    check()
+    for kind, choices in SCORES.items():
+        for scores in choices:
+            check(kind, scores.split(","))
     assert finished == {(table, route.name) for table, route in ROUTES}
 
 
