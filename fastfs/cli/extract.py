@@ -56,6 +56,8 @@ def extract(
     seed: Seed = None,
 ) -> None:
     """Project the samples onto a few components, and write a row for each sample."""
+    from fastfs.engine.resources import Resources
+    from fastfs.normalize.scoring import normalized
     from fastfs.ranking.scale_advice import advice_on_raw_counts
 
     name = method.lower().replace("-", "_")
@@ -72,6 +74,7 @@ def extract(
     from fastfs.output.tables import write_table
 
     with data.open(data.label) as dataset:
+        dataset = normalized(dataset, "auto", Resources.of(**data.resources.keywords()))
         label = data.label or dataset.label
         if name in ("pca", "ica"):
             n_components = n_components or min(2, dataset.shape[1])

@@ -12,7 +12,9 @@ from fastfs.data.blocks import to_dense
 from fastfs.data.dataset import Dataset
 from fastfs.data.inputs import opened
 from fastfs.design.formula import Formula
+from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, listing, whole_number
+from fastfs.normalize.scoring import normalized
 from fastfs.types import Array
 
 if TYPE_CHECKING:
@@ -85,6 +87,11 @@ def scored_values(ranking: "Ranking", data: Any, memory: int | None = None) -> I
     with opened(data, *_annotations(ranking), memory=memory) as dataset:
         if isinstance(ranking, CountRanking):
             dataset = ranking.log_cpm(dataset)
+        else:
+            if ranking.source == "raw":
+                dataset = dataset.unscaled(same_features=isinstance(data, Dataset))
+            if ranking.scale is not None and ranking.scale.kind == "log":
+                dataset = normalized(dataset, "auto", Resources.of(memory=memory or "1GB"))
         _check_same_data(ranking, dataset)
         yield dataset
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from fastfs.data.dataset import Dataset
-from fastfs.data.scale import COUNTS, Scale, sample_values
+from fastfs.data.scale import Scale, sample_values
 from fastfs.errors import warn
 from fastfs.ranking.analysis import Analysis
 from fastfs.types import Array
@@ -26,7 +26,7 @@ def advise_on_scale(analysis: Analysis) -> None:
 def advice_on_raw_counts(dataset: Dataset, memory: int) -> list[str]:
     """A warning's text if the values look like reads; nothing for words, pixels or genotypes."""
     matrix, (samples, genes) = dataset.matrix, dataset.shape
-    if dataset.scale not in (None, COUNTS) or matrix.sparse:
+    if dataset.scale is not None or matrix.sparse:
         return []
     if genes < max(samples, _FEWEST_GENES) or samples > _MOST_SAMPLES:
         return []

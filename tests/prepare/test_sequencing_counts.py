@@ -16,6 +16,7 @@ from fastfs.data.blocks import to_dense
 from fastfs.data.scale import COUNTS, Scale
 from fastfs.engine.resources import Resources
 from fastfs.normalize.scoring import normalized
+from fastfs.plots.excerpt import excerpt
 from fastfs.select import MRMR, Filter, HighlyVariable, Stable
 
 pytestmark = pytest.mark.filterwarnings("error::fastfs.FastfsWarning")
@@ -100,6 +101,13 @@ def test_only_a_source_that_says_so_is_normalised():
         np.testing.assert_allclose(fastfs.rank(annotated(values), DEEP)["t"], t_of(values))
     with pytest.raises(InputError, match="'auto', 'none'"):
         fastfs.rank(CELLS, DEEP, normalize="tmm")
+
+
+def test_a_converted_file_is_scored_as_its_source_was(tmp_path):
+    for data, values in ((CELLS, CELLS), (annotated(CELLS), LOGS)):
+        path = fastfs.convert(data, tmp_path / "cells.h5ad", y=DEEP)
+        for stored in (path, anndata.read_h5ad(path)):
+            np.testing.assert_allclose(fastfs.rank(stored, scores="t")["t"], t_of(values))
 
 
 def test_a_plain_table_of_reads_or_intensities_is_warned_of():
@@ -194,6 +202,12 @@ def test_raw_is_scored_where_x_is_scaled(source, raw):
         turned = fastfs.rank(opened.take_samples(np.arange(240)[::-1]), "kind")
         np.testing.assert_allclose(turned["mean_diff"], differences[60:])
         assert fastfs.rank(asked, "kind").source == "X"
+
+
+def test_plots_show_the_values_that_were_scored():
+    adata = scaled(CELLS)
+    shown = excerpt(fastfs.rank(adata, "kind"), adata, ["g1"])
+    np.testing.assert_allclose(shown.values, LOGS[:, [1]])
 
 
 def test_raw_of_a_view_of_a_backed_file(tmp_path):

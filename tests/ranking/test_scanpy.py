@@ -217,11 +217,11 @@ def test_fold_changes_come_from_the_matrix_that_was_ranked(cells, source, scores
 def test_counts_and_scaled_values_are_exported_with_a_warning(cells):
     own, other = means(cells, "counts")
     with pytest.warns(FastfsWarning) as said:
-        found, _ = exported(cells, fastfs.open(cells, key="counts"))
+        found, _ = exported(cells, fastfs.open(cells, key="counts"), normalize="none")
     assert any("ratios of mean counts" in str(each.message) for each in said)
     assert found["g9"] == pytest.approx(np.log2(own["g9"] / other["g9"]))
     with pytest.warns(FastfsWarning, match='look scaled.*key="raw"'):
-        exported(cells, cells)
+        exported(cells, fastfs.open(cells, key="X"))
 
 
 def test_another_anndata_is_refused(cells):

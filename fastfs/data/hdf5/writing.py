@@ -13,8 +13,9 @@ import h5py
 import numpy as np
 import pandas as pd
 
-from fastfs.data.anndata_conventions import LABEL_KEY
+from fastfs.data.anndata_conventions import AS_GIVEN_KEY, LABEL_KEY, counts_if_whole
 from fastfs.data.dataset import Dataset
+from fastfs.data.scale import COUNTS
 from fastfs.errors import InputError, listing, warn
 from fastfs.files import STOP_SIGNALS, handling
 from fastfs.types import Array, Block
@@ -170,6 +171,8 @@ def _write_annotations(file: h5py.File, dataset: Dataset, label: str | None) -> 
     if label is not None:
         _tagged(file["uns"].create_dataset(LABEL_KEY, data=keys[label]), "string")
     scale = dataset.scale
+    if scale != COUNTS and counts_if_whole(dataset.matrix):  # Words, say, or the user's own table.
+        _tagged(file["uns"].create_dataset(AS_GIVEN_KEY, data=True), "numeric-scalar")
     if scale and scale.kind == "log" and scale.offset == 1 and scale.base and not scale.guessed:
         entry = _tagged(file["uns"].create_group("log1p"), "dict")
         if scale.base != math.e:
