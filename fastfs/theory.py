@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from scipy.special import digamma, ndtr
 
+from fastfs._utils.types import Array
 from fastfs.errors import InputError, real_number, whole_number
-from fastfs.types import Array
 
 __all__ = ["log_tree_count", "pac_sample_size", "peaking_error", "tree_count"]
 

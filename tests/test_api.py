@@ -55,17 +55,16 @@ LAYERS = [
     {"plots"},
     {"counts"},
     {"select", "prepare", "extract"},
-    {"learners"},
-    {"estimators", "conversion", "text", "theory"},
+    {"learners", "theory"},
     {"ranking"},
-    {"normalize"},
+    {"depth"},
     {"scores", "stats"},
     {"summaries"},
     {"design"},
+    {"io"},
     {"engine"},
     {"data"},
-    {"output"},
-    {"files", "positional_io", "sizes", "threads", "errors", "types", "watchdog"},
+    {"_utils", "errors"},
 ]
 
 

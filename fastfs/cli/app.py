@@ -7,16 +7,16 @@ import typer
 
 import fastfs
 from fastfs.cli.command import command
-from fastfs.cli.convert import convert
-from fastfs.cli.de import de
-from fastfs.cli.demo import demo
-from fastfs.cli.evaluate import evaluate
-from fastfs.cli.extract import extract
+from fastfs.cli.commands.convert import convert
+from fastfs.cli.commands.de import de
+from fastfs.cli.commands.demo import demo
+from fastfs.cli.commands.evaluate import evaluate
+from fastfs.cli.commands.extract import extract
+from fastfs.cli.commands.info import info
+from fastfs.cli.commands.markers import markers
+from fastfs.cli.commands.rank import rank
+from fastfs.cli.commands.select import select
 from fastfs.cli.help import Command, Group
-from fastfs.cli.info import info
-from fastfs.cli.markers import markers
-from fastfs.cli.rank import rank
-from fastfs.cli.select import select
 
 #: Each command with its examples. `--help` starts with them, and with the options that they use.
 EXAMPLES: dict[Callable[..., None], list[str]] = {

@@ -11,8 +11,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from fastfs.data.stores.detection import is_hdf5
-from fastfs.watchdog import Watchdog
+from fastfs.cli.watchdog import Watchdog
+from fastfs.io.stores.detection import is_hdf5
 
 _NAMES = ("SIGINT", "SIGTERM", "SIGHUP")
 _POLL_SECONDS = 0.05

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import typer
 
-from fastfs.output.display import printable, short_number
+from fastfs.io.output.display import printable, short_number
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -54,7 +54,7 @@ def show_table(frame: "pd.DataFrame", title: str = "", caption: str = "") -> Non
     from rich.table import Table
     from rich.text import Text
 
-    from fastfs.output.tables import with_index_as_columns
+    from fastfs.io.output.tables import with_index_as_columns
 
     console = Console(highlight=False)
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
@@ -90,7 +90,7 @@ def _cell(value: Any) -> str:
 
 def pipe_table(frame: "pd.DataFrame") -> None:
     """Print a frame as TSV, in UTF-8 and with exact names."""
-    from fastfs.output.tables import write_tsv
+    from fastfs.io.output.tables import write_tsv
 
     sys.stdout.flush()
     stream: Any = sys.stdout.buffer

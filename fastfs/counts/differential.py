@@ -5,6 +5,7 @@ from typing import Any, overload
 
 import numpy as np
 
+from fastfs._utils.types import TargetKind
 from fastfs.counts.libraries import filter_and_normalize, require_counts
 from fastfs.counts.normalised import refuse_normalised
 from fastfs.counts.pseudobulk import Study, paired_hint, pseudobulk
@@ -13,19 +14,18 @@ from fastfs.counts.voom import LogCounts, Treat, VoomF, VoomT, fit_trend, smalle
 from fastfs.data.categories import Categories
 from fastfs.data.dataset import Dataset
 from fastfs.data.feature_types import gene_mask
-from fastfs.data.inputs import opened
 from fastfs.design.arguments import DesignArguments
 from fastfs.design.build import build_design
 from fastfs.design.design import Design
 from fastfs.engine.blas import blas_threads
 from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, counted, muted, real_number, warn, whole_number
+from fastfs.io.inputs import opened
 from fastfs.prepare.aggregation import key_names
-from fastfs.prepare.normalization import Normalization, user_sizes
+from fastfs.prepare.normalize.library_sizes import Normalization, user_sizes
 from fastfs.ranking.analysis import Analysis
 from fastfs.ranking.score_selection import ScoreSelection
 from fastfs.scores.statistic import Settings
-from fastfs.types import TargetKind
 
 
 @overload

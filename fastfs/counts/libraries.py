@@ -6,19 +6,19 @@ from typing import Any
 
 import numpy as np
 
+from fastfs._utils.types import Array, Block
 from fastfs.data.blocks import is_sparse, to_dense
 from fastfs.data.dataset import Dataset
 from fastfs.data.entries import axis_sums, values_of
 from fastfs.data.matrix import DenseArray
 from fastfs.data.views import FeatureSubset
+from fastfs.depth.sizes import COUNTING, effective_sizes, refuse_empty_libraries
 from fastfs.engine.loading import load_in_blocks
 from fastfs.engine.maps import map_tiles
 from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, counted
-from fastfs.normalize.sizes import COUNTING, effective_sizes, refuse_empty_libraries
 from fastfs.prepare.diagnostics import describe_if_logged
 from fastfs.prepare.expression_filter import count_at_least
-from fastfs.types import Array, Block
 
 #: In a group larger than this, only this share of the further samples need express a gene.
 _LARGE_GROUP, _SHARE_BEYOND = 10, 0.7

@@ -2,13 +2,13 @@
 
 import numpy as np
 
+from fastfs._utils.types import Array
 from fastfs.data.blocks import to_dense
 from fastfs.data.dataset import Dataset
 from fastfs.data.scale import sample_values
 from fastfs.engine.loading import load_in_blocks
 from fastfs.engine.resources import Resources
 from fastfs.errors import InputError
-from fastfs.types import Array
 
 #: How many samples are looked at, and the fewest genes in a band of like expression.
 _FEWEST_SAMPLES, _MOST_SAMPLES, _FEWEST_GENES = 3, 24, 50

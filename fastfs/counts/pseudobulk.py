@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from fastfs._utils.types import Array
 from fastfs.data.categories import Categories
 from fastfs.data.dataset import Dataset
 from fastfs.data.per_sample import per_sample
@@ -15,7 +16,6 @@ from fastfs.design.target import read_labels
 from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, counted, listing
 from fastfs.prepare.aggregation import combine_samples, group_keys, key_names, side_by_side
-from fastfs.types import Array
 
 
 @dataclass(frozen=True)

@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from fastfs._utils.types import Array, Block, FilePath
 from fastfs.counts.voom import Trend
 from fastfs.data.dataset import Dataset
-from fastfs.data.inputs import as_dataset
 from fastfs.data.scale import Scale
 from fastfs.errors import InputError, counted, unknown
-from fastfs.output.display import printable
-from fastfs.output.tables import write_table
+from fastfs.io.inputs import as_dataset
+from fastfs.io.output.display import printable
+from fastfs.io.output.tables import write_table
 from fastfs.prepare.views import mapped, per_matrix_row
 from fastfs.ranking.result import Ranking, UnknownKey
-from fastfs.types import Array, Block, FilePath
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -11,6 +11,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from fastfs._utils.types import Array, Block, Columns
 from fastfs.data.blocks import frozen, to_dense
 from fastfs.data.dataset import Dataset
 from fastfs.data.matrix import Matrix
@@ -26,7 +27,6 @@ from fastfs.scores.moderated import ModeratedF, ModeratedStatistic, ModeratedT
 from fastfs.stats.lowess import lowess
 from fastfs.stats.tails import Tail
 from fastfs.summaries.fit import Fit, Fitted, GivenFit, flagged_fit
-from fastfs.types import Array, Block, Columns
 from fastfs_kernels.models import fits
 
 #: How many values are fitted at a time, to stay in cache.

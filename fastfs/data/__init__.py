@@ -1,1 +1,1 @@
-"""Matrices and their names, and one reader per file format."""
+"""`Dataset`, `Matrix` and their views. Nothing here knows a file format."""

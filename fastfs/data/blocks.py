@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
+from fastfs._utils.threads import in_threads
+from fastfs._utils.types import Array, Block
 from fastfs.errors import InputError
-from fastfs.threads import in_threads
-from fastfs.types import Array, Block
 
 #: How many indices are worth a thread's checking.
 _CHECKED_SHARE = 1 << 20

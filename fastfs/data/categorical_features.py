@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from fastfs._utils.types import Array
 from fastfs.data.blocks import to_dense
 from fastfs.data.categories import Categories
 from fastfs.data.dataset import Dataset
@@ -19,7 +20,6 @@ from fastfs.data.foreign import is_pandas, packages_of
 from fastfs.data.matrix import in_memory
 from fastfs.data.names import fold_case
 from fastfs.errors import InputError, counted, listing, unknown
-from fastfs.types import Array
 
 if TYPE_CHECKING:
     import pandas as pd

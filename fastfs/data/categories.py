@@ -7,10 +7,10 @@ from typing import Any, Self
 
 import numpy as np
 
+from fastfs._utils.types import Array
 from fastfs.data.foreign import is_pandas
 from fastfs.data.names import fold_case
 from fastfs.errors import InputError, listing, unknown
-from fastfs.types import Array
 
 #: The types of a cell that holds several values.
 COLLECTIONS = (list, tuple, set, frozenset, np.ndarray)

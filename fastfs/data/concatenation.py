@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
+from fastfs._utils.types import Array, Block, FilePath
 from fastfs.data.blocks import stack, to_dense
 from fastfs.data.dataset import Dataset
 from fastfs.data.matrix import Matrix, check_shape, in_memory
 from fastfs.data.views import SampleSelection, select_features
 from fastfs.errors import InputError, counted, listing
-from fastfs.types import Array, Block, FilePath
 
 #: The annotation that says where each sample is from.
 FILE = "file"

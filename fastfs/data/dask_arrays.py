@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from fastfs._utils.types import Array, Block
 from fastfs.data.blocks import native_dtype, to_dense
 from fastfs.data.matrix import Matrix, check_shape
 from fastfs.errors import InputError
-from fastfs.types import Array, Block
 
 
 class DaskMatrix(Matrix):

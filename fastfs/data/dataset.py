@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from fastfs._utils.types import Array, Block, FilePath
 from fastfs.data.blocks import frozen, to_dense
 from fastfs.data.categories import COLLECTIONS, Categories, holds_lists
 from fastfs.data.foreign import is_pandas
@@ -14,7 +15,6 @@ from fastfs.data.names import as_names, fold_case, positions
 from fastfs.data.scale import COUNTS, Scale, guess_scale, sample_values
 from fastfs.data.views import FeatureSubset, SampleSelection, select_features
 from fastfs.errors import InputError, listing, unknown, warn
-from fastfs.types import Array, Block, FilePath
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from fastfs._utils.types import Array, Block
 from fastfs.data.blocks import compressed, is_sparse
-from fastfs.types import Array, Block
 
 
 def values_of(block: Block) -> Array:

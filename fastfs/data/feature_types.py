@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from fastfs._utils.types import Array
 from fastfs.data.dataset import Dataset
 from fastfs.errors import unknown
-from fastfs.types import Array
 
 GENES = "Gene Expression"
 

@@ -7,9 +7,9 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fastfs._utils.types import Array, Block
 from fastfs.data.blocks import checked_block, checked_offsets, native_dtype, stack
 from fastfs.errors import InputError
-from fastfs.types import Array, Block
 
 #: Longest axis accepted. Each sample and feature costs memory that no budget covers.
 MAX_AXIS = 200_000_000

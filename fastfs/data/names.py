@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from fastfs._utils.types import Array
 from fastfs.data.foreign import is_pandas
 from fastfs.errors import InputError, unknown
-from fastfs.types import Array
 
 
 def is_paths(value: Any) -> bool:

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from fastfs._utils.types import Array
 from fastfs.data.categories import COLLECTIONS
 from fastfs.data.dataset import Dataset, length_mismatch
 from fastfs.data.foreign import is_pandas
 from fastfs.errors import InputError, counted, listing, warn
-from fastfs.types import Array
 
 
 def per_sample(values: Any, dataset: Dataset, what: str) -> Any:

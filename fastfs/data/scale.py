@@ -6,9 +6,9 @@ from typing import Literal
 
 import numpy as np
 
+from fastfs._utils.types import Array
 from fastfs.data.blocks import to_dense
 from fastfs.data.matrix import Matrix
-from fastfs.types import Array
 
 #: The samples, the features and the values that are enough to guess a scale from.
 _SAMPLE_ROWS, _SAMPLE_COLUMNS, _SAMPLE_CELLS = 32, 30_000, 250_000

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from fastfs._utils.types import Array, Block
 from fastfs.data.blocks import stack, to_dense, transposed
 from fastfs.data.matrix import CompressedMatrix, Matrix, split_by_weight
-from fastfs.types import Array, Block
 
 
 class _View(Matrix):

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from fastfs._utils.types import Array
 from fastfs.data.categories import Categories
 from fastfs.data.dataset import Dataset
 from fastfs.design.contrast import Contrast
@@ -14,7 +15,6 @@ from fastfs.design.formula import Formula, Term
 from fastfs.design.survival import is_survival_record, survival_target
 from fastfs.design.target import Target, resolve_target
 from fastfs.errors import InputError, listing, warn
-from fastfs.types import Array
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from fastfs._utils.types import Array
 from fastfs.data.categories import Categories, as_numbers
 from fastfs.data.dataset import Dataset
 from fastfs.data.per_sample import per_sample
@@ -17,7 +18,6 @@ from fastfs.design.pairs import complete_pairs, partners
 from fastfs.design.survival import RiskSets
 from fastfs.design.target import Target
 from fastfs.errors import InputError, counted, listing, recorded, warn
-from fastfs.types import Array
 
 _ZERO_WEIGHT = "with weight 0"
 _MOST_REPEATS = 2**31 - 1

@@ -7,12 +7,12 @@ from typing import Any, Self
 
 import numpy as np
 
+from fastfs._utils.types import Array
 from fastfs.data.categories import Categories
 from fastfs.data.foreign import is_pandas
 from fastfs.design.covariates import Covariate
 from fastfs.design.target import Target
 from fastfs.errors import InputError, listing, real_number, unknown
-from fastfs.types import Array
 
 _ROUNDING = 1e-9
 #: A class that is only a number or signs needs its backticks.

@@ -7,12 +7,12 @@ from typing import Any, Self
 
 import numpy as np
 
+from fastfs._utils.types import Array
 from fastfs.data.categories import Categories, as_numbers, warn_of_stray_text
 from fastfs.data.dataset import Dataset
 from fastfs.data.foreign import is_pandas
 from fastfs.data.per_sample import per_sample
 from fastfs.errors import InputError, counted, listing, warn
-from fastfs.types import Array
 
 #: `C(name)` makes a factor and `I(name)` a slope, as in a formula.
 _WRAPPED = re.compile(r"\s*([CI])\(\s*`?(.+?)`?\s*\)\s*")

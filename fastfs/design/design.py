@@ -6,13 +6,13 @@ from typing import Any, Self
 
 import numpy as np
 
+from fastfs._utils.types import Array
 from fastfs.data.blocks import frozen
 from fastfs.data.dataset import Dataset
 from fastfs.design.linear_model import LinearModel
 from fastfs.design.survival import RiskSets
 from fastfs.design.target import Target
 from fastfs.engine.grouping import Grouping
-from fastfs.types import Array
 
 
 class Traits(Flag):

@@ -7,13 +7,13 @@ from typing import Any, Self
 
 import numpy as np
 
+from fastfs._utils.types import Array
 from fastfs.data.categories import Categories, as_numbers, warn_of_stray_text
 from fastfs.data.dataset import Dataset
 from fastfs.design.covariates import Covariate, warn_of_slope
 from fastfs.design.expression import Expression
 from fastfs.design.linear_model import check_size
 from fastfs.errors import InputError, listing, unknown
-from fastfs.types import Array
 
 _MOST_PRODUCTS = 10_000
 

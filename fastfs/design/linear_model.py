@@ -6,10 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
+from fastfs._utils.types import Array
 from fastfs.data.blocks import frozen
 from fastfs.design.covariates import Covariate
 from fastfs.errors import InputError
-from fastfs.types import Array
 
 #: Limits on the terms that are not absorbed, and on those times the samples.
 _MOST_TERMS, _MOST_CELLS = 2000, 1 << 29

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from fastfs._utils.types import Array
 from fastfs.data.categories import COLLECTIONS, Categories, holds_lists
 from fastfs.data.dataset import Dataset
 from fastfs.data.foreign import is_pandas
@@ -13,7 +14,6 @@ from fastfs.data.per_sample import per_sample
 from fastfs.design.target import REST, Target, read_labels, resolve_target
 from fastfs.engine.grouping import Grouping
 from fastfs.errors import InputError, listing, muted
-from fastfs.types import Array
 
 
 @dataclass(frozen=True)

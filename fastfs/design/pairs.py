@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from fastfs._utils.types import Array
 from fastfs.data.categories import Categories
 from fastfs.design.target import Target
 from fastfs.errors import InputError, listing
-from fastfs.types import Array
 
 
 def partners(target: Target, blocks: Categories) -> Array:

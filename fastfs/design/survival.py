@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from fastfs._utils.types import Array
 from fastfs.data.blocks import frozen
 from fastfs.data.categories import Categories, as_numbers
 from fastfs.data.dataset import Dataset
@@ -15,7 +16,6 @@ from fastfs.design.covariates import Covariate
 from fastfs.design.linear_model import check_size, factorise
 from fastfs.design.target import Target, read_labels, resolve_target
 from fastfs.errors import InputError, listing
-from fastfs.types import Array
 
 #: Spellings that leave no doubt about which is the event.
 _SEEN = {"1", "true", "yes", "dead", "deceased", "1:deceased", "event"}

@@ -6,12 +6,12 @@ from typing import Any, Self
 
 import numpy as np
 
+from fastfs._utils.types import Array
 from fastfs.data.categories import Categories, as_numbers, warn_of_stray_text
 from fastfs.data.dataset import Dataset
 from fastfs.data.names import fold_case
 from fastfs.data.per_sample import per_sample
 from fastfs.errors import InputError, counted, listing, unknown, warn
-from fastfs.types import Array
 
 _KINDS = ("auto", "classes", "continuous")
 #: Whole numbers are not taken for classes when over this many values have so few samples.

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.linalg.blas import dsyrk
 
+from fastfs._utils.types import Array, Block
 from fastfs.data.blocks import frozen, is_sparse
 from fastfs.data.dataset import Dataset
 from fastfs.data.entries import per_entry, values_of, with_values
@@ -13,7 +14,6 @@ from fastfs.engine.layout import flat
 from fastfs.engine.maps import map_columns, map_rows, map_tiles
 from fastfs.engine.plan import BlockFunction, Cost
 from fastfs.engine.resources import Resources
-from fastfs.types import Array, Block
 from fastfs_kernels.lanes import LANES
 from fastfs_kernels.select.products import centred_product, compressed_product
 

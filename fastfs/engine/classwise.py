@@ -6,12 +6,12 @@ from itertools import groupby, pairwise
 
 import numpy as np
 
+from fastfs._utils.threads import in_threads
 from fastfs.data.matrix import Matrix, split_by_weight
 from fastfs.engine.grouping import Grouping, Members
 from fastfs.engine.plan import Cost, read_bytes
 from fastfs.engine.resources import Resources
 from fastfs.engine.summary import MergeableSummary, Parts, Totals
-from fastfs.threads import in_threads
 
 _Summaries = Sequence[MergeableSummary[object]]
 

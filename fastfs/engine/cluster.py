@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import numpy as np
 
+from fastfs._utils.types import Block
 from fastfs.data.dask_arrays import DaskMatrix, as_block
 from fastfs.data.matrix import Matrix, in_memory
 from fastfs.data.views import FeatureSubset
@@ -22,7 +23,6 @@ from fastfs.engine.plan import BlockFunction, Cost, Tile
 from fastfs.engine.progress import tracked
 from fastfs.engine.resources import Resources
 from fastfs.errors import InputError
-from fastfs.types import Block
 
 if TYPE_CHECKING:
     from distributed import Client

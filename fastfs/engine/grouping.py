@@ -6,9 +6,9 @@ from typing import Self
 
 import numpy as np
 
+from fastfs._utils.threads import cached_property
+from fastfs._utils.types import Array
 from fastfs.data.blocks import frozen
-from fastfs.threads import cached_property
-from fastfs.types import Array
 
 #: Up to here, a pass for each class is quicker than sorting.
 _FEW_CLASSES = 4

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
+from fastfs._utils.types import Array, Block
 from fastfs.data.blocks import frozen
 from fastfs.data.matrix import Matrix
-from fastfs.types import Array, Block
 
 #: Up to here, float64 holds every integer.
 EXACT_INTEGERS = 2**53

@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from fastfs._utils.types import Block
 from fastfs.data.blocks import stack
 from fastfs.data.dataset import Dataset
 from fastfs.data.matrix import Matrix
 from fastfs.engine.maps import map_tiles
 from fastfs.engine.plan import Cost, value_bytes
 from fastfs.engine.resources import Resources
-from fastfs.types import Block
 
 
 def loaded_bytes(matrix: Matrix) -> int:

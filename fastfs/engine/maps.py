@@ -11,13 +11,13 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
+from fastfs._utils.types import Array, Block
 from fastfs.data.blocks import transposed
 from fastfs.data.dataset import Dataset
 from fastfs.data.views import Transposed
 from fastfs.engine.plan import BlockFunction, Cost, value_bytes
 from fastfs.engine.resources import Resources
 from fastfs.engine.scan import scan_columns, scan_tiles
-from fastfs.types import Array, Block
 
 Result = TypeVar("Result")
 Mapped = Iterator[tuple[slice, slice, Result]]

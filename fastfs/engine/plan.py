@@ -10,8 +10,8 @@ from typing import Self, TypeVar
 
 import numpy as np
 
+from fastfs._utils.types import Array, Block
 from fastfs.data.matrix import Matrix, split_by_weight
-from fastfs.types import Array, Block
 
 Tile = tuple[slice, slice]
 Result = TypeVar("Result")

@@ -9,6 +9,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from fastfs._utils.threads import in_threads
+from fastfs._utils.types import Array, Block
 from fastfs.data.blocks import compressed, frozen
 from fastfs.data.matrix import Matrix
 from fastfs.engine.plan import Cost, Tile, plan_tiles, threads_within, tile_bytes
@@ -16,8 +18,6 @@ from fastfs.engine.progress import tracked
 from fastfs.engine.resources import Resources
 from fastfs.engine.spill import Store, Ticket
 from fastfs.errors import InputError
-from fastfs.threads import in_threads
-from fastfs.types import Array, Block
 
 Result = TypeVar("Result")
 

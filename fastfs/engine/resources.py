@@ -8,8 +8,8 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
+from fastfs._utils.sizes import parse_size
 from fastfs.errors import InputError, whole_number
-from fastfs.sizes import parse_size
 
 if TYPE_CHECKING:
     from distributed import Client

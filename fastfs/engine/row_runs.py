@@ -13,14 +13,14 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import DTypeLike
 
+from fastfs._utils.threads import in_threads
+from fastfs._utils.types import Array, Block
 from fastfs.data.blocks import frozen, stack
 from fastfs.data.matrix import Matrix
 from fastfs.engine import plan, spill
 from fastfs.engine.layout import exact_floats
 from fastfs.engine.progress import tracked
 from fastfs.engine.resources import Resources
-from fastfs.threads import in_threads
-from fastfs.types import Array, Block
 
 Result = TypeVar("Result")
 

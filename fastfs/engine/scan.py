@@ -6,6 +6,8 @@ from functools import partial
 from itertools import chain
 from typing import TypeVar
 
+from fastfs._utils.threads import in_threads
+from fastfs._utils.types import Array, Block
 from fastfs.data.blocks import column_run, is_sparse
 from fastfs.data.matrix import Matrix
 from fastfs.engine import cluster, plan, regroup, routes, spill
@@ -13,8 +15,6 @@ from fastfs.engine.plan import SHARES, BlockFunction, Cost, Tile
 from fastfs.engine.progress import tracked
 from fastfs.engine.resources import Resources
 from fastfs.engine.routes import Fact
-from fastfs.threads import in_threads
-from fastfs.types import Array, Block
 
 Result = TypeVar("Result")
 

@@ -9,9 +9,9 @@ from typing import TypeAlias
 
 import numpy as np
 
+from fastfs._utils.positional_io import PositionedFile
+from fastfs._utils.types import Array
 from fastfs.errors import InputError
-from fastfs.positional_io import PositionedFile
-from fastfs.types import Array
 
 #: The array itself, or the position of its first byte in a file.
 Ticket: TypeAlias = Array | int

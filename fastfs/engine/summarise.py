@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastfs._utils.threads import in_threads
+from fastfs._utils.types import Array, Block, Columns
 from fastfs.data.matrix import Matrix
 from fastfs.engine import classwise, plan, routes, row_runs, scan
 from fastfs.engine.grouping import Grouping
@@ -15,8 +17,6 @@ from fastfs.engine.plan import Cost
 from fastfs.engine.resources import Resources
 from fastfs.engine.routes import Fact
 from fastfs.engine.summary import MergeableSummary, Parts, Summaries, Summary, Totals, shared
-from fastfs.threads import in_threads
-from fastfs.types import Array, Block, Columns
 
 #: From the parts of some features to their values, with features on the last axis.
 Reduction = Callable[[Parts], Columns]

@@ -10,11 +10,11 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, Generic, Protocol, Self, TypeAlias, TypeVar
 
+from fastfs._utils.types import Array, Block
 from fastfs.data.matrix import Matrix
 from fastfs.engine.grouping import Grouping, Members
 from fastfs.engine.plan import Cost
 from fastfs.engine.row_runs import Band
-from fastfs.types import Array, Block
 
 Part = TypeVar("Part")
 Added = TypeVar("Added", contravariant=True)

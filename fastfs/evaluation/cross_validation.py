@@ -9,6 +9,7 @@ from sklearn.base import clone
 from sklearn.compose import ColumnTransformer
 from sklearn.dummy import DummyClassifier, DummyRegressor
 
+from fastfs._utils.types import Array
 from fastfs.data.blocks import is_sparse
 from fastfs.data.categorical_features import categorical_mask, decoded
 from fastfs.data.dataset import Dataset
@@ -29,7 +30,6 @@ from fastfs.learners.classifiers import DistanceClassifier
 from fastfs.learners.folds import Fold, make_folds, most_folds, pooled_folds
 from fastfs.learners.held_out import HeldOut
 from fastfs.learners.training_set import TrainingSet
-from fastfs.types import Array
 
 _INNER_FOLDS = 5
 #: Copies of the data held at once: the fold, its inner fold, and a step's temporaries.

@@ -8,15 +8,15 @@ import numpy as np
 import pandas as pd
 
 from fastfs.data.categorical_features import with_coded_categories
-from fastfs.data.inputs import opened
 from fastfs.design.covariates import column_names
 from fastfs.design.survival import is_survival_record
 from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, muted, recorded, whole_number
-from fastfs.estimators import as_input_error, resolve_seed
 from fastfs.evaluation.cross_validation import CrossValidation
 from fastfs.evaluation.pipeline import SelectionPipeline
 from fastfs.evaluation.result import Evaluation
+from fastfs.io.inputs import opened
+from fastfs.learners.estimators import as_input_error, resolve_seed
 from fastfs.learners.folds import Fold, make_folds
 from fastfs.learners.models import as_estimator
 from fastfs.learners.scoring import allowing_for_rare_classes, training_set_for

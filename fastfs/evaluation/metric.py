@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from fastfs._utils.types import Array
 from fastfs.errors import unknown
 from fastfs.learners.held_out import HeldOut, pooled_score
 from fastfs.learners.scoring import scorer_for
 from fastfs.learners.survival import concordance
 from fastfs.learners.training_set import TrainingSet
-from fastfs.types import Array
 
 
 class Metric:

@@ -9,10 +9,10 @@ from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, TargetEncoder
 
+from fastfs._utils.types import Array
 from fastfs.data.categorical_features import decoded, mixed_frame, with_coded_categories
 from fastfs.errors import muted
 from fastfs.learners.priors import EqualPriors
-from fastfs.types import Array
 
 _ENCODERS = (ColumnTransformer, OneHotEncoder, OrdinalEncoder, TargetEncoder)
 

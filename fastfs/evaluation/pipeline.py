@@ -9,14 +9,14 @@ from sklearn.base import ClassifierMixin, RegressorMixin, clone
 from sklearn.feature_selection import RFE, SelectKBest
 from sklearn.pipeline import Pipeline
 
+from fastfs._utils.types import Array
 from fastfs.data.categorical_features import categorical_mask
 from fastfs.data.dataset import Dataset
 from fastfs.design.covariates import column_names
 from fastfs.errors import InputError, unknown
-from fastfs.estimators import Estimator
+from fastfs.learners.estimators import Estimator
 from fastfs.learners.training_set import TrainingSet
 from fastfs.select.base import Selector
-from fastfs.types import Array
 
 #: What scikit-learn's selectors call k.
 _USUAL_NAMES = ("k", "n_features_to_select", "max_features")

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
+from fastfs._utils.types import Array
 from fastfs.errors import InputError
 from fastfs.select.ties import best
-from fastfs.types import Array
 
 _COLUMNS = "error", "error_sd", "biased_error", "stability", "baseline_error", "gain", "gain_margin"
 

@@ -8,8 +8,8 @@ from collections.abc import Callable
 
 import numpy as np
 
+from fastfs._utils.types import Array
 from fastfs.errors import warn
-from fastfs.types import Array
 
 Operator = Callable[[Array], Array]
 

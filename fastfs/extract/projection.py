@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
+from fastfs._utils.types import Array
 from fastfs.data.dataset import Dataset
 from fastfs.engine.centred import Centred
 from fastfs.errors import InputError, counted, real_number, whole_number
-from fastfs.estimators import Estimator
 from fastfs.extract.scatter import Scatter
+from fastfs.learners.estimators import Estimator
 from fastfs.summaries.feature_moments import FeatureMoments, feature_moments
-from fastfs.types import Array
 
 
 class Projection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):

@@ -12,10 +12,10 @@ from scipy.linalg.blas import dsymm, dtrmm
 from scipy.linalg.lapack import dpstrf
 from scipy.sparse.linalg import LinearOperator, cg
 
+from fastfs._utils.types import Array
 from fastfs.engine.centred import Centred
 from fastfs.extract import lanczos
 from fastfs.extract.lanczos import Operator
-from fastfs.types import Array
 
 #: The longest side of a product that is formed by choice. One of 1,024 is no larger than a block;
 #: for wide dense data, forming a far larger one still beats iterating.

@@ -4,6 +4,7 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
+from fastfs._utils.types import Array
 from fastfs.data.categories import Categories
 from fastfs.data.dataset import Dataset
 from fastfs.data.per_sample import per_sample
@@ -12,7 +13,6 @@ from fastfs.errors import InputError, counted, real_number, warn
 from fastfs.extract.projection import Projection, shape_limit
 from fastfs.extract.scatter import orthonormal
 from fastfs.summaries.feature_moments import FeatureMoments
-from fastfs.types import Array
 
 
 class _Supervised(Projection):

@@ -8,13 +8,13 @@ from sklearn.decomposition import FastICA
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
+from fastfs._utils.types import Array
 from fastfs.data.dataset import Dataset
 from fastfs.engine.blas import blas_threads
 from fastfs.errors import InputError, counted, real_number, warn, whole_number
-from fastfs.estimators import resolve_seed
 from fastfs.extract.projection import Projection, shape_limit
 from fastfs.extract.scatter import Scatter
-from fastfs.types import Array
+from fastfs.learners.estimators import resolve_seed
 
 #: A variance this far below the largest is rounding error.
 _NEGLIGIBLE = 1e-13

@@ -7,13 +7,13 @@ from typing import Any, Literal, Self
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
+from fastfs._utils.types import Array, Block
 from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, warn
-from fastfs.text.counting import count_known_terms, count_terms
-from fastfs.text.opening import unspaced_script_warning
-from fastfs.text.sources import strings
-from fastfs.text.terms import numbering_for
-from fastfs.types import Array, Block
+from fastfs.io.text.counting import count_known_terms, count_terms
+from fastfs.io.text.opening import unspaced_script_warning
+from fastfs.io.text.sources import strings
+from fastfs.io.text.terms import numbering_for
 
 
 class WordCounter(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]

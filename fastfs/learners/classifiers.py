@@ -7,9 +7,9 @@ import numpy as np
 from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 
+from fastfs._utils.types import Array, Block
 from fastfs.data.blocks import to_dense
 from fastfs.errors import InputError
-from fastfs.types import Array, Block
 
 #: The share of a feature's total variance that is added to its variances within the classes.
 _VARIANCE_FLOOR = 1e-9

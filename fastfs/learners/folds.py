@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from sklearn import model_selection as splitters
 
+from fastfs._utils.types import Array
 from fastfs.errors import InputError, counted, whole_number
-from fastfs.estimators import as_input_error
+from fastfs.learners.estimators import as_input_error
 from fastfs.learners.training_set import TrainingSet
-from fastfs.types import Array
 
 #: Ascending positions of the training samples and of the test samples.
 Fold = tuple[Array, Array]

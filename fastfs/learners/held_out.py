@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.metaestimators import available_if
 
-from fastfs.types import Array
+from fastfs._utils.types import Array
 
 
 class HeldOut(NamedTuple):

@@ -5,8 +5,8 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 
+from fastfs._utils.types import Array, Block
 from fastfs.learners.classifiers import DistanceClassifier
-from fastfs.types import Array, Block
 
 
 def with_equal_priors(model: Any) -> Any:

@@ -8,7 +8,7 @@ from sklearn.base import is_classifier, is_regressor
 
 from fastfs.data.dataset import Dataset
 from fastfs.errors import InputError, muted, unknown
-from fastfs.estimators import as_input_error
+from fastfs.learners.estimators import as_input_error
 from fastfs.learners.priors import with_equal_priors
 from fastfs.learners.training_set import TrainingSet
 

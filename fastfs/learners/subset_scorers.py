@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
+from fastfs._utils.threads import in_threads
+from fastfs._utils.types import Array, Block
 from fastfs.data.blocks import frozen, is_sparse
 from fastfs.engine.blas import blas_threads
 from fastfs.engine.resources import Resources
-from fastfs.estimators import as_input_error
 from fastfs.learners.classifiers import DistanceClassifier, DistanceModel, centred
+from fastfs.learners.estimators import as_input_error
 from fastfs.learners.folds import Fold
 from fastfs.learners.held_out import HeldOut, pooled_score
-from fastfs.threads import in_threads
-from fastfs.types import Array, Block
 from fastfs_kernels.select.learners import credit_with_term
 
 #: Values of the candidates that one task works on.

@@ -6,9 +6,9 @@ import numpy as np
 from scipy.optimize import minimize
 from sklearn.base import BaseEstimator, RegressorMixin
 
+from fastfs._utils.types import Array
 from fastfs.data.blocks import to_dense
 from fastfs.errors import InputError
-from fastfs.types import Array
 
 #: How many pairs of samples are compared at a time.
 _PAIRS = 1 << 22

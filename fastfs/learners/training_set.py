@@ -6,6 +6,7 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
+from fastfs._utils.types import Array
 from fastfs.data.categories import Categories, as_numbers
 from fastfs.data.dataset import Dataset
 from fastfs.data.per_sample import per_sample
@@ -19,7 +20,6 @@ from fastfs.ranking.analysis import Analysis
 from fastfs.ranking.result import Ranking
 from fastfs.ranking.score_selection import ScoreSelection
 from fastfs.scores.statistic import Settings
-from fastfs.types import Array
 
 _PER_SAMPLE = ("y", "groups", "weights", "events", "covariates")
 

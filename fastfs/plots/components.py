@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from fastfs._utils.types import Array
 from fastfs.counts.result import CountRanking
 from fastfs.data.blocks import to_dense
 from fastfs.data.dataset import Dataset
@@ -14,7 +15,6 @@ from fastfs.plots.excerpt import sample_classes, scored_values
 from fastfs.plots.projection import projection
 from fastfs.plots.style import name_points
 from fastfs.summaries.feature_moments import feature_moments
-from fastfs.types import Array
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

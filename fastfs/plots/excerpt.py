@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from fastfs._utils.types import Array
 from fastfs.counts.result import CountRanking
 from fastfs.data.blocks import to_dense
 from fastfs.data.dataset import Dataset
-from fastfs.data.inputs import opened
+from fastfs.depth.scoring import normalized
 from fastfs.design.formula import Formula
 from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, listing, whole_number
-from fastfs.normalize.scoring import normalized
-from fastfs.types import Array
+from fastfs.io.inputs import opened
 
 if TYPE_CHECKING:
     from fastfs.ranking.result import Ranking

@@ -4,12 +4,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from fastfs._utils.types import Array
 from fastfs.data.blocks import to_dense
 from fastfs.data.categories import Categories, as_numbers
-from fastfs.data.inputs import as_dataset
 from fastfs.data.per_sample import per_sample
+from fastfs.io.inputs import as_dataset
 from fastfs.plots.style import BLUE, GREY, colour, safe_label, styled_axes
-from fastfs.types import Array
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from fastfs._utils.types import Array
 from fastfs.errors import InputError
 from fastfs.plots.excerpt import Excerpt, excerpt
 from fastfs.plots.style import (
@@ -18,7 +19,6 @@ from fastfs.plots.style import (
     styled_axes,
 )
 from fastfs.ranking.roc import curve_of
-from fastfs.types import Array
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

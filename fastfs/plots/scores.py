@@ -4,14 +4,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from fastfs._utils.types import Array
 from fastfs.counts.result import CountRanking
 from fastfs.data.scale import Scale
 from fastfs.errors import InputError, unknown, whole_number
-from fastfs.output.display import short_number
+from fastfs.io.output.display import short_number
 from fastfs.plots.excerpt import feature_labels
 from fastfs.plots.style import BLUE, GREY, INK, RED, key_above, name_points, safe_label, styled_axes
 from fastfs.ranking.columns import EFFECTS, effect_column, tested_score
-from fastfs.types import Array
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
+from fastfs._utils.types import Array
 from fastfs.errors import optional_import
-from fastfs.output.display import printable
-from fastfs.types import Array
+from fastfs.io.output.display import printable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -4,10 +4,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from fastfs._utils.types import Array
 from fastfs.errors import InputError
 from fastfs.plots.excerpt import excerpt
 from fastfs.plots.style import BLUE, INK, RED, safe_label, styled_axes
-from fastfs.types import Array
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

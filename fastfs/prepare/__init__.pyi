@@ -3,10 +3,10 @@ from .aggregation import collapse_features as collapse_features
 from .drop_samples import drop_incomplete as drop_incomplete
 from .drop_samples import drop_outlying as drop_outlying
 from .expression_filter import filter_expression as filter_expression
-from .impute import Impute as Impute
-from .multiple_imputation import rank_imputed as rank_imputed
-from .normalization import library_sizes as library_sizes
+from .impute.estimator import Impute as Impute
+from .impute.multiple_imputation import rank_imputed as rank_imputed
+from .normalize.library_sizes import library_sizes as library_sizes
+from .normalize.scaling import Softmax as Softmax
+from .normalize.scaling import Standardize as Standardize
+from .normalize.transforms import transform as transform
 from .outliers import Outliers as Outliers
-from .scaling import Softmax as Softmax
-from .scaling import Standardize as Standardize
-from .transforms import transform as transform

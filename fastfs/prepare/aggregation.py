@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
+from fastfs._utils.types import Array, Block
 from fastfs.data.blocks import frozen, is_sparse, transposed
 from fastfs.data.categories import Categories
 from fastfs.data.dataset import Dataset
 from fastfs.data.entries import values_of, with_values
-from fastfs.data.inputs import as_dataset, opened
 from fastfs.data.matrix import DenseArray
 from fastfs.data.per_sample import per_sample
 from fastfs.data.scale import Scale
@@ -17,8 +17,8 @@ from fastfs.engine.maps import map_tiles
 from fastfs.engine.plan import Cost
 from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, counted, unknown
+from fastfs.io.inputs import as_dataset, opened
 from fastfs.summaries.feature_moments import feature_moments
-from fastfs.types import Array, Block
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -6,7 +6,7 @@ from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 
 from fastfs.data.dataset import Dataset
 from fastfs.engine.loading import load_in_blocks
-from fastfs.estimators import Estimator, is_lazy
+from fastfs.learners.estimators import Estimator, is_lazy
 
 
 class Preparer(OneToOneFeatureMixin, TransformerMixin, Estimator):

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from fastfs._utils.types import Array
 from fastfs.data.dataset import Dataset
 from fastfs.data.scale import guess_scale, sample_values
 from fastfs.errors import InputError
-from fastfs.types import Array
 
 #: With fewer features, a table is not taken for expression data.
 FEWEST_FEATURES = 100

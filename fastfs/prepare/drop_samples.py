@@ -4,14 +4,14 @@ from typing import Any, Literal
 
 import numpy as np
 
+from fastfs._utils.types import Array, Block
 from fastfs.data.dataset import Dataset
 from fastfs.data.entries import axis_sums, values_of
-from fastfs.data.inputs import as_dataset
 from fastfs.engine.maps import map_tiles
 from fastfs.engine.plan import Cost
 from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, real_number
-from fastfs.types import Array, Block
+from fastfs.io.inputs import as_dataset
 
 
 def drop_incomplete(

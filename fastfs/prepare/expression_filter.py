@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
+from fastfs._utils.types import Array, Block
 from fastfs.data.blocks import is_sparse
 from fastfs.data.dataset import Dataset
 from fastfs.data.entries import axis_sums, per_entry, values_of
-from fastfs.data.inputs import as_dataset
+from fastfs.depth.sizes import COUNTING, only_genes, sample_totals, sum_counts, with_totals
 from fastfs.engine.maps import map_tiles
 from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, counted, real_number, whole_number
-from fastfs.normalize.sizes import COUNTING, only_genes, sample_totals, sum_counts, with_totals
-from fastfs.types import Array, Block
+from fastfs.io.inputs import as_dataset
 
 
 def filter_expression(

@@ -6,6 +6,7 @@ from typing import Literal, get_args
 import numpy as np
 from scipy.special import ndtr, ndtri
 
+from fastfs._utils.types import Array, Block
 from fastfs.data.blocks import is_sparse, to_dense
 from fastfs.data.dataset import Dataset
 from fastfs.data.entries import values_of, with_values
@@ -15,7 +16,6 @@ from fastfs.engine.resources import Resources
 from fastfs.errors import counted, unknown, warn
 from fastfs.prepare.views import mapped
 from fastfs.summaries.feature_moments import feature_moments
-from fastfs.types import Array, Block
 
 Estimate = Literal["sd", "mad", "huber"]
 ESTIMATES = get_args(Estimate)

@@ -7,6 +7,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
+from fastfs._utils.types import Array, Block
 from fastfs.data.blocks import is_sparse
 from fastfs.data.dataset import Dataset
 from fastfs.data.entries import entry_positions, per_entry, values_of, with_values
@@ -16,7 +17,6 @@ from fastfs.errors import real_number, unknown
 from fastfs.prepare.base import Preparer
 from fastfs.prepare.location_scale import Estimate, location_and_scale, warn_of_features
 from fastfs.prepare.views import mapped
-from fastfs.types import Array, Block
 
 ACTIONS = ("missing", "clip")
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from fastfs._utils.types import Array, Block
 from fastfs.data.dataset import Dataset
 from fastfs.data.views import Mapped
-from fastfs.types import Array, Block
 
 
 def mapped(

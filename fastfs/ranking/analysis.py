@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from fastfs._utils.types import Columns
 from fastfs.data.dataset import Dataset
 from fastfs.design.arguments import DesignArguments
 from fastfs.design.build import build_design
@@ -20,7 +21,6 @@ from fastfs.ranking.unscored import report_unscored
 from fastfs.scores.presence import presence_under
 from fastfs.scores.statistic import Settings, Statistic
 from fastfs.summaries.presence import Presence
-from fastfs.types import Columns
 
 
 @dataclass(frozen=True)

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from fastfs._utils.types import Array
 from fastfs.data.dataset import Dataset
 from fastfs.errors import counted, warn
 from fastfs.ranking.markers.table import MarkerTable
 from fastfs.ranking.result import Ranking
 from fastfs.stats.multiple_testing import count_discoveries
-from fastfs.types import Array
 
 _SIGNIFICANT = 0.05
 #: How many of the best features are checked for missing values.

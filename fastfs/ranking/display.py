@@ -4,7 +4,7 @@ from html import escape
 from typing import TYPE_CHECKING
 
 from fastfs.errors import counted
-from fastfs.output.display import printable
+from fastfs.io.output.display import printable
 
 if TYPE_CHECKING:
     from fastfs.ranking.result import Ranking

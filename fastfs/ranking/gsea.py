@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from fastfs._utils.files import replacing
+from fastfs._utils.types import Array, FilePath
 from fastfs.errors import counted, warn
-from fastfs.files import replacing
-from fastfs.types import Array, FilePath
 
 _ONE_FIELD = str.maketrans("\t\r\n", "   ")
 

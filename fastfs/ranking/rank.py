@@ -3,16 +3,16 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from fastfs._utils.types import Binning, Bins, PValues, TargetKind
+from fastfs.depth.scoring import Normalize, opened_for_scoring
 from fastfs.design.arguments import DesignArguments
 from fastfs.engine.resources import Resources
 from fastfs.errors import recorded
-from fastfs.normalize.scoring import Normalize, opened_for_scoring
 from fastfs.ranking.analysis import Analysis
 from fastfs.ranking.result import Ranking
 from fastfs.ranking.scale_advice import advise_on_scale
 from fastfs.ranking.score_selection import ScoreSelection
 from fastfs.scores.statistic import Settings
-from fastfs.types import Binning, Bins, PValues, TargetKind
 
 
 def rank(

@@ -6,18 +6,18 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from fastfs._utils.types import Array, Columns, FilePath
 from fastfs.data.foreign import is_pandas
 from fastfs.data.names import as_names
 from fastfs.data.scale import Scale
 from fastfs.design.target import Target
 from fastfs.errors import InputError, counted, listing, unknown, warn, whole_number
-from fastfs.output.tables import table_format, write_table
+from fastfs.io.output.tables import table_format, write_table
 from fastfs.ranking.display import as_html, as_text
 from fastfs.ranking.gsea import write_rnk
 from fastfs.ranking.score_selection import split_column
 from fastfs.scores.statistic import Statistic
 from fastfs.stats.multiple_testing import adjust
-from fastfs.types import Array, Columns, FilePath
 
 if TYPE_CHECKING:
     import pandas as pd

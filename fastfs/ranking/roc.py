@@ -4,13 +4,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastfs._utils.types import Array
 from fastfs.data.blocks import to_dense
-from fastfs.data.inputs import opened
 from fastfs.design.arguments import DesignArguments
 from fastfs.design.build import build_design
 from fastfs.errors import InputError
+from fastfs.io.inputs import opened
 from fastfs.ranking.score_selection import ScoreSelection
-from fastfs.types import Array
 
 
 class RocCurve(NamedTuple):

@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from fastfs._utils.types import Array
 from fastfs.data.dataset import Dataset
 from fastfs.data.scale import Scale, sample_values
 from fastfs.errors import warn
 from fastfs.ranking.analysis import Analysis
-from fastfs.types import Array
 
 #: A bulk study has at most so many samples, and any study at least so many genes.
 _MOST_SAMPLES, _FEWEST_GENES = 1000, 20

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from fastfs._utils.types import Columns
 from fastfs.data.matrix import Matrix
 from fastfs.design.design import Design
 from fastfs.engine.resources import Resources
@@ -10,7 +11,6 @@ from fastfs.engine.summary import Parts
 from fastfs.errors import counted, warn
 from fastfs.ranking.result import Ranking
 from fastfs.summaries.presence import Presence
-from fastfs.types import Columns
 
 #: With more classes than this, their counts would swamp the table.
 _MOST_CLASSES = 12

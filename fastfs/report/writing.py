@@ -11,14 +11,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 import fastfs
+from fastfs._utils.files import replacing
+from fastfs._utils.types import Array, FilePath
 from fastfs.counts.result import CountRanking
 from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, optional_import
-from fastfs.files import replacing
-from fastfs.output.display import printable
+from fastfs.io.output.display import printable
 from fastfs.ranking.columns import tested_score
 from fastfs.report.pictures import FDR, Picture, pictures
-from fastfs.types import Array, FilePath
 
 if TYPE_CHECKING:
     from fastfs.ranking.result import Ranking

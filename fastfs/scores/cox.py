@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastfs._utils.types import Array, Block, Columns
 from fastfs.data.blocks import to_dense
 from fastfs.data.matrix import Matrix
 from fastfs.design.design import Design, Traits
@@ -15,7 +16,6 @@ from fastfs.engine.plan import Cost, even_slices
 from fastfs.engine.summary import Summary
 from fastfs.scores.statistic import Statistic
 from fastfs.stats.tails import Tail
-from fastfs.types import Array, Block, Columns
 
 #: Samples × terms² × features in one call of the kernel, so that Ctrl-C can act between them.
 _WORK = 1 << 19

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastfs._utils.types import Array, Block, Columns
 from fastfs.data.blocks import is_sparse
 from fastfs.data.matrix import Matrix
 from fastfs.design.design import Design, Traits
@@ -15,7 +16,6 @@ from fastfs.engine.plan import Cost
 from fastfs.engine.summary import Summary
 from fastfs.errors import InputError
 from fastfs.scores.statistic import Statistic
-from fastfs.types import Array, Block, Columns
 
 
 class Returned(NamedTuple):

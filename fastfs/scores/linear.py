@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from fastfs._utils.types import Array, Columns
 from fastfs.data.blocks import frozen
 from fastfs.design.design import Design, Traits
 from fastfs.engine.summary import Summary
@@ -12,7 +13,6 @@ from fastfs.stats.tails import Z_95, Tail
 from fastfs.summaries.fit import Fit, Fitted
 from fastfs.summaries.moments import Moments, MomentTable
 from fastfs.summaries.weighted import WeightedMoments
-from fastfs.types import Array, Columns
 from fastfs_kernels.models.fits import INFINITE, NO_NOISE, OUT_OF_RANGE
 from fastfs_kernels.models.welch import FEW_SAMPLES, NEGATIVE, SKEWED, check_welch
 from fastfs_kernels.moments.tables import COUNT, MEAN, SHIFT, SQUARES

@@ -6,11 +6,11 @@ are finished after the scan.
 
 import numpy as np
 
+from fastfs._utils.types import Array, Columns
 from fastfs.design.design import Traits
 from fastfs.scores.linear import ADJUSTED, LinearStatistic
 from fastfs.stats.tails import Tail
 from fastfs.summaries.fit import Fit
-from fastfs.types import Array, Columns
 
 #: Variances are raised to this share of their median before their logarithm is taken.
 _VARIANCE_FLOOR = 1e-5

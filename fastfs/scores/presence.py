@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from fastfs._utils.types import Array, Columns
 from fastfs.data.blocks import frozen
 from fastfs.design.design import Design, Traits
 from fastfs.engine.layout import flat_rows
@@ -12,7 +13,6 @@ from fastfs.scores.statistic import Statistic
 from fastfs.stats.tails import Tail
 from fastfs.summaries.presence import Presence, PresenceTable
 from fastfs.summaries.weighted import WeightedPresence
-from fastfs.types import Array, Columns
 
 _LOWEST_RATE = 0.0005
 

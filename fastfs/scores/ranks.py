@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from fastfs._utils.types import Array, Columns
 from fastfs.data.blocks import frozen
 from fastfs.design.design import Design, Traits
 from fastfs.scores.statistic import Statistic
 from fastfs.stats.tails import Z_95, Tail
 from fastfs.summaries.order import Need, Order, OrderTable
-from fastfs.types import Array, Columns
 from fastfs_kernels.models.kruskal import add_between_classes
 
 #: A feature with fewer values than this outside its commonest is too rare for an approximate p.

@@ -2,13 +2,13 @@
 
 import numpy as np
 
+from fastfs._utils.types import Array, Columns
 from fastfs.design.design import Traits
 from fastfs.scores.linear import Welch, welch_test
 from fastfs.scores.ranks import Auc, OrderStatistic
 from fastfs.stats.tails import Tail
 from fastfs.summaries.moments import MomentTable
 from fastfs.summaries.order import OrderTable
-from fastfs.types import Array, Columns
 from fastfs_kernels.moments.tables import COUNT, SQUARES
 
 

@@ -6,11 +6,11 @@ from typing import Any, Self
 
 import numpy as np
 
+from fastfs._utils.types import Array, Columns
 from fastfs.design.design import Design, Traits
 from fastfs.engine.summary import Summary
 from fastfs.errors import InputError, unknown, whole_number
 from fastfs.stats.tails import Tail
-from fastfs.types import Array, Columns
 
 _BINNINGS = ("quantile", "width")
 _P_VALUES = ("calibrated", "textbook")

@@ -10,15 +10,15 @@ import pandas as pd
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_is_fitted
 
+from fastfs._utils.types import Array
 from fastfs.data.categorical_features import categorical_mask, decoded
 from fastfs.data.dataset import Dataset
+from fastfs.depth.scoring import Normalize, as_scored
 from fastfs.engine.resources import Resources
 from fastfs.errors import recorded, warn
-from fastfs.estimators import Estimator, is_lazy
+from fastfs.learners.estimators import Estimator, is_lazy
 from fastfs.learners.training_set import TrainingSet
-from fastfs.normalize.scoring import Normalize, as_scored
 from fastfs.select.method import resolve_k
-from fastfs.types import Array
 
 
 class Selector(SelectorMixin, Estimator):

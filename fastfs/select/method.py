@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from fastfs._utils.types import Array
 from fastfs.data.dataset import Dataset
 from fastfs.errors import InputError, counted, warn, whole_number
-from fastfs.types import Array
 
 
 def resolve_k(k: Any, features: int) -> int:

@@ -11,16 +11,16 @@ from sklearn.base import clone
 from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
+from fastfs._utils.types import Array, TargetKind
 from fastfs.data.dataset import Dataset
 from fastfs.engine.loading import load_values
 from fastfs.engine.progress import tracked
 from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, muted, real_number, warn, whole_number
-from fastfs.estimators import as_input_error, resolve_seed
+from fastfs.learners.estimators import as_input_error, resolve_seed
 from fastfs.learners.training_set import TrainingSet
 from fastfs.select.base import Selector
 from fastfs.summaries.feature_moments import feature_moments
-from fastfs.types import Array, TargetKind
 
 
 class Stable(Selector):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fastfs.types import Array
+from fastfs._utils.types import Array
 from fastfs_kernels.select.information import TIE
 
 __all__ = ["TIE", "best", "best_first"]

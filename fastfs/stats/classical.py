@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
+from fastfs._utils.types import Array
 from fastfs.data.dataset import Dataset
-from fastfs.data.inputs import opened
 from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, counted, real_number, warn
+from fastfs.io.inputs import opened
 from fastfs.stats.tails import Tail
 from fastfs.summaries.feature_moments import FeatureMoments, feature_moments
-from fastfs.types import Array
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -6,7 +6,7 @@ ends, and cubics through those values and slopes join them (Cleveland and Grosse
 
 import numpy as np
 
-from fastfs.types import Array
+from fastfs._utils.types import Array
 
 #: An interval holds at most this share of the points that a local fit uses.
 _INTERVAL_SHARE = 0.2

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fastfs.types import Array
+from fastfs._utils.types import Array
 
 
 def lowess(x: Array, y: Array, span: float = 0.5, rounds: int = 3) -> tuple[Array, Array]:

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from fastfs._utils.types import Array
 from fastfs.errors import unknown
-from fastfs.types import Array
 
 METHODS = ("bh", "by", "holm", "bonferroni", "storey")
 _STOREY_LAMBDA = 0.5

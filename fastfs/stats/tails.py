@@ -7,10 +7,10 @@ from typing import Self
 
 import numpy as np
 
+from fastfs._utils.threads import in_threads
+from fastfs._utils.types import Array
 from fastfs.data.blocks import frozen
 from fastfs.engine.plan import even_slices
-from fastfs.threads import in_threads
-from fastfs.types import Array
 
 #: The normal quantile of a 95% interval.
 Z_95 = 1.959963984540054

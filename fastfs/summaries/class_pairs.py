@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from fastfs._utils.types import Array, Columns
 from fastfs.engine.grouping import Grouping
-from fastfs.types import Array, Columns
 
 if TYPE_CHECKING:
     from fastfs_kernels.order.runs import Runs

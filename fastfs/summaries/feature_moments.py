@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 
+from fastfs._utils.types import Array, Columns
 from fastfs.data.dataset import Dataset
 from fastfs.engine.grouping import Grouping
 from fastfs.engine.resources import Resources
@@ -12,7 +13,6 @@ from fastfs.engine.summarise import summarise
 from fastfs.engine.summary import Parts
 from fastfs.summaries.moments import Moments
 from fastfs.summaries.presence import Presence
-from fastfs.types import Array, Columns
 from fastfs_kernels.moments.tables import COUNT, MEAN, SHIFT, SQUARES
 
 

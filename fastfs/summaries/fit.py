@@ -5,8 +5,8 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from fastfs._utils.types import Array
 from fastfs.data.blocks import frozen
-from fastfs.types import Array
 from fastfs_kernels.models import fits
 from fastfs_kernels.moments.tables import TARGET_FIELDS
 

@@ -6,6 +6,8 @@ from typing import Self
 
 import numpy as np
 
+from fastfs._utils.threads import cached_property
+from fastfs._utils.types import Array, Block
 from fastfs.data.blocks import frozen, is_sparse
 from fastfs.data.matrix import Matrix
 from fastfs.engine.grouping import Members
@@ -15,8 +17,6 @@ from fastfs.engine.row_runs import Band
 from fastfs.engine.summary import MergeableSummary, Total
 from fastfs.summaries.fit import Anova, Fit, Fitted, fit_moments
 from fastfs.summaries.row_runs import band_moments
-from fastfs.threads import cached_property
-from fastfs.types import Array, Block
 from fastfs_kernels.moments import tables as kernels
 from fastfs_kernels.moments.dense import dense_moments
 from fastfs_kernels.moments.tables import COUNT, CROSS, MEAN, SHIFT, TARGET_MEAN, TARGET_SQUARES

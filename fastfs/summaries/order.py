@@ -18,6 +18,8 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
+from fastfs._utils.threads import cached_property
+from fastfs._utils.types import Array, Block, Columns
 from fastfs.data.blocks import frozen, is_sparse
 from fastfs.data.matrix import Matrix
 from fastfs.engine import routes
@@ -29,8 +31,6 @@ from fastfs.engine.row_runs import Band
 from fastfs.engine.summary import Summary
 from fastfs.summaries.class_pairs import compare_runs
 from fastfs.summaries.row_runs import MOST_IN_A_PAIR, RanksAgainstReference, band_ranks
-from fastfs.threads import cached_property
-from fastfs.types import Array, Block, Columns
 
 if TYPE_CHECKING:
     from fastfs_kernels.order.runs import Runs

@@ -6,6 +6,8 @@ from typing import Self
 
 import numpy as np
 
+from fastfs._utils.threads import cached_property, in_threads
+from fastfs._utils.types import Array, Block
 from fastfs.data.blocks import is_sparse
 from fastfs.data.matrix import Matrix
 from fastfs.engine.grouping import Members
@@ -14,8 +16,6 @@ from fastfs.engine.plan import Cost, even_slices
 from fastfs.engine.row_runs import Band
 from fastfs.engine.summary import MergeableSummary, Total
 from fastfs.summaries.row_runs import band_presence
-from fastfs.threads import cached_property, in_threads
-from fastfs.types import Array, Block
 
 _CHECKED_VALUES = 1 << 21
 

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fastfs._utils.threads import cached_property
+from fastfs._utils.types import Array, Block
 from fastfs.data.blocks import frozen, is_sparse, to_dense
 from fastfs.data.matrix import Matrix
 from fastfs.design.linear_model import LinearModel
@@ -12,8 +14,6 @@ from fastfs.engine.layout import row_major, row_major_bytes, sparse_arrays
 from fastfs.engine.plan import Cost, even_slices
 from fastfs.engine.summary import Summary
 from fastfs.summaries.fit import Fitted, GivenFit, flagged_fit
-from fastfs.threads import cached_property
-from fastfs.types import Array, Block
 from fastfs_kernels.models import fits, least_squares
 from fastfs_kernels.models.least_squares import COUNT, LEVELS, LONE_LEVELS, PROJECTIONS, SUM, WEIGHT
 

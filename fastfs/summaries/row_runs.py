@@ -5,10 +5,10 @@ from typing import Self
 
 import numpy as np
 
+from fastfs._utils.types import Array, Columns
 from fastfs.data.blocks import frozen
 from fastfs.engine.grouping import Grouping
 from fastfs.engine.row_runs import Band
-from fastfs.types import Array, Columns
 
 #: The cube of a comparison's size must fit 63 bits.
 MOST_IN_A_PAIR = 2_000_000

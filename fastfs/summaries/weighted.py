@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fastfs._utils.threads import cached_property
+from fastfs._utils.types import Array, Block
 from fastfs.data.blocks import is_sparse
 from fastfs.data.matrix import Matrix
 from fastfs.engine.grouping import Members
@@ -12,8 +14,6 @@ from fastfs.engine.plan import Cost
 from fastfs.engine.summary import Part, Summary
 from fastfs.summaries.fit import Fit, Fitted, flagged_fit
 from fastfs.summaries.presence import Presence, PresenceTable
-from fastfs.threads import cached_property
-from fastfs.types import Array, Block
 from fastfs_kernels.moments import tables
 
 

@@ -145,7 +145,9 @@ def trap(path, heap):
 
 
 def started_on(path, seconds=5):
-    script = f"import fastfs.cli, fastfs.watchdog as w; w._SECONDS = {seconds}; fastfs.cli.main()"
+    script = (
+        f"import fastfs.cli, fastfs.cli.watchdog as w; w._SECONDS = {seconds}; fastfs.cli.main()"
+    )
     command = [sys.executable, "-c", script, "info", path]
     return subprocess.Popen(command, stderr=PIPE, text=True, preexec_fn=limited("RLIMIT_CPU", 30))
 

@@ -10,7 +10,7 @@ from scipy import sparse
 
 import fastfs
 from fastfs import FastfsWarning, InputError, differential_expression
-from fastfs.data.inputs import as_dataset
+from fastfs.io.inputs import as_dataset
 from fastfs.scores.moderated import ModeratedF
 
 pytestmark = pytest.mark.filterwarnings("error::fastfs.FastfsWarning")

@@ -16,7 +16,7 @@ import pytest
 
 import fastfs
 import fastfs_kernels
-from fastfs.threads import in_threads
+from fastfs._utils.threads import in_threads
 from tests import twins
 
 X = np.random.default_rng(0).normal(size=(60, 40_000))

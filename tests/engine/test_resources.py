@@ -3,10 +3,10 @@ import math
 import numpy as np
 import pytest
 
-from fastfs import positional_io
+from fastfs._utils import positional_io
+from fastfs._utils.threads import in_threads
 from fastfs.engine import spill
 from fastfs.engine.resources import cpu_quota
-from fastfs.threads import in_threads
 
 
 @pytest.mark.parametrize(

@@ -216,7 +216,7 @@ def test_logarithms_need_no_library_sizes(tmp_path):
 
 SIGNALLED = """
 import signal, sys, numpy, fastfs
-from fastfs.data.hdf5.writing import _Draft
+from fastfs.io.hdf5.writing import _Draft
 signal.signal(signal.SIGINT, signal.default_int_handler)
 write, calls = _Draft.write, []
 def signalling(self, data):

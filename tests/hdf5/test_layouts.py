@@ -13,8 +13,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
 
-from fastfs.data.hdf5 import raw
-from fastfs.data.stores.opening import from_node, open_store
+from fastfs.io.hdf5 import raw
+from fastfs.io.stores.opening import from_node, open_store
 from fastfs_kernels.layout.chunks import fletcher32
 
 FILTERS = [

@@ -13,7 +13,7 @@ from scipy import sparse
 import fastfs
 from fastfs import InputError
 from fastfs.data.blocks import to_dense
-from fastfs.data.inputs import as_dataset
+from fastfs.io.inputs import as_dataset
 
 VALUES = np.arange(24.0).reshape(6, 4) % 7
 GENES, CELLS = ["007", "NA", "é", "é"], list("uvwxyz")

@@ -9,7 +9,7 @@ import pytest
 
 from fastfs import InputError
 from fastfs.data.blocks import to_dense
-from fastfs.data.stores.opening import open_store
+from fastfs.io.stores.opening import open_store
 
 pytestmark = pytest.mark.filterwarnings("ignore:::anndata")
 

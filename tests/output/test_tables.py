@@ -10,8 +10,8 @@ from openpyxl import load_workbook
 from openpyxl.utils.escape import unescape
 
 import fastfs
-from fastfs.output import spreadsheets
-from fastfs.output.tables import write_table
+from fastfs.io.output import spreadsheets
+from fastfs.io.output.tables import write_table
 
 NAMES = [
     *("007", "NA", "nan", "1-Mar", "SEPT2", "twin", "twin", " padded ", "", "基因", "#N/A"),

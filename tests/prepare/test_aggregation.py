@@ -7,7 +7,7 @@ import pytest
 import fastfs
 from fastfs import FastfsWarning, InputError
 from fastfs.data.blocks import to_dense
-from fastfs.data.inputs import as_dataset
+from fastfs.io.inputs import as_dataset
 from fastfs.prepare import aggregate, collapse_features, filter_expression, transform
 
 pytestmark = pytest.mark.filterwarnings("error::fastfs.FastfsWarning")

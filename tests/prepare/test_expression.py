@@ -8,7 +8,7 @@ from scipy import sparse
 
 from fastfs import FastfsWarning, InputError
 from fastfs.data.blocks import to_dense
-from fastfs.data.inputs import as_dataset
+from fastfs.io.inputs import as_dataset
 from fastfs.prepare import filter_expression, transform
 
 COUNTS = np.random.default_rng(0).poisson(np.geomspace(0.02, 40, 300), (12, 300))

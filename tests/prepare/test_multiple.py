@@ -4,7 +4,7 @@ from scipy import sparse
 
 import fastfs
 from fastfs import FastfsWarning, InputError
-from fastfs.data.inputs import as_dataset
+from fastfs.io.inputs import as_dataset
 from fastfs.prepare import Impute, rank_imputed
 
 

@@ -9,8 +9,8 @@ from scipy import sparse
 import fastfs
 from fastfs import FastfsWarning, InputError
 from fastfs.data.blocks import to_dense
-from fastfs.data.inputs import as_dataset
 from fastfs.data.scale import Scale
+from fastfs.io.inputs import as_dataset
 from fastfs.prepare import Impute, Standardize, filter_expression, library_sizes, transform
 
 pytestmark = pytest.mark.filterwarnings("error::fastfs.FastfsWarning")

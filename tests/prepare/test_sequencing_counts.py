@@ -14,8 +14,8 @@ import fastfs
 from fastfs import FastfsWarning, InputError
 from fastfs.data.blocks import to_dense
 from fastfs.data.scale import COUNTS, Scale
+from fastfs.depth.scoring import normalized
 from fastfs.engine.resources import Resources
-from fastfs.normalize.scoring import normalized
 from fastfs.plots.excerpt import excerpt
 from fastfs.select import MRMR, Filter, HighlyVariable, Stable
 

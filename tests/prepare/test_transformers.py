@@ -9,7 +9,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from fastfs import Dataset, FastfsWarning, InputError
 from fastfs.data.blocks import to_dense
-from fastfs.data.inputs import as_dataset
+from fastfs.io.inputs import as_dataset
 from fastfs.prepare import Impute, Outliers, Softmax, Standardize, drop_incomplete, drop_outlying
 
 layouts = pytest.mark.parametrize(

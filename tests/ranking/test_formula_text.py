@@ -12,12 +12,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import fastfs
-from fastfs.data.inputs import as_dataset
 from fastfs.design.arguments import DesignArguments
 from fastfs.design.build import build_design
 from fastfs.design.contrast import Contrast
 from fastfs.design.formula import Formula
 from fastfs.design.target import Target
+from fastfs.io.inputs import as_dataset
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 FUZZ = settings(max_examples=300, derandomize=True, deadline=None, database=None)

@@ -8,7 +8,7 @@ import pytest
 from scipy import sparse
 
 import fastfs
-from fastfs.data import inputs
+from fastfs.io import inputs
 from fastfs.ranking.permutation import counting, procedure
 from fastfs.ranking.permutation.products import ProductScorer
 from tests import twins

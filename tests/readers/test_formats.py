@@ -155,7 +155,7 @@ def test_a_lack_of_memory_is_not_called_damage(tmp_path, monkeypatch):
     io.mmwrite(tmp_path / "x.mtx", sparse.coo_array(VALUES))
     io.savemat(tmp_path / "x.mat", {"X": VALUES})
     monkeypatch.setattr(io, "mmread", too_large)
-    monkeypatch.setattr("fastfs.data.readers.npz_mat._LOAD_MATLAB", "raise MemoryError")
+    monkeypatch.setattr("fastfs.io.readers.npz_mat._LOAD_MATLAB", "raise MemoryError")
     for name in ("x.mtx", "x.mat"):
         with pytest.raises(InputError, match="needs more memory than is available"):
             fastfs.open(tmp_path / name)

@@ -12,7 +12,7 @@ from numpy.testing import assert_array_equal
 
 import fastfs
 from fastfs import FastfsWarning, InputError
-from fastfs.data.inputs import opened
+from fastfs.io.inputs import opened
 
 pytestmark = pytest.mark.filterwarnings("error::fastfs.FastfsWarning")
 

@@ -13,7 +13,7 @@ from sklearn.utils import estimator_checks
 import fastfs
 from fastfs import select
 from fastfs.data.dataset import Dataset
-from fastfs.data.inputs import as_dataset
+from fastfs.io.inputs import as_dataset
 
 #: Before 1.8, one of scikit-learn's checks has a class of four, too small for the default folds.
 FOLDS = {"cv": 3} if Version(sklearn.__version__) < Version("1.8") else {}
@@ -190,7 +190,7 @@ def test_the_budget_reaches_the_reading_of_a_table(call, tmp_path, monkeypatch):
         budgets.add(memory)
         return fastfs.open(path, memory=memory)
 
-    monkeypatch.setattr("fastfs.data.inputs.open", spy)
+    monkeypatch.setattr("fastfs.io.inputs.open", spy)
     call(tmp_path / "counts.csv", memory=50_000_000)
     assert budgets == {50_000_000}
 

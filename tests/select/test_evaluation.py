@@ -31,8 +31,8 @@ from sklearn.svm import SVC
 import fastfs
 from benchmarks import selection_sets
 from fastfs import select
-from fastfs.data.inputs import as_dataset
 from fastfs.evaluation.result import Evaluation
+from fastfs.io.inputs import as_dataset
 from fastfs.learners.folds import make_folds
 from fastfs.learners.training_set import TrainingSet
 

@@ -99,7 +99,7 @@ def test_features_without_an_f_come_last(mixed):
 
 @pytest.mark.parametrize("neighbours", [1, 2, 4])
 def test_markov_blanket_drops_as_the_twin(neighbours, mixed, stored, monkeypatch):
-    monkeypatch.setattr("fastfs.select.blanket._SPARE_NEIGHBOURS", 1)
+    monkeypatch.setattr("fastfs.select.multivariate.blanket._SPARE_NEIGHBOURS", 1)
     X, y = mixed
     found = select.MarkovBlanket(18, neighbours=neighbours, bins=3).fit(stored(X), y).order_
     assert found.tolist() == twins.markov_blanket(twins.bin_columns(X, 3), y, neighbours)

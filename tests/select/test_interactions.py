@@ -36,7 +36,7 @@ def test_the_top_is_the_head_of_all_pairs_despite_ties(by, monkeypatch):
     X, y = np.random.default_rng(0).integers(0, 2, (10, 300)), np.arange(10) % 2
     everything = fastfs.interactions(X, y, top=10**9, by=by, threads=1)
     assert len(everything) == 300 * 299 // 2
-    monkeypatch.setattr("fastfs.select.interactions._SECONDS", 50)
+    monkeypatch.setattr("fastfs.select.multivariate.interactions._SECONDS", 50)
     pd.testing.assert_frame_equal(fastfs.interactions(X, y, top=70, by=by), everything[:70])
 
 

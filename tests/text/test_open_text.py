@@ -268,8 +268,8 @@ def test_long_documents_count_the_same_in_pieces(monkeypatch, options):
     ]
     documents += ["." * 100, "z" * 100]
     whole = fastfs.open_text(documents, **options)
-    monkeypatch.setattr("fastfs.text.counting._SHORTEST_PIECE", 1)
-    monkeypatch.setattr("fastfs.text.counting._LARGEST_BATCH", 25)
+    monkeypatch.setattr("fastfs.io.text.counting._SHORTEST_PIECE", 1)
+    monkeypatch.setattr("fastfs.io.text.counting._LARGEST_BATCH", 25)
     cut = fastfs.open_text(documents, **options)
     assert list(cut.feature_names) == list(whole.feature_names)
     np.testing.assert_array_equal(cut.read().toarray(), whole.read().toarray())

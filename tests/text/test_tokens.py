@@ -15,8 +15,8 @@ from numpy.testing import assert_array_equal
 from sklearn.feature_extraction.text import CountVectorizer
 
 import fastfs
-from fastfs.text import words
-from fastfs.text.words import word_pattern
+from fastfs.io.text import words
+from fastfs.io.text.words import word_pattern
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -96,7 +96,7 @@ def corpus():
 @pytest.mark.parametrize("min_df", [1, 3])
 @pytest.mark.parametrize(("threads", "memory"), [(1, "1GB"), (3, "1GB"), (3, "300KB")])
 def test_threads_and_budgets_change_nothing(corpus, threads, memory, min_df, monkeypatch):
-    monkeypatch.setattr("fastfs.text.vocabulary._PIECE", 1000)
+    monkeypatch.setattr("fastfs.io.text.vocabulary._PIECE", 1000)
     vectorizer = CountVectorizer(ngram_range=(1, 2), min_df=min_df)
     expected = vectorizer.fit_transform(corpus)
     data = fastfs.open_text(corpus, ngrams=2, min_df=min_df, threads=threads, memory=memory)

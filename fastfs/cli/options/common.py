@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from fastfs._utils.files import refuse_overwrite
 from fastfs.cli import terminal
 from fastfs.errors import InputError, optional_import
-from fastfs.files import refuse_overwrite
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -136,7 +136,7 @@ class OutputOptions:
     def check(self, *inputs: Path | None, ranking: bool = False) -> None:
         """Refuse a bad path or suffix. Call it before the work, with `*data.inputs`."""
         if self.output is not None:
-            from fastfs.output.tables import table_format
+            from fastfs.io.output.tables import table_format
 
             check_destination(self.output, *inputs)
             table_format(self.output, ranking=ranking)
@@ -156,7 +156,7 @@ class OutputOptions:
     ) -> None:
         """Write `frame` to the file, or else to a pipe. A terminal gets `view`, or `frame`."""
         if self.output is not None:
-            from fastfs.output.tables import write_table
+            from fastfs.io.output.tables import write_table
 
             write_table(frame, self.output)
         if sys.stdout.isatty():

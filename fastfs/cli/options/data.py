@@ -165,7 +165,7 @@ class SourceOptions:
         self, *columns: str | None, resources: ResourceOptions | None = None
     ) -> Iterator["Dataset"]:
         """The data, narrowed by --where. `columns` are annotations that the command will use."""
-        from fastfs.data.inputs import opened
+        from fastfs.io.inputs import opened
 
         conditions = self._conditions()
         with (

@@ -79,8 +79,8 @@ class ExpressionOptions:
 
     def apply(self, dataset: "Dataset", resources: ResourceOptions) -> "Dataset":
         from fastfs import prepare
+        from fastfs.depth.scoring import normalized
         from fastfs.engine.resources import Resources
-        from fastfs.normalize.scoring import normalized
 
         run_options = resources.keywords()
         if self.aggregate is not None:
@@ -106,7 +106,7 @@ class ExpressionOptions:
 
     def _transforms(self) -> list[dict[str, Any]]:
         """Each transform with the options that are for it. One that suits none is refused."""
-        from fastfs.prepare.transforms import APPLIES_TO
+        from fastfs.prepare.normalize.transforms import APPLIES_TO
 
         steps: list[dict[str, Any]] = [{"method": m} for m in split_commas(self.transform) or ()]
         for name, value in self._details().items():

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from fastfs._utils.files import replacing
 from fastfs.cli import terminal
 from fastfs.cli.options.common import check_destination
 from fastfs.errors import optional_import, unknown
-from fastfs.files import replacing
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -86,8 +86,8 @@ class PreparationOptions:
             )
             dataset = _noting_dropped(dataset, kept, "incomplete")
         if self.outliers or self.impute or self.standardize or self.softmax is not None:
+            from fastfs.depth.scoring import normalized
             from fastfs.engine.resources import Resources
-            from fastfs.normalize.scoring import normalized
 
             # These steps would take depth for signal, and leave no counts to normalise.
             dataset = normalized(dataset, "auto", Resources.of(**run_options))

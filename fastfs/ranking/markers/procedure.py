@@ -4,11 +4,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
+from fastfs._utils.types import Binning, Bins, PValues
+from fastfs.depth.scoring import Normalize, opened_for_scoring
 from fastfs.design.design import Design
 from fastfs.design.marker_groups import MarkerGroups
 from fastfs.engine.resources import Resources
 from fastfs.errors import recorded, unknown, whole_number
-from fastfs.normalize.scoring import Normalize, opened_for_scoring
 from fastfs.ranking.analysis import Analysis
 from fastfs.ranking.diagnostics import Diagnostics
 from fastfs.ranking.markers.result import Markers
@@ -17,7 +18,6 @@ from fastfs.ranking.scale_advice import advise_on_scale
 from fastfs.ranking.score_selection import ScoreSelection
 from fastfs.scores.linear import GroupMeans, UnlistedMeans
 from fastfs.scores.statistic import Settings, Statistic
-from fastfs.types import Binning, Bins, PValues
 
 _DEFAULT_SCORES = ("auc", "welch")
 _DIRECTIONS = ("up", "down", "both")

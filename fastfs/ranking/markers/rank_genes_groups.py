@@ -7,13 +7,14 @@ from typing import Any, Literal
 
 import numpy as np
 
+from fastfs._utils.types import Array
 from fastfs.data.dataset import Dataset
-from fastfs.data.opening import open as open_data
 from fastfs.design.design import Design
 from fastfs.design.marker_groups import MarkerGroups
 from fastfs.design.target import REST
 from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, listing, muted, unknown, warn, whole_number
+from fastfs.io.opening import open as open_data
 from fastfs.ranking.analysis import Analysis
 from fastfs.ranking.markers.procedure import rank_classes
 from fastfs.ranking.markers.result import Markers
@@ -23,7 +24,6 @@ from fastfs.scores.linear import UnlistedMeans
 from fastfs.scores.presence import NonzeroShare
 from fastfs.scores.scanpy_tests import OverestimatedT, TTest, Wilcoxon
 from fastfs.scores.statistic import Settings, Statistic
-from fastfs.types import Array
 
 _CORRECTIONS = ("benjamini-hochberg", "bonferroni")
 

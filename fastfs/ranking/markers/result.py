@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from fastfs._utils.threads import in_threads
+from fastfs._utils.types import Array, Columns, FilePath
 from fastfs.data.names import as_names
 from fastfs.data.scale import Scale
 from fastfs.design.marker_groups import MarkerGroups
 from fastfs.errors import unknown, whole_number
-from fastfs.output.tables import write_table
+from fastfs.io.output.tables import write_table
 from fastfs.ranking.markers.scanpy_export import export_markers
 from fastfs.ranking.markers.table import MarkerTable
 from fastfs.ranking.result import Ranking, UnknownKey
-from fastfs.threads import in_threads
-from fastfs.types import Array, Columns, FilePath
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -6,17 +6,17 @@ from typing import Any
 
 import numpy as np
 
+from fastfs._utils.types import Array, Columns
 from fastfs.data.categories import Categories
-from fastfs.data.inputs import as_dataset
 from fastfs.data.scale import Scale
+from fastfs.depth.scoring import normalized
 from fastfs.design.marker_groups import MarkerGroups
 from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, counted, listing, warn
-from fastfs.normalize.scoring import normalized
+from fastfs.io.inputs import as_dataset
 from fastfs.ranking.markers.table import MarkerTable
 from fastfs.ranking.score_selection import split_column
 from fastfs.summaries.feature_moments import feature_moments
-from fastfs.types import Array, Columns
 
 _METHODS = {"auc": "wilcoxon", "welch": "t-test"}
 #: What scanpy adds to both means, so that a gene that is absent has a finite fold change.

@@ -6,11 +6,11 @@ from typing import Self
 
 import numpy as np
 
+from fastfs._utils.types import Array, Columns
 from fastfs.ranking.result import column_order, directed
 from fastfs.ranking.score_selection import split_column
 from fastfs.scores.statistic import Statistic
 from fastfs.stats.multiple_testing import benjamini_hochberg_by_row
-from fastfs.types import Array, Columns
 
 
 @dataclass(frozen=True)

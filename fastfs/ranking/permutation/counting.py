@@ -14,6 +14,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from fastfs._utils.threads import in_threads
+from fastfs._utils.types import Array
 from fastfs.data.dataset import Dataset
 from fastfs.data.matrix import split_by_weight
 from fastfs.engine import spill
@@ -25,8 +27,6 @@ from fastfs.engine.resources import Resources
 from fastfs.ranking.permutation.permutations import LabelPermutations
 from fastfs.ranking.permutation.prepared import FeatureValues
 from fastfs.ranking.permutation.products import MOST_DENSE_CLASSES, LabelColumns, ProductScorer
-from fastfs.threads import in_threads
-from fastfs.types import Array
 from fastfs_kernels.models.permutations import tally
 
 _TITLE = "Permuting"

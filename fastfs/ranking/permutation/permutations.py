@@ -6,8 +6,8 @@ from math import comb
 
 import numpy as np
 
-from fastfs.threads import in_threads
-from fastfs.types import Array
+from fastfs._utils.threads import in_threads
+from fastfs._utils.types import Array
 
 _BLOCK, _BLOCK_LABELS = 512, 1 << 20
 

@@ -8,8 +8,8 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
+from fastfs._utils.types import Array, Block
 from fastfs.data.blocks import is_sparse, to_dense
-from fastfs.types import Array, Block
 
 
 @dataclass(frozen=True)

@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from fastfs.data.inputs import opened
+from fastfs._utils.types import Array, Binning, Bins, TargetKind
 from fastfs.design.arguments import DesignArguments
 from fastfs.design.build import build_design
 from fastfs.design.design import Design
 from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, recorded, whole_number
+from fastfs.io.inputs import opened
 from fastfs.ranking.analysis import Analysis
 from fastfs.ranking.diagnostics import Diagnostics
 from fastfs.ranking.permutation.counting import count_by_products, count_by_rescoring
@@ -21,7 +22,6 @@ from fastfs.ranking.result import Ranking
 from fastfs.ranking.score_selection import ScoreSelection
 from fastfs.scores.statistic import Settings
 from fastfs.stats.multiple_testing import adjust
-from fastfs.types import Array, Binning, Bins, TargetKind
 
 
 def permutation_test(

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from scipy import sparse
 
+from fastfs._utils.types import Array, Block
 from fastfs.data.blocks import is_sparse
 from fastfs.design.design import Design
 from fastfs.design.target import Target
@@ -16,7 +17,6 @@ from fastfs.scores.statistic import Statistic
 from fastfs.summaries.moments import Moments, MomentTable
 from fastfs.summaries.order import Need, Order, OrderTable
 from fastfs.summaries.presence import Presence, PresenceTable
-from fastfs.types import Array, Block
 from fastfs_kernels.models.permutations import ROUNDING, two_group_strengths
 from fastfs_kernels.moments.tables import (
     CLASS_FIELDS,

@@ -7,6 +7,7 @@ variance under shuffling, however thin the table, so its p-values can be compare
 
 import numpy as np
 
+from fastfs._utils.types import Array, Columns
 from fastfs.engine.resources import Resources
 from fastfs.learners.training_set import TrainingSet
 from fastfs.scores.statistic import Settings
@@ -14,7 +15,6 @@ from fastfs.select.information.binned import BinnedBlock, BinRule, binned
 from fastfs.select.information.mutual import mutual_information
 from fastfs.stats.multiple_testing import adjust
 from fastfs.stats.tails import Tail
-from fastfs.types import Array, Columns
 
 
 def association(data: TrainingSet, settings: Settings, resources: Resources) -> Columns:

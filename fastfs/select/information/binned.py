@@ -8,6 +8,8 @@ from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 
+from fastfs._utils.threads import in_threads
+from fastfs._utils.types import Array, Block
 from fastfs.data.blocks import frozen, is_sparse, to_dense
 from fastfs.data.categorical_features import categorical_mask
 from fastfs.data.dataset import Dataset
@@ -17,8 +19,6 @@ from fastfs.engine.plan import Cost, threads_within
 from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, unknown, whole_number
 from fastfs.learners.training_set import TrainingSet
-from fastfs.threads import in_threads
-from fastfs.types import Array, Block
 from fastfs_kernels.binning import AUTO
 from fastfs_kernels.select.bin_codes import encode, sort_groups
 

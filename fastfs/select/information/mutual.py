@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from fastfs._utils.types import Array
 from fastfs.select.information.binned import BinnedBlock, BinnedFeatures
-from fastfs.types import Array
 from fastfs_kernels.select.information import MEAN_CONDITIONAL, update_scores
 
 

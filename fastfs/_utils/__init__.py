@@ -1,0 +1,1 @@
+"""Plumbing that knows nothing of features: files, threads, sizes and type names."""

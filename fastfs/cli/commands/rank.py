@@ -1,0 +1,131 @@
+"""`fastfs rank`."""
+
+import sys
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, Any
+
+import fastfs
+from fastfs.cli import terminal
+from fastfs.cli.options.common import (
+    TERMINAL_ROWS,
+    ClusterOptions,
+    ComparisonOptions,
+    OutputOptions,
+    Seed,
+    Top,
+    comparison_option,
+    given,
+)
+from fastfs.cli.options.data import DataOptions
+from fastfs.cli.options.design import DesignOptions
+from fastfs.cli.options.preparation import PoolingOptions
+from fastfs.cli.options.report import ReportOptions
+from fastfs.cli.options.scoring import ScoreOptions, score_option
+from fastfs.errors import InputError, counted
+
+if TYPE_CHECKING:
+    from fastfs.data.dataset import Dataset
+    from fastfs.ranking.result import Ranking
+
+
+@dataclass(frozen=True, kw_only=True)
+class SampleOptions:
+    event: Annotated[
+        str | None,
+        comparison_option(
+            metavar="COLUMN", help="1 where the event was seen; the label is then a survival time."
+        ),
+    ] = None
+    weights: Annotated[
+        str | None, comparison_option(metavar="COLUMN", help="Column with each sample's weight.")
+    ] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class PermutationOptions:
+    permutations: Annotated[
+        int | None,
+        score_option(metavar="N", min=1, help="Add perm_p and step-down maxt_p, from N shuffles."),
+    ] = None
+    seed: Seed = None
+
+
+def rank(
+    data: DataOptions,
+    comparison: ComparisonOptions,
+    design: DesignOptions,
+    per_sample: SampleOptions,
+    scoring: ScoreOptions,
+    shuffling: PermutationOptions,
+    pooling: PoolingOptions,
+    output: OutputOptions,
+    top: Top = None,
+    *,
+    page: ReportOptions,
+    resources: ClusterOptions,
+) -> None:
+    """Score every feature against a label, best first."""
+    from fastfs.depth.scoring import normalized
+    from fastfs.engine.resources import Resources
+
+    output.check(*data.inputs, ranking=True)
+    page.check(*data.inputs)
+    if pooling.imputations and (shuffling.permutations or scoring.effect_sizes):
+        raise InputError("--imputations does not go with --permutations or --effect-sizes.")
+    model = design.keywords() | given(**vars(per_sample))
+    extra = sorted(model.keys() - {"covariates", "pairs"})
+    if extra and (pooling.imputations or shuffling.permutations):
+        raise InputError(f"--imputations and --permutations do not go with --{extra[0]}.")
+    scores = scoring.keywords(["t"] if model else ["t", "auc"], model)
+    with (
+        resources.connect() as run_options,
+        data.open(per_sample.event, per_sample.weights, *design.annotations) as dataset,
+    ):
+        dataset = normalized(dataset.unscaled(), "auto", Resources.of(**run_options))
+        shared = {**comparison.keywords(), **model, **run_options}
+        ranking = pooling.rank(dataset, data.label, **scores, **shared)
+        if shuffling.permutations:
+            _add_permutations(ranking, dataset, data.label, shared | given(**vars(shuffling)))
+        scoring.add_adjusted(ranking)
+        for note in ranking.notes:
+            terminal.note(note)
+        if output.output is not None:
+            ranking.save(output.output, top)
+            terminal.status(f"Wrote {output.output}.")
+        page.write(ranking, dataset, data, resources)
+    if sys.stdout.isatty():
+        view = ranking.top(top or TERMINAL_ROWS)[scoring.main_columns(ranking)]
+        terminal.show_table(view, _title(ranking), _discoveries(ranking))
+        return
+    terminal.note(f"{_title(ranking)}. {_discoveries(ranking)}".strip())
+    if output.output is None:
+        terminal.pipe_table(ranking.top(top or len(ranking)))
+
+
+def _add_permutations(
+    ranking: "Ranking", dataset: "Dataset", label: str | None, options: dict[str, Any]
+) -> None:
+    """Test the score that orders the ranking, under the settings that it was computed with."""
+    score = ranking.leading_score
+    settings = ["min_nonzero", *ranking.statistics[score].uses]
+    options = options | {name: ranking.options[name] for name in ranking.options.keys() & settings}
+    test = fastfs.permutation_test(dataset, label, score=score, **options)
+    for column in ("perm_p", "perm_q", "maxt_p"):
+        ranking.add_column(column, test[column])
+    ranking.options |= {**test.options, "permuted score": score}
+    ranking.notes += [note for note in test.notes if note not in ranking.notes]
+
+
+def _title(ranking: "Ranking") -> str:
+    missing = int(ranking.unscored.sum())
+    features = counted(len(ranking), "feature") + f" ({missing:,} unscored)" * bool(missing)
+    return f"{features} by {ranking.by}, {ranking.target.describe()}"
+
+
+def _discoveries(ranking: "Ranking") -> str:
+    from fastfs.ranking.columns import tested_score
+
+    score = tested_score(ranking)
+    if score is None:
+        return ""
+    return f"{counted(int((ranking[f'{score}_q'] < 0.05).sum()), 'feature')} with {score}_q < 0.05."

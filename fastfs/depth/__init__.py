@@ -1,0 +1,1 @@
+"""Sequencing depth: library sizes, and the values that counts are scored on."""

@@ -1,0 +1,237 @@
+"""Library sizes of sequencing counts: totals, and their corrections for composition."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from fastfs._utils.types import Array, Block
+from fastfs.data.blocks import frozen, is_sparse, to_dense
+from fastfs.data.dataset import Dataset
+from fastfs.data.entries import axis_sums, values_of
+from fastfs.data.feature_types import gene_mask
+from fastfs.engine.maps import map_rows, map_tiles
+from fastfs.engine.plan import Cost, even_slices
+from fastfs.engine.resources import Resources
+from fastfs.errors import InputError, counted, listing
+
+COUNTING = Cost(per_value=24, per_feature=16, per_sample=16)
+_BY_SAMPLE = Cost(per_value=24, per_feature=40, per_sample=16, densifies=True)
+#: How many values are measured at a time, to stay in cache.
+_STEP = 1 << 17
+#: Few studies of cells have fewer samples, no droplet has more reads, and hardly any well has.
+_FEWEST_CELLS, _DROPLET_READS, _WELL_READS = 100, 100_000, 3_000_000
+#: A gene with so many reads is well covered.
+_COVERED_READS = 10
+
+
+def only_genes(dataset: Dataset) -> Dataset:
+    """Without the antibodies and guides that 10x files list among the genes."""
+    genes = gene_mask(dataset)
+    return dataset if genes is None else dataset.take_features(genes)
+
+
+def sample_totals(dataset: Dataset, resources: Resources) -> Array:
+    """Each sample's total. Values that cannot be counts are an error."""
+    sums = np.zeros((2, dataset.shape[0]))
+    for samples, _, part in map_tiles(dataset, sum_counts, resources, COUNTING, "Library sizes"):
+        sums[:, samples] += part
+    sizes, unusable = sums
+    if unusable.any():
+        raise InputError(
+            f"Library sizes need counts, but {dataset.origin} has "
+            f"{counted(int(unusable.sum()), 'negative or infinite value')}, the first in sample "
+            f"{dataset.sample_names[unusable.astype(bool).argmax()]!r}. If the values are "
+            'logarithms already, use them as they are (normalize="none" in rank and its kin).'
+        )
+    return np.asarray(sizes)
+
+
+def with_totals(dataset: Dataset, resources: Resources) -> tuple[Dataset, Array]:
+    """The dataset with its `library_sizes` recorded, and those as divisors: 1 in place of 0."""
+    sizes = dataset.library_sizes
+    if sizes is None or (dataset.scale is not None and dataset.scale.kind in ("log", "scaled")):
+        sizes = sample_totals(only_genes(dataset), resources)
+        dataset = dataset.with_library_sizes(sizes)
+    if not sizes.all():
+        empty = dataset.sample_names[sizes == 0]
+        dataset = dataset.with_warning(
+            f"Found no counts in {counted(len(empty), 'sample')}: {listing(empty, 3)}. Their "
+            "counts per million are taken as 0; consider leaving them out."
+        )
+    return dataset, np.where(sizes > 0, sizes, 1.0)
+
+
+def is_bulk(dataset: Dataset, resources: Resources) -> bool:
+    """Whether counts with recorded `library_sizes` are of bulk samples, and not of cells."""
+    assert dataset.library_sizes is not None
+    depth, few = np.median(dataset.library_sizes), dataset.shape[0] < _FEWEST_CELLS
+    if depth >= _WELL_READS or few == (depth >= _DROPLET_READS):
+        return bool(depth >= _DROPLET_READS)
+    tiles = map_tiles(dataset, _coverage, resources, COUNTING, "Library sizes")
+    covered, seen = np.sum([part for *_, part in tiles], axis=0)
+    # A shallow bulk library covers most genes that it has; a deep cell lacks most genes.
+    return bool(covered > (seen / 2 if few else dataset.shape[0] * dataset.shape[1] / 4))
+
+
+def _coverage(block: Block, samples: slice, genes: slice) -> tuple[int, int]:
+    values = values_of(block)
+    return int(np.count_nonzero(values >= _COVERED_READS)), int(np.count_nonzero(values > 0))
+
+
+def tmm_sizes(dataset: Dataset, resources: Resources) -> Array:
+    """Effective library sizes over the genes, and zero for a sample without counts."""
+    genes = only_genes(dataset)
+    sizes = sample_totals(genes, resources)
+    if dataset.library_sizes is not None and 2 * sizes.sum() < dataset.library_sizes.sum():
+        return dataset.library_sizes  # So few genes were picked, and may all have changed.
+    if (used := sizes > 0).any():
+        genes = genes if used.all() else genes.take_samples(used)
+        sizes[used] = effective_sizes(genes, sizes[used], "tmm", resources)
+    return sizes
+
+
+def sum_counts(block: Block, samples: slice, features: slice) -> Array:
+    """For each row, the sum of the values that can be counts, and how many cannot."""
+    values = values_of(block)
+    if values.min(initial=0) >= 0:
+        if is_sparse(block) and block.format == "csr":
+            from fastfs_kernels.layout.log_counts import row_totals
+
+            sums = np.empty(block.shape[0])
+            row_totals(frozen(values), frozen(block.indptr, np.int64), sums)
+        else:
+            sums = axis_sums(values, block, 0)
+        if np.isfinite(sums).all():
+            return np.array([sums, np.zeros_like(sums)])
+    usable = (values >= 0) & np.isfinite(values)
+    unusable = ~usable & ~np.isnan(values)
+    return np.array(
+        [axis_sums(np.where(usable, values, 0), block, 0), axis_sums(unusable, block, 0)]
+    )
+
+
+def effective_sizes(dataset: Dataset, sums: Array, method: str, resources: Resources) -> Array:
+    """The totals `sums`, times the method's factors."""
+    if method == "none":
+        return sums
+    refuse_empty_libraries(dataset, sums)
+    measure = {"tmm": _tmm, "median-ratio": _median_ratio, "upper-quartile": _upper_quartile}
+    factors = measure[method](dataset, sums, resources)
+    return np.asarray(sums * factors / np.exp(np.log(factors).mean()))
+
+
+def refuse_empty_libraries(dataset: Dataset, sums: Array) -> None:
+    if not sums.all():
+        empty = dataset.sample_names[sums == 0]
+        raise InputError(
+            f"The library is empty in {counted(len(empty), 'sample')} of {dataset.origin}: "
+            f"{listing(empty, 3)}. Leave out samples without counts."
+        )
+
+
+def _upper_quartile(dataset: Dataset, sums: Array, resources: Resources) -> Array:
+    quartiles = _quartiles(dataset, resources)
+    if not quartiles.all():
+        raise InputError(
+            f"The upper quartile of sample {dataset.sample_names[quartiles.argmin()]!r} is zero. "
+            'Filter out rare genes first, or use normalize="tmm".'
+        )
+    return np.asarray(quartiles / sums)
+
+
+def _median_ratio(dataset: Dataset, sums: Array, resources: Resources) -> Array:
+    mean_logs = _by_gene(dataset, _log_sums, resources) / dataset.shape[0]
+    shared = np.flatnonzero(np.isfinite(mean_logs))
+    if not len(shared):
+        raise InputError(
+            'normalize="median-ratio" needs genes that were seen in every sample, and '
+            f'{dataset.origin} has none. Use normalize="tmm".'
+        )
+    measure = partial(_median_log_ratio, shared, mean_logs[shared])
+    return np.asarray(np.exp(_by_sample(dataset, measure, resources)) / sums)
+
+
+def _tmm(dataset: Dataset, sums: Array, resources: Resources) -> Array:
+    shares = _quartiles(dataset, resources) / sums
+    if np.median(shares) > 0:
+        chosen = int(np.abs(shares - shares.mean()).argmin())
+    else:
+        chosen = int(_by_sample(dataset, _root_sum, resources).argmax())
+    counts, one = np.zeros(dataset.shape[1]), dataset.take_samples(np.arange(len(sums)) == chosen)
+    for _, genes, part in map_tiles(one, _first_row, resources, COUNTING):
+        counts[genes] = part
+    means = _by_sample(dataset, partial(_trimmed_m, sums, chosen, frozen(counts)), resources)
+    means[chosen] = 0
+    return np.asarray(2**means)
+
+
+def _trimmed_m(sums: Array, chosen: int, reference: Array, counts: Array, samples: slice) -> Array:
+    from fastfs_kernels.models.tmm import trimmed_means
+
+    means = np.empty(len(counts))
+    trimmed_means(counts, frozen(sums[samples]), reference, sums[chosen], means)
+    return means
+
+
+def _quartiles(dataset: Dataset, resources: Resources) -> Array:
+    """Each sample's upper quartile, over the genes that any sample has."""
+    unseen = int(np.count_nonzero(_by_gene(dataset, _positives, resources) == 0))
+    place = unseen + 0.75 * (dataset.shape[1] - unseen - 1)
+    return _by_sample(dataset, partial(_quantiles, place), resources)
+
+
+def _quantiles(place: float, counts: Array, samples: slice) -> Array:
+    from fastfs_kernels.models.tmm import quantiles
+
+    found = np.empty(len(counts))
+    quantiles(counts, place, found)
+    return found
+
+
+def _median_log_ratio(genes: Array, mean_logs: Array, counts: Array, samples: slice) -> Array:
+    ratios = counts.take(genes, axis=1)
+    np.log(ratios, out=ratios)
+    ratios -= mean_logs
+    return np.asarray(np.median(ratios, axis=1, overwrite_input=True))
+
+
+def _root_sum(counts: Array, samples: slice) -> Array:
+    return np.asarray(np.sqrt(counts).sum(1))
+
+
+def _first_row(block: Block, samples: slice, genes: slice) -> Array:
+    return np.asarray(np.fmax(to_dense(block)[0], 0))
+
+
+def _positives(block: Block, samples: slice, genes: slice) -> Array:
+    positive = values_of(block) > 0
+    return axis_sums(positive, block, 1) if is_sparse(block) else np.asarray(positive.any(0))
+
+
+def _log_sums(block: Block, samples: slice, genes: slice) -> Array:
+    with np.errstate(divide="ignore"):
+        return np.asarray(np.log(to_dense(block), dtype=np.float64).sum(0))
+
+
+def _by_gene(dataset: Dataset, function: Any, resources: Resources) -> Array:
+    sums, cost = np.zeros(dataset.shape[1]), Cost(24, 16, densifies=function is _log_sums)
+    for _, genes, part in map_tiles(dataset, function, resources, cost, "Normalising"):
+        sums[genes] += part
+    return sums
+
+
+def _by_sample(dataset: Dataset, measure: Any, resources: Resources) -> Array:
+    """`measure(counts, samples)` of a few samples at a time, in float64 with zero for missing."""
+    parts = map_rows(dataset, partial(_in_steps, measure), resources, _BY_SAMPLE, "Normalising")
+    return np.concatenate([step for *_, steps in parts for step in steps])
+
+
+def _in_steps(measure: Any, block: Block, samples: slice, genes: slice) -> list[Array]:
+    dense, steps = to_dense(block), []
+    for run in even_slices(len(dense), max(_STEP // dense.shape[1], 1)):
+        counts = dense[run].astype(np.float64, order="C")
+        if dense.dtype.kind == "f":
+            np.fmax(counts, 0, out=counts)
+        steps.append(measure(counts, slice(samples.start + run.start, samples.start + run.stop)))
+    return steps

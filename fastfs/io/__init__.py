@@ -1,0 +1,1 @@
+"""Reading and writing: formats, stores, tables, sheets, text, and other libraries' objects."""

@@ -1,0 +1,205 @@
+"""Reading a dataset straight from its file. HDF5 itself reads and inflates under one lock."""
+
+import os
+from io import FileIO
+from math import prod
+
+import h5py
+import numpy as np
+
+from fastfs._utils.positional_io import PositionedFile
+from fastfs._utils.types import Array
+from fastfs.io.hdf5.access import filters_of, path_of
+from fastfs.io.hdf5.filters import Bytes, Pipeline
+
+#: Chunks are fetched and decoded this many bytes at a time, which stay in the cache.
+BATCH_BYTES = 1 << 20
+#: A part of a row is worth a read of its own from a page on, the least that a disk delivers.
+LONG_ROW_BYTES = 1 << 12
+#: Up to this size, a gap is cheaper to read through than to skip, and a chunk is read whole.
+GAP_BYTES = 1 << 14
+#: Each chunk takes 17 bytes of index. A dataset with more is left to h5py.
+MOST_CHUNKS = 1 << 21
+_UNWRITTEN = -1
+
+
+def as_rectangle(shape: tuple[int, ...]) -> tuple[int, int]:
+    """A vector is read as one column."""
+    return (shape[0], shape[1] if len(shape) > 1 else 1)
+
+
+def is_unchanging(file: h5py.File) -> bool:
+    """Whether this is an ordinary file on disk, with no writes waiting in a buffer."""
+    return bool(path_of(file) and file.id.get_intent() == h5py.h5f.ACC_RDONLY)
+
+
+def can_read_raw(node: h5py.Dataset) -> bool:
+    dtype = node.dtype
+    if not is_unchanging(node.file) or node.file.userblock_size:
+        return False
+    if dtype.itemsize > 8 or node.id.get_type() != h5py.h5t.py_create(dtype):
+        return False
+    if node.chunks is None:  # Compact, virtual, external and unwritten storage has no offset.
+        return not node.external and node.id.get_offset() is not None
+    # In its newer format, HDF5 lists wrong places for chunks if only the second axis can grow.
+    grows_sideways = [length is None for length in node.maxshape] == [False, True]
+    return (
+        hasattr(node.id, "chunk_iter")
+        and not (grows_sideways and h5py.h5o.get_info(node.id).hdr.version > 1)
+        and prod(_grid(node.shape, node.chunks)) <= MOST_CHUNKS
+        and Pipeline.knows(filters_of(node), dtype.itemsize)
+    )
+
+
+def _grid(shape: tuple[int, ...], chunk: tuple[int, ...]) -> tuple[int, int]:
+    return as_rectangle(
+        tuple(-(-length // step) for length, step in zip(shape, chunk, strict=True))
+    )
+
+
+class RawReader:
+    """Reads rectangles from any thread. A contiguous dataset is one large chunk.
+
+    It keeps a file descriptor of its own, and nothing of h5py's. Damage raises `ValueError`.
+    """
+
+    def __init__(self, node: h5py.Dataset) -> None:
+        self._file = PositionedFile(FileIO(node.file.filename))
+        self.descriptor = self._file.descriptor
+        self._dtype = node.dtype
+        self._chunk = as_rectangle(node.chunks or node.shape)
+        self._chunk_bytes = prod(self._chunk) * node.dtype.itemsize
+        filters = [number for number, _ in filters_of(node)] if node.chunks else []
+        self._pipeline = Pipeline(filters, node.dtype.itemsize, self._chunk_bytes)
+        self._filtered = bool(filters)
+        never_filled = node.id.get_create_plist().get_fill_time() == h5py.h5d.FILL_TIME_NEVER
+        self._fill = 0 if never_filled else node.fillvalue
+        self._index = self._checked_index(node)
+        # A chunk of one column is a chunk of one row of the transpose, which needs no shuffling.
+        self._flipped = self._chunk[1] == 1 < as_rectangle(node.shape)[1]
+        if self._flipped:
+            self._chunk, self._index = self._chunk[::-1], [part.T for part in self._index]
+
+    def _checked_index(self, node: h5py.Dataset) -> list[Array]:
+        """The position in the file, the stored size and the filter mask of each chunk."""
+        grid = _grid(node.shape, node.chunks or node.shape)
+        index = self._listed_by_h5py(node, grid)
+        positions, sizes, _ = index
+        if (sizes > os.fstat(self.descriptor).st_size - positions).any():
+            raise ValueError("a chunk lies beyond the end of the file")
+        if not self._filtered and (sizes[positions != _UNWRITTEN] != self._chunk_bytes).any():
+            raise ValueError("the stored size does not fit the shape")
+        return index
+
+    def _listed_by_h5py(self, node: h5py.Dataset, grid: tuple[int, int]) -> list[Array]:
+        index = [np.full(grid, _UNWRITTEN), np.zeros(grid, np.int64), np.zeros(grid, np.uint8)]
+        positions, sizes, masks = (part.ravel().data for part in index)
+        (tall, wide), across = self._chunk, grid[1]
+
+        def note(chunk: tuple[tuple[int, ...], int, int, int]) -> None:
+            corner, mask, position, size = chunk
+            column = corner[1] // wide if len(corner) > 1 else 0
+            cell = corner[0] // tall * across + column if column < across else len(positions)
+            positions[cell], sizes[cell], masks[cell] = position, size, mask & 255
+
+        if node.chunks:
+            node.id.chunk_iter(note)
+        else:
+            note(((0, 0), 0, node.id.get_offset(), node.id.get_storage_size()))
+        written = index[0] != _UNWRITTEN
+        if node.chunks and not written.all() and written.sum() != node.id.get_num_chunks():
+            raise ValueError("two chunks claim the same place")
+        return index
+
+    def agrees_with(self, node: h5py.Dataset) -> bool:
+        """Rule out a rare option that h5py cannot report: edge chunks stored without filters."""
+        _, sizes, masks = self._index
+        suspects = (sizes == self._chunk_bytes) & (masks == 0)
+        suspects[:-1, :-1] = False
+        if not self._filtered or not suspects.any():
+            return True
+        corners = (np.argwhere(suspects) * self._chunk)[:, :: -1 if self._flipped else 1]
+        chunk, shape = as_rectangle(node.chunks), as_rectangle(node.shape)
+        for corner in corners[(corners + chunk > shape).any(axis=1)][-1:]:
+            part = tuple(map(slice, corner.tolist(), np.minimum(corner + chunk, shape).tolist()))
+            try:
+                return bool(self.read(*part).tobytes() == node[part[: node.ndim]].tobytes())
+            except ValueError:
+                return False
+        return True
+
+    def read(self, rows: slice, columns: slice) -> Array:
+        return self._read(columns, rows).T if self._flipped else self._read(rows, columns)
+
+    def _read(self, rows: slice, columns: slice) -> Array:
+        out = np.empty((rows.stop - rows.start, columns.stop - columns.start), self._dtype)
+        tall, wide = self._chunk
+        down = slice(rows.start // tall, -(-rows.stop // tall))
+        across = slice(columns.start // wide, -(-columns.stop // wide))
+        positions, sizes, masks = (part[down, across].ravel() for part in self._index)
+        order = np.argsort(positions, kind="stable")
+        if positions[order[0]] == _UNWRITTEN:
+            out.fill(self._fill)
+            order = order[positions[order] != _UNWRITTEN]
+        tops, lefts = np.divmod(order, across.stop - across.start)
+        tops = (tops + down.start) * tall - rows.start
+        lefts = (lefts + across.start) * wide - columns.start
+        positions = positions[order]
+
+        same_width = out.shape[1] == wide and columns.start % wide == 0
+        long_runs = same_width or wide * out.itemsize >= LONG_ROW_BYTES
+        if self._filtered or self._chunk_bytes <= (GAP_BYTES if long_runs else BATCH_BYTES):
+            self._read_in_batches(positions, sizes[order], masks[order], tops, lefts, out)
+            return out
+        for position, top, left in np.c_[positions, tops, lefts].tolist():
+            before = (max(-top, 0) * wide + max(-left, 0)) * out.itemsize
+            part = out[max(top, 0) : top + tall, max(left, 0) : left + wide]
+            self._read_part(position + before, part, min(BATCH_BYTES, out.nbytes // 8))
+        return out
+
+    def _read_part(self, position: int, part: Array, budget: int) -> None:
+        """Fill a rectangle from one unfiltered chunk, through a buffer of at most `budget`."""
+        part = part.view(np.uint8)
+        (rows, length), pitch = part.shape, self._chunk[1] * self._dtype.itemsize
+        step = min(budget // pitch, rows)
+        if length == pitch and part.flags.c_contiguous:
+            self._file.read(part.ravel().data, position)
+        elif step < 2 or pitch - length > GAP_BYTES:
+            for row, values in enumerate(part):
+                self._file.read(values.data, position + row * pitch)
+        else:
+            staging = np.empty((step, pitch), np.uint8)
+            for row in range(0, rows, step):
+                band = staging[: rows - row]
+                self._file.read(
+                    band.ravel()[: band.size - pitch + length].data, position + row * pitch
+                )
+                part[row : row + step] = band[:, :length]
+
+    def _read_in_batches(
+        self, positions: Array, sizes: Array, masks: Array, tops: Array, lefts: Array, out: Array
+    ) -> None:
+        # A small block has small batches, so that they fit the budget with it.
+        step = max(1, min(BATCH_BYTES, out.nbytes // 8) // self._chunk_bytes)
+        edges = np.append(0, sizes.cumsum())
+        bounds = np.append(edges[:-1:step], edges[-1])
+        staging = np.empty(np.diff(bounds).max(initial=0), np.uint8).data
+        places = (edges[:-1] - bounds[:-1].repeat(step)[: len(sizes)]).tolist()
+        starts, lengths, skipped = positions.tolist(), sizes.tolist(), masks.tolist()
+        decode = self._pipeline.decode
+        for first in range(0, len(starts), step):
+            batch = slice(first, first + step)
+            self._file.read_packed(starts[batch], lengths[batch], staging)
+            values: Bytes = staging[: len(starts[batch]) * self._chunk_bytes]
+            if self._filtered:
+                stored = zip(places[batch], lengths[batch], skipped[batch], strict=True)
+                chunks = [decode(staging[at : at + size], mask) for at, size, mask in stored]
+                values = chunks[0] if len(chunks) == 1 else bytearray().join(chunks)
+            _place(values, self._chunk, tops[batch], lefts[batch], out)
+
+
+def _place(buffer: Bytes, shape: tuple[int, int], tops: Array, lefts: Array, out: Array) -> None:
+    from fastfs_kernels.layout.chunks import place_chunks
+
+    bits = f"u{out.itemsize}"  # One compiled kernel serves every type of a size.
+    place_chunks(np.frombuffer(buffer, bits).reshape(-1, *shape), tops, lefts, out.view(bits))

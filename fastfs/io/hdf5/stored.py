@@ -1,0 +1,195 @@
+"""`Hdf5Array`: the numbers of one HDF5 dataset, read by the fastest way that is safe."""
+
+import os
+from functools import lru_cache
+from itertools import pairwise, product
+from math import prod
+from pathlib import Path
+from typing import Any, TypeAlias
+from uuid import uuid4
+
+import h5py
+import numpy as np
+
+from fastfs._utils.types import Array
+from fastfs.data.blocks import native_dtype
+from fastfs.errors import InputError
+from fastfs.io.damage import changed_error, reporting_damage
+from fastfs.io.hdf5 import raw
+from fastfs.io.hdf5.access import filter_name, filters_of, open_file, path_of, require_readable
+from fastfs.io.locks import ProcessLock
+
+#: HDF5 takes some kilobytes for each chunk that one call touches.
+_CHUNKS_PER_CALL = 16
+#: A dataset this large, with under a byte stored for every so many cells, was never written.
+_SUSPECT_CELLS, _CELLS_PER_BYTE = 10**11, 10**5
+_Reader: TypeAlias = "raw.RawReader | _LibraryReader"
+
+
+class Hdf5Array:
+    """A matrix or a vector. It pickles as its path and key, and is opened again when read."""
+
+    def __init__(self, node: h5py.Dataset, origin: str) -> None:
+        self.origin, self.key, self.dtype = origin, node.name, node.dtype
+        native_dtype(node.dtype, origin)
+        self._others = {path: _stamp(path) for path in require_readable(node, origin)}
+        _require_written(node, origin)
+        self.shape = raw.as_rectangle(node.shape)
+        self.chunk = node.chunks and raw.as_rectangle(node.chunks)
+        self.filtered = bool(filters_of(node))
+        self.reads_raw = raw.can_read_raw(node)
+        # A dataset behind an external link lives in another file than the one that was opened.
+        self.path = path_of(node.file)
+        self._stamp = _stamp(_handle(node.file)) if raw.is_unchanging(node.file) else None
+        #: A chunk as stored, inflated and unshuffled. It may be far larger than the dataset.
+        self.scratch = int(3 * prod(self.chunk or (0,)) * node.dtype.itemsize)
+        self._layout = _layout(node)
+        self._identity, self._lock = uuid4().hex, ProcessLock()
+        self._node: h5py.Dataset | None = node
+        self._reader: _Reader | None = None
+        self._closed = False
+
+    def read(self, rows: slice, columns: slice) -> Array:
+        if rows.start == rows.stop or columns.start == columns.stop:
+            return np.empty((rows.stop - rows.start, columns.stop - columns.start), self.dtype)
+        with reporting_damage(self.origin):
+            with self._lock:
+                if self._closed or (self._node is not None and not self._node.id.valid):
+                    raise InputError(f"Cannot read {self.origin}: the file has been closed.")
+                if self._reader is None:
+                    self._reader = self._start()
+                reader = self._reader
+            try:
+                return reader.read(rows, columns)
+            finally:
+                # Opening a file to write empties it, even if its lock then fails.
+                if self._stamp and _stamp(reader.descriptor) != self._stamp:
+                    raise changed_error(self.origin)
+                if any(_stamp(path) != stamp for path, stamp in self._others.items()):
+                    raise changed_error(f"a source of {self.origin}")
+
+    def _start(self) -> _Reader:
+        if self._node is not None:
+            if self._stamp and _stamp(_handle(self._node.file)) != self._stamp:
+                raise changed_error(self.origin)
+            return _reader_of(self._node, self.reads_raw)
+        assert self.path is not None
+        reopen = _reopened_once if self.reads_raw else _reopened
+        reader = reopen(self.path, self.key, self.shape, self.dtype, self._identity)
+        if reader is None:
+            raise changed_error(self.origin)
+        return reader
+
+    def describe(self) -> str:
+        return self._layout
+
+    def close(self) -> None:
+        self._closed, self._reader, self._node = True, None, None
+
+    def __getstate__(self) -> dict[str, Any]:
+        if self.path is None or self.key is None:
+            raise InputError(
+                f"Other processes cannot read {self.origin}: it is not a file on disk."
+            )
+        return {**self.__dict__, "_node": None, "_reader": None, "_closed": False}
+
+
+def _handle(file: h5py.File) -> Any:
+    """A file's descriptor; or its path on Windows, where an open file cannot be replaced."""
+    return file.id.get_vfd_handle() if file.driver == "sec2" else path_of(file)
+
+
+def _stamp(handle: int | Path) -> tuple[int, ...]:
+    try:
+        status = os.stat(handle)  # noqa: PTH116
+    except FileNotFoundError:
+        return ()
+    return status.st_size, status.st_mtime_ns
+
+
+def _require_written(node: h5py.Dataset, origin: str) -> None:
+    cells = prod(node.shape)
+    if cells < _SUSPECT_CELLS or node.is_virtual:
+        return
+    if (stored := node.id.get_storage_size()) < cells // _CELLS_PER_BYTE:
+        raise InputError(
+            f"The matrix is too large to score: {origin} declares the shape {node.shape}, but "
+            f"holds only {stored:,} bytes. Its values were never written."
+        )
+
+
+def _layout(node: h5py.Dataset) -> str:
+    if node.chunks is None:
+        return "virtual" if node.is_virtual else "external" if node.external else "contiguous"
+    filters = [filter_name(number) for number, _ in filters_of(node)]
+    return ", ".join(["chunks of " + " × ".join(f"{n:,}" for n in node.chunks), *filters])
+
+
+def _reader_of(node: h5py.Dataset, reads_raw: bool) -> _Reader:
+    if reads_raw and _is_at_its_path(node.file):
+        reader = raw.RawReader(node)
+        if reader.agrees_with(node):
+            return reader
+    return _LibraryReader(node)
+
+
+def _is_at_its_path(file: h5py.File) -> bool:
+    """HDF5 keeps reading a file that has been deleted or replaced."""
+    path = Path(file.filename)
+    return path.exists() and os.path.samestat(path.stat(), os.stat(_handle(file)))  # noqa: PTH116
+
+
+def _reopened(
+    path: Path, key: str, shape: tuple[int, int], dtype: np.dtype[Any], identity: str
+) -> "_Reader | None":
+    node = open_file(path)[key]  # The file closes once nothing refers to the dataset.
+    if raw.as_rectangle(node.shape) != shape or node.dtype != dtype:
+        return None
+    require_readable(node, str(path))
+    return _reader_of(node, raw.can_read_raw(node))
+
+
+#: A worker gets a copy of the array with every task, but lists its chunks once. A raw reader
+#: holds no lock on the file.
+_reopened_once = lru_cache(maxsize=4)(_reopened)
+
+
+class _LibraryReader:
+    """Reads through h5py, which knows every filter and kind of storage."""
+
+    def __init__(self, node: h5py.Dataset) -> None:
+        self._node = node
+        self.descriptor = _handle(node.file)
+
+    def read(self, rows: slice, columns: slice) -> Array:
+        node = self._node
+        if node.chunks is None:
+            return self._part(rows, columns)
+        tall, wide = raw.as_rectangle(node.chunks)
+        count = max(_CHUNKS_PER_CALL, min(prod(_lengths(rows, columns)) >> 14, 512))
+        across = min(count, -(-(columns.stop - columns.start) // wide))
+        parts = list(product(_cut(rows, tall * (count // across)), _cut(columns, wide * count)))
+        if len(parts) == 1:
+            return self._part(rows, columns)
+        out = np.empty(_lengths(rows, columns), node.dtype)
+        for down, along in parts:
+            out[_within(down, rows), _within(along, columns)] = self._part(down, along)
+        return out
+
+    def _part(self, rows: slice, columns: slice) -> Array:
+        values: Array = self._node[(rows, columns)[: self._node.ndim]]
+        return values.reshape(_lengths(rows, columns))
+
+
+def _lengths(rows: slice, columns: slice) -> tuple[int, int]:
+    return rows.stop - rows.start, columns.stop - columns.start
+
+
+def _within(part: slice, whole: slice) -> slice:
+    return slice(part.start - whole.start, part.stop - whole.start)
+
+
+def _cut(span: slice, step: int) -> list[slice]:
+    """Cut at the multiples of `step`."""
+    edges = [span.start, *range((span.start // step + 1) * step, span.stop, step), span.stop]
+    return [slice(start, stop) for start, stop in pairwise(edges)]

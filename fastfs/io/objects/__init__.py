@@ -1,0 +1,1 @@
+"""Arrays, data frames and AnnData objects as input."""

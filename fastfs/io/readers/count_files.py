@@ -1,0 +1,177 @@
+"""A folder with a file of counts for each sample: HTSeq, STAR, featureCounts, salmon and others."""
+
+import re
+from collections import Counter
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastfs._utils.types import Array
+from fastfs.data.dataset import Dataset
+from fastfs.data.matrix import in_memory
+from fastfs.data.scale import Scale
+from fastfs.errors import InputError, counted, listing, unknown, warn
+from fastfs.io.readers.options import ReadOptions
+from fastfs.io.readers.streams import text_lines, wrapping_read_errors
+from fastfs.io.tables.header import delimited_table
+from fastfs.io.tables.headings import is_id_heading
+
+#: Where a tool leaves many files, the one with the counts. Genes go before transcripts.
+_OWN_NAMES = (
+    "readspergene.out.tab",
+    "quant.genes.sf",
+    "quant.sf",
+    "abundance.tsv",
+    "genes.results",
+    "isoforms.results",
+    "star_gene_counts.tsv",
+)
+_PLAIN = re.compile(
+    r"(?i)([._-](htseq|raw|gene|featurecounts?|counts?)|\.(txt|tsv|csv|tab|tabular|out))+$"
+)
+#: The column of counts, as salmon, kallisto, RSEM and the GDC head it.
+_COUNTS = ("NumReads", "est_counts", "expected_count", "unstranded", "count", "counts")
+_STAR = ["gene", "unstranded", "forward", "reverse"]
+#: STAR's columns for the two strands, in its own files and in the GDC's.
+_STRANDS = (("forward", "reverse"), ("stranded_first", "stranded_second"))
+#: The share of reads on one strand in a typical stranded library, and in the worst.
+_STRANDED, _BARELY_STRANDED = 0.8, 0.65
+
+
+class _Counts(NamedTuple):
+    features: Array
+    values: Array
+    heading: str
+    #: For STAR, the genes' reads in the column of each strand.
+    strands: dict[str, float]
+
+
+def read_count_files(request: ReadOptions) -> Dataset:
+    """`key` names the column to read."""
+    request.refuse_named_part()
+    files = _samples(request.path)
+    first, *others = files.values()
+    found = _read(first, request)
+    values, strands = np.empty((len(files), len(found.features))), [found.strands]
+    values[0] = found.values
+    for row, path in enumerate(others, 1):
+        other = _read(path, request)
+        values[row] = _in_order(other, found.features, f"{path} and {first}")
+        strands.append(other.strands)
+    if request.key is None and (strand := _shared_strand(strands, request.origin)):
+        dataset = read_count_files(replace(request, key=strand))
+        dataset.notes += (
+            f"Read STAR's {strand} counts, as the libraries of {request.origin} are stranded. "
+            'key="unstranded" (--key) reads those of both strands.',
+        )
+        return dataset
+    are_counts = found.heading in _COUNTS or ((values >= 0) & (values % 1 == 0)).all()
+    return Dataset(
+        in_memory(values, request.origin),
+        feature_names=found.features,
+        sample_names=[*files],
+        scale=Scale("counts") if are_counts else None,
+        origin=request.origin,
+    )
+
+
+def _shared_strand(libraries: list[dict[str, float]], origin: str) -> str | None:
+    """The column that has most of the reads of every library, if there is one."""
+    libraries = [reads for reads in libraries if any(reads.values())]
+    for strand in libraries[0] if libraries else ():
+        shares = np.array([reads.get(strand, 0) / sum(reads.values()) for reads in libraries])
+        if np.median(shares) > _STRANDED and shares.min() > _BARELY_STRANDED:
+            return strand
+        if shares.max() > _STRANDED and shares.min() <= _BARELY_STRANDED:
+            warn(
+                f"The libraries of {origin} were not made alike: from {shares.min():.0%} to "
+                f"{shares.max():.0%} of their reads are {strand}. Read STAR's unstranded counts, "
+                "which suit them all. The kind of library may belong among the covariates."
+            )
+            break
+    return None
+
+
+def _samples(folder: Path) -> dict[str, Path]:
+    """A sample is called as its file is, less the endings, or else as the file's folder is."""
+    with wrapping_read_errors(folder):
+        paths = sorted(p for p in (*folder.glob("*"), *folder.glob("*/*")) if p.is_file())
+    names = {p: re.sub(r"\.(gz|bz2|xz)$", "", p.name) for p in paths if p.name[0] != "."}
+    for own in _OWN_NAMES:
+        if stems := {p: n[: -len(own)] for p, n in names.items() if n.lower().endswith(own)}:
+            break
+    else:
+        tables = {p: n for p, n in names.items() if _PLAIN.search(n)}
+        top = {p: n for p, n in tables.items() if p.parent == folder and _has_counts(p)}
+        nested = max(Counter(p.parent for p in tables).values(), default=0) == 1
+        found = top or {p: n for p, n in tables.items() if nested and _has_counts(p)}
+        stems = {p: _PLAIN.sub("", n) for p, n in found.items()}
+        if found and (others := [p.name for p in tables if p.parent == folder and p not in found]):
+            warn(f"Left out {counted(len(others), 'file')} without counts: {listing(others, 3)}.")
+    if not stems:
+        raise InputError(
+            f"{folder} is a folder without a matrix.mtx or a file of counts for each sample. For "
+            "documents in a folder per class, use fastfs.open_text (--text)."
+        )
+    if len(set(stems.values())) < len(stems) or not all(stems.values()):
+        apart = len({p.parent for p in stems}) == len(stems)
+        stems = {p: p.parent.name if apart else stem for p, stem in stems.items()}
+    samples = {stem.rstrip("._-"): path for path, stem in stems.items()}
+    if len(samples) < len(stems):
+        raise InputError(
+            f"{folder} has two files for one sample: {listing(p.name for p in stems)}."
+        )
+    return samples
+
+
+def _has_counts(path: Path) -> bool:
+    """Whether its first lines are names with one number each, or have a column of counts."""
+    try:
+        lines = [line.strip().replace('"', "") for line in islice(text_lines(path, None), 12)]
+    except InputError:
+        return True  # Reading it will say what is wrong.
+    lines = [line for line in lines if line and line[0] != "#"]
+    if len(lines) < 2:
+        return False
+    headings = re.split("[\t,]", lines[0])
+    pair = all(re.fullmatch(r"[^\t,]+[\t, ]\s*[\d.]+(e\+?\d+)?", line) for line in lines[1:])
+    return pair or headings[0] == "Geneid" or not set(_COUNTS).isdisjoint(headings)
+
+
+def _read(path: Path, request: ReadOptions) -> _Counts:
+    start = next((line for line in text_lines(path, request.encoding) if line[:1] != "#"), "")
+    headless = request.dialect.header == "infer" and re.fullmatch(r"[^#]+[\s,]\d[\d.e+]*\s*", start)
+    headless = headless and not is_id_heading(re.split("[\t,]", start)[0].strip('"'))
+    dialect = replace(request.dialect, header=None) if headless else request.dialect
+    table = delimited_table(replace(request, path=path, key=None, dialect=dialect))
+    headings = table.header or (_STAR if len(table.headings) == 4 else table.headings)
+    wanted = _COUNTS if request.key is None else [request.key]
+    column = next((headings.index(name) for name in wanted if name in headings), None)
+    if column is None and request.key is not None:
+        raise unknown(f"column of {path}", request.key, headings[1:])
+    if column is None and len(headings) not in (2, 7 if headings[0] == "Geneid" else 2):
+        raise InputError(f"Choose a column of {path} with key= (--key): {listing(headings[1:])}.")
+    column = len(headings) - 1 if column is None else column
+    values = table.matrix(table.rows, [column]).read(slice(0, len(table.lines)), slice(0, 1))[:, 0]
+    features = table.columns([0])[0]
+    genes = np.flatnonzero([not name.startswith("N_") for name in features])
+    pair = next((pair for pair in _STRANDS if set(pair) <= set(headings)), ())
+    strands = {name: np.nansum(table.numbers(genes, [headings.index(name)])) for name in pair}
+    return _Counts(features, values, headings[column], strands)
+
+
+def _in_order(found: _Counts, features: Array, both: str) -> Any:
+    if np.array_equal(found.features, features):
+        return found.values
+    places = {name: place for place, name in enumerate(found.features)}
+    odd = sorted(places.keys() ^ set(features))
+    if odd or not len(places) == len(features) == len(found.features):
+        raise InputError(
+            f"{both} do not list the same features, once each. Only one has: "
+            f"{listing(odd, 3) or 'a repeat'}. Count all samples against one annotation, and keep "
+            "other files out of the folder."
+        )
+    return found.values[[places[name] for name in features]]

@@ -1,0 +1,142 @@
+"""The `Matrix` of an array, or of a group that holds a sparse matrix, in HDF5 or Zarr."""
+
+from typing import Any
+
+import h5py
+import numpy as np
+
+from fastfs._utils.types import Array
+from fastfs.data.matrix import CompressedMatrix, check_shape
+from fastfs.errors import InputError
+from fastfs.io.hdf5.dense import Hdf5Matrix
+from fastfs.io.hdf5.raw import BATCH_BYTES
+from fastfs.io.hdf5.stored import Hdf5Array
+from fastfs.io.locks import ProcessLock
+from fastfs.io.stores.columns import read_vector
+from fastfs.io.stores.nodes import attribute, is_array, is_group
+from fastfs.io.stores.zarr_arrays import ZarrArray, ZarrMatrix
+
+_SPARSE_PARTS = ("data", "indices", "indptr")
+
+
+def is_sparse_group(node: Any) -> bool:
+    return is_group(node) and all(part in node for part in _SPARSE_PARTS)
+
+
+def is_matrix(node: Any) -> bool:
+    if is_array(node):
+        return bool(node.ndim == 2 and node.dtype.kind in "biuf")
+    return is_sparse_group(node)
+
+
+def matrix_of(node: Any, origin: str) -> "Hdf5Matrix | ZarrMatrix | StoredSparseMatrix":
+    """The matrix as it is stored, whichever axis holds the features."""
+    if is_array(node):
+        return (Hdf5Matrix if isinstance(node, h5py.Dataset) else ZarrMatrix)(node, origin)
+    if is_sparse_group(node):
+        return StoredSparseMatrix(node, origin)
+    raise InputError(
+        f"Expected a matrix, but {origin} is a group without data, indices and indptr."
+    )
+
+
+class StoredSparseMatrix(CompressedMatrix):
+    """A group with `data`, `indices` and `indptr`, as anndata, h5sparse and 10x write them."""
+
+    def __init__(self, group: Any, origin: str) -> None:
+        for name in _SPARSE_PARTS:
+            part = group[name]
+            if not is_array(part) or part.ndim != 1:
+                raise InputError(f"Corrupt sparse matrix in {origin}: {name} is not a vector.")
+        shape = check_shape(_sparse_shape(group, origin), origin, sparse=True)
+        by_rows = _is_by_rows(group, shape, origin)
+        lines = shape[0 if by_rows else 1]
+        if group["indptr"].size != lines + 1:
+            raise InputError(
+                f"Corrupt sparse matrix in {origin}: indptr has {group['indptr'].size:,} offsets, "
+                f"but the shape {shape[0]:,} × {shape[1]:,} needs {lines + 1:,}."
+            )
+        values, indices = self._vectors = [_Vector(group[n], origin) for n in _SPARSE_PARTS[:2]]
+        offsets = read_vector(group["indptr"], origin)
+        super().__init__(values, indices, offsets, shape, by_rows=by_rows, origin=origin)
+        self.scratch = values.scratch + indices.scratch
+        self.read_copies += indices.dtype.itemsize > 4
+        self.read_copies += values.copies
+        self.path, self._layout = values.array.path, values.array.describe()
+
+    def describe(self) -> str:
+        return f"{super().describe()}, {self._layout}"
+
+    def close(self) -> None:
+        for vector in self._vectors:
+            vector.array.close()
+
+
+class _Vector:
+    """The values or the indices of a sparse matrix, sliced like an array."""
+
+    def __init__(self, node: Any, origin: str) -> None:
+        self.array: Hdf5Array | ZarrArray
+        self.dtype = node.dtype
+        if isinstance(node, h5py.Dataset):
+            self.array = Hdf5Array(node, origin)
+            self.scratch, self.copies = self.array.scratch * self.array.filtered, 0
+        else:  # zarr holds all the chunks of a read at once, those at both ends included.
+            self.array = ZarrArray(node, origin)
+            self.array.require_every_chunk()
+            self.scratch, self.copies = 2 * self.array.scratch, 1
+        # Some writers put a whole vector in one chunk, which must not be inflated for each block.
+        self._keeps_chunk = self.scratch > 0 and self.array.scratch > 4 * BATCH_BYTES
+        self._kept: dict[int, Array] = {}
+        self._lock = ProcessLock()
+
+    def __len__(self) -> int:
+        return self.array.shape[0]
+
+    def __getitem__(self, span: slice) -> Array:
+        if span.start == span.stop:
+            return np.empty(0, self.dtype)
+        if not self._keeps_chunk:
+            return self.array.read(span, slice(0, 1))[:, 0]
+        step = self.array.chunk[0]
+        starts = range(span.start // step * step, span.stop, step)
+        parts = [self._chunk(at)[max(span.start - at, 0) : span.stop - at] for at in starts]
+        return np.concatenate(parts)
+
+    def _chunk(self, start: int) -> Array:
+        with self._lock:
+            chunk = self._kept.get(start)
+            if chunk is None:
+                stop = min(start + self.array.chunk[0], len(self))
+                # Another thread may still be a chunk behind.
+                self._kept = dict(list(self._kept.items())[-1:])
+                chunk = self._kept[start] = self.array.read(slice(start, stop), slice(0, 1))[:, 0]
+            return chunk
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**self.__dict__, "_kept": {}}
+
+
+def _sparse_shape(group: Any, origin: str) -> tuple[int, ...]:
+    stored = group.get("shape")
+    shape = group.attrs.get("shape", group.attrs.get("h5sparse_shape"))
+    if shape is None and is_array(stored) and stored.shape == (2,):
+        shape = read_vector(stored, origin)
+    if np.ndim(shape) != 1 or np.asarray(shape).dtype.kind not in "iuf":
+        raise InputError(f"The sparse matrix in {origin} needs an attribute or dataset 'shape'.")
+    return tuple(int(length) for length in shape)
+
+
+def _is_by_rows(group: Any, shape: tuple[int, int], origin: str) -> bool:
+    for name in ("encoding-type", "h5sparse_format", "format"):
+        stated = attribute(group, name).lower()
+        if stated.startswith(("csr", "csc")):
+            return stated.startswith("csr")
+    if "barcodes" in group:
+        return False
+    if shape[0] == shape[1]:
+        raise InputError(
+            f"The sparse matrix in {origin} is square and does not say whether it is CSR or CSC. "
+            "Give its group the attribute encoding-type='csr_matrix' or 'csc_matrix'."
+        )
+    return bool(group["indptr"].size != shape[1] + 1)

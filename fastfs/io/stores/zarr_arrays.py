@@ -1,0 +1,123 @@
+"""Opening a Zarr store, and reading its arrays a rectangle at a time."""
+
+from contextlib import ExitStack
+from math import prod
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fastfs._utils.types import Array, Block
+from fastfs.data.blocks import native_dtype
+from fastfs.data.matrix import Matrix, check_shape
+from fastfs.errors import InputError, optional_import
+from fastfs.io.damage import changed_error, damaged_error, reporting_damage
+from fastfs.io.stores.detection import ZARR_METADATA, zarr_root_in_zip
+
+#: A chunk is held as stored, as decoded and once more by some codecs.
+_COPIES_OF_A_CHUNK = 3
+#: Zarr leaves out a chunk of zeros. No sparse matrix stores this many zeros in a row.
+_IMPLAUSIBLE_ZEROS = 1000
+
+
+def open_root(path: Path, resources: ExitStack) -> Any:
+    """The group or array at the top of a folder or a zip file, which `resources` will close."""
+    zarr, path = optional_import("zarr", "formats"), path.expanduser().absolute()
+    if path.is_dir():
+        store, inside = zarr.storage.LocalStore(path, read_only=True), None
+    else:
+        store, inside = zarr.storage.ZipStore(path, mode="r"), zarr_root_in_zip(path)
+    try:
+        # Consolidated metadata goes stale when a column is added later.
+        root = zarr.open_group(store, path=inside, mode="r", use_consolidated=False)
+    except ValueError:
+        root = zarr.open_array(store, path=inside or "", mode="r")
+    resources.callback(store.close)
+    return root
+
+
+def local_path(node: Any) -> Path | None:
+    """The folder or zip file of a node's store, if it is on disk."""
+    path = getattr(node.store, "root", getattr(node.store, "path", None))
+    return path.absolute() if isinstance(path, Path) else None
+
+
+class ZarrArray:
+    """A matrix or a vector, read like a `Hdf5Array`. It pickles as its store and its path."""
+
+    def __init__(self, node: Any, origin: str) -> None:
+        native_dtype(node.dtype, origin)
+        self.origin, self.dtype, self._node = origin, node.dtype, node
+        self.shape, self.chunk = (*node.shape, 1)[:2], (*node.chunks, 1)[:2]
+        self.scratch = _COPIES_OF_A_CHUNK * prod(self.chunk) * node.dtype.itemsize
+        self.path = self._witness = local_path(node)
+        if self.path is not None and self.path.is_dir():  # Writing an array anew writes this too.
+            names = (self.path / node.path / name for name in ZARR_METADATA)
+            self._witness = next(filter(Path.is_file, names), None)
+        self._stamp, self._closed = self._current_stamp(), False
+
+    def read(self, rows: slice, columns: slice) -> Array:
+        if self._closed:
+            raise InputError(f"Cannot read {self.origin}: the file has been closed.")
+        with reporting_damage(self.origin):
+            try:
+                values: Array = self._node[(rows, columns)[: self._node.ndim]]
+            finally:
+                if self._current_stamp() != self._stamp:
+                    raise changed_error(self.origin)
+        return values.reshape(rows.stop - rows.start, columns.stop - columns.start)
+
+    def _current_stamp(self) -> tuple[int, int] | None:
+        if self._witness is None or not self._witness.exists():
+            return None
+        status = self._witness.stat()
+        return status.st_size, status.st_mtime_ns
+
+    def require_every_chunk(self) -> None:
+        """Raise if a sparse matrix's vector lacks a chunk file: Zarr would read it as zeros."""
+        node, step = self._node, (self._node.shards or self.chunk)[0]
+        if self.path is None or not self.path.is_dir():
+            return
+        for place, start in enumerate(range(0, self.shape[0], step)):
+            key = Path(node.path, node.metadata.encode_chunk_key((place,)))
+            long = min(step, self.shape[0] - start) >= _IMPLAUSIBLE_ZEROS
+            if long and not (self.path / key).exists():
+                raise damaged_error(self.origin, f"its chunk {key} is missing")
+
+    def describe(self) -> str:
+        node = self._node
+        chunks = " × ".join(f"{length:,}" for length in node.chunks)
+        codecs = [type(codec).__name__.removesuffix("Codec") for codec in node.compressors]
+        return ", ".join([f"Zarr {node.metadata.zarr_format}", f"chunks of {chunks}", *codecs])
+
+    def close(self) -> None:
+        self._closed = True
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**self.__dict__, "_closed": False}
+
+
+class ZarrMatrix(Matrix):
+    """A 2-D array."""
+
+    def __init__(self, node: Any, origin: str) -> None:
+        self.shape = check_shape(node.shape, origin)
+        self.dtype = native_dtype(node.dtype, origin)
+        self._array = array = ZarrArray(node, origin)
+        self.path, self.scratch = array.path, array.scratch
+        self.grain = (min(array.chunk[0], self.shape[0]), min(array.chunk[1], self.shape[1]))
+        self.by_rows = self.grain[1] > 1 or self.shape[1] == 1
+        # zarr decodes many chunks at once, and those at the edges may be mostly padding.
+        padded = prod(
+            -(-n // step) * step / n for n, step in zip(self.shape, self.grain, strict=True)
+        )
+        self.read_copies = 1 + (self.dtype != node.dtype) + _COPIES_OF_A_CHUNK * padded
+
+    def read(self, rows: slice, columns: slice) -> Block:
+        return np.asarray(self._array.read(rows, columns), self.dtype)
+
+    def describe(self) -> str:
+        return f"dense, {self._array.describe()}"
+
+    def close(self) -> None:
+        self._array.close()

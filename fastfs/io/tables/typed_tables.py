@@ -1,0 +1,86 @@
+"""Tables whose columns have types: DataFrames and Parquet files."""
+
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from fastfs._utils.types import Array
+from fastfs.data.foreign import is_pandas
+from fastfs.io.readers.options import ReadOptions
+from fastfs.io.readers.streams import wrapping_read_errors
+from fastfs.io.tables.numerals import find_notation, parse_numbers
+from fastfs.io.tables.rows import CELL_SEP, cell_text
+from fastfs.io.tables.table import Table, TableChunk
+
+
+def frame_table(frame: Any, request: ReadOptions, origin: str) -> Table:
+    header, frame = _with_index(frame)
+    return Table(lambda: [partial(_part, frame, 0)], header, max(len(header), 1), request, origin)
+
+
+def parquet_frame(path: Path) -> Any:
+    import pandas as pd
+
+    with wrapping_read_errors(path, "Parquet"), path.open("rb") as file:
+        return pd.read_parquet(file)
+
+
+def parquet_table(request: ReadOptions) -> Table:
+    import pandas as pd
+    import pyarrow.parquet as pq
+
+    with wrapping_read_errors(request.path, "Parquet"), request.path.open("rb") as file:
+        about = pq.read_metadata(file)
+    height = max(1, (request.memory or 2**62) // (200 * max(about.num_columns, 1)))
+    if height >= about.num_rows:
+        return frame_table(parquet_frame(request.path), request, request.origin)
+
+    def parts() -> Iterator[partial[TableChunk]]:
+        with wrapping_read_errors(request.path, "Parquet"), pq.ParquetFile(request.path) as file:
+            top, index = 0, (file.schema_arrow.pandas_metadata or {}).get("index_columns", [])
+            for batch in file.iter_batches(height):
+                frame = batch.to_pandas()
+                # A RangeIndex is stored as start, stop and step.
+                for each in (each for each in index if isinstance(each, dict)):
+                    whole = pd.RangeIndex(
+                        each["start"], each["stop"], each["step"], name=each["name"]
+                    )
+                    frame.index = whole[top : top + len(frame)]
+                header[:], frame = _with_index(frame)
+                yield partial(_part, frame, top)
+                top += len(frame)
+
+    header: list[str] = []
+    next(parts())
+    return Table(parts, list(header), len(header), request)
+
+
+def _with_index(frame: Any) -> tuple[list[str], Any]:
+    """An index other than pandas' own numbering becomes a first column of names."""
+    header = [str(name) for name in frame.columns]
+    if is_pandas(frame.index, "RangeIndex") and not frame.index.name and header:
+        return header, frame
+    return ["", *map(str, frame.index.names[1:]), *header], frame.reset_index(allow_duplicates=True)
+
+
+def _part(frame: Any, top: int) -> TableChunk:
+    def text(rows: Array, columns: Array) -> Array:
+        part = frame.iloc[rows, columns].astype(object)
+        return np.asarray(part.where(part.notna(), "").map(cell_text), object)
+
+    typed = np.array([dtype.kind in "biuf" for dtype in frame.dtypes], bool)
+    numbers, textual = np.empty(frame.shape), np.zeros(frame.shape, bool)
+    numbers[:, typed] = frame.iloc[:, typed].to_numpy(np.float64, na_value=np.nan)
+    cells = text(np.arange(len(frame)), np.flatnonzero(~typed))
+    notation = find_notation([CELL_SEP.join(row) for row in cells[:5000]], "\t")
+    encoded = pa.array([cell.encode(errors="replace") for cell in cells.flat], pa.string())
+    parsed, words = parse_numbers(encoded, notation)
+    numbers[:, ~typed] = parsed.reshape(cells.shape)
+    textual[:, ~typed] = np.bincount(words, minlength=cells.size).reshape(cells.shape)
+    coded = np.array([dtype.name == "category" for dtype in frame.dtypes], bool)
+    numbers[:, coded], textual[:, coded] = np.nan, True
+    return TableChunk(np.arange(len(frame)) + top + 1, numbers, np.flatnonzero(textual), text)

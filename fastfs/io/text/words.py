@@ -1,0 +1,150 @@
+"""What a word is: as a regular expression, and as the table that the kernels read."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from functools import cache
+
+import numpy as np
+
+from fastfs._utils.types import Array
+from fastfs.io.text.vocabulary import PADDING, Spans
+from fastfs_kernels.text.tokens import (
+    CONTEXTUAL,
+    END,
+    KNOWN,
+    LETTER,
+    MARK,
+    PAGE_BITS,
+    flag_contextual,
+    ngram_spans,
+    split_words,
+)
+
+_CODE_POINTS = 0x110000
+#: Where the marks lie that belong to words. Those in between make emoji.
+_MARK_RANGES = (range(0x300, 0x20D0), range(0x2CEF, 0xFE00))
+#: Characters, other than combining marks, whose normal form depends on their neighbours:
+#: sigma, Hangul jamo and Kirat Rai vowels.
+_CONTEXTUAL = re.compile("[\u03a3\u1160-\u11ff\U00016d67\U00016d68]")
+#: A text may be cut before these: they are in no word, and change no neighbour's normal form.
+_BREAK = re.compile(
+    r"[^\w\x80-\U0010ffff'.:^`]|[\s\u3001\u3002\uff01\uff0c\uff1b\uff1f]"
+    r"|(?<=[a-zA-Z0-9])['.:](?=[a-zA-Z0-9])"
+)
+_TABLES: dict[bool, Array] = {}
+
+
+def normalized(text: str, lowercase: bool) -> str:
+    """Text as it is searched for words: accents are composed, so that "é" has one spelling."""
+    return unicodedata.normalize("NFC", text.lower() if lowercase else text)
+
+
+def pieces(text: str, size: int) -> Iterator[str]:
+    """A long text in parts of about this size, with every word whole."""
+    start = 0
+    while found := _BREAK.search(text, start + size):
+        yield text[start : found.start()]
+        start = found.start()
+    yield text[start:]
+
+
+@cache
+def word_pattern() -> str:
+    r"""scikit-learn's \b\w\w+\b, extended to combining marks, so that Hindi words stay whole."""
+    marks = "".join(filter(_is_mark, (chr(point) for part in _MARK_RANGES for point in part)))
+    return rf"\w[\w{marks}]+"
+
+
+def _is_mark(character: str) -> bool:
+    within = any(ord(character) in part for part in _MARK_RANGES)
+    return within and unicodedata.category(character) in ("Mn", "Mc")
+
+
+class Words:
+    """The words that `word_pattern` finds in some `normalized` documents."""
+
+    def __init__(self, documents: list[str], lowercase: bool) -> None:
+        table = _table(lowercase)
+        encoded = [document.encode("utf-8", "surrogatepass") for document in documents]
+        text = _joined(encoded)
+        if not all(map(str.isascii, documents)):
+            contextual = _contextual_documents(text, len(documents), lowercase)
+            for at in contextual.tolist():
+                encoded[at] = normalized(documents[at], lowercase).encode("utf-8", "surrogatepass")
+            if len(contextual):  # Composing makes characters that the table may lack.
+                text = _joined(encoded)
+                _contextual_documents(text, len(documents), lowercase)
+        self._text = np.empty(len(text) + PADDING, np.uint8)
+        starts = np.empty(len(text) // 3 + 1, np.int64)
+        self._ends = np.empty(len(documents) + 1, np.int64)
+        split_words(text, table, self._text, starts, self._ends)
+        self._starts = starts[: self._ends[-1] + 1]
+
+    def ngrams(self, shortest: int, longest: int) -> tuple[Spans, Array]:
+        """The runs of so many words, and where each document's end, after a leading 0."""
+        words = np.diff(self._ends)
+        longest = min(longest, int(words.max()))
+        count = sum(np.maximum(words - size + 1, 0).sum() for size in range(shortest, longest + 1))
+        places, ends = np.empty((count, 2), np.int64), np.empty_like(self._ends)
+        ngram_spans(self._starts, self._ends, min(shortest, longest + 1), longest, places, ends)
+        return Spans(self._text, places), ends
+
+    def last(self, count: int) -> bytes:
+        """The last words, each with a space after it."""
+        starts = self._starts[-count - 1 :]
+        return self._text[starts[0] : starts[-1]].tobytes()
+
+    def keep(self, mask: Array) -> None:
+        """Drop the other words, and close the gaps."""
+        lengths = np.diff(self._starts)
+        kept = self._text[: self._starts[-1]][mask.repeat(lengths)]
+        self._text[: len(kept)] = kept
+        self._starts = np.append(0, lengths[mask].cumsum())
+        self._ends = np.append(0, mask.cumsum())[self._ends]
+
+
+def _joined(encoded: list[bytes]) -> Array:
+    return np.frombuffer(bytes([END]).join([*encoded, b""]), np.uint8)
+
+
+def _contextual_documents(text: Array, documents: int, lowercase: bool) -> Array:
+    """Those that the table alone cannot normalise. Adds the text's characters to the table."""
+    while True:
+        contextual, absent = np.zeros(documents, bool), np.zeros(_CODE_POINTS >> PAGE_BITS, bool)
+        flag_contextual(text, _table(lowercase), contextual, absent)
+        if not absent.any():
+            return np.flatnonzero(contextual)
+        for page in np.flatnonzero(absent).tolist():
+            _fill(_table(lowercase), page, lowercase)
+
+
+def _table(lowercase: bool) -> Array:
+    """All of Unicode would take seconds to describe, so pages are filled as they are met."""
+    if lowercase not in _TABLES:
+        table = np.zeros(_CODE_POINTS, np.int64)
+        _fill(table, 0, lowercase)
+        # Threads that race here must end up with one table, which `cache` does not ensure.
+        _TABLES.setdefault(lowercase, table)
+    return _TABLES[lowercase]
+
+
+def _fill(table: Array, page: int, lowercase: bool) -> None:
+    points = range(page << PAGE_BITS, (page + 1) << PAGE_BITS)
+    table[points.start : points.stop] = [_entry(chr(point), lowercase) for point in points]
+
+
+def _entry(character: str, lowercase: bool) -> int:
+    folded = character.lower() if lowercase else character
+    own, new = (text.encode("utf-8", "surrogatepass") for text in (character, folded))
+    flags = KNOWN
+    if (
+        len(new) != len(own)
+        or not unicodedata.is_normalized("NFC", folded)
+        or unicodedata.category(character).startswith("M")
+        or _CONTEXTUAL.match(character)
+    ):
+        flags, folded, new = flags | CONTEXTUAL, character, own
+    if re.match(r"\w", folded):
+        return flags | LETTER | int.from_bytes(new, "little")
+    return flags | MARK | int.from_bytes(new, "little") if _is_mark(folded) else flags | ord(" ")

@@ -1,1 +1,0 @@
-"""Library sizes, and the values that a source is scored on."""

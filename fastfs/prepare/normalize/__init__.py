@@ -1,0 +1,1 @@
+"""Logarithms, and common scales for samples and for features."""

@@ -1,0 +1,1 @@
+"""Embedded methods, which select while they learn."""

@@ -1,0 +1,177 @@
+"""Littlestone's Winnow."""
+
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from fastfs._utils.types import Array, Block, FeatureCount, TargetKind
+from fastfs.data.blocks import frozen, is_sparse
+from fastfs.data.dataset import Dataset
+from fastfs.engine.maps import map_rows, map_tiles
+from fastfs.engine.plan import Cost
+from fastfs.engine.progress import tracked
+from fastfs.engine.resources import Resources
+from fastfs.errors import InputError, whole_number
+from fastfs.learners.estimators import resolve_seed
+from fastfs.learners.training_set import TrainingSet
+from fastfs.select.embedded.base import Embedded
+from fastfs.select.ties import best_first
+from fastfs_kernels.select.learners import winnow_epoch
+
+#: Weights stay below e to this power, so that their sums are finite.
+_LARGEST_EXPONENT = 300
+_MOST_STEPS = 1 << 16
+#: Limits one kernel call, since Ctrl-C is handled only between calls.
+_VOTES_PER_CALL = 1 << 25
+_COST = Cost(per_value=32, per_feature=16, per_sample=8)
+
+
+class Winnow(Embedded):
+    """Balanced Winnow: a linear threshold unit that learns by multiplying its weights.
+
+    A feature is active where it is above its mean (below, if the mean is negative): for 0/1 data,
+    where it is 1. As a classifier it predicts from all features. As a selector it keeps the `k`
+    most important.
+
+    Parameters
+    ----------
+    k : int or "all"
+        The number of features to keep.
+    rate : float
+        After each mistake, the active features' positive weights for the true class are multiplied
+        by this and their negative ones divided, and the reverse for the class that won.
+    epochs : int
+        The most passes over the data. If mistakes remain, the exponents are averaged over the run.
+    random_state : int or RandomState, optional
+        Seeds the random draws. None is the same as 0.
+    target : {"auto", "classes", "continuous"}
+        Pass "classes" if whole numbers with few samples each are classes.
+    threads : int, optional
+        By default one per core.
+    memory : str or int
+        The budget for working memory.
+    progress : bool
+        Whether long scans show a bar.
+
+    Attributes
+    ----------
+    order_ : ndarray
+        The positions of the features kept, most important first.
+    coef_, intercept_ : ndarray
+        The weights of the active features, and the thresholds.
+    feature_importances_ : ndarray
+        Each feature's largest weight, in size.
+    classes_ : ndarray
+        The classes.
+
+    Examples
+    --------
+    >>> import fastfs, numpy as np
+    >>> X = np.random.default_rng(0).integers(2, size=(400, 50))
+    >>> fastfs.select.Winnow(2).fit(X, X[:, 3] | X[:, 7]).get_support(indices=True)
+    array([3, 7])
+    """
+
+    means_: Array
+    coef_: Array
+    intercept_: Array
+
+    def __init__(
+        self,
+        k: FeatureCount = 10,
+        *,
+        rate: float = 1.2,
+        epochs: int = 30,
+        random_state: Any = None,
+        target: TargetKind = "auto",
+        threads: int | None = None,
+        memory: str | float = "1GB",
+        progress: bool = False,
+    ) -> None:
+        self.k, self.rate, self.epochs, self.target = k, rate, epochs, target
+        self.random_state = random_state
+        self.threads, self.memory, self.progress = threads, memory, progress
+
+    def _select(self, data: TrainingSet, resources: Resources) -> Array:
+        if not isinstance(self.rate, Real) or not 1 < float(self.rate) <= 1000:
+            raise InputError(f"rate must be above 1 and at most 1000, not {self.rate!r}.")
+        k, self.means_ = self._resolve_k(), _finite_means(data.dataset, resources)
+        exponents = self._train(
+            self._all_active(data.dataset, resources), data.y, len(data.classes)
+        )
+        weights = 2 * np.sinh(exponents)
+        self.coef_, self.intercept_ = weights[:-1].T, weights[-1]
+        self.feature_importances_ = np.abs(self.coef_).max(axis=0)
+        return best_first(self.feature_importances_)[:k]
+
+    def _train(self, active: Any, y: Array, classes: int) -> Array:
+        """The logarithm of the positive weight, for each feature and class."""
+        epochs, unit = whole_number("epochs", self.epochs, 1), np.log(self.rate)
+        random = np.random.default_rng(resolve_seed(self.random_state))
+        most = min(int(_LARGEST_EXPONENT / unit), _MOST_STEPS)
+        weight_of = np.sinh(unit * np.arange(-most, most + 1))
+        pattern = frozen(active.indptr, np.int64), frozen(active.indices, np.int32), frozen(y)
+        steps, step_sums = np.zeros((2, active.shape[1], classes), np.int64)
+        batch = max(1, _VOTES_PER_CALL * len(y) // (active.nnz * classes))
+        self.mistakes_: list[int] = []
+        for epoch in tracked(range(epochs), epochs, "Learning", self.progress):
+            order, state = random.permutation(len(y)), (weight_of, steps, step_sums)
+            mistakes = (
+                winnow_epoch(*pattern, order[at : at + batch], *state, epoch * len(y) + at)
+                for at in range(0, len(y), batch)
+            )
+            self.mistakes_.append(sum(mistakes))
+            if not self.mistakes_[-1]:
+                return np.asarray(unit * steps)
+        return np.asarray(unit * (steps - step_sums / (epochs * len(y))))
+
+    def _all_active(self, dataset: Dataset, resources: Resources) -> Any:
+        """Which features are active in each sample, with a last one that always is."""
+        parts, size = [], 0
+        for _, _, part in map_rows(
+            dataset, lambda block, *_: self._active(block), resources, _COST
+        ):
+            parts.append(sparse.hstack([part, np.ones((part.shape[0], 1), bool)], format="csr"))
+            size += 10 * part.nnz
+            if size > resources.memory:
+                seen = sum(part.shape[0] for part in parts) / dataset.shape[0]
+                resources.require(size / seen, "hold the active features for Winnow")
+        return sparse.vstack(parts, format="csr")
+
+    def _active(self, block: Block) -> Any:
+        if not is_sparse(block):
+            return sparse.csr_array(_beyond(block, self.means_))
+        marks = _beyond(block.data, self.means_[block.indices])
+        active = sparse.csr_array((marks, block.indices, block.indptr), block.shape, copy=True)
+        active.eliminate_zeros()
+        return active.sorted_indices()
+
+    def _votes(self, dataset: Dataset) -> Array:
+        def votes(block: Block, *_: slice) -> Array:
+            return np.asarray(self._active(block) @ self.coef_.T + self.intercept_)
+
+        parts = map_rows(dataset, votes, Resources.of(self.threads, self.memory), _COST)
+        return np.concatenate([part for _, _, part in parts])
+
+
+def _beyond(values: Array, means: Array) -> Array:
+    return np.where(means < 0, values < means, values > means)
+
+
+def _finite_means(dataset: Dataset, resources: Resources) -> Array:
+    def totals(block: Block, *_: slice) -> tuple[Array, Array]:
+        if not is_sparse(block):
+            finite = np.isfinite(block)
+            return block.sum(axis=0, dtype=np.float64, where=finite), (~finite).sum(axis=0)
+        entries, width = block.tocoo(), block.shape[1]
+        finite = np.isfinite(entries.data)
+        sums = np.bincount(entries.col[finite], entries.data[finite], width)
+        return sums, np.bincount(entries.col[~finite], minlength=width)
+
+    sums, lacking = np.zeros((2, dataset.shape[1]))
+    for _, features, (total, count) in map_tiles(dataset, totals, resources, _COST):
+        sums[features] += total
+        lacking[features] += count
+    return np.asarray(sums / np.maximum(dataset.shape[0] - lacking, 1))

@@ -1,0 +1,1 @@
+"""Filters, which judge each feature alone."""

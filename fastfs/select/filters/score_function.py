@@ -1,0 +1,104 @@
+"""fastfs's scores inside scikit-learn's own selectors."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from fastfs._utils.types import Array, Binning, Bins, PValues, TargetKind
+from fastfs.depth.scoring import Normalize, opened_for_scoring
+from fastfs.engine.resources import Resources
+from fastfs.learners.estimators import paired_by_position
+from fastfs.learners.training_set import TrainingSet
+from fastfs.ranking.score_selection import ScoreSelection, split_column
+from fastfs.scores.statistic import Settings
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class ScoreFunction:
+    name: str
+    compared: dict[str, Any]
+    normalize: Normalize
+    settings: Settings
+    run_options: dict[str, Any]
+
+    def __call__(self, X: Any, y: Any) -> Array | tuple[Array, Array]:
+        score = split_column(self.name)[0]
+        choice = ScoreSelection.of([score], self.name)
+        resources = Resources.of(**self.run_options)
+        with opened_for_scoring(X, y, normalize=self.normalize, resources=resources) as dataset:
+            dataset = paired_by_position(dataset, X, y=y)
+            data = TrainingSet.of(
+                dataset, y, correlating=choice.correlating, survival=True, **self.compared
+            )
+            ranking = data.rank(choice, self.settings, resources)
+        strength: Array = ranking.strength()
+        return (strength, ranking[f"{score}_p"]) if f"{score}_p" in ranking else strength
+
+    def __repr__(self) -> str:
+        return f"score_func({self.name!r})"
+
+
+def score_func(
+    name: str,
+    *,
+    positive: Any = None,
+    reference: Any = None,
+    target: TargetKind = "auto",
+    normalize: Normalize = "auto",
+    p_values: PValues = "calibrated",
+    min_nonzero: int = 0,
+    bins: Bins = "auto",
+    binning: Binning = "quantile",
+    threads: int | None = None,
+    memory: str | float = "1GB",
+) -> ScoreFunction:
+    """A fastfs score as a function for scikit-learn's `SelectKBest` and its kin.
+
+    Parameters
+    ----------
+    name : str
+        The score, such as "t" or "auc".
+    positive : optional
+        Compare this class with the rest.
+    reference : optional
+        Compare `positive` with this class alone.
+    target : {"auto", "classes", "continuous"}
+        What `y` holds; "auto" tells from its values.
+    normalize : {"auto", "none"}, default "auto"
+        Sequencing counts, from a source that says so, are scored as logarithms: of counts per
+        10,000 for cells, and of TMM counts per million for bulk samples. "none" leaves them raw.
+    p_values : {"calibrated", "textbook"}, default "calibrated"
+        Calibrated p-values also hold for sparse, tied or skewed features and for few samples.
+        The textbook's are those of SciPy and R.
+    min_nonzero : int
+        Features with fewer non-zero values get no score.
+    bins : int or "auto"
+        The number of bins for mi.
+    binning : {"quantile", "width"}
+        Whether the bins hold equal counts or have equal widths.
+    threads : int, optional
+        By default one per core.
+    memory : str or int
+        The budget for working memory.
+
+    Returns
+    -------
+    callable
+        ``f(X, y)`` returns each feature's strength, so that higher is always better, and then the
+        p-values if the score has them. It pickles.
+
+    Examples
+    --------
+    >>> import fastfs, numpy as np
+    >>> X = np.random.default_rng(0).normal(size=(400, 50))
+    >>> y = X[:, 3] + X[:, 7] > 0
+    >>> from sklearn.feature_selection import SelectKBest
+    >>> SelectKBest(fastfs.score_func("auc"), k=2).fit(X, y).get_support(indices=True)
+    array([3, 7])
+    """
+    ScoreSelection.of(
+        None, str(name)
+    )  # Refuses an unknown name now, not in the middle of a search.
+    compared = {"positive": positive, "reference": reference, "target": target}
+    run_options = {"threads": threads, "memory": memory}
+    settings = Settings(min_nonzero, bins, binning, p_values=p_values)
+    return ScoreFunction(name, compared, normalize, settings, run_options)

@@ -1,0 +1,1 @@
+"""Multivariate filters, which judge a feature beside the others."""

@@ -1,0 +1,166 @@
+"""Kohavi and John's strong and weak relevance, by tests of conditional independence."""
+
+from collections.abc import Iterator
+from itertools import combinations
+from math import comb, prod
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import chdtrc
+
+from fastfs._utils.types import Array, Bins, TargetKind
+from fastfs.data.blocks import to_dense
+from fastfs.data.categorical_features import categorical_mask, with_coded_categories
+from fastfs.engine.progress import tracked
+from fastfs.errors import InputError, fraction, warn, whole_number
+from fastfs.io.inputs import opened
+from fastfs.learners.training_set import TrainingSet
+from fastfs.select.information.binned import BinRule
+from fastfs.select.information.mutual import joint_codes
+from fastfs_kernels.select.independence import stratified_statistics
+
+MOST_FEATURES = 12
+_PERMUTATIONS = 200
+_NO_INFORMATION = 1e-9
+
+
+def relevance(
+    data: Any,
+    y: Any = None,
+    *,
+    bins: Bins = 3,
+    alpha: float = 0.01,
+    seed: int = 0,
+    exact: bool | None = None,
+    positive: Any = None,
+    reference: Any = None,
+    target: TargetKind = "auto",
+    progress: bool = False,
+) -> pd.Series:
+    """Label each of up to 12 features "strong", "weak" or "irrelevant" (Kohavi and John).
+
+    A feature is strong if the target depends on it given all the others, weak if only given some of
+    them (or none), and otherwise irrelevant.
+
+    Parameters
+    ----------
+    data : array, sparse matrix, DataFrame, AnnData, path or Dataset
+        Samples × features, in any form that `fastfs.rank` takes.
+    y : array-like or str, optional
+        One value per sample, or the name of an annotation. By default the file's own label.
+    bins : int or "auto"
+        The number of bins for each feature, up to 255; "auto" is the cube root of the samples.
+    alpha : float
+        A bound on the chance of any false dependence.
+    seed : int
+        Seeds the random draws.
+    exact : bool, optional
+        Take the rows as the whole population, and test nothing. By default that is so for a
+        complete truth table.
+    positive : optional
+        Compare this class with the rest.
+    reference : optional
+        Compare `positive` with this class alone.
+    target : {"auto", "classes", "continuous"}
+        What `y` holds; "auto" tells from its values.
+    progress : bool
+        Whether long scans show a bar.
+
+    Returns
+    -------
+    Series
+        The label of each feature, by name.
+
+    Examples
+    --------
+    >>> import fastfs
+    >>> fastfs.relevance([[0, 0], [0, 1], [1, 0], [1, 1]], [0, 0, 1, 1], exact=True).tolist()
+    ['strong', 'irrelevant']
+    """
+    rule, alpha = BinRule.of(bins), fraction("alpha", alpha)
+    random = np.random.default_rng(whole_number("seed", seed))
+    with opened(with_coded_categories(data, y), y) as dataset:
+        count = dataset.shape[1]
+        if count > MOST_FEATURES:
+            raise InputError(
+                f"relevance tries every subset, so it takes at most {MOST_FEATURES} features, not "
+                f"{count:,}. Narrow them down first, with fastfs.select.JMI for instance."
+            )
+        training = TrainingSet.of(dataset, y, positive=positive, reference=reference, target=target)
+        values, classes = (
+            to_dense(training.dataset.read()),
+            rule.target_codes(training).astype(np.int64),
+        )
+        names = None if dataset.given_feature_names is None else dataset.feature_names
+    codes = rule.block(values, categorical_mask(dataset)).codes
+    columns = list(codes.reshape(count, -1).astype(np.int64))
+    if exact is None:
+        exact = not training.continuous and _is_truth_table(values, columns, classes)
+    if not exact and np.median(np.bincount(key := joint_codes(columns, len(classes)))[key]) < 2:
+        warn(
+            "Most combinations of bins hold a single sample, so a strong feature may be "
+            "called weak. Use fewer features or bins, or more samples."
+        )
+
+    labels = np.full(count, "irrelevant", dtype=object)
+    for given in tracked(_conditions(count), 2**count - 1, "Testing subsets", progress):
+        is_all = len(given) == count - 1
+        # Half of alpha is for strong relevance. The rest is shared equally among subset sizes.
+        level = alpha / (2 * count) / (1 if is_all else (count - 1) * comb(count - 1, len(given)))
+        open_features = [f for f in range(count) if f not in given and labels[f] == "irrelevant"]
+        if open_features:
+            strata = joint_codes([columns[feature] for feature in given], len(classes))
+            order = np.argsort(strata, kind="stable")[np.count_nonzero(strata == 0) :]
+        for feature in open_features:
+            rows = order[columns[feature][order] > 0]
+            sample = columns[feature][rows], classes[rows], strata[rows]
+            if len(rows) and _dependent(*sample, None if exact else level, random):
+                labels[feature] = "strong" if is_all else "weak"
+    return pd.Series(labels, index=names, name="relevance").rename_axis("feature")
+
+
+def _conditions(count: int) -> Iterator[tuple[int, ...]]:
+    """The sets to condition on: all features but one, and then the smallest first."""
+    for size in (count - 1, *range(count - 1)):
+        yield from combinations(range(count), size)
+
+
+def _dependent(
+    x: Array, y: Array, strata: Array, level: float | None, random: np.random.Generator
+) -> bool:
+    """Whether `x` and `y` depend on each other within the ascending `strata`.
+
+    Chi-squared tables fail for small strata, each statistic in its own way. So Pearson's must be
+    significant given its exact mean, and G given its mean and variance under permutations.
+    """
+    edges = np.flatnonzero(np.diff(strata, prepend=-1, append=-1))
+    g, pearson, expected = stratified_statistics(x, y, edges)
+    if level is None or g < _NO_INFORMATION:
+        return g >= _NO_INFORMATION
+    if chdtrc(expected, pearson) > level:
+        return False
+    shuffles = (np.argsort(strata + random.random(len(x))) for _ in range(_PERMUTATIONS))
+    null = np.array([stratified_statistics(x[order], y, edges)[0] for order in shuffles])
+    mean = max(null.mean(), 1.0)
+    scale = max(null.var() / (2 * mean), 1.0)
+    return bool(chdtrc(mean / scale, g / scale) <= level)
+
+
+def _is_truth_table(values: Array, columns: list[Array], y: Array) -> bool:
+    """Whether each combination of whole-number inputs occurs equally often, with one outcome."""
+    if not (values == np.round(values.astype(np.float64))).all():
+        return False
+    if any(len(np.unique(raw)) > coded.max() for raw, coded in zip(values.T, columns, strict=True)):
+        return False
+    # A copy or a negation of an input is not a further input.
+    inputs = {pd.factorize(column)[0].tobytes(): int(column.max()) for column in columns}
+    repeats = np.unique(joint_codes(columns, len(y)), return_counts=True)[1]
+    outcomes = len(np.unique(joint_codes([*columns, y], len(y))))
+    complete = len(repeats) == outcomes == prod(inputs.values()) and np.ptp(repeats) == 0
+    if complete and repeats[0] == 1:
+        warn(
+            "The rows are a complete truth table, so the labels are exact and nothing was tested. "
+            "If the outcomes are noisy measurements, set exact=False."
+        )
+    return bool(complete)

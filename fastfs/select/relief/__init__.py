@@ -1,5 +1,0 @@
-"""ReliefF on data of any size: find each sample's neighbours, then score features against them."""
-
-from fastfs.select.relief.estimator import ReliefF
-
-__all__ = ["ReliefF"]

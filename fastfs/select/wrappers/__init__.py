@@ -1,0 +1,1 @@
+"""Wrappers, which judge a subset by a learner's error."""

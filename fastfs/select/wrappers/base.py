@@ -1,0 +1,154 @@
+"""What the searches for the subset on which a learner does best have in common."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.utils import assert_all_finite, get_tags
+
+from fastfs._utils.types import Array
+from fastfs.data.dataset import Dataset
+from fastfs.engine.loading import load_values
+from fastfs.engine.resources import Resources
+from fastfs.errors import InputError, whole_number
+from fastfs.learners.estimators import as_input_error
+from fastfs.learners.folds import make_folds, pooled_folds
+from fastfs.learners.models import as_estimator
+from fastfs.learners.scoring import allowing_for_rare_classes, scorer_for, training_set_for
+from fastfs.learners.subset_scorers import (
+    IncrementalScorer,
+    RefittingScorer,
+    SubsetScorer,
+    is_incremental,
+)
+from fastfs.learners.training_set import TrainingSet
+from fastfs.select.base import Selector
+from fastfs.select.filters.filter import Filter
+from fastfs.select.ties import best
+
+
+class Wrapper(Selector):
+    estimator: Any
+    cv: Any
+    scoring: Any
+    prefilter: Any
+    positive: Any
+    reference: Any
+    score_: float
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        if hasattr(self.estimator, "__sklearn_tags__"):
+            inner = get_tags(self.estimator).input_tags
+            tags.input_tags.allow_nan, tags.input_tags.sparse = inner.allow_nan, inner.sparse
+        return tags
+
+    def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
+        """Search for the subset.
+
+        Parameters
+        ----------
+        X : array, sparse matrix, DataFrame, AnnData, path or Dataset
+            Samples × features. Those that take part are loaded.
+        y : array or str, optional
+            The target, or the name of its column or annotation; by default the file's own label.
+        groups : array or str, optional
+            Samples that share a group, such as a patient, share their fold.
+
+        Returns
+        -------
+        self
+            The fitted selector.
+        """
+        self._fit(X, y, groups=groups).notes_.extend(self._scoring_notes)
+        return self
+
+    def _training_set(self, dataset: Dataset, y: Any, **options: Any) -> TrainingSet:
+        options |= {name: getattr(self, name) for name in ("positive", "reference", "target")}
+        return training_set_for(as_estimator(self.estimator), dataset, y, **options)
+
+    def _select(self, data: TrainingSet, resources: Resources) -> Array:
+        estimator, scoring, self._scoring_notes = allowing_for_rare_classes(
+            as_estimator(self.estimator),
+            self.scoring,
+            data,
+            built_in=isinstance(self.estimator, str),
+        )
+        k, scorer = self._resolve_k(), scorer_for(estimator, scoring, data)
+        if self.n_features_in_ == 1:  # There is no choice to make, so no folds are needed.
+            self._keep_the_only_feature()
+            return np.zeros(1, np.intp)
+        folds, pool = (
+            pooled_folds(data, make_folds(data, self.cv, None), scoring),
+            self._pool(data, k),
+        )
+        k, incremental = min(k, len(pool)), is_incremental(estimator, scoring)
+        self._check_search(len(pool), k, incremental)
+        pooled = data.dataset
+        if len(pool) < self.n_features_in_:
+            pooled = pooled.take_features(pool)
+        values = load_values(
+            pooled, resources, "load the data for a wrapper (prefilter takes less)"
+        )
+        if incremental:
+            subsets: SubsetScorer = IncrementalScorer(
+                estimator, scoring, values, data.y, folds, resources
+            )
+        else:
+            # Some estimators share one random generator, so threads are used only on request.
+            subsets = RefittingScorer(
+                estimator, scorer, values, data.labels, folds, self.threads or 1
+            )
+        return np.asarray(pool[self._search(subsets, pool, k)])
+
+    def transform(self, X: Any) -> Any:
+        """Keep the chosen features.
+
+        Parameters
+        ----------
+        X : array, sparse matrix, DataFrame, AnnData, path or Dataset
+            Samples × features. An array may hold NaN only if the estimator takes that.
+
+        Returns
+        -------
+        array, sparse matrix, DataFrame or Dataset
+            The chosen features, in the data's own order.
+        """
+        if isinstance(X, np.ndarray) and not self.__sklearn_tags__().input_tags.allow_nan:
+            with as_input_error():
+                assert_all_finite(X, estimator_name=type(self.estimator).__name__, input_name="X")
+        return super().transform(X)
+
+    def details(self) -> dict[str, Any]:
+        return {"subset_score": self.score_}
+
+    def _keep_the_only_feature(self) -> None:
+        self.score_ = np.nan
+
+    def _pool(self, data: TrainingSet, k: int) -> Array:
+        """The features that take part."""
+        if self.prefilter is None:
+            return np.arange(self.n_features_in_)
+        if not hasattr(self.prefilter, "get_support") or isinstance(self.prefilter, type):
+            size = min(max(whole_number("prefilter", self.prefilter, 1), k), self.n_features_in_)
+            chooser = Filter(k=size, target=data.kind, **self._run_options())
+        else:
+            chooser = clone(self.prefilter)
+        source = data.dataset if isinstance(chooser, Selector) else data.dataset.read()
+        pool: Array = chooser.fit(source, data.labels).get_support(indices=True)
+        if not len(pool):
+            raise InputError("The prefilter kept no features. Loosen it.")
+        return pool
+
+    def _check_search(self, features: int, k: int, incremental: bool) -> None:
+        raise NotImplementedError
+
+    def _search(self, subsets: SubsetScorer, pool: Array, k: int) -> list[int]:
+        """The best subset, as places in `pool`."""
+        raise NotImplementedError
+
+
+def best_defined(scores: Array) -> int:
+    if not np.isfinite(scores).any():
+        raise InputError("The score is undefined on these folds. Use fewer, or another scoring.")
+    return best(np.where(np.isnan(scores), -np.inf, scores))

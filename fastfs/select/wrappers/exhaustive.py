@@ -1,0 +1,116 @@
+"""A wrapper that tries every subset."""
+
+from itertools import combinations
+from math import comb
+from typing import Any
+
+import numpy as np
+
+from fastfs._utils.types import Array, TargetKind
+from fastfs.engine.progress import tracked
+from fastfs.errors import InputError, whole_number
+from fastfs.learners.subset_scorers import SubsetScorer
+from fastfs.select.ties import TIE
+from fastfs.select.wrappers.base import Wrapper, best_defined
+
+#: The most subsets that `Exhaustive` tries unless told otherwise.
+_MOST_INCREMENTAL, _MOST_REFITTED = 1_000_000, 10_000
+
+
+class Exhaustive(Wrapper):
+    """Tries every subset of `k` features. Of equals, the first in index order wins.
+
+    Parameters
+    ----------
+    estimator : estimator, or {"lda", "centroid", "naive_bayes"}
+        Any of scikit-learn's, or a built-in learner, which is much faster.
+    k : int or "all"
+        The number of features to keep.
+    cv : int, float, splitter or iterable
+        A number of folds, the share of samples in a validation set, a splitter, or pairs of
+        training and test positions.
+    scoring : str or callable, optional
+        A scikit-learn scorer. By default the estimator's own score; but if one class is over twice
+        the size of another, balanced accuracy, of a learner that takes all as equally common.
+    prefilter : int or selector, optional
+        How many of the best-ranked features take part, or a selector that chooses them.
+    limit : int, optional
+        More subsets than this are refused: by default a million with a built-in learner, and 10,000
+        with others.
+    positive : optional
+        Compare this class with the rest.
+    reference : optional
+        Compare `positive` with this class alone.
+    target : {"auto", "classes", "continuous"}
+        What `y` holds; "auto" tells from its values.
+    threads : int, optional
+        By default one per core.
+    memory : str or int
+        The budget for working memory.
+    progress : bool
+        Whether long scans show a bar.
+
+    Attributes
+    ----------
+    order_ : ndarray
+        The positions of the features kept.
+    score_ : float
+        The cross-validated score of the subset. The search has tuned it upward: `fastfs.evaluate`
+        gives an honest error.
+
+    Examples
+    --------
+    >>> import fastfs, numpy as np
+    >>> X = np.random.default_rng(0).normal(size=(400, 50))
+    >>> y = X[:, 3] + X[:, 7] > 0
+    >>> fastfs.select.Exhaustive("lda", 2).fit(X, y).get_support(indices=True)
+    array([3, 7])
+    """
+
+    def __init__(
+        self,
+        estimator: Any = "lda",
+        k: int = 2,
+        cv: Any = 5,
+        *,
+        scoring: Any = None,
+        prefilter: Any = None,
+        limit: int | None = None,
+        positive: Any = None,
+        reference: Any = None,
+        target: TargetKind = "auto",
+        threads: int | None = None,
+        memory: str | float = "1GB",
+        progress: bool = False,
+    ) -> None:
+        self.estimator, self.k, self.cv = estimator, k, cv
+        self.scoring, self.prefilter, self.limit = scoring, prefilter, limit
+        self.positive, self.reference, self.target = positive, reference, target
+        self.threads, self.memory, self.progress = threads, memory, progress
+
+    def first_picks(self, k: int) -> Array | None:
+        return self.order_ if k >= len(self.order_) else None
+
+    def _check_search(self, features: int, k: int, incremental: bool) -> None:
+        usual = _MOST_INCREMENTAL if incremental else _MOST_REFITTED
+        limit = usual if self.limit is None else whole_number("limit", self.limit, 1)
+        subsets = comb(
+            features, min(k, features - k, 64)
+        )  # Capped at 64 to keep comb cheap: such a count exceeds any limit.
+        if subsets > limit:
+            count = f"{subsets:,}" if subsets < 10**15 else "over 10^15"
+            raise InputError(
+                f"The search is too large: there are {count} subsets of {k:,} among {features:,} "
+                f"features, and the limit is {limit:,}. Use prefilter, Sequential or limit."
+            )
+
+    def _search(self, subsets: SubsetScorer, pool: Array, k: int) -> list[int]:
+        count, subset, self.score_ = len(pool), list(range(k)), -np.inf
+        starts = combinations(range(count - 1), k - 1)
+        for start in tracked(starts, comb(count - 1, k - 1), "Trying subsets", self.progress):
+            lasts = np.arange(start[-1] + 1 if start else 0, count)
+            scores = subsets.adding(list(start), lasts)
+            place = best_defined(scores)
+            if scores[place] > self.score_ + TIE:
+                self.score_, subset = float(scores[place]), [*start, int(lasts[place])]
+        return subset
