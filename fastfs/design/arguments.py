@@ -1,11 +1,11 @@
 """The arguments that make a design, and what they ask to be tested."""
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from fastfs._utils.threads import cached_property
 from fastfs._utils.types import Array
 from fastfs.data.categories import Categories
 from fastfs.data.dataset import Dataset

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
+from fastfs._utils.threads import cached_property
 from fastfs._utils.types import Array
 from fastfs.data.blocks import frozen
 from fastfs.data.categories import Categories, as_numbers

@@ -2,13 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone
 
-from fastfs._utils.threads import in_threads
+from fastfs._utils.threads import cached_property, in_threads
 from fastfs._utils.types import Array, Block
 from fastfs.data.blocks import frozen, is_sparse
 from fastfs.engine.blas import blas_threads

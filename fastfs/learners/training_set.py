@@ -1,11 +1,11 @@
 """A dataset narrowed to the samples that have a label, together with those labels."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, Literal, Self
 
 import numpy as np
 
+from fastfs._utils.threads import cached_property
 from fastfs._utils.types import Array
 from fastfs.data.categories import Categories, as_numbers
 from fastfs.data.dataset import Dataset

@@ -1,11 +1,11 @@
 """`Ranking`: the scores of every feature, and their order."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from fastfs._utils.threads import cached_property
 from fastfs._utils.types import Array, Columns, FilePath
 from fastfs.data.foreign import is_pandas
 from fastfs.data.names import as_names

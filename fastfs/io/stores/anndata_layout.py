@@ -1,11 +1,12 @@
 """AnnData and MuData as every version stores them, in HDF5 or Zarr, read without anndata."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from fastfs._utils.threads import cached_property
 from fastfs.data.feature_types import GENES
 from fastfs.errors import InputError, listing
 from fastfs.io.anndata_conventions import AS_GIVEN_KEY, LABEL_KEY, scale_of

@@ -2,12 +2,11 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fastfs._utils.threads import in_threads
+from fastfs._utils.threads import cached_property, in_threads
 from fastfs._utils.types import Array, Columns, FilePath
 from fastfs.data.names import as_names
 from fastfs.data.scale import Scale

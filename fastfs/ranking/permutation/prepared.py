@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
 
+from fastfs._utils.threads import cached_property
 from fastfs._utils.types import Array, Block
 from fastfs.data.blocks import is_sparse, to_dense
 

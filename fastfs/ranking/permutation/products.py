@@ -1,12 +1,12 @@
 """Scores for a batch of permutations. Their class sums are one matrix product."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
 
+from fastfs._utils.threads import cached_property
 from fastfs._utils.types import Array, Block
 from fastfs.data.blocks import is_sparse
 from fastfs.design.design import Design
