@@ -27,6 +27,8 @@ _SYNONYMS = {
     ),
     "feature_type": ("feature_types",),
 }
+#: No typical gene has more. Intensities do, and are often whole numbers.
+_MOST_READS = 1e6
 
 
 def with_standard_columns(features: Any) -> Any:
@@ -53,6 +55,8 @@ def counts_if_whole(matrix: Matrix) -> Scale | None:
         values, cells = matrix.read(slice(0, part[0]), slice(0, part[1])).data, part[0] * part[1]
         values = values[np.isfinite(values)]
     if not values.any() or values.min() < 0 or (values != np.round(values)).any():
+        return None
+    if np.median(values[values > 0]) > _MOST_READS:
         return None
     # Counts that are so often above zero would also be above two: these are genotypes or flags.
     return None if values.max() <= 2 and np.count_nonzero(values) > cells / 5 else COUNTS
