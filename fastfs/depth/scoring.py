@@ -54,10 +54,10 @@ def normalized(dataset: Dataset, normalize: Normalize, resources: Resources) -> 
     return log_normalized(dataset, resources) if dataset.scale == COUNTS else dataset
 
 
-def log_normalized(dataset: Dataset, resources: Resources) -> Dataset:
+def log_normalized(dataset: Dataset, resources: Resources, bulk: bool | None = None) -> Dataset:
     """Counts per 10,000 of cells, or TMM counts per million of bulk samples, as logarithms."""
     library, totals = with_totals(dataset.all_features or dataset, resources)
-    if is_bulk(library, resources):
+    if is_bulk(library, resources) if bulk is None else bulk:
         sizes, total, base, note = tmm_sizes(library, resources), 1e6, 2.0, _OF_BULK
     else:
         sizes, total, base, note = totals, 1e4, math.e, _OF_CELLS
@@ -66,6 +66,11 @@ def log_normalized(dataset: Dataset, resources: Resources) -> Dataset:
     view = dataset.with_matrix(LogCounts(dataset.matrix, by_row, total, base))
     view.notes = tuple(dict.fromkeys([*dataset.notes, *library.notes, note]))
     return view.with_scale(Scale("log", base))
+
+
+def normalized_as_bulk(dataset: Dataset) -> bool:
+    """Which of its two ways `log_normalized` took."""
+    return _OF_BULK in dataset.notes
 
 
 def _as_counted(dataset: Dataset, resources: Resources) -> Dataset:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from fastfs.data.categorical_features import with_coded_categories
+from fastfs.depth.scoring import as_scored
 from fastfs.design.covariates import column_names
 from fastfs.design.survival import is_survival_record
 from fastfs.engine.resources import Resources
@@ -20,6 +21,7 @@ from fastfs.learners.estimators import as_input_error, resolve_seed
 from fastfs.learners.folds import Fold, make_folds
 from fastfs.learners.models import as_estimator
 from fastfs.learners.scoring import allowing_for_rare_classes, training_set_for
+from fastfs.select.base import Selector
 from fastfs.select.method import resolve_k
 
 
@@ -142,6 +144,9 @@ def evaluate(
         recorded() as notes,
         opened(with_coded_categories(data, *names), *names, memory=resources.memory) as dataset,
     ):
+        if isinstance(selector, Selector) and selector._normalization() == "auto":
+            # On counts, the model would learn the depth. A pipeline prepares its own values.
+            dataset = as_scored(dataset, dataset, "auto", resources)
         labelled = training_set_for(model, dataset, y, **per_sample, **compared)
         built_in = pipeline.model is None and isinstance(estimator, str)
         model, scoring, how = allowing_for_rare_classes(model, scoring, labelled, built_in=built_in)

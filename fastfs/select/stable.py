@@ -13,6 +13,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from fastfs._utils.types import Array, TargetKind
 from fastfs.data.dataset import Dataset
+from fastfs.depth.scoring import Normalize
 from fastfs.engine.loading import load_values
 from fastfs.engine.progress import tracked
 from fastfs.engine.resources import Resources
@@ -48,6 +49,8 @@ class Stable(Selector):
         How many times the samples are split. The selector is fitted twice as often.
     target : {"auto", "classes", "continuous"}, default "auto"
         What `y` holds. "auto" leaves it to a selector of fastfs.
+    normalize : {"auto", "none"}, default "auto"
+        "none" scores sequencing counts as they are, and not as normalised logarithms.
     random_state : int, RandomState or Generator, optional
         Seeds the splits. None is the same as 0.
     threads : int, optional
@@ -86,6 +89,7 @@ class Stable(Selector):
         k: int | Literal["all"] = "all",
         n_pairs: int = 50,
         target: TargetKind = "auto",
+        normalize: Normalize = "auto",
         random_state: Any = None,
         threads: int | None = None,
         memory: str | float = "1GB",
@@ -93,6 +97,7 @@ class Stable(Selector):
     ) -> None:
         self.selector, self.false_selections = selector, false_selections
         self.k, self.n_pairs, self.target, self.random_state = k, n_pairs, target, random_state
+        self.normalize = normalize
         self.threads, self.memory, self.progress = threads, memory, progress
 
     def __sklearn_tags__(self) -> Any:

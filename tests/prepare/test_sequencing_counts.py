@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse, stats
+from sklearn.base import clone
 
 import fastfs
-from fastfs import FastfsWarning, InputError
+from fastfs import FastfsWarning, InputError, select
 from fastfs.data.blocks import to_dense
 from fastfs.data.scale import COUNTS, Scale
 from fastfs.depth.scoring import normalized
@@ -110,6 +111,19 @@ def test_a_converted_file_is_scored_as_its_source_was(tmp_path):
             np.testing.assert_allclose(fastfs.rank(stored, scores="t")["t"], t_of(values))
 
 
+@pytest.mark.parametrize("key", [None, "raw"])
+def test_intensities_are_not_taken_for_counts(tmp_path, key):
+    values = np.random.default_rng(0).lognormal(17, 2, (8, 50)).round() * (CELLS[:8, :50] > 0)
+    table = pd.DataFrame(values.T).add_prefix("LFQ intensity s")
+    table.rename("P{}".format).to_csv(tmp_path / "groups.txt", sep="\t", index_label="Protein IDs")
+    with fastfs.open(tmp_path / "groups.txt", key=key) as data:
+        fastfs.convert(data, tmp_path / "groups.h5ad")
+    for source in (tmp_path / "groups.h5ad", annotated(values, DEEP[:8])):
+        with fastfs.open(source) as data:
+            assert data.scale != COUNTS
+            np.testing.assert_array_equal(np.nan_to_num(data.read()), values)
+
+
 def test_a_plain_table_of_reads_or_intensities_is_warned_of():
     random, y = np.random.default_rng(0), np.arange(30) % 2
     amounts = random.lognormal(5, 2, 400) * random.uniform(0.5, 2, (30, 400))
@@ -154,6 +168,51 @@ def test_selectors_choose_as_on_the_logarithms():
         expected = selector.fit(CELLS, DEEP).order_
         np.testing.assert_array_equal(selector.fit(adata, "kind").order_, expected)
     np.testing.assert_allclose(fastfs.score_func("t")(adata, DEEP)[0], abs(t_of(LOGS)))
+
+
+@pytest.mark.parametrize(
+    "selector",
+    [
+        *(getattr(select, name)(k=4) for name in ("MRMR", "JMI", "CMIM", "MarkovBlanket")),
+        *(getattr(select, name)(k=4) for name in ("BestPairs", "Lasso", "ReliefF", "Winnow")),
+        select.BoostedStumps(4, rounds=5),
+        select.Sequential(k=2),
+        select.Exhaustive(k=1),
+        Stable(Filter(k=5), n_pairs=3, false_selections=5),
+    ],
+    ids=lambda selector: type(selector).__name__,
+)
+def test_every_selector_normalises_unless_told_not_to(selector):
+    for normalize, values in (("auto", LOGS), ("none", CELLS)):
+        found = clone(selector).set_params(normalize=normalize).fit(annotated(CELLS), "kind")
+        np.testing.assert_array_equal(found.order_, clone(selector).fit(values, DEEP).order_)
+
+
+def test_pairs_and_relevance_are_of_logarithms():
+    few = fastfs.open(annotated(CELLS)).take_features([0, 50, 51])
+    for normalize, values in (("auto", LOGS), ("none", CELLS)):
+        found = fastfs.interactions(annotated(CELLS), "kind", normalize=normalize)
+        np.testing.assert_allclose(found.synergy, fastfs.interactions(values, DEEP).synergy)
+        labels = fastfs.relevance(few, "kind", normalize=normalize)
+        assert labels.tolist() == fastfs.relevance(values[:, [0, 50, 51]], DEEP).tolist()
+
+
+@pytest.mark.parametrize("model", [select.Winnow(), select.BoostedStumps(rounds=5)], ids=str)
+def test_classifiers_vote_on_the_scale_that_they_learned(model):
+    expected = clone(model).fit(LOGS, DEEP).decision_function(LOGS)
+    model = clone(model).fit(annotated(CELLS), "kind")
+    for data in (annotated(CELLS), annotated(CELLS[:3], DEEP[:3]), annotated(LOGS)):
+        np.testing.assert_allclose(model.decision_function(data), expected[: len(data)])
+
+
+def test_the_model_in_evaluate_learns_no_depth():
+    counts, options = CELLS[:, 3:], {"ks": [10], "cv": 4}  # These genes differ in depth alone.
+    logs = np.log1p(1e4 * counts / counts.sum(1, keepdims=True))
+    found = fastfs.evaluate(annotated(counts), "kind", Filter(), **options)
+    np.testing.assert_allclose(found.error, fastfs.evaluate(logs, DEEP, Filter(), **options).error)
+    assert any("per 10,000" in note for note in found.notes)
+    raw = fastfs.evaluate(annotated(counts), "kind", Filter(normalize="none"), **options)
+    assert raw.error[0] < 0.01 < found.error[0]
 
 
 def test_each_flavor_of_variable_genes_gets_its_own_scale():

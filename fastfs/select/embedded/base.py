@@ -8,7 +8,10 @@ from sklearn.utils.validation import column_or_1d
 
 from fastfs._utils.types import Array
 from fastfs.data.dataset import Dataset
+from fastfs.depth.log_counts import LogCounts
+from fastfs.depth.scoring import log_normalized, normalized_as_bulk
 from fastfs.errors import InputError
+from fastfs.io.anndata_conventions import counts_if_whole
 from fastfs.learners.training_set import TrainingSet
 from fastfs.select.base import Selector
 
@@ -17,6 +20,8 @@ class Embedded(ClassifierMixin, Selector):
     """A classifier in which features vote for classes."""
 
     feature_importances_: Array
+    #: Whether `fit` normalised counts as bulk samples or as cells; None if it normalised nothing.
+    _bulk: bool | None = None
 
     def decision_function(self, X: Any) -> Array:
         """Count the votes for each class.
@@ -31,7 +36,7 @@ class Embedded(ClassifierMixin, Selector):
         ndarray
             A column for each class; with two, the second's lead over the first.
         """
-        votes = self._votes(self._open_for_transform(X))
+        votes = self._votes(self._open_for_votes(X))
         return np.asarray(votes[:, 1] - votes[:, 0] if votes.shape[1] == 2 else votes)
 
     def predict(self, X: Any) -> Array:
@@ -47,11 +52,26 @@ class Embedded(ClassifierMixin, Selector):
         ndarray
             The class with the most votes, for each sample.
         """
-        winners = self._votes(self._open_for_transform(X)).argmax(axis=1)
+        winners = self._votes(self._open_for_votes(X)).argmax(axis=1)
         return np.asarray(self.classes_[winners])
 
     def details(self) -> dict[str, Any]:
         return {"importance": self.feature_importances_[self.order_]}
+
+    def _values_to_fit(self, X: Any, dataset: Dataset) -> Dataset:
+        scored = super()._values_to_fit(X, dataset)
+        self._bulk = normalized_as_bulk(scored) if isinstance(scored.matrix, LogCounts) else None
+        return scored
+
+    def _open_for_votes(self, X: Any) -> Dataset:
+        """New counts on the scale of the thresholds, however few samples there are."""
+        dataset = self._open_for_transform(X)
+        if self._bulk is None:
+            return dataset
+        dataset = dataset.unscaled(same_features=True)
+        if isinstance(dataset.matrix, LogCounts) or not counts_if_whole(dataset.matrix):
+            return dataset
+        return log_normalized(dataset, self._resources(), self._bulk)
 
     def _votes(self, dataset: Dataset) -> Array:
         raise NotImplementedError

@@ -10,6 +10,7 @@ from scipy.special import softmax
 from fastfs._utils.types import Array, Bins, TargetKind
 from fastfs.data.blocks import frozen, is_sparse, to_dense
 from fastfs.data.dataset import Dataset
+from fastfs.depth.scoring import Normalize
 from fastfs.engine.progress import tracked
 from fastfs.engine.resources import Resources
 from fastfs.errors import whole_number
@@ -41,6 +42,8 @@ class BoostedStumps(Embedded):
         distinct values than that.
     target : {"auto", "classes", "continuous"}
         Pass "classes" if whole numbers with few samples each are classes.
+    normalize : {"auto", "none"}, default "auto"
+        "none" scores sequencing counts as they are, and not as normalised logarithms.
     threads : int, optional
         By default one per core.
     memory : str or int
@@ -75,11 +78,13 @@ class BoostedStumps(Embedded):
         rounds: int = 100,
         bins: Bins = MOST_BINS,
         target: TargetKind = "auto",
+        normalize: Normalize = "auto",
         threads: int | None = None,
         memory: str | float = "1GB",
         progress: bool = False,
     ) -> None:
         self.k, self.rounds, self.bins, self.target = k, rounds, bins, target
+        self.normalize = normalize
         self.threads, self.memory, self.progress = threads, memory, progress
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
@@ -114,7 +119,7 @@ class BoostedStumps(Embedded):
         ndarray of shape (n_samples, n_classes)
             In the order of `classes_`.
         """
-        return np.asarray(softmax(self._votes(self._open_for_transform(X)), axis=1))
+        return np.asarray(softmax(self._votes(self._open_for_votes(X)), axis=1))
 
     def _select(self, data: TrainingSet, resources: Resources) -> Array:
         k, y = None if self.k is None else self._resolve_k(), frozen(data.y, np.int32)

@@ -9,6 +9,7 @@ from scipy import sparse
 from fastfs._utils.types import Array, Block, FeatureCount, TargetKind
 from fastfs.data.blocks import frozen, is_sparse
 from fastfs.data.dataset import Dataset
+from fastfs.depth.scoring import Normalize
 from fastfs.engine.maps import map_rows, map_tiles
 from fastfs.engine.plan import Cost
 from fastfs.engine.progress import tracked
@@ -48,6 +49,8 @@ class Winnow(Embedded):
         Seeds the random draws. None is the same as 0.
     target : {"auto", "classes", "continuous"}
         Pass "classes" if whole numbers with few samples each are classes.
+    normalize : {"auto", "none"}, default "auto"
+        "none" scores sequencing counts as they are, and not as normalised logarithms.
     threads : int, optional
         By default one per core.
     memory : str or int
@@ -86,12 +89,14 @@ class Winnow(Embedded):
         epochs: int = 30,
         random_state: Any = None,
         target: TargetKind = "auto",
+        normalize: Normalize = "auto",
         threads: int | None = None,
         memory: str | float = "1GB",
         progress: bool = False,
     ) -> None:
         self.k, self.rate, self.epochs, self.target = k, rate, epochs, target
         self.random_state = random_state
+        self.normalize = normalize
         self.threads, self.memory, self.progress = threads, memory, progress
 
     def _select(self, data: TrainingSet, resources: Resources) -> Array:

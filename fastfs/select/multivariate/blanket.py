@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from fastfs._utils.types import Array, Binning, Bins, FeatureCount, TargetKind
+from fastfs.depth.scoring import Normalize
 from fastfs.engine.progress import tracked
 from fastfs.engine.resources import Resources
 from fastfs.errors import whole_number
@@ -52,6 +53,8 @@ class MarkovBlanket(Selector):
         Compare `positive` with this class alone.
     target : {"auto", "classes", "continuous"}
         What `y` holds; "auto" tells from its values.
+    normalize : {"auto", "none"}, default "auto"
+        "none" scores sequencing counts as they are, and not as normalised logarithms.
     threads : int, optional
         By default one per core.
     memory : str or int
@@ -88,6 +91,7 @@ class MarkovBlanket(Selector):
         positive: Any = None,
         reference: Any = None,
         target: TargetKind = "auto",
+        normalize: Normalize = "auto",
         threads: int | None = None,
         memory: str | float = "1GB",
         progress: bool = False,
@@ -95,6 +99,7 @@ class MarkovBlanket(Selector):
         self.k, self.neighbours, self.prefilter = k, neighbours, prefilter
         self.bins, self.binning = bins, binning
         self.positive, self.reference, self.target = positive, reference, target
+        self.normalize = normalize
         self.threads, self.memory, self.progress = threads, memory, progress
 
     def first_picks(self, k: int) -> Array | None:

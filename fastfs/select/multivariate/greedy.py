@@ -9,6 +9,7 @@ import numpy as np
 from fastfs._utils.types import Array, Binning, Bins, FeatureCount, TargetKind
 from fastfs.data.blocks import to_dense
 from fastfs.data.categorical_features import require_numbers
+from fastfs.depth.scoring import Normalize
 from fastfs.engine.progress import tracked
 from fastfs.engine.resources import Resources
 from fastfs.errors import muted, unknown
@@ -98,12 +99,14 @@ class _GreedyFilter(Selector):
         positive: Any = None,
         reference: Any = None,
         target: TargetKind = "auto",
+        normalize: Normalize = "auto",
         threads: int | None = None,
         memory: str | float = "1GB",
         progress: bool = False,
     ) -> None:
         self.k, self.bins, self.binning = k, bins, binning
         self.positive, self.reference, self.target = positive, reference, target
+        self.normalize = normalize
         self.threads, self.memory, self.progress = threads, memory, progress
 
     def details(self) -> dict[str, Any]:
@@ -140,6 +143,8 @@ class MRMR(_GreedyFilter):
         Compare `positive` with this class alone.
     target : {"auto", "classes", "continuous"}
         What `y` holds; "auto" tells from its values.
+    normalize : {"auto", "none"}, default "auto"
+        "none" scores sequencing counts as they are, and not as normalised logarithms.
     threads : int, optional
         By default one per core.
     memory : str or int
@@ -177,6 +182,7 @@ class MRMR(_GreedyFilter):
         positive: Any = None,
         reference: Any = None,
         target: TargetKind = "auto",
+        normalize: Normalize = "auto",
         threads: int | None = None,
         memory: str | float = "1GB",
         progress: bool = False,
@@ -184,6 +190,7 @@ class MRMR(_GreedyFilter):
         super().__init__(k, bins=bins, binning=binning)
         self.criterion = criterion
         self.positive, self.reference, self.target = positive, reference, target
+        self.normalize = normalize
         self.threads, self.memory, self.progress = threads, memory, progress
 
     def _select(self, data: TrainingSet, resources: Resources) -> Array:
@@ -248,6 +255,8 @@ class JMI(_GreedyFilter):
         Compare `positive` with this class alone.
     target : {"auto", "classes", "continuous"}
         What `y` holds; "auto" tells from its values.
+    normalize : {"auto", "none"}, default "auto"
+        "none" scores sequencing counts as they are, and not as normalised logarithms.
     threads : int, optional
         By default one per core.
     memory : str or int
@@ -295,6 +304,8 @@ class CMIM(_GreedyFilter):
         Compare `positive` with this class alone.
     target : {"auto", "classes", "continuous"}
         What `y` holds; "auto" tells from its values.
+    normalize : {"auto", "none"}, default "auto"
+        "none" scores sequencing counts as they are, and not as normalised logarithms.
     threads : int, optional
         By default one per core.
     memory : str or int

@@ -9,10 +9,10 @@ from fastfs._utils.threads import in_threads
 from fastfs._utils.types import Array, Binning, Bins, FeatureCount, TargetKind
 from fastfs.data.blocks import frozen
 from fastfs.data.categorical_features import with_coded_categories
+from fastfs.depth.scoring import Normalize, opened_for_scoring
 from fastfs.engine.progress import tracked
 from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, counted, unknown, warn, whole_number
-from fastfs.io.inputs import opened
 from fastfs.learners.training_set import TrainingSet
 from fastfs.select.base import Selector
 from fastfs.select.information.binned import BinnedBlock, BinnedFeatures, BinRule, binned
@@ -42,6 +42,7 @@ def interactions(
     positive: Any = None,
     reference: Any = None,
     target: TargetKind = "auto",
+    normalize: Normalize = "auto",
     threads: int | None = None,
     memory: str | float = "1GB",
     progress: bool = False,
@@ -69,6 +70,8 @@ def interactions(
         Compare `positive` with this class alone.
     target : {"auto", "classes", "continuous"}
         What `y` holds; "auto" tells from its values.
+    normalize : {"auto", "none"}, default "auto"
+        "none" scores sequencing counts as they are, and not as normalised logarithms.
     threads : int, optional
         By default one per core.
     memory : str or int
@@ -91,7 +94,8 @@ def interactions(
     array([[3, 7]])
     """
     resources, rule = Resources.of(threads, memory, progress), BinRule.of(bins, binning)
-    with opened(with_coded_categories(data, y), y, memory=resources.memory) as dataset:
+    data = with_coded_categories(data, y)
+    with opened_for_scoring(data, y, normalize=normalize, resources=resources) as dataset:
         training = TrainingSet.of(dataset, y, positive=positive, reference=reference, target=target)
         if dataset.shape[1] < 2:
             raise InputError("A search of pairs needs at least 2 features, but the data has 1.")
@@ -138,6 +142,8 @@ class BestPairs(Selector):
         Compare `positive` with this class alone.
     target : {"auto", "classes", "continuous"}
         What `y` holds; "auto" tells from its values.
+    normalize : {"auto", "none"}, default "auto"
+        "none" scores sequencing counts as they are, and not as normalised logarithms.
     threads : int, optional
         By default one per core.
     memory : str or int
@@ -171,12 +177,14 @@ class BestPairs(Selector):
         positive: Any = None,
         reference: Any = None,
         target: TargetKind = "auto",
+        normalize: Normalize = "auto",
         threads: int | None = None,
         memory: str | float = "1GB",
         progress: bool = False,
     ) -> None:
         self.k, self.by, self.bins, self.binning = k, by, bins, binning
         self.positive, self.reference, self.target = positive, reference, target
+        self.normalize = normalize
         self.threads, self.memory, self.progress = threads, memory, progress
 
     def _select(self, data: TrainingSet, resources: Resources) -> Array:

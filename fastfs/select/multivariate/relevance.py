@@ -12,9 +12,10 @@ from scipy.special import chdtrc
 from fastfs._utils.types import Array, Bins, TargetKind
 from fastfs.data.blocks import to_dense
 from fastfs.data.categorical_features import categorical_mask, with_coded_categories
+from fastfs.depth.scoring import Normalize, opened_for_scoring
 from fastfs.engine.progress import tracked
+from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, fraction, warn, whole_number
-from fastfs.io.inputs import opened
 from fastfs.learners.training_set import TrainingSet
 from fastfs.select.information.binned import BinRule
 from fastfs.select.information.mutual import joint_codes
@@ -36,6 +37,7 @@ def relevance(
     positive: Any = None,
     reference: Any = None,
     target: TargetKind = "auto",
+    normalize: Normalize = "auto",
     progress: bool = False,
 ) -> pd.Series:
     """Label each of up to 12 features "strong", "weak" or "irrelevant" (Kohavi and John).
@@ -64,6 +66,8 @@ def relevance(
         Compare `positive` with this class alone.
     target : {"auto", "classes", "continuous"}
         What `y` holds; "auto" tells from its values.
+    normalize : {"auto", "none"}, default "auto"
+        "none" scores sequencing counts as they are, and not as normalised logarithms.
     progress : bool
         Whether long scans show a bar.
 
@@ -80,7 +84,8 @@ def relevance(
     """
     rule, alpha = BinRule.of(bins), fraction("alpha", alpha)
     random = np.random.default_rng(whole_number("seed", seed))
-    with opened(with_coded_categories(data, y), y) as dataset:
+    data, resources = with_coded_categories(data, y), Resources.of()
+    with opened_for_scoring(data, y, normalize=normalize, resources=resources) as dataset:
         count = dataset.shape[1]
         if count > MOST_FEATURES:
             raise InputError(

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from fastfs._utils.types import Array, TargetKind
+from fastfs.depth.scoring import Normalize
 from fastfs.engine.progress import tracked
 from fastfs.errors import InputError, whole_number
 from fastfs.learners.subset_scorers import SubsetScorer
@@ -43,6 +44,8 @@ class Exhaustive(Wrapper):
         Compare `positive` with this class alone.
     target : {"auto", "classes", "continuous"}
         What `y` holds; "auto" tells from its values.
+    normalize : {"auto", "none"}, default "auto"
+        "none" scores sequencing counts as they are, and not as normalised logarithms.
     threads : int, optional
         By default one per core.
     memory : str or int
@@ -79,6 +82,7 @@ class Exhaustive(Wrapper):
         positive: Any = None,
         reference: Any = None,
         target: TargetKind = "auto",
+        normalize: Normalize = "auto",
         threads: int | None = None,
         memory: str | float = "1GB",
         progress: bool = False,
@@ -86,6 +90,7 @@ class Exhaustive(Wrapper):
         self.estimator, self.k, self.cv = estimator, k, cv
         self.scoring, self.prefilter, self.limit = scoring, prefilter, limit
         self.positive, self.reference, self.target = positive, reference, target
+        self.normalize = normalize
         self.threads, self.memory, self.progress = threads, memory, progress
 
     def first_picks(self, k: int) -> Array | None:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from fastfs._utils.types import Array, FeatureCount, TargetKind
+from fastfs.depth.scoring import Normalize
 from fastfs.engine.progress import tracked
 from fastfs.errors import unknown
 from fastfs.learners.subset_scorers import SubsetScorer
@@ -41,6 +42,8 @@ class Sequential(Wrapper):
         Compare `positive` with this class alone.
     target : {"auto", "classes", "continuous"}
         What `y` holds; "auto" tells from its values.
+    normalize : {"auto", "none"}, default "auto"
+        "none" scores sequencing counts as they are, and not as normalised logarithms.
     threads : int, optional
         By default one per core.
     memory : str or int
@@ -79,6 +82,7 @@ class Sequential(Wrapper):
         positive: Any = None,
         reference: Any = None,
         target: TargetKind = "auto",
+        normalize: Normalize = "auto",
         threads: int | None = None,
         memory: str | float = "1GB",
         progress: bool = False,
@@ -86,6 +90,7 @@ class Sequential(Wrapper):
         self.estimator, self.k, self.direction, self.cv = estimator, k, direction, cv
         self.scoring, self.prefilter = scoring, prefilter
         self.positive, self.reference, self.target = positive, reference, target
+        self.normalize = normalize
         self.threads, self.memory, self.progress = threads, memory, progress
 
     def details(self) -> dict[str, Any]:

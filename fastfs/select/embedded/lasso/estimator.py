@@ -5,6 +5,7 @@ from typing import Any, Self
 import numpy as np
 
 from fastfs._utils.types import Array, FeatureCount, TargetKind
+from fastfs.depth.scoring import Normalize
 from fastfs.engine.blas import blas_threads
 from fastfs.engine.resources import Resources
 from fastfs.errors import counted, real_number, warn
@@ -36,6 +37,8 @@ class Lasso(Selector):
         Compare one class with the rest, or with one other.
     target : {"auto", "classes", "continuous"}, default "auto"
         What `y` holds.
+    normalize : {"auto", "none"}, default "auto"
+        "none" scores sequencing counts as they are, and not as normalised logarithms.
     threads : int, optional
         By default, all cores.
     memory : str or float, default "1GB"
@@ -74,12 +77,14 @@ class Lasso(Selector):
         positive: Any = None,
         reference: Any = None,
         target: TargetKind = "auto",
+        normalize: Normalize = "auto",
         threads: int | None = None,
         memory: str | float = "1GB",
         progress: bool = False,
     ) -> None:
         self.k, self.alpha = k, alpha
         self.positive, self.reference, self.target = positive, reference, target
+        self.normalize = normalize
         self.threads, self.memory, self.progress = threads, memory, progress
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None, covariates: Any = None) -> Self:

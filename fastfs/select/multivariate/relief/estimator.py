@@ -9,6 +9,7 @@ from fastfs._utils.types import Array, Block, FeatureCount, TargetKind
 from fastfs.data.blocks import frozen, to_dense
 from fastfs.data.dataset import Dataset
 from fastfs.data.entries import per_entry, with_values
+from fastfs.depth.scoring import Normalize
 from fastfs.engine.maps import map_columns
 from fastfs.engine.plan import Cost
 from fastfs.engine.resources import Resources
@@ -46,6 +47,8 @@ class ReliefF(Selector):
         Compare one class with the rest, or with one other.
     target : {"auto", "classes", "continuous"}, default "auto"
         What `y` holds.
+    normalize : {"auto", "none"}, default "auto"
+        "none" scores sequencing counts as they are, and not as normalised logarithms.
     threads : int, optional
         By default, all cores.
     memory : str or float, default "1GB"
@@ -79,12 +82,14 @@ class ReliefF(Selector):
         positive: Any = None,
         reference: Any = None,
         target: TargetKind = "auto",
+        normalize: Normalize = "auto",
         threads: int | None = None,
         memory: str | float = "1GB",
         progress: bool = False,
     ) -> None:
         self.k, self.n_neighbors = k, n_neighbors
         self.positive, self.reference, self.target = positive, reference, target
+        self.normalize = normalize
         self.threads, self.memory, self.progress = threads, memory, progress
 
     def details(self) -> dict[str, Any]:
