@@ -15,7 +15,7 @@ import sklearn
 from tests.manual import record_warnings, run_command
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
 BLOCK = re.compile(r"^```(python|sh)( warns)?\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 
 
