@@ -63,5 +63,5 @@ plugins:
             filters:
               - "!^_"
               # These serve fastfs's own packages.
-              - "!^(feature_indices|likely_scale|spread_codes|only_best|best|first_picks|merit|report|leading_score|names_of|of)$"
+              - "!^(feature_indices|likely_scale|spread_codes|only_best|best|first_picks|merit|report|leading_score|names_of|of|unscaled|held|place)$"
               - "!^with_(library_sizes|matrix|names|scale|unranked|warning)$"
