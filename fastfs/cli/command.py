@@ -2,21 +2,31 @@
 
 import errno
 import inspect
+import logging
 import os
 import sys
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import is_dataclass
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, is_dataclass
 from functools import wraps
 from typing import Any
 
 import typer
 
 from fastfs.cli import terminal
+from fastfs.cli.help import show_all
 from fastfs.errors import FastfsWarning, InputError
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
+@dataclass(frozen=True)
+class _SharedOptions:
+    verbose: bool = typer.Option(False, "--verbose", help="Say which route each scan takes.")
+    help_all: bool = typer.Option(
+        False, "--help-all", callback=show_all, is_eager=True, help="Show every option."
+    )
 
 
 def command(function: Callable[..., None]) -> Callable[..., None]:
@@ -28,12 +38,13 @@ def command(function: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(function)
     def run(**values: Any) -> None:
-        with _ending_cleanly(), _warnings_as_notes(), _noting_compilation():
+        log = _showing_log() if values["verbose"] else nullcontext()
+        with _ending_cleanly(), _warnings_as_notes(), _noting_compilation(), log:
             _call(function, values)
             sys.stdout.flush()
 
     # A group may come twice, alone and inside another. Its options take their last place.
-    found = list(_options(function))
+    found = [*_options(function), *_options(_SharedOptions)]
     options = [option for place, option in enumerate(found) if option not in found[place + 1 :]]
     run.__signature__ = inspect.Signature(options)  # type: ignore[attr-defined]
     run.__annotations__ = {option.name: option.annotation for option in options}
@@ -88,6 +99,20 @@ def _warnings_as_notes() -> Iterator[None]:
         warnings.showwarning = lambda message, *_, **__: terminal.note(str(message))
         terminal.forget_notes()
         yield
+
+
+@contextmanager
+def _showing_log() -> Iterator[None]:
+    log, handler = logging.getLogger("fastfs"), logging.StreamHandler()
+    handler.setFormatter(logging.Formatter("debug: %(message)s"))
+    level = log.level
+    log.setLevel(logging.DEBUG)
+    log.addHandler(handler)
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)
+        log.setLevel(level)
 
 
 @contextmanager

@@ -16,10 +16,11 @@ _WIDEST_TEXT = 32
 _said: dict[str, bool] = {}
 
 
-def note(message: str) -> None:
+def note(*messages: str) -> None:
     """Say something about the data or the result, on standard error and once per command."""
-    status(message)
-    _said[message] = True
+    for message in messages:
+        status(message)
+        _said[message] = True
 
 
 def status(message: str) -> None:

@@ -4,22 +4,30 @@ import pytest
 import typer
 
 from fastfs.cli.app import app
+from fastfs.cli.help import _MAIN_OPTIONS
 
 COMMANDS = typer.main.get_command(app).commands
 
 
 @pytest.mark.parametrize("name", COMMANDS)
-def test_help_starts_with_examples_that_parse_and_lists_every_option(fastfs_cli, name):
+def test_help_fits_a_screen_and_explains_its_examples(fastfs_cli, name):
     page = fastfs_cli(f"{name} --help").stdout
-    introduction, _, options = page.partition("Common options:")
+    assert len(page.splitlines()) <= 40 and max(map(len, page.splitlines())) <= 80
+    introduction, _, options = page.partition("Main options:")
     examples = [line for line in introduction.splitlines() if line.startswith("  fastfs ")]
     assert examples
+    listed = options.replace(",", " ").split()
     for example in examples:
         words = shlex.split(example)[2:]
         COMMANDS[name].make_context(name, list(words))
-        common = options.partition("\n\n")[0].replace(",", " ").split()
-        assert all(word in common for word in words if word.startswith("-"))
-    listed = options.replace(",", " ").split()
+        assert all(word in listed for word in words if word.startswith("-"))
+    assert {"--help-all", *_MAIN_OPTIONS[name].split()} <= set(listed)
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_help_all_lists_every_option(fastfs_cli, name):
+    page = fastfs_cli(f"{name} --help-all").stdout
+    listed = page.partition("Main options:")[2].replace(",", " ").split()
     flags = [f for each in COMMANDS[name].params for f in each.opts if f.startswith("-")]
     assert [flag for flag in flags if flag not in listed] == []
     assert "<bool>" not in page

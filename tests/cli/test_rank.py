@@ -204,3 +204,18 @@ def test_the_moderated_tests_ask_for_logarithms(fastfs_cli, study):
     assert "need logarithms" in fastfs_cli(line).stderr
     assert "need logarithms" not in fastfs_cli(f"{line} --transform log2").stderr
     assert "GSEA needs all genes" in fastfs_cli(f"{line} --top 3 -o best.rnk").stderr
+
+
+def test_verbose_names_the_routes_and_changes_no_result(fastfs_cli, study):
+    loud, quiet = fastfs_cli(f"{STUDY} --verbose"), fastfs_cli(STUDY)
+    assert "debug: Route for " in loud.stderr and "debug" not in quiet.stderr
+    assert loud.stdout == quiet.stdout
+
+
+def test_wildcards_that_the_shell_left_are_expanded(fastfs_cli, study):
+    table = study[0].assign(group=study[1]["group"])
+    table[:10].to_csv("part[a]1.csv")
+    table[10:].to_csv("part[a]2.csv")
+    named = fastfs_cli("rank part[a]1.csv part[a]2.csv --label group")
+    assert fastfs_cli("rank part[a]*.csv --label group").stdout == named.stdout
+    assert "none?.csv" in fastfs_cli("rank none?.csv --label group", status=2).stderr

@@ -81,6 +81,15 @@ def test_a_terminal_gets_a_table_in_which_names_are_only_text(tmp_path):
         assert name in text
 
 
+def test_a_redirection_is_utf_8_whatever_the_code_page(tmp_path):
+    (tmp_path / "a.csv").write_text("a,b,y\n1,5,TGFβ\n2,3,TGFβ\n4,4,对照\n6,1,对照\n", "utf-8")
+    options = {"env": os.environ | {"PYTHONIOENCODING": "cp1252"}, "capture_output": True}
+    shown = subprocess.run([*FASTFS, "info", tmp_path / "a.csv"], **options)
+    assert "TGFβ" in shown.stdout.decode("utf-8")
+    refused = subprocess.run([*FASTFS, "info", tmp_path / "对照.csv"], **options)
+    assert "对照.csv" in refused.stderr.decode("utf-8")
+
+
 def test_a_closed_pipe_ends_quietly(wide):
     with subprocess.Popen(wide, stdout=PIPE, stderr=PIPE, text=True) as process:
         assert process.stdout.readline().startswith("feature\t")

@@ -7,7 +7,7 @@ import typer
 
 import fastfs
 from fastfs.cli import terminal
-from fastfs.cli.options.common import check_destination, given
+from fastfs.cli.options.common import check_destination, given, option
 from fastfs.cli.options.data import DataOptions
 from fastfs.errors import InputError, counted
 
@@ -15,9 +15,7 @@ from fastfs.errors import InputError, counted
 def convert(
     data: DataOptions,
     destination: Annotated[Path, typer.Argument(metavar="DEST", help="The .h5ad file to write.")],
-    compression: Annotated[
-        str | None, typer.Option(metavar="NAME", help="gzip: a smaller file, slower to rank.")
-    ] = None,
+    compression: str | None = option("NAME", "gzip: a smaller file, slower to rank."),
 ) -> None:
     """Stream any input into an .h5ad file that ranks fast and that anndata opens."""
     check_destination(destination, *data.inputs)
@@ -25,8 +23,7 @@ def convert(
         raise InputError(f"{destination} exists, and may be one of the inputs. Name a new file.")
     with data.open() as dataset:
         options = data.resources.keywords() | given(compression=compression)
-        for note in dataset.with_unranked(()).notes:
-            terminal.note(note)
+        terminal.note(*dataset.with_unranked(()).notes)
         fastfs.convert(dataset, destination, y=data.label, **options)
         samples, features = (
             counted(dataset.shape[0], "sample"),

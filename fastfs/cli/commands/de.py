@@ -1,21 +1,18 @@
 """`fastfs de`."""
 
-import sys
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Annotated, Any
-
-import typer
+from typing import TYPE_CHECKING, Any
 
 import fastfs
 from fastfs.cli import terminal
 from fastfs.cli.options.common import (
-    TERMINAL_ROWS,
+    TOP,
     ComparisonOptions,
     OutputOptions,
     ResourceOptions,
-    Top,
     given,
+    option,
     split_commas,
 )
 from fastfs.cli.options.data import SourceOptions
@@ -28,38 +25,23 @@ if TYPE_CHECKING:
 
     from fastfs.counts.result import RankingsWithin
 
-_counts = partial(typer.Option, rich_help_panel="Counts")
+_counts = partial(option, section="Counts")
 _TERMINAL_ROWS_WITHIN = 5
 
 
 @dataclass(frozen=True, kw_only=True)
 class CountOptions:
-    replicate: Annotated[
-        str | None,
-        _counts(metavar="A,B", help="Column of donors. Their cells are summed first: pseudobulk."),
-    ] = None
-    within: Annotated[
-        str | None, _counts(metavar="COLUMN", help="Test each cell type or tissue separately.")
-    ] = None
-    min_cells: Annotated[
-        int | None, _counts(metavar="N", help="With --replicate, leave out sums of fewer cells.")
-    ] = None
-    normalize: Annotated[
-        str | None,
-        _counts(
-            metavar="METHOD",
-            help="Library sizes: tmm (default), median-ratio, upper-quartile, none, or a column.",
-        ),
-    ] = None
-    min_count: Annotated[
-        float | None, _counts(metavar="X", help="Reads that a gene needs in enough samples (10).")
-    ] = None
-    min_total_count: Annotated[
-        float | None, _counts(metavar="X", help="Reads that a gene needs in all (15).")
-    ] = None
-    lfc: Annotated[
-        float | None, _counts(metavar="X", help="Test that the log2 fold change exceeds this.")
-    ] = None
+    replicate: str | None = _counts(
+        "A,B", "Column of donors. Their cells are summed first: pseudobulk."
+    )
+    within: str | None = _counts("COLUMN", "Test each cell type or tissue separately.")
+    min_cells: int | None = _counts("N", "With --replicate, leave out sums of fewer cells.")
+    normalize: str | None = _counts(
+        "METHOD", "Library sizes: tmm (default), median-ratio, upper-quartile, none, or a column."
+    )
+    min_count: float | None = _counts("X", "Reads that a gene needs in enough samples (10).")
+    min_total_count: float | None = _counts("X", "Reads that a gene needs in all (15).")
+    lfc: float | None = _counts("X", "Test that the log2 fold change exceeds this.")
 
     def keywords(self) -> dict[str, Any]:
         return given(**vars(self) | {"replicate": split_commas(self.replicate)})
@@ -72,11 +54,8 @@ def de(
     counts: CountOptions,
     output: OutputOptions,
     resources: ResourceOptions,
-    label: Annotated[
-        str | None,
-        typer.Option(metavar="COLUMN", help="Column of conditions.", rich_help_panel="Data"),
-    ] = None,
-    top: Top = None,
+    label: str | None = option("COLUMN", "Column of conditions.", section="Data"),
+    top: int | None = TOP,
     *,
     page: ReportOptions,
 ) -> None:
@@ -94,22 +73,14 @@ def de(
         found: Any = fastfs.differential_expression(
             dataset, label, **options, **resources.keywords()
         )
-        for note in found.notes:
-            terminal.note(note)
+        terminal.note(*found.notes)
         if counts.within is not None:
             _emit_within(found, output, top)
             return
-        if output.output is not None:
-            found.save(output.output, top)
-            terminal.status(f"Wrote {output.output}.")
+        output.save(found, top)
         page.write(found, dataset, data, resources)
     title = f"{counted(len(found), 'gene')} by {found.by}, {found.target.describe()}"
-    if sys.stdout.isatty():
-        terminal.show_table(_main_columns(found.top(top or TERMINAL_ROWS)), title, found.summary())
-        return
-    terminal.note(f"{title}. {found.summary()}")
-    if output.output is None:
-        terminal.pipe_table(found.top(top or len(found)))
+    output.show(found, top, list(_main_columns(found.top(1))), title, found.summary())
 
 
 def _emit_within(found: "RankingsWithin", output: OutputOptions, top: int | None) -> None:

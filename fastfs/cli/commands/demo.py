@@ -3,14 +3,12 @@
 import tempfile
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
-
-import typer
+from typing import TYPE_CHECKING
 
 import fastfs
 from fastfs._utils.files import replacing
 from fastfs.cli import terminal
-from fastfs.cli.options.common import ResourceOptions, check_destination
+from fastfs.cli.options.common import ResourceOptions, check_destination, option
 from fastfs.errors import InputError
 
 if TYPE_CHECKING:
@@ -25,11 +23,8 @@ _KINDS = ("linear", "non-linear")
 
 def demo(
     resources: ResourceOptions,
-    seed: Annotated[int, typer.Option(min=0, metavar="N", help="Seed of the simulation.")] = 0,
-    save: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="Keep the simulated data, in a new .h5 file."),
-    ] = None,
+    seed: int = option("N", "Seed of the simulation.", 0, min=0),
+    save: Path | None = option("FILE", "Keep the simulated data, in a new .h5 file."),
 ) -> None:
     """Rank a simulated microarray, and see how many planted genes each score finds."""
     if save is not None:

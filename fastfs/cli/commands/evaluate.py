@@ -1,14 +1,17 @@
 """`fastfs evaluate`."""
 
-from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
-
-import typer
+from typing import TYPE_CHECKING
 
 import fastfs
 from fastfs.cli import terminal
-from fastfs.cli.options.common import ComparisonOptions, OutputOptions, split_commas
+from fastfs.cli.options.common import (
+    ComparisonOptions,
+    OutputOptions,
+    option,
+    output_option,
+    split_commas,
+)
 from fastfs.cli.options.data import DataOptions
 from fastfs.cli.options.methods import LearnerOptions, MethodOptions
 from fastfs.cli.options.plot import PictureOptions
@@ -17,7 +20,6 @@ from fastfs.errors import InputError
 if TYPE_CHECKING:
     from fastfs.evaluation.result import Evaluation
 
-_output = partial(typer.Option, metavar="FILE", rich_help_panel="Output")
 _USUAL_KS = (1, 2, 5, 10, 20, 50)
 
 
@@ -28,14 +30,12 @@ def evaluate(
     learner: LearnerOptions,
     output: OutputOptions,
     picture: PictureOptions,
-    ks: Annotated[
-        str | None, typer.Option(metavar="1,2,5", help="The numbers of features; usually up to 50.")
-    ] = None,
-    repeats: Annotated[int, typer.Option(metavar="N", help="Draw the folds this often.")] = 1,
-    tune: Annotated[bool, typer.Option(help="Find tuned_error, in an inner loop.")] = True,
-    frequency: Annotated[
-        Path | None, _output(help="Write how often each feature was chosen at the best k.")
-    ] = None,
+    ks: str | None = option("1,2,5", "The numbers of features; usually up to 50."),
+    repeats: int = option("N", "Draw the folds this often.", 1),
+    tune: bool = option("", "Find tuned_error, in an inner loop.", True),
+    frequency: Path | None = output_option(
+        "FILE", "Write how often each feature was chosen at the best k."
+    ),
 ) -> None:
     """Estimate the error for each number of features, selecting anew inside every fold."""
     from fastfs.design.covariates import column_names
@@ -69,5 +69,4 @@ def _sizes(ks: str | None) -> list[int]:
 
 def _summarise(result: "Evaluation") -> None:
     caveat = f"best_k is {result.best_k:,}. biased_error shows what selecting first would claim."
-    for message in (result.advice, caveat, *result.notes):
-        terminal.note(message)
+    terminal.note(result.advice, caveat, *result.notes)

@@ -2,14 +2,19 @@
 
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
-
-import typer
+from typing import TYPE_CHECKING, Any
 
 import fastfs
 from fastfs._utils.sizes import parse_size
 from fastfs.cli import terminal
-from fastfs.cli.options.common import TERMINAL_ROWS, OutputOptions, Seed, given
+from fastfs.cli.options.common import (
+    SEED,
+    TERMINAL_ROWS,
+    OutputOptions,
+    given,
+    option,
+    output_option,
+)
 from fastfs.cli.options.data import DataOptions
 from fastfs.cli.options.plot import PictureOptions
 from fastfs.errors import InputError, counted, unknown
@@ -19,7 +24,7 @@ if TYPE_CHECKING:
 
     from fastfs.data.dataset import Dataset
 
-_method = partial(typer.Option, rich_help_panel="Method")
+_method = partial(option, section="Method")
 
 _EXTRACTORS = {
     "pca": "PCA",
@@ -34,30 +39,18 @@ def extract(
     data: DataOptions,
     output: OutputOptions,
     picture: PictureOptions,
-    method: Annotated[
-        str,
-        _method(metavar="NAME", help="pca or ica; with a label lda, mmc or orthogonal_centroid."),
-    ] = "pca",
-    n_components: Annotated[
-        int | None,
-        _method(
-            metavar="N", min=1, help="By default 2 for pca and ica, else as the classes allow."
-        ),
-    ] = None,
-    shrinkage: Annotated[
-        float | None, _method(metavar="X", help="For lda, from 0 to 1; by default estimated.")
-    ] = None,
-    components: Annotated[
-        Path | None,
-        typer.Option(
-            metavar="FILE", help="Write each feature's weights.", rich_help_panel="Output"
-        ),
-    ] = None,
-    seed: Seed = None,
+    method: str = _method(
+        "NAME", "pca or ica; with a label lda, mmc or orthogonal_centroid.", "pca"
+    ),
+    n_components: int | None = _method(
+        "N", "By default 2 for pca and ica, else as the classes allow.", min=1
+    ),
+    shrinkage: float | None = _method("X", "For lda, from 0 to 1; by default estimated."),
+    components: Path | None = output_option("FILE", "Write each feature's weights."),
+    seed: int | None = SEED,
 ) -> None:
     """Project the samples onto a few components, and write a row for each sample."""
     from fastfs.depth.scoring import normalized
-    from fastfs.engine.resources import Resources
     from fastfs.ranking.scale_advice import advice_on_raw_counts
 
     name = method.lower().replace("-", "_")
@@ -74,7 +67,7 @@ def extract(
     from fastfs.io.output.tables import write_table
 
     with data.open(data.label) as dataset:
-        dataset = normalized(dataset, "auto", Resources.of(**data.resources.keywords()))
+        dataset = normalized(dataset, "auto", data.resources.resolved())
         label = data.label or dataset.label
         if name in ("pca", "ica"):
             n_components = n_components or min(2, dataset.shape[1])
@@ -85,8 +78,7 @@ def extract(
         extractor = kind(n_components, **options, **data.resources.keywords())
         table = _projected(dataset, label, extractor)
         advice = advice_on_raw_counts(dataset, parse_size(data.resources.memory))
-        for message in (*dataset.notes, *advice):
-            terminal.note(message)
+        terminal.note(*dataset.notes, *advice)
     columns = list(extractor.get_feature_names_out())
     output.emit(
         table, f"{kind.__name__} of {counted(len(table), 'sample')}", view=table[:TERMINAL_ROWS]

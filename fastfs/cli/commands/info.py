@@ -27,8 +27,7 @@ def info(data: SourceOptions) -> None:
             if dataset.samples.shape[1]:
                 typer.echo(f"\n{typer.style('Sample annotations', bold=True)}")
                 _show([(str(name), _summary(values)) for name, values in dataset.samples.items()])
-            for note in dataset.with_unranked(()).notes:
-                terminal.note(note)
+            terminal.note(*dataset.with_unranked(()).notes)
     except KeyNeededError as error:  # Which keys there are is what the user came to see.
         _show(list(about_file.items()))
         terminal.note(str(error))

@@ -1,14 +1,13 @@
 """`fastfs markers`."""
 
 import sys
-from typing import Annotated
 
 import fastfs
 from fastfs.cli import terminal
 from fastfs.cli.options.common import (
+    TOP,
     ClusterOptions,
     OutputOptions,
-    Top,
     comparison_option,
     split_commas,
 )
@@ -23,17 +22,10 @@ def markers(
     scoring: ScoreOptions,
     output: OutputOptions,
     resources: ClusterOptions,
-    reference: Annotated[
-        str | None,
-        comparison_option(metavar="CLASS", help="Compare with this class, not the rest."),
-    ] = None,
-    groups: Annotated[
-        str | None, comparison_option(metavar="A,B", help="Rank only these classes.")
-    ] = None,
-    direction: Annotated[
-        str, comparison_option(metavar="WAY", help="Which features come first: up, down or both.")
-    ] = "up",
-    top: Top = None,
+    reference: str | None = comparison_option("CLASS", "Compare with this class, not the rest."),
+    groups: str | None = comparison_option("A,B", "Rank only these classes."),
+    direction: str = comparison_option("WAY", "Which features come first: up, down or both.", "up"),
+    top: int | None = TOP,
 ) -> None:
     """For each class, rank the features that set it apart: marker genes, or a topic's words."""
     output.check(*data.inputs)
@@ -51,8 +43,7 @@ def markers(
     first = next(iter(found.values()))
     for ranking in found.values():
         scoring.add_adjusted(ranking)
-    for note in [*found.notes, *first.notes]:
-        terminal.note(note)
+    terminal.note(*found.notes, *first.notes)
     output.emit(
         found.top(top or len(first)),
         f"Markers of {found.target.name} by {first.by}, each class against {found.reference}",

@@ -1,18 +1,16 @@
 """`fastfs rank`."""
 
-import sys
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
 import fastfs
 from fastfs.cli import terminal
 from fastfs.cli.options.common import (
-    TERMINAL_ROWS,
+    SEED,
+    TOP,
     ClusterOptions,
     ComparisonOptions,
     OutputOptions,
-    Seed,
-    Top,
     comparison_option,
     given,
 )
@@ -30,24 +28,18 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, kw_only=True)
 class SampleOptions:
-    event: Annotated[
-        str | None,
-        comparison_option(
-            metavar="COLUMN", help="1 where the event was seen; the label is then a survival time."
-        ),
-    ] = None
-    weights: Annotated[
-        str | None, comparison_option(metavar="COLUMN", help="Column with each sample's weight.")
-    ] = None
+    event: str | None = comparison_option(
+        "COLUMN", "1 where the event was seen; the label is then a survival time."
+    )
+    weights: str | None = comparison_option("COLUMN", "Column with each sample's weight.")
 
 
 @dataclass(frozen=True, kw_only=True)
 class PermutationOptions:
-    permutations: Annotated[
-        int | None,
-        score_option(metavar="N", min=1, help="Add perm_p and step-down maxt_p, from N shuffles."),
-    ] = None
-    seed: Seed = None
+    permutations: int | None = score_option(
+        "N", "Add perm_p and step-down maxt_p, from N shuffles.", min=1
+    )
+    seed: int | None = SEED
 
 
 def rank(
@@ -59,7 +51,7 @@ def rank(
     shuffling: PermutationOptions,
     pooling: PoolingOptions,
     output: OutputOptions,
-    top: Top = None,
+    top: int | None = TOP,
     *,
     page: ReportOptions,
     resources: ClusterOptions,
@@ -87,19 +79,10 @@ def rank(
         if shuffling.permutations:
             _add_permutations(ranking, dataset, data.label, shared | given(**vars(shuffling)))
         scoring.add_adjusted(ranking)
-        for note in ranking.notes:
-            terminal.note(note)
-        if output.output is not None:
-            ranking.save(output.output, top)
-            terminal.status(f"Wrote {output.output}.")
+        terminal.note(*ranking.notes)
+        output.save(ranking, top)
         page.write(ranking, dataset, data, resources)
-    if sys.stdout.isatty():
-        view = ranking.top(top or TERMINAL_ROWS)[scoring.main_columns(ranking)]
-        terminal.show_table(view, _title(ranking), _discoveries(ranking))
-        return
-    terminal.note(f"{_title(ranking)}. {_discoveries(ranking)}".strip())
-    if output.output is None:
-        terminal.pipe_table(ranking.top(top or len(ranking)))
+    output.show(ranking, top, scoring.main_columns(ranking), _title(ranking), _discoveries(ranking))
 
 
 def _add_permutations(

@@ -1,8 +1,6 @@
 """`fastfs select`."""
 
-from typing import TYPE_CHECKING, Annotated, Any
-
-import typer
+from typing import TYPE_CHECKING, Any
 
 import fastfs
 from fastfs.cli import terminal
@@ -12,6 +10,7 @@ from fastfs.cli.options.common import (
     OutputOptions,
     check_destination,
     given,
+    option,
 )
 from fastfs.cli.options.data import DataOptions
 from fastfs.cli.options.methods import LearnerOptions, MethodOptions
@@ -31,25 +30,13 @@ def select(
     method: MethodOptions,
     learner: LearnerOptions,
     output: OutputOptions,
-    k: Annotated[
-        int | None, typer.Option("--k", "-k", metavar="N", help="Features to keep; usually 10.")
-    ] = None,
-    matrix: Annotated[
-        bool,
-        typer.Option(
-            "--matrix", help="Write the kept features' values, as -o FILE.h5ad does, not a list."
-        ),
-    ] = False,
-    top: Annotated[
-        int | None, typer.Option(metavar="N", help="interactions: pairs to list.")
-    ] = None,
-    alpha: Annotated[
-        float | None,
-        typer.Option(metavar="X", help="lasso: the penalty, in place of -k. relevance: the level."),
-    ] = None,
-    weights: Annotated[
-        str | None, typer.Option(metavar="COLUMN", help="A weight for each sample.")
-    ] = None,
+    k: int | None = option("--k -k N", "Features to keep; usually 10."),
+    matrix: bool = option(
+        "--matrix", "Write the kept features' values, as -o FILE.h5ad does, not a list.", False
+    ),
+    top: int | None = option("N", "interactions: pairs to list."),
+    alpha: float | None = option("X", "lasso: the penalty, in place of -k. relevance: the level."),
+    weights: str | None = option("COLUMN", "A weight for each sample."),
 ) -> None:
     """Choose a subset of features, and write their names or the reduced matrix.
 
@@ -59,7 +46,6 @@ def select(
     from fastfs.data.scale import COUNTS
     from fastfs.depth.sizes import with_totals
     from fastfs.design.covariates import column_names
-    from fastfs.engine.resources import Resources
 
     name, run_options = method.name(*_REPORTS), data.resources.keywords()
     store = output.output if output.output and output.output.suffix.lower() == ".h5ad" else None
@@ -78,20 +64,18 @@ def select(
             function, options | per_sample | given(matrix=matrix or None), offered
         )
         with data.open(data.label) as dataset:
-            for message in dataset.notes:
-                terminal.note(message)
+            terminal.note(*dataset.notes)
             _report(function(dataset.unscaled(), data.label, **keywords), output)
         return
 
     selector = method.build(options, offered)
     for argument in per_sample:
         if not selector._takes(argument):
-            option = "weights" if argument == "sample_weight" else argument
-            raise InputError(f"--{option} does not go with --method {method.method}.")
+            flag = "weights" if argument == "sample_weight" else argument
+            raise InputError(f"--{flag} does not go with --method {method.method}.")
     with data.open(*column_names(method.batch, **per_sample)) as dataset:
         dataset = dataset.unscaled()
-        for message in selector.fit(dataset, data.label, **per_sample).notes_:
-            terminal.note(message)
+        terminal.note(*selector.fit(dataset, data.label, **per_sample).notes_)
         title = f"{name}: kept {len(selector.order_):,} of {counted(dataset.shape[1], 'feature')}"
         if not len(selector.order_):
             if store or matrix:
@@ -99,7 +83,7 @@ def select(
             terminal.note("No feature passed: the data is too noisy, or the rule too strict.")
         if store:
             if dataset.scale == COUNTS:  # The kept genes alone would not show a sample's depth.
-                dataset = with_totals(dataset, Resources.of(**run_options))[0]
+                dataset = with_totals(dataset, data.resources.resolved())[0]
             fastfs.convert(
                 dataset.take_features(selector.order_), store, y=data.label, **run_options
             )
@@ -132,11 +116,10 @@ def _values(dataset: "Dataset", features: Any, data: DataOptions) -> "pd.DataFra
     import numpy as np
 
     from fastfs.data.categorical_features import decoded
-    from fastfs.engine.resources import Resources
 
     kept, label = np.sort(features), data.label or dataset.label
     purpose = "write this matrix as a table (-o FILE.h5ad needs less)"
-    Resources.of(memory=data.resources.memory).require(16 * dataset.shape[0] * len(kept), purpose)
+    data.resources.resolved().require(16 * dataset.shape[0] * len(kept), purpose)
     table = decoded(dataset.take_features(kept)).reset_index(drop=True)
     labels = [] if label is None else [(label, dataset.annotation(label))]
     for heading, values in (*labels, ("sample", dataset.sample_names)):

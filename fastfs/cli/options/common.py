@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
 import typer
 
@@ -18,19 +18,31 @@ from fastfs.errors import InputError, optional_import
 if TYPE_CHECKING:
     import pandas as pd
 
-comparison_option = partial(typer.Option, rich_help_panel="Comparison")
-_resource = partial(typer.Option, rich_help_panel="Resources")
-_output = partial(typer.Option, rich_help_panel="Output")
+    from fastfs.engine.resources import Resources
+    from fastfs.ranking.result import Ranking
+
+
+def option(
+    usage: str, help: str, default: Any = None, section: str | None = None, min: int | None = None
+) -> Any:
+    """Declare an option, as the default of a field or of a command's parameter.
+
+    `usage` is the word that stands for its value, after its flags if the name does not give them.
+    """
+    flags = [word for word in usage.split() if word.startswith("-")]
+    value = " ".join(usage.split()[len(flags) :]) or None
+    return typer.Option(default, *flags, metavar=value, help=help, rich_help_panel=section, min=min)
+
+
+comparison_option = partial(option, section="Comparison")
+output_option = partial(option, section="Output")
+_resource = partial(option, section="Resources")
 
 #: Rows that a terminal gets unless --top says otherwise.
 TERMINAL_ROWS = 20
 #: One definition, since several groups of a command's options may take it.
-Seed = Annotated[
-    int | None, typer.Option(metavar="N", min=0, help="The seed of shuffles and draws (0).")
-]
-Top = Annotated[
-    int | None, _output(metavar="N", min=1, help="Show or write only the best N features.")
-]
+SEED = option("N", "The seed of shuffles and draws (0).", min=0)
+TOP = output_option("N", "Show or write only the best N features.", min=1)
 
 
 def given(**options: Any) -> dict[str, Any]:
@@ -51,16 +63,9 @@ def int_or_word(text: str | None) -> int | str | None:
 class ComparisonOptions:
     """Which samples are compared with which, and which features take part."""
 
-    positive: Annotated[
-        str | None, comparison_option(metavar="CLASS", help="Compare this class with the others.")
-    ] = None
-    reference: Annotated[
-        str | None, comparison_option(metavar="CLASS", help="Compare with this class alone.")
-    ] = None
-    target: Annotated[
-        str | None,
-        comparison_option(metavar="KIND", help="Read the label as classes or continuous."),
-    ] = None
+    positive: str | None = comparison_option("CLASS", "Compare this class with the others.")
+    reference: str | None = comparison_option("CLASS", "Compare with this class alone.")
+    target: str | None = comparison_option("KIND", "Read the label as classes or continuous.")
 
     def keywords(self) -> dict[str, Any]:
         return given(positive=self.positive, reference=self.reference, target=self.target)
@@ -68,15 +73,16 @@ class ComparisonOptions:
 
 @dataclass(frozen=True, kw_only=True)
 class ResourceOptions:
-    threads: Annotated[
-        int | None, _resource(metavar="N", help="Threads to use; by default one per core.")
-    ] = None
-    memory: Annotated[str, _resource(metavar="SIZE", help="Budget for working memory.")] = "1GB"
+    threads: int | None = _resource("N", "Threads to use; by default one per core.")
+    memory: str = _resource("SIZE", "Budget for working memory.", "1GB")
 
     def __post_init__(self) -> None:
+        self.resolved()  # Refuses bad values before the data is read.
+
+    def resolved(self) -> "Resources":
         from fastfs.engine.resources import Resources
 
-        Resources.of(self.threads, self.memory)  # Refuses bad values before the data is read.
+        return Resources.of(**self.keywords())
 
     def keywords(self) -> dict[str, Any]:
         """`threads`, `memory` and `progress`."""
@@ -87,9 +93,7 @@ class ResourceOptions:
 class ClusterOptions(ResourceOptions):
     """Resources for the commands that can run on Dask."""
 
-    scheduler: Annotated[
-        str | None, _resource(metavar="ADDRESS", help="Run on the workers of a Dask scheduler.")
-    ] = None
+    scheduler: str | None = _resource("ADDRESS", "Run on the workers of a Dask scheduler.")
 
     @contextmanager
     def connect(self) -> Iterator[dict[str, Any]]:
@@ -122,16 +126,11 @@ def check_destination(destination: Path, *inputs: Path | None) -> None:
 class OutputOptions:
     """Where a command's table goes: to a file, a terminal or a pipe."""
 
-    output: Annotated[
-        Path | None,
-        _output(
-            "--output",
-            "-o",
-            metavar="FILE",
-            help="Write to this file. The suffix sets the format: .tsv, .tsv.gz, .csv, .json, "
-            ".parquet, .xlsx or, for a ranking, .rnk.",
-        ),
-    ] = None
+    output: Path | None = output_option(
+        "--output -o FILE",
+        "Write to this file. The suffix sets the format: .tsv, .tsv.gz, .csv, .json, "
+        ".parquet, .xlsx or, for a ranking, .rnk.",
+    )
 
     def check(self, *inputs: Path | None, ranking: bool = False) -> None:
         """Refuse a bad path or suffix. Call it before the work, with `*data.inputs`."""
@@ -150,6 +149,22 @@ class OutputOptions:
             and path.expanduser().resolve() == self.output.expanduser().resolve()
         ):
             raise InputError(f"{flag} and -o both name {path}. Rename one.")
+
+    def save(self, ranking: "Ranking", top: int | None) -> None:
+        if self.output is not None:
+            ranking.save(self.output, top)
+            terminal.status(f"Wrote {self.output}.")
+
+    def show(
+        self, ranking: "Ranking", top: int | None, columns: list[str], title: str, summary: str
+    ) -> None:
+        """A terminal gets `columns` of the best features, and a pipe what no file has got."""
+        if sys.stdout.isatty():
+            terminal.show_table(ranking.top(top or TERMINAL_ROWS)[columns], title, summary)
+            return
+        terminal.note(f"{title}. {summary}".strip())
+        if self.output is None:
+            terminal.pipe_table(ranking.top(top or len(ranking)))
 
     def emit(
         self, frame: "pd.DataFrame", title: str = "", *, view: "pd.DataFrame | None" = None

@@ -1,17 +1,19 @@
 """The options that say which data to read, and how."""
 
 import gc
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
+from glob import glob
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 import fastfs
-from fastfs.cli.options.common import ResourceOptions, given, split_commas
+from fastfs.cli.options.common import ResourceOptions, given, option, split_commas
 from fastfs.cli.options.expression import ExpressionOptions
 from fastfs.cli.options.preparation import PreparationOptions
 from fastfs.errors import InputError
@@ -19,39 +21,35 @@ from fastfs.errors import InputError
 if TYPE_CHECKING:
     from fastfs.data.dataset import Dataset
 
-_data = partial(typer.Option, rich_help_panel="Data")
-_table = partial(typer.Option, rich_help_panel="Table")
-_text = partial(typer.Option, rich_help_panel="Text")
+_data = partial(option, section="Data")
+_table = partial(option, section="Table")
+_text = partial(option, section="Text")
+
+
+def _matching(paths: list[Path]) -> list[Path]:
+    """Expand * and ?, which the shells of Windows leave to the program."""
+    found = []
+    for path in paths:
+        wild = {*str(path)} & {*"*?"} and not os.path.lexists(path)
+        matches = glob(str(path).replace("[", "[[]")) if wild else []  # noqa: PTH207
+        found += sorted(map(Path, matches)) or [path]
+    return found
 
 
 @dataclass(frozen=True, kw_only=True)
 class TextOptions:
     """The options of `open_text`."""
 
-    ngrams: Annotated[
-        int | None, _text(metavar="N", help="Count runs of up to this many words.")
-    ] = None
-    min_df: Annotated[
-        float | None, _text(metavar="N", help="Leave out words in fewer documents, or this share.")
-    ] = None
-    stop_words: Annotated[
-        str | None, _text(metavar="english", help="Leave out the commonest English words.")
-    ] = None
-    text_column: Annotated[
-        str | None, _text(metavar="COLUMN", help="The column of a table that holds the documents.")
-    ] = None
-    label_column: Annotated[
-        str | None, _text(metavar="COLUMN", help="The column of a table that holds the labels.")
-    ] = None
-    label_sep: Annotated[
-        str | None, _text(metavar="TEXT", help="What separates a document's several labels.")
-    ] = None
-    token_pattern: Annotated[
-        str | None, _text(metavar="REGEX", help="What a word is; by default two or more letters.")
-    ] = None
-    lowercase: Annotated[
-        bool | None, _text("--lowercase/--no-lowercase", help="Ignore letter case, as by default.")
-    ] = None
+    ngrams: int | None = _text("N", "Count runs of up to this many words.")
+    min_df: float | None = _text("N", "Leave out words in fewer documents, or this share.")
+    stop_words: str | None = _text("english", "Leave out the commonest English words.")
+    text_column: str | None = _text("COLUMN", "The column of a table that holds the documents.")
+    label_column: str | None = _text("COLUMN", "The column of a table that holds the labels.")
+    label_sep: str | None = _text("TEXT", "What separates a document's several labels.")
+    token_pattern: str | None = _text("REGEX", "What a word is; by default two or more letters.")
+    lowercase: bool | None = _text(
+        "--lowercase/--no-lowercase", "Ignore letter case, as by default."
+    )
 
     def keywords(self) -> dict[str, Any]:
         options = given(**vars(self))
@@ -64,18 +62,13 @@ class TextOptions:
 class DialectOptions:
     """How a table is written, where its first lines leave doubt."""
 
-    sep: Annotated[
-        str | None, _table(metavar="CHAR", help="The field separator; \\t is a tab.")
-    ] = None
-    decimal: Annotated[str | None, _table(metavar="CHAR", help="The decimal mark.")] = None
-    quotechar: Annotated[str | None, _table(metavar="CHAR", help="The quotation mark.")] = None
-    header: Annotated[
-        str | None, _table(metavar="N", help="The row of headings, counted from 0, or none.")
-    ] = None
-    skiprows: Annotated[
-        str | None,
-        _table(metavar="N", help="How many lines to skip; with commas, which, counted from 0."),
-    ] = None
+    sep: str | None = _table("CHAR", "The field separator; \\t is a tab.")
+    decimal: str | None = _table("CHAR", "The decimal mark.")
+    quotechar: str | None = _table("CHAR", "The quotation mark.")
+    header: str | None = _table("N", "The row of headings, counted from 0, or none.")
+    skiprows: str | None = _table(
+        "N", "How many lines to skip; with commas, which, counted from 0."
+    )
 
     def keywords(self) -> dict[str, Any]:
         options = given(**vars(self))
@@ -96,54 +89,32 @@ class SourceOptions:
 
     data: Annotated[
         list[Path],
-        typer.Argument(metavar="DATA", help="The file or folder to read, or several to stack."),
+        typer.Argument(
+            metavar="DATA",
+            callback=_matching,
+            help="The file or folder to read, or several to stack.",
+        ),
     ]
-    samples: Annotated[
-        Path | None, _data(metavar="SHEET", help="A sample sheet, joined by name, or a CLS file.")
-    ] = None
-    features: Annotated[
-        Path | None,
-        _data(metavar="TABLE", help="Feature annotations, such as gene symbols, joined by name."),
-    ] = None
-    label_pattern: Annotated[
-        str | None, _data(metavar="REGEX", help="Take the label out of each sample's name.")
-    ] = None
-    label_from: Annotated[
-        str | None, _data(metavar="COLUMN", help="Search this annotation with --label-pattern.")
-    ] = None
-    where: Annotated[
-        list[str] | None,
-        _data(
-            metavar="COLUMN=VALUE",
-            help="Keep only these samples. Repeat it for more columns, or more values of one.",
-        ),
-    ] = None
-    key: Annotated[
-        str | None, _data(metavar="NAME", help="The HDF5 dataset, layer, genome or Excel sheet.")
-    ] = None
-    features_in: Annotated[
-        str | None, _data(metavar="AXIS", help="Whether features are in rows or columns.")
-    ] = None
-    feature_names: Annotated[
-        str | None, _data(metavar="KEY", help="The HDF5 dataset that names the features.")
-    ] = None
-    sample_names: Annotated[
-        str | None, _data(metavar="KEY", help="The HDF5 dataset that names the samples.")
-    ] = None
-    format: Annotated[
-        str | None, _data(metavar="NAME", help="The format, where the file's name misleads.")
-    ] = None
-    encoding: Annotated[
-        str | None, _data(metavar="NAME", help="The text encoding, if it is not UTF-8.")
-    ] = None
-    categorical: Annotated[
-        str | None,
-        _data(
-            metavar="A,B",
-            help="Columns to treat as categorical features, or 'all' for every text column.",
-        ),
-    ] = None
-    text: Annotated[bool, _text("--text", help="Read documents and count their words.")] = False
+    samples: Path | None = _data("SHEET", "A sample sheet, joined by name, or a CLS file.")
+    features: Path | None = _data(
+        "TABLE", "Feature annotations, such as gene symbols, joined by name."
+    )
+    label_pattern: str | None = _data("REGEX", "Take the label out of each sample's name.")
+    label_from: str | None = _data("COLUMN", "Search this annotation with --label-pattern.")
+    where: list[str] | None = _data(
+        "COLUMN=VALUE",
+        "Keep only these samples. Repeat it for more columns, or more values of one.",
+    )
+    key: str | None = _data("NAME", "The HDF5 dataset, layer, genome or Excel sheet.")
+    features_in: str | None = _data("AXIS", "Whether features are in rows or columns.")
+    feature_names: str | None = _data("KEY", "The HDF5 dataset that names the features.")
+    sample_names: str | None = _data("KEY", "The HDF5 dataset that names the samples.")
+    format: str | None = _data("NAME", "The format, where the file's name misleads.")
+    encoding: str | None = _data("NAME", "The text encoding, if it is not UTF-8.")
+    categorical: str | None = _data(
+        "A,B", "Columns to treat as categorical features, or 'all' for every text column."
+    )
+    text: bool = _text("--text", "Read documents and count their words.", False)
     words: TextOptions
     dialect: DialectOptions
 
@@ -218,10 +189,7 @@ class SourceOptions:
 class DataOptions(SourceOptions):
     """A file with its label, prepared for scoring."""
 
-    label: Annotated[
-        str | None,
-        _data(metavar="COLUMN", help="The label; by default the one that the format carries."),
-    ] = None
+    label: str | None = _data("COLUMN", "The label; by default the one that the format carries.")
     expression: ExpressionOptions
     preparation: PreparationOptions
     resources: ResourceOptions

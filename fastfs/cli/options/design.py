@@ -1,43 +1,28 @@
 """The options that state a design, for `rank` and `de`."""
 
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Any
 
 from fastfs.cli.options.common import comparison_option, given, split_commas
 
 
 @dataclass(frozen=True, kw_only=True)
 class DesignOptions:
-    covariates: Annotated[
-        list[str] | None,
-        comparison_option(
-            metavar="A,B", help="Adjust for these columns. C(batch) makes numbers a factor."
-        ),
-    ] = None
-    pairs: Annotated[
-        str | None,
-        comparison_option(
-            metavar="COLUMN", help="Column that identifies pairs, such as a patient id."
-        ),
-    ] = None
-    contrast: Annotated[
-        list[str] | None,
-        comparison_option(
-            metavar="TEXT",
-            help="A combination of the label's classes, such as '(a + b)/2 - c'. Repeat the "
-            "option to test several jointly.",
-        ),
-    ] = None
-    design: Annotated[
-        str | None,
-        comparison_option(
-            metavar="FORMULA", help="The model, such as '~ C(batch) + genotype * drug'."
-        ),
-    ] = None
-    term: Annotated[
-        str | None,
-        comparison_option(metavar="TERM", help="The formula's term to test; else the last."),
-    ] = None
+    covariates: list[str] | None = comparison_option(
+        "A,B", "Adjust for these columns. C(batch) makes numbers a factor."
+    )
+    pairs: str | None = comparison_option(
+        "COLUMN", "Column that identifies pairs, such as a patient id."
+    )
+    contrast: list[str] | None = comparison_option(
+        "TEXT",
+        "A combination of the label's classes, such as '(a + b)/2 - c'. Repeat the "
+        "option to test several jointly.",
+    )
+    design: str | None = comparison_option(
+        "FORMULA", "The model, such as '~ C(batch) + genotype * drug'."
+    )
+    term: str | None = comparison_option("TERM", "The formula's term to test; else the last.")
 
     def keywords(self) -> dict[str, Any]:
         covariates = split_commas(",".join(self.covariates or ()))

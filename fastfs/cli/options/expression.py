@@ -2,75 +2,45 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Annotated, Any
-
-import typer
+from typing import TYPE_CHECKING, Any
 
 from fastfs.cli import terminal
-from fastfs.cli.options.common import ResourceOptions, given, split_commas
+from fastfs.cli.options.common import ResourceOptions, given, option, split_commas
 from fastfs.errors import InputError, counted
 
 if TYPE_CHECKING:
     from fastfs.data.dataset import Dataset
 
-_option = partial(typer.Option, rich_help_panel="Expression")
+_option = partial(option, section="Expression")
 
 
 @dataclass(frozen=True, kw_only=True)
 class ExpressionOptions:
-    transform: Annotated[
-        str | None,
-        _option(
-            metavar="A,B",
-            help="Apply in turn any of log2, log1p, log-cpm, logit, quantile, median.",
-        ),
-    ] = None
-    normalize: Annotated[
-        str | None,
-        _option(
-            metavar="METHOD",
-            help="none scores sequencing counts raw. With --transform, the library sizes: tmm, "
-            "median-ratio, upper-quartile, none, or a column.",
-        ),
-    ] = None
-    total: Annotated[
-        float | None, _option(metavar="X", help="Scale each cell to this total before log1p.")
-    ] = None
-    prior_count: Annotated[
-        float | None, _option(metavar="X", help="Add this before log2, log-cpm or logit.")
-    ] = None
-    undefined: Annotated[
-        str | None,
-        _option(metavar="RULE", help="If a value has no logarithm: error (default) or missing."),
-    ] = None
-    min_value: Annotated[
-        float | None, _option(metavar="X", help="Keep features that reach this raw value.")
-    ] = None
-    min_cpm: Annotated[
-        float | None, _option(metavar="X", help="Keep features that reach this count per million.")
-    ] = None
-    min_samples: Annotated[
-        int | None,
-        _option(
-            metavar="N",
-            help="Samples that must pass --min-value or --min-cpm; by default 1. Use the "
-            "smallest group's size.",
-        ),
-    ] = None
-    aggregate: Annotated[
-        str | None, _option(metavar="A,B", help="First sum the samples that share these columns.")
-    ] = None
-    average: Annotated[
-        str | None,
-        _option(metavar="A,B", help="After the transform, average samples that share these."),
-    ] = None
-    collapse: Annotated[
-        str | None,
-        _option(
-            metavar="COLUMN",
-            help="Keep each gene's probe of highest mean. COLUMN names the genes, such as symbol.",
-        ),
-    ] = None
+    transform: str | None = _option(
+        "A,B", "Apply in turn any of log2, log1p, log-cpm, logit, quantile, median."
+    )
+    normalize: str | None = _option(
+        "METHOD",
+        "none scores sequencing counts raw. With --transform, the library sizes: tmm, "
+        "median-ratio, upper-quartile, none, or a column.",
+    )
+    total: float | None = _option("X", "Scale each cell to this total before log1p.")
+    prior_count: float | None = _option("X", "Add this before log2, log-cpm or logit.")
+    undefined: str | None = _option(
+        "RULE", "If a value has no logarithm: error (default) or missing."
+    )
+    min_value: float | None = _option("X", "Keep features that reach this raw value.")
+    min_cpm: float | None = _option("X", "Keep features that reach this count per million.")
+    min_samples: int | None = _option(
+        "N",
+        "Samples that must pass --min-value or --min-cpm; by default 1. Use the "
+        "smallest group's size.",
+    )
+    aggregate: str | None = _option("A,B", "First sum the samples that share these columns.")
+    average: str | None = _option("A,B", "After the transform, average samples that share these.")
+    collapse: str | None = _option(
+        "COLUMN", "Keep each gene's probe of highest mean. COLUMN names the genes, such as symbol."
+    )
 
     def __post_init__(self) -> None:
         for name in self._details() if self.transform is None else ():
@@ -80,7 +50,6 @@ class ExpressionOptions:
     def apply(self, dataset: "Dataset", resources: ResourceOptions) -> "Dataset":
         from fastfs import prepare
         from fastfs.depth.scoring import normalized
-        from fastfs.engine.resources import Resources
 
         run_options = resources.keywords()
         if self.aggregate is not None:
@@ -97,7 +66,7 @@ class ExpressionOptions:
         if self.collapse is not None:
             dataset = prepare.collapse_features(dataset, self.collapse, **run_options)
         if self.normalize == "none" and self.transform is None:
-            dataset = normalized(dataset.unscaled(), "none", Resources.of(**run_options))
+            dataset = normalized(dataset.unscaled(), "none", resources.resolved())
         return dataset
 
     def _details(self) -> dict[str, Any]:

@@ -5,17 +5,15 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from importlib import import_module
-from typing import Annotated, Any
+from typing import Any
 
-import typer
-
-from fastfs.cli.options.common import Seed, given, int_or_word, split_commas
+from fastfs.cli.options.common import SEED, given, int_or_word, option, split_commas
 from fastfs.errors import InputError, unknown
 
-_method = partial(typer.Option, rich_help_panel="Method")
-_filter = partial(typer.Option, rich_help_panel="Filter")
-_stable = partial(typer.Option, rich_help_panel="Stability selection")
-_learner = partial(typer.Option, rich_help_panel="Learner")
+_method = partial(option, section="Method")
+_filter = partial(option, section="Filter")
+_stable = partial(option, section="Stability selection")
+_learner = partial(option, section="Learner")
 
 SELECTORS = {
     "filter": "Filter",
@@ -39,75 +37,33 @@ _RUN_OPTIONS = {"threads", "memory", "progress"}
 
 @dataclass(frozen=True, kw_only=True)
 class MethodOptions:
-    method: Annotated[str, _method(metavar="NAME", help=f"One of {', '.join(SELECTORS)}.")] = (
-        "filter"
+    method: str = _method("NAME", f"One of {', '.join(SELECTORS)}.", "filter")
+    by: str | None = _method("SCORE", "A filter's score; synergy or joint_mi for pairs.")
+    bins: str | None = _method("N", "Bins for mutual information, or auto.")
+    binning: str | None = _method("RULE", "quantile or width.")
+    criterion: str | None = _method("NAME", "mrmr: mi, fcq or fcd.")
+    neighbours: int | None = _method("N", "markov_blanket: features in a blanket.")
+    direction: str | None = _method(
+        "WAY", "sequential: forward, backward, floating or floating_backward."
     )
-    by: Annotated[
-        str | None,
-        _method(metavar="SCORE", help="A filter's score; synergy or joint_mi for pairs."),
-    ] = None
-    bins: Annotated[
-        str | None, _method(metavar="N", help="Bins for mutual information, or auto.")
-    ] = None
-    binning: Annotated[str | None, _method(metavar="RULE", help="quantile or width.")] = None
-    criterion: Annotated[str | None, _method(metavar="NAME", help="mrmr: mi, fcq or fcd.")] = None
-    neighbours: Annotated[
-        int | None, _method(metavar="N", help="markov_blanket: features in a blanket.")
-    ] = None
-    direction: Annotated[
-        str | None,
-        _method(
-            metavar="WAY", help="sequential: forward, backward, floating or floating_backward."
-        ),
-    ] = None
-    prefilter: Annotated[
-        int | None, _method(metavar="N", help="Search only among this many best-ranked features.")
-    ] = None
-    limit: Annotated[
-        int | None, _method(metavar="N", help="exhaustive: the most subsets to try.")
-    ] = None
-    rounds: Annotated[int | None, _method(metavar="N", help="boosted_stumps: rounds.")] = None
-    rate: Annotated[
-        float | None, _method(metavar="X", help="winnow: what a weight is multiplied by.")
-    ] = None
-    epochs: Annotated[int | None, _method(metavar="N", help="winnow: the most passes.")] = None
-    n_neighbors: Annotated[
-        int | None, _method(metavar="N", help="relieff: nearest hits and misses of each sample.")
-    ] = None
-    flavor: Annotated[
-        str | None, _method(metavar="NAME", help="highly_variable: seurat or seurat_v3.")
-    ] = None
-    batch: Annotated[
-        str | None, _method(metavar="COLUMN", help="highly_variable: choose within each batch.")
-    ] = None
-    selector: Annotated[
-        str | None, _stable(metavar="NAME", help="The method that it resamples; usually lasso.")
-    ] = None
-    picks: Annotated[
-        int | None, _stable(metavar="N", help="Features picked from each half; usually 10.")
-    ] = None
-    false_selections: Annotated[
-        float | None, _stable(metavar="X", help="The most false features to expect; usually 1.")
-    ] = None
-    n_pairs: Annotated[
-        int | None, _stable(metavar="N", help="How often to split the samples; usually 50.")
-    ] = None
-    share: Annotated[float | None, _filter(metavar="X", help="Keep this share, up to 1.")] = None
-    threshold: Annotated[
-        float | None, _filter(metavar="X", help="Keep features at least this strong.")
-    ] = None
-    fdr: Annotated[
-        float | None, _filter(metavar="Q", help="Keep discoveries at this false discovery rate.")
-    ] = None
-    p_values: Annotated[
-        str | None, _filter(metavar="KIND", help="calibrated, or textbook for those of SciPy.")
-    ] = None
-    min_nonzero: Annotated[
-        int | None, _filter(metavar="N", help="Leave out features with fewer non-zero values.")
-    ] = None
-    multiclass: Annotated[
-        str | None, _filter(metavar="RULE", help="overall, or round_robin: the classes in turn.")
-    ] = None
+    prefilter: int | None = _method("N", "Search only among this many best-ranked features.")
+    limit: int | None = _method("N", "exhaustive: the most subsets to try.")
+    rounds: int | None = _method("N", "boosted_stumps: rounds.")
+    rate: float | None = _method("X", "winnow: what a weight is multiplied by.")
+    epochs: int | None = _method("N", "winnow: the most passes.")
+    n_neighbors: int | None = _method("N", "relieff: nearest hits and misses of each sample.")
+    flavor: str | None = _method("NAME", "highly_variable: seurat or seurat_v3.")
+    batch: str | None = _method("COLUMN", "highly_variable: choose within each batch.")
+    selector: str | None = _stable("NAME", "The method that it resamples; usually lasso.")
+    picks: int | None = _stable("N", "Features picked from each half; usually 10.")
+    false_selections: float | None = _stable("X", "The most false features to expect; usually 1.")
+    n_pairs: int | None = _stable("N", "How often to split the samples; usually 50.")
+    share: float | None = _filter("X", "Keep this share, up to 1.")
+    threshold: float | None = _filter("X", "Keep features at least this strong.")
+    fdr: float | None = _filter("Q", "Keep discoveries at this false discovery rate.")
+    p_values: str | None = _filter("KIND", "calibrated, or textbook for those of SciPy.")
+    min_nonzero: int | None = _filter("N", "Leave out features with fewer non-zero values.")
+    multiclass: str | None = _filter("RULE", "overall, or round_robin: the classes in turn.")
 
     def name(self, *others: str) -> str:
         """The method's own spelling, out of the selectors and `others`."""
@@ -149,33 +105,19 @@ class MethodOptions:
 class LearnerOptions:
     """What is cross-validated, and how."""
 
-    estimator: Annotated[
-        str | None,
-        _learner(
-            metavar="NAME",
-            help="centroid (evaluate's default), lda (the wrappers'), naive_bayes, knn, svm or "
-            "logistic; ridge for a continuous label; cox for survival.",
-        ),
-    ] = None
-    cv: Annotated[
-        float | None, _learner(metavar="N", help="Folds, or the share in one validation set.")
-    ] = None
-    groups: Annotated[
-        str | None, _learner(metavar="COLUMN", help="Keep samples that share this in one fold.")
-    ] = None
-    covariates: Annotated[
-        str | None,
-        _learner(metavar="A,B", help="Columns that every model has; features must add to them."),
-    ] = None
-    event: Annotated[
-        str | None,
-        _learner(metavar="COLUMN", help="1 where the event was seen; the label is then a time."),
-    ] = None
-    scoring: Annotated[
-        str | None,
-        _learner(metavar="NAME", help="A scikit-learn scorer, such as accuracy or roc_auc."),
-    ] = None
-    seed: Seed = None
+    estimator: str | None = _learner(
+        "NAME",
+        "centroid (evaluate's default), lda (the wrappers'), naive_bayes, knn, svm or "
+        "logistic; ridge for a continuous label; cox for survival.",
+    )
+    cv: float | None = _learner("N", "Folds, or the share in one validation set.")
+    groups: str | None = _learner("COLUMN", "Keep samples that share this in one fold.")
+    covariates: str | None = _learner(
+        "A,B", "Columns that every model has; features must add to them."
+    )
+    event: str | None = _learner("COLUMN", "1 where the event was seen; the label is then a time.")
+    scoring: str | None = _learner("NAME", "A scikit-learn scorer, such as accuracy or roc_auc.")
+    seed: int | None = SEED
 
     def keywords(self) -> dict[str, Any]:
         """All but those that name columns."""

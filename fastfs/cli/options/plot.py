@@ -3,13 +3,11 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
-
-import typer
+from typing import TYPE_CHECKING
 
 from fastfs._utils.files import replacing
 from fastfs.cli import terminal
-from fastfs.cli.options.common import check_destination
+from fastfs.cli.options.common import check_destination, output_option
 from fastfs.errors import optional_import, unknown
 
 if TYPE_CHECKING:
@@ -20,10 +18,7 @@ _FORMATS = (".png", ".svg", ".pdf")
 
 @dataclass(frozen=True, kw_only=True)
 class PictureOptions:
-    plot: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="Draw it: .png, .svg or .pdf.", rich_help_panel="Output"),
-    ] = None
+    plot: Path | None = output_option("FILE", "Draw it: .png, .svg or .pdf.")
 
     def check(self, *inputs: Path | None) -> None:
         """Refuse a bad path or suffix. Call it before the work."""

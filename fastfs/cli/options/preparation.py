@@ -2,66 +2,50 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Annotated, Any
-
-import typer
+from typing import TYPE_CHECKING, Any
 
 import fastfs
 from fastfs import prepare
 from fastfs.cli import terminal
-from fastfs.cli.options.common import ResourceOptions, Seed, given, int_or_word
+from fastfs.cli.options.common import (
+    SEED,
+    ResourceOptions,
+    given,
+    int_or_word,
+    option,
+)
 from fastfs.errors import InputError, counted, listing, unknown
 
 if TYPE_CHECKING:
     from fastfs.data.dataset import Dataset
 
-_option = partial(typer.Option, rich_help_panel="Preparation")
+_option = partial(option, section="Preparation")
 
 _ACTIONS = {"missing": "Marked as missing", "clip": "Clipped", "drop": ""}
 
 
 @dataclass(frozen=True, kw_only=True)
 class PreparationOptions:
-    drop_incomplete: Annotated[
-        bool, _option("--drop-incomplete", help="Leave out the samples with missing values.")
-    ] = False
-    outliers: Annotated[
-        str | None, _option(metavar="METHOD", help="Find outlying values by sd, mad or huber.")
-    ] = None
-    outlier_threshold: Annotated[
-        float | None,
-        _option(
-            metavar="X",
-            help="Distance from the centre, in SDs or MADs, that makes an outlier; by default 3.",
-        ),
-    ] = None
-    outlier_action: Annotated[
-        str | None,
-        _option(metavar="RULE", help="Make them missing (default), clip them, or drop the sample."),
-    ] = None
-    max_share: Annotated[
-        float | None,
-        _option(
-            metavar="X",
-            help="Drop a sample only if over this share of its values is missing or outlying.",
-        ),
-    ] = None
-    impute: Annotated[
-        str | None,
-        _option(
-            metavar="METHOD", help="Fill missing values: zero, mean, conditional, draw or low."
-        ),
-    ] = None
-    factors: Annotated[
-        str | None, _option(metavar="N", help="The imputation's covariance: auto, full or a rank.")
-    ] = None
-    standardize: Annotated[
-        bool, _option("--standardize", help="Give each feature mean 0 and variance 1.")
-    ] = False
-    softmax: Annotated[
-        float | None, _option(metavar="R", help="Squash into 0 to 1, over R standard deviations.")
-    ] = None
-    seed: Seed = None
+    drop_incomplete: bool = _option(
+        "--drop-incomplete", "Leave out the samples with missing values.", False
+    )
+    outliers: str | None = _option("METHOD", "Find outlying values by sd, mad or huber.")
+    outlier_threshold: float | None = _option(
+        "X", "Distance from the centre, in SDs or MADs, that makes an outlier; by default 3."
+    )
+    outlier_action: str | None = _option(
+        "RULE", "Make them missing (default), clip them, or drop the sample."
+    )
+    max_share: float | None = _option(
+        "X", "Drop a sample only if over this share of its values is missing or outlying."
+    )
+    impute: str | None = _option(
+        "METHOD", "Fill missing values: zero, mean, conditional, draw or low."
+    )
+    factors: str | None = _option("N", "The imputation's covariance: auto, full or a rank.")
+    standardize: bool = _option("--standardize", "Give each feature mean 0 and variance 1.", False)
+    softmax: float | None = _option("R", "Squash into 0 to 1, over R standard deviations.")
+    seed: int | None = SEED
 
     def __post_init__(self) -> None:
         if self.outliers is None and (self.outlier_threshold, self.outlier_action) != (None, None):
@@ -87,10 +71,9 @@ class PreparationOptions:
             dataset = _noting_dropped(dataset, kept, "incomplete")
         if self.outliers or self.impute or self.standardize or self.softmax is not None:
             from fastfs.depth.scoring import normalized
-            from fastfs.engine.resources import Resources
 
             # These steps would take depth for signal, and leave no counts to normalise.
-            dataset = normalized(dataset, "auto", Resources.of(**run_options))
+            dataset = normalized(dataset, "auto", resources.resolved())
         if self.outliers is not None:
             dataset = self._without_outliers(dataset, run_options)
         if self.impute is not None:
@@ -120,10 +103,9 @@ class PreparationOptions:
 class PoolingOptions:
     """Multiple imputation, for a command that ranks."""
 
-    imputations: Annotated[
-        int | None,
-        _option(metavar="M", min=2, help="Impute M times, and pool the tests by Rubin's rules."),
-    ] = None
+    imputations: int | None = _option(
+        "M", "Impute M times, and pool the tests by Rubin's rules.", min=2
+    )
     preparation: PreparationOptions
 
     def __post_init__(self) -> None:

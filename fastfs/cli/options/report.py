@@ -4,13 +4,11 @@ import shlex
 import sys
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
-
-import typer
+from typing import TYPE_CHECKING
 
 import fastfs
 from fastfs.cli import terminal
-from fastfs.cli.options.common import ResourceOptions, check_destination
+from fastfs.cli.options.common import ResourceOptions, check_destination, output_option
 from fastfs.cli.options.data import SourceOptions
 
 if TYPE_CHECKING:
@@ -20,10 +18,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, kw_only=True)
 class ReportOptions:
-    report: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="Write an HTML report.", rich_help_panel="Output"),
-    ] = None
+    report: Path | None = output_option("FILE", "Write an HTML report.")
 
     def check(self, *inputs: Path | None) -> None:
         """Refuse a bad path or suffix. Call it before the work, with `*data.inputs`."""

@@ -3,62 +3,40 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
-import typer
-
-from fastfs.cli.options.common import given, int_or_word, split_commas
+from fastfs.cli.options.common import given, int_or_word, option, split_commas
 from fastfs.errors import unknown
 
 if TYPE_CHECKING:
     from fastfs.ranking.result import Ranking
 
-score_option = partial(typer.Option, rich_help_panel="Scores")
+score_option = partial(option, section="Scores")
 
 
 @dataclass(frozen=True, kw_only=True)
 class ScoreOptions:
-    scores: Annotated[
-        str | None,
-        score_option(
-            metavar="A,B",
-            help="Any of t, welch, moderated_t, moderated_f, f, snr, r, spearman, auc, kruskal, "
-            "mi, stump, balanced_stump, chi2, info_gain, bns, log_odds, cox and variance.",
-        ),
-    ] = None
-    by: Annotated[
-        str | None,
-        score_option(metavar="SCORE", help="Order by this score or its _p; else the first."),
-    ] = None
-    effect_sizes: Annotated[
-        bool,
-        score_option(
-            "--effect-sizes",
-            help="Add the mean difference, Cohen's d and AUC with intervals, and non-zero shares.",
-        ),
-    ] = False
-    adjust: Annotated[
-        str | None,
-        score_option(
-            metavar="A,B", help="Add p-values corrected by bh, by, holm, bonferroni or storey."
-        ),
-    ] = None
-    p_values: Annotated[
-        str | None,
-        score_option(metavar="KIND", help="calibrated, or textbook for those of SciPy and R."),
-    ] = None
-    min_nonzero: Annotated[
-        int | None,
-        score_option(metavar="N", help="Do not score features with fewer non-zero values."),
-    ] = None
-    bins: Annotated[
-        str | None, score_option(metavar="N", help="Bins for mi; auto is the samples' cube root.")
-    ] = None
-    binning: Annotated[str | None, score_option(metavar="RULE", help="quantile or width.")] = None
-    trend: Annotated[
-        bool,
-        score_option("--trend", help="Let the moderated tests' prior variance follow the mean."),
-    ] = False
+    scores: str | None = score_option(
+        "A,B",
+        "Any of t, welch, moderated_t, moderated_f, f, snr, r, spearman, auc, kruskal, "
+        "mi, stump, balanced_stump, chi2, info_gain, bns, log_odds, cox and variance.",
+    )
+    by: str | None = score_option("SCORE", "Order by this score or its _p; else the first.")
+    effect_sizes: bool = score_option(
+        "--effect-sizes",
+        "Add the mean difference, Cohen's d and AUC with intervals, and non-zero shares.",
+        False,
+    )
+    adjust: str | None = score_option(
+        "A,B", "Add p-values corrected by bh, by, holm, bonferroni or storey."
+    )
+    p_values: str | None = score_option("KIND", "calibrated, or textbook for those of SciPy and R.")
+    min_nonzero: int | None = score_option("N", "Do not score features with fewer non-zero values.")
+    bins: str | None = score_option("N", "Bins for mi; auto is the samples' cube root.")
+    binning: str | None = score_option("RULE", "quantile or width.")
+    trend: bool = score_option(
+        "--trend", "Let the moderated tests' prior variance follow the mean.", False
+    )
 
     def __post_init__(self) -> None:
         """Refuse unknown names before the data is read."""
