@@ -1,3 +1,5 @@
+from itertools import product
+
 import numpy as np
 import pytest
 
@@ -40,9 +42,11 @@ def best_stump(X, y, weights):
     found = (np.inf,)
     for feature, values in enumerate(X.T):
         distinct = np.unique(values[values == values])
-        for threshold in (distinct[:-1] + distinct[1:]) / 2:
-            guess = np.zeros(len(y), int)
-            for side in (values <= threshold, values > threshold, np.isnan(values)):
+        gaps = np.isnan(values)
+        thresholds = [*(distinct[:-1] + distinct[1:]) / 2, *distinct[-1:]]
+        for threshold, gaps_low in product(thresholds, (False, True)):
+            guess, low = np.zeros(len(y), int), (values <= threshold) | (gaps & gaps_low)
+            for side in (low, ~low):
                 guess[side] = np.bincount(y[side], weights[side], 3).round(12).argmax()
             if weights[guess != y].sum() < found[0] - 1e-12:
                 found = weights[guess != y].sum(), feature, threshold, guess

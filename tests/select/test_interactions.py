@@ -21,7 +21,9 @@ def test_every_pair_equals_the_twin(mixed, stored, features, classes, bins):
     assert sorted(found.index) == sorted(expected)
     values = found[["joint_mi", "synergy"]]
     np.testing.assert_allclose(values, [expected[pair] for pair in found.index], atol=1e-12)
-    assert (np.diff(found.synergy) <= 1e-12).all()
+    n = np.array([np.isfinite(X[:, pair]).all(axis=1).sum() for pair in found.index])
+    np.testing.assert_array_equal(found.get("n", len(X)), n)
+    assert (np.diff(found.synergy * n / len(X)) <= 1e-12).all()
 
 
 def test_classes_of_many_words():

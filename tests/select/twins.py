@@ -43,6 +43,11 @@ def weighted(a, b, given=()):
     return information(a, b, given) * np.all([c >= 0 for c in (*a, *b, *given)], axis=0).mean()
 
 
+def redundancy(x, pick):
+    shared = ((x >= 0) & (pick >= 0)).mean()
+    return information([x], [pick]) * np.sqrt(shared * (pick >= 0).mean())
+
+
 def first_best(scores):
     highest = max(scores.values())
     return min(key for key, score in scores.items() if score >= highest - 1e-12)
@@ -51,12 +56,12 @@ def first_best(scores):
 def greedy(method, columns, y, k):
     def score(x, picks):
         relevance = weighted([x], [y])
-        if (x < 0).all():
+        if (x >= 0).sum() < 2:
             return -99
         if not picks:
             return relevance
         if method == "MRMR":
-            return relevance - np.mean([weighted([x], [s]) for s in picks])
+            return relevance - np.mean([redundancy(x, s) for s in picks])
         if method == "JMI":
             return np.mean([weighted([s], [y]) + weighted([x], [y], [s]) for s in picks])
         return min(weighted([x], [y], [s]) for s in picks)
@@ -81,7 +86,7 @@ def markov_blanket(columns, y, neighbours):
                 blanket.append(first_best(others))
                 del others[blanket[-1]]
             added[-f] = -weighted([columns[f]], [y], [columns[g] + 1 for g in blanket])
-            added[-f] += 99 * (columns[f] < 0).all()
+            added[-f] += 99 * ((columns[f] >= 0).sum() < 2)
         dropped.append(-first_best(added))
         left.remove(dropped[-1])
     return dropped[::-1]

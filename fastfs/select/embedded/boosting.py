@@ -27,8 +27,8 @@ _LEAST_ERROR = 1e-10
 class BoostedStumps(Embedded):
     """AdaBoost (SAMME for more than two classes) on one-threshold classifiers.
 
-    Each round takes the stump with the lowest weighted error. Missing values get a vote of their
-    own. It is a classifier as well as a selector.
+    Each round takes the stump with the lowest weighted error. Missing values join the better side,
+    or are set against all others. It is a classifier as well as a selector.
 
     Parameters
     ----------

@@ -111,7 +111,7 @@ class BinnedFeatures:
         self.categorical = categorical_mask(dataset)
         self.resources, self._store = resources, store
         self.has_missing = False
-        #: Which features have a value at all.
+        #: Which features have the two values that it takes to tell anything.
         self.observed = np.ones(self.n_features, bool)
         self.most_levels = 0
         self._spans: list[slice] = []
@@ -122,7 +122,7 @@ class BinnedFeatures:
         if not block.codes.all():
             self.has_missing = True
             gaps = np.searchsorted(np.flatnonzero(block.codes == 0), block.offsets)
-            self.observed[span] = np.diff(gaps) < self.n_samples
+            self.observed[span] = np.diff(gaps) < self.n_samples - 1
         self.most_levels = max(self.most_levels, int(block.levels.max()))
         tickets = None
         if self._store is not None:

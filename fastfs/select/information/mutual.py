@@ -30,6 +30,14 @@ def joint_codes(columns: Sequence[Array], samples: int) -> Array:
     return key
 
 
+def strata(columns: Sequence[Array], samples: int) -> Array:
+    """`joint_codes` to condition on, in which a gap is a level.
+
+    Otherwise a column that is mostly missing would leave too few samples to show anything.
+    """
+    return joint_codes([each.astype(np.intp) + (each.min() == 0) for each in columns], samples)
+
+
 class PairedVariables:
     """The (Y, Z) pairs for which the kernel computes I(X; Y | Z), as cell codes and counts."""
 

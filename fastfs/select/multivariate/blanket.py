@@ -15,8 +15,8 @@ from fastfs.select.base import Selector
 from fastfs.select.information.binned import BinnedFeatures, BinRule, binned
 from fastfs.select.information.mutual import (
     ConditionalMI,
-    joint_codes,
     mutual_information,
+    strata,
     xlogx_table,
 )
 from fastfs.select.ties import best, best_first
@@ -166,9 +166,6 @@ class _Elimination:
         self.nearest[feature], blanket = nearest, nearest[: self.size]
         self.blankets[feature] = -1
         self.blankets[feature, : len(blanket)] = blanket
-        # A gap counts as a level. Otherwise a neighbour that is mostly missing would leave
-        # too few samples for the feature to add anything.
-        columns = [self.features.column(other).astype(np.intp) for other in blanket]
-        given = joint_codes([column + (column.min() == 0) for column in columns], len(self.y))
+        given = strata([self.features.column(other) for other in blanket], len(self.y))
         added = self.measure(self.y, given)(self.features.feature_block(feature))[0]
         self.added[feature] = added if self.features.observed[feature] else _BELOW_ANY_SCORE

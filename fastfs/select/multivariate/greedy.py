@@ -51,7 +51,7 @@ class _Search:
         self._partners, self._xlogx = PairedVariables(len(y), k, cells), xlogx_table(len(y))
 
     def picks(self, k: int) -> Iterator[tuple[int, float]]:
-        """Each pick with its score. Features without any value come last."""
+        """Each pick with its score. Features with under two values come last."""
         scored, picked_information = min(k, int(self.features.observed.sum())), 0.0
         for step in range(scored):
             pick = best(self.scores)
@@ -215,15 +215,21 @@ class MRMR(_GreedyFilter):
 
 
 def _f_statistic(data: TrainingSet, resources: Resources) -> Array:
+    """With gaps, the F of a complete feature with the same evidence: (n - 1) R² is kept."""
     ranking = data.rank(ScoreSelection.of("r" if data.continuous else "f"), Settings(), resources)
-    if not data.continuous:
-        return np.asarray(ranking["f"])
+    n, samples, df = ranking["n"], len(data.y), max(len(data.classes) - 1, 1)
     with np.errstate(divide="ignore", invalid="ignore"):
-        return np.asarray((ranking["n"] - 2) * ranking["r"] ** 2 / (1 - ranking["r"] ** 2))
+        if data.continuous:
+            explained = ranking["r"] ** 2
+        else:
+            explained = 1 / (1 + np.maximum(n - df - 1, 1) / (df * ranking["f"]))
+        explained *= (n - 1) / (samples - 1)
+        f = (samples - df - 1) / df * explained / (1 - explained)
+    return np.asarray(f if data.continuous else np.where(n < samples, f, ranking["f"]))
 
 
 def _correlations(data: TrainingSet, pick: int, resources: Resources) -> Array:
-    """Each feature's absolute correlation with the pick; 0 where that is undefined."""
+    """Each feature's absolute correlation with the pick; the others' mean where it has none."""
     values = to_dense(data.dataset.read([pick])).ravel().astype(np.float64)
     finite = values[np.isfinite(values)]
     if len(finite) < 3 or finite.min() == finite.max() or np.isinf(values).any():
@@ -233,7 +239,8 @@ def _correlations(data: TrainingSet, pick: int, resources: Resources) -> Array:
         ranking = against_pick.rank(
             ScoreSelection.of("r"), Settings(), replace(resources, progress=False)
         )
-    return np.asarray(np.nan_to_num(np.abs(ranking["r"])))
+    sizes = np.abs(ranking["r"])
+    return np.where(np.isnan(sizes), np.nanmean(sizes), sizes)
 
 
 class JMI(_GreedyFilter):

@@ -12,14 +12,16 @@ from fastfs.data.categorical_features import with_coded_categories
 from fastfs.depth.scoring import Normalize, opened_for_scoring
 from fastfs.engine.progress import tracked
 from fastfs.engine.resources import Resources
-from fastfs.errors import InputError, counted, unknown, warn, whole_number
+from fastfs.errors import InputError, unknown, whole_number
 from fastfs.learners.training_set import TrainingSet
 from fastfs.select.base import Selector
 from fastfs.select.information.binned import BinnedBlock, BinnedFeatures, BinRule, binned
 from fastfs.select.information.mutual import mutual_information, xlogx_table
 from fastfs_kernels.select.feature_pairs import TILE, pack, score_pairs
 
-_PAIR = np.dtype([("first", "i8"), ("second", "i8"), ("joint_mi", "f8"), ("synergy", "f8")])
+_PAIR = np.dtype(
+    [("first", "i8"), ("second", "i8"), ("joint_mi", "f8"), ("synergy", "f8"), ("n", "i8")]
+)
 #: The first and second features of a task. Its two results stay in the L2 cache.
 _FIRSTS, _SECONDS = 64, 1024
 #: Scores are compared to this many decimals, so that rounding does not break ties.
@@ -83,7 +85,8 @@ def interactions(
     -------
     DataFrame
         A row for each pair, best first: the positions `first` and `second`, their names, `joint_mi`
-        and `synergy`. Information is in nats, on the samples that have both features.
+        and `synergy`. Information is in nats, on the samples that have both features. Where a table
+        of numbers has gaps, `n` counts those samples, and the order is by information times `n`.
 
     Examples
     --------
@@ -103,23 +106,15 @@ def interactions(
             found = _best_pairs(
                 features, rule.target_codes(training), whole_number("top", top, 1), by
             )
-            if features.has_missing and features.categorical is None:
-                _warn_of_missing(features, found)
         pairs = pd.DataFrame(found)
+        if features.has_missing and features.categorical is None:
+            for column in ("joint_mi", "synergy"):
+                pairs[column] *= features.n_samples / np.maximum(found["n"], 1)
+        else:
+            del pairs["n"]
         for place, side in enumerate(("first", "second"), 2):
             pairs.insert(place, f"{side}_name", dataset.feature_names[pairs[side].to_numpy()])
         return pairs
-
-
-def _warn_of_missing(features: BinnedFeatures, pairs: Array) -> None:
-    leading = pairs[["first", "second"]][:10].tolist()
-    shares = [np.mean((features.column(a) > 0) & (features.column(b) > 0)) for a, b in leading]
-    if count := sum(0 < share < 0.5 for share in shares):
-        warn(
-            f"{count} of the best {counted(len(leading), 'pair')} have values in under half of the "
-            "samples, where chance alone gives much information. Drop features that are mostly "
-            "missing, or use BestPairs, which allows for that."
-        )
 
 
 class BestPairs(Selector):
@@ -191,15 +186,13 @@ class BestPairs(Selector):
         k, rule = self._resolve_k(), BinRule.of(self.bins, self.binning)
         enough = (k - 1) * (k - 2) // 2 + 1  # More pairs than k - 1 features can make.
         with binned(data.dataset, rule, resources) as features:
-            pairs = _best_pairs(features, rule.target_codes(data), enough, self.by, weighted=True)
+            pairs = _best_pairs(features, rule.target_codes(data), enough, self.by)
         members = np.column_stack([pairs["first"], pairs["second"]]).ravel()
         return np.asarray(pd.unique(np.append(members, np.arange(k)))[:k])
 
 
-def _best_pairs(
-    features: BinnedFeatures, y: Array, top: int, by: str, *, weighted: bool = False
-) -> Array:
-    """If `weighted`, a pair counts by the share of the samples that have both features."""
+def _best_pairs(features: BinnedFeatures, y: Array, top: int, by: str) -> Array:
+    """Information is weighted by the share of the samples that have both features."""
     if by not in ("synergy", "joint_mi"):
         raise unknown("order for pairs", by, ("synergy", "joint_mi"))
     count, resources = features.n_features, features.resources
@@ -224,7 +217,7 @@ def _best_pairs(
         if second + seconds <= first + 1:
             return np.empty(0, _PAIR)
         spans = (first, min(first + firsts, count)), (second, min(second + seconds, count))
-        joint, synergy = score_pairs(packed, single, skip, weighted, xlogx, *spans)
+        joint, synergy, *both = score_pairs(packed, single, skip, xlogx, *spans)
         scores = (synergy if by == "synergy" else joint).ravel()
         # A pair that only ties with the last one kept may still come before it.
         places = np.flatnonzero(scores >= floor - 10.0**-_DECIMALS)
@@ -232,6 +225,8 @@ def _best_pairs(
         found = _pairs(
             rows + first, columns + second, joint.ravel()[places], synergy.ravel()[places]
         )
+        if skip:
+            found["n"] = both[0].ravel()[places]
         return _leading(found, by, top)
 
     results, waiting = in_threads(search, tasks, resources.threads), [np.empty(0, _PAIR)]
@@ -258,7 +253,7 @@ def _best_mixed_pairs(features: BinnedFeatures, y: Array, top: int, by: str) -> 
 
 
 def _pairs(first: Any, second: Array, joint_mi: Array, synergy: Array) -> Array:
-    pairs = np.empty(len(second), _PAIR)
+    pairs = np.zeros(len(second), _PAIR)
     pairs["first"], pairs["second"] = first, second
     pairs["joint_mi"], pairs["synergy"] = joint_mi, synergy
     return pairs

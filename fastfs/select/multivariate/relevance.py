@@ -18,7 +18,7 @@ from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, fraction, warn, whole_number
 from fastfs.learners.training_set import TrainingSet
 from fastfs.select.information.binned import BinRule
-from fastfs.select.information.mutual import joint_codes
+from fastfs.select.information.mutual import joint_codes, strata
 from fastfs_kernels.select.independence import stratified_statistics
 
 MOST_FEATURES = 12
@@ -115,11 +115,11 @@ def relevance(
         level = alpha / (2 * count) / (1 if is_all else (count - 1) * comb(count - 1, len(given)))
         open_features = [f for f in range(count) if f not in given and labels[f] == "irrelevant"]
         if open_features:
-            strata = joint_codes([columns[feature] for feature in given], len(classes))
-            order = np.argsort(strata, kind="stable")[np.count_nonzero(strata == 0) :]
+            within = strata([columns[feature] for feature in given], len(classes))
+            order = np.argsort(within, kind="stable")
         for feature in open_features:
             rows = order[columns[feature][order] > 0]
-            sample = columns[feature][rows], classes[rows], strata[rows]
+            sample = columns[feature][rows], classes[rows], within[rows]
             if len(rows) and _dependent(*sample, None if exact else level, random):
                 labels[feature] = "strong" if is_all else "weak"
     return pd.Series(labels, index=names, name="relevance").rename_axis("feature")

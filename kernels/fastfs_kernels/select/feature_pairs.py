@@ -102,12 +102,9 @@ def _add_gain(counts: Array, xlogx: Array, total: Array) -> None:
 
 @helper
 def _without_missing(
-    counts: Array, xlogx: Array, joint: Array, singles: Array, divisor: int
+    counts: Array, xlogx: Array, joint: Array, singles: Array, both: Array
 ) -> None:
-    """Finish `joint`, and find the sum of the single MIs, on the samples that have both.
-
-    Sums are divided by the number of those samples, or by `divisor` if that is not 0.
-    """
+    """Count the samples that have `both`. On them, find n times `joint` and the two single MIs."""
     bins, _, classes, _ = counts.shape
     margins = np.zeros((2, bins, classes, TILE), np.int32)
     for x in range(1, bins):
@@ -124,24 +121,25 @@ def _without_missing(
         _add_gain(margins[0, x], xlogx, singles)
         _add_gain(margins[1, x], xlogx, singles)
     for j in range(len(joint)):
-        samples = max(margins[0, 0, :, j].sum(), divisor, 1)
-        joint[j] = max((joint[j] - prior[j]) / samples, 0.0)
-        singles[j] = (singles[j] - 2 * prior[j]) / samples
+        both[j] = margins[0, 0, :, j].sum()
+        joint[j] = max(joint[j] - prior[j], 0.0)
+        singles[j] -= 2 * prior[j]
 
 
 @kernel
 def score_pairs(
-    packed: Any, single: Array, skip: int, weighted: bool, xlogx: Array, firsts: Any, seconds: Any
+    packed: Any, single: Array, skip: int, xlogx: Array, firsts: Any, seconds: Any
 ) -> Array:
     """Joint MI and synergy of two ranges of features, stacked; -inf unless first < second.
 
     `packed` is `(bits, margins, words)` and `single` each feature's own MI. `skip` is 1 where
-    bin 0 holds the missing values. If `weighted`, a pair counts by the share of samples with both.
+    bin 0 holds the missing values: a pair is then weighted by the share of samples with both,
+    and a third layer counts those samples.
     """
     margins = packed[1]
     bins, classes, _ = margins.shape
-    scores = np.full((2, firsts[1] - firsts[0], seconds[1] - seconds[0]), -np.inf)
-    joints, synergies = scores[0], scores[1]
+    scores = np.full((2 + skip, firsts[1] - firsts[0], seconds[1] - seconds[0]), -np.inf)
+    joints, synergies, sizes = scores[0], scores[1], scores[-1]
     counts = np.zeros((bins, bins, classes, TILE), np.int32)
     samples, prior = 0, 0.0
     for c in range(classes):
@@ -160,9 +158,11 @@ def score_pairs(
                 for z in range(skip, bins):
                     _add_gain(counts[x, z], xlogx, joint)
             if skip:
-                _without_missing(counts, xlogx, joint, synergy, samples * weighted)
+                both = sizes[first - firsts[0], start - seconds[0] : stop - seconds[0]]
+                _without_missing(counts, xlogx, joint, synergy, both)
                 for j in range(len(joint)):
-                    synergy[j] = joint[j] - synergy[j]
+                    joint[j] /= samples
+                    synergy[j] = joint[j] - synergy[j] / samples
             else:
                 own, others = single[first], single[start:stop]
                 for j in range(len(joint)):

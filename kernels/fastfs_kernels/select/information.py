@@ -134,6 +134,12 @@ def update_scores(
             found = _information(table, levels[feature], zs, ys, xlogx)
             if adjusted:
                 found -= _chance_information(table, levels[feature], zs, ys, xlogx)
+            elif rule == MEAN_REDUNDANCY:
+                # A feature's gaps lower its redundancy only by the root of its share. By the whole
+                # share, noise with gaps would look new; by none, real features would lose to noise.
+                shared, own = table[: zs * ys].sum(), cells.shape[1] - totals[partner, zs * ys]
+                if 0 < shared < own:
+                    found *= np.sqrt(own / shared)
             found /= cells.shape[1]
             if rule == LEAST_CONDITIONAL:
                 sums[feature] = min(sums[feature], found)
@@ -150,7 +156,8 @@ def best_stumps(block: Any, classes: Array, weights: Array, totals: Array, stump
     """The weight that each feature's best stump gets right. Fills in the rows of `stumps`.
 
     A stump is `(cut, low, high, missing)`: codes up to `cut` get the class `low`, the others
-    `high`, and missing values `missing`. `totals` is the weight of each class.
+    `high`, and missing values `missing`. `totals` is the weight of each class. Missing values
+    join one side or are a side: with a third vote, a feature would gain by its gaps alone.
     """
     codes, rows, offsets, levels, defaults = block
     right = np.full(len(levels), -np.inf)
@@ -164,19 +171,24 @@ def best_stumps(block: Any, classes: Array, weights: Array, totals: Array, stump
         if default:
             for c in range(len(totals)):
                 table[default, c] += totals[c] - table[: levels[feature], c].sum()
-        missing = table[0].argmax() if table[0].max() > 0 else totals.argmax()
+        gaps = int(table[0].max() > 0)
         below[:] = 0
-        for cut in range(1, max(levels[feature] - 1, 2)):  # One bin can still differ from missing.
-            low, high, low_weight, high_weight = 0, 0, -1.0, -1.0
+        for cut in range(1, max(levels[feature] - 1 + gaps, 2)):
             for c in range(len(totals)):
                 below[c] += table[cut, c]
-                above = totals[c] - table[0, c] - below[c]
-                if below[c] > low_weight + TIE:
-                    low, low_weight = c, below[c]
-                if above > high_weight + TIE:
-                    high, high_weight = c, above
-            if low_weight + high_weight + table[0, missing] > right[feature] + TIE:
-                right[feature] = low_weight + high_weight + table[0, missing]
-                stump = stumps[feature]
-                stump[0], stump[1], stump[2], stump[3] = cut, low, high, missing
+            for gaps_low in range(1 + gaps):
+                low, high, low_weight, high_weight = 0, 0, -1.0, -1.0
+                for c in range(len(totals)):
+                    side = below[c] + gaps_low * table[0, c]
+                    if side > low_weight + TIE:
+                        low, low_weight = c, side
+                    if totals[c] - side > high_weight + TIE:
+                        high, high_weight = c, totals[c] - side
+                if low_weight + high_weight > right[feature] + TIE:
+                    right[feature] = low_weight + high_weight
+                    missing = (low if gaps_low else high) if gaps else totals.argmax()
+                    if gaps and not table[cut + 1 : levels[feature]].any():
+                        high = low
+                    stump = stumps[feature]
+                    stump[0], stump[1], stump[2], stump[3] = cut, low, high, missing
     return right

@@ -59,7 +59,8 @@ class ReliefF(Selector):
     Attributes
     ----------
     order_ : ndarray of shape (k,)
-        The positions of the features kept, best first.
+        The positions of the features kept, best first: by score, times the root of the share of
+        samples that have a value.
     scores_ : ndarray of shape (n_features,)
         From -1 to 1, and near 0 for noise. Features that never vary score 0, and come last.
 
@@ -102,7 +103,8 @@ class ReliefF(Selector):
         near = float(y.std(ddof=1)) if data.continuous else 0.0
         neighbours = nearest_neighbours(data.dataset, ranges, y, near, count, resources)
         self.scores_ = _scores(data.dataset, ranges, neighbours, _weights(data), resources)
-        return best_first(np.where(ranges.scale > 0, self.scores_, np.nan))[:k]
+        evidence = self.scores_ * np.sqrt(ranges.present)  # Few values give an erratic score.
+        return best_first(np.where(ranges.scale > 0, evidence, np.nan))[:k]
 
 
 def _weights(data: TrainingSet) -> Array:

@@ -29,6 +29,8 @@ class Ranges:
     scale: Array
     #: The standard deviation, as a share of the range.
     sd: Array
+    #: The share of the samples that have a value.
+    present: Array
     categorical: Array
     #: Whether the feature has categories or missing values.
     mixed: Array
@@ -51,7 +53,7 @@ class Ranges:
         mixed = categorical | (count < samples)
         sparse = ~mixed & (stored < _SPARSE_SHARE * samples) & dataset.matrix.sparse
         sd = np.sqrt(squares / np.maximum(count, 1)) * scale
-        return cls(np.nan_to_num(low), scale, sd, categorical, mixed, sparse)
+        return cls(np.nan_to_num(low), scale, sd, count / samples, categorical, mixed, sparse)
 
 
 def _extremes(block: Block, _rows: slice, _columns: slice) -> tuple[Array, Array]:
