@@ -79,12 +79,13 @@ def scale_of(
 
 
 def _scale_after_log1p(base: Any, matrix: Matrix, source: str | None) -> Scale | None:
-    """The scale of X or raw, in an AnnData that has `uns["log1p"]` with this base or None.
+    """The scale of a matrix, in an AnnData that has `uns["log1p"]` with this base or None.
 
     The entry stays when X is scaled afterwards or set back to counts, and is written when only
-    a layer is logged. So it is believed only if the values agree.
+    a layer is logged. So it is believed only if the values agree. Of a layer it is asked only
+    for a base that is not the usual one, as scanpy does.
     """
-    if source not in ("X", "raw"):
+    if source not in ("X", "raw") and not isinstance(base, Real):
         return None
     values = sample_values(matrix)
     if values.size and values.min() < 0:

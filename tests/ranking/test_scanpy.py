@@ -1,5 +1,6 @@
 """`rank_genes_groups` and `Markers.to_scanpy`, beside scanpy."""
 
+import inspect
 import itertools
 import warnings
 
@@ -49,7 +50,7 @@ def cells():
 
 
 def assert_same_entry(ours, theirs):
-    assert list(ours) == list(theirs) and ours["params"] == theirs["params"]
+    assert ours.keys() == theirs.keys() and ours["params"] == theirs["params"]
     for name in ours.keys() & {"pts", "pts_rest"}:
         pd.testing.assert_frame_equal(ours[name], theirs[name])
     for field in ("scores", "pvals", "pvals_adj", "logfoldchanges", "names"):
@@ -102,6 +103,34 @@ def test_the_entry_is_scanpys(sc, cells, method):
         assert_same_entry(cells.uns[key], theirs)
 
 
+@pytest.mark.parametrize("comparison", COMPARISONS, ids=str)
+def test_the_arguments_of_scanpy_1_13(sc, cells, comparison):
+    if "mean_in_log_space" not in inspect.signature(sc.tl.rank_genes_groups).parameters:
+        pytest.skip("needs scanpy 1.13, which `make test-newest` has")
+    from anndata.acc import A
+
+    cells.uns["log1p"] = {"base": 2}
+    for options in (
+        {"mean_in_log_space": False, "method": "wilcoxon", "n_genes": 7},
+        {"use": A.layers["log"], "mask": A.var["even"], "mean_in_log_space": False},
+        {"use": "layers.log", "mask": "var.even"},
+        {"mask": np.arange(26) > 9, "use": A.layers["log"], "pts": True},
+    ):
+        ours = fastfs.rank_genes_groups(cells, "kind", out=True, **comparison, **options)
+        assert KEY not in cells.uns
+        theirs = sc.tl.rank_genes_groups(cells, "kind", out=True, **comparison, **options)
+        assert_same_entry(ours, theirs)
+
+
+def test_fold_changes_of_plain_means(cells):
+    options = {"use": "layers.log", "mask": "var.even", "mean_in_log_space": False}
+    entry = fastfs.rank_genes_groups(cells, "kind", out=True, **options)
+    values, inside = np.expm1(cells.to_df("log")), cells.obs["kind"] == "B"
+    expected = np.log2((values[inside].mean() + 1e-9) / (values[~inside].mean() + 1e-9))
+    assert set(entry["names"]["B"]) == set(cells.var_names[cells.var["even"]])
+    np.testing.assert_allclose(entry["logfoldchanges"]["B"], expected[entry["names"]["B"]], 1e-6)
+
+
 @pytest.mark.slow
 def test_scanpy_filters_plots_and_saves_the_entry(sc, cells, tmp_path):
     cells = cells[5:].copy()
@@ -151,7 +180,9 @@ def test_a_matrix_on_disk_gives_the_same(cells, tmp_path, how):
         ({"groups": "T"}, r"such as \['T'\]"),
         ({"groups": ["NK"]}, "Unknown value of kind 'NK'"),
         ({"groups": ["T"], "reference": "T"}, "no class to compare"),
-        ({"layer": "log"}, "use_raw=False"),
+        ({"layer": "log", "use_raw": True}, "Leave out use_raw"),
+        ({"layer": "log", "use": "X"}, "only one of"),
+        ({"use": "obsm.pca"}, "X or a layer"),
         ({"layer": "lag", "use_raw": False}, "Did you mean 'log'"),
         ({"mask_var": [True, False]}, "each of the 30 genes of raw"),
         ({"n_genes": 0}, "n_genes"),
@@ -240,3 +271,4 @@ def test_groups_of_plain_text_come_in_scanpys_order(sc, cells, reference):
     found, expected = (each.uns["rank_genes_groups"] for each in (ours, theirs))
     assert found["names"].dtype.names == expected["names"].dtype.names
     pd.testing.assert_frame_equal(found["pts"], expected["pts"], check_index_type=False)
+    pd.testing.assert_series_equal(ours.obs["text"], theirs.obs["text"])

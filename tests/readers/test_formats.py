@@ -149,7 +149,7 @@ def test_peaks_are_named_by_their_region(saved, tmp_path, name):
 
 
 def test_a_lack_of_memory_is_not_called_damage(tmp_path, monkeypatch):
-    def too_large(*_):
+    def too_large(*_, **__):
         raise MemoryError
 
     io.mmwrite(tmp_path / "x.mtx", sparse.coo_array(VALUES))

@@ -98,6 +98,14 @@ def test_a_damaged_or_rewritten_array_is_an_error(tmp_path):
             data.read()
 
 
+def test_the_old_package_is_named_as_the_cause(tmp_path, monkeypatch):
+    array = zarr.create_array(tmp_path / "x.zarr", data=VALUES)
+    monkeypatch.setattr(zarr, "__version__", "2.18.7")
+    for source in (tmp_path / "x.zarr", array):
+        with pytest.raises(InputError, match=r"needs version 3 .* 2\.18\.7 is installed"):
+            fastfs.open(source)
+
+
 def test_the_store_that_scanpy_ships(real_data):
     with fastfs.open(real_data / "formats/zarr/10x_pbmc68k_reduced.zarr.zip") as data:
         assert data.shape == (700, 765)

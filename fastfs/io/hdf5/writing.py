@@ -211,7 +211,7 @@ def _write_table(group: h5py.Group, table: pd.DataFrame) -> dict[str, str]:
 
 
 def _write_column(table: h5py.Group, key: str, column: pd.Series) -> None:
-    column = column.convert_dtypes(convert_string=False) if column.dtype == object else column
+    column = column.convert_dtypes() if column.dtype == object else column
     kind = column.dtype.kind
     if kind not in "biuf":
         categories = pd.Categorical(column)

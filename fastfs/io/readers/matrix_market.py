@@ -196,7 +196,7 @@ def _values(path: Path) -> Any:
             raise ValueError(f"it declares {stored:,} values")
         if kind != "complex":
             text = _checked(text, kind, (layout == "coordinate") * 2 + (kind != "pattern"), path)
-        values = mmread(io.BytesIO(text))
+        values = mmread(io.BytesIO(text), spmatrix=False)
     return values.tocsc() if hasattr(values, "tocsc") else values
 
 

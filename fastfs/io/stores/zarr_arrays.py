@@ -20,9 +20,20 @@ _COPIES_OF_A_CHUNK = 3
 _IMPLAUSIBLE_ZEROS = 1000
 
 
+def _zarr() -> Any:
+    zarr = optional_import("zarr", "formats")
+    if zarr.__version__.startswith("2."):  # Its stores and arrays have another interface.
+        raise InputError(
+            f"Zarr needs version 3 of the package zarr, and {zarr.__version__} is installed. "
+            "Run pip install --upgrade zarr, with anndata 0.12 or later if you use that. Older "
+            "stores can still be read."
+        )
+    return zarr
+
+
 def open_root(path: Path, resources: ExitStack) -> Any:
     """The group or array at the top of a folder or a zip file, which `resources` will close."""
-    zarr, path = optional_import("zarr", "formats"), path.expanduser().absolute()
+    zarr, path = _zarr(), path.expanduser().absolute()
     if path.is_dir():
         store, inside = zarr.storage.LocalStore(path, read_only=True), None
     else:
@@ -38,6 +49,7 @@ def open_root(path: Path, resources: ExitStack) -> Any:
 
 def local_path(node: Any) -> Path | None:
     """The folder or zip file of a node's store, if it is on disk."""
+    _zarr()  # A node that the caller opened comes here first.
     path = getattr(node.store, "root", getattr(node.store, "path", None))
     return path.absolute() if isinstance(path, Path) else None
 

@@ -1,14 +1,20 @@
 """`rank_genes_groups`: scanpy's function of that name, on fastfs's engine."""
 
+import math
 import re
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
 
-from fastfs._utils.types import Array
+from fastfs._utils.types import Array, Block
 from fastfs.data.dataset import Dataset
+from fastfs.data.entries import values_of, with_values
+from fastfs.data.foreign import is_pandas
+from fastfs.data.scale import Scale
+from fastfs.data.views import Mapped
 from fastfs.design.design import Design
 from fastfs.design.marker_groups import MarkerGroups
 from fastfs.design.target import REST
@@ -24,6 +30,7 @@ from fastfs.scores.linear import UnlistedMeans
 from fastfs.scores.presence import NonzeroShare
 from fastfs.scores.scanpy_tests import OverestimatedT, TTest, Wilcoxon
 from fastfs.scores.statistic import Settings, Statistic
+from fastfs.summaries.feature_moments import feature_moments
 
 _CORRECTIONS = ("benjamini-hochberg", "bonferroni")
 
@@ -45,6 +52,10 @@ def rank_genes_groups(
     corr_method: Literal["benjamini-hochberg", "bonferroni"] = "benjamini-hochberg",
     tie_correct: bool = False,
     layer: str | None = None,
+    mask: Any = None,
+    use: Any = None,
+    mean_in_log_space: bool = True,
+    out: bool = False,
     threads: int | None = None,
     memory: str | int = "1GB",
     progress: bool = False,
@@ -64,7 +75,8 @@ def rank_genes_groups(
     mask_var : array of bool or str, optional
         Test only these genes: a mask, or the column of ``var`` that holds one.
     use_raw : bool, optional
-        Whether to test ``adata.raw``. By default it is used if there is one.
+        Whether to test ``adata.raw``. By default it is used if there is one, unless `layer` or
+        `use` names another matrix.
     groups : "all" or list, default "all"
         Rank only these groups. The others stay in the rest.
     reference : str, default "rest"
@@ -88,6 +100,15 @@ def rank_genes_groups(
         Correct the variance of the Wilcoxon test for ties.
     layer : str, optional
         Test this layer, and not ``X``.
+    mask : array of bool, AdRef or str, optional
+        scanpy 1.13's form of `mask_var`: a mask, ``A.var["name"]`` or ``"var.name"``.
+    use : LayerAcc or str, optional
+        scanpy 1.13's form of `layer`: ``A.X``, ``A.layers["name"]``, ``"X"`` or ``"layers.name"``.
+    mean_in_log_space : bool, default True
+        If false, fold changes compare the means of the values with their logarithms undone. That
+        takes a second pass.
+    out : bool, default False
+        Return the entry, and do not write it.
     threads : int, optional
         By default one for each core.
     memory : str or int, default "1GB"
@@ -99,9 +120,9 @@ def rank_genes_groups(
 
     Returns
     -------
-    AnnData or None
-        The copy, if one was asked for. The entry has ``params``, and the record arrays ``names``,
-        ``scores``, ``logfoldchanges``, ``pvals`` and ``pvals_adj``, best first.
+    AnnData, dict or None
+        The copy or the entry, if one was asked for. The entry has ``params``, and the record arrays
+        ``names``, ``scores``, ``logfoldchanges``, ``pvals`` and ``pvals_adj``, best first.
 
     Examples
     --------
@@ -123,8 +144,14 @@ def rank_genes_groups(
     if n_genes is not None:
         whole_number("n_genes", n_genes, 1)
     resources = Resources.of(threads, memory, progress, client)
+    if (mask is not None and mask_var is not None) or (use is not None and layer is not None):
+        raise InputError("Give only one of mask and mask_var, and one of use and layer.")
+    if use is not None or layer is not None:
+        if use_raw:
+            raise InputError("Cannot test both raw and another matrix. Leave out use_raw.")
+        use_raw, layer = False, layer if use is None else _layer_of(use)
     use_raw = adata.raw is not None if use_raw is None else bool(use_raw)
-    dataset = _tested_matrix(adata, use_raw, layer, mask_var)
+    dataset = _tested_matrix(adata, use_raw, layer, mask_var if mask is None else _mask_of(mask))
     classes, listed = _classes(dataset, groupby, groups, reference)
 
     first = Design.of(dataset, classes.comparison(classes.chosen[0]))
@@ -143,7 +170,9 @@ def rank_genes_groups(
     features, columns = found.best(n_genes)
     p = columns[f"{statistic.name}_p"]
     bonferroni = corr_method == "bonferroni"
-    means = columns["_mean_positive"], columns["_mean_reference"]
+    means, scale = (columns["_mean_positive"], columns["_mean_reference"]), log1p_scale(adata)
+    if not mean_in_log_space:
+        means, scale = _linear_means(dataset, classes, features, scale, resources), Scale("linear")
     remedy = "Test the log-normalised values, with use_raw or layer."
     fields = {
         "names": found.names_of(features),
@@ -152,7 +181,7 @@ def rank_genes_groups(
         "pvals_adj": np.minimum(p * dataset.shape[1], 1)
         if bonferroni
         else columns[f"{statistic.name}_q"],
-        "logfoldchanges": fold_changes(*means, log1p_scale(adata), remedy).astype(np.float32),
+        "logfoldchanges": fold_changes(*means, scale, remedy).astype(np.float32),
     }
     entry: dict[str, Any] = {
         "params": {
@@ -167,8 +196,12 @@ def rank_genes_groups(
     if pts:
         entry |= _shares(found, listed, dataset.feature_names)
     entry |= {name: records(found, table) for name, table in fields.items()}
+    if out:
+        return entry
     target = adata if not copy else adata.to_memory(copy=True) if adata.isbacked else adata.copy()
     target.uns[key_added or "rank_genes_groups"] = entry
+    if is_pandas(target.obs, "DataFrame"):  # As scanpy does: its later steps expect categories.
+        target.strings_to_categoricals()
     return target if copy else None
 
 
@@ -184,11 +217,26 @@ def _statistic(method: str, tie_correct: bool) -> Statistic:
     return known[method]
 
 
+def _layer_of(use: Any) -> str | None:
+    """The layer that `use` names, or None for X."""
+    if isinstance(use, str) and (use == "X" or use.startswith("layers.")):
+        return use.partition(".")[2] or None
+    if type(use).__name__ != "LayerAcc":
+        raise InputError(f'use must be X or a layer, as in A.X or "layers.name", not {use!r}.')
+    layer: str | None = use.k
+    return layer
+
+
+def _mask_of(mask: Any) -> Any:
+    """The column of var that `mask` names, or else the mask itself."""
+    if isinstance(mask, str):
+        return mask.removeprefix("var.")
+    return mask.idx if repr(getattr(mask, "acc", None)) == "A.var" else mask
+
+
 def _tested_matrix(adata: Any, use_raw: bool, layer: str | None, mask: Any) -> Dataset:
     if use_raw and adata.raw is None:
         raise InputError("use_raw is True, but the AnnData has no raw.")
-    if use_raw and layer is not None:
-        raise InputError(f"Cannot test both raw and the layer {layer!r}. Pass use_raw=False.")
     if layer is not None and layer not in adata.layers:
         raise unknown("layer", layer, list(adata.layers))
     key = "raw" if use_raw else None if layer is None else f"layers/{layer}"
@@ -204,7 +252,7 @@ def _tested_matrix(adata: Any, use_raw: bool, layer: str | None, mask: Any) -> D
     mask = np.asarray(mask)
     if mask.dtype != bool or mask.shape != dataset.shape[1:]:
         raise InputError(
-            f"mask_var must be true or false for each of the {dataset.shape[1]:,} genes of "
+            f"The mask must be true or false for each of the {dataset.shape[1]:,} genes of "
             f"{dataset.source}, but holds {mask.size:,} values of type {mask.dtype}."
         )
     return dataset.take_features(mask)
@@ -240,6 +288,27 @@ def _natural(label: Any) -> list[Any]:
     if not isinstance(label, str):
         return [label]
     return [int(part) if at % 2 else part for at, part in enumerate(re.split(r"([0-9]+)", label))]
+
+
+def _linear_means(
+    dataset: Dataset, classes: MarkerGroups, features: Array, scale: Scale, resources: Resources
+) -> tuple[Array, Array]:
+    """Each group's means of expm1 at its `features`, and those of what it is compared with."""
+    undo = partial(_expm1, math.log(scale.base or math.e))
+    linear = dataset.with_matrix(Mapped(dataset.matrix, undo, keeps_zeros=True))
+    found = feature_moments(linear, resources, classes.target.codes)
+    own = np.array(classes.chosen)[:, None], features
+    if classes.reference_code is not None:
+        return found.mean[own], found.mean[classes.reference_code, features]
+    sums, counts = np.where(found.count > 0, found.mean, 0) * found.count, found.count
+    with np.errstate(all="ignore"):
+        rest = (sums.sum(0)[features] - sums[own]) / (counts.sum(0)[features] - counts[own])
+    return found.mean[own], rest
+
+
+def _expm1(unit: float, block: Block, rows: slice, columns: slice) -> Block:
+    with np.errstate(over="ignore"):  # Counts, which are warned of.
+        return with_values(block, np.expm1(np.multiply(values_of(block), unit, dtype=np.float64)))
 
 
 def _shares(found: Markers, listed: list[Any], genes: Array) -> dict[str, Any]:

@@ -44,8 +44,10 @@ class HighlyVariable(Selector):
         each gene's dispersion among genes of like mean. "seurat_v3" takes raw counts, and divides
         each variance by a loess curve's, with outliers clipped.
     batch : str or array, optional
-        The annotation that names each cell's batch. Genes are then chosen within each batch, and
-        those that many batches choose are kept.
+        The annotation that names each cell's batch. Genes are then chosen within each batch. As
+        in scanpy, "seurat" orders them by the number of batches that choose them, then by score;
+        "seurat_v3" by their median place in those batches, then by the number. Of genes with
+        equal scores the first comes first, where scanpy's order is arbitrary.
     threads : int, optional
         By default one per core.
     memory : str or float, default "1GB"
