@@ -39,7 +39,7 @@ def as_numbers(values: Any) -> Array | None:
     return None
 
 
-def warn_of_stray_text(found: "Categories") -> None:
+def refuse_stray_text(found: "Categories") -> None:
     """Refuse a measurement that a few cells of text would turn into categories.
 
     Numbered clusters with a "doublet", and doses with a "vehicle", are categories.

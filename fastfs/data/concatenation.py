@@ -19,6 +19,8 @@ from fastfs.errors import InputError, counted, listing
 #: The annotation that says where each sample is from.
 FILE = "file"
 
+_FEWEST_TO_TELL = 20
+
 
 class Stacked(Matrix):
     """Matrices with the same features, one below another. Sparse if all are, the same way round."""
@@ -218,7 +220,10 @@ def _feature_annotations(parts: list[Dataset], columns: list[Array]) -> Any:
 
 
 def _scale_mismatch(parts: list[Dataset]) -> str | None:
-    """Counts in one file and logarithms in another would pass for a difference between them."""
+    """Counts in one file and logarithms in another would pass for a difference between them.
+
+    That is an error where it is evident. Otherwise the result is a warning's text.
+    """
     scales = [(part.origin, scale) for part in parts if (scale := part.likely_scale())]
     for origin, scale in scales[1:]:
         first_origin, first = scales[0]
@@ -226,8 +231,13 @@ def _scale_mismatch(parts: list[Dataset]) -> str | None:
         other_base = scale.base and first.base and scale.base != first.base
         sure = "counts" in kinds or not (scale.guessed or first.guessed)
         if other_base or (len(kinds) > 1 and sure):
-            return (
+            message = (
                 f"The files seem to be on different scales: {first_origin} holds {first}, and "
                 f"{origin} holds {scale}. Choose the same matrix in each with key= (--key)."
             )
+            # Estimated counts look linear, and a few columns can look like anything.
+            few = scale.guessed and first.guessed and parts[0].shape[1] < _FEWEST_TO_TELL
+            if few or kinds == {"counts", "linear"}:
+                return message
+            raise InputError(message)
     return None

@@ -47,10 +47,9 @@ def by_position(values: Any, data: Any, what: str = "y") -> Any:
     if values.index.equals(data.index):
         return values
     if set(values.index) == set(data.index):
-        warn(
-            f"{what} has the index of X in another order. They were paired by position, as "
-            f"scikit-learn does. To pair them by index, pass {what}.loc[X.index]; if position is "
-            f"right, pass {what}.to_numpy()."
+        raise InputError(
+            f"{what} has the index of X in another order, and estimators go by position. To pair "
+            f"them by index, pass {what}.loc[X.index]; if position is right, {what}.to_numpy()."
         )
     return values.set_axis(data.index)
 
@@ -85,11 +84,6 @@ def _is_label_lists(values: Any) -> bool:
     return lengths != {1} and len(values) > 1 and all(isinstance(v, str) for v in values[0])
 
 
-def _is_numbered(names: Any) -> bool:
-    """Whether names are whole numbers, or their text, as an AnnData without names has."""
-    return all(name.removeprefix("-").isdecimal() for name in names)
-
-
 def _joined(series: Any, dataset: Dataset, what: str) -> Any:
     given = dataset.given_sample_names
     if given is None:
@@ -121,11 +115,12 @@ def _joined(series: Any, dataset: Dataset, what: str) -> Any:
             f"No sample name in {what} matches the data. It has {listing(theirs, 3)}; the data "
             f"has {listing(ours, 3)}. Rename them, or pass a plain array to match by position."
         )
-    if same_length and integers and _is_numbered(ours):
-        warn(
-            f"{what} was joined to the data by index, and the two are numbered differently "
-            f"({listing(theirs, 3)} against {listing(ours, 3)}). If they are in the same order "
-            f"already, position was meant: pass {what} as a plain array."
+    # Row numbers may be left from before a shuffle, or be made anew after it. AnnData's are text.
+    if same_length and integers and (default or ours.tolist() == list(map(str, range(len(ours))))):
+        raise InputError(
+            f"{what} and the data are numbered differently ({listing(theirs, 3)} against "
+            f"{listing(ours, 3)}), so they could be paired by index or by position. For the index, "
+            f"put {what} in the data's order with .loc; for position, pass it as a plain array."
         )
     if not found.all():
         lacking = ours[~found]

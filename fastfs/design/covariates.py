@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from fastfs._utils.types import Array
-from fastfs.data.categories import Categories, as_numbers, warn_of_stray_text
+from fastfs.data.categories import Categories, as_numbers, refuse_stray_text
 from fastfs.data.dataset import Dataset
 from fastfs.data.foreign import is_pandas
 from fastfs.data.per_sample import per_sample
@@ -48,7 +48,7 @@ class Covariate:
                 raise InputError(f"{spelled} asks for a slope, but {name!r} is not numbers.")
             found = Categories.of(values, name).in_own_order()
             if not wrapper:
-                warn_of_stray_text(found)
+                refuse_stray_text(found)
             return cls(name, found)
         if np.isinf(numbers).any():
             raise InputError(f"The covariate {name!r} has infinite values. Set them to NaN.")

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from fastfs._utils.types import Array
-from fastfs.data.categories import Categories, as_numbers, warn_of_stray_text
+from fastfs.data.categories import Categories, as_numbers, refuse_stray_text
 from fastfs.data.dataset import Dataset
 from fastfs.design.covariates import Covariate, warn_of_slope
 from fastfs.design.expression import Expression
@@ -177,7 +177,7 @@ def _complete_cases(terms: list[Term], dataset: Dataset) -> Any:
         if numbers is None:
             found = Categories.of(values, name).in_own_order()
             if bare:
-                warn_of_stray_text(found)
+                refuse_stray_text(found)
             columns[name] = pd.Categorical.from_codes(found.codes, pd.Index(found.levels, object))
         else:
             columns[name] = numbers

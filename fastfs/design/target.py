@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from fastfs._utils.types import Array
-from fastfs.data.categories import Categories, as_numbers, warn_of_stray_text
+from fastfs.data.categories import Categories, as_numbers, refuse_stray_text
 from fastfs.data.dataset import Dataset
 from fastfs.data.names import fold_case
 from fastfs.data.per_sample import per_sample
@@ -174,7 +174,7 @@ def resolve_target(
     grouping = positive is not None or reference is not None
     if kind == "auto":
         if not grouping:
-            warn_of_stray_text(found)
+            refuse_stray_text(found)
         plain = grouping or len(found.levels) == 2 or as_numbers(labels) is None
         kind = "classes" if plain else _guess_kind(found, correlating)
     if kind == "continuous":

@@ -56,7 +56,7 @@ def resolve_seed(random_state: Any, seed: Any = 0) -> int:
 def paired_by_position(dataset: Dataset, X: Any, **per_sample: Any) -> Dataset:
     """The dataset of a frame `X`, such that nothing is joined to it by name.
 
-    Warns where one of `per_sample` has the frame's index in another order.
+    It is an error if one of `per_sample` has the frame's index in another order.
     """
     if not [n for n, values in per_sample.items() if by_position(values, X, n) is not values]:
         return dataset

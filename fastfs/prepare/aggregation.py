@@ -38,7 +38,8 @@ def aggregate(
     Parameters
     ----------
     data : array, sparse matrix, DataFrame, AnnData, path or Dataset
-        Samples × features, of any size. Missing values are skipped.
+        Samples × features, of any size. A mean skips missing values; a sum that lacks some is an
+        error.
     by : str, list of str, DataFrame or array
         The annotations whose combinations define the groups, or one value per sample.
     how : {"sum", "mean"}, default "sum"
@@ -276,9 +277,9 @@ def _combine(
         sums[observed == 0] = np.nan
         short = int(((missing > 0) & (observed > 0)).sum())
         if how == "sum" and short:
-            dataset = dataset.with_warning(
-                f"Skipped missing values in {counted(short, 'sum')}, so those sums are too low. "
-                'how="mean" has no such bias.'
+            raise InputError(
+                f"{counted(short, 'sum')} would lack some values, and be too low. If a gap means "
+                'zero, fill it with Impute("zero") first; if it is unknown, use how="mean".'
             )
     if how == "mean":
         sums /= np.maximum(observed, 1)

@@ -13,7 +13,7 @@ from fastfs.data.dataset import Dataset
 from fastfs.data.entries import entry_positions, per_entry, values_of, with_values
 from fastfs.engine.maps import map_tiles
 from fastfs.engine.plan import Cost
-from fastfs.errors import real_number, unknown
+from fastfs.errors import InputError, counted, real_number, unknown
 from fastfs.prepare.base import Preparer
 from fastfs.prepare.location_scale import Estimate, location_and_scale, warn_of_features
 from fastfs.prepare.views import mapped
@@ -116,6 +116,12 @@ class Outliers(Preparer):
         threshold = real_number("threshold", self.threshold, above=0)
         if self.action not in ACTIONS:
             raise unknown("action", self.action, ACTIONS)
+        samples = dataset.shape[0]
+        if self.method == "sd" and threshold**2 > samples - 1:
+            raise InputError(
+                f"Among {counted(samples, 'sample')}, no value can lie {threshold:g} standard "
+                'deviations from the mean. Use method="mad" or "huber" (--outliers).'
+            )
         self.location_, self.scale_ = location_and_scale(dataset, self.method, self._resources())
         flat = self.scale_ == 0
         if self.method != "sd":

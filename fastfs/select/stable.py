@@ -17,7 +17,7 @@ from fastfs.depth.scoring import Normalize
 from fastfs.engine.loading import load_values
 from fastfs.engine.progress import tracked
 from fastfs.engine.resources import Resources
-from fastfs.errors import InputError, muted, real_number, warn, whole_number
+from fastfs.errors import InputError, muted, real_number, whole_number
 from fastfs.learners.estimators import as_input_error, resolve_seed
 from fastfs.learners.training_set import TrainingSet
 from fastfs.select.base import Selector
@@ -67,10 +67,9 @@ class Stable(Selector):
     frequency_ : ndarray of shape (n_features,)
         The share of the halves in which each feature was picked.
     threshold_ : float
-        The least frequency that is kept; infinite if the bound cannot be met.
+        The least frequency that is kept.
     bound_ : float
-        The expected false selections at that threshold. If `false_selections` cannot be met, the
-        lowest bound that any threshold gives.
+        The expected false selections at that threshold.
 
     Examples
     --------
@@ -189,11 +188,11 @@ class Stable(Selector):
         varying = (feature_moments(data.dataset, resources).squares[0] != 0) | (counts > 0)
         features, picked = max(int(varying.sum()), 1), counts.sum() / fits
         bounds = false_selection_bounds(picked, features, fits // 2)
-        least = int((bounds <= allowed).argmax()) if bounds[-1] <= allowed else fits + 1
-        self.frequency_, self.bound_ = counts / fits, float(bounds[min(least, fits)])
-        self.threshold_ = least / fits if least <= fits else np.inf
-        if least > fits:
-            warn(_cannot_be_met(allowed, picked, features, fits // 2))
+        if bounds[-1] > allowed:  # An empty list would pass for data without a real feature.
+            raise InputError(_cannot_be_met(allowed, picked, features, fits // 2))
+        least = int((bounds <= allowed).argmax())
+        self.frequency_, self.threshold_ = counts / fits, least / fits
+        self.bound_ = float(bounds[least])
         order = np.argsort(-counts, kind="stable")
         return order[counts[order] >= least][:k]
 
@@ -245,7 +244,7 @@ def _cannot_be_met(allowed: float, picked: float, features: int, pairs: int) -> 
     most = bisect(range(1, features + 1), allowed, key=best)
     lower = f"Have the selector keep at most {most:,}, or raise" if most else "Raise"
     return (
-        f"The bound of {allowed:g} false selections cannot be met, so no feature was kept: with "
+        f"The bound of {allowed:g} false selections cannot be met: with "
         f"{picked:,.0f} of {features:,} features picked from each half, the best is "
         f"{best(picked):.3g}. {lower} false_selections."
     )

@@ -22,11 +22,19 @@ def test_names_are_joined_in_silence():
     assert paired(pd.Series([1, 2, 3]), [2, 0]) == [3, 1]
 
 
-@pytest.mark.parametrize("index", [[2, 0, 1], ["2", "0", "1"]])
-def test_numbers_in_another_order_are_joined_with_a_warning(index):
-    with pytest.warns(fastfs.FastfsWarning, match="position was meant"):
-        assert paired(pd.Series([1, 2, 3]), index) == [3, 1, 2]
+@pytest.mark.parametrize(
+    ("ours", "theirs"),
+    [([2, 0, 1], None), (["2", "0", "1"], None), (range(3), [2, 0, 1]), ("012", [2, 0, 1])],
+)
+def test_row_numbers_in_another_order_have_two_readings(ours, theirs):
+    index = list(ours) if isinstance(ours, str) else ours
+    with pytest.raises(fastfs.InputError, match="by index or by position"):
+        paired(pd.Series([1, 2, 3], theirs), index)
     assert paired(pd.Categorical([1, 2, 3]), index) == [1, 2, 3]
+
+
+def test_numbers_that_are_ids_are_joined_in_silence():
+    assert paired(pd.Series([1, 2, 3], [11, 12, 15]), [15, 11, 12]) == [3, 1, 2]
 
 
 def test_other_numbers_against_the_default_go_by_position():
@@ -36,8 +44,8 @@ def test_other_numbers_against_the_default_go_by_position():
 
 def test_estimators_go_by_position():
     frame = pd.DataFrame({"x": np.zeros(3)})
-    with pytest.warns(fastfs.FastfsWarning, match="another order"):
-        assert paired(by_position(pd.Series([1, 2, 3], [2, 0, 1]), frame), range(3)) == [1, 2, 3]
+    with pytest.raises(fastfs.InputError, match="another order"):
+        by_position(pd.Series([1, 2, 3], [2, 0, 1]), frame)
     assert paired(by_position(pd.Series([1, 2, 3], [7, 0, 5]), frame), range(3)) == [1, 2, 3]
 
 

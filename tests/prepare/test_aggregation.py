@@ -8,7 +8,7 @@ import fastfs
 from fastfs import FastfsWarning, InputError
 from fastfs.data.blocks import to_dense
 from fastfs.io.inputs import as_dataset
-from fastfs.prepare import aggregate, collapse_features, filter_expression, transform
+from fastfs.prepare import Impute, aggregate, collapse_features, filter_expression, transform
 
 pytestmark = pytest.mark.filterwarnings("error::fastfs.FastfsWarning")
 
@@ -48,8 +48,10 @@ def test_missing_values_and_keys(layout):
     with pytest.warns(FastfsWarning, match="Left out 1 sample without 'group'"):
         means = aggregate(values, ["a", "a", "b", None], "mean")
     np.testing.assert_array_equal(means.read(), [[2, 4, np.nan], [5, 0, 1]])
-    with pytest.warns(FastfsWarning, match="Skipped missing values in 1 sum"):
-        np.testing.assert_array_equal(aggregate(values, list("aabb")).read()[0], [4, 4, np.nan])
+    with pytest.raises(InputError, match="1 sum would lack"):
+        aggregate(values, list("aabb"))
+    filled = Impute("zero").fit_transform(values)
+    np.testing.assert_array_equal(aggregate(filled, list("aabb")).read()[0], [4, 4, 0])
 
 
 def test_scale_and_library_sizes_carry_over():

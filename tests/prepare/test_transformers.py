@@ -46,7 +46,7 @@ def test_constant_empty_and_infinite_features_have_defined_results():
     np.testing.assert_array_equal(z, [[0, np.nan, -1], [0, np.nan, np.inf], [0, np.nan, 1]])
     assert (Softmax().fit_transform(X[:, :1]) == 0.5).all()
     with pytest.warns(FastfsWarning, match="infinite"):
-        assert list(Outliers().fit(X).counts_) == [0, 0, 1]
+        assert list(Outliers(1.4).fit(X).counts_) == [0, 0, 1]
 
 
 @layouts
@@ -145,3 +145,10 @@ def test_bad_options_are_refused(X, transformer):
 )
 def test_estimator_checks(estimator, check):
     check(estimator)
+
+
+def test_a_threshold_that_no_value_could_pass_is_refused():
+    X = np.array([[1.0], [2], [3], [4], [5], [1e9]])
+    with pytest.raises(InputError, match="Among 6 samples"):
+        Outliers().fit(X)
+    assert Outliers(2.2).fit(X).counts_ == Outliers(method="mad").fit(X).counts_ == [1]

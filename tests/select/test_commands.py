@@ -58,6 +58,9 @@ def test_reports(table):
     table.iloc[:, :4].to_csv("data.csv")
     labels = piped("select", "--method relevance").relevance
     assert labels.tolist() == fastfs.relevance(table.iloc[:, :4], "kind").tolist()
+    pd.DataFrame({"a": [0, 0, 1, 1], "b": [0, 1, 0, 1], "kind": list("xxyy")}).to_csv("data.csv")
+    for flag, first in (("--exact", "strong"), ("--no-exact", "irrelevant")):
+        assert piped("select", f"--method relevance {flag}").relevance[0] == first
 
 
 @pytest.mark.parametrize("output", ["-o kept.h5ad", "--matrix -o kept.csv"])

@@ -94,8 +94,9 @@ def test_a_file_with_other_features_is_refused(mixed, tmp_path):
 def test_a_frame_and_its_labels_are_paired_by_position(estimator, mixed):
     X, y = mixed[0][:, :12], mixed[1]
     shuffled = pd.Series(y, np.random.default_rng(0).permutation(150))
-    with pytest.warns(fastfs.FastfsWarning, match="y has the index of X in another order"):
-        found = clone(estimator).fit_transform(pd.DataFrame(X), shuffled)
+    with pytest.raises(fastfs.InputError, match="y has the index of X in another order"):
+        clone(estimator).fit(pd.DataFrame(X), shuffled)
+    found = clone(estimator).fit_transform(pd.DataFrame(X), shuffled.rename(lambda n: n + 150))
     np.testing.assert_allclose(found, clone(estimator).fit_transform(X, y), atol=1e-9)
 
 

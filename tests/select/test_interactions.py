@@ -69,8 +69,9 @@ def kohavi_john(bits):
 
 def test_relevance_from_the_truth_table():
     X, y = kohavi_john(np.array(list(product([0, 1], repeat=3))))
-    with pytest.warns(fastfs.FastfsWarning, match="truth table"):
-        assert fastfs.relevance(X, y).tolist() == KOHAVI_JOHN
+    with pytest.raises(fastfs.InputError, match="truth table"):
+        fastfs.relevance(X, y)
+    assert fastfs.relevance(X, y, exact=True).tolist() == KOHAVI_JOHN
     assert fastfs.relevance(np.tile(X, (2, 1)), np.tile(y, 2)).tolist() == KOHAVI_JOHN
     assert set(fastfs.relevance(np.tile(X, (2, 1))[1:], np.tile(y, 2)[1:], exact=True)) > {"strong"}
 
@@ -87,6 +88,11 @@ def test_relevance_from_a_noisy_sample(seed):
 @pytest.mark.parametrize("seed", range(3))
 def test_noise_in_tiny_strata_is_irrelevant(seed):
     random = np.random.default_rng(seed)
-    with pytest.warns(fastfs.FastfsWarning, match="hold a single sample"):
-        found = fastfs.relevance(random.normal(size=(300, 8)), random.integers(0, 2, 300))
+    found = fastfs.relevance(random.normal(size=(300, 8)), random.integers(0, 2, 300))
     assert set(found) == {"irrelevant"}
+
+
+def test_a_strong_feature_in_tiny_strata_is_not_called_weak():
+    X = np.random.default_rng(0).normal(size=(150, 9))
+    assert fastfs.relevance(X, X[:, 0] > 0).tolist() == ["relevant"] + ["irrelevant"] * 8
+    assert fastfs.relevance(X[:, :2], X[:, 0] > 0).tolist() == ["strong", "irrelevant"]

@@ -43,9 +43,9 @@ def test_random_state_decides_the_halves():
 
 
 def test_a_bound_that_cannot_be_met_says_what_would_do():
-    with pytest.warns(fastfs.FastfsWarning, match="cannot be met.*keep at most 7,"):
-        found = Stable(Filter(k=60), 0.01).fit(X, y)
-    assert not len(found.order_) and found.bound_ > 0.01
+    with pytest.raises(fastfs.InputError, match=r"cannot be met.*keep at most 7,"):
+        Stable(Filter(k=60), 0.01).fit(X, y)
+    assert Stable(Filter(k=7), 0.01).fit(X, y).bound_ <= 0.01
 
 
 def test_repeated_samples_fool_it_unless_their_groups_are_given():

@@ -64,6 +64,13 @@ def test_counts_beside_logarithms_are_noted(tmp_path):
         fastfs.open(paths).close()
 
 
+def test_evident_counts_beside_logarithms_are_refused(tmp_path):
+    counts = pd.concat([40 * WHOLE.add_suffix(str(n)) for n in range(3)], axis=1)
+    paths = [write(tmp_path / "a.h5ad", counts), write(tmp_path / "b.h5ad", np.log1p(counts))]
+    with pytest.raises(InputError, match="different scales"):
+        fastfs.open(paths)
+
+
 def test_files_that_cannot_be_joined(tmp_path):
     first = write(tmp_path / "a.h5ad", WHOLE)
     with pytest.raises(InputError, match="listed twice"):

@@ -36,6 +36,7 @@ def select(
     ),
     top: int | None = option("N", "interactions: pairs to list."),
     alpha: float | None = option("X", "lasso: the penalty, in place of -k. relevance: the level."),
+    exact: bool | None = option("--exact/--no-exact", "relevance: the rows are a truth table."),
     weights: str | None = option("COLUMN", "A weight for each sample."),
 ) -> None:
     """Choose a subset of features, and write their names or the reduced matrix.
@@ -53,7 +54,9 @@ def select(
         check_destination(store, *data.inputs)
     else:
         output.check(*data.inputs)
-    options = given(k=k, top=top, alpha=alpha) | comparison.keywords() | learner.keywords()
+    options = (
+        given(k=k, top=top, alpha=alpha, exact=exact) | comparison.keywords() | learner.keywords()
+    )
     offered = dict(run_options)
     if data.preparation.impute is not None:  # The imputation has a use for --seed, if nothing else.
         offered["seed"] = options.pop("seed", None)

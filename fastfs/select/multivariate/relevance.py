@@ -15,7 +15,7 @@ from fastfs.data.categorical_features import categorical_mask, with_coded_catego
 from fastfs.depth.scoring import Normalize, opened_for_scoring
 from fastfs.engine.progress import tracked
 from fastfs.engine.resources import Resources
-from fastfs.errors import InputError, fraction, warn, whole_number
+from fastfs.errors import InputError, fraction, whole_number
 from fastfs.learners.training_set import TrainingSet
 from fastfs.select.information.binned import BinRule
 from fastfs.select.information.mutual import joint_codes, strata
@@ -43,7 +43,8 @@ def relevance(
     """Label each of up to 12 features "strong", "weak" or "irrelevant" (Kohavi and John).
 
     A feature is strong if the target depends on it given all the others, weak if only given some of
-    them (or none), and otherwise irrelevant.
+    them (or none), and otherwise irrelevant. Where the samples are too few to tell weak from
+    strong, the label is "relevant".
 
     Parameters
     ----------
@@ -59,7 +60,7 @@ def relevance(
         Seeds the random draws.
     exact : bool, optional
         Take the rows as the whole population, and test nothing. By default that is so for a
-        complete truth table.
+        complete truth table whose rows repeat. One whose rows do not could be noise, so say which.
     positive : optional
         Compare this class with the rest.
     reference : optional
@@ -102,11 +103,8 @@ def relevance(
     columns = list(codes.reshape(count, -1).astype(np.int64))
     if exact is None:
         exact = not training.continuous and _is_truth_table(values, columns, classes)
-    if not exact and np.median(np.bincount(key := joint_codes(columns, len(classes)))[key]) < 2:
-        warn(
-            "Most combinations of bins hold a single sample, so a strong feature may be "
-            "called weak. Use fewer features or bins, or more samples."
-        )
+    # Where most combinations of bins hold one sample, a strong feature could not show it.
+    thin = not exact and np.median(np.bincount(key := strata(columns, len(classes)))[key]) < 2
 
     labels = np.full(count, "irrelevant", dtype=object)
     for given in tracked(_conditions(count), 2**count - 1, "Testing subsets", progress):
@@ -121,7 +119,7 @@ def relevance(
             rows = order[columns[feature][order] > 0]
             sample = columns[feature][rows], classes[rows], within[rows]
             if len(rows) and _dependent(*sample, None if exact else level, random):
-                labels[feature] = "strong" if is_all else "weak"
+                labels[feature] = "strong" if is_all else "relevant" if thin else "weak"
     return pd.Series(labels, index=names, name="relevance").rename_axis("feature")
 
 
@@ -164,8 +162,8 @@ def _is_truth_table(values: Array, columns: list[Array], y: Array) -> bool:
     outcomes = len(np.unique(joint_codes([*columns, y], len(y))))
     complete = len(repeats) == outcomes == prod(inputs.values()) and np.ptp(repeats) == 0
     if complete and repeats[0] == 1:
-        warn(
-            "The rows are a complete truth table, so the labels are exact and nothing was tested. "
-            "If the outcomes are noisy measurements, set exact=False."
+        raise InputError(
+            "The rows hold each combination of the features once. If they are a truth table, set "
+            "exact=True. If the outcomes are noisy measurements, set exact=False."
         )
     return bool(complete)
