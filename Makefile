@@ -9,8 +9,16 @@ PYTEST = OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -q -n auto --dist workst
 # The tests that drive the kernels over odd shapes and damaged input.
 KERNEL_TESTS = tests/kernels tests/ranking tests/engine tests/select tests/text \
 	tests/hdf5/test_layouts.py tests/hdf5/test_damage.py
+# The newest Python for which every dependency has wheels: a version, or an interpreter's path.
+NEWEST_PYTHON ?= 3.14
+# An example of every public name, and the tests that lean most on other packages.
+VERSION_TESTS = tests/test_docstrings.py::test_examples_run tests/cli/test_help.py \
+	tests/data/test_frames.py tests/output/test_tables.py tests/readers/test_formats.py \
+	tests/stores/test_zarr.py tests/ranking/test_formula_text.py \
+	tests/ranking/test_scanpy.py::test_the_arguments_of_scanpy_1_13 \
+	tests/engine/test_cluster.py::test_the_command_takes_a_scheduler
 
-.PHONY: demo test test-slow test-bounds test-arm lint docs bench
+.PHONY: demo test test-slow test-bounds test-lowest test-newest test-arm lint docs bench
 
 demo: $(VENV)/.has-all
 	$(BIN)/fastfs demo
@@ -24,6 +32,17 @@ test-slow: $(VENV)/.has-dev
 # Bounds checks need a second build of each kernel, which is quicker unoptimised.
 test-bounds: $(VENV)/.has-dev
 	NUMBA_BOUNDSCHECK=1 NUMBA_OPT=1 $(PYTEST) -n 2 -m "not slow" $(KERNEL_TESTS)
+
+test-lowest: VERSIONS = --python 3.11
+test-lowest: export UV_RESOLUTION = lowest-direct
+# scikit-learn 1.6 needs it for its estimator checks.
+test-lowest: export SCIPY_ARRAY_API = 1
+test-newest: VERSIONS = --python $(NEWEST_PYTHON)
+test-lowest test-newest: | $(BIN)/uv
+	$(BIN)/uv venv --quiet --clear $(VERSIONS) build/$@/venv
+	$(BIN)/uv pip install --quiet --python build/$@/venv --editable ".[test]"
+	NUMBA_CACHE_DIR=$(CURDIR)/build/$@/kernels NUMBA_OPT=1 OPENBLAS_NUM_THREADS=1 \
+		build/$@/venv/bin/python -m pytest -q $(VERSION_TESTS)
 
 test-arm:
 	PYTHON=$(PYTHON) tests/arm64.sh -m "not slow" tests/kernels/test_sorting.py \
@@ -44,6 +63,9 @@ bench: $(VENV)/.has-bench
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
+
+$(BIN)/uv: | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check uv
 
 # The stamp .has-EXTRA says that the extra is installed.
 $(VENV)/.has-%: pyproject.toml | $(BIN)/python

@@ -1,5 +1,4 @@
 import os
-import resource
 import signal
 import subprocess
 import sys
@@ -172,9 +171,10 @@ def convert_in_a_process(path, midway="pass", **options):
     return subprocess.run(command, capture_output=True, text=True, **options)
 
 
-@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])
+@pytest.mark.parametrize("name", ["SIGKILL", "SIGINT"])
 @pytest.mark.slow
-def test_killed_midway(tmp_path, how):
+def test_killed_midway(tmp_path, name):
+    how = getattr(signal, name)
     path = fastfs.convert(VALUES, tmp_path / "x.h5ad")
     before = path.read_bytes()
     assert convert_in_a_process(path, f"os.kill(os.getpid(), {how:d})").returncode == -how
@@ -185,6 +185,7 @@ def test_killed_midway(tmp_path, how):
 
 @pytest.mark.parametrize("room", [500, 3_000_000])
 def test_full_disk(tmp_path, room):
+    resource = pytest.importorskip("resource")  # Windows has none.
     path = fastfs.convert(VALUES, tmp_path / "x.h5ad")
     before = path.read_bytes()
     done = convert_in_a_process(

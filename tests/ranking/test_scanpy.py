@@ -104,11 +104,11 @@ def test_the_entry_is_scanpys(sc, cells, method):
 
 
 @pytest.mark.parametrize("comparison", COMPARISONS, ids=str)
-def test_the_arguments_of_scanpy_1_13(sc, cells, comparison):
-    if "mean_in_log_space" not in inspect.signature(sc.tl.rank_genes_groups).parameters:
-        pytest.skip("needs scanpy 1.13, which `make test-newest` has")
-    from anndata.acc import A
-
+def test_the_arguments_of_scanpy_1_13(cells, comparison):
+    A = pytest.importorskip("anndata.acc").A  # `make test-newest` has both.
+    sc = pytest.importorskip("scanpy")
+    if "use" not in inspect.signature(sc.tl.rank_genes_groups).parameters:
+        pytest.skip("needs scanpy 1.13")
     cells.uns["log1p"] = {"base": 2}
     for options in (
         {"mean_in_log_space": False, "method": "wilcoxon", "n_genes": 7},
