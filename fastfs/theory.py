@@ -34,6 +34,11 @@ def peaking_error(features: Any, samples: Any = None) -> Any:
     float or ndarray
         The share misclassified.
 
+    References
+    ----------
+    - Trunk (1979). A problem of dimensionality: a simple example. IEEE Trans Pattern Anal Mach
+      Intell 1, 306-307.
+
     Examples
     --------
     >>> from fastfs.theory import peaking_error
@@ -62,6 +67,10 @@ def pac_sample_size(log_hypotheses: float, eps: float, delta: float) -> int:
     -------
     int
         The least number of samples.
+
+    References
+    ----------
+    - Blumer, Ehrenfeucht, Haussler and Warmuth (1987). Occam's razor. Inf Process Lett 24, 377-380.
 
     Examples
     --------

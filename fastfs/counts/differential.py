@@ -118,6 +118,20 @@ def differential_expression(  # type: ignore[misc]
         its columns, and stay out of `order` and the tables.
         With `within`, a mapping of such rankings that also gives them as one table.
 
+    References
+    ----------
+    - Chen, Lun and Smyth (2016). From reads to genes to pathways. F1000Research 5, 1438.
+    - Robinson and Oshlack (2010). A scaling normalization method for differential expression
+      analysis of RNA-seq data. Genome Biol 11, R25.
+    - Law, Chen, Shi and Smyth (2014). voom: precision weights unlock linear model analysis tools
+      for RNA-seq read counts. Genome Biol 15, R29.
+    - Smyth (2004). Linear models and empirical Bayes methods for assessing differential expression
+      in microarray experiments. Stat Appl Genet Mol Biol 3, article 3.
+    - McCarthy and Smyth (2009). Testing significance relative to a fold-change threshold is a
+      TREAT. Bioinformatics 25, 765-771.
+    - Squair et al. (2021). Confronting false discoveries in single-cell differential expression.
+      Nat Commun 12, 5692.
+
     Examples
     --------
     >>> import numpy as np, fastfs

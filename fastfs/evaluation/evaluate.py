@@ -108,6 +108,12 @@ def evaluate(
     Evaluation
         The errors, the baseline, and the features that each fold chose.
 
+    References
+    ----------
+    - Ambroise and McLachlan (2002). Selection bias in gene extraction on the basis of microarray
+      gene-expression data. PNAS 99, 6562-6566.
+    - Nadeau and Bengio (2003). Inference for the generalization error. Mach Learn 52, 239-281.
+
     Examples
     --------
     >>> import fastfs, numpy as np

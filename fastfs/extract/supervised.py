@@ -110,6 +110,10 @@ class LDA(_Supervised):
     explained_variance_ratio_ : ndarray
         Each component's share of the between-class variance.
 
+    References
+    ----------
+    - Fisher (1936). The use of multiple measurements in taxonomic problems. Ann Eugen 7, 179-188.
+
     Examples
     --------
     >>> import fastfs, numpy as np
@@ -223,6 +227,11 @@ class MMC(_Supervised):
     margins_ : ndarray
         The eigenvalues of Sb - Sw.
 
+    References
+    ----------
+    - Li, Jiang and Zhang (2006). Efficient and robust feature extraction by maximum margin
+      criterion. IEEE Trans Neural Netw 17, 157-165.
+
     Examples
     --------
     >>> import fastfs, numpy as np
@@ -291,6 +300,11 @@ class OrthogonalCentroid(_Supervised):
         The classes.
     means_ : ndarray of shape (n_classes, n_features)
         The class centroids.
+
+    References
+    ----------
+    - Park, Jeon and Rosen (2003). Lower dimensional representation of text data based on centroids
+      and least squares. BIT 43, 427-448.
 
     Examples
     --------

@@ -74,6 +74,11 @@ class PCA(_Invertible):
     singular_values_ : ndarray
         Those of the centred data.
 
+    References
+    ----------
+    - Hotelling (1933). Analysis of a complex of statistical variables into principal components. J
+      Educ Psychol 24, 417-441.
+
     Examples
     --------
     >>> import fastfs, numpy as np
@@ -162,6 +167,11 @@ class ICA(_Invertible):
         Each feature's mean.
     mixing_ : ndarray of shape (n_features, n_components)
         What turns components back into features.
+
+    References
+    ----------
+    - Hyvärinen (1999). Fast and robust fixed-point algorithms for independent component analysis.
+      IEEE Trans Neural Netw 10, 626-634.
 
     Examples
     --------

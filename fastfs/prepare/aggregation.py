@@ -57,6 +57,11 @@ def aggregate(
         In memory, with a sample for each combination that occurs, named by its values. It keeps
         the annotations in `by`, and those that are constant within every group.
 
+    References
+    ----------
+    - Squair et al. (2021). Confronting false discoveries in single-cell differential expression.
+      Nat Commun 12, 5692.
+
     Examples
     --------
     >>> import fastfs

@@ -54,6 +54,11 @@ def filter_expression(
     Dataset
         The features that pass. Its `library_sizes` are the totals from before the filter.
 
+    References
+    ----------
+    - Bourgon, Gentleman and Huber (2010). Independent filtering increases detection power for
+      high-throughput experiments. PNAS 107, 9546-9551.
+
     Examples
     --------
     >>> import fastfs

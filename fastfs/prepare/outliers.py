@@ -57,6 +57,10 @@ class Outliers(Preparer):
     feature_names_in_ : ndarray of str
         Their names, if they had any.
 
+    References
+    ----------
+    - Huber (1964). Robust estimation of a location parameter. Ann Math Stat 35, 73-101.
+
     Examples
     --------
     >>> import fastfs

@@ -110,6 +110,22 @@ def rank(
     Ranking
         A column for each score, with its p-values and q-values.
 
+    References
+    ----------
+    - Welch (1947). The generalization of Student's problem when several different population
+      variances are involved. Biometrika 34, 28-35.
+    - Mann and Whitney (1947). On a test of whether one of two random variables is stochastically
+      larger than the other. Ann Math Stat 18, 50-60.
+    - Kruskal and Wallis (1952). Use of ranks in one-criterion variance analysis. JASA 47, 583-621.
+    - Cox (1972). Regression models and life-tables. J R Stat Soc B 34, 187-220.
+    - Golub et al. (1999). Molecular classification of cancer. Science 286, 531-537.
+    - Forman (2003). An extensive empirical study of feature selection metrics for text
+      classification. JMLR 3, 1289-1305.
+    - Smyth (2004). Linear models and empirical Bayes methods for assessing differential expression
+      in microarray experiments. Stat Appl Genet Mol Biol 3, article 3.
+    - Benjamini and Hochberg (1995). Controlling the false discovery rate. J R Stat Soc B 57,
+      289-300.
+
     Examples
     --------
     >>> import fastfs

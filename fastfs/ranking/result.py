@@ -218,6 +218,17 @@ class Ranking:
         -------
         ndarray
             In the data's own feature order.
+
+        References
+        ----------
+        - Benjamini and Hochberg (1995). Controlling the false discovery rate. J R Stat Soc B 57,
+          289-300.
+        - Benjamini and Yekutieli (2001). The control of the false discovery rate in multiple
+          testing under dependency. Ann Stat 29, 1165-1188.
+        - Holm (1979). A simple sequentially rejective multiple test procedure. Scand J Stat 6,
+          65-70.
+        - Storey and Tibshirani (2003). Statistical significance for genomewide studies. PNAS 100,
+          9440-9445.
         """
         name = split_column(score or self.by, self.statistics)[0].removesuffix("_p")
         if f"{name}_p" not in self:

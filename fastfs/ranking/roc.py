@@ -44,6 +44,11 @@ def roc_curve(
         They run from (0, 0), at an infinite threshold, to (1, 1), with a point for each distinct
         value.
 
+    References
+    ----------
+    - Hanley and McNeil (1982). The meaning and use of the area under a receiver operating
+      characteristic (ROC) curve. Radiology 143, 29-36.
+
     Examples
     --------
     >>> import fastfs

@@ -71,6 +71,12 @@ class Stable(Selector):
     bound_ : float
         The expected false selections at that threshold.
 
+    References
+    ----------
+    - Meinshausen and Bühlmann (2010). Stability selection. J R Stat Soc B 72, 417-473.
+    - Shah and Samworth (2013). Variable selection with error control: another look at stability
+      selection. J R Stat Soc B 75, 55-80.
+
     Examples
     --------
     >>> import fastfs, numpy as np

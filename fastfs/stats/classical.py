@@ -74,6 +74,11 @@ def acceptance_interval(alpha: float = 0.05, df: Any = None) -> tuple[Any, Any]:
     low, high : float or ndarray
         The critical values.
 
+    References
+    ----------
+    - Theodoridis and Koutroumbas (2009). Pattern Recognition, 4th edition, chapter 5. Academic
+      Press.
+
     Examples
     --------
     >>> from fastfs.stats import acceptance_interval
@@ -127,6 +132,11 @@ def z_test(
     Decision
         Each feature's statistic, p-value and decision.
 
+    References
+    ----------
+    - Theodoridis and Koutroumbas (2009). Pattern Recognition, 4th edition, chapter 5. Academic
+      Press.
+
     Examples
     --------
     >>> from fastfs.stats import z_test
@@ -177,6 +187,10 @@ def t_test(
     -------
     Decision
         Each feature's statistic, p-value and decision.
+
+    References
+    ----------
+    - Student (1908). The probable error of a mean. Biometrika 6, 1-25.
 
     Examples
     --------

@@ -63,6 +63,12 @@ def pool(estimates: Any, variances: Any, df: Any = None) -> Pooled:
         The fields `estimate`, `within`, `between`, `variance`, `se`, `r`, `df`, `fmi`, `t` and `p`,
         and the method `interval`.
 
+    References
+    ----------
+    - Rubin (1987). Multiple Imputation for Nonresponse in Surveys. Wiley.
+    - Barnard and Rubin (1999). Small-sample degrees of freedom with multiple imputation. Biometrika
+      86, 948-955.
+
     Examples
     --------
     >>> import fastfs

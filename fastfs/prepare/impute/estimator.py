@@ -74,6 +74,13 @@ class Impute(Preparer):
     feature_names_in_ : ndarray of str
         Their names, if they had any.
 
+    References
+    ----------
+    - Dempster, Laird and Rubin (1977). Maximum likelihood from incomplete data via the EM
+      algorithm. J R Stat Soc B 39, 1-38.
+    - Tyanova et al. (2016). The Perseus computational platform for comprehensive analysis of
+      (prote)omics data. Nat Methods 13, 731-740.
+
     Examples
     --------
     >>> import fastfs

@@ -103,6 +103,12 @@ def rank_imputed(
         The first score also gives the columns `df`, `fmi` (the fraction of missing information)
         and, unless it is r, `mean_diff` with its 95% interval. `n` counts the measured values.
 
+    References
+    ----------
+    - Rubin (1987). Multiple Imputation for Nonresponse in Surveys. Wiley.
+    - Barnard and Rubin (1999). Small-sample degrees of freedom with multiple imputation. Biometrika
+      86, 948-955.
+
     Examples
     --------
     >>> import numpy as np, fastfs

@@ -51,6 +51,15 @@ def library_sizes(
     ndarray of shape (samples,)
         Sizes in reads, over the genes that `data` holds: filter the genes first.
 
+    References
+    ----------
+    - Robinson and Oshlack (2010). A scaling normalization method for differential expression
+      analysis of RNA-seq data. Genome Biol 11, R25.
+    - Anders and Huber (2010). Differential expression analysis for sequence count data. Genome Biol
+      11, R106.
+    - Bullard, Purdom, Hansen and Dudoit (2010). Evaluation of statistical methods for normalization
+      and differential expression in mRNA-Seq experiments. BMC Bioinformatics 11, 94.
+
     Examples
     --------
     >>> import fastfs

@@ -105,6 +105,11 @@ class Softmax(_Scaler):
     feature_names_in_ : ndarray of str
         Their names, if they had any.
 
+    References
+    ----------
+    - Theodoridis and Koutroumbas (2009). Pattern Recognition, 4th edition, chapter 5. Academic
+      Press.
+
     Examples
     --------
     >>> import fastfs

@@ -83,6 +83,13 @@ def transform(
     Dataset
         In float64, with its `scale` recorded. Sparse data stays sparse where zero maps to zero.
 
+    References
+    ----------
+    - Bolstad, Irizarry, Åstrand and Speed (2003). A comparison of normalization methods for high
+      density oligonucleotide array data based on variance and bias. Bioinformatics 19, 185-193.
+    - Du et al. (2010). Comparison of Beta-value and M-value methods for quantifying methylation
+      levels by microarray analysis. BMC Bioinformatics 11, 587.
+
     Examples
     --------
     >>> import fastfs

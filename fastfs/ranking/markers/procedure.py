@@ -101,6 +101,13 @@ def markers(
         A mapping from each class to its `Ranking`, in the order of a Categorical's categories,
         or else sorted.
 
+    References
+    ----------
+    - Mann and Whitney (1947). On a test of whether one of two random variables is stochastically
+      larger than the other. Ann Math Stat 18, 50-60.
+    - Welch (1947). The generalization of Student's problem when several different population
+      variances are involved. Biometrika 34, 28-35.
+
     Examples
     --------
     >>> import fastfs

@@ -124,6 +124,11 @@ def rank_genes_groups(
         The copy or the entry, if one was asked for. The entry has ``params``, and the record arrays
         ``names``, ``scores``, ``logfoldchanges``, ``pvals`` and ``pvals_adj``, best first.
 
+    References
+    ----------
+    - Wolf, Angerer and Theis (2018). SCANPY: large-scale single-cell gene expression data analysis.
+      Genome Biol 19, 15.
+
     Examples
     --------
     >>> import anndata, fastfs, numpy as np

@@ -82,6 +82,12 @@ def permutation_test(
     -------
     Ranking
 
+    References
+    ----------
+    - Westfall and Young (1993). Resampling-Based Multiple Testing. Wiley.
+    - Phipson and Smyth (2010). Permutation p-values should never be zero. Stat Appl Genet Mol Biol
+      9, article 39.
+
     Examples
     --------
     >>> import fastfs

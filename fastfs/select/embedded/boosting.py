@@ -62,6 +62,12 @@ class BoostedStumps(Embedded):
     classes_ : ndarray
         The classes.
 
+    References
+    ----------
+    - Freund and Schapire (1997). A decision-theoretic generalization of on-line learning and an
+      application to boosting. J Comput Syst Sci 55, 119-139.
+    - Zhu, Zou, Rosset and Hastie (2009). Multi-class AdaBoost. Stat Interface 2, 349-360.
+
     Examples
     --------
     >>> import fastfs, numpy as np

@@ -69,6 +69,10 @@ class Winnow(Embedded):
     classes_ : ndarray
         The classes.
 
+    References
+    ----------
+    - Littlestone (1988). Learning quickly when irrelevant attributes abound. Mach Learn 2, 285-318.
+
     Examples
     --------
     >>> import fastfs, numpy as np

@@ -87,6 +87,11 @@ class Filter(Selector):
     positive_ : object
         Of two groups, the one in which a positive score is higher.
 
+    References
+    ----------
+    - Guyon and Elisseeff (2003). An introduction to variable and feature selection. JMLR 3,
+      1157-1182.
+
     Examples
     --------
     >>> from fastfs.select import Filter

@@ -64,6 +64,12 @@ class HighlyVariable(Selector):
     n_batches_ : ndarray of shape (n_features,)
         In how many batches each gene is among the best `k`.
 
+    References
+    ----------
+    - Satija et al. (2015). Spatial reconstruction of single-cell gene expression data. Nat
+      Biotechnol 33, 495-502.
+    - Stuart et al. (2019). Comprehensive integration of single-cell data. Cell 177, 1888-1902.
+
     Examples
     --------
     >>> import numpy as np

@@ -69,6 +69,10 @@ class MarkovBlanket(Selector):
     relevance_ : ndarray
         Every feature's mutual information with the target.
 
+    References
+    ----------
+    - Koller and Sahami (1996). Toward optimal feature selection. ICML, 284-292.
+
     Examples
     --------
     >>> import fastfs, numpy as np

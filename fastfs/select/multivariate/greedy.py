@@ -161,6 +161,13 @@ class MRMR(_GreedyFilter):
     relevance_ : ndarray
         Every feature's mutual information, or F, with the target.
 
+    References
+    ----------
+    - Peng, Long and Ding (2005). Feature selection based on mutual information. IEEE Trans Pattern
+      Anal Mach Intell 27, 1226-1238.
+    - Ding and Peng (2005). Minimum redundancy feature selection from microarray gene expression
+      data. J Bioinform Comput Biol 3, 185-205.
+
     Examples
     --------
     >>> import fastfs, numpy as np
@@ -280,6 +287,12 @@ class JMI(_GreedyFilter):
     relevance_ : ndarray
         Every feature's mutual information with the target.
 
+    References
+    ----------
+    - Yang and Moody (1999). Data visualization and feature selection: new algorithms for
+      nongaussian data. NIPS 12.
+    - Brown, Pocock, Zhao and Luján (2012). Conditional likelihood maximisation. JMLR 13, 27-66.
+
     Examples
     --------
     >>> import fastfs, numpy as np
@@ -328,6 +341,11 @@ class CMIM(_GreedyFilter):
         The criterion at each pick.
     relevance_ : ndarray
         Every feature's mutual information with the target.
+
+    References
+    ----------
+    - Fleuret (2004). Fast binary feature selection with conditional mutual information. JMLR 5,
+      1531-1555.
 
     Examples
     --------

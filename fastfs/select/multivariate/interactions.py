@@ -88,6 +88,10 @@ def interactions(
         and `synergy`. Information is in nats, on the samples that have both features. Where a table
         of numbers has gaps, `n` counts those samples, and the order is by information times `n`.
 
+    References
+    ----------
+    - McGill (1954). Multivariate information transmission. Psychometrika 19, 97-116.
+
     Examples
     --------
     >>> import fastfs, numpy as np
@@ -150,6 +154,10 @@ class BestPairs(Selector):
     ----------
     order_ : ndarray
         The positions of the features kept, as they were picked.
+
+    References
+    ----------
+    - McGill (1954). Multivariate information transmission. Psychometrika 19, 97-116.
 
     Examples
     --------

@@ -77,6 +77,10 @@ def relevance(
     Series
         The label of each feature, by name.
 
+    References
+    ----------
+    - Kohavi and John (1997). Wrappers for feature subset selection. Artif Intell 97, 273-324.
+
     Examples
     --------
     >>> import fastfs

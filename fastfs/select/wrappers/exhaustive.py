@@ -61,6 +61,10 @@ class Exhaustive(Wrapper):
         The cross-validated score of the subset. The search has tuned it upward: `fastfs.evaluate`
         gives an honest error.
 
+    References
+    ----------
+    - Kohavi and John (1997). Wrappers for feature subset selection. Artif Intell 97, 273-324.
+
     Examples
     --------
     >>> import fastfs, numpy as np

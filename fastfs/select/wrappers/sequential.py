@@ -61,6 +61,12 @@ class Sequential(Wrapper):
         The cross-validated score of the subset. The search has tuned it upward: `fastfs.evaluate`
         gives an honest error.
 
+    References
+    ----------
+    - Pudil, Novovičová and Kittler (1994). Floating search methods in feature selection. Pattern
+      Recognit Lett 15, 1119-1125.
+    - Kohavi and John (1997). Wrappers for feature subset selection. Artif Intell 97, 273-324.
+
     Examples
     --------
     >>> import fastfs, numpy as np

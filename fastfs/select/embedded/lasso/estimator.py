@@ -61,6 +61,11 @@ class Lasso(Selector):
     positive_ : class or None
         The positive one of two classes.
 
+    References
+    ----------
+    - Tibshirani (1996). Regression shrinkage and selection via the lasso. J R Stat Soc B 58,
+      267-288.
+
     Examples
     --------
     >>> import fastfs, numpy as np

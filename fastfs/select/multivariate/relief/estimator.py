@@ -64,6 +64,12 @@ class ReliefF(Selector):
     scores_ : ndarray of shape (n_features,)
         From -1 to 1, and near 0 for noise. Features that never vary score 0, and come last.
 
+    References
+    ----------
+    - Kononenko (1994). Estimating attributes: analysis and extensions of RELIEF. ECML, 171-182.
+    - Robnik-Šikonja and Kononenko (2003). Theoretical and empirical analysis of ReliefF and
+      RReliefF. Mach Learn 53, 23-69.
+
     Examples
     --------
     >>> import fastfs, numpy as np
