@@ -145,12 +145,10 @@ class Ranking:
 
     @cached_property
     def names(self) -> Array:
-        """The features' names, in the order of the columns."""
         return as_names(self._names, self._width)
 
     @cached_property
     def order(self) -> Array:
-        """Feature indices, best first. Ties go to the lower index, and NaN comes last."""
         if self._places is None:
             return np.argsort(-self.merit, kind="stable")
         return self._places[np.argsort(-self.merit[self._places], kind="stable")]
