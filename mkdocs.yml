@@ -17,6 +17,7 @@ nav:
   - Topics:
       - ranking.md
       - scores.md
+      - p-values.md
       - command-line.md
       - formats.md
       - large-files.md

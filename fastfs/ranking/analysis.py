@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from fastfs._utils.types import Columns
+from fastfs._utils.types import Array, Columns
 from fastfs.data.dataset import Dataset
 from fastfs.design.arguments import DesignArguments
 from fastfs.design.build import build_design
@@ -18,9 +18,12 @@ from fastfs.ranking.diagnostics import Diagnostics
 from fastfs.ranking.result import Ranking
 from fastfs.ranking.score_selection import ScoreSelection, split_column
 from fastfs.ranking.unscored import report_unscored
+from fastfs.scores.calibration.second_look import look_again
 from fastfs.scores.presence import presence_under
 from fastfs.scores.statistic import Settings, Statistic
 from fastfs.summaries.presence import Presence
+
+_BY_EVIDENCE = "Features differ in their numbers of values, so they are ordered by evidence."
 
 
 @dataclass(frozen=True)
@@ -65,6 +68,7 @@ class Analysis:
     def options(self) -> dict[str, Any]:
         """The settings that bear on these scores."""
         used = ["min_nonzero", *(name for each in self.statistics.values() for name in each.uses)]
+        used += ["p_values"] * any(each.has_p for each in self.statistics.values())
         return {name: getattr(self.settings, name) for name in used} | self.design.options
 
     @property
@@ -99,15 +103,49 @@ class Analysis:
         direction = keys[ordering] if self.directed else None
         if self.settings.min_nonzero:
             summaries.append(presence_under(self.design))
-        reduce = _Columns(
-            statistics, keys, len(self.statistics), direction, self.settings.min_nonzero
-        )
+        scores = len(self.statistics)
+        reduce = _Columns(statistics, keys, scores, direction, self.settings, self.design)
         return summarise(self.dataset.matrix, summaries, reduce, self.resources)
 
-    def ranking(self, columns: Columns) -> Ranking:
-        """Complete, in place, the scores that depend on all features, and wrap them up."""
+    def finish(self, columns: Columns) -> list[list[str]]:
+        """Complete the columns in place, and give each comparison's notes."""
+        comparisons = self.design.grouping.comparisons
+        pooling = [s for s in self.statistics.values() if type(s).finish is not Statistic.finish]
+        rows = [columns]
+        if comparisons and pooling:
+            rows = [{n: column[row] for n, column in columns.items()} for row in range(comparisons)]
         with np.errstate(all="ignore"):
-            notes = [note for each in self.statistics.values() for note in each.finish(columns)]
+            notes = [[note for each in pooling for note in each.finish(row)] for row in rows]
+        if rows[0] is not columns:
+            columns.clear()
+            columns.update({name: np.array([row[name] for row in rows]) for name in rows[0]})
+        if self.settings.calibrated:
+            scores = self.statistics.values()
+            look_again(scores, columns, self.dataset.matrix, self.design, self.resources)
+        notes = notes if pooling else notes * max(comparisons, 1)
+        uneven = self._order_by_evidence(columns)
+        return [
+            [*own, *[_BY_EVIDENCE] * int(gaps)] for own, gaps in zip(notes, uneven, strict=True)
+        ]
+
+    def _order_by_evidence(self, columns: Columns) -> Array:
+        """Add `_merit` where the features' numbers of values differ. Say in which comparisons."""
+        (score, by_p), n = split_column(self.choice.by, self.statistics), columns["n"]
+        statistic, uneven = self.statistics[score], np.zeros(len(np.atleast_2d(n)), bool)
+        if by_p or n.min() == n.max():
+            return uneven
+        strength = statistic.strength(columns)
+        scored = {"axis": -1, "where": strength == strength, "keepdims": True}
+        gaps = n.min(**scored, initial=n.max()) < n.max(**scored, initial=0)
+        flat = {name: values.reshape(-1) for name, values in columns.items()}
+        if not gaps.any() or (evidence := statistic.evidence(flat)) is None:
+            return uneven
+        columns["_merit"] = np.where(gaps, evidence.reshape(n.shape), strength)
+        return np.ravel(gaps)
+
+    def ranking(self, columns: Columns) -> Ranking:
+        """Finish the columns, and wrap them up."""
+        (notes,) = self.finish(columns)
         return Ranking(
             columns,
             statistics=self.statistics,
@@ -132,16 +170,19 @@ class _Columns:
     scores: int
     #: The key of the summary that gives the direction.
     direction: Hashable | None
-    min_nonzero: int
+    settings: Settings
+    design: Design
 
     def __call__(self, parts: Parts) -> Columns:
         columns: Columns = {}
         for statistic, key in zip(self.statistics, self.keys, strict=True):
             columns.update(statistic.columns(parts[key]))
+            if self.settings.calibrated:
+                statistic.calibrate(columns, parts[key], self.design)
         if self.direction is not None:
             columns["_direction"] = 1 - 2 * (parts[self.direction].effect < 0).view(np.int8)
-        if self.min_nonzero:
-            rare = parts[Presence].doc_freq < self.min_nonzero
+        if least := self.settings.min_nonzero:
+            rare = parts[Presence].doc_freq < least
             for name, values in columns.items():
                 if name != "doc_freq":
                     blank = np.nan if values.dtype.kind == "f" else values.dtype.type(0)

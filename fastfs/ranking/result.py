@@ -47,7 +47,8 @@ class Ranking:
     names : ndarray of str
         The features' names, in the order of the columns.
     order : ndarray
-        Feature positions, best first. Ties go to the lower position, and NaN comes last.
+        Feature positions, best first. Ties go to the lower position, and NaN comes last. Where
+        features differ in their numbers of values, the best has the strongest evidence.
     scores : tuple of str
         The scores that were computed.
     by : str
@@ -155,7 +156,7 @@ class Ranking:
 
     @property
     def merit(self) -> Array:
-        """What `order` sorts on: `strength()`, negated for a marker that is lower in its class."""
+        """What `order` sorts on: `strength()` or evidence, negated for a marker that is lower."""
         return self._spread(directed(self._strength(self.by), self.values))
 
     def __len__(self) -> int:
@@ -360,15 +361,15 @@ class Ranking:
     def _derive(self, score: str, suffix: str) -> Array:
         if suffix == "_q":
             return adjust(self.held(f"{score}_p"))
-        tail = self.statistics[score].tail
+        tail = self.statistics[score].p_values
         if suffix == "_p":
             return tail(self.values).p(self._threads)
         return tail(self.values).log10p(self._threads)
 
 
 def directed(strength: Array, columns: Columns) -> Array:
-    """`strength` with the sign of `_direction`, if any. A function's score has that sign too."""
-    direction = columns.get("_direction")
+    """`strength`, or `_merit` if there is one, with the sign of `_direction` if there is one."""
+    strength, direction = columns.get("_merit", strength), columns.get("_direction")
     return strength if direction is None else np.asarray(np.abs(strength) * direction)
 
 

@@ -1,6 +1,6 @@
 """The Cox proportional hazards model of each feature, beside the covariates."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +9,7 @@ from fastfs._utils.types import Array, Block, Columns
 from fastfs.data.blocks import to_dense
 from fastfs.data.matrix import Matrix
 from fastfs.design.design import Design, Traits
+from fastfs.design.linear_model import LinearModel, factorise
 from fastfs.design.survival import RiskSets
 from fastfs.engine.grouping import Members
 from fastfs.engine.layout import flat
@@ -19,6 +20,8 @@ from fastfs.stats.tails import Tail
 
 #: Samples × terms² × features in one call of the kernel, so that Ctrl-C can act between them.
 _WORK = 1 << 19
+#: Newton's steps for the model of the covariates alone, which need not be exact.
+_NULL_STEPS = 15
 
 
 class CoxFit(NamedTuple):
@@ -64,6 +67,7 @@ class CoxFits(Summary[CoxFit]):
 class Cox(Statistic):
     name, title, supports = "cox", "Cox model's Wald z", Traits.SURVIVAL | Traits.COVARIATES
     signed, effect, needs_scale = True, ("log_hazard", 0), True
+    tolerated_imbalance = 0.0
 
     def summary(self, design: Design) -> CoxFits:
         assert design.risk_sets is not None
@@ -75,6 +79,15 @@ class Cox(Statistic):
     def tail(self, columns: Columns) -> Tail:
         return Tail.of_t(columns["cox"], np.inf)
 
+    def shuffled_model(self, design: Design) -> LinearModel:
+        """The score test is the feature's product with the martingale residuals."""
+        sets = design.risk_sets
+        assert sets is not None
+        terms = np.vstack([sets.covariates, _martingale_residuals(sets)])
+        return replace(
+            factorise([], terms, sets.rows, sets.rows, np.ones(len(sets.rows))), tested=1
+        )
+
     def flaws(self, columns: Columns) -> dict[str, Array]:
         from fastfs_kernels.models.cox import INFINITE, SEPARATES
 
@@ -85,3 +98,17 @@ class Cox(Statistic):
             "infinite there, and cox is the signed root of the likelihood ratio.": found
             == SEPARATES,
         }
+
+
+def _martingale_residuals(sets: RiskSets) -> Array:
+    """Events seen less those expected from the covariates alone, by Breslow's hazard."""
+    terms, predictor = sets.covariates, np.zeros(len(sets.rows))
+    first, stop = ((-sets.times).searchsorted(-sets.times, side) for side in ("left", "right"))
+    for _ in range(_NULL_STEPS if len(terms) else 1):
+        risk = np.exp(np.maximum(predictor - predictor.max(), -600))
+        expected = risk * (sets.events / risk.cumsum()[stop - 1])[::-1].cumsum()[::-1][first]
+        residuals: Array = sets.events - expected
+        centred = terms - (terms @ expected / expected.sum())[:, None]
+        step = np.linalg.lstsq((centred * expected) @ centred.T, terms @ residuals)[0] @ terms
+        predictor += step / max(1, np.abs(step).max() / 2)
+    return residuals

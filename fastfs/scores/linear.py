@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from fastfs._utils.types import Array, Columns
-from fastfs.data.blocks import frozen
 from fastfs.design.design import Design, Traits
 from fastfs.engine.summary import Summary
 from fastfs.scores.statistic import Statistic
@@ -14,7 +13,6 @@ from fastfs.summaries.fit import Fit, Fitted
 from fastfs.summaries.moments import Moments, MomentTable
 from fastfs.summaries.weighted import WeightedMoments
 from fastfs_kernels.models.fits import INFINITE, NO_NOISE, OUT_OF_RANGE
-from fastfs_kernels.models.welch import FEW_SAMPLES, NEGATIVE, SKEWED, check_welch
 from fastfs_kernels.moments.tables import COUNT, MEAN, SHIFT, SQUARES
 
 _FLAWS = {
@@ -33,6 +31,7 @@ class LinearStatistic(Statistic):
     """A score from each feature's linear model."""
 
     needs_scale = True
+    tolerated_imbalance = 0.72  # Groups of one to two.
     #: Whether it is infinite for a feature that varies between the classes alone.
     divides_by_noise = True
 
@@ -125,29 +124,15 @@ class GroupStatistic(LinearStatistic):
 
 class Welch(GroupStatistic):
     name, title, effect = "welch", "Welch's t", ("mean_diff", 0)
-    remedy = (
-        "Welch's test misleads where a small group meets a large one. Use permutation_test, or "
-        "auc with a min_nonzero of 10 times the ratio of their sizes."
-    )
+    # A group that lacks a feature's few large values seems to have no noise.
+    tolerated_imbalance, tolerates_outliers = 0.2, True
 
     def of_groups(self, moments: MomentTable) -> Columns:
         t, df = welch_test(moments.fit, *_counts_and_variances(moments))
-        checks = np.empty(len(t), np.int8)
-        check_welch(frozen(moments.table), frozen(t), checks)
-        return {
-            "welch": t,
-            "mean_diff": moments.fit.effect,
-            "_welch_df": df,
-            "_check_welch": checks,
-        }
+        return {"welch": t, "mean_diff": moments.fit.effect, "_welch_df": df}
 
     def tail(self, columns: Columns) -> Tail:
         return Tail.of_t(columns["welch"], columns["_welch_df"])
-
-    def unreliable(self, columns: Columns) -> Array | None:
-        checks = columns["_check_welch"]
-        signed = (checks == NEGATIVE).any(axis=-1, keepdims=True)
-        return np.asarray((checks == FEW_SAMPLES) | ((checks == SKEWED) & ~signed))
 
 
 def welch_test(fit: Fit, counts: Array, variances: Array) -> tuple[Array, Array]:

@@ -8,7 +8,7 @@ from fastfs.design.design import Design, Traits
 from fastfs.engine.layout import flat_rows
 from fastfs.engine.summary import Summary
 from fastfs.errors import warn
-from fastfs.scores.ranks import RARE, RARE_REMEDY, tiny_groups
+from fastfs.scores.calibration.tables import presence_log_p
 from fastfs.scores.statistic import Statistic
 from fastfs.stats.tails import Tail
 from fastfs.summaries.presence import Presence, PresenceTable
@@ -47,7 +47,6 @@ class PresenceStatistic(Statistic):
 
 class ChiSquared(PresenceStatistic):
     name, title, supports = "chi2", "chi-squared of presence", Traits.CLASSES | Traits.WEIGHTS
-    remedy = RARE_REMEDY
 
     def columns(self, part: PresenceTable) -> Columns:
         from fastfs_kernels.moments.presence import presence_totals
@@ -58,19 +57,26 @@ class ChiSquared(PresenceStatistic):
         spread = found * (n - found)
         value = deviations / np.where(spread > 0, spread, np.inf)
         value[groups < 2] = np.nan
-        rare = np.rint(np.minimum(found, n - found)) < RARE  # Weighted counts are inexact.
         return {
             "chi2": value,
             "doc_freq": np.rint(found).astype(np.int64),
             "_chi2_df": groups - 1,
-            "_check_chi2": rare | tiny_groups(part.counts),
         }
 
     def tail(self, columns: Columns) -> Tail:
         return Tail.of_chi2(columns["chi2"], columns["_chi2_df"])
 
-    def unreliable(self, columns: Columns) -> Array:
-        return columns["_check_chi2"]
+    def shuffled(self, part: PresenceTable, some: Array, design: Design) -> Array:
+        counts, nonzero = part.counts[:, some], part.nonzero[:, some]
+        if design.weights is None or design.repeats_rows:
+            return presence_log_p(counts, nonzero)
+        # Unequal weights leave each class fewer effective samples (Kish), whatever the feature.
+        rows, codes = design.grouping.kept
+        weights = design.weights[rows] / design.weights[rows].mean()
+        scale = (np.bincount(codes, weights) / np.bincount(codes, weights**2))[:, None]
+        effective = PresenceTable(counts * scale, nonzero * scale)
+        textbook = self.tail(self.columns(effective)).log10p() * np.log(10)
+        return np.asarray(np.fmax(textbook, presence_log_p(effective.counts, effective.nonzero)))
 
 
 class InformationGain(PresenceStatistic):
@@ -85,6 +91,9 @@ class InformationGain(PresenceStatistic):
         terms = entropy_terms(int(part.n.max()))
         value = presence_information(frozen(part.nonzero), frozen(part.counts), *terms)
         return {"info_gain": value, "doc_freq": part.doc_freq}
+
+    def evidence(self, columns: Columns) -> Array:
+        return np.asarray(columns["info_gain"] * columns["n"])
 
 
 class BiNormalSeparation(PresenceStatistic):

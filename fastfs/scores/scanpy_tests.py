@@ -14,7 +14,6 @@ from fastfs_kernels.moments.tables import COUNT, SQUARES
 
 class Wilcoxon(OrderStatistic):
     name, title, supports, signed = "wilcoxon", "z of the rank-sum test", Traits.TWO, True
-    remedy = "Leave out rare genes with mask_var, or use tie_correct=False."
 
     def __init__(self, tie_correct: bool) -> None:
         super().__init__()
@@ -22,27 +21,20 @@ class Wilcoxon(OrderStatistic):
 
     def columns(self, part: OrderTable) -> Columns:
         if self.tie_correct:
-            auc = Auc().columns(part)
-            return {self.name: _or_zero(auc["_auc_z"]), "_check_ranks": auc["_check_ranks"]}
+            return {self.name: _or_zero(Auc().columns(part)["_auc_z"])}
         others, own = part["counts"].astype(np.float64)
         return {self.name: _or_zero(part.effect / np.sqrt(others * own * (others + own + 1) / 3))}
 
     def tail(self, columns: Columns) -> Tail:
         return Tail.of_t(columns[self.name], np.inf)
 
-    def unreliable(self, columns: Columns) -> Array | None:
-        return columns.get("_check_ranks")
-
 
 class TTest(Welch):
     name, title = "t-test", "Welch's t"
-    remedy = 'Use method="wilcoxon".'
 
     def of_groups(self, moments: MomentTable) -> Columns:
         columns = super().of_groups(moments)
-        return _defined(self.name, columns.pop("welch"), columns["_welch_df"]) | {
-            "_check_welch": columns["_check_welch"]
-        }
+        return _defined(self.name, columns.pop("welch"), columns["_welch_df"])
 
     def tail(self, columns: Columns) -> Tail:
         return Tail.of_t(columns[self.name], columns["_df"])
@@ -55,9 +47,6 @@ class OverestimatedT(TTest):
         counts = moments.table[:, COUNT]
         variances = moments.table[:, SQUARES] / (counts - 1)
         return _defined(self.name, *welch_test(moments.fit, counts[[1, 1]], variances))
-
-    def unreliable(self, columns: Columns) -> None:
-        return None
 
 
 def _defined(name: str, t: Array, df: Array) -> Columns:

@@ -1,13 +1,14 @@
 """`Statistic`: all that is particular to one score."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 
 from fastfs._utils.types import Array, Columns
 from fastfs.design.design import Design, Traits
+from fastfs.design.linear_model import LinearModel
 from fastfs.engine.summary import Summary
 from fastfs.errors import InputError, unknown, whole_number
 from fastfs.stats.tails import Tail
@@ -36,9 +37,13 @@ class Settings:
         if self.p_values not in _P_VALUES:
             raise unknown("p_values", self.p_values, _P_VALUES)
 
+    @property
+    def calibrated(self) -> bool:
+        return self.p_values == "calibrated"
+
 
 class Statistic(ABC):
-    """A score: the summary that it needs, its columns, its p-value, and when it misleads.
+    """A score: the summary that it needs, its columns, its p-value, and how that is calibrated.
 
     Columns whose names start with "_" are not shown, and those with "_check" serve the
     diagnostics alone.
@@ -61,12 +66,12 @@ class Statistic(ABC):
     presence_only = False
     #: Whether `finish` makes a feature's score depend on the others.
     pools_features = False
-    #: Whether features with many missing values tend to score high by chance.
-    favours_missing = False
     #: The fields of `Settings` that bear on it.
     uses: tuple[str, ...] = ()
-    #: What to do where its p-value is `unreliable`.
-    remedy = ""
+    #: If its p-value needs a second look at the values: the label's skewness that it tolerates.
+    tolerated_imbalance: float | None = None
+    #: Whether one far value in a small group leaves its p-value sound.
+    tolerates_outliers = False
 
     def __init__(self, settings: Settings = Settings()) -> None:
         self.settings = settings
@@ -94,6 +99,15 @@ class Statistic(ABC):
         values = columns[self.name]
         return 1 - values if self.lowest_first else np.abs(values) if self.signed else values
 
+    def evidence(self, columns: Columns) -> Array | None:
+        """What orders features with unequal numbers of values: a few can score high by chance."""
+        if type(self).tail is not Statistic.tail:
+            return -self.p_values(columns).log10p()
+        if self.effect is None:
+            return None
+        n = columns["n"]
+        return -Tail.of_t(self.strength(columns) * np.sqrt(n), n - 2.0).log10p()
+
     def signed_strength(self, columns: Columns) -> Array:
         """`strength`, negative for what is lower in the positive group."""
         values = columns[self.name]
@@ -103,6 +117,26 @@ class Statistic(ABC):
         """The test statistic and its null distribution. Only scores with p-values override it."""
         raise NotImplementedError
 
+    def p_values(self, columns: Columns) -> Tail:
+        """`tail`, raised to the tail under shuffled labels wherever that was worked out."""
+        tail, floor = self.tail(columns), columns.get(f"_{self.name}_floor")
+        return tail if floor is None else replace(tail, floor=floor)
+
+    def calibrate(self, columns: Columns, part: Any, design: Design) -> None:
+        """Add the floor of the p-values to fresh columns, if the summary is enough for that."""
+        if type(self).shuffled is not Statistic.shuffled:
+            columns[f"_{self.name}_floor"] = floor = np.full(len(part.n), np.nan)
+            if len(some := np.flatnonzero(self.tail(columns).significant())):
+                floor[some] = self.shuffled(part, some, design)
+
+    def shuffled(self, part: Any, some: Array, design: Design) -> Array:
+        """The logarithm of some features' tail under shuffled labels. NaN keeps the textbook's."""
+        raise NotImplementedError
+
+    def shuffled_model(self, design: Design) -> LinearModel | None:
+        """The model whose tested terms the second look shuffles. None for the plain label."""
+        return design.model
+
     @property
     def has_p(self) -> bool:
         return type(self).tail is not Statistic.tail
@@ -110,7 +144,3 @@ class Statistic(ABC):
     def flaws(self, columns: Columns) -> dict[str, Array]:
         """Warnings, with `{count}` and `{first}` to fill in, and the features that each is for."""
         return {}
-
-    def unreliable(self, columns: Columns) -> Array | None:
-        """The features for which the approximation behind the p-value fails."""
-        return None

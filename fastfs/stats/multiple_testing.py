@@ -42,10 +42,3 @@ def benjamini_hochberg_by_row(p: Array) -> Array:
     out = np.empty(p.size)
     out[order] = np.minimum(np.fmin.accumulate(scaled[:, ::-1], axis=1)[:, ::-1], 1)
     return out.reshape(p.shape)
-
-
-def count_discoveries(some: Array, p: Array, level: float) -> int:
-    """How many of `some` have a Benjamini-Hochberg q below `level`, among all the `p`."""
-    small = np.sort(p[p < level])
-    passing = small[small * np.count_nonzero(p == p) / np.arange(1, len(small) + 1) < level]
-    return int(np.count_nonzero(some <= passing[-1])) if len(passing) else 0

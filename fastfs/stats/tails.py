@@ -1,6 +1,7 @@
 """Two-sided p-values. SciPy's underflow, and take longer than a scan, so a kernel makes them."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Self
@@ -28,6 +29,8 @@ class Tail:
     roots: Array
     df1: Array | float
     df2: Array | float
+    #: The logarithm of the least that each p-value may be, or NaN.
+    floor: Array | None = None
 
     @classmethod
     def of_t(cls, t: Array, df: Array | float) -> Self:
@@ -43,11 +46,23 @@ class Tail:
             return cls(np.sqrt(chi2 / df), df, np.inf)
 
     def p(self, threads: int = 1) -> Array:
-        return self._evaluate(False, threads)
+        return self._floored(self._evaluate(False, threads), np.exp)
 
     def log10p(self, threads: int = 1) -> Array:
-        logs: Array = self._evaluate(True, threads) / np.log(10)
+        logs: Array = self._floored(self._evaluate(True, threads), np.asarray) / np.log(10)
         return logs
+
+    def significant(self) -> Array:
+        """Where p < 0.05, and at some other features, without working out any p."""
+        with np.errstate(all="ignore"):
+            return np.asarray(self.roots**2 > 1 + 2.326 / np.sqrt(self.df1) + 0.5 / self.df1)
+
+    def _floored(self, found: Array, from_log: Callable[[Array], Array]) -> Array:
+        if self.floor is not None:
+            some = np.flatnonzero(self.floor == self.floor)
+            with np.errstate(under="ignore"):
+                found[some] = np.maximum(found[some], from_log(self.floor[some]))
+        return found
 
     def _evaluate(self, as_log: bool, threads: int) -> Array:
         """Features with the usual df are read off a curve, and the others worked out in full."""

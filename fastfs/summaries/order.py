@@ -336,7 +336,8 @@ def _from_runs(runs: "Runs", request: Order) -> Columns:
         missing = runs.first_entry[1:] - runs.first_missing
         output("counts", 1, dtype=np.int32)[:] = totals.sum() - missing
         if Need.RANKS in needs:
-            run_scores.rank_correlations(runs, totals, output("rank_correlation"))
+            outputs = output("rank_correlation"), output("rank_squares")
+            run_scores.rank_correlations(runs, totals, *outputs)
     if Need.INFORMATION in needs:
         levels = frozen(np.empty(0) if request.grouping.levels is None else request.grouping.levels)
         binning = (request.bins, request.by_width, *request.entropy_terms)

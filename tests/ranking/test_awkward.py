@@ -57,7 +57,7 @@ def test_constant_feature(storage, value):
 def test_no_variation_within_classes_ranks_first(storage):
     X = noise()
     X[:, 4], X[:, 6] = 0.1 - 0.3 * Y, 0.7 * Y
-    ranking, (message,) = ranked(storage(X), Y)
+    ranking, (message,) = ranked(storage(X), Y, p_values="textbook")
     assert ranking["t"][[4, 6]].tolist() == [-np.inf, np.inf]
     assert ranking["t_p"][[4, 6]].tolist() == [0, 0]
     assert ranking.order[:2].tolist() == [4, 6]
@@ -68,19 +68,16 @@ def test_no_variation_within_classes_ranks_first(storage):
 def test_a_word_seen_once_is_no_discovery():
     y = np.repeat([0, 1], [490, 10])
     X = sparse.csr_array(([1, 1], ([499, 0], [0, 1])), shape=(500, 3))
-    ranking, (message,) = ranked(X, y, scores="chi2")
-    assert ranking["chi2_q"][0] < 1e-9
-    assert "chi2 gives 1 feature p < 0.05" in message
-    assert "min_nonzero" in message
-    ranking, messages = ranked(X, y, scores="chi2", min_nonzero=5)
-    assert np.isnan(ranking["chi2_q"]).all()
+    ranking, messages = ranked(X, y, scores="chi2")
+    assert ranking["chi2_p"][0] == pytest.approx(10 / 500)
     assert messages == []
+    assert np.isnan(ranked(X, y, scores="chi2", min_nonzero=5)[0]["chi2_q"]).all()
 
 
 def test_three_samples_a_group_cannot_reach_significance_by_ranks():
-    ranking, (message,) = ranked(np.arange(6.0)[:, None], [0, 0, 0, 1, 1, 1], scores="auc")
-    assert ranking["auc_p"][0] < 0.05
-    assert "permutation_test" in message
+    ranking, messages = ranked(np.arange(6.0)[:, None], [0, 0, 0, 1, 1, 1], scores="auc")
+    assert ranking["auc_p"][0] == pytest.approx(2 / 20)
+    assert messages == []
 
 
 def test_rare_features_take_no_part_in_the_correction():
@@ -108,14 +105,16 @@ def test_squares_out_of_range_are_not_passed_off_as_scores(scale):
 def test_every_real_dtype(dtype):
     X = (np.abs(noise(11)) * 3).astype(int).astype(dtype)
     scores = ["t", "auc", "mi", "chi2"]
-    twins.assert_matches(ranked(X, Y, scores=scores)[0], twins.expected_columns(X, Y, scores))
+    twins.assert_matches(
+        ranked(X, Y, scores=scores, p_values="textbook")[0], twins.expected_columns(X, Y, scores)
+    )
 
 
 @pytest.mark.parametrize("storage", STORAGES)
 @pytest.mark.parametrize("origin", [np.int64(2**62), np.int64(-(2**62)), np.uint64(2**63 + 5)])
 def test_integers_too_large_for_floats(storage, origin):
     small = np.random.default_rng(0).integers(0, 50, (len(Y), 9))
-    ranking = fastfs.rank(storage(small.astype(origin.dtype) + origin), Y)
+    ranking = fastfs.rank(storage(small.astype(origin.dtype) + origin), Y, p_values="textbook")
     twins.assert_matches(ranking, twins.expected_columns(small, Y, ranking.scores))
 
 
@@ -124,7 +123,7 @@ def test_values_that_differ_in_their_last_bit():
     X = 1 + steps * math.ulp(1)
     X[0], steps[0] = 1e-300, -1
     for storage in STORAGES:
-        ranking = fastfs.rank(storage(X), Y, scores="auc,mi", bins=4)
+        ranking = fastfs.rank(storage(X), Y, scores="auc,mi", bins=4, p_values="textbook")
         twins.assert_matches(ranking, twins.expected_columns(steps, Y, ["auc", "mi"], bins=4))
 
 
@@ -145,7 +144,7 @@ def test_values_that_differ_in_their_last_bit():
 )
 def test_any_view_or_container(view):
     X = twins.awkward_matrix(0, len(Y), 20, missing=0.1)
-    ranking = ranked(view(X), Y)[0]
+    ranking = ranked(view(X), Y, p_values="textbook")[0]
     twins.assert_matches(ranking, twins.expected_columns(X, Y, ranking.scores))
 
 
@@ -157,7 +156,9 @@ def test_stored_zeros_and_cancelling_duplicates_are_absent(kind):
     X.data[:2] = 2, -2
     X = kind((X.data, X.indices, X.indptr), X.shape)
     expected = twins.expected_columns(X.toarray(), Y, twins.TWO_GROUP_SCORES)
-    twins.assert_matches(ranked(X, Y, scores=twins.TWO_GROUP_SCORES)[0], expected)
+    twins.assert_matches(
+        ranked(X, Y, scores=twins.TWO_GROUP_SCORES, p_values="textbook")[0], expected
+    )
 
 
 @pytest.mark.parametrize("storage", STORAGES)
@@ -172,28 +173,39 @@ def test_gaps_in_a_continuous_target_are_left_out(storage):
 @pytest.mark.parametrize("gap", [None, np.nan, pd.NA])
 def test_samples_without_a_label_are_left_out_and_counted(gap):
     y = [gap, *Y[1:-1].tolist(), gap]
-    ranking = fastfs.rank(noise(), y)
+    ranking = fastfs.rank(noise(), y, p_values="textbook")
     twins.assert_matches(ranking, twins.expected_columns(noise()[1:-1], Y[1:-1], ranking.scores))
     assert ranking.notes == ["Left out 2 samples with no label."]
 
 
-@pytest.mark.parametrize("score", ["mi", "auc"])
-def test_a_warning_when_the_best_features_are_mostly_missing(score):
-    random, y = np.random.default_rng(0), np.arange(100) % 2
-    X = random.normal(size=(100, 600))
-    X[:, :3] += 1.5 * y[:, None]
-    X[:, 300:][random.random((100, 300)) < 0.7] = np.nan
-    with pytest.warns(fastfs.FastfsWarning, match=f'Most values are missing.*by="{score}_p"'):
-        fastfs.rank(X, y, scores=score)
-    by_p = fastfs.rank(X, y, scores=score, by=f"{score}_p")
-    assert set(by_p.order[:3]) == {0, 1, 2}
-    assert not by_p.notes
+@pytest.mark.parametrize(
+    "score",
+    ["t", "welch", "r", "mi", "auc", "auc_se", "spearman", "stump", "balanced_stump", "snr"],
+)
+def test_features_with_gaps_are_ordered_by_evidence(score):
+    random, y = np.random.default_rng(0), np.arange(200) % 2
+    X = random.normal(size=(200, 600))
+    X[:, :3] += 1.2 * y[:, None]
+    X[4:, 300:][random.random((196, 300)) < 0.998] = np.nan
+    ranking = ranked(X, y, scores=score)[0]
+    assert np.nanargmax(ranking.strength()) >= 300
+    assert set(ranking.order[:3]) == {0, 1, 2}
+    assert any("ordered by evidence" in note for note in ranking.notes)
+    with warnings.catch_warnings(action="ignore"):
+        assert set(fastfs.markers(X, y, scores=score, top=3)[1].order) == {0, 1, 2}
+        assert set(fastfs.select.Filter(score, k=3).fit(X, y).order_) == {0, 1, 2}
 
 
-def test_the_g_test_holds_its_level_or_warns():
+def test_a_feature_without_values_leaves_the_order_by_strength():
+    X = noise(200)
+    X[:, 0] = np.nan
+    ranking = ranked(X, Y, scores="mi")[0]
+    assert ranking.order.tolist() == np.argsort(-ranking["mi"], kind="stable").tolist()
+
+
+@pytest.mark.parametrize(("classes", "least"), [(2, 0.035), (40, 0.005)])
+def test_the_g_test_holds_its_level(classes, least):
     X = np.random.default_rng(0).normal(size=(400, 2000))
-    ranking = fastfs.rank(X, np.arange(400) % 2, scores="mi")
-    assert 0.035 < (ranking["mi_p"] < 0.05).mean() < 0.07
+    ranking = fastfs.rank(X, np.arange(400) % classes, scores="mi")
+    assert least < (ranking["mi_p"] < 0.05).mean() < 0.07
     assert not ranking.notes
-    with pytest.warns(fastfs.FastfsWarning, match="mi gives .* permutation_test"):
-        fastfs.rank(X, np.arange(400) % 40, scores="mi")

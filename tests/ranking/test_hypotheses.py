@@ -163,12 +163,10 @@ def test_a_formula_runs_no_code(term, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-def test_numbered_batches_warn_and_ages_do_not():
+def test_numbered_batches_are_factors_and_ages_are_not():
     options = {"y": "genotype", "positive": "ko"}
-    with pytest.warns(fastfs.FastfsWarning, match=r"write C\(batch\)"):
-        ranking = fastfs.rank(dataset(), covariates="batch", **options)
-    assert sum("batch" in note for note in ranking.notes) == 2
-    twins.assert_close(fastfs.rank(dataset(), covariates="I(batch)", **options)["t"], ranking["t"])
+    ranking = fastfs.rank(dataset(), covariates="batch", **options)
+    twins.assert_close(fastfs.rank(dataset(), covariates="C(batch)", **options)["t"], ranking["t"])
     random = np.random.default_rng(0)
     ages = {"age": random.integers(20, 80, 2000)}
     assert fastfs.rank(random.random((2000, 2)), np.arange(2000) % 2, covariates=ages).notes == [

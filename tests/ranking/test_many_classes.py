@@ -57,7 +57,7 @@ def assert_as_twins(found, X, y, reference, **options):
 @pytest.mark.parametrize("reference", [None, 0, 2])
 def test_runs_of_rows_give_what_the_twins_do(bands, reference):
     X, y = cells(0, classes=3, width=12)
-    found = fastfs.markers(X, y, scores=BY_RUNS, reference=reference)
+    found = fastfs.markers(X, y, scores=BY_RUNS, reference=reference, p_values="textbook")
     assert sum(bands) == X.shape[1]
     assert_as_twins(found, X.toarray(), y, reference)
 
@@ -67,7 +67,9 @@ def test_ties_against_a_reference_on_both_sides_of_32_bits(bands, own, controls)
     y = np.repeat([0, 1, 2], [controls, own, 30])
     X = np.ones((len(y), 4), np.float32)
     X[::997, 0], X[::3, 1], X[controls + 1, 2], X[:, 3] = 2, 0, -1, y == 1
-    found = fastfs.markers(sparse.csr_array(X), y, scores="auc", reference=0)[1]
+    found = fastfs.markers(sparse.csr_array(X), y, scores="auc", reference=0, p_values="textbook")[
+        1
+    ]
     assert sum(bands) == 4
     expected = stats.mannwhitneyu(X[y == 1].astype(float), X[y == 0], use_continuity=False)
     twins.assert_close(found["auc"], expected.statistic / own / controls)
@@ -84,16 +86,17 @@ def test_runs_of_rows_equal_the_general_route(bands):
         ours = fastfs.markers(X, y, threads=1 + seed % 3, **options)
         assert sum(bands) == X.shape[1]
         for label, theirs in fastfs.markers(X.tocsc(), y, **options).items():
-            for name in ("auc", "auc_p", "spearman", "kruskal", "chi2", "n"):
+            for name in ("auc", "spearman", "kruskal", "chi2", "n"):
                 np.testing.assert_array_equal(ours[label][name], theirs[name])
-            twins.assert_close(ours[label]["welch"], theirs["welch"])
+            for name in ("auc_p", "welch", "welch_p"):
+                twins.assert_close(ours[label][name], theirs[name], name)
 
     check()
 
 
 def test_rank_takes_runs_for_many_classes(bands):
     X, y = cells(1)
-    ours = fastfs.rank(X, y, scores=["kruskal", "f"])
+    ours = fastfs.rank(X, y, scores=["kruskal", "f"], p_values="textbook")
     assert bands
     expected = twins.expected_columns(X.toarray(), y, ["kruskal", "f"])
     twins.assert_matches({name: ours[name] for name in ours}, expected)
@@ -142,7 +145,7 @@ def test_values_that_all_differ_are_transposed(monkeypatch):
     monkeypatch.delattr(row_runs.Band, "ascending")
     X, y = cells(4, gaps=0)
     X.data = np.random.default_rng(0).random(X.nnz, np.float32)
-    assert_as_twins(fastfs.markers(X, y, scores="auc"), X.toarray(), y, None)
+    assert_as_twins(fastfs.markers(X, y, scores="auc", p_values="textbook"), X.toarray(), y, None)
 
 
 @given(

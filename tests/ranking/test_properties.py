@@ -37,7 +37,9 @@ def assert_same(ours, theirs, rtol=1e-9):
 @given(problems())
 def test_scores_match_their_twins(problem):
     X, y, scores = problem
-    twins.assert_matches(fastfs.rank(X, y, scores=scores), twins.expected_columns(X, y, scores))
+    twins.assert_matches(
+        fastfs.rank(X, y, scores=scores, p_values="textbook"), twins.expected_columns(X, y, scores)
+    )
 
 
 @given(problems(), st.integers(1, 70), st.integers(1, 30), st.sampled_from([None, "gzip"]))

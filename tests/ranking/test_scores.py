@@ -43,10 +43,14 @@ def case(target, samples, dtype, missing):
 def test_scores_match_their_twins(storage, target, samples, dtype, missing):
     X, y, expected = case(target, samples, dtype, missing)
     scores = TARGETS[target][1]
-    twins.assert_matches(fastfs.rank(STORAGES[storage](X), y, scores=scores), expected)
+    twins.assert_matches(
+        fastfs.rank(STORAGES[storage](X), y, scores=scores, p_values="textbook"), expected
+    )
     for score in scores:  # Alone, a score may take another route.
         alone = {name: values for name, values in expected.items() if name in (score, "n")}
-        twins.assert_matches(fastfs.rank(STORAGES[storage](X), y, scores=[score]), alone)
+        twins.assert_matches(
+            fastfs.rank(STORAGES[storage](X), y, scores=[score], p_values="textbook"), alone
+        )
 
 
 @pytest.mark.parametrize("storage", ["c", "csc"])
@@ -57,7 +61,9 @@ def test_binnings(storage, target, binning, bins):
     X, y, _ = case(target, 90, "f8", 0.1)
     options = {"bins": bins, "binning": binning}
     expected = twins.expected_columns(X, y, ["mi"], continuous=target == "continuous", **options)
-    twins.assert_matches(fastfs.rank(STORAGES[storage](X), y, scores="mi", **options), expected)
+    twins.assert_matches(
+        fastfs.rank(STORAGES[storage](X), y, scores="mi", p_values="textbook", **options), expected
+    )
 
 
 @pytest.mark.parametrize("dtype", ["f4", "f8", "i8", "u2"])
@@ -72,4 +78,6 @@ def test_sparse_counts_up_to_and_past_what_a_packed_slot_holds(dtype, odd):
         X[np.flatnonzero(y == 1)[-1], 3] = odd or 0
     X = X.astype(dtype)
     expected = twins.expected_columns(X, y, ["f"])
-    twins.assert_matches(fastfs.rank(sparse.csr_array(X), y, scores="f"), expected)
+    twins.assert_matches(
+        fastfs.rank(sparse.csr_array(X), y, scores="f", p_values="textbook"), expected
+    )

@@ -116,10 +116,9 @@ class PoolingOptions:
         """`fastfs.rank`, or with --imputations its pooled form."""
         if not self.imputations:
             return fastfs.rank(dataset, label, **options)
-        for name in options.keys() & {"bins", "binning", "client"}:
-            raise InputError(
-                f"--imputations does not go with --{name.replace('client', 'scheduler')}."
-            )
+        for name in options.keys() & {"bins", "binning", "p_values", "client"}:
+            flag = name.replace("client", "scheduler").replace("_", "-")
+            raise InputError(f"--imputations does not go with --{flag}.")
         model = self.preparation.model()
         return prepare.rank_imputed(
             dataset, label, imputations=self.imputations, **model, **options

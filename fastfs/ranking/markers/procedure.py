@@ -185,13 +185,16 @@ def _classes_per_scan(features: int, scores: int, memory: int) -> int:
 
 def _scan(analysis: Analysis, classes: MarkerGroups, batch: Sequence[int]) -> Iterator[MarkerTable]:
     grouping = classes.grouping(analysis.dataset, batch)
-    columns = replace(analysis, design=Design(classes.target, grouping)).scan()
+    analysis = replace(analysis, design=Design(classes.target, grouping))
+    columns = analysis.scan()
+    notes = analysis.finish(columns)
     cells = min(_TABLE_CELLS, analysis.resources.memory // 4 // _SORTING_BYTES)
     step = max(cells // analysis.dataset.shape[1], 1)
     for start in range(0, len(batch), step):
-        yield MarkerTable.finished(
+        yield MarkerTable(
             {name: values[start : start + step] for name, values in columns.items()},
             analysis.statistics,
             analysis.choice.by,
+            notes[start : start + step],
             analysis.resources.threads,
         )

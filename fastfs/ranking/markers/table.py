@@ -26,23 +26,6 @@ class MarkerTable:
     #: Where each feature lies in the data. None unless only the best were kept.
     features: Array | None = None
 
-    @classmethod
-    def finished(
-        cls, values: Columns, statistics: dict[str, Statistic], by: str, threads: int
-    ) -> Self:
-        """Complete the scores that depend on all of a class's features."""
-        count = len(values["n"])
-        pooling = [
-            each for each in statistics.values() if type(each).finish is not Statistic.finish
-        ]
-        if not pooling:
-            return cls(values, statistics, by, [[]] * count, threads)
-        rows = [{name: column[row] for name, column in values.items()} for row in range(count)]
-        with np.errstate(all="ignore"):
-            notes = [[note for each in pooling for note in each.finish(row)] for row in rows]
-        values = {name: np.array([row[name] for row in rows]) for name in rows[0]}
-        return cls(values, statistics, by, notes, threads)
-
     def __len__(self) -> int:
         return len(self.notes)
 
@@ -58,7 +41,7 @@ class MarkerTable:
     def _derive(self, score: str, suffix: str) -> Array:
         if suffix == "_q":
             return benjamini_hochberg_by_row(self[f"{score}_p"])
-        tail = self.statistics[score].tail({n: v.reshape(-1) for n, v in self.values.items()})
+        tail = self.statistics[score].p_values({n: v.reshape(-1) for n, v in self.values.items()})
         found = tail.p(self.threads) if suffix == "_p" else tail.log10p(self.threads)
         return found.reshape(len(self), -1)
 

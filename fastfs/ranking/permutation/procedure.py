@@ -130,7 +130,7 @@ def permutation_test(
         ranking.notes.append(f"All {shuffles.count:,} permutations of the labels were used.")
     else:
         ranking.options.update(seed=seed)
-    diagnostics = Diagnostics(dataset, approximate=False)
+    diagnostics = Diagnostics(dataset)
     diagnostics.inspect(ranking)
     ranking.notes = list(dict.fromkeys([*ranking.notes, *warned, *diagnostics.issue()]))
     return ranking
@@ -138,7 +138,7 @@ def permutation_test(
 
 def _add_p_values(ranking: Ranking, analysis: Analysis, shuffles: LabelPermutations) -> None:
     observed = ranking.strength()
-    order = ranking.order[: np.count_nonzero(observed == observed)][::-1]
+    order = np.argsort(-observed, kind="stable")[: np.count_nonzero(observed == observed)][::-1]
     p = np.full((2, len(ranking)), np.nan)
     if len(order):
         counting = (shuffles, order, _thresholds(observed[order]), analysis.resources)

@@ -69,7 +69,7 @@ def rank_sums(runs: Runs, totals: Array, counts: Array, sums: Array, squares: Ar
 
 
 @kernel
-def rank_correlations(runs: Runs, totals: Array, out: Array) -> None:
+def rank_correlations(runs: Runs, totals: Array, out: Array, rank_squares: Array) -> None:
     """Spearman's correlation, where labels number a target's values in ascending order."""
     ranks, target = np.empty(len(runs.sizes), np.int64), np.empty(len(totals), np.int64)
     present = np.empty(len(totals), np.int32)
@@ -84,7 +84,7 @@ def rank_correlations(runs: Runs, totals: Array, out: Array) -> None:
         zero, cross = ranks[runs.zero_run[column]], 0.0
         for at in range(len(labels)):
             cross += float((ranks[np.uint32(run_of[at])] - zero) * target[np.uint32(labels[at])])
-        out[column] = cross / np.sqrt(squares * target_squares)
+        out[column], rank_squares[column] = cross / np.sqrt(squares * target_squares), squares
 
 
 @helper
