@@ -1,9 +1,21 @@
 """Type names shared by the whole package."""
 
+from collections.abc import Hashable, Mapping, Sequence
 from os import PathLike
-from typing import Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias
 
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class Shaped(Protocol):
+    """An array, a sparse matrix, a data frame, an AnnData, an HDF5 dataset or a `Dataset`."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
 
 Array: TypeAlias = NDArray[Any]
 #: A NumPy array with any strides, or a SciPy CSR or CSC array without duplicate entries.
@@ -11,6 +23,13 @@ Block: TypeAlias = Any
 #: Values per feature, by column name.
 Columns: TypeAlias = dict[str, Array]
 FilePath: TypeAlias = str | PathLike[str]
+#: Samples × features, in any form that `fastfs.open` takes.
+Data: TypeAlias = Shaped | FilePath | Sequence[Any]
+#: One of a label's classes.
+Label: TypeAlias = Hashable
+#: A value for each sample, by position or by name, or the name of a sample annotation.
+PerSample: TypeAlias = "str | ArrayLike | Sequence[Label] | Mapping[str, Label] | pd.Series"
+Covariates: TypeAlias = "PerSample | Mapping[str, PerSample] | pd.DataFrame"
 TargetKind: TypeAlias = Literal["auto", "classes", "continuous"]
 Bins: TypeAlias = int | Literal["auto"]
 PValues: TypeAlias = Literal["calibrated", "textbook"]
