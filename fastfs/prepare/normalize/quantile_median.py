@@ -57,7 +57,8 @@ def _normalized(dataset: Dataset, method: _Method, resources: Resources) -> Data
 
 def _levels(dataset: Dataset, resources: Resources) -> tuple[Array, Array]:
     """Each feature's mean, or NaN, and its number of finite values."""
-    sums, counts = sum(part for *_, part in map_rows(dataset, _sums, resources, _SORTING, "Levels"))
+    parts = map_rows(dataset, _sums, resources, _SORTING, "Levels")
+    sums, counts = np.asarray(sum(part for *_, part in parts))
     return sums / np.where(counts > 0, counts, np.nan), counts
 
 
@@ -98,7 +99,7 @@ def _rank_sums(places: Array, block: Block, samples: slice, features: slice) -> 
 def _by_quantiles(dataset: Dataset, levels: Array | None, resources: Resources) -> Dataset:
     places = None if levels is None else _places(levels)
     parts = map_rows(dataset, partial(_sum_quantiles, places), resources, _SORTING, "Sorting")
-    sums, counts = sum(part for *_, part in parts)
+    sums, counts = np.asarray(sum(part for *_, part in parts))
     quantiles = np.sort(sums / np.where(counts > 0, counts, np.nan))
     return mapped(dataset, partial(_at_ranks, quantiles, places), whole_rows=True)
 
