@@ -9,7 +9,7 @@ from sklearn.tree import DecisionTreeClassifier
 import fastfs
 from fastfs import select
 
-pytestmark = pytest.mark.filterwarnings("ignore:The lasso took", "ignore:No f for")
+pytestmark = pytest.mark.filterwarnings("ignore:The lasso took", "ignore:No [ft] for")
 
 REAL, COMPLETE = 6, 50
 SELECTORS = [
@@ -22,6 +22,7 @@ SELECTORS = [
     select.BoostedStumps(5, rounds=20),
     select.Winnow(5),
     select.Lasso(5),
+    select.Stable(select.Filter(k=5), n_pairs=5),
     select.Stable(select.MRMR(5, criterion="fcq"), n_pairs=5),
 ]
 
