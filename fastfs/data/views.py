@@ -46,8 +46,8 @@ class Transposed(_View):
 class FeatureSubset(_View):
     """Some features of a matrix, given as ascending indices."""
 
-    #: Cells (or stored values) of the source that are read at a time.
-    _PIECE = 1 << 20
+    #: The fewest and the most cells (or stored values) of the source that are read at a time.
+    _PIECE = (1 << 15, 1 << 20)
 
     def __init__(self, source: Matrix, features: Array) -> None:
         super().__init__(source)
@@ -66,16 +66,17 @@ class FeatureSubset(_View):
         if source.resident and not source.sparse:
             whole = source.read(rows, slice(0, source.shape[1]))
             return whole.take(wanted, axis=1) if whole.flags.c_contiguous else whole[:, wanted]
-        # Wanted features may lie far apart, so the source is read in bounded pieces.
+        # Wanted features may lie far apart, so the source is read in pieces like the result.
+        piece = int(np.clip((rows.stop - rows.start) * len(wanted), *self._PIECE))
         if source.offsets is not None and source.by_rows:
-            runs = split_by_weight(source.offsets[rows.start : rows.stop + 1], self._PIECE)
+            runs = split_by_weight(source.offsets[rows.start : rows.stop + 1], piece)
             bands = [slice(rows.start + run.start, rows.start + run.stop) for run in runs]
             return stack([source.read(b, slice(0, source.shape[1]))[:, wanted] for b in bands], 0)
         tall, wide = source.grain
-        height = tall * max(1, self._PIECE // (tall * wide))
+        height = tall * max(1, piece // (tall * wide))
         edges = [rows.start, *range((rows.start // height + 1) * height, rows.stop, height)]
         bands = list(map(slice, edges, [*edges[1:], rows.stop]))
-        width = wide * max(1, self._PIECE // (min(height, rows.stop - rows.start) * wide))
+        width = wide * max(1, piece // (min(height, rows.stop - rows.start) * wide))
         groups = np.split(wanted, np.flatnonzero(np.diff(wanted // width)) + 1)
         return stack([stack([self._pick(b, group) for b in bands], 0) for group in groups], 1)
 

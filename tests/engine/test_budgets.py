@@ -96,7 +96,7 @@ def test_tall_data_fills_its_strips_within_the_budget(dtype, monkeypatch):
 
     monkeypatch.setattr(order, "block_order", noting_width)
     tracemalloc.start()
-    found = fastfs.rank(tall, y, memory=budget, threads=8)
+    found = fastfs.rank(tall, y, memory=budget, threads=8, p_values="textbook")
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert widths == [8] * 4

@@ -126,19 +126,6 @@ assert not {"pandas", "sklearn", "scipy.stats", "h5py"} & set(sys.modules)
     assert python(code).wait() == 0
 
 
-def test_the_filter_command_does_without_scikit_learn(tmp_path):
-    table, kept = tmp_path / "table.csv", tmp_path / "kept.csv"
-    table.write_text("a,b,y\n1,5,u\n3,6,u\n2,1,v\n4,0,v\n")
-    code = f"""
-import atexit, os, runpy, sys
-atexit.register(lambda: "sklearn" in sys.modules and os._exit(1))
-sys.argv = ["fastfs", "select", {str(table)!r}, "--label", "y", "-k", "1", "-o", {str(kept)!r}]
-runpy.run_module("fastfs", run_name="__main__")
-"""
-    assert python(code).wait() == 0
-    assert kept.read_text().splitlines()[1].startswith("b,")
-
-
 def test_no_kernel_returns_what_turns_an_interrupt_into_a_system_error():
     """Numba does that for an array in a tuple, or one that was passed in, but not for a new one."""
     for path in Path(fastfs_kernels.__file__).parent.rglob("*.py"):

@@ -63,7 +63,7 @@ def test_strips_and_runs_agree_with_the_twins(samples, dtype, classes):
     y, scores = twins.shuffled_labels(1, samples, classes), ["kruskal", "mi"]
     expected = twins.expected_columns(X, y, scores)
     for data in (X, np.asfortranarray(X), sparse.csc_array(X), sparse.csr_array(X)):
-        twins.assert_matches(fastfs.rank(data, y, scores=scores), expected)
+        twins.assert_matches(fastfs.rank(data, y, scores=scores, p_values="textbook"), expected)
 
 
 @pytest.mark.filterwarnings("ignore::fastfs.FastfsWarning")
@@ -78,7 +78,9 @@ def test_one_near_tie_among_real_ones_is_told_apart(samples, dtype):
         X[first, column] = 0.7 if column % 4 else -0.7
         X[second, column] = np.nextafter(X[first, column], X.dtype.type(1))
     y, scores = twins.shuffled_labels(1, samples, 5), ["kruskal", "mi"]
-    twins.assert_matches(fastfs.rank(X, y, scores=scores), twins.expected_columns(X, y, scores))
+    twins.assert_matches(
+        fastfs.rank(X, y, scores=scores, p_values="textbook"), twins.expected_columns(X, y, scores)
+    )
 
 
 @pytest.mark.filterwarnings("ignore::fastfs.FastfsWarning")
@@ -92,7 +94,9 @@ def test_counting_leaves_to_sorting_what_its_probes_missed(classes, step):
     X[7, 9], X[7, 17], X[8, 25] = 1e6, np.nextafter(X[0, 17], 99, dtype="f4"), np.inf
     X[:, 41] = random.normal(size=600)
     y, scores = twins.shuffled_labels(1, 600, classes), ["kruskal", "mi"]
-    twins.assert_matches(fastfs.rank(X, y, scores=scores), twins.expected_columns(X, y, scores))
+    twins.assert_matches(
+        fastfs.rank(X, y, scores=scores, p_values="textbook"), twins.expected_columns(X, y, scores)
+    )
 
 
 @pytest.mark.filterwarnings("ignore::fastfs.FastfsWarning")
@@ -102,7 +106,9 @@ def test_tallies_in_a_register_never_overflow(classes, levels):
     X = np.random.default_rng(0).integers(-1, levels - 1, (600, 19)).astype("f4")
     X[:400, 1], X[:400, 2], X[100:, 3], X[:, 4] = levels - 2, -1, np.nan, np.nan
     y, scores = twins.shuffled_labels(1, 600, classes), ["kruskal", "mi"]
-    twins.assert_matches(fastfs.rank(X, y, scores=scores), twins.expected_columns(X, y, scores))
+    twins.assert_matches(
+        fastfs.rank(X, y, scores=scores, p_values="textbook"), twins.expected_columns(X, y, scores)
+    )
 
 
 @pytest.mark.filterwarnings("ignore::fastfs.FastfsWarning")
@@ -119,7 +125,9 @@ def test_integers_are_counted_only_where_float32_holds_them(dtype):
     dense_ranks = stats.rankdata(X, "dense", axis=0).astype(float)
     expected = twins.expected_columns(dense_ranks, y, ["kruskal", "mi"])
     for data in (X, np.asfortranarray(X)):
-        twins.assert_matches(fastfs.rank(data, y, scores="kruskal,mi"), expected)
+        twins.assert_matches(
+            fastfs.rank(data, y, scores="kruskal,mi", p_values="textbook"), expected
+        )
 
 
 @pytest.mark.slow
@@ -141,4 +149,6 @@ def test_values_that_keys_cannot_tell_apart(samples):
     X = 1 + np.random.default_rng(0).random((samples, 4)) * 1e-12
     X[0], X[1] = 1e-200, 1e200
     y = twins.shuffled_labels(1, samples)
-    twins.assert_matches(fastfs.rank(X, y, scores="auc"), twins.expected_columns(X, y, ["auc"]))
+    twins.assert_matches(
+        fastfs.rank(X, y, scores="auc", p_values="textbook"), twins.expected_columns(X, y, ["auc"])
+    )

@@ -79,7 +79,7 @@ def test_scanpy_reads_the_export(options):
     obs = pd.DataFrame({"kind": pd.Categorical(Y)}, index=[f"cell{i}" for i in range(80)])
     ours = anndata.AnnData(sparse.csr_matrix(np.log1p(counts)), obs)
     theirs = ours.copy()
-    fastfs.markers(ours, "kind", **options).to_scanpy(ours)
+    fastfs.markers(ours, "kind", p_values="textbook", **options).to_scanpy(ours)
     scanpy.tl.rank_genes_groups(theirs, "kind", method="wilcoxon", tie_correct=True)
     found, expected = (
         scanpy.get.rank_genes_groups_df(a, "c").set_index("names") for a in (ours, theirs)

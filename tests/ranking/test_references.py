@@ -95,7 +95,8 @@ def test_covariates(leukemia):
 def test_four_subtypes(leukemia):
     data = leukemia.data.where("mol.biol", ["ALL1/AF4", "BCR/ABL", "E2A/PBX1", "NEG"])
     columns = {"f": "anova_f", "f_p": "anova_p", "kruskal": "kruskal_h", "kruskal_p": "kruskal_p"}
-    assert_columns(fastfs.rank(data, "mol.biol"), leukemia.reference("reference_molbiol"), columns)
+    ranking = fastfs.rank(data, "mol.biol", p_values="textbook")
+    assert_columns(ranking, leukemia.reference("reference_molbiol"), columns)
 
 
 def test_age(leukemia):
@@ -124,7 +125,9 @@ def test_pairs(real_data):
 @pytest.mark.parametrize("name", ["zero_variance", "infinite_prior", "missing"])
 def test_limma_at_its_edges(real_data, name):
     study = Study(real_data / "reference" / "limma_edge", name)
-    ranking = fastfs.rank(study.data, "group", positive="case", scores="moderated_t,moderated_f")
+    ranking = fastfs.rank(
+        study.data, "group", positive="case", scores="moderated_t,moderated_f", p_values="textbook"
+    )
     reference = study.reference(f"reference_{name}")
     assert_columns(ranking, reference, LIMMA | {"mean_diff": "coef", "moderated_f_p": "limma_p"})
     assert_close(ranking["moderated_f"], reference["limma_t"] ** 2)

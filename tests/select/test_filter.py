@@ -62,9 +62,9 @@ def test_nothing_kept():
 
 @pytest.mark.filterwarnings("ignore")
 def test_a_word_seen_once_is_no_discovery():
-    labels, word = np.arange(200) < 3, np.arange(200)[:, None] == 0
+    labels, word = np.arange(200) < 3, np.arange(200)[:, None] == np.arange(0, 200, 20)
     assert not Filter("chi2", fdr=0.05).fit(word, labels).get_support().any()
-    assert Filter("chi2", fdr=0.05, min_nonzero=0).fit(word, labels).get_support().all()
+    assert Filter("chi2", fdr=0.05, p_values="textbook").fit(word, labels).order_.tolist() == [0]
 
 
 @pytest.fixture
@@ -84,7 +84,9 @@ def test_round_robin_serves_the_rare_class(words):
     assert fitted.picked_for_.tolist() == ["a", "b", "rare"] * 2
     everything = Filter("chi2", k=30, multiclass="round_robin").fit(*words).order_
     assert (sorted(everything), list(everything[:6])) == (list(range(30)), list(fitted.order_))
-    assert set(Filter(fdr=1e-3, multiclass="round_robin").fit(*words).order_) == set(range(22))
+    assert set(
+        Filter(fdr=1e-3, p_values="textbook", multiclass="round_robin").fit(*words).order_
+    ) == set(range(22))
 
 
 def test_a_two_group_score_takes_each_features_best_class(words):

@@ -26,9 +26,7 @@ def test_every_word_scores_as_its_table_does(real_data, name):
     tests = np.array([chi2_contingency(table, correction=False)[:2] for table in tables])
     gains = np.array([mutual_info_score(None, None, contingency=table) for table in tables])
 
-    with pytest.warns(fastfs.FastfsWarning) as caught:
-        ranking = fastfs.rank(fastfs.open_text(path), scores=["chi2", "info_gain"])
-    assert any("min_nonzero" in str(warning.message) for warning in caught)
+    ranking = fastfs.rank(fastfs.open_text(path), scores=["chi2", "info_gain"], p_values="textbook")
     assert_allclose(ranking["chi2"], tests[table_of, 0], rtol=1e-9, atol=1e-12)
     assert_allclose(ranking["chi2_p"], tests[table_of, 1], rtol=1e-9, atol=1e-300)
     assert_allclose(ranking["info_gain"], gains[table_of], rtol=1e-9, atol=1e-12)

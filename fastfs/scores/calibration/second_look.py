@@ -18,7 +18,7 @@ from fastfs.design.linear_model import LinearModel, factorise
 from fastfs.engine.grouping import Grouping
 from fastfs.engine.plan import Cost
 from fastfs.engine.resources import Resources
-from fastfs.engine.scan import scan_columns
+from fastfs.engine.scan import scan_columns, smallest_column_bytes
 from fastfs.scores.statistic import Statistic
 
 #: Up to so many samples, ties mislead even where the groups are equal.
@@ -108,7 +108,10 @@ class SecondLook:
         if self.model is not None:
             cost = Cost(64, per_feature, 32 * len(self.model.terms) + 32, densifies=True)
         look = partial(self._of_block, wanted[features])
-        results = scan_columns(select_features(matrix, features), look, cost, resources, "Testing")
+        # The scan has been paid for by now, so a feature too long for the budget is read anyway.
+        subset = select_features(matrix, features)
+        memory = max(resources.memory, int(smallest_column_bytes(subset, cost)) + 1)
+        results = scan_columns(subset, look, cost, replace(resources, memory=memory), "Testing")
         return np.concatenate([found for _, found in results]).T
 
     def _totals(self) -> Array:
