@@ -7,10 +7,16 @@ from collections.abc import Iterable
 from io import FileIO
 from threading import Lock
 
+import numpy as np
+
+from fastfs._utils.types import Array
+
 #: Whether one call can read from a position into many places. Windows has no such call.
 HAS_PREADV = hasattr(os, "preadv") and sys.maxsize > 2**32
 #: macOS and Windows refuse to move 2 GB at once.
 _LONGEST = 1 << 30
+#: Up to this size, a gap is cheaper to read through than to skip.
+GAP_BYTES = 1 << 14
 
 
 class PositionedFile:
@@ -46,6 +52,22 @@ class PositionedFile:
         with self._lock:
             self._file.seek(position)
             return int(self._file.readinto(target))
+
+    def read_rows(self, rows: Array, position: int, pitch: int, budget: int) -> None:
+        """Fill rows that lie `pitch` bytes apart, through a buffer of at most `budget` bytes."""
+        rows = rows.view(np.uint8)
+        length, step = rows.shape[1], min(budget // pitch, len(rows))
+        if length == pitch and rows.flags.c_contiguous:
+            self.read(rows.ravel().data, position)
+        elif step < 2 or pitch - length > GAP_BYTES:
+            for row, values in enumerate(rows):
+                self.read(values.data, position + row * pitch)
+        else:
+            staging = np.empty((step, pitch), np.uint8)
+            for row in range(0, len(rows), step):
+                band = staging[: len(rows) - row]
+                self.read(band.ravel()[: band.size - pitch + length].data, position + row * pitch)
+                rows[row : row + step] = band[:, :length]
 
     def read_packed(self, starts: Iterable[int], sizes: Iterable[int], target: memoryview) -> None:
         """Read pieces one after another, in one call where they adjoin in the file."""

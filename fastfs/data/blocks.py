@@ -1,17 +1,12 @@
 """Making and checking blocks, the pieces in which a matrix is read."""
 
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from fastfs._utils.threads import in_threads
 from fastfs._utils.types import Array, Block
 from fastfs.errors import InputError
-
-#: How many indices are worth a thread's checking.
-_CHECKED_SHARE = 1 << 20
 
 
 def is_sparse(block: Block) -> bool:
@@ -76,7 +71,6 @@ def checked_block(
     *,
     by_rows: bool,
     origin: str,
-    threads: int = 1,
 ) -> Block:
     """Validate indices and add up duplicates, leaving the caller's arrays as they are.
 
@@ -94,10 +88,7 @@ def checked_block(
         raise InputError(f"Corrupt sparse matrix in {origin}: its indices are not integers.")
     narrow = np.can_cast(indices.dtype, np.int32)
     indices = frozen(indices, np.int32 if narrow else np.int64)
-    edges, count = frozen(offsets, np.int64), min(threads, len(indices) // _CHECKED_SHARE + 1)
-    cuts = [0, *edges.searchsorted(np.arange(1, count) * (len(indices) // count)), len(edges) - 1]
-    shares = [edges[start : stop + 1] for start, stop in pairwise(cuts)]
-    verdict = max(in_threads(lambda share: inspect_indices(indices, share, size), shares, count))
+    verdict = inspect_indices(indices, frozen(offsets, np.int64), size)
     if verdict == OUT_OF_RANGE:
         raise InputError(
             f"Corrupt sparse matrix in {origin}: its indices are out of range. They run from "

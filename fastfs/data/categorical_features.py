@@ -153,7 +153,7 @@ def _filled(dataset: Dataset, features: "pd.DataFrame", declared: Array) -> Data
     """Put the values of the columns into the empty matrix of `dataset`."""
     import pandas as pd
 
-    values = dataset.matrix.read(slice(0, features.shape[0]), slice(0, features.shape[1]))
+    values = dataset.matrix.read_whole()
     listed, unscorable, pooled = [], [], []
     for place, (name, column) in enumerate(features.items()):
         numbers = None if declared[place] or column.dtype.kind == "b" else _numbers(column)

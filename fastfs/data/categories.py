@@ -87,12 +87,6 @@ class Categories:
     def of(cls, values: Any, what: str) -> Self:
         if isinstance(values.dtype, np.dtype) and values.dtype.kind in "biuf":
             numbers = np.asarray(values)
-            if numbers.dtype.kind == "i" and 0 <= np.bitwise_or.reduce(numbers) < 2 * len(numbers):
-                counts = np.bincount(numbers)  # Quicker than sorting, for small natural numbers.
-                levels = counts.nonzero()[0].tolist()
-                if len(levels) < len(counts):
-                    numbers = ((counts > 0).cumsum() - 1)[numbers]
-                return cls(levels, numbers.astype(np.int32), what)
             present = numbers == numbers
             distinct, inverse = np.unique(numbers[present], return_inverse=True)
             codes = np.full(len(numbers), -1, np.int32)

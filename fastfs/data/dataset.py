@@ -124,8 +124,8 @@ class Dataset:
     @property
     def sample_names(self) -> Array:
         if "samples" not in self._text:
-            given = self._numbers if self.given_sample_names is None else self.given_sample_names
-            names = as_names(given, self.matrix.shape[0])
+            labels = self._numbers if self.given_sample_names is None else self.given_sample_names
+            names = as_names(labels, self.matrix.shape[0])
             self._text["samples"] = names if self.rows is None else names[self.rows]
         return self._text["samples"]
 
@@ -248,7 +248,7 @@ class Dataset:
             matrix = FeatureSubset(matrix, ascending)
         if rows is not None and not self.matrix.resident:  # All rows may not fit in memory.
             matrix, rows = SampleSelection(matrix, rows), None
-        block = matrix.read(slice(0, matrix.shape[0]), slice(0, matrix.shape[1]))
+        block = matrix.read_whole()
         if order is not None:
             block = block[:, order]
         if rows is not None:
@@ -315,9 +315,8 @@ class Dataset:
         view.matrix, view.rows = SampleSelection(self.matrix, rows), None
         view._numbers = rows if self._numbers is None else self._numbers[rows]
         if (names := self.given_sample_names) is not None:
-            view.given_sample_names = (names if is_pandas(names, "Index") else np.array(names))[
-                rows
-            ]
+            names = names if is_pandas(names, "Index") else np.array(names)
+            view.given_sample_names = names[rows]
         if self._samples is not None and self._samples.shape[1]:
             view._samples = self._samples.iloc[rows]
         if self._library_sizes is not None:
@@ -372,9 +371,7 @@ class Dataset:
 
     def with_matrix(self, matrix: Matrix) -> Self:
         """The same samples and names over other values, with as many rows as `self.matrix`."""
-        view = self._view()
-        view.matrix, view.raw = matrix, None
-        return view
+        return self._view(matrix=matrix, raw=None)
 
     def with_names(self, feature_names: Any, sample_names: Any) -> Self:
         """A view under other names. None keeps those that an axis has."""
@@ -405,7 +402,6 @@ class Dataset:
 
         if len(columns) != self.shape[0]:
             raise length_mismatch("columns", len(columns), self.shape)
-        view = self._view()
         every_row = pd.RangeIndex(self.matrix.shape[0])
         if self.rows is not None:  # Hidden rows repeat the first: NaN would change the dtypes.
             places = np.zeros(len(every_row), np.intp)
@@ -415,8 +411,7 @@ class Dataset:
         if self._samples is not None and self._samples.shape[1]:
             kept = self._samples.drop(columns=added.columns, errors="ignore")
             added = pd.concat([kept.set_axis(every_row), added], axis=1)
-        view._samples = added
-        return view
+        return self._view(_samples=added)
 
     def with_features(self, columns: "pd.DataFrame") -> Self:
         """Join more feature annotations, such as gene symbols.
@@ -437,15 +432,11 @@ class Dataset:
         if self._features is not None:
             kept = self._features.drop(columns=added.columns, errors="ignore")
             added = pd.concat([kept.reset_index(drop=True), added], axis=1)
-        view = self._view()
-        view._features = added
-        return view
+        return self._view(_features=added)
 
     def with_scale(self, scale: Scale | None) -> Self:
         """A view whose values are recorded as being on this scale."""
-        view = self._view()
-        view.scale = scale
-        return view
+        return self._view(scale=scale)
 
     def with_library_sizes(self, sizes: Any) -> Self:
         """A view that records a total for each of its samples, or with None forgets them."""
@@ -463,8 +454,7 @@ class Dataset:
 
     def with_unranked(self, columns: Iterable[str]) -> Self:
         """A view whose `notes` name these columns of its file as holding no numbers to rank."""
-        view = self._view()
-        view.unranked = tuple(columns)
+        view = self._view(unranked=tuple(columns))
         view.notes = tuple(note for note in self.notes if not note.startswith(_UNRANKED))
         if view.unranked:
             view.notes += (
@@ -473,9 +463,9 @@ class Dataset:
             )
         return view
 
-    def _view(self) -> Self:
+    def _view(self, **changes: object) -> Self:
         view = object.__new__(type(self))
-        view.__dict__.update(self.__dict__, _text={})
+        view.__dict__.update(self.__dict__, _text={}, **changes)
         return view
 
     def close(self) -> None:
@@ -502,10 +492,10 @@ class Dataset:
         return f"<Dataset: {samples:,} samples × {features:,} features, {self.matrix.describe()}>"
 
 
-def _in_order_of(mask: "pd.Series", names: Array, given: Any) -> "pd.Series":
+def _in_order_of(mask: "pd.Series", names: Array, own_names: Any) -> "pd.Series":
     """A mask that has the same names in another order is joined by them."""
     theirs = mask.index.map(str)
-    if given is None or len(theirs) != len(names) or theirs.has_duplicates:
+    if own_names is None or len(theirs) != len(names) or theirs.has_duplicates:
         return mask
     places = theirs.get_indexer(names)
     unnamed = is_pandas(mask.index, "RangeIndex") or (places < 0).any()

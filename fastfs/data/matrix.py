@@ -78,8 +78,7 @@ class Matrix(ABC):
     def read(self, rows: slice, columns: slice) -> Block:
         """The values in a rectangle, not to be written to. Slices have a start and a stop."""
 
-    def read_whole(self, threads: int) -> Block:
-        """`read` of everything, with threads for what it checks."""
+    def read_whole(self) -> Block:
         return self.read(slice(0, self.shape[0]), slice(0, self.shape[1]))
 
     def describe(self) -> str:
@@ -151,9 +150,6 @@ class CompressedMatrix(Matrix):
         ]
         return stack(pieces, axis=0 if self.by_rows else 1)
 
-    def read_whole(self, threads: int) -> Block:
-        return self._block(slice(0, int(self.offsets[-1])), self.offsets, threads)
-
     def gather(self, lines: Array) -> Block:
         """Rows (CSR) or columns (CSC) in any order, of a matrix in memory."""
         starts = self.offsets[lines]
@@ -167,7 +163,7 @@ class CompressedMatrix(Matrix):
         offsets = self.offsets[start : stop + 1]
         return self._block(slice(int(offsets[0]), int(offsets[-1])), offsets)
 
-    def _block(self, stored: slice | Array, offsets: Array, threads: int = 1) -> Block:
+    def _block(self, stored: slice | Array, offsets: Array) -> Block:
         count = len(offsets) - 1
         shape = (count, self.shape[1]) if self.by_rows else (self.shape[0], count)
         return checked_block(
@@ -177,7 +173,6 @@ class CompressedMatrix(Matrix):
             shape,
             by_rows=self.by_rows,
             origin=self._origin,
-            threads=threads,
         )
 
 

@@ -27,8 +27,7 @@ def as_names(names: Any, length: int) -> Array:
     text = np.empty(length, dtype=object)
     if is_pandas(names, "Index"):
         names = names.tolist()  # Going through Arrow's strings one by one is slow.
-    given = range(length) if names is None else names
-    text[:] = [f"{name!s}" for name in given]  # Quicker than calling str.
+    text[:] = [str(name) for name in (range(length) if names is None else names)]
     return text
 
 
@@ -41,23 +40,23 @@ def positions(wanted: Any, axis: str, count: int, names: Callable[[], Array]) ->
         return np.arange(count)[wanted]
     if is_pandas(wanted, "Series") and wanted.dtype.name == "boolean":
         wanted = wanted.fillna(False).astype(bool)
-    given = np.atleast_1d(np.asarray(sorted(wanted) if isinstance(wanted, set) else wanted))
-    if given.dtype == object and all(isinstance(item, bool | np.bool_) for item in given.flat):
-        given = given.astype(bool if given.size else int)
-    if given.ndim != 1:
-        raise InputError(f"Give a list of {axis}s, not an array of shape {given.shape}.")
-    if given.dtype.kind == "b":
-        if len(given) != count:
+    items = np.atleast_1d(np.asarray(sorted(wanted) if isinstance(wanted, set) else wanted))
+    if items.dtype == object and all(isinstance(item, bool | np.bool_) for item in items.flat):
+        items = items.astype(bool if items.size else int)
+    if items.ndim != 1:
+        raise InputError(f"Give a list of {axis}s, not an array of shape {items.shape}.")
+    if items.dtype.kind == "b":
+        if len(items) != count:
             raise InputError(
-                f"The mask has {len(given):,} values, but the data has {count:,} {axis}s."
+                f"The mask has {len(items):,} values, but the data has {count:,} {axis}s."
             )
-        return np.flatnonzero(given)
-    if given.dtype.kind in "iu" or given.size == 0:
-        outside = given[(given < -count) | (given >= count)]
+        return np.flatnonzero(items)
+    if items.dtype.kind in "iu" or items.size == 0:
+        outside = items[(items < -count) | (items >= count)]
         if outside.size:
             raise InputError(f"There is no {axis} {outside[0]}: the data has {count:,}.")
-        return given.astype(np.intp) % count
-    places: dict[str, list[int]] = {str(name): [] for name in given}
+        return items.astype(np.intp) % count
+    places: dict[str, list[int]] = {str(name): [] for name in items}
     for place, name in enumerate(names()):
         if name in places:
             places[name].append(place)
@@ -66,4 +65,4 @@ def positions(wanted: Any, axis: str, count: int, names: Callable[[], Array]) ->
             raise unknown(axis, name, names())
         if len(found) > 1:
             raise InputError(f"{axis.title()}s {found} are all called {name!r}: give a position.")
-    return np.array([places[str(name)][0] for name in given])
+    return np.array([places[str(name)][0] for name in items])

@@ -85,17 +85,17 @@ def _is_label_lists(values: Any) -> bool:
 
 
 def _joined(series: Any, dataset: Dataset, what: str) -> Any:
-    given = dataset.given_sample_names
-    if given is None:
+    names = dataset.given_sample_names
+    if names is None:
         return series
     ours, theirs = dataset.sample_names, series.index.map(str)
     same_length = len(ours) == len(theirs)
     if same_length and (ours == theirs).all():
         return series
     integers = series.index.dtype.kind in "iu"
-    numbered = integers and getattr(given, "dtype", np.dtype(object)).kind in "iu"
+    numbered = integers and getattr(names, "dtype", np.dtype(object)).kind in "iu"
     # pandas' default numbering is no names, unless the other side has those very numbers.
-    default = any(is_pandas(i, "RangeIndex") and i.start == 0 for i in (series.index, given))
+    default = any(is_pandas(i, "RangeIndex") and i.start == 0 for i in (series.index, names))
     if default and set(ours) != set(theirs) and (same_length or not numbered):
         if numbered:
             warn(

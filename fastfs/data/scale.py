@@ -64,14 +64,14 @@ def sample_values(matrix: Matrix, rows: Array | None = None, memory: int = 1 << 
     read, cells = min(_READ_CELLS, memory // 32), min(_SAMPLE_CELLS, memory // 64 + 1)
     first = 0 if rows is None else int(rows[0])
     tall, wide = matrix.grain
-    width = min(matrix.shape[1], _SAMPLE_COLUMNS, read // tall + 1, cells)
+    n_features = min(matrix.shape[1], _SAMPLE_COLUMNS, read // tall + 1, cells)
     if not matrix.by_rows and wide == 1:  # Each feature is a read of its own.
-        width = min(width, 2000)
-    height = min(max(_SAMPLE_ROWS, tall), cells // width, read // wide + 1)
-    height = min(height, matrix.shape[0] - first)
-    block = to_dense(matrix.read(slice(first, first + height), slice(0, width)))
+        n_features = min(n_features, 2000)
+    n_samples = min(max(_SAMPLE_ROWS, tall), cells // n_features, read // wide + 1)
+    n_samples = min(n_samples, matrix.shape[0] - first)
+    block = to_dense(matrix.read(slice(first, first + n_samples), slice(0, n_features)))
     if rows is not None:
-        block = block[rows[: np.searchsorted(rows, first + height)] - first]
+        block = block[rows[: np.searchsorted(rows, first + n_samples)] - first]
     return block[np.isfinite(block)].astype(np.float64)
 
 

@@ -34,9 +34,6 @@ class Transposed(_View):
     def read(self, rows: slice, columns: slice) -> Block:
         return transposed(self.source.read(columns, rows))
 
-    def read_whole(self, threads: int) -> Block:
-        return transposed(self.source.read_whole(threads))
-
     def describe(self) -> str:
         if self.sparse:
             return Matrix.describe(self)

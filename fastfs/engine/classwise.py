@@ -44,7 +44,7 @@ def _ascending(matrix: Matrix, values: int) -> bool:
 
 def by_class(matrix: Matrix, summaries: _Summaries, threads: int) -> Totals:
     """Each summary's total over all features."""
-    block, tasks = matrix.read_whole(threads), _class_pieces(matrix, summaries[0].grouping)
+    block, tasks = matrix.read_whole(), _class_pieces(matrix, summaries[0].grouping)
     summarisers = {each.key: each.of_class_rows(block, threads) for each in summaries}
 
     def summarise(members: Members) -> tuple[int, Parts]:

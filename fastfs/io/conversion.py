@@ -123,11 +123,11 @@ def _labelled(dataset: Dataset, y: Any) -> tuple[Dataset, str | None]:
     return dataset.with_annotations(pd.DataFrame({name: values})), name
 
 
-def _chunk_shape(dataset: Dataset, room: float) -> tuple[int, int]:
-    """A band of chunks, from the first sample to the last, must fit in `room` bytes."""
-    height, width = dataset.shape
-    fitting = max(1, int(room // (height * dataset.matrix.dtype.itemsize)))
-    wide = min(width, max(_NARROWEST, _CHUNK_CELLS // height), fitting)
+def _chunk_shape(dataset: Dataset, budget: float) -> tuple[int, int]:
+    """A band of chunks, from the first sample to the last, must fit in `budget` bytes."""
+    n_samples, n_features = dataset.shape
+    fitting = max(1, int(budget // (n_samples * dataset.matrix.dtype.itemsize)))
+    wide = min(n_features, max(_NARROWEST, _CHUNK_CELLS // n_samples), fitting)
     # Edge chunks take the room of whole ones, so the chunks are cut to equal sizes.
-    down, across = -(-height * wide // (2 * _CHUNK_CELLS)), -(-width // wide)
-    return -(-height // down), -(-width // across)
+    down, across = -(-n_samples * wide // (2 * _CHUNK_CELLS)), -(-n_features // wide)
+    return -(-n_samples // down), -(-n_features // across)

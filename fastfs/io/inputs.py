@@ -1,6 +1,5 @@
 """Turning whatever the user passes as `data` into a `Dataset`."""
 
-import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from typing import Any
@@ -10,13 +9,9 @@ import numpy as np
 from fastfs.data.blocks import to_dense
 from fastfs.data.categorical_features import without_named
 from fastfs.data.dataset import Dataset
-from fastfs.data.names import fold_case, is_paths
+from fastfs.data.names import fold_case
 from fastfs.io.objects.opening import from_object
-from fastfs.io.opening import open
-
-
-def is_file_input(data: Any) -> bool:
-    return isinstance(data, str | os.PathLike) or is_paths(data)
+from fastfs.io.opening import is_file_input, open
 
 
 def as_dataset(data: Any, annotations: Iterable[str] = (), memory: int | None = None) -> Dataset:

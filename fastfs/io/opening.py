@@ -2,14 +2,15 @@
 
 import os
 import re
-from collections.abc import Callable, Collection
-from contextlib import nullcontext
+from collections.abc import Callable, Collection, Sequence, Sized
+from contextlib import ExitStack, nullcontext, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 from fastfs._utils.sizes import parse_size
+from fastfs._utils.types import FilePath
 from fastfs.data.categorical_features import mixed_frame, with_categorical, with_coded_categories
 from fastfs.data.concatenation import open_together
 from fastfs.data.dataset import Dataset
@@ -20,8 +21,7 @@ from fastfs.io.metadata.summary_counters import without_summary_counters
 from fastfs.io.readers.options import Dialect, ReadOptions
 from fastfs.io.readers.streams import existing_path, suffix
 
-if TYPE_CHECKING:
-    from fastfs.io.metadata.sample_sheets import SampleSheet
+Reader = Callable[[ReadOptions], Dataset]
 
 _MONTH = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
 _DATE = re.compile(rf"(?im)^(?:\d\d?-(?:{_MONTH})(?:-\d+)?|(?:{_MONTH})-\d\d|\d{{4}}-\d\d-\d\d)$")
@@ -119,45 +119,47 @@ def open(
         raise unknown("features_in", features_in, ("rows", "columns"))
     if label_from is not None and label_pattern is None:
         raise InputError("label_from says where label_pattern searches: give that too.")
-    feature_names, sample_names = [
-        os.fspath(n) if isinstance(n, os.PathLike) else n for n in (feature_names, sample_names)
-    ]
     request = ReadOptions(
         Path(),
         key,
         features_in,
         encoding,
-        feature_names,
-        sample_names,
+        _checked_names(feature_names, "feature_names"),
+        _checked_names(sample_names, "sample_names"),
+        format=format,
         dialect=Dialect.of(sep, decimal, quotechar, header, skiprows),
         memory=None if memory is None else parse_size(memory),
         threads=None if threads is None else whole_number("threads", threads, 1),
     )
-    with recorded() as notes:
-        dataset = _open(source, request, format, samples, categorical)
-        try:
-            if features is not None:
-                from fastfs.io.metadata.feature_tables import with_feature_table
+    with recorded() as notes, ExitStack() as on_failure:
+        dataset = _open(source, request, samples, categorical)
+        if is_file_input(source):
+            on_failure.enter_context(dataset)
+        if features is not None:
+            from fastfs.io.metadata.feature_tables import with_feature_table
 
-                dataset = with_feature_table(dataset, features, encoding)
-            if label_pattern is not None:
-                from fastfs.io.metadata.label_patterns import with_matched_labels
+            dataset = with_feature_table(dataset, features, encoding)
+        if label_pattern is not None:
+            from fastfs.io.metadata.label_patterns import with_matched_labels
 
-                dataset = with_matched_labels(dataset, label_pattern, label_from)
-        except BaseException:
-            if isinstance(source, str | os.PathLike) or is_paths(source):
-                dataset.close()
-            raise
+            dataset = with_matched_labels(dataset, label_pattern, label_from)
+        on_failure.pop_all()
     dataset.notes = tuple(dict.fromkeys([*dataset.notes, *notes]))
     return dataset
 
 
+def is_file_input(data: object) -> bool:
+    return isinstance(data, str | os.PathLike) or is_paths(data)
+
+
+def _checked_names(names: Any, option: str) -> Any:
+    if names is not None and not isinstance(names, Sized | os.PathLike):
+        raise InputError(f"{option} must be a sequence of names, not {names!r}.")
+    return os.fspath(names) if isinstance(names, os.PathLike) else names
+
+
 def _open(
-    source: Any,
-    request: ReadOptions,
-    format: str | None,
-    samples: Any = None,
-    categorical: Any = None,
+    source: Any, request: ReadOptions, samples: Any = None, categorical: Any = None
 ) -> Dataset:
     """Choose the reader, read the source and join the sample sheet.
 
@@ -165,24 +167,25 @@ def _open(
     """
     name = None
     if isinstance(source, str | os.PathLike):
-        request = replace(request, path=existing_path(source))
-        name = format_name(request.path, format)
+        path = existing_path(source)
+        name = format_name(path, request.format)
         # `orients` depends on the exact format: h5ad has a fixed orientation, plain HDF5 none.
         if name in ("hdf5", "zarr") and samples is not None:
             from fastfs.io.stores.opening import layout_name
 
-            name = layout_name(request.path)
+            name = layout_name(path)
+        request = replace(request, path=path, format=name)
         read, orients = FORMATS[name].read, FORMATS[name].orients
         if request.key is not None and not FORMATS[name].keyed:
             raise InputError(f"key={request.key!r} has no meaning for {source}: it is one matrix.")
     elif is_paths(source):
-        name, read, orients = "table", partial(_read_several, source, format), True
+        name, read, orients = "table", partial(_read_several, source), True
     else:
         from fastfs.io.readers.objects import read_object
 
         read, orients = partial(read_object, source), hasattr(source, "var_names")
-    given = [o for o, value in vars(request.dialect).items() if value != getattr(Dialect, o)]
-    for option in given if name not in ("table", "excel", "counts") else ():
+    options = [o for o, value in vars(request.dialect).items() if value != getattr(Dialect, o)]
+    for option in options if name not in ("table", "excel", "counts") else ():
         if option != "decimal" or name not in ("gct", "geo", "soft"):
             raise InputError(f"{option}= is for tables in text files and workbooks: leave it out.")
 
@@ -201,18 +204,22 @@ def _open(
     from fastfs.io.metadata.sample_sheets import read_sample_sheet
 
     sheet = read_sample_sheet(samples, request.encoding)
-    either_way = request.features_in is None and (not orients or request.sample_names is not None)
-    return _load_with_sheet(read, replace(request, sample_sheet_ids=sheet.names), sheet, either_way)
+    request = replace(request, sample_sheet_ids=sheet.names)
+    try:
+        return _load(read, request, sheet.join)
+    except InputError:
+        if request.features_in is None and (not orients or request.sample_names is not None):
+            with suppress(InputError):
+                return _load(read, replace(request, features_in="rows"), sheet.join)
+        raise
 
 
-def _read_categorical(
-    read: Callable[[ReadOptions], Dataset], columns: Any, request: ReadOptions
-) -> Dataset:
+def _read_categorical(read: Reader, columns: Any, request: ReadOptions) -> Dataset:
     with read(request) if request.path != Path() else nullcontext(read(request)) as dataset:
         return with_categorical(dataset.with_unranked(()), columns)
 
 
-def _read_several(paths: Any, format: str | None, request: ReadOptions) -> Dataset:
+def _read_several(paths: Sequence[FilePath], request: ReadOptions) -> Dataset:
     """Open and concatenate several files.
 
     A string in `feature_names` or `sample_names` applies to each file, a list to the result.
@@ -220,38 +227,17 @@ def _read_several(paths: Any, format: str | None, request: ReadOptions) -> Datas
     names = {"feature_names": request.feature_names, "sample_names": request.sample_names}
     unset: Any = {option: None for option, name in names.items() if not isinstance(name, str)}
     each = replace(request, **unset)
-    return open_together(paths, lambda path: _open(path, each, format))
+    return open_together(paths, lambda path: _open(path, each))
 
 
-def _load_with_sheet(
-    read: Callable[[ReadOptions], Dataset],
-    request: ReadOptions,
-    sheet: "SampleSheet",
-    either_way: bool,
-) -> Dataset:
-    try:
-        return _load(read, request, sheet.join)
-    except InputError as error:
-        if not either_way:
-            raise
-        try:
-            return _load(read, replace(request, features_in="rows"), sheet.join)
-        except InputError:
-            raise error from None
-
-
-def _load(
-    read: Callable[[ReadOptions], Dataset],
-    request: ReadOptions,
-    annotate: Callable[[Dataset], Dataset],
-) -> Dataset:
+def _load(read: Reader, request: ReadOptions, annotate: Callable[[Dataset], Dataset]) -> Dataset:
     dataset = read(request)
     try:
-        named = dataset.with_names(
-            _sequence(request.feature_names, "feature_names"),
-            _sequence(request.sample_names, "sample_names"),
+        # Text names a part of the source, which has been read already.
+        names = (request.feature_names, request.sample_names)
+        annotated = annotate(
+            dataset.with_names(*(None if isinstance(n, str) else n for n in names))
         )
-        annotated = annotate(named)
         if isinstance(annotated.given_feature_names, range | None):
             return annotated
         if request.path != Path() and request.feature_names is None:
@@ -261,13 +247,6 @@ def _load(
         if request.path != Path():  # What the caller passed in stays open.
             dataset.close()
         raise
-
-
-def _sequence(names: Any, option: str) -> Any:
-    """The names that replace the source's own. Text means a part of the source, already read."""
-    if names is not None and not hasattr(names, "__len__"):
-        raise InputError(f"{option} must be a sequence of names, not {names!r}.")
-    return None if isinstance(names, str) else names
 
 
 def _warn_of_dates(dataset: Dataset) -> None:

@@ -19,8 +19,9 @@ from fastfs.data.per_sample import by_position
 from fastfs.design.covariates import column_names
 from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, muted, whole_number
-from fastfs.io.inputs import as_dataset, is_file_input, opened
+from fastfs.io.inputs import as_dataset, opened
 from fastfs.io.objects.frames import as_pandas
+from fastfs.io.opening import is_file_input
 
 _STORES = {"anndata", "dask", "h5py", "zarr"}
 

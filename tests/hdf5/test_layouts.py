@@ -13,8 +13,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
 
+import fastfs
 from fastfs.io.hdf5 import raw
-from fastfs.io.stores.opening import from_node, open_store
+from fastfs.io.stores.opening import from_node
 from fastfs_kernels.layout.chunks import fletcher32
 
 FILTERS = [
@@ -34,10 +35,10 @@ def write(path, values=VALUES, file_options=None, **options):
 
 
 def load(path, is_raw=None, **options):
-    with open_store(path, **options) as dataset:
+    with fastfs.open(path, **options) as dataset:
         values = dataset.read()
         if is_raw is not None:
-            assert isinstance(dataset.matrix._array._reader, raw.RawReader) == is_raw
+            assert isinstance(dataset.matrix._reader, raw.RawReader) == is_raw
         return values
 
 
@@ -61,9 +62,10 @@ def test_any_rectangle(tmp_path_factory, data, chunks, filters, dtype, libver, g
     values = VALUES.astype(dtype)
     options = {"chunks": chunks, "maxshape": growing, **filters} if chunks else {}
     path = write(tmp_path_factory.mktemp("any") / "x.h5", values, {"libver": libver}, **options)
-    with pytest.MonkeyPatch.context() as patch, open_store(path) as dataset:
+    with pytest.MonkeyPatch.context() as patch, fastfs.open(path) as dataset:
         patch.setattr(raw, "BATCH_BYTES", sizes[0])
         patch.setattr(raw, "GAP_BYTES", sizes[1])
+        patch.setattr("fastfs._utils.positional_io.GAP_BYTES", sizes[1])
         patch.setattr(raw, "LONG_ROW_BYTES", sizes[1])
         np.testing.assert_array_equal(dataset.read(), values)
         for _ in range(3):
@@ -72,13 +74,13 @@ def test_any_rectangle(tmp_path_factory, data, chunks, filters, dtype, libver, g
             assert block.dtype == dataset.matrix.dtype
             np.testing.assert_array_equal(block, values[rows, columns])
         if (growing, libver) != ((64, None), "latest"):
-            assert isinstance(dataset.matrix._array._reader, raw.RawReader)
+            assert isinstance(dataset.matrix._reader, raw.RawReader)
 
 
 @pytest.mark.parametrize("chunks", [None, (700, 300), (3, 5000)])
 def test_many_pieces_and_long_gaps(tmp_path, chunks):
     values = np.arange(1500 * 5000, dtype="i4").reshape(1500, 5000)
-    with open_store(write(tmp_path / "x.h5", values, chunks=chunks)) as dataset:
+    with fastfs.open(write(tmp_path / "x.h5", values, chunks=chunks)) as dataset:
         for tile in (np.s_[1:1499, 7:4990], np.s_[0:1500, 290:310]):
             np.testing.assert_array_equal(dataset.matrix.read(*tile), values[tile])
 
@@ -174,7 +176,7 @@ def test_values_in_other_files(tmp_path):
         storage = [(tmp_path / "values.bin", 0, h5py.h5f.UNLIMITED)]
         file.create_dataset("external", data=VALUES, external=storage)
     for key in ("link", "virtual", "external"):
-        with open_store(tmp_path / "x.h5", key=key) as dataset:
+        with fastfs.open(tmp_path / "x.h5", key=key) as dataset:
             copy = pickle.loads(pickle.dumps(dataset.matrix))
             np.testing.assert_array_equal(dataset.read(), VALUES)
         np.testing.assert_array_equal(copy.read(slice(0, 37), slice(0, 53)), VALUES)
@@ -204,7 +206,7 @@ def test_file_replaced_or_deleted_under_an_open_handle(tmp_path):
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 @pytest.mark.parametrize("compression", ["gzip", "lzf"])
 def test_threads_forks_and_pickles(tmp_path, compression):
-    with open_store(write(tmp_path / "x.h5", chunks=(4, 4), compression=compression)) as dataset:
+    with fastfs.open(write(tmp_path / "x.h5", chunks=(4, 4), compression=compression)) as dataset:
         with ThreadPoolExecutor(4) as pool:
             assert all(pool.map(lambda _: (dataset.read() == VALUES).all(), range(20)))
         child = multiprocessing.get_context("fork").Process(
@@ -233,7 +235,7 @@ def test_sparse_group(tmp_path, format, options):
         file.create_group("counts").attrs["shape"] = matrix.shape
         for name in ("data", "indices", "indptr"):
             file["counts"].create_dataset(name, data=getattr(matrix, name), **options)
-    with open_store(tmp_path / "x.h5") as dataset:
+    with fastfs.open(tmp_path / "x.h5") as dataset:
         for stored in (dataset.matrix, pickle.loads(pickle.dumps(dataset.matrix))):
             assert stored.read(slice(0, 37), slice(0, 53)).format == format
             block = stored.read(slice(5, 30), slice(9, 40))
@@ -245,7 +247,7 @@ def test_sparse_group(tmp_path, format, options):
 def test_a_read_holds_no_more_than_it_declares(tmp_path, chunks, filters):
     values = np.random.default_rng(0).random((400, 600), "f4")[: 40 if chunks == (2, 2) else None]
     options = {"chunks": chunks, **filters} if chunks else {}
-    with open_store(write(tmp_path / "x.h5", values, **options)) as dataset:
+    with fastfs.open(write(tmp_path / "x.h5", values, **options)) as dataset:
         matrix = dataset.matrix
         for shape in (matrix.shape, matrix.grain):
             tile = slice(0, shape[0]), slice(0, shape[1])

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import fastfs
 from fastfs import InputError
 from fastfs.data.blocks import to_dense
-from fastfs.io.stores.opening import open_store
 
 pytestmark = pytest.mark.filterwarnings("ignore:::anndata")
 
@@ -23,9 +23,11 @@ def test_manifest(real_data):
         path = real_data / row["path"]
         if not row["sum"]:
             with pytest.raises(InputError, match="no matrix X"):
-                open_store(path)
+                fastfs.open(path)
             continue
-        with open_store(path, key="hg19_chr21" if "two genomes" in row["format"] else None) as data:
+        with fastfs.open(
+            path, key="hg19_chr21" if "two genomes" in row["format"] else None
+        ) as data:
             assert data.shape == (int(row["samples"]), int(row["features"]))
             assert to_dense(data.read()).sum(dtype="f8") == pytest.approx(
                 float(row["sum"]), abs=1e-5
@@ -48,7 +50,7 @@ def test_h5ad_as_anndata_reads_it(real_data):
         for key, values in matrices.items():
             if values is None:
                 continue
-            with open_store(path, key=key) as data:
+            with fastfs.open(path, key=key) as data:
                 np.testing.assert_array_equal(to_dense(data.read()), to_dense(values))
                 names = (expected.raw if key == "raw" else expected).var_names
                 assert list(data.feature_names) == list(names)
@@ -69,17 +71,17 @@ def test_square_matrices_are_the_right_way_round(real_data):
         with h5py.File(path) as file:
             expected = file[key][()].T if flipped else file[key][()]
         for options in ({}, {"key": key, "features_in": "rows"}):
-            with open_store(path, **options) as data:
+            with fastfs.open(path, **options) as data:
                 np.testing.assert_array_equal(data.read(), expected)
 
 
 def test_genomes_and_other_names(real_data):
     folder = real_data / "formats"
     with pytest.raises(InputError, match=r"key.*another_genome.*hg19_chr21"):
-        open_store(folder / "10x_h5/v2_multiple_genomes.h5")
+        fastfs.open(folder / "10x_h5/v2_multiple_genomes.h5")
     path = folder / "10x_h5/v3_filtered_feature_bc_matrix.h5"
     for names in ("id", "matrix/features/id"):
-        with open_store(path, key="GRCh38_chr21", feature_names=names) as data:
+        with fastfs.open(path, key="GRCh38_chr21", feature_names=names) as data:
             assert (data.shape, data.feature_names[0]) == ((1107, 507), "ENSG00000279493")
-    with open_store(folder / "gctx/mini_gctoo_for_testing.gctx") as data:
+    with fastfs.open(folder / "gctx/mini_gctoo_for_testing.gctx") as data:
         assert data.samples["mfc_plate_id"].isna().all()

@@ -5,7 +5,6 @@ import pytest
 from scipy import sparse
 
 import fastfs
-from fastfs.data import blocks
 from fastfs.data.matrix import in_memory
 from fastfs.engine import classwise
 from fastfs.summaries import presence
@@ -48,17 +47,15 @@ def test_one_repeated_index_is_found_wherever_it_lies(dtype):
             assert verdict(indices) == compressed.DUPLICATES
 
 
-@pytest.mark.parametrize("threads", [2, 5])
-def test_threads_that_share_the_check_leave_out_no_row(monkeypatch, threads):
-    monkeypatch.setattr(blocks, "_CHECKED_SHARE", 1)
+def test_the_check_of_indices_leaves_out_no_row():
     offsets = np.array([0, 0, 2, 11, 13, 13, 15, 15])
     for last in np.unique(offsets)[1:] - 1:
         indices = np.concatenate([np.arange(count) for count in np.diff(offsets)])
         X = sparse.csr_array((np.ones(15), indices, offsets), (7, 9))
         X.indices[last] = 0
-        block = in_memory(X).read_whole(threads)
+        block = in_memory(X).read_whole()
         assert block.nnz == 14
         np.testing.assert_array_equal(block.toarray(), X.toarray())
         X.indices[last] = 9
         with pytest.raises(fastfs.InputError, match="out of range"):
-            in_memory(X).read_whole(threads)
+            in_memory(X).read_whole()

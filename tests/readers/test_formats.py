@@ -91,7 +91,7 @@ def test_a_npy_file_that_shrinks(tmp_path):
     data = fastfs.open(tmp_path / "x.npy", features_in="rows")
     assert_array_equal(data.read(), VALUES.T)
     (tmp_path / "x.npy").write_bytes(b"")
-    with pytest.raises(InputError, match="cut short"):
+    with pytest.raises(InputError, match="truncated"):
         data.read()
 
 

@@ -77,7 +77,7 @@ def test_a_table_reads_the_same_however_it_was_saved(saved, way):
         ("", "empty"),
         (CLEAN.replace("s1", "é").encode("latin-1"), "table.csv.*encoding"),
         (CLEAN.encode("utf-16-le"), "encoding"),
-        (gzip.compress(CLEAN.encode())[:-12], "cut short"),
+        (gzip.compress(CLEAN.encode())[:-12], "truncated"),
     ],
 )
 def test_doubtful_tables_are_refused_with_the_cause(saved, text, message):

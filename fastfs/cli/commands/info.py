@@ -34,9 +34,8 @@ def info(data: SourceOptions) -> None:
 
 
 def _about_file(data: SourceOptions) -> Iterator[tuple[str, str]]:
-    from fastfs.io.formats import format_name
+    from fastfs.io.formats import STORE_FORMATS, format_name
     from fastfs.io.readers.streams import existing_path
-    from fastfs.io.stores.detection import STORE_FORMATS
 
     yield "file", data.described
     if len(data.data) > 1:

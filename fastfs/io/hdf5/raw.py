@@ -7,7 +7,7 @@ from math import prod
 import h5py
 import numpy as np
 
-from fastfs._utils.positional_io import PositionedFile
+from fastfs._utils.positional_io import GAP_BYTES, PositionedFile
 from fastfs._utils.types import Array
 from fastfs.io.hdf5.access import filters_of, path_of
 from fastfs.io.hdf5.filters import Bytes, Pipeline
@@ -16,8 +16,6 @@ from fastfs.io.hdf5.filters import Bytes, Pipeline
 BATCH_BYTES = 1 << 20
 #: A part of a row is worth a read of its own from a page on, the least that a disk delivers.
 LONG_ROW_BYTES = 1 << 12
-#: Up to this size, a gap is cheaper to read through than to skip, and a chunk is read whole.
-GAP_BYTES = 1 << 14
 #: Each chunk takes 17 bytes of index. A dataset with more is left to h5py.
 MOST_CHUNKS = 1 << 21
 _UNWRITTEN = -1
@@ -154,27 +152,9 @@ class RawReader:
         for position, top, left in np.c_[positions, tops, lefts].tolist():
             before = (max(-top, 0) * wide + max(-left, 0)) * out.itemsize
             part = out[max(top, 0) : top + tall, max(left, 0) : left + wide]
-            self._read_part(position + before, part, min(BATCH_BYTES, out.nbytes // 8))
+            budget = min(BATCH_BYTES, out.nbytes // 8)
+            self._file.read_rows(part, position + before, wide * out.itemsize, budget)
         return out
-
-    def _read_part(self, position: int, part: Array, budget: int) -> None:
-        """Fill a rectangle from one unfiltered chunk, through a buffer of at most `budget`."""
-        part = part.view(np.uint8)
-        (rows, length), pitch = part.shape, self._chunk[1] * self._dtype.itemsize
-        step = min(budget // pitch, rows)
-        if length == pitch and part.flags.c_contiguous:
-            self._file.read(part.ravel().data, position)
-        elif step < 2 or pitch - length > GAP_BYTES:
-            for row, values in enumerate(part):
-                self._file.read(values.data, position + row * pitch)
-        else:
-            staging = np.empty((step, pitch), np.uint8)
-            for row in range(0, rows, step):
-                band = staging[: rows - row]
-                self._file.read(
-                    band.ravel()[: band.size - pitch + length].data, position + row * pitch
-                )
-                part[row : row + step] = band[:, :length]
 
     def _read_in_batches(
         self, positions: Array, sizes: Array, masks: Array, tops: Array, lefts: Array, out: Array

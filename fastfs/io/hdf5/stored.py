@@ -11,28 +11,32 @@ from uuid import uuid4
 import h5py
 import numpy as np
 
+from fastfs._utils.positional_io import GAP_BYTES
 from fastfs._utils.types import Array
 from fastfs.data.blocks import native_dtype
+from fastfs.data.matrix import Matrix
 from fastfs.errors import InputError
-from fastfs.io.damage import changed_error, reporting_damage
+from fastfs.io.damage import changed_error, reading, stamp_of
 from fastfs.io.hdf5 import raw
 from fastfs.io.hdf5.access import filter_name, filters_of, open_file, path_of, require_readable
 from fastfs.io.locks import ProcessLock
 
 #: HDF5 takes some kilobytes for each chunk that one call touches.
 _CHUNKS_PER_CALL = 16
+#: What a read spends on keeping track of each chunk.
+_BYTES_PER_CHUNK = 300
 #: A dataset this large, with under a byte stored for every so many cells, was never written.
 _SUSPECT_CELLS, _CELLS_PER_BYTE = 10**11, 10**5
 _Reader: TypeAlias = "raw.RawReader | _LibraryReader"
 
 
-class Hdf5Array:
+class Hdf5Array(Matrix):
     """A matrix or a vector. It pickles as its path and key, and is opened again when read."""
 
     def __init__(self, node: h5py.Dataset, origin: str) -> None:
-        self.origin, self.key, self.dtype = origin, node.name, node.dtype
-        native_dtype(node.dtype, origin)
-        self._others = {path: _stamp(path) for path in require_readable(node, origin)}
+        self.origin, self.key, self._stored_dtype = origin, node.name, node.dtype
+        self.dtype = native_dtype(node.dtype, origin)
+        self._others = {path: stamp_of(path) for path in require_readable(node, origin)}
         _require_written(node, origin)
         self.shape = raw.as_rectangle(node.shape)
         self.chunk = node.chunks and raw.as_rectangle(node.chunks)
@@ -40,19 +44,36 @@ class Hdf5Array:
         self.reads_raw = raw.can_read_raw(node)
         # A dataset behind an external link lives in another file than the one that was opened.
         self.path = path_of(node.file)
-        self._stamp = _stamp(_handle(node.file)) if raw.is_unchanging(node.file) else None
+        self._stamp = stamp_of(_handle(node.file)) if raw.is_unchanging(node.file) else None
         #: A chunk as stored, inflated and unshuffled. It may be far larger than the dataset.
-        self.scratch = int(3 * prod(self.chunk or (0,)) * node.dtype.itemsize)
-        self._layout = _layout(node)
+        self.chunk_scratch = int(3 * prod(self.chunk or (0,)) * node.dtype.itemsize)
+        self._set_costs(node.dtype.itemsize)
+        self.layout = _layout(node)
         self._identity, self._lock = uuid4().hex, ProcessLock()
         self._node: h5py.Dataset | None = node
         self._reader: _Reader | None = None
         self._closed = False
 
+    def _set_costs(self, itemsize: int) -> None:
+        tall, wide = self.chunk or self.shape
+        self.by_rows = wide > 1 or self.shape[1] == 1
+        chunk_bytes, long_row = max(tall * wide * itemsize, 1), raw.LONG_ROW_BYTES // itemsize
+        if self.filtered or (self.chunk and not self.reads_raw):
+            self.scratch = self.chunk_scratch
+        elif not self.by_rows:
+            tall = min(tall, long_row)
+        elif wide >= long_row or chunk_bytes > raw.BATCH_BYTES or not self.chunk:
+            tall, wide = 1, min(wide, long_row)  # Without filters, any part can be read alone.
+        else:
+            self.scratch = chunk_bytes
+        self.scratch += GAP_BYTES
+        self.grain = (min(tall, self.shape[0]), min(wide, self.shape[1]))
+        self.read_copies = 1.5 + (self.dtype != self._stored_dtype) + _BYTES_PER_CHUNK / chunk_bytes
+
     def read(self, rows: slice, columns: slice) -> Array:
         if rows.start == rows.stop or columns.start == columns.stop:
-            return np.empty((rows.stop - rows.start, columns.stop - columns.start), self.dtype)
-        with reporting_damage(self.origin):
+            return np.empty(_lengths(rows, columns), self.dtype)
+        with reading(self.origin, "HDF5"):
             with self._lock:
                 if self._closed or (self._node is not None and not self._node.id.valid):
                     raise InputError(f"Cannot read {self.origin}: the file has been closed.")
@@ -60,28 +81,28 @@ class Hdf5Array:
                     self._reader = self._start()
                 reader = self._reader
             try:
-                return reader.read(rows, columns)
+                return reader.read(rows, columns).astype(self.dtype, copy=False)
             finally:
                 # Opening a file to write empties it, even if its lock then fails.
-                if self._stamp and _stamp(reader.descriptor) != self._stamp:
+                if self._stamp and stamp_of(reader.descriptor) != self._stamp:
                     raise changed_error(self.origin)
-                if any(_stamp(path) != stamp for path, stamp in self._others.items()):
+                if any(stamp_of(path) != stamp for path, stamp in self._others.items()):
                     raise changed_error(f"a source of {self.origin}")
 
     def _start(self) -> _Reader:
         if self._node is not None:
-            if self._stamp and _stamp(_handle(self._node.file)) != self._stamp:
+            if self._stamp and stamp_of(_handle(self._node.file)) != self._stamp:
                 raise changed_error(self.origin)
             return _reader_of(self._node, self.reads_raw)
         assert self.path is not None
         reopen = _reopened_once if self.reads_raw else _reopened
-        reader = reopen(self.path, self.key, self.shape, self.dtype, self._identity)
+        reader = reopen(self.path, self.key, self.shape, self._stored_dtype, self._identity)
         if reader is None:
             raise changed_error(self.origin)
         return reader
 
     def describe(self) -> str:
-        return self._layout
+        return f"dense, {self.layout}"
 
     def close(self) -> None:
         self._closed, self._reader, self._node = True, None, None
@@ -97,14 +118,6 @@ class Hdf5Array:
 def _handle(file: h5py.File) -> Any:
     """A file's descriptor; or its path on Windows, where an open file cannot be replaced."""
     return file.id.get_vfd_handle() if file.driver == "sec2" else path_of(file)
-
-
-def _stamp(handle: int | Path) -> tuple[int, ...]:
-    try:
-        status = os.stat(handle)  # noqa: PTH116
-    except FileNotFoundError:
-        return ()
-    return status.st_size, status.st_mtime_ns
 
 
 def _require_written(node: h5py.Dataset, origin: str) -> None:

@@ -137,12 +137,12 @@ def _write_dense(node: h5py.Dataset, blocks: Iterable[Array]) -> None:
     band = np.empty((len(node), wide), node.dtype)
     for block in blocks:
         while block.shape[1]:
-            held = done % wide
-            taken = min(wide - held, block.shape[1])
-            band[:, held : held + taken], block = block[:, :taken], block[:, taken:]
+            filled = done % wide
+            taken = min(wide - filled, block.shape[1])
+            band[:, filled : filled + taken], block = block[:, :taken], block[:, taken:]
             done += taken
             if done % wide == 0 or done == node.shape[1]:
-                node[:, done - held - taken : done] = band[:, : held + taken]
+                node[:, done - filled - taken : done] = band[:, : filled + taken]
 
 
 def _write_csc(file: h5py.File, dataset: Dataset, blocks: Iterable[Block], filters: Any) -> None:
@@ -197,17 +197,17 @@ def _column_keys(names: list[str]) -> list[str]:
 
 def _write_table(group: h5py.Group, table: pd.DataFrame) -> dict[str, str]:
     """Returns the key under which each column was written."""
-    given = [str(name) for name in table.columns]
+    names = [str(name) for name in table.columns]
     # An attribute holds 64 kB in the format that every HDF5 reads, which is 4,000 names.
-    if len(given) > 4000:
-        raise InputError(f"An .h5ad file holds 4,000 annotations at most, not {len(given):,}.")
-    keys = _column_keys(given)
+    if len(names) > 4000:
+        raise InputError(f"An .h5ad file holds 4,000 annotations at most, not {len(names):,}.")
+    keys = _column_keys(names)
     _tagged(group, "dataframe").attrs["_index"] = "_index"
     _write_vector(group, "_index", table.index.to_numpy(object))
     for place, key in enumerate(keys):
         _write_column(group, key, table.iloc[:, place])
     group.attrs["column-order"] = np.array(keys, h5py.string_dtype())
-    return dict(zip(given[::-1], keys[::-1], strict=True))
+    return dict(zip(names[::-1], keys[::-1], strict=True))
 
 
 def _write_column(table: h5py.Group, key: str, column: pd.Series) -> None:

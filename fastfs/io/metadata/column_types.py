@@ -41,7 +41,7 @@ def feature_frame(table: Table, rows: Array, columns: Sequence[int], *, symbol: 
         return None
     import pandas as pd
 
-    headings, worded = table.headings, set(np.unique(table.text_cell_columns).tolist())
+    headings, worded = table.headings, set(table.worded)
     text = [c for c in columns if c in worded or is_id_heading(headings[c])]
     found = dict(zip(text, table.text(rows, text).T, strict=True))
     for cells in found.values():

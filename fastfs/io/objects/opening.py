@@ -3,12 +3,9 @@
 from collections.abc import Iterable
 from typing import Any
 
-import numpy as np
-
 from fastfs.data.dataset import Dataset
 from fastfs.data.feature_types import of_feature_type
 from fastfs.data.foreign import is_pandas
-from fastfs.data.matrix import DenseArray
 from fastfs.errors import InputError
 from fastfs.io.objects.anndata_objects import from_anndata, is_anndata
 from fastfs.io.objects.arrays import as_matrix, stored_node
@@ -20,8 +17,6 @@ def from_object(data: Any, annotations: Iterable[str] = (), key: str | None = No
 
     `annotations` are columns of a data frame. `key` is a part of an AnnData or of a group.
     """
-    if type(data) is np.ndarray and data.dtype.kind == "f" and key is None:  # The usual case.
-        return Dataset(DenseArray(data))
     if isinstance(data, Dataset):
         return data if key is None else of_feature_type(data, key)
     if (node := stored_node(data)) is not None:

@@ -21,9 +21,9 @@ def write_delimited(frame: "pd.DataFrame", file: IO[bytes], sep: str, missing: s
     header = _quoted(_text([str(name) for name in frame.columns]), sep)
     file.write(f"{sep.join(header.to_pylist())}\n".encode())
     columns = [_arrow(column) for _, column in frame.items()]
-    height = max(_BAND_CELLS // max(len(columns), 1), 1000)
-    lines = partial(_lines, columns, sep, missing, height)
-    starts = range(0, len(frame), height)
+    band_rows = max(_BAND_CELLS // max(len(columns), 1), 1000)
+    lines = partial(_lines, columns, sep, missing, band_rows)
+    starts = range(0, len(frame), band_rows)
     file.writelines(in_threads(lines, starts, pa.cpu_count()))
 
 
@@ -63,8 +63,8 @@ def _spelled(cells: Any, sep: str) -> Any:
     return pc.if_else(bare, pc.binary_join_element_wise(text, ".0", ""), text)
 
 
-def _lines(columns: list[Any], sep: str, missing: str, height: int, start: int) -> Any:
-    cells = [_spelled(column[start : start + height], sep) for column in columns]
+def _lines(columns: list[Any], sep: str, missing: str, band_rows: int, start: int) -> Any:
+    cells = [_spelled(column[start : start + band_rows], sep) for column in columns]
     options = {"null_handling": "replace", "null_replacement": missing}
     cells[-1] = pc.binary_join_element_wise(cells[-1], "\n", "", **options)
     _, offsets, data = (rows := pc.binary_join_element_wise(*cells, sep, **options)).buffers()

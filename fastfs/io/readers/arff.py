@@ -11,8 +11,9 @@ from scipy import sparse
 from fastfs.data.dataset import Dataset
 from fastfs.data.matrix import in_memory
 from fastfs.errors import InputError
+from fastfs.io.damage import reading
 from fastfs.io.readers.options import ReadOptions
-from fastfs.io.readers.streams import text_lines, wrapping_read_errors
+from fastfs.io.readers.streams import text_lines
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _ATTRIBUTE = re.compile(rf"(?i)@attribute\s+({_QUOTED}|[^\s{{]+)\s*(\S.*)")
@@ -35,17 +36,17 @@ def read_arff(request: ReadOptions) -> Dataset:
         cells = np.array(
             _CELL.findall(line) if re.search("['\"{ \t]", line) else line.split(","), object
         )
-        with wrapping_read_errors(f"line {number} of {request.origin}", "ARFF"):
+        with reading(f"line {number} of {request.origin}", "ARFF"):
             is_sparse |= line[0] == "{"
             columns = cells[::2].astype(int) if line[0] == "{" else np.arange(len(names))
             cells = cells[1::2] if line[0] == "{" else cells
             if len(cells) != len(columns) or (columns < 0).any():
                 raise ValueError(f"it has {len(cells):,} values for {len(columns):,} attributes")
-            row, given = firsts.copy(), numeric[columns]
+            row, measured = firsts.copy(), numeric[columns]
             row[columns] = cells
             words.append([None if cell == "?" else _unquoted(cell) for cell in row[~numeric]])
-            values.append(np.where(cells[given] == "?", "nan", cells[given]).astype(float))
-            places.append(columns[given])
+            values.append(np.where(cells[measured] == "?", "nan", cells[measured]).astype(float))
+            places.append(columns[measured])
     if not values or not numeric.any():
         raise InputError(f"{request.origin} has no numeric attribute, or no rows below @data.")
     offsets = np.cumsum([0, *map(len, values)])

@@ -14,8 +14,9 @@ from fastfs.data.dataset import Dataset
 from fastfs.data.matrix import in_memory
 from fastfs.data.scale import Scale
 from fastfs.errors import InputError, counted, listing, unknown, warn
+from fastfs.io.damage import reading
 from fastfs.io.readers.options import ReadOptions
-from fastfs.io.readers.streams import text_lines, wrapping_read_errors
+from fastfs.io.readers.streams import text_lines
 from fastfs.io.tables.header import delimited_table
 from fastfs.io.tables.headings import is_id_heading
 
@@ -97,7 +98,7 @@ def _shared_strand(libraries: list[dict[str, float]], origin: str) -> str | None
 
 def _samples(folder: Path) -> dict[str, Path]:
     """A sample is called as its file is, less the endings, or else as the file's folder is."""
-    with wrapping_read_errors(folder):
+    with reading(folder):
         paths = sorted(p for p in (*folder.glob("*"), *folder.glob("*/*")) if p.is_file())
     names = {p: re.sub(r"\.(gz|bz2|xz)$", "", p.name) for p in paths if p.name[0] != "."}
     for own in _OWN_NAMES:
@@ -155,7 +156,7 @@ def _read(path: Path, request: ReadOptions) -> _Counts:
     if column is None and len(headings) not in (2, 7 if headings[0] == "Geneid" else 2):
         raise InputError(f"Choose a column of {path} with key= (--key): {listing(headings[1:])}.")
     column = len(headings) - 1 if column is None else column
-    values = table.matrix(table.rows, [column]).read(slice(0, len(table.lines)), slice(0, 1))[:, 0]
+    values = table.matrix(table.rows, [column]).read_whole()[:, 0]
     features = table.columns([0])[0]
     genes = np.flatnonzero([not name.startswith("N_") for name in features])
     pair = next((pair for pair in _STRANDS if set(pair) <= set(headings)), ())

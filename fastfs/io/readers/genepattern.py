@@ -24,23 +24,19 @@ def read_gct(request: ReadOptions) -> Dataset:
     header, table = rows[2].cells[: rows[2].trimmed_width], None
     if len(header) == 1 + feature_annotations + samples:
         table = Body(source, request, rows[2].line + 1, len(header)).table(header)
-    height = len(table.lines) if table else sum(1 for _ in rows_of(source)) - 3
-    if not table or height != annotation_rows + features:
+    n_rows = len(table.lines) if table else sum(1 for _ in rows_of(source)) - 3
+    if not table or n_rows != annotation_rows + features:
         raise InputError(
             f"{origin} is malformed. Line {rows[1].line} declares {features:,} features below "
             f"{annotation_rows:,} rows of sample metadata, and {samples:,} samples beside "
-            f"{feature_annotations:,} columns of feature metadata, but it has {height:,} rows and "
+            f"{feature_annotations:,} columns of feature metadata, but it has {n_rows:,} rows and "
             f"{len(header) - 1:,} columns in all. Correct that line, or fetch the file again."
         )
     values, columns = table.rows[annotation_rows:], range(1 + feature_annotations, len(header))
-    names_at = 0
-    if isinstance(request.feature_names, str):
-        choices = [fold_case(heading) for heading in header[: 1 + feature_annotations]]
-        if fold_case(request.feature_names) not in choices:
-            raise unknown(
-                "column for feature_names", request.feature_names, header[: 1 + feature_annotations]
-            )
-        names_at = choices.index(fold_case(request.feature_names))
+    chosen = request.feature_names if isinstance(request.feature_names, str) else header[0]
+    names_at = table.column_named(chosen, "feature_names")
+    if names_at > feature_annotations:
+        raise unknown("column for feature_names", chosen, header[: 1 + feature_annotations])
     metadata = table.text(range(annotation_rows), [0, *columns])
     metadata[metadata == "-666"] = ""  # CMap's missing value. Among the values it is a number.
     return Dataset(

@@ -7,7 +7,6 @@ from fastfs.data.dataset import Dataset
 from fastfs.errors import InputError
 from fastfs.io.metadata.column_types import annotation_frame, feature_frame
 from fastfs.io.readers.options import ReadOptions
-from fastfs.io.tables import column_roles
 from fastfs.io.tables.body import Body
 from fastfs.io.tables.rows import Row, delimited, rows_of
 from fastfs.io.tables.table import Table
@@ -75,7 +74,7 @@ def read_soft(request: ReadOptions) -> Dataset:
         found["title"] = dict(titles)
     cells = ((name, [of.get(sample, "") for sample in samples]) for name, of in found.items())
     chosen = request.feature_names if isinstance(request.feature_names, str) else table.headings[0]
-    names_at = column_roles.name_column(table, chosen, "feature", frozenset()) or 0
+    names_at = table.column_named(chosen, "feature_names")
     feature_annotations = sorted(set(range(len(table.headings))) - {names_at, *columns})
     features = feature_frame(table, table.rows, feature_annotations)
     if "IDENTIFIER" in table.headings[1:2] and names_at != 1 and "symbol" not in features:

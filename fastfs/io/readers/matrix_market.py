@@ -13,8 +13,9 @@ from fastfs.data.feature_types import of_feature_type
 from fastfs.data.matrix import check_shape, in_memory
 from fastfs.data.scale import Scale
 from fastfs.errors import InputError, listing, unknown, warn
+from fastfs.io.damage import reading
 from fastfs.io.readers.options import ReadOptions, transposed_dataset
-from fastfs.io.readers.streams import existing_path, open_bytes, suffix, wrapping_read_errors
+from fastfs.io.readers.streams import existing_path, open_bytes, suffix
 from fastfs.io.tables.headings import is_id_heading
 from fastfs.io.tables.rows import delimited, rows_of
 
@@ -29,7 +30,7 @@ _ENDINGS = re.compile(r"(?i)(\.(tsv|txt|csv))?(\.(gz|bz2|xz))?$")
 
 
 def matrices_in(folder: Path) -> list[Path]:
-    with wrapping_read_errors(folder):
+    with reading(folder):
         return sorted(p for p in folder.iterdir() if suffix(p) == ".mtx" and p.name[0] != ".")
 
 
@@ -37,25 +38,26 @@ def read_matrix_market(request: ReadOptions) -> Dataset:
     """`key` is a 10x feature type."""
     path = _only_matrix(request.path) if request.path.is_dir() else request.path
     values, field = _values(path), "name"
-    features, barcodes = (_list_file(path, option, request) for option in _LISTS)
+    features, barcodes = (_list_file(path, values.shape, option, request) for option in _LISTS)
     if isinstance(request.feature_names, str) and request.feature_names in ("id", "name"):
         field = request.feature_names
-    given = [_length(names) for names in (request.sample_names, request.feature_names)]
+    choices = (request.sample_names, request.feature_names)
+    lengths = [0 if isinstance(names, str | None) else len(names) for names in choices]
     if not features and not barcodes and not request.path.is_dir():
         request.refuse_named_part()
         dataset = of_feature_type(
             Dataset(in_memory(values, str(path)), origin=request.origin), request.key
         )
         return transposed_dataset(dataset) if request.features_in == "rows" else dataset
-    if not (features or given[1]) or not (barcodes or given[0]):
-        lacking = "barcodes.tsv" if features or given[1] else "features.tsv (or genes.tsv)"
+    if not (features or lengths[1]) or not (barcodes or lengths[0]):
+        lacking = "barcodes.tsv" if features or lengths[1] else "features.tsv (or genes.tsv)"
         raise InputError(
             f"{path} needs {lacking} beside it, to be read as 10x Genomics output. If the list has "
             "another name, give its path as feature_names= or sample_names= (--feature-names)."
         )
     cells, genes = (_rows(file, values.shape, request) for file in (barcodes, features))
     genes = _with_regions_joined(genes)
-    shape = (len(cells) or given[0], len(genes) or given[1])
+    shape = (len(cells) or lengths[0], len(genes) or lengths[1])
     turned = request.features_in == "columns" or (
         not request.features_in and values.shape[::-1] != shape
     )
@@ -94,10 +96,6 @@ def _with_regions_joined(rows: list[list[str]]) -> list[list[str]]:
     return rows
 
 
-def _length(names: Any) -> int:
-    return len(names) if hasattr(names, "__len__") and not isinstance(names, str) else 0
-
-
 def _only_matrix(folder: Path) -> Path:
     found = matrices_in(folder)
     if not found:
@@ -108,16 +106,18 @@ def _only_matrix(folder: Path) -> Path:
     return found[0]
 
 
-def _list_file(matrix: Path, option: str, request: ReadOptions) -> Path | None:
+def _list_file(
+    matrix: Path, shape: tuple[int, int], option: str, request: ReadOptions
+) -> Path | None:
     """The list that is named, or has the matrix's prefix, or else is the folder's only one."""
-    given = getattr(request, option)
-    if isinstance(given, str) and not (option == "feature_names" and given in ("id", "name")):
-        if not any(p.expanduser().exists() for p in (Path(given), matrix.parent / given)):
-            raise unknown(f"file or column for {option}", given, ("id", "name"))
-        return existing_path(given if Path(given).expanduser().exists() else matrix.parent / given)
+    names = getattr(request, option)
+    if isinstance(names, str) and not (option == "feature_names" and names in ("id", "name")):
+        if not any(p.expanduser().exists() for p in (Path(names), matrix.parent / names)):
+            raise unknown(f"file or column for {option}", names, ("id", "name"))
+        return existing_path(names if Path(names).expanduser().exists() else matrix.parent / names)
     prefixes: dict[str, Path] = {}
     for folder in dict.fromkeys((matrix.parent, matrix.resolve().parent)):  # It may be a link.
-        with wrapping_read_errors(folder):
+        with reading(folder):
             for path in sorted(p for p in folder.iterdir() if p.name[0] != "." and p.is_file()):
                 if found := _LISTS[option].search(_ENDINGS.sub("", path.name)):
                     prefixes.setdefault(path.name[: found.start()].rstrip("._-"), path)
@@ -135,10 +135,10 @@ def _list_file(matrix: Path, option: str, request: ReadOptions) -> Path | None:
     near = [p for p in prefixes if p and re.match(rf"{re.escape(p)}[._-]", matrix.name)]
     spare = [p for p in prefixes if not any(_belongs(p, name) for name in owners)]
     found_prefixes = [max(near, key=len)] if near else spare
-    if _length(given) or not found_prefixes:
+    if not isinstance(names, str | None) or not found_prefixes:
         return None
     path = prefixes[found_prefixes[0]]
-    if len(found_prefixes) > 1 or not _fits(path, matrix, request):
+    if len(found_prefixes) > 1 or len(_rows(path, shape, request)) not in shape:
         warn(
             f"Did not use {listing(prefixes[p].name for p in found_prefixes)} for the names of "
             f"{matrix}. If one of them has its names, give the path as {option}= "
@@ -155,13 +155,6 @@ def _list_file(matrix: Path, option: str, request: ReadOptions) -> Path | None:
 
 def _belongs(prefix: str, matrix: str) -> bool:
     return bool(re.match(rf"{re.escape(prefix)}[._-]" if prefix else "matrix", matrix))
-
-
-def _fits(path: Path, matrix: Path, request: ReadOptions) -> bool:
-    with open_bytes(matrix) as file:
-        sizes = next((line for line in file if line.strip() and line[:1] != b"%"), b"").split()[:2]
-    shape = tuple(int(size) for size in sizes if size.isdigit())
-    return len(_rows(path, shape, request)) in shape
 
 
 def _rows(path: Path | None, shape: tuple[int, ...], request: ReadOptions) -> list[list[str]]:
@@ -184,7 +177,7 @@ def _rows(path: Path | None, shape: tuple[int, ...], request: ReadOptions) -> li
 def _values(path: Path) -> Any:
     from scipy.io import mminfo, mmread
 
-    with wrapping_read_errors(path, "Matrix Market"):
+    with reading(path, "Matrix Market"):
         with open_bytes(path) as file:
             text = file.read().removeprefix(b"\xef\xbb\xbf")
         if b"\0" in text:

@@ -9,7 +9,6 @@ from fastfs.errors import InputError, counted, unknown
 from fastfs.io.metadata.column_types import feature_frame
 from fastfs.io.metadata.name_matching import in_sample_sheet
 from fastfs.io.readers.options import ReadOptions
-from fastfs.io.tables import column_roles
 from fastfs.io.tables.table import Table
 
 #: The first that the file has is read, unless the sample sheet names the columns of another.
@@ -39,7 +38,7 @@ def intensities(table: Table, request: ReadOptions) -> Dataset:
     samples = next((k for k in kinds if k and set(named) <= set(k)), named.tolist())
     ids = next(name for name in _NAMES if name in headings)
     chosen = request.feature_names if isinstance(request.feature_names, str) else ids
-    names_at = column_roles.name_column(table, chosen, "feature", frozenset()) or 0
+    names_at = table.column_named(chosen, "feature_names")
     facts = [c for c, h in enumerate(headings) if h in _FACTS + _FLAGS and c != names_at]
     rows, notes = table.rows, []
     if request.key is None:
@@ -50,8 +49,7 @@ def intensities(table: Table, request: ReadOptions) -> Dataset:
         rows = rows[~flagged]
         if not len(rows):
             raise InputError(f'Every row of {table.origin} is flagged. key="raw" reads them.')
-    matrix = table.matrix(rows, samples, transposed=True)
-    values = np.asarray(matrix.read(slice(0, len(samples)), slice(0, len(rows))))
+    values = table.matrix(rows, samples, transposed=True).read_whole()
     if request.key is None:
         notes.append(
             f"Read {counted((values == 0).sum(), 'zero')} of {table.origin} as missing, since "

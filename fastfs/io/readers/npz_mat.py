@@ -11,8 +11,8 @@ from fastfs._utils.types import Array
 from fastfs.data.dataset import Dataset
 from fastfs.data.matrix import check_shape, in_memory
 from fastfs.errors import InputError, listing, unknown
+from fastfs.io.damage import reading
 from fastfs.io.readers.options import ReadOptions
-from fastfs.io.readers.streams import wrapping_read_errors
 
 #: Runs in a process of its own, because one wrong byte can crash SciPy's reader.
 _LOAD_MATLAB = """
@@ -25,7 +25,7 @@ pickle.dump(arrays, sys.stdout.buffer)
 
 def read_npz(request: ReadOptions) -> Dataset:
     arrays = {}
-    with wrapping_read_errors(request.path, "a .npz file"), request.path.open("rb") as file:
+    with reading(request.path, "a .npz file"), request.path.open("rb") as file:
         bundle = np.lib.npyio.NpzFile(file, allow_pickle=False)
         if {"format", "shape", "data"} <= set(bundle):
             return _from_arrays({"X": _sparse(request)}, request)
@@ -53,7 +53,7 @@ def _sparse(request: ReadOptions) -> Any:
 
 
 def read_matlab(request: ReadOptions) -> Dataset:
-    with wrapping_read_errors(request.path, "a MATLAB file"):
+    with reading(request.path, "a MATLAB file"):
         with request.path.open("rb") as file:
             if file.read(10) == b"MATLAB 7.3":
                 raise InputError(

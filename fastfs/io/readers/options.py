@@ -67,6 +67,7 @@ class ReadOptions:
     #: Bytes that a table's values may take. Beyond that they go to a temporary file.
     memory: int | None = None
     threads: int | None = None
+    format: str | None = None
 
     @property
     def origin(self) -> str:
@@ -75,9 +76,9 @@ class ReadOptions:
     def refuse_named_part(self, *options: str) -> None:
         """For a source with no column or array that these options could name."""
         for option in options or ("feature_names", "sample_names"):
-            if isinstance(given := getattr(self, option), str):
+            if isinstance(name := getattr(self, option), str):
                 raise InputError(
-                    f"{option}={given!r} is read as the name of a column or array, but this source "
+                    f"{option}={name!r} is read as the name of a column or array, but this source "
                     "has none to choose. Give a sequence of names, or set features_in if it is a "
                     "column that names the other axis."
                 )

@@ -11,10 +11,11 @@ import pandas as pd
 from fastfs.data.dataset import Dataset
 from fastfs.data.matrix import in_memory
 from fastfs.errors import InputError, listing, optional_import, unknown
+from fastfs.io.damage import reading
 from fastfs.io.metadata.column_types import with_symbol
 from fastfs.io.metadata.name_matching import in_sample_sheet
 from fastfs.io.readers.options import ReadOptions
-from fastfs.io.readers.streams import open_bytes, wrapping_read_errors
+from fastfs.io.readers.streams import open_bytes
 from fastfs.io.tables.orientation import from_table
 from fastfs.io.tables.typed_tables import frame_table
 
@@ -61,7 +62,7 @@ def read_r(request: ReadOptions) -> Dataset:
 
 def _load(request: ReadOptions) -> Any:
     rdata = optional_import("rdata", "formats")
-    with wrapping_read_errors(request.path, "an R file"), open_bytes(request.path) as file:
+    with reading(request.path, "an R file"), open_bytes(request.path) as file:
         data = file.read()
         # rdata remarks on each class that it leaves as a list, and has no switch for that.
         with warnings.catch_warnings(action="ignore"):
@@ -113,7 +114,7 @@ def _matrix(found: Any) -> tuple[Any, list[list[str] | None]]:
     if hasattr(found, "Dim"):
         from scipy import sparse
 
-        with wrapping_read_errors("the R object", "a dgCMatrix"):
+        with reading("the R object", "a dgCMatrix"):
             if getattr(found, "class")[0] != "dgCMatrix":
                 raise InputError(
                     'Save the sparse matrix with as(as(x, "generalMatrix"), "CsparseMatrix").'

@@ -2,8 +2,9 @@
 
 from fastfs.data.dataset import Dataset
 from fastfs.data.matrix import check_shape, in_memory
+from fastfs.io.damage import reading
 from fastfs.io.readers.options import ReadOptions
-from fastfs.io.readers.streams import open_bytes, wrapping_read_errors
+from fastfs.io.readers.streams import open_bytes
 
 
 def read_svmlight(request: ReadOptions) -> Dataset:
@@ -13,7 +14,7 @@ def read_svmlight(request: ReadOptions) -> Dataset:
     from sklearn.datasets import load_svmlight_file
 
     request.refuse_named_part()
-    with wrapping_read_errors(request.path, "svmlight"), open_bytes(request.path) as file:
+    with reading(request.path, "svmlight"), open_bytes(request.path) as file:
         values, labels = load_svmlight_file(file, zero_based=True)
     first = int(values.indices.min(initial=1))
     shape = (values.shape[0], values.shape[1] - first)

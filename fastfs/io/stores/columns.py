@@ -100,8 +100,8 @@ def _nullable(values: Array, missing: Array) -> Any:
     return column
 
 
-def columns_in(group: Any, length: int, origin: str) -> dict[str, Any]:
-    """The annotations of that length in a group."""
+def columns_in(group: Any, length: int) -> list[str]:
+    """The names of the annotations of that length in a group."""
     nodes = {name: child(group, name) for name in children(group)}
     nodes = {n: v for n, v in nodes.items() if vector_length(v) == length and is_column(v)}
     sizes = {
@@ -110,13 +110,7 @@ def columns_in(group: Any, length: int, origin: str) -> dict[str, Any]:
     smallest_first = sorted(nodes, key=sizes.__getitem__)
     totals = np.cumsum([sizes[name] for name in smallest_first], dtype=float)
     loaded = set(smallest_first[: int((totals <= _LOADED_BYTES).sum())])
-    return {name: read_column(node, origin) for name, node in nodes.items() if name in loaded}
-
-
-def first_column(group: Any, names: tuple[str, ...], origin: str) -> Array | None:
-    """The first of these vectors that the group has."""
-    found = (group[name] for name in names if is_column(child(group, name)))
-    return next((read_column(node, origin) for node in found), None)
+    return [name for name in nodes if name in loaded]
 
 
 def as_frame(columns: Mapping[str, Any]) -> Any:

@@ -1,18 +1,29 @@
 """What a format says about one of its matrices, and the `Dataset` that follows from it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
 from typing import Any
 
+import h5py
+
+from fastfs._utils.types import Array
 from fastfs.data.dataset import Dataset
 from fastfs.data.feature_types import of_feature_type
 from fastfs.data.matrix import Matrix
 from fastfs.data.scale import Scale
 from fastfs.data.views import Transposed
-from fastfs.errors import InputError, unknown
-from fastfs.io.anndata_conventions import with_standard_columns
-from fastfs.io.stores.columns import as_frame, columns_in, first_column, read_column
-from fastfs.io.stores.nodes import child, descendants
+from fastfs.errors import InputError, muted, unknown
+from fastfs.io import heartbeat
+from fastfs.io.anndata_conventions import is_scaled, with_standard_columns
+from fastfs.io.damage import reading
+from fastfs.io.hdf5.access import open_file, path_of
+from fastfs.io.readers.options import ReadOptions
+from fastfs.io.stores.columns import as_frame, columns_in, is_column, read_column
+from fastfs.io.stores.matrices import matrix_of
+from fastfs.io.stores.nodes import child, descendants, is_group
 
 
 @dataclass
@@ -23,12 +34,22 @@ class AxisAnnotations:
     origin: str
     #: The vectors that may hold the names, the best first.
     name_keys: tuple[str, ...] = ()
+    #: The vectors that are no annotations.
+    hidden: tuple[str, ...] = ()
+    #: Undoes the format's way of writing a value.
+    decode: Callable[[Array], Array] | None = None
 
     def names(self, length: int | None) -> Any:
-        return first_column(self.group, self.name_keys, self.origin)
+        key = next((key for key in self.name_keys if is_column(child(self.group, key))), None)
+        return None if key is None else self._read(self.group[key], length)
 
     def columns(self, length: int) -> dict[str, Any]:
-        return columns_in(self.group, length, self.origin)
+        keys = [key for key in columns_in(self.group, length) if key not in self.hidden]
+        return {key: self._read(self.group[key], length) for key in keys}
+
+    def _read(self, node: Any, length: int | None) -> Any:
+        values = read_column(node, self.origin)
+        return self.decode(values) if self.decode else values
 
     def column(self, name: str) -> Any:
         """The vector of that name or path, or None."""
@@ -62,37 +83,35 @@ class Contents:
 
 def assemble(
     contents: Contents,
-    matrix: Matrix,
     root: Any,
-    *,
-    lookup: Callable[[AxisAnnotations, Any], Callable[[str], Any]],
-    features_in: str | None = None,
-    feature_names: Any = None,
-    sample_names: Any = None,
+    request: ReadOptions,
+    resources: ExitStack,
     on_close: Callable[[], None] | None = None,
 ) -> Dataset:
     """Turn the matrix the right way round, and give it its names and annotations."""
     samples, features, stored = contents.samples, contents.features, contents.stored_features_in
-    origin, flipped = samples.origin, stored == "rows"
-    against_format = stored is not None and features_in not in (
-        None,
-        contents.documented_features_in or stored,
-    )
+    origin, flipped, features_in = samples.origin, stored == "rows", request.features_in
+    matrix: Matrix = resources.enter_context(closing(matrix_of(contents.node, origin)))
+    usual = contents.documented_features_in or stored
+    against_format = stored is not None and features_in not in (None, usual)
     if against_format:
         samples, features, flipped = features, samples, not flipped
-    height, width = matrix.shape[::-1] if flipped else matrix.shape
-    row_names = _names(sample_names, samples, height, root)
-    column_names = _names(feature_names, features, width, root)
+    n_samples, n_features = matrix.shape[::-1] if flipped else matrix.shape
+    row_names = _names(request.sample_names, samples, n_samples, root)
+    column_names = _names(request.feature_names, features, n_features, root)
     if stored is None:  # Names in the file can show which way round it is.
-        held = [row_names, column_names]
-        fit_rows, fit_columns = _fit(held, (width, height)), _fit(held, (height, width))
+        names = [row_names, column_names]
+        fit_rows, fit_columns = (
+            _fit(names, (n_features, n_samples)),
+            _fit(names, (n_samples, n_features)),
+        )
         flipped = features_in == "rows" if features_in else fit_rows and not fit_columns
     matrix = Transposed(matrix) if flipped else matrix
     columns = samples.columns(matrix.shape[0])
     if contents.shared_samples is not None and not against_format:
-        columns |= _shared_columns(contents.shared_samples, samples.names(height), columns)
+        columns |= _shared_columns(contents.shared_samples, samples.names(n_samples), columns)
     # In a plain file nothing says which vectors are about the features.
-    about_features = as_frame(features.columns(width)) if stored else None
+    about_features = as_frame(features.columns(n_features)) if stored else None
     dataset = Dataset(
         matrix,
         feature_names=column_names,
@@ -103,14 +122,18 @@ def assemble(
         scale=contents.scale(matrix),
         source=contents.source,
         origin=origin,
-        lookup=lookup(samples, root),
+        lookup=_Lookup(samples, root),
         on_close=on_close,
     )
     dataset = of_feature_type(contents.narrow(dataset), contents.feature_type)
     dataset.all_features = None  # Another genome's reads, or a cell's peaks, are another library.
-    # A sequence names the features that are kept, so it is applied last.
-    given = [None if isinstance(names, str) else names for names in (feature_names, sample_names)]
-    return dataset.with_names(*given)
+    by_default = features_in is None and request.feature_names is None
+    by_name = str(request.key).rpartition("/")[2] == "X"
+    if contents.raw and by_default and not by_name and is_scaled(dataset.matrix):
+        with muted():  # X has said the same of its features.
+            raw = assemble(contents.raw(), root, ReadOptions(Path()), resources)
+        dataset.raw = None if is_scaled(raw.matrix) else raw
+    return dataset
 
 
 def _shared_columns(table: AxisAnnotations, names: Any, own: dict[str, Any]) -> dict[str, Any]:
@@ -128,22 +151,54 @@ def _fit(names: list[Any], shape: tuple[int, int]) -> bool:
     return all(axis is None or len(axis) == n for axis, n in zip(names, shape, strict=True))
 
 
-def find_vector(name: str, axis: AxisAnnotations, root: Any) -> Any:
+def _find_vector(name: str, axis: AxisAnnotations, root: Any) -> Any:
     found = axis.column(name)
     return AxisAnnotations(root, axis.origin).column(name) if found is None else found
 
 
-def _names(given: Any, axis: AxisAnnotations, length: int, root: Any) -> Any:
+def _names(choice: Any, axis: AxisAnnotations, length: int, root: Any) -> Any:
     """The names that the file holds. None if a sequence is given to replace them."""
-    if given is None:
+    if choice is None:
         return axis.names(length)
-    if not hasattr(given, "__len__"):
-        raise InputError(f"Names must be a sequence or the path of a dataset, not {given!r}.")
-    if not isinstance(given, str):
+    if not isinstance(choice, str):
         return None
-    found = find_vector(given, axis, root)
+    found = _find_vector(choice, axis, root)
     if found is None:
         paths = [path for path, node in descendants(root) if getattr(node, "ndim", 0) == 1]
-        error = unknown("dataset of names", given, paths)
+        error = unknown("dataset of names", choice, paths)
         raise InputError(f"{axis.origin}: {error}")
     return found
+
+
+@contextmanager
+def inspecting(origin: str) -> Iterator[None]:
+    with heartbeat.listener.watching(origin), reading(origin, "HDF5 or Zarr"):
+        yield
+
+
+@dataclass
+class _Lookup:
+    """Fetches an annotation by its name or path. A pickled copy opens an HDF5 file anew."""
+
+    axis: AxisAnnotations
+    root: Any
+
+    def __call__(self, name: str) -> Any:
+        if isinstance(self.root, h5py.HLObject) and not self.root.id.valid:
+            return None
+        with inspecting(self.axis.origin):
+            return _find_vector(name, self.axis, self.root)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        axis, root = self.axis, self.root
+        if not isinstance(root, h5py.HLObject):
+            return _Lookup, (axis, root)
+        if not root.id.valid:
+            return _Lookup, (AxisAnnotations(None, axis.origin), None)
+        folder = axis.group.name if is_group(axis.group) else ""
+        return partial, (_look_up_in_file, path_of(root.file), root.name, folder, axis.origin)
+
+
+def _look_up_in_file(path: Path, root: str, folder: str, origin: str, name: str) -> Any:
+    with open_file(path) as file:
+        return _Lookup(AxisAnnotations(child(file, folder), origin), file[root])(name)

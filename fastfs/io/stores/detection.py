@@ -4,8 +4,6 @@ import zipfile
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
-#: The values of `format` that `open_store` reads.
-STORE_FORMATS = ("hdf5", "zarr", "h5ad", "h5mu", "10x", "loom", "gctx", "archs4")
 #: The files that describe a node: in Zarr 3, and for an array or a group in Zarr 2.
 ZARR_METADATA = ("zarr.json", ".zarray", ".zgroup")
 _HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"

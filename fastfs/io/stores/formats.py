@@ -4,10 +4,12 @@ import posixpath
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from fastfs._utils.types import Array
 from fastfs.data.feature_types import GENES
 from fastfs.data.scale import COUNTS
 from fastfs.errors import InputError, listing
@@ -32,17 +34,13 @@ def _only_key(paths: dict[str, str], origin: str) -> str:
     return next(iter(paths))
 
 
-def _first_key(paths: dict[str, str], origin: str) -> str:
-    return next(iter(paths))
-
-
 @dataclass(frozen=True)
 class StoreFormat:
     recognises: Callable[[Any], bool]
     #: The path of each matrix, by the key that a user gives.
     keys: Callable[[Any, str], dict[str, str]]
     contents: Callable[[Any, str, str], Contents]
-    default_key: Callable[[dict[str, str], str], str] = _first_key
+    default_key: Callable[[dict[str, str], str], str] = lambda paths, origin: next(iter(paths))
 
 
 def _10x_groups(root: Any) -> list[str]:
@@ -66,18 +64,14 @@ def _10x_contents(root: Any, path: str, origin: str) -> Contents:
     features = _TenXFeatures(
         group.get("features", group), origin, ("name", "gene_names", "id", "genes")
     )
-    found = Contents(group, _NamesOnly(group, origin, ("barcodes",)), features, "rows")
+    samples = AxisAnnotations(group, origin, ("barcodes",), hidden=tuple(children(group)))
+    found = Contents(group, samples, features, "rows")
     found.scale = lambda matrix: COUNTS if matrix.dtype.kind in "iu" else counts_if_whole(matrix)
     if column == "genome":
         found.narrow = lambda dataset: dataset.take_features(features.column("genome") == wanted)
     elif column:
         found.feature_type = wanted
     return found
-
-
-class _NamesOnly(AxisAnnotations):
-    def columns(self, length: int) -> dict[str, Any]:
-        return {}
 
 
 class _TenXFeatures(AxisAnnotations):
@@ -95,25 +89,17 @@ def _loom_keys(root: Any, origin: str) -> dict[str, str]:
 
 
 def _loom_contents(root: Any, path: str, origin: str) -> Contents:
-    samples = _LoomAxis(root["col_attrs"], origin, ("CellID", "obs_names", "Cell", "colnames"))
-    features = _LoomAxis(root["row_attrs"], origin, ("Gene", "var_names", "Accession", "rownames"))
+    axis = partial(AxisAnnotations, decode=_unescaped)
+    samples = axis(root["col_attrs"], origin, ("CellID", "obs_names", "Cell", "colnames"))
+    features = axis(root["row_attrs"], origin, ("Gene", "var_names", "Accession", "rownames"))
     layer = path.removeprefix("layers/")
     source = None if layer == path else layer
     return Contents(root[path], samples, features, "rows", source=source, scale=counts_if_whole)
 
 
-class _LoomAxis(AxisAnnotations):
+def _unescaped(values: Array) -> Array:
     """Before version 3, loom wrote characters outside ASCII as XML references."""
-
-    def names(self, length: int | None) -> Any:
-        return _unescaped(super().names(length))
-
-    def columns(self, length: int) -> dict[str, Any]:
-        return {name: _unescaped(values) for name, values in super().columns(length).items()}
-
-
-def _unescaped(values: Any) -> Any:
-    if values is not None and values.dtype == object:
+    if values.dtype == object:
         for place, text in enumerate(values):
             if text and "&#" in text:
                 values[place] = re.sub(r"&#(\d{3,6});", lambda code: chr(int(code[1])), text)
@@ -123,7 +109,7 @@ def _unescaped(values: Any) -> Any:
 def _gctx_contents(root: Any, path: str, origin: str) -> Contents:
     """The stored matrix is the transpose of GCT's, whose rows are the features."""
     samples, features = (
-        _GctxAxis(root.get(f"0/META/{a}"), origin, ("id",)) for a in ("COL", "ROW")
+        _GctxAxis(root.get(f"0/META/{a}"), origin, ("id",), ("id",)) for a in ("COL", "ROW")
     )
     return Contents(root[path], samples, features, "columns", documented_features_in="rows")
 
@@ -133,7 +119,6 @@ class _GctxAxis(AxisAnnotations):
 
     def columns(self, length: int) -> dict[str, Any]:
         columns = super().columns(length)
-        columns.pop("id", None)
         for name, values in columns.items():
             missing = values == ("-666" if values.dtype == object else -666)
             if missing.any():
@@ -161,17 +146,10 @@ def _plain_keys(root: Any, origin: str) -> dict[str, str]:
 def plain_contents(root: Any, path: str, origin: str) -> Contents:
     node, beside = child(root, path), child(root, posixpath.dirname(path.rstrip("/")) or ".")
     inside = is_sparse_group(node) and any(key in node for key in _NAME_KEYS)
-    samples, features = (_Beside(node if inside else beside, origin, (k,)) for k in _NAME_KEYS)
+    group = node if inside else beside
+    hidden = _NAME_KEYS + ("data", "indices", "indptr", "shape") * is_sparse_group(group)
+    samples, features = (AxisAnnotations(group, origin, (key,), hidden) for key in _NAME_KEYS)
     return Contents(node, samples, features, None)
-
-
-class _Beside(AxisAnnotations):
-    def columns(self, length: int) -> dict[str, Any]:
-        others = (
-            *_NAME_KEYS,
-            *("data", "indices", "indptr", "shape") * is_sparse_group(self.group),
-        )
-        return {n: values for n, values in super().columns(length).items() if n not in others}
 
 
 def _has(*paths: str) -> Callable[[Any], bool]:

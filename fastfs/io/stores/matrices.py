@@ -8,13 +8,12 @@ import numpy as np
 from fastfs._utils.types import Array
 from fastfs.data.matrix import CompressedMatrix, check_shape
 from fastfs.errors import InputError
-from fastfs.io.hdf5.dense import Hdf5Matrix
 from fastfs.io.hdf5.raw import BATCH_BYTES
 from fastfs.io.hdf5.stored import Hdf5Array
 from fastfs.io.locks import ProcessLock
 from fastfs.io.stores.columns import read_vector
 from fastfs.io.stores.nodes import attribute, is_array, is_group
-from fastfs.io.stores.zarr_arrays import ZarrArray, ZarrMatrix
+from fastfs.io.stores.zarr_arrays import ZarrArray
 
 _SPARSE_PARTS = ("data", "indices", "indptr")
 
@@ -29,10 +28,11 @@ def is_matrix(node: Any) -> bool:
     return is_sparse_group(node)
 
 
-def matrix_of(node: Any, origin: str) -> "Hdf5Matrix | ZarrMatrix | StoredSparseMatrix":
+def matrix_of(node: Any, origin: str) -> "Hdf5Array | ZarrArray | StoredSparseMatrix":
     """The matrix as it is stored, whichever axis holds the features."""
     if is_array(node):
-        return (Hdf5Matrix if isinstance(node, h5py.Dataset) else ZarrMatrix)(node, origin)
+        check_shape(node.shape or (), origin)
+        return (Hdf5Array if isinstance(node, h5py.Dataset) else ZarrArray)(node, origin)
     if is_sparse_group(node):
         return StoredSparseMatrix(node, origin)
     raise InputError(
@@ -62,7 +62,7 @@ class StoredSparseMatrix(CompressedMatrix):
         self.scratch = values.scratch + indices.scratch
         self.read_copies += indices.dtype.itemsize > 4
         self.read_copies += values.copies
-        self.path, self._layout = values.array.path, values.array.describe()
+        self.path, self._layout = values.array.path, values.array.layout
 
     def describe(self) -> str:
         return f"{super().describe()}, {self._layout}"
@@ -80,13 +80,13 @@ class _Vector:
         self.dtype = node.dtype
         if isinstance(node, h5py.Dataset):
             self.array = Hdf5Array(node, origin)
-            self.scratch, self.copies = self.array.scratch * self.array.filtered, 0
+            self.scratch, self.copies = self.array.chunk_scratch * self.array.filtered, 0
         else:  # zarr holds all the chunks of a read at once, those at both ends included.
             self.array = ZarrArray(node, origin)
             self.array.require_every_chunk()
             self.scratch, self.copies = 2 * self.array.scratch, 1
         # Some writers put a whole vector in one chunk, which must not be inflated for each block.
-        self._keeps_chunk = self.scratch > 0 and self.array.scratch > 4 * BATCH_BYTES
+        self._keeps_chunk = self.scratch > 4 * BATCH_BYTES * (1 + self.copies)
         self._kept: dict[int, Array] = {}
         self._lock = ProcessLock()
 
@@ -95,7 +95,7 @@ class _Vector:
 
     def __getitem__(self, span: slice) -> Array:
         if span.start == span.stop:
-            return np.empty(0, self.dtype)
+            return np.empty(0, self.array.dtype)
         if not self._keeps_chunk:
             return self.array.read(span, slice(0, 1))[:, 0]
         step = self.array.chunk[0]

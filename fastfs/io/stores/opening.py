@@ -1,8 +1,6 @@
 """Finding the matrix that a key means in an HDF5 file or a Zarr store, as a `Dataset`."""
 
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +8,12 @@ import h5py
 
 from fastfs._utils.types import FilePath
 from fastfs.data.dataset import Dataset
-from fastfs.errors import InputError, muted, unknown
-from fastfs.io import heartbeat
-from fastfs.io.anndata_conventions import is_scaled
-from fastfs.io.damage import reporting_damage
-from fastfs.io.hdf5.access import open_file, path_of
-from fastfs.io.stores.contents import AxisAnnotations, Contents, assemble, find_vector
+from fastfs.errors import InputError, unknown
+from fastfs.io.damage import reading
+from fastfs.io.hdf5.access import open_file
+from fastfs.io.metadata.history import with_history_restored
+from fastfs.io.readers.options import ReadOptions
+from fastfs.io.stores.contents import AxisAnnotations, Contents, assemble, inspecting
 from fastfs.io.stores.detection import is_zarr
 from fastfs.io.stores.formats import LAYOUTS, layout_of, plain_contents
 from fastfs.io.stores.matrices import is_matrix, is_sparse_group, matrix_of
@@ -23,39 +21,20 @@ from fastfs.io.stores.nodes import child, is_array, is_group
 from fastfs.io.stores.zarr_arrays import local_path, open_root
 
 
-def open_store(
-    path: FilePath,
-    *,
-    key: str | None = None,
-    features_in: str | None = None,
-    feature_names: Any = None,
-    sample_names: Any = None,
-    format: str | None = None,
-) -> Dataset:
-    """Open any format that is built on HDF5 or Zarr. The options are those of `fastfs.open`."""
-    origin = str(path)
-    with ExitStack() as resources, _inspecting(origin):
-        root = _open_root(path, resources)
-        layout = LAYOUTS.get(format or "")
+def open_store(request: ReadOptions) -> Dataset:
+    """Open any format that is built on HDF5 or Zarr."""
+    origin = request.origin
+    with ExitStack() as resources, inspecting(origin):
+        root = _open_root(request.path, resources)
+        layout = LAYOUTS.get(request.format or "")
         if layout and not layout.recognises(root):
-            raise InputError(f"{origin} is not in the {format} format, but {_format_name(root)}.")
-        contents = _find(root, key, origin)
-        matrix = matrix_of(contents.node, origin)
-        resources.callback(matrix.close)
-        dataset = assemble(
-            contents,
-            matrix,
-            root,
-            features_in=features_in,
-            feature_names=feature_names,
-            sample_names=sample_names,
-            lookup=_Lookup,
-            on_close=lambda: kept.close(),
-        )
-        if features_in is None and feature_names is None:
-            dataset.raw = _raw_beside(dataset, contents, key, root, resources)
+            raise InputError(
+                f"{origin} is not in the {request.format} format, but {_format_name(root)}."
+            )
+        contents = _find(root, request.key, origin)
+        dataset = assemble(contents, root, request, resources, on_close=lambda: kept.close())
         kept = resources.pop_all()
-    return dataset
+    return with_history_restored(dataset) if dataset.source == "X" else dataset
 
 
 def from_node(node: Any, key: str | None = None) -> Dataset:
@@ -69,47 +48,26 @@ def from_node(node: Any, key: str | None = None) -> Dataset:
         )
     is_hdf5 = isinstance(node, h5py.HLObject)
     origin = node.file.filename if is_hdf5 else str(local_path(node) or "the Zarr store")
-    with reporting_damage(origin):
+    with reading(origin, "HDF5 or Zarr"):
         if key is not None or (is_group(node) and not is_sparse_group(node)):
-            contents = _find(node, key, origin)
-            dataset = assemble(contents, matrix_of(contents.node, origin), node, lookup=_Lookup)
-            dataset.raw = _raw_beside(dataset, contents, key, node, ExitStack())
-            return dataset
-        matrix, root = matrix_of(node, origin), node.file if is_hdf5 else node
-        return assemble(_as_it_is(node, root, matrix.shape, origin), matrix, root, lookup=_Lookup)
-
-
-def _raw_beside(
-    dataset: Dataset, contents: Contents, key: str | None, root: Any, resources: ExitStack
-) -> Dataset | None:
-    """An AnnData's `raw`, if X is scaled and was not asked for by name."""
-    by_name = str(key).rpartition("/")[2] == "X"
-    if contents.raw is None or by_name or not is_scaled(dataset.matrix):
-        return None
-    raw = contents.raw()
-    matrix = matrix_of(raw.node, dataset.origin)
-    resources.callback(matrix.close)
-    with muted():  # X has said the same of its features.
-        return None if is_scaled(matrix) else assemble(raw, matrix, root, lookup=_Lookup)
+            root, contents = node, _find(node, key, origin)
+        else:
+            root = node.file if is_hdf5 else node
+            contents = _as_it_is(node, root, origin)
+        return assemble(contents, root, ReadOptions(Path(), key), ExitStack())
 
 
 def layout_name(path: FilePath) -> str:
-    with ExitStack() as resources, _inspecting(str(path)):
+    with ExitStack() as resources, inspecting(str(path)):
         return layout_of(_open_root(path, resources))
 
 
 def list_matrices(path: FilePath) -> tuple[str, dict[str, str]]:
     """The format of a path, and what kind of matrix each of its keys holds."""
-    with ExitStack() as resources, _inspecting(str(path)):
+    with ExitStack() as resources, inspecting(str(path)):
         root = _open_root(path, resources)
         paths = LAYOUTS[layout_of(root)].keys(root, str(path))
         return _format_name(root), {key: _kind(child(root, at)) for key, at in paths.items()}
-
-
-@contextmanager
-def _inspecting(origin: str) -> Iterator[None]:
-    with heartbeat.listener.watching(origin), reporting_damage(origin):
-        yield
 
 
 def _open_root(path: FilePath, resources: ExitStack) -> Any:
@@ -163,51 +121,14 @@ def _is_stored(node: Any) -> bool:
     return is_array(node) or is_matrix(node)
 
 
-def _as_it_is(node: Any, root: Any, shape: tuple[int, int], origin: str) -> Contents:
+def _as_it_is(node: Any, root: Any, origin: str) -> Contents:
     """A matrix passed by itself is samples × features. Names beside it count if they fit."""
     if node.name is None or root is node:
-        return Contents(
-            node, AxisAnnotations(None, origin), AxisAnnotations(None, origin), "columns"
-        )
+        unnamed = AxisAnnotations(None, origin)
+        return Contents(node, unnamed, unnamed, "columns")
     contents = plain_contents(root, node.name, origin)
-    contents.stored_features_in = "columns"
+    contents.stored_features_in, shape = "columns", matrix_of(node, origin).shape
     for axis, length in zip((contents.samples, contents.features), shape, strict=True):
         if getattr(child(axis.group, axis.name_keys[0]), "size", None) != length:
             axis.name_keys = ()
     return contents
-
-
-class _Lookup:
-    """Fetches an annotation by its name or path. A pickled copy opens an HDF5 file anew."""
-
-    def __init__(self, axis: AxisAnnotations, root: Any) -> None:
-        self._axis, self._root = axis, root
-
-    def __call__(self, name: str) -> Any:
-        if isinstance(self._root, h5py.HLObject) and not self._root.id.valid:
-            return None
-        with _inspecting(self._axis.origin):
-            return find_vector(name, self._axis, self._root)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        axis, root = self._axis, self._root
-        if not isinstance(root, h5py.HLObject):
-            return _Lookup, (axis, root)
-        if not root.id.valid:
-            return _Lookup, (AxisAnnotations(None, axis.origin), None)
-        folder = axis.group.name if is_group(axis.group) else ""
-        return _LookupByPath, (path_of(root.file), root.name, folder, axis.origin)
-
-
-@dataclass(frozen=True)
-class _LookupByPath:
-    path: Any
-    root: str
-    folder: str
-    origin: str
-
-    def __call__(self, name: str) -> Any:
-        with open_file(self.path) as file, reporting_damage(self.origin):
-            return find_vector(
-                name, AxisAnnotations(child(file, self.folder), self.origin), file[self.root]
-            )

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from fastfs._utils.types import Array, Block
+from fastfs._utils.types import Array
 from fastfs.data.blocks import native_dtype
-from fastfs.data.matrix import Matrix, check_shape
+from fastfs.data.matrix import Matrix
 from fastfs.errors import InputError, optional_import
-from fastfs.io.damage import changed_error, damaged_error, reporting_damage
+from fastfs.io.damage import changed_error, damaged_error, reading, stamp_of
 from fastfs.io.stores.detection import ZARR_METADATA, zarr_root_in_zip
 
 #: A chunk is held as stored, as decoded and once more by some codecs.
@@ -54,36 +54,38 @@ def local_path(node: Any) -> Path | None:
     return path.absolute() if isinstance(path, Path) else None
 
 
-class ZarrArray:
+class ZarrArray(Matrix):
     """A matrix or a vector, read like a `Hdf5Array`. It pickles as its store and its path."""
 
     def __init__(self, node: Any, origin: str) -> None:
-        native_dtype(node.dtype, origin)
-        self.origin, self.dtype, self._node = origin, node.dtype, node
+        self.origin, self.dtype, self._node = origin, native_dtype(node.dtype, origin), node
         self.shape, self.chunk = (*node.shape, 1)[:2], (*node.chunks, 1)[:2]
         self.scratch = _COPIES_OF_A_CHUNK * prod(self.chunk) * node.dtype.itemsize
+        self.grain = (min(self.chunk[0], self.shape[0]), min(self.chunk[1], self.shape[1]))
+        self.by_rows = self.grain[1] > 1 or self.shape[1] == 1
+        # zarr decodes many chunks at once, and those at the edges may be mostly padding.
+        axes = zip(self.shape, self.grain, strict=True)
+        padded = prod(-(-n // step) * step / n for n, step in axes if n)
+        self.read_copies = 1 + (self.dtype != node.dtype) + _COPIES_OF_A_CHUNK * padded
+        chunks = " × ".join(f"{length:,}" for length in node.chunks)
+        codecs = [type(codec).__name__.removesuffix("Codec") for codec in node.compressors]
+        self.layout = ", ".join([f"Zarr {node.metadata.zarr_format}, chunks of {chunks}", *codecs])
         self.path = self._witness = local_path(node)
         if self.path is not None and self.path.is_dir():  # Writing an array anew writes this too.
             names = (self.path / node.path / name for name in ZARR_METADATA)
             self._witness = next(filter(Path.is_file, names), None)
-        self._stamp, self._closed = self._current_stamp(), False
+        self._stamp, self._closed = self._witness and stamp_of(self._witness), False
 
     def read(self, rows: slice, columns: slice) -> Array:
         if self._closed:
             raise InputError(f"Cannot read {self.origin}: the file has been closed.")
-        with reporting_damage(self.origin):
+        with reading(self.origin, "Zarr"):
             try:
-                values: Array = self._node[(rows, columns)[: self._node.ndim]]
+                values = np.asarray(self._node[(rows, columns)[: self._node.ndim]], self.dtype)
             finally:
-                if self._current_stamp() != self._stamp:
+                if self._witness and stamp_of(self._witness) != self._stamp:
                     raise changed_error(self.origin)
         return values.reshape(rows.stop - rows.start, columns.stop - columns.start)
-
-    def _current_stamp(self) -> tuple[int, int] | None:
-        if self._witness is None or not self._witness.exists():
-            return None
-        status = self._witness.stat()
-        return status.st_size, status.st_mtime_ns
 
     def require_every_chunk(self) -> None:
         """Raise if a sparse matrix's vector lacks a chunk file: Zarr would read it as zeros."""
@@ -97,39 +99,10 @@ class ZarrArray:
                 raise damaged_error(self.origin, f"its chunk {key} is missing")
 
     def describe(self) -> str:
-        node = self._node
-        chunks = " × ".join(f"{length:,}" for length in node.chunks)
-        codecs = [type(codec).__name__.removesuffix("Codec") for codec in node.compressors]
-        return ", ".join([f"Zarr {node.metadata.zarr_format}", f"chunks of {chunks}", *codecs])
+        return f"dense, {self.layout}"
 
     def close(self) -> None:
         self._closed = True
 
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "_closed": False}
-
-
-class ZarrMatrix(Matrix):
-    """A 2-D array."""
-
-    def __init__(self, node: Any, origin: str) -> None:
-        self.shape = check_shape(node.shape, origin)
-        self.dtype = native_dtype(node.dtype, origin)
-        self._array = array = ZarrArray(node, origin)
-        self.path, self.scratch = array.path, array.scratch
-        self.grain = (min(array.chunk[0], self.shape[0]), min(array.chunk[1], self.shape[1]))
-        self.by_rows = self.grain[1] > 1 or self.shape[1] == 1
-        # zarr decodes many chunks at once, and those at the edges may be mostly padding.
-        padded = prod(
-            -(-n // step) * step / n for n, step in zip(self.shape, self.grain, strict=True)
-        )
-        self.read_copies = 1 + (self.dtype != node.dtype) + _COPIES_OF_A_CHUNK * padded
-
-    def read(self, rows: slice, columns: slice) -> Block:
-        return np.asarray(self._array.read(rows, columns), self.dtype)
-
-    def describe(self) -> str:
-        return f"dense, {self._array.describe()}"
-
-    def close(self) -> None:
-        self._array.close()

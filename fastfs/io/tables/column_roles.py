@@ -8,8 +8,9 @@ import numpy as np
 
 from fastfs._utils.types import Array
 from fastfs.data.names import fold_case
-from fastfs.errors import listing, unknown, warn
+from fastfs.errors import listing, warn
 from fastfs.io.tables.headings import (
+    headed_id,
     is_counter_heading,
     is_id_heading,
     is_label_heading,
@@ -32,10 +33,7 @@ def name_column(
     """The column that names the rows, which are samples or features as `axis` says."""
     headings = table.headings
     if isinstance(chosen, str):
-        folded = [fold_case(heading) for heading in headings]
-        if fold_case(chosen) not in folded:
-            raise unknown(f"column for {axis}_names", chosen, headings)
-        return folded.index(fold_case(chosen))
+        return table.column_named(chosen, f"{axis}_names")
     numbers, headed = table.numbers(table.rows, [0])[:, 0], next(iter(headed_names(table)), None)
     if headed and is_unheaded(headings[0]) and numbers[0] in (0, 1) and _distinct_whole(numbers):
         return headed  # Column 0 is only the row numbers that pandas and R write by default.
@@ -55,7 +53,7 @@ def name_column(
 
 def headed_names(table: Table) -> list[int]:
     """The columns of text whose headings say that they are names."""
-    columns, headings = np.unique(table.text_cell_columns).tolist(), table.headings
+    columns, headings = table.worded, table.headings
     return [column for column in columns if headings[column] and is_id_heading(headings[column])]
 
 
@@ -92,12 +90,7 @@ def _stands_apart(table: Table, column: int) -> bool:
 def id_columns(table: Table, names_at: int | None, *, counters: bool = True) -> list[int]:
     """Further columns of whole numbers that tell the rows apart: "patient_id", or a counter."""
     headings = table.headings
-    ids = [
-        column
-        for column, heading in enumerate(headings)
-        if heading[-2:].lower() == "id" and is_id_heading(heading)
-        if _distinct_whole(table.numbers(table.rows, [column])[:, 0])
-    ]
+    ids = [c for c in headed_id(headings) if _distinct_whole(table.numbers(table.rows, [c])[:, 0])]
     if counters:
         steps = np.diff(table.numbers(table.rows[:_SURE_RUN], range(len(headings))), axis=0)
         edges = [*range(len(headings))[:_FIRST_FEW], len(headings) - 1]
@@ -162,16 +155,13 @@ def text_rows(table: Table, ignored: Collection[int | None]) -> list[int]:
 def text_columns(table: Table, rows: Array, ignored: Collection[int | None]) -> list[int]:
     """The columns of text. A column of numbers with some text in it is an error."""
     within, headings = np.isin(table.text_cell_rows, rows), table.headings
-    text_cell_rows, text_cell_columns = (
-        table.text_cell_rows[within],
-        table.text_cell_columns[within],
-    )
-    columns = [c for c in np.unique(text_cell_columns).tolist() if c not in ignored]
+    cell_rows, cell_columns = table.text_cell_rows[within], table.text_cell_columns[within]
+    columns = [c for c in np.unique(cell_columns).tolist() if c not in ignored]
     mixed, logical = [], []
     for column in columns:
         if is_label_heading(headings[column]) or is_id_heading(headings[column]):
             continue
-        places = text_cell_rows[text_cell_columns == column]
+        places = cell_rows[cell_columns == column]
         words = set(table.text(places, [column])[:, 0])
         numbers = table.numbers(rows, [column] if table.numeric_counts[column] else [])
         numbers = numbers[~np.isnan(numbers)]

@@ -36,12 +36,18 @@ def excel_table(request: ReadOptions, *, sheet: bool = False) -> Table:
 
 def _framed(source: RowSource, request: ReadOptions, sep: str, sheet: bool) -> Table:
     """A sample `sheet` always has a header, and its rows may leave off empty cells."""
-    origin, given = request.origin, request.dialect.header
-    rows = _head(source, given if isinstance(given, int) else 0)
-    start = 0 if given is None or len(rows) < 2 else first_row(rows) if given == "infer" else given
-    if len(rows) < (1 if given is None else 2):
+    origin, header_at = request.origin, request.dialect.header
+    rows = _head(source, header_at if isinstance(header_at, int) else 0)
+    start = (
+        0
+        if header_at is None or len(rows) < 2
+        else first_row(rows)
+        if header_at == "infer"
+        else header_at
+    )
+    if len(rows) < (1 if header_at is None else 2):
         raise InputError(f"{origin} is empty: a table needs a header and at least one row.")
-    if given is not None and len(rows) < start + 2:
+    if header_at is not None and len(rows) < start + 2:
         raise InputError(
             f"{origin} has no rows below its header, as it ends on line {rows[-1].line}."
         )
@@ -49,8 +55,8 @@ def _framed(source: RowSource, request: ReadOptions, sep: str, sheet: bool) -> T
     rows = rows[: len(rows) - len(footnotes(rows[1:]) if rows[0].trimmed_width > 1 else ())]
     margin = min(len(row.packed) - len(row.packed.lstrip(CELL_SEP)) for row in rows)
     first, *body = rows = [Row(row.line, row.packed[margin:]) for row in rows]
-    headed = given is not None
-    if given == "infer" and not sheet and not _is_header(first, body, request.sample_sheet_ids):
+    headed = header_at is not None
+    if header_at == "infer" and not sheet and not _is_header(first, body, request.sample_sheet_ids):
         _remark_on_no_header(first, max(row.trimmed_width for row in body), titles, request)
         headed = False
     header = _headings(first, body, origin) if headed else None

@@ -50,6 +50,11 @@ def is_id_heading(heading: str) -> bool:
     return is_feature_id_heading(heading) or _NAMES.fullmatch(_words(heading)) is not None
 
 
+def headed_id(headings: Sequence[str]) -> list[int]:
+    """The places of headings such as "patient_id"."""
+    return [n for n, h in enumerate(headings) if h[-2:].lower() == "id" and is_id_heading(h)]
+
+
 def is_numeric_id_heading(heading: str) -> bool:
     """As `is_id_heading`, but above numbers, where some words could as well name a measurement."""
     return is_id_heading(heading) and _words(heading) not in ("protein", "run", "cell", "feature")

@@ -8,7 +8,6 @@ from fastfs.data.names import fold_case
 from fastfs.errors import InputError, counted, listing, unknown
 from fastfs.io.metadata.column_types import annotation_frame
 from fastfs.io.readers.options import ReadOptions
-from fastfs.io.tables import column_roles
 from fastfs.io.tables.headings import (
     is_feature_annotation_heading,
     is_feature_id_heading,
@@ -24,7 +23,7 @@ _AS_IT_STANDS = 'To read each row as a sample, set features_in="columns" (--feat
 
 def pivoted(table: Table, request: ReadOptions) -> Dataset | None:
     """The table as samples × features if it is long. `request.key` names the column of values."""
-    headings, worded = table.headings, set(np.unique(table.text_cell_columns).tolist())
+    headings, worded = table.headings, set(table.worded)
     if not table.header or len(headings) > 50:
         return None
     melted = _MELTED if "value" in map(fold_case, headings) else ()
@@ -40,11 +39,9 @@ def pivoted(table: Table, request: ReadOptions) -> Dataset | None:
     import pandas as pd
 
     if isinstance(request.feature_names, str):
-        across = [
-            column_roles.name_column(table, request.feature_names, "feature", frozenset()) or 0
-        ]
+        across = [table.column_named(request.feature_names, "feature_names")]
     if isinstance(request.sample_names, str):
-        down = [column_roles.name_column(table, request.sample_names, "sample", frozenset()) or 0]
+        down = [table.column_named(request.sample_names, "sample_names")]
     (rows, samples), (columns, features) = map(pd.factorize, table.columns([down[0], across[0]]))
     shape, pair = (len(samples), len(features)), listing([headings[down[0]], headings[across[0]]])
     if min(shape) < 2 or 2 * max(shape) > len(rows):
@@ -73,17 +70,15 @@ def pivoted(table: Table, request: ReadOptions) -> Dataset | None:
             f"{table.origin} is a long table, with a row for each pair of {pair}. Choose values "
             f"with key= (--key), from {listing(headings[c] for c in values)}. {_AS_IT_STANDS}"
         )
-    given = np.asarray(table.matrix(table.rows, values).read(slice(0, len(rows)), slice(0, 1)))[
-        :, 0
-    ]
-    if absent and given.min() == 1 and not (given % 1).any():
+    numbers = table.matrix(table.rows, values).read_whole()[:, 0]
+    if absent and numbers.min() == 1 and not (numbers % 1).any():
         raise InputError(
             f"{table.origin} is a long table of counts with no zeros, and no row for "
             f"{counted(absent, 'pair')} of {pair}. Those could be zeros or missing values: add "
             f"their rows, with 0 or with NA. {_AS_IT_STANDS}"
         )
     wide = np.full(shape, np.nan)
-    wide[rows, columns] = given
+    wide[rows, columns] = numbers
     gaps = f"{counted(absent, 'pair')} had no row and became NaN. " if absent else ""
     table.notes.append(
         f"{table.origin} is read as a long table of {headings[values[0]]!r}, with a row for "

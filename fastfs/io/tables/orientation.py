@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from dataclasses import replace
 from functools import partial
 from itertools import takewhile
 from typing import Any
@@ -18,6 +19,7 @@ from fastfs.io.metadata.name_matching import in_sample_sheet
 from fastfs.io.readers import maxquant
 from fastfs.io.readers.options import ReadOptions
 from fastfs.io.tables import column_roles
+from fastfs.io.tables.header import delimited_table, excel_table
 from fastfs.io.tables.headings import (
     is_feature_annotation_heading,
     is_feature_id_heading,
@@ -27,10 +29,24 @@ from fastfs.io.tables.headings import (
 )
 from fastfs.io.tables.long_tables import pivoted
 from fastfs.io.tables.table import Table
+from fastfs.io.tables.typed_tables import parquet_table
 
 _FEATURECOUNTS = ["geneid", "chr", "start", "end", "strand", "length"]
 _TOTAL = re.compile(r"(grand )?totals?:?|sum")
 _SUMMARY = re.compile(rf"{_TOTAL.pattern}|mean|average")
+
+
+def read_delimited(request: ReadOptions) -> Dataset:
+    return from_table(delimited_table(request), request)
+
+
+def read_excel(request: ReadOptions) -> Dataset:
+    """`key` is the sheet."""
+    return from_table(excel_table(request), replace(request, key=None))
+
+
+def read_parquet(request: ReadOptions) -> Dataset:
+    return from_table(parquet_table(request), request)
 
 
 def from_table(table: Table, request: ReadOptions) -> Dataset:
@@ -65,14 +81,14 @@ def _drop_summaries(table: Table) -> None:
     count = len(list(takewhile(_SUMMARY.fullmatch, map(fold_case, ends))))
     if not count:
         return
-    height, columns = len(table.lines) - count, range(len(table.headings))
-    bands = np.array_split(np.arange(height), 1 + height * len(columns) // 1_000_000)
+    n_rows, columns = len(table.lines) - count, range(len(table.headings))
+    bands = np.array_split(np.arange(n_rows), 1 + n_rows * len(columns) // 1_000_000)
     sums = np.sum([np.nansum(table.numbers(band, columns), 0) for band in bands], 0)
-    below = table.numbers(table.rows[height:], columns)
+    below = table.numbers(table.rows[n_rows:], columns)
     means = sums / np.maximum(table.numeric_counts - np.isfinite(below).sum(0), 1)
-    for name, given in zip(ends[:count], below[::-1], strict=True):
-        right, known = sums if _TOTAL.fullmatch(fold_case(name)) else means, np.isfinite(given)
-        if not np.allclose(right[known], given[known], 1e-3):
+    for name, stated in zip(ends[:count], below[::-1], strict=True):
+        right, known = sums if _TOTAL.fullmatch(fold_case(name)) else means, np.isfinite(stated)
+        if not np.allclose(right[known], stated[known], 1e-3):
             return
         table.notes.append(
             f"Left out the row {name!r} on line {table.lines[-1]} of {table.origin}."
@@ -82,7 +98,7 @@ def _drop_summaries(table: Table) -> None:
 
 def _by_heading(table: Table, request: ReadOptions) -> str | None:
     """Rows that are called genes are features, unless they have labels as samples do."""
-    first, worded = table.headings[0], np.unique(table.text_cell_columns)
+    first, worded = table.headings[0], table.worded
     named = request.sample_names is not None or not isinstance(request.feature_names, str | None)
     if named or request.sample_sheet_ids or not is_feature_id_heading(first):
         return None
@@ -110,11 +126,9 @@ def _by_sheet(table: Table, request: ReadOptions) -> str | None:
         return None
     axes = (table.header, *table.columns([0, *column_roles.headed_names(table)]))
     counts = [len(request.sample_sheet_ids.intersection(map(fold_case, names))) for names in axes]
-    across, *downs = (
-        counts
-        if any(counts)
-        else [in_sample_sheet(n, request.sample_sheet_ids).sum() for n in axes]
-    )
+    if not any(counts):
+        counts = [in_sample_sheet(names, request.sample_sheet_ids).sum() for names in axes]
+    across, *downs = counts
     return "rows" if across > max(downs) else "columns" if max(downs) else None
 
 
@@ -170,18 +184,12 @@ def _features_in_rows(table: Table, request: ReadOptions, *, expected: bool) -> 
     feature_annotations.update(ids)
     annotation_rows = column_roles.text_rows(table, {names_at, *feature_annotations})
     rows = np.delete(table.rows, annotation_rows)
-    if (
-        named := in_sample_sheet(headings, request.sample_sheet_ids)
-    ).any():  # The others need not be numbers.
+    named = in_sample_sheet(headings, request.sample_sheet_ids)
+    if named.any():  # The others need not be numbers.
         worded = table.text_cell_columns[np.isin(table.text_cell_rows, rows)]
         feature_annotations.update(np.intersect1d(worded, np.flatnonzero(~named)).tolist())
-    beside = sorted(
-        {
-            *feature_annotations,
-            *column_roles.text_columns(table, rows, {names_at, *feature_annotations}),
-        }
-        - {names_at}
-    )
+    words = column_roles.text_columns(table, rows, {names_at, *feature_annotations})
+    beside = sorted({*feature_annotations, *words} - {names_at})
     samples = _remaining(table, {names_at, *beside})
     if beside and not (expected and len(beside) == 5):
         table.notes.append(

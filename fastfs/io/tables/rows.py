@@ -7,7 +7,6 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import islice
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -93,10 +92,7 @@ def delimited(request: ReadOptions, sep: str) -> RowSource:
                     text = "\n".join("" if dialect.skips(n) else kept for n, kept in lines)
                 data = text.encode()
                 yield partial(_split, data, sep, quote, line, not following)
-                line, text = (
-                    line + int(np.count_nonzero(np.frombuffer(data, "u1") == 10)),
-                    following,
-                )
+                line, text = line + data.count(b"\n"), following
 
     return batches
 
@@ -191,10 +187,6 @@ def worksheet(request: ReadOptions) -> RowSource:
     )
     batch = _batch_of(kept, 1, True)
     return lambda: [lambda: batch]
-
-
-def worksheet_rows(path: Path, key: str | None) -> list[Row]:
-    return list(rows_of(worksheet(ReadOptions(path, key))))
 
 
 def cell_text(value: Any) -> str:

@@ -13,11 +13,12 @@ import pyarrow as pa
 from fastfs._utils.threads import in_threads
 from fastfs._utils.types import Array
 from fastfs.data.matrix import DenseArray, Matrix
+from fastfs.data.names import fold_case
 from fastfs.data.views import Transposed, select_features
-from fastfs.errors import InputError
+from fastfs.errors import InputError, unknown
 from fastfs.io.readers.npy import NpyMatrix
 from fastfs.io.readers.options import ReadOptions
-from fastfs.io.tables.headings import is_id_heading
+from fastfs.io.tables.headings import headed_id
 from fastfs.io.tables.numerals import is_numeral
 from fastfs.io.tables.rows import Row
 
@@ -59,16 +60,9 @@ class Table:
         #: The choices that were made in reading it, for the dataset's notes.
         self.notes: list[str] = []
         threads = request.threads or pa.cpu_count()
-        self._numbers = _Numbers(width, request.memory, threads)
+        self._numbers = _Numbers(width, request.memory)
         self._kept: list[tuple[Array, Array]] = []
-        ids = [
-            0,
-            *(
-                n
-                for n, h in enumerate(self.headings)
-                if h[-2:].lower() == "id" and is_id_heading(h)
-            ),
-        ]
+        ids = [0, *headed_id(self.headings)]
 
         def parsed(
             parse: Callable[[], TableChunk],
@@ -98,13 +92,22 @@ class Table:
     def rows(self) -> Array:
         return np.arange(len(self.lines))
 
+    @property
+    def worded(self) -> list[int]:
+        """The columns that have any text."""
+        return [int(column) for column in np.unique(self.text_cell_columns)]
+
+    def column_named(self, name: str, option: str) -> int:
+        folded = [fold_case(heading) for heading in self.headings]
+        if fold_case(name) not in folded:
+            raise unknown(f"column for {option}", name, self.headings)
+        return folded.index(fold_case(name))
+
     def drop_last_row(self) -> None:
         self.numeric_counts -= ~np.isnan(self.numbers(self.rows[-1:], range(len(self.headings)))[0])
         self.lines, above = self.lines[:-1], self.text_cell_rows < len(self.lines) - 1
-        self.text_cell_rows, self.text_cell_columns = (
-            self.text_cell_rows[above],
-            self.text_cell_columns[above],
-        )
+        self.text_cell_rows = self.text_cell_rows[above]
+        self.text_cell_columns = self.text_cell_columns[above]
 
     def text(self, rows: Places, columns: Places) -> Array:
         """The cells as written, as a 2-D object array. The rows ascend."""
@@ -132,13 +135,12 @@ class Table:
         if not len(rows) or not len(columns):
             return np.empty((len(rows), len(columns)))
         matrix = self._numbers.select(np.asarray(rows), np.asarray(columns), self.origin)
-        return np.asarray(matrix.read(slice(0, len(rows)), slice(0, len(columns))))
+        return np.asarray(matrix.read_whole())
 
     def matrix(self, rows: Places, columns: Places, *, transposed: bool = False) -> Matrix:
         """The values of a part that must hold only numbers."""
-        if (
-            stray := np.isin(self.text_cell_columns, columns) & np.isin(self.text_cell_rows, rows)
-        ).any():
+        stray = np.isin(self.text_cell_columns, columns) & np.isin(self.text_cell_rows, rows)
+        if stray.any():
             raise self.not_a_number(self.text_cell_rows[stray][0], self.text_cell_columns[stray][0])
         matrix = self._numbers.select(np.asarray(rows, int), np.asarray(columns, int), self.origin)
         if isinstance(matrix, DenseArray) and transposed:
@@ -163,9 +165,9 @@ class Table:
 class _Numbers:
     """Bands of rows, in memory while they and one copy fit, and else in a .npy file."""
 
-    def __init__(self, width: int, memory: int | None, threads: int) -> None:
+    def __init__(self, width: int, memory: int | None) -> None:
         self.bands: list[Array] = []
-        self.height, self.width, self.memory, self.threads = 0, width, memory, threads
+        self.height, self.width, self.memory = 0, width, memory
         self.path: Path | None = None
 
     def append(self, band: Array) -> None:
@@ -200,14 +202,9 @@ class _Numbers:
             weakref.finalize(stored, id, self)  # The file lasts as long as what reads it.
             return select_features(Transposed(select_features(Transposed(stored), rows)), columns)
         values, across = np.empty((len(rows), len(columns))), _as_slice(columns)
-        tops = [0, *accumulate(map(len, self.bands))]
-
-        def copy(band: int) -> None:
-            start, stop = rows.searchsorted(tops[band : band + 2])
-            within = _as_slice(rows[start:stop] - tops[band])
-            values[start:stop] = self.bands[band][within][:, across]
-
-        list(in_threads(copy, range(len(self.bands)), self.threads))
+        for top, band in zip(accumulate(map(len, self.bands), initial=0), self.bands, strict=False):
+            start, stop = rows.searchsorted([top, top + len(band)])
+            values[start:stop] = band[_as_slice(rows[start:stop] - top)][:, across]
         return DenseArray(values, origin)
 
 

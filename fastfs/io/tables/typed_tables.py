@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,8 +9,8 @@ import pyarrow as pa
 
 from fastfs._utils.types import Array
 from fastfs.data.foreign import is_pandas
+from fastfs.io.damage import reading
 from fastfs.io.readers.options import ReadOptions
-from fastfs.io.readers.streams import wrapping_read_errors
 from fastfs.io.tables.numerals import find_notation, parse_numbers
 from fastfs.io.tables.rows import CELL_SEP, cell_text
 from fastfs.io.tables.table import Table, TableChunk
@@ -22,27 +21,20 @@ def frame_table(frame: Any, request: ReadOptions, origin: str) -> Table:
     return Table(lambda: [partial(_part, frame, 0)], header, max(len(header), 1), request, origin)
 
 
-def parquet_frame(path: Path) -> Any:
-    import pandas as pd
-
-    with wrapping_read_errors(path, "Parquet"), path.open("rb") as file:
-        return pd.read_parquet(file)
-
-
 def parquet_table(request: ReadOptions) -> Table:
     import pandas as pd
     import pyarrow.parquet as pq
 
-    with wrapping_read_errors(request.path, "Parquet"), request.path.open("rb") as file:
+    with reading(request.path, "Parquet"), request.path.open("rb") as file:
         about = pq.read_metadata(file)
-    height = max(1, (request.memory or 2**62) // (200 * max(about.num_columns, 1)))
-    if height >= about.num_rows:
-        return frame_table(parquet_frame(request.path), request, request.origin)
+        batch_rows = max(1, (request.memory or 2**62) // (200 * max(about.num_columns, 1)))
+        if batch_rows >= about.num_rows:
+            return frame_table(pd.read_parquet(file), request, request.origin)
 
     def parts() -> Iterator[partial[TableChunk]]:
-        with wrapping_read_errors(request.path, "Parquet"), pq.ParquetFile(request.path) as file:
+        with reading(request.path, "Parquet"), pq.ParquetFile(request.path) as file:
             top, index = 0, (file.schema_arrow.pandas_metadata or {}).get("index_columns", [])
-            for batch in file.iter_batches(height):
+            for batch in file.iter_batches(batch_rows):
                 frame = batch.to_pandas()
                 # A RangeIndex is stored as start, stop and step.
                 for each in (each for each in index if isinstance(each, dict)):

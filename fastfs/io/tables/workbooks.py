@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from fastfs.errors import InputError, listing, optional_import, unknown, warn
-from fastfs.io.readers.streams import wrapping_read_errors
+from fastfs.io.damage import reading
 
 #: Reads a sheet's rows, each as far as its last cell.
 Sheet = Callable[[], Iterable[Iterable[object]]]
@@ -20,7 +20,7 @@ _FREE_CELLS, _CELLS_PER_FILLED = 1_000_000, 100
 
 def worksheet_cells(path: Path, key: str | None) -> dict[int, dict[int, object]]:
     """By row and column, from the named sheet or else the first that holds a table."""
-    with wrapping_read_errors(path, "an Excel workbook"), _sheets(path) as sheets:
+    with reading(path, "an Excel workbook"), _sheets(path) as sheets:
         if key is not None and key not in sheets:
             raise unknown(f"sheet of {path}", key, sheets)
         names = [key] if key else [name for name in sheets if _has_table(sheets[name], path)]

@@ -9,7 +9,8 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 
 from fastfs.errors import InputError, counted, listing, warn
-from fastfs.io.readers.streams import checked_encoding, checked_text, wrapping_read_errors
+from fastfs.io.damage import reading
+from fastfs.io.readers.streams import checked_encoding, checked_text
 from fastfs.io.text.corpus import Corpus
 
 #: How to get each file's bytes, by its path.
@@ -18,13 +19,13 @@ Files = dict[str, Callable[[], bytes]]
 
 def class_folders(path: Path, encoding: str | None, corpus: Corpus) -> Iterator[str]:
     encoding = checked_encoding(encoding)
-    with wrapping_read_errors(path, "" if path.is_dir() else "an archive"), _files(path) as files:
+    with reading(path, "" if path.is_dir() else "an archive"), _files(path) as files:
         classes = _classes(list(files), path)
         corpus.names, corpus.label = list(classes), "label"
         corpus.columns = {"label": list(classes.values())}
         for name in classes:
             origin = path / name if path.is_dir() else f"{name} in {path}"
-            with wrapping_read_errors(origin):
+            with reading(origin):
                 text = checked_text(files[name]().decode(encoding), origin, encoding)
             yield text
 

@@ -42,10 +42,10 @@ class Counts:
     values: Any
     columns: Any
     offsets: Array
-    width: int
+    n_terms: int
 
     def matrix(self, origin: str) -> CompressedMatrix:
-        shape = (len(self.offsets) - 1, self.width)
+        shape = (len(self.offsets) - 1, self.n_terms)
         matrix = CompressedMatrix(
             self.values, self.columns, self.offsets, shape, by_rows=True, origin=origin
         )
@@ -54,7 +54,7 @@ class Counts:
 
     def load(self) -> Block:
         columns = self.columns[:].astype(np.int32 if self.offsets[-1] < 2**31 else int, copy=False)
-        shape = (len(self.offsets) - 1, self.width)
+        shape = (len(self.offsets) - 1, self.n_terms)
         return compressed(self.values[:], columns, self.offsets, shape, by_rows=True)
 
     def close(self) -> None:
@@ -119,8 +119,8 @@ class _Stream:
     def split(self, documents: Iterable[str], numbering: TermIndex) -> Iterator[TermBatch]:
         resources = self._resources
         threads = resources.threads if numbering.threaded else 1
-        room = resources.memory // (4 * threads * _BYTES_PER_CHARACTER * numbering.terms_per_word)
-        largest = min(room, _LARGEST_BATCH)
+        budget = resources.memory // (4 * threads * _BYTES_PER_CHARACTER * numbering.terms_per_word)
+        largest = min(budget, _LARGEST_BATCH)
         size = max(largest, _SHORTEST_PIECE)
 
         def in_pieces(document: str) -> Iterator[TermBatch]:
@@ -140,7 +140,7 @@ class _Stream:
     ) -> Iterator[list[str] | str]:
         """Lists of documents. One of more than `longest` characters comes by itself."""
         batch: list[str] = []
-        room = min(_FIRST_BATCH, largest)
+        budget = min(_FIRST_BATCH, largest)
         for document in documents:
             if len(document) > longest:
                 if batch:
@@ -149,10 +149,10 @@ class _Stream:
                 batch = []
                 continue
             batch.append(document)
-            room -= len(document) + 16  # Even an empty one costs something.
-            if room <= 0:
+            budget -= len(document) + 16  # Even an empty one costs something.
+            if budget <= 0:
                 yield batch
-                batch, room = [], min(_FIRST_BATCH + self._terms, largest)
+                batch, budget = [], min(_FIRST_BATCH + self._terms, largest)
         if batch:
             yield batch
 
@@ -177,11 +177,11 @@ class _Stream:
             first += len(ends) - 1 - unfinished
         return tallies[:, 0]
 
-    def counts(self, columns: Array, width: int) -> Counts:
+    def counts(self, columns: Array, n_terms: int) -> Counts:
         """Use up the stream. Each term goes to its column, or nowhere if that is -1."""
 
         def count(batch: tuple[Array | slice, Array]) -> _Rows:
-            return _count_rows(self._numbers(batch[0]), batch[1], columns, width.bit_length())
+            return _count_rows(self._numbers(batch[0]), batch[1], columns, n_terms.bit_length())
 
         resources, total = self._resources, len(self._batches)
         batches = (self._batches.popleft() for _ in range(total))
@@ -194,31 +194,31 @@ class _Stream:
         capacity = min(self._terms, resources.memory // 2 // 8)
         arrays: list[Any] = [np.empty(capacity, np.int32), np.empty(capacity, np.int32)]
         offsets, stored = [np.zeros(1, np.int64)], 0
-        for *parts, ends in _whole_rows(zip(counted, self._unfinished, strict=True), width):
+        for *parts, ends in _whole_rows(zip(counted, self._unfinished, strict=True), n_terms):
             stop = stored + len(parts[0])
             for place, part in enumerate(parts):
                 if stop <= capacity:
                     arrays[place][stored:stop] = part
                     continue
                 if stored <= capacity:
-                    held, arrays[place] = arrays[place][:stored], Spool()
-                    arrays[place].append(held)
-                    del held
+                    in_memory, arrays[place] = arrays[place][:stored], Spool()
+                    arrays[place].append(in_memory)
+                    del in_memory
                 arrays[place].append(part)
             offsets.append(ends + stored)
             stored = stop
         if stored <= capacity:
             for array in arrays:
                 array.resize(stored, refcheck=False)
-        return Counts(arrays[0], arrays[1], np.concatenate(offsets), width)
+        return Counts(arrays[0], arrays[1], np.concatenate(offsets), n_terms)
 
 
-def _whole_rows(counted: Iterable[tuple[_Rows, bool]], width: int) -> Iterator[_Rows]:
+def _whole_rows(counted: Iterable[tuple[_Rows, bool]], n_terms: int) -> Iterator[_Rows]:
     """Add up the pieces of each long document. An empty batch ends them."""
     sums = None
     for (counts, columns, ends), unfinished in counted:
         if unfinished:
-            sums = np.zeros(width, np.int32) if sums is None else sums
+            sums = np.zeros(n_terms, np.int32) if sums is None else sums
             sums[columns] += counts
         elif sums is None:
             yield counts, columns, ends

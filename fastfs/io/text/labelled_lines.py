@@ -7,6 +7,7 @@ from itertools import islice, takewhile
 from pathlib import Path
 
 from fastfs.errors import InputError, counted, warn
+from fastfs.io.tables.numerals import is_numeral
 from fastfs.io.text.corpus import Corpus
 from fastfs.io.text.options import SAMPLED_LINES, TITLE_LINES, CorpusOptions
 
@@ -92,7 +93,7 @@ def _unquoted(label: str) -> str:
 
 def _check_labels(labels: list[str], corpus: Corpus) -> None:
     counts = Counter(labels)
-    if len(labels) < 5 or _is_number(labels[0]):
+    if len(labels) < 5 or is_numeral(labels[0]):
         return
     if len(counts) > 0.9 * len(labels):
         warn(
@@ -106,11 +107,3 @@ def _check_labels(labels: list[str], corpus: Corpus) -> None:
             "header, name its columns with text_column= and label_column= (--text-column); if a "
             "title, set skiprows=1 (--skiprows 1); if a document, set header=None (--header none)."
         )
-
-
-def _is_number(cell: str) -> bool:
-    try:
-        float(cell.replace(",", "."))
-    except ValueError:
-        return False
-    return True

@@ -7,8 +7,9 @@ from typing import Any
 
 from fastfs.data.foreign import is_pandas
 from fastfs.errors import InputError, unknown
+from fastfs.io.damage import reading
 from fastfs.io.objects.frames import as_pandas
-from fastfs.io.readers.streams import existing_path, suffix, wrapping_read_errors
+from fastfs.io.readers.streams import existing_path, suffix
 from fastfs.io.tables.headings import is_label_heading, text_headings
 from fastfs.io.tables.rows import split_line
 from fastfs.io.text.class_folders import class_folders
@@ -58,8 +59,8 @@ def _format_of(path: Path, layout: CorpusOptions) -> str:
     lines = layout.first_lines(path)
     if "".join("".join(line[:20] for line in lines[:3]).split()).startswith(('{"', '[{"')):
         return "jsonl"
-    given = (layout.text, layout.label, layout.quotechar)
-    if given != (None, None, None) or layout.sep not in (None, "\t"):
+    table_options = (layout.text, layout.label, layout.quotechar)
+    if table_options != (None, None, None) or layout.sep not in (None, "\t"):
         return "table"
     if layout.header != "infer":
         return "labelled" if layout.header is None else "table"
@@ -97,7 +98,7 @@ def _from_frame(frame: Any, layout: CorpusOptions) -> Corpus:
 def _parquet_documents(path: Path, layout: CorpusOptions, corpus: Corpus) -> Iterator[str]:
     from pyarrow import parquet
 
-    with wrapping_read_errors(path, "Parquet"), path.open("rb") as stream:
+    with reading(path, "Parquet"), path.open("rb") as stream:
         file = parquet.ParquetFile(stream, pre_buffer=False)
         text = layout.find_text(file.schema_arrow.names, corpus.origin)
         others = [name for name in file.schema_arrow.names if name != text]

@@ -8,8 +8,9 @@ from itertools import chain, islice
 from pathlib import Path
 
 from fastfs.errors import InputError, listing
+from fastfs.io.readers.options import ReadOptions
 from fastfs.io.readers.streams import suffix
-from fastfs.io.tables.rows import split_line, worksheet_rows
+from fastfs.io.tables.rows import rows_of, split_line, worksheet
 from fastfs.io.text.corpus import Corpus
 from fastfs.io.text.options import SAMPLED_LINES, TITLE_LINES, CorpusOptions
 
@@ -21,8 +22,8 @@ _SEPARATORS = "\t;,|"
 def table_documents(path: Path, layout: CorpusOptions, corpus: Corpus) -> Iterator[str]:
     rows: Iterator[Row]
     if suffix(path) in (".xlsx", ".xls"):
-        sheet = worksheet_rows(path, None)
-        rows = ((row.line, row.cells) for row in sheet if not layout.dialect.skips(row.line - 1))
+        sheet = worksheet(ReadOptions(path, dialect=layout.dialect))
+        rows = ((row.line, row.cells) for row in rows_of(sheet))
     else:
         rows = _delimited(path, layout)
     rows = (row for row in rows if any(map(str.strip, row[1])))

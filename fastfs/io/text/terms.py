@@ -160,11 +160,8 @@ class _ByAnalyzer(TermIndex):
     threaded = False
 
     def __init__(self, vectorizer: Any, sizes: tuple[int, int]) -> None:
-        self._vectorizer, self._analyzer, self._sizes = (
-            vectorizer,
-            vectorizer.build_analyzer(),
-            sizes,
-        )
+        self._vectorizer, self._sizes = vectorizer, sizes
+        self._analyzer = vectorizer.build_analyzer()
         self.terms_per_word = 8 * (sizes[1] - sizes[0] + 1)  # Each is a string, of any length.
         self._numbers: dict[str, int] = defaultdict(count().__next__)
 
@@ -186,13 +183,13 @@ class _ByAnalyzer(TermIndex):
         found = (match.groups("")[0] if match.re.groups else match[0] for match in matches)
         found = vectorizer.tokenizer(text) if vectorizer.tokenizer else found
         words = (word for word in found if word not in stop_words)
-        held: list[str] = []
+        window: list[str] = []
         while new := list(islice(words, size // 8 + 1)):
-            held = held[max(len(held) - longest + 1, 0) :] + new
+            window = window[max(len(window) - longest + 1, 0) :] + new
             terms = [
-                " ".join(held[end - length : end])
-                for length in range(shortest, min(longest, len(held)) + 1)
-                for end in range(max(length, len(held) - len(new) + 1), len(held) + 1)
+                " ".join(window[end - length : end])
+                for length in range(shortest, min(longest, len(window)) + 1)
+                for end in range(max(length, len(window) - len(new) + 1), len(window) + 1)
             ]
             yield self._batch(terms, [0, len(terms)])
 

@@ -58,11 +58,11 @@ class Vocabulary:
         """The terms' numbers, with new ones for those that were not here."""
         slots, records, used = self._table
         terms = len(spans.places)
-        room = used + 3 * terms + int(spans.places[:, 1].sum()) // 8
-        if room >= 2**32:
+        needed = used + 3 * terms + int(spans.places[:, 1].sum()) // 8
+        if needed >= 2**32:
             raise InputError("The vocabulary has passed its limit of 32 GB. Lower ngrams.")
-        if room > len(records):
-            records = np.empty(2 * room, np.uint64)
+        if needed > len(records):
+            records = np.empty(2 * needed, np.uint64)
             records[:used] = self._table[1][:used]
         if 2 * (self.count + terms) > len(slots):
             slots = np.zeros(2 << (self.count + terms).bit_length(), np.uint64)
