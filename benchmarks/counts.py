@@ -64,7 +64,7 @@ def rows():
         np.testing.assert_allclose(analyse(*data), expected, rtol=1e-6, atol=1e-9)
     ours = best_time(lambda: analyse(*data))
     peer = "edgeR's filter and TMM, voom, limma"
-    yield Row("`differential_expression`, counts", ours, peer, theirs, 25, 80)
+    yield Row("`differential_expression`, counts", ours, peer, theirs, 40)
 
 
 if __name__ == "__main__":

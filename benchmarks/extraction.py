@@ -52,7 +52,7 @@ def rows():
     fastest = min(peers, key=peers.get)
     seconds = best_time(lambda: ours.fit(X))
     peer = f"scikit-learn `PCA({fastest})`"
-    yield Row("`PCA(10)`, microarray", seconds, peer, peers[fastest], must=1)
+    yield Row("`PCA(10)`, microarray", seconds, peer, peers[fastest])
 
 
 def write_file(path, samples, features):

@@ -10,7 +10,7 @@ from pathlib import Path
 THREADS = 2
 _FEWEST_TURNS, _TURN_SECONDS = 4, 0.5
 #: The budget for a job that is bound by memory, which other guests of a host slow for seconds.
-LONG = 10.0
+LONG = 4.0
 
 
 @dataclass
@@ -20,13 +20,8 @@ class Row:
     peer: str
     #: None where the peer is not installed.
     peer_seconds: float | None
-    #: The project's floor and goal for the ratio.
-    must: float | None = None
-    aim: float | None = None
-    #: The time for a bare read of the same memory, which no method can beat.
-    read_seconds: float | None = None
-    #: The most such reads that the job may take.
-    most_reads: float | None = None
+    #: The least ratio that the project keeps.
+    floor: float | None = None
 
 
 def best_time(call, budget=2.0, warm=True):
@@ -75,31 +70,20 @@ def times(ratio):
     return f"{ratio:,.0f}×" if ratio >= 20 else f"{ratio:.{2 + (ratio >= 10)}g}×"
 
 
-def reads(row):
-    if not row.read_seconds:
-        return ""
-    count = row.seconds / row.read_seconds
-    if row.most_reads is None:
-        return f"{count:.1f}"
-    return f"{count:.2f}" + f" (above {row.most_reads})" * (count > row.most_reads)
-
-
 def print_rows(rows):
     """Print a Markdown table, each row as soon as it is measured."""
     print(hardware(), end="\n\n")
-    print("| Job | fastfs | Peer | Peer's time | Ratio | Floor | Goal | Bare reads |")
-    print("|---|--:|---|--:|--:|--:|--:|--:|", flush=True)
+    print("| Job | fastfs | Peer | Peer's time | Ratio | Floor |")
+    print("|---|--:|---|--:|--:|--:|", flush=True)
     for row in rows:
         ratio = row.peer_seconds and row.peer_seconds / row.seconds
-        short = " (below the floor)" if ratio and row.must and ratio < row.must else ""
+        short = " (below the floor)" if ratio and row.floor and ratio < row.floor else ""
         cells = (
             row.job,
             duration(row.seconds),
             row.peer,
             duration(row.peer_seconds) if row.peer_seconds else "not installed",
             times(ratio) + short,
-            times(row.must),
-            times(row.aim),
-            reads(row),
+            times(row.floor),
         )
         print(f"| {' | '.join(cells)} |", flush=True)

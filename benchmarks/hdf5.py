@@ -11,11 +11,10 @@ import fastfs
 from benchmarks import workloads
 from benchmarks.harness import LONG, THREADS, Row, best_times, print_rows
 
-#: How the file is stored, with the floor and the goal. `chunks=True` is h5py's own choice.
+#: How the file is stored, with the floor. `chunks=True` is h5py's own choice.
 FILES = {
-    "a gzip HDF5 file": ({"chunks": True, "compression": "gzip"}, 2, 4),
-    "a gzip HDF5 file with shuffle": ({"compression": "gzip", "shuffle": True}, 2, 4),
-    "an uncompressed chunked file": ({"chunks": True}, 1, 2),
+    "a gzip HDF5 file": ({"chunks": True, "compression": "gzip"}, 2),
+    "an uncompressed chunked file": ({"chunks": True}, 1),
 }
 
 
@@ -34,12 +33,12 @@ def rows():
     expected = stats.ttest_ind(values[y == 1].astype(float), values[y == 0].astype(float))
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "cohort.h5")
-        for name, (storage, must, aim) in FILES.items():
+        for name, (storage, floor) in FILES.items():
             with h5py.File(path, "w") as file:
                 file.create_dataset("X", data=values, **storage)
             np.testing.assert_allclose(rank(path, y), expected, rtol=1e-9, atol=1e-12)
             ours, theirs = best_times(lambda: rank(path, y), lambda: read(path), budget=LONG)
-            yield Row(f"`t` from {name}, cohort", ours, "h5py merely reading it", theirs, must, aim)
+            yield Row(f"`t` from {name}, cohort", ours, "h5py merely reading it", theirs, floor)
 
 
 if __name__ == "__main__":

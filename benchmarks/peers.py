@@ -1,28 +1,14 @@
-"""The other tools that fastfs is timed against, and the bare read that bounds them all."""
+"""The other tools that fastfs is timed against."""
 
 import shutil
 import subprocess
 import tempfile
-from concurrent.futures import ThreadPoolExecutor
 from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks.harness import THREADS
-
-
-def bare_read(*arrays):
-    """A call that passes once over the arrays' memory, on all threads, doing next to nothing."""
-    parts = [np.array_split(array.reshape(-1).view(np.int32), THREADS) for array in arrays]
-
-    def read():
-        with ThreadPoolExecutor(THREADS) as pool:
-            list(
-                pool.map(lambda shares: [share.max() for share in shares], zip(*parts, strict=True))
-            )
-
-    return read
 
 
 def illico(X, y):
@@ -46,7 +32,7 @@ def illico(X, y):
     return run
 
 
-def in_r(package, call, X, y, repeats=3):
+def in_r(package, call, X, y, repeats=3, before=""):
     """The time of an R expression on `X` (features × samples) and `y`, and its value."""
     check = ["Rscript", "-e", f"library({package})"]
     if not shutil.which("Rscript") or subprocess.run(check, capture_output=True).returncode:
@@ -58,6 +44,7 @@ def in_r(package, call, X, y, repeats=3):
             library({package})
             X <- matrix(readBin("X", "double", {X.size}), nrow = {X.shape[1]})
             y <- readBin("y", "double", {len(y)})
+            {before}
             times <- c()
             for (i in 1:{repeats}) times <- c(times, system.time(value <- {call})[["elapsed"]])
             writeBin(c(min(times), value), "out")

@@ -37,8 +37,8 @@ def rows():
         warm, cold, peer = best_times(
             rank, lambda: rank(tempfile.mkdtemp(dir=folder)), lambda: python("-c", PEER)
         )
-    yield Row("`fastfs rank`, small table, warm", warm, f"`{PEER}`", peer, aim=1)
-    yield Row("the same, first ever run", cold, "the same", peer, aim=1 / 4)
+    yield Row("`fastfs rank`, small table, warm", warm, f"`{PEER}`", peer)
+    yield Row("the same, first ever run", cold, "the same", peer)
 
 
 if __name__ == "__main__":

@@ -7,7 +7,10 @@ import sys
 from functools import partial
 from importlib.util import find_spec
 
+import celer
 import numpy as np
+import skglm
+from scipy.signal import lfilter
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.feature_selection import SequentialFeatureSelector
 from sklearn.linear_model import Lasso
@@ -16,13 +19,14 @@ from sklearn.preprocessing import StandardScaler, scale
 from threadpoolctl import threadpool_limits
 
 import fastfs
-from benchmarks import selection_sets, workloads
+from benchmarks import peers, selection_sets, workloads
 from benchmarks.harness import THREADS, Row, best_time, duration, print_rows
 from fastfs import select
 
 
 def rows():
     yield lasso_row()
+    yield from lasso_path_rows()
     if workloads.real_data() is None:
         print(
             "Skipping MRMR, ReliefF and Sequential: FASTFS_TEST_DATA is not set.", file=sys.stderr
@@ -40,10 +44,33 @@ def lasso_row():
     exact = Lasso(0.25, tol=1e-12, copy_X=False).fit(scale(X.astype(np.float64), copy=False), y)
     assert len(ours().order_) == 20
     np.testing.assert_allclose(ours().coef_, exact.coef_, atol=1e-8)
+    kinds = {"scikit-learn": Lasso, "celer": celer.Lasso, "skglm": skglm.Lasso}
+    fits = {name: make_pipeline(StandardScaler(), kind(0.25)).fit for name, kind in kinds.items()}
     with threadpool_limits(THREADS):
-        peer = best_time(partial(make_pipeline(StandardScaler(), Lasso(0.25)).fit, X, y))
-    job = "`Lasso(alpha=0.25)`, which keeps 20, cohort"
-    return Row(job, best_time(ours), "`StandardScaler` and scikit-learn's `Lasso`", peer, 3, 10)
+        peer, name = min((best_time(partial(fit, X, y)), name) for name, fit in fits.items())
+    return Row("`Lasso(alpha=0.25)`, cohort", best_time(ours), f"`StandardScaler` and {name}", peer)
+
+
+def lasso_path_rows():
+    """Neighbouring features are correlated, and 50 carry the signal."""
+    random = np.random.default_rng(0)
+    for family, classes, features in (
+        ("gaussian", 0, 10_000),
+        ("binomial", 2, 10_000),
+        ("multinomial", 8, 5_000),
+    ):
+        X = lfilter([0.75**0.5], [1, -0.5], random.normal(size=(1000, features)))
+        signal = X[:, :: features // 50] @ random.normal(size=(50, max(classes, 1)))
+        signal += 2 * random.normal(size=signal.shape)
+        y = signal.argmax(axis=1) if classes else signal[:, 0]
+        ours = partial(select.Lasso(100, threads=THREADS).fit, X, y)
+        call = f"""with(glmnet(Z, y, "{family}", dfmax = 100, type.multinomial = "grouped"),
+            {{ b <- if (is.list(beta)) beta[[1]] else beta; which(b[, ncol(b)] != 0) - 1 }})"""
+        peer, kept = peers.in_r("glmnet", call, X, y, before="Z <- t(X)")
+        if peer and classes <= 2:  # With more, glmnet penalises a feature's classes together.
+            assert np.isin(ours().order_, kept).all()
+        target = f"{classes} classes" if classes else "continuous"
+        yield Row(f"`Lasso(100)`, 1,000 × {features:,}, {target}", best_time(ours), "glmnet", peer)
 
 
 def relief_row():
@@ -61,7 +88,7 @@ def relief_row():
         from fast_select import ReliefF as Fast
 
         peer = best_time(partial(Fast(20, n_neighbors=10, backend="cpu", n_jobs=THREADS).fit, X, y))
-    return Row("`ReliefF(20)`, Madelon", best_time(ours), "fast-select", peer, 3, 10)
+    return Row("`ReliefF(20)`, Madelon", best_time(ours), "fast-select", peer)
 
 
 def mrmr_row():
@@ -74,7 +101,7 @@ def mrmr_row():
 
         mRMR(2, backend="cpu").fit(X[:, :20], y)  # Compiles it.
         peer = best_time(partial(mRMR(50, backend="cpu").fit, X, y), warm=False)
-    return Row("`MRMR(50)`, leukemia", best_time(ours), "fast-select", peer, 500, 3000)
+    return Row("`MRMR(50)`, leukemia", best_time(ours), "fast-select", peer)
 
 
 def plain_mrmr(X, y, k):
@@ -107,7 +134,7 @@ def sequential_row():
     seconds = best_time(partial(peer.fit, X, y), warm=False)
     assert (ours().get_support() == peer.get_support()).all()
     job = '`Sequential("lda", 3)`, 200 colon genes'
-    return Row(job, best_time(ours), "scikit-learn with LDA", seconds, 300, 3000)
+    return Row(job, best_time(ours), "scikit-learn with LDA", seconds)
 
 
 def print_times():

@@ -29,4 +29,4 @@ def rows():
     theirs, z = peers.in_r("survival", LOOP, X, np.where(events, times, -times), repeats=1)
     if theirs:
         np.testing.assert_allclose(run()[0], z, atol=1e-6)
-    yield Row("`cox`, survival", best_time(run), "R's `coxph.fit` in a loop", theirs, 10, 40)
+    yield Row("`cox`, survival", best_time(run), "R's `coxph.fit` in a loop", theirs, 20)

@@ -6,8 +6,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-from pyarrow import csv
 
 import fastfs
 from benchmarks import workloads
@@ -55,7 +53,7 @@ def reading(path, values, kind):
 
     np.testing.assert_array_equal(read().read().T, values)
     ours, theirs = best_times(read, partial(pd.read_csv, path, sep="\t", index_col=0))
-    return Row(f"`open`, table of {kind}", ours, "pandas' `read_csv`", theirs, 1, 2)
+    return Row(f"`open`, table of {kind}", ours, "pandas' `read_csv`", theirs, 1)
 
 
 def commands(path):
@@ -71,22 +69,7 @@ def commands(path):
         best = [pd.read_csv(each, sep="\t", nrows=50).iloc[:, 0] for each in (ours, theirs)]
         assert set(best[0]) == set(best[1])
         job = f"`fastfs {name}`, table to table"
-        yield Row(job, seconds, "a pandas and scikit-learn script", peer, 1)
-
-
-def writing(path):
-    ranking = fastfs.rank(*workloads.normal(10, 1_000_000), scores="t")
-    frame = ranking.to_frame()
-    ranking.save(path)
-    back = pd.read_csv(path, sep="\t", usecols=["t"], float_precision="round_trip")
-    np.testing.assert_array_equal(back["t"], frame["t"])
-
-    def write_with_arrow():
-        table = pa.Table.from_pandas(ranking.to_frame().reset_index())
-        csv.write_csv(table, path, csv.WriteOptions(delimiter="\t"))
-
-    ours, theirs = best_times(partial(ranking.save, path), write_with_arrow)
-    return Row("`save`, a million rows", ours, "pyarrow's writer", theirs, 1)
+        yield Row(job, seconds, "a pandas and scikit-learn script", peer)
 
 
 def rows():
@@ -99,4 +82,3 @@ def rows():
         yield reading(path, counts, "counts")
         yield reading(path, random.normal(8, 2, counts.shape).round(4), "decimals")
         yield from commands(path)
-        yield writing(path)

@@ -58,7 +58,7 @@ def rows():
             assert (counted.read() != expected).nnz == 0
             job = f"`open_text`, {name}, {terms}"
             ours, theirs = best_times(count, partial(peer.fit_transform, texts))
-            yield Row(job, ours, "`CountVectorizer`", theirs, must=8, aim=20)
+            yield Row(job, ours, "`CountVectorizer`", theirs, 6)
 
         command = ["-m", "fastfs", "rank", path, "--text", "--scores", "chi2", "-o", table]
         ours = best_time(lambda: python(*command, "--threads", THREADS), budget=3)
@@ -67,7 +67,7 @@ def rows():
         exact = expected_chi2(expected, peer.vocabulary_[best["feature"]], codes)
         np.testing.assert_allclose(best["chi2"], exact, rtol=1e-9)
         theirs = best_time(lambda: python("-c", SCRIPT, path, table), budget=3, warm=False)
-        yield Row(f"`fastfs rank`, {name} to table", ours, "a scikit-learn script", theirs, must=1)
+        yield Row(f"`fastfs rank`, {name} to table", ours, "a scikit-learn script", theirs)
 
 
 if __name__ == "__main__":

@@ -1,14 +1,12 @@
-"""Data unlike the usual workloads, and one thread against two: python -m benchmarks.unlike"""
+"""Data unlike the usual workloads: python -m benchmarks.unlike"""
 
-import time
 import warnings
 from functools import partial
 
 import numpy as np
 from sklearn.feature_selection import f_classif
 
-import fastfs
-from benchmarks import cells, peers, workloads
+from benchmarks import peers, workloads
 from benchmarks.harness import Row, best_times, duration, hardware, times
 from benchmarks.ranking import checked_call
 
@@ -37,7 +35,7 @@ def rows():
             columns = ["t_p", "r_p", "auc_p"] if y.max() == 1 else ["f_p", "kruskal_p"]
             floats = X if X.dtype.kind == "f" else X.astype("f4")
             ours, peer = best_times(checked_call(X, y, None, columns), peers.illico(floats, y))
-            yield Row(f"default scores, {name}", ours, "illico, AUC alone", peer, 6, 15)
+            yield Row(f"default scores, {name}", ours, "illico, AUC alone", peer, 6)
         if name == _HARDEST[-1]:
             break
 
@@ -64,40 +62,7 @@ def print_variants():
         print(f"| {name} | {' | '.join(figures)} |", flush=True)
 
 
-def done_alone(job, runs=15):
-    """The median share of a job's CPU time in which one of its two threads was idle."""
-    shares = []
-    for _ in range(runs):
-        wall, cpu = time.perf_counter(), time.process_time()
-        job()
-        shares.append(2 * (time.perf_counter() - wall) / (time.process_time() - cpu) - 1)
-    return np.median(shares)
-
-
-def print_threads():
-    """Amdahl's share also counts the wait for shared memory, and for a slower core."""
-    print("\n| Job | One thread | Two threads | Amdahl's serial share | Done alone |")
-    print("|---|--:|--:|--:|--:|")
-    cohort, text = workloads.cohort(), workloads.text()
-    logged = cells.normalised(cells.counts(30_000, 20_000, 2_000)), workloads.labels(30_000, 20)
-    reads = np.random.default_rng(0).negative_binomial(5, 0.02, (100, 20_000))
-    jobs = {
-        "`t`, cohort": partial(fastfs.rank, *cohort, scores="t"),
-        "`t`, `r`, `mi` and `auc`, cohort": partial(fastfs.rank, *cohort),
-        "`chi2`, text": partial(fastfs.rank, *text, scores="chi2"),
-        "`markers` by `auc`, cells": partial(fastfs.markers, *logged, scores="auc"),
-        "`differential_expression`, 100 × 20,000": partial(
-            fastfs.differential_expression, reads, workloads.labels(100)
-        ),
-    }
-    for name, job in jobs.items():
-        one, two = best_times(partial(job, threads=1), partial(job, threads=2))
-        shares = f"{max(2 * two / one - 1, 0):.0%} | {done_alone(partial(job, threads=2)):.0%}"
-        print(f"| {name} | {duration(one)} | {duration(two)} | {shares} |")
-
-
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     print(hardware(), "\nIn brackets: the ratio to `f_classif`, or to illico.\n", sep="\n")
     print_variants()
-    print_threads()
