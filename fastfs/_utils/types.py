@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 if TYPE_CHECKING:
     import pandas as pd
+    from distributed import Client
 
 
 class Shaped(Protocol):
@@ -30,6 +31,8 @@ Label: TypeAlias = Hashable
 #: A value for each sample, by position or by name, or the name of a sample annotation.
 PerSample: TypeAlias = "str | ArrayLike | Sequence[Label] | Mapping[str, Label] | pd.Series"
 Covariates: TypeAlias = "PerSample | Mapping[str, PerSample] | pd.DataFrame"
+#: Where a call runs: on a Dask cluster, or with None on this machine.
+Cluster: TypeAlias = "Client | None"
 TargetKind: TypeAlias = Literal["auto", "classes", "continuous"]
 Bins: TypeAlias = int | Literal["auto"]
 PValues: TypeAlias = Literal["calibrated", "textbook"]

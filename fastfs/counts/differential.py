@@ -1,19 +1,18 @@
 """`differential_expression`: from raw counts to moderated tests."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, overload
 
 import numpy as np
 
-from fastfs._utils.types import TargetKind
-from fastfs.counts.libraries import filter_and_normalize, require_counts
+from fastfs._utils.types import Cluster, TargetKind
+from fastfs.counts.libraries import CountOptions, require_counts
 from fastfs.counts.normalised import refuse_normalised
 from fastfs.counts.pseudobulk import Study, paired_hint, pseudobulk
-from fastfs.counts.result import CountModel, CountRanking, RankingsWithin
-from fastfs.counts.voom import LogCounts, Treat, VoomF, VoomT, fit_trend, smallest_group
+from fastfs.counts.result import CountRanking, RankingsWithin
+from fastfs.counts.voom import voom_test
 from fastfs.data.categories import Categories
 from fastfs.data.dataset import Dataset
-from fastfs.data.feature_types import gene_mask
 from fastfs.design.arguments import DesignArguments
 from fastfs.design.build import build_design
 from fastfs.design.design import Design
@@ -26,6 +25,9 @@ from fastfs.prepare.normalize.library_sizes import Normalization, user_sizes
 from fastfs.ranking.analysis import Analysis
 from fastfs.ranking.score_selection import ScoreSelection
 from fastfs.scores.statistic import Settings
+
+#: Each gives the `CountTest` for a design and the options, or refuses them.
+METHODS = {"voom": voom_test}
 
 
 @overload
@@ -62,6 +64,7 @@ def differential_expression(  # type: ignore[misc]
     threads: int | None = None,
     memory: str | float = "1GB",
     progress: bool = False,
+    client: Cluster = None,
 ) -> CountRanking | RankingsWithin:
     """Test every gene of an RNA-seq count table: the filter, TMM, voom and moderated tests.
 
@@ -109,6 +112,8 @@ def differential_expression(  # type: ignore[misc]
         The budget for working memory, beyond the data in memory and the sums of `replicate`.
     progress : bool, default False
         Whether long scans show a bar.
+    client : dask.distributed.Client, optional
+        A cluster to run on.
 
     Returns
     -------
@@ -142,9 +147,12 @@ def differential_expression(  # type: ignore[misc]
     >>> ranking.top(1)["mean_diff"].round().to_dict()
     {'7': 3.0}
     """
-    limits = _at_least_zero(min_count=min_count, min_total_count=min_total_count, lfc=lfc)
-    min_count, min_total_count, lfc = limits
-    test = _VoomPipeline(min_count, min_total_count, lfc, Resources.of(threads, memory, progress))
+    asked = CountOptions(
+        _at_least_zero("min_count", min_count),
+        _at_least_zero("min_total_count", min_total_count),
+        _at_least_zero("lfc", lfc),
+    )
+    resources = Resources.of(threads, memory, progress, client)
     if whole_number("min_cells", min_cells, 1) > 1 and replicate is None:
         raise InputError("min_cells applies to the sums that replicate= (--replicate) makes.")
     given = DesignArguments(
@@ -152,96 +160,48 @@ def differential_expression(  # type: ignore[misc]
         pairs=pairs, contrast=contrast, design=design, term=term,
     )  # fmt: skip
     named = (*given.annotations, *key_names(replicate), within)
-    with opened(counts, *named, memory=test.resources.memory) as dataset:
+    with opened(counts, *named, memory=resources.memory) as dataset:
         require_counts(dataset)
-        refuse_normalised(dataset, test.resources)
+        refuse_normalised(dataset, resources)
         sizes = user_sizes(normalize, dataset)
         study = Study(dataset, given, normalize if sizes is None else sizes)
         if replicate is not None or within is not None:
-            study = pseudobulk(study, replicate, within, min_cells, test.resources)
+            study = pseudobulk(study, replicate, within, min_cells, resources)
         if within is not None:
-            return _each_within(study, test)
-        return test.run(study, _design(study.dataset, study.given))
+            return _each_within(study, asked, resources)
+        return _tested(study, _design(study.dataset, study.given), asked, resources)
 
 
 def _design(dataset: Dataset, given: DesignArguments) -> Design:
-    return build_design(dataset, given, keep_classes=True, absorb_classes=True)
+    design = build_design(dataset, given, keep_classes=True, absorb_classes=True)
+    if design.model is None:
+        raise InputError("For survival, take log-CPM with transform, and then use rank.")
+    return design
 
 
-def _at_least_zero(**options: Any) -> tuple[float, ...]:
-    for name, value in options.items():
-        if real_number(name, value) < 0:
-            raise InputError(f"{name} must be at least 0, not {value!r}.")
-    return tuple(map(float, options.values()))
+def _at_least_zero(name: str, value: float) -> float:
+    if real_number(name, value) < 0:
+        raise InputError(f"{name} must be at least 0, not {value!r}.")
+    return float(value)
 
 
-@dataclass(frozen=True)
-class _VoomPipeline:
-    min_count: float
-    min_total_count: float
-    lfc: float
-    resources: Resources
-
-    def check(self, design: Design) -> None:
-        if design.model is None:
-            raise InputError("For survival, take log-CPM with transform, and then use rank.")
-        if self.lfc and design.kind not in VoomT.supports:
-            raise InputError(
-                "lfc needs one fold change to test, but this design tests several at once. Choose "
-                "one with positive and reference, or with a contrast."
-            )
-
-    def run(self, study: Study, design: Design) -> CountRanking:
-        dataset, model = study.dataset, design.model
-        self.check(design)
-        assert model is not None
-        mask = gene_mask(dataset)  # 10x files list antibodies and guides among the genes.
-        genes = dataset if mask is None else dataset.take_features(mask)
-        with blas_threads(1):
-            samples = np.flatnonzero(design.target.codes >= 0)
-            libraries = filter_and_normalize(
-                genes,
-                samples,
-                smallest_group(model),
-                study.normalize,
-                self.min_count,
-                self.min_total_count,
-                self.resources,
-            )
-            logs = LogCounts.of(model, libraries.sizes)
-            trend = fit_trend(libraries.counts, logs, self.resources)
-            kind = VoomF if design.kind not in VoomT.supports else Treat if self.lfc else VoomT
-            statistic = kind(logs, trend, self.lfc)
-            choice = ScoreSelection(
-                {statistic.name: statistic}, statistic.name + "_p" * bool(self.lfc)
-            )
-            ranking = Analysis(libraries.counts, design, choice, Settings(), self.resources).run()
-
-        places = libraries.kept if mask is None else np.flatnonzero(mask)[libraries.kept]
-        ranking.place(places, dataset.shape[1], dataset.given_feature_names, dataset.symbols)
-        fitted = CountModel(
-            dataset.shape, samples, places, dataset.sample_names[samples],
-            libraries.totals, libraries.sizes, trend, dataset if study.donors else None,
-        )  # fmt: skip
-        kept = f"{len(libraries.kept):,} of {counted(genes.shape[1], 'gene')}"
-        notes = [*libraries.counts.notes, f"The expression filter kept {kept}.", *ranking.notes]
-        ranking.notes = list(dict.fromkeys([*notes, *paired_hint(study, design)]))
-        ranking.options.pop("min_nonzero", None)
-        ranking.options |= {
-            "normalize": study.normalize if isinstance(study.normalize, str) else "given",
-            "min_count": self.min_count,
-            "min_total_count": self.min_total_count,
-            **({"lfc": self.lfc} if self.lfc else {}),
-            **({"replicate": ", ".join(study.donors)} if study.donors else {}),
-        }
-        return CountRanking.of(ranking, fitted)
+def _tested(
+    study: Study, design: Design, asked: CountOptions, resources: Resources
+) -> CountRanking:
+    asked = replace(asked, normalize=study.normalize, replicate=", ".join(study.donors))
+    test = METHODS["voom"](design, asked)
+    choice = ScoreSelection({test.name: test}, test.name + "_p" * bool(asked.lfc))
+    with blas_threads(1):
+        ranking = Analysis(study.dataset, design, choice, Settings(), resources).run()
+    ranking.notes += paired_hint(study, design)
+    return CountRanking(ranking, study.dataset if study.donors else None)
 
 
-def _each_within(study: Study, test: _VoomPipeline) -> RankingsWithin:
+def _each_within(study: Study, asked: CountOptions, resources: Resources) -> RankingsWithin:
     """Test each value of `within`. Bad arguments raise; a subset that cannot be fit is skipped."""
     assert study.within is not None
     whole = _design(study.dataset, replace(study.given, pairs=None))
-    test.check(whole)
+    METHODS["voom"](whole, asked)
     parts = Categories.of(study.dataset.annotation(study.within), study.within)
     rankings, unit = {}, "donor" if study.donors else "sample"
     skipped = dict.fromkeys(study.emptied, "no donor with min_cells cells.")
@@ -257,7 +217,7 @@ def _each_within(study: Study, test: _VoomPipeline) -> RankingsWithin:
         try:
             with muted():
                 design = _design(part.dataset, part.given)
-            rankings[value] = test.run(part, design)
+            rankings[value] = _tested(part, design, asked, resources)
         except InputError as error:
             skipped[value] = str(error)
     reasons = " ".join(f"{str(value)!r}: {why}" for value, why in list(skipped.items())[:8])

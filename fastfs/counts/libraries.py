@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -10,15 +9,18 @@ from fastfs._utils.types import Array, Block
 from fastfs.data.blocks import is_sparse, to_dense
 from fastfs.data.dataset import Dataset
 from fastfs.data.entries import axis_sums, values_of
+from fastfs.data.feature_types import gene_mask
 from fastfs.data.matrix import DenseArray
 from fastfs.data.views import FeatureSubset
 from fastfs.depth.sizes import COUNTING, effective_sizes, refuse_empty_libraries
+from fastfs.design.linear_model import LinearModel
 from fastfs.engine.loading import load_in_blocks
 from fastfs.engine.maps import map_tiles
 from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, counted
 from fastfs.prepare.diagnostics import describe_if_logged
 from fastfs.prepare.expression_filter import count_at_least
+from fastfs.scores.statistic import Scope
 
 #: In a group larger than this, only this share of the further samples need express a gene.
 _LARGE_GROUP, _SHARE_BEYOND = 10, 0.7
@@ -27,12 +29,35 @@ _FEWEST_CELLS, _MOST_READS_PER_CELL = 200, 50_000
 
 
 @dataclass(frozen=True)
-class Libraries:
-    """The counts that passed the filter, and their sizes in the samples of the model."""
+class CountOptions:
+    """The options of `differential_expression` that decide the numbers."""
 
-    counts: Dataset
-    #: Where the genes lay before the filter.
-    kept: Array
+    min_count: float
+    min_total_count: float
+    lfc: float
+    #: A method, or a size for each sample.
+    normalize: str | Array = "tmm"
+    #: The annotations by which the samples were summed, if they were.
+    replicate: str = ""
+
+    @property
+    def recorded(self) -> dict[str, object]:
+        method = self.normalize if isinstance(self.normalize, str) else "given"
+        limits = {"min_count": self.min_count, "min_total_count": self.min_total_count}
+        optional = {"lfc": self.lfc, "replicate": self.replicate}
+        return {"normalize": method, **limits, **{n: v for n, v in optional.items() if v}}
+
+
+@dataclass(frozen=True)
+class Libraries:
+    """The genes that passed the filter, and their sums in the samples of the model."""
+
+    #: The shape of the counts, and the places in it of the model's samples and of the genes.
+    shape: tuple[int, int]
+    samples: Array
+    genes: Array
+    sample_names: Array
+    #: Reads over the genes kept, and the effective library sizes.
     totals: Array
     sizes: Array
 
@@ -48,57 +73,64 @@ def require_counts(dataset: Dataset) -> None:
         )
 
 
-def filter_and_normalize(
-    dataset: Dataset,
-    samples: Array,
-    smallest_group: float,
-    normalize: Any,
-    min_count: float,
-    min_total_count: float,
-    resources: Resources,
-) -> Libraries:
-    """The filter of Chen, Lun and Smyth (2016), then library sizes over the genes that pass.
+def filter_and_normalize(scope: Scope, asked: CountOptions) -> tuple[Dataset, Libraries]:
+    """The counts of the genes that pass the filter, and library sizes over those."""
+    dataset, model, resources = scope.dataset, scope.design.model, scope.resources
+    assert model is not None
+    samples = np.flatnonzero(scope.design.target.codes >= 0)
 
-    `samples` are those of the model, ascending. `normalize` is a method, or a size for every
-    sample of the dataset.
-    """
-    used = dataset if len(samples) == dataset.shape[0] else dataset.take_samples(samples)
-    depths, gene_totals = _margins(used, resources)
-    refuse_empty_libraries(used, depths)
-    dataset = _warn_of_cells(dataset, depths)
+    def in_model(counts: Dataset) -> Dataset:
+        return counts if len(samples) == counts.shape[0] else counts.take_samples(samples)
 
-    needed = min(smallest_group, _LARGE_GROUP + _SHARE_BEYOND * (smallest_group - _LARGE_GROUP))
-    needed = int(np.ceil(needed - 1e-9))
-    tally = partial(_expressed, min_count * (depths / np.median(depths)))
-    expressed = np.zeros(dataset.shape[1])
-    for _, genes, part in map_tiles(used, tally, resources, COUNTING, "Filtering"):
-        expressed[genes] += part
-    kept = np.flatnonzero(
-        (expressed >= needed) & (gene_totals >= min_total_count) & (gene_totals > 0)
-    )
-    if len(kept) < 2:
-        raise InputError(
-            f"The expression filter leaves {counted(len(kept), 'gene')} of {dataset.origin}: it "
-            f"asks for about {min_count:g} reads in {counted(needed, 'sample')}. If the samples "
-            "are cells, sum them by donor with replicate= (--replicate). Otherwise lower min_count "
-            "and min_total_count."
-        )
-
-    counts = _in_memory_if_small(_take_genes(dataset, kept), resources)
-    used = counts if len(samples) == dataset.shape[0] else counts.take_samples(samples)
-    sums = _margins(used, resources)[0]
-    refuse_empty_libraries(used, sums)
-    if isinstance(normalize, str):
-        return Libraries(counts, kept, sums, effective_sizes(used, sums, normalize, resources))
-    sizes = normalize[samples]
-    if np.median(sizes / sums) < 0.01:
+    mask = gene_mask(dataset)  # 10x files list antibodies and guides among the genes.
+    genes = dataset if mask is None else dataset.take_features(mask)
+    depths, gene_totals = _margins(in_model(genes), resources)
+    genes = _warn_of_cells(genes, depths)
+    kept = _expressed_genes(in_model(genes), depths, gene_totals, model, asked, resources)
+    counts = _in_memory_if_small(_take_genes(genes, kept), resources)
+    sums = _margins(in_model(counts), resources)[0]
+    if isinstance(asked.normalize, str):
+        sizes = effective_sizes(in_model(counts), sums, asked.normalize, resources)
+    elif np.median((sizes := asked.normalize[samples]) / sums) < 0.01:
         sizes = sizes * np.exp(np.log(sums / sizes).mean())
         counts = counts.with_warning(
             "The sizes in normalize are far below the samples' totals. They were taken as relative "
             "sizes, such as DESeq2's size factors, and scaled to reads. If they are edgeR's "
             "normalisation factors, multiply them by the totals."
         )
-    return Libraries(counts, kept, sums, sizes)
+    note = f"The expression filter kept {len(kept):,} of {counted(genes.shape[1], 'gene')}."
+    counts.notes += (note,)
+    places = kept if mask is None else np.flatnonzero(mask)[kept]
+    names = dataset.sample_names[samples]
+    return counts, Libraries(dataset.shape, samples, places, names, sums, sizes)
+
+
+def _expressed_genes(
+    dataset: Dataset,
+    depths: Array,
+    totals: Array,
+    model: LinearModel,
+    asked: CountOptions,
+    resources: Resources,
+) -> Array:
+    """The filter of Chen, Lun and Smyth (2016)."""
+    # One over the largest leverage, which for plain groups is the size of the smallest.
+    of_level = model.centred / model.level_weights[model.levels]
+    group = 1 / (np.einsum("ij,ij->i", model.basis, model.basis) + of_level).max()
+    needed = int(np.ceil(min(group, _LARGE_GROUP + _SHARE_BEYOND * (group - _LARGE_GROUP)) - 1e-9))
+    tally = partial(_expressed, asked.min_count * (depths / np.median(depths)))
+    expressed = np.zeros(dataset.shape[1])
+    for _, genes, part in map_tiles(dataset, tally, resources, COUNTING, "Filtering"):
+        expressed[genes] += part
+    kept = np.flatnonzero((expressed >= needed) & (totals >= asked.min_total_count) & (totals > 0))
+    if len(kept) < 2:
+        raise InputError(
+            f"The expression filter leaves {counted(len(kept), 'gene')} of {dataset.origin}: it "
+            f"asks for about {asked.min_count:g} reads in {counted(needed, 'sample')}. If the "
+            "samples are cells, sum them by donor with replicate= (--replicate). Otherwise lower "
+            "min_count and min_total_count."
+        )
+    return kept
 
 
 def _margins(dataset: Dataset, resources: Resources) -> tuple[Array, Array]:
@@ -109,13 +141,14 @@ def _margins(dataset: Dataset, resources: Resources) -> tuple[Array, Array]:
     ):
         if lowest < 0 or not np.isfinite(across).all():
             kind = "negative" if lowest < 0 else "missing" if lowest != lowest else "infinite"
-            raise not_counts(dataset, kind)
+            raise _not_counts(dataset, kind)
         by_sample[samples] += down
         by_gene[genes] += across
+    refuse_empty_libraries(dataset, by_sample)
     return by_sample, by_gene
 
 
-def not_counts(dataset: Dataset, kind: str) -> InputError:
+def _not_counts(dataset: Dataset, kind: str) -> InputError:
     remedy = 'For logarithms use rank with scores="moderated_t" and trend=True.'
     if kind != "negative":
         remedy = "Set them to 0 if no reads were seen, or leave out those genes."

@@ -1,14 +1,13 @@
 """What `differential_expression` returns."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from fastfs._utils.types import Array, Block, FilePath
-from fastfs.counts.voom import Trend
+from fastfs.counts.statistic import CountTest
 from fastfs.data.dataset import Dataset
 from fastfs.data.scale import Scale
 from fastfs.errors import InputError, counted, unknown
@@ -20,30 +19,6 @@ from fastfs.ranking.result import Ranking, UnknownKey
 
 if TYPE_CHECKING:
     import pandas as pd
-
-_SIZES = {
-    "tmm": "TMM library sizes",
-    "median-ratio": "median-ratio library sizes",
-    "upper-quartile": "upper-quartile library sizes",
-    "none": "the plain totals",
-}
-
-
-@dataclass(frozen=True)
-class CountModel:
-    """How counts became weighted logarithms."""
-
-    #: The shape of the counts, and the places in it of the model's samples and of the genes kept.
-    shape: tuple[int, int]
-    samples: Array
-    genes: Array
-    sample_names: Array
-    #: Reads over the genes kept, and the effective library sizes.
-    totals: Array
-    sizes: Array
-    trend: Trend
-    #: The counts themselves, where they are sums that the caller does not have.
-    pseudobulk: Dataset | None
 
 
 class CountRanking(Ranking):
@@ -68,13 +43,12 @@ class CountRanking(Ranking):
     (array([1, 2, 3, 4]), ['total', 'factor', 'size'])
     """
 
-    count_model: CountModel
-
-    @classmethod
-    def of(cls, ranking: Ranking, model: CountModel) -> Self:
-        made = cls.__new__(cls)
-        vars(made).update(vars(ranking), count_model=model)
-        return made
+    def __init__(self, ranking: Ranking, pseudobulk: Dataset | None) -> None:
+        """`pseudobulk` has the counts themselves, if they are sums that the caller lacks."""
+        vars(self).update(vars(ranking))
+        (test,) = self.statistics.values()
+        assert isinstance(test, CountTest)
+        self.count_model, self.trend, self.pseudobulk = test.libraries, test.trend, pseudobulk
 
     @property
     def kept(self) -> Array:
@@ -87,22 +61,6 @@ class CountRanking(Ranking):
         model = self.count_model
         columns = {"total": model.totals, "factor": model.sizes / model.totals, "size": model.sizes}
         return pd.DataFrame(columns, pd.Index(model.sample_names, name="sample"))
-
-    @property
-    def model(self) -> str:
-        """The comparison, the adjustments, and how the counts were treated, in words."""
-        options, sentences = self.options, [super().model]
-        if "replicate" in options:
-            sentences.append(f"Counts were summed by {options['replicate']} within each class.")
-        sizes = _SIZES.get(options["normalize"], "the sizes given")
-        test = f"a {self.statistics[self.leading_score].title} test"
-        if "lfc" in options:
-            test += f" that the log2 fold change exceeds {options['lfc']:g} in size"
-        sentences.append(
-            f"Each gene's log2 counts per million, by {sizes}, were fitted with voom's weights and "
-            f"given {test}."
-        )
-        return " ".join(sentences)
 
     def summary(self) -> str:
         """How many genes were found at a false discovery rate of 5%, and in which direction.
@@ -133,8 +91,8 @@ class CountRanking(Ranking):
             missing: ``take_features(ranking.kept)`` has only the genes that were tested.
         """
         model = self.count_model
-        if model.pseudobulk is not None:
-            counts = model.pseudobulk
+        if self.pseudobulk is not None:
+            counts = self.pseudobulk
         elif counts is not None:
             counts = as_dataset(counts)
         if counts is None or counts.shape != model.shape:

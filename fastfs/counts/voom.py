@@ -7,11 +7,13 @@ scan of the moderated tests, whose summary weighs each value by that trend.
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
 from fastfs._utils.types import Array, Block, Columns
+from fastfs.counts.libraries import CountOptions
+from fastfs.counts.statistic import CountTest, Trend
 from fastfs.data.blocks import frozen, to_dense
 from fastfs.data.dataset import Dataset
 from fastfs.data.matrix import Matrix
@@ -24,6 +26,7 @@ from fastfs.engine.scan import scan_columns
 from fastfs.engine.summary import Summary
 from fastfs.errors import InputError
 from fastfs.scores.moderated import ModeratedF, ModeratedStatistic, ModeratedT
+from fastfs.scores.statistic import Scope
 from fastfs.stats.lowess import lowess
 from fastfs.stats.tails import Tail
 from fastfs.summaries.fit import Fit, Fitted, GivenFit, flagged_fit
@@ -35,17 +38,24 @@ _STEP = 1 << 16
 _ROUNDING = 1e-6
 #: Up to so many terms, genes are fitted side by side. With more, BLAS is quicker on each alone.
 _FEW_TERMS = 48
+_SIZES = {
+    "tmm": "TMM library sizes",
+    "median-ratio": "median-ratio library sizes",
+    "upper-quartile": "upper-quartile library sizes",
+    "none": "the plain totals",
+    "given": "the sizes given",
+}
 
 
-@dataclass(frozen=True)
-class Trend:
-    """The square root of each gene's residual standard deviation, against its mean log2 count."""
-
-    means: Array
-    sqrt_sd: Array
-    #: The lowess curve through them.
-    knots: Array
-    levels: Array
+def voom_test(design: Design, asked: CountOptions) -> CountTest:
+    if design.kind in VoomT.supports:
+        return Treat(asked) if asked.lfc else VoomT(asked)
+    if asked.lfc:
+        raise InputError(
+            "lfc needs one fold change to test, but this design tests several at once. Choose "
+            "one with positive and reference, or with a contrast."
+        )
+    return VoomF(asked)
 
 
 @dataclass(frozen=True)
@@ -103,13 +113,7 @@ class LogCounts:
             yield Unweighted(logs, fitted, coefficients, means)
 
 
-def smallest_group(model: LinearModel) -> float:
-    """One over the largest leverage, which for plain groups is the size of the smallest."""
-    of_level = model.centred / model.level_weights[model.levels]
-    return float(1 / (np.einsum("ij,ij->i", model.basis, model.basis) + of_level).max())
-
-
-def fit_trend(dataset: Dataset, logs: LogCounts, resources: Resources) -> Trend:
+def _fit_trend(dataset: Dataset, logs: LogCounts, resources: Resources) -> Trend:
     parts = scan_columns(dataset.matrix, partial(_spreads, logs), logs.cost, resources, "Trend")
     sums, squares = np.concatenate([run for _, runs in parts for run in runs], axis=1)
     means = sums / len(logs.offsets) + logs.offsets.mean()
@@ -245,19 +249,31 @@ class Voom(Summary[Fitted]):
         return fields
 
 
-class _VoomStatistic(ModeratedStatistic):
+class _VoomStatistic(CountTest, ModeratedStatistic):
     """A moderated test of voom's fit. The weights have taken the trend out of the variances."""
 
-    uses = ()
+    logs: LogCounts
 
-    def __init__(self, logs: LogCounts, trend: Trend, lfc: float = 0) -> None:
-        super().__init__()
-        self._curve, self._logs, self.lfc = (trend.knots, trend.levels), logs, lfc
+    def before(self, scope: Scope) -> tuple[Self, Scope]:
+        test, scope = super().before(scope)
+        assert scope.design.model is not None
+        test.logs = LogCounts.of(scope.design.model, test.libraries.sizes)
+        test.trend = _fit_trend(scope.dataset, test.logs, scope.resources)
+        return test, scope
 
-    def summary(self, design: Design) -> Summary[Any]:
-        model = self._logs.model
+    def summary(self, design: Design) -> Voom:
+        model, curve = self.logs.model, (self.trend.knots, self.trend.levels)
         hypothesis = _Terms(model) if model.tested else _Levels(model)
-        return Voom(design.grouping, self._logs, hypothesis, *map(frozen, self._curve))
+        return Voom(design.grouping, self.logs, hypothesis, *map(frozen, curve))
+
+    def describe(self) -> list[str]:
+        sizes, lfc = _SIZES[str(self.options["normalize"])], self.asked.lfc
+        threshold = f" that the log2 fold change exceeds {lfc:g} in size" * bool(lfc)
+        return [
+            *super().describe(),
+            f"Each gene's log2 counts per million, by {sizes}, were fitted with voom's weights and "
+            f"given a {self.title} test{threshold}.",
+        ]
 
     def of_fit(self, fit: Fit) -> Columns:
         return {**super().of_fit(fit), "mean": fit.average}
@@ -279,15 +295,11 @@ class Treat(VoomT):
 
     def finish(self, columns: Columns) -> list[str]:
         notes = super().finish(columns)
-        effect, error = (
-            columns["mean_diff"],
-            np.sqrt(columns["_posterior"] * columns["_unscaled_variance"]),
-        )
-        columns["_near"] = (np.abs(effect) - self.lfc) / error
-        columns["_far"] = (np.abs(effect) + self.lfc) / error
-        columns["moderated_t"] = np.where(columns["_near"] > 0, np.sign(effect), 0) * np.abs(
-            columns["_near"]
-        )
+        effect, lfc = columns["mean_diff"], self.asked.lfc
+        error = np.sqrt(columns["_posterior"] * columns["_unscaled_variance"])
+        near, columns["_far"] = (np.abs(effect) - lfc) / error, (np.abs(effect) + lfc) / error
+        columns["_near"] = near
+        columns["moderated_t"] = np.where(near > 0, np.sign(effect), 0) * np.abs(near)
         return notes
 
     def tail(self, columns: Columns) -> Tail:

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from fastfs._utils.types import Array
+from fastfs._utils.types import Array, Label
 from fastfs.data.categories import Categories, as_numbers, refuse_stray_text
 from fastfs.data.dataset import Dataset
 from fastfs.data.names import fold_case
@@ -54,15 +54,15 @@ class Target:
         return replace(self, _codes=codes, _recoding=None)
 
     @property
-    def positive(self) -> Any:
+    def positive(self) -> Label:
         return self._sides[1]
 
     @property
-    def reference(self) -> Any:
+    def reference(self) -> Label:
         return self._sides[0]
 
     @property
-    def _sides(self) -> Sequence[Any]:
+    def _sides(self) -> Sequence[Label]:
         plain = len(self.groups) == 2 and not self.hypothesis
         return self.groups if plain else self.sides or (None, None)
 

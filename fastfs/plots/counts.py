@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fastfs.counts.result import CountModel, CountRanking
+from fastfs.counts.result import CountRanking
 from fastfs.errors import InputError
 from fastfs.plots.excerpt import sample_classes
 from fastfs.plots.style import (
@@ -49,7 +49,7 @@ def library_sizes(ranking: "Ranking", *, ax: "Axes | None" = None) -> "Axes":
     >>> fastfs.plots.library_sizes(ranking).get_ylabel()
     'thousands of reads'
     """
-    model = _count_model(ranking)
+    model = _of_counts(ranking).count_model
     codes, groups = sample_classes(ranking)
     codes = codes[model.samples] if groups else np.zeros(len(model.samples), int)
     order = np.argsort(np.where(codes < 0, len(groups), codes), kind="stable")
@@ -92,7 +92,7 @@ def mean_variance(ranking: "Ranking", *, ax: "Axes | None" = None) -> "Axes":
     >>> fastfs.plots.mean_variance(ranking).get_xlabel()
     'mean log2 count'
     """
-    trend = _count_model(ranking).trend
+    trend = _of_counts(ranking).trend
     ax = styled_axes(ax)
     faint = float(np.clip(3000 / len(trend.means), 0.25, 0.8))
     ax.plot(trend.means, trend.sqrt_sd, "o", c=BLUE, ms=2.5, mew=0, alpha=faint, rasterized=True)
@@ -102,7 +102,7 @@ def mean_variance(ranking: "Ranking", *, ax: "Axes | None" = None) -> "Axes":
     return ax
 
 
-def _count_model(ranking: "Ranking") -> CountModel:
+def _of_counts(ranking: "Ranking") -> CountRanking:
     if not isinstance(ranking, CountRanking):
         raise InputError("This plot needs the result of differential_expression.")
-    return ranking.count_model
+    return ranking

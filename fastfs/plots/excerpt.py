@@ -98,7 +98,7 @@ def scored_values(ranking: "Ranking", data: Any, memory: int | None = None) -> I
 
 def needs_data(ranking: "Ranking") -> bool:
     """A pseudobulk result carries its own."""
-    return not isinstance(ranking, CountRanking) or ranking.count_model.pseudobulk is None
+    return not isinstance(ranking, CountRanking) or ranking.pseudobulk is None
 
 
 def sample_classes(ranking: "Ranking") -> tuple[Array, list[str]]:

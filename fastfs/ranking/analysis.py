@@ -1,7 +1,7 @@
 """`Analysis`: the set-up that `rank`, `markers`, the permutations and the selectors share."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -14,13 +14,12 @@ from fastfs.design.design import Design
 from fastfs.engine.resources import Resources
 from fastfs.engine.summarise import summarise
 from fastfs.engine.summary import Parts, Summary
-from fastfs.ranking.diagnostics import Diagnostics
-from fastfs.ranking.result import Ranking
+from fastfs.ranking.diagnostics import diagnose, report_unscored
+from fastfs.ranking.result import Provenance, Ranking
 from fastfs.ranking.score_selection import ScoreSelection, split_column
-from fastfs.ranking.unscored import report_unscored
-from fastfs.scores.calibration.second_look import look_again
+from fastfs.ranking.table import ScoreTable
 from fastfs.scores.presence import presence_under
-from fastfs.scores.statistic import Settings, Statistic
+from fastfs.scores.statistic import Scope, Settings, Statistic
 from fastfs.summaries.presence import Presence
 
 _BY_EVIDENCE = "Features differ in their numbers of values, so they are ordered by evidence."
@@ -28,7 +27,7 @@ _BY_EVIDENCE = "Features differ in their numbers of values, so they are ordered 
 
 @dataclass(frozen=True)
 class Analysis:
-    """Some scores under one design. `run` does it all; `scan` and `ranking` are its two halves."""
+    """Some scores under one design. `run` does it all; `scan`, `finish` and `result` are steps."""
 
     dataset: Dataset
     design: Design
@@ -65,34 +64,31 @@ class Analysis:
         return self.choice.listed
 
     @property
-    def options(self) -> dict[str, Any]:
-        """The settings that bear on these scores."""
-        used = ["min_nonzero", *(name for each in self.statistics.values() for name in each.uses)]
-        used += ["p_values"] * any(each.has_p for each in self.statistics.values())
-        return {name: getattr(self.settings, name) for name in used} | self.design.options
+    def scope(self) -> Scope:
+        return Scope(self.dataset, self.design, self.resources)
 
     @property
-    def notes(self) -> list[str]:
-        """The warnings about the data and the design, and how the model was adjusted."""
-        return [*self.dataset.notes, *self.design.notes, *self.design.describe()]
-
-    @property
-    def provenance(self) -> dict[str, Any]:
-        """What a `Ranking` records of how it was made."""
-        return {
-            "adjustments": self.design.describe(),
-            "source": self.dataset.source,
-            "scale": self.dataset.scale,
-            "symbols": self.dataset.symbols,
-        }
+    def provenance(self) -> Provenance:
+        data, scores = self.dataset, self.statistics.values()
+        options = {name: value for each in scores for name, value in each.options.items()}
+        model = [*self.design.describe(), *(line for each in scores for line in each.describe())]
+        features = data.shape[1], data.given_feature_names, data.symbols
+        return Provenance(*features, data.source, data.scale, options | self.design.options, model)
 
     def run(self) -> Ranking:
-        """Scan, finish the columns, and warn of what is doubtful."""
-        ranking, diagnostics = self.ranking(self.scan()), Diagnostics(self.dataset)
-        diagnostics.inspect(ranking)
-        ranking.notes += diagnostics.issue()
-        report_unscored(ranking, self.dataset.matrix, self.design, self.resources)
-        return ranking
+        """Make every pass, and warn of what is doubtful."""
+        scope, prepared = self.scope, {}
+        for name, statistic in self.statistics.items():
+            prepared[name], scope = statistic.before(scope)
+        ready = replace(self, dataset=scope.dataset, choice=replace(self.choice, listed=prepared))
+        table, (notes,) = ready.finish(ready.scan())
+        notes += diagnose(table, scope.dataset) + report_unscored(table, scope)
+        return self.result(table, notes, scope)
+
+    def result(self, table: ScoreTable, notes: Sequence[str], scope: Scope) -> Ranking:
+        """The finished table of a scope, with the notes on its data and design too."""
+        notes = [*scope.dataset.notes, *self.design.notes, *self.design.describe(), *notes]
+        return Ranking(table, self.design.target, self.provenance, notes, scope.features)
 
     def scan(self) -> Columns:
         """Read the data once, and give each score's unfinished columns."""
@@ -107,10 +103,10 @@ class Analysis:
         reduce = _Columns(statistics, keys, scores, direction, self.settings, self.design)
         return summarise(self.dataset.matrix, summaries, reduce, self.resources)
 
-    def finish(self, columns: Columns) -> list[list[str]]:
-        """Complete the columns in place, and give each comparison's notes."""
-        comparisons = self.design.grouping.comparisons
-        pooling = [s for s in self.statistics.values() if type(s).finish is not Statistic.finish]
+    def finish(self, columns: Columns) -> tuple[ScoreTable, list[list[str]]]:
+        """Complete the columns in place. Give their table, and each comparison's notes."""
+        comparisons, scores = self.design.grouping.comparisons, self.statistics.values()
+        pooling = [each for each in scores if type(each).finish is not Statistic.finish]
         rows = [columns]
         if comparisons and pooling:
             rows = [{n: column[row] for n, column in columns.items()} for row in range(comparisons)]
@@ -119,14 +115,12 @@ class Analysis:
         if rows[0] is not columns:
             columns.clear()
             columns.update({name: np.array([row[name] for row in rows]) for name in rows[0]})
-        if self.settings.calibrated:
-            scores = self.statistics.values()
-            look_again(scores, columns, self.dataset.matrix, self.design, self.resources)
+        for after in dict.fromkeys(each.after for each in scores):
+            after([each for each in scores if each.after is after], columns, self.scope)
         notes = notes if pooling else notes * max(comparisons, 1)
-        uneven = self._order_by_evidence(columns)
-        return [
-            [*own, *[_BY_EVIDENCE] * int(gaps)] for own, gaps in zip(notes, uneven, strict=True)
-        ]
+        uneven = self._order_by_evidence(columns).tolist()
+        notes = [own + [_BY_EVIDENCE] * gaps for own, gaps in zip(notes, uneven, strict=True)]
+        return ScoreTable(columns, self.statistics, self.choice.by, self.resources.threads), notes
 
     def _order_by_evidence(self, columns: Columns) -> Array:
         """Add `_merit` where the features' numbers of values differ. Say in which comparisons."""
@@ -142,21 +136,6 @@ class Analysis:
             return uneven
         columns["_merit"] = np.where(gaps, evidence.reshape(n.shape), strength)
         return np.ravel(gaps)
-
-    def ranking(self, columns: Columns) -> Ranking:
-        """Finish the columns, and wrap them up."""
-        (notes,) = self.finish(columns)
-        return Ranking(
-            columns,
-            statistics=self.statistics,
-            by=self.choice.by,
-            target=self.design.target,
-            names=self.dataset.given_feature_names,
-            options=self.options,
-            notes=[*self.notes, *notes],
-            threads=self.resources.threads,
-            **self.provenance,
-        )
 
 
 @dataclass(frozen=True)

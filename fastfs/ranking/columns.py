@@ -1,11 +1,7 @@
 """Which of a ranking's columns play which part when it is shown."""
 
-from typing import TYPE_CHECKING
-
+from fastfs.ranking.result import Ranking
 from fastfs.scores.table import STATISTICS
-
-if TYPE_CHECKING:
-    from fastfs.ranking.result import Ranking
 
 #: Signed columns, with the value that means no effect.
 EFFECTS = dict(each.effect for each in STATISTICS.values() if each.effect)
@@ -13,13 +9,13 @@ EFFECTS = dict(each.effect for each in STATISTICS.values() if each.effect)
 _PREFERRED = ("mean_diff", "r", "spearman", "auc", "log_odds", "bns")
 
 
-def tested_score(ranking: "Ranking") -> str | None:
+def tested_score(ranking: Ranking) -> str | None:
     """The leading score if it has p-values, or else the first that has."""
     scores = (ranking.leading_score, *ranking.scores)
     return next((score for score in scores if f"{score}_log10p" in ranking), None)
 
 
-def effect_column(ranking: "Ranking", score: str) -> str | None:
+def effect_column(ranking: Ranking, score: str) -> str | None:
     """The signed column that goes best with a score."""
     statistic = ranking.statistics.get(score)
     own = statistic.effect[:1] if statistic and statistic.effect else ()

@@ -1,46 +1,87 @@
-"""Warnings about finished rankings: one for each kind of awkward feature, with a count."""
-
-from collections.abc import Iterator
+"""Warnings about finished scores: one for each kind of awkward feature, with a count."""
 
 import numpy as np
 
-from fastfs._utils.types import Array
+from fastfs._utils.types import Array, Columns
 from fastfs.data.dataset import Dataset
+from fastfs.engine.summarise import summarise
+from fastfs.engine.summary import Parts
 from fastfs.errors import counted, warn
-from fastfs.ranking.markers.table import MarkerTable
-from fastfs.ranking.result import Ranking
+from fastfs.ranking.table import ScoreTable
+from fastfs.scores.statistic import Scope
+from fastfs.summaries.presence import Presence
+
+#: With more classes than this, their counts would swamp the table.
+_MOST_CLASSES = 12
+#: Each warning, and a mask of the features that it is for.
+Flaws = dict[str, Array]
 
 
-class Diagnostics:
-    """Gathers what the statistics find doubtful in one or more rankings of a dataset."""
+def take_flaws(table: ScoreTable, earlier: Flaws) -> Flaws:
+    """`earlier`, and what the statistics doubt here. The columns that served for this go."""
+    flaws = dict(earlier)
+    for statistic in table.statistics.values():
+        for message, where in statistic.flaws(table.values).items():
+            flaws[message] = np.logical_or(np.atleast_2d(where).any(0), flaws.get(message, False))
+    for name in [name for name in table.values if name.startswith("_check")]:
+        del table.values[name]
+    return flaws
 
-    def __init__(self, dataset: Dataset) -> None:
-        self._dataset = dataset
-        self._flawed: dict[str, Array] = {}
-        self._has_p = False
 
-    def inspect(self, ranking: Ranking | MarkerTable) -> None:
-        """Look at one or many rankings, and drop the columns that served only for this."""
-        columns = ranking.values
-        for statistic in ranking.statistics.values():
-            self._has_p |= statistic.has_p
-            for message, where in statistic.flaws(columns).items():
-                anywhere = np.atleast_2d(where).any(axis=0)
-                self._flawed[message] = np.logical_or(anywhere, self._flawed.get(message, False))
-        for name in [name for name in columns if name.startswith("_check")]:
-            del columns[name]
+def diagnose(table: ScoreTable, dataset: Dataset, flaws: Flaws | None = None) -> list[str]:
+    """Warn of the table's flaws, or of those taken from several, and return the messages."""
+    messages = [
+        text.format(
+            count=counted(mask.sum(), "feature"), first=dataset.feature_names[mask.argmax()]
+        )
+        for text, mask in (take_flaws(table, {}) if flaws is None else flaws).items()
+        if mask.any()
+    ]
+    if any(each.has_p for each in table.statistics.values()):
+        messages += dataset.pvalue_warnings
+    for message in messages:
+        warn(message)
+    return messages
 
-    def issue(self) -> list[str]:
-        """Warn, and return the messages."""
-        messages = list(self._messages())
-        for message in messages:
-            warn(message)
-        return messages
 
-    def _messages(self) -> Iterator[str]:
-        for message, where in self._flawed.items():
-            if where.any():
-                first = self._dataset.feature_names[where.argmax()]
-                yield message.format(count=counted(int(where.sum()), "feature"), first=first)
-        if self._has_p:
-            yield from self._dataset.pvalue_warnings
+def report_unscored(table: ScoreTable, scope: Scope) -> list[str]:
+    """Notes on the features whose score is NaN.
+
+    Where values are missing, also warn, and add each class's count of values.
+    """
+    design, score, notes = scope.design, table.leading_score, []
+    if not (unscored := np.isnan(table[score])).any():
+        return []
+    target, rare = design.target, table.values.get("_rare", False)
+    samples = target.sizes.sum()
+    if design.repeats_rows and design.weights is not None:
+        samples = design.weights.sum()
+    incomplete = unscored & (table["n"] < samples) & np.logical_not(rare)
+    if others := int(np.count_nonzero(unscored & ~incomplete)):
+        causes = "constant, or below min_nonzero" if np.any(rare) else "constant or degenerate"
+        notes.append(f"No {score} for {counted(others, 'feature')}: {causes}.")
+    if not incomplete.any():
+        return notes
+    count = counted(int(incomplete.sum()), "feature")
+    message = (
+        f"No {score} for {count} with missing values: too few are left, or they are all equal."
+    )
+    if 0 < len(target.groups) <= _MOST_CLASSES:
+        presence = [Presence(design.grouping)]
+        counts = summarise(scope.dataset.matrix, presence, _counts, scope.resources)["counts"]
+        plain = len(target.groups) == 2 and target.positive is not None
+        names = ["reference", "positive"] if plain else target.groups
+        for name, values in list(zip(names, counts, strict=True))[:: -1 if plain else 1]:
+            table.values[f"n_{name}"] = values.astype(np.int64)
+        if alone := np.count_nonzero(incomplete & (np.count_nonzero(counts, axis=0) == 1)):
+            message += (
+                f" {alone:,} of them were seen in one group only, which may be the largest effect "
+                f"of all: see the columns n_{names[1]} and n_{names[0]}. If values are missing "
+                'because they are low, use prepare.Impute("low") (--impute low).'
+            )
+    warn(message)
+    return [*notes, message]
+
+
+def _counts(parts: Parts) -> Columns:
+    return {"counts": parts[Presence].counts}

@@ -1,52 +1,33 @@
-"""How a `Ranking` shows itself at a prompt and in a notebook."""
+"""A small table at a prompt and in a notebook. Its first row and column are headings."""
 
+from collections.abc import Sequence
 from html import escape
-from typing import TYPE_CHECKING
 
-from fastfs.errors import counted
 from fastfs.io.output.display import printable
 
-if TYPE_CHECKING:
-    from fastfs.ranking.result import Ranking
-
-_ROWS, _NAME_WIDTH = 10, 40
+_NAME_WIDTH = 40
 
 
-def as_text(ranking: "Ranking") -> str:
-    rows = _cells(ranking)
+def as_text(title: str, rows: list[list[str]], notes: Sequence[str]) -> str:
+    rows = _with_short_names(rows)
     first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
     table = ["  ".join([row[0].ljust(first), *map(str.rjust, row[1:], widths)]) for row in rows]
-    return "\n".join([_title(ranking), *table, *map(printable, ranking.notes)])
+    return "\n".join([printable(title), *table, *map(printable, notes)])
 
 
-def as_html(ranking: "Ranking") -> str:
+def as_html(title: str, rows: list[list[str]], notes: Sequence[str]) -> str:
     def line(tag: str, cells: list[str]) -> str:
         return "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in cells) + "</tr>"
 
-    head, *rows = _cells(ranking)
+    head, *rows = _with_short_names(rows)
     body = "".join(line("td", row) for row in rows)
-    notes = "".join(f"<p>{escape(note)}</p>" for note in ranking.notes)
+    below = "".join(f"<p>{escape(note)}</p>" for note in notes)
     # The class keeps a notebook from typesetting names with dollar signs.
     return (
-        f'<div class="tex2jax_ignore mathjax_ignore"><p>{escape(_title(ranking))}</p><table>'
-        f"<thead>{line('th', head)}</thead><tbody>{body}</tbody></table>{notes}</div>"
+        f'<div class="tex2jax_ignore mathjax_ignore"><p>{escape(printable(title))}</p><table>'
+        f"<thead>{line('th', head)}</thead><tbody>{body}</tbody></table>{below}</div>"
     )
 
 
-def _title(ranking: "Ranking") -> str:
-    what = f"Ranking of {counted(len(ranking), 'feature')} by {ranking.by}"
-    missing = int(ranking.unscored[ranking.order].sum())
-    return printable(
-        f"{what}, {ranking.target.describe()}{f'; {missing:,} unscored' * bool(missing)}"
-    )
-
-
-def _cells(ranking: "Ranking") -> list[list[str]]:
-    """The scores and their q-values, for the best few features."""
-    wanted = [name + suffix for name in ranking.scores for suffix in ("", "_q")]
-    columns = [name for name in (*wanted, "perm_p", "maxt_p") if name in ranking]
-    rows = [
-        [printable(ranking.names[at])[:_NAME_WIDTH], *(f"{ranking[c][at]:.4g}" for c in columns)]
-        for at in ranking.order[:_ROWS]
-    ]
-    return [["feature", *columns], *rows]
+def _with_short_names(rows: list[list[str]]) -> list[list[str]]:
+    return [[printable(name)[:_NAME_WIDTH], *cells] for name, *cells in rows]

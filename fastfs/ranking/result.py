@@ -1,12 +1,13 @@
 """`Ranking`: the scores of every feature, and their order."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from fastfs._utils.threads import cached_property
-from fastfs._utils.types import Array, Columns, FilePath
+from fastfs._utils.types import Array, FilePath, Label
 from fastfs.data.foreign import is_pandas
 from fastfs.data.names import as_names
 from fastfs.data.scale import Scale
@@ -16,17 +17,34 @@ from fastfs.io.output.tables import table_format, write_table
 from fastfs.ranking.display import as_html, as_text
 from fastfs.ranking.gsea import write_rnk
 from fastfs.ranking.score_selection import split_column
-from fastfs.scores.statistic import Statistic
+from fastfs.ranking.table import ScoreTable
 from fastfs.stats.multiple_testing import adjust
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_SHOWN_FEATURES = 10
 
 
 class UnknownKey(InputError, KeyError):
     """A `KeyError` too, as from any mapping."""
 
     __str__ = InputError.__str__
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """What a result keeps of the data and the call. It holds no values."""
+
+    n_features: int
+    #: As the data has them, which may be not at all.
+    names: Any
+    symbols: Array | None
+    source: str | None
+    scale: Scale | None
+    options: dict[str, Any]
+    #: Sentences on the model, after the comparison.
+    adjustments: Sequence[str]
 
 
 class Ranking:
@@ -78,66 +96,44 @@ class Ranking:
 
     def __init__(
         self,
-        columns: Columns,
-        *,
-        statistics: dict[str, Statistic],
-        by: str,
+        table: ScoreTable,
         target: Target,
-        names: Any = None,
-        options: dict[str, Any] | None = None,
-        notes: Sequence[str] = (),
-        threads: int = 1,
-        adjustments: Sequence[str] = (),
-        source: str | None = None,
-        scale: Scale | None = None,
-        symbols: Array | None = None,
+        provenance: Provenance,
+        notes: Sequence[str],
+        places: Array | None = None,
     ) -> None:
-        """Columns whose names start with "_" are internal. A p column that is given is kept."""
-        #: Every column that has been computed, the internal ones too, of the features it holds.
-        self.values = dict(columns)
-        self._names, self._threads = names, threads
-        self._listed = column_order(columns, statistics)
-        self.statistics, self.scores = statistics, tuple(statistics)
-        self.by, self.target = by, target
-        #: The settings that produced it, and sentences about what was left out or is doubtful.
-        self.options = options or {}
+        """`places` says where the table's features lie in the data, if a filter left some out."""
+        self.table, self._provenance, self._places = table, provenance, places
+        self.statistics, self.scores, self.by = table.statistics, tuple(table.statistics), table.by
+        self.target, self.features, self.options = target, table.features, provenance.options
+        self.source, self.scale = provenance.source, provenance.scale
+        self.symbols = provenance.symbols
         self.notes = list(dict.fromkeys([*target.omission_notes, *notes]))
-        self._adjustments, self.source, self.scale = adjustments, source, scale
-        self.symbols = symbols
-        #: Where each feature lies in the data. None unless only the best were kept.
-        self.features: Array | None = None
-        #: Where in the data the features of `values` lie, unless they are all of them.
-        self._places: Array | None = None
-        self._width = len(self)
-
-    def place(self, places: Array, width: int, names: Any, symbols: Array | None) -> None:
-        """Say that the features lie at `places` in data of this width, names and symbols."""
-        self._places, self._width, self._names, self.symbols = places, width, names, symbols
-        for cached in ("names", "order"):
-            vars(self).pop(cached, None)
+        #: The columns that `add_column` added or replaced.
+        self.added: list[str] = []
 
     @property
     def columns(self) -> list[str]:
-        return list(self._listed)
+        return self.table.columns
 
     @property
-    def positive(self) -> Any:
+    def positive(self) -> Label:
         """The class in which a positive score means higher values; None unless two groups."""
         return self.target.positive
 
     @property
-    def reference(self) -> Any:
+    def reference(self) -> Label:
         return self.target.reference
 
     @property
     def model(self) -> str:
         """The comparison, and how each covariate entered, in words."""
-        return " ".join([f"{self.target.describe()}.", *self._adjustments])
+        return " ".join([f"{self.target.describe()}.", *self._provenance.adjustments])
 
     @property
     def leading_score(self) -> str:
         """The score that orders the features, itself or through its p-value."""
-        return split_column(self.by, self.statistics)[0]
+        return self.table.leading_score
 
     @property
     def unscored(self) -> Array:
@@ -146,38 +142,31 @@ class Ranking:
 
     @cached_property
     def names(self) -> Array:
-        return as_names(self._names, self._width)
+        return as_names(self._provenance.names, self._provenance.n_features)
 
     @cached_property
     def order(self) -> Array:
-        if self._places is None:
-            return np.argsort(-self.merit, kind="stable")
-        return self._places[np.argsort(-self.merit[self._places], kind="stable")]
+        order = np.argsort(-self.table.merit, kind="stable")
+        return order if self._places is None else self._places[order]
 
     @property
     def merit(self) -> Array:
         """What `order` sorts on: `strength()` or evidence, negated for a marker that is lower."""
-        return self._spread(directed(self._strength(self.by), self.values))
+        return self._spread(self.table.merit)
 
     def __len__(self) -> int:
-        return len(self.values["n"])
+        return len(self.table)
 
     def __contains__(self, column: object) -> bool:
-        return column in self._listed
+        return column in self.columns
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._listed)
+        return iter(self.columns)
 
     def __getitem__(self, column: str) -> Array:
-        return self._spread(self.held(column))
-
-    def held(self, column: str) -> Array:
-        """A column of only the features that it holds, as in `values`."""
-        if column not in self._listed:
-            raise UnknownKey(*unknown("column", column, self._listed).args)
-        if column not in self.values:
-            self.values[column] = self._derive(*split_column(column, self.statistics))
-        return self.values[column]
+        if column not in self:
+            raise UnknownKey(*unknown("column", column, self.columns).args)
+        return self._spread(self.table[column])
 
     def strength(self, score: str | None = None) -> Array:
         """Turn a score so that higher is always better.
@@ -192,15 +181,9 @@ class Ranking:
         ndarray
             In the data's own feature order.
         """
-        return self._spread(self._strength(score or self.by))
-
-    def _strength(self, score: str) -> Array:
-        name, suffix = split_column(score, self.statistics)
-        if name not in self.scores:
+        if split_column(score or self.by, self.statistics)[0] not in self.scores:
             raise unknown("score of this ranking", score, self.scores)
-        if suffix:
-            return -self.held(f"{name}_log10p")
-        return self.statistics[name].strength(self.values)
+        return self._spread(self.table.strength(score or self.by))
 
     def adjusted(self, score: str | None = None, method: str = "bh") -> Array:
         """Correct p-values for multiple testing.
@@ -231,7 +214,7 @@ class Ranking:
         """
         name = split_column(score or self.by, self.statistics)[0].removesuffix("_p")
         if f"{name}_p" not in self:
-            usable = [column[:-2] for column in self._listed if column.endswith("_p")]
+            usable = [column[:-2] for column in self.columns if column.endswith("_p")]
             raise InputError(f"There are no p-values for {name!r}, only for [{listing(usable)}].")
         if self.features is None:
             return adjust(self[f"{name}_p"], method)
@@ -256,7 +239,7 @@ class Ranking:
 
         best = self.order[: whole_number("k", k)]
         index = pd.Index(self.names[best], dtype=object, name="feature")
-        columns = {column: self[column][best] for column in self._listed}
+        columns = {column: self[column][best] for column in self.columns}
         if self.symbols is not None:
             columns = {"symbol": self.symbols[best], **columns}
         return pd.DataFrame(columns, index)
@@ -290,7 +273,7 @@ class Ranking:
         if top is not None and top < len(self):
             warn(f"{path} has more than the best {top:,}, because GSEA needs all genes.")
         best, score = self.order, self.leading_score
-        signed = self._spread(self.statistics[score].signed_strength(self.values))
+        signed = self._spread(self.statistics[score].signed_strength(self.table.values))
         symbols = None if self.symbols is None else self.symbols[best]
         write_rnk(path, self.names[best], signed[best], symbols)
 
@@ -307,26 +290,39 @@ class Ranking:
         """
         if isinstance(values, Mapping) or is_pandas(values, "Series"):
             values = self._joined(name, values)
-        if len(values) != self._width:
-            raise InputError(f"{name!r} has {len(values):,} values for {self._width:,} features.")
-        self.values[name] = self._gathered(np.asarray(values))
-        if name not in self._listed:
-            self._listed.insert(-1, name)
+        if len(values) != (n_features := self._provenance.n_features):
+            raise InputError(f"{name!r} has {len(values):,} values for {n_features:,} features.")
+        if name in self:
+            self.table.parent = None  # Its p-values may no longer be those of its row there.
+        self.table.values[name] = self._gathered(np.asarray(values))
+        self.added.append(name)
 
     def __repr__(self) -> str:
-        return as_text(self)
+        return as_text(*self._overview(), self.notes)
 
     def _repr_html_(self) -> str:
-        return as_html(self)
+        return as_html(*self._overview(), self.notes)
 
-    def _spread(self, held: Array) -> Array:
-        """Among all the data's features. It is not kept, as the best few may be of millions."""
+    def _overview(self) -> tuple[str, list[list[str]]]:
+        """A title, and the cells of the best few features' scores and q-values."""
+        title = f"Ranking of {counted(len(self), 'feature')} by {self.by}, {self.target.describe()}"
+        missing = int(self.unscored[self.order].sum())
+        wanted = [name + suffix for name in self.scores for suffix in ("", "_q")]
+        shown = {name: self[name] for name in (*wanted, "perm_p", "maxt_p") if name in self}
+        rows = [
+            [self.names[at], *(f"{column[at]:.4g}" for column in shown.values())]
+            for at in self.order[:_SHOWN_FEATURES]
+        ]
+        return title + f"; {missing:,} unscored" * bool(missing), [["feature", *shown], *rows]
+
+    def _spread(self, column: Array) -> Array:
+        """A column of the table, among all the data's features."""
         if self._places is None:
-            return held
-        spread = np.zeros(self._width, held.dtype)
-        if held.dtype.kind in "fO":
+            return column
+        spread = np.zeros(self._provenance.n_features, column.dtype)
+        if column.dtype.kind in "fO":
             spread[:] = np.nan
-        spread[self._places] = held
+        spread[self._places] = column
         return spread
 
     def _gathered(self, column: Array) -> Array:
@@ -335,9 +331,9 @@ class Ranking:
     def _joined(self, name: str, values: Any) -> Any:
         import pandas as pd
 
-        series = pd.Series(values)
-        theirs, numbered = series.index.map(str), series.index.equals(pd.RangeIndex(self._width))
-        if len(theirs) == self._width and (theirs == self.names).all():
+        series, n_features = pd.Series(values), len(self.names)
+        theirs, numbered = series.index.map(str), series.index.equals(pd.RangeIndex(n_features))
+        if len(theirs) == n_features and (theirs == self.names).all():
             return series
         found = pd.Index(self.names).isin(theirs)
         if not found.any():
@@ -357,27 +353,3 @@ class Ranking:
             self.notes.append(f"{name!r} has no value for {counted(lacking, 'feature')}.")
             warn(self.notes[-1])
         return series.reindex(self.names)
-
-    def _derive(self, score: str, suffix: str) -> Array:
-        if suffix == "_q":
-            return adjust(self.held(f"{score}_p"))
-        tail = self.statistics[score].p_values
-        if suffix == "_p":
-            return tail(self.values).p(self._threads)
-        return tail(self.values).log10p(self._threads)
-
-
-def directed(strength: Array, columns: Columns) -> Array:
-    """`strength`, or `_merit` if there is one, with the sign of `_direction` if there is one."""
-    strength, direction = columns.get("_merit", strength), columns.get("_direction")
-    return strength if direction is None else np.asarray(np.abs(strength) * direction)
-
-
-def column_order(columns: Columns, statistics: dict[str, Statistic]) -> list[str]:
-    """Each score is followed by its p-values."""
-    listed = []
-    for name in (name for name in columns if not name.startswith("_")):
-        listed.append(name)
-        if name in statistics and statistics[name].has_p:
-            listed += [f"{name}_p", f"{name}_log10p", f"{name}_q"]
-    return list(dict.fromkeys(listed))

@@ -8,17 +8,8 @@ from fastfs.design.design import Design, Traits
 from fastfs.errors import InputError, listing, unknown
 from fastfs.scores.function import UserFunction
 from fastfs.scores.statistic import Settings, Statistic
-from fastfs.scores.table import ALIASES, STATISTICS
+from fastfs.scores.table import ALIASES, DEFAULTS, STATISTICS
 
-#: With covariates or weights, only those that can take them are kept.
-_DEFAULTS = {
-    Traits.TWO: ("t", "r", "mi", "auc"),
-    Traits.MANY: ("f", "mi", "kruskal"),
-    Traits.CONTINUOUS: ("r", "spearman", "mi"),
-    Traits.COEFFICIENT: ("t",),
-    Traits.COEFFICIENTS: ("f",),
-    Traits.SURVIVAL: ("cox",),
-}
 _P_SUFFIXES = ("_p", "_log10p", "_q")
 
 
@@ -92,7 +83,7 @@ class ScoreSelection:
         """Fill in the defaults, and refuse scores that cannot test this design."""
         listed = self.listed
         if not listed:
-            usual = _DEFAULTS[design.kind][: 1 if Traits.COVARIATES in design.traits else None]
+            usual = DEFAULTS[design.kind][: 1 if Traits.COVARIATES in design.traits else None]
             able = [name for name in usual if design.traits in STATISTICS[name].supports]
             listed = {name: STATISTICS[name] for name in able or usual[:1]}
         choice = type(self)(listed, self.by or next(iter(listed)))

@@ -15,7 +15,7 @@ from fastfs.engine.grouping import Members
 from fastfs.engine.layout import flat
 from fastfs.engine.plan import Cost, even_slices
 from fastfs.engine.summary import Summary
-from fastfs.scores.statistic import Statistic
+from fastfs.scores.calibration.second_look import ValueTest
 from fastfs.stats.tails import Tail
 
 #: Samples × terms² × features in one call of the kernel, so that Ctrl-C can act between them.
@@ -64,10 +64,9 @@ class CoxFits(Summary[CoxFit]):
         return fit
 
 
-class Cox(Statistic):
+class Cox(ValueTest):
     name, title, supports = "cox", "Cox model's Wald z", Traits.SURVIVAL | Traits.COVARIATES
     signed, effect, needs_scale = True, ("log_hazard", 0), True
-    tolerated_imbalance = 0.0
 
     def summary(self, design: Design) -> CoxFits:
         assert design.risk_sets is not None

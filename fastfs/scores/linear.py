@@ -7,6 +7,7 @@ import numpy as np
 from fastfs._utils.types import Array, Columns
 from fastfs.design.design import Design, Traits
 from fastfs.engine.summary import Summary
+from fastfs.scores.calibration.second_look import ValueTest
 from fastfs.scores.statistic import Statistic
 from fastfs.stats.tails import Z_95, Tail
 from fastfs.summaries.fit import Fit, Fitted
@@ -27,7 +28,7 @@ _FLAWS = {
 ADJUSTED = Traits.COVARIATES | Traits.WEIGHTS
 
 
-class LinearStatistic(Statistic):
+class LinearStatistic(ValueTest):
     """A score from each feature's linear model."""
 
     needs_scale = True

@@ -8,7 +8,7 @@ from fastfs.design.design import Design, Traits
 from fastfs.engine.layout import flat_rows
 from fastfs.engine.summary import Summary
 from fastfs.errors import warn
-from fastfs.scores.calibration.tables import presence_log_p
+from fastfs.scores.calibration.tables import TableTest, presence_log_p
 from fastfs.scores.statistic import Statistic
 from fastfs.stats.tails import Tail
 from fastfs.summaries.presence import Presence, PresenceTable
@@ -45,7 +45,7 @@ class PresenceStatistic(Statistic):
         return []
 
 
-class ChiSquared(PresenceStatistic):
+class ChiSquared(PresenceStatistic, TableTest):
     name, title, supports = "chi2", "chi-squared of presence", Traits.CLASSES | Traits.WEIGHTS
 
     def columns(self, part: PresenceTable) -> Columns:

@@ -25,7 +25,7 @@ class OrderStatistic(Statistic):
         return Order(design.grouping, self.needs, *self._binning)
 
 
-class RankTest(OrderStatistic):
+class RankTest(OrderStatistic, tables.TableTest):
     """A test of the classes' rank sums."""
 
     def shuffled(self, part: OrderTable, some: Array, design: Design) -> Array:
@@ -111,14 +111,14 @@ class Spearman(RankTest):
         return tables.rank_correlation_log_p(part.n[some], r, squares, design.grouping.totals)
 
 
-class MutualInformation(OrderStatistic):
+class MutualInformation(OrderStatistic, tables.TableTest):
     name, title, supports = "mi", "mutual information", Traits.CLASSES | Traits.CONTINUOUS
     uses = ("bins", "binning")
 
-    @property
-    def needs(self) -> Need:  # type: ignore[override]
+    def summary(self, design: Design) -> Order:
         """The ranks' spread tells calibration how heavily a feature is tied."""
-        return Need.INFORMATION | Need.RANKS if self.settings.calibrated else Need.INFORMATION
+        needs = Need.INFORMATION | Need.RANKS if self.settings.calibrated else Need.INFORMATION
+        return Order(design.grouping, needs, *self._binning)
 
     def columns(self, part: OrderTable) -> Columns:
         value, df = part["information"], np.maximum(part["information_df"], 1)

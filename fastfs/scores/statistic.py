@@ -1,14 +1,17 @@
 """`Statistic`: all that is particular to one score."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 
 from fastfs._utils.types import Array, Columns
+from fastfs.data.dataset import Dataset
 from fastfs.design.design import Design, Traits
-from fastfs.design.linear_model import LinearModel
+from fastfs.engine.resources import Resources
 from fastfs.engine.summary import Summary
 from fastfs.errors import InputError, unknown, whole_number
 from fastfs.stats.tails import Tail
@@ -42,9 +45,21 @@ class Settings:
         return self.p_values == "calibrated"
 
 
-class Statistic(ABC):
-    """A score: the summary that it needs, its columns, its p-value, and how that is calibrated.
+@dataclass(frozen=True)
+class Scope:
+    """What a pass reads, under which design, and with which resources."""
 
+    dataset: Dataset
+    design: Design
+    resources: Resources
+    #: Where the features lie in the caller's data, if an earlier pass has left some out.
+    features: Array | None = None
+
+
+class Statistic(ABC):
+    """A score: the passes and the summary that it needs, its columns, and its p-value.
+
+    An analysis calls `before`, `summary`, `columns`, `calibrate`, `finish` and `after`, in turn.
     Columns whose names start with "_" are not shown, and those with "_check" serve the
     diagnostics alone.
     """
@@ -68,19 +83,18 @@ class Statistic(ABC):
     pools_features = False
     #: The fields of `Settings` that bear on it.
     uses: tuple[str, ...] = ()
-    #: If its p-value needs a second look at the values: the label's skewness that it tolerates.
-    tolerated_imbalance: float | None = None
-    #: Whether one far value in a small group leaves its p-value sound.
-    tolerates_outliers = False
 
     def __init__(self, settings: Settings = Settings()) -> None:
         self.settings = settings
 
     def under(self, settings: Settings) -> Self:
-        """A copy with these settings. `copy.copy` takes several times as long."""
-        twin = object.__new__(type(self))
-        vars(twin).update(vars(self), settings=settings)
+        twin = copy(self)
+        twin.settings = settings
         return twin
+
+    def before(self, scope: Scope) -> tuple[Self, Scope]:
+        """Passes before the scan. Give a copy that has what they found, and what to scan."""
+        return self, scope
 
     @abstractmethod
     def summary(self, design: Design) -> Summary[Any]:
@@ -90,9 +104,21 @@ class Statistic(ABC):
     def columns(self, part: Any) -> Columns:
         """The columns of some features, from the summary's part. It runs on any thread."""
 
+    def calibrate(self, columns: Columns, part: Any, design: Design) -> None:
+        """Add `_NAME_floor` to fresh columns, if the part is enough to calibrate the p-values."""
+        return
+
     def finish(self, columns: Columns) -> list[str]:
         """Complete, in place, what depends on all features. Return notes on what was found."""
         return []
+
+    @staticmethod
+    def after(peers: Sequence[Any], columns: Columns, scope: Scope) -> None:
+        """Passes after the scan, which add to the finished columns.
+
+        The `peers` are the statistics that inherit the same `after`. They share one call.
+        """
+        return
 
     def strength(self, columns: Columns) -> Array:
         """The score turned so that higher is better."""
@@ -122,24 +148,19 @@ class Statistic(ABC):
         tail, floor = self.tail(columns), columns.get(f"_{self.name}_floor")
         return tail if floor is None else replace(tail, floor=floor)
 
-    def calibrate(self, columns: Columns, part: Any, design: Design) -> None:
-        """Add the floor of the p-values to fresh columns, if the summary is enough for that."""
-        if type(self).shuffled is not Statistic.shuffled:
-            columns[f"_{self.name}_floor"] = floor = np.full(len(part.n), np.nan)
-            if len(some := np.flatnonzero(self.tail(columns).significant())):
-                floor[some] = self.shuffled(part, some, design)
-
-    def shuffled(self, part: Any, some: Array, design: Design) -> Array:
-        """The logarithm of some features' tail under shuffled labels. NaN keeps the textbook's."""
-        raise NotImplementedError
-
-    def shuffled_model(self, design: Design) -> LinearModel | None:
-        """The model whose tested terms the second look shuffles. None for the plain label."""
-        return design.model
-
     @property
     def has_p(self) -> bool:
         return type(self).tail is not Statistic.tail
+
+    @property
+    def options(self) -> dict[str, object]:
+        """The settings that bear on it, for the record."""
+        names = ["min_nonzero", *self.uses, *["p_values"] * self.has_p]
+        return {name: getattr(self.settings, name) for name in names}
+
+    def describe(self) -> list[str]:
+        """Sentences on how it treats the values, for the result's `model`."""
+        return []
 
     def flaws(self, columns: Columns) -> dict[str, Array]:
         """Warnings, with `{count}` and `{first}` to fill in, and the features that each is for."""

@@ -1,5 +1,6 @@
 """Every built-in score, by name. Other packages ask here, and list no names of their own."""
 
+from fastfs.design.design import Traits
 from fastfs.scores import cox, linear, moderated, presence, ranks
 from fastfs.scores.statistic import Statistic
 
@@ -30,6 +31,15 @@ _ALL: tuple[type[Statistic], ...] = (
 )
 STATISTICS = {kind.name: kind() for kind in _ALL}
 
+#: The usual scores. With covariates or weights, only those that can take them are kept.
+DEFAULTS = {
+    Traits.TWO: ("t", "r", "mi", "auc"),
+    Traits.MANY: ("f", "mi", "kruskal"),
+    Traits.CONTINUOUS: ("r", "spearman", "mi"),
+    Traits.COEFFICIENT: ("t",),
+    Traits.COEFFICIENTS: ("f",),
+    Traits.SURVIVAL: ("cox",),
+}
 #: Other names under which a score may be asked for.
 ALIASES = {"roc_area": "auc"}
 #: The scores that measure how large a difference between two groups is.

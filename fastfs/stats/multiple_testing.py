@@ -10,35 +10,24 @@ _STOREY_LAMBDA = 0.5
 
 
 def adjust(p: Array, method: str = "bh") -> Array:
-    """Adjusted p-values. NaNs stay, and do not count as tests."""
+    """Adjusted p-values, of each row if there are several. NaNs stay, and do not count as tests."""
     if method not in METHODS:
         raise unknown("method", method, METHODS)
-    defined = np.flatnonzero(p == p)
-    tests = len(defined)
-    order = defined[np.argsort(p[defined])]
-    ascending, place = p[order], np.arange(1, tests + 1)
+    order = np.argsort(p) + np.arange(0, p.size, max(p.shape[-1], 1)).reshape(*p.shape[:-1], -1)
+    ascending, place = p.take(order), np.arange(1, p.shape[-1] + 1)
+    tests = np.count_nonzero(p == p, axis=-1, keepdims=True)
     if method == "bonferroni":
         corrected = ascending * tests
     elif method == "holm":
-        corrected = np.maximum.accumulate(ascending * place[::-1])
+        corrected = np.maximum.accumulate(ascending * (tests + 1 - place), axis=-1)
     else:
-        corrected = np.minimum.accumulate((ascending * tests / place)[::-1])[::-1]
+        corrected = np.fmin.accumulate((ascending * tests / place)[..., ::-1], axis=-1)[..., ::-1]
         if method == "by":
-            corrected = corrected * (1 / place).sum()
-        elif method == "storey" and tests:
+            corrected = corrected * ((place <= tests) / place).sum(axis=-1, keepdims=True)
+        elif method == "storey":
             # With no large p at all, an estimate of no true nulls would make every q zero.
-            large = max(int(np.count_nonzero(ascending >= _STOREY_LAMBDA)), 1)
-            corrected = corrected * min(1, large / (tests * (1 - _STOREY_LAMBDA)))
-    out = np.full(len(p), np.nan)
-    out[order] = np.minimum(corrected, 1)
-    return out
-
-
-def benjamini_hochberg_by_row(p: Array) -> Array:
-    """`adjust` on each row of a table."""
-    order = np.argsort(p, axis=1) + np.arange(len(p))[:, None] * p.shape[1]
-    tests = np.count_nonzero(p == p, axis=1)[:, None]
-    scaled = p.take(order) * tests / np.arange(1, p.shape[1] + 1)
+            large = np.count_nonzero(p >= _STOREY_LAMBDA, axis=-1, keepdims=True).clip(1)
+            corrected = corrected * np.minimum(1, large / (tests.clip(1) * (1 - _STOREY_LAMBDA)))
     out = np.empty(p.size)
-    out[order] = np.minimum(np.fmin.accumulate(scaled[:, ::-1], axis=1)[:, ::-1], 1)
+    out[order] = np.minimum(corrected, 1)
     return out.reshape(p.shape)

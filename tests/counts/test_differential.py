@@ -224,7 +224,7 @@ def test_normalised_values_are_refused_and_estimated_counts_are_not(samples, noi
 
 def plain_voom(found, counts, matrix, tested):
     """Each gene by itself, with every column written out: limma's F, less its moderation."""
-    sizes, trend = found.libraries["size"].to_numpy()[:, None] + 1, found.count_model.trend
+    sizes, trend = found.libraries["size"].to_numpy()[:, None] + 1, found.trend
     logs = np.log2((counts[:, found.kept] + 0.5) / sizes * 1e6)
     fitted = matrix @ np.linalg.lstsq(matrix, logs)[0]
     df = len(matrix) - matrix.shape[1]

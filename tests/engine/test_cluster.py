@@ -1,19 +1,21 @@
 """A real cluster of processes on loopback gives the result of one machine."""
 
+import io
 import os
 import signal
-import subprocess
-import sys
 
 import anndata
 import dask.array as da
 import h5py
 import numpy as np
+import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
 from scipy import sparse
+from typer.testing import CliRunner
 
 import fastfs
+from fastfs.cli.app import app
 from fastfs.engine import cluster
 from tests import twins
 
@@ -71,10 +73,42 @@ def test_markers_permutations_and_views(client, sources):
         assert_same(fastfs.rank(scaled, Y, client=client), fastfs.rank(scaled, Y))
 
 
-def test_the_command_takes_a_scheduler(client, sources):
-    command = [sys.executable, "-m", "fastfs", "rank", sources["chunks"], "--label", "y"]
-    remote = subprocess.check_output([*command, "--scheduler", client.scheduler.address])
-    assert remote == subprocess.check_output(command)
+COUNTS = np.random.default_rng(0).poisson(np.geomspace(0.5, 500, 2000), (300, 2000)).astype("i4")
+
+
+@pytest.fixture(scope="module")
+def counts_file(tmp_path_factory):
+    path = tmp_path_factory.mktemp("counts") / "counts.h5"
+    with h5py.File(path, "w") as file:
+        file.create_dataset("X", data=COUNTS, chunks=(50, 100))
+        file["y"] = Y
+    return path
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"lfc": 0.01}, {"normalize": "median-ratio"}, {"replicate": np.arange(300) % 7}],
+    ids=["treat", "median-ratio", "pseudobulk"],
+)
+def test_differential_expression(client, counts_file, options):
+    expected = fastfs.differential_expression(COUNTS, Y, **options)
+    for data in (counts_file, sparse.csr_array(COUNTS)):  # Too large to be loaded.
+        found = fastfs.differential_expression(data, Y, client=client, memory="6MB", **options)
+        assert_same(found, expected)
+        twins.assert_close(found.libraries, expected.libraries)
+
+
+@pytest.mark.parametrize("name", ["rank", "de"])
+def test_the_commands_take_a_scheduler(client, counts_file, name, monkeypatch):
+    tasks, in_order = [], cluster._in_order
+    monkeypatch.setattr(cluster, "_in_order", lambda *given: tasks.append(1) or in_order(*given))
+    command = [name, str(counts_file), "--label", "y", "--top", "20"]
+    local = CliRunner().invoke(app, command)
+    assert not tasks
+    remote = CliRunner().invoke(app, [*command, "--scheduler", client.scheduler.address])
+    assert tasks and remote.exit_code == 0
+    tables = (pd.read_table(io.StringIO(run.stdout), index_col=0) for run in (remote, local))
+    pd.testing.assert_frame_equal(*tables, rtol=1e-9)
 
 
 @pytest.mark.parametrize("scores", ["t", "auc"])

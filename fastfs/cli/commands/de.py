@@ -8,9 +8,9 @@ import fastfs
 from fastfs.cli import terminal
 from fastfs.cli.options.common import (
     TOP,
+    ClusterOptions,
     ComparisonOptions,
     OutputOptions,
-    ResourceOptions,
     given,
     option,
     split_commas,
@@ -53,7 +53,7 @@ def de(
     design: DesignOptions,
     counts: CountOptions,
     output: OutputOptions,
-    resources: ResourceOptions,
+    resources: ClusterOptions,
     label: str | None = option("COLUMN", "Column of conditions.", section="Data"),
     top: int | None = TOP,
     *,
@@ -69,10 +69,8 @@ def de(
     page.check(*data.inputs)
     options = {**comparison.keywords(), **design.keywords(), **counts.keywords()}
     columns = [label, counts.within, *design.annotations, *options.get("replicate", ())]
-    with data.open(*columns, resources=resources) as dataset:
-        found: Any = fastfs.differential_expression(
-            dataset, label, **options, **resources.keywords()
-        )
+    with resources.connect() as run_options, data.open(*columns, resources=resources) as dataset:
+        found: Any = fastfs.differential_expression(dataset, label, **options, **run_options)
         terminal.note(*found.notes)
         if counts.within is not None:
             _emit_within(found, output, top)

@@ -22,7 +22,7 @@ from fastfs.prepare.impute.gaussian import Units
 from fastfs.prepare.impute.noise import RowSeeds, generator, new_seed
 from fastfs.prepare.location_scale import location_and_scale, warn_of_features
 from fastfs.ranking.analysis import Analysis
-from fastfs.ranking.diagnostics import Diagnostics
+from fastfs.ranking.diagnostics import diagnose
 from fastfs.ranking.result import Ranking
 from fastfs.ranking.score_selection import ScoreSelection
 from fastfs.scores.statistic import Settings
@@ -137,25 +137,13 @@ def rank_imputed(
             columns = replace(analysis, dataset=drawn).scan()
             for values in (v for v in columns.values() if v.dtype.kind == "f"):
                 values[~usable] = np.nan
-            single = analysis.ranking(columns)  # Completes the columns.
+            single, _ = analysis.finish(columns)
             results.append(columns)
-    ranking = Ranking(
-        {**_pooled(results, single.scores), "n": n},
-        statistics=analysis.statistics,
-        by=analysis.choice.by,
-        target=compared,
-        names=dataset.given_feature_names,
-        options={**analysis.options, "min_nonzero": min_nonzero, "imputations": imputations},
-        notes=[
-            *analysis.notes,
-            f"Pooled over {counted(imputations, 'imputation')} by Rubin's rules.",
-        ],
-        **analysis.provenance,
-    )
-    ranking.options.update(seed=seed)
-    diagnostics = Diagnostics(dataset)
-    diagnostics.inspect(single)
-    ranking.notes += diagnostics.issue()
+    pooled = replace(single, values={**_pooled(results, single.statistics), "n": n})
+    note = f"Pooled over {counted(imputations, 'imputation')} by Rubin's rules."
+    ranking = analysis.result(pooled, [note, *diagnose(single, dataset)], analysis.scope)
+    ranking.options.pop("p_values")  # Not a choice here.
+    ranking.options.update(min_nonzero=min_nonzero, imputations=imputations, seed=seed)
     return ranking
 
 

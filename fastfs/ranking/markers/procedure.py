@@ -1,6 +1,6 @@
 """`markers`: what sets each class apart."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, Literal
 
@@ -11,9 +11,8 @@ from fastfs.design.marker_groups import MarkerGroups
 from fastfs.engine.resources import Resources
 from fastfs.errors import recorded, unknown, whole_number
 from fastfs.ranking.analysis import Analysis
-from fastfs.ranking.diagnostics import Diagnostics
+from fastfs.ranking.diagnostics import Flaws, diagnose, take_flaws
 from fastfs.ranking.markers.result import Markers
-from fastfs.ranking.markers.table import MarkerTable
 from fastfs.ranking.scale_advice import advise_on_scale
 from fastfs.ranking.score_selection import ScoreSelection
 from fastfs.scores.linear import GroupMeans, UnlistedMeans
@@ -154,47 +153,26 @@ def rank_classes(
         size = _classes_per_scan(dataset.shape[1], len(analysis.statistics), resources.memory)
         resources = resources.halved()
     analysis = replace(analysis, resources=resources, directed=direction != "both")
-    diagnostics, tables = Diagnostics(dataset), []
+    cells = min(_TABLE_CELLS, resources.memory // 4 // _SORTING_BYTES)
+    step, tables = max(cells // dataset.shape[1], 1), []
+    class_notes, flaws = list[list[str]](), Flaws()
     for start in range(0, len(classes.chosen), size):
-        for table in _scan(analysis, classes, classes.chosen[start : start + size]):
-            if direction == "down":
-                table.values["_direction"] *= -1
-            diagnostics.inspect(table)
-            tables.append(table if top is None else table.only_best(top))
-        del table  # Its columns are views that hold the whole batch.
-    found = diagnostics.issue()
-    return Markers(
-        tables,
-        classes,
-        names=dataset.given_feature_names,
-        width=dataset.shape[1],
-        direction=direction,
-        options=analysis.options,
-        source=dataset.source,
-        symbols=dataset.symbols,
-        scale=dataset.likely_scale(resources.memory) if analysis.extras else dataset.scale,
-        notes=list(dict.fromkeys([*dataset.notes, *warned, *found])),
-    )
+        grouping = classes.grouping(dataset, classes.chosen[start : start + size])
+        batch = replace(analysis, design=Design(classes.target, grouping))
+        table, notes = batch.finish(batch.scan())
+        if direction == "down":
+            table.values["_direction"] *= -1
+        class_notes, flaws = class_notes + notes, take_flaws(table, flaws)
+        tables += [part if top is None else part.only_best(top) for part in table.split(step)]
+        del table  # The next batch needs its memory.
+    found = diagnose(tables[0], dataset, flaws)
+    scale = dataset.likely_scale(resources.memory) if analysis.extras else dataset.scale
+    shared = list(dict.fromkeys([*dataset.notes, *warned, *found]))
+    provenance = replace(analysis.provenance, scale=scale)
+    return Markers(tables, classes, provenance, direction, shared, class_notes)
 
 
 def _classes_per_scan(features: int, scores: int, memory: int) -> int:
     """How many classes' columns fit in half of the budget. The scan has the other half."""
-    room = memory // 2 - features * _SORTING_BYTES
-    return max(1, room // (features * (scores * _SCORE_BYTES + 16)))
-
-
-def _scan(analysis: Analysis, classes: MarkerGroups, batch: Sequence[int]) -> Iterator[MarkerTable]:
-    grouping = classes.grouping(analysis.dataset, batch)
-    analysis = replace(analysis, design=Design(classes.target, grouping))
-    columns = analysis.scan()
-    notes = analysis.finish(columns)
-    cells = min(_TABLE_CELLS, analysis.resources.memory // 4 // _SORTING_BYTES)
-    step = max(cells // analysis.dataset.shape[1], 1)
-    for start in range(0, len(batch), step):
-        yield MarkerTable(
-            {name: values[start : start + step] for name, values in columns.items()},
-            analysis.statistics,
-            analysis.choice.by,
-            notes[start : start + step],
-            analysis.resources.threads,
-        )
+    budget = memory // 2 - features * _SORTING_BYTES
+    return max(1, budget // (features * (scores * _SCORE_BYTES + 16)))

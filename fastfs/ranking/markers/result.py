@@ -7,38 +7,19 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fastfs._utils.threads import cached_property, in_threads
-from fastfs._utils.types import Array, Columns, FilePath
+from fastfs._utils.types import Array, Columns, FilePath, Label
 from fastfs.data.names import as_names
-from fastfs.data.scale import Scale
 from fastfs.design.marker_groups import MarkerGroups
 from fastfs.errors import unknown, whole_number
 from fastfs.io.output.tables import write_table
 from fastfs.ranking.markers.scanpy_export import export_markers
-from fastfs.ranking.markers.table import MarkerTable
-from fastfs.ranking.result import Ranking, UnknownKey
+from fastfs.ranking.result import Provenance, Ranking, UnknownKey
+from fastfs.ranking.table import ScoreTable
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _SHOWN_CLASSES = 30
-
-
-class _ClassRanking(Ranking):
-    """One row of a table, which works out p-values and q-values for all its rows at once."""
-
-    table: MarkerTable
-    row: int
-    #: The columns that the user added or replaced.
-    added: tuple[str, ...] = ()
-
-    def add_column(self, name: str, values: Any) -> None:
-        super().add_column(name, values)
-        self.added += (name,)
-
-    def _derive(self, score: str, suffix: str) -> Array:
-        if any(name.startswith(score) and name in self.table.values for name in self.added):
-            return super()._derive(score, suffix)
-        return np.asarray(self.table[score + suffix][self.row])
 
 
 class Markers(Mapping[Any, Ranking]):
@@ -70,55 +51,37 @@ class Markers(Mapping[Any, Ranking]):
 
     def __init__(
         self,
-        tables: Sequence[MarkerTable],
+        tables: Sequence[ScoreTable],
         classes: MarkerGroups,
-        *,
-        names: Any,
-        width: int,
+        provenance: Provenance,
         direction: str,
-        options: dict[str, Any],
-        source: str | None,
-        symbols: Array | None,
-        scale: Scale | None,
         notes: Sequence[str],
+        class_notes: Sequence[Sequence[str]],
     ) -> None:
-        """The rows of `tables` are the chosen classes. The data has `width` features."""
-        self.tables, self._classes, self._names, self._width = tables, classes, names, width
+        """The rows of `tables` are the chosen classes, and each has its own notes too."""
+        self.tables, self._classes, self._provenance = tables, classes, provenance
         self.target, self.reference, self.direction = classes.target, classes.reference, direction
-        self.source, self.scale, self._symbols = source, scale, symbols
-        self._options, self._warnings = options, list(notes)
+        self.source, self.scale = provenance.source, provenance.scale
         self.notes = [*classes.target.omission_notes, *notes]
         rows = ((table, row) for table in tables for row in range(len(table)))
         self._places = {
-            classes.labels[code]: (code, *place)
-            for code, place in zip(classes.chosen, rows, strict=True)
+            classes.labels[code]: (code, *place, [*own, *notes])
+            for code, place, own in zip(classes.chosen, rows, class_notes, strict=True)
         }
-        self._rankings: dict[Any, _ClassRanking] = {}
+        self._rankings: dict[Label, Ranking] = {}
 
-    def __getitem__(self, label: Any) -> Ranking:
+    def __getitem__(self, label: Label) -> Ranking:
         if label not in self._places:
             raise UnknownKey(*unknown("class", label, self._places).args)
         if label not in self._rankings:
-            self._rankings[label] = self._ranking(*self._places[label])
+            code, table, row, notes = self._places[label]
+            own, about = table.row(row), self._provenance
+            if (best := own.features) is not None:
+                names = self.names_of(best)
+                symbols = None if about.symbols is None else about.symbols[best]
+                about = replace(about, n_features=len(best), names=names, symbols=symbols)
+            self._rankings[label] = Ranking(own, self._classes.comparison(code), about, notes)
         return self._rankings[label]
-
-    def _ranking(self, code: int, table: MarkerTable, row: int) -> _ClassRanking:
-        features = None if table.features is None else table.features[row]
-        ranking = _ClassRanking(
-            {name: values[row] for name, values in table.values.items()},
-            statistics=table.statistics,
-            by=table.by,
-            target=self._classes.comparison(code),
-            names=self._names if features is None else self.names_of(features),
-            options=self._options,
-            notes=list(dict.fromkeys([*table.notes[row], *self._warnings])),
-            source=self.source,
-            scale=self.scale,
-        )
-        if self._symbols is not None:
-            ranking.symbols = self._symbols if features is None else self._symbols[features]
-        ranking.table, ranking.row, ranking.features = table, row, features
-        return ranking
 
     def __iter__(self) -> Iterator[Any]:
         return iter(self._places)
@@ -128,20 +91,20 @@ class Markers(Mapping[Any, Ranking]):
 
     def names_of(self, features: Array) -> Array:
         """The names of the features at these positions in the data."""
-        if self._names is None and features.size < self._width:
+        if self._provenance.names is None and features.size < self._provenance.n_features:
             return features.astype(str).astype(object)
         return np.asarray(self._all_names[features])
 
     @cached_property
     def _all_names(self) -> Array:
-        return as_names(self._names, self._width)
+        return as_names(self._provenance.names, self._provenance.n_features)
 
     def best(self, k: int | None = None) -> tuple[Array, Columns]:
         """The positions of each class's best features, and their columns, as `[class, place]`."""
-        width = self.tables[0]["n"].shape[1]
-        k = width if k is None else min(whole_number("k", k), width)
+        most = self.tables[0]["n"].shape[1]
+        k = most if k is None else min(whole_number("k", k), most)
 
-        def cut(table: MarkerTable) -> MarkerTable:
+        def cut(table: ScoreTable) -> ScoreTable:
             # What is derived here is not kept: it would double the size of the result.
             return replace(table, values=dict(table.values), threads=1).only_best(k)
 
@@ -182,8 +145,8 @@ class Markers(Mapping[Any, Ranking]):
             columns[name] = pd.concat(parts).to_numpy()
         columns["n"] = columns.pop("n")
         index = pd.Index(self.names_of(features.reshape(-1)), dtype=object, name="feature")
-        if self._symbols is not None:
-            columns = {"symbol": self._symbols[features.reshape(-1)], **columns}
+        if (symbols := self._provenance.symbols) is not None:
+            columns = {"symbol": symbols[features.reshape(-1)], **columns}
         classes = pd.Index(list(self), tupleize_cols=False).repeat(k).array
         return pd.DataFrame({"class": classes, **columns}, index, copy=False)
 
@@ -195,7 +158,7 @@ class Markers(Mapping[Any, Ranking]):
         pandas.DataFrame
             Indexed by feature name, with a first column ``class``.
         """
-        return self.top(self._width)
+        return self.top(self._provenance.n_features)
 
     def save(self, path: FilePath) -> None:
         """Write `to_frame()`.

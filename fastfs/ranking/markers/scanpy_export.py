@@ -14,8 +14,7 @@ from fastfs.design.marker_groups import MarkerGroups
 from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, counted, listing, warn
 from fastfs.io.inputs import as_dataset
-from fastfs.ranking.markers.table import MarkerTable
-from fastfs.ranking.score_selection import split_column
+from fastfs.ranking.table import ScoreTable
 from fastfs.summaries.feature_moments import feature_moments
 
 _METHODS = {"auc": "wilcoxon", "welch": "t-test"}
@@ -57,14 +56,14 @@ def export_markers(
     adata: Any,
     columns: Columns,
     classes: MarkerGroups,
-    like: MarkerTable,
+    like: ScoreTable,
     *,
     source: str | None,
     scale: Scale | None,
     groupby: str | None,
 ) -> dict[str, Any]:
     """The entry for `uns`. `columns` are `[class, place]`, best first, with their `names`."""
-    names, score = columns["names"], split_column(like.by, like.statistics)[0]
+    names, score = columns["names"], like.leading_score
     use_raw, layer = _matrix_of(adata, set(names.flat), source)
     params = {
         "groupby": groupby or _label_column(classes, adata),

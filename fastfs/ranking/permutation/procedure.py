@@ -14,7 +14,7 @@ from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, recorded, whole_number
 from fastfs.io.inputs import opened
 from fastfs.ranking.analysis import Analysis
-from fastfs.ranking.diagnostics import Diagnostics
+from fastfs.ranking.diagnostics import diagnose
 from fastfs.ranking.permutation.counting import count_by_products, count_by_rescoring
 from fastfs.ranking.permutation.permutations import LabelPermutations
 from fastfs.ranking.permutation.products import ProductScorer, has_product_form
@@ -118,21 +118,21 @@ def permutation_test(
             choice = ScoreSelection.of({0: "r", 2: two_groups}.get(len(design.target.groups), "f"))
         settings = Settings(min_nonzero, bins, binning, trend)
         analysis = Analysis.of(dataset, design, choice, settings, resources)
-        ranking = analysis.ranking(analysis.scan())
+        table, (notes,) = analysis.finish(analysis.scan())
+        ranking = analysis.result(table, notes, analysis.scope)
         labels = (
             codes[codes >= 0] if design.partners is None else np.ones(design.partners.shape[1], int)
         )
         shuffles = LabelPermutations(labels, permutations, seed, paired=paired)
         _add_p_values(ranking, analysis, shuffles)
 
+    ranking.options.pop("p_values", None)  # Not a choice here.
     ranking.options.update(permutations=shuffles.count, exhaustive=shuffles.exhaustive)
     if shuffles.exhaustive:
         ranking.notes.append(f"All {shuffles.count:,} permutations of the labels were used.")
     else:
         ranking.options.update(seed=seed)
-    diagnostics = Diagnostics(dataset)
-    diagnostics.inspect(ranking)
-    ranking.notes = list(dict.fromkeys([*ranking.notes, *warned, *diagnostics.issue()]))
+    ranking.notes = list(dict.fromkeys([*ranking.notes, *warned, *diagnose(table, dataset)]))
     return ranking
 
 
@@ -171,4 +171,4 @@ def _rescored(analysis: Analysis, permuted: Array, resources: Resources) -> Arra
     else:
         design = design.with_swapped_pairs(permuted <= 0)
     analysis = replace(analysis, design=design, resources=resources)
-    return analysis.ranking(analysis.scan()).strength()
+    return analysis.finish(analysis.scan())[0].strength(analysis.choice.by)

@@ -1,6 +1,6 @@
 """Calibrating the scores of values, by reading again the features that seem significant."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import groupby
@@ -19,7 +19,7 @@ from fastfs.engine.grouping import Grouping
 from fastfs.engine.plan import Cost
 from fastfs.engine.resources import Resources
 from fastfs.engine.scan import scan_columns, smallest_column_bytes
-from fastfs.scores.statistic import Statistic
+from fastfs.scores.statistic import Scope, Statistic
 
 #: Up to so many samples, ties mislead even where the groups are equal.
 _FEW_SAMPLES = 50
@@ -33,35 +33,40 @@ _NORMAL_SD = np.array([[0.674], [0.2123]])
 _SKEWED_DATA = np.array([[0.18], [0.05]])
 
 
-def look_again(
-    statistics: Iterable[Statistic],
-    columns: Columns,
-    matrix: Matrix,
-    design: Design,
-    resources: Resources,
-) -> None:
-    """Add the floors of the statistics' p-values to their finished columns. They share one pass."""
-    limits = {s: s.tolerated_imbalance for s in statistics if s.has_p}
-    tolerated = {each: limit for each, limit in limits.items() if limit is not None}
-    if not tolerated:
-        return
-    model = next(iter(tolerated)).shuffled_model(design)
-    if model is not None and not model.centred:  # No shuffle changes a feature's level.
-        return
-    look, n = SecondLook.of(design, model), np.atleast_2d(columns["n"])
-    doubts = {}
-    for each, limit in tolerated.items():
-        if (doubtful := look.may_matter(n, limit)).any():
-            doubts[each] = (doubtful & each.tail(columns).significant()).T
-    wanted = np.logical_or.reduce(list(doubts.values()))
-    if wanted.any():
-        found = look.read(matrix, wanted, resources)
-        features, comparisons = wanted.nonzero()
-        for each, doubtful in doubts.items():
-            own, floor = doubtful[features, comparisons], np.full(n.shape, np.nan)
-            tails = _where_needed(found[:, own], comparisons[own], each)
-            floor[comparisons[own], features[own]] = tails
-            columns[f"_{each.name}_floor"] = floor.reshape(columns["n"].shape)
+class ValueTest(Statistic):
+    """A test of the values themselves, whose tail under shuffled labels needs a second look."""
+
+    #: The label's skewness that it tolerates, whatever the values.
+    tolerated_imbalance = 0.0
+    #: Whether one far value in a small group leaves its p-value sound.
+    tolerates_outliers = False
+
+    def shuffled_model(self, design: Design) -> LinearModel | None:
+        """The model whose tested terms are shuffled. None for the plain label."""
+        return design.model
+
+    @staticmethod
+    def after(peers: Sequence["ValueTest"], columns: Columns, scope: Scope) -> None:
+        """Add the floors of the p-values."""
+        if not (tests := [each for each in peers if each.settings.calibrated and each.has_p]):
+            return
+        model = tests[0].shuffled_model(scope.design)
+        if model is not None and not model.centred:  # No shuffle changes a feature's level.
+            return
+        look, n = SecondLook.of(scope.design, model), np.atleast_2d(columns["n"])
+        doubts = {}
+        for each in tests:
+            if (doubtful := look.may_matter(n, each.tolerated_imbalance)).any():
+                doubts[each] = (doubtful & each.tail(columns).significant()).T
+        wanted = np.logical_or.reduce(list(doubts.values()))
+        if wanted.any():
+            found = look.read(scope.dataset.matrix, wanted, scope.resources)
+            features, comparisons = wanted.nonzero()
+            for each, doubtful in doubts.items():
+                own, floor = doubtful[features, comparisons], np.full(n.shape, np.nan)
+                tails = _where_needed(found[:, own], comparisons[own], each)
+                floor[comparisons[own], features[own]] = tails
+                columns[f"_{each.name}_floor"] = floor.reshape(columns["n"].shape)
 
 
 @dataclass(frozen=True, eq=False)
@@ -168,6 +173,7 @@ class SecondLook:
         elif not grouping.comparisons:  # The kernel is quickest with the smallest classes first.
             order, against = np.argsort(totals, kind="stable"), ALL
             codes, totals = np.append(order.argsort(), -1)[codes], totals[order]
+        assert self.repeats is not None
         classes = frozen(codes, np.int32), frozen(self.repeats), frozen(totals)
         look_at_classes(arrays, classes, frozen(wanted), against, found)
 
@@ -213,7 +219,7 @@ def _among(model: LinearModel, seen: Array) -> LinearModel:
     return factorise(others, tested, seen, model.rows[seen], model.weights[seen])
 
 
-def _where_needed(found: Array, comparisons: Array, test: Statistic) -> Array:
+def _where_needed(found: Array, comparisons: Array, test: ValueTest) -> Array:
     """The rule: the shuffled tails of what `SecondLook.read` found, or NaN to keep the textbook's.
 
     A test tolerates so much imbalance of the label, whatever the values. Few values cannot show

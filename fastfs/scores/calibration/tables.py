@@ -3,13 +3,17 @@
 Each function gives the logarithm of a p-value, or NaN where the textbook's holds.
 """
 
+from abc import abstractmethod
 from functools import cache, lru_cache
 from math import comb
+from typing import Any
 
 import numpy as np
 
-from fastfs._utils.types import Array
+from fastfs._utils.types import Array, Columns
 from fastfs.data.blocks import frozen
+from fastfs.design.design import Design
+from fastfs.scores.statistic import Statistic
 from fastfs.stats.tails import Tail
 
 #: Up to this size of the smaller group, the rank-sum test is exact, as in SciPy.
@@ -20,6 +24,19 @@ _FEW_RANKS = 15
 _HARMLESS, _MOST_INFLATION = 0.5, 0.1
 #: A table is also thin with so few values in all, or with a heavy tie and so few in a cell.
 _SMALL_TABLE, _THIN_CELL = 30, 5
+
+
+class TableTest(Statistic):
+    """A test whose summary gives its tail under shuffled labels."""
+
+    def calibrate(self, columns: Columns, part: Any, design: Design) -> None:
+        columns[f"_{self.name}_floor"] = floor = np.full(len(part.n), np.nan)
+        if len(some := np.flatnonzero(self.tail(columns).significant())):
+            floor[some] = self.shuffled(part, some, design)
+
+    @abstractmethod
+    def shuffled(self, part: Any, some: Array, design: Design) -> Array:
+        """The logarithm of that tail for some features."""
 
 
 def tied_share(n: Array, rank_squares: Array) -> Array:

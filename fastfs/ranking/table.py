@@ -1,0 +1,100 @@
+"""`ScoreTable`: the columns behind a result, their p-values, and their order."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from fastfs._utils.types import Array, Columns
+from fastfs.ranking.score_selection import split_column
+from fastfs.scores.statistic import Statistic
+from fastfs.stats.multiple_testing import adjust
+
+
+@dataclass
+class ScoreTable:
+    """Each column is `[feature]`, or `[class, feature]` so that no step goes class by class."""
+
+    #: Those whose names start with "_" are internal. A p column that is given is kept.
+    values: Columns
+    statistics: dict[str, Statistic]
+    by: str
+    threads: int = 1
+    #: Where each feature lies in the data. None unless only the best were kept.
+    features: Array | None = None
+    #: The table that this is a row of, and which. It works out p-values for all its rows at once.
+    parent: "tuple[ScoreTable, int] | None" = None
+
+    def __len__(self) -> int:
+        return len(self.values["n"])
+
+    @property
+    def columns(self) -> list[str]:
+        """Each score is followed by its p-values, and `n` comes last."""
+        listed = []
+        for name in (name for name in self.values if name != "n" and not name.startswith("_")):
+            listed.append(name)
+            if name in self.statistics and self.statistics[name].has_p:
+                listed += [f"{name}_p", f"{name}_log10p", f"{name}_q"]
+        return [*dict.fromkeys(listed), "n"]
+
+    @property
+    def leading_score(self) -> str:
+        return split_column(self.by, self.statistics)[0]
+
+    def __getitem__(self, column: str) -> Array:
+        if column not in self.values:
+            self.values[column] = self._derive(column)
+        return self.values[column]
+
+    def _derive(self, column: str) -> Array:
+        if self.parent is not None:
+            return np.asarray(self.parent[0][column][self.parent[1]])
+        score, suffix = split_column(column, self.statistics)
+        if suffix == "_q":
+            return adjust(self[f"{score}_p"])
+        tail = self.statistics[score].p_values({n: v.reshape(-1) for n, v in self.values.items()})
+        found = tail.p(self.threads) if suffix == "_p" else tail.log10p(self.threads)
+        return found.reshape(self["n"].shape)
+
+    def strength(self, column: str) -> Array:
+        """A score or its p-value, turned so that higher is better."""
+        score, suffix = split_column(column, self.statistics)
+        return -self[f"{score}_log10p"] if suffix else self.statistics[score].strength(self.values)
+
+    @property
+    def merit(self) -> Array:
+        """The strength, or `_merit` if there is one, with the sign of any `_direction`."""
+        merit = self.values["_merit"] if "_merit" in self.values else self.strength(self.by)
+        direction = self.values.get("_direction")
+        return merit if direction is None else np.asarray(np.abs(merit) * direction)
+
+    def split(self, step: int) -> Iterator[Self]:
+        """Views of so many classes each."""
+        for start in range(0, len(self), step):
+            yield replace(self, values={n: v[start : start + step] for n, v in self.values.items()})
+
+    def row(self, row: int) -> Self:
+        values = {name: column[row] for name, column in self.values.items()}
+        features = None if self.features is None else self.features[row]
+        return replace(self, values=values, features=features, parent=(self, row))
+
+    def only_best(self, k: int) -> Self:
+        """Each class's best `k`, best first, with the q-values that they have here."""
+        best = _lowest(-self.merit, k)
+        flat = best + np.arange(len(self))[:, None] * self["n"].shape[1]
+        names = dict.fromkeys([*self.columns, *self.values])
+        values = {name: self[name].take(flat) for name in names}
+        features = best if self.features is None else self.features.take(flat)
+        return replace(self, values=values, features=features)
+
+
+def _lowest(keys: Array, k: int) -> Array:
+    """The first `k` of each row's stable order."""
+    if not 0 < 4 * k < keys.shape[1]:
+        return np.argsort(keys, axis=1, kind="stable")[:, :k]
+    cut = np.partition(keys, k - 1, axis=1)[:, k - 1 : k]
+    rows, places = np.nonzero((keys <= cut) | np.isnan(cut))
+    ordered = places[np.lexsort((keys[rows, places], rows))]
+    return np.asarray(ordered[rows.searchsorted(np.arange(len(keys)))[:, None] + np.arange(k)])
