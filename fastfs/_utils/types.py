@@ -1,6 +1,6 @@
 """Type names shared by the whole package."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias
 
@@ -26,6 +26,13 @@ Columns: TypeAlias = dict[str, Array]
 FilePath: TypeAlias = str | PathLike[str]
 #: Samples × features, in any form that `fastfs.open` takes.
 Data: TypeAlias = Shaped | FilePath | Sequence[Any]
+Frame: TypeAlias = "pd.DataFrame"
+#: An annotation of each sample or feature. pandas holds categories, and integers with gaps.
+Annotation: TypeAlias = "Array | pd.Series | pd.api.extensions.ExtensionArray"
+#: The names of the samples or of the features, in any form that has a length.
+Names: TypeAlias = "Sequence[Hashable] | Array | pd.Index"
+#: Some samples or features: a name or a position, or a list, slice or mask of them.
+Selection: TypeAlias = "ArrayLike | slice | Collection[Hashable] | pd.Series"
 #: One of a label's classes.
 Label: TypeAlias = Hashable
 #: A value for each sample, by position or by name, or the name of a sample annotation.

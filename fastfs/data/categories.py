@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from fastfs._utils.types import Array
+from fastfs._utils.types import Annotation, Array
 from fastfs.data.foreign import is_pandas
 from fastfs.data.names import fold_case
 from fastfs.errors import InputError, listing, unknown
@@ -19,14 +19,14 @@ _NUMERAL = re.compile(r" *[+-]?(\d+|\d*[.,]\d+)([eE][+-]\d+)? *")
 _MOST_DOSES = 12
 
 
-def holds_lists(values: Any) -> bool:
+def holds_lists(values: Annotation) -> bool:
     """Whether any sample has a list, tuple, set or array of values in place of one."""
     if values.dtype.kind != "O" or values.dtype.name in ("category", "string", "str"):
         return False
     return any(issubclass(kind, COLLECTIONS) for kind in set(map(type, values.tolist())))
 
 
-def as_numbers(values: Any) -> Array | None:
+def as_numbers(values: Annotation) -> Array | None:
     """Per-sample values as float64 with NaN for missing; None for text, bool or categories."""
     if values.dtype.kind in "iuf":
         if is_pandas(values, "Series"):
@@ -67,7 +67,7 @@ def refuse_stray_text(found: "Categories") -> None:
     )
 
 
-def _is_missing(item: Any) -> bool:
+def _is_missing(item: object) -> bool:
     if isinstance(item, str):
         return not item.strip()
     return item is None or type(item).__name__ == "NAType" or bool(item != item)
@@ -84,7 +84,7 @@ class Categories:
     own_order: list[int] | None = None
 
     @classmethod
-    def of(cls, values: Any, what: str) -> Self:
+    def of(cls, values: Annotation, what: str) -> Self:
         if isinstance(values.dtype, np.dtype) and values.dtype.kind in "biuf":
             numbers = np.asarray(values)
             present = numbers == numbers
@@ -109,7 +109,7 @@ class Categories:
         code_of = {level: code for code, level in enumerate(levels)}
         recode = np.array([*(code_of.get(item, -1) for item in items), -1], np.int32)
         order = None
-        if values.dtype.name == "category":
+        if is_pandas(values.dtype, "CategoricalDtype"):
             listed = (code_of.get(_plain(category)) for category in values.dtype.categories)
             order = list(dict.fromkeys(code for code in listed if code is not None))
         return cls(levels, recode[seen_codes], what, order)
@@ -141,7 +141,7 @@ class Categories:
         raise unknown(f"value of {self.what}", value, self.levels)
 
 
-def _refuse_compound(values: Any, what: str) -> None:
+def _refuse_compound(values: Annotation, what: str) -> None:
     """Lists and records would otherwise become classes by their text."""
     if fields := getattr(values.dtype, "names", None):
         raise InputError(
@@ -167,5 +167,5 @@ def _plain(item: Any) -> Any:
     return int(item) if isinstance(item, float) and item.is_integer() else item
 
 
-def _sort_key(level: Any) -> tuple[bool, Any]:
+def _sort_key(level: object) -> tuple[bool, Any]:
     return (False, level) if isinstance(level, Real) else (True, str(level))

@@ -2,14 +2,14 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from fastfs._utils.types import Array, Block, FilePath
+from fastfs._utils.types import Array, Block, FilePath, Frame
 from fastfs.data.blocks import stack, to_dense
 from fastfs.data.dataset import Dataset
 from fastfs.data.matrix import Matrix, check_shape, in_memory
@@ -63,7 +63,7 @@ class Stacked(Matrix):
         return f"{super().describe()}, in {counted(len(self.parts), 'file')}"
 
 
-def open_together(paths: Sequence[FilePath], open_one: Callable[[Any], Dataset]) -> Dataset:
+def open_together(paths: Sequence[FilePath], open_one: Callable[[FilePath], Dataset]) -> Dataset:
     """The samples of all the files, with the features that every one of them has."""
     if not paths:
         raise InputError("The list of files is empty.")
@@ -128,7 +128,7 @@ def _shared_features(parts: list[Dataset]) -> tuple[list[Array], list[str]]:
     names = [part.feature_names.tolist() for part in parts]
     has_ids = all("id" in part.feature_annotation_names for part in parts)
     # Symbols repeat in 10x files, where the ids tell them apart.
-    keys: list[list[Any]] = names
+    keys: Sequence[Sequence[Hashable]] = names
     if has_ids and any(len(set(each)) < len(each) for each in names):
         keys = [
             list(zip(n, p.features["id"], strict=True)) for n, p in zip(names, parts, strict=True)
@@ -186,7 +186,7 @@ def _sample_names(parts: list[Dataset], files: list[str]) -> Array | None:
     return np.concatenate([each + f"-{file}" for each, file in zip(own, files, strict=True)])
 
 
-def _annotations(parts: list[Dataset], files: list[str]) -> Any:
+def _annotations(parts: list[Dataset], files: list[str]) -> Frame:
     import pandas as pd
 
     tables = [part.samples.reset_index(drop=True) for part in parts]
@@ -209,7 +209,7 @@ def _annotations(parts: list[Dataset], files: list[str]) -> Any:
     )
 
 
-def _feature_annotations(parts: list[Dataset], columns: list[Array]) -> Any:
+def _feature_annotations(parts: list[Dataset], columns: list[Array]) -> Frame:
     """Those on which all the files agree: ids and symbols, but not one file's means."""
     first, *others = (
         part.features.iloc[wanted].astype(object)

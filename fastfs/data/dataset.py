@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from fastfs._utils.types import Array, Block, FilePath
+from fastfs._utils.types import Array, Block, FilePath, Frame, Label, Names, Selection
 from fastfs.data.blocks import frozen, to_dense
 from fastfs.data.categories import COLLECTIONS, Categories, holds_lists
 from fastfs.data.foreign import is_pandas
@@ -61,15 +61,15 @@ class Dataset:
         self,
         matrix: Matrix,
         *,
-        feature_names: Any = None,
-        sample_names: Any = None,
+        feature_names: "Names | None" = None,
+        sample_names: "Names | None" = None,
         samples: "pd.DataFrame | None" = None,
         features: "pd.DataFrame | None" = None,
         label: str | None = None,
         notes: Iterable[str] = (),
         scale: Scale | None = None,
         source: str | None = None,
-        library_sizes: Any = None,
+        library_sizes: Array | None = None,
         origin: str = "the data",
         lookup: Callable[[str], Any] | None = None,
         on_close: Callable[[], None] | None = None,
@@ -130,7 +130,7 @@ class Dataset:
         return self._text["samples"]
 
     @property
-    def samples(self) -> "pd.DataFrame":
+    def samples(self) -> Frame:
         """The sample annotations, indexed by sample name."""
         import pandas as pd
 
@@ -141,7 +141,7 @@ class Dataset:
         return kept.set_axis(index)
 
     @property
-    def features(self) -> "pd.DataFrame":
+    def features(self) -> Frame:
         """The feature annotations, indexed by feature name."""
         import pandas as pd
 
@@ -151,7 +151,7 @@ class Dataset:
         return self._features.set_axis(index)
 
     @property
-    def feature_annotation_names(self) -> list[Any]:
+    def feature_annotation_names(self) -> list[Label]:
         """The columns of `features`, without the cost of naming every feature."""
         return [] if self._features is None else list(self._features.columns)
 
@@ -170,7 +170,7 @@ class Dataset:
         return self._library_sizes[self.rows]
 
     @library_sizes.setter
-    def library_sizes(self, sizes: Any) -> None:
+    def library_sizes(self, sizes: Array | None) -> None:
         self._library_sizes: Array | None = None
         if sizes is not None:
             if len(sizes) != self.shape[0]:
@@ -183,7 +183,7 @@ class Dataset:
         return self.scale or guess_scale(sample_values(self.matrix, self.rows, memory))
 
     @property
-    def annotation_names(self) -> list[Any]:
+    def annotation_names(self) -> list[str]:
         """The columns of `samples`, without the cost of naming every sample."""
         return [] if self._samples is None else list(self._samples.columns)
 
@@ -221,13 +221,13 @@ class Dataset:
             raise length_mismatch(repr(name), len(values), self.matrix.shape)
         return values if self.rows is None else values[self.rows]
 
-    def feature_indices(self, features: Any) -> Array:
+    def feature_indices(self, features: Selection) -> Array:
         """The positions of features given as names, positions, a slice or a mask."""
         if is_pandas(features, "Series") and features.dtype.kind == "b":
             features = _in_order_of(features, self.feature_names, self.given_feature_names)
         return positions(features, "feature", self.shape[1], lambda: self.feature_names)
 
-    def read(self, features: Any = None) -> Block:
+    def read(self, features: "Selection | None" = None) -> Block:
         """Load the values.
 
         Parameters
@@ -255,7 +255,7 @@ class Dataset:
             return block[rows]
         return block.copy() if matrix.resident or matrix.sparse else block
 
-    def where(self, column: str, values: Any) -> Self:
+    def where(self, column: str, values: Label | Iterable[Label]) -> Self:
         """Keep the samples whose annotation has a given value.
 
         Parameters
@@ -270,14 +270,15 @@ class Dataset:
         Dataset
             A view. Nothing is read.
         """
-        several = isinstance(values, Iterable) and not isinstance(values, str | bytes)
+        if not isinstance(values, Iterable) or isinstance(values, str | bytes):
+            values = [values]
         cells, owners = self.annotation(column), np.arange(self.shape[0])
         if holds_lists(cells):
             lists = [list(c) if isinstance(c, COLLECTIONS) else [c] for c in cells.tolist()]
             cells = np.fromiter((item for items in lists for item in items), object)
             owners = owners.repeat([len(items) for items in lists])
         found = Categories.of(cells, column)
-        codes = [found.index(value) for value in (values if several else [values])]
+        codes = [found.index(value) for value in values]
         return self.take_samples(np.unique(owners[np.isin(found.codes, codes)]))
 
     def spread_codes(self, codes: Array) -> Array:
@@ -288,7 +289,7 @@ class Dataset:
         spread[self.rows] = codes
         return frozen(spread)
 
-    def take_samples(self, keep: Any) -> Self:
+    def take_samples(self, keep: Selection) -> Self:
         """Keep some samples, in the order given.
 
         Parameters
@@ -315,8 +316,8 @@ class Dataset:
         view.matrix, view.rows = SampleSelection(self.matrix, rows), None
         view._numbers = rows if self._numbers is None else self._numbers[rows]
         if (names := self.given_sample_names) is not None:
-            names = names if is_pandas(names, "Index") else np.array(names)
-            view.given_sample_names = names[rows]
+            indexable = names if is_pandas(names, "Index") else np.array(names)
+            view.given_sample_names = indexable[rows]
         if self._samples is not None and self._samples.shape[1]:
             view._samples = self._samples.iloc[rows]
         if self._library_sizes is not None:
@@ -325,7 +326,7 @@ class Dataset:
             view._lookup = partial(_looked_up, self._lookup, self.matrix.shape, rows)
         return view
 
-    def take_features(self, features: Any) -> Self:
+    def take_features(self, features: Selection) -> Self:
         """Keep some features, in the data's own order.
 
         Parameters
@@ -373,7 +374,7 @@ class Dataset:
         """The same samples and names over other values, with as many rows as `self.matrix`."""
         return self._view(matrix=matrix, raw=None)
 
-    def with_names(self, feature_names: Any, sample_names: Any) -> Self:
+    def with_names(self, feature_names: "Names | None", sample_names: "Names | None") -> Self:
         """A view under other names. None keeps those that an axis has."""
         _check_names(sample_names, feature_names, self.shape, self.origin)
         view = self._view()
@@ -385,7 +386,7 @@ class Dataset:
             view.given_sample_names[kept] = as_names(sample_names, self.shape[0])
         return view
 
-    def with_annotations(self, columns: "pd.DataFrame") -> Self:
+    def with_annotations(self, columns: Frame) -> Self:
         """Add sample annotations.
 
         Parameters
@@ -413,7 +414,7 @@ class Dataset:
             added = pd.concat([kept.set_axis(every_row), added], axis=1)
         return self._view(_samples=added)
 
-    def with_features(self, columns: "pd.DataFrame") -> Self:
+    def with_features(self, columns: Frame) -> Self:
         """Join more feature annotations, such as gene symbols.
 
         Parameters
@@ -438,7 +439,7 @@ class Dataset:
         """A view whose values are recorded as being on this scale."""
         return self._view(scale=scale)
 
-    def with_library_sizes(self, sizes: Any) -> Self:
+    def with_library_sizes(self, sizes: Array | None) -> Self:
         """A view that records a total for each of its samples, or with None forgets them."""
         view = self._view()
         view.library_sizes = sizes
@@ -492,7 +493,7 @@ class Dataset:
         return f"<Dataset: {samples:,} samples × {features:,} features, {self.matrix.describe()}>"
 
 
-def _in_order_of(mask: "pd.Series", names: Array, own_names: Any) -> "pd.Series":
+def _in_order_of(mask: "pd.Series", names: Array, own_names: "Names | None") -> "pd.Series":
     """A mask that has the same names in another order is joined by them."""
     theirs = mask.index.map(str)
     if own_names is None or len(theirs) != len(names) or theirs.has_duplicates:
@@ -509,7 +510,7 @@ def _looked_up(lookup: Callable[[str], Any], shape: tuple[int, int], rows: Array
     return None if values is None else values[rows]
 
 
-def _by_feature(table: "pd.DataFrame", dataset: Dataset) -> "pd.DataFrame":
+def _by_feature(table: Frame, dataset: Dataset) -> Frame:
     """A table's rows in the order of the features, with missing values for those it lacks."""
     import pandas as pd
 
@@ -532,7 +533,9 @@ def _by_feature(table: "pd.DataFrame", dataset: Dataset) -> "pd.DataFrame":
     return named.reindex(ours)
 
 
-def _check_names(samples: Any, features: Any, shape: tuple[int, int], origin: str) -> None:
+def _check_names(
+    samples: "Names | None", features: "Names | None", shape: tuple[int, int], origin: str
+) -> None:
     for axis, names, length in zip(("sample", "feature"), (samples, features), shape, strict=True):
         if names is not None and len(names) != length:
             raise InputError(

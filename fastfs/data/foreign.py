@@ -1,15 +1,18 @@
 """Recognising other libraries' objects without importing those libraries."""
 
 import sys
-from typing import Any
+from typing import TYPE_CHECKING, TypeGuard
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
-def packages_of(value: Any) -> set[str]:
+def packages_of(value: object) -> set[str]:
     """The packages that define a value's type and its bases. Asking imports none of them."""
     return {kind.__module__.partition(".")[0] for kind in type(value).__mro__}
 
 
-def is_pandas(value: Any, *kinds: str) -> bool:
+def is_pandas(value: object, *kinds: str) -> TypeGuard["pd.DataFrame | pd.Series | pd.Index"]:
     """Whether a value is, say, a "Series", without importing pandas to find out."""
     pandas = sys.modules.get("pandas")
     return pandas is not None and isinstance(value, tuple(getattr(pandas, k) for k in kinds))

@@ -1,20 +1,21 @@
 """Names of samples and features: spelling them, and finding positions by them."""
 
 import os
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, TypeGuard
 
 import numpy as np
 
-from fastfs._utils.types import Array
+from fastfs._utils.types import Array, FilePath, Names
 from fastfs.data.foreign import is_pandas
 from fastfs.errors import InputError, unknown
 
 
-def is_paths(value: Any) -> bool:
+def is_paths(value: object) -> TypeGuard[Sequence[FilePath]]:
     """Whether this is a list of files."""
-    listed = isinstance(value, list | tuple) and len(value) > 0
-    return listed and all(isinstance(item, str | os.PathLike) for item in value)
+    if not isinstance(value, list | tuple):
+        return False
+    return len(value) > 0 and all(isinstance(item, str | os.PathLike) for item in value)
 
 
 def fold_case(name: object) -> str:
@@ -22,7 +23,7 @@ def fold_case(name: object) -> str:
     return str(name).strip().casefold()
 
 
-def as_names(names: Any, length: int) -> Array:
+def as_names(names: "Names | None", length: int) -> Array:
     """Names as an object array of text. Without any, they are the positions."""
     text = np.empty(length, dtype=object)
     if is_pandas(names, "Index"):

@@ -72,7 +72,7 @@ def _as_vector(values: Any, what: str) -> Array:
     return vector
 
 
-def _is_label_lists(values: Any) -> bool:
+def _is_label_lists(values: object) -> bool:
     """Whether a list holds a list for each sample, and is not just a column or a table."""
     if not isinstance(values, list | tuple) or not values:
         return False

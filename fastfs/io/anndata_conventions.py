@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from fastfs._utils.types import Frame
 from fastfs.data.matrix import Matrix
 from fastfs.data.scale import COUNTS, Scale, guess_scale, sample_values
 
@@ -31,7 +32,7 @@ _SYNONYMS = {
 _MOST_READS = 1e6
 
 
-def with_standard_columns(features: Any) -> Any:
+def with_standard_columns(features: Frame) -> Frame:
     """Feature annotations with a copy of the symbols and the types under their names here."""
     if features is None:
         return None

@@ -9,7 +9,7 @@ from typing import Any, Literal
 import pandas as pd
 
 from fastfs._utils.files import refuse_overwrite, replacing
-from fastfs._utils.types import FilePath
+from fastfs._utils.types import Data, FilePath, PerSample
 from fastfs.data.dataset import Dataset
 from fastfs.data.per_sample import per_sample
 from fastfs.engine.maps import map_columns
@@ -28,10 +28,10 @@ _READING_SHARE = 0.4
 
 
 def convert(
-    source: Any,
+    source: Data,
     destination: FilePath,
     *,
-    y: Any = None,
+    y: "PerSample | None" = None,
     compression: Literal["gzip"] | None = None,
     threads: int | None = None,
     memory: str | float = "1GB",
@@ -100,7 +100,7 @@ def convert(
     return Path(destination)
 
 
-def _files_behind(source: Any, dataset: Dataset) -> Iterator[FilePath | None]:
+def _files_behind(source: Data, dataset: Dataset) -> Iterator[FilePath | None]:
     """The files that an object or an open dataset reads from."""
     yield getattr(source, "__dict__", {}).get("filename")  # A memory-mapped array.
     yield dataset.origin
@@ -112,7 +112,7 @@ def _files_behind(source: Any, dataset: Dataset) -> Iterator[FilePath | None]:
         pending += [matrix.source] if hasattr(matrix, "source") else getattr(matrix, "parts", [])
 
 
-def _labelled(dataset: Dataset, y: Any) -> tuple[Dataset, str | None]:
+def _labelled(dataset: Dataset, y: "PerSample | None") -> tuple[Dataset, str | None]:
     """The dataset with the label among its annotations, and the name of that column."""
     if y is None:
         return dataset, None

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
-from typing import Any
 
 import numpy as np
 
+from fastfs._utils.types import Data
 from fastfs.data.blocks import to_dense
 from fastfs.data.categorical_features import without_named
 from fastfs.data.dataset import Dataset
@@ -14,7 +14,7 @@ from fastfs.io.objects.opening import from_object
 from fastfs.io.opening import is_file_input, open
 
 
-def as_dataset(data: Any, annotations: Iterable[str] = (), memory: int | None = None) -> Dataset:
+def as_dataset(data: Data, annotations: Iterable[str] = (), memory: int | None = None) -> Dataset:
     """`data` as a `Dataset`. A file is opened, and stays open until that or a view is closed.
 
     `annotations` are columns of a data frame that are not features. A table larger than
@@ -26,7 +26,7 @@ def as_dataset(data: Any, annotations: Iterable[str] = (), memory: int | None = 
 
 
 @contextmanager
-def opened(data: Any, *per_sample: Any, memory: int | None = None) -> Iterator[Dataset]:
+def opened(data: Data, *per_sample: object, memory: int | None = None) -> Iterator[Dataset]:
     """`data` as a `Dataset`, closed afterwards if it was opened here.
 
     `per_sample` are the call's labels, covariates and so on. Where one names a column of the

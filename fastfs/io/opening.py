@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from fastfs._utils.sizes import parse_size
-from fastfs._utils.types import FilePath
+from fastfs._utils.types import Data, FilePath, Frame, Names
 from fastfs.data.categorical_features import mixed_frame, with_categorical, with_coded_categories
 from fastfs.data.concatenation import open_together
 from fastfs.data.dataset import Dataset
@@ -28,14 +28,14 @@ _DATE = re.compile(rf"(?im)^(?:\d\d?-(?:{_MONTH})(?:-\d+)?|(?:{_MONTH})-\d\d|\d{
 
 
 def open(
-    source: Any,
+    source: Data,
     *,
     key: str | None = None,
-    samples: Any = None,
-    features: Any = None,
+    samples: "FilePath | Frame | None" = None,
+    features: "FilePath | Frame | None" = None,
     features_in: Literal["rows", "columns"] | None = None,
-    feature_names: Any = None,
-    sample_names: Any = None,
+    feature_names: "Names | FilePath | None" = None,
+    sample_names: "Names | FilePath | None" = None,
     label_pattern: str | None = None,
     label_from: str | None = None,
     format: str | None = None,
@@ -152,14 +152,17 @@ def is_file_input(data: object) -> bool:
     return isinstance(data, str | os.PathLike) or is_paths(data)
 
 
-def _checked_names(names: Any, option: str) -> Any:
+def _checked_names(names: "Names | FilePath | None", option: str) -> "Names | None":
     if names is not None and not isinstance(names, Sized | os.PathLike):
         raise InputError(f"{option} must be a sequence of names, not {names!r}.")
     return os.fspath(names) if isinstance(names, os.PathLike) else names
 
 
 def _open(
-    source: Any, request: ReadOptions, samples: Any = None, categorical: Any = None
+    source: Data,
+    request: ReadOptions,
+    samples: "FilePath | Frame | None" = None,
+    categorical: bool | Collection[str] | None = None,
 ) -> Dataset:
     """Choose the reader, read the source and join the sample sheet.
 
@@ -214,7 +217,9 @@ def _open(
         raise
 
 
-def _read_categorical(read: Reader, columns: Any, request: ReadOptions) -> Dataset:
+def _read_categorical(
+    read: Reader, columns: bool | Collection[str] | None, request: ReadOptions
+) -> Dataset:
     with read(request) if request.path != Path() else nullcontext(read(request)) as dataset:
         return with_categorical(dataset.with_unranked(()), columns)
 

@@ -3,7 +3,7 @@
 import io
 import math
 import signal
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from types import FrameType
@@ -125,7 +125,7 @@ def write_h5ad(
             draft.check()
 
 
-def _tagged(node: Any, encoding: str) -> Any:
+def _tagged(node: h5py.HLObject, encoding: str) -> h5py.HLObject:
     node.attrs["encoding-type"] = encoding
     node.attrs["encoding-version"] = _VERSIONS.get(encoding, "0.1.0")
     return node
@@ -145,7 +145,9 @@ def _write_dense(node: h5py.Dataset, blocks: Iterable[Array]) -> None:
                 node[:, done - filled - taken : done] = band[:, : filled + taken]
 
 
-def _write_csc(file: h5py.File, dataset: Dataset, blocks: Iterable[Block], filters: Any) -> None:
+def _write_csc(
+    file: h5py.File, dataset: Dataset, blocks: Iterable[Block], filters: Mapping[str, object]
+) -> None:
     group = _tagged(file.create_group("X"), "csc_matrix")
     group.attrs["shape"] = dataset.shape
     most = int(np.max(dataset.matrix.offsets))  # type: ignore[arg-type]

@@ -3,13 +3,12 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from typing import Any
 from unicodedata import normalize
 
 import numpy as np
 import pyarrow as pa
 
-from fastfs._utils.types import Array
+from fastfs._utils.types import Array, Frame
 from fastfs.errors import listing, warn
 from fastfs.io.tables.headings import is_id_heading, symbol_heading, zero_padded
 from fastfs.io.tables.numerals import MISSING, find_notation, parse_numbers
@@ -21,7 +20,7 @@ _GENOTYPE = re.compile(r"((\w)/?\2 ?)+")
 
 def annotation_frame(
     columns: Iterable[tuple[str, Sequence[str]]], origin: str, delimiter: str = "\t"
-) -> Any:
+) -> Frame:
     """A DataFrame of named columns of cells. Columns of ids stay as they are written."""
     import pandas as pd
 
@@ -35,7 +34,9 @@ def annotation_frame(
     return pd.DataFrame(dict(enumerate(typed))).set_axis([name for name, _ in named], axis=1)
 
 
-def feature_frame(table: Table, rows: Array, columns: Sequence[int], *, symbol: bool = True) -> Any:
+def feature_frame(
+    table: Table, rows: Array, columns: Sequence[int], *, symbol: bool = True
+) -> Frame:
     """Columns that describe the features, as numbers or as they are written."""
     if not columns:
         return None
@@ -52,7 +53,7 @@ def feature_frame(table: Table, rows: Array, columns: Sequence[int], *, symbol: 
     return with_symbol(frame) if symbol else frame
 
 
-def with_symbol(features: Any) -> Any:
+def with_symbol(features: Frame) -> Frame:
     """Feature annotations with a copy of the gene symbols, if they have any, as "symbol"."""
     found = symbol_heading(list(map(str, features.columns)))
     if found is None or "symbol" in features.columns:

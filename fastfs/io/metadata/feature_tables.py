@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from fastfs._utils.types import FilePath, Frame
 from fastfs.data.dataset import Dataset
 from fastfs.data.foreign import is_pandas
 from fastfs.errors import InputError, counted, listing, warn
@@ -21,7 +22,9 @@ from fastfs.io.tables.rows import cell_text
 _VERSION = re.compile(r"^(ENS[A-Z]*\d+|[NX][MRP]_\d+)\.\d+$")
 
 
-def with_feature_table(dataset: Dataset, source: Any, encoding: str | None) -> Dataset:
+def with_feature_table(
+    dataset: Dataset, source: "FilePath | Frame", encoding: str | None
+) -> Dataset:
     """Join on the column that matches most names. Versions of Ensembl and RefSeq ids may differ."""
     frame, origin = _read(source, encoding)
     ours = [_VERSION.sub(r"\1", name) for name in dataset.feature_names]
@@ -54,7 +57,7 @@ def _names(column: Any) -> list[str]:
     return [_VERSION.sub(r"\1", cell_text(cell)) for cell in column.astype(object).fillna("")]
 
 
-def _read(source: Any, encoding: str | None) -> tuple[Any, str]:
+def _read(source: "FilePath | Frame", encoding: str | None) -> tuple[Frame, str]:
     source = as_pandas(source)
     if is_pandas(source, "DataFrame", "Series"):
         frame = source.to_frame(source.name or "symbol") if source.ndim == 1 else source.copy()

@@ -5,11 +5,10 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
-from typing import Any
 
 import numpy as np
 
-from fastfs._utils.types import Array
+from fastfs._utils.types import Array, FilePath, Frame
 from fastfs.data.concatenation import FILE
 from fastfs.data.dataset import Dataset
 from fastfs.data.foreign import is_pandas
@@ -32,10 +31,10 @@ from fastfs.io.tables.typed_tables import parquet_table
 class SampleSheet:
     origin: str
     #: The annotations, as a DataFrame.
-    frame: Any
+    frame: Frame
     #: Infers column types from the matched rows only, so that a row of units does not make a
     #: column text.
-    typed: Callable[[Any], Any]
+    typed: Callable[[Frame], Frame]
     #: The columns that could name the samples, as text, the likeliest first. -1 is the index.
     keys: dict[int, list[str]]
 
@@ -149,7 +148,7 @@ def sheet_table(request: ReadOptions) -> Table:
     return delimited_table(request, sheet=True)
 
 
-def read_sample_sheet(source: Any, encoding: str | None) -> SampleSheet:
+def read_sample_sheet(source: "FilePath | Frame", encoding: str | None) -> SampleSheet:
     import pandas as pd
 
     source = as_pandas(source)
@@ -165,7 +164,7 @@ def read_sample_sheet(source: Any, encoding: str | None) -> SampleSheet:
     headings, cells = [headings[n] for n in kept], [cells[n] for n in kept]
     keys = _keys(headings, cells, request.origin)
 
-    def typed(part: Any) -> Any:
+    def typed(part: Frame) -> Frame:
         columns = ((name, list(column)) for name, column in part.items())
         return annotation_frame(columns, request.origin, table.sep)
 
@@ -173,7 +172,7 @@ def read_sample_sheet(source: Any, encoding: str | None) -> SampleSheet:
     return SampleSheet(request.origin, frame, typed, keys)
 
 
-def _from_frame(frame: Any) -> SampleSheet:
+def _from_frame(frame: Frame) -> SampleSheet:
     origin = "the sample sheet"
     headings = [str(heading) for heading in frame.columns]
     cells = [[cell_text(cell) for cell in column] for _, column in frame.items()]

@@ -24,7 +24,7 @@ from fastfs.io.objects.frames import from_frame
 _ORIGIN = "the AnnData"
 
 
-def is_anndata(data: Any) -> bool:
+def is_anndata(data: object) -> bool:
     """Whether this is an object of anndata or mudata, other than a view of an array or a frame."""
     is_values = (
         isinstance(data, np.ndarray) or hasattr(data, "tocsr") or is_pandas(data, "DataFrame")

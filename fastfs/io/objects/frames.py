@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from fastfs._utils.types import Frame
 from fastfs.data.dataset import Dataset
 from fastfs.data.foreign import packages_of
 from fastfs.data.matrix import check_shape, in_memory
@@ -26,7 +27,7 @@ def as_pandas(data: Any) -> Any:
     return table.to_pandas() if is_table else data
 
 
-def from_frame(frame: Any, annotations: Iterable[str] = ()) -> Dataset:
+def from_frame(frame: Frame, annotations: Iterable[str] = ()) -> Dataset:
     """A pandas DataFrame of numbers, but for the columns that are named as annotations."""
     import pandas as pd
 

@@ -1,8 +1,9 @@
 """Tables as TSV or CSV. Arrow formats the numbers, a chunk of rows on each thread."""
 
 import re
+from collections.abc import Iterable
 from functools import partial
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
@@ -27,7 +28,7 @@ def write_delimited(frame: "pd.DataFrame", file: IO[bytes], sep: str, missing: s
     file.writelines(in_threads(lines, starts, pa.cpu_count()))
 
 
-def _arrow(column: "pd.Series") -> Any:
+def _arrow(column: "pd.Series") -> pa.Array:
     if isinstance(column.dtype, np.dtype) and column.dtype.kind in "iuf":
         return pa.array(column.to_numpy(), from_pandas=True)
     try:
@@ -36,13 +37,13 @@ def _arrow(column: "pd.Series") -> Any:
         return _text(column.to_numpy(object, na_value=None))
 
 
-def _text(cells: Any) -> Any:
+def _text(cells: Iterable[object]) -> pa.Array:
     """Anything as text. A lone surrogate, as in a file's name, is spelled out."""
     encoded = [None if c is None else str(c).encode(errors="backslashreplace") for c in cells]
     return pa.array(encoded, pa.string())
 
 
-def _quoted(cells: Any, sep: str) -> Any:
+def _quoted(cells: pa.Array, sep: str) -> pa.Array:
     needed = pc.match_substring_regex(cells, f'["\r\n{re.escape(sep)}]')
     if not pc.any(needed).as_py():
         return cells
@@ -50,7 +51,7 @@ def _quoted(cells: Any, sep: str) -> Any:
     return pc.if_else(needed, quoted, cells)
 
 
-def _spelled(cells: Any, sep: str) -> Any:
+def _spelled(cells: pa.Array, sep: str) -> pa.Array:
     if cells.type == pa.string():
         return _quoted(cells, sep)
     text = cells.cast(pa.string())
@@ -63,7 +64,9 @@ def _spelled(cells: Any, sep: str) -> Any:
     return pc.if_else(bare, pc.binary_join_element_wise(text, ".0", ""), text)
 
 
-def _lines(columns: list[Any], sep: str, missing: str, band_rows: int, start: int) -> Any:
+def _lines(
+    columns: list[pa.Array], sep: str, missing: str, band_rows: int, start: int
+) -> pa.Buffer:
     cells = [_spelled(column[start : start + band_rows], sep) for column in columns]
     options = {"null_handling": "replace", "null_replacement": missing}
     cells[-1] = pc.binary_join_element_wise(cells[-1], "\n", "", **options)

@@ -26,7 +26,7 @@ def without_formulas(frame: "pd.DataFrame") -> "pd.DataFrame":
     return safe
 
 
-def _as_text(value: Any) -> Any:
+def _as_text(value: object) -> object:
     return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
 
 
@@ -60,7 +60,7 @@ def _check_limits(frame: "pd.DataFrame") -> None:
             )
 
 
-def _cell(sheet: Any, value: Any) -> Any:
+def _cell(sheet: Any, value: object) -> object:
     if isinstance(value, float) and not math.isfinite(value):
         value = None if math.isnan(value) else str(value)
     if not isinstance(value, str):

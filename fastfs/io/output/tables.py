@@ -69,7 +69,7 @@ def _write_json(frame: "pd.DataFrame", file: IO[bytes]) -> None:
     file.write(b"\n]\n")
 
 
-def _json_value(value: Any) -> Any:
+def _json_value(value: object) -> object:
     if isinstance(value, float) and not math.isfinite(value):
         return None if math.isnan(value) else json.dumps(value)  # The text "Infinity".
     return value

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -51,7 +50,7 @@ def read_arff(request: ReadOptions) -> Dataset:
         raise InputError(f"{request.origin} has no numeric attribute, or no rows below @data.")
     offsets = np.cumsum([0, *map(len, values)])
     stored = (np.concatenate(values), (numeric.cumsum() - 1)[np.concatenate(places)], offsets)
-    matrix: Any = sparse.csr_array(stored, (len(values), int(numeric.sum())))
+    matrix = sparse.csr_array(stored, (len(values), int(numeric.sum())))
     others = [name for name, is_number in zip(names, numeric, strict=True) if not is_number]
     label = names[-1] if kinds[-1][0] == "{" else None
     return Dataset(

@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -164,7 +164,7 @@ def _read(path: Path, request: ReadOptions) -> _Counts:
     return _Counts(features, values, headings[column], strands)
 
 
-def _in_order(found: _Counts, features: Array, both: str) -> Any:
+def _in_order(found: _Counts, features: Array, both: str) -> Array:
     if np.array_equal(found.features, features):
         return found.values
     places = {name: place for place, name in enumerate(found.features)}

@@ -3,11 +3,11 @@
 import io
 import re
 from pathlib import Path
-from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fastfs._utils.types import Block
 from fastfs.data.dataset import Dataset
 from fastfs.data.feature_types import of_feature_type
 from fastfs.data.matrix import check_shape, in_memory
@@ -174,7 +174,7 @@ def _rows(path: Path | None, shape: tuple[int, ...], request: ReadOptions) -> li
     return [row[1:] for row in rows] if numbered and all(len(row) > 1 for row in rows) else rows
 
 
-def _values(path: Path) -> Any:
+def _values(path: Path) -> Block:
     from scipy.io import mminfo, mmread
 
     with reading(path, "Matrix Market"):

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fastfs._utils.types import Array
+from fastfs._utils.types import Array, Block
 from fastfs.data.dataset import Dataset
 from fastfs.data.matrix import check_shape, in_memory
 from fastfs.errors import InputError, listing, unknown
@@ -42,7 +42,7 @@ def read_npz(request: ReadOptions) -> Dataset:
     return _from_arrays(arrays, request)
 
 
-def _sparse(request: ReadOptions) -> Any:
+def _sparse(request: ReadOptions) -> Block:
     from scipy import sparse
 
     values = sparse.load_npz(request.path)

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from fastfs._utils.types import Frame
 from fastfs.data.dataset import Dataset
 from fastfs.data.foreign import is_pandas
 from fastfs.io.objects.frames import as_pandas
@@ -22,5 +23,5 @@ def read_object(source: Any, request: ReadOptions) -> Dataset:
     return transposed_dataset(dataset) if request.features_in == "rows" else dataset
 
 
-def _has_text(frame: Any) -> bool:
+def _has_text(frame: Frame) -> bool:
     return any(dtype.kind not in "biuf" for dtype in frame.dtypes)

@@ -6,6 +6,7 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any
 
+from fastfs._utils.types import Names
 from fastfs.data.dataset import Dataset
 from fastfs.data.views import Transposed
 from fastfs.errors import InputError, unknown, whole_number
@@ -23,7 +24,9 @@ class Dialect:
     skiprows: Any = None
 
     @classmethod
-    def of(cls, sep: Any, decimal: Any, quotechar: Any, header: Any, skiprows: Any) -> "Dialect":
+    def of(
+        cls, sep: str | None, decimal: str | None, quotechar: str | None, header: Any, skiprows: Any
+    ) -> "Dialect":
         """Check the options as the user gave them."""
         sep = " " if sep == r"\s+" else "\t" if sep == r"\t" else sep
         quotechar = '"' if quotechar is None else quotechar
@@ -59,8 +62,8 @@ class ReadOptions:
     features_in: str | None = None
     encoding: str | None = None
     #: Sequences of names, or the name of the column or array of the file that holds them.
-    feature_names: Any = None
-    sample_names: Any = None
+    feature_names: "Names | None" = None
+    sample_names: "Names | None" = None
     #: The names that the sample sheet could be joined on, in folded case.
     sample_sheet_ids: frozenset[str] = frozenset()
     dialect: Dialect = field(default_factory=Dialect)

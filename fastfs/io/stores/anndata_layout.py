@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from fastfs._utils.threads import cached_property
+from fastfs._utils.types import Annotation
 from fastfs.data.feature_types import GENES
 from fastfs.errors import InputError, listing
 from fastfs.io.anndata_conventions import AS_GIVEN_KEY, LABEL_KEY, scale_of
@@ -16,6 +16,7 @@ from fastfs.io.stores.contents import AxisAnnotations, Contents
 from fastfs.io.stores.matrices import is_matrix
 from fastfs.io.stores.nodes import (
     KeyNeededError,
+    Node,
     attribute,
     check_encoding_version,
     child,
@@ -26,7 +27,7 @@ from fastfs.io.stores.nodes import (
 )
 
 
-def recognises(root: Any) -> bool:
+def recognises(root: Node) -> bool:
     tables = [child(root, name) for name in ("obs", "var")]
     if any(table is None for table in tables):
         return False
@@ -38,7 +39,7 @@ def recognises(root: Any) -> bool:
     )
 
 
-def keys(root: Any, origin: str) -> dict[str, str]:
+def keys(root: Node, origin: str) -> dict[str, str]:
     check_encoding_version(root, origin)
     paths = {"X": "X", "raw": "raw.X" if "raw.X" in root else "raw/X"}
     paths = {key: path for key, path in paths.items() if _is_present(root, path)}
@@ -64,7 +65,7 @@ def default_key(paths: dict[str, str], origin: str) -> str:
     raise KeyNeededError(f"{origin} has no matrix X. Choose with key= (--key): {listing(paths)}.")
 
 
-def contents(root: Any, path: str, origin: str) -> Contents:
+def contents(root: Node, path: str, origin: str) -> Contents:
     path, feature_type = ("X", path[2:]) if path.startswith("X:") else (path, None)
     var = {"raw/X": "raw/var", "raw.X": "raw.var"}.get(path, "var")
     folder = path.partition("/")[0]
@@ -100,11 +101,11 @@ def contents(root: Any, path: str, origin: str) -> Contents:
     return found
 
 
-def is_mudata(root: Any) -> bool:
+def is_mudata(root: Node) -> bool:
     return is_group(child(root, "mod")) and child(root, "X") is None and "obs" in root
 
 
-def mudata_keys(root: Any, origin: str) -> dict[str, str]:
+def mudata_keys(root: Node, origin: str) -> dict[str, str]:
     """A modality's name stands for its X. "rna/raw" and "rna/counts" are its other matrices."""
     paths = {}
     for modality, home in _entries(root, "mod", origin).items():
@@ -123,19 +124,19 @@ def mudata_default_key(paths: dict[str, str], origin: str) -> str:
     )
 
 
-def mudata_contents(root: Any, path: str, origin: str) -> Contents:
+def mudata_contents(root: Node, path: str, origin: str) -> Contents:
     folder, modality, inside = path.split("/", 2)
     found = contents(root[f"{folder}/{modality}"], inside, origin)
     return replace(found, shared_samples=_table(root, "obs", origin))
 
 
-def _is_present(root: Any, path: str) -> bool:
+def _is_present(root: Node, path: str) -> bool:
     """A link that leads nowhere is present, so that the error can say so."""
     node = child(root, path)
     return path in root if node is None else attribute(node, "encoding-type") != "null"
 
 
-def _entries(root: Any, path: str, origin: str) -> dict[str, str]:
+def _entries(root: Node, path: str, origin: str) -> dict[str, str]:
     """The path of each entry of a mapping. Since anndata 0.14 they may be numbered."""
     group = child(root, path)
     if not is_group(group):
@@ -149,11 +150,11 @@ def _entries(root: Any, path: str, origin: str) -> dict[str, str]:
     return {name: f"{path}/{name}" for name in children(group)}
 
 
-def _is_records(node: Any) -> bool:
+def _is_records(node: Node) -> bool:
     return is_array(node) and bool(node.dtype.names)
 
 
-def _table(root: Any, name: str, origin: str) -> AxisAnnotations:
+def _table(root: Node, name: str, origin: str) -> AxisAnnotations:
     node = child(root, name)
     if _is_records(node):
         return _Records(node, origin, uns=child(root, "uns"))
@@ -163,7 +164,7 @@ def _table(root: Any, name: str, origin: str) -> AxisAnnotations:
     return _Frame(node, origin)
 
 
-def _checked(values: Any, length: int | None, name: str, origin: str) -> Any:
+def _checked(values: Annotation, length: int | None, name: str, origin: str) -> Annotation:
     if length is not None and (found := values.shape[0]) != length:
         raise damaged_error(origin, f"{name} has {found:,} values, but the matrix has {length:,}")
     return values
@@ -183,21 +184,21 @@ class _Frame(AxisAnnotations):
         names = enumerate(read_column(group["columns"], self.origin))
         return f"column_{index}", {str(n): f"column_{at}" for at, n in names if at != index}
 
-    def names(self, length: int | None) -> Any:
+    def names(self, length: int | None) -> "Annotation | None":
         return self._read(self.group[self._layout[0]], length)
 
-    def columns(self, length: int) -> dict[str, Any]:
+    def columns(self, length: int) -> dict[str, Annotation]:
         nodes = {name: self.group[member] for name, member in self._layout[1].items()}
         return {name: self._read(node, length) for name, node in nodes.items() if self._fits(node)}
 
-    def column(self, name: str) -> Any:
+    def column(self, name: str) -> "Annotation | None":
         return super().column(self._layout[1].get(name, name))
 
-    def _read(self, node: Any, length: int | None) -> Any:
+    def _read(self, node: Node, length: int | None) -> Annotation:
         check_encoding_version(node, self.origin)
         return _checked(read_column(node, self.origin), length, node.name, self.origin)
 
-    def _fits(self, node: Any) -> bool:
+    def _fits(self, node: Node) -> bool:
         check_encoding_version(node, self.origin)
         return is_column(node) or (is_group(node) and ("codes" in node or "mask" in node))
 
@@ -206,24 +207,24 @@ class _Frame(AxisAnnotations):
 class _Records(AxisAnnotations):
     """A table as one compound dataset, with its categories in `uns`, before anndata 0.7."""
 
-    uns: Any = None
+    uns: Node = None
 
-    def names(self, length: int | None) -> Any:
+    def names(self, length: int | None) -> "Annotation | None":
         _checked(self.group, length, self.group.name, self.origin)
         return decode_strings(read_vector(self.group, self.origin)[self.group.dtype.names[0]])
 
-    def columns(self, length: int) -> dict[str, Any]:
+    def columns(self, length: int) -> dict[str, Annotation]:
         _checked(self.group, length, self.group.name, self.origin)
         records = read_vector(self.group, self.origin)
         fields = [name for name in self.group.dtype.names[1:] if records[name].ndim == 1]
         return {name: self._decoded(name, records[name]) for name in fields}
 
-    def column(self, name: str) -> Any:
+    def column(self, name: str) -> "Annotation | None":
         if name not in self.group.dtype.names:
             return None
         return self.columns(self.group.shape[0]).get(name)
 
-    def _decoded(self, name: str, values: Any) -> Any:
+    def _decoded(self, name: str, values: Annotation) -> Annotation:
         categories = child(self.uns, f"{name}_categories")
         if categories is None or values.dtype.kind not in "iu":
             return decode_strings(values)

@@ -1,30 +1,29 @@
 """Names and annotations: vectors with one value per sample or feature."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import h5py
 import numpy as np
 
-from fastfs._utils.types import Array
+from fastfs._utils.types import Annotation, Array, Frame
 from fastfs.data.matrix import MAX_AXIS
 from fastfs.errors import InputError
 from fastfs.io import heartbeat
 from fastfs.io.hdf5.access import require_readable
-from fastfs.io.stores.nodes import child, children, decode_strings, is_array, is_group
+from fastfs.io.stores.nodes import Node, child, children, decode_strings, is_array, is_group
 
 #: Annotations are loaded, the smallest first, up to this size. The rest are fetched by name.
 _LOADED_BYTES = 200_000_000
 
 
-def vector_length(node: Any) -> int | None:
+def vector_length(node: Node) -> int | None:
     """The length of a dataset that is 1-D, or a single row or column as MATLAB and R write."""
     if is_array(node) and (node.ndim == 1 or (node.ndim == 2 and 1 in node.shape)):
         return int(node.size)
     return None
 
 
-def is_column(node: Any) -> bool:
+def is_column(node: Node) -> bool:
     """Whether this is a vector of text or of plain numbers."""
     if vector_length(node) is None:
         return False
@@ -35,7 +34,7 @@ def is_column(node: Any) -> bool:
     )
 
 
-def read_vector(node: Any, origin: str) -> Array:
+def read_vector(node: Node, origin: str) -> Array:
     """A whole vector, with text decoded and numbers in the machine's byte order."""
     length = vector_length(node)
     if length is None or length > MAX_AXIS + 1:
@@ -54,14 +53,14 @@ def read_vector(node: Any, origin: str) -> Array:
     )
 
 
-def read_scalar(node: Any) -> Any:
+def read_scalar(node: Node) -> object:
     """A single number or text, or None if the node is anything else."""
     if not is_array(node) or node.shape != () or node.attrs.get("encoding-type") == "null":
         return None
     return decode_strings(np.ravel(node[()])).tolist()[0]
 
 
-def read_column(node: Any, origin: str) -> Any:
+def read_column(node: Node, origin: str) -> Annotation:
     """An annotation as an array, or as a pandas array if it has categories or missing values."""
     if is_group(node) and "codes" in node and "categories" in node:
         return categorical(read_vector(node["codes"], origin), node["categories"], origin, node)
@@ -76,7 +75,7 @@ def read_column(node: Any, origin: str) -> Any:
     return values
 
 
-def categorical(codes: Array, categories: Any, origin: str, group: Any = None) -> Any:
+def categorical(codes: Array, categories: Node, origin: str, group: Node = None) -> Annotation:
     """The categories that codes stand for. The code -1 is a missing value."""
     import pandas as pd
 
@@ -92,7 +91,7 @@ def categorical(codes: Array, categories: Any, origin: str, group: Any = None) -
     return pd.Categorical.from_codes(codes, levels, ordered=ordered)
 
 
-def _nullable(values: Array, missing: Array) -> Any:
+def _nullable(values: Array, missing: Array) -> Annotation:
     import pandas as pd
 
     column = values if values.dtype.kind in "Of" else pd.array(values)
@@ -100,7 +99,7 @@ def _nullable(values: Array, missing: Array) -> Any:
     return column
 
 
-def columns_in(group: Any, length: int) -> list[str]:
+def columns_in(group: Node, length: int) -> list[str]:
     """The names of the annotations of that length in a group."""
     nodes = {name: child(group, name) for name in children(group)}
     nodes = {n: v for n, v in nodes.items() if vector_length(v) == length and is_column(v)}
@@ -113,7 +112,7 @@ def columns_in(group: Any, length: int) -> list[str]:
     return [name for name in nodes if name in loaded]
 
 
-def as_frame(columns: Mapping[str, Any]) -> Any:
+def as_frame(columns: Mapping[str, Annotation]) -> "Frame | None":
     """A DataFrame; or None, which spares the import of pandas."""
     if not columns:
         return None

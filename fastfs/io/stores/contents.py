@@ -5,11 +5,10 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import h5py
 
-from fastfs._utils.types import Array
+from fastfs._utils.types import Annotation, Array, Names
 from fastfs.data.dataset import Dataset
 from fastfs.data.feature_types import of_feature_type
 from fastfs.data.matrix import Matrix
@@ -23,14 +22,14 @@ from fastfs.io.hdf5.access import open_file, path_of
 from fastfs.io.readers.options import ReadOptions
 from fastfs.io.stores.columns import as_frame, columns_in, is_column, read_column
 from fastfs.io.stores.matrices import matrix_of
-from fastfs.io.stores.nodes import child, descendants, is_group
+from fastfs.io.stores.nodes import Node, child, descendants, is_group
 
 
 @dataclass
 class AxisAnnotations:
     """The rows or the columns of a stored matrix, described by the vectors in a group."""
 
-    group: Any
+    group: Node
     origin: str
     #: The vectors that may hold the names, the best first.
     name_keys: tuple[str, ...] = ()
@@ -39,19 +38,19 @@ class AxisAnnotations:
     #: Undoes the format's way of writing a value.
     decode: Callable[[Array], Array] | None = None
 
-    def names(self, length: int | None) -> Any:
+    def names(self, length: int | None) -> "Annotation | None":
         key = next((key for key in self.name_keys if is_column(child(self.group, key))), None)
         return None if key is None else self._read(self.group[key], length)
 
-    def columns(self, length: int) -> dict[str, Any]:
+    def columns(self, length: int) -> dict[str, Annotation]:
         keys = [key for key in columns_in(self.group, length) if key not in self.hidden]
         return {key: self._read(self.group[key], length) for key in keys}
 
-    def _read(self, node: Any, length: int | None) -> Any:
+    def _read(self, node: Node, length: int | None) -> Annotation:
         values = read_column(node, self.origin)
         return self.decode(values) if self.decode else values
 
-    def column(self, name: str) -> Any:
+    def column(self, name: str) -> "Annotation | None":
         """The vector of that name or path, or None."""
         node = child(self.group, name)
         return None if node is None else read_column(node, self.origin)
@@ -59,7 +58,7 @@ class AxisAnnotations:
 
 @dataclass
 class Contents:
-    node: Any
+    node: Node
     samples: AxisAnnotations
     features: AxisAnnotations
     #: The axis of `node` that holds the features. None where the format does not say.
@@ -83,7 +82,7 @@ class Contents:
 
 def assemble(
     contents: Contents,
-    root: Any,
+    root: Node,
     request: ReadOptions,
     resources: ExitStack,
     on_close: Callable[[], None] | None = None,
@@ -136,8 +135,11 @@ def assemble(
     return dataset
 
 
-def _shared_columns(table: AxisAnnotations, names: Any, own: dict[str, Any]) -> dict[str, Any]:
+def _shared_columns(
+    table: AxisAnnotations, names: Annotation, own: dict[str, Annotation]
+) -> dict[str, Annotation]:
     theirs = table.names(None)
+    assert theirs is not None  # An AnnData's table has an index.
     frame = as_frame({n: v for n, v in table.columns(len(theirs)).items() if n not in own})
     if frame is None:
         return {}
@@ -147,16 +149,18 @@ def _shared_columns(table: AxisAnnotations, names: Any, own: dict[str, Any]) -> 
     return {name: values.array for name, values in frame.items()}
 
 
-def _fit(names: list[Any], shape: tuple[int, int]) -> bool:
+def _fit(names: "list[Annotation | None]", shape: tuple[int, int]) -> bool:
     return all(axis is None or len(axis) == n for axis, n in zip(names, shape, strict=True))
 
 
-def _find_vector(name: str, axis: AxisAnnotations, root: Any) -> Any:
+def _find_vector(name: str, axis: AxisAnnotations, root: Node) -> "Annotation | None":
     found = axis.column(name)
     return AxisAnnotations(root, axis.origin).column(name) if found is None else found
 
 
-def _names(choice: Any, axis: AxisAnnotations, length: int, root: Any) -> Any:
+def _names(
+    choice: "Names | str | None", axis: AxisAnnotations, length: int, root: Node
+) -> "Annotation | None":
     """The names that the file holds. None if a sequence is given to replace them."""
     if choice is None:
         return axis.names(length)
@@ -181,9 +185,9 @@ class _Lookup:
     """Fetches an annotation by its name or path. A pickled copy opens an HDF5 file anew."""
 
     axis: AxisAnnotations
-    root: Any
+    root: Node
 
-    def __call__(self, name: str) -> Any:
+    def __call__(self, name: str) -> "Annotation | None":
         if isinstance(self.root, h5py.HLObject) and not self.root.id.valid:
             return None
         with inspecting(self.axis.origin):
@@ -199,6 +203,8 @@ class _Lookup:
         return partial, (_look_up_in_file, path_of(root.file), root.name, folder, axis.origin)
 
 
-def _look_up_in_file(path: Path, root: str, folder: str, origin: str, name: str) -> Any:
+def _look_up_in_file(
+    path: Path, root: str, folder: str, origin: str, name: str
+) -> "Annotation | None":
     with open_file(path) as file:
         return _Lookup(AxisAnnotations(child(file, folder), origin), file[root])(name)

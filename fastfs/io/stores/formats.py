@@ -5,11 +5,10 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 
-from fastfs._utils.types import Array
+from fastfs._utils.types import Annotation, Array
 from fastfs.data.feature_types import GENES
 from fastfs.data.scale import COUNTS
 from fastfs.errors import InputError, listing
@@ -18,7 +17,7 @@ from fastfs.io.stores import anndata_layout as anndata
 from fastfs.io.stores.columns import read_vector
 from fastfs.io.stores.contents import AxisAnnotations, Contents
 from fastfs.io.stores.matrices import is_matrix, is_sparse_group
-from fastfs.io.stores.nodes import KeyNeededError, child, children, descendants
+from fastfs.io.stores.nodes import KeyNeededError, Node, child, children, descendants
 
 _GCTX_MATRIX = "0/DATA/0/matrix"
 _NAME_KEYS = ("sample_names", "feature_names")
@@ -36,18 +35,18 @@ def _only_key(paths: dict[str, str], origin: str) -> str:
 
 @dataclass(frozen=True)
 class StoreFormat:
-    recognises: Callable[[Any], bool]
+    recognises: Callable[[Node], bool]
     #: The path of each matrix, by the key that a user gives.
-    keys: Callable[[Any, str], dict[str, str]]
-    contents: Callable[[Any, str, str], Contents]
+    keys: Callable[[Node, str], dict[str, str]]
+    contents: Callable[[Node, str, str], Contents]
     default_key: Callable[[dict[str, str], str], str] = lambda paths, origin: next(iter(paths))
 
 
-def _10x_groups(root: Any) -> list[str]:
+def _10x_groups(root: Node) -> list[str]:
     return [n for n in children(root) if is_sparse_group(child(root, n)) and "barcodes" in root[n]]
 
 
-def _10x_keys(root: Any, origin: str) -> dict[str, str]:
+def _10x_keys(root: Node, origin: str) -> dict[str, str]:
     """Cell Ranger 2 has a group for each genome. Later versions have one for all."""
     paths = {name: name for name in _10x_groups(root)}
     for column in ("genome", "feature_type"):
@@ -58,7 +57,7 @@ def _10x_keys(root: Any, origin: str) -> dict[str, str]:
     return paths
 
 
-def _10x_contents(root: Any, path: str, origin: str) -> Contents:
+def _10x_contents(root: Node, path: str, origin: str) -> Contents:
     path, column, wanted = path.split(":", 2) if path.startswith("matrix:") else (path, "", "")
     group = root[path]
     features = _TenXFeatures(
@@ -75,7 +74,7 @@ def _10x_contents(root: Any, path: str, origin: str) -> Contents:
 
 
 class _TenXFeatures(AxisAnnotations):
-    def columns(self, length: int) -> dict[str, Any]:
+    def columns(self, length: int) -> dict[str, Annotation]:
         if is_sparse_group(self.group):
             found = {"id": self.column("genes"), "symbol": self.column("gene_names")}
             return {name: values for name, values in found.items() if values is not None}
@@ -84,11 +83,11 @@ class _TenXFeatures(AxisAnnotations):
         return {"symbol" if name == "name" else name: values for name, values in columns.items()}
 
 
-def _loom_keys(root: Any, origin: str) -> dict[str, str]:
+def _loom_keys(root: Node, origin: str) -> dict[str, str]:
     return {"matrix": "matrix"} | {n: f"layers/{n}" for n in children(child(root, "layers"))}
 
 
-def _loom_contents(root: Any, path: str, origin: str) -> Contents:
+def _loom_contents(root: Node, path: str, origin: str) -> Contents:
     axis = partial(AxisAnnotations, decode=_unescaped)
     samples = axis(root["col_attrs"], origin, ("CellID", "obs_names", "Cell", "colnames"))
     features = axis(root["row_attrs"], origin, ("Gene", "var_names", "Accession", "rownames"))
@@ -106,7 +105,7 @@ def _unescaped(values: Array) -> Array:
     return values
 
 
-def _gctx_contents(root: Any, path: str, origin: str) -> Contents:
+def _gctx_contents(root: Node, path: str, origin: str) -> Contents:
     """The stored matrix is the transpose of GCT's, whose rows are the features."""
     samples, features = (
         _GctxAxis(root.get(f"0/META/{a}"), origin, ("id",), ("id",)) for a in ("COL", "ROW")
@@ -117,7 +116,7 @@ def _gctx_contents(root: Any, path: str, origin: str) -> Contents:
 class _GctxAxis(AxisAnnotations):
     """Metadata of -666 is missing."""
 
-    def columns(self, length: int) -> dict[str, Any]:
+    def columns(self, length: int) -> dict[str, Annotation]:
         columns = super().columns(length)
         for name, values in columns.items():
             missing = values == ("-666" if values.dtype == object else -666)
@@ -126,7 +125,7 @@ class _GctxAxis(AxisAnnotations):
         return columns
 
 
-def _archs4_contents(root: Any, path: str, origin: str) -> Contents:
+def _archs4_contents(root: Node, path: str, origin: str) -> Contents:
     if "meta/samples" in root:
         features = AxisAnnotations(root["meta/genes"], origin, ("genes", "symbol", "gene_symbol"))
         samples = AxisAnnotations(root["meta/samples"], origin, ("geo_accession",))
@@ -136,14 +135,14 @@ def _archs4_contents(root: Any, path: str, origin: str) -> Contents:
     return Contents(root[path], samples, features, "columns", scale=counts_if_whole)
 
 
-def _plain_keys(root: Any, origin: str) -> dict[str, str]:
+def _plain_keys(root: Node, origin: str) -> dict[str, str]:
     found = {path: node for path, node in descendants(root) if is_matrix(node)}
     # A single row or column beside a real matrix is a label.
     wide = [path for path, node in found.items() if 1 not in getattr(node, "shape", ())]
     return {path: path for path in wide or found}
 
 
-def plain_contents(root: Any, path: str, origin: str) -> Contents:
+def plain_contents(root: Node, path: str, origin: str) -> Contents:
     node, beside = child(root, path), child(root, posixpath.dirname(path.rstrip("/")) or ".")
     inside = is_sparse_group(node) and any(key in node for key in _NAME_KEYS)
     group = node if inside else beside
@@ -152,7 +151,7 @@ def plain_contents(root: Any, path: str, origin: str) -> Contents:
     return Contents(node, samples, features, None)
 
 
-def _has(*paths: str) -> Callable[[Any], bool]:
+def _has(*paths: str) -> Callable[[Node], bool]:
     return lambda root: all(child(root, path) is not None for path in paths)
 
 
@@ -184,5 +183,5 @@ LAYOUTS = {
 }
 
 
-def layout_of(root: Any) -> str:
+def layout_of(root: Node) -> str:
     return next(name for name, layout in LAYOUTS.items() if layout.recognises(root))

@@ -12,23 +12,23 @@ from fastfs.io.hdf5.raw import BATCH_BYTES
 from fastfs.io.hdf5.stored import Hdf5Array
 from fastfs.io.locks import ProcessLock
 from fastfs.io.stores.columns import read_vector
-from fastfs.io.stores.nodes import attribute, is_array, is_group
+from fastfs.io.stores.nodes import Node, attribute, is_array, is_group
 from fastfs.io.stores.zarr_arrays import ZarrArray
 
 _SPARSE_PARTS = ("data", "indices", "indptr")
 
 
-def is_sparse_group(node: Any) -> bool:
+def is_sparse_group(node: Node) -> bool:
     return is_group(node) and all(part in node for part in _SPARSE_PARTS)
 
 
-def is_matrix(node: Any) -> bool:
+def is_matrix(node: Node) -> bool:
     if is_array(node):
         return bool(node.ndim == 2 and node.dtype.kind in "biuf")
     return is_sparse_group(node)
 
 
-def matrix_of(node: Any, origin: str) -> "Hdf5Array | ZarrArray | StoredSparseMatrix":
+def matrix_of(node: Node, origin: str) -> "Hdf5Array | ZarrArray | StoredSparseMatrix":
     """The matrix as it is stored, whichever axis holds the features."""
     if is_array(node):
         check_shape(node.shape or (), origin)
@@ -43,7 +43,7 @@ def matrix_of(node: Any, origin: str) -> "Hdf5Array | ZarrArray | StoredSparseMa
 class StoredSparseMatrix(CompressedMatrix):
     """A group with `data`, `indices` and `indptr`, as anndata, h5sparse and 10x write them."""
 
-    def __init__(self, group: Any, origin: str) -> None:
+    def __init__(self, group: Node, origin: str) -> None:
         for name in _SPARSE_PARTS:
             part = group[name]
             if not is_array(part) or part.ndim != 1:
@@ -75,7 +75,7 @@ class StoredSparseMatrix(CompressedMatrix):
 class _Vector:
     """The values or the indices of a sparse matrix, sliced like an array."""
 
-    def __init__(self, node: Any, origin: str) -> None:
+    def __init__(self, node: Node, origin: str) -> None:
         self.array: Hdf5Array | ZarrArray
         self.dtype = node.dtype
         if isinstance(node, h5py.Dataset):
@@ -117,7 +117,7 @@ class _Vector:
         return {**self.__dict__, "_kept": {}}
 
 
-def _sparse_shape(group: Any, origin: str) -> tuple[int, ...]:
+def _sparse_shape(group: Node, origin: str) -> tuple[int, ...]:
     stored = group.get("shape")
     shape = group.attrs.get("shape", group.attrs.get("h5sparse_shape"))
     if shape is None and is_array(stored) and stored.shape == (2,):
@@ -127,7 +127,7 @@ def _sparse_shape(group: Any, origin: str) -> tuple[int, ...]:
     return tuple(int(length) for length in shape)
 
 
-def _is_by_rows(group: Any, shape: tuple[int, int], origin: str) -> bool:
+def _is_by_rows(group: Node, shape: tuple[int, int], origin: str) -> bool:
     for name in ("encoding-type", "h5sparse_format", "format"):
         stated = attribute(group, name).lower()
         if stated.startswith(("csr", "csc")):

@@ -2,13 +2,18 @@
 
 import sys
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, TypeAlias
 
 import h5py
 import numpy as np
 
 from fastfs._utils.types import Array
 from fastfs.errors import InputError
+
+if TYPE_CHECKING:
+    import zarr
+
+Node: TypeAlias = "h5py.Group | h5py.Dataset | zarr.Group | zarr.Array"
 
 #: The newest version that is known of each of AnnData's encodings.
 _ENCODINGS = {
@@ -24,19 +29,19 @@ class KeyNeededError(InputError):
     """The file has no default matrix, so `key` must be given."""
 
 
-def _is_zarr(node: Any, kind: str) -> bool:
+def _is_zarr(node: Node, kind: str) -> bool:
     return "zarr" in sys.modules and isinstance(node, getattr(sys.modules["zarr"], kind, ()))
 
 
-def is_group(node: Any) -> bool:
+def is_group(node: Node) -> bool:
     return isinstance(node, h5py.Group) or _is_zarr(node, "Group")
 
 
-def is_array(node: Any) -> bool:
+def is_array(node: Node) -> bool:
     return isinstance(node, h5py.Dataset) or _is_zarr(node, "Array")
 
 
-def child(group: Any, path: str) -> Any:
+def child(group: Node, path: str) -> Node:
     """The node at a path below a group, or None. The path "." is the group itself."""
     if path == ".":
         return group
@@ -47,14 +52,14 @@ def child(group: Any, path: str) -> Any:
     return None if {".", ".."} & set(path.split("/")) else group.get(path)
 
 
-def children(group: Any) -> list[str]:
+def children(group: Node) -> list[str]:
     """The names in a group, sorted. Anything else has none."""
     if isinstance(group, h5py.Group):
         return list(group)
     return sorted(set(group.keys())) if is_group(group) else []
 
 
-def descendants(root: Any) -> Iterator[tuple[str, Any]]:
+def descendants(root: Node) -> Iterator[tuple[str, Node]]:
     """Every node below a group, with its path. Links count only directly below it."""
     if not isinstance(root, h5py.Group):
         found = dict(root.members(max_depth=None)) if is_group(root) else {}
@@ -78,13 +83,13 @@ def decode_strings(values: Array) -> Array:
     return text
 
 
-def attribute(node: Any, name: str) -> str:
+def attribute(node: Node, name: str) -> str:
     """A text attribute, or "". R writes them as arrays of one."""
     values = decode_strings(np.ravel(node.attrs.get(name, "")))
     return str(values[0]) if len(values) else ""
 
 
-def check_encoding_version(node: Any, origin: str) -> str:
+def check_encoding_version(node: Node, origin: str) -> str:
     """AnnData's name for how a node is encoded, or "" in older files. Refuses an unknown one."""
     name, version = attribute(node, "encoding-type"), attribute(node, "encoding-version")
     numbers = [part for part in version.split(".")[:2] if version]

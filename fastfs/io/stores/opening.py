@@ -2,7 +2,6 @@
 
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
 
 import h5py
 
@@ -17,7 +16,7 @@ from fastfs.io.stores.contents import AxisAnnotations, Contents, assemble, inspe
 from fastfs.io.stores.detection import is_zarr
 from fastfs.io.stores.formats import LAYOUTS, layout_of, plain_contents
 from fastfs.io.stores.matrices import is_matrix, is_sparse_group, matrix_of
-from fastfs.io.stores.nodes import child, is_array, is_group
+from fastfs.io.stores.nodes import Node, child, is_array, is_group
 from fastfs.io.stores.zarr_arrays import local_path, open_root
 
 
@@ -37,7 +36,7 @@ def open_store(request: ReadOptions) -> Dataset:
     return with_history_restored(dataset) if dataset.source == "X" else dataset
 
 
-def from_node(node: Any, key: str | None = None) -> Dataset:
+def from_node(node: Node, key: str | None = None) -> Dataset:
     """Wrap an array, group or file of h5py or zarr that the caller has open, and closes."""
     if isinstance(node, h5py.HLObject) and not node:
         raise InputError("The h5py object belongs to a file that has been closed.")
@@ -70,26 +69,26 @@ def list_matrices(path: FilePath) -> tuple[str, dict[str, str]]:
         return _format_name(root), {key: _kind(child(root, at)) for key, at in paths.items()}
 
 
-def _open_root(path: FilePath, resources: ExitStack) -> Any:
+def _open_root(path: FilePath, resources: ExitStack) -> Node:
     if is_zarr(Path(path).expanduser()):
         return open_root(Path(path), resources)
     return resources.enter_context(open_file(path))
 
 
-def _format_name(root: Any) -> str:
+def _format_name(root: Node) -> str:
     name = layout_of(root)
     if isinstance(root, h5py.HLObject):
         return name
     return {"h5ad": "anndata-zarr", "h5mu": "mudata-zarr"}.get(name, "zarr")
 
 
-def _kind(node: Any) -> str:
+def _kind(node: Node) -> str:
     if node is None:
         return "some features"
     return " × ".join(f"{n:,}" for n in node.shape or ()) if is_array(node) else "sparse"
 
 
-def _find(root: Any, key: str | None, origin: str) -> Contents:
+def _find(root: Node, key: str | None, origin: str) -> Contents:
     name = layout_of(root)
     layout = LAYOUTS[name]
     if name == "hdf5":  # Listing every matrix would visit the whole file.
@@ -116,12 +115,12 @@ def _find(root: Any, key: str | None, origin: str) -> Contents:
     raise InputError(f"{origin}: {unknown('key', key, paths)}")
 
 
-def _is_stored(node: Any) -> bool:
+def _is_stored(node: Node) -> bool:
     """Any array counts, so that the error says what is wrong with it."""
     return is_array(node) or is_matrix(node)
 
 
-def _as_it_is(node: Any, root: Any, origin: str) -> Contents:
+def _as_it_is(node: Node, root: Node, origin: str) -> Contents:
     """A matrix passed by itself is samples × features. Names beside it count if they fit."""
     if node.name is None or root is node:
         unnamed = AxisAnnotations(None, origin)

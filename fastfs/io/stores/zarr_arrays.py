@@ -3,6 +3,7 @@
 from contextlib import ExitStack
 from math import prod
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,9 @@ from fastfs.data.blocks import native_dtype
 from fastfs.data.matrix import Matrix
 from fastfs.errors import InputError, optional_import
 from fastfs.io.damage import changed_error, damaged_error, reading, stamp_of
+from fastfs.io.hdf5.raw import as_rectangle
 from fastfs.io.stores.detection import ZARR_METADATA, zarr_root_in_zip
+from fastfs.io.stores.nodes import Node
 
 #: A chunk is held as stored, as decoded and once more by some codecs.
 _COPIES_OF_A_CHUNK = 3
@@ -20,8 +23,8 @@ _COPIES_OF_A_CHUNK = 3
 _IMPLAUSIBLE_ZEROS = 1000
 
 
-def _zarr() -> Any:
-    zarr = optional_import("zarr", "formats")
+def _zarr() -> ModuleType:
+    zarr: ModuleType = optional_import("zarr", "formats")
     if zarr.__version__.startswith("2."):  # Its stores and arrays have another interface.
         raise InputError(
             f"Zarr needs version 3 of the package zarr, and {zarr.__version__} is installed. "
@@ -31,7 +34,7 @@ def _zarr() -> Any:
     return zarr
 
 
-def open_root(path: Path, resources: ExitStack) -> Any:
+def open_root(path: Path, resources: ExitStack) -> Node:
     """The group or array at the top of a folder or a zip file, which `resources` will close."""
     zarr, path = _zarr(), path.expanduser().absolute()
     if path.is_dir():
@@ -47,7 +50,7 @@ def open_root(path: Path, resources: ExitStack) -> Any:
     return root
 
 
-def local_path(node: Any) -> Path | None:
+def local_path(node: Node) -> Path | None:
     """The folder or zip file of a node's store, if it is on disk."""
     _zarr()  # A node that the caller opened comes here first.
     path = getattr(node.store, "root", getattr(node.store, "path", None))
@@ -57,9 +60,9 @@ def local_path(node: Any) -> Path | None:
 class ZarrArray(Matrix):
     """A matrix or a vector, read like a `Hdf5Array`. It pickles as its store and its path."""
 
-    def __init__(self, node: Any, origin: str) -> None:
+    def __init__(self, node: Node, origin: str) -> None:
         self.origin, self.dtype, self._node = origin, native_dtype(node.dtype, origin), node
-        self.shape, self.chunk = (*node.shape, 1)[:2], (*node.chunks, 1)[:2]
+        self.shape, self.chunk = as_rectangle(node.shape), as_rectangle(node.chunks)
         self.scratch = _COPIES_OF_A_CHUNK * prod(self.chunk) * node.dtype.itemsize
         self.grain = (min(self.chunk[0], self.shape[0]), min(self.chunk[1], self.shape[1]))
         self.by_rows = self.grain[1] > 1 or self.shape[1] == 1

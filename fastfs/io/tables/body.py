@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -78,7 +77,7 @@ class Body:
 
         return TableChunk(batch.lines, numbers.reshape(-1, self.width), words, text, footer)
 
-    def _squared(self, batch: RowBatch) -> Any:
+    def _squared(self, batch: RowBatch) -> pa.Array:
         """The cells row after row. Rows must be as wide as the header, but for empty cells."""
         cells, widths = batch.cells.flatten(), np.asarray(pc.list_value_length(batch.cells))
         if not self.margin and (widths == self.width).all():

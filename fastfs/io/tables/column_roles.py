@@ -2,11 +2,10 @@
 
 import re
 from collections.abc import Collection
-from typing import Any
 
 import numpy as np
 
-from fastfs._utils.types import Array
+from fastfs._utils.types import Array, Names
 from fastfs.data.names import fold_case
 from fastfs.errors import listing, warn
 from fastfs.io.tables.headings import (
@@ -28,7 +27,7 @@ _SURE_RUN, _LIKELY_RUN, _FIRST_FEW = 12, 6, 3
 
 
 def name_column(
-    table: Table, chosen: Any, axis: str, sample_sheet_ids: frozenset[str]
+    table: Table, chosen: "Names | None", axis: str, sample_sheet_ids: frozenset[str]
 ) -> int | None:
     """The column that names the rows, which are samples or features as `axis` says."""
     headings = table.headings

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -50,7 +50,9 @@ def is_numeral(cell: str) -> bool:
     return _NUMERAL.fullmatch(cell) is not None
 
 
-def parse_numbers(cells: Any, notation: Notation, likely: Any = True) -> tuple[Array, Array]:
+def parse_numbers(
+    cells: pa.Array, notation: Notation, likely: Array | bool = True
+) -> tuple[Array, Array]:
     """Arrow text as exact float64 (NaN where it is no number), and the places of the words.
 
     `likely` masks the cells that are worth trying as plain numbers first.
@@ -60,7 +62,7 @@ def parse_numbers(cells: Any, notation: Notation, likely: Any = True) -> tuple[A
         marks = bytes.maketrans(b".,", b",." if notation.decimal else b",,")
         data = pa.py_buffer(data.to_pybytes().translate(marks))
 
-    def only(mask: Array) -> Any:
+    def only(mask: Array) -> pa.Array:
         """The cells with the others null, without a copy."""
         bits = np.packbits(np.append(np.zeros(cells.offset, bool), mask), bitorder="little")
         buffers = [pa.py_buffer(bits), offsets, data]
@@ -79,12 +81,12 @@ def parse_numbers(cells: Any, notation: Notation, likely: Any = True) -> tuple[A
     return numbers, others[textual]
 
 
-def _floats(cells: Any) -> Array:
+def _floats(cells: pa.Array) -> Array:
     """The values under nulls are arbitrary."""
     return np.frombuffer(cells.cast(pa.float64()).buffers()[1], np.float64, len(cells))
 
 
-def _parse_any(cells: Any, grouped: bool) -> tuple[Array, Array]:
+def _parse_any(cells: pa.Array, grouped: bool) -> tuple[Array, Array]:
     distinct = pc.dictionary_encode(pc.utf8_trim_whitespace(cells))
     words, codes = distinct.dictionary, np.asarray(distinct.indices)
     numbers, textual = np.full(len(words), np.nan), np.ones(len(words), bool)

@@ -5,7 +5,6 @@ from collections.abc import Collection
 from dataclasses import replace
 from functools import partial
 from itertools import takewhile
-from typing import Any
 
 import numpy as np
 
@@ -227,7 +226,7 @@ def _refuse_fact(feature_annotations: Collection[str], origin: str, name: str) -
         raise wrong_way_round(name, origin)
 
 
-def _remaining(table: Table, taken: set[Any]) -> list[int]:
+def _remaining(table: Table, taken: set[int | None]) -> list[int]:
     """The columns that hold the values. Spacers have neither a heading nor a value."""
     if is_unheaded(table.headings[0]):
         taken = {0, *taken}  # Row numbers, where another column has the names.

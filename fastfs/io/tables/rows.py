@@ -49,7 +49,7 @@ class Row(NamedTuple):
 
 class RowBatch(NamedTuple):
     #: An Arrow list of cells for each row that is not blank.
-    cells: Any
+    cells: pa.Array
     lines: Array
     last: bool
 
@@ -110,7 +110,7 @@ def _split(data: bytes, sep: str, quote: str, line: int, last: bool) -> RowBatch
     return _batch(lines, sep, np.arange(line, line + len(lines)), last)
 
 
-def _batch(lines: Any, sep: str, numbers: Array, last: bool) -> RowBatch:
+def _batch(lines: pa.Array, sep: str, numbers: Array, last: bool) -> RowBatch:
     filled = pc.match_substring_regex(lines, rf"[^\x{{{ord(sep):x}}}{BLANKS}]")
     kept = np.flatnonzero(filled.to_numpy(zero_copy_only=False))
     lines = lines[: len(kept)] if (kept[-1:] < len(kept)).all() else lines.take(kept)
@@ -189,7 +189,7 @@ def worksheet(request: ReadOptions) -> RowSource:
     return lambda: [lambda: batch]
 
 
-def cell_text(value: Any) -> str:
+def cell_text(value: object) -> str:
     """A typed cell as a person would write it. Floats keep every digit."""
     if isinstance(value, datetime.datetime):
         return str(value).removesuffix(" 00:00:00")

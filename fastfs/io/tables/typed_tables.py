@@ -2,12 +2,11 @@
 
 from collections.abc import Iterator
 from functools import partial
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from fastfs._utils.types import Array
+from fastfs._utils.types import Array, Frame
 from fastfs.data.foreign import is_pandas
 from fastfs.io.damage import reading
 from fastfs.io.readers.options import ReadOptions
@@ -16,7 +15,7 @@ from fastfs.io.tables.rows import CELL_SEP, cell_text
 from fastfs.io.tables.table import Table, TableChunk
 
 
-def frame_table(frame: Any, request: ReadOptions, origin: str) -> Table:
+def frame_table(frame: Frame, request: ReadOptions, origin: str) -> Table:
     header, frame = _with_index(frame)
     return Table(lambda: [partial(_part, frame, 0)], header, max(len(header), 1), request, origin)
 
@@ -51,7 +50,7 @@ def parquet_table(request: ReadOptions) -> Table:
     return Table(parts, list(header), len(header), request)
 
 
-def _with_index(frame: Any) -> tuple[list[str], Any]:
+def _with_index(frame: Frame) -> tuple[list[str], Frame]:
     """An index other than pandas' own numbering becomes a first column of names."""
     header = [str(name) for name in frame.columns]
     if is_pandas(frame.index, "RangeIndex") and not frame.index.name and header:
@@ -59,7 +58,7 @@ def _with_index(frame: Any) -> tuple[list[str], Any]:
     return ["", *map(str, frame.index.names[1:]), *header], frame.reset_index(allow_duplicates=True)
 
 
-def _part(frame: Any, top: int) -> TableChunk:
+def _part(frame: Frame, top: int) -> TableChunk:
     def text(rows: Array, columns: Array) -> Array:
         part = frame.iloc[rows, columns].astype(object)
         return np.asarray(part.where(part.notna(), "").map(cell_text), object)

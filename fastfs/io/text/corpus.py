@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
+from fastfs._utils.types import Frame, Names
 from fastfs.errors import InputError
 from fastfs.io.metadata.column_types import annotation_frame
 from fastfs.io.text.label_lists import as_label_lists, from_indicators
@@ -15,15 +16,15 @@ class Corpus:
     origin: str
     documents: Iterable[str] = ()
     #: The fields below are whole once the documents have been read.
-    names: Any = None
+    names: "Names | None" = None
     label: str | None = None
     #: The annotations, where the source is a DataFrame.
-    frame: Any = None
+    frame: "Frame | None" = None
     #: The annotations as they were read: text, or lists of text.
     columns: dict[str, list[Any]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
-    def annotate(self, row: int, name: str, value: Any) -> None:
+    def annotate(self, row: int, name: str, value: object) -> None:
         """Keep an annotation of the latest document. Documents need not all have the same ones."""
         column = self.columns.setdefault(name, [])
         column += [""] * (row - len(column))
@@ -31,7 +32,7 @@ class Corpus:
             value if isinstance(value, list) else sys.intern("" if value is None else str(value))
         )
 
-    def annotations(self, rows: int, label_sep: str | None, decimal: str | None) -> Any:
+    def annotations(self, rows: int, label_sep: str | None, decimal: str | None) -> "Frame | None":
         """The annotations as a DataFrame, or None. Several labels of a document are a list."""
         import pandas as pd
 

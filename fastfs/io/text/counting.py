@@ -39,8 +39,8 @@ _Rows = tuple[Array, Array, Array]
 class Counts:
     """The three arrays of CSR. The two long ones are in memory, or else spools."""
 
-    values: Any
-    columns: Any
+    values: Array | Spool
+    columns: Array | Spool
     offsets: Array
     n_terms: int
 
@@ -58,13 +58,13 @@ class Counts:
         return compressed(self.values[:], columns, self.offsets, shape, by_rows=True)
 
     def close(self) -> None:
-        if isinstance(self.values, Spool):
-            self.values.close()
-            self.columns.close()
+        for array in (self.values, self.columns):
+            if isinstance(array, Spool):
+                array.close()
 
 
 def count_terms(
-    documents: Iterable[str], numbering: TermIndex, min_df: Any, resources: Resources, origin: str
+    documents: Iterable[str], numbering: TermIndex, min_df: float, resources: Resources, origin: str
 ) -> tuple[Counts, Array]:
     """Documents × terms, and the terms that are in enough documents, sorted."""
     if not (isinstance(min_df, float) and 0 < min_df <= 1):

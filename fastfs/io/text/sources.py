@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from fastfs._utils.types import Frame
 from fastfs.data.foreign import is_pandas
 from fastfs.errors import InputError, unknown
 from fastfs.io.damage import reading
@@ -73,7 +74,7 @@ def _format_of(path: Path, layout: CorpusOptions) -> str:
     return "table" if headed and not again else "labelled"
 
 
-def strings(documents: Any) -> Iterator[str]:
+def strings(documents: object) -> Iterator[str]:
     """The documents of an iterable, checked as they pass."""
     if not isinstance(documents, Iterable) or isinstance(documents, bytes | Mapping):
         raise InputError(f"Expected documents or a path, not a {type(documents).__name__}.")
@@ -86,7 +87,7 @@ def strings(documents: Any) -> Iterator[str]:
         yield document
 
 
-def _from_frame(frame: Any, layout: CorpusOptions) -> Corpus:
+def _from_frame(frame: Frame, layout: CorpusOptions) -> Corpus:
     origin, frame = "the DataFrame", frame.rename(columns=str)
     text = layout.find_text(list(frame.columns), origin)
     others = frame.drop(columns=text)

@@ -65,15 +65,16 @@ class TermIndex(ABC):
 
 
 def numbering_for(
-    ngrams: Any,
+    ngrams: int | tuple[int, int],
     stop_words: str | Collection[str] | None,
     lowercase: bool,
     token_pattern: str | None,
     tokenizer: Tokenizer | None,
 ) -> TermIndex:
     """Check the options of `open_text` that say what a term is."""
-    paired = isinstance(ngrams, tuple | list) and len(ngrams) == 2
-    shortest, longest = ngrams if paired else (1, ngrams)
+    shortest, longest = (
+        ngrams if isinstance(ngrams, tuple | list) and len(ngrams) == 2 else (1, ngrams)
+    )
     shortest = whole_number("ngrams", shortest, 1)
     sizes = (shortest, whole_number("ngrams", longest, shortest))
     if token_pattern or tokenizer is not None:
@@ -85,7 +86,11 @@ def numbering_for(
 
 
 def _vectorizer(
-    sizes: tuple[int, int], stop_words: Any, lowercase: bool, pattern: Any, tokenizer: Any
+    sizes: tuple[int, int],
+    stop_words: Collection[str] | None,
+    lowercase: bool,
+    pattern: str | None,
+    tokenizer: Tokenizer | None,
 ) -> Any:
     from sklearn.feature_extraction.text import CountVectorizer
 
