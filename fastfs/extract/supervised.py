@@ -1,5 +1,6 @@
 """Projections that separate classes."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -71,6 +72,7 @@ class _Supervised(Projection):
         return f"{shape_limit(dataset)}, in {len(self.classes_):,} classes"
 
 
+@dataclass(eq=False, repr=False)
 class LDA(_Supervised):
     """Fisher's discriminants: the most between-class scatter relative to within-class scatter.
 
@@ -122,20 +124,11 @@ class LDA(_Supervised):
     (90, 2)
     """
 
-    def __init__(
-        self,
-        n_components: int | None = None,
-        *,
-        shrinkage: float | Literal["auto"] = "auto",
-        tol: float = 1e-7,
-        max_iter: int = 500,
-        threads: int | None = None,
-        memory: str | float = "1GB",
-        progress: bool = False,
-    ) -> None:
-        self.n_components, self.shrinkage = n_components, shrinkage
-        self.tol, self.max_iter = tol, max_iter
-        self.threads, self.memory, self.progress = threads, memory, progress
+    n_components: int | None = None
+    _: KW_ONLY
+    shrinkage: float | Literal["auto"] = "auto"
+    tol: float = 1e-7
+    max_iter: int = 500
 
     def _directions(self, dataset: Dataset, codes: Array, classes: FeatureMoments) -> Array:
         count = self._resolve_n_components(
@@ -193,6 +186,7 @@ def _oas(squared_norm: float, features: int, df: int) -> float:
     return float(np.clip((squared_norm + features**2) / ((df + 1) * excess), 1e-3, 1))
 
 
+@dataclass(eq=False, repr=False)
 class MMC(_Supervised):
     """The maximum margin criterion: orthonormal directions with the largest trace of Sb - Sw.
 
@@ -240,18 +234,10 @@ class MMC(_Supervised):
     (90, 2)
     """
 
-    def __init__(
-        self,
-        n_components: int | None = None,
-        *,
-        tol: float = 1e-7,
-        max_iter: int = 500,
-        threads: int | None = None,
-        memory: str | float = "1GB",
-        progress: bool = False,
-    ) -> None:
-        self.n_components, self.tol, self.max_iter = n_components, tol, max_iter
-        self.threads, self.memory, self.progress = threads, memory, progress
+    n_components: int | None = None
+    _: KW_ONLY
+    tol: float = 1e-7
+    max_iter: int = 500
 
     def _directions(self, dataset: Dataset, codes: Array, classes: FeatureMoments) -> Array:
         # A constant feature has margin 0, which would beat every real but negative one.
@@ -275,6 +261,7 @@ class MMC(_Supervised):
         return directions
 
 
+@dataclass(eq=False, repr=False)
 class OrthogonalCentroid(_Supervised):
     """An orthonormal basis of the class centroids, from a single reading of the data.
 
@@ -314,16 +301,7 @@ class OrthogonalCentroid(_Supervised):
     (90, 3)
     """
 
-    def __init__(
-        self,
-        n_components: int | None = None,
-        *,
-        threads: int | None = None,
-        memory: str | float = "1GB",
-        progress: bool = False,
-    ) -> None:
-        self.n_components = n_components
-        self.threads, self.memory, self.progress = threads, memory, progress
+    n_components: int | None = None
 
     def _directions(self, dataset: Dataset, codes: Array, classes: FeatureMoments) -> Array:
         count = self._resolve_n_components(

@@ -1,6 +1,7 @@
 """Principal and independent components."""
 
 import warnings
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -43,6 +44,7 @@ class _Invertible(Projection):
         return np.asarray(scores @ self._mixing.T + self.mean_)
 
 
+@dataclass(eq=False, repr=False)
 class PCA(_Invertible):
     """Principal components: the orthonormal directions of greatest variance.
 
@@ -87,18 +89,10 @@ class PCA(_Invertible):
     (90, 5)
     """
 
-    def __init__(
-        self,
-        n_components: int | float | None = None,
-        *,
-        tol: float = 1e-7,
-        max_iter: int = 500,
-        threads: int | None = None,
-        memory: str | float = "1GB",
-        progress: bool = False,
-    ) -> None:
-        self.n_components, self.tol, self.max_iter = n_components, tol, max_iter
-        self.threads, self.memory, self.progress = threads, memory, progress
+    n_components: int | float | None = None
+    _: KW_ONLY
+    tol: float = 1e-7
+    max_iter: int = 500
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Find the components.
@@ -137,6 +131,7 @@ class PCA(_Invertible):
         return self
 
 
+@dataclass(eq=False, repr=False)
 class ICA(_Invertible):
     """Independent components: FastICA on the leading principal components.
 
@@ -181,20 +176,11 @@ class ICA(_Invertible):
     (500, 2)
     """
 
-    def __init__(
-        self,
-        n_components: int | None = None,
-        *,
-        random_state: Any = None,
-        tol: float = 1e-8,
-        max_iter: int = 500,
-        threads: int | None = None,
-        memory: str | float = "1GB",
-        progress: bool = False,
-    ) -> None:
-        self.n_components, self.tol, self.max_iter = n_components, tol, max_iter
-        self.random_state = random_state
-        self.threads, self.memory, self.progress = threads, memory, progress
+    n_components: int | None = None
+    _: KW_ONLY
+    random_state: Any = None
+    tol: float = 1e-8
+    max_iter: int = 500
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Find the components.

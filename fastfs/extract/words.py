@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Collection, Iterator
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal, Self
 
 from sklearn.base import BaseEstimator, TransformerMixin
@@ -16,6 +17,7 @@ from fastfs.io.text.sources import strings
 from fastfs.io.text.terms import numbering_for
 
 
+@dataclass(eq=False, repr=False)
 class WordCounter(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """Turn documents into sparse counts of words or n-grams, as `CountVectorizer` does.
 
@@ -59,22 +61,16 @@ class WordCounter(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None): 
     [[1, 0, 2]]
     """
 
-    def __init__(
-        self,
-        ngrams: int | tuple[int, int] = 1,
-        *,
-        min_df: int | float = 1,
-        stop_words: Literal["english"] | Collection[str] | None = None,
-        lowercase: bool = True,
-        token_pattern: str | None = None,
-        tokenizer: Callable[[str], list[str]] | None = None,
-        threads: int | None = None,
-        memory: str | float = "1GB",
-        progress: bool = False,
-    ) -> None:
-        self.ngrams, self.min_df, self.stop_words = ngrams, min_df, stop_words
-        self.lowercase, self.token_pattern, self.tokenizer = lowercase, token_pattern, tokenizer
-        self.threads, self.memory, self.progress = threads, memory, progress
+    ngrams: int | tuple[int, int] = 1
+    _: KW_ONLY
+    min_df: int | float = 1
+    stop_words: Literal["english"] | Collection[str] | None = None
+    lowercase: bool = True
+    token_pattern: str | None = None
+    tokenizer: Callable[[str], list[str]] | None = None
+    threads: int | None = None
+    memory: str | float = "1GB"
+    progress: bool = False
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import copy
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
@@ -45,13 +46,11 @@ def as_input_error() -> Iterator[None]:
         raise InputError(str(error)) from error
 
 
-def resolve_seed(random_state: Any, seed: Any = 0) -> int:
-    """The seed that scikit-learn's `random_state` stands for. None leaves it to `seed`."""
+def resolve_seed(random_state: Any) -> int:
+    """The seed that scikit-learn's `random_state` stands for. None is 0."""
     if isinstance(random_state, np.random.RandomState | np.random.Generator):
         return int.from_bytes(random_state.bytes(4), "little") >> 1
-    if random_state is None:
-        return whole_number("seed", seed)
-    return whole_number("random_state", random_state)
+    return 0 if random_state is None else whole_number("random_state", random_state)
 
 
 def paired_by_position(dataset: Dataset, X: Any, **per_sample: Any) -> Dataset:
@@ -70,18 +69,18 @@ def _without_sample_names(dataset: Dataset) -> Dataset:
     return dataset
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class Estimator(BaseEstimator):
     """Takes arrays, sparse matrices, DataFrames, paths and Datasets, and sees each as a `Dataset`.
 
     NaN and sparse input are accepted unless a subclass turns their tags off. List this class
-    after scikit-learn's mixins.
+    after scikit-learn's mixins. Parameters are dataclass fields, so a subclass lists only those
+    that it adds. `eq` and `repr` are left to scikit-learn.
     """
 
-    threads: int | None
-    memory: str | float
-    progress: bool
-    n_features_in_: int
-    feature_names_in_: Any
+    threads: int | None = None
+    memory: str | float = "1GB"
+    progress: bool = False
     #: Whether the category, text and boolean columns of a table are features, as codes.
     _takes_categories: ClassVar[bool] = False
 
@@ -177,7 +176,7 @@ class Estimator(BaseEstimator):
     def _match_dataset(self, dataset: Dataset, *, reset: bool) -> None:
         named = dataset.given_feature_names is not None
         if reset:
-            self.n_features_in_ = dataset.shape[1]
+            self.n_features_in_: int = dataset.shape[1]
             if named:
                 self.feature_names_in_ = dataset.feature_names
             elif hasattr(self, "feature_names_in_"):

@@ -1,6 +1,7 @@
 """Finding values that lie far from their feature's centre."""
 
 from collections.abc import Iterator
+from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from typing import Any, Literal
 
@@ -21,6 +22,7 @@ from fastfs.prepare.views import mapped
 ACTIONS = ("missing", "clip")
 
 
+@dataclass(eq=False, repr=False)
 class Outliers(Preparer):
     """Mark as missing, or clip, the values that lie far from their feature's centre.
 
@@ -68,18 +70,10 @@ class Outliers(Preparer):
     array([ 1.,  2.,  3., nan])
     """
 
-    def __init__(
-        self,
-        threshold: float = 3.0,
-        *,
-        method: Estimate = "sd",
-        action: Literal["missing", "clip"] = "missing",
-        threads: int | None = None,
-        memory: str | float = "1GB",
-        progress: bool = False,
-    ) -> None:
-        self.threshold, self.method, self.action = threshold, method, action
-        self.threads, self.memory, self.progress = threads, memory, progress
+    threshold: float = 3.0
+    _: KW_ONLY
+    method: Estimate = "sd"
+    action: Literal["missing", "clip"] = "missing"
 
     def report(self, X: Any) -> pd.DataFrame:
         """List the values that `transform` changes.

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from inspect import signature
 from typing import Any, Self
 
@@ -10,7 +11,7 @@ import pandas as pd
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_is_fitted
 
-from fastfs._utils.types import Array
+from fastfs._utils.types import Array, Label, TargetKind
 from fastfs.data.categorical_features import categorical_mask, decoded
 from fastfs.data.dataset import Dataset
 from fastfs.depth.scoring import Normalize, as_scored
@@ -160,3 +161,19 @@ class Selector(SelectorMixin, Estimator):
 
     def _resolve_k(self) -> int:
         return resolve_k(self.k, self.n_features_in_)
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Supervised(Selector):
+    """A selector that reads a target, and takes counts, as `rank` does."""
+
+    target: TargetKind = "auto"
+    normalize: Normalize = "auto"
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Comparing(Supervised):
+    """One that can also compare a class with the rest, or with one other."""
+
+    positive: Label | None = None
+    reference: Label | None = None

@@ -3,7 +3,7 @@
 from bisect import bisect
 from collections.abc import Callable
 from contextlib import nullcontext
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -11,20 +11,20 @@ from sklearn.base import clone
 from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
-from fastfs._utils.types import Array, TargetKind
+from fastfs._utils.types import Array
 from fastfs.data.dataset import Dataset
-from fastfs.depth.scoring import Normalize
 from fastfs.engine.loading import load_values
 from fastfs.engine.progress import tracked
 from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, muted, real_number, whole_number
 from fastfs.learners.estimators import as_input_error, resolve_seed
 from fastfs.learners.training_set import TrainingSet
-from fastfs.select.base import Selector
+from fastfs.select.base import Selector, Supervised
 from fastfs.summaries.feature_moments import feature_moments
 
 
-class Stable(Selector):
+@dataclass(eq=False, repr=False)
+class Stable(Supervised):
     """Keeps the features that a selector picks again and again from halves of the samples.
 
     The samples are split in two `n_pairs` times, within each class, and the selector is fitted to
@@ -86,24 +86,12 @@ class Stable(Selector):
     array([3, 7])
     """
 
-    def __init__(
-        self,
-        selector: Any,
-        false_selections: float = 1.0,
-        *,
-        k: int | Literal["all"] = "all",
-        n_pairs: int = 50,
-        target: TargetKind = "auto",
-        normalize: Normalize = "auto",
-        random_state: Any = None,
-        threads: int | None = None,
-        memory: str | float = "1GB",
-        progress: bool = False,
-    ) -> None:
-        self.selector, self.false_selections = selector, false_selections
-        self.k, self.n_pairs, self.target, self.random_state = k, n_pairs, target, random_state
-        self.normalize = normalize
-        self.threads, self.memory, self.progress = threads, memory, progress
+    selector: Any
+    false_selections: float = 1.0
+    _: KW_ONLY
+    k: int | Literal["all"] = "all"
+    n_pairs: int = 50
+    random_state: Any = None
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

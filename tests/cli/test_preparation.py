@@ -26,7 +26,7 @@ def test_preparation_chains_into_convert(fastfs_cli, holed):
     result = fastfs_cli(f"convert holed.tsv out.h5ad {DATA} {options}")
     assert "Marked as missing 1 outlying value, in 1 feature and 1 sample" in result.stderr
     expected = prepare.Outliers(9, method="mad").fit_transform(holed[0])
-    expected = prepare.Impute("draw", factors=2, seed=3).fit_transform(expected)
+    expected = prepare.Impute("draw", factors=2, random_state=3).fit_transform(expected)
     with fastfs.open("out.h5ad") as written:
         np.testing.assert_allclose(written.read(), prepare.Softmax(2).fit_transform(expected))
 

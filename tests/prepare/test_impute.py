@@ -94,7 +94,7 @@ def test_a_draw_depends_on_the_seed_and_its_row_alone(factors):
     fitted = Impute("draw", factors=factors).fit(X)
     drawn = fitted.transform(X)
     np.testing.assert_allclose(fitted.transform(X[::-3].astype(float)), drawn[::-3])
-    other = Impute("draw", factors=factors, seed=1).fit_transform(X)
+    other = Impute("draw", factors=factors, random_state=1).fit_transform(X)
     assert (other != drawn)[np.isnan(X)].all()
 
 

@@ -205,5 +205,5 @@ def test_low_values_are_drawn_below_their_own_sample():
         assert row[absent].std() == pytest.approx(0.3 * sd, rel=0.06)
     np.testing.assert_array_equal(Impute("low").fit(given).transform(given[1:]), filled[1:])
     by_state = Impute("low", random_state=3).fit_transform(given)
-    np.testing.assert_array_equal(by_state, Impute("low", seed=3).fit_transform(given))
+    np.testing.assert_array_equal(Impute("low", random_state=0).fit_transform(given), filled)
     assert (by_state != filled)[missing].all()

@@ -58,10 +58,6 @@ class PreparationOptions:
         if self.standardize and self.softmax is not None:
             raise InputError("--softmax standardises already: leave out --standardize.")
 
-    def model(self) -> dict[str, Any]:
-        """The keywords of the imputation model."""
-        return given(factors=int_or_word(self.factors), seed=self.seed)
-
     def apply(self, dataset: "Dataset", resources: ResourceOptions) -> "Dataset":
         run_options = resources.keywords()
         if self.drop_incomplete:
@@ -77,7 +73,8 @@ class PreparationOptions:
         if self.outliers is not None:
             dataset = self._without_outliers(dataset, run_options)
         if self.impute is not None:
-            imputer = prepare.Impute(**given(method=self.impute), **self.model(), **run_options)
+            model = given(method=self.impute, factors=int_or_word(self.factors))
+            imputer = prepare.Impute(**model, random_state=self.seed, **run_options)
             dataset = imputer.fit_transform(dataset)
         if self.standardize:
             dataset = prepare.Standardize(**run_options).fit_transform(dataset)
@@ -119,7 +116,7 @@ class PoolingOptions:
         for name in options.keys() & {"bins", "binning", "p_values", "client"}:
             flag = name.replace("client", "scheduler").replace("_", "-")
             raise InputError(f"--imputations does not go with --{flag}.")
-        model = self.preparation.model()
+        model = given(factors=int_or_word(self.preparation.factors), seed=self.preparation.seed)
         return prepare.rank_imputed(
             dataset, label, imputations=self.imputations, **model, **options
         )

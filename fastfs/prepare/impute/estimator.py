@@ -1,5 +1,6 @@
 """Filling in missing values."""
 
+from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from typing import Any, Literal, get_args
 
@@ -31,6 +32,7 @@ CAUTION = (
 )
 
 
+@dataclass(eq=False, repr=False)
 class Impute(Preparer):
     """Fill in missing values.
 
@@ -44,10 +46,8 @@ class Impute(Preparer):
         standard deviations below the sample's mean, and is 0.3 of them wide.
     factors : int or {"auto", "full"}, default "auto"
         The Gaussian's covariance: so many factors plus a diagonal, full, or chosen by the shape.
-    seed : int, default 0
-        A draw depends only on this and on the content of its row.
     random_state : int, RandomState or Generator, optional
-        scikit-learn's name for `seed`, which it overrides.
+        A draw depends only on this and on the content of its row. None is the same as 0.
     max_iter : int, default 1000
         The most steps of EM.
     threads : int, optional
@@ -88,29 +88,16 @@ class Impute(Preparer):
     array([3., 4.])
     """
 
-    #: Models that were pickled before `method="low"` existed lack this.
-    _low: Any = None
-
-    def __init__(
-        self,
-        method: Method = "mean",
-        *,
-        factors: int | Literal["auto", "full"] = "auto",
-        seed: int = 0,
-        random_state: Any = None,
-        max_iter: int = 1000,
-        threads: int | None = None,
-        memory: str | float = "1GB",
-        progress: bool = False,
-    ) -> None:
-        self.method, self.factors, self.seed, self.max_iter = method, factors, seed, max_iter
-        self.random_state = random_state
-        self.threads, self.memory, self.progress = threads, memory, progress
+    method: Method = "mean"
+    _: KW_ONLY
+    factors: int | Literal["auto", "full"] = "auto"
+    random_state: Any = None
+    max_iter: int = 1000
 
     def _fit(self, dataset: Dataset) -> None:
         if self.method not in METHODS:
             raise unknown("imputation method", self.method, METHODS)
-        seed = resolve_seed(self.random_state, self.seed)
+        seed = resolve_seed(self.random_state)
         seeds = RowSeeds(new_seed(generator(seed)), by_content=True)
         self._seeds = seeds if self.method == "draw" else None
         for stale in ("covariance_", "loadings_", "noise_variance_"):

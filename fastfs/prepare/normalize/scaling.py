@@ -1,5 +1,6 @@
 """Putting features on a common scale."""
 
+from dataclasses import KW_ONLY, dataclass
 from functools import partial
 
 import numpy as np
@@ -24,6 +25,7 @@ class _Scaler(Preparer):
         self.mean_, self.scale_ = np.nan_to_num(mean), np.where(scale > 0, scale, 1)
 
 
+@dataclass(eq=False, repr=False)
 class Standardize(_Scaler):
     """(x - mean) / sd for each feature. Missing values stay missing.
 
@@ -59,23 +61,16 @@ class Standardize(_Scaler):
            [ 1.,  0.]])
     """
 
-    def __init__(
-        self,
-        method: Estimate = "sd",
-        *,
-        center: bool = True,
-        threads: int | None = None,
-        memory: str | float = "1GB",
-        progress: bool = False,
-    ) -> None:
-        self.method, self.center = method, center
-        self.threads, self.memory, self.progress = threads, memory, progress
+    method: Estimate = "sd"
+    _: KW_ONLY
+    center: bool = True
 
     def _view(self, dataset: Dataset) -> Dataset:
         scaled = partial(_scaled, self.mean_ * bool(self.center), self.scale_)
         return mapped(dataset, scaled, keeps_zeros=not self.center).with_scale(Scale("scaled"))
 
 
+@dataclass(eq=False, repr=False)
 class Softmax(_Scaler):
     """1 / (1 + exp(-(x - mean) / (r sd))): nearly linear close to the mean, and within 0 to 1.
 
@@ -118,17 +113,9 @@ class Softmax(_Scaler):
            [0.73]])
     """
 
-    def __init__(
-        self,
-        r: float = 1.0,
-        *,
-        method: Estimate = "sd",
-        threads: int | None = None,
-        memory: str | float = "1GB",
-        progress: bool = False,
-    ) -> None:
-        self.r, self.method = r, method
-        self.threads, self.memory, self.progress = threads, memory, progress
+    r: float = 1.0
+    _: KW_ONLY
+    method: Estimate = "sd"
 
     def _fit(self, dataset: Dataset) -> None:
         self._r = real_number("r", self.r, above=0)

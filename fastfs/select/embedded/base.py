@@ -13,10 +13,10 @@ from fastfs.depth.scoring import log_normalized, normalized_as_bulk
 from fastfs.errors import InputError
 from fastfs.io.anndata_conventions import counts_if_whole
 from fastfs.learners.training_set import TrainingSet
-from fastfs.select.base import Selector
+from fastfs.select.base import Supervised
 
 
-class Embedded(ClassifierMixin, Selector):
+class Embedded(ClassifierMixin, Supervised):
     """A classifier in which features vote for classes."""
 
     feature_importances_: Array

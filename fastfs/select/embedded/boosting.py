@@ -1,16 +1,16 @@
 """AdaBoost on decision stumps, in which each round chooses a feature."""
 
 from collections.abc import Iterator
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
-from fastfs._utils.types import Array, Bins, TargetKind
+from fastfs._utils.types import Array, Bins
 from fastfs.data.blocks import frozen, is_sparse, to_dense
 from fastfs.data.dataset import Dataset
-from fastfs.depth.scoring import Normalize
 from fastfs.engine.progress import tracked
 from fastfs.engine.resources import Resources
 from fastfs.errors import whole_number
@@ -24,6 +24,7 @@ from fastfs_kernels.select.information import best_stumps
 _LEAST_ERROR = 1e-10
 
 
+@dataclass(eq=False, repr=False)
 class BoostedStumps(Embedded):
     """AdaBoost (SAMME for more than two classes) on one-threshold classifiers.
 
@@ -77,21 +78,10 @@ class BoostedStumps(Embedded):
     array([3, 7])
     """
 
-    def __init__(
-        self,
-        k: int | None = None,
-        *,
-        rounds: int = 100,
-        bins: Bins = MOST_BINS,
-        target: TargetKind = "auto",
-        normalize: Normalize = "auto",
-        threads: int | None = None,
-        memory: str | float = "1GB",
-        progress: bool = False,
-    ) -> None:
-        self.k, self.rounds, self.bins, self.target = k, rounds, bins, target
-        self.normalize = normalize
-        self.threads, self.memory, self.progress = threads, memory, progress
+    k: int | None = None
+    _: KW_ONLY
+    rounds: int = 100
+    bins: Bins = MOST_BINS
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Boost the stumps, and so choose the features.

@@ -1,15 +1,15 @@
 """Littlestone's Winnow."""
 
+from dataclasses import KW_ONLY, dataclass
 from numbers import Real
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from fastfs._utils.types import Array, Block, FeatureCount, TargetKind
+from fastfs._utils.types import Array, Block, FeatureCount
 from fastfs.data.blocks import frozen, is_sparse
 from fastfs.data.dataset import Dataset
-from fastfs.depth.scoring import Normalize
 from fastfs.engine.maps import map_rows, map_tiles
 from fastfs.engine.plan import Cost
 from fastfs.engine.progress import tracked
@@ -29,6 +29,7 @@ _VOTES_PER_CALL = 1 << 25
 _COST = Cost(per_value=32, per_feature=16, per_sample=8)
 
 
+@dataclass(eq=False, repr=False)
 class Winnow(Embedded):
     """Balanced Winnow: a linear threshold unit that learns by multiplying its weights.
 
@@ -81,37 +82,23 @@ class Winnow(Embedded):
     array([3, 7])
     """
 
-    means_: Array
-    coef_: Array
-    intercept_: Array
-
-    def __init__(
-        self,
-        k: FeatureCount = 10,
-        *,
-        rate: float = 1.2,
-        epochs: int = 30,
-        random_state: Any = None,
-        target: TargetKind = "auto",
-        normalize: Normalize = "auto",
-        threads: int | None = None,
-        memory: str | float = "1GB",
-        progress: bool = False,
-    ) -> None:
-        self.k, self.rate, self.epochs, self.target = k, rate, epochs, target
-        self.random_state = random_state
-        self.normalize = normalize
-        self.threads, self.memory, self.progress = threads, memory, progress
+    k: FeatureCount = 10
+    _: KW_ONLY
+    rate: float = 1.2
+    epochs: int = 30
+    random_state: Any = None
 
     def _select(self, data: TrainingSet, resources: Resources) -> Array:
         if not isinstance(self.rate, Real) or not 1 < float(self.rate) <= 1000:
             raise InputError(f"rate must be above 1 and at most 1000, not {self.rate!r}.")
-        k, self.means_ = self._resolve_k(), _finite_means(data.dataset, resources)
+        k = self._resolve_k()
+        self.means_: Array = _finite_means(data.dataset, resources)
         exponents = self._train(
             self._all_active(data.dataset, resources), data.y, len(data.classes)
         )
         weights = 2 * np.sinh(exponents)
-        self.coef_, self.intercept_ = weights[:-1].T, weights[-1]
+        self.coef_: Array = weights[:-1].T
+        self.intercept_: Array = weights[-1]
         self.feature_importances_ = np.abs(self.coef_).max(axis=0)
         return best_first(self.feature_importances_)[:k]
 

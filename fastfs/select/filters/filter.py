@@ -2,15 +2,15 @@
 
 from collections import deque
 from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass
 from numbers import Real
 from typing import Any, Literal, Self
 
 import numpy as np
 
-from fastfs._utils.types import Array, Binning, Bins, PValues, TargetKind
+from fastfs._utils.types import Array, Binning, Bins, PValues
 from fastfs.data.categorical_features import categorical_mask, require_numbers
 from fastfs.data.dataset import Dataset
-from fastfs.depth.scoring import Normalize
 from fastfs.design.design import Traits
 from fastfs.design.marker_groups import label_lists
 from fastfs.engine.resources import Resources
@@ -21,14 +21,15 @@ from fastfs.ranking.result import Ranking
 from fastfs.ranking.score_selection import ScoreSelection, split_column
 from fastfs.scores.statistic import Settings, Statistic
 from fastfs.scores.table import STATISTICS
-from fastfs.select.base import Selector
+from fastfs.select.base import Comparing
 from fastfs.select.information.association import association
 
 _USUAL_K = 10
 _MULTICLASS = ("overall", "round_robin")
 
 
-class Filter(Selector):
+@dataclass(eq=False, repr=False)
+class Filter(Comparing):
     """Keep the features that score best on their own.
 
     A feature is kept if it passes every rule given, and with no rule the best 10 are kept.
@@ -100,35 +101,19 @@ class Filter(Selector):
     array([0])
     """
 
-    _takes_categories = True
-    picked_for_: Array | None
+    by: str | Callable[..., Any] = "auto"
+    _: KW_ONLY
+    k: int | Literal["all"] | None = None
+    share: float | None = None
+    threshold: float | None = None
+    fdr: float | None = None
+    multiclass: Literal["overall", "round_robin"] = "overall"
+    p_values: PValues = "calibrated"
+    min_nonzero: int | None = None
+    bins: Bins = "auto"
+    binning: Binning = "quantile"
 
-    def __init__(
-        self,
-        by: str | Callable[..., Any] = "auto",
-        *,
-        k: int | Literal["all"] | None = None,
-        share: float | None = None,
-        threshold: float | None = None,
-        fdr: float | None = None,
-        multiclass: Literal["overall", "round_robin"] = "overall",
-        normalize: Normalize = "auto",
-        p_values: PValues = "calibrated",
-        min_nonzero: int | None = None,
-        bins: Bins = "auto",
-        binning: Binning = "quantile",
-        positive: Any = None,
-        reference: Any = None,
-        target: TargetKind = "auto",
-        threads: int | None = None,
-        memory: str | float = "1GB",
-        progress: bool = False,
-    ) -> None:
-        self.by, self.k, self.share, self.threshold, self.fdr = by, k, share, threshold, fdr
-        self.multiclass, self.p_values, self.min_nonzero = multiclass, p_values, min_nonzero
-        self.normalize, self.bins, self.binning = normalize, bins, binning
-        self.positive, self.reference, self.target = positive, reference, target
-        self.threads, self.memory, self.progress = threads, memory, progress
+    _takes_categories = True
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -224,7 +209,8 @@ class Filter(Selector):
         statistic = ranking.statistics[self._score]
         self._check_rules(statistic)  # Only now is it known whether a function gives p-values.
         order = ranking.order[self._passes(ranking)[ranking.order]][:most]
-        self.scores_, self.picked_for_ = ranking.strength(), None
+        self.scores_ = ranking.strength()
+        self.picked_for_: Array | None = None
         self.pvalues_ = ranking[f"{self._score}_p"] if statistic.has_p else None
         self._details = {column: ranking[column][order] for column in ranking.columns}
         return np.asarray(order)

@@ -29,6 +29,7 @@ _BATCH = "fastfs batch"
 _BINS, _SPAN = 20, 0.3
 
 
+@dataclass(eq=False, repr=False)
 class HighlyVariable(Selector):
     """Keep the genes that vary most for their mean, as `scanpy.pp.highly_variable_genes` does.
 
@@ -81,18 +82,9 @@ class HighlyVariable(Selector):
     array([50])
     """
 
-    def __init__(
-        self,
-        k: int | Literal["all"] = 2000,
-        flavor: Literal["seurat", "seurat_v3"] = "seurat",
-        batch: Any = None,
-        *,
-        threads: int | None = None,
-        memory: str | float = "1GB",
-        progress: bool = False,
-    ) -> None:
-        self.k, self.flavor, self.batch = k, flavor, batch
-        self.threads, self.memory, self.progress = threads, memory, progress
+    k: int | Literal["all"] = 2000
+    flavor: Literal["seurat", "seurat_v3"] = "seurat"
+    batch: Any = None
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -1,17 +1,17 @@
 """Backward elimination by approximate Markov blankets."""
 
+from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from fastfs._utils.types import Array, Binning, Bins, FeatureCount, TargetKind
-from fastfs.depth.scoring import Normalize
+from fastfs._utils.types import Array, Binning, Bins, FeatureCount
 from fastfs.engine.progress import tracked
 from fastfs.engine.resources import Resources
 from fastfs.errors import whole_number
 from fastfs.learners.training_set import TrainingSet
-from fastfs.select.base import Selector
+from fastfs.select.base import Comparing
 from fastfs.select.information.binned import BinnedFeatures, BinRule, binned
 from fastfs.select.information.mutual import (
     ConditionalMI,
@@ -27,7 +27,8 @@ _SAMPLES_PER_CELL = 10
 _BELOW_ANY_SCORE = -1e3
 
 
-class MarkovBlanket(Selector):
+@dataclass(eq=False, repr=False)
+class MarkovBlanket(Comparing):
     """Koller and Sahami's filter: keep dropping the feature that its neighbours make needless.
 
     The feature with the lowest I(X; Y | blanket) goes.
@@ -82,29 +83,14 @@ class MarkovBlanket(Selector):
     array([3, 7])
     """
 
-    _takes_categories = True
+    k: FeatureCount = 10
+    _: KW_ONLY
+    neighbours: int = 2
+    prefilter: int | None = 200
+    bins: Bins = 3
+    binning: Binning = "quantile"
 
-    def __init__(
-        self,
-        k: FeatureCount = 10,
-        *,
-        neighbours: int = 2,
-        prefilter: int | None = 200,
-        bins: Bins = 3,
-        binning: Binning = "quantile",
-        positive: Any = None,
-        reference: Any = None,
-        target: TargetKind = "auto",
-        normalize: Normalize = "auto",
-        threads: int | None = None,
-        memory: str | float = "1GB",
-        progress: bool = False,
-    ) -> None:
-        self.k, self.neighbours, self.prefilter = k, neighbours, prefilter
-        self.bins, self.binning = bins, binning
-        self.positive, self.reference, self.target = positive, reference, target
-        self.normalize = normalize
-        self.threads, self.memory, self.progress = threads, memory, progress
+    _takes_categories = True
 
     def first_picks(self, k: int) -> Array | None:
         widened = self.prefilter is not None and 2 * len(self.order_) > self.prefilter

@@ -1,22 +1,21 @@
 """Greedy filters: each pick is measured against the other features, never all against all."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from fastfs._utils.types import Array, Binning, Bins, FeatureCount, TargetKind
+from fastfs._utils.types import Array, Binning, Bins, FeatureCount
 from fastfs.data.blocks import to_dense
 from fastfs.data.categorical_features import require_numbers
-from fastfs.depth.scoring import Normalize
 from fastfs.engine.progress import tracked
 from fastfs.engine.resources import Resources
 from fastfs.errors import muted, unknown
 from fastfs.learners.training_set import TrainingSet
 from fastfs.ranking.score_selection import ScoreSelection
 from fastfs.scores.statistic import Settings
-from fastfs.select.base import Selector
+from fastfs.select.base import Comparing
 from fastfs.select.information.binned import BinnedBlock, BinnedFeatures, BinRule, binned
 from fastfs.select.information.mutual import PairedVariables, mutual_information, xlogx_table
 from fastfs.select.ties import best
@@ -86,28 +85,15 @@ class _Search:
         )
 
 
-class _GreedyFilter(Selector):
+@dataclass(eq=False, repr=False)
+class _GreedyFilter(Comparing):
+    k: FeatureCount = 10
+    _: KW_ONLY
+    bins: Bins = "auto"
+    binning: Binning = "quantile"
+
     _rule: ClassVar[int]
     _takes_categories = True
-
-    def __init__(
-        self,
-        k: FeatureCount = 10,
-        *,
-        bins: Bins = "auto",
-        binning: Binning = "quantile",
-        positive: Any = None,
-        reference: Any = None,
-        target: TargetKind = "auto",
-        normalize: Normalize = "auto",
-        threads: int | None = None,
-        memory: str | float = "1GB",
-        progress: bool = False,
-    ) -> None:
-        self.k, self.bins, self.binning = k, bins, binning
-        self.positive, self.reference, self.target = positive, reference, target
-        self.normalize = normalize
-        self.threads, self.memory, self.progress = threads, memory, progress
 
     def details(self) -> dict[str, Any]:
         return {"relevance": self.relevance_[self.order_], "score": self.pick_scores_}
@@ -122,6 +108,7 @@ class _GreedyFilter(Selector):
         return order
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class MRMR(_GreedyFilter):
     """Minimum redundancy, maximum relevance (Peng, Long and Ding).
 
@@ -177,28 +164,9 @@ class MRMR(_GreedyFilter):
     array([3, 7])
     """
 
-    _rule = MEAN_REDUNDANCY
+    criterion: Literal["mi", "fcq", "fcd"] = "mi"
 
-    def __init__(
-        self,
-        k: FeatureCount = 10,
-        *,
-        criterion: Literal["mi", "fcq", "fcd"] = "mi",
-        bins: Bins = "auto",
-        binning: Binning = "quantile",
-        positive: Any = None,
-        reference: Any = None,
-        target: TargetKind = "auto",
-        normalize: Normalize = "auto",
-        threads: int | None = None,
-        memory: str | float = "1GB",
-        progress: bool = False,
-    ) -> None:
-        super().__init__(k, bins=bins, binning=binning)
-        self.criterion = criterion
-        self.positive, self.reference, self.target = positive, reference, target
-        self.normalize = normalize
-        self.threads, self.memory, self.progress = threads, memory, progress
+    _rule = MEAN_REDUNDANCY
 
     def _select(self, data: TrainingSet, resources: Resources) -> Array:
         if self.criterion == "mi":

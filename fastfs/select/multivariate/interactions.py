@@ -1,5 +1,6 @@
 """An exhaustive search of pairs of features, which keeps only the best."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal
 
 import numpy as np
@@ -14,7 +15,7 @@ from fastfs.engine.progress import tracked
 from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, unknown, whole_number
 from fastfs.learners.training_set import TrainingSet
-from fastfs.select.base import Selector
+from fastfs.select.base import Comparing
 from fastfs.select.information.binned import BinnedBlock, BinnedFeatures, BinRule, binned
 from fastfs.select.information.mutual import mutual_information, xlogx_table
 from fastfs_kernels.select.feature_pairs import TILE, pack, score_pairs
@@ -121,7 +122,8 @@ def interactions(
         return pairs
 
 
-class BestPairs(Selector):
+@dataclass(eq=False, repr=False)
+class BestPairs(Comparing):
     """Keeps the features of the best pairs that `interactions` finds, pair after pair.
 
     Parameters
@@ -168,27 +170,13 @@ class BestPairs(Selector):
     array([3, 7])
     """
 
-    _takes_categories = True
+    k: FeatureCount = 10
+    _: KW_ONLY
+    by: Literal["joint_mi", "synergy"] = "joint_mi"
+    bins: Bins = 3
+    binning: Binning = "quantile"
 
-    def __init__(
-        self,
-        k: FeatureCount = 10,
-        *,
-        by: Literal["joint_mi", "synergy"] = "joint_mi",
-        bins: Bins = 3,
-        binning: Binning = "quantile",
-        positive: Any = None,
-        reference: Any = None,
-        target: TargetKind = "auto",
-        normalize: Normalize = "auto",
-        threads: int | None = None,
-        memory: str | float = "1GB",
-        progress: bool = False,
-    ) -> None:
-        self.k, self.by, self.bins, self.binning = k, by, bins, binning
-        self.positive, self.reference, self.target = positive, reference, target
-        self.normalize = normalize
-        self.threads, self.memory, self.progress = threads, memory, progress
+    _takes_categories = True
 
     def _select(self, data: TrainingSet, resources: Resources) -> Array:
         k, rule = self._resolve_k(), BinRule.of(self.bins, self.binning)

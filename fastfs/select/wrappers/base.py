@@ -22,12 +22,12 @@ from fastfs.learners.subset_scorers import (
     is_incremental,
 )
 from fastfs.learners.training_set import TrainingSet
-from fastfs.select.base import Selector
+from fastfs.select.base import Comparing, Selector
 from fastfs.select.filters.filter import Filter
 from fastfs.select.ties import best
 
 
-class Wrapper(Selector):
+class Wrapper(Comparing):
     estimator: Any
     cv: Any
     scoring: Any

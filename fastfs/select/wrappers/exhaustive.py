@@ -1,13 +1,13 @@
 """A wrapper that tries every subset."""
 
+from dataclasses import KW_ONLY, dataclass
 from itertools import combinations
 from math import comb
 from typing import Any
 
 import numpy as np
 
-from fastfs._utils.types import Array, TargetKind
-from fastfs.depth.scoring import Normalize
+from fastfs._utils.types import Array
 from fastfs.engine.progress import tracked
 from fastfs.errors import InputError, whole_number
 from fastfs.learners.subset_scorers import SubsetScorer
@@ -18,6 +18,7 @@ from fastfs.select.wrappers.base import Wrapper, best_defined
 _MOST_INCREMENTAL, _MOST_REFITTED = 1_000_000, 10_000
 
 
+@dataclass(eq=False, repr=False)
 class Exhaustive(Wrapper):
     """Tries every subset of `k` features. Of equals, the first in index order wins.
 
@@ -74,28 +75,13 @@ class Exhaustive(Wrapper):
     array([3, 7])
     """
 
-    def __init__(
-        self,
-        estimator: Any = "lda",
-        k: int = 2,
-        cv: Any = 5,
-        *,
-        scoring: Any = None,
-        prefilter: Any = None,
-        limit: int | None = None,
-        positive: Any = None,
-        reference: Any = None,
-        target: TargetKind = "auto",
-        normalize: Normalize = "auto",
-        threads: int | None = None,
-        memory: str | float = "1GB",
-        progress: bool = False,
-    ) -> None:
-        self.estimator, self.k, self.cv = estimator, k, cv
-        self.scoring, self.prefilter, self.limit = scoring, prefilter, limit
-        self.positive, self.reference, self.target = positive, reference, target
-        self.normalize = normalize
-        self.threads, self.memory, self.progress = threads, memory, progress
+    estimator: Any = "lda"
+    k: int = 2
+    cv: Any = 5
+    _: KW_ONLY
+    scoring: Any = None
+    prefilter: Any = None
+    limit: int | None = None
 
     def first_picks(self, k: int) -> Array | None:
         return self.order_ if k >= len(self.order_) else None

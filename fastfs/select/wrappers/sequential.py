@@ -1,13 +1,13 @@
 """A wrapper that changes its subset by one feature at a time."""
 
+from dataclasses import KW_ONLY, dataclass
 from numbers import Integral
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
-from fastfs._utils.types import Array, FeatureCount, TargetKind
-from fastfs.depth.scoring import Normalize
+from fastfs._utils.types import Array, FeatureCount
 from fastfs.engine.progress import tracked
 from fastfs.errors import unknown
 from fastfs.learners.subset_scorers import SubsetScorer
@@ -17,6 +17,7 @@ from fastfs.select.wrappers.base import Wrapper, best_defined
 DIRECTIONS = ("forward", "backward", "floating", "floating_backward")
 
 
+@dataclass(eq=False, repr=False)
 class Sequential(Wrapper):
     """Adds or removes one feature at a time, by the cross-validated score of a learner.
 
@@ -76,28 +77,13 @@ class Sequential(Wrapper):
     array([3, 7])
     """
 
-    def __init__(
-        self,
-        estimator: Any = "lda",
-        k: FeatureCount = 10,
-        direction: Literal["forward", "backward", "floating", "floating_backward"] = "forward",
-        cv: Any = 5,
-        *,
-        scoring: Any = None,
-        prefilter: Any = None,
-        positive: Any = None,
-        reference: Any = None,
-        target: TargetKind = "auto",
-        normalize: Normalize = "auto",
-        threads: int | None = None,
-        memory: str | float = "1GB",
-        progress: bool = False,
-    ) -> None:
-        self.estimator, self.k, self.direction, self.cv = estimator, k, direction, cv
-        self.scoring, self.prefilter = scoring, prefilter
-        self.positive, self.reference, self.target = positive, reference, target
-        self.normalize = normalize
-        self.threads, self.memory, self.progress = threads, memory, progress
+    estimator: Any = "lda"
+    k: FeatureCount = 10
+    direction: Literal["forward", "backward", "floating", "floating_backward"] = "forward"
+    cv: Any = 5
+    _: KW_ONLY
+    scoring: Any = None
+    prefilter: Any = None
 
     def details(self) -> dict[str, Any]:
         stepwise = self.direction == "forward" and len(self.order_) > 1

@@ -1,23 +1,24 @@
 """The lasso as a scikit-learn selector."""
 
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 
-from fastfs._utils.types import Array, FeatureCount, TargetKind
-from fastfs.depth.scoring import Normalize
+from fastfs._utils.types import Array, FeatureCount
 from fastfs.engine.blas import blas_threads
 from fastfs.engine.resources import Resources
 from fastfs.errors import counted, real_number, warn
 from fastfs.learners.training_set import TrainingSet
-from fastfs.select.base import Selector
+from fastfs.select.base import Comparing
 from fastfs.select.embedded.lasso.features import Standardised
 from fastfs.select.embedded.lasso.loss import Loss
 from fastfs.select.embedded.lasso.working_set import LassoPath
 from fastfs.select.ties import best_first
 
 
-class Lasso(Selector):
+@dataclass(eq=False, repr=False)
+class Lasso(Comparing):
     """Keeps the features of an L1-penalised linear or logistic regression (Tibshirani).
 
     The model is linear for a continuous target, logistic for two classes and multinomial for
@@ -74,23 +75,8 @@ class Lasso(Selector):
     array([7, 3])
     """
 
-    def __init__(
-        self,
-        k: FeatureCount = 10,
-        alpha: float | None = None,
-        *,
-        positive: Any = None,
-        reference: Any = None,
-        target: TargetKind = "auto",
-        normalize: Normalize = "auto",
-        threads: int | None = None,
-        memory: str | float = "1GB",
-        progress: bool = False,
-    ) -> None:
-        self.k, self.alpha = k, alpha
-        self.positive, self.reference, self.target = positive, reference, target
-        self.normalize = normalize
-        self.threads, self.memory, self.progress = threads, memory, progress
+    k: FeatureCount = 10
+    alpha: float | None = None
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None, covariates: Any = None) -> Self:
         """Choose the features.

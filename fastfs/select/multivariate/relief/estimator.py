@@ -1,21 +1,20 @@
 """ReliefF: features that differ between near neighbours of different classes."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from fastfs._utils.types import Array, Block, FeatureCount, TargetKind
+from fastfs._utils.types import Array, Block, FeatureCount
 from fastfs.data.blocks import frozen, to_dense
 from fastfs.data.dataset import Dataset
 from fastfs.data.entries import per_entry, with_values
-from fastfs.depth.scoring import Normalize
 from fastfs.engine.maps import map_columns
 from fastfs.engine.plan import Cost
 from fastfs.engine.resources import Resources
 from fastfs.errors import whole_number
 from fastfs.learners.training_set import TrainingSet
-from fastfs.select.base import Selector
+from fastfs.select.base import Comparing
 from fastfs.select.multivariate.relief.neighbours import nearest_neighbours
 from fastfs.select.multivariate.relief.ranges import Ranges
 from fastfs.select.ties import best_first
@@ -25,7 +24,8 @@ from fastfs_kernels.select.relief import dense_relief, sparse_relief
 _CELLS = 1 << 18
 
 
-class ReliefF(Selector):
+@dataclass(eq=False, repr=False)
+class ReliefF(Comparing):
     """Keeps the features that tell near neighbours of different classes apart (Kononenko).
 
     It finds features that matter only together, as in XOR. A feature's score is its mean
@@ -79,25 +79,10 @@ class ReliefF(Selector):
     array([3, 7])
     """
 
-    _takes_categories = True
+    k: FeatureCount = 10
+    n_neighbors: int = 10
 
-    def __init__(
-        self,
-        k: FeatureCount = 10,
-        n_neighbors: int = 10,
-        *,
-        positive: Any = None,
-        reference: Any = None,
-        target: TargetKind = "auto",
-        normalize: Normalize = "auto",
-        threads: int | None = None,
-        memory: str | float = "1GB",
-        progress: bool = False,
-    ) -> None:
-        self.k, self.n_neighbors = k, n_neighbors
-        self.positive, self.reference, self.target = positive, reference, target
-        self.normalize = normalize
-        self.threads, self.memory, self.progress = threads, memory, progress
+    _takes_categories = True
 
     def details(self) -> dict[str, Any]:
         return {"score": self.scores_[self.order_]}
