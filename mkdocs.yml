@@ -1,6 +1,7 @@
 site_name: fastfs
 site_description: Fast feature selection, differential expression and marker genes for Python
 use_directory_urls: false
+exclude_docs: "*.py*"
 
 theme:
   name: readthedocs
@@ -55,6 +56,7 @@ plugins:
           options:
             docstring_style: numpy
             docstring_section_style: list
+            extensions: [dataclasses, docs/shared_entries.py]
             heading_level: 3
             show_root_heading: true
             show_source: false

@@ -69,6 +69,15 @@ def test_parameters_are_those_of_the_signature(name):
 
 
 @pytest.mark.parametrize("name", CALLABLES)
+def test_pointers_lead_to_a_description(name):
+    text = inspect.getdoc(CALLABLES[name]) or ""
+    for head, other in re.findall(r"^(\w.*?)(?: :.*)?\n +As in `(?:fastfs\.)?(\w+)`", text, re.M):
+        target = NAMES.get(other) or NAMES[f"{name.partition('.')[0]}.{other}"]
+        described = entries(target, "Parameters") + (entries(target, "Attributes") or [])
+        assert set(head.split(", ")) <= set(described)
+
+
+@pytest.mark.parametrize("name", CALLABLES)
 def test_results_are_described(name):
     member = CALLABLES[name]
     if inspect.isclass(member):

@@ -92,16 +92,14 @@ def evaluate(
         How often the folds are drawn.
     tune : bool, default True
         Whether to run the inner loop that gives `tuned_error`. It takes most of the time.
-    positive, reference : class, optional
-        Compare one class with the rest, or with one other.
     target : {"auto", "classes", "continuous"}, default "auto"
         What `y` holds. For a regressor it is continuous.
     threads : int, optional
         For each step of fastfs that sets none. By default, all cores.
     memory : str or float, default "1GB"
         The budget for each step of fastfs that sets none.
-    progress : bool, default False
-        Whether to show a progress bar.
+    positive, reference, progress
+        As in `fastfs.rank`.
 
     Returns
     -------

@@ -36,7 +36,6 @@ class _Supervised(Projection):
         Returns
         -------
         self
-            The fitted extractor.
         """
         with self._open_for_fit(X, y) as dataset, blas_threads(self._resources().threads):
             dataset, codes = self._labelled(dataset, dataset.label if y is None else y)
@@ -86,16 +85,10 @@ class LDA(_Supervised):
         The within-class covariance is taken as (1 - shrinkage) Sw + shrinkage diag(Sw). "auto" is 0
         where the samples suffice for Sw to be inverted, and otherwise the oracle-approximating
         estimate (OAS).
-    tol : float
-        The relative residual at which the iteration for large data stops.
-    max_iter : int
-        The most steps of that iteration.
-    threads : int, optional
-        By default one per core.
-    memory : str or int
-        The budget for working memory.
-    progress : bool
-        Whether long scans show a bar.
+    tol, max_iter
+        As in `PCA`.
+    threads, memory, progress
+        As in `fastfs.rank`.
 
     Attributes
     ----------
@@ -197,27 +190,15 @@ class MMC(_Supervised):
     ----------
     n_components : int, optional
         By default one fewer than the classes, past which no margin is positive.
-    tol : float
-        The relative residual at which the iteration for large data stops.
-    max_iter : int
-        The most steps of that iteration.
-    threads : int, optional
-        By default one per core.
-    memory : str or int
-        The budget for working memory.
-    progress : bool
-        Whether long scans show a bar.
+    tol, max_iter
+        As in `PCA`.
+    threads, memory, progress
+        As in `fastfs.rank`.
 
     Attributes
     ----------
-    components_ : ndarray of shape (n_components, n_features)
-        The weights of each component. The largest is positive.
-    mean_ : ndarray
-        Each feature's mean.
-    classes_ : ndarray
-        The classes.
-    means_ : ndarray of shape (n_classes, n_features)
-        The class centroids.
+    components_, mean_, classes_, means_ : ndarray
+        As in `LDA`.
     margins_ : ndarray
         The eigenvalues of Sb - Sw.
 
@@ -270,23 +251,13 @@ class OrthogonalCentroid(_Supervised):
     n_components : int, optional
         By default as many as the classes. All but the last span the differences between the
         centroids, in order of between-class variance, and the last completes the basis.
-    threads : int, optional
-        By default one per core.
-    memory : str or int
-        The budget for working memory.
-    progress : bool
-        Whether long scans show a bar.
+    threads, memory, progress
+        As in `fastfs.rank`.
 
     Attributes
     ----------
-    components_ : ndarray of shape (n_components, n_features)
-        The weights of each component. The largest is positive.
-    mean_ : ndarray
-        Each feature's mean.
-    classes_ : ndarray
-        The classes.
-    means_ : ndarray of shape (n_classes, n_features)
-        The class centroids.
+    components_, mean_, classes_, means_ : ndarray
+        As in `LDA`.
 
     References
     ----------

@@ -56,12 +56,8 @@ class PCA(_Invertible):
         The relative residual at which the iteration for large data stops.
     max_iter : int
         The most steps of that iteration.
-    threads : int, optional
-        By default one per core.
-    memory : str or int
-        The budget for working memory.
-    progress : bool
-        Whether long scans show a bar.
+    threads, memory, progress
+        As in `fastfs.rank`.
 
     Attributes
     ----------
@@ -107,7 +103,6 @@ class PCA(_Invertible):
         Returns
         -------
         self
-            The fitted extractor.
         """
         with self._open_for_fit(X, y) as dataset, blas_threads(self._resources().threads):
             count, share = min(dataset.shape), None
@@ -147,19 +142,13 @@ class ICA(_Invertible):
         FastICA's tolerance.
     max_iter : int
         FastICA's most steps.
-    threads : int, optional
-        By default one per core.
-    memory : str or int
-        The budget for working memory.
-    progress : bool
-        Whether long scans show a bar.
+    threads, memory, progress
+        As in `fastfs.rank`.
 
     Attributes
     ----------
-    components_ : ndarray of shape (n_components, n_features)
-        The weights of each component. The largest is positive.
-    mean_ : ndarray
-        Each feature's mean.
+    components_, mean_ : ndarray
+        As in `PCA`.
     mixing_ : ndarray of shape (n_features, n_components)
         What turns components back into features.
 
@@ -195,7 +184,6 @@ class ICA(_Invertible):
         Returns
         -------
         self
-            The fitted extractor.
         """
         unmixing = FastICA(
             whiten=False,

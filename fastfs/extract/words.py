@@ -37,12 +37,10 @@ class WordCounter(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None): 
         A regular expression for a word, as for `fastfs.open_text`.
     tokenizer : callable, optional
         Takes a document and returns its words, in place of `token_pattern`.
-    threads : int, optional
-        By default one for each core.
     memory : str or int, default "1GB"
         The budget for working memory. The vocabulary and the returned matrix are held besides.
-    progress : bool, default False
-        Show a progress bar.
+    threads, progress
+        As in `fastfs.rank`.
 
     Attributes
     ----------
@@ -89,8 +87,7 @@ class WordCounter(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None): 
 
         Returns
         -------
-        WordCounter
-            This estimator.
+        self
         """
         self.fit_transform(X)
         return self

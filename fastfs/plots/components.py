@@ -57,12 +57,10 @@ def principal_components(
         It gives the samples and their labels.
     data : array, sparse matrix, DataFrame, AnnData, path or Dataset
         What the ranking was made from. A pseudobulk result needs none.
-    threads : int, optional
-        By default one per core.
-    memory : str or float, default "1GB"
-        The budget for working memory.
     ax : Axes, optional
         Where to draw. By default on a new figure.
+    threads, memory
+        As in `fastfs.rank`.
 
     Returns
     -------

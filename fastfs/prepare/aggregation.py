@@ -44,12 +44,8 @@ def aggregate(
         The annotations whose combinations define the groups, or one value per sample.
     how : {"sum", "mean"}, default "sum"
         Sum raw counts; average logarithms.
-    threads : int, optional
-        By default one per core.
-    memory : str or float, default "1GB"
-        The budget for working memory, beyond the result.
-    progress : bool, default False
-        Whether long scans show a bar.
+    threads, memory, progress
+        As in `fastfs.rank`.
 
     Returns
     -------
@@ -167,12 +163,8 @@ def collapse_features(
     how : {"highest", "mean", "sum"}, default "highest"
         Keep the feature with the highest mean, average logarithms, or sum counts. None of these
         looks at the labels, so p-values stay valid.
-    threads : int, optional
-        By default one per core.
-    memory : str or float, default "1GB"
-        The budget for working memory, beyond the result.
-    progress : bool, default False
-        Whether long scans show a bar.
+    threads, memory, progress
+        As in `fastfs.rank`.
 
     Returns
     -------

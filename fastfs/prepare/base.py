@@ -25,12 +25,6 @@ class Preparer(OneToOneFeatureMixin, TransformerMixin, Estimator):
         Returns
         -------
         self
-
-        Examples
-        --------
-        >>> import fastfs
-        >>> fastfs.prepare.Standardize().fit([[1], [3]]).mean_
-        array([2.])
         """
         with self._open_for_fit(X, y) as dataset:
             self._fit(dataset)
@@ -48,12 +42,6 @@ class Preparer(OneToOneFeatureMixin, TransformerMixin, Estimator):
         -------
         array, sparse matrix or Dataset
             In memory for an array, a sparse matrix or a DataFrame; otherwise a lazy view.
-
-        Examples
-        --------
-        >>> import fastfs
-        >>> fastfs.prepare.Standardize().fit([[1], [3]]).transform([[5]])
-        array([[3.]])
         """
         view = self._view(self._open_for_transform(X))
         return self._lazy_result(view) if is_lazy(X) else load_in_blocks(view, self._resources())

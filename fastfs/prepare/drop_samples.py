@@ -30,12 +30,8 @@ def drop_incomplete(
         Samples × features.
     max_share : float, default 0
         The largest share of a sample's values that may be missing.
-    threads : int, optional
-        By default one per core.
-    memory : str or float, default "1GB"
-        The budget for working memory.
-    progress : bool, default False
-        Whether long scans show a bar.
+    threads, memory, progress
+        As in `fastfs.rank`.
 
     Returns
     -------
@@ -73,19 +69,13 @@ def drop_outlying(
     ----------
     data : array, sparse matrix, DataFrame, AnnData, path or Dataset
         Samples × features.
-    threshold : float, default 3
-        How far from its feature's centre an outlier lies, in units of the scale.
-    method : {"sd", "mad", "huber"}, default "sd"
-        The centre and scale, as in `Outliers`.
+    threshold, method
+        What an outlier is, as in `Outliers`.
     max_share : float, default 0
         The largest share of a sample's values that may be outliers. Among thousands of features
         every sample has a few, so allow a share such as 0.05 there.
-    threads : int, optional
-        By default one per core.
-    memory : str or float, default "1GB"
-        The budget for working memory.
-    progress : bool, default False
-        Whether long scans show a bar.
+    threads, memory, progress
+        As in `fastfs.rank`.
 
     Returns
     -------

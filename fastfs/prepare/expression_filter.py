@@ -42,12 +42,8 @@ def filter_expression(
         The least count per million that does.
     min_samples : int, default 1
         In how many samples. The size of the smallest group is the usual choice.
-    threads : int, optional
-        By default one per core.
-    memory : str or float, default "1GB"
-        The budget for working memory.
-    progress : bool, default False
-        Whether long scans show a bar.
+    threads, memory, progress
+        As in `fastfs.rank`.
 
     Returns
     -------

@@ -37,12 +37,8 @@ class Outliers(Preparer):
         MAD scaled to equal the sd of normal data; or Huber's proposal 2.
     action : {"missing", "clip"}, default "missing"
         What `transform` does with an outlier.
-    threads : int, optional
-        By default one per core.
-    memory : str or float, default "1GB"
-        The budget for working memory.
-    progress : bool, default False
-        Whether long scans show a bar.
+    threads, memory, progress
+        As in `fastfs.rank`.
 
     Attributes
     ----------
@@ -54,10 +50,8 @@ class Outliers(Preparer):
         The outliers of each feature in the training data.
     sample_counts_ : ndarray of shape (samples,)
         The same for each sample.
-    n_features_in_ : int
-        The number of features seen in `fit`.
-    feature_names_in_ : ndarray of str
-        Their names, if they had any.
+    n_features_in_, feature_names_in_
+        As in scikit-learn.
 
     References
     ----------
@@ -87,13 +81,6 @@ class Outliers(Preparer):
         -------
         DataFrame
             For each outlier, its `sample`, `feature`, `row`, `column`, `value` and distance `z`.
-
-        Examples
-        --------
-        >>> import fastfs
-        >>> X = [[1], [2], [3], [50]]
-        >>> fastfs.prepare.Outliers(method="mad").fit(X).report(X)["row"].tolist()
-        [3]
         """
         dataset = self._open_for_transform(X)
         rows, columns, values = map(np.concatenate, zip(*self._outliers(dataset), strict=True))

@@ -52,12 +52,8 @@ def write_report(
         The heading.
     details : mapping, optional
         Further lines for the list of options.
-    threads : int, optional
-        By default one per core.
-    memory : str or float, default "1GB"
-        The budget for working memory.
-    progress : bool, default False
-        Whether long scans show a bar.
+    threads, memory, progress
+        As in `fastfs.rank`.
 
     Examples
     --------

@@ -43,16 +43,12 @@ class Selector(SelectorMixin, Estimator):
 
         Parameters
         ----------
-        X : array, sparse matrix, DataFrame, AnnData, path or Dataset
-            Samples × features, in any form that `fastfs.rank` takes.
-        y : array or str, optional
-            The target, or the name of its column or annotation; by default the file's own label.
-            With an array or a DataFrame for `X`, it is paired by position.
+        X, y
+            As `data` and `y` in `fastfs.rank`, but `y` is paired with a DataFrame by position.
 
         Returns
         -------
         self
-            The fitted selector.
         """
         return self._fit(X, y)
 

@@ -49,16 +49,12 @@ class Stable(Supervised):
         How many times the samples are split. The selector is fitted twice as often.
     target : {"auto", "classes", "continuous"}, default "auto"
         What `y` holds. "auto" leaves it to a selector of fastfs.
-    normalize : {"auto", "none"}, default "auto"
-        "none" scores sequencing counts as they are, and not as normalised logarithms.
     random_state : int, RandomState or Generator, optional
         Seeds the splits. None is the same as 0.
-    threads : int, optional
-        By default, all cores.
     memory : str or float, default "1GB"
         The budget for working memory. A selector of scikit-learn needs half of the data to fit.
-    progress : bool, default False
-        Whether to show a progress bar.
+    normalize, threads, progress
+        As in `fastfs.rank`.
 
     Attributes
     ----------
@@ -116,10 +112,8 @@ class Stable(Supervised):
 
         Parameters
         ----------
-        X : array, sparse matrix, DataFrame, AnnData, path or Dataset
-            Samples × features, in any form that `fastfs.rank` takes.
-        y : array or str, optional
-            The target, or the name of its column or annotation; by default the file's own label.
+        X, y
+            As `data` and `y` in `fastfs.rank`, but `y` is paired with a DataFrame by position.
         groups : array or str, optional
             Samples that share a group, such as a patient, stay in the same half. The bound needs
             this where samples are not independent.
@@ -131,7 +125,6 @@ class Stable(Supervised):
         Returns
         -------
         self
-            The fitted selector.
         """
         if isinstance(self.selector, type) or not hasattr(self.selector, "fit_transform"):
             raise InputError(

@@ -50,12 +50,8 @@ class Impute(Preparer):
         A draw depends only on this and on the content of its row. None is the same as 0.
     max_iter : int, default 1000
         The most steps of EM.
-    threads : int, optional
-        By default one per core.
-    memory : str or float, default "1GB"
-        The budget for working memory.
-    progress : bool, default False
-        Whether long scans show a bar.
+    threads, memory, progress
+        As in `fastfs.rank`.
 
     Attributes
     ----------
@@ -69,10 +65,8 @@ class Impute(Preparer):
         Otherwise, its factors.
     noise_variance_ : ndarray of shape (features,)
         The diagonal that goes with them.
-    n_features_in_ : int
-        The number of features seen in `fit`.
-    feature_names_in_ : ndarray of str
-        Their names, if they had any.
+    n_features_in_, feature_names_in_
+        As in scikit-learn.
 
     References
     ----------

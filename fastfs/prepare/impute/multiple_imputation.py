@@ -62,10 +62,8 @@ def rank_imputed(
 
     Parameters
     ----------
-    data : array, sparse matrix, DataFrame, AnnData, path or Dataset
-        Samples × features, with NaN for what is missing.
-    y : str or array, optional
-        The label: a sample annotation, or one value per sample.
+    data, y
+        As in `fastfs.rank`, with NaN for what is missing.
     imputations : int, default 20
         How many times the missing values are drawn.
     seed : int, default 0
@@ -74,28 +72,10 @@ def rank_imputed(
         Of t (the default), welch, moderated_t and r (the default for a continuous target).
     by : str, optional
         The score, or its `_p` column, that orders the result. By default the first.
-    positive, reference : optional
-        The classes to compare.
-    target : {"auto", "classes", "continuous"}, default "auto"
-        How to read the label.
-    covariates : str, list of str, DataFrame, mapping or array, optional
-        What to adjust for.
-    pairs : str or array, optional
-        What paired samples share, such as a patient.
-    min_nonzero : int, default 0
-        Features with fewer non-zero values get NaN.
-    trend : bool, default False
-        Whether the prior variance of moderated_t follows each feature's mean.
-    factors : int or {"auto", "full"}, default "auto"
-        The Gaussian's covariance, as in `Impute`.
-    max_iter : int, default 1000
-        The most steps of EM.
-    threads : int, optional
-        By default one per core.
-    memory : str or float, default "1GB"
-        The budget for working memory.
-    progress : bool, default False
-        Whether long scans show a bar.
+    factors, max_iter
+        As in `Impute`.
+    positive, reference, target, covariates, pairs, min_nonzero, trend, threads, memory, progress
+        As in `fastfs.rank`.
 
     Returns
     -------

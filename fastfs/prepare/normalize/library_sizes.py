@@ -39,12 +39,8 @@ def library_sizes(
     normalize : {"tmm", "median-ratio", "upper-quartile", "none"} or array, default "tmm"
         edgeR's trimmed mean of M-values, DESeq2's median of ratios, the upper quartile of the
         genes that were seen, or the plain totals. Your own sizes are checked and returned.
-    threads : int, optional
-        By default one per core.
-    memory : str or float, default "1GB"
-        The budget for working memory.
-    progress : bool, default False
-        Whether long scans show a bar.
+    threads, memory, progress
+        As in `fastfs.rank`.
 
     Returns
     -------

@@ -35,12 +35,8 @@ class Standardize(_Scaler):
         The mean and standard deviation with divisor N, the median and MAD, or Huber's estimates.
     center : bool, default True
         Whether to subtract the mean, which makes sparse data dense.
-    threads : int, optional
-        By default one per core.
-    memory : str or float, default "1GB"
-        The budget for working memory.
-    progress : bool, default False
-        Whether long scans show a bar.
+    threads, memory, progress
+        As in `fastfs.rank`.
 
     Attributes
     ----------
@@ -48,10 +44,8 @@ class Standardize(_Scaler):
         Each feature's centre.
     scale_ : ndarray of shape (features,)
         Its spread, or 1 if it has none.
-    n_features_in_ : int
-        The number of features seen in `fit`.
-    feature_names_in_ : ndarray of str
-        Their names, if they had any.
+    n_features_in_, feature_names_in_
+        As in scikit-learn.
 
     Examples
     --------
@@ -82,23 +76,13 @@ class Softmax(_Scaler):
         A larger value keeps a wider range linear.
     method : {"sd", "mad", "huber"}, default "sd"
         The mean and standard deviation with divisor N, the median and MAD, or Huber's estimates.
-    threads : int, optional
-        By default one per core.
-    memory : str or float, default "1GB"
-        The budget for working memory.
-    progress : bool, default False
-        Whether long scans show a bar.
+    threads, memory, progress
+        As in `fastfs.rank`.
 
     Attributes
     ----------
-    mean_ : ndarray of shape (features,)
-        Each feature's centre.
-    scale_ : ndarray of shape (features,)
-        Its spread, or 1 if it has none.
-    n_features_in_ : int
-        The number of features seen in `fit`.
-    feature_names_in_ : ndarray of str
-        Their names, if they had any.
+    mean_, scale_, n_features_in_, feature_names_in_
+        As in `Standardize`.
 
     References
     ----------

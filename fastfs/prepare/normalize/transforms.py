@@ -71,12 +71,8 @@ def transform(
         Before "log1p", scale each sample to this total, as scanpy's `normalize_total` does.
     undefined : {"error", "missing"}, default "error"
         What happens when a value has no logarithm: raise an error on reading, or give NaN.
-    threads : int, optional
-        By default one per core.
-    memory : str or float, default "1GB"
-        The budget for working memory.
-    progress : bool, default False
-        Whether long scans show a bar.
+    threads, memory, progress
+        As in `fastfs.rank`.
 
     Returns
     -------

@@ -43,14 +43,8 @@ class BoostedStumps(Embedded):
         distinct values than that.
     target : {"auto", "classes", "continuous"}
         Pass "classes" if whole numbers with few samples each are classes.
-    normalize : {"auto", "none"}, default "auto"
-        "none" scores sequencing counts as they are, and not as normalised logarithms.
-    threads : int, optional
-        By default one per core.
-    memory : str or int
-        The budget for working memory.
-    progress : bool
-        Whether long scans show a bar.
+    normalize, threads, memory, progress
+        As in `fastfs.rank`.
 
     Attributes
     ----------
@@ -88,17 +82,14 @@ class BoostedStumps(Embedded):
 
         Parameters
         ----------
-        X : array, sparse matrix, DataFrame, AnnData, path or Dataset
-            Samples × features.
-        y : array or str, optional
-            The classes, or the name of their column; by default the file's own label.
+        X, y
+            As `data` and `y` in `fastfs.rank`, but `y` is paired with a DataFrame by position.
         sample_weight : array or str, optional
             The weights of the samples in the first round, or the name of their column.
 
         Returns
         -------
         self
-            The fitted selector.
         """
         return self._fit(X, y, sample_weight=sample_weight)
 

@@ -50,14 +50,8 @@ class Winnow(Embedded):
         Seeds the random draws. None is the same as 0.
     target : {"auto", "classes", "continuous"}
         Pass "classes" if whole numbers with few samples each are classes.
-    normalize : {"auto", "none"}, default "auto"
-        "none" scores sequencing counts as they are, and not as normalised logarithms.
-    threads : int, optional
-        By default one per core.
-    memory : str or int
-        The budget for working memory.
-    progress : bool
-        Whether long scans show a bar.
+    normalize, threads, memory, progress
+        As in `fastfs.rank`.
 
     Attributes
     ----------

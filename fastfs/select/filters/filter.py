@@ -53,28 +53,10 @@ class Filter(Comparing):
         Under "round_robin" the classes take turns to add their next marker, so that rare classes
         get features too. Under "overall", a two-group score on more classes counts for each
         feature the class in which it is the strongest marker. In both, `fdr` holds per class.
-    normalize : {"auto", "none"}, default "auto"
-        Sequencing counts, from a source that says so, are scored as logarithms: of counts per
-        10,000 for cells, and of TMM counts per million for bulk samples. "none" leaves them raw.
-    p_values : {"calibrated", "textbook"}, default "calibrated"
-        Calibrated p-values also hold for sparse, tied or skewed features and for few samples.
-        The textbook's are those of SciPy and R.
-    min_nonzero : int, optional
-        Do not score features with fewer non-zero values.
-    bins : int or "auto", default "auto"
-        The number of bins for mi.
-    binning : {"quantile", "width"}, default "quantile"
-        Whether the bins hold equal counts or have equal widths.
-    positive, reference : optional
-        Compare one class with the rest, or with one other.
-    target : {"auto", "classes", "continuous"}, default "auto"
-        How to read `y`.
-    threads : int, optional
-        By default one per core.
-    memory : str or float, default "1GB"
-        The budget for working memory.
-    progress : bool, default False
-        Whether long scans show a bar.
+    normalize, p_values, min_nonzero, bins, binning, positive, reference, target
+        As in `fastfs.rank`.
+    threads, memory, progress
+        As in `fastfs.rank`.
 
     Attributes
     ----------
@@ -132,12 +114,9 @@ class Filter(Comparing):
 
         Parameters
         ----------
-        X : array, sparse matrix, DataFrame, AnnData, path or Dataset
-            Samples × features, in any form that `fastfs.rank` takes.
-        y : array or str, optional
-            The target, or the name of its column or annotation; by default the file's own label.
-            With an array or a DataFrame for `X`, it is paired by position. Lists of labels, or a
-            table of 0 and 1, select for each label against the rest.
+        X, y
+            As `data` and `y` in `fastfs.rank`, but `y` is paired with a DataFrame by position.
+            Lists of labels, or a table of 0 and 1, select for each label against the rest.
         sample_weight : array or str, optional
             As `weights` in `fastfs.rank`.
         covariates : array, DataFrame, str or list of str, optional
@@ -148,7 +127,6 @@ class Filter(Comparing):
         Returns
         -------
         self
-            The fitted selector.
         """
         return self._fit(X, y, sample_weight=sample_weight, covariates=covariates, event=event)
 

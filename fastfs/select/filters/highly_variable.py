@@ -49,12 +49,8 @@ class HighlyVariable(Selector):
         in scanpy, "seurat" orders them by the number of batches that choose them, then by score;
         "seurat_v3" by their median place in those batches, then by the number. Of genes with
         equal scores the first comes first, where scanpy's order is arbitrary.
-    threads : int, optional
-        By default one per core.
-    memory : str or float, default "1GB"
-        The budget for working memory.
-    progress : bool, default False
-        Whether long scans show a bar.
+    threads, memory, progress
+        As in `fastfs.rank`.
 
     Attributes
     ----------
@@ -104,7 +100,6 @@ class HighlyVariable(Selector):
         Returns
         -------
         self
-            The fitted selector.
         """
         with self._recording(X, y if isinstance(y, str) else None) as dataset:
             self.order_ = self._choose(dataset, self.batch, self._resources())

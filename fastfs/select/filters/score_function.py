@@ -57,28 +57,8 @@ def score_func(
     ----------
     name : str
         The score, such as "t" or "auc".
-    positive : optional
-        Compare this class with the rest.
-    reference : optional
-        Compare `positive` with this class alone.
-    target : {"auto", "classes", "continuous"}
-        What `y` holds; "auto" tells from its values.
-    normalize : {"auto", "none"}, default "auto"
-        Sequencing counts, from a source that says so, are scored as logarithms: of counts per
-        10,000 for cells, and of TMM counts per million for bulk samples. "none" leaves them raw.
-    p_values : {"calibrated", "textbook"}, default "calibrated"
-        Calibrated p-values also hold for sparse, tied or skewed features and for few samples.
-        The textbook's are those of SciPy and R.
-    min_nonzero : int
-        Features with fewer non-zero values get no score.
-    bins : int or "auto"
-        The number of bins for mi.
-    binning : {"quantile", "width"}
-        Whether the bins hold equal counts or have equal widths.
-    threads : int, optional
-        By default one per core.
-    memory : str or int
-        The budget for working memory.
+    positive, reference, target, normalize, p_values, min_nonzero, bins, binning, threads, memory
+        As in `fastfs.rank`.
 
     Returns
     -------

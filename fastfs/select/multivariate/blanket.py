@@ -46,22 +46,8 @@ class MarkovBlanket(Comparing):
     bins : int or "auto"
         The number of bins for each feature. Three keep the blanket's table small enough to
         estimate.
-    binning : {"quantile", "width"}
-        Whether the bins hold equal counts or have equal widths.
-    positive : optional
-        Compare this class with the rest.
-    reference : optional
-        Compare `positive` with this class alone.
-    target : {"auto", "classes", "continuous"}
-        What `y` holds; "auto" tells from its values.
-    normalize : {"auto", "none"}, default "auto"
-        "none" scores sequencing counts as they are, and not as normalised logarithms.
-    threads : int, optional
-        By default one per core.
-    memory : str or int
-        The budget for working memory.
-    progress : bool
-        Whether long scans show a bar.
+    binning, positive, reference, target, normalize, threads, memory, progress
+        As in `fastfs.rank`.
 
     Attributes
     ----------

@@ -122,22 +122,8 @@ class MRMR(_GreedyFilter):
         subtracts it; neither bins the data.
     bins : int or "auto"
         The number of bins for each feature, up to 255; "auto" is the cube root of the samples.
-    binning : {"quantile", "width"}
-        Whether the bins hold equal counts or have equal widths.
-    positive : optional
-        Compare this class with the rest.
-    reference : optional
-        Compare `positive` with this class alone.
-    target : {"auto", "classes", "continuous"}
-        What `y` holds; "auto" tells from its values.
-    normalize : {"auto", "none"}, default "auto"
-        "none" scores sequencing counts as they are, and not as normalised logarithms.
-    threads : int, optional
-        By default one per core.
-    memory : str or int
-        The budget for working memory.
-    progress : bool
-        Whether long scans show a bar.
+    binning, positive, reference, target, normalize, threads, memory, progress
+        As in `fastfs.rank`.
 
     Attributes
     ----------
@@ -225,35 +211,15 @@ class JMI(_GreedyFilter):
 
     Parameters
     ----------
-    k : int or "all"
-        The number of features to keep.
-    bins : int or "auto"
-        The number of bins for each feature, up to 255; "auto" is the cube root of the samples.
-    binning : {"quantile", "width"}
-        Whether the bins hold equal counts or have equal widths.
-    positive : optional
-        Compare this class with the rest.
-    reference : optional
-        Compare `positive` with this class alone.
-    target : {"auto", "classes", "continuous"}
-        What `y` holds; "auto" tells from its values.
-    normalize : {"auto", "none"}, default "auto"
-        "none" scores sequencing counts as they are, and not as normalised logarithms.
-    threads : int, optional
-        By default one per core.
-    memory : str or int
-        The budget for working memory.
-    progress : bool
-        Whether long scans show a bar.
+    k, bins
+        As in `MRMR`.
+    binning, positive, reference, target, normalize, threads, memory, progress
+        As in `fastfs.rank`.
 
     Attributes
     ----------
-    order_ : ndarray
-        The positions of the features kept, as they were picked.
-    pick_scores_ : ndarray
-        The criterion at each pick.
-    relevance_ : ndarray
-        Every feature's mutual information with the target.
+    order_, pick_scores_, relevance_ : ndarray
+        As in `MRMR`.
 
     References
     ----------
@@ -280,35 +246,15 @@ class CMIM(_GreedyFilter):
 
     Parameters
     ----------
-    k : int or "all"
-        The number of features to keep.
-    bins : int or "auto"
-        The number of bins for each feature, up to 255; "auto" is the cube root of the samples.
-    binning : {"quantile", "width"}
-        Whether the bins hold equal counts or have equal widths.
-    positive : optional
-        Compare this class with the rest.
-    reference : optional
-        Compare `positive` with this class alone.
-    target : {"auto", "classes", "continuous"}
-        What `y` holds; "auto" tells from its values.
-    normalize : {"auto", "none"}, default "auto"
-        "none" scores sequencing counts as they are, and not as normalised logarithms.
-    threads : int, optional
-        By default one per core.
-    memory : str or int
-        The budget for working memory.
-    progress : bool
-        Whether long scans show a bar.
+    k, bins
+        As in `MRMR`.
+    binning, positive, reference, target, normalize, threads, memory, progress
+        As in `fastfs.rank`.
 
     Attributes
     ----------
-    order_ : ndarray
-        The positions of the features kept, as they were picked.
-    pick_scores_ : ndarray
-        The criterion at each pick.
-    relevance_ : ndarray
-        Every feature's mutual information with the target.
+    order_, pick_scores_, relevance_ : ndarray
+        As in `MRMR`.
 
     References
     ----------

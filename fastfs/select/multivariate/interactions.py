@@ -54,10 +54,8 @@ def interactions(
 
     Parameters
     ----------
-    data : array, sparse matrix, DataFrame, AnnData, path or Dataset
-        Samples × features, in any form that `fastfs.rank` takes.
-    y : array-like or str, optional
-        One value per sample, or the name of an annotation. By default the file's own label.
+    data, y
+        As in `fastfs.rank`.
     top : int
         The number of pairs to return.
     bins : int or "auto"
@@ -65,22 +63,8 @@ def interactions(
     by : {"synergy", "joint_mi"}
         What orders the pairs: the information that the two have together, or with "synergy" what
         that adds to their two single ones.
-    binning : {"quantile", "width"}
-        Whether the bins hold equal counts or have equal widths.
-    positive : optional
-        Compare this class with the rest.
-    reference : optional
-        Compare `positive` with this class alone.
-    target : {"auto", "classes", "continuous"}
-        What `y` holds; "auto" tells from its values.
-    normalize : {"auto", "none"}, default "auto"
-        "none" scores sequencing counts as they are, and not as normalised logarithms.
-    threads : int, optional
-        By default one per core.
-    memory : str or int
-        The budget for working memory.
-    progress : bool
-        Whether long scans show a bar.
+    binning, positive, reference, target, normalize, threads, memory, progress
+        As in `fastfs.rank`.
 
     Returns
     -------
@@ -130,27 +114,10 @@ class BestPairs(Comparing):
     ----------
     k : int or "all"
         The number of features to keep.
-    by : {"joint_mi", "synergy"}
-        What orders the pairs: the information that the two have together, or with "synergy" what
-        that adds to their two single ones.
-    bins : int or "auto"
-        The number of bins for each feature, up to 255; "auto" is the cube root of the samples.
-    binning : {"quantile", "width"}
-        Whether the bins hold equal counts or have equal widths.
-    positive : optional
-        Compare this class with the rest.
-    reference : optional
-        Compare `positive` with this class alone.
-    target : {"auto", "classes", "continuous"}
-        What `y` holds; "auto" tells from its values.
-    normalize : {"auto", "none"}, default "auto"
-        "none" scores sequencing counts as they are, and not as normalised logarithms.
-    threads : int, optional
-        By default one per core.
-    memory : str or int
-        The budget for working memory.
-    progress : bool
-        Whether long scans show a bar.
+    by, bins
+        As in `fastfs.interactions`, but by default the pairs go by "joint_mi".
+    binning, positive, reference, target, normalize, threads, memory, progress
+        As in `fastfs.rank`.
 
     Attributes
     ----------

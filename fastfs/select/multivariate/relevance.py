@@ -48,10 +48,8 @@ def relevance(
 
     Parameters
     ----------
-    data : array, sparse matrix, DataFrame, AnnData, path or Dataset
-        Samples × features, in any form that `fastfs.rank` takes.
-    y : array-like or str, optional
-        One value per sample, or the name of an annotation. By default the file's own label.
+    data, y
+        As in `fastfs.rank`.
     bins : int or "auto"
         The number of bins for each feature, up to 255; "auto" is the cube root of the samples.
     alpha : float
@@ -61,16 +59,8 @@ def relevance(
     exact : bool, optional
         Take the rows as the whole population, and test nothing. By default that is so for a
         complete truth table whose rows repeat. One whose rows do not could be noise, so say which.
-    positive : optional
-        Compare this class with the rest.
-    reference : optional
-        Compare `positive` with this class alone.
-    target : {"auto", "classes", "continuous"}
-        What `y` holds; "auto" tells from its values.
-    normalize : {"auto", "none"}, default "auto"
-        "none" scores sequencing counts as they are, and not as normalised logarithms.
-    progress : bool
-        Whether long scans show a bar.
+    positive, reference, target, normalize, progress
+        As in `fastfs.rank`.
 
     Returns
     -------

@@ -44,21 +44,18 @@ class Wrapper(Comparing):
         return tags
 
     def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
-        """Search for the subset.
+        """Search for the subset. The features that take part are loaded.
 
         Parameters
         ----------
-        X : array, sparse matrix, DataFrame, AnnData, path or Dataset
-            Samples × features. Those that take part are loaded.
-        y : array or str, optional
-            The target, or the name of its column or annotation; by default the file's own label.
+        X, y
+            As `data` and `y` in `fastfs.rank`, but `y` is paired with a DataFrame by position.
         groups : array or str, optional
             Samples that share a group, such as a patient, share their fold.
 
         Returns
         -------
         self
-            The fitted selector.
         """
         self._fit(X, y, groups=groups).notes_.extend(self._scoring_notes)
         return self

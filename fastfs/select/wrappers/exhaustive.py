@@ -24,35 +24,13 @@ class Exhaustive(Wrapper):
 
     Parameters
     ----------
-    estimator : estimator, or {"lda", "centroid", "naive_bayes"}
-        Any of scikit-learn's, or a built-in learner, which is much faster.
-    k : int or "all"
-        The number of features to keep.
-    cv : int, float, splitter or iterable
-        A number of folds, the share of samples in a validation set, a splitter, or pairs of
-        training and test positions.
-    scoring : str or callable, optional
-        A scikit-learn scorer. By default the estimator's own score; but if one class is over twice
-        the size of another, balanced accuracy, of a learner that takes all as equally common.
-    prefilter : int or selector, optional
-        How many of the best-ranked features take part, or a selector that chooses them.
+    estimator, k, cv, scoring, prefilter
+        As in `Sequential`.
     limit : int, optional
         More subsets than this are refused: by default a million with a built-in learner, and 10,000
         with others.
-    positive : optional
-        Compare this class with the rest.
-    reference : optional
-        Compare `positive` with this class alone.
-    target : {"auto", "classes", "continuous"}
-        What `y` holds; "auto" tells from its values.
-    normalize : {"auto", "none"}, default "auto"
-        "none" scores sequencing counts as they are, and not as normalised logarithms.
-    threads : int, optional
-        By default one per core.
-    memory : str or int
-        The budget for working memory.
-    progress : bool
-        Whether long scans show a bar.
+    positive, reference, target, normalize, threads, memory, progress
+        As in `fastfs.rank`.
 
     Attributes
     ----------

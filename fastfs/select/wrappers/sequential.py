@@ -37,20 +37,8 @@ class Sequential(Wrapper):
         the size of another, balanced accuracy, of a learner that takes all as equally common.
     prefilter : int or selector, optional
         How many of the best-ranked features take part, or a selector that chooses them.
-    positive : optional
-        Compare this class with the rest.
-    reference : optional
-        Compare `positive` with this class alone.
-    target : {"auto", "classes", "continuous"}
-        What `y` holds; "auto" tells from its values.
-    normalize : {"auto", "none"}, default "auto"
-        "none" scores sequencing counts as they are, and not as normalised logarithms.
-    threads : int, optional
-        By default one per core.
-    memory : str or int
-        The budget for working memory.
-    progress : bool
-        Whether long scans show a bar.
+    positive, reference, target, normalize, threads, memory, progress
+        As in `fastfs.rank`.
 
     Attributes
     ----------

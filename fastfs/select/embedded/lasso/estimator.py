@@ -34,18 +34,10 @@ class Lasso(Comparing):
     alpha : float, optional
         Keep the features that are active at this penalty instead; `k` is then ignored. It is the
         `alpha` of scikit-learn's `Lasso`, or 1 / (`C` × samples) of its `LogisticRegression`.
-    positive, reference : class, optional
-        Compare one class with the rest, or with one other.
-    target : {"auto", "classes", "continuous"}, default "auto"
-        What `y` holds.
-    normalize : {"auto", "none"}, default "auto"
-        "none" scores sequencing counts as they are, and not as normalised logarithms.
-    threads : int, optional
-        By default, all cores.
     memory : str or float, default "1GB"
         The budget for working memory. It must hold all samples of the features that are kept.
-    progress : bool, default False
-        Whether to show a progress bar.
+    positive, reference, target, normalize, threads, progress
+        As in `fastfs.rank`.
 
     Attributes
     ----------
@@ -83,10 +75,8 @@ class Lasso(Comparing):
 
         Parameters
         ----------
-        X : array, sparse matrix, DataFrame, AnnData, path or Dataset
-            Samples × features, in any form that `fastfs.rank` takes.
-        y : array or str, optional
-            The target, or the name of its column or annotation; by default the file's own label.
+        X, y
+            As `data` and `y` in `fastfs.rank`, but `y` is paired with a DataFrame by position.
         sample_weight : array or str, optional
             A weight for each sample. Whole weights equal repeated samples.
         covariates : array, DataFrame, str or list of str, optional
@@ -96,7 +86,6 @@ class Lasso(Comparing):
         Returns
         -------
         self
-            The fitted selector.
         """
         return self._fit(X, y, sample_weight=sample_weight, covariates=covariates)
 

@@ -43,18 +43,10 @@ class ReliefF(Comparing):
         How many features to keep.
     n_neighbors : int, default 10
         The nearest hits of each sample, and its nearest misses in each other class.
-    positive, reference : class, optional
-        Compare one class with the rest, or with one other.
-    target : {"auto", "classes", "continuous"}, default "auto"
-        What `y` holds.
-    normalize : {"auto", "none"}, default "auto"
-        "none" scores sequencing counts as they are, and not as normalised logarithms.
-    threads : int, optional
-        By default, all cores.
     memory : str or float, default "1GB"
         The budget for working memory. Data that exceeds it is read several times.
-    progress : bool, default False
-        Whether to show a progress bar.
+    positive, reference, target, normalize, threads, progress
+        As in `fastfs.rank`.
 
     Attributes
     ----------
