@@ -10,10 +10,21 @@ from fastfs.data.matrix import MAX_AXIS
 from fastfs.errors import InputError
 from fastfs.io import heartbeat
 from fastfs.io.hdf5.access import require_readable
-from fastfs.io.stores.nodes import Node, child, children, decode_strings, is_array, is_group
+from fastfs.io.stores.nodes import (
+    Node,
+    attribute,
+    child,
+    children,
+    decode_strings,
+    is_array,
+    is_group,
+)
+from fastfs.io.stores.stored_codes import decoded_vector
 
 #: Annotations are loaded, the smallest first, up to this size. The rest are fetched by name.
 _LOADED_BYTES = 200_000_000
+#: How netCDF names the vector of zeros that it writes for an axis without coordinates.
+_BARE_DIMENSION = "This is a netCDF dimension but not"
 
 
 def vector_length(node: Node) -> int | None:
@@ -25,7 +36,7 @@ def vector_length(node: Node) -> int | None:
 
 def is_column(node: Node) -> bool:
     """Whether this is a vector of text or of plain numbers."""
-    if vector_length(node) is None:
+    if vector_length(node) is None or attribute(node, "NAME").startswith(_BARE_DIMENSION):
         return False
     return node.dtype.kind in "biufSUT" or (
         h5py.check_string_dtype(node.dtype) is not None
@@ -72,7 +83,7 @@ def read_column(node: Node, origin: str) -> Annotation:
     if members := h5py.check_enum_dtype(node.dtype):  # R writes factors and logicals so.
         names = {code: name for name, code in members.items() if name != "NA"}
         return np.array([names.get(code) for code in values.tolist()], dtype=object)
-    return values
+    return decoded_vector(values, node)
 
 
 def categorical(codes: Array, categories: Node, origin: str, group: Node = None) -> Annotation:

@@ -21,7 +21,7 @@ from fastfs.io.damage import reading
 from fastfs.io.hdf5.access import open_file, path_of
 from fastfs.io.readers.options import ReadOptions
 from fastfs.io.stores.columns import as_frame, columns_in, is_column, read_column
-from fastfs.io.stores.matrices import matrix_of
+from fastfs.io.stores.matrices import decoded, matrix_of
 from fastfs.io.stores.nodes import Node, child, descendants, is_group
 
 
@@ -90,7 +90,8 @@ def assemble(
     """Turn the matrix the right way round, and give it its names and annotations."""
     samples, features, stored = contents.samples, contents.features, contents.stored_features_in
     origin, flipped, features_in = samples.origin, stored == "rows", request.features_in
-    matrix: Matrix = resources.enter_context(closing(matrix_of(contents.node, origin)))
+    numbers = resources.enter_context(closing(matrix_of(contents.node, origin)))
+    matrix = decoded(numbers, contents.node)
     usual = contents.documented_features_in or stored
     against_format = stored is not None and features_in not in (None, usual)
     if against_format:

@@ -65,7 +65,7 @@ def _10x_contents(root: Node, path: str, origin: str) -> Contents:
     )
     samples = AxisAnnotations(group, origin, ("barcodes",), hidden=tuple(children(group)))
     found = Contents(group, samples, features, "rows")
-    found.scale = lambda matrix: COUNTS if matrix.dtype.kind in "iu" else counts_if_whole(matrix)
+    found.scale = (lambda matrix: COUNTS) if group["data"].dtype.kind in "iu" else counts_if_whole
     if column == "genome":
         found.narrow = lambda dataset: dataset.take_features(features.column("genome") == wanted)
     elif column:

@@ -6,13 +6,15 @@ import h5py
 import numpy as np
 
 from fastfs._utils.types import Array
-from fastfs.data.matrix import CompressedMatrix, check_shape
+from fastfs.data.matrix import CompressedMatrix, Matrix, check_shape
+from fastfs.data.views import Mapped
 from fastfs.errors import InputError
 from fastfs.io.hdf5.raw import BATCH_BYTES
 from fastfs.io.hdf5.stored import Hdf5Array
 from fastfs.io.locks import ProcessLock
 from fastfs.io.stores.columns import read_vector
 from fastfs.io.stores.nodes import Node, attribute, is_array, is_group
+from fastfs.io.stores.stored_codes import coding_of
 from fastfs.io.stores.zarr_arrays import ZarrArray
 
 _SPARSE_PARTS = ("data", "indices", "indptr")
@@ -38,6 +40,14 @@ def matrix_of(node: Node, origin: str) -> "Hdf5Array | ZarrArray | StoredSparseM
     raise InputError(
         f"Expected a matrix, but {origin} is a group without data, indices and indptr."
     )
+
+
+def decoded(matrix: Matrix, node: Node) -> Matrix:
+    """The values that the numbers of a stored matrix stand for."""
+    coding = coding_of(node if is_array(node) else node["data"])
+    if coding is None:
+        return matrix
+    return Mapped(matrix, coding, dtype=coding.dtype(matrix.dtype), keeps_zeros=True)
 
 
 class StoredSparseMatrix(CompressedMatrix):
