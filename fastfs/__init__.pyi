@@ -6,6 +6,7 @@ from . import stats as stats
 from . import theory as theory
 from .counts.differential import differential_expression as differential_expression
 from .data.dataset import Dataset as Dataset
+from .enrichment.camera import gene_sets as gene_sets
 from .errors import FastfsWarning as FastfsWarning
 from .errors import InputError as InputError
 from .evaluation.evaluate import evaluate as evaluate

@@ -51,7 +51,7 @@ def test_released_options_of_the_commands():
 LAYERS = [
     {"cli"},
     {"report"},
-    {"evaluation"},
+    {"evaluation", "enrichment"},
     {"plots"},
     {"counts"},
     {"select", "prepare", "extract"},

@@ -27,7 +27,7 @@ convert corpus.jsonl words.h5ad --text""".splitlines()
 #: What `--help` lists beside the options of a command's examples.
 _MAIN_OPTIONS = {
     "rank": "--where --reference --covariates --transform --report",
-    "de": "--reference --covariates --design --within --lfc --output --report",
+    "de": "--reference --covariates --design --within --lfc --gene-sets --output --report",
     "markers": "--samples --where --groups --direction",
     "select": "--samples --by --estimator --matrix",
     "evaluate": "--samples --method --estimator --cv --groups --output",

@@ -62,6 +62,16 @@ class Design:
         codes = target.codes if target.events is None else np.minimum(target.codes, 0)
         return cls(target, Grouping(dataset.spread_codes(codes), levels), **fields)
 
+    def on(self, dataset: Dataset) -> Self:
+        """The design for the same samples, which may lie in other rows of this dataset's matrix."""
+        grouping, model, weights = self.of(dataset, self.target).grouping, self.model, None
+        old, new = (np.flatnonzero(each.codes >= 0) for each in (self.grouping, grouping))
+        if model is not None:
+            model = replace(model, rows=frozen(new[old.searchsorted(model.rows)], np.int64))
+        if self.weights is not None:
+            weights = np.bincount(new, self.weights[old], len(grouping.codes))
+        return replace(self, grouping=grouping, model=model, weights=weights)
+
     def with_swapped_pairs(self, swapped: Array) -> Self:
         """The design in which the partners of some pairs have traded their labels."""
         assert self.model is not None and self.partners is not None

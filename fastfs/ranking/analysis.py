@@ -73,7 +73,8 @@ class Analysis:
         options = {name: value for each in scores for name, value in each.options.items()}
         model = [*self.design.describe(), *(line for each in scores for line in each.describe())]
         features = data.shape[1], data.given_feature_names, data.symbols
-        return Provenance(*features, data.source, data.scale, options | self.design.options, model)
+        options |= self.design.options
+        return Provenance(*features, data.source, data.scale, options, model, self.design)
 
     def run(self) -> Ranking:
         """Make every pass, and warn of what is doubtful."""

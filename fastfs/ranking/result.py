@@ -11,6 +11,7 @@ from fastfs._utils.types import Array, FilePath, Label
 from fastfs.data.foreign import is_pandas
 from fastfs.data.names import as_names
 from fastfs.data.scale import Scale
+from fastfs.design.design import Design
 from fastfs.design.target import Target
 from fastfs.errors import InputError, counted, listing, unknown, warn, whole_number
 from fastfs.io.output.tables import table_format, write_table
@@ -45,6 +46,7 @@ class Provenance:
     options: dict[str, Any]
     #: Sentences on the model, after the comparison.
     adjustments: Sequence[str]
+    design: Design
 
 
 class Ranking:
@@ -107,7 +109,7 @@ class Ranking:
         self.statistics, self.scores, self.by = table.statistics, tuple(table.statistics), table.by
         self.target, self.features, self.options = target, table.features, provenance.options
         self.source, self.scale = provenance.source, provenance.scale
-        self.symbols = provenance.symbols
+        self.symbols, self.design = provenance.symbols, provenance.design
         self.notes = list(dict.fromkeys([*target.omission_notes, *notes]))
         #: The columns that `add_column` added or replaced.
         self.added: list[str] = []

@@ -17,6 +17,7 @@ from fastfs.cli.options.common import (
 )
 from fastfs.cli.options.data import SourceOptions
 from fastfs.cli.options.design import DesignOptions
+from fastfs.cli.options.gene_sets import GeneSetOptions
 from fastfs.cli.options.report import ReportOptions
 from fastfs.errors import InputError, counted
 
@@ -58,6 +59,7 @@ def de(
     top: int | None = TOP,
     *,
     page: ReportOptions,
+    sets: GeneSetOptions,
 ) -> None:
     """Differential expression of RNA-seq counts, by TMM, voom and moderated tests."""
     output.check(*data.inputs, ranking=counts.within is None)
@@ -67,16 +69,22 @@ def de(
             f"{counts.within}=VALUE."
         )
     page.check(*data.inputs)
+    sets.check(output, *data.inputs)
     options = {**comparison.keywords(), **design.keywords(), **counts.keywords()}
     columns = [label, counts.within, *design.annotations, *options.get("replicate", ())]
     with resources.connect() as run_options, data.open(*columns, resources=resources) as dataset:
         found: Any = fastfs.differential_expression(dataset, label, **options, **run_options)
         terminal.note(*found.notes)
-        if counts.within is not None:
-            _emit_within(found, output, top)
-            return
-        output.save(found, top)
-        page.write(found, dataset, data, resources)
+        table = sets.test(found, dataset, resources)
+        if counts.within is None:
+            output.save(found, top)
+            page.write(found, dataset, data, resources)
+    if not sets.takes_pipe(output):
+        (_show if counts.within is None else _emit_within)(found, output, top)
+    sets.emit(table, output)
+
+
+def _show(found: Any, output: OutputOptions, top: int | None) -> None:
     title = f"{counted(len(found), 'gene')} by {found.by}, {found.target.describe()}"
     output.show(found, top, list(_main_columns(found.top(1))), title, found.summary())
 

@@ -16,6 +16,7 @@ from fastfs.cli.options.common import (
 )
 from fastfs.cli.options.data import DataOptions
 from fastfs.cli.options.design import DesignOptions
+from fastfs.cli.options.gene_sets import GeneSetOptions
 from fastfs.cli.options.preparation import PoolingOptions
 from fastfs.cli.options.report import ReportOptions
 from fastfs.cli.options.scoring import ScoreOptions, score_option
@@ -54,6 +55,7 @@ def rank(
     top: int | None = TOP,
     *,
     page: ReportOptions,
+    sets: GeneSetOptions,
     resources: ClusterOptions,
 ) -> None:
     """Score every feature against a label, best first."""
@@ -62,6 +64,7 @@ def rank(
 
     output.check(*data.inputs, ranking=True)
     page.check(*data.inputs)
+    sets.check(output, *data.inputs)
     if pooling.imputations and (shuffling.permutations or scoring.effect_sizes):
         raise InputError("--imputations does not go with --permutations or --effect-sizes.")
     model = design.keywords() | given(**vars(per_sample))
@@ -80,9 +83,13 @@ def rank(
             _add_permutations(ranking, dataset, data.label, shared | given(**vars(shuffling)))
         scoring.add_adjusted(ranking)
         terminal.note(*ranking.notes)
+        table = sets.test(ranking, dataset, resources)
         output.save(ranking, top)
         page.write(ranking, dataset, data, resources)
-    output.show(ranking, top, scoring.main_columns(ranking), _title(ranking), _discoveries(ranking))
+    if not sets.takes_pipe(output):
+        columns = scoring.main_columns(ranking)
+        output.show(ranking, top, columns, _title(ranking), _discoveries(ranking))
+    sets.emit(table, output)
 
 
 def _add_permutations(
