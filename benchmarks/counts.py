@@ -1,29 +1,21 @@
-"""Differential expression of counts, beside edgeR and limma in R: python -m benchmarks.counts"""
-
-import shutil
-import subprocess
-import tempfile
-from pathlib import Path
+"""Differential expression of counts, beside limma and DESeq2 in R: python -m benchmarks.counts"""
 
 import numpy as np
 
 import fastfs
+from benchmarks import peers
 from benchmarks.harness import THREADS, Row, best_time, print_rows
 
-#: Prints the seconds that the analysis took, without starting R or reading the counts.
-PIPELINE = """
-suppressMessages({library(edgeR); library(limma)})
-counts <- matrix(readBin("counts", "integer", 2e6), 20000)
-design <- model.matrix(~ factor(0:99 %% 4) + factor(0:99 %/% 50))
-analyse <- function(counts) {
-  y <- DGEList(counts)
-  y <- calcNormFactors(y[filterByExpr(y, design), , keep.lib.sizes = FALSE])
-  topTable(eBayes(lmFit(voom(y, design), design)), coef = 5, number = Inf, sort.by = "none")
-}
-invisible(analyse(counts[1:500, ]))
-cat(system.time(table <- analyse(counts))[["elapsed"]])
-writeBin(c(table$t, table$logFC, table$adj.P.Val), "table")
-"""
+DESIGN = "design <- model.matrix(~ factor(0:99 %% 4) + y); storage.mode(X) <- 'integer'"
+VOOM = """{
+  d <- DGEList(X)
+  d <- calcNormFactors(d[filterByExpr(d, design), , keep.lib.sizes = FALSE])
+  topTable(eBayes(lmFit(voom(d, design), design)), coef = 5, number = Inf, sort.by = "none")$t
+}"""
+DESEQ2 = """{
+  d <- DESeqDataSetFromMatrix(X[edgeR::filterByExpr(X, design), ], data.frame(y), ~1)
+  results(DESeq(d, full = design))$stat
+}"""
 
 
 def study():
@@ -38,33 +30,25 @@ def study():
     return counts.astype(np.int32), group, np.array(list("abcd"))[batch]
 
 
-def analyse(counts, group, batch):
-    ranking = fastfs.differential_expression(counts, group, covariates=batch, threads=THREADS)
-    return ranking["moderated_t"], ranking["mean_diff"], ranking["moderated_t_q"]
+def row(method, genes, peer, package, call, floor, tolerance, share):
+    counts, group, batch = study()
+    counts = counts[:, :genes].copy()
 
+    def run():
+        options = {"covariates": batch, "method": method, "threads": THREADS}
+        ranking = fastfs.differential_expression(counts, group, **options)
+        ranking["moderated_t_q"]
+        return ranking["moderated_t"][ranking.kept]
 
-def in_r(counts):
-    """R's seconds and its table, or None twice if R, edgeR or limma is absent."""
-    if shutil.which("Rscript") is None:
-        return None, None
-    with tempfile.TemporaryDirectory() as folder:
-        counts.tofile(Path(folder, "counts"))
-        Path(folder, "voom.R").write_text(PIPELINE)
-        run = subprocess.run(["Rscript", "voom.R"], cwd=folder, capture_output=True, text=True)
-        if run.returncode and "there is no package" in run.stderr:
-            return None, None
-        run.check_returncode()
-        return float(run.stdout), np.fromfile(Path(folder, "table")).reshape(3, -1)
+    theirs, expected = peers.in_r(package, call, counts, group, repeats=2, before=DESIGN)
+    if theirs:
+        assert np.isclose(run(), expected, tolerance).mean() >= share
+    return Row(f"`{method}`, 100 × {genes:,} counts", best_time(run), peer, theirs, floor)
 
 
 def rows():
-    data = study()
-    theirs, expected = in_r(data[0])
-    if expected is not None:
-        np.testing.assert_allclose(analyse(*data), expected, rtol=1e-6, atol=1e-9)
-    ours = best_time(lambda: analyse(*data))
-    peer = "edgeR's filter and TMM, voom, limma"
-    yield Row("`differential_expression`, counts", ours, peer, theirs, 40)
+    yield row("voom", 20_000, "edgeR's filter and TMM, voom, limma", "edgeR", VOOM, 40, 1e-6, 1)
+    yield row("deseq2", 4_000, "DESeq2", "DESeq2", DESEQ2, 20, 0.03, 0.97)
 
 
 if __name__ == "__main__":

@@ -1,16 +1,18 @@
 """`differential_expression`: from raw counts to moderated tests."""
 
 from dataclasses import replace
-from typing import Any, overload
+from typing import Any, Literal, overload
 
 import numpy as np
 
 from fastfs._utils.types import Cluster, TargetKind
-from fastfs.counts.libraries import CountOptions, require_counts
+from fastfs.counts.libraries import CountOptions, require_counts, too_shallow_for_voom
+from fastfs.counts.negative_binomial import LikelihoodRatio, ThresholdWald, Wald
 from fastfs.counts.normalised import refuse_normalised
 from fastfs.counts.pseudobulk import Study, paired_hint, pseudobulk
 from fastfs.counts.result import CountRanking, RankingsWithin
-from fastfs.counts.voom import voom_test
+from fastfs.counts.statistic import CountTest
+from fastfs.counts.voom import Treat, VoomF, VoomT
 from fastfs.data.categories import Categories
 from fastfs.data.dataset import Dataset
 from fastfs.design.arguments import DesignArguments
@@ -18,16 +20,19 @@ from fastfs.design.build import build_design
 from fastfs.design.design import Design
 from fastfs.engine.blas import blas_threads
 from fastfs.engine.resources import Resources
-from fastfs.errors import InputError, counted, muted, real_number, warn, whole_number
+from fastfs.errors import InputError, counted, muted, real_number, unknown, warn, whole_number
 from fastfs.io.inputs import opened
 from fastfs.prepare.aggregation import key_names
 from fastfs.prepare.normalize.library_sizes import Normalization, user_sizes
 from fastfs.ranking.analysis import Analysis
 from fastfs.ranking.score_selection import ScoreSelection
-from fastfs.scores.statistic import Settings
+from fastfs.scores.statistic import Scope, Settings
 
-#: Each gives the `CountTest` for a design and the options, or refuses them.
-METHODS = {"voom": voom_test}
+#: Each method's library sizes, and its tests: of one coefficient, of its size, and of several.
+METHODS: dict[str, tuple[str, type[CountTest], type[CountTest], type[CountTest]]] = {
+    "voom": ("tmm", VoomT, Treat, VoomF),
+    "deseq2": ("median-ratio", Wald, ThresholdWald, LikelihoodRatio),
+}
 
 
 @overload
@@ -57,7 +62,8 @@ def differential_expression(  # type: ignore[misc]
     replicate: Any = None,
     within: Any = None,
     min_cells: int = 1,
-    normalize: Normalization | Any = "tmm",
+    method: Literal["voom", "deseq2"] | None = None,
+    normalize: Normalization | Any = None,
     min_count: float = 10,
     min_total_count: float = 15,
     lfc: float = 0,
@@ -66,10 +72,10 @@ def differential_expression(  # type: ignore[misc]
     progress: bool = False,
     client: Cluster = None,
 ) -> CountRanking | RankingsWithin:
-    """Test every gene of an RNA-seq count table: the filter, TMM, voom and moderated tests.
+    """Test every gene of an RNA-seq count table: by limma-voom, or by DESeq2's model.
 
-    The numbers are those of edgeR's `filterByExpr` and `calcNormFactors`, followed by `voom`,
-    `lmFit` and `eBayes` of limma 3.54.
+    Genes are filtered as by edgeR's `filterByExpr`. voom's numbers are those of `calcNormFactors`,
+    and `voom`, `lmFit` and `eBayes` of limma 3.54. The other method follows DESeq2 1.38 closely.
 
     Parameters
     ----------
@@ -99,8 +105,12 @@ def differential_expression(  # type: ignore[misc]
         fewer than two samples in a compared class are skipped, with a warning.
     min_cells : int, default 1
         With `replicate`, leave out the sums of fewer cells than this.
-    normalize : {"tmm", "median-ratio", "upper-quartile", "none"} or array, default "tmm"
-        How library sizes are corrected for composition, or your own effective sizes.
+    method : {"voom", "deseq2"}, optional
+        By default voom, unless the counts are too low and uneven for it. Under "deseq2",
+        `moderated_t` is the Wald statistic, and `moderated_f` the likelihood ratio over its df.
+    normalize : {"tmm", "median-ratio", "upper-quartile", "none"} or array, optional
+        How library sizes are corrected for composition, or your own effective sizes. By default
+        "tmm" for voom, and "median-ratio" for "deseq2".
     min_count, min_total_count : float, default 10 and 15
         A gene is tested if it has `min_count` reads, at the median depth, in as many samples as
         the smallest group has, and `min_total_count` reads in all.
@@ -130,6 +140,8 @@ def differential_expression(  # type: ignore[misc]
       analysis of RNA-seq data. Genome Biol 11, R25.
     - Law, Chen, Shi and Smyth (2014). voom: precision weights unlock linear model analysis tools
       for RNA-seq read counts. Genome Biol 15, R29.
+    - Love, Huber and Anders (2014). Moderated estimation of fold change and dispersion for RNA-seq
+      data with DESeq2. Genome Biol 15, 550.
     - Smyth (2004). Linear models and empirical Bayes methods for assessing differential expression
       in microarray experiments. Stat Appl Genet Mol Biol 3, article 3.
     - McCarthy and Smyth (2009). Testing significance relative to a fold-change threshold is a
@@ -151,7 +163,10 @@ def differential_expression(  # type: ignore[misc]
         _at_least_zero("min_count", min_count),
         _at_least_zero("min_total_count", min_total_count),
         _at_least_zero("lfc", lfc),
+        method=method or "",
     )
+    if method not in (None, *METHODS):
+        raise unknown("method", method, METHODS)
     resources = Resources.of(threads, memory, progress, client)
     if whole_number("min_cells", min_cells, 1) > 1 and replicate is None:
         raise InputError("min_cells applies to the sums that replicate= (--replicate) makes.")
@@ -163,19 +178,24 @@ def differential_expression(  # type: ignore[misc]
     with opened(counts, *named, memory=resources.memory) as dataset:
         require_counts(dataset)
         refuse_normalised(dataset, resources)
-        sizes = user_sizes(normalize, dataset)
+        sizes = "" if normalize is None else user_sizes(normalize, dataset)
         study = Study(dataset, given, normalize if sizes is None else sizes)
         if replicate is not None or within is not None:
             study = pseudobulk(study, replicate, within, min_cells, resources)
         if within is not None:
             return _each_within(study, asked, resources)
-        return _tested(study, _design(study.dataset, study.given), asked, resources)
+        return _tested(study, _design(study.dataset, study.given, asked), asked, resources)
 
 
-def _design(dataset: Dataset, given: DesignArguments) -> Design:
+def _design(dataset: Dataset, given: DesignArguments, asked: CountOptions) -> Design:
     design = build_design(dataset, given, keep_classes=True, absorb_classes=True)
     if design.model is None:
         raise InputError("For survival, take log-CPM with transform, and then use rank.")
+    if asked.lfc and design.kind not in VoomT.supports:
+        raise InputError(
+            "lfc needs one fold change to test, but this design tests several at once. Choose "
+            "one with positive and reference, or with a contrast."
+        )
     return design
 
 
@@ -188,20 +208,24 @@ def _at_least_zero(name: str, value: float) -> float:
 def _tested(
     study: Study, design: Design, asked: CountOptions, resources: Resources
 ) -> CountRanking:
-    asked = replace(asked, normalize=study.normalize, replicate=", ".join(study.donors))
-    test = METHODS["voom"](design, asked)
+    scope = Scope(study.dataset, design, resources)
+    why = "" if asked.method else too_shallow_for_voom(scope, asked.min_count)
+    method = asked.method or ("deseq2" if why else "voom")
+    sizes, one, threshold, several = METHODS[method]
+    normalize = study.normalize if len(study.normalize) else sizes
+    asked = replace(asked, method=method, normalize=normalize, replicate=", ".join(study.donors))
+    test = (threshold if asked.lfc else one if design.kind in one.supports else several)(asked)
     choice = ScoreSelection({test.name: test}, test.name + "_p" * bool(asked.lfc))
     with blas_threads(1):
         ranking = Analysis(study.dataset, design, choice, Settings(), resources).run()
-    ranking.notes += paired_hint(study, design)
+    ranking.notes += [why] * bool(why) + paired_hint(study, design)
     return CountRanking(ranking, study.dataset if study.donors else None)
 
 
 def _each_within(study: Study, asked: CountOptions, resources: Resources) -> RankingsWithin:
     """Test each value of `within`. Bad arguments raise; a subset that cannot be fit is skipped."""
     assert study.within is not None
-    whole = _design(study.dataset, replace(study.given, pairs=None))
-    METHODS["voom"](whole, asked)
+    whole = _design(study.dataset, replace(study.given, pairs=None), asked)
     parts = Categories.of(study.dataset.annotation(study.within), study.within)
     rankings, unit = {}, "donor" if study.donors else "sample"
     skipped = dict.fromkeys(study.emptied, "no donor with min_cells cells.")
@@ -216,7 +240,7 @@ def _each_within(study: Study, asked: CountOptions, resources: Resources) -> Ran
         part = study.of_samples(inside)
         try:
             with muted():
-                design = _design(part.dataset, part.given)
+                design = _design(part.dataset, part.given, asked)
             rankings[value] = _tested(part, design, asked, resources)
         except InputError as error:
             skipped[value] = str(error)

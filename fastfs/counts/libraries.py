@@ -26,6 +26,8 @@ from fastfs.scores.statistic import Scope
 _LARGE_GROUP, _SHARE_BEYOND = 10, 0.7
 #: This many samples with so few reads are single cells.
 _FEWEST_CELLS, _MOST_READS_PER_CELL = 200, 50_000
+#: voom fails with fewer reads in a gene of a shallow library, and depths this many times apart.
+_FEWEST_READS, _UNEVEN = 2, 3
 
 
 @dataclass(frozen=True)
@@ -37,15 +39,21 @@ class CountOptions:
     lfc: float
     #: A method, or a size for each sample.
     normalize: str | Array = "tmm"
+    method: str = "voom"
     #: The annotations by which the samples were summed, if they were.
     replicate: str = ""
 
     @property
     def recorded(self) -> dict[str, object]:
-        method = self.normalize if isinstance(self.normalize, str) else "given"
+        sizes = self.normalize if isinstance(self.normalize, str) else "given"
         limits = {"min_count": self.min_count, "min_total_count": self.min_total_count}
         optional = {"lfc": self.lfc, "replicate": self.replicate}
-        return {"normalize": method, **limits, **{n: v for n, v in optional.items() if v}}
+        return {
+            "method": self.method,
+            "normalize": sizes,
+            **limits,
+            **{n: v for n, v in optional.items() if v},
+        }
 
 
 @dataclass(frozen=True)
@@ -78,14 +86,12 @@ def filter_and_normalize(scope: Scope, asked: CountOptions) -> tuple[Dataset, Li
     dataset, model, resources = scope.dataset, scope.design.model, scope.resources
     assert model is not None
     samples = np.flatnonzero(scope.design.target.codes >= 0)
-
-    def in_model(counts: Dataset) -> Dataset:
-        return counts if len(samples) == counts.shape[0] else counts.take_samples(samples)
-
+    in_model = partial(_in_model, samples=samples)
     mask = gene_mask(dataset)  # 10x files list antibodies and guides among the genes.
     genes = dataset if mask is None else dataset.take_features(mask)
     depths, gene_totals = _margins(in_model(genes), resources)
-    genes = _warn_of_cells(genes, depths)
+    if not asked.replicate:
+        _refuse_cells(genes, depths)
     kept = _expressed_genes(in_model(genes), depths, gene_totals, model, asked, resources)
     counts = _in_memory_if_small(_take_genes(genes, kept), resources)
     sums = _margins(in_model(counts), resources)[0]
@@ -170,15 +176,39 @@ def _expressed(least: Array, block: Block, samples: slice, genes: slice) -> Arra
     return np.asarray((block >= least[samples, None]).sum(0, np.int32))
 
 
-def _warn_of_cells(dataset: Dataset, depths: Array) -> Dataset:
+def _refuse_cells(dataset: Dataset, depths: Array) -> None:
     shallow = np.median(depths) < min(_MOST_READS_PER_CELL, 2 * dataset.shape[1])
     if len(depths) >= _FEWEST_CELLS and shallow:
-        return dataset.with_warning(
+        raise InputError(
             f"The {len(depths):,} samples look like single cells. Cells of one donor are not "
-            "independent, so the p-values are far too small. Sum them with replicate= "
-            "(--replicate), naming the column of donors."
+            "independent, so their p-values would be far too small. Sum them with replicate= "
+            "(--replicate), naming the column of donors. If the samples really are independent, "
+            "give each its own value there."
         )
-    return dataset
+
+
+def too_shallow_for_voom(scope: Scope, min_count: float) -> str:
+    """Why voom would take depth for an effect, or "".
+
+    The logarithm of a low count is biased by an amount that depends on the depth.
+    """
+    target = scope.design.target
+    samples = np.flatnonzero(target.codes >= 0)
+    depths, codes = _margins(_in_model(scope.dataset, samples), scope.resources)[0], target.codes
+    groups = [depths[codes[samples] == code] for code in range(len(target.groups))]
+    shallow = min([np.quantile(depths, 0.25), *(np.median(each) for each in groups if len(each))])
+    deep = max([np.quantile(depths, 0.75), *(np.median(each) for each in groups if len(each))])
+    reads = min_count * shallow / np.median(depths)
+    if reads >= _FEWEST_READS or deep < _UNEVEN * shallow:
+        return ""
+    return (
+        f"Some libraries are {deep / shallow:,.0f} times as deep as others, in which a gene may "
+        f'have only {reads:.1g} reads. voom would take that for an effect, so method="deseq2".'
+    )
+
+
+def _in_model(counts: Dataset, samples: Array) -> Dataset:
+    return counts if len(samples) == counts.shape[0] else counts.take_samples(samples)
 
 
 def _take_genes(dataset: Dataset, kept: Array) -> Dataset:

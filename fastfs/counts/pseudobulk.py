@@ -24,7 +24,7 @@ class Study:
 
     dataset: Dataset
     given: DesignArguments
-    #: A method, or a size for each sample.
+    #: A method, "" for the test's own, or a size for each sample.
     normalize: str | Array
     #: The annotations that name the donors, if the samples are sums.
     donors: tuple[str, ...] = ()

@@ -11,9 +11,8 @@ from typing import Self
 
 import numpy as np
 
-from fastfs._utils.types import Array, Block, Columns
-from fastfs.counts.libraries import CountOptions
-from fastfs.counts.statistic import CountTest, Trend
+from fastfs._utils.types import Array, Block
+from fastfs.counts.statistic import CountTest, ThresholdT, Trend
 from fastfs.data.blocks import frozen, to_dense
 from fastfs.data.dataset import Dataset
 from fastfs.data.matrix import Matrix
@@ -25,11 +24,10 @@ from fastfs.engine.resources import Resources
 from fastfs.engine.scan import scan_columns
 from fastfs.engine.summary import Summary
 from fastfs.errors import InputError
-from fastfs.scores.moderated import ModeratedF, ModeratedStatistic, ModeratedT
+from fastfs.scores.moderated import ModeratedF, ModeratedT
 from fastfs.scores.statistic import Scope
 from fastfs.stats.lowess import lowess
-from fastfs.stats.tails import Tail
-from fastfs.summaries.fit import Fit, Fitted, GivenFit, flagged_fit
+from fastfs.summaries.fit import Fitted, GivenFit, flagged_fit
 from fastfs_kernels.models import fits
 
 #: How many values are fitted at a time, to stay in cache.
@@ -38,24 +36,6 @@ _STEP = 1 << 16
 _ROUNDING = 1e-6
 #: Up to so many terms, genes are fitted side by side. With more, BLAS is quicker on each alone.
 _FEW_TERMS = 48
-_SIZES = {
-    "tmm": "TMM library sizes",
-    "median-ratio": "median-ratio library sizes",
-    "upper-quartile": "upper-quartile library sizes",
-    "none": "the plain totals",
-    "given": "the sizes given",
-}
-
-
-def voom_test(design: Design, asked: CountOptions) -> CountTest:
-    if design.kind in VoomT.supports:
-        return Treat(asked) if asked.lfc else VoomT(asked)
-    if asked.lfc:
-        raise InputError(
-            "lfc needs one fold change to test, but this design tests several at once. Choose "
-            "one with positive and reference, or with a contrast."
-        )
-    return VoomF(asked)
 
 
 @dataclass(frozen=True)
@@ -249,7 +229,7 @@ class Voom(Summary[Fitted]):
         return fields
 
 
-class _VoomStatistic(CountTest, ModeratedStatistic):
+class _VoomStatistic(CountTest):
     """A moderated test of voom's fit. The weights have taken the trend out of the variances."""
 
     logs: LogCounts
@@ -266,17 +246,11 @@ class _VoomStatistic(CountTest, ModeratedStatistic):
         hypothesis = _Terms(model) if model.tested else _Levels(model)
         return Voom(design.grouping, self.logs, hypothesis, *map(frozen, curve))
 
-    def describe(self) -> list[str]:
-        sizes, lfc = _SIZES[str(self.options["normalize"])], self.asked.lfc
-        threshold = f" that the log2 fold change exceeds {lfc:g} in size" * bool(lfc)
-        return [
-            *super().describe(),
+    def treatment(self, sizes: str) -> str:
+        return (
             f"Each gene's log2 counts per million, by {sizes}, were fitted with voom's weights and "
-            f"given a {self.title} test{threshold}.",
-        ]
-
-    def of_fit(self, fit: Fit) -> Columns:
-        return {**super().of_fit(fit), "mean": fit.average}
+            f"given a {self.title}"
+        )
 
 
 class VoomF(_VoomStatistic, ModeratedF):
@@ -287,36 +261,5 @@ class VoomT(_VoomStatistic, ModeratedT):
     pass
 
 
-class Treat(VoomT):
-    """The test that the effect exceeds `lfc` in size (McCarthy and Smyth 2009)."""
-
-    def of_fit(self, fit: Fit) -> Columns:
-        return {**super().of_fit(fit), "_unscaled_variance": fit.unscaled_variance}
-
-    def finish(self, columns: Columns) -> list[str]:
-        notes = super().finish(columns)
-        effect, lfc = columns["mean_diff"], self.asked.lfc
-        error = np.sqrt(columns["_posterior"] * columns["_unscaled_variance"])
-        near, columns["_far"] = (np.abs(effect) - lfc) / error, (np.abs(effect) + lfc) / error
-        columns["_near"] = near
-        columns["moderated_t"] = np.where(near > 0, np.sign(effect), 0) * np.abs(near)
-        return notes
-
-    def tail(self, columns: Columns) -> Tail:
-        return _UpperTails(
-            np.array([columns["_near"], columns["_far"]]), 1, columns["_moderated_df"]
-        )
-
-
-class _UpperTails(Tail):
-    """The sum of the upper tails of t beyond two `roots`, of which the first may be negative."""
-
-    def p(self, threads: int = 1) -> Array:
-        return np.asarray(10 ** self.log10p(threads))
-
-    def log10p(self, threads: int = 1) -> Array:
-        near, far = (
-            Tail.of_t(t, self.df2).log10p(threads) * np.log(10) - np.log(2) for t in self.roots
-        )
-        near = np.where(self.roots[0] < 0, np.log1p(-np.exp(near)), near)
-        return np.asarray(np.minimum(np.logaddexp(near, far), 0) / np.log(10))
+class Treat(_VoomStatistic, ThresholdT):
+    pass

@@ -305,8 +305,9 @@ def test_pseudobulk_holds_the_false_discovery_rate_where_cells_do_not():
         false += (found["moderated_t_q"] < 0.05).any()
         small.append((found["moderated_t_p"] < 0.05).mean())
     assert false <= 3 and np.mean(small) == pytest.approx(0.05, abs=0.01)
-    with pytest.warns(FastfsWarning, match="look like single cells"):
-        found = differential_expression(cells, "ill", min_count=1)
+    with pytest.raises(InputError, match="look like single cells"):
+        differential_expression(cells, "ill", min_count=1)
+    found = differential_expression(cells, "ill", min_count=1, replicate=np.arange(cells.shape[0]))
     assert (found["moderated_t_q"] < 0.05).mean() > 0.25
 
 

@@ -37,8 +37,9 @@ class CountOptions:
     )
     within: str | None = _counts("COLUMN", "Test each cell type or tissue separately.")
     min_cells: int | None = _counts("N", "With --replicate, leave out sums of fewer cells.")
+    method: str | None = _counts("NAME", "voom or deseq2. By default voom, unless it would fail.")
     normalize: str | None = _counts(
-        "METHOD", "Library sizes: tmm (default), median-ratio, upper-quartile, none, or a column."
+        "METHOD", "Library sizes: tmm, median-ratio, upper-quartile, none, or a column."
     )
     min_count: float | None = _counts("X", "Reads that a gene needs in enough samples (10).")
     min_total_count: float | None = _counts("X", "Reads that a gene needs in all (15).")
@@ -61,7 +62,7 @@ def de(
     page: ReportOptions,
     sets: GeneSetOptions,
 ) -> None:
-    """Differential expression of RNA-seq counts, by TMM, voom and moderated tests."""
+    """Differential expression of RNA-seq counts, by limma-voom or DESeq2's model."""
     output.check(*data.inputs, ranking=counts.within is None)
     if page.report is not None and counts.within is not None:
         raise InputError(
