@@ -58,10 +58,10 @@ FORMATS = {
     "gct": Format("readers.genepattern:read_gct", rb"#1\.[23]\s", (".gct",), features_in="rows"),
     "mtx": Format("readers.matrix_market:read_matrix_market", _MTX, (".mtx",), keyed=True),
     "counts": Format("readers.count_files:read_count_files", keyed=True, features_in="rows"),
-    "mat": Format("readers.npz_mat:read_matlab", rb"MATLAB 5", (".mat",), True, orients=False),
+    "mat": Format("readers.matlab:read_matlab", rb"MATLAB 5", (".mat",), True, orients=False),
     "npy": Format("readers.npy:read_npy", _NPY, (".npy",), orients=False, features_in="columns"),
-    "npz": Format("readers.npz_mat:read_npz", None, (".npz",), keyed=True, orients=False),
-    "r": Format("readers.r_data:read_r", _R, (".rds", ".rda", ".rdata"), keyed=True),
+    "npz": Format("readers.npz:read_npz", None, (".npz",), keyed=True, orients=False),
+    "r": Format("r.opening:read_r", _R, (".rds", ".rda", ".rdata"), keyed=True),
     "arff": Format("readers.arff:read_arff", _ARFF, (".arff",), features_in="columns"),
     "svmlight": Format(
         "readers.svmlight:read_svmlight",
@@ -98,7 +98,7 @@ def format_name(path: Path, format: str | None = None) -> str:
             return "mtx" if any(suffix(each) == ".mtx" for each in path.iterdir()) else "counts"
     with reading(path), open_bytes(path) as file:
         start = file.read(8192).removeprefix(b"\xef\xbb\xbf").lstrip(b"\r\n")
-    if start.startswith(b"MATLAB 7.3"):
+    if start.startswith(b"MATLAB 7."):
         return "mat"
     if is_hdf5(path):
         return "hdf5"

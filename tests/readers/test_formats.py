@@ -1,4 +1,5 @@
 import pickle
+from pathlib import Path
 
 import anndata
 import numpy as np
@@ -155,7 +156,48 @@ def test_a_lack_of_memory_is_not_called_damage(tmp_path, monkeypatch):
     io.mmwrite(tmp_path / "x.mtx", sparse.coo_array(VALUES))
     io.savemat(tmp_path / "x.mat", {"X": VALUES})
     monkeypatch.setattr(io, "mmread", too_large)
-    monkeypatch.setattr("fastfs.io.readers.npz_mat._LOAD_MATLAB", "raise MemoryError")
+    monkeypatch.setattr("fastfs.io.readers.matlab._LOAD_MATLAB", "raise MemoryError")
     for name in ("x.mtx", "x.mat"):
         with pytest.raises(InputError, match="needs more memory than is available"):
             fastfs.open(tmp_path / name)
+
+
+@pytest.mark.parametrize("key", [None, "dense"])
+def test_matlab_7_3(key):
+    with fastfs.open(Path(__file__).with_name("written") / "matlab73.mat", key=key) as data:
+        assert_array_equal(np.asarray(pickle.loads(pickle.dumps(data))), VALUES)
+        assert data.matrix.sparse == (key is None)
+        assert [*data.sample_names, *data.feature_names] == ["a1", "b", "c3", "TP53", "MYC"]
+        assert list(data.annotation(data.label)) == [2, 1, 2]
+
+
+def test_a_file_of_version_7_3_that_matlab_wrote():
+    """SciPy ships one vector in both versions, but reads only the older."""
+    folder = Path(io.matlab.__file__).with_name("tests") / "data"
+    if not folder.is_dir():
+        pytest.skip("This build of SciPy has no test data")
+    expected = io.loadmat(folder / "testdouble_7.4_GLNX86.mat")["testdouble"]
+    with fastfs.open(folder / "testhdf5_7.4_GLNX86.mat", key="testdouble") as data:
+        assert_array_equal(data.read(), expected)
+
+
+@pytest.mark.parametrize("names", ["GSM2,GSM1", "two,one", "lib_b,lib_a"])
+def test_a_series_matrix_is_the_sheet_of_its_counts(saved, names):
+    series = GEO.replace("10\t1.5\tnull\n", "").replace(
+        "!Sample_title",
+        '!Sample_geo_accession\t"GSM1"\t"GSM2"\n!Sample_description\t"RNA"\t"RNA"\n'
+        '!Sample_description\t"Library name: lib_a"\t"Library name: lib_b"\n!Sample_title',
+    )
+    data = fastfs.open(saved(f"gene,{names}\nA,1,2\nB,3,4\n"), samples=saved(series, "x.txt"))
+    assert_array_equal(data.read(), [[1, 3], [2, 4]])
+    assert data.samples[["age", "title"]].to_dict("list") == {
+        "age": [61, 50],
+        "title": ["two", "one"],
+    }
+
+
+def test_a_series_matrix_from_geo_as_a_sheet(real_data):
+    sheet = real_data / "formats/geo/GSE51280_series_matrix.txt.gz"
+    series = fastfs.open(sheet)
+    data = fastfs.open(series.read()[::-1], sample_names=series.sample_names[::-1], samples=sheet)
+    assert data.samples.iloc[::-1].equals(series.samples)

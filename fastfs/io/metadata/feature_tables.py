@@ -59,6 +59,10 @@ def _names(column: Any) -> list[str]:
 
 def _read(source: "FilePath | Frame", encoding: str | None) -> tuple[Frame, str]:
     source = as_pandas(source)
+    if isinstance(source, str | os.PathLike) and format_name(existing_path(source)) == "r":
+        from fastfs.io.r.frames import read_sheet
+
+        source = read_sheet(existing_path(source), encoding)
     if is_pandas(source, "DataFrame", "Series"):
         frame = source.to_frame(source.name or "symbol") if source.ndim == 1 else source.copy()
         if not is_pandas(frame.index, "RangeIndex") or frame.index.name or not frame.shape[1]:

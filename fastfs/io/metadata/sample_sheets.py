@@ -14,11 +14,13 @@ from fastfs.data.dataset import Dataset
 from fastfs.data.foreign import is_pandas
 from fastfs.data.names import fold_case
 from fastfs.errors import InputError, counted, listing, warn
+from fastfs.io.formats import format_name
 from fastfs.io.metadata.column_types import annotation_frame
 from fastfs.io.metadata.name_matching import respellings
 from fastfs.io.objects.frames import as_pandas
+from fastfs.io.readers.geo import described_samples
 from fastfs.io.readers.options import ReadOptions
-from fastfs.io.readers.streams import existing_path, suffix
+from fastfs.io.readers.streams import existing_path
 from fastfs.io.tables.header import delimited_table, excel_table
 from fastfs.io.tables.headings import is_id_heading, is_label_heading
 from fastfs.io.tables.numerals import is_numeral
@@ -35,7 +37,8 @@ class SampleSheet:
     #: Infers column types from the matched rows only, so that a row of units does not make a
     #: column text.
     typed: Callable[[Frame], Frame]
-    #: The columns that could name the samples, as text, the likeliest first. -1 is the index.
+    #: The columns that could name the samples, as text, the likeliest first. Those below 0 are
+    #: not in `frame`, such as its index.
     keys: dict[int, list[str]]
 
     @property
@@ -141,39 +144,54 @@ def _with_respelled(places: Array, ours: Array, theirs: Sequence[str]) -> Array:
 
 
 def sheet_table(request: ReadOptions) -> Table:
-    if suffix(request.path) in (".xlsx", ".xlsm", ".xls"):
+    name = format_name(request.path)
+    if name == "excel":
         return excel_table(request, sheet=True)
-    if suffix(request.path) in (".parquet", ".pq"):
+    if name == "parquet":
         return parquet_table(request)
     return delimited_table(request, sheet=True)
 
 
 def read_sample_sheet(source: "FilePath | Frame", encoding: str | None) -> SampleSheet:
-    import pandas as pd
-
     source = as_pandas(source)
     if is_pandas(source, "DataFrame", "Series"):
         return _from_frame(source.to_frame() if source.ndim == 1 else source)
     if not isinstance(source, str | os.PathLike):
         raise InputError(f"samples must be a path or a DataFrame, not a {type(source).__name__}.")
     request = ReadOptions(existing_path(source), encoding=encoding)
+    name = format_name(request.path)
+    if name == "r":
+        from fastfs.io.r.frames import read_sheet
+
+        return _from_frame(read_sheet(request.path, encoding), request.origin)
+    if name == "geo":
+        columns, aliases = described_samples(request)
+        sheet = _from_cells(list(columns), list(columns.values()), request.origin)
+        sheet.keys = {-1 - place: names for place, names in enumerate(aliases)} | sheet.keys
+        return sheet
     table = sheet_table(request)
-    headings = table.headings
-    cells = [list(column) for column in table.columns(range(len(headings)))]
+    cells = [list(column) for column in table.columns(range(len(table.headings)))]
+    return _from_cells(table.headings, cells, request.origin, table.sep)
+
+
+def _from_cells(
+    headings: list[str], cells: list[list[str]], origin: str, sep: str = "\t"
+) -> SampleSheet:
+    import pandas as pd
+
     kept = [n for n, heading in enumerate(headings) if heading or any(cells[n])]
     headings, cells = [headings[n] for n in kept], [cells[n] for n in kept]
-    keys = _keys(headings, cells, request.origin)
+    keys = _keys(headings, cells, origin)
 
     def typed(part: Frame) -> Frame:
         columns = ((name, list(column)) for name, column in part.items())
-        return annotation_frame(columns, request.origin, table.sep)
+        return annotation_frame(columns, origin, sep)
 
     frame = pd.DataFrame(np.array(cells, object).T, columns=headings)
-    return SampleSheet(request.origin, frame, typed, keys)
+    return SampleSheet(origin, frame, typed, keys)
 
 
-def _from_frame(frame: Frame) -> SampleSheet:
-    origin = "the sample sheet"
+def _from_frame(frame: Frame, origin: str = "the sample sheet") -> SampleSheet:
     headings = [str(heading) for heading in frame.columns]
     cells = [[cell_text(cell) for cell in column] for _, column in frame.items()]
     keys = _keys(headings, cells, origin)

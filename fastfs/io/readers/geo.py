@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from itertools import takewhile
 
 from fastfs.data.dataset import Dataset
 from fastfs.errors import InputError
@@ -32,7 +33,7 @@ def marked_table(
         raise InputError(
             f"{request.origin} describes its samples but is empty of values: its table has no data "
             "rows, as is usual for RNA-seq. Download the count table from the series' "
-            "supplementary files and open that."
+            "supplementary files, and open that with this file as samples= (--samples)."
         )
     if header and first:
         body = Body(source, request, first.line, header.trimmed_width, ragged=ragged)
@@ -56,6 +57,22 @@ def read_series_matrix(request: ReadOptions) -> Dataset:
         samples=annotation_frame(_annotations(above, samples, origin).items(), origin),
         origin=origin,
     )
+
+
+def described_samples(request: ReadOptions) -> tuple[dict[str, list[str]], list[list[str]]]:
+    """The annotations of a series matrix, and the lists of names that a table of counts may use."""
+    rows = rows_of(delimited(request, "\t"))
+    above = list(takewhile(lambda row: not row.packed.lower().startswith("!series_matrix"), rows))
+    aliases = [
+        [cell.removeprefix("Library name: ") for cell in row.cells[1 : row.trimmed_width]]
+        for field in ("geo_accession", "title", "description")
+        for row in above
+        if row.cells[0] == f"!Sample_{field}"
+    ]
+    if not aliases:
+        raise InputError(f"{request.origin} has no line !Sample_geo_accession, so no samples.")
+    distinct = [names for names in aliases if len(set(names)) == len(aliases[0])]
+    return _annotations(above, aliases[0], request.origin), distinct
 
 
 def read_soft(request: ReadOptions) -> Dataset:

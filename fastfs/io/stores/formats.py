@@ -146,7 +146,9 @@ def plain_contents(root: Node, path: str, origin: str) -> Contents:
     node, beside = child(root, path), child(root, posixpath.dirname(path.rstrip("/")) or ".")
     inside = is_sparse_group(node) and any(key in node for key in _NAME_KEYS)
     group = node if inside else beside
-    hidden = _NAME_KEYS + ("data", "indices", "indptr", "shape") * is_sparse_group(group)
+    hidden = _NAME_KEYS + ("data", "indices", "indptr", "shape", "ir", "jc") * is_sparse_group(
+        group
+    )
     samples, features = (AxisAnnotations(group, origin, (key,), hidden) for key in _NAME_KEYS)
     return Contents(node, samples, features, None)
 

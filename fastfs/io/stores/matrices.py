@@ -17,11 +17,14 @@ from fastfs.io.stores.nodes import Node, attribute, is_array, is_group
 from fastfs.io.stores.stored_codes import coding_of
 from fastfs.io.stores.zarr_arrays import ZarrArray
 
-_SPARSE_PARTS = ("data", "indices", "indptr")
-
 
 def is_sparse_group(node: Node) -> bool:
-    return is_group(node) and all(part in node for part in _SPARSE_PARTS)
+    return is_group(node) and all(part in node for part in _sparse_parts(node))
+
+
+def _sparse_parts(group: Node) -> tuple[str, str, str]:
+    """The names of the values, the indices and the offsets."""
+    return ("data", "ir", "jc") if "MATLAB_sparse" in group.attrs else ("data", "indices", "indptr")
 
 
 def is_matrix(node: Node) -> bool:
@@ -51,23 +54,23 @@ def decoded(matrix: Matrix, node: Node) -> Matrix:
 
 
 class StoredSparseMatrix(CompressedMatrix):
-    """A group with `data`, `indices` and `indptr`, as anndata, h5sparse and 10x write them."""
+    """A group of values, indices and offsets, as anndata, h5sparse, 10x and MATLAB write them."""
 
     def __init__(self, group: Node, origin: str) -> None:
-        for name in _SPARSE_PARTS:
-            part = group[name]
+        parts = [group[name] for name in _sparse_parts(group)]
+        for name, part in zip(_sparse_parts(group), parts, strict=True):
             if not is_array(part) or part.ndim != 1:
                 raise InputError(f"Corrupt sparse matrix in {origin}: {name} is not a vector.")
         shape = check_shape(_sparse_shape(group, origin), origin, sparse=True)
         by_rows = _is_by_rows(group, shape, origin)
         lines = shape[0 if by_rows else 1]
-        if group["indptr"].size != lines + 1:
+        if parts[2].size != lines + 1:
             raise InputError(
-                f"Corrupt sparse matrix in {origin}: indptr has {group['indptr'].size:,} offsets, "
+                f"Corrupt sparse matrix in {origin}: indptr has {parts[2].size:,} offsets, "
                 f"but the shape {shape[0]:,} × {shape[1]:,} needs {lines + 1:,}."
             )
-        values, indices = self._vectors = [_Vector(group[n], origin) for n in _SPARSE_PARTS[:2]]
-        offsets = read_vector(group["indptr"], origin)
+        values, indices = self._vectors = [_Vector(part, origin) for part in parts[:2]]
+        offsets = read_vector(parts[2], origin)
         super().__init__(values, indices, offsets, shape, by_rows=by_rows, origin=origin)
         self.scratch = values.scratch + indices.scratch
         self.read_copies += indices.dtype.itemsize > 4
@@ -128,6 +131,8 @@ class _Vector:
 
 
 def _sparse_shape(group: Node, origin: str) -> tuple[int, ...]:
+    if "MATLAB_sparse" in group.attrs:  # Transposed, as MATLAB's dense matrices are in HDF5.
+        return group["jc"].size - 1, int(np.ravel(group.attrs["MATLAB_sparse"])[0])
     stored = group.get("shape")
     shape = group.attrs.get("shape", group.attrs.get("h5sparse_shape"))
     if shape is None and is_array(stored) and stored.shape == (2,):
@@ -138,6 +143,8 @@ def _sparse_shape(group: Node, origin: str) -> tuple[int, ...]:
 
 
 def _is_by_rows(group: Node, shape: tuple[int, int], origin: str) -> bool:
+    if "MATLAB_sparse" in group.attrs:
+        return True
     for name in ("encoding-type", "h5sparse_format", "format"):
         stated = attribute(group, name).lower()
         if stated.startswith(("csr", "csc")):

@@ -1,0 +1,1 @@
+"""R's .rds and .RData files: their objects, data frames, matrices and experiments."""
