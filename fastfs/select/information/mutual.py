@@ -88,9 +88,7 @@ class ConditionalMI:
         scores, start, sums = np.zeros((3, count))
         state = scores, start, sums, np.zeros(count, np.int64)
         partners = self._partners.arrays
-        update_scores(
-            tuple(block), partners, MEAN_CONDITIONAL, self._adjusted, self._xlogx, state, 0.0
-        )
+        update_scores(tuple(block), partners, MEAN_CONDITIONAL, self._adjusted, self._xlogx, state)
         return np.asarray(sums)
 
 

@@ -70,19 +70,11 @@ class _Search:
         self.scores[pick] = -np.inf
         column = self.features.column(pick)
         self._partners.add(*((column,) if self.rule == MEAN_REDUNDANCY else (self.y, column)))
-        # Update the runner-up first. Its score is a lower bound, and features that cannot reach it
-        # are skipped.
-        likely = int(self.scores.argmax())
-        self._floor = -np.inf
-        self._advance(self.features.feature_block(likely), slice(likely, likely + 1))
-        self._floor = self.scores[likely]
         list(self.features.map(self._advance))
 
     def _advance(self, block: BinnedBlock, span: slice) -> None:
         state, partners = tuple(part[span] for part in self._state), self._partners.arrays
-        update_scores(
-            tuple(block), partners, self.rule, self._adjusted, self._xlogx, state, self._floor
-        )
+        update_scores(tuple(block), partners, self.rule, self._adjusted, self._xlogx, state)
 
 
 @dataclass(eq=False, repr=False)

@@ -9,6 +9,7 @@ from fastfs_kernels.jit import Array, helper, kernel
 @kernel
 def sort_groups(values: Array, order: Array, offsets: Array) -> Array:
     """Sort each run between `offsets`, given the `order` that sorts all the values."""
+    # With `np.lexsort` in its place, a fit to sparse data can take twice as long.
     runs, grouped = np.empty(len(values), np.int32), np.empty(len(values), values.dtype)
     for run in range(len(offsets) - 1):
         runs[offsets[run] : offsets[run + 1]] = run

@@ -62,18 +62,8 @@ def _count(packed: Any, first: int, start: int, size: int, counts: Array) -> Non
             for z in range(last):
                 both, below = counts[x, z, c], counts[last, z, c]
                 both[:] = 0
-                word, span = words[c], slice(start, start + size)
-                while word + 4 <= words[c + 1]:
-                    a0, b0 = bits[x, word, first], bits[z, word, span]
-                    a1, b1 = bits[x, word + 1, first], bits[z, word + 1, span]
-                    a2, b2 = bits[x, word + 2, first], bits[z, word + 2, span]
-                    a3, b3 = bits[x, word + 3, first], bits[z, word + 3, span]
-                    for j in range(size):
-                        half = _popcount(a0 & b0[j]) + _popcount(a1 & b1[j])
-                        both[j] += half + _popcount(a2 & b2[j]) + _popcount(a3 & b3[j])
-                    word += 4
-                for single in range(word, words[c + 1]):
-                    own, others = bits[x, single, first], bits[z, single, span]
+                for word in range(words[c], words[c + 1]):
+                    own, others = bits[x, word, first], bits[z, word, start : start + size]
                     for j in range(size):
                         both[j] += _popcount(own & others[j])
                 for j in range(size):
@@ -86,7 +76,7 @@ def _count(packed: Any, first: int, start: int, size: int, counts: Array) -> Non
 @helper
 def _add_gain(counts: Array, xlogx: Array, total: Array) -> None:
     """Add minus N times the entropy of the class, for `counts[class, second]`."""
-    if len(counts) == 2:
+    if len(counts) == 2:  # Twice as fast where samples are few.
         one, other = counts[0], counts[1]
         for j in range(len(total)):
             a, b = np.uint32(one[j]), np.uint32(other[j])

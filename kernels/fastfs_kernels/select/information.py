@@ -106,7 +106,7 @@ def _score(rule: int, start: float, total: float, count: int) -> float:
 
 @kernel
 def update_scores(
-    block: Any, partners: Any, rule: int, adjusted: bool, xlogx: Array, state: Any, best: float
+    block: Any, partners: Any, rule: int, adjusted: bool, xlogx: Array, state: Any
 ) -> None:
     """Bring features' scores up to date with the partners.
 
@@ -114,12 +114,12 @@ def update_scores(
     its running sum or minimum, and the number of partners in that. A score of -inf is skipped.
     Information is weighted by the share of samples that it rests on. If `adjusted`, what chance
     alone would give is taken off. Where a stale score is an upper bound, a feature is left behind
-    once it cannot tie with the `best` score found.
+    once it cannot tie with the best score found in this block.
     """
     prune = rule == LEAST_CONDITIONAL or (rule == MEAN_REDUNDANCY and not adjusted)
     cells, totals, shapes = partners
     scores, start, sums, seen = state
-    levels, count = block[3], len(cells)
+    levels, count, best = block[3], len(cells), -np.inf
     table = np.empty(np.int64(levels.max()) * totals.shape[1], np.int32)
     for feature in range(len(levels)):
         bound = _score(rule, start[feature], sums[feature], count)
