@@ -69,12 +69,10 @@ LAYERS = [
 
 
 def imports(node):
-    """What a module imports when it runs, inside its functions too."""
-    if isinstance(node, ast.ImportFrom):
-        yield from (f"{node.module}.{each.name}" for each in node.names)
-    elif not (isinstance(node, ast.If) and getattr(node.test, "id", "") == "TYPE_CHECKING"):
-        for child in ast.iter_child_nodes(node):
-            yield from imports(child)
+    """What a module imports, inside its functions and for type checking too."""
+    for each in ast.walk(node):
+        if isinstance(each, ast.ImportFrom):
+            yield from (f"{each.module}.{name.name}" for name in each.names)
 
 
 def test_imports_run_downward_and_in_no_circle():

@@ -1,6 +1,6 @@
 """Selecting and fitting on some samples, and measuring the error on others."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,6 @@ from fastfs.engine.loading import load_values, loaded_bytes
 from fastfs.engine.progress import tracked
 from fastfs.engine.resources import Resources
 from fastfs.errors import InputError
-from fastfs.evaluation.metric import Metric
 from fastfs.evaluation.model_input import (
     append_covariates,
     encodes_categories,
@@ -28,7 +27,7 @@ from fastfs.evaluation.pipeline import FoldData, SelectionPipeline
 from fastfs.evaluation.result import lowest
 from fastfs.learners.classifiers import DistanceClassifier
 from fastfs.learners.folds import Fold, make_folds, most_folds, pooled_folds
-from fastfs.learners.held_out import HeldOut
+from fastfs.learners.scoring import HeldOut, Metric
 from fastfs.learners.training_set import TrainingSet
 
 _INNER_FOLDS = 5
@@ -65,19 +64,19 @@ class CrossValidation:
         """The best that can be done without features, in words, and its errors."""
         nothing = np.empty((len(self.data.y), 0))
 
-        def errors(held_out: Callable[[Array, Array], HeldOut]) -> Array:
+        def errors(guess: Any) -> Array:
+            """With None for a guess, those of the model itself."""
+
+            def held_out(train: Array, test: Array) -> HeldOut:
+                if guess is None:
+                    return self._fit_and_hold_out(nothing[train], nothing[test], train, test)
+                return HeldOut(guess, nothing[test], test)
+
             return np.array([self.metric.error([held_out(*fold) for fold in p]) for p in pools])
 
-        found = {
-            name: errors(lambda _, test, guess=guess: HeldOut(guess, nothing[test], test))  # type: ignore[misc]
-            for name, guess in self._guesses().items()
-        }
+        found = {name: errors(guess) for name, guess in self._guesses().items()}
         if self.data.covariates is not None:
-            found["the covariates alone"] = errors(
-                lambda train, test: self._fit_and_hold_out(
-                    nothing[train], nothing[test], train, test
-                )
-            )
+            found["the covariates alone"] = errors(None)
         return min(found.items(), key=lambda item: np.nan_to_num(item[1].mean(), nan=np.inf))
 
     def biased_errors(self, pools: list[list[Fold]]) -> Array:
@@ -142,10 +141,7 @@ class CrossValidation:
             X_train, X_test = one_hot(X_train, X_test)
         if (covariates := self.data.covariates) is not None:
             terms = standardised(covariates[train], covariates[test])
-            X_train, X_test = (
-                append_covariates(X_train, terms[0]),
-                append_covariates(X_test, terms[1]),
-            )
+            X_train, X_test = map(append_covariates, (X_train, X_test), terms)
         width, model = X_train.shape[1], clone(self.model)
         if not width:  # A strict rule kept nothing, so all that is left is to guess.
             return HeldOut(next(iter(self._guesses().values())), X_test, test)

@@ -21,8 +21,7 @@ from fastfs.learners.estimators import as_input_error, resolve_seed
 from fastfs.learners.folds import Fold, make_folds
 from fastfs.learners.models import as_estimator
 from fastfs.learners.scoring import allowing_for_rare_classes, training_set_for
-from fastfs.select.base import Selector
-from fastfs.select.method import resolve_k
+from fastfs.select.base import Selector, resolve_k
 
 
 def evaluate(
@@ -136,12 +135,7 @@ def evaluate(
     if len(seeds) > 1 and not isinstance(cv, Real):
         raise InputError("repeats needs a number for cv. With a splitter, use a repeating one.")
     per_sample = {"groups": groups, "covariates": covariates, "event": event}
-    compared = {
-        "positive": positive,
-        "reference": reference,
-        "target": target,
-        "survival": survival,
-    }
+    compared = {"positive": positive, "reference": reference, "target": target}
     names = column_names(y, **per_sample) + pipeline.annotations
     table = data if isinstance(data, pd.DataFrame) else None
     with (
@@ -151,7 +145,7 @@ def evaluate(
         if isinstance(selector, Selector) and selector._normalization() == "auto":
             # On counts, the model would learn the depth. A pipeline prepares its own values.
             dataset = as_scored(dataset, dataset, "auto", resources)
-        labelled = training_set_for(model, dataset, y, **per_sample, **compared)
+        labelled = training_set_for(model, dataset, y, survival=survival, **per_sample, **compared)
         built_in = pipeline.model is None and isinstance(estimator, str)
         model, scoring, how = allowing_for_rare_classes(model, scoring, labelled, built_in=built_in)
         largest = resolve_k(max(sizes), dataset.shape[1]) if pipeline.counts_features else 0

@@ -12,7 +12,7 @@ from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, TargetEncoder
 from fastfs._utils.types import Array
 from fastfs.data.categorical_features import decoded, mixed_frame, with_coded_categories
 from fastfs.errors import muted
-from fastfs.learners.priors import EqualPriors
+from fastfs.learners.classifiers import EqualPriors
 
 _ENCODERS = (ColumnTransformer, OneHotEncoder, OrdinalEncoder, TargetEncoder)
 

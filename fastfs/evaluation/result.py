@@ -1,6 +1,6 @@
 """The result of `evaluate`."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -59,11 +59,11 @@ class Evaluation:
     chosen: list[list[Array]] | None
     names: Array
     measure: str
-    notes: list[str] = field(default_factory=list)
-    baseline: str = "guessing"
-    baseline_fold_errors: Array = field(default_factory=lambda: np.full(1, np.nan))
-    tuned_fold_errors: Array = field(default_factory=lambda: np.full(1, np.nan))
-    test_share: float = np.nan
+    notes: list[str]
+    baseline: str
+    baseline_fold_errors: Array
+    tuned_fold_errors: Array
+    test_share: float
 
     @property
     def error(self) -> Array:

@@ -1,12 +1,13 @@
 """What the extractors share: checking the data, and projecting it."""
 
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from fastfs._utils.types import Array
 from fastfs.data.dataset import Dataset
+from fastfs.engine.blas import blas_threads
 from fastfs.engine.centred import Centred
 from fastfs.errors import InputError, counted, real_number, whole_number
 from fastfs.extract.scatter import Scatter
@@ -25,6 +26,25 @@ class Projection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = False
         return tags
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Find the components.
+
+        Parameters
+        ----------
+        X : array, sparse matrix, DataFrame, AnnData, path or Dataset
+            Samples × features.
+        y : array-like or str, optional
+            One class per sample, by position, or the name of an annotation. Unlabelled samples are
+            left out. `PCA` and `ICA` ignore it.
+
+        Returns
+        -------
+        self
+        """
+        with self._open_for_fit(X, y) as dataset, blas_threads(self._resources().threads):
+            self._fit(dataset, y)
+        return self
 
     def transform(self, X: Any) -> Array:
         """Project samples onto the components.
@@ -50,6 +70,9 @@ class Projection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     @property
     def _n_features_out(self) -> int:
         return len(self.components_)
+
+    def _fit(self, dataset: Dataset, y: Any) -> None:
+        raise NotImplementedError
 
     def _describe(self, dataset: Dataset, codes: Array | None = None) -> FeatureMoments:
         """The moments of data that can be projected. Sets `mean_`."""

@@ -1,7 +1,7 @@
 """Projections that separate classes."""
 
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, Literal, Self
+from typing import Any, Literal
 
 import numpy as np
 
@@ -9,7 +9,6 @@ from fastfs._utils.types import Array
 from fastfs.data.categories import Categories
 from fastfs.data.dataset import Dataset
 from fastfs.data.per_sample import per_sample
-from fastfs.engine.blas import blas_threads
 from fastfs.errors import InputError, counted, real_number, warn
 from fastfs.extract.projection import Projection, shape_limit
 from fastfs.extract.scatter import orthonormal
@@ -22,27 +21,11 @@ class _Supervised(Projection):
         tags.target_tags.required = True
         return tags
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Find the components.
-
-        Parameters
-        ----------
-        X : array, sparse matrix, DataFrame, AnnData, path or Dataset
-            Samples × features.
-        y : array-like or str, optional
-            One class per sample, by position, or the name of an annotation. Unlabelled samples are
-            left out.
-
-        Returns
-        -------
-        self
-        """
-        with self._open_for_fit(X, y) as dataset, blas_threads(self._resources().threads):
-            dataset, codes = self._labelled(dataset, dataset.label if y is None else y)
-            classes = self._describe(dataset, codes)
-            self.means_ = classes.mean
-            self._store_components(self._directions(dataset, codes, classes).T)
-        return self
+    def _fit(self, dataset: Dataset, y: Any) -> None:
+        dataset, codes = self._labelled(dataset, dataset.label if y is None else y)
+        classes = self._describe(dataset, codes)
+        self.means_ = classes.mean
+        self._store_components(self._directions(dataset, codes, classes).T)
 
     def _directions(self, dataset: Dataset, codes: Array, classes: FeatureMoments) -> Array:
         """The components, as columns."""

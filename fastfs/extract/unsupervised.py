@@ -2,7 +2,7 @@
 
 import warnings
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from sklearn.decomposition import FastICA
@@ -11,7 +11,6 @@ from sklearn.utils.validation import check_is_fitted
 
 from fastfs._utils.types import Array
 from fastfs.data.dataset import Dataset
-from fastfs.engine.blas import blas_threads
 from fastfs.errors import InputError, counted, real_number, warn, whole_number
 from fastfs.extract.projection import Projection, shape_limit
 from fastfs.extract.scatter import Scatter
@@ -90,29 +89,15 @@ class PCA(_Invertible):
     tol: float = 1e-7
     max_iter: int = 500
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Find the components.
-
-        Parameters
-        ----------
-        X : array, sparse matrix, DataFrame, AnnData, path or Dataset
-            Samples × features.
-        y : None
-            Ignored.
-
-        Returns
-        -------
-        self
-        """
-        with self._open_for_fit(X, y) as dataset, blas_threads(self._resources().threads):
-            count, share = min(dataset.shape), None
-            if isinstance(self.n_components, float):
-                share = real_number("n_components, as a share,", self.n_components, 0, 1)
-            else:
-                count = self._resolve_n_components(count, shape_limit(dataset))
-            whole = self._describe(dataset)
-            scatter = self._scatter(self._centred(dataset, whole), count)
-            squares, directions = scatter.principal()
+    def _fit(self, dataset: Dataset, y: Any) -> None:
+        count, share = min(dataset.shape), None
+        if isinstance(self.n_components, float):
+            share = real_number("n_components, as a share,", self.n_components, 0, 1)
+        else:
+            count = self._resolve_n_components(count, shape_limit(dataset))
+        whole = self._describe(dataset)
+        scatter = self._scatter(self._centred(dataset, whole), count)
+        squares, directions = scatter.principal()
         ratios = np.maximum(squares, 0) / whole.squares.sum()
         if share:
             count = min(count, int(np.searchsorted(ratios.cumsum(), share, side="right")) + 1)
@@ -123,7 +108,6 @@ class PCA(_Invertible):
         self.n_iter_ = scatter.steps
         self._store_components(directions.T)
         self._mixing = self.components_.T
-        return self
 
 
 @dataclass(eq=False, repr=False)
@@ -171,30 +155,16 @@ class ICA(_Invertible):
     tol: float = 1e-8
     max_iter: int = 500
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Find the components.
-
-        Parameters
-        ----------
-        X : array, sparse matrix, DataFrame, AnnData, path or Dataset
-            Samples × features.
-        y : None
-            Ignored.
-
-        Returns
-        -------
-        self
-        """
+    def _fit(self, dataset: Dataset, y: Any) -> None:
         unmixing = FastICA(
             whiten=False,
             max_iter=whole_number("max_iter", self.max_iter, 1),
             tol=real_number("tol", self.tol, 0, 1),
             random_state=resolve_seed(self.random_state) % 2**32,
         )
-        with self._open_for_fit(X, y) as dataset, blas_threads(self._resources().threads):
-            directions, sds, scores = self._whitened(dataset)
-            with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-                rotation = unmixing.fit(scores).components_
+        directions, sds, scores = self._whitened(dataset)
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            rotation = unmixing.fit(scores).components_
         self.n_iter_ = unmixing.n_iter_
         if self.n_iter_ >= self.max_iter:
             warn(
@@ -204,7 +174,6 @@ class ICA(_Invertible):
         rotation = rotation[np.argsort(-np.square(rotation * sds).sum(1), kind="stable")]
         signs = self._store_components((rotation / sds) @ directions.T)
         self.mixing_ = self._mixing = directions @ (rotation * sds).T * signs
-        return self
 
     def _whitened(self, dataset: Dataset) -> tuple[Array, Array, Array]:
         """The principal directions, their standard deviations, and the scores in those units."""
@@ -213,7 +182,7 @@ class ICA(_Invertible):
             min(dataset.shape[0] - 1, dataset.shape[1]), shape_limit(dataset)
         )
         data = self._centred(dataset, whole)
-        squares, directions = Scatter(data, count, PCA().tol, PCA().max_iter).principal()
+        squares, directions = Scatter(data, count, PCA.tol, PCA.max_iter).principal()
         rank = int((squares > _NEGLIGIBLE * squares[0]).sum())
         count = self._resolve_n_components(
             rank, f"the data varies in only {counted(rank, 'direction')}"

@@ -1,15 +1,19 @@
 """What a learner is to predict, and how its predictions are scored."""
 
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn import metrics
-from sklearn.base import is_classifier, is_regressor
+from sklearn.base import BaseEstimator, ClassifierMixin, is_classifier, is_regressor
+from sklearn.utils.metaestimators import available_if
 
+from fastfs._utils.types import Array
 from fastfs.data.dataset import Dataset
 from fastfs.errors import InputError, muted, unknown
+from fastfs.learners.classifiers import with_equal_priors
 from fastfs.learners.estimators import as_input_error
-from fastfs.learners.priors import with_equal_priors
+from fastfs.learners.survival import concordance
 from fastfs.learners.training_set import TrainingSet
 
 #: Up to this many numbers such as 0.5 and 1.5 are classes to a classifier.
@@ -89,3 +93,76 @@ def scorer_for(estimator: Any, scoring: Any, data: TrainingSet) -> Any:
             )
     with as_input_error():
         return metrics.check_scoring(estimator, scoring)
+
+
+class HeldOut(NamedTuple):
+    """A fitted model with its test samples: their values, and their rows in the data."""
+
+    model: Any
+    values: Any
+    rows: Array
+
+
+def pooled_score(scorer: Callable[..., float], parts: Sequence[HeldOut], labels: Array) -> float:
+    """`labels` are those of all samples."""
+    model, values, rows = parts[0]
+    if len(parts) > 1:
+        rows = np.concatenate([part.rows for part in parts])
+        model, values = _Pooled(parts), rows[:, None]
+    return float(scorer(model, values, labels[rows]))
+
+
+class _Pooled(ClassifierMixin, BaseEstimator):
+    """Shows a scorer the held-out predictions of several folds as those of one model."""
+
+    def __init__(self, parts: Sequence[HeldOut]) -> None:
+        self.parts = parts
+
+    @property
+    def classes_(self) -> Array:
+        return np.unique(np.concatenate([part.model.classes_ for part in self.parts]))
+
+    def _all_have(self, method: str) -> bool:
+        return all(hasattr(part.model, method) for part in self.parts)
+
+    def predict(self, _: Any) -> Array:
+        return np.concatenate([model.predict(values) for model, values, _ in self.parts])
+
+    @available_if(lambda self: self._all_have("decision_function"))  # type: ignore[untyped-decorator]
+    def decision_function(self, _: Any) -> Array:
+        return np.concatenate([model.decision_function(values) for model, values, _ in self.parts])
+
+    @available_if(lambda self: self._all_have("predict_proba"))  # type: ignore[untyped-decorator]
+    def predict_proba(self, _: Any) -> Array:
+        classes = self.classes_  # A fold may have had none of some class to train on.
+        return np.vstack(
+            [
+                model.predict_proba(values) @ (model.classes_[:, None] == classes)
+                for model, values, _ in self.parts
+            ]
+        )
+
+
+class Metric:
+    """`scoring` as an error, for which lower is better and a perfect model has 0."""
+
+    def __init__(self, data: TrainingSet, model: Any, scoring: Any) -> None:
+        self._labels = data.labels
+        if data.events is not None and not callable(scoring):
+            if scoring not in (None, "concordance"):
+                raise unknown("scoring for survival", scoring, ["concordance"])
+            scoring = concordance
+        scoring = "neg_mean_squared_error" if scoring is None and data.continuous else scoring
+        self._scorer = _share_right if scoring is None else scorer_for(model, scoring, data)
+        name = getattr(scoring, "__name__", str(scoring))
+        self._perfect = 0 if name.startswith("neg_") or "greater_is_better=False" in name else 1
+        self.name = f"1 - {name}" if self._perfect else name.removeprefix("neg_")
+        if scoring is None:
+            self.name = "error rate"
+
+    def error(self, parts: Sequence[HeldOut]) -> float:
+        return self._perfect - pooled_score(self._scorer, parts, self._labels)
+
+
+def _share_right(model: Any, values: Any, labels: Array) -> float:
+    return float(np.mean(model.predict(values) == labels))

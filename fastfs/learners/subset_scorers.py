@@ -15,7 +15,7 @@ from fastfs.engine.resources import Resources
 from fastfs.learners.classifiers import DistanceClassifier, DistanceModel, centred
 from fastfs.learners.estimators import as_input_error
 from fastfs.learners.folds import Fold
-from fastfs.learners.held_out import HeldOut, pooled_score
+from fastfs.learners.scoring import HeldOut, pooled_score
 from fastfs_kernels.select.learners import credit_with_term
 
 #: Values of the candidates that one task works on.
@@ -38,11 +38,8 @@ class SubsetScorer(ABC):
 
 
 def is_incremental(estimator: Any, scoring: Any) -> bool:
-    return isinstance(estimator, DistanceClassifier) and scoring in (
-        None,
-        "accuracy",
-        "balanced_accuracy",
-    )
+    counts_hits = scoring in (None, "accuracy", "balanced_accuracy")
+    return counts_hits and isinstance(estimator, DistanceClassifier)
 
 
 class RefittingScorer(SubsetScorer):
@@ -143,9 +140,8 @@ class _Fold:
         return (self._with_own_terms(distances, run, 1) for run in runs)
 
     def removing(self, subset: list[int]) -> Array:
-        return self._with_own_terms(
-            self.model.distances(self._test_values(subset), subset), subset, -1
-        )
+        distances = self.model.distances(self._test_values(subset), subset)
+        return self._with_own_terms(distances, subset, -1)
 
     def _test_values(self, features: Any) -> Array:
         return np.asarray(self.values.take(features, axis=1).take(self.test, axis=0))
@@ -173,10 +169,8 @@ class _LdaFold(_Fold):
         basis = np.zeros((len(used), len(self.values)))
         basis[:, self.train] = whitener @ residuals.T / len(residuals)
         for run in runs:
-            values, own_centres = (
-                self.values.take(run, axis=1),
-                self.model.centres.take(run, axis=1),
-            )
+            values = self.values.take(run, axis=1)
+            own_centres = self.model.centres.take(run, axis=1)
             slopes, inverse = basis @ values, self.model.weights[0, run]
             # The variance that is left can fall below the floor only by rounding.
             left = np.maximum(1 - inverse * (slopes**2).sum(axis=0), inverse * self._floors[run])

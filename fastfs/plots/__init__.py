@@ -7,9 +7,8 @@ from fastfs.plots.components import principal_components
 from fastfs.plots.counts import library_sizes, mean_variance
 from fastfs.plots.evaluation import error_curves
 from fastfs.plots.projection import projection
-from fastfs.plots.samples import distribution, heatmap, roc_curves
+from fastfs.plots.samples import distribution, heatmap, kaplan_meier, roc_curves
 from fastfs.plots.scores import ma, p_histogram, top_scores, volcano
-from fastfs.plots.survival import kaplan_meier
 
 __all__ = [
     "distribution",

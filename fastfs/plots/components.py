@@ -14,12 +14,11 @@ from fastfs.engine.resources import Resources
 from fastfs.plots.excerpt import sample_classes, scored_values
 from fastfs.plots.projection import projection
 from fastfs.plots.style import name_points
+from fastfs.ranking.result import Ranking
 from fastfs.summaries.feature_moments import feature_moments
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-    from fastfs.ranking.result import Ranking
 
 FEATURES, MOST_SAMPLES = 500, 2000
 #: Up to this many samples are all named. Of more, only a few that lie out of place are.
@@ -37,7 +36,7 @@ class Components:
 
 
 def principal_components(
-    ranking: "Ranking",
+    ranking: Ranking,
     data: Any = None,
     *,
     threads: int | None = None,
@@ -99,7 +98,7 @@ def principal_components(
     return ax
 
 
-def components(ranking: "Ranking", dataset: Dataset, resources: Resources) -> Components:
+def components(ranking: Ranking, dataset: Dataset, resources: Resources) -> Components:
     samples = np.flatnonzero(ranking.target.codes >= 0)
     if len(samples) > MOST_SAMPLES:
         samples = np.sort(np.random.default_rng(0).choice(samples, MOST_SAMPLES, replace=False))

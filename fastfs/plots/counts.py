@@ -18,16 +18,15 @@ from fastfs.plots.style import (
     safe_label,
     styled_axes,
 )
+from fastfs.ranking.result import Ranking
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from fastfs.ranking.result import Ranking
-
 _MOST_CLASSES_IN_KEY = 6
 
 
-def library_sizes(ranking: "Ranking", *, ax: "Axes | None" = None) -> "Axes":
+def library_sizes(ranking: Ranking, *, ax: "Axes | None" = None) -> "Axes":
     """Each sample's reads as a bar, coloured by class, and its normalised size as a dash.
 
     Parameters
@@ -70,7 +69,7 @@ def library_sizes(ranking: "Ranking", *, ax: "Axes | None" = None) -> "Axes":
     return ax
 
 
-def mean_variance(ranking: "Ranking", *, ax: "Axes | None" = None) -> "Axes":
+def mean_variance(ranking: Ranking, *, ax: "Axes | None" = None) -> "Axes":
     """voom's trend: how much each gene varies against its mean count, and the curve through them.
 
     Parameters
@@ -102,7 +101,7 @@ def mean_variance(ranking: "Ranking", *, ax: "Axes | None" = None) -> "Axes":
     return ax
 
 
-def _of_counts(ranking: "Ranking") -> CountRanking:
+def _of_counts(ranking: Ranking) -> CountRanking:
     if not isinstance(ranking, CountRanking):
         raise InputError("This plot needs the result of differential_expression.")
     return ranking

@@ -1,6 +1,6 @@
 """The plot of an `Evaluation`."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
@@ -8,13 +8,26 @@ from fastfs.plots.style import BLUE, GREY, INK, RED, safe_label, styled_axes
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-    from fastfs.evaluation.result import Evaluation
+    from pandas import DataFrame
 
 _MOST_TICKS = 12
 
 
-def error_curves(evaluation: "Evaluation", *, ax: "Axes | None" = None) -> "Axes":
+class Evaluated(Protocol):
+    """What is drawn of an `Evaluation`, which imports this module for its `plot`."""
+
+    def to_frame(self) -> "DataFrame": ...
+    @property
+    def tuned_error(self) -> float: ...
+    @property
+    def best_k(self) -> int: ...
+    @property
+    def baseline(self) -> str: ...
+    @property
+    def measure(self) -> str: ...
+
+
+def error_curves(evaluation: Evaluated, *, ax: "Axes | None" = None) -> "Axes":
     """Error against the number of features, beside the biased error and the baseline.
 
     The band is the 95% margin of the gain over the baseline.
@@ -38,26 +51,19 @@ def error_curves(evaluation: "Evaluation", *, ax: "Axes | None" = None) -> "Axes
     >>> fastfs.plots.error_curves(evaluation).get_xlabel()
     'features kept (k)'
     """
-    order = np.argsort(evaluation.ks)
-    ks, error = evaluation.ks[order], evaluation.error[order]
-    margin = evaluation.gain_margin[order]
+    table = evaluation.to_frame().sort_index()
+    ks, columns = table.index.to_numpy(), ["error", "gain_margin", "biased_error", "baseline_error"]
+    error, margin, biased, baseline = table[columns].to_numpy().T
 
     ax = styled_axes(ax)
     ax.fill_between(ks, error - margin, error + margin, color=BLUE, alpha=0.15, linewidth=0)
     ax.plot(ks, error, "o-", color=BLUE, markersize=4, label="selected in each fold, 95% band")
-    biased = evaluation.biased_error[order]
     ax.plot(
         ks, biased, "o--", color=RED, markersize=4, label="selected first (biased)", clip_on=False
     )
     if np.isfinite(evaluation.tuned_error):
         ax.axhline(evaluation.tuned_error, color=GREY, zorder=1, label="k tuned inside each fold")
-    ax.axhline(
-        evaluation.baseline_error,
-        color=INK,
-        linestyle=":",
-        zorder=1,
-        label=evaluation.baseline,
-    )
+    ax.axhline(baseline[0], color=INK, linestyle=":", zorder=1, label=evaluation.baseline)
     best = ks == evaluation.best_k
     ax.scatter(ks[best], error[best], s=130, facecolor="none", edgecolor=INK, label="best k")
     if ks[-1] > 10 * ks[0]:

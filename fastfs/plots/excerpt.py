@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -16,9 +16,7 @@ from fastfs.design.formula import Formula
 from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, listing, whole_number
 from fastfs.io.inputs import opened
-
-if TYPE_CHECKING:
-    from fastfs.ranking.result import Ranking
+from fastfs.ranking.result import Ranking
 
 
 @dataclass(frozen=True)
@@ -42,7 +40,7 @@ class Excerpt:
         return replace(self, values=self.values[:, features], feature_names=names)
 
 
-def excerpt(ranking: "Ranking", data: Any, features: Any = None, top: int = 1) -> Excerpt:
+def excerpt(ranking: Ranking, data: Any, features: Any = None, top: int = 1) -> Excerpt:
     """Read the given features, or else the `top` best.
 
     Several plots can share one reading: `data` may be an excerpt of the best features.
@@ -54,7 +52,7 @@ def excerpt(ranking: "Ranking", data: Any, features: Any = None, top: int = 1) -
         return excerpt_of(ranking, dataset, features, top)
 
 
-def excerpt_of(ranking: "Ranking", dataset: Dataset, features: Any, top: int) -> Excerpt:
+def excerpt_of(ranking: Ranking, dataset: Dataset, features: Any, top: int) -> Excerpt:
     target, used = ranking.target, ranking.target.codes >= 0
     labels = dataset.feature_names.astype(object)
     ranked = np.arange(len(labels)) if ranking.features is None else ranking.features
@@ -76,7 +74,7 @@ def excerpt_of(ranking: "Ranking", dataset: Dataset, features: Any, top: int) ->
 
 
 @contextmanager
-def scored_values(ranking: "Ranking", data: Any, memory: int | None = None) -> Iterator[Dataset]:
+def scored_values(ranking: Ranking, data: Any, memory: int | None = None) -> Iterator[Dataset]:
     """`data` as the ranking saw it. Of counts, that is their logarithms."""
     if not needs_data(ranking):
         assert isinstance(ranking, CountRanking)
@@ -96,17 +94,17 @@ def scored_values(ranking: "Ranking", data: Any, memory: int | None = None) -> I
         yield dataset
 
 
-def needs_data(ranking: "Ranking") -> bool:
+def needs_data(ranking: Ranking) -> bool:
     """A pseudobulk result carries its own."""
     return not isinstance(ranking, CountRanking) or ranking.pseudobulk is None
 
 
-def sample_classes(ranking: "Ranking") -> tuple[Array, list[str]]:
+def sample_classes(ranking: Ranking) -> tuple[Array, list[str]]:
     """Each sample's class, or -1, and the names of the classes, if the target has any."""
     return ranking.target.codes, [str(group) for group in ranking.target.groups]
 
 
-def feature_labels(ranking: "Ranking") -> Array:
+def feature_labels(ranking: Ranking) -> Array:
     """What to call each feature: its symbol, or else its name."""
     symbols = ranking.symbols
     if symbols is None:
@@ -124,7 +122,7 @@ def _by_symbol(features: Any, labels: Array, names: Array) -> Any:
     return [named.get(f, f) if isinstance(f, str) and f not in known else f for f in wanted]
 
 
-def _annotations(ranking: "Ranking") -> list[str]:
+def _annotations(ranking: Ranking) -> list[str]:
     """The columns of a table that the ranking took for its design, and not as features."""
     options = ranking.options
     named = [ranking.target.name, *map(options.get, ("pairs", "weights", "event"))]
@@ -134,7 +132,7 @@ def _annotations(ranking: "Ranking") -> list[str]:
     return [name for name in named if name and name not in ranking.names]
 
 
-def _check_same_data(ranking: "Ranking", dataset: Dataset) -> None:
+def _check_same_data(ranking: Ranking, dataset: Dataset) -> None:
     samples = len(ranking.target.codes)
     places = slice(None) if ranking.features is None else ranking.features
     too_few = ranking.features is not None and ranking.features.max() >= dataset.shape[1]

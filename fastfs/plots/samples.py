@@ -13,24 +13,26 @@ from fastfs.plots.style import (
     GREY,
     INK,
     MOST_TICKS,
+    RED,
     colour,
     name_ticks,
     safe_label,
     styled_axes,
 )
+from fastfs.ranking.result import Ranking
 from fastfs.ranking.roc import curve_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from fastfs.ranking.result import Ranking
-
 #: Beyond these, a heat map averages neighbouring samples, and dots are a random subset.
 _MOST_COLUMNS, _MOST_DOTS = 1000, 2000
+#: The most censored times that a survival curve marks.
+_MOST_MARKS = 300
 
 
 def roc_curves(
-    ranking: "Ranking", data: Any, features: Any = None, *, top: int = 5, ax: "Axes | None" = None
+    ranking: Ranking, data: Any, features: Any = None, *, top: int = 5, ax: "Axes | None" = None
 ) -> "Axes":
     """ROC curves of two groups. A feature lower in the positive one lies under the diagonal.
 
@@ -82,7 +84,7 @@ def roc_curves(
 
 
 def distribution(
-    ranking: "Ranking", data: Any, feature: str | int | None = None, *, ax: "Axes | None" = None
+    ranking: Ranking, data: Any, feature: str | int | None = None, *, ax: "Axes | None" = None
 ) -> "Axes":
     """One feature in each class, or against a continuous target.
 
@@ -137,7 +139,7 @@ def distribution(
 
 
 def heatmap(
-    ranking: "Ranking", data: Any, features: Any = None, *, top: int = 30, ax: "Axes | None" = None
+    ranking: Ranking, data: Any, features: Any = None, *, top: int = 30, ax: "Axes | None" = None
 ) -> "Axes":
     """Some features, each standardised, with the samples in order of class or target.
 
@@ -235,3 +237,64 @@ def _draw_target(strip: "Axes", y: Array, groups: list[str]) -> None:
         marks = np.linspace(0.02 * len(y), 0.98 * len(y), 5).astype(int)
         strip.set_xticks(marks + 0.5, [f"{value:.4g}" for value in y[marks]])
     strip.set(xlim=(0, len(y)), ylim=(0, 1), yticks=[])
+
+
+def kaplan_meier(
+    ranking: Ranking, data: Any, feature: str | int | None = None, *, ax: "Axes | None" = None
+) -> "Axes":
+    """Survival of the samples above and below one feature's median. Ticks mark censored times.
+
+    Parameters
+    ----------
+    ranking : Ranking
+        From `rank` with `event`.
+    data : array, sparse matrix, DataFrame, AnnData, path or Dataset
+        What the ranking was made from.
+    feature : str or int, optional
+        A name or position. By default the best.
+    ax : Axes, optional
+        Where to draw. By default on a new figure.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> import numpy as np, fastfs
+    >>> X = np.random.default_rng(0).normal(size=(80, 5))
+    >>> months = np.random.default_rng(1).exponential(np.exp(-X[:, 3]))
+    >>> ranking = fastfs.rank(X, months, event=np.arange(80) % 4 > 0)
+    >>> fastfs.plots.kaplan_meier(ranking, X).get_title()
+    '3'
+    """
+    part = excerpt(ranking, data, None if feature is None else [feature])
+    if part.events is None:
+        raise InputError("Kaplan-Meier curves need a survival target: rank with event=.")
+    values = part.values[:, 0]
+    known = values[~np.isnan(values)]
+    middle = np.median(known) if len(known) else np.nan
+    high = values > middle if (values > middle).any() else values >= middle
+    ax = styled_axes(ax)
+    for members, shade, name in ((~high & ~np.isnan(values), BLUE, "low"), (high, RED, "high")):
+        if members.any():
+            times, events = part.y[members], part.events[members]
+            steps, shares = _product_limit(times, events)
+            label = f"{name} ({len(times):,}; {events.sum():,} events)"
+            ax.step(steps, shares, where="post", c=shade, lw=1.6, label=label)
+            censored = np.sort(times[~events])[:: len(times) // _MOST_MARKS + 1]
+            level = shares[np.searchsorted(steps, censored, "right") - 1]
+            ax.plot(censored, level, "|", c=shade, ms=5, mew=0.7)
+    ax.set_title(safe_label(part.feature_names[0]), fontsize=10.5, color=INK)
+    ax.set(xlabel=safe_label(ranking.target.name), ylabel="share without the event", ylim=(0, 1.03))
+    if len(known):
+        ax.legend(loc="best", frameon=False, fontsize=8.5, handlelength=1)
+    return ax
+
+
+def _product_limit(times: Array, events: Array) -> tuple[Array, Array]:
+    """The start and each distinct time, and the share that survives it."""
+    distinct, which, leaving = np.unique(times, return_inverse=True, return_counts=True)
+    at_risk = leaving[::-1].cumsum()[::-1]
+    shares = np.cumprod(1 - np.bincount(which, events) / at_risk)
+    return np.append(min(0, distinct[0]), distinct), np.append(1, shares)

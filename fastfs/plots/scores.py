@@ -12,11 +12,10 @@ from fastfs.io.output.display import short_number
 from fastfs.plots.excerpt import feature_labels
 from fastfs.plots.style import BLUE, GREY, INK, RED, key_above, name_points, safe_label, styled_axes
 from fastfs.ranking.columns import EFFECTS, effect_column, tested_score
+from fastfs.ranking.result import Ranking
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-    from fastfs.ranking.result import Ranking
 
 #: The height of a name beside the volcano, as a share of the axes.
 _LINE = 0.055
@@ -29,7 +28,7 @@ _EFFECT_TITLES = {
 
 
 def volcano(
-    ranking: "Ranking",
+    ranking: Ranking,
     score: str | None = None,
     *,
     fdr: float = 0.05,
@@ -93,7 +92,7 @@ def volcano(
     return ax
 
 
-def ma(ranking: "Ranking", *, fdr: float = 0.05, top: int = 8, ax: "Axes | None" = None) -> "Axes":
+def ma(ranking: Ranking, *, fdr: float = 0.05, top: int = 8, ax: "Axes | None" = None) -> "Axes":
     """The MA plot: each gene's log fold change against its mean. The cloud should lie on zero.
 
     Parameters
@@ -143,7 +142,7 @@ def ma(ranking: "Ranking", *, fdr: float = 0.05, top: int = 8, ax: "Axes | None"
     return ax
 
 
-def column_title(ranking: "Ranking", column: str, scale: Scale | None = None) -> str:
+def column_title(ranking: Ranking, column: str, scale: Scale | None = None) -> str:
     """A column in words. `scale` stands in where the ranking does not know its own."""
     if column != "mean_diff":
         statistic = ranking.statistics.get(column)
@@ -196,7 +195,7 @@ def _name_in_margin(ax: "Axes", side: int, names: Array, x: Array, y: Array) -> 
 
 
 def p_histogram(
-    ranking: "Ranking", score: str | None = None, *, bins: int = 20, ax: "Axes | None" = None
+    ranking: Ranking, score: str | None = None, *, bins: int = 20, ax: "Axes | None" = None
 ) -> "Axes":
     """The p-values of all features, with the level that chance alone would give.
 
@@ -237,7 +236,7 @@ def p_histogram(
 
 
 def top_scores(
-    ranking: "Ranking", score: str | None = None, *, top: int = 15, ax: "Axes | None" = None
+    ranking: Ranking, score: str | None = None, *, top: int = 15, ax: "Axes | None" = None
 ) -> "Axes":
     """A bar for each of the best features.
 
@@ -282,7 +281,7 @@ def top_scores(
     return ax
 
 
-def _with_p_values(ranking: "Ranking", score: str | None) -> str:
+def _with_p_values(ranking: Ranking, score: str | None) -> str:
     score = score or tested_score(ranking)
     if score is None:
         raise InputError("This plot needs p-values: rank with a score that has them, such as t.")

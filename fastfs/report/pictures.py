@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from fastfs import plots
 from fastfs.counts.result import CountRanking
@@ -16,9 +16,7 @@ from fastfs.plots.components import MOST_NAMES, Components, components
 from fastfs.plots.excerpt import Excerpt, excerpt_of, needs_data, scored_values
 from fastfs.plots.scores import column_title
 from fastfs.ranking.columns import effect_column, tested_score
-
-if TYPE_CHECKING:
-    from fastfs.ranking.result import Ranking
+from fastfs.ranking.result import Ranking
 
 FDR = 0.05
 _HEAT_MAP_ROWS, _PANELS = 30, 4
@@ -52,7 +50,7 @@ class Picture:
         return f"data:image/svg+xml;base64,{base64.b64encode(image.getvalue()).decode()}"
 
 
-def pictures(ranking: "Ranking", data: Any, resources: Resources) -> list[Picture]:
+def pictures(ranking: Ranking, data: Any, resources: Resources) -> list[Picture]:
     """The small pictures, in pairs, and then the wide ones."""
     scale, of_samples = None, []
     if data is not None or not needs_data(ranking):
@@ -68,7 +66,7 @@ def pictures(ranking: "Ranking", data: Any, resources: Resources) -> list[Pictur
     return small + [picture for picture in found if picture.wide]
 
 
-def _of_p_values(ranking: "Ranking", scale: Scale | None) -> Iterator[Picture]:
+def _of_p_values(ranking: Ranking, scale: Scale | None) -> Iterator[Picture]:
     score = tested_score(ranking)
     if score is None:
         return
@@ -89,7 +87,7 @@ def _of_p_values(ranking: "Ranking", scale: Scale | None) -> Iterator[Picture]:
     )
 
 
-def _of_counts(ranking: "Ranking") -> Iterator[Picture]:
+def _of_counts(ranking: Ranking) -> Iterator[Picture]:
     if not isinstance(ranking, CountRanking):
         return
     yield Picture(
@@ -110,12 +108,9 @@ def _of_counts(ranking: "Ranking") -> Iterator[Picture]:
         )
 
 
-def _overview(ranking: "Ranking", found: Components) -> Picture:
-    named = (
-        ""
-        if len(found.points) <= MOST_NAMES
-        else " The samples farthest from their own class are named."
-    )
+def _overview(ranking: Ranking, found: Components) -> Picture:
+    many = len(found.points) > MOST_NAMES
+    named = " The samples farthest from their own class are named." if many else ""
     return Picture(
         "Principal components",
         f"Found without the label, so a swapped sample lies among the wrong colour.{named}",
@@ -123,7 +118,7 @@ def _overview(ranking: "Ranking", found: Components) -> Picture:
     )
 
 
-def _of_samples(ranking: "Ranking", best: Excerpt) -> Iterator[Picture]:
+def _of_samples(ranking: Ranking, best: Excerpt) -> Iterator[Picture]:
     count = len(best.feature_names)
     if best.events is not None:
         panels = range(min(count, _PANELS))

@@ -6,7 +6,7 @@ from html import escape
 from importlib.resources import files
 from pathlib import Path
 from string import Template
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -18,17 +18,15 @@ from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, optional_import
 from fastfs.io.output.display import printable
 from fastfs.ranking.columns import tested_score
+from fastfs.ranking.result import Ranking
 from fastfs.report.pictures import FDR, Picture, pictures
-
-if TYPE_CHECKING:
-    from fastfs.ranking.result import Ranking
 
 #: The table holds at most this many features, the best. A browser would labour under more.
 MAX_ROWS = 200_000
 
 
 def write_report(
-    ranking: "Ranking",
+    ranking: Ranking,
     path: FilePath,
     data: Any = None,
     *,
@@ -99,7 +97,7 @@ def _text(value: object) -> str:
     return escape(printable(str(value)))
 
 
-def _model(ranking: "Ranking") -> str:
+def _model(ranking: Ranking) -> str:
     """The comparison and adjustments, the score that leads, and the values that it was given."""
     model = ranking.model
     if not isinstance(ranking, CountRanking):
@@ -109,7 +107,7 @@ def _model(ranking: "Ranking") -> str:
     return model
 
 
-def _headline_counts(ranking: "Ranking") -> list[tuple[int, str]]:
+def _headline_counts(ranking: Ranking) -> list[tuple[int, str]]:
     figures = [
         (np.count_nonzero(ranking.target.codes >= 0), "samples compared"),
         (np.count_nonzero(~np.isnan(ranking.strength())), "features scored"),
@@ -142,7 +140,7 @@ def _option(name: str, value: Any) -> str:
     return f"<dt>{_text(name)}</dt><dd>{_text(shown)}</dd>"
 
 
-def _columns(ranking: "Ranking") -> str:
+def _columns(ranking: Ranking) -> str:
     """The table as JSON that is safe inside a script element."""
     best = ranking.order[:MAX_ROWS]
     numeric = [name for name in ranking.columns if ranking[name].dtype.kind in "biuf"]

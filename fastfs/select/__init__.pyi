@@ -1,5 +1,5 @@
 from .embedded.boosting import BoostedStumps as BoostedStumps
-from .embedded.lasso import Lasso as Lasso
+from .embedded.lasso.estimator import Lasso as Lasso
 from .embedded.winnow import Winnow as Winnow
 from .filters.filter import Filter as Filter
 from .filters.highly_variable import HighlyVariable as HighlyVariable
@@ -8,7 +8,7 @@ from .multivariate.greedy import CMIM as CMIM
 from .multivariate.greedy import JMI as JMI
 from .multivariate.greedy import MRMR as MRMR
 from .multivariate.interactions import BestPairs as BestPairs
-from .multivariate.relief import ReliefF as ReliefF
+from .multivariate.relief.estimator import ReliefF as ReliefF
 from .stable import Stable as Stable
 from .wrappers.exhaustive import Exhaustive as Exhaustive
 from .wrappers.sequential import Sequential as Sequential

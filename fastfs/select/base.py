@@ -16,10 +16,9 @@ from fastfs.data.categorical_features import categorical_mask, decoded
 from fastfs.data.dataset import Dataset
 from fastfs.depth.scoring import Normalize, as_scored
 from fastfs.engine.resources import Resources
-from fastfs.errors import recorded, warn
+from fastfs.errors import InputError, counted, recorded, warn, whole_number
 from fastfs.learners.estimators import Estimator, is_lazy
 from fastfs.learners.training_set import TrainingSet
-from fastfs.select.method import resolve_k
 
 
 class Selector(SelectorMixin, Estimator):
@@ -94,18 +93,7 @@ class Selector(SelectorMixin, Estimator):
         return dataset.read(kept)
 
     def first_picks(self, k: int) -> Array | None:
-        """Tell what a fit with a smaller `k` would keep, without fitting again.
-
-        Parameters
-        ----------
-        k : int
-            At most the `k` that was fitted.
-
-        Returns
-        -------
-        ndarray or None
-            The positions of the features; None if only such a fit can tell.
-        """
+        """What a fit with a smaller `k` would keep; None if only such a fit can tell."""
         return self.order_[:k]
 
     def _get_support_mask(self) -> Array:
@@ -173,3 +161,21 @@ class Comparing(Supervised):
 
     positive: Label | None = None
     reference: Label | None = None
+
+
+def resolve_k(k: Any, features: int) -> int:
+    """A checked `k`, lowered to the number of features with a warning. "all" is that number."""
+    if isinstance(k, str) and k == "all":
+        return features
+    if whole_number("k", k, 1) > features:
+        warn(f"k is {k:,}, but the data has only {counted(features, 'feature')}: keeping them all.")
+    return min(int(k), features)
+
+
+def refuse_infinite(dataset: Dataset, squares: Array) -> None:
+    """`squares` are each feature's centred squares, which an infinite value makes NaN."""
+    if (infinite := np.isnan(squares)).any():
+        raise InputError(
+            f"There are infinite values in {counted(infinite.sum(), 'feature')}, from "
+            f"{dataset.feature_names[infinite.argmax()]!r} on. Set them to NaN."
+        )

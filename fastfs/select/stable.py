@@ -3,7 +3,7 @@
 from bisect import bisect
 from collections.abc import Callable
 from contextlib import nullcontext
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -101,12 +101,7 @@ class Stable(Supervised):
         return getattr(self.selector, "_takes_categories", False)
 
     def fit(
-        self,
-        X: Any,
-        y: Any = None,
-        groups: Any = None,
-        covariates: Any = None,
-        event: Any = None,
+        self, X: Any, y: Any = None, groups: Any = None, covariates: Any = None, event: Any = None
     ) -> Self:
         """Choose the features.
 
@@ -166,9 +161,7 @@ class Stable(Supervised):
         split, counts = _splitter(data), np.zeros(self.n_features_in_, np.intp)
         halves = (half for _ in range(fits // 2) for half in split(random))
         for done, half in enumerate(tracked(halves, fits, "Resampling", resources.progress)):
-            with (
-                muted() if done else nullcontext()
-            ):  # Only the first fit may warn: the rest would repeat it.
+            with muted() if done else nullcontext():  # Later fits would repeat the warnings.
                 counts[self._picks(data.take(half), resources)] += 1
 
         # Constant features cannot be picked, and would flatter the bound if they counted.
@@ -186,11 +179,10 @@ class Stable(Supervised):
     def _picks(self, half: TrainingSet, resources: Resources) -> Array:
         inner = self._inner
         if isinstance(inner, Selector):
+            # Its own limits hold only where it sets them, and within ours.
             own = Resources.of(inner.threads or resources.threads, inner.memory)
-            memory = (
-                resources.memory if inner.memory == "1GB" else min(own.memory, resources.memory)
-            )
-            own = replace(own, threads=min(own.threads, resources.threads), memory=memory)
+            budget = resources.memory if inner.memory == "1GB" else own.memory
+            own = Resources(min(own.threads, resources.threads), min(budget, resources.memory))
             inner.set_params(threads=own.threads, memory=own.memory, progress=False)
             return inner._select(half, own)
         values = load_values(half.dataset, resources, "load half of the samples for this selector")

@@ -213,7 +213,8 @@ def test_noise_with_a_rare_class_does_not_beat_the_baseline():
 def test_the_best_of_several_untuned_ks_needs_a_wider_margin():
     gains = np.array([0.05, 0.1, 0.15, 0.2, 0.25])
     assert stats.t.ppf(0.975, 4) < gains.mean() / (gains.std(ddof=1) * 0.45**0.5) < 4
-    folds = {"baseline_fold_errors": np.full(5, 0.5), "test_share": 0.2}
+    folds = {"baseline_fold_errors": np.full(5, 0.5), "tuned_fold_errors": np.full(5, np.nan)}
+    folds |= {"baseline": "guessing", "test_share": 0.2, "notes": []}
     for count in (1, 5):
         ks, errors = np.arange(count) + 1, np.tile(0.5 - gains[:, None], count)
         result = Evaluation(ks, errors, errors[0], np.nan, None, ks, "error rate", **folds)

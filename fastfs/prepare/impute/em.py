@@ -1,4 +1,12 @@
-"""Choosing a Gaussian model of incomplete data, and fitting it."""
+"""Choosing a Gaussian model of incomplete data, and fitting it.
+
+In both models the mean depends on a design: a column of ones for `Impute`, and the classes and
+covariates as well for multiple imputation. `coefficients` is design columns × features.
+
+`step` takes one step of EM, or with `random` of the Gibbs sampler, and returns how far it moved.
+It replaces parameters and never changes them in place, so a shallow copy is a snapshot.
+`imputed` is a view with conditional means in the gaps, or with `seeds` conditional draws.
+"""
 
 import numpy as np
 
@@ -8,8 +16,10 @@ from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, counted, warn, whole_number
 from fastfs.prepare.impute.factor_gaussian import FactorGaussian
 from fastfs.prepare.impute.full_gaussian import FullGaussian
-from fastfs.prepare.impute.gaussian import Gaussian, Units
 from fastfs.prepare.impute.noise import generator
+from fastfs.prepare.impute.units import Units
+
+Gaussian = FullGaussian | FactorGaussian
 
 #: "auto" takes a full covariance for up to so many features, given over 3 samples for each.
 _FEW_FEATURES = 100
@@ -45,17 +55,22 @@ class EMFit:
             self.model = FactorGaussian(units, len(design), count)
         data, resources = units.for_iterating(dataset, resources)
         self._inputs = data, design, resources
+        # A rough fit is enough to start the sampler off.
         tolerance = self.model.rough_tolerance if rough else self.model.tolerance
         self.steps = self._converge(tolerance, whole_number("max_iter", max_iter, 1))
 
     def redraw(self, random: np.random.Generator) -> None:
         """Move the model to a fresh draw of its parameters from their posterior."""
-        for _ in range(self.model.thinning(self.steps)):
+        thinning = min(max(self.steps, 4), 50)  # About as many steps as the rough fit took.
+        if isinstance(self.model, FactorGaussian):
+            # Many features pin the factors down, and given those the draws are independent.
+            thinning = min(thinning, max(2, 1000 // len(self.model.noise)))
+        for _ in range(thinning):
             self.model.step(*self._inputs, random)
 
     def _converge(self, tolerance: float, max_iter: int) -> int:
         for steps in range(1, max_iter + 1):
-            if self.model.step(*self._inputs) < tolerance:
+            if self.model.step(*self._inputs, None) < tolerance:
                 return steps
         warn(
             f"The EM fit had not converged after max_iter={max_iter} iterations, so the imputed "

@@ -13,11 +13,10 @@ from fastfs.errors import unknown
 from fastfs.learners.estimators import resolve_seed
 from fastfs.prepare.base import Preparer
 from fastfs.prepare.diagnostics import require_logarithms
-from fastfs.prepare.impute.em import EMFit
-from fastfs.prepare.impute.factor_gaussian import FactorGaussian
+from fastfs.prepare.impute.em import EMFit, Gaussian
 from fastfs.prepare.impute.full_gaussian import FullGaussian
-from fastfs.prepare.impute.gaussian import Gaussian, Units
 from fastfs.prepare.impute.noise import RowSeeds, generator, new_seed, normal
+from fastfs.prepare.impute.units import Units
 from fastfs.prepare.location_scale import location_and_scale, warn_of_features
 from fastfs.prepare.views import mapped
 
@@ -126,7 +125,7 @@ class Impute(Preparer):
         self.mean_ = units.mean + units.sd * fit.model.coefficients[0]
         if isinstance(fit.model, FullGaussian):
             self.covariance_ = fit.model.covariance * np.outer(units.sd, units.sd)
-        elif isinstance(fit.model, FactorGaussian):
+        else:
             self.loadings_ = fit.model.loadings * units.sd
             self.noise_variance_ = fit.model.noise * units.sd**2
 

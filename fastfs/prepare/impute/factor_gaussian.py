@@ -22,8 +22,8 @@ from fastfs.engine.blas import blas_threads
 from fastfs.engine.maps import map_columns, map_rows
 from fastfs.engine.plan import Cost
 from fastfs.engine.resources import Resources
-from fastfs.prepare.impute.gaussian import Gaussian, Units
 from fastfs.prepare.impute.noise import RowSeeds, generator, new_seed, normal, split_mix, uniform
+from fastfs.prepare.impute.units import Units
 from fastfs.prepare.views import mapped, per_matrix_row
 
 #: The precision of the design's prior. It matters only where a feature lacks a whole group.
@@ -35,14 +35,15 @@ _RUN = 1024
 _FREE_STEPS = 3
 
 
-class FactorGaussian(Gaussian):
+class FactorGaussian:
     tolerance, rough_tolerance = 1e-4, 1e-3
+    coefficients: Array
     #: Factors × features, and each feature's own variance.
     loadings: Array
     noise: Array
 
     def __init__(self, units: Units, samples: int, factors: int) -> None:
-        super().__init__(units)
+        self.units = units
         self._prior = np.eye(factors)
         # Each sample's `_evidence`, summed over all features.
         self._factor_evidence = np.zeros((samples, factors, factors + 1))
@@ -51,11 +52,7 @@ class FactorGaussian(Gaussian):
         self._log_variances: list[float] = []
 
     def step(
-        self,
-        data: Dataset,
-        design: Array,
-        resources: Resources,
-        random: np.random.Generator | None = None,
+        self, data: Dataset, design: Array, resources: Resources, random: np.random.Generator | None
     ) -> float:
         regression = self._regression(design, random)
         fixed, width = design.shape[1], regression.regressors.shape[1]
@@ -81,15 +78,10 @@ class FactorGaussian(Gaussian):
         self._log_variances.append(float(np.log(noise).mean()))
         fitted = self._log_variances[_FREE_STEPS:]
         if fitted:
-            self._prior = (self.loadings / noise) @ self.loadings.T / len(
-                noise
-            ) + loading_covariance
+            products = (self.loadings / noise) @ self.loadings.T
+            self._prior = products / len(noise) + loading_covariance
         # The mean log variance follows the likelihood. Three steps see past a slow start.
         return float(np.ptp(fitted[-4:])) / 3 if len(fitted) > 3 else np.inf
-
-    def thinning(self, steps: int) -> int:
-        """Many features pin the factors down, and given those the draws are independent."""
-        return min(super().thinning(steps), max(2, 1000 // len(self.noise)))
 
     def imputed(
         self, dataset: Dataset, design: Array, seeds: RowSeeds | None, resources: Resources

@@ -14,28 +14,24 @@ from fastfs.engine.blas import blas_threads
 from fastfs.engine.maps import map_rows
 from fastfs.engine.plan import Cost
 from fastfs.engine.resources import Resources
-from fastfs.prepare.impute.gaussian import Gaussian, Units
 from fastfs.prepare.impute.noise import RowSeeds, new_seed, normal
+from fastfs.prepare.impute.units import Units
 from fastfs.prepare.views import mapped, per_matrix_row
 
 #: Added to each variance before inverting, so that collinear features stay usable.
 _RIDGE = 1e-9
 
 
-class FullGaussian(Gaussian):
+class FullGaussian:
     tolerance, rough_tolerance = 1e-9, 1e-2
 
     def __init__(self, units: Units, design_width: int) -> None:
-        super().__init__(units)
+        self.units = units
         self.coefficients = np.zeros((design_width, len(units.mean)))
         self._set_covariance(np.eye(len(units.mean)))
 
     def step(
-        self,
-        data: Dataset,
-        design: Array,
-        resources: Resources,
-        random: np.random.Generator | None = None,
+        self, data: Dataset, design: Array, resources: Resources, random: np.random.Generator | None
     ) -> float:
         seeds = RowSeeds(new_seed(random)) if random else None
 

@@ -18,8 +18,8 @@ from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, counted, listing, whole_number
 from fastfs.io.inputs import opened
 from fastfs.prepare.impute.em import EMFit
-from fastfs.prepare.impute.gaussian import Units
 from fastfs.prepare.impute.noise import RowSeeds, generator, new_seed
+from fastfs.prepare.impute.units import Units
 from fastfs.prepare.location_scale import location_and_scale, warn_of_features
 from fastfs.ranking.analysis import Analysis
 from fastfs.ranking.diagnostics import diagnose

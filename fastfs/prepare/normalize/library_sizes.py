@@ -9,8 +9,7 @@ from fastfs.data.categories import as_numbers
 from fastfs.data.dataset import Dataset
 from fastfs.data.names import fold_case
 from fastfs.data.per_sample import per_sample
-from fastfs.depth.sizes import effective_sizes, sample_totals
-from fastfs.depth.sizes import only_genes as only_genes
+from fastfs.depth.sizes import effective_sizes, only_genes, sample_totals
 from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, unknown
 from fastfs.io.inputs import opened
@@ -67,11 +66,14 @@ def library_sizes(
     """
     resources = Resources.of(threads, memory, progress)
     with opened(data, memory=resources.memory) as dataset:
-        given = user_sizes(normalize, dataset)
-        if given is not None:
-            return given
-        genes = only_genes(dataset)
-        return effective_sizes(genes, sample_totals(genes, resources), normalize, resources)
+        return sizes_of(dataset, normalize, resources)
+
+
+def sizes_of(dataset: Dataset, normalize: Any, resources: Resources) -> Array:
+    if (sizes := user_sizes(normalize, dataset)) is not None:
+        return sizes
+    genes = only_genes(dataset)
+    return effective_sizes(genes, sample_totals(genes, resources), normalize, resources)
 
 
 def user_sizes(normalize: Any, dataset: Dataset) -> Array | None:

@@ -4,13 +4,9 @@ from typing import Any, Literal, get_args
 
 import numpy as np
 
-from fastfs._utils.types import Array
 from fastfs.data.dataset import Dataset
 from fastfs.depth.sizes import (
-    effective_sizes,
     is_bulk,
-    only_genes,
-    sample_totals,
     tmm_sizes,
     with_totals,
 )
@@ -18,7 +14,7 @@ from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, real_number, unknown
 from fastfs.io.inputs import as_dataset
 from fastfs.prepare.diagnostics import FEWEST_FEATURES, check_not_logged, require_logarithms
-from fastfs.prepare.normalize.library_sizes import Normalization, user_sizes
+from fastfs.prepare.normalize.library_sizes import Normalization, sizes_of
 from fastfs.prepare.normalize.logarithms import logarithms
 from fastfs.prepare.normalize.quantile_median import median_centred, quantile_normalized
 
@@ -118,7 +114,8 @@ def transform(
             dataset, sizes = with_totals(dataset, resources)
             dataset.notes += ("The library sizes were corrected for composition by TMM.",)
     else:
-        dataset, sizes = _normalized(dataset, "none" if normalize is None else normalize, resources)
+        sizes = sizes_of(dataset, "none" if normalize is None else normalize, resources)
+        dataset, sizes = with_totals(dataset.with_scale(None).with_library_sizes(sizes), resources)
     scaling = sizes, total or 1e6
     if not prior_count:
         return logarithms(dataset, method, scaling=scaling, strict=strict)
@@ -142,11 +139,3 @@ def _check_options(method: str, undefined: str, **options: Any) -> None:
             raise InputError(f"Use {name} with {' or '.join(APPLIES_TO[name])}, not with {method}.")
     if method == "log1p" and "normalize" in given and "total" not in given:
         raise InputError("With log1p, normalize needs a total to scale to, such as total=1e4.")
-
-
-def _normalized(dataset: Dataset, normalize: Any, resources: Resources) -> tuple[Dataset, Array]:
-    sizes = user_sizes(normalize, dataset)
-    if sizes is None:
-        genes = only_genes(dataset)
-        sizes = effective_sizes(genes, sample_totals(genes, resources), normalize, resources)
-    return with_totals(dataset.with_scale(None).with_library_sizes(sizes), resources)

@@ -10,6 +10,7 @@ from scipy import sparse
 from fastfs._utils.types import Array, Block, FeatureCount
 from fastfs.data.blocks import frozen, is_sparse
 from fastfs.data.dataset import Dataset
+from fastfs.data.entries import axis_sums, values_of
 from fastfs.engine.maps import map_rows, map_tiles
 from fastfs.engine.plan import Cost
 from fastfs.engine.progress import tracked
@@ -87,10 +88,8 @@ class Winnow(Embedded):
             raise InputError(f"rate must be above 1 and at most 1000, not {self.rate!r}.")
         k = self._resolve_k()
         self.means_: Array = _finite_means(data.dataset, resources)
-        exponents = self._train(
-            self._all_active(data.dataset, resources), data.y, len(data.classes)
-        )
-        weights = 2 * np.sinh(exponents)
+        active = self._all_active(data.dataset, resources)
+        weights = 2 * np.sinh(self._train(active, data.y, len(data.classes)))
         self.coef_: Array = weights[:-1].T
         self.intercept_: Array = weights[-1]
         self.feature_importances_ = np.abs(self.coef_).max(axis=0)
@@ -120,9 +119,7 @@ class Winnow(Embedded):
     def _all_active(self, dataset: Dataset, resources: Resources) -> Any:
         """Which features are active in each sample, with a last one that always is."""
         parts, size = [], 0
-        for _, _, part in map_rows(
-            dataset, lambda block, *_: self._active(block), resources, _COST
-        ):
+        for *_, part in map_rows(dataset, self._active, resources, _COST):
             parts.append(sparse.hstack([part, np.ones((part.shape[0], 1), bool)], format="csr"))
             size += 10 * part.nnz
             if size > resources.memory:
@@ -130,7 +127,7 @@ class Winnow(Embedded):
                 resources.require(size / seen, "hold the active features for Winnow")
         return sparse.vstack(parts, format="csr")
 
-    def _active(self, block: Block) -> Any:
+    def _active(self, block: Block, *_: slice) -> Any:
         if not is_sparse(block):
             return sparse.csr_array(_beyond(block, self.means_))
         marks = _beyond(block.data, self.means_[block.indices])
@@ -152,16 +149,10 @@ def _beyond(values: Array, means: Array) -> Array:
 
 def _finite_means(dataset: Dataset, resources: Resources) -> Array:
     def totals(block: Block, *_: slice) -> tuple[Array, Array]:
-        if not is_sparse(block):
-            finite = np.isfinite(block)
-            return block.sum(axis=0, dtype=np.float64, where=finite), (~finite).sum(axis=0)
-        entries, width = block.tocoo(), block.shape[1]
-        finite = np.isfinite(entries.data)
-        sums = np.bincount(entries.col[finite], entries.data[finite], width)
-        return sums, np.bincount(entries.col[~finite], minlength=width)
+        finite = np.isfinite(values := values_of(block))
+        return axis_sums(np.where(finite, values, 0), block, 1), axis_sums(~finite, block, 1)
 
-    sums, lacking = np.zeros((2, dataset.shape[1]))
-    for _, features, (total, count) in map_tiles(dataset, totals, resources, _COST):
-        sums[features] += total
-        lacking[features] += count
-    return np.asarray(sums / np.maximum(dataset.shape[0] - lacking, 1))
+    sums = np.zeros((2, dataset.shape[1]))
+    for _, features, part in map_tiles(dataset, totals, resources, _COST):
+        sums[:, features] += part
+    return np.asarray(sums[0] / np.maximum(dataset.shape[0] - sums[1], 1))

@@ -152,10 +152,8 @@ class Filter(Comparing):
                 f"by must name a score, not {self.by!r}. The number of features is a keyword, as "
                 'in Filter("auc", k=20).'
             )
-        choice, count = (
-            ScoreSelection.of(None, None if self.by == "auto" else self.by),
-            dataset.shape[0],
-        )
+        choice = ScoreSelection.of(None, None if self.by == "auto" else self.by)
+        count = dataset.shape[0]
         if Traits.NOTHING in self._supported():
             return TrainingSet.of(dataset, np.arange(count), target="continuous", **options)
         if (lists := label_lists(dataset, y)) is not None:

@@ -75,9 +75,7 @@ def score_func(
     >>> SelectKBest(fastfs.score_func("auc"), k=2).fit(X, y).get_support(indices=True)
     array([3, 7])
     """
-    ScoreSelection.of(
-        None, str(name)
-    )  # Refuses an unknown name now, not in the middle of a search.
+    ScoreSelection.of(None, str(name))  # Refuses an unknown name now, not in a search.
     compared = {"positive": positive, "reference": reference, "target": target}
     run_options = {"threads": threads, "memory": memory}
     settings = Settings(min_nonzero, bins, binning, p_values=p_values)

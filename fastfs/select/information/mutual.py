@@ -76,11 +76,8 @@ class ConditionalMI:
         self, xlogx: Array, y: Array, z: Array | None = None, *, adjusted: bool = False
     ) -> None:
         cells = int(y.max()) * (1 if z is None else int(z.max()))
-        self._partners, self._xlogx, self._adjusted = (
-            PairedVariables(len(y), 1, cells),
-            xlogx,
-            adjusted,
-        )
+        self._xlogx, self._adjusted = xlogx, adjusted
+        self._partners = PairedVariables(len(y), 1, cells)
         self._partners.add(y, z)
 
     def __call__(self, block: BinnedBlock, *_: Any) -> Array:

@@ -13,12 +13,7 @@ from fastfs.errors import whole_number
 from fastfs.learners.training_set import TrainingSet
 from fastfs.select.base import Comparing
 from fastfs.select.information.binned import BinnedFeatures, BinRule, binned
-from fastfs.select.information.mutual import (
-    ConditionalMI,
-    mutual_information,
-    strata,
-    xlogx_table,
-)
+from fastfs.select.information.mutual import ConditionalMI, mutual_information, strata, xlogx_table
 from fastfs.select.ties import best, best_first
 
 #: Neighbours remembered for each feature, so that losing one seldom means a new search.

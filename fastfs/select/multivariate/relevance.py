@@ -88,10 +88,8 @@ def relevance(
                 f"{count:,}. Narrow them down first, with fastfs.select.JMI for instance."
             )
         training = TrainingSet.of(dataset, y, positive=positive, reference=reference, target=target)
-        values, classes = (
-            to_dense(training.dataset.read()),
-            rule.target_codes(training).astype(np.int64),
-        )
+        values = to_dense(training.dataset.read())
+        classes = rule.target_codes(training).astype(np.int64)
         names = None if dataset.given_feature_names is None else dataset.feature_names
     codes = rule.block(values, categorical_mask(dataset)).codes
     columns = list(codes.reshape(count, -1).astype(np.int64))

@@ -32,8 +32,6 @@ class Wrapper(Comparing):
     cv: Any
     scoring: Any
     prefilter: Any
-    positive: Any
-    reference: Any
     score_: float
 
     def __sklearn_tags__(self) -> Any:
@@ -45,6 +43,8 @@ class Wrapper(Comparing):
 
     def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
         """Search for the subset. The features that take part are loaded.
+
+        Here and in `transform`, an array may hold NaN only if the estimator takes that.
 
         Parameters
         ----------
@@ -65,56 +65,33 @@ class Wrapper(Comparing):
         return training_set_for(as_estimator(self.estimator), dataset, y, **options)
 
     def _select(self, data: TrainingSet, resources: Resources) -> Array:
+        estimator, built_in = as_estimator(self.estimator), isinstance(self.estimator, str)
         estimator, scoring, self._scoring_notes = allowing_for_rare_classes(
-            as_estimator(self.estimator),
-            self.scoring,
-            data,
-            built_in=isinstance(self.estimator, str),
+            estimator, self.scoring, data, built_in=built_in
         )
         k, scorer = self._resolve_k(), scorer_for(estimator, scoring, data)
         if self.n_features_in_ == 1:  # There is no choice to make, so no folds are needed.
             self._keep_the_only_feature()
             return np.zeros(1, np.intp)
-        folds, pool = (
-            pooled_folds(data, make_folds(data, self.cv, None), scoring),
-            self._pool(data, k),
-        )
+        folds = pooled_folds(data, make_folds(data, self.cv, None), scoring)
+        pool = self._pool(data, k)
         k, incremental = min(k, len(pool)), is_incremental(estimator, scoring)
         self._check_search(len(pool), k, incremental)
-        pooled = data.dataset
-        if len(pool) < self.n_features_in_:
-            pooled = pooled.take_features(pool)
-        values = load_values(
-            pooled, resources, "load the data for a wrapper (prefilter takes less)"
-        )
+        part = data.dataset.take_features(pool) if len(pool) < self.n_features_in_ else data.dataset
+        values = load_values(part, resources, "load the data for a wrapper (prefilter takes less)")
+        subsets: SubsetScorer
         if incremental:
-            subsets: SubsetScorer = IncrementalScorer(
-                estimator, scoring, values, data.y, folds, resources
-            )
+            subsets = IncrementalScorer(estimator, scoring, values, data.y, folds, resources)
         else:
-            # Some estimators share one random generator, so threads are used only on request.
-            subsets = RefittingScorer(
-                estimator, scorer, values, data.labels, folds, self.threads or 1
-            )
+            threads = self.threads or 1  # Only on request: some estimators share one generator.
+            subsets = RefittingScorer(estimator, scorer, values, data.labels, folds, threads)
         return np.asarray(pool[self._search(subsets, pool, k)])
 
-    def transform(self, X: Any) -> Any:
-        """Keep the chosen features.
-
-        Parameters
-        ----------
-        X : array, sparse matrix, DataFrame, AnnData, path or Dataset
-            Samples × features. An array may hold NaN only if the estimator takes that.
-
-        Returns
-        -------
-        array, sparse matrix, DataFrame or Dataset
-            The chosen features, in the data's own order.
-        """
+    def _open_for_transform(self, X: Any) -> Dataset:
         if isinstance(X, np.ndarray) and not self.__sklearn_tags__().input_tags.allow_nan:
             with as_input_error():
                 assert_all_finite(X, estimator_name=type(self.estimator).__name__, input_name="X")
-        return super().transform(X)
+        return super()._open_for_transform(X)
 
     def details(self) -> dict[str, Any]:
         return {"subset_score": self.score_}

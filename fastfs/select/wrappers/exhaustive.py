@@ -67,9 +67,8 @@ class Exhaustive(Wrapper):
     def _check_search(self, features: int, k: int, incremental: bool) -> None:
         usual = _MOST_INCREMENTAL if incremental else _MOST_REFITTED
         limit = usual if self.limit is None else whole_number("limit", self.limit, 1)
-        subsets = comb(
-            features, min(k, features - k, 64)
-        )  # Capped at 64 to keep comb cheap: such a count exceeds any limit.
+        # The cap keeps comb cheap: a count that it changes exceeds any limit.
+        subsets = comb(features, min(k, features - k, 64))
         if subsets > limit:
             count = f"{subsets:,}" if subsets < 10**15 else "over 10^15"
             raise InputError(

@@ -14,7 +14,7 @@ from fastfs.engine.maps import map_tiles
 from fastfs.engine.plan import Cost
 from fastfs.engine.resources import Resources
 from fastfs.errors import counted, warn
-from fastfs.select.method import refuse_infinite
+from fastfs.select.base import refuse_infinite
 from fastfs.summaries.feature_moments import feature_moments
 
 

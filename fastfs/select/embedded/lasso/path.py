@@ -41,26 +41,22 @@ def _next_knot(solver: Solver, alpha: float, coef: Array, entered: Array, end: f
         falls = _steps_to_entry(alpha, gradient, drift)
         entries = np.where(entered, np.inf, falls.min(1))
         gradient_sizes = np.where(entered, 0, np.abs(gradient).max(1))
-        close, overshot = (
-            entry_tolerance(alpha) / 10,
-            gradient_sizes.max() > alpha + entry_tolerance(alpha),
-        )
+        close = entry_tolerance(alpha) / 10
+        overshot = gradient_sizes.max() > alpha + entry_tolerance(alpha)
         too_low, high = (alpha, high) if overshot else (too_low, alpha)
         if not overshot and abs(entries.min()) <= close:
             return Knot(alpha, coef, int((entries <= close).argmax()))
         if high - too_low <= close:
-            return Knot(
-                alpha, coef, int((gradient_sizes >= gradient_sizes.max() - TOLERANCE).argmax())
-            )
+            nearest = gradient_sizes >= gradient_sizes.max() - TOLERANCE
+            return Knot(alpha, coef, int(nearest.argmax()))
         if not overshot and alpha <= end:
             return Knot(alpha, coef, None)
 
         goal = alpha - entries.min()
         if not overshot:  # The slopes hold only until a coefficient reaches zero or leaves it.
             with np.errstate(all="ignore"):
-                bends = np.where(
-                    signs == 0, falls, np.where(coef * change < 0, -coef / change, alpha)
-                )
+                to_zero = np.where(coef * change < 0, -coef / change, alpha)
+            bends = np.where(signs == 0, falls, to_zero)
             bend = max(bends[solver.free :][entered[solver.free :]].min(initial=alpha), 0)
             goal = max(goal, (alpha - bend) * (1 - 1e-5), alpha / 2 * solver.loss.logistic, end)
         if goal <= too_low or goal > high + close:

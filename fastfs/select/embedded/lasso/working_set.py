@@ -61,21 +61,16 @@ class LassoPath:
             for step, (knot, gradient_sizes) in enumerate(zip(found, scans, strict=True)):
                 outside = np.delete(gradient_sizes, features[self.free :]).max(initial=0)
                 if outside > knot.alpha + entry_tolerance(knot.alpha):
-                    ahead = slice(
-                        step, None if step else 1
-                    )  # If the first knot failed, add only its violators.
+                    # If the first knot failed, add only its violators.
+                    ahead = slice(step, None if step else 1)
                     alphas = np.array([each.alpha for each in found[ahead]])
                     priority = (scans[ahead] / alphas[:, None]).max(0)
                     break
-                self.alpha, self.coef[places], self.gradient_sizes = (
-                    knot.alpha,
-                    knot.coef,
-                    gradient_sizes,
-                )
+                self.alpha, self.coef[places] = knot.alpha, knot.coef
+                self.gradient_sizes = priority = gradient_sizes
                 if knot.column is None or len(order) == k:
                     return order
                 order.append(int(features[knot.column]))
-                priority = gradient_sizes
         return order
 
     def _working_set(self, kept: Array, priority: Array) -> tuple[Solver, Array]:

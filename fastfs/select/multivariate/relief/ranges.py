@@ -13,7 +13,7 @@ from fastfs.data.entries import per_entry
 from fastfs.engine.maps import map_tiles
 from fastfs.engine.plan import Cost
 from fastfs.engine.resources import Resources
-from fastfs.select.method import refuse_infinite
+from fastfs.select.base import refuse_infinite
 from fastfs.summaries.feature_moments import feature_moments
 
 #: Below this share of non-zero values, visiting them one by one beats the vector instructions.

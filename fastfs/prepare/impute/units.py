@@ -1,10 +1,5 @@
-"""What the two Gaussian models of incomplete data share.
+"""The standard units in which the Gaussian models of incomplete data work."""
 
-Both work in standard units, and let the mean depend on a design: a column of ones for `Impute`,
-and the classes and covariates as well for multiple imputation.
-"""
-
-from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -15,7 +10,6 @@ from fastfs.data.dataset import Dataset
 from fastfs.data.matrix import in_memory
 from fastfs.engine.loading import load_in_blocks
 from fastfs.engine.resources import Resources
-from fastfs.prepare.impute.noise import RowSeeds
 from fastfs.prepare.views import mapped
 
 
@@ -44,36 +38,3 @@ class Units:
             return view, resources
         left = replace(resources, memory=resources.memory - size)
         return Dataset(in_memory(load_in_blocks(view, left))), left
-
-
-class Gaussian(ABC):
-    """Parameters are replaced and never changed in place, so a shallow copy is a snapshot."""
-
-    #: EM stops when `step` returns less than this; sooner where it only starts the sampler off.
-    tolerance: float
-    rough_tolerance: float
-    #: Design columns × features.
-    coefficients: Array
-
-    def __init__(self, units: Units) -> None:
-        self.units = units
-
-    @abstractmethod
-    def step(
-        self,
-        data: Dataset,
-        design: Array,
-        resources: Resources,
-        random: np.random.Generator | None = None,
-    ) -> float:
-        """One step of EM, or with `random` of the Gibbs sampler. Returns how far it moved."""
-
-    @abstractmethod
-    def imputed(
-        self, dataset: Dataset, design: Array, seeds: RowSeeds | None, resources: Resources
-    ) -> Dataset:
-        """A view with conditional means in the gaps, or with `seeds` conditional draws."""
-
-    def thinning(self, steps: int) -> int:
-        """Gibbs steps between two imputations: about as many as the rough EM fit took."""
-        return min(max(steps, 4), 50)
