@@ -27,7 +27,7 @@ def association(data: TrainingSet, settings: Settings, resources: Resources) -> 
     classes = int(y.max()) + 1
 
     def tests(block: BinnedBlock, _: slice) -> list[tuple[float, ...]]:
-        found = []
+        found: list[tuple[float, ...]] = []
         for place, levels in enumerate(block.levels):
             codes = block.dense(slice(place, place + 1), len(y)).ravel().astype(np.intp)
             table = np.bincount(codes * classes + y, minlength=levels * classes)
@@ -84,7 +84,7 @@ def _shuffled_log_p(table: Array) -> float:
     own = presence_log_p(np.tile(classes[:, None], len(levels)), table.T)
     expected = np.outer(levels, classes) / levels.sum()
     top = (np.square(table - expected) / expected).sum(axis=1).argmax()
-    as_rare = min(np.count_nonzero(levels <= levels[top]), len(levels) - 1)
+    as_rare = min(int(np.sum(levels <= levels[top])), len(levels) - 1)
     rest = np.array(_pearson(_filled(np.delete(table, top, axis=0))))
     others = _tail(*rest[:3, None]).log10p()[0]
     return float(min(own[top] + np.log(as_rare) + np.nan_to_num(others) * np.log(10), 0))
