@@ -21,10 +21,10 @@ from fastfs.io.objects.frames import as_pandas
 from fastfs.io.readers.geo import described_samples
 from fastfs.io.readers.options import ReadOptions
 from fastfs.io.readers.streams import existing_path
-from fastfs.io.tables.header import delimited_table, excel_table
+from fastfs.io.tables.header import delimited_table, framed
 from fastfs.io.tables.headings import is_id_heading, is_label_heading
 from fastfs.io.tables.numerals import is_numeral
-from fastfs.io.tables.rows import cell_text
+from fastfs.io.tables.rows import cell_text, worksheet
 from fastfs.io.tables.table import Table
 from fastfs.io.tables.typed_tables import parquet_table
 
@@ -146,7 +146,7 @@ def _with_respelled(places: Array, ours: Array, theirs: Sequence[str]) -> Array:
 def sheet_table(request: ReadOptions) -> Table:
     name = format_name(request.path)
     if name == "excel":
-        return excel_table(request, sheet=True)
+        return framed(worksheet(request), request, "\t", sheet=True)
     if name == "parquet":
         return parquet_table(request)
     return delimited_table(request, sheet=True)

@@ -17,7 +17,6 @@ from fastfs.io.tables.rows import (
     delimited,
     find_separator,
     rows_of,
-    worksheet,
 )
 from fastfs.io.tables.table import Table
 
@@ -27,14 +26,10 @@ _GLANCE = 100
 
 def delimited_table(request: ReadOptions, *, sheet: bool = False) -> Table:
     sep = request.dialect.sep or find_separator(request)
-    return _framed(delimited(request, sep), request, sep, sheet)
+    return framed(delimited(request, sep), request, sep, sheet)
 
 
-def excel_table(request: ReadOptions, *, sheet: bool = False) -> Table:
-    return _framed(worksheet(request), request, "\t", sheet)
-
-
-def _framed(source: RowSource, request: ReadOptions, sep: str, sheet: bool) -> Table:
+def framed(source: RowSource, request: ReadOptions, sep: str, sheet: bool = False) -> Table:
     """A sample `sheet` always has a header, and its rows may leave off empty cells."""
     origin, header_at = request.origin, request.dialect.header
     rows = _head(source, header_at if isinstance(header_at, int) else 0)

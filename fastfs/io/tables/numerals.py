@@ -23,7 +23,7 @@ MISSING = frozenset(
     | {"#NAME?"}
 )
 #: Missing among numbers, in any letter case. "None" could be a label.
-_NO_NUMBER = frozenset({*(word.lower() for word in MISSING), "none", "?"})
+_NO_NUMBER = frozenset({*(word.lower() for word in MISSING), "none", "?", "no data"})
 
 _PLAIN = r"^-?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 #: Spares Python the cells that are plainly words.

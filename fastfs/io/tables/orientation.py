@@ -15,10 +15,10 @@ from fastfs.data.scale import Scale
 from fastfs.errors import InputError, listing, warn
 from fastfs.io.metadata.column_types import annotation_frame, feature_frame
 from fastfs.io.metadata.name_matching import in_sample_sheet
-from fastfs.io.readers import maxquant
+from fastfs.io.readers import maxquant, olink
 from fastfs.io.readers.options import ReadOptions
 from fastfs.io.tables import column_roles
-from fastfs.io.tables.header import delimited_table, excel_table
+from fastfs.io.tables.header import framed
 from fastfs.io.tables.headings import (
     is_feature_annotation_heading,
     is_feature_id_heading,
@@ -27,6 +27,7 @@ from fastfs.io.tables.headings import (
     is_unheaded,
 )
 from fastfs.io.tables.long_tables import pivoted
+from fastfs.io.tables.rows import RowSource, delimited, find_separator, worksheet
 from fastfs.io.tables.table import Table
 from fastfs.io.tables.typed_tables import parquet_table
 
@@ -36,12 +37,18 @@ _SUMMARY = re.compile(rf"{_TOTAL.pattern}|mean|average")
 
 
 def read_delimited(request: ReadOptions) -> Dataset:
-    return from_table(delimited_table(request), request)
+    sep = request.dialect.sep or find_separator(request)
+    return _from_rows(delimited(request, sep), request, sep)
 
 
 def read_excel(request: ReadOptions) -> Dataset:
     """`key` is the sheet."""
-    return from_table(excel_table(request), replace(request, key=None))
+    return _from_rows(worksheet(request), replace(request, key=None), "\t")
+
+
+def _from_rows(source: RowSource, request: ReadOptions, sep: str) -> Dataset:
+    wide = olink.wide_export(source, request, sep)
+    return wide or from_table(framed(source, request, sep), request)
 
 
 def read_parquet(request: ReadOptions) -> Dataset:
@@ -60,6 +67,8 @@ def from_table(table: Table, request: ReadOptions) -> Dataset:
 def _oriented(table: Table, request: ReadOptions) -> Dataset:
     if request.features_in != "columns" and maxquant.is_maxquant(table):
         return maxquant.intensities(table, request)
+    if not request.features_in and olink.is_long_export(table):
+        return olink.long_export(table, request)
     if not request.features_in and (long := pivoted(table, request)):
         return long
     if request.key is not None:

@@ -1,0 +1,106 @@
+"""Olink's exports of NPX: the long table, and the wide sheet with its rows about the assays."""
+
+import re
+from itertools import islice, takewhile
+
+import numpy as np
+
+from fastfs._utils.types import Array
+from fastfs.data.dataset import Dataset
+from fastfs.data.names import fold_case
+from fastfs.data.scale import Scale
+from fastfs.errors import InputError, counted, listing
+from fastfs.io.metadata.column_types import annotation_frame
+from fastfs.io.readers.options import ReadOptions
+from fastfs.io.tables.body import Body
+from fastfs.io.tables.long_tables import Pairs
+from fastfs.io.tables.rows import RowSource, rows_of
+from fastfs.io.tables.table import Table
+
+_NPX = Scale("log", base=2, offset=0)
+_VALUES = ("NPX", "Quantified_value")
+#: What Olink calls the controls that each plate has, where no column of types tells.
+_CONTROL = re.compile(r"(?i)CONTROL_SAMPLE|(NEG|PLATE)_CTRL")
+#: The rows below the samples of a wide sheet.
+_FOOTER = re.compile(
+    r"(?i)((max|plate) ?)?lod|[lu]loq|missing data freq\.?|normalization|assay warning"
+    r"|lowest quantifiable level"
+)
+
+
+def is_long_export(table: Table) -> bool:
+    headings = set(table.headings)
+    return {"SampleID", "OlinkID"} <= headings and not headings.isdisjoint(_VALUES)
+
+
+def long_export(table: Table, request: ReadOptions) -> Dataset:
+    """`key` names another column of values."""
+    headings = table.headings
+    down, across = headings.index("SampleID"), headings.index("OlinkID")
+    key = request.key or next(name for name in _VALUES if name in headings)
+    names = table.columns([down])[0]
+    control, measured = _are_controls(names), np.ones(len(names), bool)
+    for heading in {"SampleType", "Sample_Type", "AssayType"} & set(headings):
+        kinds = np.array([fold_case(kind) for kind in table.columns([headings.index(heading)])[0]])
+        if heading == "AssayType":
+            measured = kinds == "assay"
+        else:
+            control = kinds != "sample"
+    rows = table.rows[measured & _without_controls(table, names, control)]
+    dataset = Pairs.of(table, rows, request, down, across).spread(table.column_named(key, "key"))
+    if "Assay" in dataset.feature_annotation_names:
+        dataset = dataset.with_features(dataset.features[["Assay"]].set_axis(["symbol"], axis=1))
+    return dataset.with_scale(_NPX if key.endswith("NPX") else None)
+
+
+def wide_export(source: RowSource, request: ReadOptions, sep: str) -> Dataset | None:
+    """None for any other table."""
+    top = {fold_case(row.cells[0]): row for row in islice(rows_of(source), 7)}
+    if not {"assay", "olinkid"} <= top.keys():
+        return None
+    request.refuse_named_part()
+    about = {name: top[name] for name in ("panel", "assay", "uniprot id", "unit") if name in top}
+    headings, ids = top["assay"].cells[: top["assay"].trimmed_width], top["olinkid"].cells
+    start = 1 + max(row.line for row in (top["olinkid"], *about.values()))
+    table = Body(source, request, start, len(headings), sep, ragged=True).table(headings)
+    names = np.array(
+        [*takewhile(lambda n: not _FOOTER.fullmatch(n), table.columns([0])[0])], object
+    )
+    rows = np.flatnonzero(_without_controls(table, names, _are_controls(names)))
+    assays = [column for column, name in enumerate(ids) if re.fullmatch(r"OID\d+", name)]
+    # Each panel has a plate and a verdict of its own.
+    panels = dict(enumerate(top["panel"].cells if "panel" in top else ()))
+    checks = [
+        (f"{h} {panels.get(c, c)}" if headings.count(h) > 1 else h, table.columns([c])[0][rows])
+        for c, h in enumerate(headings)
+        if h in ("Plate ID", "QC Warning")
+    ]
+    import pandas as pd
+
+    features = pd.DataFrame({row.cells[0]: pd.Series(row.cells) for row in about.values()})
+    return Dataset(
+        table.matrix(rows, assays),
+        feature_names=[ids[column] for column in assays],
+        sample_names=names[rows],
+        samples=annotation_frame(checks, table.origin),
+        features=features.iloc[assays].assign(symbol=[headings[column] for column in assays]),
+        notes=table.notes,
+        scale=_NPX if "npx data" in top else None,
+        origin=table.origin,
+    )
+
+
+def _are_controls(names: Array) -> Array:
+    return np.array([bool(_CONTROL.match(name)) for name in names], bool)
+
+
+def _without_controls(table: Table, names: Array, control: Array) -> Array:
+    """The mask of the study's own rows."""
+    if control.all():
+        raise InputError(f"{table.origin} has no samples other than Olink's controls.")
+    if left_out := dict.fromkeys(names[control]):
+        table.notes.append(
+            f"Left out {counted(len(left_out), 'control')} of {table.origin}: "
+            f"{listing(left_out, 3)}."
+        )
+    return ~control
