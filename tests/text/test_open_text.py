@@ -302,3 +302,22 @@ def test_a_header_or_a_second_label_is_not_taken_for_text(tmp_path):
     (tmp_path / "dev.tsv").write_text(rows)
     words = fastfs.open_text(tmp_path / "dev.tsv", header=None, text_column=0, label_column=2)
     assert words.shape == (10, 11)
+
+
+@pytest.mark.parametrize("headed", [False, True])
+@pytest.mark.parametrize(
+    "order", ["comments liked", "comments stars", "ref comments liked", "comments liked ref"]
+)
+def test_text_is_told_from_labels_by_its_contents(tmp_path, order, headed):
+    texts = ["good film", "bad plot", "fine cast", "dull story", "great score", "weak ending"]
+    columns = {"comments": texts, "liked": ["yes", "no"] * 3, "stars": np.arange(6) / 4}
+    frame = pd.DataFrame({**columns, "ref": [f"r{n}" for n in range(6)]})[order.split()]
+    path, options = tmp_path / "dev.tsv", {}
+    frame.to_csv(path, sep="\t", index=False, header=headed)
+    if headed or frame.shape[1] > 2:
+        with pytest.raises(fastfs.InputError, match="text_column="):
+            fastfs.open_text(path)
+        place = order.split().index("comments")
+        options = {"text_column": "comments"} if headed else {"text_column": place, "header": None}
+    words = fastfs.open_text(path, **options)
+    assert (words.shape[0], list(words.feature_names)) == (6, sorted(" ".join(texts).split()))

@@ -2,7 +2,7 @@
 
 import sys
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice, takewhile
 from pathlib import Path
 
@@ -56,22 +56,33 @@ def labelled_lines(path: Path, layout: CorpusOptions, corpus: Corpus) -> Iterato
 
 
 def _text_comes_first(pairs: list[tuple[str, str]]) -> bool:
-    """Whether the last cells repeat as labels do, and the first have more words."""
+    """Whether the first cells have more words, and the last repeat or are one word, as labels."""
     firsts, lasts = [first for first, _ in pairs], [last for _, last in pairs if last]
     wordier = sum(len(cell.split()) for cell in firsts) > sum(len(cell.split()) for cell in lasts)
-    return wordier and 2 * len(lasts) > len(firsts) and len(set(lasts)) < len(set(firsts))
+    labelled = len(set(lasts)) < len(set(firsts)) or (_is_prose(firsts) and not _is_prose(lasts))
+    return wordier and 2 * len(lasts) > len(firsts) and labelled
+
+
+def _is_prose(cells: Sequence[str]) -> bool:
+    """Whether most cells are distinct, and have several words."""
+    return 2 * len({cell for cell in cells if " " in cell}) > len(cells)
 
 
 def _refuse_several_labels(lines: list[str], sep: str, path: Path) -> None:
-    """The words of a second label, such as a rating, would be counted with the document's."""
+    """The words of a second label, a rating or an id would be counted with the document's."""
     rows = [[cell.strip() for cell in line.split(sep)] for line in lines]
-    if len(rows) < 5 or len(set(map(len, rows))) > 1 or len(rows[0]) < 3:
+    if len(rows) < 3 or len(set(map(len, rows))) > 1 or len(rows[0]) < 3:
         return
-    if sum(any(c) and 2 * len(set(c)) <= len(c) for c in zip(*rows, strict=True)) > 1:
+    columns = [cells for cells in zip(*rows, strict=True) if any(cells)]
+    repeat = [len(rows) >= 5 and 2 * len(set(cells)) <= len(cells) for cells in columns]
+    short = [all(" " not in cell and len(cell) < 40 for cell in cells) for cells in columns]
+    others = sum(map(max, repeat, short)) if any(map(_is_prose, columns)) else sum(repeat)
+    if others > 1:
         raise InputError(
-            f"{path} has {len(rows[0])} columns, and more than one is like a label. Name them with "
-            "text_column= and label_column= (--text-column); without a header, give positions and "
-            "header=None (--header none). header=None alone reads all but one column as text."
+            f"{path} has {len(rows[0])} columns, and more than one is like a label or an id. Name "
+            "them with text_column= and label_column= (--text-column); without a header, give "
+            "positions and header=None (--header none). header=None alone reads all but one "
+            "column as text."
         )
 
 
@@ -93,15 +104,16 @@ def _unquoted(label: str) -> str:
 
 def _check_labels(labels: list[str], corpus: Corpus) -> None:
     counts = Counter(labels)
-    if len(labels) < 5 or is_numeral(labels[0]):
+    above_numbers = len(labels) > 2 and all(map(is_numeral, labels[1:]))
+    if (len(labels) < 5 and not above_numbers) or is_numeral(labels[0]):
         return
-    if len(counts) > 0.9 * len(labels):
+    if len(counts) > 0.9 * len(labels) and not above_numbers:
         warn(
             f"Nearly every line of {corpus.origin} has a label of its own, such as "
             f"{labels[0][:40]!r}. If the label is elsewhere on the line, set header=None (--header "
             "none) and give its position as label_column= (--label-column)."
         )
-    elif [label for label, count in counts.items() if count == 1] == labels[:1]:
+    elif above_numbers or [label for label, count in counts.items() if count == 1] == labels[:1]:
         raise InputError(
             f"Only the first line of {corpus.origin} has the label {labels[0][:40]!r}. If it is a "
             "header, name its columns with text_column= and label_column= (--text-column); if a "
