@@ -16,6 +16,8 @@ TOOLS = {
     "htseq": ("{}.htseq.txt", "", "__no_feature\t900\n__ambiguous\t7\n", "{}\t{}\n"),
     "star": ("{}_ReadsPerGene.out.tab", "N_unmapped\t8\t8\t8\n", "", "{}\t{}\t3\t3\n"),
     "galaxy": ("{}.tabular", "Geneid\tsample\n", "", "{}\t{}\n"),
+    "galaxy, no header": ("{}.tabular", "", "", "{}\t{}\n"),
+    "galaxy, with lengths": ("{}.tabular", "Geneid\t7\tLength\n", "", "{}\t{}\t900\n"),
     "salmon": (
         "{}/quant.sf",
         "Name\tLength\tEffectiveLength\tTPM\tNumReads\n",
@@ -60,6 +62,15 @@ def test_a_folder_of_counts(tool, tmp_path):
         path.write_text(above + "".join(list(map(line.format, GENES, counts))[::step]) + below)
     assert_the_counts(fastfs.open(tmp_path))
     assert fastfs.open(tmp_path).scale == Scale("counts")
+
+
+def test_the_other_outputs_of_galaxy_are_no_samples(tmp_path):
+    for sample, counts in {**COUNTS, "Length": [900] * len(GENES)}.items():
+        lines = "".join(map("{}\t{}\n".format, GENES, counts))
+        (tmp_path / f"{sample}.tabular").write_text(f"Geneid\t{sample}\n{lines}")
+    (tmp_path / "summary.tabular").write_text("Status\ts1\nAssigned\t9\nUnassigned_Unmapped\t1\n")
+    with pytest.warns(fastfs.FastfsWarning, match="'Length.tabular', 'summary.tabular'"):
+        assert_the_counts(fastfs.open(tmp_path))
 
 
 def star_folder(folder, shares, header=""):

@@ -35,6 +35,7 @@ _PLAIN = re.compile(
 )
 #: The column of counts, as salmon, kallisto, RSEM and the GDC head it.
 _COUNTS = ("NumReads", "est_counts", "expected_count", "unstranded", "count", "counts")
+_GENE_FACTS = ("Chr", "Start", "End", "Strand", "Length")
 _STAR = ["gene", "unstranded", "forward", "reverse"]
 #: STAR's columns for the two strands, in its own files and in the GDC's.
 _STRANDS = (("forward", "reverse"), ("stranded_first", "stranded_second"))
@@ -138,6 +139,9 @@ def _has_counts(path: Path) -> bool:
     if len(lines) < 2:
         return False
     headings = re.split("[\t,]", lines[0])
+    is_lengths = headings[1:] == ["Length"] or re.search(r"(?i)feature.lengths", path.name)
+    if is_lengths or headings[0] in ("Status", "Assigned"):  # featureCounts' other outputs.
+        return False
     pair = all(re.fullmatch(r"[^\t,]+[\t, ]\s*[\d.]+(e\+?\d+)?", line) for line in lines[1:])
     return pair or headings[0] == "Geneid" or not set(_COUNTS).isdisjoint(headings)
 
@@ -153,9 +157,11 @@ def _read(path: Path, request: ReadOptions) -> _Counts:
     column = next((headings.index(name) for name in wanted if name in headings), None)
     if column is None and request.key is not None:
         raise unknown(f"column of {path}", request.key, headings[1:])
-    if column is None and len(headings) not in (2, 7 if headings[0] == "Geneid" else 2):
+    # featureCounts heads the counts with the sample's name. Galaxy keeps few of its other columns.
+    others = [c for c, heading in enumerate(headings) if c and heading not in _GENE_FACTS]
+    if column is None and len(others) != 1:
         raise InputError(f"Choose a column of {path} with key= (--key): {listing(headings[1:])}.")
-    column = len(headings) - 1 if column is None else column
+    column = others[0] if column is None else column
     values = table.matrix(table.rows, [column]).read_whole()[:, 0]
     features = table.columns([0])[0]
     genes = np.flatnonzero([not name.startswith("N_") for name in features])
