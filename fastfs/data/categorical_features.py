@@ -16,9 +16,9 @@ from fastfs._utils.types import Array
 from fastfs.data.blocks import to_dense
 from fastfs.data.categories import Categories
 from fastfs.data.dataset import Dataset
-from fastfs.data.foreign import is_pandas, packages_of
+from fastfs.data.foreign import is_pandas, packages_of, with_inferred_numbers
 from fastfs.data.matrix import in_memory
-from fastfs.data.names import fold_case
+from fastfs.data.names import fold_case, named_columns
 from fastfs.errors import InputError, counted, listing, unknown
 
 if TYPE_CHECKING:
@@ -70,7 +70,7 @@ def with_coded_categories(data: Any, *per_sample: Any) -> Any:
 
     Those of `per_sample` that name a column make it an annotation, as in `opened`.
     """
-    names = [name for name in per_sample if isinstance(name, str)]
+    names = named_columns(per_sample)
     frame = mixed_frame(data, names)
     if frame is None:
         return data
@@ -184,8 +184,7 @@ def _filled(dataset: Dataset, features: "pd.DataFrame", declared: Array) -> Data
 
 
 def _numbers(column: "pd.Series") -> Array | None:
-    if column.dtype == object:
-        column = column.where(column.notna(), np.nan).infer_objects()
+    column = with_inferred_numbers(column)
     return column.to_numpy(np.float64, na_value=np.nan) if column.dtype.kind in "biuf" else None
 
 

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from decimal import Decimal
 from numbers import Real
 from typing import Any, Self
 
@@ -32,9 +33,11 @@ def as_numbers(values: Annotation) -> Array | None:
         if is_pandas(values, "Series"):
             return np.asarray(values.to_numpy(np.float64, na_value=np.nan))
         return np.asarray(values, np.float64)
-    if values.dtype == object and not holds_lists(values):
+    if (values.dtype == object or values.dtype.name.startswith("decimal")) and not holds_lists(
+        values
+    ):
         items = [np.nan if _is_missing(item) else item for item in values]
-        if all(isinstance(item, Real) and not isinstance(item, bool) for item in items):
+        if all(isinstance(item, Real | Decimal) and not isinstance(item, bool) for item in items):
             return np.array(items, np.float64)
     return None
 
@@ -162,6 +165,7 @@ def _refuse_compound(values: Annotation, what: str) -> None:
 def _plain(item: Any) -> Any:
     """A level as Python would write it: no NumPy scalars, no bytes, and 1 rather than 1.0."""
     item = item.item() if isinstance(item, np.generic) else item
+    item = float(item) if isinstance(item, Decimal) else item
     if isinstance(item, bytes):
         return item.decode(errors="backslashreplace")
     return int(item) if isinstance(item, float) and item.is_integer() else item

@@ -1,7 +1,7 @@
 """Names of samples and features: spelling them, and finding positions by them."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeGuard
 
 import numpy as np
@@ -16,6 +16,12 @@ def is_paths(value: object) -> TypeGuard[Sequence[FilePath]]:
     if not isinstance(value, list | tuple):
         return False
     return len(value) > 0 and all(isinstance(item, str | os.PathLike) for item in value)
+
+
+def named_columns(arguments: Iterable[object]) -> list[str]:
+    """The columns that per-sample arguments may name. "status == 2" names "status"."""
+    names = [name for name in arguments if isinstance(name, str)]
+    return names + [name.partition("==")[0].strip() for name in names if "==" in name]
 
 
 def fold_case(name: object) -> str:

@@ -1,5 +1,6 @@
 """Survival targets: a time and an event for each sample, and the risk sets that follow."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -17,9 +18,17 @@ from fastfs.design.linear_model import check_size, factorise
 from fastfs.design.target import Target, read_labels, resolve_target
 from fastfs.errors import InputError, listing
 
-#: Spellings that leave no doubt about which is the event.
-_SEEN = {"1", "true", "yes", "dead", "deceased", "1:deceased", "event"}
-_CENSORED = {"0", "false", "no", "alive", "living", "0:living", "censored"}
+#: Words that leave no doubt about which is the event, without their spaces and marks.
+_SEEN = {
+    *("1", "true", "yes", "event", "dead", "deceased", "died", "death", "deadwithtumor"),
+    *("recurredprogressed", "recurred", "recurrence", "progressed", "progression"),
+}
+_CENSORED = {
+    *("0", "false", "no", "censored", "alive", "living", "aliveordeadtumorfree", "diseasefree"),
+    *("progressionfree", "notrecurred"),
+}
+#: A code and a word, as cBioPortal writes "1:DECEASED".
+_CODED = re.compile(r"\s*(\d)\s*[:=]\s*([^\W\d].*)")
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,14 +109,37 @@ def survival_target(dataset: Dataset, y: Any, event: Any) -> Target:
     assert target.levels is not None
     if target.levels[0] < 0:
         raise InputError(f"{name} has negative times, such as {target.levels[0]:g}.")
-    what = event if isinstance(event, str) else "event"
+    what, seen = event if isinstance(event, str) else "event", None
+    if "==" in what and what not in dataset.annotation_names:
+        what, seen = (part.strip().strip("'\"") for part in what.split("==", 1))
+        event = what
     found = Categories.of(per_sample(event, dataset, what), what)
-    spelled = [str(level).strip().lower() for level in found.levels]
-    if not set(spelled) <= _SEEN | _CENSORED:
+    if seen is None:
+        meanings = [_is_event(level) for level in found.levels]
+    else:
+        meanings = list(np.arange(len(found.levels)) == found.index(seen))
+    if None in meanings:
+        column = what if isinstance(event, str) else "status"
+        condition = f"{column} == {found.levels[-1]}"
         raise InputError(
             f"{what} must be true or 1 where the event was seen, and false or 0 where the time is "
-            f"censored, but has {listing(found.levels, 5)}."
+            f"censored, but has {listing(found.levels, 5)}. Name the value that is the event, as "
+            + (
+                f'in event="{condition}" (--event).'
+                if isinstance(event, str)
+                else f"in event={condition}."
+            )
         )
-    events = np.array([*(each in _SEEN for each in spelled), False])[found.codes]
+    events = np.array([*meanings, False])[found.codes]
     target = replace(target, kind="survival", name=name, events=events)
     return target.without(found.codes < 0, f"without {what}")
+
+
+def _is_event(status: object) -> bool | None:
+    """None if the status does not say, or its code and its word disagree."""
+    coded = _CODED.fullmatch(str(status))
+    code, word = coded.groups() if coded else ("", str(status))
+    word = re.sub(r"(?<=[a-z])[\s_/-]+", "", word.strip().lower())
+    by_word = word in _SEEN if word in _SEEN | _CENSORED else None
+    by_code = {"0": False, "1": True}.get(code)
+    return by_code if by_word is None else by_word if by_code in (None, by_word) else None

@@ -9,7 +9,7 @@ from fastfs._utils.types import Data
 from fastfs.data.blocks import to_dense
 from fastfs.data.categorical_features import without_named
 from fastfs.data.dataset import Dataset
-from fastfs.data.names import fold_case
+from fastfs.data.names import fold_case, named_columns
 from fastfs.io.objects.opening import from_object
 from fastfs.io.opening import is_file_input, open
 
@@ -32,7 +32,7 @@ def opened(data: Data, *per_sample: object, memory: int | None = None) -> Iterat
     `per_sample` are the call's labels, covariates and so on. Where one names a column of the
     matrix, that column becomes an annotation and stops being a feature.
     """
-    names = [name for name in per_sample if isinstance(name, str)]
+    names = named_columns(per_sample)
     dataset = as_dataset(data, names, memory)
     with dataset if is_file_input(data) else nullcontext():
         if dataset.unranked:

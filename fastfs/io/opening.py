@@ -59,10 +59,11 @@ def open(
         array, sparse matrix, data frame, AnnData, h5py or Zarr object, or `Dataset`.
     key : str, optional
         The part to read: an HDF5 or Zarr array or group, AnnData layer or "raw", MuData modality,
-        10x genome or feature type, Excel sheet, array of a .mat, .npz or R file, or the column of
-        values in a long table or in files of counts. For MaxQuant, "raw" keeps zeros and decoys.
+        10x genome or feature type, Excel sheet, array of a .mat or .npz file, object or assay of
+        an R file, or the column of values in a long table or in files of counts. For MaxQuant,
+        "raw" keeps zeros and decoys.
     samples : path or DataFrame, optional
-        A sample sheet, joined by name; or a CLS file.
+        A sample sheet or a GEO series matrix, joined by name; or a CLS file.
     features : path or DataFrame, optional
         An annotation or platform table, joined to the features by name. Its gene symbols are
         shown in tables and plots.

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 @dataclass(frozen=True, kw_only=True)
 class SampleOptions:
     event: str | None = comparison_option(
-        "COLUMN", "1 where the event was seen; the label is then a survival time."
+        "COLUMN", "1 at an event, or 'status == 2'; the label is then a survival time."
     )
     weights: str | None = comparison_option("COLUMN", "Column with each sample's weight.")
 

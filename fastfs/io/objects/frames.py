@@ -7,7 +7,7 @@ import numpy as np
 
 from fastfs._utils.types import Frame
 from fastfs.data.dataset import Dataset
-from fastfs.data.foreign import packages_of
+from fastfs.data.foreign import packages_of, with_inferred_numbers
 from fastfs.data.matrix import check_shape, in_memory
 from fastfs.errors import InputError, listing
 
@@ -37,7 +37,7 @@ def from_frame(frame: Frame, annotations: Iterable[str] = ()) -> Dataset:
     check_shape(features.shape, "the DataFrame")
     dtypes = set(features.dtypes)
     if any(dtype.kind == "O" for dtype in dtypes):
-        features = features.fillna(np.nan).infer_objects()
+        features = features.apply(with_inferred_numbers)
         dtypes = set(features.dtypes)
     if any(dtype.kind not in "biuf" for dtype in dtypes):
         text = [name for name, dtype in features.dtypes.items() if dtype.kind not in "biuf"]
