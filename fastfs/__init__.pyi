@@ -19,6 +19,7 @@ from .ranking.markers.rank_genes_groups import rank_genes_groups as rank_genes_g
 from .ranking.markers.result import Markers as Markers
 from .ranking.permutation import permutation_test as permutation_test
 from .ranking.rank import rank as rank
+from .ranking.rankings import Rankings as Rankings
 from .ranking.result import Ranking as Ranking
 from .ranking.roc import roc_curve as roc_curve
 from .report.writing import write_report as write_report

@@ -10,7 +10,7 @@ from fastfs.counts.libraries import CountOptions, require_counts, too_shallow_fo
 from fastfs.counts.negative_binomial import LikelihoodRatio, ThresholdWald, Wald
 from fastfs.counts.normalised import refuse_normalised
 from fastfs.counts.pseudobulk import Study, paired_hint, pseudobulk
-from fastfs.counts.result import CountRanking, RankingsWithin
+from fastfs.counts.result import CountRanking
 from fastfs.counts.statistic import CountTest
 from fastfs.counts.voom import Treat, VoomF, VoomT
 from fastfs.data.categories import Categories
@@ -25,6 +25,7 @@ from fastfs.io.inputs import opened
 from fastfs.prepare.aggregation import key_names
 from fastfs.prepare.normalize.library_sizes import Normalization, user_sizes
 from fastfs.ranking.analysis import Analysis
+from fastfs.ranking.rankings import Rankings
 from fastfs.ranking.score_selection import ScoreSelection
 from fastfs.scores.statistic import Scope, Settings
 
@@ -44,7 +45,7 @@ def differential_expression(
 @overload
 def differential_expression(
     counts: Any, y: Any = None, *, within: Any, **options: Any
-) -> RankingsWithin: ...
+) -> Rankings[CountRanking]: ...
 
 
 def differential_expression(  # type: ignore[misc]
@@ -71,7 +72,7 @@ def differential_expression(  # type: ignore[misc]
     memory: str | float = "1GB",
     progress: bool = False,
     client: Cluster = None,
-) -> CountRanking | RankingsWithin:
+) -> CountRanking | Rankings[CountRanking]:
     """Test every gene of an RNA-seq count table: by limma-voom, or by DESeq2's model.
 
     Genes are filtered as by edgeR's `filterByExpr`. voom's numbers are those of `calcNormFactors`,
@@ -127,7 +128,7 @@ def differential_expression(  # type: ignore[misc]
 
     Returns
     -------
-    CountRanking or RankingsWithin
+    CountRanking or Rankings
         A `Ranking` with `moderated_t` or `moderated_f`, its `_p` and `_q`, `mean_diff` (the log2
         fold change) and `mean` (of log2 counts per million). Genes that fail the filter are NaN in
         its columns, and stay out of `order` and the tables.
@@ -222,7 +223,7 @@ def _tested(
     return CountRanking(ranking, study.dataset if study.donors else None)
 
 
-def _each_within(study: Study, asked: CountOptions, resources: Resources) -> RankingsWithin:
+def _each_within(study: Study, asked: CountOptions, resources: Resources) -> Rankings[CountRanking]:
     """Test each value of `within`. Bad arguments raise; a subset that cannot be fit is skipped."""
     assert study.within is not None
     whole = _design(study.dataset, replace(study.given, pairs=None), asked)
@@ -256,4 +257,6 @@ def _each_within(study: Study, asked: CountOptions, resources: Resources) -> Ran
             f"Each needs at least two {unit}s in every class. {reasons}"
         )
         warn(notes[-1])
-    return RankingsWithin(rankings, study.within, skipped, paired_hint(study, whole) + notes)
+    notes = paired_hint(study, whole) + notes
+    keyed = {(value,): ranking for value, ranking in rankings.items()}
+    return Rankings(keyed, notes, study.within, {(value,): why for value, why in skipped.items()})

@@ -96,6 +96,9 @@ class Ranking:
     ['1']
     """
 
+    #: What a feature is called in sentences.
+    noun = "feature"
+
     def __init__(
         self,
         table: ScoreTable,
@@ -131,6 +134,11 @@ class Ranking:
     def model(self) -> str:
         """The comparison, and how each covariate entered, in words."""
         return " ".join([f"{self.target.describe()}.", *self._provenance.adjustments])
+
+    @property
+    def remarks(self) -> list[str]:
+        """The notes that `model` does not repeat."""
+        return [note for note in self.notes if note not in self._provenance.adjustments]
 
     @property
     def leading_score(self) -> str:
@@ -223,6 +231,37 @@ class Ranking:
         if method != "bh":
             raise InputError(f"The method {method!r} needs all features: leave out top.")
         return self[f"{name}_q"]
+
+    def tally(self) -> dict[str, int]:
+        """Count the features that were tested, and those found at a false discovery rate of 5%.
+
+        Returns
+        -------
+        dict
+            `tested`; `found`, if a score has p-values; `up` and `down`, if it has a direction.
+        """
+        counts = {"tested": ~self.unscored}
+        for score in [s for s in (self.leading_score, *self.scores) if f"{s}_q" in self][:1]:
+            counts["found"] = found = self[f"{score}_q"] < 0.05
+            if effect := self.statistics[score].effect:
+                values, none = self[effect[0]], effect[1]
+                counts |= {"up": found & (values > none), "down": found & (values < none)}
+        return {name: int(mask.sum()) for name, mask in counts.items()}
+
+    def summary(self) -> str:
+        """Say how many features were found at a false discovery rate of 5%, and in which direction.
+
+        Returns
+        -------
+        str
+        """
+        counts = self.tally()
+        sentence = counted(counts["tested"], self.noun)
+        if "found" in counts:
+            sentence = f"{counts['found']:,} of {sentence} with q < 0.05"
+        if "up" in counts:
+            sentence += f": {counts['up']:,} up and {counts['down']:,} down"
+        return f"{sentence}."
 
     def top(self, k: int = 10) -> "pd.DataFrame":
         """Get the best features as a table.

@@ -24,7 +24,7 @@ from fastfs.errors import InputError, counted
 if TYPE_CHECKING:
     import pandas as pd
 
-    from fastfs.counts.result import RankingsWithin
+    from fastfs.ranking.rankings import Rankings
 
 _counts = partial(option, section="Counts")
 _TERMINAL_ROWS_WITHIN = 5
@@ -90,7 +90,7 @@ def _show(found: Any, output: OutputOptions, top: int | None) -> None:
     output.show(found, top, list(_main_columns(found.top(1))), title, found.summary())
 
 
-def _emit_within(found: "RankingsWithin", output: OutputOptions, top: int | None) -> None:
+def _emit_within(found: "Rankings[Any]", output: OutputOptions, top: int | None) -> None:
     for value, ranking in found.items():
         terminal.note(f"{found.within} {value}, {ranking.target.describe()}. {ranking.summary()}")
     output.emit(

@@ -2,16 +2,20 @@
 
 import math
 import re
+from collections.abc import Iterable, Mapping
 from typing import IO, TYPE_CHECKING, Any
 
 from fastfs.errors import InputError
+from fastfs.io.output.display import printable
 
 if TYPE_CHECKING:
     import pandas as pd
 
 #: Excel's limits.
 MAX_ROWS, MAX_COLUMNS, MAX_CHARACTERS = 1_048_576, 16_384, 32_767
+_SHEET_NAME_BYTES = 62  # 31 units of UTF-16.
 
+_NOT_IN_SHEET_NAME = re.compile(r"[\\/?*:\[\]]|(?<=_)(?=x[0-9A-Fa-f]{4}_)")
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r\n]")
 # What XML cannot hold is written _xHHHH_, and so is an underscore that would read as such.
 _NOT_XML = re.compile(r"[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
@@ -30,18 +34,38 @@ def _as_text(value: object) -> object:
     return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
 
 
-def write_xlsx(frame: "pd.DataFrame", file: IO[bytes]) -> None:
-    """One sheet, in which text is typed and formatted as text, and NaN is an empty cell."""
-    from openpyxl import Workbook
+def sheet_names(names: Iterable[str]) -> list[str]:
+    """Names that Excel takes. It ignores their case, and keeps "History" for itself."""
+    taken = {"history": ""}
+    for name in names:
+        legal = _NOT_IN_SHEET_NAME.sub(" ", printable(name)).encode("utf-16-le")
+        for count in range(1, len(taken) + 2):
+            suffix = f" ({count})" * (count > 1)
+            start = legal[: _SHEET_NAME_BYTES - 2 * len(suffix)].decode("utf-16-le", "ignore")
+            sheet = (" ".join(start.split()).strip("' ") or "Sheet") + suffix
+            if sheet.casefold() not in taken:
+                break
+        taken[sheet.casefold()] = sheet
+    return list(taken.values())[1:]
 
-    _check_limits(frame)
+
+def write_xlsx(frames: Mapping[str, "pd.DataFrame"], file: IO[bytes]) -> None:
+    """A sheet for each frame. Text is typed and formatted as text, and NaN is an empty cell."""
+    from openpyxl import Workbook
+    from openpyxl.utils import get_column_letter
+
+    for frame in frames.values():
+        _check_limits(frame)
     book = Workbook(write_only=True)
-    sheet = book.create_sheet("fastfs")
-    sheet.freeze_panes = "B2"
-    sheet.column_dimensions["A"].width = 24
-    sheet.append([_cell(sheet, str(name)) for name in frame.columns])
-    for row in frame.itertuples(index=False, name=None):
-        sheet.append([_cell(sheet, value) for value in row])
+    for title, frame in frames.items():
+        sheet = book.create_sheet(title)
+        sheet.freeze_panes = "B2"
+        for place, (name, dtype) in enumerate(frame.dtypes.items(), 1):
+            width = max(len(str(name)) + 2, 12 if dtype.kind in "biuf" else 24)
+            sheet.column_dimensions[get_column_letter(place)].width = min(width, 60)
+        sheet.append([_cell(sheet, str(name)) for name in frame.columns])
+        for row in frame.itertuples(index=False, name=None):
+            sheet.append([_cell(sheet, value) for value in row])
     book.save(file)
 
 

@@ -3,7 +3,7 @@
 import gzip
 import json
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
@@ -25,6 +25,12 @@ def write_table(frame: "pd.DataFrame", path: FilePath) -> None:
                 _WRITERS[suffix](with_index_as_columns(frame), packed)
         else:
             _WRITERS[suffix](with_index_as_columns(frame), file)
+
+
+def write_workbook(frames: Mapping[str, "pd.DataFrame"], path: FilePath) -> None:
+    """Write an .xlsx file. The frames' names come from `sheet_names`."""
+    with replacing(path) as draft, draft.open("wb") as file:
+        write_xlsx({name: with_index_as_columns(frame) for name, frame in frames.items()}, file)
 
 
 def table_format(path: FilePath, *, ranking: bool = False) -> str:
@@ -87,5 +93,5 @@ _WRITERS: dict[str, Callable[["pd.DataFrame", Any], None]] = {
     ".csv.gz": _write_csv,
     ".json": _write_json,
     ".parquet": _write_parquet,
-    ".xlsx": write_xlsx,
+    ".xlsx": lambda frame, file: write_xlsx({"fastfs": frame}, file),
 }
