@@ -15,6 +15,7 @@ from fastfs.counts.statistic import CountTest
 from fastfs.counts.voom import Treat, VoomF, VoomT
 from fastfs.data.categories import Categories
 from fastfs.data.dataset import Dataset
+from fastfs.data.scale import OWN_SIZES
 from fastfs.design.arguments import DesignArguments
 from fastfs.design.build import build_design
 from fastfs.design.design import Design
@@ -179,6 +180,8 @@ def differential_expression(  # type: ignore[misc]
     with opened(counts, *named, memory=resources.memory) as dataset:
         require_counts(dataset)
         refuse_normalised(dataset, resources)
+        if normalize is None and OWN_SIZES in dataset.annotation_names:
+            normalize = OWN_SIZES
         sizes = "" if normalize is None else user_sizes(normalize, dataset)
         study = Study(dataset, given, normalize if sizes is None else sizes)
         if replicate is not None or within is not None:

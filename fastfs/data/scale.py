@@ -57,6 +57,8 @@ class Scale:
 
 
 COUNTS = Scale("counts")
+#: The annotation with the library sizes that a source's own offsets imply.
+OWN_SIZES = "offset_size"
 
 
 def sample_values(matrix: Matrix, rows: Array | None = None, memory: int = 1 << 30) -> Array:

@@ -33,6 +33,7 @@ def open(
     key: str | None = None,
     samples: "FilePath | Frame | None" = None,
     features: "FilePath | Frame | None" = None,
+    tx2gene: "FilePath | Frame | None" = None,
     features_in: Literal["rows", "columns"] | None = None,
     feature_names: "Names | FilePath | None" = None,
     sample_names: "Names | FilePath | None" = None,
@@ -67,6 +68,8 @@ def open(
     features : path or DataFrame, optional
         An annotation or platform table, joined to the features by name. Its gene symbols are
         shown in tables and plots.
+    tx2gene : path, DataFrame or mapping, optional
+        Each transcript's gene, and perhaps its symbol. A folder of counts is summed to genes.
     features_in : {"rows", "columns"}, optional
         By default the format decides; then the axis whose names match the sheet; then a first
         heading such as "gene"; else features are in columns.
@@ -128,6 +131,7 @@ def open(
         _checked_names(feature_names, "feature_names"),
         _checked_names(sample_names, "sample_names"),
         format=format,
+        tx2gene=tx2gene,
         dialect=Dialect.of(sep, decimal, quotechar, header, skiprows),
         memory=None if memory is None else parse_size(memory),
         threads=None if threads is None else whole_number("threads", threads, 1),
@@ -188,6 +192,11 @@ def _open(
         from fastfs.io.readers.objects import read_object
 
         read, orients = partial(read_object, source), hasattr(source, "var_names")
+    if request.tx2gene is not None and name != "counts":
+        raise InputError(
+            "tx2gene is for a folder of counts from salmon, kallisto or RSEM. To sum the features "
+            'of a table, use prepare.collapse_features(how="sum").'
+        )
     options = [o for o, value in vars(request.dialect).items() if value != getattr(Dialect, o)]
     for option in options if name not in ("table", "excel", "counts") else ():
         if option != "decimal" or name not in ("gct", "geo", "soft"):

@@ -35,7 +35,7 @@ def assert_the_study(data, values=VALUES):
         ("single_cell_experiment", "logcounts", np.log2(VALUES + 1), Scale("log", 2)),
         ("expression_set", None, VALUES, None),
         ("dge_list", None, VALUES, COUNTS),
-        ("dge_list_offset", "counts", VALUES, COUNTS),
+        ("dge_list_offset", "raw", VALUES, COUNTS),
         ("seurat4", None, VALUES, COUNTS),
         ("seurat4", "RNA$data", np.log1p(VALUES), Scale("log", math.e)),
         ("seurat5", None, VALUES, COUNTS),
@@ -47,6 +47,12 @@ def test_experiments(name, key, values, scale):
     assert_the_study(data, values)
     assert list(data.symbols) == [f"S{n}" for n in GENE]
     assert data.scale == scale
+
+
+def test_an_offset_that_explains_the_counts_leaves_only_the_samples_sizes():
+    data = fastfs.open(WRITTEN / "dge_list_offset.rds")
+    rates = data.read() / data.samples[["offset_size"]].to_numpy()
+    np.testing.assert_allclose(rates / rates[0], 1)
 
 
 def test_other_assays_and_names():
@@ -95,7 +101,6 @@ def test_a_tibble_has_no_row_names():
         ("delayed", None, "class DelayedMatrix"),
         ("call", None, "holds no matrix"),
         ("raw_vector", None, "If R loads the file"),
-        ("dge_list_offset", None, "'offset', which fastfs does not apply"),
         ("summarized_experiment", "fpkm", "'counts', 'tpm'"),
     ],
 )

@@ -99,6 +99,7 @@ class SourceOptions:
     features: Path | None = _data(
         "TABLE", "Feature annotations, such as gene symbols, joined by name."
     )
+    tx2gene: Path | None = _data("TABLE", "Sum a folder's transcripts to these genes.")
     label_pattern: str | None = _data("REGEX", "Take the label out of each sample's name.")
     label_from: str | None = _data("COLUMN", "Search this annotation with --label-pattern.")
     where: list[str] | None = _data(
@@ -129,7 +130,7 @@ class SourceOptions:
     @property
     def inputs(self) -> tuple[Path | None, ...]:
         """The files that no output may replace."""
-        return (*self.data, self.samples, self.features)
+        return (*self.data, self.samples, self.features, self.tx2gene)
 
     @contextmanager
     def open(
@@ -155,6 +156,7 @@ class SourceOptions:
         layout = given(
             samples=self.samples,
             features=self.features,
+            tx2gene=self.tx2gene,
             label_pattern=self.label_pattern,
             label_from=self.label_from,
             key=self.key,

@@ -12,10 +12,11 @@ import pandas as pd
 from scipy import sparse
 
 from fastfs._utils.types import Frame
+from fastfs.data.blocks import to_dense
 from fastfs.data.dataset import Dataset
 from fastfs.data.entries import values_of
 from fastfs.data.matrix import in_memory
-from fastfs.data.scale import COUNTS, Scale
+from fastfs.data.scale import COUNTS, OWN_SIZES, Scale
 from fastfs.io.anndata_conventions import counts_if_whole
 from fastfs.io.metadata.column_types import with_symbol
 from fastfs.io.r.frames import as_frame, as_vector, is_frame
@@ -26,7 +27,7 @@ from fastfs.io.r.objects import RObject
 Assays = dict[str, Callable[[], Dataset]]
 
 #: What edgeR and DESeq2 call a matrix that corrects the count of each gene in each sample.
-OFFSETS = ("offset", "normalizationFactors", "avgTxLength")
+_OFFSETS = ("offset", "normalizationFactors", "avgTxLength")
 _USUAL = ("counts", "exprs", "E", "data")
 #: The bases of the logarithms that scater and Seurat store.
 _LOGGED = {"logcounts": 2.0, "data": math.e}
@@ -69,7 +70,31 @@ def assays_of(value: RObject, origin: str) -> Assays:
             dataset.scale = counts_if_whole(dataset.matrix)
         return dataset
 
-    return {name: partial(read, name, m) for name, m in sorted(matrices, key=_usual_first)}
+    assays: Assays = {
+        name: partial(read, name, m) for name, m in sorted(matrices, key=_usual_first)
+    }
+    if "counts" in assays and (kind := next((name for name in _OFFSETS if name in assays), None)):
+        offsets, assays["raw"] = dict(matrices)[kind], assays["counts"]
+        assays["counts"] = lambda: _corrected(assays["raw"](), kind, as_matrix(offsets, origin))
+    return assays
+
+
+def _corrected(counts: Dataset, kind: str, offsets: NamedMatrix) -> Dataset:
+    """Divide out what is particular to a gene in a sample. The rest is the sample's size."""
+    values = to_dense(counts.read())
+    with np.errstate(all="ignore"):
+        logs = np.asarray(offsets.values.T if kind == "offset" else np.log(offsets.values.T))
+        logs = np.broadcast_to(logs - logs.mean(axis=0), values.shape)
+    logs = np.where(np.isfinite(logs), logs, 0)  # A gene without reads may have no length.
+    by_sample = np.median(logs, axis=1, keepdims=True)
+    corrected = counts.with_matrix(in_memory(values * np.exp(by_sample - logs), counts.origin))
+    corrected.notes += (
+        f'Corrected each count of {counts.origin} by its {kind}. key="raw" (--key) does not.',
+    )
+    if kind == "avgTxLength":
+        return corrected
+    sizes = np.exp(by_sample[:, 0]) * np.median(values.sum(axis=1))
+    return corrected.with_annotations(pd.DataFrame({OWN_SIZES: sizes}, counts.samples.index))
 
 
 def _usual_first(assay: tuple[str, object]) -> int:

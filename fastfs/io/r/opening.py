@@ -13,7 +13,7 @@ from fastfs.errors import InputError, listing, unknown
 from fastfs.io.damage import reading
 from fastfs.io.metadata.column_types import with_symbol
 from fastfs.io.metadata.name_matching import in_sample_sheet
-from fastfs.io.r.experiments import OFFSETS, assays_of
+from fastfs.io.r.experiments import assays_of
 from fastfs.io.r.frames import as_frame, as_vector, is_frame
 from fastfs.io.r.matrices import as_matrix, is_matrix
 from fastfs.io.r.objects import RObject, descendants, load
@@ -57,14 +57,7 @@ def _chosen(keys: dict[str, str], defaults: list[str], request: ReadOptions) -> 
             raise InputError(
                 f"Choose a matrix of {request.path} with key= (--key): {listing(keys)}."
             )
-        key = next(iter(defaults or keys))
-        beside = (key.removesuffix("counts") + name for name in OFFSETS)
-        if key.endswith("counts") and (offsets := [name for name in beside if name in keys]):
-            raise InputError(
-                f"{request.path} corrects the count of each gene in each sample by {offsets[0]!r}, "
-                f"which fastfs does not apply. key={key!r} (--key) reads the counts without it."
-            )
-        return key
+        return next(iter(defaults or keys))
     # Any run of a key's parts will do, such as "RNA" or "counts", if it leaves one object.
     wanted = str(request.key)
     found = [key for key in keys if f"${wanted}$" in f"${key}$"]

@@ -15,6 +15,7 @@ from fastfs.data.matrix import in_memory
 from fastfs.data.scale import Scale
 from fastfs.errors import InputError, counted, listing, unknown, warn
 from fastfs.io.damage import reading
+from fastfs.io.readers import transcripts
 from fastfs.io.readers.options import ReadOptions
 from fastfs.io.readers.streams import text_lines
 from fastfs.io.tables.header import delimited_table
@@ -36,6 +37,8 @@ _PLAIN = re.compile(
 #: The column of counts, as salmon, kallisto, RSEM and the GDC head it.
 _COUNTS = ("NumReads", "est_counts", "expected_count", "unstranded", "count", "counts")
 _GENE_FACTS = ("Chr", "Start", "End", "Strand", "Length")
+#: The column of effective lengths, as salmon, kallisto and RSEM head it.
+_LENGTHS = ("EffectiveLength", "eff_length", "effective_length")
 _STAR = ["gene", "unstranded", "forward", "reverse"]
 #: STAR's columns for the two strands, in its own files and in the GDC's.
 _STRANDS = (("forward", "reverse"), ("stranded_first", "stranded_second"))
@@ -45,6 +48,7 @@ _STRANDED, _BARELY_STRANDED = 0.8, 0.65
 
 class _Counts(NamedTuple):
     features: Array
+    #: The counts, and then the effective lengths if they are to be corrected for.
     values: Array
     heading: str
     #: For STAR, the genes' reads in the column of each strand.
@@ -57,11 +61,14 @@ def read_count_files(request: ReadOptions) -> Dataset:
     files = _samples(request.path)
     first, *others = files.values()
     found = _read(first, request)
-    values, strands = np.empty((len(files), len(found.features))), [found.strands]
-    values[0] = found.values
+    values, strands = (
+        np.empty((len(found.values), len(files), len(found.features))),
+        [found.strands],
+    )
+    values[:, 0] = found.values
     for row, path in enumerate(others, 1):
         other = _read(path, request)
-        values[row] = _in_order(other, found.features, f"{path} and {first}")
+        values[:, row] = _in_order(other, found.features, len(values), f"{path} and {first}")
         strands.append(other.strands)
     if request.key is None and (strand := _shared_strand(strands, request.origin)):
         dataset = read_count_files(replace(request, key=strand))
@@ -70,14 +77,33 @@ def read_count_files(request: ReadOptions) -> Dataset:
             'key="unstranded" (--key) reads those of both strands.',
         )
         return dataset
-    are_counts = found.heading in _COUNTS or ((values >= 0) & (values % 1 == 0)).all()
-    return Dataset(
-        in_memory(values, request.origin),
-        feature_names=found.features,
+    (counts, *lengths), names, symbols, notes = values, found.features, None, []
+    if request.tx2gene is not None:
+        genes = transcripts.genes_of(names, request.tx2gene, request.encoding)
+        codes, names = genes["gene"].factorize()
+        symbols = genes.groupby("gene").first().loc[names] if "symbol" in genes else None
+        lengths = [transcripts.gene_lengths(counts, each, codes) for each in lengths]
+        counts = transcripts.summed(counts, codes)
+        notes.append(
+            f"Summed the transcripts of {request.origin} to {counted(len(names), 'gene')}."
+        )
+    if lengths:
+        counts = transcripts.length_scaled(counts, *lengths)
+        notes.append(
+            "Corrected the counts for each sample's effective lengths, as tximport's "
+            f'lengthScaledTPM does. For 3\' tags, key="{found.heading}" (--key) leaves them alone.'
+        )
+    are_counts = found.heading in _COUNTS or ((counts >= 0) & (counts % 1 == 0)).all()
+    dataset = Dataset(
+        in_memory(counts, request.origin),
+        feature_names=names,
         sample_names=[*files],
+        features=symbols,
         scale=Scale("counts") if are_counts else None,
         origin=request.origin,
     )
+    dataset.notes += tuple(notes)
+    return dataset
 
 
 def _shared_strand(libraries: list[dict[str, float]], origin: str) -> str | None:
@@ -162,7 +188,10 @@ def _read(path: Path, request: ReadOptions) -> _Counts:
     if column is None and len(others) != 1:
         raise InputError(f"Choose a column of {path} with key= (--key): {listing(headings[1:])}.")
     column = others[0] if column is None else column
-    values = table.matrix(table.rows, [column]).read_whole()[:, 0]
+    lengths = [headings.index(name) for name in _LENGTHS if name in headings and not request.key]
+    values = np.hstack(
+        [table.matrix(table.rows, [each]).read_whole() for each in (column, *lengths)]
+    ).T
     features = table.columns([0])[0]
     genes = np.flatnonzero([not name.startswith("N_") for name in features])
     pair = next((pair for pair in _STRANDS if set(pair) <= set(headings)), ())
@@ -170,7 +199,9 @@ def _read(path: Path, request: ReadOptions) -> _Counts:
     return _Counts(features, values, headings[column], strands)
 
 
-def _in_order(found: _Counts, features: Array, both: str) -> Array:
+def _in_order(found: _Counts, features: Array, rows: int, both: str) -> Array:
+    if len(found.values) != rows:
+        raise InputError(f"Only one of {both} has effective lengths.")
     if np.array_equal(found.features, features):
         return found.values
     places = {name: place for place, name in enumerate(found.features)}
@@ -181,4 +212,4 @@ def _in_order(found: _Counts, features: Array, both: str) -> Array:
             f"{listing(odd, 3) or 'a repeat'}. Count all samples against one annotation, and keep "
             "other files out of the folder."
         )
-    return found.values[[places[name] for name in features]]
+    return found.values[:, [places[name] for name in features]]

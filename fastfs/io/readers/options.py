@@ -6,7 +6,7 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any
 
-from fastfs._utils.types import Names
+from fastfs._utils.types import FilePath, Frame, Names
 from fastfs.data.dataset import Dataset
 from fastfs.data.views import Transposed
 from fastfs.errors import InputError, unknown, whole_number
@@ -71,6 +71,7 @@ class ReadOptions:
     memory: int | None = None
     threads: int | None = None
     format: str | None = None
+    tx2gene: "FilePath | Frame | None" = None
 
     @property
     def origin(self) -> str:
