@@ -35,10 +35,11 @@ def test_transcripts_are_corrected_for_length_unless_the_column_is_named(tmp_pat
 
 
 @pytest.mark.parametrize("header", [True, False])
-@pytest.mark.parametrize("columns", [["Name", "gene", "symbol"], ["gene", "Name", "symbol"]])
+@pytest.mark.parametrize("columns", [["Name", "gene", "symbol"], ["gene", "blank", "Name", "symbol"]])
 def test_a_table_sums_them_to_genes(tmp_path, header, columns):
     table = TX2GENE.assign(Name=TX2GENE["Name"].str[:-2], symbol=TX2GENE["gene"].str.upper())
-    table[columns].to_csv(tmp_path / "t2g.csv", header=header, index=False)
+    table = table.reindex(columns=columns).rename(columns={"blank": ""})
+    table.to_csv(tmp_path / "t2g.csv", header=header, index=False)
     data = fastfs.open(salmon(tmp_path / "q"), tx2gene=tmp_path / "t2g.csv")
     assert list(data.feature_names) == list(TX2GENE["gene"].unique())
     assert list(data.symbols) == [name.upper() for name in data.feature_names]
