@@ -26,6 +26,7 @@ from fastfs.io.inputs import opened
 from fastfs.prepare.aggregation import key_names
 from fastfs.prepare.normalize.library_sizes import Normalization, user_sizes
 from fastfs.ranking.analysis import Analysis
+from fastfs.ranking.audit.procedure import audit_counts
 from fastfs.ranking.rankings import Rankings
 from fastfs.ranking.score_selection import ScoreSelection
 from fastfs.scores.statistic import Scope, Settings
@@ -223,7 +224,9 @@ def _tested(
     with blas_threads(1):
         ranking = Analysis(study.dataset, design, choice, Settings(), resources).run()
     ranking.notes += [why] * bool(why) + paired_hint(study, design)
-    return CountRanking(ranking, study.dataset if study.donors else None)
+    found = CountRanking(ranking, study.dataset if study.donors else None)
+    audit_counts(found, study.dataset, found.count_model.sizes, resources, bool(study.donors))
+    return found
 
 
 def _each_within(study: Study, asked: CountOptions, resources: Resources) -> Rankings[CountRanking]:

@@ -116,6 +116,20 @@ class Ranking:
         self.notes = list(dict.fromkeys([*target.omission_notes, *notes]))
         #: The columns that `add_column` added or replaced.
         self.added: list[str] = []
+        #: The rows of `audit`, once the samples have been audited.
+        self.findings: list[tuple[str, str, str]] | None = None
+
+    @property
+    def audit(self) -> "pd.DataFrame | None":
+        """The samples that look swapped, failed or duplicated: `sample`, `finding`, `evidence`.
+
+        It is empty for a clean study. A result of `rank` has None, until `write_report` has
+        audited its data.
+        """
+        import pandas as pd
+
+        columns = ["sample", "finding", "evidence"]
+        return None if self.findings is None else pd.DataFrame(self.findings, columns=columns)
 
     @property
     def columns(self) -> list[str]:

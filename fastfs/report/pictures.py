@@ -15,6 +15,7 @@ from fastfs.engine.resources import Resources
 from fastfs.plots.components import MOST_NAMES, Components, components
 from fastfs.plots.excerpt import Excerpt, excerpt_of, needs_data, scored_values
 from fastfs.plots.scores import column_title
+from fastfs.ranking.audit.procedure import audit_values
 from fastfs.ranking.columns import effect_column, tested_score
 from fastfs.ranking.result import Ranking
 
@@ -55,6 +56,7 @@ def pictures(ranking: Ranking, data: Any, resources: Resources) -> list[Picture]
     scale, of_samples = None, []
     if data is not None or not needs_data(ranking):
         with scored_values(ranking, data, resources.memory) as dataset:
+            audit_values(ranking, dataset, resources)
             scale, overview = dataset.likely_scale(), components(ranking, dataset, resources)
             best = excerpt_of(ranking, dataset, None, _HEAT_MAP_ROWS)
         of_samples = [_overview(ranking, overview), *_of_samples(ranking, best)]

@@ -63,6 +63,7 @@ def write_report(
     True
     """
     check_report_path(path)
+    drawn = pictures(ranking, data, Resources.of(threads, memory, progress))
     page = files("fastfs.report") / "page"
     count = len(ranking.order)
     options = {**(details or {}), "scores": ranking.scores, "by": ranking.by, **ranking.options}
@@ -76,9 +77,7 @@ def write_report(
             f"<li><b>{n:,}</b>{_text(what)}</li>" for n, what in _headline_counts(ranking)
         ),
         notes=_notes([note for note in ranking.notes if note not in ranking.model]),
-        plots="\n".join(
-            map(_figure, pictures(ranking, data, Resources.of(threads, memory, progress)))
-        ),
+        plots="\n".join(map(_figure, drawn)),
         table_title="All features" if count <= MAX_ROWS else f"The best {MAX_ROWS:,} of {count:,}",
         options="".join(_option(name, value) for name, value in options.items()),
         columns=_columns(ranking),

@@ -219,3 +219,13 @@ def test_wildcards_that_the_shell_left_are_expanded(fastfs_cli, study):
     named = fastfs_cli("rank part[a]1.csv part[a]2.csv --label group")
     assert fastfs_cli("rank part[a]*.csv --label group").stdout == named.stdout
     assert "none?.csv" in fastfs_cli("rank none?.csv --label group", status=2).stderr
+
+
+def test_rank_audits_the_samples(fastfs_cli):
+    values = np.random.default_rng(0).normal(8, 1, (200, 8))
+    values[:, 5] = values[:, 1]
+    table = pd.DataFrame(values, columns=list("abcdefgh")).rename("g{}".format)
+    table.to_csv("genes.csv", index_label="gene")
+    pd.DataFrame({"sample": list(table), "group": [0, 1] * 4}).to_csv("sheet.csv", index=False)
+    said = fastfs_cli("rank genes.csv --samples sheet.csv --label group").stderr
+    assert said.count("Sample 'b' looks duplicated. Its distance from 'f' is 0%") == 1

@@ -103,9 +103,10 @@ def test_rank_against_the_twin(name, gaps):
     assert_same(fastfs.gene_sets(ranking, values, SETS), camera(ranking, values, columns))
 
 
+@pytest.mark.parametrize("method", ["voom", "deseq2"])
 @pytest.mark.parametrize("name", DESIGNS)
-def test_voom_against_the_twin(name):
-    options, columns = DESIGNS[name]
+def test_counts_against_the_twin(name, method):
+    options, columns = DESIGNS[name][0] | {"method": method}, DESIGNS[name][1]
     ranking = fastfs.differential_expression(study(counts()), min_count=0, **options)
     sizes = ranking.libraries[["size"]].to_numpy()
     log_counts, model = np.log2(counts() + 0.5), np.column_stack([np.ones(SAMPLES), *columns])

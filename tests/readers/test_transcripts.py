@@ -35,7 +35,9 @@ def test_transcripts_are_corrected_for_length_unless_the_column_is_named(tmp_pat
 
 
 @pytest.mark.parametrize("header", [True, False])
-@pytest.mark.parametrize("columns", [["Name", "gene", "symbol"], ["gene", "blank", "Name", "symbol"]])
+@pytest.mark.parametrize(
+    "columns", [["Name", "gene", "symbol"], ["gene", "blank", "Name", "symbol"]]
+)
 def test_a_table_sums_them_to_genes(tmp_path, header, columns):
     table = TX2GENE.assign(Name=TX2GENE["Name"].str[:-2], symbol=TX2GENE["gene"].str.upper())
     table = table.reindex(columns=columns).rename(columns={"blank": ""})

@@ -61,6 +61,7 @@ def rank(
     """Score every feature against a label, best first."""
     from fastfs.depth.scoring import normalized
     from fastfs.engine.resources import Resources
+    from fastfs.ranking.audit.procedure import audit_values
 
     output.check(*data.inputs, ranking=True)
     page.check(*data.inputs)
@@ -82,6 +83,7 @@ def rank(
         if shuffling.permutations:
             _add_permutations(ranking, dataset, data.label, shared | given(**vars(shuffling)))
         scoring.add_adjusted(ranking)
+        audit_values(ranking, dataset, resources.resolved())
         terminal.note(*ranking.notes)
         table = sets.test(ranking, dataset, resources)
         output.save(ranking, top)

@@ -1,0 +1,1 @@
+"""Samples that look swapped, failed or duplicated."""
