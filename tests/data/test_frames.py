@@ -43,5 +43,5 @@ def test_decimals_are_numbers(form):
     np.testing.assert_array_equal(fastfs.open(data).read(), floats)
     found, expected = (fastfs.rank(each, "dose", scores="r") for each in (data, floats))
     np.testing.assert_array_equal(found["r"], expected["r"])
-    selector = MRMR(1).fit(data, np.arange(8) // 4)
-    assert list(selector.get_feature_names_out()) == ["price"]
+    found, expected = (MRMR(2).fit(each, np.arange(8) // 4) for each in (data, floats))
+    assert list(found.get_feature_names_out()) == list(expected.get_feature_names_out())

@@ -44,6 +44,7 @@ def test_olink_long(tmp_path, suffix, typed):
         frame["SampleType"] = np.where(frame["SampleID"] == "PC", "PLATE_CONTROL", "SAMPLE")
         inner = frame[frame["OlinkID"] == "OID1"].assign(OlinkID="OID9", AssayType="ext_ctrl")
         frame = pd.concat([frame.assign(AssayType="assay"), inner], ignore_index=True)
+        frame = frame.rename(columns={"OlinkID": "olink_id", "NPX": "npx"})
     data = fastfs.open(written(frame, tmp_path / f"npx.{suffix}"))
     assert_the_assays(data)
     assert list(data.annotation("PlateID")) == ["plate0", "plate1"] * 2

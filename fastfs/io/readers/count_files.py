@@ -20,6 +20,7 @@ from fastfs.io.readers.options import ReadOptions
 from fastfs.io.readers.streams import text_lines
 from fastfs.io.tables.header import delimited_table
 from fastfs.io.tables.headings import is_id_heading
+from fastfs.io.tables.orientation import drop_summaries
 
 #: Where a tool leaves many files, the one with the counts. Genes go before transcripts.
 _OWN_NAMES = (
@@ -178,6 +179,7 @@ def _read(path: Path, request: ReadOptions) -> _Counts:
     headless = headless and not is_id_heading(re.split("[\t,]", start)[0].strip('"'))
     dialect = replace(request.dialect, header=None) if headless else request.dialect
     table = delimited_table(replace(request, path=path, key=None, dialect=dialect))
+    drop_summaries(table)
     headings = table.header or (_STAR if len(table.headings) == 4 else table.headings)
     wanted = _COUNTS if request.key is None else [request.key]
     column = next((headings.index(name) for name in wanted if name in headings), None)

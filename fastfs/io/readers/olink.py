@@ -18,7 +18,7 @@ from fastfs.io.tables.rows import RowSource, rows_of
 from fastfs.io.tables.table import Table
 
 _NPX = Scale("log", base=2, offset=0)
-_VALUES = ("NPX", "Quantified_value")
+_VALUES = ("npx", "quantifiedvalue")
 #: What Olink calls the controls that each plate has, where no column of types tells.
 _CONTROL = re.compile(r"(?i)CONTROL_SAMPLE|(NEG|PLATE)_CTRL")
 #: The rows below the samples of a wide sheet.
@@ -28,34 +28,39 @@ _FOOTER = re.compile(
 )
 
 
+def _columns(table: Table) -> dict[str, int]:
+    """By heading, as it is whether Olink, R or janitor spelled it: "sampleid"."""
+    return {re.sub(r"[ _.]", "", fold_case(h)): n for n, h in enumerate(table.headings[:100])}
+
+
 def is_long_export(table: Table) -> bool:
-    headings = set(table.headings)
-    return {"SampleID", "OlinkID"} <= headings and not headings.isdisjoint(_VALUES)
+    headings = _columns(table).keys()
+    return {"sampleid", "olinkid"} <= headings and not headings.isdisjoint(_VALUES)
 
 
 def long_export(table: Table, request: ReadOptions) -> Dataset:
     """`key` names another column of values."""
-    headings = table.headings
-    down, across = headings.index("SampleID"), headings.index("OlinkID")
-    key = request.key or next(name for name in _VALUES if name in headings)
+    columns = _columns(table)
+    down, across = columns["sampleid"], columns["olinkid"]
+    key = request.key or next(table.headings[columns[name]] for name in _VALUES if name in columns)
     names = table.columns([down])[0]
     control, measured = _are_controls(names), np.ones(len(names), bool)
-    for heading in {"SampleType", "Sample_Type", "AssayType"} & set(headings):
-        kinds = np.array([fold_case(kind) for kind in table.columns([headings.index(heading)])[0]])
-        if heading == "AssayType":
-            measured = kinds == "assay"
+    for heading in {"sampletype", "assaytype"} & columns.keys():
+        kinds = [fold_case(kind) for kind in table.columns([columns[heading]])[0]]
+        if heading == "assaytype":
+            measured = np.array([not kind.endswith("ctrl") for kind in kinds])
         else:
-            control = kinds != "sample"
+            control = np.array(["control" in kind or "calibrator" in kind for kind in kinds])
     rows = table.rows[measured & _without_controls(table, names, control)]
     dataset = Pairs.of(table, rows, request, down, across).spread(table.column_named(key, "key"))
-    if "Assay" in dataset.feature_annotation_names:
-        dataset = dataset.with_features(dataset.features[["Assay"]].set_axis(["symbol"], axis=1))
-    return dataset.with_scale(_NPX if key.endswith("NPX") else None)
+    if assay := [name for name in dataset.feature_annotation_names if fold_case(name) == "assay"]:
+        dataset = dataset.with_features(dataset.features[assay[0]].to_frame("symbol"))
+    return dataset.with_scale(_NPX if fold_case(key).endswith("npx") else None)
 
 
 def wide_export(source: RowSource, request: ReadOptions, sep: str) -> Dataset | None:
     """None for any other table."""
-    top = {fold_case(row.cells[0]): row for row in islice(rows_of(source), 7)}
+    top = {fold_case(row.cells[0]): row for row in islice(rows_of(source), 12)}
     if not {"assay", "olinkid"} <= top.keys():
         return None
     request.refuse_named_part()
@@ -66,7 +71,7 @@ def wide_export(source: RowSource, request: ReadOptions, sep: str) -> Dataset | 
     names = np.array(
         [*takewhile(lambda n: not _FOOTER.fullmatch(n), table.columns([0])[0])], object
     )
-    rows = np.flatnonzero(_without_controls(table, names, _are_controls(names)))
+    rows = np.flatnonzero((names != "") & _without_controls(table, names, _are_controls(names)))
     assays = [column for column, name in enumerate(ids) if re.fullmatch(r"OID\d+", name)]
     # Each panel has a plate and a verdict of its own.
     panels = dict(enumerate(top["panel"].cells if "panel" in top else ()))

@@ -25,7 +25,8 @@ from fastfs.io.tables.table import Table
 _MELTED = ("variable", "name", "key")
 #: What laboratories call the thing that a row measures.
 _MEASURED = re.compile(
-    r"(assay|analyte|metabolite|(bio)?marker|cytokine|peptide|lipid)[ _.]?(id|name)?"
+    r"(assay|analyte|metabolite|compound|lipid|peptide|cytokine|antibody|aptamer|(bio)?marker"
+    r"|taxon|variable|parameter)[ _.]?(id|name)?|seq_?id|target[ _.]?name"
 )
 _AS_IT_STANDS = 'To read each row as a sample, set features_in="columns" (--features-in).'
 

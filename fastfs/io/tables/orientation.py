@@ -58,7 +58,7 @@ def read_parquet(request: ReadOptions) -> Dataset:
 def from_table(table: Table, request: ReadOptions) -> Dataset:
     if not len(table.lines):
         raise InputError(f"The matrix is empty: {table.origin} has no values.")
-    _drop_summaries(table)
+    drop_summaries(table)
     dataset = _oriented(table, request)
     dataset.notes = (*table.notes, *dataset.notes)
     return dataset
@@ -83,7 +83,7 @@ def _oriented(table: Table, request: ReadOptions) -> Dataset:
     return dataset.with_scale(Scale("counts")) if counted_features else dataset
 
 
-def _drop_summaries(table: Table) -> None:
+def drop_summaries(table: Table) -> None:
     """Drop the last rows if they are called "Total" or "Mean", and hold the sums or the means."""
     ends = table.text(table.rows[2:][-3:], [0])[::-1, 0]
     count = len(list(takewhile(_SUMMARY.fullmatch, map(fold_case, ends))))
