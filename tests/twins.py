@@ -8,6 +8,10 @@ from sklearn.metrics import mutual_info_score
 
 NAN = float("nan")
 
+#: The columns that `rank` adds, and `markers` does not.
+RANK_ALONE = {"n_positive", "n_reference", "only_in"}
+RANK_ALONE |= {"mean_diff_se", "mean_diff_low", "mean_diff_high"}
+
 
 def assert_close(actual, expected, what="", rtol=1e-9):
     np.testing.assert_allclose(actual, expected, rtol=rtol, atol=1e-12, err_msg=str(what))

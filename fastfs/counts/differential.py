@@ -1,12 +1,14 @@
 """`differential_expression`: from raw counts to moderated tests."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, Literal, overload
 
 import numpy as np
 
-from fastfs._utils.types import Cluster, TargetKind
+from fastfs._utils.types import Array, Cluster, Label, TargetKind
 from fastfs.counts.libraries import CountOptions, require_counts, too_shallow_for_voom
+from fastfs.counts.means import LogCpmMeans
 from fastfs.counts.negative_binomial import LikelihoodRatio, ThresholdWald, Wald
 from fastfs.counts.normalised import refuse_normalised
 from fastfs.counts.pseudobulk import Study, paired_hint, pseudobulk
@@ -18,35 +20,53 @@ from fastfs.data.dataset import Dataset
 from fastfs.data.scale import OWN_SIZES
 from fastfs.design.arguments import DesignArguments
 from fastfs.design.build import build_design
+from fastfs.design.comparisons import Compare, comparisons
 from fastfs.design.design import Design
+from fastfs.design.target import Target
 from fastfs.engine.blas import blas_threads
 from fastfs.engine.resources import Resources
-from fastfs.errors import InputError, counted, muted, real_number, unknown, warn, whole_number
+from fastfs.errors import (
+    InputError,
+    counted,
+    muted,
+    real_number,
+    recorded,
+    unknown,
+    warn,
+    whole_number,
+)
 from fastfs.io.inputs import opened
 from fastfs.prepare.aggregation import key_names
 from fastfs.prepare.normalize.library_sizes import Normalization, user_sizes
 from fastfs.ranking.analysis import Analysis
-from fastfs.ranking.audit.procedure import audit_counts
-from fastfs.ranking.rankings import Rankings
+from fastfs.ranking.audit.procedure import audit_counts, share_audit
+from fastfs.ranking.rankings import Rankings, name_of
 from fastfs.ranking.score_selection import ScoreSelection
-from fastfs.scores.statistic import Scope, Settings
+from fastfs.scores.statistic import Scope
 
 #: Each method's library sizes, and its tests: of one coefficient, of its size, and of several.
 METHODS: dict[str, tuple[str, type[CountTest], type[CountTest], type[CountTest]]] = {
     "voom": ("tmm", VoomT, Treat, VoomF),
     "deseq2": ("median-ratio", Wald, ThresholdWald, LikelihoodRatio),
 }
+#: A ranking's value of `within` and its comparison, as far as it has them.
+_Key = tuple[Label, ...]
 
 
 @overload
 def differential_expression(
-    counts: Any, y: Any = None, *, within: None = None, **options: Any
+    counts: Any, y: Any = None, *, within: None = None, compare: None = None, **options: Any
 ) -> CountRanking: ...
 
 
 @overload
 def differential_expression(
-    counts: Any, y: Any = None, *, within: Any, **options: Any
+    counts: Any,
+    y: Any = None,
+    *,
+    within: Any = None,
+    compare: Compare | None = None,
+    **options: Any,
 ) -> Rankings[CountRanking]: ...
 
 
@@ -58,6 +78,7 @@ def differential_expression(  # type: ignore[misc]
     reference: Any = None,
     target: TargetKind = "auto",
     contrast: Any = None,
+    compare: Compare | None = None,
     covariates: Any = None,
     pairs: Any = None,
     design: str | None = None,
@@ -93,6 +114,9 @@ def differential_expression(  # type: ignore[misc]
         How to read the label.
     contrast : str, mapping or list, optional
         A linear combination of the classes, such as "(a + b) / 2 - c". A list is tested by F.
+    compare : {"all", "reference"} or mapping, optional
+        Several comparisons from one fit: all pairs of classes, each class against `reference`, or
+        a contrast for each name.
     covariates : str, list of str, DataFrame, mapping or array, optional
         What to adjust for. Text, and whole numbers that repeat like batches, are factors.
         "C(name)" asks for a factor, and "I(name)" for a slope.
@@ -132,9 +156,10 @@ def differential_expression(  # type: ignore[misc]
     -------
     CountRanking or Rankings
         A `Ranking` with `moderated_t` or `moderated_f`, its `_p` and `_q`, `mean_diff` (the log2
-        fold change) and `mean` (of log2 counts per million). Genes that fail the filter are NaN in
-        its columns, and stay out of `order` and the tables.
-        With `within`, a mapping of such rankings that also gives them as one table.
+        fold change) with `mean_diff_se` and its 95% interval, and `mean`, `mean_positive` and
+        `mean_reference` (of log2 counts per million). Genes that fail the filter are NaN in its
+        columns, and stay out of `order` and the tables.
+        With `compare` or `within`, a mapping of such rankings.
 
     References
     ----------
@@ -178,7 +203,8 @@ def differential_expression(  # type: ignore[misc]
         pairs=pairs, contrast=contrast, design=design, term=term,
     )  # fmt: skip
     named = (*given.annotations, *key_names(replicate), within)
-    with opened(counts, *named, memory=resources.memory) as dataset:
+    with recorded(), opened(counts, *named, memory=resources.memory) as dataset:
+        _calls(dataset, given, compare)  # Refuses bad ones before anything is read.
         require_counts(dataset)
         refuse_normalised(dataset, resources)
         if normalize is None and OWN_SIZES in dataset.annotation_names:
@@ -187,9 +213,20 @@ def differential_expression(  # type: ignore[misc]
         study = Study(dataset, given, normalize if sizes is None else sizes)
         if replicate is not None or within is not None:
             study = pseudobulk(study, replicate, within, min_cells, resources)
+        calls = _calls(study.dataset, study.given, compare)
         if within is not None:
-            return _each_within(study, asked, resources)
-        return _tested(study, _design(study.dataset, study.given, asked), asked, resources)
+            return _each_within(study, calls, asked, resources)
+        designs = {key: _design(study.dataset, each, asked) for key, each in calls.items()}
+        found = _tested(study, designs, asked, resources)
+        return found[()] if compare is None else Rankings(found)
+
+
+def _calls(
+    dataset: Dataset, given: DesignArguments, compare: Compare | None
+) -> dict[_Key, DesignArguments]:
+    if compare is None:
+        return {(): given}
+    return {(name,): each for name, each in comparisons(dataset, given, compare).items()}
 
 
 def _design(dataset: Dataset, given: DesignArguments, asked: CountOptions) -> Design:
@@ -211,58 +248,80 @@ def _at_least_zero(name: str, value: float) -> float:
 
 
 def _tested(
-    study: Study, design: Design, asked: CountOptions, resources: Resources
-) -> CountRanking:
-    scope = Scope(study.dataset, design, resources)
+    study: Study, designs: Mapping[_Key, Design], asked: CountOptions, resources: Resources
+) -> dict[_Key, CountRanking]:
+    """The designs are hypotheses about one model, so they share the passes before the scan."""
+    scope = Scope(study.dataset, next(iter(designs.values())), resources)
     why = "" if asked.method else too_shallow_for_voom(scope, asked.min_count)
     method = asked.method or ("deseq2" if why else "voom")
     sizes, one, threshold, several = METHODS[method]
     normalize = study.normalize if len(study.normalize) else sizes
     asked = replace(asked, method=method, normalize=normalize, replicate=", ".join(study.donors))
-    test = (threshold if asked.lfc else one if design.kind in one.supports else several)(asked)
-    choice = ScoreSelection({test.name: test}, test.name + "_p" * bool(asked.lfc))
+    tests = [
+        (threshold if asked.lfc else one if design.kind in one.supports else several)(asked)
+        for design in designs.values()
+    ]
+    found = {}
     with blas_threads(1):
-        ranking = Analysis(study.dataset, design, choice, Settings(), resources).run()
-    ranking.notes += [why] * bool(why) + paired_hint(study, design)
-    found = CountRanking(ranking, study.dataset if study.donors else None)
-    audit_counts(found, study.dataset, found.count_model.sizes, resources, bool(study.donors))
+        first, scope = tests[0].before(scope)
+        for (key, design), test in zip(designs.items(), tests, strict=True):
+            by = test.name + "_p" * bool(asked.lfc)
+            choice = ScoreSelection({test.name: test.after_passes_of(first)}, by)
+            shares = design.target.shares
+            means = () if shares is None else (LogCpmMeans(shares, first.libraries.sizes),)
+            analysis = Analysis(study.dataset, design, choice, test.settings, resources, means)
+            ranking = analysis.run_on(replace(scope, design=design))
+            ranking.notes += [why] * bool(why) + paired_hint(study, design)
+            found[key] = CountRanking(ranking, study.dataset if study.donors else None)
+    audited = next(iter(found.values()))
+    audit_counts(audited, study.dataset, first.libraries.sizes, resources, bool(study.donors))
+    share_audit(*found.values())
     return found
 
 
-def _each_within(study: Study, asked: CountOptions, resources: Resources) -> Rankings[CountRanking]:
+def _each_within(
+    study: Study, calls: Mapping[_Key, DesignArguments], asked: CountOptions, resources: Resources
+) -> Rankings[CountRanking]:
     """Test each value of `within`. Bad arguments raise; a subset that cannot be fit is skipped."""
     assert study.within is not None
-    whole = _design(study.dataset, replace(study.given, pairs=None), asked)
+    wholes = {k: _design(study.dataset, replace(c, pairs=None), asked) for k, c in calls.items()}
     parts = Categories.of(study.dataset.annotation(study.within), study.within)
-    rankings, unit = {}, "donor" if study.donors else "sample"
-    skipped = dict.fromkeys(study.emptied, "no donor with min_cells cells.")
-    target = whole.target
-    compared = target.groups if target.positive is None else [target.reference, target.positive]
+    rankings: dict[_Key, CountRanking] = {}
+    unit, why = "donor" if study.donors else "sample", "no donor with min_cells cells."
+    skipped = {(value, *key): why for value in study.emptied for key in calls}
     for code, value in enumerate(parts.levels):
-        inside = parts.codes == code
-        sizes = [int(np.sum(inside & (target.codes == target.groups.index(c)))) for c in compared]
-        if min(sizes, default=2) < 2:
-            skipped[value] = f"{counted(min(sizes), unit)} in {str(compared[np.argmin(sizes)])!r}."
-            continue
-        part = study.of_samples(inside)
+        part, designs = study.of_samples(inside := parts.codes == code), {}
+        for key, given in calls.items():
+            try:
+                _require_two_each(wholes[key].target, inside, unit)
+                with muted():
+                    designs[value, *key] = _design(part.dataset, given, asked)
+            except InputError as error:
+                skipped[value, *key] = str(error)
         try:
-            with muted():
-                design = _design(part.dataset, part.given, asked)
-            rankings[value] = _tested(part, design, asked, resources)
+            rankings |= _tested(part, designs, asked, resources) if designs else {}
         except InputError as error:
-            skipped[value] = str(error)
-    reasons = " ".join(f"{str(value)!r}: {why}" for value, why in list(skipped.items())[:8])
+            skipped |= dict.fromkeys(designs, str(error))
+    reasons = " ".join(f"{str(name_of(key))!r}: {why}" for key, why in list(skipped.items())[:8])
     reasons += " The rest are in `skipped`." * (len(skipped) > 8)
     if not rankings:
         raise InputError(f"No value of {study.within} can be tested. {reasons}")
+    whole = next(iter(wholes.values()))
     notes = [*study.dataset.notes, *whole.notes]
     if skipped:
-        values = counted(len(skipped) + len(rankings), "value")
+        values = counted(len(skipped) + len(rankings), "value" if () in calls else "comparison")
         notes.append(
             f"Skipped {len(skipped):,} of {values} of {study.within}. "
             f"Each needs at least two {unit}s in every class. {reasons}"
         )
         warn(notes[-1])
-    notes = paired_hint(study, whole) + notes
-    keyed = {(value,): ranking for value, ranking in rankings.items()}
-    return Rankings(keyed, notes, study.within, {(value,): why for value, why in skipped.items()})
+    return Rankings(rankings, paired_hint(study, whole) + notes, study.within, skipped)
+
+
+def _require_two_each(target: Target, inside: Array, unit: str) -> None:
+    shares, codes = target.shares, target.codes[inside]
+    compared = np.arange(len(target.groups)) if shares is None else shares.nonzero()[1]
+    sizes = np.bincount(codes[codes >= 0], minlength=len(target.groups))[compared]
+    if sizes.min(initial=2) < 2:
+        thinnest = target.groups[compared[sizes.argmin()]]
+        raise InputError(f"{counted(sizes.min(), unit)} in {str(thinnest)!r}.")

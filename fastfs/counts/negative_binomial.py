@@ -170,14 +170,15 @@ class NegativeBinomialFits(Summary[Fitted]):
 class _NegativeBinomial(CountTest):
     """The dispersions are moderated instead of a variance, and the tests are asymptotic."""
 
-    counts: CountModel
     prior: Prior
+
+    def _counts(self, design: Design) -> CountModel:
+        assert design.model is not None
+        return CountModel(design.model, self.libraries.sizes[design.model.rows.argsort().argsort()])
 
     def before(self, scope: Scope) -> tuple[Self, Scope]:
         test, scope = super().before(scope)
-        model = scope.design.model
-        assert model is not None
-        test.counts = own = CountModel(model, test.libraries.sizes[model.rows.argsort().argsort()])
+        own = test._counts(scope.design)
         matrix, resources = scope.dataset.matrix, scope.resources
         parts = scan_columns(matrix, own.own_dispersions, own.cost, resources, "Dispersions")
         means, dispersions = np.hstack([part for _, part in parts])
@@ -190,7 +191,7 @@ class _NegativeBinomial(CountTest):
 
     def summary(self, design: Design) -> NegativeBinomialFits:
         joint = isinstance(self, ModeratedF)
-        return NegativeBinomialFits(design.grouping, self.counts, self.prior, joint)
+        return NegativeBinomialFits(design.grouping, self._counts(design), self.prior, joint)
 
     def of_fit(self, fit: Fit) -> Columns:
         ones = np.ones(len(fit.n))

@@ -10,7 +10,7 @@ import numpy as np
 from fastfs._utils.types import Array, Columns
 from fastfs.counts.libraries import CountOptions, Libraries, filter_and_normalize
 from fastfs.scores.moderated import ModeratedStatistic, ModeratedT
-from fastfs.scores.statistic import Scope
+from fastfs.scores.statistic import Scope, Settings
 from fastfs.stats.tails import Tail
 from fastfs.summaries.fit import Fit
 
@@ -42,13 +42,19 @@ class CountTest(ModeratedStatistic):
     trend: Trend
 
     def __init__(self, asked: CountOptions) -> None:
-        super().__init__()
+        super().__init__(Settings(intervals=True))
         self.asked = asked
 
     def before(self, scope: Scope) -> tuple[Self, Scope]:
         test = copy(self)
         counts, test.libraries = filter_and_normalize(scope, self.asked)
         return test, replace(scope, dataset=counts, features=test.libraries.genes)
+
+    def after_passes_of(self, other: "CountTest") -> Self:
+        """Take over what `before` found for another hypothesis about the same model."""
+        twin = copy(self)
+        vars(twin).update(vars(other))
+        return twin
 
     @property
     def options(self) -> dict[str, object]:
@@ -73,13 +79,10 @@ class CountTest(ModeratedStatistic):
 class ThresholdT(CountTest, ModeratedT):
     """The test that the effect exceeds `lfc` in size (McCarthy and Smyth 2009)."""
 
-    def of_fit(self, fit: Fit) -> Columns:
-        return {**super().of_fit(fit), "_unscaled_variance": fit.unscaled_variance}
-
     def finish(self, columns: Columns) -> list[str]:
         notes = super().finish(columns)
         effect, lfc = columns["mean_diff"], self.asked.lfc
-        error = np.sqrt(columns["_posterior"] * columns["_unscaled_variance"])
+        error = columns["_moderated_t_se"]
         near, columns["_far"] = (np.abs(effect) - lfc) / error, (np.abs(effect) + lfc) / error
         columns["_near"] = near
         columns["moderated_t"] = np.where(near > 0, np.sign(effect), 0) * np.abs(near)

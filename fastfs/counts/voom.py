@@ -232,19 +232,19 @@ class Voom(Summary[Fitted]):
 class _VoomStatistic(CountTest):
     """A moderated test of voom's fit. The weights have taken the trend out of the variances."""
 
-    logs: LogCounts
-
     def before(self, scope: Scope) -> tuple[Self, Scope]:
         test, scope = super().before(scope)
         assert scope.design.model is not None
-        test.logs = LogCounts.of(scope.design.model, test.libraries.sizes)
-        test.trend = _fit_trend(scope.dataset, test.logs, scope.resources)
+        logs = LogCounts.of(scope.design.model, test.libraries.sizes)
+        test.trend = _fit_trend(scope.dataset, logs, scope.resources)
         return test, scope
 
     def summary(self, design: Design) -> Voom:
-        model, curve = self.logs.model, (self.trend.knots, self.trend.levels)
+        model, curve = design.model, (self.trend.knots, self.trend.levels)
+        assert model is not None
+        logs = LogCounts.of(model, self.libraries.sizes)
         hypothesis = _Terms(model) if model.tested else _Levels(model)
-        return Voom(design.grouping, self.logs, hypothesis, *map(frozen, curve))
+        return Voom(design.grouping, logs, hypothesis, *map(frozen, curve))
 
     def treatment(self, sizes: str) -> str:
         return (

@@ -116,7 +116,9 @@ def _of_label(
         own = target.groups.index(found.sides[1])
         return Hypothesis(target.versus(own, 1 - own))
     described = f"{found.describe()} of {target.name}"
-    target = replace(target, hypothesis=described, sides=found.sides)
+    weights = dict(zip(found.classes, found.weights[0], strict=True))
+    single = weights if len(found.weights) == 1 else {}
+    target = replace(target, hypothesis=described, sides=found.sides, contrast=single)
     return Hypothesis(target, found, intercept=found.sums_to_zero)
 
 

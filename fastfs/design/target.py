@@ -1,6 +1,6 @@
 """`Target`: what the features are compared against."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -44,6 +44,8 @@ class Target:
     chosen: bool = False
     #: For survival, whether each sample's event was seen. Its time is in `values`.
     events: Array | None = None
+    #: The weight of each class, where the hypothesis is one contrast.
+    contrast: Mapping[Label, float] = field(default_factory=dict)
 
     @property
     def codes(self) -> Array:
@@ -65,6 +67,15 @@ class Target:
     def _sides(self) -> Sequence[Label]:
         plain = len(self.groups) == 2 and not self.hypothesis
         return self.groups if plain else self.sides or (None, None)
+
+    @property
+    def shares(self) -> Array | None:
+        """`[reference or positive, class]`: each class's share in its side, if there are two."""
+        weights = np.array([self.contrast.get(each, 0.0) for each in self.groups])
+        if len(self.groups) == 2 and not self.hypothesis:
+            weights = np.array([-1.0, 1.0])
+        sides = np.maximum([-weights, weights], 0)
+        return sides / sides.sum(axis=1, keepdims=True) if sides.any(axis=1).all() else None
 
     @property
     def values(self) -> Array | None:

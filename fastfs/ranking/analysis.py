@@ -81,8 +81,14 @@ class Analysis:
         scope, prepared = self.scope, {}
         for name, statistic in self.statistics.items():
             prepared[name], scope = statistic.before(scope)
-        ready = replace(self, dataset=scope.dataset, choice=replace(self.choice, listed=prepared))
+        return replace(self, choice=replace(self.choice, listed=prepared)).run_on(scope)
+
+    def run_on(self, scope: Scope) -> Ranking:
+        """`run`, for statistics whose `before` has given this scope."""
+        ready = replace(self, dataset=scope.dataset)
         table, (notes,) = ready.finish(ready.scan())
+        if self.settings.intervals:
+            table.add_interval()
         notes += diagnose(table, scope.dataset) + report_unscored(table, scope)
         return self.result(table, notes, scope)
 

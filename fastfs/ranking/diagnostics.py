@@ -1,12 +1,14 @@
 """Warnings about finished scores: one for each kind of awkward feature, with a count."""
 
+from itertools import compress
+
 import numpy as np
 
 from fastfs._utils.types import Array, Columns
 from fastfs.data.dataset import Dataset
 from fastfs.engine.summarise import summarise
 from fastfs.engine.summary import Parts
-from fastfs.errors import counted, warn
+from fastfs.errors import counted, listing, warn
 from fastfs.ranking.table import ScoreTable
 from fastfs.scores.statistic import Scope
 from fastfs.summaries.presence import Presence
@@ -66,21 +68,32 @@ def report_unscored(table: ScoreTable, scope: Scope) -> list[str]:
     message = (
         f"No {score} for {count} with missing values: too few are left, or they are all equal."
     )
-    if 0 < len(target.groups) <= _MOST_CLASSES:
-        presence = [Presence(design.grouping)]
-        counts = summarise(scope.dataset.matrix, presence, _counts, scope.resources)["counts"]
-        plain = len(target.groups) == 2 and target.positive is not None
-        names = ["reference", "positive"] if plain else target.groups
-        for name, values in list(zip(names, counts, strict=True))[:: -1 if plain else 1]:
-            table.values[f"n_{name}"] = values.astype(np.int64)
-        if alone := np.count_nonzero(incomplete & (np.count_nonzero(counts, axis=0) == 1)):
-            message += (
-                f" {alone:,} of them were seen in one group only, which may be the largest effect "
-                f"of all: see the columns n_{names[1]} and n_{names[0]}. If values are missing "
-                'because they are low, use prepare.Impute("low") (--impute low).'
-            )
+    if target.shares is not None or 0 < len(target.groups) <= _MOST_CLASSES:
+        message += _count_values(table, scope, incomplete)
     warn(message)
     return [*notes, message]
+
+
+def _count_values(table: ScoreTable, scope: Scope, incomplete: Array) -> str:
+    """Add each group's count of values, and `only_in` for the features that just one group has."""
+    target, presence = scope.design.target, [Presence(scope.design.grouping)]
+    counts = summarise(scope.dataset.matrix, presence, _counts, scope.resources)["counts"]
+    groups = [str(each) for each in target.groups]
+    if target.shares is None or 2 < len(groups) <= _MOST_CLASSES:
+        table.values |= {f"n_{g}": n.astype(np.int64) for g, n in zip(groups, counts, strict=True)}
+    if target.shares is not None:
+        sides = target.shares[::-1] > 0
+        counts, groups = sides @ counts, [", ".join(compress(groups, side)) for side in sides]
+        table.values["n_positive"], table.values["n_reference"] = counts.astype(np.int64)
+    alone = incomplete & (np.count_nonzero(counts, axis=0) == 1)
+    table.values["only_in"] = np.array([*groups, ""], object)[np.where(alone, counts.argmax(0), -1)]
+    fullest = np.argsort(-counts.sum(axis=0) * alone, kind="stable")[: alone.sum()]
+    names = listing(scope.dataset.feature_names[fullest], 3)
+    return (
+        f" {alone.sum():,} of them were seen in one group only, which may be the largest effect of "
+        f"all: the column only_in marks them ({names}). If "
+        'values are missing because they are low, use prepare.Impute("low") (--impute low).'
+    ) * bool(alone.any())
 
 
 def _counts(parts: Parts) -> Columns:

@@ -1,21 +1,32 @@
 """`rank`: score and order every feature, from one scan."""
 
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, overload
 
 from fastfs._utils.types import Binning, Bins, PValues, TargetKind
 from fastfs.depth.scoring import Normalize, opened_for_scoring
 from fastfs.design.arguments import DesignArguments
+from fastfs.design.comparisons import Compare, comparisons
 from fastfs.engine.resources import Resources
 from fastfs.errors import recorded
 from fastfs.ranking.analysis import Analysis
+from fastfs.ranking.compared import rank_each, with_estimates
+from fastfs.ranking.rankings import Rankings
 from fastfs.ranking.result import Ranking
 from fastfs.ranking.scale_advice import advise_on_scale
 from fastfs.ranking.score_selection import ScoreSelection
 from fastfs.scores.statistic import Settings
 
 
-def rank(
+@overload
+def rank(data: Any, y: Any = None, *, compare: None = None, **options: Any) -> Ranking: ...
+
+
+@overload
+def rank(data: Any, y: Any = None, *, compare: Compare, **options: Any) -> Rankings[Ranking]: ...
+
+
+def rank(  # type: ignore[misc]
     data: Any,
     y: Any = None,
     *,
@@ -27,6 +38,7 @@ def rank(
     covariates: Any = None,
     pairs: Any = None,
     contrast: Any = None,
+    compare: Compare | None = None,
     design: str | None = None,
     term: str | None = None,
     weights: Any = None,
@@ -41,7 +53,7 @@ def rank(
     memory: str | int = "1GB",
     progress: bool = False,
     client: Any = None,
-) -> Ranking:
+) -> Ranking | Rankings[Ranking]:
     """Score every feature against a label, and order them.
 
     Parameters
@@ -72,6 +84,9 @@ def rank(
     contrast : str, mapping or list of those, optional
         A linear combination of the label's classes, such as ``"(a + b) / 2 - c"``, with odd names
         in backticks. A list is tested jointly, by F. All classes take part in the variance.
+    compare : {"all", "reference"} or mapping, optional
+        Several comparisons under one model: all pairs of classes, each class against `reference`,
+        or a contrast for each name. Scores that take no contrast compare the two classes alone.
     design : str, optional
         A formula over the sample annotations, such as ``"~ C(batch) + genotype * treatment"``.
     term : str, optional
@@ -107,8 +122,10 @@ def rank(
 
     Returns
     -------
-    Ranking
-        A column for each score, with its p-values and q-values.
+    Ranking or Rankings
+        A column for each score, with its p-values and q-values. With `compare`, a mapping of
+        such rankings. These, and the moderated t, also give the standard error and 95% interval of
+        `mean_diff`, and `mean_positive` and `mean_reference`.
 
     References
     ----------
@@ -135,7 +152,8 @@ def rank(
     """
     choice = ScoreSelection.of(scores, by)
     resources = Resources.of(threads, memory, progress, client)
-    settings = Settings(min_nonzero, bins, binning, trend, p_values)
+    estimates = compare is not None or "moderated_t" in choice.named
+    settings = Settings(min_nonzero, bins, binning, trend, p_values, estimates)
     given = DesignArguments(
         y, positive, reference, target, covariates, pairs, contrast, design, term, weights, event
     )
@@ -145,8 +163,11 @@ def rank(
             data, *given.annotations, normalize=normalize, resources=resources
         ) as dataset,
     ):
+        if compare is not None:
+            each = comparisons(dataset, given, compare)
+            return rank_each(dataset, each, choice, settings, resources, warned)
         analysis = Analysis.of(dataset, given, choice, settings, resources)
         advise_on_scale(analysis)
-        ranking = analysis.run()
+        ranking = (with_estimates(analysis) if estimates else analysis).run()
     ranking.notes = list(dict.fromkeys([*ranking.notes, *warned]))
     return ranking

@@ -28,7 +28,7 @@ class Rankings(Mapping[Any, R]):
     skipped : dict
         The names that could not be tested, each with the reason.
     notes : list of str
-        What was left out or is doubtful. Each ranking has notes of its own too.
+        What holds for all of them. Each ranking has further notes of its own.
 
     Examples
     --------
@@ -43,12 +43,17 @@ class Rankings(Mapping[Any, R]):
     def __init__(
         self,
         rankings: Mapping[tuple[Label, ...], R],
-        notes: Sequence[str],
+        notes: Sequence[str] = (),
         within: str | None = None,
         skipped: Mapping[tuple[Label, ...], str] = {},
     ) -> None:
         """A key has the value of `within`, if there is one, and then any comparison's name."""
-        self.within, self.notes, self._keys = within, list(notes), list(rankings)
+        self.within = within
+        #: The key behind each name.
+        self.parts = {name_of(key): key for key in rankings}
+        first, *others = rankings.values()
+        shared = [note for note in first.notes if all(note in each.notes for each in others)]
+        self.notes = list(dict.fromkeys([*notes, *shared]))
         self._rankings = {name_of(key): ranking for key, ranking in rankings.items()}
         self.skipped = {name_of(key): why for key, why in skipped.items()}
 
@@ -79,11 +84,13 @@ class Rankings(Mapping[Any, R]):
             Indexed by feature. It starts with the column that `within` names, or ``comparison``,
             or both.
         """
+        return self._stacked([ranking.top(k) for ranking in self.values()])
+
+    def _stacked(self, frames: Sequence["pd.DataFrame"]) -> "pd.DataFrame":
         import pandas as pd
 
-        frames = [ranking.top(k) for ranking in self.values()]
         headings = ["comparison"] if self.within is None else [self.within, "comparison"]
-        for key, frame in zip(self._keys, frames, strict=True):
+        for key, frame in zip(self.parts.values(), frames, strict=True):
             for place, (heading, value) in enumerate(zip(headings, key, strict=False)):
                 frame.insert(place, heading + "_" * (heading in frame), value)
         return pd.concat(frames)
@@ -105,12 +112,19 @@ class Rankings(Mapping[Any, R]):
         -------
         DataFrame
             A row for each ranking: how many features were `tested`, how many were `found` with
-            q < 0.05, how many of those are `up` and `down`, and its `model` and `notes`.
+            q < 0.05, how many of those are `up` and `down`, how many are in
+            `one_group_only`, and its `model` and its own `notes`.
         """
         import pandas as pd
 
         rows = [
-            {**each.tally(), "model": each.model, "notes": " ".join(each.remarks)}
+            {
+                **each.tally(),
+                "model": each.model,
+                "notes": " ".join(
+                    n for n in each.notes if n not in self.notes and n not in each.model
+                ),
+            }
             for each in self.values()
         ]
         return pd.DataFrame(rows, pd.Index(list(self), dtype=object, name="name"))
@@ -121,8 +135,8 @@ class Rankings(Mapping[Any, R]):
         Parameters
         ----------
         path : str or path-like
-            An .xlsx file gets a summary sheet, and a sheet for each ranking. The formats .tsv,
-            .csv, .json and .parquet get `to_frame()`.
+            An .xlsx file gets a summary sheet, a sheet for each ranking, and one for any features
+            in one group only. The formats .tsv, .csv, .json and .parquet get `to_frame()`.
         top : int, optional
             Write only so many features of each. By default all.
         """
@@ -132,14 +146,16 @@ class Rankings(Mapping[Any, R]):
         if table_format(path) != ".xlsx":
             write_table(self.top(most), path)
             return
-        first, *names = sheet_names(["Summary", *map(str, self)])
+        first, last, *names = sheet_names(["Summary", "One group only", *map(str, self)])
         summary = self.overview().reset_index()
         summary.insert(1, "sheet", names)
-        shown = {note for each in self.values() for note in each.notes}
         below = [{"name": name, "notes": f"Skipped: {why}"} for name, why in self.skipped.items()]
-        below += [{"notes": note} for note in self.notes if note not in shown]
-        sheets = {name: each.top(most) for name, each in zip(names, self.values(), strict=True)}
-        write_workbook({first: pd.concat([summary, pd.DataFrame(below)]), **sheets}, path)
+        below += [{"notes": note} for note in self.notes]
+        sheets = {first: pd.concat([summary, pd.DataFrame(below)])}
+        sheets |= {name: each.top(most) for name, each in zip(names, self.values(), strict=True)}
+        if "one_group_only" in summary and summary["one_group_only"].any():
+            sheets[last] = self._stacked([each.one_group_only() for each in self.values()])
+        write_workbook(sheets, path)
 
     def __repr__(self) -> str:
         title = counted(len(self), "ranking") + f" within {self.within}" * bool(self.within)

@@ -150,11 +150,6 @@ class Ranking:
         return " ".join([f"{self.target.describe()}.", *self._provenance.adjustments])
 
     @property
-    def remarks(self) -> list[str]:
-        """The notes that `model` does not repeat."""
-        return [note for note in self.notes if note not in self._provenance.adjustments]
-
-    @property
     def leading_score(self) -> str:
         """The score that orders the features, itself or through its p-value."""
         return self.table.leading_score
@@ -252,7 +247,8 @@ class Ranking:
         Returns
         -------
         dict
-            `tested`; `found`, if a score has p-values; `up` and `down`, if it has a direction.
+            `tested`; `found`, if a score has p-values; `up` and `down`, if it has a direction;
+            `one_group_only`, if missing values left some features without a score.
         """
         counts = {"tested": ~self.unscored}
         for score in [s for s in (self.leading_score, *self.scores) if f"{s}_q" in self][:1]:
@@ -260,6 +256,8 @@ class Ranking:
             if effect := self.statistics[score].effect:
                 values, none = self[effect[0]], effect[1]
                 counts |= {"up": found & (values > none), "down": found & (values < none)}
+        if "only_in" in self:
+            counts["one_group_only"] = self["only_in"] != ""
         return {name: int(mask.sum()) for name, mask in counts.items()}
 
     def summary(self) -> str:
@@ -275,7 +273,25 @@ class Ranking:
             sentence = f"{counts['found']:,} of {sentence} with q < 0.05"
         if "up" in counts:
             sentence += f": {counts['up']:,} up and {counts['down']:,} down"
+        if alone := counts.get("one_group_only"):
+            sentence += f". Not tested: {alone:,} in one group only"
         return f"{sentence}."
+
+    def one_group_only(self) -> "pd.DataFrame":
+        """Get the features that have values in just one of the groups, and so have no score.
+
+        Returns
+        -------
+        DataFrame
+            Indexed by name, with the group in `only_in`. Those with the most values come first.
+        """
+        table = self.to_frame()
+        alone = table[table["only_in"] != ""] if "only_in" in table else table[:0]
+        kept = alone.filter(regex="^(symbol|only_in|n_.*|mean_positive|mean_reference)$")
+        values = kept.filter(["n_positive", "n_reference"] if "n_positive" in kept else list(kept))
+        return kept.iloc[
+            np.argsort(-values.sum(axis=1, numeric_only=True).to_numpy(), kind="stable")
+        ]
 
     def top(self, k: int = 10) -> "pd.DataFrame":
         """Get the best features as a table.

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import takewhile
 from typing import Self
 
 import numpy as np
 
 from fastfs._utils.types import Array, Columns
 from fastfs.ranking.score_selection import split_column
+from fastfs.scores.linear import interval
 from fastfs.scores.statistic import Statistic
 from fastfs.stats.multiple_testing import adjust
 
@@ -57,6 +59,17 @@ class ScoreTable:
         tail = self.statistics[score].p_values({n: v.reshape(-1) for n, v in self.values.items()})
         found = tail.p(self.threads) if suffix == "_p" else tail.log10p(self.threads)
         return found.reshape(self["n"].shape)
+
+    def add_interval(self) -> None:
+        """Follow `mean_diff` with its interval by the leading test, or else by the first."""
+        values = self.values
+        for score in [s for s in (self.leading_score, *self.statistics) if f"_{s}_se" in values][
+            :1
+        ]:
+            df = self.statistics[score].tail(values).df2
+            found = interval(values["mean_diff"], values[f"_{score}_se"], df)
+            earlier = dict(takewhile(lambda item: item[0] != "mean_diff", values.items()))
+            self.values = earlier | found | values | found
 
     def strength(self, column: str) -> Array:
         """A score or its p-value, turned so that higher is better."""

@@ -61,7 +61,8 @@ class StudentT(LinearStatistic):
     signed, effect = True, ("mean_diff", 0)
 
     def of_fit(self, fit: Fit) -> Columns:
-        return {"t": fit.t, "mean_diff": fit.effect, "_df": fit.residual_df}
+        error = {"_t_se": _standard_error(fit)} if self.settings.intervals else {}
+        return {"t": fit.t, "mean_diff": fit.effect, "_df": fit.residual_df, **error}
 
     def tail(self, columns: Columns) -> Tail:
         return Tail.of_t(columns["t"], columns["_df"])
@@ -100,12 +101,21 @@ class MeanDifference(LinearStatistic):
     signed, effect, divides_by_noise = True, ("mean_diff", 0), False
 
     def of_fit(self, fit: Fit) -> Columns:
-        from scipy.special import stdtrit
+        return interval(fit.effect, _standard_error(fit), fit.residual_df)
 
-        dfs, which = np.unique(fit.residual_df, return_inverse=True)
-        margin = stdtrit(dfs, 0.975)[which] * np.sqrt(_variance(fit) * fit.unscaled_variance)
-        low, high = fit.effect - margin, fit.effect + margin
-        return {"mean_diff": fit.effect, "mean_diff_low": low, "mean_diff_high": high}
+
+def interval(effect: Array, error: Array, df: Array | float) -> Columns:
+    """A mean difference, its standard error, and its 95% interval."""
+    from scipy.special import stdtrit
+
+    dfs, which = np.unique(df, return_inverse=True)
+    margin = stdtrit(dfs, 0.975)[which] * error
+    bounds = {"mean_diff_low": effect - margin, "mean_diff_high": effect + margin}
+    return {
+        "mean_diff": effect,
+        "mean_diff_se": np.where(effect == effect, error, np.nan),
+        **bounds,
+    }
 
 
 class GroupStatistic(LinearStatistic):
@@ -129,8 +139,12 @@ class Welch(GroupStatistic):
     tolerated_imbalance, tolerates_outliers = 0.2, True
 
     def of_groups(self, moments: MomentTable) -> Columns:
-        t, df = welch_test(moments.fit, *_counts_and_variances(moments))
-        return {"welch": t, "mean_diff": moments.fit.effect, "_welch_df": df}
+        counts, variances = _counts_and_variances(moments)
+        t, df = welch_test(moments.fit, counts, variances)
+        columns = {"welch": t, "mean_diff": moments.fit.effect, "_welch_df": df}
+        if self.settings.intervals:
+            columns["_welch_se"] = np.sqrt((variances / counts).sum(axis=0))
+        return columns
 
     def tail(self, columns: Columns) -> Tail:
         return Tail.of_t(columns["welch"], columns["_welch_df"])
@@ -168,10 +182,24 @@ class GroupMeans(GroupStatistic):
     name, title, divides_by_noise = "mean_positive", "mean", False
 
     def of_groups(self, moments: MomentTable) -> Columns:
-        table = moments.table
-        means = table[:, SHIFT] + table[:, MEAN]
-        means[table[:, COUNT] == 0] = np.nan
-        return {"mean_positive": means[1], "mean_reference": means[0]}
+        reference, positive = _class_means(moments)
+        return {"mean_positive": positive, "mean_reference": reference}
+
+
+class SideMeans(GroupMeans):
+    """The mean of each side of a contrast: its classes' means, averaged by their `shares`."""
+
+    def __init__(self, shares: Array) -> None:
+        super().__init__()
+        self.shares = shares
+
+    def class_means(self, part: Any) -> Array:
+        return _class_means(part)
+
+    def columns(self, part: Any) -> Columns:
+        means = self.class_means(part)
+        reference, positive = ((s[s > 0, None] * means[s > 0]).sum(axis=0) for s in self.shares)
+        return {"mean_positive": positive, "mean_reference": reference}
 
 
 class Variance(Statistic):
@@ -202,6 +230,15 @@ def _moments(design: Design, fit_only: bool = False) -> Summary[Any]:
 
 def _variance(fit: Fit) -> Array:
     return np.asarray(fit.residual / fit.residual_df)
+
+
+def _standard_error(fit: Fit) -> Array:
+    return np.asarray(np.sqrt(_variance(fit) * fit.unscaled_variance))
+
+
+def _class_means(moments: MomentTable) -> Array:
+    table = moments.table
+    return np.where(table[:, COUNT] == 0, np.nan, table[:, SHIFT] + table[:, MEAN])
 
 
 def _counts_and_variances(moments: MomentTable) -> tuple[Array, Array]:

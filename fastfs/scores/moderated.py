@@ -45,12 +45,15 @@ class ModeratedT(ModeratedStatistic):
     signed, effect = True, ("mean_diff", 0)
 
     def of_fit(self, fit: Fit) -> Columns:
-        unscaled = fit.effect / np.sqrt(fit.unscaled_variance)
-        return {"moderated_t": unscaled, "mean_diff": fit.effect, **super().of_fit(fit)}
+        error = np.sqrt(fit.unscaled_variance)
+        columns = {"moderated_t": fit.effect / error, "mean_diff": fit.effect}
+        return {**columns, "_moderated_t_se": error, **super().of_fit(fit)}
 
     def finish(self, columns: Columns) -> list[str]:
         notes = super().finish(columns)
-        columns["moderated_t"] /= np.sqrt(columns["_posterior"])
+        noise = np.sqrt(columns["_posterior"])
+        columns["moderated_t"] /= noise
+        columns["_moderated_t_se"] *= noise
         return notes
 
     def tail(self, columns: Columns) -> Tail:

@@ -30,6 +30,8 @@ class Settings:
     binning: str = "quantile"
     trend: bool = False
     p_values: str = "textbook"
+    #: Whether tests of `mean_diff` give its standard error, as `_NAME_se`, for an interval.
+    intervals: bool = False
 
     def __post_init__(self) -> None:
         whole_number("min_nonzero", self.min_nonzero)

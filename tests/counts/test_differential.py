@@ -322,12 +322,16 @@ def test_pseudobulk_is_the_test_of_the_sums_however_it_is_asked_for():
     by_arrays = {"site": sheet["site"].map("site {}".format), "age": sheet["age"].to_numpy()}
     for found in (
         differential_expression(cells, "ill", covariates=["C(site)", "age"], replicate="donor"),
-        differential_expression(cells, design="~ C(site) + age + ill", replicate=["donor", "site"]),
         differential_expression(
             counts, sheet["ill"].tolist(), covariates=by_arrays, replicate=sheet["donor"].to_numpy()
         ),
     ):
         assert_same(found, expected)
+    slope = differential_expression(
+        cells, design="~ C(site) + age + ill", replicate=["donor", "site"]
+    )
+    for column in slope:  # A slope has no groups' means.
+        np.testing.assert_allclose(slope[column], expected[column], rtol=1e-9, atol=1e-11)
     with pytest.raises(InputError, match="'depth' varies among the samples that share"):
         differential_expression(
             cells, "ill", covariates={"depth": counts.sum(1)}, replicate="donor"

@@ -164,5 +164,5 @@ def test_one_sort_gives_each_class_what_its_own_would(seed, reference, bins, bin
     options = {"scores": scores, "reference": reference, "bins": bins, "binning": binning}
     for label, ours in fastfs.markers(X if dense else sparse.csc_array(X), y, **options).items():
         theirs = fastfs.rank(X, y, positive=label, **options)
-        for column in set(theirs) - {"n_positive", "n_reference"}:
+        for column in set(theirs) - twins.RANK_ALONE:
             twins.assert_close(ours[column], theirs[column], (label, column))

@@ -26,7 +26,7 @@ def test_each_class_gets_what_rank_gives_it(storage, reference, scores):
     assert list(found) == [label for label in "abcd" if label != reference]
     for label, ours in found.items():
         theirs = fastfs.rank(X, Y, scores=ours.scores, positive=label, reference=reference)
-        for column in set(theirs) - {"n_positive", "n_reference"}:
+        for column in set(theirs) - twins.RANK_ALONE:
             twins.assert_close(ours[column], theirs[column], (label, column))
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import fastfs
 from fastfs.cli import terminal
@@ -21,13 +21,13 @@ from fastfs.cli.options.gene_sets import GeneSetOptions
 from fastfs.cli.options.report import ReportOptions
 from fastfs.errors import InputError, counted
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from fastfs.ranking.rankings import Rankings
-
 _counts = partial(option, section="Counts")
-_TERMINAL_ROWS_WITHIN = 5
+#: What a terminal shows, as far as it has room.
+_MAIN_COLUMNS = [
+    "symbol",
+    *(f"moderated_{test}{suffix}" for test in "tf" for suffix in ("", "_p", "_q")),
+    *("mean_diff", "mean_diff_low", "mean_diff_high", "mean"),
+]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,7 +63,8 @@ def de(
     sets: GeneSetOptions,
 ) -> None:
     """Differential expression of RNA-seq counts, by limma-voom or DESeq2's model."""
-    output.check(*data.inputs, ranking=counts.within is None)
+    several = counts.within is not None or bool(design.compare)
+    output.check(*data.inputs, ranking=not several)
     if page.report is not None and counts.within is not None:
         raise InputError(
             f"A report shows one comparison. In place of --within, choose it with --where "
@@ -77,28 +78,12 @@ def de(
         found: Any = fastfs.differential_expression(dataset, label, **options, **run_options)
         terminal.note(*found.notes)
         table = sets.test(found, dataset, resources)
-        if counts.within is None:
-            output.save(found, top)
-            page.write(found, dataset, data, resources)
+        output.save(found, top)
+        page.write(found, dataset, data, resources)
     if not sets.takes_pipe(output):
-        (_show if counts.within is None else _emit_within)(found, output, top)
+        if several:
+            output.show_each(found, top, _MAIN_COLUMNS)
+        else:
+            title = f"{counted(len(found), 'gene')} by {found.by}, {found.target.describe()}"
+            output.show(found, top, _MAIN_COLUMNS, title, found.summary())
     sets.emit(table, output)
-
-
-def _show(found: Any, output: OutputOptions, top: int | None) -> None:
-    title = f"{counted(len(found), 'gene')} by {found.by}, {found.target.describe()}"
-    output.show(found, top, list(_main_columns(found.top(1))), title, found.summary())
-
-
-def _emit_within(found: "Rankings[Any]", output: OutputOptions, top: int | None) -> None:
-    for value, ranking in found.items():
-        terminal.note(f"{found.within} {value}, {ranking.target.describe()}. {ranking.summary()}")
-    output.emit(
-        found.to_frame() if top is None else found.top(top),
-        f"Differential expression within {found.within}",
-        view=_main_columns(found.top(top or _TERMINAL_ROWS_WITHIN)),
-    )
-
-
-def _main_columns(table: "pd.DataFrame") -> "pd.DataFrame":
-    return table[[name for name in table if name != "n" and not str(name).endswith("_log10p")]]

@@ -61,9 +61,9 @@ def rank(
     """Score every feature against a label, best first."""
     from fastfs.depth.scoring import normalized
     from fastfs.engine.resources import Resources
-    from fastfs.ranking.audit.procedure import audit_values
+    from fastfs.ranking.audit.procedure import audit_values, share_audit
 
-    output.check(*data.inputs, ranking=True)
+    output.check(*data.inputs, ranking=not design.compare)
     page.check(*data.inputs)
     sets.check(output, *data.inputs)
     if pooling.imputations and (shuffling.permutations or scoring.effect_sizes):
@@ -79,18 +79,24 @@ def rank(
     ):
         dataset = normalized(dataset.unscaled(), "auto", Resources.of(**run_options))
         shared = {**comparison.keywords(), **model, **run_options}
-        ranking = pooling.rank(dataset, data.label, **scores, **shared)
+        found = pooling.rank(dataset, data.label, **scores, **shared)
         if shuffling.permutations:
-            _add_permutations(ranking, dataset, data.label, shared | given(**vars(shuffling)))
-        scoring.add_adjusted(ranking)
-        audit_values(ranking, dataset, resources.resolved())
-        terminal.note(*ranking.notes)
-        table = sets.test(ranking, dataset, resources)
-        output.save(ranking, top)
-        page.write(ranking, dataset, data, resources)
+            _add_permutations(found, dataset, data.label, shared | given(**vars(shuffling)))
+        rankings = list(found.values()) if design.compare else [found]
+        for ranking in rankings:
+            scoring.add_adjusted(ranking)
+        audit_values(rankings[0], dataset, resources.resolved())
+        share_audit(*rankings)
+        terminal.note(*found.notes)
+        table = sets.test(found, dataset, resources)
+        output.save(found, top)
+        page.write(found, dataset, data, resources)
     if not sets.takes_pipe(output):
-        columns = scoring.main_columns(ranking)
-        output.show(ranking, top, columns, _title(ranking), _discoveries(ranking))
+        columns = list(dict.fromkeys(c for each in rankings for c in scoring.main_columns(each)))
+        if design.compare:
+            output.show_each(found, top, columns)
+        else:
+            output.show(found, top, columns, _title(found), _discoveries(found))
     sets.emit(table, output)
 
 
@@ -117,7 +123,10 @@ def _title(ranking: "Ranking") -> str:
 def _discoveries(ranking: "Ranking") -> str:
     from fastfs.ranking.columns import tested_score
 
-    score = tested_score(ranking)
-    if score is None:
-        return ""
-    return f"{counted(int((ranking[f'{score}_q'] < 0.05).sum()), 'feature')} with {score}_q < 0.05."
+    score, counts = tested_score(ranking), ranking.tally()
+    said = (
+        [] if score is None else [f"{counted(counts['found'], 'feature')} with {score}_q < 0.05."]
+    )
+    if alone := counts.get("one_group_only"):
+        said.append(f"Not tested: {alone:,} in one group only.")
+    return " ".join(said)

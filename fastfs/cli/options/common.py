@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from fastfs.engine.resources import Resources
+    from fastfs.ranking.rankings import Rankings
     from fastfs.ranking.result import Ranking
 
 
@@ -40,6 +41,7 @@ _resource = partial(option, section="Resources")
 
 #: Rows that a terminal gets unless --top says otherwise.
 TERMINAL_ROWS = 20
+_TERMINAL_ROWS_EACH = 5
 #: One definition, since several groups of a command's options may take it.
 SEED = option("N", "The seed of shuffles and draws (0).", min=0)
 TOP = output_option("N", "Show or write only the best N features.", min=1)
@@ -150,7 +152,7 @@ class OutputOptions:
         ):
             raise InputError(f"{flag} and -o both name {path}. Rename one.")
 
-    def save(self, ranking: "Ranking", top: int | None) -> None:
+    def save(self, ranking: "Ranking | Rankings[Any]", top: int | None) -> None:
         if self.output is not None:
             ranking.save(self.output, top)
             terminal.status(f"Wrote {self.output}.")
@@ -160,11 +162,24 @@ class OutputOptions:
     ) -> None:
         """A terminal gets `columns` of the best features, and a pipe what no file has got."""
         if sys.stdout.isatty():
-            terminal.show_table(ranking.top(top or TERMINAL_ROWS)[columns], title, summary)
+            terminal.show_table(ranking.top(top or TERMINAL_ROWS).filter(columns), title, summary)
             return
         terminal.note(f"{title}. {summary}".strip())
         if self.output is None:
             terminal.pipe_table(ranking.top(top or len(ranking)))
+
+    def show_each(self, found: "Rankings[Any]", top: int | None, columns: list[str]) -> None:
+        """`show` for several rankings: a terminal gets a few features of each, a pipe one table."""
+        for name, ranking in found.items():
+            title = f"{name}, {ranking.target.describe()}"
+            if sys.stdout.isatty():
+                best = ranking.top(top or _TERMINAL_ROWS_EACH).filter(columns)
+                terminal.show_table(best, title, ranking.summary())
+                print()
+            else:
+                terminal.status(f"{title}. {ranking.summary()}")
+        if self.output is None and not sys.stdout.isatty():
+            terminal.pipe_table(found.to_frame() if top is None else found.top(top))
 
     def emit(
         self, frame: "pd.DataFrame", title: str = "", *, view: "pd.DataFrame | None" = None

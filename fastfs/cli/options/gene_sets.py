@@ -1,7 +1,6 @@
 """The --gene-sets option, for `rank` and `de`."""
 
 import sys
-from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -46,14 +45,16 @@ class GeneSetOptions:
         """The table of a ranking, or those of a mapping of rankings one after another."""
         import pandas as pd
 
+        from fastfs.ranking.rankings import Rankings
+
         if self.gene_sets is None:
             return None
-        if not isinstance(found, Mapping):
+        if not isinstance(found, Rankings):
             return fastfs.gene_sets(found, dataset, self.gene_sets, **resources.keywords())
-        within, tables = getattr(found, "within", None), {}
+        within, tables = found.within, {}
         for key, ranking in found.items():
             whole = within is None or ranking.pseudobulk is not None
-            own = dataset if whole else dataset.where(str(within), key)
+            own = dataset if whole else dataset.where(str(within), found.parts[key][0])
             tables[key] = fastfs.gene_sets(ranking, own, self.gene_sets, **resources.keywords())
         table = pd.concat(tables, names=["comparison"]).reset_index("comparison")
         return table.sort_values("p", kind="stable")

@@ -65,6 +65,13 @@ def audit_values(ranking: Ranking, dataset: Dataset, resources: Resources) -> No
         _record(ranking, dataset, list(found))
 
 
+def share_audit(audited: Ranking, *others: Ranking) -> None:
+    """Give what was just found to the other comparisons of the same samples."""
+    for other in others:
+        other.findings = audited.findings
+        other.notes += audited.notes[-1:] * bool(audited.findings)
+
+
 def _excerpt(design: Design, dataset: Dataset, genes: Array, resources: Resources) -> Array | None:
     """`[used sample, gene]`, or None if the study or the budget is too small."""
     used = design.target.codes >= 0

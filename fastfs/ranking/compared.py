@@ -1,0 +1,97 @@
+"""`rank` for comparisons that report their estimates: intervals, and each side's mean."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from fastfs.data.dataset import Dataset
+from fastfs.design.arguments import DesignArguments
+from fastfs.design.build import build_design
+from fastfs.design.design import Traits
+from fastfs.engine.resources import Resources
+from fastfs.errors import listing
+from fastfs.ranking.analysis import Analysis
+from fastfs.ranking.rankings import Rankings
+from fastfs.ranking.result import Ranking
+from fastfs.ranking.scale_advice import advise_on_scale
+from fastfs.ranking.score_selection import ScoreSelection, split_column
+from fastfs.scores.linear import MeanDifference, SideMeans
+from fastfs.scores.statistic import Settings
+
+
+def rank_each(
+    dataset: Dataset,
+    comparisons: Mapping[Any, DesignArguments],
+    choice: ScoreSelection,
+    settings: Settings,
+    resources: Resources,
+    warned: list[str],
+) -> Rankings[Ranking]:
+    """Every comparison is checked before any is scanned. `warned` is what the call has said."""
+    planned = {
+        name: _planned(dataset, given, choice, settings, resources)
+        for name, given in comparisons.items()
+    }
+    for analysis in next(iter(planned.values())):
+        advise_on_scale(analysis)
+    advice = list(warned)
+    found = {(name,): _joined(*parts) for name, parts in planned.items()}
+    for ranking in found.values():
+        ranking.notes = list(dict.fromkeys([*ranking.notes, *advice]))
+    return Rankings(found)
+
+
+def with_estimates(analysis: Analysis) -> Analysis:
+    """The analysis with the sides' means, and a mean difference if none of its scores has one."""
+    if (shares := analysis.design.target.shares) is None:
+        return analysis
+    difference = [MeanDifference()] * (not _gives_difference(analysis))
+    return replace(analysis, extras=(*difference, SideMeans(shares)))
+
+
+def _gives_difference(analysis: Analysis) -> bool:
+    return any(each.effect == MeanDifference.effect for each in analysis.statistics.values())
+
+
+def _planned(
+    dataset: Dataset,
+    given: DesignArguments,
+    choice: ScoreSelection,
+    settings: Settings,
+    resources: Resources,
+) -> list[Analysis]:
+    """One analysis, or two if some scores take no contrast. The first orders the features."""
+    design = build_design(dataset, given)
+    alone = {n: each for n, each in choice.named.items() if design.kind not in each.supports}
+    if not alone or design.kind != Traits.COEFFICIENT or design.target.sides is None:
+        return [with_estimates(Analysis.of(dataset, design, choice, settings, resources))]
+    reference, positive = design.target.sides
+    two = replace(given, contrast=None, positive=positive, reference=reference)
+    shared = {n: each for n, each in choice.named.items() if n not in alone}
+    by = choice.by or next(iter(choice.listed))
+    leading, parts = split_column(by, choice.named)[0], list[Analysis]()
+    for own, scores in ((design, shared), (two, alone)):
+        if scores:
+            some = ScoreSelection(scores, by * (leading in scores))
+            trend = settings.trend and (scores is shared or not shared)
+            part = Analysis.of(dataset, own, some, replace(settings, trend=trend), resources)
+            parts.insert(0 if leading in scores else 1, part)
+    estimating = max(parts, key=_gives_difference)
+    return [with_estimates(part) if part is estimating else part for part in parts]
+
+
+def _joined(first: Analysis, second: Analysis | None = None) -> Ranking:
+    ranking = first.run()
+    if second is None:
+        return ranking
+    other, table = second.run(), ranking.table
+    # The second's p-values are worked out first, while it has its own `n`.
+    theirs = {column: other[column] for column in other.columns} | other.table.values
+    table.values |= {n: v for n, v in theirs.items() if n not in table.values and n != "_merit"}
+    table.statistics |= other.statistics
+    ranking.scores += other.scores
+    ranking.options |= other.options
+    alone = (first if first.design.kind == Traits.TWO else second).statistics
+    note = f"Only the samples of the two classes count in {listing(alone)}."
+    ranking.notes = list(dict.fromkeys([*ranking.notes, *other.notes, note]))
+    return ranking
