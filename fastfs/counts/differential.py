@@ -106,8 +106,9 @@ def differential_expression(  # type: ignore[misc]
     counts : array, sparse matrix, DataFrame, AnnData, path or Dataset
         Raw counts, samples × genes. Fractional counts from salmon or RSEM are fine. FPKM, TPM,
         CPM and logarithms are refused.
-    y : str or array, optional
-        The label: a sample annotation, or one value per sample.
+    y : str, list of str or array, optional
+        The label: a sample annotation, several whose values are joined by "_", or one value per
+        sample.
     positive, reference : optional
         The classes to compare. Other classes stay in the fit, and inform the variances.
     target : {"auto", "classes", "continuous"}, default "auto"

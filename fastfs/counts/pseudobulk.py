@@ -53,8 +53,9 @@ def pseudobulk(
         return name
 
     if given.formula is None:
-        label = given.y if isinstance(given.y, str) else None
-        tested = [annotate(label, "") if label else annotate(*read_labels(dataset, given.y))]
+        labels, name = read_labels(dataset, given.y)
+        tested = [name if isinstance(given.y, str) else annotate(labels, name)]
+        columns[tested[0]] = labels
         given = replace(given, y=tested[0])
     else:
         tested = given.tested_term.annotations

@@ -70,7 +70,7 @@ def with_coded_categories(data: Any, *per_sample: Any) -> Any:
 
     Those of `per_sample` that name a column make it an annotation, as in `opened`.
     """
-    names = named_columns(per_sample)
+    names = named_columns(per_sample, data)
     frame = mixed_frame(data, names)
     if frame is None:
         return data

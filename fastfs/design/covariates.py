@@ -11,6 +11,7 @@ from fastfs._utils.types import Array
 from fastfs.data.categories import Categories, as_numbers, refuse_stray_text
 from fastfs.data.dataset import Dataset
 from fastfs.data.foreign import is_pandas
+from fastfs.data.names import may_list_columns
 from fastfs.data.per_sample import per_sample
 from fastfs.errors import InputError, counted, listing, warn
 
@@ -114,6 +115,7 @@ def annotation_names(covariates: Any) -> list[str]:
 
 def column_names(y: Any, **per_sample: Any) -> list[str]:
     """The columns or annotations that a call's per-sample arguments may name."""
+    y = ",".join(y) if may_list_columns(y) else y
     names = [name for name in (y, *per_sample.values()) if isinstance(name, str)]
     return names + annotation_names(per_sample.get("covariates"))
 

@@ -9,8 +9,8 @@ import numpy as np
 from fastfs._utils.types import Array, Label
 from fastfs.data.categories import Categories, as_numbers, refuse_stray_text
 from fastfs.data.dataset import Dataset
-from fastfs.data.names import fold_case
-from fastfs.data.per_sample import per_sample
+from fastfs.data.labels import label_values
+from fastfs.data.names import fold_case, label_columns
 from fastfs.errors import InputError, counted, listing, unknown, warn
 
 _KINDS = ("auto", "classes", "continuous")
@@ -152,9 +152,11 @@ def read_labels(dataset: Dataset, y: Any) -> tuple[Any, str]:
             f"or the name of a sample annotation.{choices}"
         )
     y = dataset.label if y is None else y
-    name = y if isinstance(y, str) else getattr(y, "name", None)
+    name = (
+        y if isinstance(y, str) else ",".join(label_columns(y, dataset)) or getattr(y, "name", None)
+    )
     name = name if isinstance(name, str) else "y"
-    return per_sample(y, dataset, name), name
+    return label_values(y, dataset, name), name
 
 
 def resolve_target(

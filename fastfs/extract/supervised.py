@@ -8,7 +8,7 @@ import numpy as np
 from fastfs._utils.types import Array
 from fastfs.data.categories import Categories
 from fastfs.data.dataset import Dataset
-from fastfs.data.per_sample import per_sample
+from fastfs.data.labels import label_values
 from fastfs.errors import InputError, counted, real_number, warn
 from fastfs.extract.projection import Projection, shape_limit
 from fastfs.extract.scatter import orthonormal
@@ -32,7 +32,7 @@ class _Supervised(Projection):
         raise NotImplementedError
 
     def _labelled(self, dataset: Dataset, y: Any) -> tuple[Dataset, Array]:
-        found = Categories.of(per_sample(y, dataset, "y"), "y")
+        found = Categories.of(label_values(y, dataset), "y")
         name, count, labelled = type(self).__name__, len(found.levels), found.codes >= 0
         if count < 2:
             raise InputError(f"{name} needs at least 2 classes, but y has {count} class.")

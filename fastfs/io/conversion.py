@@ -11,7 +11,8 @@ import pandas as pd
 from fastfs._utils.files import refuse_overwrite, replacing
 from fastfs._utils.types import Data, FilePath, PerSample
 from fastfs.data.dataset import Dataset
-from fastfs.data.per_sample import per_sample
+from fastfs.data.labels import label_values
+from fastfs.data.names import label_columns
 from fastfs.engine.maps import map_columns
 from fastfs.engine.plan import Cost, value_bytes
 from fastfs.engine.resources import Resources
@@ -116,7 +117,9 @@ def _labelled(dataset: Dataset, y: "PerSample | None") -> tuple[Dataset, str | N
     """The dataset with the label among its annotations, and the name of that column."""
     if y is None:
         return dataset, None
-    values = per_sample(y, dataset, "y")
+    values = label_values(y, dataset)
+    if label_columns(y, dataset):
+        return dataset.with_annotations(values.to_frame()), values.name
     if isinstance(y, str) and hasattr(values, "name"):
         return dataset, str(values.name)
     name = y.rpartition("/")[2] if isinstance(y, str) else "label"

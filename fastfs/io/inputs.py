@@ -32,8 +32,8 @@ def opened(data: Data, *per_sample: object, memory: int | None = None) -> Iterat
     `per_sample` are the call's labels, covariates and so on. Where one names a column of the
     matrix, that column becomes an annotation and stops being a feature.
     """
-    names = named_columns(per_sample)
-    dataset = as_dataset(data, names, memory)
+    dataset = as_dataset(data, named_columns(per_sample, data), memory)
+    names = named_columns(per_sample, dataset)
     with dataset if is_file_input(data) else nullcontext():
         if dataset.unranked:
             used = {fold_case(name) for name in names}

@@ -7,7 +7,7 @@ import numpy as np
 from fastfs._utils.types import Array
 from fastfs.data.blocks import to_dense
 from fastfs.data.categories import Categories, as_numbers
-from fastfs.data.per_sample import per_sample
+from fastfs.data.labels import label_values
 from fastfs.io.inputs import as_dataset
 from fastfs.plots.style import BLUE, GREY, colour, safe_label, styled_axes
 
@@ -54,7 +54,7 @@ def projection(
     titles = [
         safe_label(dataset.feature_names[i]) if named else f"component {i + 1}" for i in chosen
     ]
-    labels = np.zeros(len(points)) if y is None else per_sample(y, dataset, "y")
+    labels = np.zeros(len(points)) if y is None else label_values(y, dataset)
     classes, numbers = Categories.of(labels, "y").in_own_order(), as_numbers(labels)
     fractional = any(isinstance(level, float) for level in classes.levels)
     if len(classes.levels) <= (2 if fractional else _MOST_NUMBERED):

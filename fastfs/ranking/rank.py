@@ -61,9 +61,10 @@ def rank(  # type: ignore[misc]
     data : array, sparse matrix, DataFrame, AnnData, HDF5 dataset, path or Dataset
         Samples × features. It is never changed. NaN is a missing value. Of an AnnData whose X is
         scaled, `raw` is ranked.
-    y : array-like or str, optional
-        One value per sample, or the name of a sample annotation. By default the label that the
-        format carries. A Series or mapping is joined by name where the samples have names.
+    y : array-like, str or list of str, optional
+        One value per sample, the name of a sample annotation, or several names, whose values are
+        joined by "_". By default the label that the format carries. A Series or mapping is joined
+        by name where the samples have names.
     scores : str, callable or list of those, optional
         By default t, r, mi and auc for two groups; f, mi and kruskal for more classes; r,
         spearman and mi for a continuous target; cox for survival. A function is called as

@@ -74,3 +74,21 @@ def test_reading_and_the_report_keep_to_the_resources(fastfs_cli, study, monkeyp
     for call in (reading, reporting):
         assert (call.call_args.kwargs["memory"], call.call_args.kwargs["threads"]) == ("50MB", 1)
     assert reporting.call_args.kwargs["details"]["where"] == ["site=x"]
+
+
+@pytest.mark.parametrize("command", ["de", "rank --transform log-cpm --adjust holm"])
+def test_comparisons_of_a_label_of_two_columns(fastfs_cli, command):
+    references = Path(__file__).parents[1] / "references"
+    data = references / "voom_counts.tsv", "--samples", references / "voom_samples.tsv"
+    line = f"{command} --label genotype,treatment"
+    fastfs_cli(f"{line} --compare reference --reference wt_none -o x.xlsx", *data)
+    sheets = pd.read_excel("x.xlsx", sheet_name=None, index_col=0)
+    assert list(sheets)[1:] == [f"{c} vs wt_none" for c in ("ko_drug", "ko_none", "wt_drug")]
+    table = fastfs_cli(
+        f"{line} --compare a=wt_drug-wt_none --compare b=ko_drug-ko_none", *data
+    ).table
+    assert table["comparison"].unique().tolist() == ["a", "b"]
+    ours = table.query("comparison == 'a'").iloc[:, 1:]
+    np.testing.assert_allclose(ours, sheets["wt_drug vs wt_none"])
+    for bad in ("al", "a=x --compare a=y", "all --compare a=x"):
+        assert "a name of its own" in fastfs_cli(f"{line} --compare {bad}", *data, status=2).stderr

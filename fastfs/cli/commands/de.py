@@ -56,7 +56,9 @@ def de(
     counts: CountOptions,
     output: OutputOptions,
     resources: ClusterOptions,
-    label: str | None = option("COLUMN", "Column of conditions.", section="Data"),
+    label: str | None = option(
+        "COLUMN", "Column of conditions, or several to combine, as A,B.", section="Data"
+    ),
     top: int | None = TOP,
     *,
     page: ReportOptions,

@@ -97,7 +97,9 @@ def extract(
 
 def _projected(dataset: "Dataset", label: str | None, extractor: Any) -> "pd.DataFrame":
     """Each sample's label, if there is one, and its components."""
-    labels = None if label is None else dataset.annotation(label)
+    from fastfs.data.labels import label_values
+
+    labels = None if label is None else label_values(label, dataset)
     table = extractor.set_output(transform="pandas").fit_transform(dataset, labels)
     table.index = dataset.samples.index
     if labels is not None:

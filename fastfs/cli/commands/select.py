@@ -119,12 +119,13 @@ def _values(dataset: "Dataset", features: Any, data: DataOptions) -> "pd.DataFra
     import numpy as np
 
     from fastfs.data.categorical_features import decoded
+    from fastfs.data.labels import label_values
 
     kept, label = np.sort(features), data.label or dataset.label
     purpose = "write this matrix as a table (-o FILE.h5ad needs less)"
     data.resources.resolved().require(16 * dataset.shape[0] * len(kept), purpose)
     table = decoded(dataset.take_features(kept)).reset_index(drop=True)
-    labels = [] if label is None else [(label, dataset.annotation(label))]
+    labels = [] if label is None else [(label, label_values(label, dataset))]
     for heading, values in (*labels, ("sample", dataset.sample_names)):
         while heading in table:  # A vocabulary has the words "sample" and "label" too.
             heading += "_"

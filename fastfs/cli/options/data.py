@@ -191,7 +191,9 @@ class SourceOptions:
 class DataOptions(SourceOptions):
     """A file with its label, prepared for scoring."""
 
-    label: str | None = _data("COLUMN", "The label; by default the one that the format carries.")
+    label: str | None = _data(
+        "COLUMN", "The label, or several columns to combine, as A,B. By default the format's own."
+    )
     expression: ExpressionOptions
     preparation: PreparationOptions
     resources: ResourceOptions
