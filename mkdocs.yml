@@ -19,6 +19,8 @@ nav:
       - ranking.md
       - scores.md
       - p-values.md
+      - gene-sets.md
+      - audit.md
       - command-line.md
       - formats.md
       - large-files.md

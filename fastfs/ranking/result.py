@@ -332,7 +332,8 @@ class Ranking:
         ----------
         path : str or path-like
             Its suffix chooses the format: .tsv, .csv (both also with .gz), .json, .parquet, .xlsx,
-            or GSEA's .rnk, which goes by gene symbol where there are symbols.
+            or GSEA's .rnk, which goes by gene symbol where there are symbols. To test gene sets,
+            prefer `fastfs.gene_sets`, which allows for their correlation.
         top : int, optional
             Write only so many. By default all, and always for .rnk.
         """

@@ -96,7 +96,7 @@ def _shallow(sizes: Array, codes: Array) -> Iterator[Finding]:
     usual = np.minimum(-usual_in_class(-sizes, codes), np.median(sizes))
     for sample in np.flatnonzero(sizes < _FEW_READS * usual):
         reads = f"{sizes[sample]:,.0f} reads, where {usual[sample]:,.0f} is usual"
-        yield sample, "failed", f"Its library has {reads}."
+        yield int(sample), "failed", f"Its library has {reads}."
 
 
 def _findings(
@@ -120,16 +120,16 @@ def _findings(
         model = model_of_samples(design)
         for place, other, way, stray in swaps(values[model.rows], codes[model.rows], model):
             sample = model.rows[place]
-            own, other = (repr(str(target.groups[code])) for code in (codes[sample], other))
+            own, new = (repr(str(target.groups[code])) for code in (codes[sample], other))
             evidence = (
-                f"It is labelled {own}, but lies {way:.0%} of the way from that class to {other}, "
+                f"It is labelled {own}, but lies {way:.0%} of the way from that class to {new}, "
                 f"where their other samples stray by about {stray:.0%}."
             )
             yield sample, "swapped", evidence
 
 
 def _known(ratios: Array) -> list[tuple[int, float]]:
-    return [(sample, ratios[sample]) for sample in np.flatnonzero(ratios == ratios)]
+    return [(int(sample), ratios[sample]) for sample in np.flatnonzero(ratios == ratios)]
 
 
 def _record(ranking: Ranking, dataset: Dataset, findings: list[Finding]) -> None:

@@ -79,7 +79,7 @@ def _confirmed(fit: "_LeftOut", codes: Array) -> Iterator[Swap]:
         for sample in np.flatnonzero(
             moved & (ways / gap >= max(_LEAST_WAY, _LEAST_STRAYS * stray))
         ):
-            yield sample, other, ways[sample] / gap, stray
+            yield int(sample), other, ways[sample] / gap, stray
 
 
 class _LeftOut:
