@@ -203,15 +203,15 @@ class _NegativeBinomial(CountTest):
 
 
 class LikelihoodRatio(_NegativeBinomial, ModeratedF):
-    pass
+    title = "likelihood ratio per df"
 
 
 class Wald(_NegativeBinomial, ModeratedT):
-    pass
+    title = "Wald z"
 
 
 class ThresholdWald(_NegativeBinomial, ThresholdT):
-    pass
+    title = "Wald z"
 
 
 def _as_log_spread(means: Array, dispersions: Array) -> tuple[Array, Array]:

@@ -1,5 +1,6 @@
 """Plots of a ranking's own columns."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -142,7 +143,12 @@ def ma(ranking: Ranking, *, fdr: float = 0.05, top: int = 8, ax: "Axes | None" =
     return ax
 
 
-def column_title(ranking: Ranking, column: str, scale: Scale | None = None) -> str:
+def column_title(
+    ranking: Ranking,
+    column: str,
+    scale: Scale | None = None,
+    label: Callable[[str], str] = safe_label,
+) -> str:
     """A column in words. `scale` stands in where the ranking does not know its own."""
     if column != "mean_diff":
         statistic = ranking.statistics.get(column)
@@ -156,7 +162,7 @@ def column_title(ranking: Ranking, column: str, scale: Scale | None = None) -> s
         )
     if ranking.target.kind == "continuous":
         words = words if words.startswith("log") else "change"
-        return f"{words} per unit of {safe_label(ranking.target.name)}"
+        return f"{words} per unit of {label(ranking.target.name)}"
     return words
 
 

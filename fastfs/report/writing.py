@@ -1,55 +1,60 @@
-"""One self-contained HTML page about a ranking."""
+"""One self-contained HTML page about a ranking, or several."""
 
+import base64
+import gzip
 import json
 from collections.abc import Mapping
-from html import escape
 from importlib.resources import files
 from pathlib import Path
 from string import Template
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
-import fastfs
 from fastfs._utils.files import replacing
-from fastfs._utils.types import Array, FilePath
+from fastfs._utils.types import FilePath
 from fastfs.counts.result import CountRanking
 from fastfs.engine.resources import Resources
-from fastfs.errors import InputError, optional_import
-from fastfs.io.output.display import printable
-from fastfs.ranking.columns import tested_score
+from fastfs.errors import InputError
+from fastfs.ranking.rankings import Rankings
 from fastfs.ranking.result import Ranking
-from fastfs.report.pictures import FDR, Picture, pictures
+from fastfs.report import sections
+from fastfs.report.content import by_name, for_script
+from fastfs.report.text import prose
 
-#: The table holds at most this many features, the best. A browser would labour under more.
-MAX_ROWS = 200_000
+if TYPE_CHECKING:
+    import pandas as pd
+
+_SCRIPTS = ("chart.js", "plots.js", "page.js")
 
 
 def write_report(
-    ranking: Ranking,
+    ranking: Ranking | Rankings[Ranking],
     path: FilePath,
     data: Any = None,
     *,
     title: str | None = None,
     details: Mapping[str, Any] | None = None,
+    gene_sets: "pd.DataFrame | None" = None,
     threads: int | None = None,
     memory: str | float = "1GB",
     progress: bool = False,
 ) -> None:
-    """Write one HTML page: the model, the notes, the plots, and a table to sort and search.
+    """Write one HTML page: the model, the notes, and plots and a table to explore.
 
     Parameters
     ----------
-    ranking : Ranking
+    ranking : Ranking or Rankings
         From `rank` or `differential_expression`, or one class's entry in `markers`.
     path : path
-        It ends in .html. The page loads nothing from elsewhere.
+        It ends in .html. The page loads nothing from elsewhere, and shows no path's folders.
     data : array, sparse matrix, DataFrame, AnnData, path or Dataset, optional
-        What the ranking was made from. With it the page also shows the samples.
+        What the ranking was made from. With it the page also holds the samples' names and values.
+        After `within`, it must have that annotation.
     title : str, optional
         The heading.
     details : mapping, optional
         Further lines for the list of options.
+    gene_sets : DataFrame, optional
+        From `fastfs.gene_sets`. For `Rankings`, its column ``comparison`` has their names.
     threads, memory, progress
         As in `fastfs.rank`.
 
@@ -63,24 +68,31 @@ def write_report(
     True
     """
     check_report_path(path)
-    drawn = pictures(ranking, data, Resources.of(threads, memory, progress))
+    several = isinstance(ranking, Rankings)
+    if gene_sets is not None and several and "comparison" not in gene_sets:
+        raise InputError("gene_sets needs a column 'comparison' with the names of the rankings.")
+    content = for_script(ranking, data, Resources.of(threads, memory, progress))
+    rankings = by_name(ranking)
+    # A note that only some comparisons have stays with them.
+    shared = [n for n in ranking.notes if len({n in each.notes for each in rankings.values()}) == 1]
+    shared, comparisons = shared * several, []
+    for name, each in rankings.items():
+        sets = gene_sets
+        if sets is not None and several:
+            sets = sets[sets["comparison"] == name].drop(columns="comparison")
+        comparisons.append(sections.comparison(name if several else None, each, sets, shared))
+    of_genes = all(isinstance(each, CountRanking) for each in rankings.values())
     page = files("fastfs.report") / "page"
-    count = len(ranking.order)
-    options = {**(details or {}), "scores": ranking.scores, "by": ranking.by, **ranking.options}
-    options["version"] = f"fastfs {fastfs.__version__}"
     html = Template((page / "page.html").read_text("utf-8")).substitute(
         style=(page / "page.css").read_text("utf-8"),
-        script=(page / "page.js").read_text("utf-8"),
-        title=_text(title or "Feature ranking"),
-        model=_text(_model(ranking)),
-        figures="".join(
-            f"<li><b>{n:,}</b>{_text(what)}</li>" for n, what in _headline_counts(ranking)
-        ),
-        notes=_notes([note for note in ranking.notes if note not in ranking.model]),
-        plots="\n".join(map(_figure, drawn)),
-        table_title="All features" if count <= MAX_ROWS else f"The best {MAX_ROWS:,} of {count:,}",
-        options="".join(_option(name, value) for name, value in options.items()),
-        columns=_columns(ranking),
+        script="\n".join((page / name).read_text("utf-8") for name in _SCRIPTS),
+        title=prose(title or ("Differential expression" if of_genes else "Feature ranking")),
+        audit=sections.audit(rankings.values()),
+        notes=sections.notes(shared, rankings.values()),
+        overview=sections.overview(rankings) if several else "",
+        comparisons="\n".join(comparisons),
+        options=sections.options(rankings, details or {}),
+        data=_packed(content),
     )
     with replacing(path) as draft:
         draft.write_text(html, "utf-8")
@@ -89,82 +101,9 @@ def write_report(
 def check_report_path(path: FilePath) -> None:
     if Path(path).suffix.lower() not in (".html", ".htm"):
         raise InputError(f"Cannot write the report to {path}: end its name in .html.")
-    optional_import("matplotlib", "plot")
 
 
-def _text(value: object) -> str:
-    return escape(printable(str(value)))
-
-
-def _model(ranking: Ranking) -> str:
-    """The comparison and adjustments, the score that leads, and the values that it was given."""
-    model = ranking.model
-    if not isinstance(ranking, CountRanking):
-        values = ", ".join(str(each) for each in (ranking.source, ranking.scale) if each)
-        title = ranking.statistics[ranking.leading_score].title
-        model += f" Features are ordered by {title}.{f' Values: {values}.' * bool(values)}"
-    return model
-
-
-def _headline_counts(ranking: Ranking) -> list[tuple[int, str]]:
-    figures = [
-        (np.count_nonzero(ranking.target.codes >= 0), "samples compared"),
-        (np.count_nonzero(~np.isnan(ranking.strength())), "features scored"),
-    ]
-    if score := tested_score(ranking):
-        figures.append((np.count_nonzero(ranking[f"{score}_q"] < FDR), f"with {score}_q < {FDR}"))
-    if "maxt_p" in ranking:
-        figures.append((np.count_nonzero(ranking["maxt_p"] < FDR), f"with maxt_p < {FDR}"))
-    return [(int(count), what) for count, what in figures]
-
-
-def _notes(notes: list[str]) -> str:
-    items = "".join(f"<li>{_text(note)}</li>" for note in notes)
-    return items and f'<section class="card notes"><h2>Notes</h2><ul>{items}</ul></section>'
-
-
-def _figure(picture: Picture) -> str:
-    title = _text(picture.title)
-    return (
-        f'<figure class="{"wide" * picture.wide}">'
-        f"<figcaption><h2>{title}</h2><p>{_text(picture.caption)}</p></figcaption>"
-        f'<img alt="{title}" src="{picture.data_url()}"></figure>'
-    )
-
-
-def _option(name: str, value: Any) -> str:
-    if value is None:
-        return ""
-    shown = ", ".join(map(str, value)) if isinstance(value, list | tuple) else value
-    return f"<dt>{_text(name)}</dt><dd>{_text(shown)}</dd>"
-
-
-def _columns(ranking: Ranking) -> str:
-    """The table as JSON that is safe inside a script element."""
-    best = ranking.order[:MAX_ROWS]
-    numeric = [name for name in ranking.columns if ranking[name].dtype.kind in "biuf"]
-    texts = {} if ranking.symbols is None else {"symbol": _texts(ranking.symbols[best])}
-    texts |= {name: _texts(ranking[name][best]) for name in ranking.columns if name not in numeric}
-    # A logarithm says nothing new unless its p-value has underflowed.
-    shown = [n for n in numeric if not n.endswith("_log10p") or (ranking[n] < -300).any()]
-    table = {
-        "names": [printable(name) for name in ranking.names[best]],
-        "symbols": texts.pop("symbol", None),
-        "texts": list(texts.items()),
-        "numbers": [(name, _numbers(ranking[name][best])) for name in shown],
-    }
-    return json.dumps(table, separators=(",", ":")).replace("<", r"\u003c")
-
-
-def _texts(values: Array) -> list[str]:
-    import pandas as pd
-
-    pairs = zip(values, pd.isna(values), strict=True)
-    return ["" if missing else printable(str(value)) for value, missing in pairs]
-
-
-def _numbers(values: Array) -> str:
-    """Comma-separated numbers as JavaScript reads them: counts in full, the rest to six digits."""
-    whole = np.array_equal(values, np.round(values), equal_nan=True)
-    text = ",".join(map(("{:.15g}" if whole else "{:.6g}").format, values.tolist()))
-    return text.replace("inf", "Infinity")
+def _packed(content: object) -> str:
+    """Gzipped JSON in base 64, which is a third of the size, and can hold no markup."""
+    text = json.dumps(content, separators=(",", ":"), allow_nan=False)
+    return base64.b64encode(gzip.compress(text.encode(), 5, mtime=0)).decode()

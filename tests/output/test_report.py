@@ -1,115 +1,42 @@
+"""The report as a file. What it does in a browser is in test_report_page.py."""
+
+import base64
+import gzip
 import html
 import json
-import os
 import re
-import shutil
-import subprocess
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.sparse
 
 import fastfs
+from fastfs.report import content, samples
+from fastfs.report.table import digits
+from fastfs.report.text import sample_labels, without_folders
 
-pytestmark = pytest.mark.filterwarnings("ignore::fastfs.FastfsWarning")
-
-MARKUP = "</script><!--<img src=x onerror=\"document.title='ran'\">$title"
-
-# Uses the table as a reader would, and leaves what it saw in the page.
-READER = """<script>
-const column = (n) => [...document.querySelectorAll("tbody tr")].map((r) => r.cells[n].textContent);
-const headings = [...document.querySelectorAll("th")];
-const click = (title) => headings.find((h) => h.textContent === title).firstChild.click();
-const box = document.querySelector("input");
-const type = (text) => { box.value = text; box.dispatchEvent(new Event("input")); };
-const seen = { first: column(1) };
-document.getElementById("next").click(); seen.second = column(1);
-click("t"); seen.lowest = column(1);
-click("t"); seen.highest = column(1);
-type("GENE5999"); seen.found = column(1);
-type("no such name"); seen.none = column(1);
-type(""); click("feature"); click("feature"); seen.last = column(1);
-onload = () => {
-  seen.drawn = [...document.images].map((image) => image.naturalWidth > 0);
-  seen.title = document.title;
-  document.body.innerHTML = "<pre></pre>";
-  document.body.firstChild.textContent = JSON.stringify(seen);
-};
-</script>"""
+pytestmark = pytest.mark.filterwarnings("error")
 
 
-def read_in_browser(page):
-    browser = next(filter(None, map(shutil.which, ["chromium", "google-chrome"])), None)
-    if browser is None:
-        pytest.skip("Chromium is not on PATH")
-    page.write_text(page.read_text("utf-8").replace("</body>", READER + "</body>"), "utf-8")
-    flags = [
-        "--headless",
-        "--disable-gpu",
-        "--disable-quic",
-        "--no-first-run",
-        "--disable-background-networking",
-        "--disable-component-update",
-        "--disable-sync",
-        "--dump-dom",
-    ]
-    flags += ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
-    command = [browser, *flags, f"--user-data-dir={page.parent / 'profile'}", page.as_uri()]
-    dom = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-    return json.loads(html.unescape(re.search("<pre>(.*)</pre>", dom)[1]))
+def written(path, *arguments, **options):
+    """The page's markup, and what its script is given."""
+    fastfs.write_report(arguments[0], path / "report.html", *arguments[1:], **options)
+    page = (path / "report.html").read_text("utf-8")
+    packed = re.search('id="data"[^>]*>(.*?)</script>', page)[1]
+    return page.replace(packed, ""), json.loads(gzip.decompress(base64.b64decode(packed)))
 
 
-@pytest.mark.slow
-def test_the_table_sorts_searches_and_keeps_names_as_text(tmp_path):
-    y = np.arange(20) % 2
-    data = pd.DataFrame(np.random.default_rng(0).normal(size=(20, 60_000))).add_prefix("gene")
-    data["gene0"], data["gene1"] = y, np.nan
-    data = data.rename(columns={"gene0": MARKUP})
-    ranking = fastfs.rank(data, np.where(y, MARKUP, "a"), positive=MARKUP)
-    fastfs.write_report(ranking, tmp_path / "report.html", data)
-
-    seen = read_in_browser(tmp_path / "report.html")
-    table = ranking.to_frame()
-    by_t = list(table["t"].dropna().sort_values().index)
-    assert seen["first"][0] == MARKUP
-    assert seen["first"] + seen["second"] == list(table.index[:50])
-    assert seen["lowest"] == by_t[:25]
-    assert seen["highest"] == by_t[::-1][:25]
-    assert seen["found"] == [name for name in by_t[::-1] if "gene5999" in name]
-    assert seen["none"] == []
-    assert seen["last"][:2] == ["gene59999", "gene59998"]
-    assert seen["drawn"] == [True] * 6
-    assert seen["title"] == "Feature ranking"
+def numbers(lines):
+    return np.array(lines.split("\n"), float)
 
 
-WIDE = ["Heat map", "The best features"]
-
-
-@pytest.mark.parametrize(
-    ("label", "scores", "with_data", "expected"),
-    [
-        ("level", None, True, ["P-values", "Principal components", *WIDE]),
-        (
-            "dose",
-            None,
-            True,
-            ["Effect and evidence", "P-values", "Principal components", "Best scores", *WIDE],
-        ),
-        ("arm", None, False, ["Effect and evidence", "P-values"]),
-        ("arm", ["mi"], False, ["P-values", "Best scores"]),
-    ],
-)
-@pytest.mark.slow
-def test_the_page_stands_alone_with_the_plots_that_apply(
-    tmp_path, study, label, scores, with_data, expected
-):
+def test_the_page_stands_alone_with_the_model_and_the_options(tmp_path, study):
     data, labels = study
-    ranking = fastfs.rank(data, labels[label], scores=scores, bins=3)
-    path = tmp_path / "report.html"
-    fastfs.write_report(ranking, path, data if with_data else None, details={"lab": "<b>"})
-    page = path.read_text("utf-8")
-    assert re.findall('<img alt="([^",]*)', page) == expected
-    assert set(re.findall(r'(?:src|href)="(.{5})', page)) == {"data:"}
+    ranking = fastfs.rank(data, labels["level"], bins=3)
+    page, _ = written(tmp_path, ranking, data, details={"lab": "<b>"})
+    assert not re.search(r"\b(src|href)=|url\(|@import", page)
     assert html.escape(ranking.target.describe()) in page
     assert "<dt>bins</dt><dd>3</dd>" in page
     assert "<dt>lab</dt><dd>&lt;b&gt;</dd>" in page
@@ -118,11 +45,101 @@ def test_the_page_stands_alone_with_the_plots_that_apply(
 def test_added_columns_may_hold_text(tmp_path):
     ranking = fastfs.rank([[1, 5], [2, 3], [3, 4], [6, 4], [8, 6]], [0, 0, 0, 1, 1], scores="t")
     ranking.add_column("symbol", ["A", "B"])
-    ranking.add_column("pathway", {ranking.names[0]: MARKUP})
+    with pytest.warns(fastfs.FastfsWarning, match="no value"):
+        ranking.add_column("pathway", {ranking.names[0]: "two\nlines"})
     ranking.add_column("known", [True, False])
-    fastfs.write_report(ranking, tmp_path / "report.html")
-    page = (tmp_path / "report.html").read_text("utf-8")
-    table = json.loads(re.search('id="columns"[^>]*>(.*?)</script>', page, re.DOTALL)[1])
-    assert table["symbols"] == ["A", "B"]
-    assert table["texts"] == [["pathway", [MARKUP, ""]]]
-    assert dict(table["numbers"])["known"] == "1,0"
+    columns = written(tmp_path, ranking)[1]["comparisons"][0]["columns"]
+    cells = {column["name"]: column["cells"].split("\n") for column in columns}
+    assert cells["symbol"] == ["A", "B"]
+    assert cells["pathway"] == ["two\\nlines", ""]
+    assert cells["known"] == ["1", "0"]
+
+
+def test_every_digit_that_is_shown_is_true():
+    values = np.array([12345.6, 999.97, 0.5, 0, -1.23456e-300, 1e20, np.nan, -np.inf])
+    shown = ["12346", "1000", "0.5000", "0", "-1.235e-300", "1.000e+20", "–", "-inf"]
+    assert digits(values) == shown
+    assert digits(np.array([7, 1234567, np.nan])) == ["7", "1234567", "–"]
+
+
+@pytest.mark.parametrize("layout", [np.asarray, scipy.sparse.csr_array, scipy.sparse.csc_array])
+def test_a_large_study_keeps_its_best_features_and_small_classes(tmp_path, monkeypatch, layout):
+    monkeypatch.setattr(samples, "MOST_SAMPLES", 30)
+    monkeypatch.setattr(content, "MOST_VALUES", 30 * 7)
+    monkeypatch.setattr(content, "MOST_ROWS", 20)
+    random = np.random.default_rng(0)
+    X, y = random.normal(size=(205, 50)), random.permutation([0] * 100 + [1] * 100 + [2] * 5)
+    ranking = fastfs.rank(X, y, scores="f")
+    given = written(tmp_path, ranking, layout(X))[1]
+    (comparison,), shown = given["comparisons"], given["studies"][0]["samples"]
+    rows = [int(name) for name in shown["names"]]
+    assert sorted(np.bincount(y[rows])) == [5, 12, 13]
+    assert list(numbers(shown["labels"])) == list(y[rows])
+    assert comparison["slots"][7:] == [-1] * 13
+    values = [numbers(shown["values"][slot]) for slot in comparison["slots"][:7]]
+    np.testing.assert_allclose(values, X[rows][:, ranking.order[:7]].T, rtol=1e-5)
+
+
+def test_comparisons_of_one_fit_share_their_values_and_notes(tmp_path, study):
+    data, labels = study
+    counts = pd.DataFrame(np.random.default_rng(0).poisson(200 * np.exp(data / 5)))
+    counts[300] = 0
+    found = fastfs.differential_expression(counts, labels["level"], compare="all")
+    page, given = written(tmp_path, found, counts)
+    assert [each["study"] for each in given["comparisons"]] == [0, 0, 0]
+    assert page.count("kept 300 of 301 genes") == 1
+    assert re.findall('<h2 class="name">(.*?)<', page) == list(found)
+
+
+def test_a_class_of_markers_has_its_own_features_values(tmp_path, study):
+    data, labels = study
+    ranking = fastfs.markers(data, labels["level"], top=4)["top"]
+    given = written(tmp_path, ranking, data)[1]
+    lines = given["studies"][0]["samples"]["values"]
+    values = [numbers(lines[slot]) for slot in given["comparisons"][0]["slots"]]
+    np.testing.assert_allclose(values, data[ranking.top(4).index].T, rtol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("{}/my data/a b.tsv has 3 of CD4/CD8.", "a b.tsv has 3 of CD4/CD8."),
+        ("Left out 's1' of my data/sheet.csv, and x/y.", "Left out 's1' of sheet.csv, and x/y."),
+        ("de '{}/my data/a.tsv' --samples={}/b -o{}/new/c", "de 'a.tsv' --samples=b -oc"),
+        ("{}/a.tsv, {}/my data/ and ./b.tsv", "a.tsv, my data/ and b.tsv"),
+        ("Read /no/such/folder/a.tsv (~/b.tsv).", "Read a.tsv (b.tsv)."),
+        (r"C:\Users\ann\a.tsv and \\server\share\b.tsv", "a.tsv and b.tsv"),
+        ("(a + b) /2 - c/d, BCR/ABL, </script>, https://example.org/a/b", None),
+    ],
+)
+def test_paths_lose_their_folders_and_other_text_nothing(tmp_path, monkeypatch, text, expected):
+    (tmp_path / "my data").mkdir()
+    monkeypatch.chdir(tmp_path)
+    assert without_folders(text.replace("{}", str(tmp_path))) == (expected or text)
+
+
+def test_samples_named_by_paths_stay_apart():
+    assert sample_labels(["/home/ann/a.bam", "/home/ann/b.bam"]) == ["a.bam", "b.bam"]
+    assert sample_labels(["/home/ann/a/x.bam", "/home/ann/b/x.bam"]) == ["a/x.bam", "b/x.bam"]
+
+
+def test_the_command_shows_no_folder(tmp_path, study, monkeypatch):
+    from typer.testing import CliRunner
+
+    from fastfs.cli.app import app
+
+    (folder := tmp_path / "Ann Private").mkdir()
+    data, labels = study
+    data = data.rename(lambda n: f"s{n}")
+    data.to_csv(folder / "values.csv", index_label="sample")
+    sheet = pd.DataFrame(labels, data.index)[2:]
+    sheet.to_csv(folder / "sheet.csv", index_label="sample")
+    words = ["rank", f"{folder}/values.csv", f"--samples={folder}/sheet.csv", "--label", "level"]
+    words += ["--report", f"{folder}/report.html"]
+    monkeypatch.setattr("sys.argv", ["fastfs", *words])
+    result = CliRunner().invoke(app, words, catch_exceptions=False)
+    assert str(folder) in result.stderr
+    page = Path(folder, "report.html").read_text("utf-8")
+    assert "--samples=sheet.csv" in page
+    assert "sheet.csv" in page.partition("<h2>Notes")[2].partition("</section>")[0]
+    assert "Private" not in page and tmp_path.name not in page

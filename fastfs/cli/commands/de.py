@@ -19,7 +19,7 @@ from fastfs.cli.options.data import SourceOptions
 from fastfs.cli.options.design import DesignOptions
 from fastfs.cli.options.gene_sets import GeneSetOptions
 from fastfs.cli.options.report import ReportOptions
-from fastfs.errors import InputError, counted
+from fastfs.errors import counted
 
 _counts = partial(option, section="Counts")
 #: What a terminal shows, as far as it has room.
@@ -67,11 +67,6 @@ def de(
     """Differential expression of RNA-seq counts, by limma-voom or DESeq2's model."""
     several = counts.within is not None or bool(design.compare)
     output.check(*data.inputs, ranking=not several)
-    if page.report is not None and counts.within is not None:
-        raise InputError(
-            f"A report shows one comparison. In place of --within, choose it with --where "
-            f"{counts.within}=VALUE."
-        )
     page.check(*data.inputs)
     sets.check(output, *data.inputs)
     options = {**comparison.keywords(), **design.keywords(), **counts.keywords()}
@@ -81,7 +76,7 @@ def de(
         terminal.note(*found.notes)
         table = sets.test(found, dataset, resources)
         output.save(found, top)
-        page.write(found, dataset, data, resources)
+        page.write(found, dataset, data, resources, table)
     if not sets.takes_pipe(output):
         if several:
             output.show_each(found, top, _MAIN_COLUMNS)

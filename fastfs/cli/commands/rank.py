@@ -90,7 +90,7 @@ def rank(
         terminal.note(*found.notes)
         table = sets.test(found, dataset, resources)
         output.save(found, top)
-        page.write(found, dataset, data, resources)
+        page.write(found, dataset, data, resources, table)
     if not sets.takes_pipe(output):
         columns = list(dict.fromkeys(c for each in rankings for c in scoring.main_columns(each)))
         if design.compare:

@@ -12,7 +12,10 @@ from fastfs.cli.options.common import ResourceOptions, check_destination, output
 from fastfs.cli.options.data import SourceOptions
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from fastfs.data.dataset import Dataset
+    from fastfs.ranking.rankings import Rankings
     from fastfs.ranking.result import Ranking
 
 
@@ -30,17 +33,18 @@ class ReportOptions:
 
     def write(
         self,
-        ranking: "Ranking",
+        ranking: "Ranking | Rankings[Ranking]",
         dataset: "Dataset",
         data: SourceOptions,
         resources: ResourceOptions,
+        sets: "pd.DataFrame | None",
     ) -> None:
         if self.report is None:
             return
         details = {"command": shlex.join(["fastfs", *sys.argv[1:]]), **data.details()}
         ranking.notes = terminal.notes()  # With those from reading, such as samples left out.
-        title = data.data[0].resolve().name
+        options = {"title": data.data[0].resolve().name, **resources.keywords()}
         fastfs.write_report(
-            ranking, self.report, dataset, title=title, details=details, **resources.keywords()
+            ranking, self.report, dataset, details=details, gene_sets=sets, **options
         )
         terminal.status(f"Wrote {self.report}.")

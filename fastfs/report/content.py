@@ -1,0 +1,82 @@
+"""All that the page's script is given, within the size that a mail can have."""
+
+from collections import defaultdict
+from contextlib import nullcontext
+from typing import Any
+
+import numpy as np
+
+from fastfs._utils.types import Array
+from fastfs.counts.result import CountRanking
+from fastfs.data.scale import Scale
+from fastfs.engine.resources import Resources
+from fastfs.io.inputs import opened
+from fastfs.plots.excerpt import needs_data, scored_values
+from fastfs.ranking.audit.procedure import audit_values, share_audit
+from fastfs.ranking.rankings import Rankings
+from fastfs.ranking.result import Ranking
+from fastfs.report import samples, table
+
+#: Rows in one table, cells in all tables, and samples' values. A number takes 3 to 4 bytes.
+MOST_ROWS, MOST_CELLS, MOST_VALUES = 200_000, 3_000_000, 1_000_000
+
+
+def by_name(found: Ranking | Rankings[Ranking]) -> dict[Any, Ranking]:
+    return dict(found) if isinstance(found, Rankings) else {"": found}
+
+
+def for_script(
+    found: Ranking | Rankings[Ranking], data: Any, resources: Resources
+) -> dict[str, Any]:
+    """Comparisons of the same samples in the same classes share a study, which has the values."""
+    rankings, within, parts = by_name(found), None, {}
+    if isinstance(found, Rankings) and found.within is not None:
+        within, parts = found.within, {name: key[0] for name, key in found.parts.items()}
+    sharing = defaultdict(list)
+    for name, each in rankings.items():
+        sharing[parts.get(name), each.target.codes.tobytes(), *each.target.groups].append(name)
+    columns = sum(len(table.table_columns(each)) for each in rankings.values())
+    rows, values = min(MOST_ROWS, MOST_CELLS // columns), MOST_VALUES // len(sharing)
+
+    studies: list[dict[str, Any]] = []
+    comparisons = {}
+    split = within is not None and data is not None and any(map(needs_data, rankings.values()))
+    with opened(data, within, memory=resources.memory) if split else nullcontext(data) as whole:
+        for (part, *_), names in sharing.items():
+            own = [rankings[name] for name in names]
+            features = samples.best_features(own, rows, values)
+            own_data = whole.where(str(within), part) if split else data
+            study, scale = _study(own, own_data, features, resources)
+            for name, each in zip(names, own, strict=True):
+                comparisons[name] = _comparison(each, rows, features, scale)
+                comparisons[name]["study"] = len(studies)
+            studies.append(study)
+    return {"studies": studies, "comparisons": [comparisons[name] for name in rankings]}
+
+
+def _study(
+    rankings: list[Ranking], data: Any, features: Array, resources: Resources
+) -> tuple[dict[str, Any], Scale | None]:
+    study: dict[str, Any] = {}
+    ranking, scale = rankings[0], None
+    if len(features) and (data is not None or not needs_data(ranking)):
+        with scored_values(ranking, data, resources.memory) as dataset:
+            if ranking.findings is None:
+                audit_values(ranking, dataset, resources)
+                share_audit(*rankings)
+            study["components"] = samples.of_components(ranking, dataset, resources)
+            study["samples"] = samples.of_values(ranking, dataset, features, resources)
+            scale = dataset.likely_scale()
+    if isinstance(ranking, CountRanking):
+        study |= samples.of_counts(ranking)
+    return study, scale
+
+
+def _comparison(
+    ranking: Ranking, rows: int, features: Array, scale: Scale | None
+) -> dict[str, Any]:
+    """A row's slot is its place among the `features` that carry values, or -1."""
+    best = ranking.order[:rows]
+    places = samples.places_of(ranking, best)
+    slots = np.where(np.isin(places, features), features.searchsorted(places), -1)
+    return table.of_ranking(ranking, best, scale) | {"slots": slots.tolist()}
