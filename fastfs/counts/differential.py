@@ -11,7 +11,7 @@ from fastfs.counts.libraries import CountOptions, require_counts, too_shallow_fo
 from fastfs.counts.means import LogCpmMeans
 from fastfs.counts.negative_binomial import LikelihoodRatio, ThresholdWald, Wald
 from fastfs.counts.normalised import refuse_normalised
-from fastfs.counts.pseudobulk import Study, paired_hint, pseudobulk
+from fastfs.counts.pseudobulk import Study, pseudobulk, with_fixed_donors
 from fastfs.counts.result import CountRanking
 from fastfs.counts.statistic import CountTest
 from fastfs.counts.voom import Treat, VoomF, VoomT
@@ -126,8 +126,8 @@ def differential_expression(  # type: ignore[misc]
     design, term : str, optional
         A formula over the sample annotations, and the term to test; by default its last.
     replicate : str, list of str or array, optional
-        The donor of each sample or cell. Those that share a donor and a class are summed first,
-        which is pseudobulk.
+        The donor of each sample or cell. Those that share a donor and every term of the model are
+        summed first, which is pseudobulk. Donors that still have several get a random intercept.
     within : str or array, optional
         Test separately for each value of this annotation, such as each cell type. Values with
         fewer than two samples in a compared class are skipped, with a warning.
@@ -255,6 +255,9 @@ def _tested(
     scope = Scope(study.dataset, next(iter(designs.values())), resources)
     why = "" if asked.method else too_shallow_for_voom(scope, asked.min_count)
     method = asked.method or ("deseq2" if why else "voom")
+    if method == "deseq2":
+        designs = {key: with_fixed_donors(design, why) for key, design in designs.items()}
+        scope = replace(scope, design=next(iter(designs.values())))
     sizes, one, threshold, several = METHODS[method]
     normalize = study.normalize if len(study.normalize) else sizes
     asked = replace(asked, method=method, normalize=normalize, replicate=", ".join(study.donors))
@@ -272,7 +275,7 @@ def _tested(
             means = () if shares is None else (LogCpmMeans(shares, first.libraries.sizes),)
             analysis = Analysis(study.dataset, design, choice, test.settings, resources, means)
             ranking = analysis.run_on(replace(scope, design=design))
-            ranking.notes += [why] * bool(why) + paired_hint(study, design)
+            ranking.notes += [why] * bool(why)
             found[key] = CountRanking(ranking, study.dataset if study.donors else None)
     audited = next(iter(found.values()))
     audit_counts(audited, study.dataset, first.libraries.sizes, resources, bool(study.donors))
@@ -285,7 +288,8 @@ def _each_within(
 ) -> Rankings[CountRanking]:
     """Test each value of `within`. Bad arguments raise; a subset that cannot be fit is skipped."""
     assert study.within is not None
-    wholes = {k: _design(study.dataset, replace(c, pairs=None), asked) for k, c in calls.items()}
+    unpaired = {key: replace(given, pairs=None, replicate=None) for key, given in calls.items()}
+    wholes = {key: _design(study.dataset, given, asked) for key, given in unpaired.items()}
     parts = Categories.of(study.dataset.annotation(study.within), study.within)
     rankings: dict[_Key, CountRanking] = {}
     unit, why = "donor" if study.donors else "sample", "no donor with min_cells cells."
@@ -316,7 +320,7 @@ def _each_within(
             f"Each needs at least two {unit}s in every class. {reasons}"
         )
         warn(notes[-1])
-    return Rankings(rankings, paired_hint(study, whole) + notes, study.within, skipped)
+    return Rankings(rankings, notes, study.within, skipped)
 
 
 def _require_two_each(target: Target, inside: Array, unit: str) -> None:

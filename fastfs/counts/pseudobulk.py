@@ -1,11 +1,12 @@
 """Summing the cells or runs of each donor, and carrying the design over to the sums."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from fastfs._utils.types import Array
+from fastfs.data.blocks import frozen
 from fastfs.data.categories import Categories
 from fastfs.data.dataset import Dataset
 from fastfs.data.per_sample import per_sample
@@ -16,6 +17,12 @@ from fastfs.design.target import read_labels
 from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, counted, listing
 from fastfs.prepare.aggregation import combine_samples, group_keys, key_names, side_by_side
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+#: A donor may have been sampled at so many times or doses, on average.
+_MOST_VALUES = 40
 
 
 @dataclass(frozen=True)
@@ -40,7 +47,7 @@ class Study:
 def pseudobulk(
     study: Study, replicate: Any, within: Any, min_cells: int, resources: Resources
 ) -> Study:
-    """Sum the samples that share a donor, a class and a value of `within`, in one scan."""
+    """Sum the samples that share a donor, every term and a value of `within`, in one scan."""
     dataset, given, columns = study.dataset, study.given, dict[str, Any]()
     named = [name for name in given.annotations if isinstance(name, str)]
 
@@ -73,20 +80,15 @@ def pseudobulk(
     keys = {} if replicate is None else group_keys(replicate, dataset, "replicate")
     by_name = key_names(replicate)
     donors = tuple(annotate(n if n in by_name else values, str(n)) for n, values in keys.items())
-    dataset = dataset.with_annotations(side_by_side(columns))
+    dataset = dataset.with_annotations(frame := side_by_side(columns))
+    given = replace(given, replicate={name: name for name in donors} or None)
     study = Study(dataset, given, study.normalize, donors, within)
     if not donors:
         return study
 
     by = list(dict.fromkeys([*[within] * (within is not None), *donors, *tested]))
+    by += _varying(frame, by)
     sums, groups = combine_samples(study.dataset, by, "sum", resources, counts=True)
-    varying = [name for name in columns if name not in sums.annotation_names]
-    if varying:
-        raise InputError(
-            f"{listing(varying)} varies among the samples that share {listing(by)}, so their sum "
-            "has no one value of it. Leave it out of the model, or add it to replicate if it "
-            "marks independent samples."
-        )
     used, sizes = groups >= 0, study.normalize
     sizes = sizes if isinstance(sizes, str) else np.bincount(groups[used], sizes[used])
     cells = np.bincount(groups[used])
@@ -107,20 +109,32 @@ def pseudobulk(
     return replace(study, dataset=sums, normalize=sizes).of_samples(~few)
 
 
-def paired_hint(study: Study, design: Design) -> list[str]:
-    """A note if donors are in several classes and the model ignores that."""
-    if len(study.donors) != 1 or not design.target.groups:
-        return []
-    covariates = named_covariates(study.given.covariates, study.dataset)
-    adjusted = [*study.given.annotations, *(unwrap(spelled)[1] for spelled in covariates)]
-    if study.donors[0] in adjusted:
-        return []
-    donors = Categories.of(study.dataset.annotation(study.donors[0]), "").codes
-    used = design.target.codes >= 0
-    seen = np.unique([donors[used], design.target.codes[used]], axis=1)[0]
-    shared = np.count_nonzero(np.bincount(seen) > 1)
-    hint = (
-        f"{counted(shared, 'donor')} of {study.donors[0]!r} gave samples to several classes. If "
-        f"they are the same individuals, pairs={study.donors[0]!r} (--pairs) finds more genes."
-    )
-    return [hint] if shared > 1 else []
+def with_fixed_donors(design: Design, why: str) -> Design:
+    """For DESeq2's model, which has no random intercept. `why` says why fastfs chose it."""
+    if design.donors is None or design.model is None:
+        return design
+    donors, fixed = design.donors.factor, design.donors.fixed
+    if fixed is None:
+        start, other = (f"{why} ", "leave out the shallow samples") if why else ("", "use voom")
+        raise InputError(
+            f"{start}DESeq2's model has no random intercept, and the samples of each {donors.name} "
+            "are not independent in this comparison. Leave out the terms that vary within a donor, "
+            "so that each has one sum, test one time or tissue at a time with within= "
+            f"(--within), or {other}."
+        )
+    model = replace(fixed, rows=frozen(design.model.rows[fixed.rows]))
+    adjusted = donors.describe(np.flatnonzero(design.target.codes >= 0))
+    return replace(design, model=model, donors=None, adjustments=(*design.adjustments, adjusted))
+
+
+def _varying(frame: "pd.DataFrame", by: list[str]) -> list[str]:
+    """The further terms in which samples differ. A measurement of each cell would leave no sums."""
+    groups = frame.groupby(by, observed=True)
+    values = groups.nunique(dropna=False)
+    varying = [name for name in values if values[name].max() > 1]
+    if many := [name for name in varying if values[name].mean() > _MOST_VALUES]:
+        raise InputError(
+            f"{listing(many)} varies among the samples that share {listing(by)}, as a measurement "
+            "of each cell does, so they cannot be summed. Leave it out of the model."
+        )
+    return varying

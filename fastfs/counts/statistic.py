@@ -70,6 +70,7 @@ class CountTest(ModeratedStatistic):
         return [
             *[f"Counts were summed by {donors} within each class."] * bool(donors),
             f"{self.treatment(_SIZES[str(self.options['normalize'])])} test{threshold}.",
+            *super().describe(),
         ]
 
     def of_fit(self, fit: Fit) -> Columns:

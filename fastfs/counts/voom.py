@@ -24,10 +24,11 @@ from fastfs.engine.resources import Resources
 from fastfs.engine.scan import scan_columns
 from fastfs.engine.summary import Summary
 from fastfs.errors import InputError
-from fastfs.scores.moderated import ModeratedF, ModeratedT
-from fastfs.scores.statistic import Scope
+from fastfs.scores.moderated import ModeratedF, ModeratedT, fit_priors
+from fastfs.scores.statistic import Scope, Settings
 from fastfs.stats.lowess import lowess
 from fastfs.summaries.fit import Fitted, GivenFit, flagged_fit
+from fastfs.summaries.mixed import MixedFits
 from fastfs_kernels.models import fits
 
 #: How many values are fitted at a time, to stay in cache.
@@ -204,13 +205,18 @@ class Voom(Summary[Fitted]):
         fields = np.hstack([self._refitted(fit) for fit in self.logs.fits(block)])
         return GivenFit(flagged_fit(fields))
 
+    def weights(self, fit: Unweighted) -> Array:
+        from fastfs_kernels.models.voom import weights_by_trend
+
+        return weights_by_trend(self.knots, self.levels, self.logs.offsets, fit.fitted)
+
     def _refitted(self, fit: Unweighted) -> Array:
         """The unweighted fit, corrected by a weighted fit of its residuals."""
-        from fastfs_kernels.models.voom import weighted_factor, weights_by_trend
+        from fastfs_kernels.models.voom import weighted_factor
 
         model, hypothesis = self.logs.model, self.hypothesis
         (samples, genes), terms = fit.logs.shape, len(model.terms)
-        weights = weights_by_trend(self.knots, self.levels, self.logs.offsets, fit.fitted)
+        weights = self.weights(fit)
         kept = int(model.centred) if model.tested else len(fit.level_means)
         means = np.empty((kept, terms + 2, genes))
         factorise = _factor_by_blas if terms > _FEW_TERMS else weighted_factor
@@ -229,6 +235,17 @@ class Voom(Summary[Fitted]):
         return fields
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
+class MixedVoom(MixedFits):
+    """Each gene's weighted fit with a random intercept."""
+
+    voom: Voom
+
+    def runs(self, block: Block) -> Iterator[tuple[Array, Array]]:
+        for fit in self.voom.logs.fits(block):
+            yield fit.logs.T, self.voom.weights(fit).T
+
+
 class _VoomStatistic(CountTest):
     """A moderated test of voom's fit. The weights have taken the trend out of the variances."""
 
@@ -237,14 +254,20 @@ class _VoomStatistic(CountTest):
         assert scope.design.model is not None
         logs = LogCounts.of(scope.design.model, test.libraries.sizes)
         test.trend = _fit_trend(scope.dataset, logs, scope.resources)
+        if scope.design.donors:
+            # The weights take the trend out of the two variances' sum, but not out of each.
+            test.priors = fit_priors(test.summary(scope.design), scope, Settings(trend=True))
         return test, scope
 
-    def summary(self, design: Design) -> Voom:
+    def summary(self, design: Design) -> Summary[Fitted]:
         model, curve = design.model, (self.trend.knots, self.trend.levels)
         assert model is not None
         logs = LogCounts.of(model, self.libraries.sizes)
         hypothesis = _Terms(model) if model.tested else _Levels(model)
-        return Voom(design.grouping, logs, hypothesis, *map(frozen, curve))
+        voom = Voom(design.grouping, logs, hypothesis, *map(frozen, curve))
+        if design.donors:
+            return MixedVoom(design.grouping, model, design.donors, self.priors, voom=voom)
+        return voom
 
     def treatment(self, sizes: str) -> str:
         return (

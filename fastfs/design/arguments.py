@@ -32,12 +32,13 @@ class DesignArguments:
     term: Any = None
     weights: Any = None
     event: Any = None
+    replicate: Any = None
 
     def __post_init__(self) -> None:
         if self.term is not None and self.design is None:
             raise InputError("term names a term of a formula. Give the formula as design.")
         self._exclude("contrast", "positive", "reference")
-        self._exclude("event", "positive", "reference", "contrast", "design", "pairs")
+        self._exclude("event", "positive", "reference", "contrast", "design", "pairs", "replicate")
 
     @cached_property
     def formula(self) -> Formula | None:
@@ -47,6 +48,7 @@ class DesignArguments:
     def annotations(self) -> list[Any]:
         """What may name a column of the data, for `opened`."""
         named = [self.pairs, self.weights, self.event, *annotation_names(self.covariates)]
+        named += annotation_names(self.replicate)
         return [self.y, *named, *(self.formula.annotations if self.formula else ())]
 
     @property

@@ -13,6 +13,7 @@ from fastfs.data.per_sample import per_sample
 from fastfs.design.arguments import DesignArguments, Hypothesis, non_zero_sum, read_hypothesis
 from fastfs.design.covariates import Covariate, read_covariates
 from fastfs.design.design import Design, Traits
+from fastfs.design.donors import random_intercept, read_donors
 from fastfs.design.linear_model import LinearModel, check_size, confounders, factorise, shared_with
 from fastfs.design.pairs import complete_pairs, partners
 from fastfs.design.survival import RiskSets
@@ -82,6 +83,15 @@ def _adjusted(
         )
         pairs = partners(target, blocks) if len(target.groups) == 2 else None
 
+    donors = None
+    if given.replicate is not None:
+        donors = read_donors(given.replicate, dataset)
+        target, options["replicate"] = target.without(donors.missing, "with no donor"), donors.name
+        weights = None if weights is None else np.where(target.codes >= 0, weights, 0)
+        used = np.flatnonzero(target.codes >= 0)
+        donors = donors if donors.width(used) + 1 < len(used) else None
+        with_model, absorb = with_model or bool(donors), absorb and not donors
+
     fields: dict[str, Any] = {"options": options, "partners": pairs}
     fields["notes"] = tuple(each.note for each in covariates if each.note)
     is_coefficient = given.design is not None or hypothesis.contrast is not None
@@ -109,6 +119,10 @@ def _adjusted(
                 model = _absorbing_classes(target, covariates, samples, rows)
             model = model or _linear_model(hypothesis, covariates, samples, rows, weights)
             fields["model"] = model
+            if donors:
+                observed = samples[np.argsort(rows[samples])][np.argsort(np.argsort(model.rows))]
+                found = random_intercept(donors, covariates, model, observed, _subject(target))
+                fields["donors"], fields["notes"] = found[0], fields["notes"] + found[1]
             if is_coefficient:
                 single = model.tested == 1 and not isinstance(given.contrast, list | tuple)
                 fields["coefficients"] = Traits.COEFFICIENT if single else Traits.COEFFICIENTS
@@ -199,8 +213,12 @@ def _with_replicates(model: LinearModel) -> LinearModel:
     return model
 
 
+def _subject(target: Target) -> str:
+    return target.hypothesis or f"the label {target.name!r}"
+
+
 def _confounded(target: Target, culprits: Sequence[Covariate], samples: Array) -> InputError:
-    subject = target.hypothesis or f"the label {target.name!r}"
+    subject = _subject(target)
     subject = subject[0].upper() + subject[1:]
     if not culprits:
         return InputError(f"{subject} cannot be estimated: it does not vary among the samples.")
@@ -217,9 +235,10 @@ def _confounded(target: Target, culprits: Sequence[Covariate], samples: Array) -
         if (low == high).all() and len(low) > len(np.unique(low)):
             return InputError(
                 f"{start} {each.name!r}: each {each.name} has one value of {target.name}, so its "
-                f"samples are not independent replicates. Combine the samples by {each.name} "
-                f'first: prepare.aggregate(data, [{each.name!r}, {target.name!r}], how="mean"), '
-                f"or for counts differential_expression(..., replicate={each.name!r}).{chosen}"
+                f"samples are not independent replicates. In rank or differential_expression, give "
+                f"it as replicate={each.name!r} (--replicate), and not as a term. Elsewhere, "
+                f'use prepare.aggregate(data, [{each.name!r}, {target.name!r}], how="mean").'
+                + chosen
             )
     return InputError(
         f"{start} {listing(each.name for each in culprits)}: their effects cannot be told apart. "

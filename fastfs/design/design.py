@@ -9,6 +9,7 @@ import numpy as np
 from fastfs._utils.types import Array
 from fastfs.data.blocks import frozen
 from fastfs.data.dataset import Dataset
+from fastfs.design.donors import Donors
 from fastfs.design.linear_model import LinearModel
 from fastfs.design.survival import RiskSets
 from fastfs.design.target import Target
@@ -30,6 +31,8 @@ class Traits(Flag):
     #: Covariates or pairs.
     COVARIATES = auto()
     WEIGHTS = auto()
+    #: A random intercept.
+    DONORS = auto()
 
     CLASSES = TWO | MANY
     HYPOTHESES = COEFFICIENT | COEFFICIENTS
@@ -49,6 +52,8 @@ class Design:
     #: The weight of each row of the matrix.
     weights: Array | None = None
     risk_sets: RiskSets | None = None
+    #: Who gets a random intercept.
+    donors: Donors | None = None
     #: COEFFICIENT or COEFFICIENTS with a contrast or a formula; otherwise None.
     coefficients: Traits | None = None
     #: In words, how each covariate entered.
@@ -97,21 +102,26 @@ class Design:
     @property
     def traits(self) -> Traits:
         traits = self.kind | Traits.COVARIATES if self.adjustments else self.kind
+        traits = traits | Traits.COVARIATES | Traits.DONORS if self.donors else traits
         return traits if self.weights is None else traits | Traits.WEIGHTS
 
     @property
     def repeats_rows(self) -> bool:
         """Whether the weights are whole numbers, which count as so many samples."""
-        return self.weights is not None and bool((self.weights == np.floor(self.weights)).all())
+        if self.weights is None or self.donors:
+            return False
+        return bool((self.weights == np.floor(self.weights)).all())
 
     def describe(self) -> list[str]:
         """Sentences on the covariates and the weights. The target describes the comparison."""
         sentences = [f"Adjusted for {', '.join(self.adjustments)}."] * bool(self.adjustments)
+        if self.donors:
+            sentences.append(self.donors.describe())
         if self.weights is not None:
             sentences.append(
                 "The weights are whole numbers, and count as repeated samples."
                 if self.repeats_rows
-                else "The weights are fractional: they are precisions, as in R's lm, and add no "
-                "degrees of freedom."
+                else f"The weights are {'fractional: they are ' * (not self.donors)}precisions, as "
+                "in R's lm, and add no degrees of freedom."
             )
         return sentences

@@ -27,7 +27,7 @@ def complete_pairs(target: Target, blocks: Categories) -> Target:
         if crowded:
             raise InputError(
                 f"A pair has one sample in each group, but these have more: {listing(crowded, 5)}. "
-                "For blocks of any size, pass the column in covariates instead."
+                "For blocks of any size, pass the column in covariates or replicate instead."
             )
     if not complete.any():
         raise InputError(

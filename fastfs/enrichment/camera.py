@@ -113,6 +113,11 @@ def _design(ranking: Ranking) -> Design:
             "Gene sets need all genes of one fit, which markers does not keep, with or without "
             "top. Compare the class with rank(data, label, positive=...)."
         )
+    if design.donors:
+        raise InputError(
+            "Gene sets cannot be tested with a random intercept. For an effect within donors, give "
+            "them as covariates. For one between them, average or sum each donor's samples first."
+        )
     if "imputations" in ranking.options:
         raise InputError("Gene sets are tested on the observed values. Rank without imputations.")
     joint = isinstance(ranking, CountRanking) and "moderated_t" not in ranking

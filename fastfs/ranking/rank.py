@@ -37,6 +37,7 @@ def rank(  # type: ignore[misc]
     target: TargetKind = "auto",
     covariates: Any = None,
     pairs: Any = None,
+    replicate: Any = None,
     contrast: Any = None,
     compare: Compare | None = None,
     design: str | None = None,
@@ -82,6 +83,9 @@ def rank(  # type: ignore[misc]
         makes a numbered column a factor.
     pairs : array-like or str, optional
         Identifies paired samples, as a patient id does.
+    replicate : array-like or str, optional
+        The donor of each sample. Where donors have several, each feature gets a random intercept,
+        as in lmerTest. It serves t, f, r, mean_diff and the moderated tests.
     contrast : str, mapping or list of those, optional
         A linear combination of the label's classes, such as ``"(a + b) / 2 - c"``, with odd names
         in backticks. A list is tested jointly, by F. All classes take part in the variance.
@@ -141,6 +145,8 @@ def rank(  # type: ignore[misc]
       classification. JMLR 3, 1289-1305.
     - Smyth (2004). Linear models and empirical Bayes methods for assessing differential expression
       in microarray experiments. Stat Appl Genet Mol Biol 3, article 3.
+    - Kuznetsova, Brockhoff and Christensen (2017). lmerTest package: tests in linear mixed effects
+      models. J Stat Softw 82(13).
     - Benjamini and Hochberg (1995). Controlling the false discovery rate. J R Stat Soc B 57,
       289-300.
 
@@ -156,8 +162,9 @@ def rank(  # type: ignore[misc]
     estimates = compare is not None or "moderated_t" in choice.named
     settings = Settings(min_nonzero, bins, binning, trend, p_values, estimates)
     given = DesignArguments(
-        y, positive, reference, target, covariates, pairs, contrast, design, term, weights, event
-    )
+        y, positive, reference, target, covariates, pairs, contrast, design, term, weights, event,
+        replicate,
+    )  # fmt: skip
     with (
         recorded() as warned,
         opened_for_scoring(

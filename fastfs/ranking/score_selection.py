@@ -114,6 +114,11 @@ def _statistic(score: Any) -> Statistic:
 def _why_not(statistic: Statistic, design: Design) -> str:
     score, target = f"The score {statistic.name!r}", design.target
     if design.kind in statistic.supports:
+        if design.donors:
+            return (
+                f"{score} takes all samples as independent, so it does not support replicate. For "
+                'it, average each donor\'s first, with prepare.aggregate(..., how="mean").'
+            )
         if Traits.WEIGHTS in design.traits and Traits.WEIGHTS not in statistic.supports:
             return f"{score} does not support weights."
         return f"{score} does not support covariates or pairs."

@@ -24,8 +24,8 @@ _FLAWS = {
     NO_NOISE: "No variation within the classes in {count}, first in {first!r}: the score is "
     "infinite there, with p = 0, however small the difference. moderated_t weighs these sensibly.",
 }
-#: A linear model may have covariates and weights.
-ADJUSTED = Traits.COVARIATES | Traits.WEIGHTS
+#: A linear model may have covariates, weights and a random intercept.
+ADJUSTED = Traits.COVARIATES | Traits.WEIGHTS | Traits.DONORS
 
 
 class LinearStatistic(ValueTest):
@@ -39,6 +39,11 @@ class LinearStatistic(ValueTest):
     def summary(self, design: Design) -> Summary[Any]:
         if design.model is None:
             return _moments(design, fit_only=True)
+        if design.donors:
+            from fastfs.summaries.mixed import MixedFits
+
+            textbook = not self.settings.calibrated
+            return MixedFits(design.grouping, design.model, design.donors, textbook=textbook)
         from fastfs.summaries.regression import Regression
 
         paired = design.partners is not None

@@ -1,16 +1,27 @@
 """Empirical Bayes tests (Smyth 2004), with the conventions of limma 3.54.
 
 Each feature's variance is pulled toward a prior that is fitted to all features, so these scores
-are finished after the scan.
+are finished after the scan. With a random intercept there are two variances, within the donors and
+between them. A first scan finds a prior for each, and the fit weighs those in.
 """
+
+from copy import copy
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from fastfs._utils.types import Array, Columns
-from fastfs.design.design import Traits
+from fastfs.design.design import Design, Traits
+from fastfs.engine.scan import scan_columns
+from fastfs.engine.summary import Summary
 from fastfs.scores.linear import ADJUSTED, LinearStatistic
+from fastfs.scores.statistic import Scope, Settings
 from fastfs.stats.tails import Tail
 from fastfs.summaries.fit import Fit
+
+if TYPE_CHECKING:
+    from fastfs.summaries.mixed import Prior
 
 #: Variances are raised to this share of their median before their logarithm is taken.
 _VARIANCE_FLOOR = 1e-5
@@ -19,8 +30,32 @@ _VARIANCE_FLOOR = 1e-5
 class ModeratedStatistic(LinearStatistic):
     divides_by_noise, pools_features = False, True
     uses: tuple[str, ...] = ("trend",)
+    #: With a random intercept, those of the variances within donors and between them.
+    priors: tuple["Prior", ...] = ()
+
+    def before(self, scope: Scope) -> tuple[Self, Scope]:
+        if not scope.design.donors:
+            return self, scope
+        test = copy(self)
+        test.priors = fit_priors(self.summary(scope.design), scope, self.settings)
+        return test, scope
+
+    def summary(self, design: Design) -> Summary[Any]:
+        fits: Any = super().summary(design)
+        return replace(fits, priors=self.priors) if self.priors else fits
+
+    def describe(self) -> list[str]:
+        if not self.priors:
+            return []
+        within, between = (f"{prior.df:.4g}" for prior in self.priors)
+        return [
+            f"The variances within and between donors have priors of {within} and {between} "
+            "degrees of freedom."
+        ]
 
     def of_fit(self, fit: Fit) -> Columns:
+        if self.priors:
+            return {"_posterior": fit.residual / fit.residual_df, "_moderated_df": fit.residual_df}
         return {"_residual": fit.residual, "_df": fit.residual_df, "_average": fit.average}
 
     def finish(self, columns: Columns) -> list[str]:
@@ -78,6 +113,25 @@ class ModeratedF(ModeratedStatistic):
 
     def tail(self, columns: Columns) -> Tail:
         return Tail.of_f(columns["moderated_f"], columns["_class_df"], columns["_moderated_df"])
+
+
+def fit_priors(fits: Any, scope: Scope, settings: Settings) -> tuple["Prior", ...]:
+    """Scan for the mean squares within donors and between them, and fit a prior to each."""
+    from fastfs.summaries.mixed import Prior
+
+    matrix, priors = scope.dataset.matrix, []
+    parts = scan_columns(matrix, fits.strata, fits.cost(matrix), scope.resources, "Variances")
+    *strata, average, nonzero = np.hstack([part for _, part in parts])
+    for squares, df in (strata[:2], strata[2:]):
+        informs = (df > 0) & (squares > 0) & (squares < np.inf) & (nonzero >= settings.min_nonzero)
+        if np.count_nonzero(informs) < 2:
+            priors.append(Prior(0, np.zeros(1), np.zeros(1)))
+            continue
+        squares, df, means = squares[informs], df[informs], average[informs]
+        prior_df, prior = _fit_prior(squares / df, df, df > 0, means if settings.trend else None)
+        means, places = np.unique(means if prior.ndim else 0, return_index=True)
+        priors.append(Prior(min(prior_df, df.sum()), means, prior.ravel()[places]))
+    return tuple(priors)
 
 
 def _fit_prior(

@@ -342,12 +342,33 @@ def test_donors_in_both_classes_are_summed_apart_and_can_be_paired():
     cells = cells_of(np.random.default_rng(2))
     sheet = cells.samples.assign(donor=lambda frame: frame["donor"] // 2)
     cells = cells.with_annotations(sheet)
-    unpaired = differential_expression(cells, "ill", replicate="donor")
-    assert len(unpaired.libraries) == 8 and "pairs='donor'" in unpaired.notes[-1]
+    mixed = differential_expression(cells, "ill", replicate="donor")
+    assert len(mixed.libraries) == 8 and "random intercept for donor" in mixed.model
     sums = fastfs.prepare.aggregate(cells, ["donor", "ill"])
     paired = differential_expression(cells, "ill", replicate="donor", pairs="donor")
     assert_same(paired, differential_expression(sums, "ill", covariates="C(donor)"))
-    assert "pairs=" not in paired.notes[-1]
+    assert "random" not in paired.model
+    options = {"replicate": "donor", "method": "deseq2"}
+    fixed = differential_expression(cells, "ill", **options)
+    assert_same(fixed, differential_expression(cells, "ill", pairs="donor", **options))
+    assert "Adjusted for donor as a factor" in fixed.model
+
+
+def test_a_time_course_within_donors_and_arms_between_them():
+    random, (donor, time) = np.random.default_rng(0), np.divmod(np.arange(18), 3)
+    means = random.lognormal(5, 1, 3000) * random.lognormal(0, 0.3, (6, 3000))[donor]
+    means[donor % 2 == 1, :30] *= 5
+    means[time == 2, 30:60] *= 2.5
+    sheet = pd.DataFrame({"donor": donor, "arm": donor % 2, "time": time.astype(str)})
+    study = as_dataset(random.negative_binomial(40, 40 / (40 + means))).with_annotations(sheet)
+    for label, other, real in (("arm", "time", slice(30)), ("time", "arm", slice(30, 60))):
+        found = differential_expression(study, label, covariates=other, replicate="donor")
+        assert len(found.libraries) == 18 and (found[f"{found.by}_q"][real] < 0.05).sum() >= 27
+        assert np.nanmean(found[f"{found.by}_p"][60:] < 0.05) == pytest.approx(0.05, abs=0.015)
+    with pytest.raises(InputError, match="DESeq2's model has no random intercept"):
+        differential_expression(study, "arm", covariates="time", replicate="donor", method="deseq2")
+    with pytest.raises(InputError, match="Gene sets cannot"):
+        fastfs.gene_sets(found, None, {"a": range(9)})
 
 
 def test_each_cell_type_from_one_scan(tmp_path, monkeypatch):

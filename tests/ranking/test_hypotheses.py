@@ -121,7 +121,7 @@ def test_an_interaction_with_an_empty_cell_tests_what_is_left():
         ({"y": "group", "contrast": "ko_low - wt_low", "scores": "auc"}, "contrast or design"),
         (
             {"y": "genotype", "covariates": "group", "positive": "ko"},
-            "Combine the samples by group",
+            "replicate='group'",
         ),
         ({"design": FACTORIAL, "term": "sex"}, "Choose from.*'genotype:treatment'"),
         ({"design": FACTORIAL, "scores": "t"}, "tested jointly"),

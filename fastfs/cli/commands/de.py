@@ -13,7 +13,6 @@ from fastfs.cli.options.common import (
     OutputOptions,
     given,
     option,
-    split_commas,
 )
 from fastfs.cli.options.data import SourceOptions
 from fastfs.cli.options.design import DesignOptions
@@ -32,9 +31,6 @@ _MAIN_COLUMNS = [
 
 @dataclass(frozen=True, kw_only=True)
 class CountOptions:
-    replicate: str | None = _counts(
-        "A,B", "Column of donors. Their cells are summed first: pseudobulk."
-    )
     within: str | None = _counts("COLUMN", "Test each cell type or tissue separately.")
     min_cells: int | None = _counts("N", "With --replicate, leave out sums of fewer cells.")
     method: str | None = _counts("NAME", "voom or deseq2. By default voom, unless it would fail.")
@@ -46,7 +42,7 @@ class CountOptions:
     lfc: float | None = _counts("X", "Test that the log2 fold change exceeds this.")
 
     def keywords(self) -> dict[str, Any]:
-        return given(**vars(self) | {"replicate": split_commas(self.replicate)})
+        return given(**vars(self))
 
 
 def de(
@@ -70,7 +66,7 @@ def de(
     page.check(*data.inputs)
     sets.check(output, *data.inputs)
     options = {**comparison.keywords(), **design.keywords(), **counts.keywords()}
-    columns = [label, counts.within, *design.annotations, *options.get("replicate", ())]
+    columns = [label, counts.within, *design.annotations]
     with resources.connect() as run_options, data.open(*columns, resources=resources) as dataset:
         found: Any = fastfs.differential_expression(dataset, label, **options, **run_options)
         terminal.note(*found.notes)

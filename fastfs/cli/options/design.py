@@ -15,6 +15,9 @@ class DesignOptions:
     pairs: str | None = comparison_option(
         "COLUMN", "Column that identifies pairs, such as a patient id."
     )
+    replicate: str | None = comparison_option(
+        "A,B", "Column of donors, who get a random intercept. de first sums like samples or cells."
+    )
     contrast: list[str] | None = comparison_option(
         "TEXT",
         "A combination of the label's classes, such as '(a + b)/2 - c'. Repeat the "
@@ -36,6 +39,7 @@ class DesignOptions:
         return given(
             covariates=covariates or None,
             pairs=self.pairs,
+            replicate=split_commas(self.replicate),
             contrast=contrasts if len(contrasts) > 1 else contrasts[0],
             compare=self._comparisons(),
             design=self.design,

@@ -50,6 +50,8 @@ class ValueTest(Statistic):
         """Add the floors of the p-values."""
         if not (tests := [each for each in peers if each.settings.calibrated and each.has_p]):
             return
+        if scope.design.donors:  # Their samples cannot be shuffled one by one.
+            return
         model = tests[0].shuffled_model(scope.design)
         if model is not None and not model.centred:  # No shuffle changes a feature's level.
             return
