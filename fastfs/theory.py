@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import digamma, ndtr
 
 from fastfs._utils.types import Array
@@ -15,7 +16,7 @@ __all__ = ["log_tree_count", "pac_sample_size", "peaking_error", "tree_count"]
 _LARGEST_LOG_COUNT = 2.3e6
 
 
-def peaking_error(features: Any, samples: Any = None) -> Any:
+def peaking_error(features: ArrayLike, samples: ArrayLike | None = None) -> Any:
     """The error of the linear rule in Trunk's example. Both arguments may be arrays.
 
     Two equally likely Gaussian classes have unit covariance and means ±(1, 1/√2, ..., 1/√l).
@@ -143,8 +144,8 @@ def log_tree_count(features: int, depth: int) -> float:
     return log_count
 
 
-def _counts(name: str, given: Any) -> Array:
-    counts = np.asarray(given)
+def _counts(name: str, values: ArrayLike) -> Array:
+    counts = np.asarray(values)
     if counts.dtype.kind not in "iuf" or not np.all((counts >= 1) & (counts < np.inf)):
-        raise InputError(f"{name} must be finite and at least 1, not {given!r}.")
+        raise InputError(f"{name} must be finite and at least 1, not {values!r}.")
     return counts.astype(np.float64)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.compose import ColumnTransformer
 from sklearn.dummy import DummyClassifier, DummyRegressor
 
@@ -23,10 +23,10 @@ from fastfs.evaluation.model_input import (
     one_hot,
     standardised,
 )
-from fastfs.evaluation.pipeline import FoldData, SelectionPipeline
+from fastfs.evaluation.pipeline import FoldData, SelectionPipeline, Values
 from fastfs.evaluation.result import lowest
 from fastfs.learners.classifiers import DistanceClassifier
-from fastfs.learners.folds import Fold, make_folds, most_folds, pooled_folds
+from fastfs.learners.folds import Fold, Scoring, make_folds, most_folds, pooled_folds
 from fastfs.learners.scoring import HeldOut, Metric
 from fastfs.learners.training_set import TrainingSet
 
@@ -46,8 +46,8 @@ class CrossValidation:
         data: TrainingSet,
         table: pd.DataFrame | None,
         pipeline: SelectionPipeline,
-        model: Any,
-        scoring: Any,
+        model: BaseEstimator,
+        scoring: Scoring,
         ks: list[int],
         resources: Resources,
     ) -> None:
@@ -64,7 +64,7 @@ class CrossValidation:
         """The best that can be done without features, in words, and its errors."""
         nothing = np.empty((len(self.data.y), 0))
 
-        def errors(guess: Any) -> Array:
+        def errors(guess: BaseEstimator | None) -> Array:
             """With None for a guess, those of the model itself."""
 
             def held_out(train: Array, test: Array) -> HeldOut:
@@ -136,21 +136,23 @@ class CrossValidation:
             errors.append(list(map(self.metric.error, zip(*fits, strict=True))))
         return lowest(np.nansum(errors, axis=0), self.ks)  # A fold without a score has no say.
 
-    def _fit_and_hold_out(self, X_train: Any, X_test: Any, train: Array, test: Array) -> HeldOut:
+    def _fit_and_hold_out(
+        self, X_train: Values, X_test: Values, train: Array, test: Array
+    ) -> HeldOut:
         if self._mixed and X_train.shape[1] and not encodes_categories(self.model):
             X_train, X_test = one_hot(X_train, X_test)
         if (covariates := self.data.covariates) is not None:
             terms = standardised(covariates[train], covariates[test])
             X_train, X_test = map(append_covariates, (X_train, X_test), terms)
-        width, model = X_train.shape[1], clone(self.model)
-        if not width:  # A strict rule kept nothing, so all that is left is to guess.
+        n_features, model = X_train.shape[1], clone(self.model)
+        if not n_features:  # A strict rule kept nothing, so all that is left is to guess.
             return HeldOut(next(iter(self._guesses().values())), X_test, test)
         if isinstance(model, DistanceClassifier):
-            cells = (3 * len(train) + 2 * width * (model.kind == "lda")) * width
-            self.resources.require(8 * cells, f"fit {model.kind!r} to {width:,} features")
+            cells = (3 * len(train) + 2 * n_features * (model.kind == "lda")) * n_features
+            self.resources.require(8 * cells, f"fit {model.kind!r} to {n_features:,} features")
         return HeldOut(model.fit(X_train, self.data.labels[train]), X_test, test)
 
-    def _guesses(self) -> dict[str, Any]:
+    def _guesses(self) -> dict[str, BaseEstimator]:
         """Constant predictions, by name.
 
         They are fitted to all samples. A fold's own majority is often the minority of its test
@@ -172,7 +174,7 @@ class CrossValidation:
                 )
         return {name: guess.fit(labels, labels) for name, guess in guesses.items()}
 
-    def _values(self, table: pd.DataFrame | None) -> Any:
+    def _values(self, table: pd.DataFrame | None) -> Values:
         """What the folds are cut from. A `Dataset` is cut into views, which copy nothing."""
         dataset, pipeline = self.data.dataset, self.pipeline
         if self._mixed:
@@ -193,7 +195,7 @@ class CrossValidation:
         return pd.DataFrame(values, columns=dataset.feature_names) if named else values
 
 
-def _rows(values: Any, rows: Array) -> Any:
+def _rows(values: Values, rows: Array) -> Values:
     if isinstance(values, Dataset):
         return values.take_samples(rows)
     return values.iloc[rows] if hasattr(values, "iloc") else values[rows]

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterable
 from numbers import Real
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.base import BaseEstimator
 
+from fastfs._utils.types import Covariates, Data, Label, PerSample, TargetKind
 from fastfs.data.categorical_features import with_coded_categories
 from fastfs.depth.scoring import as_scored
 from fastfs.design.covariates import column_names
@@ -17,32 +19,32 @@ from fastfs.evaluation.cross_validation import CrossValidation
 from fastfs.evaluation.pipeline import SelectionPipeline
 from fastfs.evaluation.result import Evaluation
 from fastfs.io.inputs import opened
-from fastfs.learners.estimators import as_input_error, resolve_seed
-from fastfs.learners.folds import Fold, make_folds
+from fastfs.learners.estimators import Seed, as_input_error, resolve_seed
+from fastfs.learners.folds import Fold, Scoring, Splitting, make_folds
 from fastfs.learners.models import as_estimator
 from fastfs.learners.scoring import allowing_for_rare_classes, training_set_for
 from fastfs.select.base import Selector, resolve_k
 
 
 def evaluate(
-    data: Any,
-    y: Any,
-    selector: Any,
-    estimator: Any = "centroid",
+    data: Data,
+    y: "PerSample | None",
+    selector: BaseEstimator,
+    estimator: str | BaseEstimator = "centroid",
     *,
-    ks: Any,
+    ks: int | Iterable[int],
     k_param: str = "k",
-    cv: Any = 10,
-    groups: Any = None,
-    covariates: Any = None,
-    event: Any = None,
-    scoring: Any = None,
-    random_state: Any = None,
+    cv: Splitting = 10,
+    groups: "PerSample | None" = None,
+    covariates: "Covariates | None" = None,
+    event: "PerSample | None" = None,
+    scoring: Scoring = None,
+    random_state: Seed = None,
     repeats: int = 1,
     tune: bool = True,
-    positive: Any = None,
-    reference: Any = None,
-    target: Literal["auto", "classes", "continuous"] = "auto",
+    positive: Label | None = None,
+    reference: Label | None = None,
+    target: TargetKind = "auto",
     threads: int | None = None,
     memory: str | float = "1GB",
     progress: bool = False,
@@ -134,8 +136,8 @@ def evaluate(
     seeds = range(seed, seed + whole_number("repeats", repeats, 1))
     if len(seeds) > 1 and not isinstance(cv, Real):
         raise InputError("repeats needs a number for cv. With a splitter, use a repeating one.")
-    per_sample = {"groups": groups, "covariates": covariates, "event": event}
-    compared = {"positive": positive, "reference": reference, "target": target}
+    per_sample: dict[str, Any] = {"groups": groups, "covariates": covariates, "event": event}
+    compared: dict[str, Any] = {"positive": positive, "reference": reference, "target": target}
     names = column_names(y, **per_sample) + pipeline.annotations
     table = data if isinstance(data, pd.DataFrame) else None
     with (
@@ -176,9 +178,9 @@ def evaluate(
     )
 
 
-def _checked_ks(ks: Any) -> list[int]:
-    given = ks if isinstance(ks, Iterable) and not isinstance(ks, str) else [ks]
-    sizes = [whole_number("Each of ks", k, 1) for k in given]
+def _checked_ks(ks: int | Iterable[int]) -> list[int]:
+    counts = ks if isinstance(ks, Iterable) and not isinstance(ks, str) else [ks]
+    sizes = [whole_number("Each of ks", k, 1) for k in counts]
     if not sizes:
         raise InputError("ks is empty. List the numbers of features to try, such as [5, 20, 100].")
     return sizes

@@ -1,10 +1,9 @@
 """From the selected features and the covariates to the matrices that a model takes."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from sklearn.base import BaseEstimator
 from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, TargetEncoder
@@ -12,18 +11,19 @@ from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, TargetEncoder
 from fastfs._utils.types import Array
 from fastfs.data.categorical_features import decoded, mixed_frame, with_coded_categories
 from fastfs.errors import muted
+from fastfs.evaluation.pipeline import Values
 from fastfs.learners.classifiers import EqualPriors
 
 _ENCODERS = (ColumnTransformer, OneHotEncoder, OrdinalEncoder, TargetEncoder)
 
 
-def encodes_categories(model: Any) -> bool:
+def encodes_categories(model: BaseEstimator) -> bool:
     """Whether a model is a pipeline that starts by encoding columns."""
     model = model.model if isinstance(model, EqualPriors) else model
     return isinstance(model, Pipeline) and isinstance(model[0], _ENCODERS)
 
 
-def one_hot(train: Any, test: Any) -> tuple[Any, Any]:
+def one_hot(train: Values, test: Values) -> tuple[Values, Values]:
     """Columns of a mixed table as standardised numbers, and an indicator for each level."""
     if not isinstance(train, pd.DataFrame):
         return train, test
@@ -44,7 +44,7 @@ def standardised(train: Array, test: Array) -> tuple[Array, Array]:
     return (train - centre) / unit, (test - centre) / unit
 
 
-def append_covariates(values: Any, covariates: Array) -> Any:
+def append_covariates(values: Values, covariates: Array) -> Values:
     """The features, then the covariates."""
     if not values.shape[1]:
         return covariates

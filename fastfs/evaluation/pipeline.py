@@ -2,14 +2,15 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
-from sklearn.base import ClassifierMixin, RegressorMixin, clone
+import pandas as pd
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone
 from sklearn.feature_selection import RFE, SelectKBest
 from sklearn.pipeline import Pipeline
 
-from fastfs._utils.types import Array
+from fastfs._utils.types import Array, Block
 from fastfs.data.categorical_features import categorical_mask
 from fastfs.data.dataset import Dataset
 from fastfs.design.covariates import column_names
@@ -18,6 +19,8 @@ from fastfs.learners.estimators import Estimator
 from fastfs.learners.training_set import TrainingSet
 from fastfs.select.base import Selector
 
+#: Samples × features, as one step hands them to the next.
+Values: TypeAlias = Block | pd.DataFrame | Dataset
 #: What scikit-learn's selectors call k.
 _USUAL_NAMES = ("k", "n_features_to_select", "max_features")
 #: Parameters that cannot exceed the number of features. Others, such as a percentile, can.
@@ -29,12 +32,12 @@ _UNSET = {"threads": None, "memory": "1GB"}
 class FoldData:
     """Training and test data after selection, with the original features that are left."""
 
-    train: Any
-    test: Any
+    train: Values
+    test: Values | None
     #: None once a step, such as PCA, has mixed the features.
     features: Array | None
 
-    def through(self, step: Any, training: TrainingSet) -> "FoldData":
+    def through(self, step: BaseEstimator, training: TrainingSet) -> "FoldData":
         """The result of fitting a step to the training data, and applying it to both."""
         train = step.fit_transform(self.train, training.labels, **_fit_options(step, training))
         test = None if self.test is None else step.transform(self.test)
@@ -48,13 +51,13 @@ class FoldData:
         train, test = (v.read() if isinstance(v, Dataset) else v for v in (self.train, self.test))
         return FoldData(train, test, self.features)
 
-    def _traced(self, step: Any, width: int) -> Array | None:
+    def _traced(self, step: BaseEstimator, n_features: int) -> Array | None:
         if self.features is None:
             return None
         if hasattr(step, "get_support"):
             return np.asarray(self.features[step.get_support()])
         if not hasattr(step, "get_feature_names_out"):  # Such as a plain FunctionTransformer.
-            return self.features if width == len(self.features) else None
+            return self.features if n_features == len(self.features) else None
         names = getattr(step, "feature_names_in_", None)
         names = [f"x{place}" for place in range(len(self.features))] if names is None else names
         try:
@@ -67,7 +70,7 @@ class FoldData:
         return np.array([source[n] for n in outputs]) if source.keys() >= set(outputs) else None
 
 
-def _fit_options(step: Any, training: TrainingSet) -> dict[str, Array]:
+def _fit_options(step: BaseEstimator, training: TrainingSet) -> dict[str, Array]:
     """The groups and covariates, for a selector of ours that takes them."""
     # A wrapper's own cv decides its folds, and may not be able to keep groups whole.
     offered = {"groups": None if hasattr(step, "cv") else training.groups}
@@ -79,7 +82,7 @@ def _fit_options(step: Any, training: TrainingSet) -> dict[str, Array]:
     return {n: values for n, values in offered.items() if values is not None and step._takes(n)}
 
 
-def _take(values: Any, columns: Array) -> Any:
+def _take(values: Values | None, columns: Array) -> Values | None:
     if values is None:
         return None
     if isinstance(values, Dataset):
@@ -97,7 +100,7 @@ class SelectionPipeline:
     """
 
     def __init__(
-        self, selector: Any, k_param: str, has_model: bool, run_options: dict[str, Any]
+        self, selector: BaseEstimator, k_param: str, has_model: bool, run_options: dict[str, object]
     ) -> None:
         usable = isinstance(selector, Pipeline) or hasattr(selector, "transform")
         if not usable or isinstance(selector, type):
@@ -172,7 +175,7 @@ class SelectionPipeline:
             else:
                 yield shared.narrowed(np.searchsorted(union, np.sort(columns)))
 
-    def _fresh(self, step: Any, training: TrainingSet, **params: Any) -> Any:
+    def _fresh(self, step: BaseEstimator, training: TrainingSet, **params: object) -> BaseEstimator:
         if isinstance(step, Estimator):
             unset = (name for name, usual in _UNSET.items() if getattr(step, name, ...) == usual)
             params |= {name: self.run_options[name] for name in unset}
@@ -181,13 +184,13 @@ class SelectionPipeline:
         return clone(step).set_params(**params)
 
 
-def _first_picks(fitted: Any, k: int) -> Any:
-    if isinstance(fitted, SelectKBest):
-        return fitted.set_params(k=k).get_support(indices=True)
-    return fitted.order_ if k == fitted.k else fitted.first_picks(k)
+def _first_picks(fitted: Selector | SelectKBest, k: int) -> Array | None:
+    if isinstance(fitted, Selector):
+        return fitted.order_ if k == fitted.k else fitted.first_picks(k)
+    return np.flatnonzero(fitted.set_params(k=k).get_support())
 
 
-def _steps(estimator: Any, path: str = "") -> Iterator[tuple[str, Any]]:
+def _steps(estimator: BaseEstimator, path: str = "") -> Iterator[tuple[str, BaseEstimator]]:
     """The steps of nested pipelines, each with the prefix of its parameters."""
     if isinstance(estimator, Pipeline):
         for name, step in estimator.steps:

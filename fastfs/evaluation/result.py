@@ -1,15 +1,19 @@
 """The result of `evaluate`."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy.special import stdtrit
 
 from fastfs._utils.types import Array
 from fastfs.errors import InputError
 from fastfs.select.ties import best
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _COLUMNS = "error", "error_sd", "biased_error", "stability", "baseline_error", "gain", "gain_margin"
 
@@ -192,7 +196,7 @@ class Evaluation:
         """
         return pd.DataFrame({n: getattr(self, n) for n in _COLUMNS}, pd.Index(self.ks, name="k"))
 
-    def plot(self, ax: Any = None) -> Any:
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the error against k, with the baseline.
 
         Parameters
@@ -232,7 +236,7 @@ class Evaluation:
         return float(stdtrit(df, 1 - 0.025 / tries) * np.sqrt(variance))
 
 
-def lowest(errors: Array, ks: Any) -> int:
+def lowest(errors: Array, ks: ArrayLike) -> int:
     """The place of the smallest k with the lowest error."""
     order = np.argsort(ks, kind="stable")
     return int(order[best(-np.nan_to_num(errors[order], nan=np.inf))])

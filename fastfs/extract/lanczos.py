@@ -17,9 +17,9 @@ Operator = Callable[[Array], Array]
 FEWEST_BLOCKS, MOST_BLOCKS = 3, 12
 
 
-def working_bytes(size: int, width: int, blocks: int) -> int:
+def working_bytes(size: int, block_size: int, blocks: int) -> int:
     """The memory for the basis, its image, and the temporaries of a step."""
-    return 8 * size * width * (2 * blocks + 5)
+    return 8 * size * block_size * (2 * blocks + 5)
 
 
 def leading_eigenpairs(
@@ -29,28 +29,28 @@ def leading_eigenpairs(
 
     `start` has a few more than `count` columns. Each residual ends within `tol` of its eigenvalue.
     """
-    size, width = start.shape
-    room = min(size, blocks * width)
-    basis, image = (np.empty((size, room), order="F") for _ in range(2))
-    projected = np.zeros((room, room))
+    size, block_size = start.shape
+    capacity = min(size, blocks * block_size)
+    basis, image = (np.empty((size, capacity), order="F") for _ in range(2))
+    projected = np.zeros((capacity, capacity))
     used, fresh = 0, start
     for step in range(1, max_iter + 1):
-        fresh = _new_directions(fresh, basis[:, :used])[:, : room - used]
+        fresh = _new_directions(fresh, basis[:, :used])[:, : capacity - used]
         new = slice(used, used + fresh.shape[1])
         used = new.stop
         basis[:, new], image[:, new] = fresh, apply(fresh)
         projected[new, :used] = image[:, new].T @ basis[:, :used]
         values, mixes = np.linalg.eigh(projected[:used, :used])
         values, mixes = values[::-1], np.ascontiguousarray(mixes[:, ::-1])
-        vectors = basis[:, :used] @ mixes[:, :width]
-        fresh = image[:, :used] @ mixes[:, :width] - vectors * values[:width]
+        vectors = basis[:, :used] @ mixes[:, :block_size]
+        fresh = image[:, :used] @ mixes[:, :block_size] - vectors * values[:block_size]
         rounding = 1e-13 * np.abs(values).max()
-        unsettled = np.linalg.norm(fresh, axis=0) > tol * np.abs(values[:width]) + rounding
+        unsettled = np.linalg.norm(fresh, axis=0) > tol * np.abs(values[:block_size]) + rounding
         if not unsettled[:count].any() or used == size:
             return values[:count], vectors[:, :count], step
         fresh = fresh[:, unsettled]
-        if used + fresh.shape[1] > room < size:
-            kept = max(width, room // 2)
+        if used + fresh.shape[1] > capacity < size:
+            kept = max(block_size, capacity // 2)
             for rows in range(0, size, 4096):  # In place, a band at a time.
                 for side in (basis[rows : rows + 4096], image[rows : rows + 4096]):
                     side[:, :kept] = side[:, :used] @ mixes[:, :kept]

@@ -4,8 +4,9 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils import Tags
 
-from fastfs._utils.types import Array
+from fastfs._utils.types import Array, Data, PerSample
 from fastfs.data.dataset import Dataset
 from fastfs.engine.blas import blas_threads
 from fastfs.engine.centred import Centred
@@ -18,16 +19,16 @@ from fastfs.summaries.feature_moments import FeatureMoments, feature_moments
 class Projection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     """Maps X to (X - mean_) @ components_.T. The result is an array, whatever X is."""
 
-    n_components: Any
+    n_components: float | None
     tol: float
     max_iter: int
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = False
         return tags
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: Data, y: "PerSample | None" = None) -> Self:
         """Find the components.
 
         Parameters
@@ -46,7 +47,7 @@ class Projection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
             self._fit(dataset, y)
         return self
 
-    def transform(self, X: Any) -> Array:
+    def transform(self, X: Data) -> Array:
         """Project samples onto the components.
 
         Parameters
@@ -71,7 +72,7 @@ class Projection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     def _n_features_out(self) -> int:
         return len(self.components_)
 
-    def _fit(self, dataset: Dataset, y: Any) -> None:
+    def _fit(self, dataset: Dataset, y: "PerSample | None") -> None:
         raise NotImplementedError
 
     def _describe(self, dataset: Dataset, codes: Array | None = None) -> FeatureMoments:

@@ -34,24 +34,28 @@ class Scatter:
         self.steps = 1
         self._axis = int(data.shape[1] <= data.shape[0])
         self._side = side = min(data.shape)
-        width = count + max(4, min(count, 20))
+        block_size = count + max(4, min(count, 20))
         if data.sparse:  # Its products take the vectors eight at a time.
-            width = max(width // 8, -(-(count + 4) // 8)) * 8
-        self._width = min(width, side)
+            block_size = max(block_size // 8, -(-(count + 4) // 8)) * 8
+        self._block_size = min(block_size, side)
         resources = data.resources
-        room = _KEPT_SHARE * resources.memory
+        budget = _KEPT_SHARE * resources.memory
 
         whole = 8 * side**2 * 5  # With the eigenvectors and LAPACK's workspace.
-        self._by_lapack = side <= 12 * self._width or (side <= _SMALL and whole <= room)
+        self._by_lapack = side <= 12 * self._block_size or (side <= _SMALL and whole <= budget)
         formed = whole if self._by_lapack else 8 * side**2 + self._basis_bytes(side, 0)
         iterated = self._basis_bytes(data.shape[1], 0)
         longest = _LONGEST if data.sparse or self._axis else _LONGEST_WIDE_DENSE
-        quicker = side <= max(longest, 12 * self._width)
-        forms = (formed <= room and quicker) or self._width * 3 > side or formed <= iterated > room
+        quicker = side <= max(longest, 12 * self._block_size)
+        forms = (
+            (formed <= budget and quicker)
+            or self._block_size * 3 > side
+            or formed <= iterated > budget
+        )
         needed = formed if forms else iterated
         resources.require(needed / _KEPT_SHARE, "find that many components")
-        self._room = room - forms * 8 * side**2
-        data.resources = replace(resources, memory=int(resources.memory - room))
+        self._budget = budget - forms * 8 * side**2
+        data.resources = replace(resources, memory=int(resources.memory - budget))
         self._product = data.cross_product(self._axis) if forms else None
 
     def principal(self) -> tuple[Array, Array]:
@@ -134,15 +138,15 @@ class Scatter:
         self, apply: Operator, size: int, start: Array | None = None
     ) -> tuple[Array, Array]:
         count = min(self._count, size)
-        if self._product is not None and (self._by_lapack or size <= 3 * self._width):
+        if self._product is not None and (self._by_lapack or size <= 3 * self._block_size):
             wanted = (size - count, size - 1)
             values, vectors = linalg.eigh(apply(np.eye(size, order="F")), subset_by_index=wanted)
             return values[::-1], vectors[:, ::-1]
         more = range(lanczos.MOST_BLOCKS - lanczos.FEWEST_BLOCKS + 1)
-        spare = max((n for n in more if self._basis_bytes(size, n) <= self._room), default=0)
+        spare = max((n for n in more if self._basis_bytes(size, n) <= self._budget), default=0)
         values, vectors, self.steps = lanczos.leading_eigenpairs(
             apply,
-            _random(size, self._width) if start is None else start,
+            _random(size, self._block_size) if start is None else start,
             count,
             blocks=lanczos.FEWEST_BLOCKS + spare,
             tol=self._tol,
@@ -151,10 +155,10 @@ class Scatter:
         return values, vectors
 
     def _basis_bytes(self, size: int, spare_blocks: int) -> int:
-        return lanczos.working_bytes(size, self._width, lanczos.FEWEST_BLOCKS + spare_blocks)
+        return lanczos.working_bytes(size, self._block_size, lanczos.FEWEST_BLOCKS + spare_blocks)
 
     def _random_in_span(self) -> Array:
-        return self._data.transposed_times(_random(self._data.shape[0], self._width))
+        return self._data.transposed_times(_random(self._data.shape[0], self._block_size))
 
 
 def orthonormal(columns: Array) -> Array:
@@ -162,6 +166,6 @@ def orthonormal(columns: Array) -> Array:
     return np.asarray(linalg.qr(columns, mode="economic", overwrite_a=True, check_finite=False)[0])
 
 
-def _random(size: int, width: int, seed: int = 0) -> Array:
+def _random(size: int, block_size: int, seed: int = 0) -> Array:
     # Not a plain small seed: simulated data may have been drawn from that very stream.
-    return np.random.default_rng([seed, 0xFA57F5]).standard_normal((size, width))
+    return np.random.default_rng([seed, 0xFA57F5]).standard_normal((size, block_size))

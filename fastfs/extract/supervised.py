@@ -1,11 +1,12 @@
 """Projections that separate classes."""
 
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
+from sklearn.utils import Tags
 
-from fastfs._utils.types import Array
+from fastfs._utils.types import Array, PerSample
 from fastfs.data.categories import Categories
 from fastfs.data.dataset import Dataset
 from fastfs.data.labels import label_values
@@ -16,12 +17,12 @@ from fastfs.summaries.feature_moments import FeatureMoments
 
 
 class _Supervised(Projection):
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
         return tags
 
-    def _fit(self, dataset: Dataset, y: Any) -> None:
+    def _fit(self, dataset: Dataset, y: "PerSample | None") -> None:
         dataset, codes = self._labelled(dataset, dataset.label if y is None else y)
         classes = self._describe(dataset, codes)
         self.means_ = classes.mean
@@ -31,7 +32,7 @@ class _Supervised(Projection):
         """The components, as columns."""
         raise NotImplementedError
 
-    def _labelled(self, dataset: Dataset, y: Any) -> tuple[Dataset, Array]:
+    def _labelled(self, dataset: Dataset, y: "PerSample | None") -> tuple[Dataset, Array]:
         found = Categories.of(label_values(y, dataset), "y")
         name, count, labelled = type(self).__name__, len(found.levels), found.codes >= 0
         if count < 2:

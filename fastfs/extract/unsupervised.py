@@ -2,19 +2,19 @@
 
 import warnings
 from dataclasses import KW_ONLY, dataclass
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.decomposition import FastICA
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
-from fastfs._utils.types import Array
+from fastfs._utils.types import Array, PerSample
 from fastfs.data.dataset import Dataset
 from fastfs.errors import InputError, counted, real_number, warn, whole_number
 from fastfs.extract.projection import Projection, shape_limit
 from fastfs.extract.scatter import Scatter
-from fastfs.learners.estimators import resolve_seed
+from fastfs.learners.estimators import Seed, resolve_seed
 
 #: A variance this far below the largest is rounding error.
 _NEGLIGIBLE = 1e-13
@@ -23,7 +23,7 @@ _NEGLIGIBLE = 1e-13
 class _Invertible(Projection):
     _mixing: Array
 
-    def inverse_transform(self, X: Any) -> Array:
+    def inverse_transform(self, X: ArrayLike) -> Array:
         """Turn components back into features.
 
         Parameters
@@ -89,7 +89,7 @@ class PCA(_Invertible):
     tol: float = 1e-7
     max_iter: int = 500
 
-    def _fit(self, dataset: Dataset, y: Any) -> None:
+    def _fit(self, dataset: Dataset, y: "PerSample | None") -> None:
         count, share = min(dataset.shape), None
         if isinstance(self.n_components, float):
             share = real_number("n_components, as a share,", self.n_components, 0, 1)
@@ -151,11 +151,11 @@ class ICA(_Invertible):
 
     n_components: int | None = None
     _: KW_ONLY
-    random_state: Any = None
+    random_state: Seed = None
     tol: float = 1e-8
     max_iter: int = 500
 
-    def _fit(self, dataset: Dataset, y: Any) -> None:
+    def _fit(self, dataset: Dataset, y: "PerSample | None") -> None:
         unmixing = FastICA(
             whiten=False,
             max_iter=whole_number("max_iter", self.max_iter, 1),

@@ -1,11 +1,12 @@
 """`WordCounter`: the counting of `open_text` as a step of a scikit-learn pipeline."""
 
 import os
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from fastfs._utils.types import Array, Block
@@ -70,12 +71,12 @@ class WordCounter(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None): 
     memory: str | float = "1GB"
     progress: bool = False
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.string, tags.input_tags.two_d_array = True, False
         return tags
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: Iterable[str], y: object = None) -> Self:
         """Learn the vocabulary.
 
         Parameters
@@ -92,7 +93,7 @@ class WordCounter(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None): 
         self.fit_transform(X)
         return self
 
-    def fit_transform(self, X: Any, y: Any = None) -> Block:
+    def fit_transform(self, X: Iterable[str], y: object = None) -> Block:
         """Learn the vocabulary and count it, reading the documents once.
 
         Parameters
@@ -117,7 +118,7 @@ class WordCounter(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None): 
         self.terms_, self._numbering = terms, numbering
         return counts.load()
 
-    def transform(self, X: Any) -> Block:
+    def transform(self, X: Iterable[str]) -> Block:
         """Count the terms that `fit` found. Others are ignored.
 
         Parameters
@@ -134,7 +135,7 @@ class WordCounter(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None): 
         resources = Resources.of(self.threads, self.memory, self.progress)
         return count_known_terms(_documents(X), self._numbering, resources).load()
 
-    def get_feature_names_out(self, input_features: Any = None) -> Array:
+    def get_feature_names_out(self, input_features: object = None) -> Array:
         """The term of each column.
 
         Parameters
@@ -156,12 +157,12 @@ class WordCounter(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None): 
         return {term: column for column, term in enumerate(self.terms_)}
 
 
-def _documents(X: Any) -> Iterator[str]:
+def _documents(X: Iterable[str]) -> Iterator[str]:
     if isinstance(X, str | os.PathLike):
         raise InputError("Expected a list of documents, not one string. open_text reads files.")
-    if len(getattr(X, "shape", ())) > 1:  # A frame would yield its headings.
+    if len(shape := getattr(X, "shape", ())) > 1:  # A frame would yield its headings.
         raise InputError(
-            f"Expected one column of documents, not a table of shape {X.shape}. Pass "
+            f"Expected one column of documents, not a table of shape {shape}. Pass "
             'frame["text"], or name the column as "text", not ["text"], in a ColumnTransformer.'
         )
     return strings(X)

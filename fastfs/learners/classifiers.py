@@ -1,7 +1,7 @@
 """The built-in classifiers, which go by the nearest centre, and equal priors for any classifier."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from scipy.special import softmax
@@ -13,6 +13,9 @@ from fastfs.errors import InputError
 
 #: The share of a feature's total variance that is added to its variances within the classes.
 _VARIANCE_FLOOR = 1e-9
+
+
+Features = slice | Array | list[int]
 
 
 def centred(block: Block, centre: Array | None = None) -> tuple[Array, Array]:
@@ -69,14 +72,14 @@ class DistanceModel:
             shifts -= np.log(np.where(weights > 0, weights, 1))
         return cls(start, centres + origin, weights, shifts, floor)
 
-    def distances(self, values: Array, features: Any = slice(None)) -> Array:
+    def distances(self, values: Array, features: Features = slice(None)) -> Array:
         """Samples × classes, where `values` holds the given features, taken as uncorrelated."""
         centres, weights = self.centres[:, features], self.weights[:, features]
         sums = [(values - centre) ** 2 @ w for centre, w in zip(centres, weights, strict=True)]
         return np.asarray(np.column_stack(sums) + self.shifts[:, features].sum(axis=1) + self.start)
 
     def within(
-        self, values: Array, classes: Array, features: Any = slice(None)
+        self, values: Array, classes: Array, features: Features = slice(None)
     ) -> tuple[Array, Array]:
         """Residuals from the class centres, and the covariance within classes.
 
@@ -120,7 +123,7 @@ class DistanceClassifier(ClassifierMixin, BaseEstimator):
         return np.asarray(model.start + lengths - 2 * values[:, self.used_] @ self.directions_)
 
 
-def with_equal_priors(model: Any) -> Any:
+def with_equal_priors(model: BaseEstimator) -> BaseEstimator:
     """The classifier with a decision rule that suits balanced accuracy, where it can have one."""
     if isinstance(model, DistanceClassifier):
         return DistanceClassifier(model.kind, equal_priors=True)
@@ -137,7 +140,7 @@ class EqualPriors(ClassifierMixin, BaseEstimator):
     That mean is the class's share, unless the model has made up for rarity by itself.
     """
 
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: BaseEstimator) -> None:
         self.model = model
 
     def fit(self, X: Block, y: Array) -> Self:

@@ -10,8 +10,10 @@ import numpy as np
 import pandas as pd
 from sklearn import get_config
 from sklearn.base import BaseEstimator
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
+from fastfs._utils.types import Data, PerSample
 from fastfs.data.blocks import to_dense
 from fastfs.data.categorical_features import require_numbers, with_coded_categories
 from fastfs.data.dataset import Dataset
@@ -24,10 +26,13 @@ from fastfs.io.inputs import as_dataset, opened
 from fastfs.io.objects.frames import as_pandas
 from fastfs.io.opening import is_file_input
 
+#: What scikit-learn's `random_state` may be.
+Seed = int | np.random.RandomState | np.random.Generator | None
+
 _STORES = {"anndata", "dask", "h5py", "zarr"}
 
 
-def is_lazy(X: Any) -> bool:
+def is_lazy(X: Data) -> bool:
     """Whether `X` is files, a `Dataset`, AnnData, h5py, Zarr or Dask data: not to be loaded."""
     if is_file_input(X) or isinstance(X, Dataset):
         return True
@@ -46,14 +51,14 @@ def as_input_error() -> Iterator[None]:
         raise InputError(str(error)) from error
 
 
-def resolve_seed(random_state: Any) -> int:
+def resolve_seed(random_state: Seed) -> int:
     """The seed that scikit-learn's `random_state` stands for. None is 0."""
     if isinstance(random_state, np.random.RandomState | np.random.Generator):
         return int.from_bytes(random_state.bytes(4), "little") >> 1
     return 0 if random_state is None else whole_number("random_state", random_state)
 
 
-def paired_by_position(dataset: Dataset, X: Any, **per_sample: Any) -> Dataset:
+def paired_by_position(dataset: Dataset, X: Data, **per_sample: Any) -> Dataset:
     """The dataset of a frame `X`, such that nothing is joined to it by name.
 
     It is an error if one of `per_sample` has the frame's index in another order.
@@ -84,13 +89,15 @@ class Estimator(BaseEstimator):
     #: Whether the category, text and boolean columns of a table are features, as codes.
     _takes_categories: ClassVar[bool] = False
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = tags.input_tags.allow_nan = True
         return tags
 
     @contextmanager
-    def _open_for_fit(self, X: Any, y: Any = None, **per_sample: Any) -> Iterator[Dataset]:
+    def _open_for_fit(
+        self, X: Data, y: "PerSample | None" = None, **per_sample: Any
+    ) -> Iterator[Dataset]:
         """`X` for `fit`. Records `n_features_in_` and `feature_names_in_`.
 
         `y` and `per_sample` may name columns, which are then not features, now or in `transform`.
@@ -113,13 +120,13 @@ class Estimator(BaseEstimator):
                 dataset = _without_sample_names(dataset)
             yield paired_by_position(dataset, X, y=y if supervised else None, **per_sample)
 
-    def _values_to_fit(self, X: Any, dataset: Dataset) -> Dataset:
+    def _values_to_fit(self, X: Data, dataset: Dataset) -> Dataset:
         return dataset
 
     def _values_to_transform(self, dataset: Dataset) -> Dataset:
         return dataset
 
-    def _per_sample_params(self) -> dict[str, Any]:
+    def _per_sample_params(self) -> dict[str, "PerSample | None"]:
         """Parameters, here or in a nested estimator, that name a column or hold its values."""
         nested = (each for each in self.get_params().values() if isinstance(each, Estimator))
         return {name: value for each in nested for name, value in each._per_sample_params().items()}
@@ -130,7 +137,7 @@ class Estimator(BaseEstimator):
     def _needs_target(self) -> bool:
         return bool(self.__sklearn_tags__().target_tags.required)
 
-    def _open_for_transform(self, X: Any) -> Dataset:
+    def _open_for_transform(self, X: Data) -> Dataset:
         """`X` for `transform` or `predict`. A path stays open for as long as the result lives."""
         check_is_fitted(self)
         X = as_dataset(X, memory=self._resources().memory) if is_file_input(X) else as_pandas(X)
@@ -141,7 +148,7 @@ class Estimator(BaseEstimator):
             self._match_features(X, dataset, reset=False)
             return dataset
 
-    def _lazy_result(self, dataset: Dataset) -> Any:
+    def _lazy_result(self, dataset: Dataset) -> Dataset | pd.DataFrame:
         """What `transform` gives for lazy input: the Dataset, or a table under `set_output`."""
         if not self._wants_table():
             return dataset
@@ -151,7 +158,7 @@ class Estimator(BaseEstimator):
         own = getattr(self, "_sklearn_output_config", {})
         return bool(own.get("transform", get_config()["transform_output"]) != "default")
 
-    def _checked(self, X: Any) -> Any:
+    def _checked(self, X: Data) -> Any:
         if self._takes_categories:
             X = with_coded_categories(X, *self._annotations)
         if is_lazy(X) or isinstance(X, pd.DataFrame):
@@ -162,7 +169,7 @@ class Estimator(BaseEstimator):
         with as_input_error():
             return check_array(X, accept_sparse=sparse, ensure_all_finite=False, estimator=self)
 
-    def _match_features(self, X: Any, dataset: Dataset, *, reset: bool) -> None:
+    def _match_features(self, X: Data, dataset: Dataset, *, reset: bool) -> None:
         if is_lazy(X) or (isinstance(X, pd.DataFrame) and X.columns.has_duplicates):
             self._match_dataset(dataset, reset=reset)
             return

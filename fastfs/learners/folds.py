@@ -1,9 +1,9 @@
 """Splitting samples for cross-validation."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 from sklearn import model_selection as splitters
@@ -15,13 +15,17 @@ from fastfs.learners.training_set import TrainingSet
 
 #: Ascending positions of the training samples and of the test samples.
 Fold = tuple[Array, Array]
+#: `cv`, as `make_folds` describes it.
+Splitting: TypeAlias = float | splitters.BaseCrossValidator | Iterable[Fold] | None
+#: A scorer of scikit-learn's, by name or as `scorer(model, X, y)`.
+Scoring = str | Callable[..., float] | None
 #: What `cv=None` means throughout scikit-learn.
 _SKLEARN_FOLDS = 5
 #: StratifiedGroupKFold is slow beyond this many groups, and round-robin then balances as well.
 _MOST_FITTED_GROUPS = 100
 
 
-def make_folds(data: TrainingSet, cv: Any, seed: int | None) -> list[Fold]:
+def make_folds(data: TrainingSet, cv: Splitting, seed: int | None) -> list[Fold]:
     """Folds of `data`, stratified by class and never splitting a group.
 
     `cv` is a number of folds, which are shuffled unless `seed` is None; the share of samples in
@@ -34,10 +38,10 @@ def make_folds(data: TrainingSet, cv: Any, seed: int | None) -> list[Fold]:
     elif isinstance(cv, str | type):
         raise InputError(f"cv must be a number, a splitter such as KFold(5), or folds, not {cv!r}.")
     with as_input_error():
-        if isinstance(cv, splitters.PredefinedSplit) or not hasattr(cv, "split"):
-            folds = _as_given(data, cv)
+        if (split := getattr(cv, "split", None)) and not isinstance(cv, splitters.PredefinedSplit):
+            folds = list(split(np.empty((len(data.y), 0)), _outcomes(data), data.groups))
         else:
-            folds = list(cv.split(np.empty((len(data.y), 0)), _outcomes(data), data.groups))
+            folds = _as_given(data, cv)
     if not folds or not all(len(train) > 1 and len(test) for train, test in folds):
         raise InputError("Too few samples for cv: each fold needs 2 to train on and 1 to test on.")
     if not data.continuous and any(np.ptp(data.y[train]) == 0 for train, _ in folds):
@@ -51,7 +55,7 @@ def make_folds(data: TrainingSet, cv: Any, seed: int | None) -> list[Fold]:
     return [(np.sort(train), np.sort(test)) for train, test in folds]
 
 
-def pooled_folds(data: TrainingSet, folds: list[Fold], scoring: Any) -> list[list[Fold]]:
+def pooled_folds(data: TrainingSet, folds: list[Fold], scoring: Scoring) -> list[list[Fold]]:
     """Group the folds so that each group tests every class, or for survival a comparable pair.
 
     A score such as AUC or balanced accuracy means something else, or nothing, on fewer classes.
@@ -93,7 +97,7 @@ def most_folds(data: TrainingSet) -> tuple[int, str]:
     return min(limits)
 
 
-def _k_fold(data: TrainingSet, count: int, seed: int | None) -> Any:
+def _k_fold(data: TrainingSet, count: int, seed: int | None) -> Splitting:
     most, reason = most_folds(data)
     if count > most:
         remedy = f"Lower cv to {most}" if most > 1 else "Add samples"
@@ -122,7 +126,7 @@ class _RoundRobinGroups:
     count: int
     seed: int | None
 
-    def split(self, _: Any, classes: Array, groups: Array) -> Iterator[Fold]:
+    def split(self, _: Array, classes: Array, groups: Array) -> Iterator[Fold]:
         units = np.unique(groups, return_inverse=True)[1]
         sizes, rarity = np.bincount(units), np.bincount(classes).argsort().argsort()[classes]
         rarest = np.full(len(sizes), rarity.max())
@@ -135,7 +139,7 @@ class _RoundRobinGroups:
         return ((np.flatnonzero(folds != f), np.flatnonzero(folds == f)) for f in range(self.count))
 
 
-def _holdout(data: TrainingSet, share: float, seed: int) -> Any:
+def _holdout(data: TrainingSet, share: float, seed: int) -> Splitting:
     if not 0 < share < 1:
         raise InputError(f"cv must be a whole number of folds, or a share below 1, not {share}.")
     kind = splitters.ShuffleSplit if data.continuous else splitters.StratifiedShuffleSplit
@@ -144,12 +148,12 @@ def _holdout(data: TrainingSet, share: float, seed: int) -> Any:
     return kind(1, test_size=share, random_state=seed)
 
 
-def _as_given(data: TrainingSet, cv: Any) -> list[Fold]:
+def _as_given(data: TrainingSet, cv: Splitting) -> list[Fold]:
     """Map the user's folds, which index all samples, to the samples that were kept."""
     places = np.where(data.kept, data.kept.cumsum() - 1, -1)
     try:
-        given = splitters.check_cv(cv).split()
-        folds = [(places[np.asarray(train)], places[np.asarray(test)]) for train, test in given]
+        splits = splitters.check_cv(cv).split()
+        folds = [(places[np.asarray(train)], places[np.asarray(test)]) for train, test in splits]
     except (IndexError, TypeError) as error:
         raise InputError(
             f"Each fold of cv must be two lists of positions among {len(places):,} samples: {error}"

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, Self
+from typing import Self
 
 from scipy.sparse import issparse
+from sklearn.base import BaseEstimator
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.neighbors import KNeighborsClassifier
@@ -12,6 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 
+from fastfs._utils.types import Array, Block
 from fastfs.errors import InputError, listing, unknown
 from fastfs.learners.classifiers import DistanceClassifier
 from fastfs.learners.survival import RidgeCox
@@ -20,19 +22,19 @@ from fastfs.learners.survival import RidgeCox
 class _Standardiser(StandardScaler):
     """Centres all but sparse data. Solvers crawl where the mean dwarfs the spread."""
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: Block, y: Array | None = None) -> Self:
         self.with_mean = not issparse(X)
         super().fit(X, y)
         return self
 
 
-def _standardised(kind: Any, **options: Any) -> Callable[[], Any]:
+def _standardised(kind: type[BaseEstimator], **options: object) -> Callable[[], BaseEstimator]:
     return lambda: make_pipeline(
         SimpleImputer(keep_empty_features=True), _Standardiser(), kind(**options)
     )
 
 
-MODELS: dict[str, Callable[[], Any]] = {
+MODELS: dict[str, Callable[[], BaseEstimator]] = {
     "centroid": partial(DistanceClassifier, "centroid"),
     "lda": partial(DistanceClassifier, "lda"),
     "naive_bayes": partial(DistanceClassifier, "naive_bayes"),
@@ -44,7 +46,7 @@ MODELS: dict[str, Callable[[], Any]] = {
 }
 
 
-def as_estimator(estimator: Any) -> Any:
+def as_estimator(estimator: str | BaseEstimator) -> BaseEstimator:
     """A scikit-learn estimator as it is, or the built-in one of that name."""
     if isinstance(estimator, str):
         if estimator not in MODELS:

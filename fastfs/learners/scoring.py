@@ -8,11 +8,12 @@ from sklearn import metrics
 from sklearn.base import BaseEstimator, ClassifierMixin, is_classifier, is_regressor
 from sklearn.utils.metaestimators import available_if
 
-from fastfs._utils.types import Array
+from fastfs._utils.types import Array, Block, PerSample
 from fastfs.data.dataset import Dataset
 from fastfs.errors import InputError, muted, unknown
 from fastfs.learners.classifiers import with_equal_priors
 from fastfs.learners.estimators import as_input_error
+from fastfs.learners.folds import Scoring
 from fastfs.learners.survival import concordance
 from fastfs.learners.training_set import TrainingSet
 
@@ -32,7 +33,12 @@ _ONE_SIDED = {
 
 
 def training_set_for(
-    estimator: Any, dataset: Dataset, y: Any, *, target: str = "auto", **options: Any
+    estimator: BaseEstimator,
+    dataset: Dataset,
+    y: "PerSample | None",
+    *,
+    target: str = "auto",
+    **options: Any,
 ) -> TrainingSet:
     """The labels as a continuous target for a regressor, and otherwise as classes."""
     if options.get("survival"):
@@ -58,8 +64,8 @@ def training_set_for(
 
 
 def allowing_for_rare_classes(
-    model: Any, scoring: Any, data: TrainingSet, *, built_in: bool
-) -> tuple[Any, Any, list[str]]:
+    model: BaseEstimator, scoring: Scoring, data: TrainingSet, *, built_in: bool
+) -> tuple[BaseEstimator, Scoring, list[str]]:
     """The model and the scoring to use, and a note if either was changed.
 
     Where a class is rare, accuracy is best served by never predicting it, whatever the features.
@@ -78,7 +84,7 @@ def allowing_for_rare_classes(
     return with_equal_priors(model), "balanced_accuracy", [note]
 
 
-def scorer_for(estimator: Any, scoring: Any, data: TrainingSet) -> Any:
+def scorer_for(estimator: BaseEstimator, scoring: Scoring, data: TrainingSet) -> Any:
     """scikit-learn's scorer. One that singles out a class gets the positive class of `data`."""
     if scoring is not None and not callable(scoring):
         if not isinstance(scoring, str) or scoring not in metrics.get_scorer_names():
@@ -98,8 +104,8 @@ def scorer_for(estimator: Any, scoring: Any, data: TrainingSet) -> Any:
 class HeldOut(NamedTuple):
     """A fitted model with its test samples: their values, and their rows in the data."""
 
-    model: Any
-    values: Any
+    model: BaseEstimator
+    values: Block
     rows: Array
 
 
@@ -125,15 +131,15 @@ class _Pooled(ClassifierMixin, BaseEstimator):
     def _all_have(self, method: str) -> bool:
         return all(hasattr(part.model, method) for part in self.parts)
 
-    def predict(self, _: Any) -> Array:
+    def predict(self, _: Array) -> Array:
         return np.concatenate([model.predict(values) for model, values, _ in self.parts])
 
     @available_if(lambda self: self._all_have("decision_function"))  # type: ignore[untyped-decorator]
-    def decision_function(self, _: Any) -> Array:
+    def decision_function(self, _: Array) -> Array:
         return np.concatenate([model.decision_function(values) for model, values, _ in self.parts])
 
     @available_if(lambda self: self._all_have("predict_proba"))  # type: ignore[untyped-decorator]
-    def predict_proba(self, _: Any) -> Array:
+    def predict_proba(self, _: Array) -> Array:
         classes = self.classes_  # A fold may have had none of some class to train on.
         return np.vstack(
             [
@@ -146,7 +152,7 @@ class _Pooled(ClassifierMixin, BaseEstimator):
 class Metric:
     """`scoring` as an error, for which lower is better and a perfect model has 0."""
 
-    def __init__(self, data: TrainingSet, model: Any, scoring: Any) -> None:
+    def __init__(self, data: TrainingSet, model: BaseEstimator, scoring: Scoring) -> None:
         self._labels = data.labels
         if data.events is not None and not callable(scoring):
             if scoring not in (None, "concordance"):
@@ -164,5 +170,5 @@ class Metric:
         return self._perfect - pooled_score(self._scorer, parts, self._labels)
 
 
-def _share_right(model: Any, values: Any, labels: Array) -> float:
+def _share_right(model: BaseEstimator, values: Block, labels: Array) -> float:
     return float(np.mean(model.predict(values) == labels))

@@ -1,11 +1,10 @@
 """The cross-validated score of subsets that differ from a given one by a single feature."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
 
 import numpy as np
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 
 from fastfs._utils.threads import cached_property, in_threads
 from fastfs._utils.types import Array, Block
@@ -14,7 +13,7 @@ from fastfs.engine.blas import blas_threads
 from fastfs.engine.resources import Resources
 from fastfs.learners.classifiers import DistanceClassifier, DistanceModel, centred
 from fastfs.learners.estimators import as_input_error
-from fastfs.learners.folds import Fold
+from fastfs.learners.folds import Fold, Scoring
 from fastfs.learners.scoring import HeldOut, pooled_score
 from fastfs_kernels.select.learners import credit_with_term
 
@@ -37,7 +36,7 @@ class SubsetScorer(ABC):
         return float(self.adding(subset[:-1], np.array(subset[-1:]))[0])
 
 
-def is_incremental(estimator: Any, scoring: Any) -> bool:
+def is_incremental(estimator: BaseEstimator, scoring: Scoring) -> bool:
     counts_hits = scoring in (None, "accuracy", "balanced_accuracy")
     return counts_hits and isinstance(estimator, DistanceClassifier)
 
@@ -47,8 +46,8 @@ class RefittingScorer(SubsetScorer):
 
     def __init__(
         self,
-        estimator: Any,
-        scorer: Any,
+        estimator: BaseEstimator,
+        scorer: Callable[..., float],
         values: Block,
         y: Array,
         pools: list[list[Fold]],
@@ -85,7 +84,7 @@ class IncrementalScorer(SubsetScorer):
     def __init__(
         self,
         learner: DistanceClassifier,
-        scoring: Any,
+        scoring: Scoring,
         block: Block,
         y: Array,
         pools: list[list[Fold]],
@@ -143,10 +142,10 @@ class _Fold:
         distances = self.model.distances(self._test_values(subset), subset)
         return self._with_own_terms(distances, subset, -1)
 
-    def _test_values(self, features: Any) -> Array:
+    def _test_values(self, features: Array | list[int]) -> Array:
         return np.asarray(self.values.take(features, axis=1).take(self.test, axis=0))
 
-    def _with_own_terms(self, distances: Array, features: Any, sign: int) -> Array:
+    def _with_own_terms(self, distances: Array, features: Array | list[int], sign: int) -> Array:
         model = self.model
         weights, shifts = sign * model.weights[:, features], sign * model.shifts[:, features]
         return self._with(

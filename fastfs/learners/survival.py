@@ -1,12 +1,12 @@
 """A model of survival times, and how well it orders them."""
 
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from scipy.optimize import minimize
 from sklearn.base import BaseEstimator, RegressorMixin
 
-from fastfs._utils.types import Array
+from fastfs._utils.types import Array, Block
 from fastfs.data.blocks import to_dense
 from fastfs.errors import InputError
 
@@ -14,7 +14,7 @@ from fastfs.errors import InputError
 _PAIRS = 1 << 22
 
 
-def concordance(model: Any, X: Any, y: Array) -> float:
+def concordance(model: BaseEstimator, X: Block, y: Array) -> float:
     """Harrell's C: of the pairs whose order is known, the share that the predicted risks order.
 
     A sample that is censored at the time of an event outlived it. Equal risks count a half.
@@ -31,7 +31,7 @@ def concordance(model: Any, X: Any, y: Array) -> float:
 class RidgeCox(RegressorMixin, BaseEstimator):
     """Cox's model with Breslow's ties, and a penalty of half the squared coefficients."""
 
-    def fit(self, X: Any, y: Array) -> Self:
+    def fit(self, X: Block, y: Array) -> Self:
         if y.dtype.names is None:
             raise InputError('The estimator "cox" needs survival: give event (--event).')
         order = np.argsort(-y["time"], kind="stable")
@@ -50,6 +50,6 @@ class RidgeCox(RegressorMixin, BaseEstimator):
         self.coef_ = minimize(loss, np.zeros(values.shape[1]), jac=True, method="L-BFGS-B").x
         return self
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: Block) -> Array:
         """The log relative hazard: higher means an earlier event."""
         return np.asarray(X @ self.coef_)

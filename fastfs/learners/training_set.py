@@ -6,7 +6,7 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from fastfs._utils.threads import cached_property
-from fastfs._utils.types import Array
+from fastfs._utils.types import Array, Covariates, Label, PerSample
 from fastfs.data.categories import Categories, as_numbers
 from fastfs.data.dataset import Dataset
 from fastfs.data.per_sample import per_sample
@@ -30,7 +30,7 @@ class TrainingSet:
     #: Codes into `classes`, the values of a continuous target, or survival times.
     y: Array
     #: Empty for a continuous target.
-    classes: list[Any]
+    classes: list[Label]
     #: Which samples of the dataset as given are here.
     kept: Array
     groups: Array | None = None
@@ -45,12 +45,12 @@ class TrainingSet:
     def of(
         cls,
         dataset: Dataset,
-        y: Any,
+        y: "PerSample | None",
         *,
-        groups: Any = None,
-        sample_weight: Any = None,
-        covariates: Any = None,
-        event: Any = None,
+        groups: "PerSample | None" = None,
+        sample_weight: "PerSample | None" = None,
+        covariates: "Covariates | None" = None,
+        event: "PerSample | None" = None,
         target: str = "auto",
         survival: bool = False,
         **options: Any,
@@ -117,18 +117,18 @@ class TrainingSet:
     def rank(self, choice: ScoreSelection, settings: Settings, resources: Resources) -> Ranking:
         y = self.labels if len(self.classes) > 2 else self.y  # Of two, the second is positive.
         terms = () if self.covariates is None else self.covariates.T
-        given = DesignArguments(
+        arguments = DesignArguments(
             y if choice.needs_label else None,
             target=self.kind,
             covariates={f"I(covariate {n})": term for n, term in enumerate(terms, 1)},
             weights=self.weights,
             event=self.events if choice.needs_label else None,
         )
-        return Analysis.of(self.dataset, given, choice, settings, resources).run()
+        return Analysis.of(self.dataset, arguments, choice, settings, resources).run()
 
 
-def _weights(given: Any, dataset: Dataset) -> Array:
-    weights = as_numbers(per_sample(given, dataset, "sample_weight"))
+def _weights(sample_weight: PerSample, dataset: Dataset) -> Array:
+    weights = as_numbers(per_sample(sample_weight, dataset, "sample_weight"))
     if weights is None or not np.isfinite(weights).all() or (weights < 0).any():
         raise InputError("sample_weight must be finite numbers, none of them negative.")
     if not weights.any():
@@ -136,7 +136,7 @@ def _weights(given: Any, dataset: Dataset) -> Array:
     return weights
 
 
-def _covariate_matrix(covariates: Any, dataset: Dataset) -> Array | None:
+def _covariate_matrix(covariates: "Covariates | None", dataset: Dataset) -> Array | None:
     """With NaN where a sample lacks a covariate."""
     terms = []
     for column in (each.values for each in read_covariates(covariates, dataset)):

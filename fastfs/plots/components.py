@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fastfs._utils.types import Array
+from fastfs._utils.types import Array, Data
 from fastfs.counts.result import CountRanking
 from fastfs.data.blocks import to_dense
 from fastfs.data.dataset import Dataset
@@ -37,7 +37,7 @@ class Components:
 
 def principal_components(
     ranking: Ranking,
-    data: Any = None,
+    data: Data | Components | None = None,
     *,
     threads: int | None = None,
     memory: str | float = "1GB",
@@ -75,8 +75,9 @@ def principal_components(
     """
     import pandas as pd
 
-    found = data
-    if not isinstance(data, Components):
+    if isinstance(data, Components):
+        found = data
+    else:
         resources = Resources.of(threads, memory)
         with scored_values(ranking, data, resources.memory) as dataset:
             found = components(ranking, dataset, resources)

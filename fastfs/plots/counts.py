@@ -63,7 +63,7 @@ def library_sizes(ranking: Ranking, *, ax: "Axes | None" = None) -> "Axes":
         if 0 < len(groups) <= _MOST_CLASSES_IN_KEY:
             key.append((bars, "other" if code < 0 else safe_label(groups[code], 18)))
     dashes = ax.hlines(model.sizes[order] / unit, places - 0.4, places + 0.4, INK, lw=1.6)
-    name_ticks(ax, places, model.sample_names[order], room=50)
+    name_ticks(ax, places, model.sample_names[order], n_characters=50)
     ax.set(ylabel=f"{words} of reads", xlabel="" if len(ax.get_xticks()) else "samples")
     key_above(ax, *zip(*key, (dashes, "after normalisation"), strict=True))
     return ax

@@ -3,11 +3,10 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
-from fastfs._utils.types import Array
+from fastfs._utils.types import Array, Data, Selection
 from fastfs.counts.result import CountRanking
 from fastfs.data.blocks import to_dense
 from fastfs.data.dataset import Dataset
@@ -35,24 +34,28 @@ class Excerpt:
     #: What the values are, where that is known.
     unit: str
 
-    def take(self, features: Any) -> "Excerpt":
+    def take(self, features: slice | Array) -> "Excerpt":
         names = self.feature_names[features]
         return replace(self, values=self.values[:, features], feature_names=names)
 
 
-def excerpt(ranking: Ranking, data: Any, features: Any = None, top: int = 1) -> Excerpt:
+def excerpt(
+    ranking: Ranking, data: Data | Excerpt, features: "Selection | None" = None, top: int = 1
+) -> Excerpt:
     """Read the given features, or else the `top` best.
 
     Several plots can share one reading: `data` may be an excerpt of the best features.
     """
     top = whole_number("top", top, 1)
     if isinstance(data, Excerpt):
-        return data.take(slice(top) if features is None else np.atleast_1d(features))
+        return data.take(slice(top) if features is None else np.array(features, ndmin=1))
     with scored_values(ranking, data) as dataset:
         return excerpt_of(ranking, dataset, features, top)
 
 
-def excerpt_of(ranking: Ranking, dataset: Dataset, features: Any, top: int) -> Excerpt:
+def excerpt_of(
+    ranking: Ranking, dataset: Dataset, features: "Selection | None", top: int
+) -> Excerpt:
     target, used = ranking.target, ranking.target.codes >= 0
     labels = dataset.feature_names.astype(object)
     ranked = np.arange(len(labels)) if ranking.features is None else ranking.features
@@ -74,7 +77,9 @@ def excerpt_of(ranking: Ranking, dataset: Dataset, features: Any, top: int) -> E
 
 
 @contextmanager
-def scored_values(ranking: Ranking, data: Any, memory: int | None = None) -> Iterator[Dataset]:
+def scored_values(
+    ranking: Ranking, data: Data | None, memory: int | None = None
+) -> Iterator[Dataset]:
     """`data` as the ranking saw it. Of counts, that is their logarithms."""
     if not needs_data(ranking):
         assert isinstance(ranking, CountRanking)
@@ -113,7 +118,7 @@ def feature_labels(ranking: Ranking) -> Array:
     return np.array([s if isinstance(s, str) and s else name for s, name in pairs], object)
 
 
-def _by_symbol(features: Any, labels: Array, names: Array) -> Any:
+def _by_symbol(features: Selection, labels: Array, names: Array) -> Selection:
     """Put a feature's name in place of its symbol."""
     wanted = [features] if isinstance(features, str) else features
     if not isinstance(wanted, list | tuple):

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fastfs._utils.types import Array
+from fastfs._utils.types import Array, Data, PerSample, Selection
 from fastfs.data.blocks import to_dense
 from fastfs.data.categories import Categories, as_numbers
 from fastfs.data.labels import label_values
@@ -22,7 +22,11 @@ _MOST_NUMBERED = 20
 
 
 def projection(
-    scores: Any, y: Any = None, *, components: Any = None, ax: "Axes | None" = None
+    scores: Data,
+    y: "PerSample | None" = None,
+    *,
+    components: "Selection | None" = None,
+    ax: "Axes | None" = None,
 ) -> "Axes":
     """Samples on two components, coloured by a label. A single component is drawn in strips.
 
@@ -81,7 +85,9 @@ def projection(
     return ax
 
 
-def _by_class(ax: "Axes", points: Array, classes: Categories, title: str, dot: Any) -> None:
+def _by_class(
+    ax: "Axes", points: Array, classes: Categories, title: str, dot: dict[str, Any]
+) -> None:
     """Large classes go underneath. Past `_MOST_CLASSES`, the smallest are grey."""
     sizes = np.bincount(classes.codes[classes.codes >= 0], minlength=len(classes.levels))
     shown = np.sort(np.argsort(-sizes, kind="stable")[:_MOST_CLASSES])

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fastfs._utils.types import Array
+from fastfs._utils.types import Array, Data, Selection
 from fastfs.errors import InputError
 from fastfs.plots.excerpt import Excerpt, excerpt
 from fastfs.plots.style import (
@@ -32,7 +32,12 @@ _MOST_MARKS = 300
 
 
 def roc_curves(
-    ranking: Ranking, data: Any, features: Any = None, *, top: int = 5, ax: "Axes | None" = None
+    ranking: Ranking,
+    data: Data | Excerpt,
+    features: "Selection | None" = None,
+    *,
+    top: int = 5,
+    ax: "Axes | None" = None,
 ) -> "Axes":
     """ROC curves of two groups. A feature lower in the positive one lies under the diagonal.
 
@@ -84,7 +89,11 @@ def roc_curves(
 
 
 def distribution(
-    ranking: Ranking, data: Any, feature: str | int | None = None, *, ax: "Axes | None" = None
+    ranking: Ranking,
+    data: Data | Excerpt,
+    feature: str | int | None = None,
+    *,
+    ax: "Axes | None" = None,
 ) -> "Axes":
     """One feature in each class, or against a continuous target.
 
@@ -134,12 +143,17 @@ def distribution(
     boxes = ax.boxplot(classes, positions=places, widths=0.56, showfliers=False, showcaps=False)
     for line in chain(*boxes.values()):
         line.set(color=INK, linewidth=0.9)
-    name_ticks(ax, places, part.groups, room=24)
+    name_ticks(ax, places, part.groups, n_characters=24)
     return ax
 
 
 def heatmap(
-    ranking: Ranking, data: Any, features: Any = None, *, top: int = 30, ax: "Axes | None" = None
+    ranking: Ranking,
+    data: Data | Excerpt,
+    features: "Selection | None" = None,
+    *,
+    top: int = 30,
+    ax: "Axes | None" = None,
 ) -> "Axes":
     """Some features, each standardised, with the samples in order of class or target.
 
@@ -185,7 +199,7 @@ def heatmap(
     ax.spines[:].set_visible(False)
     ax.tick_params(length=0, labelsize=8)
     ax.set_yticks(range(len(rows)), [safe_label(name) for name in part.feature_names[rows]])
-    name_ticks(ax, np.arange(len(y)) + 0.5, part.sample_names[by_target], room=100)
+    name_ticks(ax, np.arange(len(y)) + 0.5, part.sample_names[by_target], n_characters=100)
     ax.set_xlabel(f"{len(y):,} samples, by {safe_label(ranking.target.name)}")
     if 0 < len(part.groups) <= MOST_TICKS:
         ax.vlines(np.flatnonzero(np.diff(y)) + 1, *extent[2:], color="white", lw=1.5)
@@ -230,8 +244,8 @@ def _draw_target(strip: "Axes", y: Array, groups: list[str]) -> None:
         strip.bar(middles, 1, sizes, color=[colour(code) for code in range(len(groups))])
         # A name needs a band of some width, or it would run into its neighbours.
         wide = np.flatnonzero((sizes >= len(y) / 60) | (len(groups) == 2))
-        room = 100 * len(wide) * sizes[wide].min(initial=len(y)) / len(y) + 16
-        name_ticks(strip, middles[wide], [groups[code] for code in wide], room)
+        n_characters = 100 * len(wide) * sizes[wide].min(initial=len(y)) / len(y) + 16
+        name_ticks(strip, middles[wide], [groups[code] for code in wide], n_characters)
     else:
         strip.imshow(y[None], "viridis", aspect="auto", extent=(0, len(y), 0, 1))
         marks = np.linspace(0.02 * len(y), 0.98 * len(y), 5).astype(int)
@@ -240,7 +254,11 @@ def _draw_target(strip: "Axes", y: Array, groups: list[str]) -> None:
 
 
 def kaplan_meier(
-    ranking: Ranking, data: Any, feature: str | int | None = None, *, ax: "Axes | None" = None
+    ranking: Ranking,
+    data: Data | Excerpt,
+    feature: str | int | None = None,
+    *,
+    ax: "Axes | None" = None,
 ) -> "Axes":
     """Survival of the samples above and below one feature's median. Ticks mark censored times.
 

@@ -3,8 +3,9 @@
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from fastfs._utils.types import Array
+from fastfs._utils.types import Array, Names
 from fastfs.errors import optional_import
 from fastfs.io.output.display import printable
 
@@ -44,12 +45,12 @@ def safe_label(name: object, longest: int = 28) -> str:
     return shortened.replace("$", r"\$")
 
 
-def name_ticks(ax: "Axes", places: Any, names: Any, room: float) -> None:
-    """Name places along the x axis, upright unless the names fit in `room` characters."""
+def name_ticks(ax: "Axes", places: ArrayLike, names: Names, n_characters: float) -> None:
+    """Name places along the x axis, upright unless the names fit in `n_characters`."""
     if len(names) > MOST_TICKS:
         places, names = [], []
     labels = [safe_label(name, 20) for name in names]
-    fits = len(labels) * max(map(len, labels), default=0) <= room
+    fits = len(labels) * max(map(len, labels), default=0) <= n_characters
     ax.set_xticks(places, labels, rotation=0 if fits else 90)
 
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from fastfs._utils.types import Array, Block
+from fastfs._utils.types import Annotation, Array, Block, Covariates, Data, PerSample
 from fastfs.data.blocks import frozen, is_sparse, transposed
 from fastfs.data.categories import Categories
 from fastfs.data.dataset import Dataset
@@ -25,8 +25,8 @@ if TYPE_CHECKING:
 
 
 def aggregate(
-    data: Any,
-    by: Any,
+    data: Data,
+    by: Covariates,
     how: Literal["sum", "mean"] = "sum",
     *,
     threads: int | None = None,
@@ -74,14 +74,14 @@ def aggregate(
         return combine_samples(dataset, list(keys), how, resources)[0]
 
 
-def key_names(by: Any) -> list[str]:
+def key_names(by: Covariates) -> list[str]:
     """The annotations that `by` may be naming."""
     names = [by] if isinstance(by, str) else list(by) if isinstance(by, list | tuple) else []
     distinct = all(isinstance(name, str) for name in names) and len(set(names)) == len(names)
     return names if distinct else []
 
 
-def group_keys(by: Any, dataset: Dataset, default: str) -> dict[str, Any]:
+def group_keys(by: Any, dataset: Dataset, default: str) -> dict[str, Annotation]:
     """The per-sample values of names, a frame, or one array, which is called `default`."""
     names = key_names(by)
     if len(names) == dataset.shape[0] > 1 and names[0] not in dataset.annotation_names:
@@ -93,7 +93,7 @@ def group_keys(by: Any, dataset: Dataset, default: str) -> dict[str, Any]:
     return {name: per_sample(values, dataset, repr(name)) for name, values in keys.items()}
 
 
-def side_by_side(columns: dict[Any, Any]) -> "pd.DataFrame":
+def side_by_side(columns: dict[str, Annotation]) -> "pd.DataFrame":
     """Per-sample arrays or Series side by side, by position."""
     import pandas as pd
 
@@ -103,7 +103,7 @@ def side_by_side(columns: dict[Any, Any]) -> "pd.DataFrame":
 
 
 def combine_samples(
-    dataset: Dataset, by: list[Any], how: str, resources: Resources, *, counts: bool = False
+    dataset: Dataset, by: list[str], how: str, resources: Resources, *, counts: bool = False
 ) -> tuple[Dataset, Array]:
     """The combined dataset, and each sample's place in it, or -1.
 
@@ -143,8 +143,8 @@ def combine_samples(
 
 
 def collapse_features(
-    data: Any,
-    by: Any = "symbol",
+    data: Data,
+    by: PerSample = "symbol",
     how: Literal["highest", "mean", "sum"] = "highest",
     *,
     threads: int | None = None,
@@ -212,7 +212,7 @@ def collapse_features(
 
 def _groups(keys: Iterable[Categories]) -> tuple[Array, Array]:
     """Each sample's combination of the keys, or -1, and the first sample of each combination."""
-    groups: Any = 0
+    groups: Array = np.zeros(1, np.intp)
     for key in keys:
         joint = np.where((groups < 0) | (key.codes < 0), -1, groups * len(key.levels) + key.codes)
         distinct, first, groups = np.unique(joint, return_index=True, return_inverse=True)
@@ -220,7 +220,7 @@ def _groups(keys: Iterable[Categories]) -> tuple[Array, Array]:
     return groups, first
 
 
-def _is_constant(column: "pd.Series[Any]", used: Array, leaders: Array) -> bool:
+def _is_constant(column: "pd.Series", used: Array, leaders: Array) -> bool:
     try:
         codes = column.factorize()[0]
     except TypeError:  # Lists and the like.

@@ -4,6 +4,7 @@ from typing import Any, Self
 
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 
+from fastfs._utils.types import Data, PerSample
 from fastfs.data.dataset import Dataset
 from fastfs.engine.loading import load_in_blocks
 from fastfs.learners.estimators import Estimator, is_lazy
@@ -12,7 +13,7 @@ from fastfs.learners.estimators import Estimator, is_lazy
 class Preparer(OneToOneFeatureMixin, TransformerMixin, Estimator):
     """Gives each feature new values. Data in memory comes back in memory, the rest as a view."""
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: Data, y: "PerSample | None" = None) -> Self:
         """Learn what the transformation needs of each feature.
 
         Parameters
@@ -30,7 +31,7 @@ class Preparer(OneToOneFeatureMixin, TransformerMixin, Estimator):
             self._fit(dataset)
         return self
 
-    def transform(self, X: Any) -> Any:
+    def transform(self, X: Data) -> Any:
         """Give the features their new values.
 
         Parameters

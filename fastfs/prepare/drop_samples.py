@@ -1,10 +1,10 @@
 """Views that leave out incomplete or outlying samples."""
 
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
-from fastfs._utils.types import Array, Block
+from fastfs._utils.types import Array, Block, Data
 from fastfs.data.dataset import Dataset
 from fastfs.data.entries import axis_sums, values_of
 from fastfs.engine.maps import map_tiles
@@ -15,7 +15,7 @@ from fastfs.io.inputs import as_dataset
 
 
 def drop_incomplete(
-    data: Any,
+    data: Data,
     *,
     max_share: float = 0.0,
     threads: int | None = None,
@@ -54,7 +54,7 @@ def drop_incomplete(
 
 
 def drop_outlying(
-    data: Any,
+    data: Data,
     threshold: float = 3.0,
     *,
     method: Literal["sd", "mad", "huber"] = "sd",

@@ -1,11 +1,10 @@
 """The filter on expression."""
 
 from functools import partial
-from typing import Any
 
 import numpy as np
 
-from fastfs._utils.types import Array, Block
+from fastfs._utils.types import Array, Block, Data
 from fastfs.data.blocks import is_sparse
 from fastfs.data.dataset import Dataset
 from fastfs.data.entries import axis_sums, per_entry, values_of
@@ -17,7 +16,7 @@ from fastfs.io.inputs import as_dataset
 
 
 def filter_expression(
-    data: Any,
+    data: Data,
     *,
     min_value: float | None = None,
     min_cpm: float | None = None,

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass
 from functools import partial
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 
-from fastfs._utils.types import Array, Block
+from fastfs._utils.types import Array, Block, Data
 from fastfs.data.blocks import is_sparse
 from fastfs.data.dataset import Dataset
 from fastfs.data.entries import entry_positions, per_entry, values_of, with_values
@@ -69,7 +69,7 @@ class Outliers(Preparer):
     method: Estimate = "sd"
     action: Literal["missing", "clip"] = "missing"
 
-    def report(self, X: Any) -> pd.DataFrame:
+    def report(self, X: Data) -> pd.DataFrame:
         """List the values that `transform` changes.
 
         Parameters
@@ -131,7 +131,7 @@ class Outliers(Preparer):
         return (found for *_, found in tiles)
 
 
-def _outside(low: Array, high: Array, values: Any) -> Array:
+def _outside(low: Array, high: Array, values: Array | float) -> Array:
     return np.asarray((values < low) | (values > high))
 
 

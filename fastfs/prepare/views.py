@@ -1,7 +1,6 @@
 """Making lazy Datasets of prepared values."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -22,7 +21,7 @@ def mapped(
     return dataset.with_matrix(Mapped(dataset.matrix, function, copies=copies, **layout))
 
 
-def per_matrix_row(values: Array, dataset: Dataset, elsewhere: Any) -> Array:
+def per_matrix_row(values: Array, dataset: Dataset, elsewhere: float) -> Array:
     """Per-sample values for every row of the matrix, including those that the view leaves out."""
     if dataset.rows is None:
         return values

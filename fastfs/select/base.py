@@ -1,6 +1,6 @@
 """What all selectors share."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from inspect import signature
@@ -8,10 +8,12 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from sklearn.feature_selection import SelectorMixin
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from fastfs._utils.types import Array, Label, TargetKind
+from fastfs._utils.types import Array, Data, FeatureCount, Label, PerSample, TargetKind
 from fastfs.data.categorical_features import categorical_mask, decoded
 from fastfs.data.dataset import Dataset
 from fastfs.depth.scoring import Normalize, as_scored
@@ -24,20 +26,20 @@ from fastfs.learners.training_set import TrainingSet
 class Selector(SelectorMixin, Estimator):
     """A way to choose features. It lists those that it keeps in `order_`."""
 
-    k: Any
+    k: FeatureCount | None
     normalize: Normalize = "auto"
     order_: Array
     notes_: list[str]
     #: Whether the features are those of an AnnData's `raw`, and not of its X.
     _from_raw = False
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: Data, y: "PerSample | None" = None) -> Self:
         """Choose the features.
 
         Parameters
@@ -51,7 +53,7 @@ class Selector(SelectorMixin, Estimator):
         """
         return self._fit(X, y)
 
-    def details(self) -> dict[str, Any]:
+    def details(self) -> Mapping[str, ArrayLike]:
         """List what is known about the features that were kept.
 
         Returns
@@ -106,7 +108,7 @@ class Selector(SelectorMixin, Estimator):
         """Whether `fit` can use `groups`, `covariates` or the like."""
         return argument in signature(self.fit).parameters
 
-    def _values_to_fit(self, X: Any, dataset: Dataset) -> Dataset:
+    def _values_to_fit(self, X: Data, dataset: Dataset) -> Dataset:
         self._from_raw = dataset.raw is not None and not isinstance(X, Dataset)
         return as_scored(X, dataset, self._normalization(), self._resources())
 
@@ -118,7 +120,7 @@ class Selector(SelectorMixin, Estimator):
         nested = (each for each in self.get_params(False).values() if isinstance(each, Selector))
         return "none" if any(each._normalization() == "none" for each in nested) else self.normalize
 
-    def _fit(self, X: Any, y: Any, **per_sample: Any) -> Self:
+    def _fit(self, X: Data, y: "PerSample | None", **per_sample: Any) -> Self:
         """`per_sample` are keywords of `TrainingSet.of`, such as `groups` and `sample_weight`."""
         with self._recording(X, y, **per_sample) as dataset:
             data = self._training_set(dataset, y, **per_sample)
@@ -126,7 +128,7 @@ class Selector(SelectorMixin, Estimator):
         return self
 
     @contextmanager
-    def _recording(self, X: Any, y: Any, **per_sample: Any) -> Iterator[Dataset]:
+    def _recording(self, X: Data, y: "PerSample | None", **per_sample: Any) -> Iterator[Dataset]:
         """`_open_for_fit`, with the file's notes and the fit's warnings kept in `notes_`."""
         with recorded() as self.notes_, self._open_for_fit(X, y, **per_sample) as dataset:
             yield dataset
@@ -136,7 +138,7 @@ class Selector(SelectorMixin, Estimator):
         """The positions of the features to keep, best first."""
         raise NotImplementedError
 
-    def _training_set(self, dataset: Dataset, y: Any, **options: Any) -> TrainingSet:
+    def _training_set(self, dataset: Dataset, y: "PerSample | None", **options: Any) -> TrainingSet:
         names = {"positive", "reference", "target"} & vars(self).keys()
         return TrainingSet.of(dataset, y, **{n: getattr(self, n) for n in names}, **options)
 
@@ -163,13 +165,13 @@ class Comparing(Supervised):
     reference: Label | None = None
 
 
-def resolve_k(k: Any, features: int) -> int:
+def resolve_k(k: FeatureCount | None, features: int) -> int:
     """A checked `k`, lowered to the number of features with a warning. "all" is that number."""
     if isinstance(k, str) and k == "all":
         return features
-    if whole_number("k", k, 1) > features:
+    if (k := whole_number("k", k, 1)) > features:
         warn(f"k is {k:,}, but the data has only {counted(features, 'feature')}: keeping them all.")
-    return min(int(k), features)
+    return min(k, features)
 
 
 def refuse_infinite(dataset: Dataset, squares: Array) -> None:

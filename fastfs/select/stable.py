@@ -4,20 +4,20 @@ from bisect import bisect
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 import numpy as np
-from sklearn.base import clone
-from sklearn.utils import get_tags
+from sklearn.base import BaseEstimator, clone
+from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import has_fit_parameter
 
-from fastfs._utils.types import Array
+from fastfs._utils.types import Array, Columns, Covariates, Data, FeatureCount, PerSample
 from fastfs.data.dataset import Dataset
 from fastfs.engine.loading import load_values
 from fastfs.engine.progress import tracked
 from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, muted, real_number, whole_number
-from fastfs.learners.estimators import as_input_error, resolve_seed
+from fastfs.learners.estimators import Seed, as_input_error, resolve_seed
 from fastfs.learners.training_set import TrainingSet
 from fastfs.select.base import Selector, Supervised
 from fastfs.summaries.feature_moments import feature_moments
@@ -82,14 +82,14 @@ class Stable(Supervised):
     array([3, 7])
     """
 
-    selector: Any
+    selector: BaseEstimator
     false_selections: float = 1.0
     _: KW_ONLY
-    k: int | Literal["all"] = "all"
+    k: FeatureCount = "all"
     n_pairs: int = 50
-    random_state: Any = None
+    random_state: Seed = None
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         if hasattr(self.selector, "get_support"):
             inner = get_tags(self.selector).input_tags
@@ -101,7 +101,12 @@ class Stable(Supervised):
         return getattr(self.selector, "_takes_categories", False)
 
     def fit(
-        self, X: Any, y: Any = None, groups: Any = None, covariates: Any = None, event: Any = None
+        self,
+        X: Data,
+        y: "PerSample | None" = None,
+        groups: "PerSample | None" = None,
+        covariates: "Covariates | None" = None,
+        event: "PerSample | None" = None,
     ) -> Self:
         """Choose the features.
 
@@ -135,7 +140,7 @@ class Stable(Supervised):
         finally:
             self.__dict__.pop("_inner", None)
 
-    def details(self) -> dict[str, Any]:
+    def details(self) -> Columns:
         return {"frequency": self.frequency_[self.order_]}
 
     def _takes(self, argument: str) -> bool:
@@ -145,7 +150,7 @@ class Stable(Supervised):
             return self.selector._takes(argument)
         return argument != "event" and bool(has_fit_parameter(self.selector, argument))
 
-    def _training_set(self, dataset: Dataset, y: Any, **options: Any) -> TrainingSet:
+    def _training_set(self, dataset: Dataset, y: "PerSample | None", **options: Any) -> TrainingSet:
         self._inner = clone(self.selector)
         if not isinstance(self._inner, Selector):
             return super()._training_set(dataset, y, **options)

@@ -2,7 +2,7 @@
 
 from dataclasses import KW_ONLY, dataclass
 from functools import partial
-from typing import Any, Literal, get_args
+from typing import Literal, get_args
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from fastfs._utils.types import Array
 from fastfs.data.dataset import Dataset
 from fastfs.data.entries import fill_missing
 from fastfs.errors import unknown
-from fastfs.learners.estimators import resolve_seed
+from fastfs.learners.estimators import Seed, resolve_seed
 from fastfs.prepare.base import Preparer
 from fastfs.prepare.diagnostics import require_logarithms
 from fastfs.prepare.impute.em import EMFit, Gaussian
@@ -84,7 +84,7 @@ class Impute(Preparer):
     method: Method = "mean"
     _: KW_ONLY
     factors: int | Literal["auto", "full"] = "auto"
-    random_state: Any = None
+    random_state: Seed = None
     max_iter: int = 1000
 
     def _fit(self, dataset: Dataset) -> None:

@@ -55,7 +55,7 @@ class FactorGaussian:
         self, data: Dataset, design: Array, resources: Resources, random: np.random.Generator | None
     ) -> float:
         regression = self._regression(design, random)
-        fixed, width = design.shape[1], regression.regressors.shape[1]
+        fixed, n_terms = design.shape[1], regression.regressors.shape[1]
         # The covariance of a feature's loadings, over its noise. A draw has none left.
         loading_covariance = 0 if random else np.linalg.inv(regression.total)[fixed:, fixed:]
 
@@ -66,9 +66,9 @@ class FactorGaussian:
             evidence[:, :, :-1] += (block == block).sum(1)[:, None, None] * loading_covariance
             return weights, noise, evidence
 
-        weights, noise = np.empty((width, data.shape[1])), np.empty(data.shape[1])
+        weights, noise = np.empty((n_terms, data.shape[1])), np.empty(data.shape[1])
         factor_evidence = np.zeros_like(self._factor_evidence)
-        cost = Cost(per_value=48, per_feature=12 * width**2, per_sample=12 * width**2)
+        cost = Cost(per_value=48, per_feature=12 * n_terms**2, per_sample=12 * n_terms**2)
         with blas_threads(1):
             for _, features, part in map_columns(data, task, resources, cost, "Fitting"):
                 weights[:, features], noise[features] = part[:2]
@@ -166,10 +166,10 @@ class _Regression:
         if self.seed is None:
             return weights[:, :, 0].T, np.maximum(squares / df, _LEAST_NOISE)
         seeds = split_mix(self.seed, np.arange(features.start, features.stop))[:, None]
-        width = len(self.total)
-        chi_squared = chdtri(df, uniform(seeds, np.array([width]))[:, 0])
+        n_terms = len(self.total)
+        chi_squared = chdtri(df, uniform(seeds, np.array([n_terms]))[:, 0])
         noise = np.maximum(squares / chi_squared, _LEAST_NOISE)
-        errors = np.sqrt(noise)[:, None] * normal(seeds, np.arange(width))
+        errors = np.sqrt(noise)[:, None] * normal(seeds, np.arange(n_terms))
         weights += np.linalg.solve(np.linalg.cholesky(grams).mT, errors[:, :, None])
         return weights[:, :, 0].T, noise
 

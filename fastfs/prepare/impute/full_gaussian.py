@@ -25,9 +25,9 @@ _RIDGE = 1e-9
 class FullGaussian:
     tolerance, rough_tolerance = 1e-9, 1e-2
 
-    def __init__(self, units: Units, design_width: int) -> None:
+    def __init__(self, units: Units, n_terms: int) -> None:
         self.units = units
-        self.coefficients = np.zeros((design_width, len(units.mean)))
+        self.coefficients = np.zeros((n_terms, len(units.mean)))
         self._set_covariance(np.eye(len(units.mean)))
 
     def step(
@@ -75,11 +75,11 @@ class FullGaussian:
     def _filled(
         self, design: Array, seeds: RowSeeds | None, block: Block, rows: slice, columns: slice
     ) -> Block:
-        given = to_dense(block)
-        standard = self.units.standard(given, rows, columns)
-        filled, _ = self._completed(standard, design[rows], seeds(given, rows) if seeds else None)
+        dense = to_dense(block)
+        standard = self.units.standard(dense, rows, columns)
+        filled, _ = self._completed(standard, design[rows], seeds(dense, rows) if seeds else None)
         guesses = self.units.original(filled, np.arange(columns.stop))
-        values = np.where(np.isnan(given), guesses, given)
+        values = np.where(np.isnan(dense), guesses, dense)
         if not is_sparse(block):
             return values
         return with_values(

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.linalg import orth
 from scipy.special import stdtrit
 
-from fastfs._utils.types import Array, Columns, TargetKind
+from fastfs._utils.types import Array, Columns, Covariates, Data, Label, PerSample, TargetKind
 from fastfs.data.dataset import Dataset
 from fastfs.design.arguments import DesignArguments
 from fastfs.design.build import build_design
@@ -35,18 +35,18 @@ _DF_OF = {"t": "_df", "welch": "_welch_df", "moderated_t": "_moderated_df", "r":
 
 
 def rank_imputed(
-    data: Any,
-    y: Any = None,
+    data: Data,
+    y: "PerSample | None" = None,
     *,
     imputations: int = 20,
     seed: int = 0,
     scores: str | Iterable[str] | None = None,
     by: str | None = None,
-    positive: Any = None,
-    reference: Any = None,
+    positive: Label | None = None,
+    reference: Label | None = None,
     target: TargetKind = "auto",
-    covariates: Any = None,
-    pairs: Any = None,
+    covariates: "Covariates | None" = None,
+    pairs: "PerSample | None" = None,
     min_nonzero: int = 0,
     trend: bool = False,
     factors: int | Literal["auto", "full"] = "auto",
@@ -100,9 +100,9 @@ def rank_imputed(
     choice, resources = ScoreSelection.of(scores, by), Resources.of(threads, memory, progress)
     imputations, random = whole_number("imputations", imputations, 2), generator(seed)
     whole_number("min_nonzero", min_nonzero)
-    given = DesignArguments(y, positive, reference, target, covariates, pairs)
-    with opened(data, *given.annotations, memory=resources.memory) as dataset:
-        design = build_design(dataset, given, correlating=choice.correlating)
+    arguments = DesignArguments(y, positive, reference, target, covariates, pairs)
+    with opened(data, *arguments.annotations, memory=resources.memory) as dataset:
+        design = build_design(dataset, arguments, correlating=choice.correlating)
         compared, quiet = design.target, replace(resources, progress=False)
         analysis = Analysis.of(
             dataset, design, _poolable(choice, design), Settings(trend=trend), quiet
@@ -151,15 +151,15 @@ def _measured(
     return n, ~thin & (found.stored.sum(0) >= min_nonzero)
 
 
-def _design_matrix(given: Design) -> Array:
+def _design_matrix(design: Design) -> Array:
     """Samples × terms: all that the analysis fits, so that imputing shrinks none of it."""
-    target, design = given.target, given.model
-    if design is None:
+    target, model = design.target, design.model
+    if model is None:
         label = target.codes if target.values is None else target.values
         used = label[target.codes >= 0]
         terms = np.column_stack([np.ones(len(used)), used - used.mean()])
     else:
-        terms = design.matrix()[1]
+        terms = model.matrix()[1]
     lengths = np.linalg.norm(terms, axis=0)
     return np.asarray(orth(terms / np.where(lengths > 0, lengths, 1), 1e-9) * np.sqrt(len(terms)))
 

@@ -1,10 +1,10 @@
 """`library_sizes`, and the sizes that a user gives."""
 
-from typing import Any, Literal, get_args
+from typing import Literal, get_args
 
 import numpy as np
 
-from fastfs._utils.types import Array
+from fastfs._utils.types import Array, Data, PerSample
 from fastfs.data.categories import as_numbers
 from fastfs.data.dataset import Dataset
 from fastfs.data.names import fold_case
@@ -19,8 +19,8 @@ NORMALIZATIONS = get_args(Normalization)
 
 
 def library_sizes(
-    data: Any,
-    normalize: Normalization | Any = "tmm",
+    data: Data,
+    normalize: "Normalization | PerSample" = "tmm",
     *,
     threads: int | None = None,
     memory: str | float = "1GB",
@@ -69,14 +69,14 @@ def library_sizes(
         return sizes_of(dataset, normalize, resources)
 
 
-def sizes_of(dataset: Dataset, normalize: Any, resources: Resources) -> Array:
+def sizes_of(dataset: Dataset, normalize: PerSample, resources: Resources) -> Array:
     if (sizes := user_sizes(normalize, dataset)) is not None:
         return sizes
     genes = only_genes(dataset)
-    return effective_sizes(genes, sample_totals(genes, resources), normalize, resources)
+    return effective_sizes(genes, sample_totals(genes, resources), str(normalize), resources)
 
 
-def user_sizes(normalize: Any, dataset: Dataset) -> Array | None:
+def user_sizes(normalize: PerSample, dataset: Dataset) -> Array | None:
     """The sizes that `normalize` gives or names as an annotation; None if it names a method."""
     if isinstance(normalize, str):
         if normalize in NORMALIZATIONS:

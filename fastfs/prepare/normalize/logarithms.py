@@ -2,11 +2,10 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from fastfs._utils.types import Array, Block
+from fastfs._utils.types import Array, Block, Names
 from fastfs.data.dataset import Dataset
 from fastfs.data.entries import entry_positions, per_entry, values_of, with_values
 from fastfs.data.scale import Scale
@@ -36,12 +35,12 @@ def logarithms(
     return view.with_scale(Scale("log", base, 0.0 if method == "logit" else float(offset)))
 
 
-def _names_of(dataset: Dataset) -> tuple[Any, Any]:
+def _names_of(dataset: Dataset) -> tuple[Names, Names]:
     """The names of the matrix's rows and columns, without spelling out those that are positions."""
-    given = (dataset.given_sample_names, dataset.given_feature_names)
+    both = (dataset.given_sample_names, dataset.given_feature_names)
     samples, features = (
         range(length) if names is None else np.asarray(names, object)
-        for names, length in zip(given, dataset.matrix.shape, strict=True)
+        for names, length in zip(both, dataset.matrix.shape, strict=True)
     )
     return samples, features
 
@@ -53,7 +52,7 @@ class _Logarithm:
     method: str
     #: The rows in which a value without a logarithm is an error.
     checked: Array
-    names: tuple[Any, Any]
+    names: tuple[Names, Names]
     scaling: tuple[Array, float] | None = None
     offset: float = 1.0
     less: float = 0.0

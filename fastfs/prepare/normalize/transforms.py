@@ -1,9 +1,10 @@
 """`transform`: logarithms and normalisation between samples, as lazy views."""
 
-from typing import Any, Literal, get_args
+from typing import Literal, get_args
 
 import numpy as np
 
+from fastfs._utils.types import Data, PerSample
 from fastfs.data.dataset import Dataset
 from fastfs.depth.sizes import (
     is_bulk,
@@ -29,11 +30,11 @@ APPLIES_TO = {
 
 
 def transform(
-    data: Any,
+    data: Data,
     method: Transform,
     *,
     prior_count: float | None = None,
-    normalize: Normalization | Any = None,
+    normalize: "Normalization | PerSample | None" = None,
     total: float | None = None,
     undefined: Literal["error", "missing"] = "error",
     threads: int | None = None,
@@ -126,16 +127,16 @@ def transform(
     )
 
 
-def _check_options(method: str, undefined: str, **options: Any) -> None:
+def _check_options(method: str, undefined: str, **options: object) -> None:
     if method not in TRANSFORMS:
         raise unknown("transform", method, TRANSFORMS)
     if undefined not in ("error", "missing"):
         raise unknown("choice for undefined", undefined, ("error", "missing"))
-    given = {name: value for name, value in options.items() if value is not None}
-    for name, value in given.items():
+    options = {name: value for name, value in options.items() if value is not None}
+    for name, value in options.items():
         if name != "normalize":
             real_number(name, value, above=0)
         if method not in APPLIES_TO[name]:
             raise InputError(f"Use {name} with {' or '.join(APPLIES_TO[name])}, not with {method}.")
-    if method == "log1p" and "normalize" in given and "total" not in given:
+    if method == "log1p" and "normalize" in options and "total" not in options:
         raise InputError("With log1p, normalize needs a total to scale to, such as total=1e4.")

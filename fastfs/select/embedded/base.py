@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import column_or_1d
 
-from fastfs._utils.types import Array
+from fastfs._utils.types import Array, Columns, Data, PerSample
 from fastfs.data.dataset import Dataset
 from fastfs.depth.log_counts import LogCounts
 from fastfs.depth.scoring import log_normalized, normalized_as_bulk
@@ -23,7 +23,7 @@ class Embedded(ClassifierMixin, Supervised):
     #: Whether `fit` normalised counts as bulk samples or as cells; None if it normalised nothing.
     _bulk: bool | None = None
 
-    def decision_function(self, X: Any) -> Array:
+    def decision_function(self, X: Data) -> Array:
         """Count the votes for each class.
 
         Parameters
@@ -39,7 +39,7 @@ class Embedded(ClassifierMixin, Supervised):
         votes = self._votes(self._open_for_votes(X))
         return np.asarray(votes[:, 1] - votes[:, 0] if votes.shape[1] == 2 else votes)
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: Data) -> Array:
         """Classify samples.
 
         Parameters
@@ -55,15 +55,15 @@ class Embedded(ClassifierMixin, Supervised):
         winners = self._votes(self._open_for_votes(X)).argmax(axis=1)
         return np.asarray(self.classes_[winners])
 
-    def details(self) -> dict[str, Any]:
+    def details(self) -> Columns:
         return {"importance": self.feature_importances_[self.order_]}
 
-    def _values_to_fit(self, X: Any, dataset: Dataset) -> Dataset:
+    def _values_to_fit(self, X: Data, dataset: Dataset) -> Dataset:
         scored = super()._values_to_fit(X, dataset)
         self._bulk = normalized_as_bulk(scored) if isinstance(scored.matrix, LogCounts) else None
         return scored
 
-    def _open_for_votes(self, X: Any) -> Dataset:
+    def _open_for_votes(self, X: Data) -> Dataset:
         """New counts on the scale of the thresholds, however few samples there are."""
         dataset = self._open_for_transform(X)
         if self._bulk is None:
@@ -76,7 +76,7 @@ class Embedded(ClassifierMixin, Supervised):
     def _votes(self, dataset: Dataset) -> Array:
         raise NotImplementedError
 
-    def _training_set(self, dataset: Dataset, y: Any, **options: Any) -> TrainingSet:
+    def _training_set(self, dataset: Dataset, y: "PerSample | None", **options: Any) -> TrainingSet:
         if isinstance(y, np.ndarray) and y.shape[1:] == (1,):
             y = column_or_1d(y, warn=True)
         data = super()._training_set(dataset, y, **options)

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
-from fastfs._utils.types import Array, Bins
+from fastfs._utils.types import Array, Bins, Data, PerSample
 from fastfs.data.blocks import frozen, is_sparse, to_dense
 from fastfs.data.dataset import Dataset
 from fastfs.engine.progress import tracked
@@ -77,7 +77,9 @@ class BoostedStumps(Embedded):
     rounds: int = 100
     bins: Bins = MOST_BINS
 
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+    def fit(
+        self, X: Data, y: "PerSample | None" = None, sample_weight: "PerSample | None" = None
+    ) -> Self:
         """Boost the stumps, and so choose the features.
 
         Parameters
@@ -93,7 +95,7 @@ class BoostedStumps(Embedded):
         """
         return self._fit(X, y, sample_weight=sample_weight)
 
-    def predict_proba(self, X: Any) -> Array:
+    def predict_proba(self, X: Data) -> Array:
         """Class probabilities, as the additive logistic model behind AdaBoost gives them.
 
         Parameters

@@ -2,7 +2,6 @@
 
 from dataclasses import KW_ONLY, dataclass
 from numbers import Real
-from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -16,7 +15,7 @@ from fastfs.engine.plan import Cost
 from fastfs.engine.progress import tracked
 from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, whole_number
-from fastfs.learners.estimators import resolve_seed
+from fastfs.learners.estimators import Seed, resolve_seed
 from fastfs.learners.training_set import TrainingSet
 from fastfs.select.embedded.base import Embedded
 from fastfs.select.ties import best_first
@@ -81,7 +80,7 @@ class Winnow(Embedded):
     _: KW_ONLY
     rate: float = 1.2
     epochs: int = 30
-    random_state: Any = None
+    random_state: Seed = None
 
     def _select(self, data: TrainingSet, resources: Resources) -> Array:
         if not isinstance(self.rate, Real) or not 1 < float(self.rate) <= 1000:
@@ -95,7 +94,7 @@ class Winnow(Embedded):
         self.feature_importances_ = np.abs(self.coef_).max(axis=0)
         return best_first(self.feature_importances_)[:k]
 
-    def _train(self, active: Any, y: Array, classes: int) -> Array:
+    def _train(self, active: sparse.csr_array, y: Array, classes: int) -> Array:
         """The logarithm of the positive weight, for each feature and class."""
         epochs, unit = whole_number("epochs", self.epochs, 1), np.log(self.rate)
         random = np.random.default_rng(resolve_seed(self.random_state))
@@ -116,7 +115,7 @@ class Winnow(Embedded):
                 return np.asarray(unit * steps)
         return np.asarray(unit * (steps - step_sums / (epochs * len(y))))
 
-    def _all_active(self, dataset: Dataset, resources: Resources) -> Any:
+    def _all_active(self, dataset: Dataset, resources: Resources) -> sparse.csr_array:
         """Which features are active in each sample, with a last one that always is."""
         parts, size = [], 0
         for *_, part in map_rows(dataset, self._active, resources, _COST):
@@ -127,7 +126,7 @@ class Winnow(Embedded):
                 resources.require(size / seen, "hold the active features for Winnow")
         return sparse.vstack(parts, format="csr")
 
-    def _active(self, block: Block, *_: slice) -> Any:
+    def _active(self, block: Block, *_: slice) -> sparse.csr_array:
         if not is_sparse(block):
             return sparse.csr_array(_beyond(block, self.means_))
         marks = _beyond(block.data, self.means_[block.indices])

@@ -7,8 +7,20 @@ from numbers import Real
 from typing import Any, Literal, Self
 
 import numpy as np
+from sklearn.utils import Tags
 
-from fastfs._utils.types import Array, Binning, Bins, PValues
+from fastfs._utils.types import (
+    Array,
+    Binning,
+    Bins,
+    Columns,
+    Covariates,
+    Data,
+    FeatureCount,
+    Label,
+    PerSample,
+    PValues,
+)
 from fastfs.data.categorical_features import categorical_mask, require_numbers
 from fastfs.data.dataset import Dataset
 from fastfs.design.design import Traits
@@ -85,7 +97,7 @@ class Filter(Comparing):
 
     by: str | Callable[..., Any] = "auto"
     _: KW_ONLY
-    k: int | Literal["all"] | None = None
+    k: FeatureCount | None = None
     share: float | None = None
     threshold: float | None = None
     fdr: float | None = None
@@ -97,18 +109,18 @@ class Filter(Comparing):
 
     _takes_categories = True
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.required = Traits.NOTHING not in self._supported()
         return tags
 
     def fit(
         self,
-        X: Any,
-        y: Any = None,
-        sample_weight: Any = None,
-        covariates: Any = None,
-        event: Any = None,
+        X: Data,
+        y: "PerSample | None" = None,
+        sample_weight: "PerSample | None" = None,
+        covariates: "Covariates | None" = None,
+        event: "PerSample | None" = None,
     ) -> Self:
         """Choose the features.
 
@@ -130,7 +142,7 @@ class Filter(Comparing):
         """
         return self._fit(X, y, sample_weight=sample_weight, covariates=covariates, event=event)
 
-    def details(self) -> dict[str, Any]:
+    def details(self) -> Columns:
         return self._details
 
     def _supported(self) -> Traits:
@@ -144,7 +156,7 @@ class Filter(Comparing):
         adjusts = self.by == "auto" or Traits.COVARIATES in self._supported()
         return adjusts and self.multiclass == "overall"
 
-    def _training_set(self, dataset: Dataset, y: Any, **options: Any) -> TrainingSet:
+    def _training_set(self, dataset: Dataset, y: "PerSample | None", **options: Any) -> TrainingSet:
         if self.multiclass not in _MULTICLASS:
             raise unknown("multiclass", self.multiclass, _MULTICLASS)
         if not (isinstance(self.by, str) or callable(self.by)):
@@ -279,7 +291,7 @@ class Filter(Comparing):
             passes &= ranking[self.by_] <= cutoff if lowest_first else ranking.strength() >= cutoff
         return passes
 
-    def _by_class(self, rankings: list[Ranking], classes: list[Any], most: int | None) -> Array:
+    def _by_class(self, rankings: list[Ranking], classes: list[Label], most: int | None) -> Array:
         """Select from the markers of all classes.
 
         An entry is one (class, feature) pair of the concatenated rankings.

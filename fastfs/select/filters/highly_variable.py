@@ -7,8 +7,9 @@ from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
+from sklearn.utils import Tags
 
-from fastfs._utils.types import Array, Block
+from fastfs._utils.types import Array, Block, Columns, Data, FeatureCount, PerSample
 from fastfs.data.blocks import frozen, is_sparse
 from fastfs.data.categories import Categories
 from fastfs.data.dataset import Dataset
@@ -78,16 +79,16 @@ class HighlyVariable(Selector):
     array([50])
     """
 
-    k: int | Literal["all"] = 2000
+    k: FeatureCount = 2000
     flavor: Literal["seurat", "seurat_v3"] = "seurat"
-    batch: Any = None
+    batch: "PerSample | None" = None
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.required = tags.input_tags.allow_nan = False
         return tags
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: Data, y: "PerSample | None" = None) -> Self:
         """Choose the genes.
 
         Parameters
@@ -108,7 +109,7 @@ class HighlyVariable(Selector):
     def first_picks(self, k: int) -> Array | None:
         return self.order_[:k] if self.batch is None else None
 
-    def details(self) -> dict[str, Any]:
+    def details(self) -> Columns:
         name = "dispersions_norm" if self.flavor == "seurat" else "variances_norm"
         batches = {} if self.batch is None else {"n_batches": self.n_batches_[self.order_]}
         return {name: self.scores_[self.order_], **batches}
@@ -116,17 +117,17 @@ class HighlyVariable(Selector):
     def _normalization(self) -> Normalize:
         return "none" if self.flavor == "seurat_v3" else "auto"
 
-    def _values_to_fit(self, X: Any, dataset: Dataset) -> Dataset:
+    def _values_to_fit(self, X: Data, dataset: Dataset) -> Dataset:
         dataset = super()._values_to_fit(X, dataset)
         scale = dataset.likely_scale(self._resources().memory)
         if self.flavor == "seurat" and scale is not None and scale.kind == "counts":
             return log_normalized(dataset, self._resources())
         return dataset
 
-    def _per_sample_params(self) -> dict[str, Any]:
+    def _per_sample_params(self) -> dict[str, "PerSample | None"]:
         return {"batch": self.batch}
 
-    def _training_set(self, dataset: Dataset, y: Any, **options: Any) -> TrainingSet:
+    def _training_set(self, dataset: Dataset, y: "PerSample | None", **options: Any) -> TrainingSet:
         if self.batch is not None:  # As an annotation, it follows the samples into each subset.
             batches = pd.Series(per_sample(self.batch, dataset, "batch")).reset_index(drop=True)
             dataset = dataset.with_annotations(batches.to_frame(_BATCH))
@@ -135,7 +136,7 @@ class HighlyVariable(Selector):
     def _select(self, data: TrainingSet, resources: Resources) -> Array:
         return self._choose(data.dataset, None if self.batch is None else _BATCH, resources)
 
-    def _choose(self, dataset: Dataset, batch: Any, resources: Resources) -> Array:
+    def _choose(self, dataset: Dataset, batch: "PerSample | None", resources: Resources) -> Array:
         if self.flavor not in _FLAVORS:
             raise unknown("flavor", self.flavor, _FLAVORS)
         k, cells = self._resolve_k(), _Cells(dataset, _batches(dataset, batch), resources)
@@ -145,7 +146,7 @@ class HighlyVariable(Selector):
         return order[:k]
 
 
-def _batches(dataset: Dataset, batch: Any) -> Array:
+def _batches(dataset: Dataset, batch: "PerSample | None") -> Array:
     if dataset.shape[0] < 2:
         raise InputError("Variable genes cannot be found from 1 sample.")
     if batch is None:
@@ -207,13 +208,13 @@ def _block_powers(
 
     block = block if is_sparse(block) else sparse.csr_array(block)
     values = frozen(block.data, np.promote_types(block.dtype, np.float32))
-    indices, targets, width = block.indices, batches[rows], block.shape[1]
+    indices, targets, n_genes = block.indices, batches[rows], block.shape[1]
     limits = None if limits is None else frozen(limits[:, genes])
     if block.format == "csr":
-        sums = by_batch = np.zeros((count, width, 2))
+        sums = by_batch = np.zeros((count, n_genes, 2))
     else:  # Each gene's line goes to its batches, and a spare one for the cells that have none.
-        indices, targets = np.where(targets < 0, count, targets)[indices], np.arange(width)
-        sums = np.zeros((width, count + 1, 2))
+        indices, targets = np.where(targets < 0, count, targets)[indices], np.arange(n_genes)
+        sums = np.zeros((n_genes, count + 1, 2))
         by_batch = sums[:, :count].swapaxes(0, 1)
         limits = None if limits is None else frozen(np.pad(limits.T, ((0, 0), (0, 1))))
     arrays = values, frozen(indices, np.int32), frozen(block.indptr, np.int64)

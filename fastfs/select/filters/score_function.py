@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from fastfs._utils.types import Array, Binning, Bins, PValues, TargetKind
+from fastfs._utils.types import Array, Binning, Bins, Data, Label, PerSample, PValues, TargetKind
 from fastfs.depth.scoring import Normalize, opened_for_scoring
 from fastfs.engine.resources import Resources
 from fastfs.learners.estimators import paired_by_position
@@ -20,7 +20,7 @@ class ScoreFunction:
     settings: Settings
     run_options: dict[str, Any]
 
-    def __call__(self, X: Any, y: Any) -> Array | tuple[Array, Array]:
+    def __call__(self, X: Data, y: "PerSample | None") -> Array | tuple[Array, Array]:
         score = split_column(self.name)[0]
         choice = ScoreSelection.of([score], self.name)
         resources = Resources.of(**self.run_options)
@@ -40,8 +40,8 @@ class ScoreFunction:
 def score_func(
     name: str,
     *,
-    positive: Any = None,
-    reference: Any = None,
+    positive: Label | None = None,
+    reference: Label | None = None,
     target: TargetKind = "auto",
     normalize: Normalize = "auto",
     p_values: PValues = "calibrated",

@@ -58,7 +58,7 @@ class BinRule:
     by_width: bool
 
     @classmethod
-    def of(cls, bins: Any, binning: str = "quantile") -> Self:
+    def of(cls, bins: int | str, binning: str = "quantile") -> Self:
         if binning not in ("quantile", "width"):
             raise unknown("binning", binning, ("quantile", "width"))
         is_auto = isinstance(bins, str) and bins == "auto"

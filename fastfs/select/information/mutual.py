@@ -1,7 +1,6 @@
 """Mutual information between binned features and other coded variables."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -80,7 +79,7 @@ class ConditionalMI:
         self._partners = PairedVariables(len(y), 1, cells)
         self._partners.add(y, z)
 
-    def __call__(self, block: BinnedBlock, *_: Any) -> Array:
+    def __call__(self, block: BinnedBlock, *_: slice) -> Array:
         count = len(block.levels)
         scores, start, sums = np.zeros((3, count))
         state = scores, start, sums, np.zeros(count, np.int64)

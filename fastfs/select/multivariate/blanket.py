@@ -2,11 +2,10 @@
 
 from dataclasses import KW_ONLY, dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 
-from fastfs._utils.types import Array, Binning, Bins, FeatureCount
+from fastfs._utils.types import Array, Binning, Bins, Columns, FeatureCount
 from fastfs.engine.progress import tracked
 from fastfs.engine.resources import Resources
 from fastfs.errors import whole_number
@@ -77,7 +76,7 @@ class MarkovBlanket(Comparing):
         widened = self.prefilter is not None and 2 * len(self.order_) > self.prefilter
         return None if widened else self.order_[:k]
 
-    def details(self) -> dict[str, Any]:
+    def details(self) -> Columns:
         return {"relevance": self.relevance_[self.order_]}
 
     def _select(self, data: TrainingSet, resources: Resources) -> Array:
@@ -137,6 +136,6 @@ class _Elimination:
         self.nearest[feature], blanket = nearest, nearest[: self.size]
         self.blankets[feature] = -1
         self.blankets[feature, : len(blanket)] = blanket
-        given = strata([self.features.column(other) for other in blanket], len(self.y))
-        added = self.measure(self.y, given)(self.features.feature_block(feature))[0]
+        condition = strata([self.features.column(other) for other in blanket], len(self.y))
+        added = self.measure(self.y, condition)(self.features.feature_block(feature))[0]
         self.added[feature] = added if self.features.observed[feature] else _BELOW_ANY_SCORE

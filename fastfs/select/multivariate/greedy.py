@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass, replace
-from typing import Any, ClassVar, Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 
-from fastfs._utils.types import Array, Binning, Bins, FeatureCount
+from fastfs._utils.types import Array, Binning, Bins, Columns, FeatureCount
 from fastfs.data.blocks import to_dense
 from fastfs.data.categorical_features import require_numbers
 from fastfs.engine.progress import tracked
@@ -87,7 +87,7 @@ class _GreedyFilter(Comparing):
     _rule: ClassVar[int]
     _takes_categories = True
 
-    def details(self) -> dict[str, Any]:
+    def details(self) -> Columns:
         return {"relevance": self.relevance_[self.order_], "score": self.pick_scores_}
 
     def _select(self, data: TrainingSet, resources: Resources) -> Array:

@@ -1,13 +1,22 @@
 """An exhaustive search of pairs of features, which keeps only the best."""
 
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 
 from fastfs._utils.threads import in_threads
-from fastfs._utils.types import Array, Binning, Bins, FeatureCount, TargetKind
+from fastfs._utils.types import (
+    Array,
+    Binning,
+    Bins,
+    Data,
+    FeatureCount,
+    Label,
+    PerSample,
+    TargetKind,
+)
 from fastfs.data.blocks import frozen
 from fastfs.data.categorical_features import with_coded_categories
 from fastfs.depth.scoring import Normalize, opened_for_scoring
@@ -35,15 +44,15 @@ _WORDS_PER_TASK = 1 << 27
 
 
 def interactions(
-    data: Any,
-    y: Any = None,
+    data: Data,
+    y: "PerSample | None" = None,
     *,
     top: int = 100,
     bins: Bins = 3,
     by: Literal["synergy", "joint_mi"] = "synergy",
     binning: Binning = "quantile",
-    positive: Any = None,
-    reference: Any = None,
+    positive: Label | None = None,
+    reference: Label | None = None,
     target: TargetKind = "auto",
     normalize: Normalize = "auto",
     threads: int | None = None,
@@ -206,16 +215,18 @@ def _best_mixed_pairs(features: BinnedFeatures, y: Array, top: int, by: str) -> 
     """Categories have too many levels to pack as bits, and their MI needs a chance correction."""
     single, leaders = mutual_information(features, y, adjusted=True), np.empty(0, _PAIR)
     usable = np.flatnonzero(features.observed)
-    for first in tracked(usable, len(usable), "Scoring pairs", features.resources.progress):
+    for first in tracked(
+        usable.tolist(), len(usable), "Scoring pairs", features.resources.progress
+    ):
         seconds = usable[usable > first]
-        added = mutual_information(features, y, features.column(int(first)), adjusted=True)
+        added = mutual_information(features, y, features.column(first), adjusted=True)
         added = added[seconds]
         found = _pairs(first, seconds, single[first] + added, added - single[seconds])
         leaders = _leading(np.concatenate([leaders, found]), by, top)
     return leaders
 
 
-def _pairs(first: Any, second: Array, joint_mi: Array, synergy: Array) -> Array:
+def _pairs(first: Array | int, second: Array, joint_mi: Array, synergy: Array) -> Array:
     pairs = np.zeros(len(second), _PAIR)
     pairs["first"], pairs["second"] = first, second
     pairs["joint_mi"], pairs["synergy"] = joint_mi, synergy

@@ -3,13 +3,12 @@
 from collections.abc import Iterator
 from itertools import combinations
 from math import comb, prod
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
 
-from fastfs._utils.types import Array, Bins, TargetKind
+from fastfs._utils.types import Array, Bins, Data, Label, PerSample, TargetKind
 from fastfs.data.blocks import to_dense
 from fastfs.data.categorical_features import categorical_mask, with_coded_categories
 from fastfs.depth.scoring import Normalize, opened_for_scoring
@@ -27,15 +26,15 @@ _NO_INFORMATION = 1e-9
 
 
 def relevance(
-    data: Any,
-    y: Any = None,
+    data: Data,
+    y: "PerSample | None" = None,
     *,
     bins: Bins = 3,
     alpha: float = 0.01,
     seed: int = 0,
     exact: bool | None = None,
-    positive: Any = None,
-    reference: Any = None,
+    positive: Label | None = None,
+    reference: Label | None = None,
     target: TargetKind = "auto",
     normalize: Normalize = "auto",
     progress: bool = False,
@@ -99,13 +98,13 @@ def relevance(
     thin = not exact and np.median(np.bincount(key := strata(columns, len(classes)))[key]) < 2
 
     labels = np.full(count, "irrelevant", dtype=object)
-    for given in tracked(_conditions(count), 2**count - 1, "Testing subsets", progress):
-        is_all = len(given) == count - 1
+    for subset in tracked(_conditions(count), 2**count - 1, "Testing subsets", progress):
+        is_all = len(subset) == count - 1
         # Half of alpha is for strong relevance. The rest is shared equally among subset sizes.
-        level = alpha / (2 * count) / (1 if is_all else (count - 1) * comb(count - 1, len(given)))
-        open_features = [f for f in range(count) if f not in given and labels[f] == "irrelevant"]
+        level = alpha / (2 * count) / (1 if is_all else (count - 1) * comb(count - 1, len(subset)))
+        open_features = [f for f in range(count) if f not in subset and labels[f] == "irrelevant"]
         if open_features:
-            within = strata([columns[feature] for feature in given], len(classes))
+            within = strata([columns[feature] for feature in subset], len(classes))
             order = np.argsort(within, kind="stable")
         for feature in open_features:
             rows = order[columns[feature][order] > 0]

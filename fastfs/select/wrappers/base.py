@@ -1,18 +1,20 @@
 """What the searches for the subset on which a learner does best have in common."""
 
+from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import clone
-from sklearn.utils import assert_all_finite, get_tags
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, clone
+from sklearn.utils import Tags, assert_all_finite, get_tags
 
-from fastfs._utils.types import Array
+from fastfs._utils.types import Array, Data, PerSample
 from fastfs.data.dataset import Dataset
 from fastfs.engine.loading import load_values
 from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, whole_number
 from fastfs.learners.estimators import as_input_error
-from fastfs.learners.folds import make_folds, pooled_folds
+from fastfs.learners.folds import Scoring, Splitting, make_folds, pooled_folds
 from fastfs.learners.models import as_estimator
 from fastfs.learners.scoring import allowing_for_rare_classes, scorer_for, training_set_for
 from fastfs.learners.subset_scorers import (
@@ -28,20 +30,20 @@ from fastfs.select.ties import best
 
 
 class Wrapper(Comparing):
-    estimator: Any
-    cv: Any
-    scoring: Any
-    prefilter: Any
+    estimator: str | BaseEstimator
+    cv: Splitting
+    scoring: Scoring
+    prefilter: int | BaseEstimator | None
     score_: float
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         if hasattr(self.estimator, "__sklearn_tags__"):
             inner = get_tags(self.estimator).input_tags
             tags.input_tags.allow_nan, tags.input_tags.sparse = inner.allow_nan, inner.sparse
         return tags
 
-    def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
+    def fit(self, X: Data, y: "PerSample | None" = None, groups: "PerSample | None" = None) -> Self:
         """Search for the subset. The features that take part are loaded.
 
         Here and in `transform`, an array may hold NaN only if the estimator takes that.
@@ -60,7 +62,7 @@ class Wrapper(Comparing):
         self._fit(X, y, groups=groups).notes_.extend(self._scoring_notes)
         return self
 
-    def _training_set(self, dataset: Dataset, y: Any, **options: Any) -> TrainingSet:
+    def _training_set(self, dataset: Dataset, y: "PerSample | None", **options: Any) -> TrainingSet:
         options |= {name: getattr(self, name) for name in ("positive", "reference", "target")}
         return training_set_for(as_estimator(self.estimator), dataset, y, **options)
 
@@ -87,13 +89,13 @@ class Wrapper(Comparing):
             subsets = RefittingScorer(estimator, scorer, values, data.labels, folds, threads)
         return np.asarray(pool[self._search(subsets, pool, k)])
 
-    def _open_for_transform(self, X: Any) -> Dataset:
+    def _open_for_transform(self, X: Data) -> Dataset:
         if isinstance(X, np.ndarray) and not self.__sklearn_tags__().input_tags.allow_nan:
             with as_input_error():
                 assert_all_finite(X, estimator_name=type(self.estimator).__name__, input_name="X")
         return super()._open_for_transform(X)
 
-    def details(self) -> dict[str, Any]:
+    def details(self) -> Mapping[str, ArrayLike]:
         return {"subset_score": self.score_}
 
     def _keep_the_only_feature(self) -> None:

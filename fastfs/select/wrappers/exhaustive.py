@@ -3,13 +3,14 @@
 from dataclasses import KW_ONLY, dataclass
 from itertools import combinations
 from math import comb
-from typing import Any
 
 import numpy as np
+from sklearn.base import BaseEstimator
 
 from fastfs._utils.types import Array
 from fastfs.engine.progress import tracked
 from fastfs.errors import InputError, whole_number
+from fastfs.learners.folds import Scoring, Splitting
 from fastfs.learners.subset_scorers import SubsetScorer
 from fastfs.select.ties import TIE
 from fastfs.select.wrappers.base import Wrapper, best_defined
@@ -53,12 +54,12 @@ class Exhaustive(Wrapper):
     array([3, 7])
     """
 
-    estimator: Any = "lda"
+    estimator: str | BaseEstimator = "lda"
     k: int = 2
-    cv: Any = 5
+    cv: Splitting = 5
     _: KW_ONLY
-    scoring: Any = None
-    prefilter: Any = None
+    scoring: Scoring = None
+    prefilter: int | BaseEstimator | None = None
     limit: int | None = None
 
     def first_picks(self, k: int) -> Array | None:

@@ -1,15 +1,19 @@
 """A wrapper that changes its subset by one feature at a time."""
 
+from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass
 from numbers import Integral
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
 
 from fastfs._utils.types import Array, FeatureCount
 from fastfs.engine.progress import tracked
 from fastfs.errors import unknown
+from fastfs.learners.folds import Scoring, Splitting
 from fastfs.learners.subset_scorers import SubsetScorer
 from fastfs.select.ties import TIE
 from fastfs.select.wrappers.base import Wrapper, best_defined
@@ -65,15 +69,15 @@ class Sequential(Wrapper):
     array([3, 7])
     """
 
-    estimator: Any = "lda"
+    estimator: str | BaseEstimator = "lda"
     k: FeatureCount = 10
     direction: Literal["forward", "backward", "floating", "floating_backward"] = "forward"
-    cv: Any = 5
+    cv: Splitting = 5
     _: KW_ONLY
-    scoring: Any = None
-    prefilter: Any = None
+    scoring: Scoring = None
+    prefilter: int | BaseEstimator | None = None
 
-    def details(self) -> dict[str, Any]:
+    def details(self) -> Mapping[str, ArrayLike]:
         stepwise = self.direction == "forward" and len(self.order_) > 1
         return {"subset_score": self.scores_ if stepwise else self.score_}
 
@@ -100,14 +104,14 @@ class Sequential(Wrapper):
         self.score_, subset = (
             walk.records[k] if sizes else (subsets.score(walk.subset), walk.subset)
         )
-        self._record([(action, pool[place], *rest) for action, place, *rest in walk.steps])
+        self._record([(move, pool[at], size, score) for move, at, size, score in walk.steps])
         return subset
 
     def _keep_the_only_feature(self) -> None:
         super()._keep_the_only_feature()
         self._record([])
 
-    def _record(self, steps: list[Any]) -> None:
+    def _record(self, steps: list[tuple[str, int, int, float]]) -> None:
         self.steps_ = pd.DataFrame(steps, columns=["action", "feature", "size", "score"])
         self.scores_ = self.steps_["score"].to_numpy(np.float64)
 

@@ -13,6 +13,9 @@ from numba.extending import intrinsic, overload
 
 from fastfs_kernels.jit import Array, helper, kernel
 
+Packed = tuple[Array, Array, Array]
+Span = tuple[int, int]
+
 #: Second features handled at a time: the innermost loops run across them, in the L1 cache.
 TILE = 128
 
@@ -47,7 +50,7 @@ def pack(
 
 
 @helper
-def _count(packed: Any, first: int, start: int, size: int, counts: Array) -> None:
+def _count(packed: Packed, first: int, start: int, size: int, counts: Array) -> None:
     """Fill `counts[first's bin, second's bin, class, second - start]`."""
     bits, margins, words = packed
     last = len(bits)
@@ -118,7 +121,7 @@ def _without_missing(
 
 @kernel
 def score_pairs(
-    packed: Any, single: Array, skip: int, xlogx: Array, firsts: Any, seconds: Any
+    packed: Packed, single: Array, skip: int, xlogx: Array, firsts: Span, seconds: Span
 ) -> Array:
     """Joint MI and synergy of two ranges of features, stacked; -inf unless first < second.
 

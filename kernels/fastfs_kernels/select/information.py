@@ -9,11 +9,11 @@ there is one for each sample; otherwise they belong to `rows`, and other samples
 missing. `totals[j]` counts the samples in each cell. `xlogx[n]` is n log n.
 """
 
-from typing import Any
-
 import numpy as np
 
 from fastfs_kernels.jit import Array, Integer, helper, inline, kernel
+
+Arrays = tuple[Array, ...]
 
 #: How a feature's score takes in one more partner.
 MEAN_REDUNDANCY, MEAN_CONDITIONAL, LEAST_CONDITIONAL = range(3)
@@ -24,7 +24,7 @@ _LARGE_COUNT = 30
 
 
 @inline
-def _tabulate(block: Any, feature: int, cells: Array, totals: Array, table: Array) -> None:
+def _tabulate(block: Arrays, feature: int, cells: Array, totals: Array, table: Array) -> None:
     """Count samples in `table[code * len(totals) + cell]`."""
     codes, rows, offsets, levels, defaults = block
     start, stop, width = offsets[feature], offsets[feature + 1], len(totals)
@@ -106,7 +106,7 @@ def _score(rule: int, start: float, total: float, count: int) -> float:
 
 @kernel
 def update_scores(
-    block: Any, partners: Any, rule: int, adjusted: bool, xlogx: Array, state: Any
+    block: Arrays, partners: Arrays, rule: int, adjusted: bool, xlogx: Array, state: Arrays
 ) -> None:
     """Bring features' scores up to date with the partners.
 
@@ -152,7 +152,9 @@ def update_scores(
 
 
 @kernel
-def best_stumps(block: Any, classes: Array, weights: Array, totals: Array, stumps: Array) -> Array:
+def best_stumps(
+    block: Arrays, classes: Array, weights: Array, totals: Array, stumps: Array
+) -> Array:
     """The weight that each feature's best stump gets right. Fills in the rows of `stumps`.
 
     A stump is `(cut, low, high, missing)`: codes up to `cut` get the class `low`, the others

@@ -1,11 +1,11 @@
 """The lasso as a scikit-learn selector."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
-from fastfs._utils.types import Array, FeatureCount
+from fastfs._utils.types import Array, Columns, Covariates, Data, FeatureCount, PerSample
 from fastfs.engine.blas import blas_threads
 from fastfs.engine.resources import Resources
 from fastfs.errors import counted, real_number, warn
@@ -70,7 +70,13 @@ class Lasso(Comparing):
     k: FeatureCount = 10
     alpha: float | None = None
 
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, covariates: Any = None) -> Self:
+    def fit(
+        self,
+        X: Data,
+        y: "PerSample | None" = None,
+        sample_weight: "PerSample | None" = None,
+        covariates: "Covariates | None" = None,
+    ) -> Self:
         """Choose the features.
 
         Parameters
@@ -92,7 +98,7 @@ class Lasso(Comparing):
     def first_picks(self, k: int) -> Array | None:
         return self.order_[:k] if self.alpha is None else self.order_
 
-    def details(self) -> dict[str, Any]:
+    def details(self) -> Columns:
         kept = self.coef_[..., self.order_]
         if kept.ndim == 1:
             return {"coef": kept}

@@ -106,9 +106,9 @@ class Solver:
         shares, samples = self.loss.fitted(predictor), self.columns.shape[0]
         own, shared = np.zeros((2, len(places), len(places)))
         cells = min(_BAND, self._resources.memory // 64)
-        height = samples if is_sparse(self.columns) else max(cells // len(places), len(places))
-        for rows in (slice(start, start + height) for start in range(0, samples, height)):
-            band = (self.columns if height >= samples else self.columns[rows])[:, places]
+        n_rows = samples if is_sparse(self.columns) else max(cells // len(places), len(places))
+        for rows in (slice(start, start + n_rows) for start in range(0, samples, n_rows)):
+            band = (self.columns if n_rows >= samples else self.columns[rows])[:, places]
             band = _scaled(band, per_entry(np.sqrt(self.loss.weights[rows, 0]), band, 0))
             if not self.loss.logistic:
                 own += to_dense(band.T @ band)

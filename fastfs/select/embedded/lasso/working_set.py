@@ -81,8 +81,8 @@ class LassoPath:
         near = np.flatnonzero(priority >= max(np.partition(priority, -wanted)[-wanted] - 1e-12, 0))
         candidates = near[best_first(priority[near])[:wanted]]
         sizes = self._features.sizes
-        held = sizes[kept].sum() + 2 * self._terms.nbytes + 10 * self._loss.target.nbytes
-        needed = 4 / 3 * (held + sizes[candidates].cumsum())
+        kept_bytes = sizes[kept].sum() + 2 * self._terms.nbytes + 10 * self._loss.target.nbytes
+        needed = 4 / 3 * (kept_bytes + sizes[candidates].cumsum())
         least = needed[:4].max(initial=0)
         self._resources.require(least, f"hold {len(kept) + 4:,} features for the lasso")
         features = np.sort(np.append(kept, candidates[needed <= self._resources.memory]))

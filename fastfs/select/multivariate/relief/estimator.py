@@ -1,11 +1,10 @@
 """ReliefF: features that differ between near neighbours of different classes."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
-from fastfs._utils.types import Array, Block, FeatureCount
+from fastfs._utils.types import Array, Block, Columns, FeatureCount
 from fastfs.data.blocks import frozen, to_dense
 from fastfs.data.dataset import Dataset
 from fastfs.data.entries import per_entry, with_values
@@ -76,7 +75,7 @@ class ReliefF(Comparing):
 
     _takes_categories = True
 
-    def details(self) -> dict[str, Any]:
+    def details(self) -> Columns:
         return {"score": self.scores_[self.order_]}
 
     def _select(self, data: TrainingSet, resources: Resources) -> Array:
@@ -119,10 +118,10 @@ def _scores(
     def score(block: Block, _: slice, columns: slice) -> Array:
         stored = sparse[columns]
         scores, dense = np.zeros(len(stored)), np.flatnonzero(~stored)
-        width = max(min(block.size, _CELLS) // samples, 1)
-        for start in range(0, len(dense), width):
-            run = dense[start : start + width]
-            values = block[:, run] if stored.any() else block[:, start : start + width]
+        step = max(min(block.size, _CELLS) // samples, 1)
+        for start in range(0, len(dense), step):
+            run = dense[start : start + step]
+            values = block[:, run] if stored.any() else block[:, start : start + step]
             values, found = frozen(to_dense(values), np.float64), np.zeros(len(run))
             dense_relief(values, frozen(units[:, columns.start + run]), neighbours, weights, found)
             scores[run] = found
@@ -135,8 +134,8 @@ def _scores(
             scores[stored] = found
         return scores
 
-    scores, held = np.empty(features), neighbours.nbytes + 2 * weights.nbytes
-    resources = replace(resources, memory=resources.memory - min(held, resources.memory // 2))
+    scores, reserved = np.empty(features), neighbours.nbytes + 2 * weights.nbytes
+    resources = replace(resources, memory=resources.memory - min(reserved, resources.memory // 2))
     cost = Cost(48 if dataset.matrix.sparse else 8, per_feature=32, per_sample=48)
     for _, columns, part in map_columns(dataset, score, resources, cost, "Scoring"):
         scores[columns] = part

@@ -24,7 +24,7 @@ from fastfs_kernels.select import relief as kernels
 from fastfs_kernels.select.relief import STEPS, STRIP
 
 #: A tile with this side stays in cache.
-_TALLEST_BAND = 192
+_LARGEST_BAND = 192
 #: The most differences in a tile, so that Ctrl-C need not wait for one.
 _TILE_WORK = 2e9
 
@@ -87,32 +87,32 @@ class _Search:
         resources.require(
             4 * STRIP * (sample + 64 * STRIP), "compare samples with so many features"
         )
-        room = resources.memory / 4
-        tallest = min(_TALLEST_BAND, (_TILE_WORK / packed) ** 0.5, room / sample, room**0.5 / 8)
-        self._height = max(int(min(tallest, dataset.shape[0] / 4)) // STRIP, 1) * STRIP
-        self._threads = threads_within(room, 64 * self._height**2, resources.threads)
-        bands = -(-dataset.shape[0] // self._height)
+        budget = resources.memory / 4
+        largest = min(_LARGEST_BAND, (_TILE_WORK / packed) ** 0.5, budget / sample, budget**0.5 / 8)
+        self._band_size = max(int(min(largest, dataset.shape[0] / 4)) // STRIP, 1) * STRIP
+        self._threads = threads_within(budget, 64 * self._band_size**2, resources.threads)
+        bands = -(-dataset.shape[0] // self._band_size)
         self.count = bands * (bands + 1) // 2
 
     def run(self, task: Callable[[tuple[_Band, _Band]], None]) -> Iterator[None]:
         """Run a task on each pair of bands, in any order."""
         start = 0
         while start < self._dataset.shape[0]:
-            bands, held, size = self._bands(start), [], 0
+            bands, loaded, size = self._bands(start), [], 0
             for band in bands:
-                held.append(band)
-                size, start = size + band.nbytes, start + self._height
+                loaded.append(band)
+                size, start = size + band.nbytes, start + self._band_size
                 if size + 2 * band.nbytes > self._resources.memory / 2:
                     break
             # Pairs that run side by side share no band, where that can be helped.
-            count = len(held)
+            count = len(loaded)
             pairs = [
-                (held[at], held[at + gap]) for gap in range(count) for at in range(count - gap)
+                (loaded[at], loaded[at + gap]) for gap in range(count) for at in range(count - gap)
             ]
             yield from in_threads(task, pairs, self._threads)
             del pairs
             for band in bands:
-                yield from in_threads(task, [(each, band) for each in held], self._threads)
+                yield from in_threads(task, [(each, band) for each in loaded], self._threads)
 
     def distances(self, left: _Band, right: _Band) -> Array:
         tile = np.zeros((len(left.norms), len(right.norms)))
@@ -134,7 +134,7 @@ class _Search:
         parts: list[Block] = []
         for rows, _, block in map_rows(self._dataset, lambda block, *_: block, reading, Cost()):
             while (done := start + sum(part.shape[0] for part in parts)) < rows.stop:
-                stop = min(start + self._height, self._dataset.shape[0])
+                stop = min(start + self._band_size, self._dataset.shape[0])
                 parts.append(block[done - rows.start : stop - rows.start])
                 if stop <= rows.stop:
                     yield self._band(stack(parts, 0), np.arange(start, stop))
