@@ -26,18 +26,8 @@ class WordCounter(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None): 
 
     Parameters
     ----------
-    ngrams : int or (int, int), default 1
-        Count runs of 1 to this many words, or give the shortest and the longest.
-    min_df : int or float, default 1
-        Leave out terms in fewer documents than this count or, for a float, this share.
-    stop_words : "english" or collection of str, optional
-        Words to leave out.
-    lowercase : bool, default True
-        Ignore letter case.
-    token_pattern : str, optional
-        A regular expression for a word, as for `fastfs.open_text`.
-    tokenizer : callable, optional
-        Takes a document and returns its words, in place of `token_pattern`.
+    ngrams, min_df, stop_words, lowercase, token_pattern, tokenizer
+        As in `fastfs.open_text`.
     memory : str or int, default "1GB"
         The budget for working memory. The vocabulary and the returned matrix are held besides.
     threads, progress

@@ -63,9 +63,8 @@ def paired_by_position(dataset: Dataset, X: Data, **per_sample: Any) -> Dataset:
 
     It is an error if one of `per_sample` has the frame's index in another order.
     """
-    if not [n for n, values in per_sample.items() if by_position(values, X, n) is not values]:
-        return dataset
-    return _without_sample_names(dataset)
+    indexed = [by_position(values, X, name) is not values for name, values in per_sample.items()]
+    return _without_sample_names(dataset) if any(indexed) else dataset
 
 
 def _without_sample_names(dataset: Dataset) -> Dataset:

@@ -1,6 +1,9 @@
-"""The cross-validated score of subsets that differ from a given one by a single feature."""
+"""The cross-validated score of subsets that differ from a given one by a single feature.
 
-from abc import ABC, abstractmethod
+A scorer's `adding` gives the score with each of the candidates added, and `removing` that with each
+member of the subset removed. Scores are means over the pools of folds, and higher is better.
+"""
+
 from collections.abc import Callable, Iterator
 
 import numpy as np
@@ -21,27 +24,12 @@ from fastfs_kernels.select.learners import credit_with_term
 _TASK_CELLS = 1 << 18
 
 
-class SubsetScorer(ABC):
-    """Scores are means over the pools of folds, and higher is better."""
-
-    @abstractmethod
-    def adding(self, subset: list[int], candidates: Array) -> Array:
-        """The score with each of the candidates added."""
-
-    @abstractmethod
-    def removing(self, subset: list[int]) -> Array:
-        """The score with each member of the subset removed."""
-
-    def score(self, subset: list[int]) -> float:
-        return float(self.adding(subset[:-1], np.array(subset[-1:]))[0])
-
-
 def is_incremental(estimator: BaseEstimator, scoring: Scoring) -> bool:
     counts_hits = scoring in (None, "accuracy", "balanced_accuracy")
     return counts_hits and isinstance(estimator, DistanceClassifier)
 
 
-class RefittingScorer(SubsetScorer):
+class RefittingScorer:
     """Fits any estimator anew for each subset and fold."""
 
     def __init__(
@@ -78,7 +66,7 @@ class RefittingScorer(SubsetScorer):
             return float(np.mean([pooled_score(self.scorer, parts, self.y) for parts in fits]))
 
 
-class IncrementalScorer(SubsetScorer):
+class IncrementalScorer:
     """For the built-in learners, to whose distances a feature adds one term: no refitting."""
 
     def __init__(
@@ -120,6 +108,9 @@ class IncrementalScorer(SubsetScorer):
             purpose = f"run LDA backward from {len(subset):,} features (prefilter takes fewer)"
             self.resources.require(48 * len(subset) ** 2, purpose)
         return np.asarray(sum(fold.removing(subset) for fold in self.folds))
+
+
+SubsetScorer = RefittingScorer | IncrementalScorer
 
 
 class _Fold:

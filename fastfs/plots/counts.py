@@ -74,10 +74,8 @@ def mean_variance(ranking: Ranking, *, ax: "Axes | None" = None) -> "Axes":
 
     Parameters
     ----------
-    ranking : Ranking
-        From `differential_expression`.
-    ax : Axes, optional
-        Where to draw. By default on a new figure.
+    ranking, ax
+        As in `library_sizes`.
 
     Returns
     -------

@@ -43,16 +43,8 @@ def roc_curves(
 
     Parameters
     ----------
-    ranking : Ranking
-        From `rank` or `differential_expression`, or one class's entry in `markers`.
-    data : array, sparse matrix, DataFrame, AnnData, path or Dataset
-        What the ranking was made from.
-    features : list, optional
-        Names, symbols or positions.
-    top : int, default 5
-        Without `features`, how many of the best.
-    ax : Axes, optional
-        Where to draw. By default on a new figure.
+    ranking, data, features, top, ax
+        As in `heatmap`.
 
     Returns
     -------
@@ -99,14 +91,10 @@ def distribution(
 
     Parameters
     ----------
-    ranking : Ranking
-        From `rank` or `differential_expression`, or one class's entry in `markers`.
-    data : array, sparse matrix, DataFrame, AnnData, path or Dataset
-        What the ranking was made from.
+    ranking, data, ax
+        As in `heatmap`.
     feature : str or int, optional
         A name, symbol or position. By default the best.
-    ax : Axes, optional
-        Where to draw. By default on a new figure.
 
     Returns
     -------
@@ -266,12 +254,8 @@ def kaplan_meier(
     ----------
     ranking : Ranking
         From `rank` with `event`.
-    data : array, sparse matrix, DataFrame, AnnData, path or Dataset
-        What the ranking was made from.
-    feature : str or int, optional
-        A name or position. By default the best.
-    ax : Axes, optional
-        Where to draw. By default on a new figure.
+    data, feature, ax
+        As in `distribution`.
 
     Returns
     -------

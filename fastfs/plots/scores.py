@@ -100,12 +100,8 @@ def ma(ranking: Ranking, *, fdr: float = 0.05, top: int = 8, ax: "Axes | None" =
     ----------
     ranking : Ranking
         From `differential_expression`, for one comparison.
-    fdr : float, default 0.05
-        Features with a lower q-value are coloured.
-    top : int, default 8
-        How many of the best genes are named.
-    ax : Axes, optional
-        Where to draw. By default on a new figure.
+    fdr, top, ax
+        As in `volcano`.
 
     Returns
     -------
@@ -207,14 +203,10 @@ def p_histogram(
 
     Parameters
     ----------
-    ranking : Ranking
-        From `rank` or `differential_expression`, or one class's entry in `markers`.
-    score : str, optional
-        By default the one that orders the ranking, or else the first with p-values.
+    ranking, score, ax
+        As in `volcano`.
     bins : int, default 20
         How many bars.
-    ax : Axes, optional
-        Where to draw. By default on a new figure.
 
     Returns
     -------
@@ -248,14 +240,12 @@ def top_scores(
 
     Parameters
     ----------
-    ranking : Ranking
-        From `rank` or `differential_expression`, or one class's entry in `markers`.
+    ranking, ax
+        As in `volcano`.
     score : str, optional
         The column to show. By default the one that orders the ranking.
     top : int, default 15
         How many features.
-    ax : Axes, optional
-        Where to draw. By default on a new figure.
 
     Returns
     -------

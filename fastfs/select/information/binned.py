@@ -171,11 +171,10 @@ def binned(dataset: Dataset, rule: BinRule, resources: Resources) -> Iterator[Bi
     cost = Cost(per_value=18 if offsets is None else 34, per_feature=16, per_sample=12)
     with spill.store(on_disk=on_disk) as store:
         result = BinnedFeatures(dataset, resources, store if on_disk else None)
+        categorical = result.categorical
 
         def to_bins(values: Block, _: slice, span: slice) -> BinnedBlock:
-            return rule.block(
-                values, None if result.categorical is None else result.categorical[span]
-            )
+            return rule.block(values, None if categorical is None else categorical[span])
 
         for _, span, block in map_columns(dataset, to_bins, reading, cost, "Binning"):
             result.add(span, block)

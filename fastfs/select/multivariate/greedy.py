@@ -61,9 +61,8 @@ class _Search:
             picked_information += self._state[1][pick]
             if step + 1 < scored:
                 self._take(pick)
-        yield from (
-            (pick, np.nan) for pick in np.flatnonzero(~self.features.observed)[: k - scored]
-        )
+        for pick in np.flatnonzero(~self.features.observed)[: k - scored].tolist():
+            yield pick, np.nan
 
     def _take(self, pick: int) -> None:
         """Update every score that could now be the highest."""

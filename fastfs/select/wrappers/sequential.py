@@ -101,9 +101,11 @@ class Sequential(Wrapper):
                 walk.step(forward)
                 while self.direction.startswith("floating") and walk.step_back(forward):
                     pass
-        self.score_, subset = (
-            walk.records[k] if sizes else (subsets.score(walk.subset), walk.subset)
-        )
+        if sizes:
+            self.score_, subset = walk.records[k]
+        else:  # All are kept, so no step was taken.
+            subset = walk.subset
+            self.score_ = float(subsets.adding(subset[:-1], np.array(subset[-1:]))[0])
         self._record([(move, pool[at], size, score) for move, at, size, score in walk.steps])
         return subset
 
