@@ -38,6 +38,8 @@ class Analysis:
     extras: tuple[Statistic, ...] = ()
     #: Whether to add `_direction`: 1 or -1 as the ordering score finds the positive group higher.
     directed: bool = False
+    #: Whether its scores join those of another analysis, which reports the features without one.
+    joins: bool = False
 
     @classmethod
     def of(
@@ -89,7 +91,8 @@ class Analysis:
         table, (notes,) = ready.finish(ready.scan())
         if self.settings.intervals:
             table.add_interval()
-        notes += diagnose(table, scope.dataset) + report_unscored(table, scope)
+        notes += diagnose(table, scope.dataset)
+        notes += [] if self.joins else report_unscored(table, scope)
         return self.result(table, notes, scope)
 
     def result(self, table: ScoreTable, notes: Sequence[str], scope: Scope) -> Ranking:

@@ -35,10 +35,10 @@ def rank_each(
     for analysis in next(iter(planned.values())):
         advise_on_scale(analysis)
     advice = list(warned)
-    found = {(name,): _joined(*parts) for name, parts in planned.items()}
+    found = {name: _joined(*parts) for name, parts in planned.items()}
     for ranking in found.values():
         ranking.notes = list(dict.fromkeys([*ranking.notes, *advice]))
-    return Rankings(found)
+    return Rankings({(name,): ranking for name, ranking in found.items()})
 
 
 def with_estimates(analysis: Analysis) -> Analysis:
@@ -84,7 +84,7 @@ def _joined(first: Analysis, second: Analysis | None = None) -> Ranking:
     ranking = first.run()
     if second is None:
         return ranking
-    other, table = second.run(), ranking.table
+    other, table = replace(second, joins=True).run(), ranking.table
     # The second's p-values are worked out first, while it has its own `n`.
     theirs = {column: other[column] for column in other.columns} | other.table.values
     table.values |= {n: v for n, v in theirs.items() if n not in table.values and n != "_merit"}

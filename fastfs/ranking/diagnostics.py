@@ -65,8 +65,11 @@ def report_unscored(table: ScoreTable, scope: Scope) -> list[str]:
     if not incomplete.any():
         return notes
     count = counted(int(incomplete.sum()), "feature")
+    sides = f"{target.positive} against {target.reference}" * (target.positive is not None)
+    where = f" in {sides or target.hypothesis}" * bool(target.hypothesis or target.chosen)
     message = (
-        f"No {score} for {count} with missing values: too few are left, or they are all equal."
+        f"No {score} for {count} with missing values{where}: too few are left, or they are all "
+        "equal."
     )
     if target.shares is not None or 0 < len(target.groups) <= _MOST_CLASSES:
         message += _count_values(table, scope, incomplete)

@@ -159,8 +159,14 @@ class Rankings(Mapping[Any, R]):
 
     def __repr__(self) -> str:
         title = counted(len(self), "ranking") + f" within {self.within}" * bool(self.within)
-        each = (f"{name}, {own.target.describe()}. {own.summary()}" for name, own in self.items())
+        each = (f"{heading(name, own)}. {own.summary()}" for name, own in self.items())
         return "\n".join(map(printable, [title, *each, *self.notes]))
+
+
+def heading(name: Label, ranking: Ranking) -> str:
+    """The comparison in words, after its name if that says more."""
+    plain = name == f"{ranking.positive} vs {ranking.reference}"
+    return f"{name}, " * (not plain) + ranking.target.describe()
 
 
 def name_of(key: tuple[Label, ...]) -> Label:

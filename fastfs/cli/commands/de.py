@@ -25,7 +25,7 @@ _counts = partial(option, section="Counts")
 _MAIN_COLUMNS = [
     "symbol",
     *(f"moderated_{test}{suffix}" for test in "tf" for suffix in ("", "_p", "_q")),
-    *("mean_diff", "mean_diff_low", "mean_diff_high", "mean"),
+    *("mean_diff", "mean"),
 ]
 
 

@@ -170,8 +170,10 @@ class OutputOptions:
 
     def show_each(self, found: "Rankings[Any]", top: int | None, columns: list[str]) -> None:
         """`show` for several rankings: a terminal gets a few features of each, a pipe one table."""
+        from fastfs.ranking.rankings import heading
+
         for name, ranking in found.items():
-            title = f"{name}, {ranking.target.describe()}"
+            title = heading(name, ranking)
             if sys.stdout.isatty():
                 best = ranking.top(top or _TERMINAL_ROWS_EACH).filter(columns)
                 terminal.show_table(best, title, ranking.summary())

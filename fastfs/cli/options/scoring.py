@@ -85,9 +85,10 @@ class ScoreOptions:
         """The columns for a terminal, the most telling first."""
         lead = ranking.leading_score
         adjusted = [f"{lead}_{method}" for method in split_commas(self.adjust) or ()]
+        interval = ["mean_diff_low", "mean_diff_high"] * ("mean_diff" in ranking.scores)
         wanted = [
             *(lead, f"{lead}_p", f"{lead}_q", *adjusted, "perm_p", "maxt_p"),
-            *("mean_diff", "mean_diff_low", "mean_diff_high", "log_hazard"),
+            *("mean_diff", *interval, "log_hazard"),
             *(*ranking.scores, "doc_freq"),
         ]
         symbol = ["symbol"] * (ranking.symbols is not None and "symbol" not in wanted)
