@@ -123,7 +123,7 @@ def _design(ranking: Ranking) -> Design:
     joint = isinstance(ranking, CountRanking) and "moderated_t" not in ranking
     if joint or design.kind not in Traits.TWO | Traits.CONTINUOUS | Traits.COEFFICIENT:
         raise InputError(
-            f"Gene sets need one difference or slope for each gene, which this ranking lacks: "
+            "Gene sets need one difference or slope for each gene, which this ranking lacks: "
             f"{design.target.describe()}. In place of an F test, choose two classes with positive "
             "and reference, or one contrast."
         )
@@ -174,9 +174,9 @@ def _rescored(ranking: Ranking, design: Design, dataset: Dataset, resources: Res
     settings = Settings(ranking.options["min_nonzero"], trend=ranking.options.get("trend", False))
     choice = ScoreSelection.of(["moderated_t", "r"])
     again = Analysis.of(dataset, design.on(dataset), choice, settings, resources).run()
-    for column in {"mean_diff", "r"} & set(ranking) - set(ranking.added):
-        if not np.allclose(again[column], ranking[column], 1e-5, 1e-5, equal_nan=True):
-            raise _other_data(dataset)
+    own = [name for name in ("mean_diff", "r") if name in ranking and name not in ranking.added]
+    if own and not np.allclose(again[own[0]], ranking[own[0]], 1e-5, 1e-5, equal_nan=True):
+        raise _other_data(dataset)
     # Constant features, as genes that are never expressed, would make all others seem to spread.
     t = np.where(np.isnan(again["r"]), np.nan, again["moderated_t"])
     return _normal_scores(t, again.table.values["_moderated_df"])

@@ -127,6 +127,16 @@ def test_whole_weights_are_repeated_samples():
     assert_same(fastfs.gene_sets(ranking, logs(), SETS), expected)
 
 
+@pytest.mark.parametrize(
+    ("scores", "alone"),
+    [("t,auc", {"contrast": "b - a"}), ("welch,r", {"positive": "b", "reference": "a"})],
+)
+def test_one_of_several_comparisons_has_the_design_of_its_first_score(scores, alone):
+    ranking = fastfs.rank(logs(), SHEET["arm"], compare="all", scores=scores)["b vs a"]
+    expected = fastfs.gene_sets(fastfs.rank(logs(), SHEET["arm"], **alone), logs(), SETS)
+    assert_same(fastfs.gene_sets(ranking, logs(), SETS), expected)
+
+
 def test_pseudobulk_is_its_sums():
     half = np.random.default_rng(0).binomial(counts(), 0.5)
     cells, donors = np.vstack([half, counts() - half]), np.tile(np.arange(SAMPLES), 2)
