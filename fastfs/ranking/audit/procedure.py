@@ -24,8 +24,8 @@ Finding = tuple[int, str, str]
 _FEWEST_SAMPLES, _FEWEST_GENES, _MOST_GENES = 4, 100, 2048
 #: The genes are taken in so many runs, which leaves most chunks of a wide file unread.
 _RUNS = 32
-#: So many values are enough, and each takes so many bytes.
-_ENOUGH_VALUES, _BYTES_PER_VALUE = 1 << 19, 128
+#: So many values are enough. Each takes two thirds of these bytes: the caller may hold the rest.
+_ENOUGH_VALUES, _BYTES_PER_VALUE = 1 << 19, 160
 #: A library with a smaller share of the reads of its class has failed.
 _FEW_READS = 1 / 20
 _MOST_NOTED = 6
