@@ -16,7 +16,7 @@ from fastfs.ranking.result import Ranking
 from fastfs.ranking.scale_advice import advise_on_scale
 from fastfs.ranking.score_selection import ScoreSelection, split_column
 from fastfs.scores.linear import MeanDifference, SideMeans
-from fastfs.scores.statistic import Settings
+from fastfs.scores.statistic import Settings, Statistic
 
 
 def rank_each(
@@ -35,7 +35,10 @@ def rank_each(
     for analysis in next(iter(planned.values())):
         advise_on_scale(analysis)
     advice = list(warned)
-    found = {name: _joined(*parts) for name, parts in planned.items()}
+    prepared: dict[str, Statistic] = {}
+    found = {
+        name: _joined(*(_run(part, prepared) for part in parts)) for name, parts in planned.items()
+    }
     for ranking in found.values():
         ranking.notes = list(dict.fromkeys([*ranking.notes, *advice]))
     return Rankings({(name,): ranking for name, ranking in found.items()})
@@ -77,21 +80,30 @@ def _planned(
             part = Analysis.of(dataset, own, some, replace(settings, trend=trend), resources)
             parts.insert(0 if leading in scores else 1, part)
     estimating = max(parts, key=_gives_difference)
-    return [with_estimates(part) if part is estimating else part for part in parts]
+    parts = [with_estimates(part) if part is estimating else part for part in parts]
+    return [replace(part, joins=place > 0) for place, part in enumerate(parts)]
 
 
-def _joined(first: Analysis, second: Analysis | None = None) -> Ranking:
-    ranking = first.run()
-    if second is None:
+def _run(analysis: Analysis, prepared: dict[str, Statistic]) -> Ranking:
+    """What a score finds before its scan holds for every contrast, so it is found once."""
+    for name, statistic in analysis.statistics.items():
+        if name not in prepared:
+            prepared[name] = statistic.before(analysis.scope)[0]
+    choice = replace(analysis.choice, listed={name: prepared[name] for name in analysis.statistics})
+    return replace(analysis, choice=choice).run_on(analysis.scope)
+
+
+def _joined(ranking: Ranking, other: Ranking | None = None) -> Ranking:
+    if other is None:
         return ranking
-    other, table = replace(second, joins=True).run(), ranking.table
+    table = ranking.table
     # The second's p-values are worked out first, while it has its own `n`.
     theirs = {column: other[column] for column in other.columns} | other.table.values
     table.values |= {n: v for n, v in theirs.items() if n not in table.values and n != "_merit"}
+    alone = (ranking if ranking.design.kind == Traits.TWO else other).scores
     table.statistics |= other.statistics
     ranking.scores += other.scores
     ranking.options |= other.options
-    alone = (first if first.design.kind == Traits.TWO else second).statistics
     note = f"Only the samples of the two classes count in {listing(alone)}."
     ranking.notes = list(dict.fromkeys([*ranking.notes, *other.notes, note]))
     return ranking

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from fastfs._utils.types import FilePath, Label
 from fastfs.errors import counted, unknown
 from fastfs.io.output.display import printable
+from fastfs.io.output.folders import without_folders
 from fastfs.io.output.spreadsheets import sheet_names
 from fastfs.io.output.tables import table_format, write_table, write_workbook
 from fastfs.ranking.result import Ranking, UnknownKey
@@ -151,7 +152,8 @@ class Rankings(Mapping[Any, R]):
         summary.insert(1, "sheet", names)
         below = [{"name": name, "notes": f"Skipped: {why}"} for name, why in self.skipped.items()]
         below += [{"notes": note} for note in self.notes]
-        sheets = {first: pd.concat([summary, pd.DataFrame(below)])}
+        summary = pd.concat([summary, pd.DataFrame(below)])
+        sheets = {first: summary.assign(notes=summary["notes"].map(without_folders))}
         sheets |= {name: each.top(most) for name, each in zip(names, self.values(), strict=True)}
         if "one_group_only" in summary and summary["one_group_only"].any():
             sheets[last] = self._stacked([each.one_group_only() for each in self.values()])

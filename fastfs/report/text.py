@@ -1,17 +1,11 @@
 """What a user wrote, made fit to send: it stays text, and names no folder."""
 
-import os
 import re
 from collections.abc import Iterable
 from html import escape
 
 from fastfs.io.output.display import printable
-
-_PATH_START = re.compile(r"""(?:^|(?<=[\s'"`=(\[,])|(?<= -o))(?=[^\s'"`=(\[,])""")
-_ABSOLUTE = re.compile(r"~[/\\]|[A-Za-z]:[/\\]|\\\\(?=\w)|/(?=[^\s/<>]+/\w)")
-_FOLDERS = re.compile(r"""[^\s'"`,]*[/\\](?=[^\s'"`,])""")
-_SEPARATOR = re.compile(r"(?<=[^/\\])[/\\](?=\S)")
-_LONGEST_PATH = 1024
+from fastfs.io.output.folders import without_folders
 
 
 def html(value: object) -> str:
@@ -21,26 +15,6 @@ def html(value: object) -> str:
 def prose(value: object) -> str:
     """A note, option or title, which may hold paths."""
     return html(without_folders(str(value)))
-
-
-def without_folders(text: str) -> str:
-    """Text with each path cut down to its last part."""
-    kept, done = [], 0
-    for start in (match.start() for match in _PATH_START.finditer(text)):
-        if start >= done and (length := _folder_length(text[start : start + _LONGEST_PATH])):
-            kept.append(text[done:start])
-            done = start + length
-    return "".join(kept) + text[done:]
-
-
-def _folder_length(text: str) -> int:
-    """How much of its start is folders. Only the disk can tell "my data/a.csv" from "CD4/CD8"."""
-    ends = [match.end() for match in _SEPARATOR.finditer(text)]
-    if text.startswith(("\\\\", "//")):  # To look for it would be to ask another machine.
-        ends = []
-    end = max((end for end in ends if os.path.isdir(text[:end])), default=0)  # noqa: PTH112
-    further = _FOLDERS.match(text, end) if end or _ABSOLUTE.match(text) else None
-    return further.end() if further else end
 
 
 def sample_labels(names: Iterable[object]) -> list[str]:

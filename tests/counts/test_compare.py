@@ -1,5 +1,7 @@
 """`compare=` and the columns of a comparison. The intervals are from ../references/compare.R."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -43,6 +45,22 @@ def test_each_comparison_is_the_single_call(method, options):
         assert_same(found[name], single, rtol=1e-6 if method == "deseq2" else 1e-9)
         assert found[name].model == single.model
         assert found[name].trend is found["drug"].trend
+
+
+@pytest.mark.parametrize("call", [differential_expression, partial(rank, scores="moderated_t")])
+def test_so_it_is_with_a_random_intercept(call):
+    random, donor = np.random.default_rng(0), np.arange(24) // 2
+    label = np.array(list("abcd"))[donor // 6 * 2 + np.arange(24) % 2]
+    counts = random.poisson(np.arange(50, 150) * random.lognormal(0, 0.3, (12, 100))[donor])
+    values = counts if call is differential_expression else np.log(counts)
+    found = call(values, label, compare="reference", reference="a", replicate=donor)
+    for each in found.values():
+        single = call(values, label, contrast=f"{each.positive} - a", replicate=donor)
+        assert_same(each, single, rtol=1e-6)
+        np.testing.assert_allclose(each["mean_diff"] / each["mean_diff_se"], each["moderated_t"])
+        assert (
+            (each["moderated_t_p"] < 0.05) == (each["mean_diff_low"] * each["mean_diff_high"] > 0)
+        ).all()
 
 
 def test_pairs_of_classes_are_named_and_the_reference_is_their_baseline():
@@ -167,8 +185,10 @@ def test_a_workbook_has_a_summary_and_keeps_text_as_text(tmp_path):
     named = {"=1+1": "wt_drug - wt_none", "summary": NAMED["average"], "a/b": NAMED["either"]}
     found = differential_expression(STUDY, "group", compare=named)
     assert isinstance(found, fastfs.Rankings)
+    found.notes.append(f"Read {tmp_path / 'counts.tsv'}.")
     found.save(tmp_path / "x.xlsx")
     book = load_workbook(tmp_path / "x.xlsx")
+    assert list(book["Summary"].values)[-1][-1] == "Read counts.tsv."
     assert book.sheetnames == ["Summary", "=1+1", "summary (2)", "a b"]
     assert (book["Summary"]["A2"].value, book["Summary"]["A2"].data_type) == ("=1+1", "s")
     table = pd.read_excel(tmp_path / "x.xlsx", "=1+1", index_col=0)

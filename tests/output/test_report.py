@@ -13,9 +13,10 @@ import pytest
 import scipy.sparse
 
 import fastfs
+from fastfs.io.output.folders import without_folders
 from fastfs.report import content, samples
 from fastfs.report.table import digits
-from fastfs.report.text import sample_labels, without_folders
+from fastfs.report.text import sample_labels
 
 pytestmark = pytest.mark.filterwarnings("error")
 
