@@ -321,3 +321,10 @@ def test_text_is_told_from_labels_by_its_contents(tmp_path, order, headed):
         options = {"text_column": "comments"} if headed else {"text_column": place, "header": None}
     words = fastfs.open_text(path, **options)
     assert (words.shape[0], list(words.feature_names)) == (6, sorted(" ".join(texts).split()))
+
+
+def test_text_first_beside_an_empty_last_column(tmp_path):
+    (tmp_path / "x.tsv").write_text("good film\tNA\t\nbad plot\t1\t\nfine cast\t2.5\t\n")
+    words = fastfs.open_text(tmp_path / "x.tsv")
+    assert list(words.feature_names) == ["bad", "cast", "film", "fine", "good", "plot"]
+    np.testing.assert_array_equal(words.annotation("label"), [np.nan, 1, 2.5])

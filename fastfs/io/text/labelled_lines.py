@@ -7,7 +7,7 @@ from itertools import islice, takewhile
 from pathlib import Path
 
 from fastfs.errors import InputError, counted, warn
-from fastfs.io.tables.numerals import is_numeral
+from fastfs.io.tables.numerals import MISSING, is_numeral
 from fastfs.io.text.corpus import Corpus
 from fastfs.io.text.options import SAMPLED_LINES, TITLE_LINES, CorpusOptions
 
@@ -15,22 +15,30 @@ from fastfs.io.text.options import SAMPLED_LINES, TITLE_LINES, CorpusOptions
 def labelled_lines(path: Path, layout: CorpusOptions, corpus: Corpus) -> Iterator[str]:
     """Quotes mean nothing here: SMS Spam has many that never close."""
     sep = layout.sep or "\t"
+    first_lines = layout.first_lines(path)
+    # Spreadsheets save an empty last column as a separator at the end of each line.
+    padded = all(line.rstrip("\n").endswith(sep) and line.count(sep) > 1 for line in first_lines)
+
+    def lines() -> Iterator[str]:
+        found = layout.lines(path)
+        return (line.rstrip("\n").removesuffix(sep) for line in found) if padded else found
+
     # The ends of a line are enough to judge it by, and a document may be a book.
     sample = [
         (line.partition(sep)[0][:200].strip(), line.rpartition(sep)[2][:200].strip(), sep in line)
-        for line in islice(filter(str.strip, layout.lines(path)), SAMPLED_LINES)
+        for line in islice(filter(str.strip, lines()), SAMPLED_LINES)
     ]
     text_first = _text_comes_first([(first, last) for first, last, split in sample if split])
     titles = _count_titles(sample, text_first)
     if layout.header is not None:
-        _refuse_several_labels(layout.first_lines(path)[titles:], sep, path)
+        _refuse_several_labels(first_lines[titles:], sep, path)
     if titles:
         warn(
             f"Left out {counted(titles, 'line')} above the documents of {path}, from "
             f"{sample[0][0][:40]!r}. Set skiprows= (--skiprows) to say where they start."
         )
     labels: list[str] = []
-    for number, line in enumerate(layout.lines(path), 1):
+    for number, line in enumerate(lines(), 1):
         if not line or line.isspace():
             continue
         if titles:
@@ -104,7 +112,8 @@ def _unquoted(label: str) -> str:
 
 def _check_labels(labels: list[str], corpus: Corpus) -> None:
     counts = Counter(labels)
-    above_numbers = len(labels) > 2 and all(map(is_numeral, labels[1:]))
+    worded = len(labels) > 2 and labels[0] not in MISSING
+    above_numbers = worded and all(map(is_numeral, labels[1:]))
     if (len(labels) < 5 and not above_numbers) or is_numeral(labels[0]):
         return
     if len(counts) > 0.9 * len(labels) and not above_numbers:
