@@ -40,8 +40,7 @@ def assays_of(value: RObject, origin: str) -> Assays:
         return _seurat(value, origin)
     names = None
     if {"assays", "colData"} <= slots:  # SummarizedExperiment
-        store, ranges = value["assays"], value["rowRanges"]
-        matrices = store["data"].members or store.member(".->data").members  # Before 2019.
+        matrices, ranges = value["assays"]["data"].members, value["rowRanges"]
         samples = value["colData"]
         features = (ranges if ranges.type == "S4" else value)["elementMetadata"]
         names = value["NAMES"].names or ranges["ranges"]["NAMES"].names

@@ -70,8 +70,8 @@ class RObject:
         if self.type == "ENV":
             buckets = [self.node.value.frame, *(self.node.value.hash_table.value or ())]
             return [pair for bucket in buckets for pair in self._pairs(bucket)]
-        if self.type == "S4":  # A list of S4Vectors, a class that extends list, a reference class.
-            slots = (slot for slot in ("listData", ".Data", ".xData") if slot in self.attributes)
+        if self.type == "S4":  # A list of S4Vectors, or a class that extends list.
+            slots = (slot for slot in ("listData", ".Data") if slot in self.attributes)
             members = self[next(slots, "")].members
             names = self["names"].names or [name for name, _ in members]
             return [(name, member) for name, (_, member) in zip(names, members, strict=False)]
