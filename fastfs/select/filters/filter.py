@@ -249,6 +249,7 @@ class Filter(Comparing):
             )
         most, settings = self._max_features(), self._settings()
         options = vars(settings) | self._run_options()
+        del options["intervals"]  # The one setting that is no argument.
         scores: Any = choice.listed.values()
         found = markers(data.dataset, data.y, scores=scores, by=self.by_, top=most, **options)
         return self._by_class(list(found.values()), data.classes or list(found), most)
