@@ -100,8 +100,8 @@ def rank(  # type: ignore[misc]
         A weight for each sample. Whole numbers count as repeated samples. Otherwise they are
         precisions, as in R's ``lm``.
     event : array-like or str, optional
-        True or 1 where the event was seen; `y` is then the survival time. A structured array of
-        scikit-survival's also works as `y`.
+        True or 1 where the event was seen, or a test such as ``"status == 2"``; `y` is then the
+        survival time. A structured array of scikit-survival's also works as `y`.
     normalize : {"auto", "none"}, default "auto"
         Sequencing counts, from a source that says so, are scored as logarithms: of counts per
         10,000 for cells, and of TMM counts per million for bulk samples. "none" leaves them raw.

@@ -36,7 +36,7 @@ def genes_of(transcripts: Array, tx2gene: "FilePath | Frame", encoding: str | No
         frame = pd.Series(tx2gene).reset_index()
     else:
         frame = pd.DataFrame(as_pandas(tx2gene))
-    columns = [column.astype(object).fillna("").map(str).str.strip() for _, column in frame.items()]
+    columns = [column.astype("string").fillna("").str.strip() for _, column in frame.items()]
     columns = [column for column in columns if (column != "").any()]
     ours = pd.Index(transcripts).str.replace(_SUFFIX, "", regex=True)
     names = [column.str.replace(_SUFFIX, "", regex=True) for column in columns]
