@@ -1,7 +1,6 @@
 """Amounts of memory, as people write them."""
 
 import re
-from functools import lru_cache
 from numbers import Real
 
 from fastfs.errors import InputError
@@ -14,14 +13,7 @@ def parse_size(size: str | float) -> int:
     """Bytes from a number, or from text such as "512MB" (decimal) or "2GiB" (binary)."""
     if not isinstance(size, str) and isinstance(size, Real) and 0 < float(size) < float("inf"):
         return int(size)
-    if (count := _bytes_of(str(size))) is None:
-        raise InputError(f'memory must be a size such as "512MB" or "2GB", not {size!r}.')
-    return count
-
-
-@lru_cache
-def _bytes_of(text: str) -> int | None:
-    match = _SIZE.fullmatch(text.lower())
+    match = _SIZE.fullmatch(str(size).lower())
     if not match or not float(match[1]):
-        return None
+        raise InputError(f'memory must be a size such as "512MB" or "2GB", not {size!r}.')
     return int(float(match[1]) * (1024 if match[3] else 1000) ** _UNITS[match[2]])

@@ -95,13 +95,7 @@ def sum_counts(block: Block, samples: slice, features: slice) -> Array:
     """For each row, the sum of the values that can be counts, and how many cannot."""
     values = values_of(block)
     if values.min(initial=0) >= 0:
-        if is_sparse(block) and block.format == "csr":
-            from fastfs_kernels.layout.log_counts import row_totals
-
-            sums = np.empty(block.shape[0])
-            row_totals(frozen(values), frozen(block.indptr, np.int64), sums)
-        else:
-            sums = axis_sums(values, block, 0)
+        sums = block @ np.ones(block.shape[1]) if is_sparse(block) else values.sum(1, np.float64)
         if np.isfinite(sums).all():
             return np.array([sums, np.zeros_like(sums)])
     usable = (values >= 0) & np.isfinite(values)

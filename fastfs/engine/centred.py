@@ -6,23 +6,18 @@ import numpy as np
 from scipy.linalg.blas import dsyrk
 
 from fastfs._utils.types import Array, Block
-from fastfs.data.blocks import frozen, is_sparse
+from fastfs.data.blocks import is_sparse
 from fastfs.data.dataset import Dataset
 from fastfs.data.entries import per_entry, values_of, with_values
 from fastfs.engine.blas import blas_threads
-from fastfs.engine.layout import flat
 from fastfs.engine.maps import map_columns, map_rows, map_tiles
 from fastfs.engine.plan import BlockFunction, Cost
 from fastfs.engine.resources import Resources
-from fastfs_kernels.lanes import LANES
-from fastfs_kernels.select.products import centred_product, compressed_product
 
 #: Dense cells that are widened to float64 at a time, so that they stay in cache for the product.
 _BAND = 1 << 17
 #: Rows of a sparse product that are made dense at a time.
 _SPARSE_BAND = 128
-#: Up to this size each thread makes its own cross-product: BLAS cannot share out so small a one.
-_SMALL_PRODUCT = 256
 
 
 class Centred:
@@ -57,7 +52,7 @@ class Centred:
 
         def multiply(block: Block, samples: slice, features: slice) -> Array:
             if is_sparse(block):
-                return _sparse_times(self._stored(block, samples, features), weighted[features])
+                return np.asarray(self._stored(block, samples, features) @ weighted[features])
             bands = self._bands(block, samples, features)
             return np.concatenate([band @ weighted[features] for band, _ in bands])
 
@@ -72,12 +67,7 @@ class Centred:
 
         def multiply(block: Block, samples: slice, features: slice) -> Array:
             if is_sparse(block):
-                return _sparse_times(self._stored(block, samples, features).T, scores[samples])
-            is_plain = block.strides[1] == block.itemsize and block.dtype.kind == "f"
-            if is_plain and scores.shape[1] == len(self._shift) == 1:
-                product, centre = np.zeros(block.shape[1]), frozen(self._shift[0, features])
-                centred_product(*flat(block)[:2], centre, frozen(scores[samples, 0]), product)
-                return product[:, None]
+                return np.asarray(self._stored(block, samples, features).T @ scores[samples])
             bands = self._bands(block, samples, features)
             return np.asarray(sum(band.T @ scores[rows] for band, rows in bands))
 
@@ -106,10 +96,6 @@ class Centred:
     def cross_product(self, axis: int) -> Array:
         """The lower triangle of A @ A.T (axis 0) or A.T @ A (axis 1), in Fortran order."""
         size = self.shape[axis]
-        # Many threads' products may be waiting at once, so each must be a sliver of the budget.
-        is_small = size <= _SMALL_PRODUCT and 8 * size**2 <= self.resources.memory / 256
-        if is_small and not self.sparse:
-            return self._small_cross_product(axis)
         total = np.zeros((size, size), order="F")
         scan = map_rows if axis else map_columns
         cost = Cost(per_value=48 if self.sparse else 32)
@@ -129,18 +115,6 @@ class Centred:
             self._centre_product(total, self._rest, axis)
         return total
 
-    def _small_cross_product(self, axis: int) -> Array:
-        def multiply(block: Block, samples: slice, features: slice) -> Array:
-            lines = self._standardised(block, samples, features)
-            return np.asarray(lines.T @ lines if axis else lines @ lines.T)
-
-        total = np.zeros((self.shape[axis],) * 2, order="F")
-        scan, resources = map_rows if axis else map_columns, self.resources.halved()
-        with blas_threads(1):
-            for *_, part in scan(self.dataset, multiply, resources, Cost(16), "Multiplying"):
-                total += part
-        return total
-
     def _centre_product(self, total: Array, rest: Array, axis: int) -> None:
         if axis:  # The centres are the groups' means, so the mixed terms equal this one.
             sizes = np.bincount(self._codes, minlength=len(rest))
@@ -153,8 +127,9 @@ class Centred:
 
     def _add_up(self, multiply: BlockFunction[Array], axis: int, n_vectors: int) -> Array:
         total = np.zeros((self.shape[axis], n_vectors))
-        lanes = n_vectors + LANES * self.sparse
-        cost = Cost(40 if self.sparse else 16, per_feature=12 * lanes, per_sample=12 * lanes)
+        cost = Cost(
+            40 if self.sparse else 16, per_feature=12 * n_vectors, per_sample=12 * n_vectors
+        )
         with blas_threads(1):
             for *tile, part in map_tiles(
                 self.dataset, multiply, self.resources, cost, "Projecting"
@@ -194,18 +169,6 @@ class Centred:
 
     def _weighted(self, by_feature: Array) -> Array:
         return by_feature if self._weights is None else by_feature * self._weights[:, None]
-
-
-def _sparse_times(block: Block, vectors: Array) -> Array:
-    n_vectors = vectors.shape[1]
-    if n_vectors == 1:
-        return np.asarray(block @ vectors)
-    padded = np.pad(vectors, ((0, 0), (0, -n_vectors % LANES)))
-    values = frozen(block.data, np.float32 if block.dtype == np.float32 else np.float64)
-    pattern = frozen(block.indices, np.int32), frozen(block.indptr, np.int64)
-    product = np.zeros((block.shape[0], padded.shape[1]))
-    compressed_product(values, *pattern, frozen(padded), block.format == "csc", product)
-    return product[:, :n_vectors]
 
 
 def _runs(length: int, step: int) -> list[slice]:

@@ -45,10 +45,9 @@ def _ascending(matrix: Matrix, values: int) -> bool:
 def by_class(matrix: Matrix, summaries: _Summaries, threads: int) -> Totals:
     """Each summary's total over all features."""
     block, tasks = matrix.read_whole(), _class_pieces(matrix, summaries[0].grouping)
-    summarisers = {each.key: each.of_class_rows(block, threads) for each in summaries}
 
     def summarise(members: Members) -> tuple[int, Parts]:
-        return members.labels[0], {key: of_rows(members) for key, of_rows in summarisers.items()}
+        return members.labels[0], {each.key: each.of_block(block, members) for each in summaries}
 
     totals: Totals = {}
     for label, pieces in groupby(in_threads(summarise, tasks, threads), lambda piece: piece[0]):

@@ -1,7 +1,6 @@
 """Which rows a scan uses, and the class of each."""
 
 from dataclasses import dataclass, replace
-from itertools import accumulate
 from typing import Self
 
 import numpy as np
@@ -9,9 +8,6 @@ import numpy as np
 from fastfs._utils.threads import cached_property
 from fastfs._utils.types import Array
 from fastfs.data.blocks import frozen
-
-#: Up to here, a pass for each class is quicker than sorting.
-_FEW_CLASSES = 4
 
 
 @dataclass(frozen=True)
@@ -27,11 +23,6 @@ class Members:
     @classmethod
     def of(cls, codes: Array, classes: int, first_row: int = 0) -> Self:
         """Group the rows whose code is not -1."""
-        if 0 < classes <= _FEW_CLASSES:
-            found = [(codes == label).nonzero()[0] for label in range(classes)]
-            labels = np.array([label for label, rows in enumerate(found) if len(rows)], np.intp)
-            bounds = np.array([0, *accumulate(len(rows) for rows in found if len(rows))], np.int64)
-            return cls(frozen(np.concatenate(found), np.int64), frozen(bounds), labels, first_row)
         small = codes.astype(np.min_scalar_type(-classes))  # Sorts by radix.
         order = small.argsort(kind="stable")
         edges = small[order].searchsorted(np.arange(-1, classes, dtype=small.dtype), "right")
@@ -74,22 +65,13 @@ class Grouping:
     memberships: Array | None = None
 
     @cached_property
-    def _code_count(self) -> int:
-        return int(self.codes[self.codes.argmax()]) + 1 if len(self.codes) else 0
-
-    @cached_property
     def totals(self) -> Array:
         """How many rows have each code."""
-        if self._code_count > _FEW_CLASSES:
-            return frozen(np.bincount(self.codes + 1)[1:], np.int64)
-        counts = [np.count_nonzero(self.codes == label) for label in range(self._code_count)]
-        return frozen(np.array(counts, np.int64))
+        return frozen(np.bincount(self.codes + 1)[1:], np.int64)
 
     @cached_property
     def kept(self) -> tuple[Array, Array]:
         """The rows that are used, in order, and their codes."""
-        if self.totals.sum() == len(self.codes):
-            return frozen(np.arange(len(self.codes))), frozen(self.codes)
         rows = np.flatnonzero(self.codes >= 0)
         return frozen(rows), frozen(self.codes[rows])
 
@@ -100,7 +82,7 @@ class Grouping:
 
     @property
     def classes(self) -> int:
-        return self._code_count if self.levels is None else 1
+        return len(self.totals) if self.levels is None else 1
 
     @cached_property
     def target(self) -> Array:

@@ -7,7 +7,6 @@ whose arrays have features on the last axis.
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, Generic, Protocol, Self, TypeAlias, TypeVar
 
 from fastfs._utils.types import Array, Block
@@ -90,10 +89,6 @@ class MergeableSummary(Summary[Part]):
 
     #: Whether `of_block` may copy a sparse block, which then has to fit the budget.
     copies_sparse = False
-
-    def of_class_rows(self, block: Block, threads: int) -> Callable[[Members], Part]:
-        """`of_block` for any rows of one class of this CSR block. The parts go to a `total`."""
-        return partial(self.of_block, block)
 
     @abstractmethod
     def total(self, like: Part, *, whole_classes: bool = False) -> Total[Part, object]:

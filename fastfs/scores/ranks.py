@@ -39,7 +39,7 @@ class Auc(RankTest):
 
     def columns(self, part: OrderTable) -> Columns:
         columns = _area(part)
-        squares, n = part["rank_squares"], part.common_n
+        squares, n = part["rank_squares"], part.n
         z = part.effect / np.sqrt(squares * part.pairs / (n * (n - 1.0)))
         z[(squares == 0) & (columns["auc"] == 0.5)] = 0
         return {**columns, "_auc_z": z}

@@ -33,7 +33,7 @@ def lowess(x: Array, y: Array, span: float = 0.5, rounds: int = 3) -> tuple[Arra
             fitted = mean - np.where(sloped, offset * (product - offset * mean) / variance, 0)
         levels = np.where(weight > 0, fitted, y[np.searchsorted(x, knots)])
         distance = np.abs(y - np.interp(x, knots, levels))
-        limit = 6 * _median(distance)
+        limit = 6 * np.median(distance)
         if limit <= 1e-7 * distance.mean():
             break
         far = distance / limit
@@ -48,13 +48,6 @@ def _knots(x: Array) -> Array:
         beyond = x.searchsorted(knots[-1] + step, "right")
         knots.append(x[beyond - 1] if x[beyond - 1] > knots[-1] else x[beyond])
     return np.array(knots)
-
-
-def _median(values: Array) -> float:
-    """NumPy vectorises a partition at one place, but not its median's at several."""
-    half = len(values) // 2
-    ordered = np.partition(values, half)
-    return float(ordered[half] + ordered[: half + len(values) % 2].max()) / 2
 
 
 def _reach(x: Array, knots: Array, count: int) -> Array:

@@ -100,10 +100,7 @@ class Tail:
             df[::step].tolist()[:_PROBES] if isinstance(df, np.ndarray) else [df] * _PROBES
             for df in (self.df1, self.df2)
         ]
-        if all(dfs.count(dfs[0]) == _PROBES for dfs in sampled):
-            usual, count = (sampled[0][0], sampled[1][0]), _PROBES
-        else:
-            usual, count = Counter(zip(*sampled, strict=True)).most_common(1)[0]
+        usual, count = Counter(zip(*sampled, strict=True)).most_common(1)[0]
         return usual if count > _PROBES / 10 and usual[0] > 0 and usual[1] > 0 else None
 
 

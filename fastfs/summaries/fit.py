@@ -78,17 +78,15 @@ class Anova:
         return GivenFit(flagged_fit(np.array(fields)))
 
 
-def fit_moments(table: Array, overwrite: bool = False) -> Fit:
+def fit_moments(table: Array) -> Fit:
     if len(table) != 2 and table.shape[1] != TARGET_FIELDS:
         anova = Anova(table.shape[2])
         anova.add_classes(table)
         return anova.of_features(slice(None)).fit
-    shape = fits.FIT_FIELDS, table.shape[2]
+    fields = np.empty((fits.FIT_FIELDS, table.shape[2]))
     if table.shape[1] == TARGET_FIELDS:
-        fields = np.empty(shape)
         fits.fit_line(frozen(table[0]), fields)
     else:
-        fields = np.ascontiguousarray(table).reshape(shape) if overwrite else np.empty(shape)
         fits.fit_two_groups(frozen(table).ravel(), table.shape[2], fields.ravel())
     return flagged_fit(fields)
 

@@ -41,14 +41,6 @@ class MomentTable(Fitted):
         return type(self)(self.table[:, :, run].copy())
 
 
-class _FitOnlyTable(MomentTable):
-    """The fit takes the table's place, which is in the cache: with few samples, that counts."""
-
-    @cached_property
-    def fit(self) -> Fit:
-        return fit_moments(vars(self).pop("table"), overwrite=True)
-
-
 @dataclass(frozen=True, eq=False)
 class Moments(MergeableSummary[MomentTable]):
     """Each class's count, mean and centred squares; cross-products with a continuous target."""
@@ -75,8 +67,7 @@ class Moments(MergeableSummary[MomentTable]):
         target = None
         if self.grouping.levels is not None:
             target = self.grouping.target[members.first_row + members.rows]
-        kind = _FitOnlyTable if self.fit_only else MomentTable
-        return kind(block_moments(block, members, target))
+        return MomentTable(block_moments(block, members, target))
 
     def band_bytes(self) -> float:
         return 32 + 40 * self.grouping.classes

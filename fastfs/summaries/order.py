@@ -29,7 +29,6 @@ from fastfs.engine.plan import Cost
 from fastfs.engine.routes import Fact
 from fastfs.engine.row_runs import Band
 from fastfs.engine.summary import Summary
-from fastfs.summaries.class_pairs import compare_runs
 from fastfs.summaries.row_runs import MOST_IN_A_PAIR, RanksAgainstReference, band_ranks
 
 if TYPE_CHECKING:
@@ -58,6 +57,9 @@ class Need(Flag):
     AUC_VARIANCE = auto()
 
 
+_BY_STRETCHES = Need.STUMP | Need.BALANCED_STUMP | Need.AUC_VARIANCE
+
+
 @dataclass
 class OrderTable:
     """With two groups, class 1 is the positive one."""
@@ -75,12 +77,6 @@ class OrderTable:
     def pairs(self) -> Array:
         """How many pairs have a sample from each of the two groups."""
         return np.asarray(np.multiply(self["counts"][0], self["counts"][1], dtype=np.float64))
-
-    @cached_property
-    def common_n(self) -> Array:
-        """`n` as floats, or as one float where no values are missing."""
-        n = self.n
-        return np.asarray(n[:1] if n.min() == n.max() else n, np.float64)
 
     @property
     def effect(self) -> Array:
@@ -101,7 +97,8 @@ class Order(Summary[OrderTable]):
     def entropy_terms(self) -> tuple[Array, float]:
         from fastfs_kernels.binning import entropy_terms
 
-        return entropy_terms(int(self.grouping.totals.sum()))
+        binned = Need.INFORMATION in self.needs
+        return entropy_terms(int(self.grouping.totals.sum())) if binned else _NO_TERMS
 
     def joined(self, other: Self) -> Self:
         return replace(self, needs=self.needs | other.needs)
@@ -248,7 +245,7 @@ def _by_strips(block: Array, request: Order, levels: int) -> tuple[Columns, Arra
     }
     rows, labels = grouping.by_class if levels else grouping.kept
     samples = StripSamples(values, rows, down, across, labels, grouping.totals)
-    binning = StripBinning(request.bins, *(request.entropy_terms if binned else _NO_TERMS))
+    binning = StripBinning(request.bins, *request.entropy_terms)
     out = StripOutputs._make(
         [*(part.ravel() for part in order.values()), np.empty(n_features, np.int32)]
     )
@@ -282,10 +279,10 @@ def _by_runs(block: Block, request: Order) -> Columns:
 
 def _runs(values: Array, rows: Array, offsets: Array, codes: Array, request: Order) -> "Runs":
     from fastfs_kernels.order.runs import Runs, find_runs
-    from fastfs_kernels.order.sort_keys import key_room, make_keys
+    from fastfs_kernels.order.sort_keys import count_keys, make_keys
 
     values, rows, offsets = frozen(values), frozen(rows, np.int32), frozen(offsets, np.int64)
-    n_keys = key_room(values, offsets)
+    n_keys = count_keys(values, offsets)
     by_length = np.flatnonzero(n_keys)
     by_length = by_length[np.argsort(n_keys[by_length])]
     lengths = n_keys[by_length]
@@ -318,10 +315,7 @@ def _from_runs(runs: "Runs", request: Order) -> Columns:
 
     n_features, needs, totals = len(runs.zero_run), request.needs, request.grouping.totals
     if request.grouping.comparisons:
-        wanted = [str(need.name).lower() for need in needs]
-        terms, unit = request.entropy_terms if Need.INFORMATION in needs else _NO_TERMS
-        binning = request.bins, request.by_width, terms, unit
-        return compare_runs(runs, request.grouping, wanted, binning)
+        return _compared_runs(runs, request)
     order: Columns = {}
 
     def output(name: str, *shape: int, dtype: type = np.float64) -> Array:
@@ -343,10 +337,47 @@ def _from_runs(runs: "Runs", request: Order) -> Columns:
         binning = (request.bins, request.by_width, *request.entropy_terms)
         outputs = output("information"), output("information_df")
         run_scores.mutual_information(runs, totals, levels, *binning, *outputs)
-    if Need.STUMP in needs:
-        run_scores.best_thresholds(runs, totals, False, output("stump", 4))
-    if Need.BALANCED_STUMP in needs:
-        run_scores.best_thresholds(runs, totals, True, output("balanced_stump", 4))
-    if Need.AUC_VARIANCE in needs:
-        run_scores.auc_variances(runs, totals, output("auc_variance"))
+    if needs & _BY_STRETCHES:
+        found, stretch_outputs = _stretch_outputs(needs, n_features)
+        run_scores.two_group_scores(runs, totals, stretch_outputs)
+        order |= found
     return order
+
+
+def _compared_runs(runs: "Runs", request: Order) -> Columns:
+    """The fields of many two-group comparisons, each `[..., comparison, feature]`."""
+    from fastfs_kernels.order import class_pairs, run_scores
+
+    grouping, needs, n_features = request.grouping, request.needs, len(runs.zero_run)
+    totals, shape = grouping.totals, (grouping.comparisons, n_features)
+    counts = np.empty((len(totals), n_features), np.int32)
+    order, outputs = _stretch_outputs(needs, *shape)
+    if grouping.against_reference:
+        sums, order["rank_squares"] = np.empty((2, *shape)), np.empty(shape)
+        class_pairs.ranks_against_reference(runs, totals, counts, sums[1], order["rank_squares"])
+        sums[0], order["rank_sums"] = -sums[1], sums
+    else:
+        by_class, squares = np.empty(counts.shape), np.empty(n_features)
+        run_scores.rank_sums(runs, totals, counts, by_class, squares)
+        order["rank_sums"] = grouping.compared_sums(by_class).reshape(2, *shape)
+        order["rank_squares"] = np.tile(squares, (shape[0], 1))
+    order["counts"] = grouping.compared_sums(counts).reshape(2, *shape)
+    binned = Need.INFORMATION in needs
+    mutual, df = np.empty((2, shape[0] * binned, n_features))
+    if binned or needs & _BY_STRETCHES:
+        binning = request.bins, request.by_width, *request.entropy_terms
+        with_rest = not grouping.against_reference
+        class_pairs.compare_classes(runs, totals, shape[0], with_rest, binning, mutual, df, outputs)
+    return order | {"information": mutual, "information_df": df} if binned else order
+
+
+def _stretch_outputs(needs: Need, *shape: int) -> tuple[Columns, tuple[Array, Array, Array]]:
+    """The fields that `stretch_scores` is to fill, and the same as that kernel takes them."""
+    fields = {
+        "stump": np.empty((4, *shape) if Need.STUMP in needs else 0),
+        "balanced_stump": np.empty((4, *shape) if Need.BALANCED_STUMP in needs else 0),
+        "auc_variance": np.empty(shape if Need.AUC_VARIANCE in needs else 0),
+    }
+    plain, balanced, variances = fields.values()
+    outputs = plain.reshape(4, -1), balanced.reshape(4, -1), variances.ravel()
+    return {name: values for name, values in fields.items() if values.size}, outputs

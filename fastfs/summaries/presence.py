@@ -6,18 +6,16 @@ from typing import Self
 
 import numpy as np
 
-from fastfs._utils.threads import cached_property, in_threads
+from fastfs._utils.threads import cached_property
 from fastfs._utils.types import Array, Block
 from fastfs.data.blocks import is_sparse
 from fastfs.data.matrix import Matrix
 from fastfs.engine.grouping import Members
 from fastfs.engine.layout import row_major, row_major_bytes, sparse_arrays
-from fastfs.engine.plan import Cost, even_slices
+from fastfs.engine.plan import Cost
 from fastfs.engine.row_runs import Band
 from fastfs.engine.summary import MergeableSummary, Total
 from fastfs.summaries.row_runs import band_presence
-
-_CHECKED_VALUES = 1 << 21
 
 
 @dataclass
@@ -55,27 +53,6 @@ class PresenceTable:
         return type(self)(self.counts[:, run], self.nonzero[:, run])
 
 
-class _WholeClasses:
-    """Each class's own table. They are joined a run at a time, by the threads that reduce them.
-
-    Without missing values, a table has one count for all features.
-    """
-
-    def __init__(self) -> None:
-        self._tables: list[PresenceTable] = []
-
-    def add(self, part: PresenceTable, labels: Array) -> None:
-        assert labels.tolist() == [len(self._tables)]
-        self._tables.append(part)
-
-    def of_features(self, run: slice) -> PresenceTable:
-        counts, nonzero = np.empty((2, len(self._tables), run.stop - run.start), np.int32)
-        for label, table in enumerate(self._tables):
-            counts[label] = table.counts[0, run] if table.counts.size > 1 else table.counts[0]
-            nonzero[label] = table.nonzero[0, run]
-        return PresenceTable(counts, nonzero)
-
-
 class Presence(MergeableSummary[PresenceTable]):
     """Each class's values, and non-zero values."""
 
@@ -88,22 +65,6 @@ class Presence(MergeableSummary[PresenceTable]):
     def of_block(self, block: Block, members: Members) -> PresenceTable:
         return PresenceTable(*block_presence(block, members))
 
-    def of_class_rows(self, block: Block, threads: int) -> Callable[[Members], PresenceTable]:
-        """Where no stored value is zero or NaN, which one pass shows, the indices alone tell."""
-        from fastfs_kernels.moments.presence import all_present, csr_entries
-
-        values, indices, offsets = sparse_arrays(block)
-        runs = [values[run] for run in even_slices(len(values), _CHECKED_VALUES)]
-        if not all(list(in_threads(all_present, runs, threads))):
-            return super().of_class_rows(block, threads)
-
-        def of_rows(members: Members) -> PresenceTable:
-            nonzero = np.zeros((1, block.shape[1]), np.int32)
-            csr_entries(indices, offsets, members.rows, nonzero[0])
-            return PresenceTable(np.full((1, 1), len(members.rows), np.int32), nonzero)
-
-        return of_rows
-
     def band_bytes(self) -> float:
         return 32 + 8 * self.grouping.classes
 
@@ -113,8 +74,6 @@ class Presence(MergeableSummary[PresenceTable]):
     def total(
         self, like: PresenceTable, *, whole_classes: bool = False
     ) -> Total[PresenceTable, PresenceTable]:
-        if whole_classes:
-            return _WholeClasses()
         shape = (self.grouping.classes, like.counts.shape[1])
         return PresenceTable(np.zeros(shape, np.int32), np.zeros(shape, np.int32))
 

@@ -115,7 +115,7 @@ def store(array: Array, at: int, lanes: Lanes) -> None:
 
 @primitive(lambda array, at: LanesType(array.dtype, 2 * LANES), _load)
 def load_two_rows(array: Array, at: int) -> Lanes:
-    """Sixteen values. They take arithmetic, `least`, `greatest`, `convert` and the next three."""
+    """Sixteen values. They take arithmetic, `least`, `greatest`, `convert` and the next two."""
     return array[at + np.arange(2 * LANES)]
 
 
@@ -128,18 +128,6 @@ def load_rows(array: Array, at: int, like: Lanes) -> Lanes:
 @primitive(lambda array, at, rows: types.none, _store)
 def store_rows(array: Array, at: int, rows: Lanes) -> None:
     array[at + np.arange(len(rows))] = rows
-
-
-def _mirrored(call: Call) -> Any:
-    count = call.result.count
-    picks = ir.VectorType(ir.IntType(32), count)([(at + LANES) % count for at in range(count)])
-    return call.builder.shuffle_vector(call.values[0], call.values[0], picks)
-
-
-@primitive(lambda rows: rows, _mirrored)
-def mirrored(rows: Lanes) -> Lanes:
-    """One row or two, last first."""
-    return np.roll(rows, LANES)
 
 
 def _load_some(call: Call) -> Any:
@@ -200,18 +188,6 @@ def add_at(array: Array, places: Lanes, lanes: Lanes) -> None:
     np.add.at(array, places, lanes)
 
 
-def _add_pair(call: Call) -> None:
-    builder, pair = call.builder, ir.VectorType(ir.DoubleType(), 2).as_pointer()
-    to, given = (builder.bitcast(call.element(call.integer(of + 1), of), pair) for of in (0, 2))
-    builder.store(builder.fadd(builder.load(to, align=8), builder.load(given, align=8)), to, 8)
-
-
-@primitive(lambda array, at, source, start: types.none, _add_pair)
-def add_pair(array: Array, at: Integer, source: Array, start: int) -> None:
-    """Add two adjacent float64 values to two others, in one instruction."""
-    array[at : at + 2] += source[start : start + 2]
-
-
 def _prefetch(call: Call) -> None:
     address = call.builder.bitcast(call.element(call.integer(1), checked=False), cgutils.voidptr_t)
     flags = [ir.IntType(32)(flag) for flag in (0, 2, 1)]  # To read, into level 2, as data.
@@ -258,16 +234,6 @@ def _any_lane(call: Call) -> Any:
 @primitive(lambda mask: types.boolean, _any_lane)
 def any_lane(mask: Lanes) -> bool:
     return bool(mask.any())
-
-
-def _count_lanes(call: Call) -> Any:
-    bits = call.builder.bitcast(call.values[0], ir.IntType(LANES))
-    return call.builder.ctpop(call.builder.zext(bits, call.vector))
-
-
-@primitive(lambda mask: types.intp, _count_lanes)
-def count_lanes(mask: Lanes) -> int:
-    return int(mask.sum())
 
 
 @primitive(

@@ -37,10 +37,12 @@ class Call:
 
     def lanes(self, position: int, like: LanesType) -> Any:
         """An argument as lanes, repeating it if it is a number."""
-        value, given = self.values[position], self.types[position]
-        if isinstance(given, LanesType):
+        value, own_type = self.values[position], self.types[position]
+        if isinstance(own_type, LanesType):
             return value
-        return self.repeated(self.context.cast(self.builder, value, given, like.scalar), like.count)
+        return self.repeated(
+            self.context.cast(self.builder, value, own_type, like.scalar), like.count
+        )
 
     def repeated(self, scalar: Any, count: int = LANES) -> Any:
         empty = ir.Constant(ir.VectorType(scalar.type, count), None)
@@ -48,16 +50,16 @@ class Call:
         return self.builder.shuffle_vector(first, empty, ir.VectorType(ir.IntType(32), count)(None))
 
     def integer(self, position: int) -> Any:
-        value, given = self.values[position], self.types[position]
-        return self.context.cast(self.builder, value, given, types.intp)
+        value, own_type = self.values[position], self.types[position]
+        return self.context.cast(self.builder, value, own_type, types.intp)
 
-    def element(self, index: Any, of: int = 0, *, checked: bool = True) -> Any:
-        """The address of one element of an array, by default the first argument."""
-        field = partial(self.context.data_model_manager[self.types[of]].get, self.builder)
+    def element(self, index: Any, *, checked: bool = True) -> Any:
+        """The address of one element of the array that is the first argument."""
+        field = partial(self.context.data_model_manager[self.types[0]].get, self.builder)
         if checked and self.context.enable_boundscheck:
-            size = field(self.values[of], "nitems")
+            size = field(self.values[0], "nitems")
             cgutils.do_boundscheck(self.context, self.builder, index, size)
-        return self.builder.gep(field(self.values[of], "data"), [index])
+        return self.builder.gep(field(self.values[0], "data"), [index])
 
     def address(self, count: int) -> Any:
         """Where the lanes at `array[index]`, the first two arguments, lie."""

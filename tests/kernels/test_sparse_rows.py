@@ -7,7 +7,6 @@ from scipy import sparse
 import fastfs
 from fastfs.data.matrix import in_memory
 from fastfs.engine import classwise
-from fastfs.summaries import presence
 from fastfs_kernels.layout import compressed
 from tests import twins
 
@@ -17,7 +16,6 @@ pytestmark = pytest.mark.filterwarnings("ignore::fastfs.FastfsWarning")
 @pytest.mark.parametrize("odd_value", [1, 0, np.nan])
 def test_one_stored_zero_or_nan_counts_wherever_it_lies(odd_value, monkeypatch):
     monkeypatch.setattr(classwise, "_TASK_VALUES", 100)
-    monkeypatch.setattr(presence, "_CHECKED_VALUES", 101)
     random, y = np.random.default_rng(0), twins.shuffled_labels(0, 60, 3)
     words = sparse.csr_array((random.random((60, 30)) < random.random((60, 1))).astype("f4"))
     for place in (0, 7, 8, 100, words.nnz - 1):

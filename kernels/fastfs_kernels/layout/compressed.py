@@ -3,7 +3,7 @@
 import numpy as np
 
 from fastfs_kernels.jit import Array, inline, kernel
-from fastfs_kernels.lanes import LANES, count_lanes, load, prefetch
+from fastfs_kernels.lanes import prefetch
 
 ASCENDING, UNSORTED, DUPLICATES, OUT_OF_RANGE = range(4)
 _LINES_AHEAD, _VALUES_AHEAD = 4, 256
@@ -12,17 +12,10 @@ _CACHED_LINES = 64
 
 
 @inline
-def line_to_fetch(offsets: Array, lines: Array, at: int) -> int:
-    """Lines lie anywhere, so a later one is fetched while `lines[at]` is read."""
-    last = len(lines) - 1
-    prefetch(offsets, lines[min(at + 3 * _LINES_AHEAD, last)])
-    return int(lines[min(at + _LINES_AHEAD, last)])
-
-
-@inline
 def entries_of(values: Array, indices: Array, offsets: Array, lines: Array, at: int) -> range:
-    """Where line `lines[at]` is stored. The start of a later line is fetched meanwhile."""
-    later = line_to_fetch(offsets, lines, at)
+    """Where line `lines[at]` is stored. Lines lie anywhere, so a later one is fetched too."""
+    prefetch(offsets, lines[min(at + 3 * _LINES_AHEAD, len(lines) - 1)])
+    later = lines[min(at + _LINES_AHEAD, len(lines) - 1)]
     for entry in range(
         offsets[later], min(offsets[later + 1], offsets[later] + _VALUES_AHEAD) + 7, 8
     ):
@@ -34,12 +27,9 @@ def entries_of(values: Array, indices: Array, offsets: Array, lines: Array, at: 
 @inline
 def _descents(indices: Array) -> int:
     """How many indices do not exceed the one before."""
-    whole, found = max(len(indices) - 1, 0) & -LANES, 0
-    for at in range(0, whole, LANES):
-        prefetch(indices, at + 4 * _VALUES_AHEAD)
-        found += count_lanes(load(indices, at + 1) <= load(indices, at))
-    for at in range(whole + 1, len(indices)):
-        found += indices[at] <= indices[at - 1]
+    earlier, later, found = indices[:-1], indices[1:], 0
+    for at in range(len(later)):
+        found += later[at] <= earlier[at]
     return found
 
 

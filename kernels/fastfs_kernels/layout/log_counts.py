@@ -1,4 +1,4 @@
-"""Totals and logarithms of the rows of counts in CSR."""
+"""Logarithms of the rows of counts in CSR."""
 
 import math
 
@@ -8,16 +8,6 @@ from fastfs_kernels.jit import Array, kernel
 
 #: Nearly all of a cell's counts are below this.
 _SMALL = 64
-
-
-@kernel
-def row_totals(values: Array, offsets: Array, totals: Array) -> None:
-    for row in range(len(totals)):
-        own = values[offsets[row] : offsets[row + 1]]
-        total = 0.0
-        for place in range(len(own)):
-            total += np.float64(own[place])
-        totals[row] = total
 
 
 @kernel

@@ -14,12 +14,6 @@ def _shuffle(rows: tuple[Lanes, ...]) -> tuple[Lanes, ...]:
     return a, b, c, d, e, f, g, h
 
 
-@inline
-def turned(rows: tuple[Lanes, ...]) -> tuple[Lanes, ...]:
-    """The columns of eight rows."""
-    return _shuffle(_shuffle(_shuffle(rows)))
-
-
 @kernel
 def transpose(flat: Array, stride: int, height: int, width: int, out: Array) -> None:
     """Copy the columns at `flat[j * stride:]` to the flat C-order `out`. Both sides are >= 8."""
@@ -38,6 +32,6 @@ def transpose(flat: Array, stride: int, height: int, width: int, out: Array) -> 
                 load(flat, at + 6 * stride),
                 load(flat, at + 7 * stride),
             )
-            lines = turned(square)
+            lines = _shuffle(_shuffle(_shuffle(square)))
             for line in range(LANES):
                 store(out, (row + line) * width + column, lines[line])

@@ -186,29 +186,29 @@ def _maximise(x: Array, events: _Events, beta: Array, work: Array) -> tuple[floa
 
 @helper
 def _gather(
-    values: Array, covariates: Array, times: Array, seen: Array, x: Array, room: _Events
+    values: Array, covariates: Array, times: Array, seen: Array, x: Array, buffers: _Events
 ) -> _Events:
     """Copy the observations that have a value, which goes last in `x`, and list their events."""
-    bounds, n, count, first, previous = room.bounds, 0, 0, 0, -1
+    bounds, n, count, first, previous = buffers.bounds, 0, 0, 0, -1
     for i in range(len(values)):
         if values[i] == values[i]:
             for a in range(len(covariates)):
                 x[a, n] = covariates[a, i]
-            x[len(covariates), n], room.marks[n] = values[i], seen[i]
+            x[len(covariates), n], buffers.marks[n] = values[i], seen[i]
             if seen[i]:
                 first, previous = first if times[i] == previous else n, times[i]
                 bounds[0, count], bounds[1, count], count = first, n + 1, count + 1
             n += 1
     end: Integer = np.int64(bounds[1, count - 1]) if count else 0
-    store(room.marks, end, repeat(0.0))
+    store(buffers.marks, end, repeat(0.0))
     for row in x:
         store(row, end, repeat(0.0))
     for e in range(count - 1, -1, -1):
         through = bounds[1, e] - bounds[0, e]
         if e + 1 < count and bounds[0, e + 1] == bounds[0, e]:
             bounds[1, e] = bounds[1, e + 1]
-        room.shares[e] = through / (bounds[1, e] - bounds[0, e])
-    return _Events(bounds, room.shares[:count], room.marks)
+        buffers.shares[e] = through / (bounds[1, e] - bounds[0, e])
+    return _Events(bounds, buffers.shares[:count], buffers.marks)
 
 
 @kernel
@@ -219,15 +219,15 @@ def fit_cox(features: Array, covariates: Array, times: Array, seen: Array, out: 
     """
     last, n = len(covariates), len(times)
     x, work = np.empty((last + 1, n + LANES)), np.empty((last + 6, n + LANES))
-    room = _Events(np.empty((2, n), np.uint32), np.empty(n), np.empty(n + LANES))
+    buffers = _Events(np.empty((2, n), np.uint32), np.empty(n), np.empty(n + LANES))
     start, beta = np.zeros(last + 1), np.empty(last + 1)
-    _maximise(x, _gather(np.zeros(n), covariates, times, seen, x, room), start[:last], work)
+    _maximise(x, _gather(np.zeros(n), covariates, times, seen, x, buffers), start[:last], work)
     for j in range(len(features)):
         known = 0
         for value in features[j]:
             known += value == value
         out[N, j], out[Z, j], out[LOG_HAZARD, j], out[FLAW, j] = known, np.nan, np.nan, SOUND
-        events = _gather(features[j], covariates, times, seen, x, room)
+        events = _gather(features[j], covariates, times, seen, x, buffers)
         if not len(events.shares):
             continue
         feature = x[last, : events.bounds[1, len(events.shares) - 1]]

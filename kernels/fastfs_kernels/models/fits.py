@@ -51,7 +51,7 @@ def _class_moments(table: Array, at: int, width: int, left: int) -> tuple[Lanes,
 
 @lean_kernel
 def fit_two_groups(table: Array, width: int, out: Array) -> None:
-    """The effect is the second group's mean less the first's. `out` may be `table`, both flat."""
+    """The effect is the second group's mean less the first's. Both arrays are flat."""
     for j in range(0, width, LANES):
         left = width - j
         n_reference, shift, mean, squares = _class_moments(table, j, width, left)

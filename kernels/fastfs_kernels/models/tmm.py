@@ -76,11 +76,15 @@ def _value_at(values: Array, place: int) -> float:
 @kernel
 def quantiles(counts: Array, place: float, found: Array) -> None:
     """Each sample's value at a place in ascending order, which may lie between two genes."""
-    width, first, last = counts.shape[1], math.floor(place), math.ceil(place)
-    keys, genes, values = np.empty(width, np.int16), np.empty(width, np.int32), np.empty(width)
+    n_genes, first, last = counts.shape[1], math.floor(place), math.ceil(place)
+    keys, genes, values = (
+        np.empty(n_genes, np.int16),
+        np.empty(n_genes, np.int32),
+        np.empty(n_genes),
+    )
     for sample in range(len(counts)):
         own = counts[sample]
-        for gene in range(width):
+        for gene in range(n_genes):
             keys[gene] = _key(abs(own[gene]))
         lowest = _key_at(keys, first)
         near = _list_between(keys, lowest, _key_at(keys, last), genes)
@@ -126,13 +130,13 @@ def trimmed_means(
     counts: Array, totals: Array, reference: Array, reference_total: float, means: Array
 ) -> None:
     """The weighted mean of each sample's log2 ratios to the reference, without the extremes."""
-    width = len(reference)
-    keys, kept = np.empty((2, width), np.int16), np.empty(width, np.bool_)
-    ratios, weights = np.empty(width), np.empty(width)
-    scratch = np.empty(width, np.int32), ratios  # Trimming is over before the ratios are needed.
+    n_genes = len(reference)
+    keys, kept = np.empty((2, n_genes), np.int16), np.empty(n_genes, np.bool_)
+    ratios, weights = np.empty(n_genes), np.empty(n_genes)
+    scratch = np.empty(n_genes, np.int32), ratios  # Trimming is over before the ratios are needed.
     for sample in range(len(counts)):
         own, total = counts[sample], totals[sample]
-        for gene in range(width):
+        for gene in range(n_genes):
             kept[gene] = both = (own[gene] > 0) & (reference[gene] > 0)
             keys[0, gene] = _key(own[gene] / reference[gene]) if both else _ABSENT
             keys[1, gene] = _key(own[gene] * reference[gene]) if both else _ABSENT
@@ -143,12 +147,12 @@ def trimmed_means(
                 _trim(pair, row == 0, keys[row], place, side, scratch, kept)
 
         depths = 1 / total + 1 / reference_total
-        for gene in range(width):
+        for gene in range(n_genes):
             x, y = own[gene], reference[gene]
             ratios[gene] = log2(x * reference_total / (y * total)) if kept[gene] else 0.0
             weights[gene] = x * y / (x + y - x * y * depths) if kept[gene] else 0.0
         weighted = weight = 0.0
-        for gene in range(width):
+        for gene in range(n_genes):
             weighted += ratios[gene] * weights[gene]
             weight += weights[gene]
         means[sample] = weighted / weight if 0 < weight < np.inf else 0.0

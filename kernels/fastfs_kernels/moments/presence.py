@@ -8,10 +8,7 @@ import numpy as np
 
 from fastfs_kernels.binning import information
 from fastfs_kernels.jit import Array, kernel
-from fastfs_kernels.lanes import LANES, any_lane, load_some, prefetch
-from fastfs_kernels.layout.compressed import entries_of, line_to_fetch
-
-_VALUES_AHEAD = 1024
+from fastfs_kernels.layout.compressed import entries_of
 
 
 @kernel
@@ -45,34 +42,6 @@ def csr_presence(
                 if not abs(float(values[at])) > 0:
                     found[indices[at]] -= 1
                     counts[label, indices[at]] -= values[at] != 0
-
-
-@kernel
-def all_present(values: Array) -> bool:
-    """Whether no value is zero or NaN."""
-    for at in range(0, len(values), LANES):
-        prefetch(values, at + _VALUES_AHEAD)
-        some = load_some(values, at, len(values) - at, 1)
-        if any_lane((some == 0) | (some != some)):
-            return False
-    return True
-
-
-@kernel
-def csr_entries(indices: Array, offsets: Array, members: Array, found: Array) -> None:
-    """`csr_presence` for one class, where every stored value is present."""
-    for member in range(len(members)):
-        start, stop = offsets[members[member]], offsets[members[member] + 1]
-        ahead = offsets[line_to_fetch(offsets, members, member)] - start
-        rest = stop - ((stop - start) & LANES - 1)
-        for at in range(start, rest, LANES):  # Fetching a little at a time overlaps with counting.
-            prefetch(indices, at + ahead)
-            for lane in range(LANES):
-                found[np.uint32(indices[np.uint64(at + lane)])] += 1
-        prefetch(indices, rest + ahead)
-        prefetch(indices, rest + ahead + 2 * LANES)
-        for at in range(np.uint64(rest), np.uint64(stop)):
-            found[np.uint32(indices[at])] += 1
 
 
 @kernel

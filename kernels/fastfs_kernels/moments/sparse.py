@@ -25,11 +25,8 @@ def _add(sums: Array, slot: Integer, value: float) -> None:
 
 
 @inline
-def _finish_slot(sums: Array, slot: int, count: int) -> tuple[float, float, float]:
-    """A slot's shift, mean and squares, once zeros have made up `count` values.
-
-    `row_runs._add_zeros` is its twin.
-    """
+def finish_slot(sums: Array, slot: int, count: int) -> tuple[float, float, float]:
+    """A slot's shift, mean and squares, once zeros have made up `count` values."""
     at = np.int64(np.uint32(slot)) * CLASS_FIELDS
     stored, total, squares = sums[at + COUNT], sums[at + MEAN], sums[at + SQUARES]
     shift, mean = sums[at + SHIFT] if stored else 0.0, total / max(stored, 1.0)
@@ -67,7 +64,7 @@ def _finish_class(sums: Array, missing: Array, size: int, out: Array) -> None:
     for j in range(len(count)):
         count[j], missing[j] = size - missing[j], 0
     for j in range(len(count)):
-        shift[j], mean[j], squares[j] = _finish_slot(sums, j, count[j])
+        shift[j], mean[j], squares[j] = finish_slot(sums, j, count[j])
 
 
 @helper
@@ -141,7 +138,7 @@ def csc_moments(
             _add(sums, slot, values[at])
         for label in range(len(sizes)):
             table[label, COUNT, j] = count = sizes[label] - missing[label + 1]
-            shift, mean, squares = _finish_slot(sums, label + 1, count)
+            shift, mean, squares = finish_slot(sums, label + 1, count)
             table[label, SHIFT, j], table[label, MEAN, j] = shift, mean
             table[label, SQUARES, j] = squares
 

@@ -8,58 +8,26 @@ An infinite value leaves the mean infinite or NaN.
 
 import numpy as np
 
-from fastfs_kernels.jit import Array, helper, inline, kernel
+from fastfs_kernels.jit import Array, helper, kernel
 
 COUNT, SHIFT, MEAN, SQUARES, TARGET_MEAN, TARGET_SQUARES, CROSS = range(7)
 CLASS_FIELDS, TARGET_FIELDS = 4, 7
 
 
-@helper
-def _start(flat: Array, starts: Array, out: Array) -> None:
-    """Clear the sums and shift by each feature's first value."""
-    shift = out[SHIFT]
-    for field in range(len(out)):
-        sums = out[field]
-        for j in range(len(sums)):
-            sums[j] = np.nan if field == SHIFT else 0.0
-    for at in range(len(starts)):
-        row, lacking = flat[starts[at] : starts[at] + len(shift)], 0
-        for j in range(len(shift)):
-            shift[j] = shift[j] if shift[j] == shift[j] else row[j]
-            lacking += shift[j] != shift[j]
-        if lacking == 0:
-            break
-
-
-@helper
-def _centre(out: Array) -> None:
-    """Turn plain sums into centred ones."""
-    count, shift, mean, squares = out[COUNT], out[SHIFT], out[MEAN], out[SQUARES]
-    for j in range(len(count)):
-        average = mean[j] / max(count[j], 1.0)
-        squares[j] = 0.0 if squares[j] < mean[j] * average else squares[j] - mean[j] * average
-        mean[j], shift[j] = average, shift[j] if count[j] else 0.0
-
-
-@inline
-def _gap(value: float, shift: float) -> float:
-    return value - shift if value == value else 0.0
-
-
 @kernel
 def cross_moments_with_missing(flat: Array, starts: Array, target: Array, out: Array) -> None:
     """All seven fields, with the target's own taken over the samples that each feature has."""
-    _start(flat, starts, out)
+    out[:] = 0
     count, shift, total, squares = out[COUNT], out[SHIFT], out[MEAN], out[SQUARES]
     y_total, y_squares, cross = out[TARGET_MEAN], out[TARGET_SQUARES], out[CROSS]
     y_shift = np.zeros(len(shift))
     for at in range(len(starts)):
         row, y = flat[starts[at] : starts[at] + len(shift)], target[at]
         for j in range(len(shift)):
-            y_shift[j] = y_shift[j] if count[j] else y
+            shift[j], y_shift[j] = (shift[j], y_shift[j]) if count[j] else (row[j], y)
             count[j] += 1.0 if row[j] == row[j] else 0.0
         for j in range(len(shift)):
-            dx, dy = _gap(row[j], shift[j]), y - y_shift[j] if row[j] == row[j] else 0.0
+            dx, dy = (row[j] - shift[j], y - y_shift[j]) if row[j] == row[j] else (0.0, 0.0)
             total[j], squares[j] = total[j] + dx, squares[j] + dx * dx
             y_total[j], y_squares[j] = y_total[j] + dy, y_squares[j] + dy * dy
             cross[j] += dx * dy
@@ -67,21 +35,16 @@ def cross_moments_with_missing(flat: Array, starts: Array, target: Array, out: A
         average = y_total[j] / max(count[j], 1.0)
         y_squares[j] = max(y_squares[j] - y_total[j] * average, 0.0)
         y_total[j], cross[j] = y_shift[j] + average, cross[j] - total[j] * average
-    _centre(out)
+        mean = total[j] / max(count[j], 1.0)
+        squares[j] = 0.0 if squares[j] < total[j] * mean else squares[j] - total[j] * mean
+        total[j], shift[j] = mean, shift[j] if count[j] else 0.0
 
 
 @helper
 def _merge(into: Array, other: Array) -> None:
     """Add one class's `[field, feature]` to another's, by Chan's formulas."""
     count = into[COUNT]
-    seen = 0
     for j in range(len(count)):
-        seen += count[j] > 0
-    for field in range(0 if seen else len(into)):
-        ours_all, theirs_all = into[field], other[field]
-        for j in range(len(count)):
-            ours_all[j] = theirs_all[j]
-    for j in range(len(count) if seen else 0):
         ours, theirs = count[j], other[COUNT, j]
         if ours == 0:
             for field in range(len(into)):

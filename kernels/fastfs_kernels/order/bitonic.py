@@ -6,26 +6,11 @@ network's stages for one trip to memory. What is known of the comb decides how m
 that takes: 9 for two sorted halves, 12 for a bitonic sequence.
 """
 
-from numba.core.codegen import get_host_cpu_features
-
 from fastfs_kernels.jit import Array, helper, inline
-from fastfs_kernels.lanes import (
-    LANES,
-    Lanes,
-    greatest,
-    least,
-    load,
-    load_rows,
-    load_two_rows,
-    mirrored,
-    store_rows,
-)
+from fastfs_kernels.lanes import LANES, Lanes, greatest, least, load, store
 
 #: Rows that fit in the level-1 cache.
 _CACHED_ROWS = 512
-#: A register of AVX-512 holds two rows, and so two neighbouring combs are sorted at once.
-_TWO_ROWS = "+avx512f" in get_host_cpu_features()
-_load_widest, _WIDEST = (load_two_rows, 2 * LANES) if _TWO_ROWS else (load, LANES)
 _Four = tuple[Lanes, Lanes, Lanes, Lanes]
 
 
@@ -39,30 +24,25 @@ def _pair(a: Lanes, b: Lanes) -> tuple[Lanes, Lanes]:
 
 
 @inline
-def _load_four(keys: Array, at: int, step: int, like: Lanes) -> _Four:
+def _load_four(keys: Array, at: int, step: int) -> _Four:
     far = at + 2 * step
-    a, b = load_rows(keys, at, like), load_rows(keys, at + step, like)
-    return a, b, load_rows(keys, far, like), load_rows(keys, far + step, like)
+    a, b = load(keys, at), load(keys, at + step)
+    return a, b, load(keys, far), load(keys, far + step)
 
 
 @inline
 def _store_four(keys: Array, at: int, step: int, four: _Four) -> None:
-    store_rows(keys, at, four[0])
-    store_rows(keys, at + step, four[1])
-    store_rows(keys, at + 2 * step, four[2])
-    store_rows(keys, at + 3 * step, four[3])
+    store(keys, at, four[0])
+    store(keys, at + step, four[1])
+    store(keys, at + 2 * step, four[2])
+    store(keys, at + 3 * step, four[3])
 
 
 @inline
-def _mirror_four(four: _Four) -> _Four:
-    return mirrored(four[0]), mirrored(four[1]), mirrored(four[2]), mirrored(four[3])
-
-
-@inline
-def _merge_fours(keys: Array, low: int, high: int, step: int, like: Lanes, unsorted: bool) -> None:
+def _merge_fours(keys: Array, low: int, high: int, step: int, unsorted: bool) -> None:
     """Sort the four rows from `low` and the four from `high`, together."""
-    a, b, c, d = _load_four(keys, low, step, like)
-    e, f, g, h = _mirror_four(_load_four(keys, high, step, like))
+    a, b, c, d = _load_four(keys, low, step)
+    e, f, g, h = _load_four(keys, high, step)
     if unsorted:
         (a, b), (c, d), (e, f), (g, h) = _pair(a, b), _pair(c, d), _pair(e, f), _pair(g, h)
         (a, c), (b, d), (e, g), (f, h) = _pair(a, c), _pair(b, d), _pair(e, g), _pair(f, h)
@@ -71,23 +51,23 @@ def _merge_fours(keys: Array, low: int, high: int, step: int, like: Lanes, unsor
     (c, e), (d, f) = _pair(c, e), _pair(d, f)
     (b, c), (d, e), (f, g) = _pair(b, c), _pair(d, e), _pair(f, g)
     _store_four(keys, low, step, (a, b, c, d))
-    _store_four(keys, high, step, _mirror_four((e, f, g, h)))
+    _store_four(keys, high, step, (e, f, g, h))
 
 
 @helper
 def _start_merges(keys: Array, start: int, stop: int, span: int) -> None:
     """In each run of `span` rows, merge combs of the first half with their mirror images."""
-    step, low, like = (span >> 3) * LANES, start, _load_widest(keys, 0)
+    step, low = (span >> 3) * LANES, start
     while low & -step < stop - 4 * step:  # One loop: short inner ones cost more than they do.
-        _merge_fours(keys, low, low ^ (5 * step - _WIDEST), step, like, False)
-        low = ((low | 7 * step) + _WIDEST) & ~(7 * step)
+        _merge_fours(keys, low, low ^ (5 * step - LANES), step, False)
+        low = ((low | 7 * step) + LANES) & ~(7 * step)
 
 
 @inline
-def _sort_bitonic(keys: Array, at: int, step: int, span: int, like: Lanes) -> None:
+def _sort_bitonic(keys: Array, at: int, step: int, span: int) -> None:
     """Sort eight rows that are bitonic runs of `span`, or one such run."""
-    a, b, c, d = _load_four(keys, at, step, like)
-    e, f, g, h = _load_four(keys, at + 4 * step, step, like)
+    a, b, c, d = _load_four(keys, at, step)
+    e, f, g, h = _load_four(keys, at + 4 * step, step)
     if span > 4:
         (a, e), (b, f), (c, g), (d, h) = _pair(a, e), _pair(b, f), _pair(c, g), _pair(d, h)
     if span > 2:
@@ -103,11 +83,11 @@ def _continue_merges(keys: Array, start: int, stop: int, span: int) -> None:
     step = (span >> 3) * LANES
     if step <= LANES:
         for at in range(start, stop, 8 * LANES):
-            _sort_bitonic(keys, at, LANES, span, load(keys, 0))
+            _sort_bitonic(keys, at, LANES, span)
         return
     for run in range(start, stop, 8 * step):
-        for at in range(run, least(run + step, stop - step), _WIDEST):
-            _sort_bitonic(keys, at, step, 8, _load_widest(keys, 0))
+        for at in range(run, least(run + step, stop - step), LANES):
+            _sort_bitonic(keys, at, step, 8)
 
 
 @inline
@@ -131,7 +111,7 @@ def sort_lanes(keys: Array, rows: int) -> None:
     for start in range(0, end, cached):  # Depth first, so that each level of cache is used.
         stop, size = least(start + cached, end), 16
         for at in range(start, stop, 8 * LANES):
-            _merge_fours(keys, at, at + 4 * LANES, LANES, load(keys, 0), True)
+            _merge_fours(keys, at, at + 4 * LANES, LANES, True)
         while size < 2 * rows:
             first = start & -(size * LANES)
             if stop < end and stop - first < size * LANES:

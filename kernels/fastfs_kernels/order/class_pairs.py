@@ -3,7 +3,7 @@
 A class is compared through its own values alone. The other group's values between two of them
 count as one stretch, so the time follows the stored values and the size of the result.
 `totals` is the number of samples in each class. Outputs are `[class, feature]`, or empty if they
-are not wanted, and mean what those of `run_scores` do.
+are not wanted. Ranks and information are as in `run_scores`.
 """
 
 from typing import NamedTuple
@@ -128,7 +128,9 @@ def _best_threshold(
 ) -> None:
     """Within a stretch the error only rises or falls, so the best threshold is between two.
 
-    The twin of `run_scores.best_thresholds`, with the same rule for ties.
+    `out` gets the threshold, direction, false positives and false negatives. Direction 1 calls
+    values above the threshold positive, and -1 the others. The lowest of equally good thresholds
+    wins; it is -inf when calling all samples one class is best.
     """
     alarm_cost, miss_cost = (n_positive, n_reference) if balanced else (1, 1)
     whole = n_reference * alarm_cost + n_positive * miss_cost
@@ -151,7 +153,7 @@ def _best_threshold(
 
 @helper
 def _auc_variance(counts: Array, n_reference: int, n_positive: int) -> float:
-    """The twin of `run_scores.auc_variances`."""
+    """DeLong's variance of the AUC."""
     reference_below = positive_below = wins = 0.0
     for at in range(len(counts)):
         wins += counts[at, 1] * (reference_below + counts[at, 0] / 2)
@@ -168,6 +170,18 @@ def _auc_variance(counts: Array, n_reference: int, n_positive: int) -> float:
     return variance if min(n_reference, n_positive) > 1 else np.nan
 
 
+@helper
+def stretch_scores(
+    ends: Array, counts: Array, n_reference: int, n_positive: int, at: int, out: tuple[Array, ...]
+) -> None:
+    """Fill place `at` of the stumps, balanced stumps and AUC variances, unless they are empty."""
+    for balanced, stumps in ((False, out[0]), (True, out[1])):
+        if stumps.size:
+            _best_threshold(ends, counts, n_reference, n_positive, balanced, stumps[:, at])
+    if out[2].size:
+        out[2][at] = _auc_variance(counts, n_reference, n_positive)
+
+
 @inline
 def _bin(rule: tuple[bool, int, float, float], value: float, below: int, size: int) -> int:
     """As `assign_bins` has it: by width from the ends, or else by the quantile's scale."""
@@ -182,7 +196,7 @@ def _bin(rule: tuple[bool, int, float, float], value: float, below: int, size: i
 def _cell_terms(
     ends: Array, counts: Array, other: _Other, n: int, bins: int, by_width: bool, terms: Array
 ) -> tuple[int, int, int]:
-    """The entropy terms of the cells and rows of the table of bins × groups, and its height."""
+    """The entropy terms of the cells and rows of bins × groups, and how many bins are occupied."""
     count, distinct, whole, low, high = bin_count(bins, n), 0, True, np.inf, -np.inf
     for at in range(len(counts)):
         distinct += max(counts[at, 3] - counts[at, 2], 1)
@@ -200,7 +214,7 @@ def _cell_terms(
     first, second = (low, high) if by_width else quantile_scale(count, n)
     rule = (by_width, count, first, second)
 
-    cells = rows = height = below = in_other = in_own = 0
+    cells = rows = occupied = below = in_other = in_own = 0
     current = -1
     for at in range(len(counts)):
         own, start, stop = counts[at, 1], counts[at, 2], counts[at, 3]
@@ -225,12 +239,12 @@ def _cell_terms(
             if discrete or found != current:
                 cells += terms[in_other] + terms[in_own]
                 rows += terms[in_other + in_own]
-                height += in_other + in_own > 0
+                occupied += in_other + in_own > 0
                 current, in_other, in_own = found, 0, 0
             in_other, in_own, below = in_other + size, in_own + own, below + size + own
             own, start = 0, reach
     cells, last = cells + terms[in_other] + terms[in_own], in_other + in_own
-    return cells, rows + terms[last], height + (last > 0)
+    return cells, rows + terms[last], occupied + (last > 0)
 
 
 @helper
@@ -269,18 +283,16 @@ def compare_classes(
     binning: tuple[int, bool, Array, float],
     mutual: Array,
     mutual_df: Array,
-    stumps: Array,
-    balanced_stumps: Array,
-    variances: Array,
+    outputs: tuple[Array, Array, Array],
 ) -> None:
-    """Compare each of the first classes. Stumps have their fields first."""
+    """Compare each of the first classes. The last outputs run class after class."""
     bins, by_width, terms, unit = binning
     most, classes = 0, len(totals)
     for column in range(len(runs.zero_run)):
         most = max(most, runs.first_missing[column] - runs.first_entry[column] + 2)
     present, zeros = np.empty(classes, np.int64), np.empty(classes, np.int64)
     below, bounds = np.empty(most, np.int64), np.empty((classes, 2), np.int64)
-    own_runs, fields = np.empty((most + classes, 2), np.int64), np.empty(4)
+    own_runs = np.empty((most + classes, 2), np.int64)
     other = _Other(np.empty(most), np.zeros(most, np.int64), np.zeros(most, np.int64))
     found = _Stretches(np.empty((most, 2)), np.empty((most, 4), np.int64))
     for column in range(len(runs.zero_run)):
@@ -302,15 +314,9 @@ def compare_classes(
             n_reference = other.below[distinct] - n_positive * with_rest
             if mutual.size:
                 n = n_reference + n_positive
-                cells, rows, height = _cell_terms(ends, sizes, other, n, bins, by_width, terms)
+                cells, rows, occupied = _cell_terms(ends, sizes, other, n, bins, by_width, terms)
                 margins = rows + terms[n_reference] + terms[n_positive]
                 mutual[label, column] = information(cells, margins, n, terms, unit)
-                mutual_df[label, column] = (height - 1) * (n_reference * n_positive > 0)
-            for balanced in (False, True):
-                out = balanced_stumps if balanced else stumps
-                if out.size:
-                    _best_threshold(ends, sizes, n_reference, n_positive, balanced, fields)
-                    for field in range(4):
-                        out[field, label, column] = fields[field]
-            if variances.size:
-                variances[label, column] = _auc_variance(sizes, n_reference, n_positive)
+                mutual_df[label, column] = (occupied - 1) * (n_reference * n_positive > 0)
+            at = label * len(runs.zero_run) + column
+            stretch_scores(ends, sizes, n_reference, n_positive, at, outputs)

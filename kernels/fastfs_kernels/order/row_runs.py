@@ -13,6 +13,7 @@ import numpy as np
 
 from fastfs_kernels.jit import Array, inline, kernel
 from fastfs_kernels.lanes import prefetch
+from fastfs_kernels.moments.sparse import finish_slot
 from fastfs_kernels.moments.tables import COUNT, MEAN, SHIFT, SQUARES
 
 #: A run's feature ids are `feature_ids[START:STOP]`, and its row has the class `LABEL`.
@@ -24,10 +25,6 @@ _PART, _SLOT_BITS = 2048, 12
 #: The bits of -0.0, which no value has once 0.0 is added to it.
 _FREE = -(2**63)
 _RUNS_AHEAD = 12
-#: A count of one is nearly always among so many of a row's values.
-_PROBED = 8
-#: Larger sums are fetched ahead, as each run then waits for the memory.
-_CACHED_BYTES = 1 << 22
 
 
 @inline
@@ -59,45 +56,6 @@ def _find_slots(values: Array, table: Array, bits: Array, slots: Array, first_se
                 table[slots[at]], first_seen[found] = bits[at], at
                 found += 1
     return found
-
-
-@inline
-def _common_value(values: Array, features: Array) -> float:
-    """The least of a row's first values: a count of one, which most of the row has.
-
-    Its features need no hashing. NaN unless they ascend, and so fall into bands without sorting.
-    """
-    common, descents = np.float64(values[0]), False
-    for at in range(1, len(values)):
-        descents |= features[np.uint64(at)] < features[np.uint64(at - 1)]
-    for value in values[:_PROBED]:
-        common = min(common, value)
-    return np.nan if descents else common
-
-
-@inline
-def _set_aside(values: Array, features: Array, common: float, into: tuple[Array, ...]) -> int:
-    """List the features that have the `common` value, and the others with their values.
-
-    Returns how many others there are.
-    """
-    (alike, others, their_values), count = into, np.uint64(0)
-    for at in range(np.uint64(len(values))):
-        alike[at - count] = others[count] = features[at]
-        their_values[count] = values[at]
-        count += np.uint64(values[at] != common)
-    return int(count)
-
-
-@inline
-def _count_in_bands(features: Array, places: Array, band: int) -> int:
-    """How many of the ascending `features` lie in the first bands, up to this one."""
-    low, high = 0, len(features)
-    while low < high:
-        middle = (low + high) >> 1
-        inside = places[features[middle]] >> BAND_BITS <= band
-        low, high = (middle + 1, high) if inside else (low, middle)
-    return low
 
 
 @kernel
@@ -134,30 +92,17 @@ def group_rows(
     slots, first_seen = np.empty(_PART, np.uint32), np.empty(_PART, np.uint32)
     keys, numbers = np.empty(_PART, np.uint32), np.empty(_PART, np.uint16)
     cursors = np.zeros(bands << _SLOT_BITS, np.uint32)
-    with_common, features = np.empty(_PART, np.uint32), np.empty(_PART, np.uint32)
-    other_values = np.empty(_PART, stored.dtype)
     for row in range(len(codes)):
         for first in range(offsets[row], offsets[row + (codes[row] >= 0)], _PART):
-            whole = stored[first : min(first + _PART, offsets[row + 1])]
-            common = _common_value(whole, indices[first:])
-            rest = _set_aside(whole, indices[first:], common, (with_common, features, other_values))
-            alike, part = with_common[: len(whole) - rest], other_values[:rest]
+            part, features = stored[first : min(first + _PART, offsets[row + 1])], indices[first:]
             found = _find_slots(part, table, bits, slots, first_seen)
             for at in range(len(part)):
                 place = places[np.uint32(features[at])]
                 key = np.uint32(slots[at] * np.uint32(bands) + (place >> np.uint32(BAND_BITS)))
                 keys[at], numbers[at] = key, place
                 cursors[key] += 1
-            taken = 0
             for band in range(bands):
                 id_at, run = next_id[band], next_run[band]
-                own = alike[taken : _count_in_bands(alike, places, band)]
-                if len(own):
-                    ids, shift = feature_ids[id_at:], places[own[0]] - own[0]
-                    for at in range(len(own)):
-                        ids[at] = own[at] + shift
-                    runs[run, 0], runs[run, 1], values[run] = len(own), codes[row], common
-                    id_at, run, taken = id_at + len(own), run + 1, taken + len(own)
                 for number in range(found):
                     key = np.uint32(slots[first_seen[number]] * bands + band)
                     length = np.int64(cursors[key])
@@ -225,23 +170,6 @@ def take_runs(packed: Array, table: Array, runs: Array, keys: Array) -> None:
             runs[at, field] = table[run, field]
 
 
-@inline
-def _add_zeros(sums: Array, counts: Array, nonzero: Array, out: Array) -> None:
-    """Turn a class's sums into moments. Its zeros join as a group of their own.
-
-    The twin of `moments.sparse._finish_slot`, which is slower in this loop.
-    """
-    for j in range(len(counts)):
-        stored, shift, total = sums[4 * j + COUNT], sums[4 * j + SHIFT], sums[4 * j + MEAN]
-        mean, count = total / max(stored, 1.0), counts[j]
-        squares = sums[4 * j + SQUARES] - total * mean
-        overall, full = (shift + mean) * (stored / count), stored == count
-        from_zeros = 0.0 if full else (shift + mean) * overall * (count - stored)
-        nonzero[j], out[COUNT, j] = stored, count
-        out[SHIFT, j], out[MEAN, j] = shift if full else 0.0, mean if full else overall
-        out[SQUARES, j] = (0.0 if squares < 0 else squares) + from_zeros
-
-
 @kernel
 def class_totals(
     feature_ids: Array,
@@ -281,8 +209,10 @@ def class_totals(
                     sums[slot + SHIFT] = shift.view(np.float64)
                     sums[slot + MEAN] += gap
                     sums[slot + SQUARES] += gap * gap
-        if len(moments):
-            _add_zeros(sums, counts, nonzero, moments[label])
+        for j in range(len(counts) if len(moments) else 0):
+            out, nonzero[j] = moments[label], sums[4 * j + COUNT]
+            out[COUNT, j] = counts[j]
+            out[SHIFT, j], out[MEAN, j], out[SQUARES, j] = finish_slot(sums, j, counts[j])
 
 
 @inline
@@ -302,18 +232,18 @@ def add_ranks(
     `seen[2 * feature:]` counts the values below the current one, and those up to it. Their sum
     goes to `sums[class, feature]`. Their product, over all values, adds up to the squared ranks.
     """
-    first, flat, width = 0, sums.reshape(-1), np.uint64(len(squares))
+    first, flat, n_features = 0, sums.reshape(-1), np.uint64(len(squares))
     while first < len(runs):
         last = _end_of_tie(keys, first)
         for run in range(first, last):
             _fetch_later(feature_ids, runs, run)
-            own = np.uint64(runs[run, LABEL]) * width
+            own = np.uint64(runs[run, LABEL]) * n_features
             for at in _span(runs, run):
                 j = np.int64(feature_ids[at])
                 flat[own + feature_ids[at]] += seen[2 * j]
                 seen[2 * j + 1] += 1
         for run in range(first, last):
-            own = np.uint64(runs[run, LABEL]) * width
+            own = np.uint64(runs[run, LABEL]) * n_features
             for at in _span(runs, run):
                 j = np.int64(feature_ids[at])
                 below, through = np.int64(seen[2 * j]), np.int64(seen[2 * j + 1])
@@ -333,7 +263,7 @@ def add_ranks_against_reference(
     the current class's equal ones. `sums[class, feature]` gains 2 U, and a third of the tie term.
     `ties` gains the last class's own tie term, whole.
     """
-    reference, first, flat, width = len(sums), 0, sums.reshape(-1), sums.shape[1]
+    reference, first, flat, n_features = len(sums), 0, sums.reshape(-1), sums.shape[1]
     while first < len(runs):
         last = others = _end_of_tie(keys, first)
         while others > first and runs[others - 1, LABEL] == reference:
@@ -347,13 +277,9 @@ def add_ranks_against_reference(
             several = stop > first + 1
             for run in range(first, stop):
                 _fetch_later(feature_ids, runs, run)
-                if sums.nbytes > _CACHED_BYTES:
-                    soon = min(run + _RUNS_AHEAD // 3, len(runs) - 1)
-                    for at in _span(runs, soon):
-                        prefetch(flat, 2 * (runs[soon, LABEL] * width + feature_ids[at]))
                 for at in _span(runs, run):
                     j = np.int64(feature_ids[at])
-                    slot, equal = 2 * (label * width + j), np.int64(seen[4 * j + 1])
+                    slot, equal = 2 * (label * n_features + j), np.int64(seen[4 * j + 1])
                     tied = equal + seen[4 * j + 2]
                     flat[np.uint64(slot)] += 2 * np.int64(seen[4 * j]) + equal
                     flat[np.uint64(slot + 1)] += tied * (tied + 1)

@@ -7,6 +7,7 @@ import numpy as np
 
 from fastfs_kernels.binning import assign_bins, information
 from fastfs_kernels.jit import Array, helper, inline, kernel
+from fastfs_kernels.order.class_pairs import stretch_scores
 from fastfs_kernels.order.runs import Runs
 
 
@@ -160,80 +161,25 @@ def mutual_information(
         df[column] = (rows + (n > outside) - 1) * (occupied - 1)
 
 
-@helper
-def _positives_by_run(runs: Runs, column: int, totals: Array, positives: Array) -> tuple[int, int]:
-    """Count label 1 in each run. Return how many values have label 0, and label 1."""
-    _, sizes, labels, run_of = _column(runs, column)
-    n_reference, n_positive = totals[0], totals[1]
-    for label in _missing_labels(runs, column):
-        n_reference, n_positive = n_reference - (1 - label), n_positive - label
-    for run in range(len(sizes)):
-        positives[run] = 0
-    listed = 0
-    for at in range(len(labels)):
-        positives[np.uint32(run_of[at])] += labels[at]
-        listed += labels[at]
-    positives[runs.zero_run[column]] = n_positive - listed
-    return n_reference, n_positive
-
-
 @kernel
-def best_thresholds(runs: Runs, totals: Array, balanced: bool, out: Array) -> None:
-    """Rows of `out`: threshold, direction, false positives, false negatives.
-
-    Direction 1 calls values above the threshold positive, and -1 the others. The lowest of
-    equally good thresholds wins; it is -inf when calling all samples one class is best.
-    `class_pairs._best_threshold` is its twin: copying runs into stretches would be slower.
-    """
-    positives = np.empty(len(runs.sizes), np.int64)
-    for column in range(out.shape[1]):
-        n_reference, n_positive = _positives_by_run(runs, column, totals, positives)
-        values, sizes, _, _ = _column(runs, column)
-        alarm_cost, miss_cost = (n_positive, n_reference) if balanced else (1, 1)
-        whole = n_reference * alarm_cost + n_positive * miss_cost
-        false_positives, false_negatives, below, best = n_reference, 0, -1, whole + 1
+def two_group_scores(runs: Runs, totals: Array, outputs: tuple[Array, Array, Array]) -> None:
+    """`stretch_scores` of label 1 against label 0, where each run is a stretch of its own."""
+    most = np.diff(runs.first_run).max()
+    ends, counts, positives = (
+        np.empty((most, 2)),
+        np.empty((most, 4), np.int64),
+        np.empty(most, np.int64),
+    )
+    present = np.empty(2, np.int64)
+    for column in range(len(runs.zero_run)):
+        values, sizes, labels, run_of = _column(runs, column)
+        _count_present(totals, _missing_labels(runs, column), present)
+        positives[: len(sizes)] = 0
+        for at in range(len(labels)):
+            positives[np.uint32(run_of[at])] += labels[at]
+        positives[runs.zero_run[column]], length = present[1] - labels.sum(), 0
         for run in range(len(sizes)):
-            if sizes[run] == 0:
-                continue
-            upward = false_positives * alarm_cost + false_negatives * miss_cost
-            if min(upward, whole - upward) < best:
-                best, threshold = min(upward, whole - upward), -np.inf
-                if below >= 0:
-                    low, high = float(values[below]), float(values[run])
-                    middle = low / 2 + high / 2
-                    threshold = middle if middle < high else low
-                out[0, column], out[1, column] = threshold, 1 if best == upward else -1
-                out[2, column] = (
-                    false_positives if best == upward else n_reference - false_positives
-                )
-                out[3, column] = false_negatives if best == upward else n_positive - false_negatives
-            false_positives -= sizes[run] - positives[run]
-            false_negatives += positives[run]
-            below = run
-        for field in range(4 if n_reference * n_positive == 0 else 0):
-            out[field, column] = np.nan
-
-
-@kernel
-def auc_variances(runs: Runs, totals: Array, out: Array) -> None:
-    """DeLong's variance of the AUC. `class_pairs._auc_variance` is its twin."""
-    positives = np.empty(len(runs.sizes), np.int64)
-    for column in range(len(out)):
-        n_reference, n_positive = _positives_by_run(runs, column, totals, positives)
-        _, sizes, _, _ = _column(runs, column)
-        reference_below = positive_below = wins = 0.0
-        for run in range(len(sizes)):
-            wins += positives[run] * (reference_below + (sizes[run] - positives[run]) / 2)
-            reference_below += sizes[run] - positives[run]
-        auc = wins / (n_reference * n_positive)
-        reference_below = among_positive = among_reference = 0.0
-        for run in range(len(sizes)):
-            here, rest = positives[run], sizes[run] - positives[run]
-            among_positive += here * ((reference_below + rest / 2) / n_reference - auc) ** 2
-            among_reference += (
-                rest * ((n_positive - positive_below - here / 2) / n_positive - auc) ** 2
-            )
-            reference_below, positive_below = reference_below + rest, positive_below + here
-        variance = among_positive / (n_positive * (n_positive - 1))
-        variance += among_reference / (n_reference * (n_reference - 1))
-        out[column] = variance if min(n_reference, n_positive) > 1 else np.nan
+            ends[length, 0] = ends[length, 1] = values[run]
+            counts[length, 0], counts[length, 1] = sizes[run] - positives[run], positives[run]
+            length += sizes[run] > 0
+        stretch_scores(ends[:length], counts[:length], present[0], present[1], column, outputs)

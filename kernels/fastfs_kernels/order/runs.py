@@ -50,7 +50,7 @@ def find_runs(
     offsets: Array,
     codes: Array,
     slots: Array,
-    room: Array,
+    n_keys: Array,
     keys: Array,
     samples: int,
     runs: Runs,
@@ -59,14 +59,14 @@ def find_runs(
     ordered, labels = np.empty(len(codes) + 1, stored.dtype), np.empty(len(codes), np.int32)
     scratch = np.zeros(256, np.int64)
     first = entry = 0
-    for column in range(len(room)):
+    for column in range(len(n_keys)):
         mine = stored[offsets[column] : offsets[column + 1]]
         my_rows = rows[offsets[column] : offsets[column + 1]]
         has_gaps = False
         for at in range(len(mine)):
             labels[at] = codes[np.uint32(my_rows[at])]
             has_gaps |= mine[at] != mine[at]
-        my_keys = keys[slots[column] : slots[column] + room[column]]
+        my_keys = keys[slots[column] : slots[column] + n_keys[column]]
         count = sorted_column(my_keys, mine, labels, ordered, runs.labels[entry:], scratch)
         negatives = 0
         while negatives < count and ordered[negatives] < 0:

@@ -27,28 +27,34 @@ def _counts_as_key(value: float, code: int) -> bool:
 
 
 @kernel
-def key_room(values: Array, offsets: Array) -> Array:
+def count_keys(values: Array, offsets: Array) -> Array:
     """How many keys to set aside for each column: none where it is sorted here."""
-    room = np.zeros(len(offsets) - 1, np.int64)
-    for column in range(len(room)):
+    n_keys = np.zeros(len(offsets) - 1, np.int64)
+    for column in range(len(n_keys)):
         mine = values[offsets[column] : offsets[column + 1]]
         if len(mine) <= _SHORT:
             continue
         for value in mine:
             if not (0 <= value <= _SMALL_COUNT and value == np.int64(value)):
                 grain = max(8, (_position_mask(len(mine)) + 1) >> 4)
-                room[column] = -(-len(mine) // grain) * grain
+                n_keys[column] = -(-len(mine) // grain) * grain
                 break
-    return room
+    return n_keys
 
 
 @kernel
 def make_keys(
-    values: Array, rows: Array, offsets: Array, codes: Array, slots: Array, room: Array, keys: Array
+    values: Array,
+    rows: Array,
+    offsets: Array,
+    codes: Array,
+    slots: Array,
+    n_keys: Array,
+    keys: Array,
 ) -> None:
     """Write column j's keys at `keys[slots[j]:]`, leaving out samples whose code is negative."""
-    for column in range(len(room)):
-        if room[column] == 0:
+    for column in range(len(n_keys)):
+        if n_keys[column] == 0:
             continue
         start, stop = offsets[column], offsets[column + 1]
         mine, my_rows, out = values[start:stop], rows[start:stop], keys[slots[column] :]
@@ -58,7 +64,7 @@ def make_keys(
             key = (bits ^ ((bits >> 63) & _PADDING)) & ~mask | at
             wanted = _counts_as_key(mine[at], codes[np.uint32(my_rows[at])])
             out[at] = key if wanted else _PADDING
-        for at in range(len(mine), room[column]):
+        for at in range(len(mine), n_keys[column]):
             out[at] = _PADDING
 
 

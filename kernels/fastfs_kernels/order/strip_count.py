@@ -2,12 +2,12 @@
 
 A feature's range is cut into levels. Whole numbers get one each. Other values are checked as they
 are counted: a strip in which two of them share a level is left for `strip_sort`. The samples come
-class by class. A few levels, as in genotypes, are tallied in registers.
+class by class.
 """
 
 import numpy as np
 
-from fastfs_kernels.jit import Array, helper, inline, lean_kernel
+from fastfs_kernels.jit import Array, helper, lean_kernel
 from fastfs_kernels.lanes import (
     LANES,
     Lanes,
@@ -40,7 +40,6 @@ from fastfs_kernels.order.strips import (
     write_information,
 )
 
-_FEW_LEVELS, _MOST_TALLY = 16, 15
 #: In float32, 2**24 may be 2**24 + 1 rounded down. Every smaller integer is itself.
 _EXACT_INTEGERS = 2.0**24 - 1
 
@@ -55,30 +54,6 @@ def count_strips(
     buffers = strips, aligned((levels + 1) * LANES, strips.dtype), cells
     exact = np.inf if strips.dtype == samples.values.dtype else _EXACT_INTEGERS
     _count_strips(samples, binning, exact, buffers, (bin_table(samples, binning), sums), out)
-
-
-@inline
-def _whole_level(value: Lanes, low: Lanes) -> Lanes:
-    return convert(choose(value == value, value - low + 1, 0), np.int32)
-
-
-@helper
-def _count_few_levels(
-    strips: Array, start: int, sizes: Array, low: Lanes, levels: int, cells: Array
-) -> None:
-    """Genotypes and small counts are tallied in a register, with four bits for each level."""
-    for label in range(len(sizes)):
-        stop = start + sizes[label] * LANES
-        for first in range(start, stop, _MOST_TALLY * LANES):
-            tallies = repeat(0)
-            for at in range(first, least(first + _MOST_TALLY * LANES, stop), LANES):
-                level = convert(_whole_level(load(strips, at), low), np.int64)
-                tallies = tallies + (repeat(1) << level * 4)
-            for level in range(levels):
-                at, tally = (level * len(sizes) + label) * LANES, tallies & _MOST_TALLY
-                store(cells, at, load(cells, at) + convert(tally, np.int32))
-                tallies = tallies >> 4
-        start = stop
 
 
 @helper
@@ -106,12 +81,10 @@ def _count(
         levels = 1
         while any_lane(span >= levels - 1):
             levels += 1
-        if levels <= _FEW_LEVELS:
-            _count_few_levels(strips, start, samples.sizes, low, levels, cells)
-        else:
-            for row in range(rows):
-                level = _whole_level(load(strips, start + row * LANES), low)
-                add_at(cells, level * pitch + lane + labels[row] * LANES, 1)
+        for row in range(rows):
+            value = load(strips, start + row * LANES)
+            level = convert(choose(value == value, value - low + 1, 0), np.int32)
+            add_at(cells, level * pitch + lane + labels[row] * LANES, 1)
         return levels, True, fractions
 
     for at in range(0, len(seen), LANES):

@@ -86,10 +86,10 @@ def _make_keys(
     tags, shift, missing = _LABELS, zero, 0
     while True:
         missing = _LARGEST >> tag_bits
-        room = choose(signed != 0, zero + (missing - 1), 2 * missing - 1)
+        places = choose(signed != 0, zero + (missing - 1), 2 * missing - 1)
         shift, step = zero, strips.itemsize * 4
         while step:
-            shift = choose((high - low) >> (shift + (step - 1)) >= room, shift + step, shift)
+            shift = choose((high - low) >> (shift + (step - 1)) >= places, shift + step, shift)
             step >>= 1
         if tags == _ROWS or not any_lane(used >> shift << shift != used):
             break
