@@ -1,6 +1,6 @@
 """Type names shared by the whole package."""
 
-from collections.abc import Collection, Hashable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias
 
@@ -38,6 +38,10 @@ Label: TypeAlias = Hashable
 #: A value for each sample, by position or by name, or the name of a sample annotation.
 PerSample: TypeAlias = "str | ArrayLike | Sequence[Label] | Mapping[str, Label] | pd.Series"
 Covariates: TypeAlias = "PerSample | Mapping[str, PerSample] | pd.DataFrame"
+#: Arithmetic on the classes as text, or their weights; or several of those, to be tested jointly.
+Contrasts: TypeAlias = str | Mapping[Any, float] | Sequence[str | Mapping[Any, float]]
+#: A score's name, or a function of X and y that gives scores, or scores and p-values.
+Score: TypeAlias = str | Callable[..., object]
 #: Where a call runs: on a Dask cluster, or with None on this machine.
 Cluster: TypeAlias = "Client | None"
 TargetKind: TypeAlias = Literal["auto", "classes", "continuous"]

@@ -1,11 +1,11 @@
 """What `differential_expression` returns."""
 
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fastfs._utils.types import Array, Block
+from fastfs._utils.types import Array, Block, Data
 from fastfs.counts.statistic import CountTest
 from fastfs.data.dataset import Dataset
 from fastfs.data.scale import Scale
@@ -62,7 +62,7 @@ class CountRanking(Ranking):
         columns = {"total": model.totals, "factor": model.sizes / model.totals, "size": model.sizes}
         return pd.DataFrame(columns, pd.Index(model.sample_names, name="sample"))
 
-    def log_cpm(self, counts: Any = None) -> Dataset:
+    def log_cpm(self, counts: Data | None = None) -> Dataset:
         """The values that were fitted: log2 counts per million.
 
         Parameters

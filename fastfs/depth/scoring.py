@@ -4,10 +4,11 @@ import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any, Literal, get_args
+from typing import Literal, get_args
 
 import numpy as np
 
+from fastfs._utils.types import Data
 from fastfs.data.dataset import Dataset
 from fastfs.data.scale import COUNTS, Scale
 from fastfs.depth.log_counts import LogCounts
@@ -28,14 +29,14 @@ _OF_BULK = _NOTE.format("bulk samples", "log2(1 + TMM counts per million)")
 
 @contextmanager
 def opened_for_scoring(
-    data: Any, *per_sample: Any, normalize: Normalize, resources: Resources
+    data: Data, *per_sample: object, normalize: Normalize, resources: Resources
 ) -> Iterator[Dataset]:
     """`opened`, with the values that are to be scored."""
     with opened(data, *per_sample, memory=resources.memory) as dataset:
         yield as_scored(data, dataset, normalize, resources)
 
 
-def as_scored(data: Any, dataset: Dataset, normalize: Normalize, resources: Resources) -> Dataset:
+def as_scored(data: Data, dataset: Dataset, normalize: Normalize, resources: Resources) -> Dataset:
     """`raw` in place of a scaled X, and logarithms in place of sequencing counts.
 
     `dataset` was opened from `data`. If that is a Dataset itself, the caller reads it by the

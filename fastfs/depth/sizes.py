@@ -1,7 +1,7 @@
 """Library sizes of sequencing counts: totals, and their corrections for composition."""
 
+from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -11,10 +11,12 @@ from fastfs.data.dataset import Dataset
 from fastfs.data.entries import axis_sums, values_of
 from fastfs.data.feature_types import gene_mask
 from fastfs.engine.maps import map_rows, map_tiles
-from fastfs.engine.plan import Cost, even_slices
+from fastfs.engine.plan import BlockFunction, Cost, even_slices
 from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, counted, listing
 
+#: From the counts of a few samples, and which those are, to a number for each.
+_Measure = Callable[[Array, slice], Array]
 COUNTING = Cost(per_value=24, per_feature=16, per_sample=16)
 _BY_SAMPLE = Cost(per_value=24, per_feature=40, per_sample=16, densifies=True)
 #: How many values are measured at a time, to stay in cache.
@@ -208,20 +210,20 @@ def _log_sums(block: Block, samples: slice, genes: slice) -> Array:
         return np.asarray(np.log(to_dense(block), dtype=np.float64).sum(0))
 
 
-def _by_gene(dataset: Dataset, function: Any, resources: Resources) -> Array:
+def _by_gene(dataset: Dataset, function: BlockFunction[Array], resources: Resources) -> Array:
     sums, cost = np.zeros(dataset.shape[1]), Cost(24, 16, densifies=function is _log_sums)
     for _, genes, part in map_tiles(dataset, function, resources, cost, "Normalising"):
         sums[genes] += part
     return sums
 
 
-def _by_sample(dataset: Dataset, measure: Any, resources: Resources) -> Array:
-    """`measure(counts, samples)` of a few samples at a time, in float64 with zero for missing."""
+def _by_sample(dataset: Dataset, measure: _Measure, resources: Resources) -> Array:
+    """Measure a few samples at a time, in float64 with zero for missing."""
     parts = map_rows(dataset, partial(_in_steps, measure), resources, _BY_SAMPLE, "Normalising")
     return np.concatenate([step for *_, steps in parts for step in steps])
 
 
-def _in_steps(measure: Any, block: Block, samples: slice, genes: slice) -> list[Array]:
+def _in_steps(measure: _Measure, block: Block, samples: slice, genes: slice) -> list[Array]:
     dense, steps = to_dense(block), []
     for run in even_slices(len(dense), max(_STEP // dense.shape[1], 1)):
         counts = dense[run].astype(np.float64, order="C")

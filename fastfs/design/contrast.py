@@ -3,11 +3,11 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
-from fastfs._utils.types import Array
+from fastfs._utils.types import Array, Contrasts, Label
 from fastfs.data.categories import Categories
 from fastfs.data.foreign import is_pandas
 from fastfs.design.covariates import Covariate
@@ -22,19 +22,19 @@ _BACKTICKS = "Put a name in backticks if it is a number or has a space or a sign
 
 @dataclass(frozen=True)
 class Contrast:
-    classes: list[Any]
+    classes: list[Label]
     #: `[contrast, class]`. Several are tested jointly.
     weights: Array
 
     @classmethod
-    def of(cls, given: Any, target: Target) -> Self:
+    def of(cls, written: Contrasts, target: Target) -> Self:
         """From text, a mapping from class to weight, or a list of those."""
         if target.kind != "classes":
             raise InputError(f"A contrast combines classes, but {target.name} is continuous.")
-        several = given if isinstance(given, list | tuple) else [given]
+        several = written if isinstance(written, list | tuple) else [written]
         rows = [row for each in several for row in _weights(each, target)]
         if not rows or not np.any(rows, axis=1).all():
-            raise InputError(f"The contrast {given!r} gives no class a weight. {_BACKTICKS}")
+            raise InputError(f"The contrast {written!r} gives no class a weight. {_BACKTICKS}")
         return cls(target.groups, np.array(rows))
 
     @property
@@ -48,7 +48,7 @@ class Contrast:
         return bool((np.abs(self.weights.sum(axis=1)) <= _ROUNDING * size).all())
 
     @property
-    def sides(self) -> tuple[Any, Any] | None:
+    def sides(self) -> tuple[Label, Label] | None:
         """The reference and the positive class, if it is just their difference."""
         first = self.weights[0]
         if len(self.weights) > 1 or sorted(first[first != 0]) != [-1, 1]:
@@ -108,25 +108,25 @@ class Contrast:
         return f"the contrast{'s' * joint} {', '.join(map(spelled, self.weights))}"
 
 
-def _weights(given: Any, target: Target) -> list[Array]:
-    if isinstance(given, Mapping) or is_pandas(given, "Series"):
+def _weights(written: object, target: Target) -> list[Array]:
+    if isinstance(written, Mapping) or is_pandas(written, "Series"):
         classes, row = (
             Categories(target.groups, target.codes, target.name),
             np.zeros(len(target.groups)),
         )
-        for name, weight in given.items():
+        for name, weight in written.items():
             row[classes.index(name)] += real_number(f"The weight of {name!r}", weight)
         return [row]
-    if not isinstance(given, str):
+    if not isinstance(written, str):
         raise InputError(
             f"A contrast is text such as 'b - a', a mapping from class to weight, or a list of "
-            f"those, not {given!r}."
+            f"those, not {written!r}."
         )
     names = [str(each) for each in target.groups]
     readings, failure = [], None
-    for text in dict.fromkeys([_with_backticks(given, names), given]):
+    for text in dict.fromkeys([_with_backticks(written, names), written]):
         try:
-            readings.append(Contrast(target.groups, _parse(text, given, target)))
+            readings.append(Contrast(target.groups, _parse(text, written, target)))
         except InputError as error:
             failure = failure or error
     if failure and not readings:
@@ -135,7 +135,7 @@ def _weights(given: Any, target: Target) -> list[Array]:
     readings = [each for each in readings if each.sums_to_zero] or readings
     if not np.array_equal(readings[0].weights, readings[-1].weights):
         raise InputError(
-            f"{given!r} may be {readings[0].describe()}, or {readings[1].describe()}. Say which, "
+            f"{written!r} may be {readings[0].describe()}, or {readings[1].describe()}. Say which, "
             "with each class in backticks."
         )
     weights = readings[0].weights
@@ -168,7 +168,7 @@ def _with_backticks(text: str, names: list[str]) -> str:
     return re.sub(rf"`[^`]*`|(?<![\w.])(?:{spellings})(?![\w.])", quoted, text)
 
 
-def _parse(text: str, given: str, target: Target) -> Array:
+def _parse(text: str, written: str, target: Target) -> Array:
     from formulaic.utils.constraints import LinearConstraints
 
     names = [str(each) for each in target.groups]
@@ -181,16 +181,16 @@ def _parse(text: str, given: str, target: Target) -> Array:
         raise InputError(f"{mistyped}{f' {_BACKTICKS}' * odd}") from None
     except Exception as error:  # formulaic's parser lets many kinds escape.
         cause = re.split(r"\.?\n", str(error))[0].rstrip(".")
-        raise InputError(f"Cannot read the contrast {given!r}: {cause}. {_BACKTICKS}") from None
+        raise InputError(f"Cannot read the contrast {written!r}: {cause}. {_BACKTICKS}") from None
     if np.any(parsed.constraint_values):
         raise InputError(
-            f"The contrast {given!r} has a constant term, and may only combine classes. "
+            f"The contrast {written!r} has a constant term, and may only combine classes. "
             f"{_BACKTICKS}"
         )
     if not np.isfinite(weights).all():
-        raise InputError(f"The contrast {given!r} has a weight that is not finite.")
+        raise InputError(f"The contrast {written!r} has a weight that is not finite.")
     if not weights.size or not weights.any(axis=1).all():
-        raise InputError(f"The contrast {given!r} gives no class a weight. {_BACKTICKS}")
+        raise InputError(f"The contrast {written!r} gives no class a weight. {_BACKTICKS}")
     return weights
 
 

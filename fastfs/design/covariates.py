@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from fastfs._utils.types import Array
+from fastfs._utils.types import Array, Covariates, PerSample
 from fastfs.data.categories import Categories, as_numbers, refuse_stray_text
 from fastfs.data.dataset import Dataset
 from fastfs.data.foreign import is_pandas
@@ -39,10 +39,12 @@ class Covariate:
     note: str = ""
 
     @classmethod
-    def of(cls, spelled: str, given: Any, dataset: Dataset, in_formula: bool = False) -> Self:
-        """`given` is one value per sample, or the name of an annotation."""
+    def of(
+        cls, spelled: str, column: PerSample, dataset: Dataset, in_formula: bool = False
+    ) -> Self:
+        """`column` is one value per sample, or the name of an annotation."""
         wrapper, name = ("", spelled) if spelled in dataset.annotation_names else unwrap(spelled)
-        values = per_sample(name if given is spelled else given, dataset, f"covariate {name!r}")
+        values = per_sample(name if column is spelled else column, dataset, f"covariate {name!r}")
         numbers = None if wrapper == "C" else as_numbers(values)
         if numbers is None:
             if wrapper == "I":
@@ -96,7 +98,7 @@ class Covariate:
         return f"{self.name} as {'a slope' if width == 1 else counted(width, 'column')}"
 
 
-def read_covariates(covariates: Any, dataset: Dataset) -> list[Covariate]:
+def read_covariates(covariates: "Covariates | None", dataset: Dataset) -> list[Covariate]:
     """From any form of the `covariates` argument."""
     named = named_covariates(covariates, dataset)
     return [Covariate.of(name, values, dataset) for name, values in named.items()]
@@ -108,19 +110,19 @@ def unwrap(spelled: str) -> tuple[str, str]:
     return (match[1], match[2]) if match else ("", spelled)
 
 
-def annotation_names(covariates: Any) -> list[str]:
+def annotation_names(covariates: object) -> list[str]:
     """The annotations that a `covariates` argument names."""
     return [unwrap(spelled)[1] for spelled in _spellings(covariates)]
 
 
-def column_names(y: Any, **per_sample: Any) -> list[str]:
+def column_names(y: object, **per_sample: object) -> list[str]:
     """The columns or annotations that a call's per-sample arguments may name."""
     y = ",".join(y) if may_list_columns(y) else y
     names = [name for name in (y, *per_sample.values()) if isinstance(name, str)]
     return names + annotation_names(per_sample.get("covariates"))
 
 
-def named_covariates(covariates: Any, dataset: Dataset) -> dict[str, Any]:
+def named_covariates(covariates: Any, dataset: Dataset) -> dict[str, PerSample]:
     """Any form of `covariates` as a mapping to per-sample values. An annotation maps to itself."""
     if covariates is None:
         return {}
@@ -176,7 +178,7 @@ def warn_of_slope(name: str, numbers: Array) -> None:
         )
 
 
-def _spellings(covariates: Any) -> list[str]:
+def _spellings(covariates: object) -> list[str]:
     if isinstance(covariates, str):
         return [covariates]
     if isinstance(covariates, list | tuple) and all(isinstance(c, str) for c in covariates):

@@ -67,7 +67,7 @@ class Formula:
     intercept: bool
 
     @classmethod
-    def of(cls, text: Any) -> Self:
+    def of(cls, text: object) -> Self:
         if not isinstance(text, str):
             raise InputError("design must be a formula, such as '~ C(batch) + condition'.")
         try:
@@ -84,7 +84,7 @@ class Formula:
     def annotations(self) -> list[str]:
         return list(dict.fromkeys(name for term in self.terms for name in term.annotations))
 
-    def term(self, name: Any) -> Term:
+    def term(self, name: object) -> Term:
         """The term so called, whatever the order of its parts; by default the last."""
         if name is None:
             return self.terms[-1]

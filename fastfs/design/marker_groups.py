@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from fastfs._utils.types import Array
+from fastfs._utils.types import Array, Label, PerSample
 from fastfs.data.categories import COLLECTIONS, Categories, holds_lists
 from fastfs.data.dataset import Dataset
 from fastfs.data.foreign import is_pandas
@@ -20,7 +20,7 @@ from fastfs.errors import InputError, listing, muted
 class MarkerGroups:
     #: If samples have several labels, its groups are the distinct sets of them.
     target: Target
-    labels: list[Any]
+    labels: list[Label]
     #: The places in `labels` of those that are ranked, and of the reference if it is not the rest.
     chosen: Sequence[int]
     reference_code: int | None = None
@@ -28,7 +28,9 @@ class MarkerGroups:
     memberships: Array | None = None
 
     @classmethod
-    def of(cls, dataset: Dataset, y: Any, groups: Any = None, reference: Any = None) -> Self:
+    def of(
+        cls, dataset: Dataset, y: "PerSample | None", groups: Any = None, reference: Label = None
+    ) -> Self:
         if (lists := label_lists(dataset, y)) is None:
             target, memberships = _single_labels(dataset, y), None
             labels = target.groups
@@ -41,7 +43,7 @@ class MarkerGroups:
             )
         return cls(target, labels, (), None, memberships).choosing(groups, reference)
 
-    def choosing(self, groups: Any, reference: Any) -> Self:
+    def choosing(self, groups: Any, reference: Label) -> Self:
         """Rank `groups`, or with None all labels, against `reference`, or with None the rest."""
         known = Categories(self.labels, self.target.codes, self.target.name)
         reference_code = None if reference is None else known.index(reference)
@@ -49,8 +51,8 @@ class MarkerGroups:
         if groups is not None:
             several = isinstance(groups, Iterable) and not isinstance(groups, str | bytes)
             exact = {label: code for code, label in enumerate(self.labels)}
-            given = groups if several else [groups]
-            chosen = [exact[each] if each in exact else known.index(each) for each in given]
+            named = groups if several else [groups]
+            chosen = [exact[each] if each in exact else known.index(each) for each in named]
         chosen = [code for code in dict.fromkeys(chosen) if code != reference_code]
         if not chosen:
             raise InputError(
@@ -60,7 +62,7 @@ class MarkerGroups:
         return replace(self, chosen=chosen, reference_code=reference_code)
 
     @property
-    def reference(self) -> Any:
+    def reference(self) -> Label:
         return REST if self.reference_code is None else self.labels[self.reference_code]
 
     def comparison(self, code: int) -> Target:
@@ -89,7 +91,7 @@ class MarkerGroups:
         )
 
 
-def _single_labels(dataset: Dataset, y: Any) -> Target:
+def _single_labels(dataset: Dataset, y: "PerSample | None") -> Target:
     """The classes in a Categorical's own order, if they have one."""
     target = resolve_target(dataset, y, kind="classes", signed=False)
     if any(isinstance(label, float) for label in target.groups) and target.sizes.mean() < 2:
@@ -124,7 +126,7 @@ def label_lists(dataset: Dataset, y: Any) -> tuple[list[Any], str] | None:
     return per_sample(lists, dataset, "y").tolist(), "y"
 
 
-def _label_sets(cells: list[Any], name: str) -> tuple[Target, list[Any], Array]:
+def _label_sets(cells: list[Any], name: str) -> tuple[Target, list[Label], Array]:
     """A sample with an empty list is in every label's rest. One with no list is left out."""
     lists = [list(cell) if isinstance(cell, COLLECTIONS) else [cell] for cell in cells]
     found = Categories.of(np.fromiter((item for items in lists for item in items), object), name)
@@ -140,7 +142,7 @@ def _label_sets(cells: list[Any], name: str) -> tuple[Target, list[Any], Array]:
     memberships = np.zeros((len(found.levels), len(sets)), bool)
     for own, code in sets.items():
         memberships[list(own), code] = True
-    groups = [tuple(found.levels[code] for code in sorted(own)) for own in sets]
+    groups: list[Label] = [tuple(found.levels[code] for code in sorted(own)) for own in sets]
     missing = int(np.count_nonzero(codes < 0))
     omissions = {"with no label": missing} if missing else {}
     return Target("classes", name, codes, groups, None, omissions), found.levels, memberships

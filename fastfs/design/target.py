@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from fastfs._utils.types import Array, Label
+from fastfs._utils.types import Array, Label, PerSample
 from fastfs.data.categories import Categories, as_numbers, refuse_stray_text
 from fastfs.data.dataset import Dataset
 from fastfs.data.labels import label_values
@@ -29,7 +29,7 @@ class Target:
     name: str
     _codes: Array
     #: The classes. Of two, the second is the positive one.
-    groups: list[Any] = field(default_factory=list)
+    groups: list[Label] = field(default_factory=list)
     #: A continuous target's distinct values, ascending.
     levels: Array | None = None
     #: How many samples were left out, by reason.
@@ -39,7 +39,7 @@ class Target:
     #: The contrast or term that is tested, unless that is all differences between the classes.
     hypothesis: str = ""
     #: The reference and the positive class, where the hypothesis is their difference.
-    sides: tuple[Any, Any] | None = None
+    sides: tuple[Label, Label] | None = None
     #: Whether the two groups were chosen with `positive` or `reference`.
     chosen: bool = False
     #: For survival, whether each sample's event was seen. Its time is in `values`.
@@ -142,7 +142,7 @@ class Target:
         )
 
 
-def read_labels(dataset: Dataset, y: Any) -> tuple[Any, str]:
+def read_labels(dataset: Dataset, y: "PerSample | None") -> tuple[Any, str]:
     """The label of each sample, and what to call it."""
     if y is None and dataset.label is None:
         columns = dataset.annotation_names
@@ -161,11 +161,11 @@ def read_labels(dataset: Dataset, y: Any) -> tuple[Any, str]:
 
 def resolve_target(
     dataset: Dataset,
-    y: Any,
+    y: "PerSample | None",
     *,
     kind: str = "auto",
-    positive: Any = None,
-    reference: Any = None,
+    positive: Label = None,
+    reference: Label = None,
     correlating: bool = False,
     signed: bool = True,
     strict: bool = False,
@@ -254,7 +254,7 @@ def _check_spellings(found: Categories, strict: bool) -> None:
         )
 
 
-def _two_groups(target: Target, found: Categories, positive: Any, reference: Any) -> Target:
+def _two_groups(target: Target, found: Categories, positive: Label, reference: Label) -> Target:
     count = len(found.levels)
     if positive is None and count > 2:
         raise InputError(

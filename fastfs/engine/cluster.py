@@ -114,10 +114,11 @@ def _in_order(
     tiles: Sequence[Tile],
 ) -> Iterator[Result]:
     """Yield results in the order of the tiles, with a bounded number under way."""
+    import cloudpickle
     from distributed import Future, KilledWorker
 
     most = 2 * sum(_worker_threads(client))
-    shared = client.submit(pickle.loads, _pickled(job), pure=False)
+    shared = client.submit(pickle.loads, cloudpickle.dumps(job), pure=False)
     pending: deque[Future] = deque()
     try:
         for tile in tiles:
@@ -138,13 +139,6 @@ def _in_order(
         ) from error
     finally:
         client.cancel([*pending, shared])
-
-
-def _pickled(job: _Job[Value]) -> bytes:
-    import cloudpickle
-
-    pickled: bytes = cloudpickle.dumps(job)
-    return pickled
 
 
 def _worker_threads(client: "Client") -> list[int]:

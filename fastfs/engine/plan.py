@@ -18,7 +18,7 @@ Result = TypeVar("Result")
 #: Called with a block and the rows and columns of the matrix that it holds.
 BlockFunction = Callable[[Block, slice, slice], Result]
 
-#: Blocks are sized so that this many fit the budget. As many threads run as there is room for.
+#: Blocks are sized so that this many fit the budget. As many threads run as fit.
 SHARES = 6
 _TASK_OVERHEAD = 16_000
 _DENSE_TILE, _SPARSE_TILE = 1 << 22, 1 << 21
@@ -100,9 +100,9 @@ def plan_tiles(matrix: Matrix, cost: Cost, memory: float, values: int = 0) -> li
     """
     n_samples, n_features = matrix.shape
     if matrix.offsets is None:
-        tall, wide = _tile_shape(matrix, cost, memory / SHARES, values or _tile_values(matrix))
-        bands = even_slices(n_samples, tall, matrix.grain[0])
-        return [(r, c) for c in even_slices(n_features, wide, matrix.grain[1]) for r in bands]
+        rows, columns = _tile_shape(matrix, cost, memory / SHARES, values or _tile_values(matrix))
+        bands = even_slices(n_samples, rows, matrix.grain[0])
+        return [(r, c) for c in even_slices(n_features, columns, matrix.grain[1]) for r in bands]
     along, length = (cost.transposed(), n_features) if matrix.by_rows else (cost, n_samples)
     runs = sparse_runs(
         matrix.offsets, length, along, read_bytes(matrix), memory / SHARES, values or _SPARSE_TILE
@@ -155,9 +155,9 @@ def _tile_shape(matrix: Matrix, cost: Cost, budget: float, cells: int) -> tuple[
     if matrix.resident:  # Go straight to the end, which usually fits.
         run = min(matrix.shape[along], max(_RUN, -(-cells // matrix.shape[1 - along])))
         count = min(matrix.shape[1 - along], -(-cells // run))
-        tall, wide = (count, run) if along else (run, count)
-        if tile_bytes(matrix, cost, (slice(0, tall), slice(0, wide))) <= budget:
-            return tall, wide
+        rows, columns = (count, run) if along else (run, count)
+        if tile_bytes(matrix, cost, (slice(0, rows), slice(0, columns))) <= budget:
+            return rows, columns
     # A file is read fastest in long runs, so take only the lines that outweigh a tile's result.
     lines = cells if matrix.resident else max(cost.per_feature / 4 if along else 0, _LINES)
     for axis, goal in ((along, _RUN), (1 - along, lines), (along, cells), (1 - along, cells)):

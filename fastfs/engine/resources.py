@@ -6,13 +6,11 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 from fastfs._utils.sizes import parse_size
+from fastfs._utils.types import Cluster
 from fastfs.errors import InputError, whole_number
-
-if TYPE_CHECKING:
-    from distributed import Client
 
 
 @dataclass(frozen=True)
@@ -21,7 +19,7 @@ class Resources:
     #: Bytes of working memory, shared by all threads.
     memory: int
     progress: bool = False
-    client: "Client | None" = None
+    client: Cluster = None
     #: The user's budget is this many times `memory`; the caller holds the rest.
     shares: int = 1
 
@@ -31,7 +29,7 @@ class Resources:
         threads: int | None = None,
         memory: str | float = "1GB",
         progress: bool = False,
-        client: "Client | None" = None,
+        client: Cluster = None,
     ) -> Self:
         """Check the options as the user gave them."""
         count = _usable_cores() if threads is None else whole_number("threads", threads, 1)

@@ -46,7 +46,7 @@ class Band:
     values: Array
     #: Where each class's runs start.
     bounds: Array
-    width: int
+    n_features: int
     #: The counts of values and of non-zero values, once a summary has made them.
     presence: Array | None = None
 

@@ -175,7 +175,7 @@ def _by_bands(
     def fill(band: row_runs.Band, features: slice) -> bool:
         assert task.table is not None
         parts_of = {each.key: each.of_band(band) for each in summaries}
-        for run in plan.even_slices(band.width, step):
+        for run in plan.even_slices(band.n_features, step):
             columns = task.finish({key: part_of(run) for key, part_of in parts_of.items()})
             task.table.fill(slice(features.start + run.start, features.start + run.stop), columns)
         return True

@@ -1,9 +1,21 @@
 """`rank`: score and order every feature, from one scan."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any, overload
 
-from fastfs._utils.types import Binning, Bins, PValues, TargetKind
+from fastfs._utils.types import (
+    Binning,
+    Bins,
+    Cluster,
+    Contrasts,
+    Covariates,
+    Data,
+    Label,
+    PerSample,
+    PValues,
+    Score,
+    TargetKind,
+)
 from fastfs.depth.scoring import Normalize, opened_for_scoring
 from fastfs.design.arguments import DesignArguments
 from fastfs.design.comparisons import Compare, comparisons
@@ -19,31 +31,35 @@ from fastfs.scores.statistic import Settings
 
 
 @overload
-def rank(data: Any, y: Any = None, *, compare: None = None, **options: Any) -> Ranking: ...
+def rank(
+    data: Data, y: "PerSample | None" = None, *, compare: None = None, **options: Any
+) -> Ranking: ...
 
 
 @overload
-def rank(data: Any, y: Any = None, *, compare: Compare, **options: Any) -> Rankings[Ranking]: ...
+def rank(
+    data: Data, y: "PerSample | None" = None, *, compare: Compare, **options: Any
+) -> Rankings[Ranking]: ...
 
 
 def rank(  # type: ignore[misc]
-    data: Any,
-    y: Any = None,
+    data: Data,
+    y: "PerSample | None" = None,
     *,
-    scores: str | Callable[..., Any] | Iterable[str | Callable[..., Any]] | None = None,
+    scores: Score | Iterable[Score] | None = None,
     by: str | None = None,
-    positive: Any = None,
-    reference: Any = None,
+    positive: Label = None,
+    reference: Label = None,
     target: TargetKind = "auto",
-    covariates: Any = None,
-    pairs: Any = None,
+    covariates: "Covariates | None" = None,
+    pairs: "PerSample | None" = None,
     replicate: Any = None,
-    contrast: Any = None,
+    contrast: Contrasts | None = None,
     compare: Compare | None = None,
     design: str | None = None,
     term: str | None = None,
-    weights: Any = None,
-    event: Any = None,
+    weights: "PerSample | None" = None,
+    event: "PerSample | None" = None,
     normalize: Normalize = "auto",
     p_values: PValues = "calibrated",
     min_nonzero: int = 0,
@@ -53,7 +69,7 @@ def rank(  # type: ignore[misc]
     threads: int | None = None,
     memory: str | int = "1GB",
     progress: bool = False,
-    client: Any = None,
+    client: Cluster = None,
 ) -> Ranking | Rankings[Ranking]:
     """Score every feature against a label, and order them.
 

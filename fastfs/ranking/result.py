@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fastfs._utils.threads import cached_property
-from fastfs._utils.types import Array, FilePath, Label
+from fastfs._utils.types import Array, FilePath, Label, Names
 from fastfs.data.foreign import is_pandas
 from fastfs.data.names import as_names
 from fastfs.data.scale import Scale
@@ -39,7 +39,7 @@ class Provenance:
 
     n_features: int
     #: As the data has them, which may be not at all.
-    names: Any
+    names: "Names | None"
     symbols: Array | None
     source: str | None
     scale: Scale | None

@@ -1,10 +1,10 @@
 """One feature's ROC curve."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from fastfs._utils.types import Array
+from fastfs._utils.types import Array, Data, Label, PerSample
 from fastfs.data.blocks import to_dense
 from fastfs.design.arguments import DesignArguments
 from fastfs.design.build import build_design
@@ -20,7 +20,7 @@ class RocCurve(NamedTuple):
 
 
 def roc_curve(
-    data: Any, y: Any, feature: int | str, *, positive: Any = None, reference: Any = None
+    data: Data, y: PerSample, feature: int | str, *, positive: Label = None, reference: Label = None
 ) -> RocCurve:
     """The ROC curve of one feature. The area under it is the score `auc`.
 

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
+from fastfs._utils.types import Score
 from fastfs.design.design import Design, Traits
 from fastfs.errors import InputError, listing, unknown
 from fastfs.scores.function import UserFunction
@@ -30,7 +31,9 @@ class ScoreSelection:
     by: str = ""
 
     @classmethod
-    def of(cls, scores: Any, by: Any = None) -> Self:
+    def of(
+        cls, scores: "Score | Iterable[Score | Statistic] | None", by: Score | None = None
+    ) -> Self:
         """Check the names, before any data is read. A score is a name or a function."""
         if isinstance(scores, str):
             scores = scores.split(",")
@@ -100,7 +103,7 @@ class ScoreSelection:
         return type(self)(named, choice.by)
 
 
-def _statistic(score: Any) -> Statistic:
+def _statistic(score: Score | Statistic) -> Statistic:
     if isinstance(score, Statistic):
         return score
     if callable(score):

@@ -47,10 +47,10 @@ class FunctionCalls(Summary[Returned]):
         return Returned(np.hstack(n), np.hstack(scores), None if p[0] is None else np.hstack(p))
 
     def _call(self, block: Block, codes: Array, y: Array | None) -> Returned:
-        values, width = block[np.flatnonzero(codes >= 0)], block.shape[1]
+        values, n_features = block[np.flatnonzero(codes >= 0)], block.shape[1]
         if is_sparse(values):
-            features = np.arange(width).repeat(np.diff(values.indptr))
-            missing = np.bincount(features[values.data != values.data], minlength=width)
+            features = np.arange(n_features).repeat(np.diff(values.indptr))
+            missing = np.bincount(features[values.data != values.data], minlength=n_features)
         else:
             missing = np.count_nonzero(values != values, axis=0)
         result = self.function(values, None if y is None else y.copy())
@@ -58,17 +58,17 @@ class FunctionCalls(Summary[Returned]):
         scores, p = result if has_p else (result, None)
         return Returned(
             values.shape[0] - missing,
-            self._checked(scores, width),
-            None if p is None else self._checked(p, width),
+            self._checked(scores, n_features),
+            None if p is None else self._checked(p, n_features),
         )
 
-    def _checked(self, returned: Any, width: int) -> Array:
+    def _checked(self, returned: object, n_features: int) -> Array:
         values = np.asarray(returned)
-        if values.dtype.kind not in "biuf" or values.shape not in ((width,), (1, width)):
+        if values.dtype.kind not in "biuf" or values.shape not in ((n_features,), (1, n_features)):
             raise InputError(
-                f"The score function {self.name!r} must return a number for each of the {width:,} "
-                f"columns that it is given, or those and p-values. It returned {values.dtype} of "
-                f"shape {values.shape}."
+                f"The score function {self.name!r} must return a number for each of the "
+                f"{n_features:,} columns that it is given, or those and p-values. It returned "
+                f"{values.dtype} of shape {values.shape}."
             )
         return values.astype(np.float64).ravel()
 

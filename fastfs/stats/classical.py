@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import ndtri, stdtrit
 
-from fastfs._utils.types import Array
+from fastfs._utils.types import Array, Data
 from fastfs.data.dataset import Dataset
 from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, counted, real_number, warn
@@ -93,12 +94,12 @@ def acceptance_interval(alpha: float = 0.05, df: Any = None) -> tuple[Any, Any]:
 
 
 def z_test(
-    data: Any,
-    other: Any = None,
+    data: Data,
+    other: Data | None = None,
     *,
-    sigma: Any,
-    mean: Any = None,
-    difference: Any = None,
+    sigma: ArrayLike,
+    mean: ArrayLike | None = None,
+    difference: ArrayLike | None = None,
     alpha: float = 0.05,
     threads: int | None = None,
     memory: str | float = "1GB",
@@ -150,11 +151,11 @@ def z_test(
 
 
 def t_test(
-    data: Any,
-    other: Any = None,
+    data: Data,
+    other: Data | None = None,
     *,
-    mean: Any = None,
-    difference: Any = None,
+    mean: ArrayLike | None = None,
+    difference: ArrayLike | None = None,
     alpha: float = 0.05,
     threads: int | None = None,
     memory: str | float = "1GB",
@@ -203,11 +204,11 @@ def t_test(
 
 
 def _test(
-    data: Any,
-    other: Any,
-    sigma: Any,
-    mean: Any,
-    difference: Any,
+    data: Data,
+    other: Data | None,
+    sigma: ArrayLike | None,
+    mean: ArrayLike | None,
+    difference: ArrayLike | None,
     alpha: float,
     resources: Resources,
 ) -> Decision:
@@ -219,8 +220,8 @@ def _test(
     )
     _check_same_features(datasets[0], datasets[-1])
     names = datasets[0].feature_names
-    given = mean if other is None else difference
-    null = _per_feature("mean or difference", 0 if given is None else given, len(names))
+    stated = mean if other is None else difference
+    null = _per_feature("mean or difference", 0 if stated is None else stated, len(names))
 
     counts = np.vstack([group.count for group in groups])
     estimate = groups[0].mean[0] - (0 if other is None else groups[1].mean[0])
@@ -270,8 +271,8 @@ def _check_same_features(first: Dataset, second: Dataset) -> None:
             )
 
 
-def _per_feature(name: str, given: Any, features: int) -> Array:
-    values = np.asarray(given)
+def _per_feature(name: str, stated: ArrayLike, features: int) -> Array:
+    values = np.asarray(stated)
     if values.dtype.kind not in "iuf" or values.shape not in ((), (features,)):
         raise InputError(f"{name} must be one number, or one for each of {features:,} features.")
     if not np.isfinite(values).all():

@@ -4,8 +4,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import stdtr, stdtrit
 
+from fastfs._utils.types import Array
 from fastfs.errors import InputError, real_number
 
 
@@ -13,16 +15,16 @@ from fastfs.errors import InputError, real_number
 class Pooled:
     """Each field has the shape of one imputation's estimate."""
 
-    estimate: Any
+    estimate: Array
     #: The total variance: within + (1 + 1/m) between.
-    variance: Any
-    within: Any
-    between: Any
+    variance: Array
+    within: Array
+    between: Array
     #: The relative increase in variance that the missing values cause.
-    r: Any
-    df: Any
+    r: Array
+    df: Array
     #: The fraction of missing information.
-    fmi: Any
+    fmi: Array
 
     @property
     def se(self) -> Any:
@@ -44,7 +46,7 @@ class Pooled:
         return self.estimate - half, self.estimate + half
 
 
-def pool(estimates: Any, variances: Any, df: Any = None) -> Pooled:
+def pool(estimates: ArrayLike, variances: ArrayLike, df: ArrayLike | None = None) -> Pooled:
     """Pool the results of multiple imputation by Rubin's rules.
 
     Parameters
@@ -77,7 +79,7 @@ def pool(estimates: Any, variances: Any, df: Any = None) -> Pooled:
     """
     try:
         estimates, variances = np.asarray(estimates, np.float64), np.asarray(variances, np.float64)
-        complete = np.broadcast_to(np.float64(np.inf if df is None else df), estimates.shape[1:])
+        complete = np.full(estimates.shape[1:], np.inf if df is None else df, np.float64)
     except (TypeError, ValueError) as error:
         raise InputError(f"pool needs numbers, with one df per estimate: {error}") from error
     if estimates.shape != variances.shape or estimates.ndim == 0 or len(estimates) < 2:

@@ -15,8 +15,9 @@ from fastfs.engine.layout import EXACT_INTEGERS, row_major, row_major_bytes, spa
 from fastfs.engine.plan import Cost
 from fastfs.engine.row_runs import Band
 from fastfs.engine.summary import MergeableSummary, Total
-from fastfs.summaries.fit import Anova, Fit, Fitted, fit_moments
+from fastfs.summaries.fit import Fit, Fitted, GivenFit, flagged_fit
 from fastfs.summaries.row_runs import band_moments
+from fastfs_kernels.models import fits
 from fastfs_kernels.moments import tables as kernels
 from fastfs_kernels.moments.dense import dense_moments
 from fastfs_kernels.moments.tables import COUNT, CROSS, MEAN, SHIFT, TARGET_MEAN, TARGET_SQUARES
@@ -32,13 +33,39 @@ class MomentTable(Fitted):
 
     @cached_property
     def fit(self) -> Fit:
-        return fit_moments(self.table)
+        table, n_features = frozen(self.table), self.table.shape[2]
+        fields = np.empty((fits.FIT_FIELDS, n_features))
+        if table.shape[1] == kernels.TARGET_FIELDS:
+            fits.fit_line(table[0], fields)
+        elif len(table) == 2:
+            fits.fit_two_groups(table.ravel(), n_features, fields.ravel())
+        else:
+            anova = Anova(n_features)
+            anova.add(self, np.arange(len(table)))
+            return anova.of_features(slice(None)).fit
+        return flagged_fit(fields)
 
     def add(self, part: "MomentTable", labels: Array) -> None:
         kernels.merge_tables(self.table, frozen(labels, np.int64), part.table)
 
     def of_features(self, run: slice) -> Self:
         return type(self)(self.table[:, :, run].copy())
+
+
+class Anova:
+    """A one-way analysis of variance accumulated one class at a time. Its `effect` is NaN."""
+
+    def __init__(self, n_features: int) -> None:
+        self._sums = np.zeros((fits.ANOVA_FIELDS, n_features))
+
+    def add(self, part: MomentTable, labels: Array) -> None:
+        fits.add_classes(frozen(part.table).ravel(), part.table.shape[2], self._sums.ravel())
+
+    def of_features(self, run: slice) -> GivenFit:
+        n, shift, mean, between, within, groups = self._sums[:, run]
+        none = np.full(len(n), np.nan)
+        fields = [n, shift + mean, none, none, between, groups - 1, within, n - groups]
+        return GivenFit(flagged_fit(np.array(fields)))
 
 
 @dataclass(frozen=True, eq=False)

@@ -231,11 +231,8 @@ def _by_strips(block: Array, request: Order, levels: int) -> tuple[Columns, Arra
     from fastfs_kernels.order.strips import StripBinning, StripOutputs, StripSamples
 
     values, down, across = flat(block)
-    n_features, binned, grouping = (
-        block.shape[1],
-        Need.INFORMATION in request.needs,
-        request.grouping,
-    )
+    grouping, n_features = request.grouping, block.shape[1]
+    binned = Need.INFORMATION in request.needs
     order: Columns = {
         "counts": np.empty((grouping.classes, n_features), np.int32),
         "rank_sums": np.empty((grouping.classes, n_features)),

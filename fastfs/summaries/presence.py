@@ -63,7 +63,20 @@ class Presence(MergeableSummary[PresenceTable]):
         return 16 + 8 * self.grouping.classes, 32
 
     def of_block(self, block: Block, members: Members) -> PresenceTable:
-        return PresenceTable(*block_presence(block, members))
+        from fastfs_kernels.moments.presence import csc_presence, csr_presence, dense_presence
+
+        counts, nonzero = np.zeros((2, len(members.labels), block.shape[1]), np.int32)
+        counts[:] = members.sizes[:, None]
+        if not is_sparse(block):
+            start = 0
+            for values, down, n_features in row_major(block):
+                span, start = (start, start + n_features), start + n_features
+                dense_presence(values, members.rows * down, members.bounds, span, counts, nonzero)
+        elif block.format == "csr":
+            csr_presence(*sparse_arrays(block), members.rows, members.bounds, counts, nonzero)
+        else:
+            csc_presence(*sparse_arrays(block), members.codes(block.shape[0]), counts, nonzero)
+        return PresenceTable(counts, nonzero)
 
     def band_bytes(self) -> float:
         return 32 + 8 * self.grouping.classes
@@ -79,27 +92,3 @@ class Presence(MergeableSummary[PresenceTable]):
 
     def compared(self, part: PresenceTable) -> PresenceTable:
         return PresenceTable(*map(self.grouping.compared_sums, (part.counts, part.nonzero)))
-
-
-def block_presence(block: Block, members: Members) -> tuple[Array, Array]:
-    """The counts and the non-zero counts, each `[class, feature]`."""
-    from fastfs_kernels.moments.presence import csc_presence, csr_presence, dense_presence
-
-    def tallies(n_features: int) -> Array:
-        both = np.empty((2, len(members.labels), n_features), np.int32)
-        both[0], both[1] = members.sizes.astype(np.int32)[:, None], 0
-        return both
-
-    if not is_sparse(block):
-        parts = []
-        for values, down, n_features in row_major(block):
-            parts.append(tallies(n_features))
-            dense_presence(values, members.rows * down, members.bounds, *parts[-1])
-        counts, nonzero = np.concatenate(parts, axis=2)
-        return counts, nonzero
-    counts, nonzero = tallies(block.shape[1])
-    if block.format == "csr":
-        csr_presence(*sparse_arrays(block), members.rows, members.bounds, counts, nonzero)
-    else:
-        csc_presence(*sparse_arrays(block), members.codes(block.shape[0]), counts, nonzero)
-    return counts, nonzero

@@ -9,6 +9,7 @@ from fastfs._utils.types import Array, Columns
 from fastfs.data.blocks import frozen
 from fastfs.engine.grouping import Grouping
 from fastfs.engine.row_runs import Band
+from fastfs_kernels.moments.tables import CLASS_FIELDS
 
 #: The cube of a comparison's size must fit 63 bits.
 MOST_IN_A_PAIR = 2_000_000
@@ -16,9 +17,7 @@ MOST_IN_A_PAIR = 2_000_000
 
 def band_moments(band: Band, grouping: Grouping) -> Array:
     """`[class, field, feature]`."""
-    from fastfs_kernels.moments.tables import CLASS_FIELDS
-
-    moments = np.empty((grouping.classes, CLASS_FIELDS, band.width))
+    moments = np.empty((grouping.classes, CLASS_FIELDS, band.n_features))
     _count(band, grouping, moments)
     return moments
 
@@ -33,7 +32,7 @@ def band_presence(band: Band, grouping: Grouping) -> Array:
 def _count(band: Band, grouping: Grouping, moments: Array) -> Array:
     from fastfs_kernels.order.row_runs import class_totals
 
-    band.presence = np.empty((2, grouping.classes, band.width), np.int32)
+    band.presence = np.empty((2, grouping.classes, band.n_features), np.int32)
     arrays = band.feature_ids, band.runs, band.values, band.bounds
     class_totals(*arrays, grouping.totals, band.presence, moments)
     return band.presence
@@ -45,8 +44,8 @@ def band_ranks(band: Band, grouping: Grouping) -> Columns:
 
     counts, nonzero = band_presence(band, grouping)
     runs, keys = band.ascending()
-    seen = np.zeros((band.width, 2), np.int32)
-    sums, squares = np.zeros(counts.shape, np.int64), np.zeros(band.width)
+    seen = np.zeros((band.n_features, 2), np.int32)
+    sums, squares = np.zeros(counts.shape, np.int64), np.zeros(band.n_features)
     negative = keys.searchsorted(0)
     add_ranks(band.feature_ids, runs[:negative], keys[:negative], seen.reshape(-1), sums, squares)
 
@@ -76,11 +75,13 @@ class RanksAgainstReference:
 
         presence = band_presence(band, grouping)
         runs, keys = band.ascending()
-        seen = np.zeros((band.width, 4), np.int32)
+        seen = np.zeros((band.n_features, 4), np.int32)
         own, other = int(grouping.totals[:-1].max()), int(grouping.totals[-1])
         narrow = own * (own + other + 1) ** 2 < 2**31  # Above either sum, however many tie.
-        sums = np.zeros((grouping.classes - 1, band.width, 2), np.int32 if narrow else np.int64)
-        ties, negative = np.zeros(band.width, np.int64), keys.searchsorted(0)
+        sums = np.zeros(
+            (grouping.classes - 1, band.n_features, 2), np.int32 if narrow else np.int64
+        )
+        ties, negative = np.zeros(band.n_features, np.int64), keys.searchsorted(0)
         totals = seen.reshape(-1), sums, ties
         add_ranks_against_reference(band.feature_ids, runs[:negative], keys[:negative], *totals)
         negatives = seen[:, 0].copy()

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Literal
 
-from fastfs._utils.types import Binning, Bins, PValues
+from fastfs._utils.types import Binning, Bins, Cluster, Data, Label, PerSample, PValues
 from fastfs.depth.scoring import Normalize, opened_for_scoring
 from fastfs.design.design import Design
 from fastfs.design.marker_groups import MarkerGroups
@@ -27,13 +27,13 @@ _TABLE_CELLS = 1 << 17
 
 
 def markers(
-    data: Any,
-    y: Any = None,
+    data: Data,
+    y: "PerSample | None" = None,
     *,
     scores: str | Iterable[str] | None = None,
     by: str | None = None,
-    reference: Any = None,
-    groups: Any = None,
+    reference: Label = None,
+    groups: Label | Iterable[Label] = None,
     direction: Literal["up", "down", "both"] = "up",
     top: int | None = None,
     normalize: Normalize = "auto",
@@ -45,7 +45,7 @@ def markers(
     threads: int | None = None,
     memory: str | int = "1GB",
     progress: bool = False,
-    client: Any = None,
+    client: Cluster = None,
 ) -> Markers:
     """Rank the features for each class, against the rest or a reference, from one scan.
 

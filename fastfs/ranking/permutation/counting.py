@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import islice, pairwise
-from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -52,19 +51,23 @@ def count_by_products(
     resources: Resources,
 ) -> Array:
     """`[own or any weaker, feature in order]`: how many permutations reach the threshold."""
-    height, classes = len(scorer.samples), max(2, len(scorer.target.groups))
+    n_samples, classes = len(scorer.samples), max(2, len(scorer.target.groups))
     # Bytes of label columns for one permutation: while they are made, and afterwards.
-    weighing = height * (48 if classes > MOST_DENSE_CLASSES else 9 * classes + 16) + 128 * classes
-    held = height * (16 if classes > MOST_DENSE_CLASSES else 8 * (classes - 1))
+    weighing = (
+        n_samples * (48 if classes > MOST_DENSE_CLASSES else 9 * classes + 16) + 128 * classes
+    )
+    column_bytes = n_samples * (16 if classes > MOST_DENSE_CLASSES else 8 * (classes - 1))
     resources.require(8 * weighing, "hold one permutation")
     wanted = max(permutations.block_size, _LEAST_PERMUTATIONS)
     at_once = max(1, min(wanted, resources.memory // 8 // weighing))
     step = max(1, min(_STEP_CELLS, resources.memory // 2048) // (at_once * classes))
-    batch_values = min(max(_BATCH_VALUES, _LEAST_FEATURES * height), resources.memory // 256)
+    batch_values = min(max(_BATCH_VALUES, _LEAST_FEATURES * n_samples), resources.memory // 256)
     task_bytes = at_once * (weighing + 128 * classes * step) + 32 * batch_values
     threads = threads_within(resources.memory / 2, task_bytes, resources.threads)
-    round_bytes = min(max(_ROUND_BYTES, 4 * _LEAST_PERMUTATIONS * held), resources.memory // 4)
-    in_round = max(threads, round_bytes // (at_once * held))
+    round_bytes = min(
+        max(_ROUND_BYTES, 4 * _LEAST_PERMUTATIONS * column_bytes), resources.memory // 4
+    )
+    in_round = max(threads, round_bytes // (at_once * column_bytes))
     starts = range(0, permutations.count, at_once)
     counts = np.zeros((2, len(order)), np.int64)
 
@@ -91,7 +94,7 @@ def count_by_products(
             del parts
 
     matrix = dataset.matrix
-    stored = height * dataset.shape[1] if matrix.offsets is None else 2 * int(matrix.offsets[-1])
+    stored = n_samples * dataset.shape[1] if matrix.offsets is None else 2 * int(matrix.offsets[-1])
     with spill.store(on_disk=8 * stored > resources.memory / 4) as store, blas_threads(1):
         aside = _FeatureStore(dataset, scorer, store, resources.halved())
         weights = np.append(0, (aside.sizes[order] + _FEATURE_VALUES).cumsum())
@@ -124,25 +127,20 @@ class _FeatureStore:
     def __init__(
         self, dataset: Dataset, scorer: ProductScorer, store: spill.Store, resources: Resources
     ) -> None:
-        self._store, self._height, self._sparse = (
-            store,
-            len(scorer.samples),
-            dataset.matrix.sparse,
-        )
-        self._tickets: list[Any] = []
+        self._store, self._n_samples = store, len(scorer.samples)
+        self._sparse = dataset.matrix.sparse
+        self._tickets: list[spill.Ticket] = []
         #: For each feature: its block, where it starts in that, and how many values it stores.
         self._blocks, self._starts, self.sizes = np.empty((3, dataset.shape[1]), np.int64)
         self._fill_values = np.empty(dataset.shape[1])
         cost = Cost(128 if self._sparse else 64, 64, 16)
         for _, features, values in map_columns(dataset, scorer.prepare, resources, cost):
-            entries, offsets = values.entries.ravel(), np.arange(len(values) + 1) * self._height
+            entries, offsets = values.entries.ravel(), np.arange(len(values) + 1) * self._n_samples
             if self._sparse:
                 entries, offsets = np.empty(len(entries), _ENTRY), values.stored.indptr
                 entries["value"], entries["observation"] = values.entries, values.stored.indices
-            self._blocks[features], self._fill_values[features] = (
-                len(self._tickets),
-                values.fill_value,
-            )
+            self._blocks[features] = len(self._tickets)
+            self._fill_values[features] = values.fill_value
             self._starts[features], self.sizes[features] = offsets[:-1], np.diff(offsets)
             self._tickets.append(store.put(entries))
 
@@ -152,7 +150,7 @@ class _FeatureStore:
         places = self._blocks[features].tolist(), self._starts[features].tolist()
         for block, start, span in zip(*places, pairwise(offsets.tolist()), strict=True):
             self._store.fetch(self._tickets[block], start, entries[slice(*span)])
-        shape, fill_value = (len(features), self._height), self._fill_values[features]
+        shape, fill_value = (len(features), self._n_samples), self._fill_values[features]
         if not self._sparse:
             return FeatureValues(entries.reshape(shape), fill_value)
         arrays = entries["value"].copy(), entries["observation"].copy(), offsets.astype(np.int32)

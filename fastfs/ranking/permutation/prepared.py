@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from scipy import sparse
@@ -58,7 +58,7 @@ class FeatureValues:
             return None
         return self.mapped(_zero_for_missing), self.mapped(lambda each: (each == each) * 1.0)
 
-    def times(self, weights: Any, weight_sums: Array) -> Array:
+    def times(self, weights: Block, weight_sums: Array) -> Array:
         """The product with `[observation, column]`, whose columns have these sums."""
         if not is_sparse(self.stored):
             return np.ascontiguousarray(self.stored @ weights)

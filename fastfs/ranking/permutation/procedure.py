@@ -2,11 +2,20 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
-from fastfs._utils.types import Array, Binning, Bins, TargetKind
+from fastfs._utils.types import (
+    Array,
+    Binning,
+    Bins,
+    Cluster,
+    Covariates,
+    Data,
+    Label,
+    PerSample,
+    TargetKind,
+)
 from fastfs.design.arguments import DesignArguments
 from fastfs.design.build import build_design
 from fastfs.design.design import Design
@@ -25,17 +34,17 @@ from fastfs.stats.multiple_testing import adjust
 
 
 def permutation_test(
-    data: Any,
-    y: Any = None,
+    data: Data,
+    y: "PerSample | None" = None,
     *,
     score: str | None = None,
     permutations: int = 10_000,
     seed: int = 0,
-    positive: Any = None,
-    reference: Any = None,
+    positive: Label = None,
+    reference: Label = None,
     target: TargetKind = "auto",
-    covariates: Any = None,
-    pairs: Any = None,
+    covariates: "Covariates | None" = None,
+    pairs: "PerSample | None" = None,
     min_nonzero: int = 0,
     bins: Bins = "auto",
     binning: Binning = "quantile",
@@ -43,7 +52,7 @@ def permutation_test(
     threads: int | None = None,
     memory: str | int = "1GB",
     progress: bool = False,
-    client: Any = None,
+    client: Cluster = None,
 ) -> Ranking:
     """Rank by one score, with p-values from shuffling the labels.
 
@@ -103,9 +112,14 @@ def permutation_test(
     whole_number("permutations", permutations, 1)
     whole_number("seed", seed)
     resources = Resources.of(threads, memory, progress, client)
-    given = DesignArguments(y, positive, reference, target, pairs=pairs)
-    with recorded() as warned, opened(data, *given.annotations, memory=resources.memory) as dataset:
-        design = build_design(dataset, given, correlating=choice.correlating, signed=choice.signed)
+    arguments = DesignArguments(y, positive, reference, target, pairs=pairs)
+    with (
+        recorded() as warned,
+        opened(data, *arguments.annotations, memory=resources.memory) as dataset,
+    ):
+        design = build_design(
+            dataset, arguments, correlating=choice.correlating, signed=choice.signed
+        )
         if design.target.events is not None:
             raise InputError(
                 "Permutation tests do not support survival times. Use rank(..., event=...)."

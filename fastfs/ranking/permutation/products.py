@@ -1,7 +1,7 @@
 """Scores for a batch of permutations. Their class sums are one matrix product."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
@@ -35,11 +35,11 @@ MOST_DENSE_CLASSES = 8
 class LabelColumns(NamedTuple):
     """`[observation, column]` of what to multiply by, and the sums of its columns."""
 
-    matrix: Any
+    matrix: Block
     sums: Array
 
     @classmethod
-    def of(cls, matrix: Any) -> Self:
+    def of(cls, matrix: Block) -> Self:
         return cls(matrix, matrix.sum(axis=0))
 
 
@@ -90,7 +90,7 @@ class ProductScorer:
 
     def label_columns(self, permuted: Array) -> LabelColumns:
         """A column for each permutation; with classes, that for each class but the first."""
-        codes, (count, height) = permuted.T, permuted.shape
+        codes, (count, n_samples) = permuted.T, permuted.shape
         if self.partners is not None:
             return LabelColumns.of(np.ascontiguousarray(codes, np.float64))
         if self.target.levels is not None:
@@ -99,12 +99,12 @@ class ProductScorer:
         classes = len(self.target.groups)
         if classes <= MOST_DENSE_CLASSES:
             marks = codes[:, None] == np.arange(1, classes, dtype=codes.dtype)[:, None]
-            return LabelColumns.of(marks.astype(np.float64, order="C").reshape(height, -1))
+            return LabelColumns.of(marks.astype(np.float64, order="C").reshape(n_samples, -1))
         columns = ((codes.astype(np.int32) - 1) * count + np.arange(count, dtype=np.int32))[
             codes > 0
         ]
         offsets = np.append(0, (codes > 0).sum(axis=1).cumsum()).astype(np.int32)
-        shape = height, (classes - 1) * count
+        shape = n_samples, (classes - 1) * count
         return LabelColumns.of(sparse.csr_array((np.ones(len(columns)), columns, offsets), shape))
 
     def strengths(self, values: FeatureValues, labels: LabelColumns) -> Array:
@@ -132,7 +132,7 @@ class ProductScorer:
 
     def _classes(
         self, values: FeatureValues, present: FeatureValues | None, labels: LabelColumns
-    ) -> Any:
+    ) -> PresenceTable | OrderTable | MomentTable:
         classes = len(self.target.groups)
 
         def by_class(summed: FeatureValues) -> Array:

@@ -13,10 +13,10 @@ from fastfs_kernels.layout.compressed import entries_of
 
 @kernel
 def dense_presence(
-    flat: Array, starts: Array, bounds: Array, counts: Array, nonzero: Array
+    flat: Array, starts: Array, bounds: Array, span: tuple[int, int], counts: Array, nonzero: Array
 ) -> None:
     for label in range(len(nonzero)):
-        n, found = counts[label], nonzero[label]
+        n, found = counts[label, span[0] : span[1]], nonzero[label, span[0] : span[1]]
         for start in starts[bounds[label] : bounds[label + 1]]:
             row = flat[start : start + len(found)]
             for j in range(len(found)):
