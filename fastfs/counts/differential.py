@@ -6,7 +6,16 @@ from typing import Any, Literal, overload
 
 import numpy as np
 
-from fastfs._utils.types import Array, Cluster, Label, TargetKind
+from fastfs._utils.types import (
+    Array,
+    Cluster,
+    Contrasts,
+    Covariates,
+    Data,
+    Label,
+    PerSample,
+    TargetKind,
+)
 from fastfs.counts.libraries import CountOptions, require_counts, too_shallow_for_voom
 from fastfs.counts.means import LogCpmMeans
 from fastfs.counts.negative_binomial import LikelihoodRatio, ThresholdWald, Wald
@@ -55,14 +64,19 @@ _Key = tuple[Label, ...]
 
 @overload
 def differential_expression(
-    counts: Any, y: Any = None, *, within: None = None, compare: None = None, **options: Any
+    counts: Data,
+    y: "PerSample | None" = None,
+    *,
+    within: None = None,
+    compare: None = None,
+    **options: Any,
 ) -> CountRanking: ...
 
 
 @overload
 def differential_expression(
-    counts: Any,
-    y: Any = None,
+    counts: Data,
+    y: "PerSample | None" = None,
     *,
     within: Any = None,
     compare: Compare | None = None,
@@ -71,23 +85,23 @@ def differential_expression(
 
 
 def differential_expression(  # type: ignore[misc]
-    counts: Any,
-    y: Any = None,
+    counts: Data,
+    y: "PerSample | None" = None,
     *,
-    positive: Any = None,
-    reference: Any = None,
+    positive: Label = None,
+    reference: Label = None,
     target: TargetKind = "auto",
-    contrast: Any = None,
+    contrast: Contrasts | None = None,
     compare: Compare | None = None,
-    covariates: Any = None,
-    pairs: Any = None,
+    covariates: "Covariates | None" = None,
+    pairs: "PerSample | None" = None,
     design: str | None = None,
     term: str | None = None,
-    replicate: Any = None,
-    within: Any = None,
+    replicate: "PerSample | None" = None,
+    within: "PerSample | None" = None,
     min_cells: int = 1,
     method: Literal["voom", "deseq2"] | None = None,
-    normalize: Normalization | Any = None,
+    normalize: "Normalization | PerSample | None" = None,
     min_count: float = 10,
     min_total_count: float = 15,
     lfc: float = 0,
@@ -199,22 +213,22 @@ def differential_expression(  # type: ignore[misc]
     resources = Resources.of(threads, memory, progress, client)
     if whole_number("min_cells", min_cells, 1) > 1 and replicate is None:
         raise InputError("min_cells applies to the sums that replicate= (--replicate) makes.")
-    given = DesignArguments(
+    arguments = DesignArguments(
         y=y, positive=positive, reference=reference, target=target, covariates=covariates,
         pairs=pairs, contrast=contrast, design=design, term=term,
     )  # fmt: skip
-    named = (*given.annotations, *key_names(replicate), within)
+    named = (*arguments.annotations, *key_names(replicate), within)
     with recorded(), opened(counts, *named, memory=resources.memory) as dataset:
-        _calls(dataset, given, compare)  # Refuses bad ones before anything is read.
+        _calls(dataset, arguments, compare)  # Refuses bad ones before anything is read.
         require_counts(dataset)
         refuse_normalised(dataset, resources)
         if normalize is None and OWN_SIZES in dataset.annotation_names:
             normalize = OWN_SIZES
         sizes = "" if normalize is None else user_sizes(normalize, dataset)
-        study = Study(dataset, given, normalize if sizes is None else sizes)
+        study = Study(dataset, arguments, str(normalize) if sizes is None else sizes)
         if replicate is not None or within is not None:
             study = pseudobulk(study, replicate, within, min_cells, resources)
-        calls = _calls(study.dataset, study.given, compare)
+        calls = _calls(study.dataset, study.arguments, compare)
         if within is not None:
             return _each_within(study, calls, asked, resources)
         designs = {key: _design(study.dataset, each, asked) for key, each in calls.items()}
@@ -223,15 +237,15 @@ def differential_expression(  # type: ignore[misc]
 
 
 def _calls(
-    dataset: Dataset, given: DesignArguments, compare: Compare | None
+    dataset: Dataset, arguments: DesignArguments, compare: Compare | None
 ) -> dict[_Key, DesignArguments]:
     if compare is None:
-        return {(): given}
-    return {(name,): each for name, each in comparisons(dataset, given, compare).items()}
+        return {(): arguments}
+    return {(name,): each for name, each in comparisons(dataset, arguments, compare).items()}
 
 
-def _design(dataset: Dataset, given: DesignArguments, asked: CountOptions) -> Design:
-    design = build_design(dataset, given, keep_classes=True, absorb_classes=True)
+def _design(dataset: Dataset, arguments: DesignArguments, asked: CountOptions) -> Design:
+    design = build_design(dataset, arguments, keep_classes=True, absorb_classes=True)
     if design.model is None:
         raise InputError("For survival, take log-CPM with transform, and then use rank.")
     if asked.lfc and design.kind not in VoomT.supports:
@@ -288,19 +302,21 @@ def _each_within(
 ) -> Rankings[CountRanking]:
     """Test each value of `within`. Bad arguments raise; a subset that cannot be fit is skipped."""
     assert study.within is not None
-    unpaired = {key: replace(given, pairs=None, replicate=None) for key, given in calls.items()}
-    wholes = {key: _design(study.dataset, given, asked) for key, given in unpaired.items()}
+    unpaired = {
+        key: replace(arguments, pairs=None, replicate=None) for key, arguments in calls.items()
+    }
+    wholes = {key: _design(study.dataset, arguments, asked) for key, arguments in unpaired.items()}
     parts = Categories.of(study.dataset.annotation(study.within), study.within)
     rankings: dict[_Key, CountRanking] = {}
     unit, why = "donor" if study.donors else "sample", "no donor with min_cells cells."
     skipped = {(value, *key): why for value in study.emptied for key in calls}
     for code, value in enumerate(parts.levels):
         part, designs = study.of_samples(inside := parts.codes == code), {}
-        for key, given in calls.items():
+        for key, arguments in calls.items():
             try:
                 _require_two_each(wholes[key].target, inside, unit)
                 with muted():
-                    designs[value, *key] = _design(part.dataset, given, asked)
+                    designs[value, *key] = _design(part.dataset, arguments, asked)
             except InputError as error:
                 skipped[value, *key] = str(error)
         try:

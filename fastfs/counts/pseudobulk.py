@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from fastfs._utils.types import Array
+from fastfs._utils.types import Array, Label
 from fastfs.data.blocks import frozen
 from fastfs.data.categories import Categories
 from fastfs.data.dataset import Dataset
@@ -30,14 +30,14 @@ class Study:
     """Counts, with everything that goes with their samples."""
 
     dataset: Dataset
-    given: DesignArguments
+    arguments: DesignArguments
     #: A method, "" for the test's own, or a size for each sample.
     normalize: str | Array
     #: The annotations that name the donors, if the samples are sums.
     donors: tuple[str, ...] = ()
     within: str | None = None
     #: The values of `within` of which every sum had too few cells.
-    emptied: tuple[Any, ...] = ()
+    emptied: tuple[Label, ...] = ()
 
     def of_samples(self, mask: Array) -> Self:
         sizes = self.normalize if isinstance(self.normalize, str) else self.normalize[mask]
@@ -48,8 +48,8 @@ def pseudobulk(
     study: Study, replicate: Any, within: Any, min_cells: int, resources: Resources
 ) -> Study:
     """Sum the samples that share a donor, every term and a value of `within`, in one scan."""
-    dataset, given, columns = study.dataset, study.given, dict[str, Any]()
-    named = [name for name in given.annotations if isinstance(name, str)]
+    dataset, arguments, columns = study.dataset, study.arguments, dict[str, Any]()
+    named = [name for name in arguments.annotations if isinstance(name, str)]
 
     def annotate(values: Any, name: str) -> str:
         """Make an annotation of an argument, so that it follows the samples."""
@@ -59,30 +59,30 @@ def pseudobulk(
         columns[name] = per_sample(values, dataset, name)
         return name
 
-    if given.formula is None:
-        labels, name = read_labels(dataset, given.y)
-        tested = [name if isinstance(given.y, str) else annotate(labels, name)]
+    if arguments.formula is None:
+        labels, name = read_labels(dataset, arguments.y)
+        tested = [name if isinstance(arguments.y, str) else annotate(labels, name)]
         columns[tested[0]] = labels
-        given = replace(given, y=tested[0])
+        arguments = replace(arguments, y=tested[0])
     else:
-        tested = given.tested_term.annotations
-        for name in given.formula.annotations:
+        tested = arguments.tested_term.annotations
+        for name in arguments.formula.annotations:
             annotate(name, name)
     covariates = []
-    for spelled, values in named_covariates(given.covariates, dataset).items():
+    for spelled, values in named_covariates(arguments.covariates, dataset).items():
         wrapper, name = ("", spelled) if spelled in dataset.annotation_names else unwrap(spelled)
         name = annotate(name if values is spelled else values, name)
         covariates.append(f"{wrapper}({name})" if wrapper else name)
-    pairs = None if given.pairs is None else annotate(given.pairs, "pairs")
-    given = replace(given, covariates={name: name for name in covariates}, pairs=pairs)
+    pairs = None if arguments.pairs is None else annotate(arguments.pairs, "pairs")
+    arguments = replace(arguments, covariates={name: name for name in covariates}, pairs=pairs)
     if within is not None:
         within = annotate(within, str(getattr(within, "name", None) or "within"))
     keys = {} if replicate is None else group_keys(replicate, dataset, "replicate")
     by_name = key_names(replicate)
     donors = tuple(annotate(n if n in by_name else values, str(n)) for n, values in keys.items())
     dataset = dataset.with_annotations(frame := side_by_side(columns))
-    given = replace(given, replicate={name: name for name in donors} or None)
-    study = Study(dataset, given, study.normalize, donors, within)
+    arguments = replace(arguments, replicate={name: name for name in donors} or None)
+    study = Study(dataset, arguments, study.normalize, donors, within)
     if not donors:
         return study
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from fastfs._utils.threads import cached_property
-from fastfs._utils.types import Array
+from fastfs._utils.types import Array, Contrasts, Covariates, Label, PerSample
 from fastfs.data.categories import Categories
 from fastfs.data.dataset import Dataset
 from fastfs.design.contrast import Contrast
@@ -21,18 +21,18 @@ from fastfs.errors import InputError, listing, warn
 class DesignArguments:
     """The arguments of `rank` that make a design, as they were given."""
 
-    y: Any = None
-    positive: Any = None
-    reference: Any = None
+    y: "PerSample | None" = None
+    positive: Label = None
+    reference: Label = None
     target: str = "auto"
-    covariates: Any = None
-    pairs: Any = None
-    contrast: Any = None
-    design: Any = None
-    term: Any = None
-    weights: Any = None
-    event: Any = None
-    replicate: Any = None
+    covariates: "Covariates | None" = None
+    pairs: "PerSample | None" = None
+    contrast: Contrasts | None = None
+    design: str | None = None
+    term: str | None = None
+    weights: "PerSample | None" = None
+    event: "PerSample | None" = None
+    replicate: "Covariates | None" = None
 
     def __post_init__(self) -> None:
         if self.term is not None and self.design is None:
@@ -54,8 +54,8 @@ class DesignArguments:
     @property
     def refer_to_label(self) -> bool:
         """Whether they name a label, or choose among its classes."""
-        given = (self.y, self.design, self.positive, self.reference, self.contrast, self.event)
-        return any(each is not None for each in given)
+        named = (self.y, self.design, self.positive, self.reference, self.contrast, self.event)
+        return any(each is not None for each in named)
 
     @property
     def tested_term(self) -> Term:
@@ -90,29 +90,31 @@ class Hypothesis:
 
 
 def read_hypothesis(
-    dataset: Dataset, given: DesignArguments, *, keep_classes: bool, **asked: bool
+    dataset: Dataset, arguments: DesignArguments, *, keep_classes: bool, **asked: bool
 ) -> Hypothesis:
     """`asked` is for `resolve_target`."""
-    if given.event is not None or is_survival_record(given.y):
-        replace(given, event=True)  # Refuses what does not go with it.
-        return Hypothesis(survival_target(dataset, given.y, given.event))
-    if given.formula is not None:
-        return _of_formula(dataset, given, given.formula)
-    return _of_label(dataset, given, keep_classes, **asked)
+    if arguments.event is not None or is_survival_record(arguments.y):
+        replace(arguments, event=True)  # Refuses what does not go with it.
+        return Hypothesis(survival_target(dataset, arguments.y, arguments.event))
+    if arguments.formula is not None:
+        return _of_formula(dataset, arguments, arguments.formula)
+    return _of_label(dataset, arguments, keep_classes, **asked)
 
 
 def _of_label(
-    dataset: Dataset, given: DesignArguments, keep_classes: bool, **asked: bool
+    dataset: Dataset, arguments: DesignArguments, keep_classes: bool, **asked: bool
 ) -> Hypothesis:
-    sides = {"positive": given.positive, "reference": given.reference}
-    contrast = given.contrast
+    positive, reference, kind = arguments.positive, arguments.reference, arguments.target
+    y, contrast = arguments.y, arguments.contrast
     if contrast is None:
-        target = resolve_target(dataset, given.y, kind=given.target, strict=True, **sides, **asked)
-        if not keep_classes or given.reference is None:
+        target = resolve_target(
+            dataset, y, kind=kind, positive=positive, reference=reference, strict=True, **asked
+        )
+        if not keep_classes or arguments.reference is None:
             return Hypothesis(target)
         contrast = {target.positive: 1, target.reference: -1}
-    kind = "classes" if given.target == "auto" else given.target
-    target = resolve_target(dataset, given.y, kind=kind, signed=False)
+    kind = "classes" if arguments.target == "auto" else arguments.target
+    target = resolve_target(dataset, arguments.y, kind=kind, signed=False)
     found = Contrast.of(contrast, target)
     if found.sides and len(target.groups) == 2:
         own = target.groups.index(found.sides[1])
@@ -124,8 +126,8 @@ def _of_label(
     return Hypothesis(target, found, intercept=found.sums_to_zero)
 
 
-def _of_formula(dataset: Dataset, given: DesignArguments, formula: Formula) -> Hypothesis:
-    tested = given.tested_term
+def _of_formula(dataset: Dataset, arguments: DesignArguments, formula: Formula) -> Hypothesis:
+    tested = arguments.tested_term
     # Without an intercept the first factor gets all its levels, which is the same model.
     intercept = formula.intercept or any(
         term.spelled and formula.is_factor(term.annotations[0], dataset) for term in formula.terms
@@ -137,9 +139,11 @@ def _of_formula(dataset: Dataset, given: DesignArguments, formula: Formula) -> H
         for term in formula.terms
     }
     own = terms.pop(tested.name).values
-    chosen = any(each is not None for each in (given.positive, given.reference, given.contrast))
+    chosen = any(
+        each is not None for each in (arguments.positive, arguments.reference, arguments.contrast)
+    )
     if isinstance(own, Categories):
-        label = replace(given, y=unwrap(str(tested.spelled))[1], target="classes")
+        label = replace(arguments, y=unwrap(str(tested.spelled))[1], target="classes")
         if not chosen and len(own.levels) == 2:
             label = replace(label, reference=own.levels[0])
             _warn_of_baseline(own)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fastfs._utils.types import Array
+from fastfs._utils.types import Array, PerSample
 from fastfs.data.categories import Categories, as_numbers
 from fastfs.data.dataset import Dataset
 from fastfs.data.per_sample import per_sample
@@ -26,7 +26,7 @@ _MOST_REPEATS = 2**31 - 1
 
 def build_design(
     dataset: Dataset,
-    given: DesignArguments,
+    arguments: DesignArguments,
     *,
     correlating: bool = False,
     signed: bool = True,
@@ -42,12 +42,12 @@ def build_design(
     has no tested terms: its levels are the classes, and their differences are the hypothesis.
     """
     with recorded() as warned:
-        if needs_label or given.refer_to_label:
+        if needs_label or arguments.refer_to_label:
             asked = {"keep_classes": keep_classes, "correlating": correlating, "signed": signed}
-            hypothesis = read_hypothesis(dataset, given, **asked)
+            hypothesis = read_hypothesis(dataset, arguments, **asked)
         else:
             hypothesis = Hypothesis(Target("none", "y", np.zeros(dataset.shape[0], np.int32)))
-        design = _adjusted(dataset, given, hypothesis, keep_classes, absorb_classes)
+        design = _adjusted(dataset, arguments, hypothesis, keep_classes, absorb_classes)
         for reason, count in design.target.omissions.items():
             start = f"Left out {counted(count, 'sample')}"
             if reason != _ZERO_WEIGHT and not any(each.startswith(f"{start} ") for each in warned):
@@ -56,13 +56,17 @@ def build_design(
 
 
 def _adjusted(
-    dataset: Dataset, given: DesignArguments, hypothesis: Hypothesis, with_model: bool, absorb: bool
+    dataset: Dataset,
+    arguments: DesignArguments,
+    hypothesis: Hypothesis,
+    with_model: bool,
+    absorb: bool,
 ) -> Design:
-    covariates = read_covariates(given.covariates, dataset)
+    covariates = read_covariates(arguments.covariates, dataset)
     options = {"covariates": ", ".join(each.name for each in covariates)} if covariates else {}
     covariates += hypothesis.covariates
     for name in ("pairs", "weights", "event", "design", "term"):
-        if (value := getattr(given, name)) is not None:
+        if (value := getattr(arguments, name)) is not None:
             options[name] = value if isinstance(value, str) else "given"
 
     target, weights, pairs = hypothesis.target, None, None
@@ -70,22 +74,22 @@ def _adjusted(
         target = target.without(each.missing, "without a covariate")
     if hypothesis.columns is not None:
         target = target.without(np.isnan(hypothesis.columns[0]), "without a covariate")
-    if given.weights is not None:
-        weights = _read_weights(given.weights, dataset)
+    if arguments.weights is not None:
+        weights = _read_weights(arguments.weights, dataset)
         target = target.without(np.isnan(weights), "with no weight")
         target = target.without(weights == 0, _ZERO_WEIGHT)
         weights = np.where(target.codes >= 0, weights, 0)
-    if given.pairs is not None:
-        blocks = Categories.of(per_sample(given.pairs, dataset, "pairs"), "pairs")
+    if arguments.pairs is not None:
+        blocks = Categories.of(per_sample(arguments.pairs, dataset, "pairs"), "pairs")
         target = complete_pairs(target, blocks)
         covariates.insert(
-            0, Covariate(given.pairs if isinstance(given.pairs, str) else "pairs", blocks)
+            0, Covariate(arguments.pairs if isinstance(arguments.pairs, str) else "pairs", blocks)
         )
         pairs = partners(target, blocks) if len(target.groups) == 2 else None
 
     donors = None
-    if given.replicate is not None:
-        donors = read_donors(given.replicate, dataset)
+    if arguments.replicate is not None:
+        donors = read_donors(arguments.replicate, dataset)
         target, options["replicate"] = target.without(donors.missing, "with no donor"), donors.name
         weights = None if weights is None else np.where(target.codes >= 0, weights, 0)
         used = np.flatnonzero(target.codes >= 0)
@@ -94,7 +98,7 @@ def _adjusted(
 
     fields: dict[str, Any] = {"options": options, "partners": pairs}
     fields["notes"] = tuple(each.note for each in covariates if each.note)
-    is_coefficient = given.design is not None or hypothesis.contrast is not None
+    is_coefficient = arguments.design is not None or hypothesis.contrast is not None
     if (
         covariates
         or weights is not None
@@ -124,13 +128,13 @@ def _adjusted(
                 found = random_intercept(donors, covariates, model, observed, _subject(target))
                 fields["donors"], fields["notes"] = found[0], fields["notes"] + found[1]
             if is_coefficient:
-                single = model.tested == 1 and not isinstance(given.contrast, list | tuple)
+                single = model.tested == 1 and not isinstance(arguments.contrast, list | tuple)
                 fields["coefficients"] = Traits.COEFFICIENT if single else Traits.COEFFICIENTS
     return Design.of(dataset, target, **fields)
 
 
-def _read_weights(given: Any, dataset: Dataset) -> Array:
-    values = per_sample(given, dataset, "weights")
+def _read_weights(column: PerSample, dataset: Dataset) -> Array:
+    values = per_sample(column, dataset, "weights")
     weights = as_numbers(values.astype(float) if values.dtype.kind == "b" else values)
     if weights is None:
         raise InputError("weights must be numbers.")

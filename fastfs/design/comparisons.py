@@ -16,15 +16,15 @@ _MOST_COMPARISONS = 200
 
 
 def comparisons(
-    dataset: Dataset, given: DesignArguments, compare: Compare
+    dataset: Dataset, arguments: DesignArguments, compare: Compare
 ) -> dict[Any, DesignArguments]:
     """The arguments of the single call that makes each comparison."""
     named = isinstance(compare, Mapping)
     for other in ("positive", "contrast", "event", *["reference"] * named):
-        if getattr(given, other) is not None:
+        if getattr(arguments, other) is not None:
             raise InputError(f"compare does not go with {other}. Give one of them.")
     if isinstance(compare, str) and compare in ("all", "reference"):
-        compare = _pairs(dataset, given, compare == "all")
+        compare = _pairs(dataset, arguments, compare == "all")
     elif (
         not isinstance(compare, Mapping) or not compare or any(c is None for c in compare.values())
     ):
@@ -33,19 +33,21 @@ def comparisons(
             f"{{'drug': 'treated - control'}}, not {compare!r}."
         )
     _refuse_too_many(len(compare), "")
-    return {name: replace(given, contrast=each, reference=None) for name, each in compare.items()}
+    return {
+        name: replace(arguments, contrast=each, reference=None) for name, each in compare.items()
+    }
 
 
-def _pairs(dataset: Dataset, given: DesignArguments, every: bool) -> dict[str, dict[Any, int]]:
+def _pairs(dataset: Dataset, arguments: DesignArguments, every: bool) -> dict[str, dict[Any, int]]:
     """Each class against those before it, or against the reference alone, which comes first."""
-    kind = "classes" if given.target == "auto" else given.target
+    kind = "classes" if arguments.target == "auto" else arguments.target
     with muted():
-        label = replace(given, reference=None, target=kind)
+        label = replace(arguments, reference=None, target=kind)
         target = read_hypothesis(dataset, label, keep_classes=False).target
     if not (classes := list(target.groups)):
         raise InputError(f"compare needs classes, but {target.name} is continuous.")
-    if given.reference is not None:
-        place = Categories(classes, target.codes, target.name).index(given.reference)
+    if arguments.reference is not None:
+        place = Categories(classes, target.codes, target.name).index(arguments.reference)
         classes.insert(0, classes.pop(place))
     elif not every:
         raise InputError(

@@ -1,11 +1,11 @@
 """Donors with several samples, and whether a model needs a random intercept for them."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
-from fastfs._utils.types import Array
+from fastfs._utils.types import Array, Covariates
 from fastfs.data.categories import Categories
 from fastfs.data.dataset import Dataset
 from fastfs.data.per_sample import per_sample
@@ -17,7 +17,7 @@ from fastfs.errors import InputError
 _MOST_TERMS = 300
 
 
-def read_donors(replicate: Any, dataset: Dataset) -> Covariate:
+def read_donors(replicate: Covariates, dataset: Dataset) -> Covariate:
     """The factor of the donors. Several columns name a donor together."""
     named, codes = named_covariates(replicate, dataset), np.zeros(dataset.shape[0], np.int64)
     if not named:

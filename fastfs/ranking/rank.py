@@ -53,7 +53,7 @@ def rank(  # type: ignore[misc]
     target: TargetKind = "auto",
     covariates: "Covariates | None" = None,
     pairs: "PerSample | None" = None,
-    replicate: Any = None,
+    replicate: "Covariates | None" = None,
     contrast: Contrasts | None = None,
     compare: Compare | None = None,
     design: str | None = None,
@@ -177,20 +177,20 @@ def rank(  # type: ignore[misc]
     resources = Resources.of(threads, memory, progress, client)
     estimates = compare is not None or "moderated_t" in choice.named
     settings = Settings(min_nonzero, bins, binning, trend, p_values, estimates)
-    given = DesignArguments(
+    arguments = DesignArguments(
         y, positive, reference, target, covariates, pairs, contrast, design, term, weights, event,
         replicate,
     )  # fmt: skip
     with (
         recorded() as warned,
         opened_for_scoring(
-            data, *given.annotations, normalize=normalize, resources=resources
+            data, *arguments.annotations, normalize=normalize, resources=resources
         ) as dataset,
     ):
         if compare is not None:
-            each = comparisons(dataset, given, compare)
+            each = comparisons(dataset, arguments, compare)
             return rank_each(dataset, each, choice, settings, resources, warned)
-        analysis = Analysis.of(dataset, given, choice, settings, resources)
+        analysis = Analysis.of(dataset, arguments, choice, settings, resources)
         advise_on_scale(analysis)
         ranking = (with_estimates(analysis) if estimates else analysis).run()
     ranking.notes = list(dict.fromkeys([*ranking.notes, *warned]))
