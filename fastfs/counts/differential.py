@@ -320,7 +320,9 @@ def _each_within(
             except InputError as error:
                 skipped[value, *key] = str(error)
         try:
-            rankings |= _tested(part, designs, asked, resources) if designs else {}
+            tested = _tested(part, designs, asked, resources) if designs else {}
+            for key, ranking in tested.items():
+                rankings[key], ranking.inside = ranking, inside
         except InputError as error:
             skipped |= dict.fromkeys(designs, str(error))
     reasons = " ".join(f"{str(name_of(key))!r}: {why}" for key, why in list(skipped.items())[:8])

@@ -49,6 +49,8 @@ class CountRanking(Ranking):
         (test,) = self.statistics.values()
         assert isinstance(test, CountTest)
         self.count_model, self.trend, self.pseudobulk = test.libraries, test.trend, pseudobulk
+        #: After `within`, a mask of its own samples among all.
+        self.inside: Array | None = None
 
     @property
     def kept(self) -> Array:
@@ -81,6 +83,8 @@ class CountRanking(Ranking):
             counts = self.pseudobulk
         elif counts is not None:
             counts = as_dataset(counts)
+            if self.inside is not None and len(self.inside) == counts.shape[0]:
+                counts = counts.take_samples(self.inside)
         if counts is None or counts.shape != model.shape:
             raise InputError(
                 f"Pass the same counts as to differential_expression: {model.shape[0]:,} samples "

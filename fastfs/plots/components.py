@@ -37,7 +37,7 @@ class Components:
 
 def principal_components(
     ranking: Ranking,
-    data: Data | Components | None = None,
+    data: Data | None = None,
     *,
     threads: int | None = None,
     memory: str | float = "1GB",
@@ -75,12 +75,9 @@ def principal_components(
     """
     import pandas as pd
 
-    if isinstance(data, Components):
-        found = data
-    else:
-        resources = Resources.of(threads, memory)
-        with scored_values(ranking, data, resources.memory) as dataset:
-            found = components(ranking, dataset, resources)
+    resources = Resources.of(threads, memory)
+    with scored_values(ranking, data, resources.memory) as dataset:
+        found = components(ranking, dataset, resources)
     codes, groups = sample_classes(ranking)
     labels: Any = None
     if groups:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -34,28 +34,17 @@ class Excerpt:
     #: What the values are, where that is known.
     unit: str
 
-    def take(self, features: slice | Array) -> "Excerpt":
-        names = self.feature_names[features]
-        return replace(self, values=self.values[:, features], feature_names=names)
-
 
 def excerpt(
-    ranking: Ranking, data: Data | Excerpt, features: "Selection | None" = None, top: int = 1
+    ranking: Ranking, data: Data, features: "Selection | None" = None, top: int = 1
 ) -> Excerpt:
-    """Read the given features, or else the `top` best.
-
-    Several plots can share one reading: `data` may be an excerpt of the best features.
-    """
+    """Read the given features, or else the `top` best."""
     top = whole_number("top", top, 1)
-    if isinstance(data, Excerpt):
-        return data.take(slice(top) if features is None else np.array(features, ndmin=1))
     with scored_values(ranking, data) as dataset:
-        return excerpt_of(ranking, dataset, features, top)
+        return _read(ranking, dataset, features, top)
 
 
-def excerpt_of(
-    ranking: Ranking, dataset: Dataset, features: "Selection | None", top: int
-) -> Excerpt:
+def _read(ranking: Ranking, dataset: Dataset, features: "Selection | None", top: int) -> Excerpt:
     target, used = ranking.target, ranking.target.codes >= 0
     labels = dataset.feature_names.astype(object)
     ranked = np.arange(len(labels)) if ranking.features is None else ranking.features
@@ -131,7 +120,8 @@ def _annotations(ranking: Ranking) -> list[str]:
     """The columns of a table that the ranking took for its design, and not as features."""
     options = ranking.options
     named = [ranking.target.name, *map(options.get, ("pairs", "weights", "event"))]
-    named += options.get("covariates", "").split(", ")
+    for several in ("covariates", "replicate"):
+        named += options.get(several, "").split(", ")
     if options.get("design") not in (None, "given"):
         named += Formula.of(options["design"]).annotations
     return [name for name in named if name and name not in ranking.names]

@@ -33,7 +33,7 @@ _MOST_MARKS = 300
 
 def roc_curves(
     ranking: Ranking,
-    data: Data | Excerpt,
+    data: Data,
     features: "Selection | None" = None,
     *,
     top: int = 5,
@@ -82,7 +82,7 @@ def roc_curves(
 
 def distribution(
     ranking: Ranking,
-    data: Data | Excerpt,
+    data: Data,
     feature: str | int | None = None,
     *,
     ax: "Axes | None" = None,
@@ -137,7 +137,7 @@ def distribution(
 
 def heatmap(
     ranking: Ranking,
-    data: Data | Excerpt,
+    data: Data,
     features: "Selection | None" = None,
     *,
     top: int = 30,
@@ -243,7 +243,7 @@ def _draw_target(strip: "Axes", y: Array, groups: list[str]) -> None:
 
 def kaplan_meier(
     ranking: Ranking,
-    data: Data | Excerpt,
+    data: Data,
     feature: str | int | None = None,
     *,
     ax: "Axes | None" = None,

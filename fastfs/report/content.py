@@ -40,13 +40,12 @@ def for_script(
 
     studies: list[dict[str, Any]] = []
     comparisons = {}
-    split = within is not None and data is not None and any(map(needs_data, rankings.values()))
-    with opened(data, within, memory=resources.memory) if split else nullcontext(data) as whole:
-        for (part, *_), names in sharing.items():
+    once = within is not None and data is not None and any(map(needs_data, rankings.values()))
+    with opened(data, within, memory=resources.memory) if once else nullcontext(data) as whole:
+        for names in sharing.values():
             own = [rankings[name] for name in names]
             features = samples.best_features(own, rows, values)
-            own_data = whole.where(str(within), part) if split else data
-            study, scale = _study(own, own_data, features, resources)
+            study, scale = _study(own, whole, features, resources)
             for name, each in zip(names, own, strict=True):
                 comparisons[name] = _comparison(each, rows, features, scale)
                 comparisons[name]["study"] = len(studies)

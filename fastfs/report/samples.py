@@ -88,12 +88,13 @@ def _chosen_samples(ranking: Ranking) -> Array:
 
 
 def _blocks(ranking: Ranking) -> Array | None:
-    """Each compared sample's pair or block, if none has two samples of one class."""
+    """Each compared sample's donor, pair or block, if none has two samples of one class."""
     target = ranking.target
     if ranking.design.model is None or not target.groups:
         return None
     model, codes = model_of_samples(ranking.design), target.codes[target.codes >= 0]
-    blocks = model.levels[np.argsort(model.rows)]
+    donors = ranking.design.donors
+    blocks = (model.levels if donors is None else donors.codes)[np.argsort(model.rows)]
     return blocks if np.unique([blocks, codes], axis=1).shape[1] == len(codes) else None
 
 
@@ -117,4 +118,10 @@ def _points(x: Array, y: Array) -> dict[str, str]:
 
 
 def _line(values: Array) -> str:
-    return "\n".join(map("{:.6g}".format, values.tolist()))
+    """Six digits, and more where the first are the same throughout, or the numbers are whole."""
+    finite = values[np.isfinite(values)].astype(np.float64)
+    digits = 15
+    if len(finite) and (finite != finite.round()).any():
+        spread = np.ptp(finite / np.abs(finite).max()) or 1
+        digits = min(15, max(6, 5 - int(np.log10(spread))))
+    return "\n".join(map(f"{{:.{digits}g}}".format, values.tolist()))

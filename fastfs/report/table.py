@@ -57,6 +57,7 @@ def table_columns(ranking: Ranking) -> list[Column]:
             meanings[effect] = column_title(ranking, effect, label=str)
         meanings |= {f"{score}_q": "q (FDR)", f"{score}_p": "p"}
     sides = {"positive": ranking.positive, "reference": ranking.reference}
+    meanings |= {"only_in": "measured only in"}
     meanings |= {"mean_diff_low": "95% CI low", "mean_diff_high": "95% CI high"}
     meanings |= {f"mean_{k}": f"mean in {v}" for k, v in sides.items() if v is not None}
     if isinstance(ranking, CountRanking):

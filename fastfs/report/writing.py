@@ -48,7 +48,6 @@ def write_report(
         It ends in .html. The page loads nothing from elsewhere, and shows no path's folders.
     data : array, sparse matrix, DataFrame, AnnData, path or Dataset, optional
         What the ranking was made from. With it the page also holds the samples' names and values.
-        After `within`, it must have that annotation.
     title : str, optional
         The heading.
     details : mapping, optional

@@ -18,7 +18,7 @@ BUDGET, SHAPE = 16_000_000, (1500, 4000)
 #: The names, the labels and the result, which the budget does not cover.
 BESIDES = 2_000_000
 #: Pictures take a fixed amount too, as the page of limits says.
-PICTURES = {"plots.principal_components": 40_000_000, "write_report": 250_000_000}
+PICTURES = {"plots.principal_components": 40_000_000, "write_report": 150_000_000}
 RUN = {"memory": BUDGET, "threads": 2}
 WORDS = [" ".join(f"w{(line * 7 + n) % 900}" for n in range(900)) for line in range(900)]
 

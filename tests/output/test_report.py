@@ -92,6 +92,33 @@ def test_comparisons_of_one_fit_share_their_values_and_notes(tmp_path, study):
     assert re.findall('<h2 class="name">(.*?)<', page) == list(found)
 
 
+def test_within_takes_each_parts_own_samples(tmp_path):
+    random = np.random.default_rng(0)
+    counts, tissue = random.poisson(random.uniform(50, 500, 60), (12, 60)), np.arange(12) % 2
+    found = fastfs.differential_expression(counts, np.arange(12) // 6, within=tissue)
+    given = written(tmp_path, found, counts)[1]
+    for (part, ranking), shown in zip(found.items(), given["comparisons"], strict=True):
+        line = given["studies"][shown["study"]]["samples"]["values"][shown["slots"][0]]
+        shares = (counts[tissue == part, ranking.order[0]] + 0.5) / (ranking.libraries["size"] + 1)
+        np.testing.assert_allclose(numbers(line), np.log2(1e6 * shares), rtol=1e-5)
+
+
+@pytest.mark.parametrize("given_as", ["pairs", "covariates", "replicate"])
+def test_the_samples_of_a_donor_are_joined(tmp_path, study, given_as):
+    shuffled = np.random.default_rng(0).permutation(60)
+    donor, time = np.array([f"d{n // 2}" for n in shuffled]), shuffled % 2
+    ranking = fastfs.rank(study[0], time, scores="t", **{given_as: donor})
+    blocks = np.array(written(tmp_path, ranking, study[0])[1]["studies"][0]["samples"]["blocks"])
+    np.testing.assert_array_equal(blocks[:, None] == blocks, donor[:, None] == donor)
+
+
+def test_values_far_from_zero_keep_their_differences(tmp_path, study):
+    values = study[0].to_numpy()[:, :1]
+    ranking = fastfs.rank(values + 1e8, study[1]["arm"], scores="t")
+    (line,) = written(tmp_path, ranking, values + 1e8)[1]["studies"][0]["samples"]["values"]
+    np.testing.assert_allclose(numbers(line) - 1e8, values[:, 0], atol=0.01)
+
+
 def test_a_class_of_markers_has_its_own_features_values(tmp_path, study):
     data, labels = study
     ranking = fastfs.markers(data, labels["level"], top=4)["top"]

@@ -149,7 +149,7 @@ def test_comparisons_switch_and_keep_the_chosen_gene(browser, show):
         logs = np.log2((own[gene] + 0.5) / (found[tissue].libraries["size"] + 1) * 1e6)
         means = on_axis(browser, "#chosen", "end")([logs[0::2].mean(), logs[1::2].mean()])
         np.testing.assert_allclose(middles(browser, "#chosen .mean"), means, atol=2)
-        assert "Lines join a pair" in browser.texts("#chosen .aside")[0]
+        assert "Lines join" in browser.texts("#chosen .aside")[0]
     browser.ask("document.querySelector('select').focus()")
     browser.press("ArrowUp")
     assert browser.texts("h2.name") == ["gut"]

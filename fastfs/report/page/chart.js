@@ -4,7 +4,7 @@
 const [BLUE, RED, GREY, INK] = ["#2a6fb0", "#d1495b", "#b4bcc6", "#3e4c59"];
 const PALETTE = [BLUE, RED, "#2a9d8f", "#e9a23b", "#7b5ea7", "#8c6d53", "#e07bb5", "#6c7a89", "#93b23c", "#4cc3e0"];
 const colour = (place) => PALETTE[place] ?? `hsl(${place * 137.5} 55% ${35 + (place % 3) * 12}%)`;
-const mix = (from, to, share) => `color-mix(in oklab, ${from}, ${to} ${100 * share}%)`;
+const mix = (from, to, share) => `color-mix(in oklab, ${from}, ${to} ${Math.round(100 * share)}%)`;
 
 const count = (n) => n.toLocaleString("en");
 const short = (x) => (Math.abs(x) >= 1000 && Math.abs(x) < 1e15 ? count(Math.round(x)) : `${+x.toPrecision(4)}`);

@@ -110,7 +110,7 @@ function describe() {
   if (samples && carried >= 0) said.push(`To keep this file small, it has values for the best ${count(carried)} ${view.noun}s.`);
   add(figure, "p", { class: "aside" }, said.join(" "));
   const list = add(figure, "dl");
-  for (const column of view.columns.slice(2).filter((each) => each.name !== "symbol")) {
+  for (const column of view.columns.slice(2).filter((each) => each.name !== "symbol" && each.cells[chosen])) {
     add(list, "dt", {}, column.meaning || column.name);
     add(list, "dd", {}, column.cells[chosen]);
   }

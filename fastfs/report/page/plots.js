@@ -133,7 +133,7 @@ function heatMap(figure, view, samples, choose) {
   caption(figure, "Heat map", `The best ${view.noun}s, each standardised across the samples. Missing values are grey.${onlySome(samples)}`);
   const [members, colours] = labelled(samples);
   members.sort((a, b) => a.label - b.label);
-  key(figure, [...colours, [`linear-gradient(90deg, ${COLD}, ${MILD}, ${HOT})`, "from −2.5 to 2.5 standard deviations"]]);
+  key(figure, [[`linear-gradient(90deg, ${COLD}, ${MILD}, ${HOT})`, "from −2.5 to 2.5 standard deviations"], ...colours]);
   const grid = add(figure, "div", { class: "heat" });
   const strip = (shades) => {
     const pen = add(grid, "canvas", { width: shades.length, height: 1 }).getContext("2d");
@@ -207,7 +207,7 @@ function strips(chart, parts, blocks) {
     if (values.length) chart.line([left, right].map((x) => [x, mean(values)]), INK, { "stroke-width": 2, class: "mean" });
   });
   const boxes = parts.some((part) => part.length >= 10) ? ", and boxes quartiles" : "";
-  return `Bars are means${boxes}.${blocks ? " Lines join a pair or block." : ""}`;
+  return `Bars are means${boxes}.${blocks ? " Lines join the samples of a pair, block or donor." : ""}`;
 }
 
 function survival(figure, { events, label }, points) {
