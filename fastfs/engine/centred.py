@@ -18,6 +18,8 @@ from fastfs.engine.resources import Resources
 _BAND = 1 << 17
 #: Rows of a sparse product that are made dense at a time.
 _SPARSE_BAND = 128
+#: Up to this size each thread makes its own cross-product: BLAS cannot share out so small a one.
+_SMALL_PRODUCT = 256
 
 
 class Centred:
@@ -96,6 +98,10 @@ class Centred:
     def cross_product(self, axis: int) -> Array:
         """The lower triangle of A @ A.T (axis 0) or A.T @ A (axis 1), in Fortran order."""
         size = self.shape[axis]
+        # Many threads' products may be waiting at once, so each must be a sliver of the budget.
+        is_small = size <= _SMALL_PRODUCT and 8 * size**2 <= self.resources.memory / 256
+        if is_small and not self.sparse:
+            return self._small_cross_product(axis)
         total = np.zeros((size, size), order="F")
         scan = map_rows if axis else map_columns
         cost = Cost(per_value=48 if self.sparse else 32)
@@ -113,6 +119,18 @@ class Centred:
                 total = dsyrk(1, operand, 1, total, trans=flip, lower=True, overwrite_c=True)
         if self._rest is not None:
             self._centre_product(total, self._rest, axis)
+        return total
+
+    def _small_cross_product(self, axis: int) -> Array:
+        def multiply(block: Block, samples: slice, features: slice) -> Array:
+            lines = self._standardised(block, samples, features)
+            return np.asarray(lines.T @ lines if axis else lines @ lines.T)
+
+        total = np.zeros((self.shape[axis],) * 2, order="F")
+        scan, resources = map_rows if axis else map_columns, self.resources.halved()
+        with blas_threads(1):
+            for *_, part in scan(self.dataset, multiply, resources, Cost(16), "Multiplying"):
+                total += part
         return total
 
     def _centre_product(self, total: Array, rest: Array, axis: int) -> None:

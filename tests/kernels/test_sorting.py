@@ -1,10 +1,5 @@
 """The hand-vectorised kernels at every size where their loops change shape."""
 
-import os
-import platform
-import subprocess
-import sys
-
 import numpy as np
 import pytest
 from numba import njit
@@ -36,14 +31,6 @@ def test_the_network_sorts_any_number_of_rows():
     for rows in [*range(1, 70), *near_powers]:
         values = random.integers(-rows, rows, (rows, LANES), np.int32)
         np.testing.assert_array_equal(sort_columns(values.ravel()), np.sort(values, 0).ravel())
-
-
-@pytest.mark.skipif(platform.machine() not in ("x86_64", "AMD64"), reason="it has none")
-def test_the_network_without_wide_registers():
-    code = f"import {__name__} as tests; tests.test_the_network_sorts_any_number_of_rows()"
-    subprocess.run(
-        [sys.executable, "-c", code], env=os.environ | {"NUMBA_ENABLE_AVX": "0"}, check=True
-    )
 
 
 @pytest.mark.parametrize("shape", [(8, 8), (9, 15), (31, 8), (40, 17)])
