@@ -54,11 +54,14 @@ def test_gene_expression(follow):
         "GSE42872_series_matrix.txt.gz": "formats/geo/GSE42872_series_matrix.txt.gz",
         "pasilla_gene_counts.tsv": "formats/counts/pasilla_gene_counts.tsv",
         "pasilla_sample_annotation.csv": "formats/counts/pasilla_sample_annotation.csv",
+        "airway.tsv.gz": "reference/counts/airway_counts.tsv.gz",
+        "airway_samples.tsv": "reference/counts/airway_samples.tsv",
         "breast.tsv.gz": "reference/survival/expression.tsv.gz",
         "patients.tsv": "reference/survival/samples.tsv",
     }
     names = follow("gene-expression.md", files)
     assert names["checked"] == 4
+    assert "ENSG00000165995" in Path("airway.html").read_text("utf-8")
     best = pd.read_excel("genes.xlsx", dtype={"feature": str}).iloc[0]
     assert (best["feature"], round(best["moderated_t"], 2)) == ("8133876", 69.07)
     by_command = pd.read_excel("pasilla.xlsx", index_col=0)["moderated_t"]
