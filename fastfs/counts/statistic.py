@@ -68,7 +68,7 @@ class CountTest(ModeratedStatistic):
         donors, lfc = self.asked.replicate, self.asked.lfc
         threshold = f" that the log2 fold change exceeds {lfc:g} in size" * bool(lfc)
         return [
-            *[f"Counts were summed by {donors} within each class."] * bool(donors),
+            *[f"Counts were summed by {donors} and the model's terms."] * bool(donors),
             f"{self.treatment(_SIZES[str(self.options['normalize'])])} test{threshold}.",
             *super().describe(),
         ]

@@ -34,6 +34,8 @@ class LinearModel:
     basis: Array
     #: The norm of the last term's residual on the others: the last diagonal entry of R in QR.
     length: float
+    #: For each factor among the covariates, each observation's level.
+    factors: tuple[Array, ...]
 
     @cached_property
     def bounds(self) -> Array:
@@ -154,6 +156,7 @@ def _factorise(
         sum(place >= len(terms) - len(tested) for place in kept),
         frozen(np.ascontiguousarray(basis[: len(kept)].T)),
         length,
+        tuple(codes for each in factors if (codes := each.levels(samples[order])) is not None),
     )
     return model, largest, [owners[place] for place in kept if place < len(owners)]
 

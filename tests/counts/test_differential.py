@@ -1,5 +1,6 @@
 """`differential_expression` against edgeR and limma: see ../references/voom.R."""
 
+import re
 import tracemalloc
 from pathlib import Path
 
@@ -220,6 +221,53 @@ def test_normalised_values_are_refused_and_estimated_counts_are_not(samples, noi
     estimated = counts * np.random.default_rng(1).uniform(0.8, 1, 4000)
     found, expected = differential_expression(estimated, y), differential_expression(counts, y)
     assert len(found) == pytest.approx(len(expected), rel=0.03)
+
+
+def three_groups(sizes, dispersions, silent=0, genes=3000):
+    """No gene differs between the first two. The third lacks the first `silent` genes."""
+    random, y = np.random.default_rng(0), np.repeat([0, 1, 2], sizes)
+    means = np.tile(random.lognormal(4.5, 1, genes), (len(y), 1))
+    means[y == 2, :silent] = 0
+    size = 1 / (np.array(dispersions)[y, None] * random.lognormal(0, 0.7, genes))
+    return random.negative_binomial(size, size / (size + means)), y
+
+
+@pytest.mark.parametrize("silent", [20, 1000])
+@pytest.mark.parametrize("covariates", [None, {"batch": list("ab" * 7)}])
+def test_a_group_that_lacks_a_gene_has_no_part_in_its_variance(silent, covariates):
+    counts, y = three_groups([3, 3, 8], [0.1] * 3, silent)
+    options = {"covariates": covariates, "positive": 1, "reference": 0}
+    found = differential_expression(counts, y, **options)
+    alone = differential_expression(
+        counts[:6], y[:6], covariates=covariates and {"batch": list("ab" * 3)}
+    )
+    assert re.search(r"In [\d,]+ genes, groups without a read", found.model)
+    errors = found["mean_diff_se"][:silent] / alone["mean_diff_se"][:silent]
+    assert np.nanmedian(errors) == pytest.approx(1, abs=0.1)
+    df = found.table.values["_df"]
+    assert set(df[found.kept < silent]) == {4 - bool(covariates)}
+    assert set(df[found.kept >= silent]) == {11 - bool(covariates)}
+
+
+def test_silent_groups_with_a_random_intercept():
+    counts, y = three_groups([4, 4, 8], [0.1] * 3, 1000)
+    donors = np.arange(16) % 4
+    each = differential_expression(counts, y, replicate=np.r_[donors[:8], 4:12], compare="all")
+    assert np.nanmean(each["1 vs 0"]["moderated_t_p"][:1000] < 0.05) < 0.075
+    assert np.nanmean(each["2 vs 0"]["moderated_t_q"][:1000] < 0.05) > 0.99
+
+
+@pytest.mark.parametrize("covariates", [None, {"batch": list("ab" * 9)}])
+def test_a_quiet_group_makes_no_false_calls(covariates):
+    counts, y = three_groups([4, 4, 10], [0.15, 0.15, 0.002])
+    each = differential_expression(counts, y, covariates=covariates, compare="all")
+    p = each["1 vs 0"]["moderated_t_p"]
+    assert np.nanmean(p < 0.05) == pytest.approx(0.05, abs=0.015) and np.sum(p < 0.001) <= 9
+    single = differential_expression(counts, y, covariates=covariates, positive=1, reference=0)
+    assert_same(each["1 vs 0"], single)
+    assert "its own trend" in single.model
+    alike = differential_expression(*three_groups([4, 4, 10], [0.15, 0.12, 0.1]))
+    assert "its own trend" not in alike.model
 
 
 def plain_voom(found, counts, matrix, tested):

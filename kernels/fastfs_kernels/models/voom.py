@@ -21,11 +21,11 @@ def log_counts(counts: Array, rows: Array, offsets: Array, logs: Array) -> None:
 
 
 @kernel
-def sums_and_residual_squares(logs: Array, fitted: Array) -> Array:
-    """Two rows: each gene's sum, and its residual sum of squares."""
-    found = np.zeros((2, logs.shape[1]))
-    sums, squares = found[0], found[1]
+def sums_and_residual_squares(logs: Array, fitted: Array, classes: Array, count: int) -> Array:
+    """`[sum or residual sum of squares, class, gene]`, for `count` classes."""
+    found = np.zeros((2, count, logs.shape[1]))
     for sample in range(len(logs)):
+        sums, squares = found[0, classes[sample]], found[1, classes[sample]]
         values, expected = logs[sample], fitted[sample]
         for gene in range(len(values)):
             residual = values[gene] - expected[gene]
