@@ -253,8 +253,9 @@ def test_silent_groups_with_a_random_intercept():
     counts, y = three_groups([4, 4, 8], [0.1] * 3, 1000)
     donors = np.arange(16) % 4
     each = differential_expression(counts, y, replicate=np.r_[donors[:8], 4:12], compare="all")
-    assert np.nanmean(each["1 vs 0"]["moderated_t_p"][:1000] < 0.05) < 0.075
-    assert np.nanmean(each["2 vs 0"]["moderated_t_q"][:1000] < 0.05) > 0.99
+    silent = np.intersect1d(each["1 vs 0"].kept, np.arange(1000))
+    assert np.mean(each["1 vs 0"]["moderated_t_p"][silent] < 0.05) < 0.075
+    assert np.mean(each["2 vs 0"]["moderated_t_q"][silent] < 0.05) > 0.99
 
 
 @pytest.mark.parametrize("covariates", [None, {"batch": list("ab" * 9)}])
