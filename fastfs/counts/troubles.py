@@ -93,7 +93,7 @@ def class_curves(
     if len(known) < 2:
         return ()
     points, variances = {}, np.ones(len(df))
-    for code in known:
+    for code in map(int, known):
         x, spread = means[code, expressed[code]], squares[code, expressed[code]] / df[code]
         points[code] = x, np.sqrt(np.sqrt(spread)) * shortfall(df.sum()) / shortfall(df[code])
         variances[code] = np.mean(points[code][1] / np.interp(x, *pooled)) ** 4

@@ -7,7 +7,7 @@ between them. A first scan finds a prior for each, and the fit weighs those in.
 
 from copy import copy
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, cast
 
 import numpy as np
 
@@ -21,7 +21,7 @@ from fastfs.stats.tails import Tail
 from fastfs.summaries.fit import Fit
 
 if TYPE_CHECKING:
-    from fastfs.summaries.mixed import Prior
+    from fastfs.summaries.mixed import MixedFits, Prior
 
 #: Variances are raised to this share of their median before their logarithm is taken.
 _VARIANCE_FLOOR = 1e-5
@@ -41,8 +41,8 @@ class ModeratedStatistic(LinearStatistic):
         return test, scope
 
     def summary(self, design: Design) -> Summary[Any]:
-        fits: Any = super().summary(design)
-        return replace(fits, priors=self.priors) if self.priors else fits
+        fits = super().summary(design)
+        return replace(cast("MixedFits", fits), priors=self.priors) if self.priors else fits
 
     def describe(self) -> list[str]:
         if not self.priors:

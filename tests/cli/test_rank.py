@@ -50,6 +50,7 @@ def test_a_pipe_gets_every_feature_best_first(fastfs_cli, study):
         ("--covariates site,age", {"covariates": ["site", "age"]}),
         ("--covariates site --covariates age", {"covariates": ["site", "age"]}),
         ("--pairs patient", {"pairs": "patient"}),
+        ("--replicate patient", {"replicate": "patient"}),
         ("--min-nonzero 25", {"min_nonzero": 25}),
     ],
 )

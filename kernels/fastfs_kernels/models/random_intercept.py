@@ -162,7 +162,7 @@ def fit_features(
     terms: Array,
     bounds: Array,
     priors: Array,
-    scratch: tuple[Array, Array, Array],
+    scratch: tuple[Array, ...],
     out: Array,
     tested: Array,
 ) -> None:
