@@ -20,6 +20,7 @@ from fastfs.engine.grouping import Members
 from fastfs.engine.plan import Cost, even_slices
 from fastfs.engine.scan import scan_columns
 from fastfs.engine.summary import Summary
+from fastfs.errors import counted
 from fastfs.scores.moderated import ModeratedF, ModeratedT
 from fastfs.scores.statistic import Scope
 from fastfs.stats.loess import loess
@@ -196,6 +197,14 @@ class _NegativeBinomial(CountTest):
     def of_fit(self, fit: Fit) -> Columns:
         ones = np.ones(len(fit.n))
         return {**super().of_fit(fit), "_posterior": ones, "_moderated_df": ones * np.inf}
+
+    def finish(self, columns: Columns) -> list[str]:
+        wild = np.count_nonzero(columns["n"] < len(self.libraries.sizes))
+        note = f"Left out one wild count in {counted(wild, 'gene')}: see the column n."
+        return super().finish(columns) + [note] * bool(wild)
+
+    def evidence(self, columns: Columns) -> None:
+        """The statistic is the evidence, whatever `n` is."""
 
     def treatment(self, sizes: str) -> str:
         test = "a likelihood-ratio" if isinstance(self, ModeratedF) else "a Wald"

@@ -110,6 +110,7 @@ def test_one_wild_count_makes_no_call(size, paired, times):
     counts[1, :50] *= times
     found = deseq2(counts, samples % 2, pairs=samples // 2 if paired else None)
     assert not (found["moderated_t_q"][:50] < 0.05).any()
+    assert any("wild count" in note for note in found.notes)
 
 
 def test_low_and_uneven_counts_take_it_by_themselves():

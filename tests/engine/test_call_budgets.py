@@ -47,6 +47,9 @@ CALLS = {
     "markers": lambda data: fastfs.markers(data, "donor", **RUN),
     "permutation_test": lambda data: fastfs.permutation_test(data, "group", permutations=3, **RUN),
     "differential_expression": lambda data: fastfs.differential_expression(data, "group", **RUN),
+    "gene_sets": lambda data: fastfs.gene_sets(
+        fastfs.rank(data, "group", scores="t", **RUN), data, {"a": data.feature_names[::2]}, **RUN
+    ),
     "rank_genes_groups": as_scanpy,
     "interactions": lambda data: fastfs.interactions(data, "group", **RUN),
     "evaluate": lambda data: fastfs.evaluate(data, "group", select.Filter(), ks=[2], cv=2, **RUN),
