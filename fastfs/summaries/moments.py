@@ -38,7 +38,7 @@ class MomentTable(Fitted):
         if table.shape[1] == kernels.TARGET_FIELDS:
             fits.fit_line(table[0], fields)
         elif len(table) == 2:
-            fits.fit_two_groups(table.ravel(), n_features, fields.ravel())
+            fits.fit_two_groups(table, fields)
         else:
             anova = Anova(n_features)
             anova.add(self, np.arange(len(table)))
@@ -59,7 +59,7 @@ class Anova:
         self._sums = np.zeros((fits.ANOVA_FIELDS, n_features))
 
     def add(self, part: MomentTable, labels: Array) -> None:
-        fits.add_classes(frozen(part.table).ravel(), part.table.shape[2], self._sums.ravel())
+        fits.add_classes(frozen(part.table), self._sums)
 
     def of_features(self, run: slice) -> GivenFit:
         n, shift, mean, between, within, groups = self._sums[:, run]

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import fastfs
-from fastfs_kernels.models import fits, voom
+from fastfs_kernels.models import voom
 from fastfs_kernels.moments import presence
 from tests import twins
 
@@ -18,7 +18,7 @@ pytestmark = pytest.mark.skipif(
 
 @pytest.mark.parametrize(
     "kernel",
-    [fits.add_classes, presence.presence_totals, voom.log_counts],
+    [presence.presence_totals, voom.log_counts],
     ids=lambda kernel: kernel.__name__,
 )
 def test_loops_run_across_features(kernel):

@@ -10,25 +10,7 @@ import math
 import numpy as np
 
 from fastfs_kernels.jit import Array, inline, lean_kernel
-from fastfs_kernels.lanes import (
-    LANES,
-    Lanes,
-    choose,
-    greatest,
-    least,
-    load_some,
-    repeat,
-    store_some,
-)
-from fastfs_kernels.moments.tables import (
-    CLASS_FIELDS,
-    COUNT,
-    CROSS,
-    MEAN,
-    SHIFT,
-    SQUARES,
-    TARGET_SQUARES,
-)
+from fastfs_kernels.moments.tables import COUNT, CROSS, MEAN, SHIFT, SQUARES, TARGET_SQUARES
 
 N, AVERAGE, EFFECT, UNSCALED_VARIANCE, EXPLAINED, EXPLAINED_DF, RESIDUAL, RESIDUAL_DF = range(8)
 FIT_FIELDS, ANOVA_FIELDS = 8, 6
@@ -39,65 +21,33 @@ ALIASED = 1e-7
 _ROUNDING = 2e-15
 
 
-@inline
-def _class_moments(table: Array, at: int, width: int, left: int) -> tuple[Lanes, ...]:
-    return (
-        load_some(table, at + COUNT * width, left, 1),
-        load_some(table, at + SHIFT * width, left, 1),
-        load_some(table, at + MEAN * width, left, 1),
-        load_some(table, at + SQUARES * width, left, 1),
-    )
+@lean_kernel
+def fit_two_groups(table: Array, out: Array) -> None:
+    """The effect is the second group's mean less the first's."""
+    low, high = table[0], table[1]
+    for j in range(out.shape[1]):
+        n, groups = low[COUNT, j] + high[COUNT, j], min(low[COUNT, j], 1) + min(high[COUNT, j], 1)
+        step = (high[SHIFT, j] - low[SHIFT, j]) + (high[MEAN, j] - low[MEAN, j])
+        share = high[COUNT, j] / max(n, 1)
+        weight = share * low[COUNT, j]
+        out[N, j], out[AVERAGE, j] = n, low[SHIFT, j] + low[MEAN, j] + step * share
+        out[EFFECT, j], out[UNSCALED_VARIANCE, j] = step, 1 / weight
+        out[EXPLAINED, j], out[EXPLAINED_DF, j] = weight * step * step, groups - 1
+        out[RESIDUAL, j], out[RESIDUAL_DF, j] = low[SQUARES, j] + high[SQUARES, j], n - groups
 
 
 @lean_kernel
-def fit_two_groups(table: Array, width: int, out: Array) -> None:
-    """The effect is the second group's mean less the first's. Both arrays are flat."""
-    for j in range(0, width, LANES):
-        left = width - j
-        n_reference, shift, mean, squares = _class_moments(table, j, width, left)
-        high = _class_moments(table, j + CLASS_FIELDS * width, width, left)
-        n, step = n_reference + high[COUNT], (high[SHIFT] - shift) + (high[MEAN] - mean)
-        share, groups = high[COUNT] / greatest(n, 1), least(n_reference, 1) + least(high[COUNT], 1)
-        weight = share * n_reference
-        fields = (
-            n,
-            shift + mean + step * share,
-            step,
-            repeat(1.0) / weight,
-            weight * step * step,
-            groups - 1,
-            squares + high[SQUARES],
-            n - groups,
-        )
-        for field in range(FIT_FIELDS):
-            store_some(out, field * width + j, fields[field], left)
-
-
-@lean_kernel
-def add_classes(table: Array, width: int, sums: Array) -> None:
-    """Add whole classes to the running sums of an analysis of variance. Both arrays are flat.
-
-    The fields of `sums` are the count, shift and mean; the squares between and within the
-    classes; and the number of classes.
-    """
-    for start in range(0, len(table), greatest(CLASS_FIELDS * width, 1)):
-        for j in range(0, width, LANES):
-            left = width - j
-            count, their_shift, their_mean, squares = _class_moments(table, start + j, width, left)
-            n, shift, mean, between = _class_moments(sums, j, width, left)
-            shift = choose(n != 0, shift, their_shift)
-            step = (their_shift - shift) + (their_mean - mean)
-            weighted = step * (count / greatest(n + count, 1))
-            fields = (
-                n + count,
-                shift,
-                mean + weighted,
-                between + weighted * n * step,
-                load_some(sums, 4 * width + j, left, 1) + squares,
-                load_some(sums, 5 * width + j, left, 1) + choose(count != 0, repeat(1.0), 0),
-            )
-            for field in range(ANOVA_FIELDS):
-                store_some(sums, field * width + j, fields[field], left)
+def add_classes(table: Array, sums: Array) -> None:
+    """Add whole classes to the running sums of an analysis of variance."""
+    n, shift, mean, between, within, groups = sums[0], sums[1], sums[2], sums[3], sums[4], sums[5]
+    for own in table:
+        for j in range(len(n)):
+            count, shift[j] = own[COUNT, j], shift[j] if n[j] else own[SHIFT, j]
+            step = (own[SHIFT, j] - shift[j]) + (own[MEAN, j] - mean[j])
+            weighted = step * (count / max(n[j] + count, 1))
+            mean[j], between[j] = mean[j] + weighted, between[j] + weighted * n[j] * step
+            n[j], within[j] = n[j] + count, within[j] + own[SQUARES, j]
+            groups[j] += count != 0
 
 
 @lean_kernel

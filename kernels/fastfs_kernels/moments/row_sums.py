@@ -2,8 +2,7 @@
 
 Member i's values are `flat[starts[i]:]`. A few rows are summed at a time, in registers, into
 `sums[strip, field, lane]`, while the memory further on is being fetched. The loop runs across
-features, so that it vectorises. It expects no missing values: where a sum comes out as NaN, a
-slower one takes over those rows.
+features, so that it vectorises.
 """
 
 import numpy as np
@@ -12,7 +11,6 @@ from fastfs_kernels.jit import Array, helper, inline
 from fastfs_kernels.lanes import (
     BYTES_AHEAD,
     LANES,
-    Lanes,
     any_lane,
     choose,
     convert,
@@ -48,70 +46,21 @@ def start_sums(flat: Array, starts: Array, span: tuple[int, int], width: int, su
 
 
 @inline
-def _added(flat: Array, start: int, shift: Lanes, sums: tuple[Lanes, Lanes]) -> tuple[Lanes, Lanes]:
-    gap = convert(load(flat, start), np.float64) - shift
-    return sums[0] + gap, multiply_add(gap, gap, sums[1])
-
-
-@inline
-def _fetch(flat: Array, starts: Array, span: tuple[int, int], column: int) -> None:
-    """Ask for the cache line at one column of so many rows."""
-    first, rows = span
+def _fetch(flat: Array, starts: Array, first: int, rows: int, column: int, width: int) -> None:
+    """Ask for the cache line at one column of so many rows. Past their end come the next rows."""
+    if column >= width:
+        first, column = least(first + rows, len(starts) - rows), column - width
     for row in range(rows):
         prefetch(flat, starts[np.uint64(first + row)] + column)
-
-
-@inline
-def _fetch_ahead(
-    flat: Array, starts: Array, span: tuple[int, int], column: int, width: int
-) -> None:
-    """Past the end of these rows come the next ones."""
-    first, rows = span
-    if column < width:  # A branch, so that these share their addresses with the loads.
-        _fetch(flat, starts, span, column)
-    else:
-        _fetch(flat, starts, (least(first + rows, len(starts) - rows), rows), column - width)
-
-
-@inline
-def _add_complete_rows(
-    flat: Array, starts: Array, first: int, rows: int, width: int, sums: Array
-) -> int:
-    """Add two strips at a time until a value is missing, and tell how many features are done."""
-    lead = least(BYTES_AHEAD // flat.itemsize, width)
-    for j in range(0, width & -2 * LANES, 2 * LANES):
-        at, to = 4 * j, 4 * j + _PITCH
-        _fetch_ahead(flat, starts, (first, rows), j + lead, width)
-        if flat.itemsize > 4:
-            _fetch_ahead(flat, starts, (first, rows), j + lead + LANES, width)
-        left = load(sums, at + _TOTAL), load(sums, at + _SQUARES)
-        right = load(sums, to + _TOTAL), load(sums, to + _SQUARES)
-        for row in range(rows):
-            start = starts[np.uint64(first + row)] + j
-            left = _added(flat, start, load(sums, at + _SHIFT), left)
-            right = _added(flat, start + LANES, load(sums, to + _SHIFT), right)
-        # A sum left out here would be compiled after the branch, its terms spilled to memory.
-        every = (left[0] + left[1]) + (right[0] + right[1])
-        if any_lane(every != every):
-            return j
-        store(sums, at + _TOTAL, left[0])
-        store(sums, at + _SQUARES, left[1])
-        store(sums, to + _TOTAL, right[0])
-        store(sums, to + _SQUARES, right[1])
-    return width & -2 * LANES
 
 
 @helper
 def add_rows(flat: Array, starts: Array, first: int, rows: int, width: int, sums: Array) -> None:
     """Add up to `ROWS` rows."""
-    if rows == ROWS:  # Unrolled, each row has its own loads, which the processor can predict.
-        done = _add_complete_rows(flat, starts, first, ROWS, width, sums)
-    else:
-        done = _add_complete_rows(flat, starts, first, rows, width, sums)
     lead = least(BYTES_AHEAD // flat.itemsize, width)
-    for j in range(done, width, LANES):  # Looking for missing values takes twice the instructions.
+    for j in range(0, width, LANES):
         at = 4 * j
-        _fetch_ahead(flat, starts, (first, rows), j + lead, width)
+        _fetch(flat, starts, first, rows, j + lead, width)
         missing, shift = load(sums, at + _MISSING), load(sums, at + _SHIFT)
         total, squares = load(sums, at + _TOTAL), load(sums, at + _SQUARES)
         for row in range(rows):
