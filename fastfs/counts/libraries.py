@@ -6,12 +6,11 @@ from functools import partial
 import numpy as np
 
 from fastfs._utils.types import Array, Block
-from fastfs.data.blocks import is_sparse, to_dense
+from fastfs.data.blocks import to_dense
 from fastfs.data.dataset import Dataset
 from fastfs.data.entries import axis_sums, values_of
 from fastfs.data.feature_types import gene_mask
 from fastfs.data.matrix import DenseArray
-from fastfs.data.views import FeatureSubset
 from fastfs.depth.sizes import COUNTING, effective_sizes, refuse_empty_libraries
 from fastfs.design.linear_model import LinearModel
 from fastfs.engine.loading import load_in_blocks
@@ -93,7 +92,7 @@ def filter_and_normalize(scope: Scope, asked: CountOptions) -> tuple[Dataset, Li
     if not asked.replicate:
         _refuse_cells(genes, depths)
     kept = _expressed_genes(in_model(genes), depths, gene_totals, model, asked, resources)
-    counts = _in_memory_if_small(_take_genes(genes, kept), resources)
+    counts = _in_memory_if_small(genes.take_features(kept), resources)
     sums = _margins(in_model(counts), resources)[0]
     if isinstance(asked.normalize, str):
         sizes = effective_sizes(in_model(counts), sums, asked.normalize, resources)
@@ -171,9 +170,7 @@ def _sums(block: Block, samples: slice, genes: slice) -> tuple[float, Array, Arr
 
 
 def _expressed(least: Array, block: Block, samples: slice, genes: slice) -> Array:
-    if is_sparse(block):
-        return count_at_least(least[samples], block)
-    return np.asarray((block >= least[samples, None]).sum(0, np.int32))
+    return count_at_least(least[samples], block)
 
 
 def _refuse_cells(dataset: Dataset, depths: Array) -> None:
@@ -209,13 +206,6 @@ def too_shallow_for_voom(scope: Scope, min_count: float) -> str:
 
 def _in_model(counts: Dataset, samples: Array) -> Dataset:
     return counts if len(samples) == counts.shape[0] else counts.take_samples(samples)
-
-
-def _take_genes(dataset: Dataset, kept: Array) -> Dataset:
-    if dataset.given_feature_names is None and not dataset.feature_annotation_names:
-        # Spelling out the positions as names would take a tenth of the whole analysis.
-        return dataset.with_matrix(FeatureSubset(dataset.matrix, kept)).with_names(kept, None)
-    return dataset.take_features(kept)
 
 
 def _in_memory_if_small(dataset: Dataset, resources: Resources) -> Dataset:

@@ -24,7 +24,7 @@ from fastfs.errors import counted
 from fastfs.scores.moderated import ModeratedF, ModeratedT
 from fastfs.scores.statistic import Scope
 from fastfs.stats.loess import loess
-from fastfs.summaries.fit import Fit, Fitted, GivenFit, flagged_fit
+from fastfs.summaries.fit import Fit, Fitted, flagged_fit
 from fastfs_kernels.models import fits
 from fastfs_kernels.models import negative_binomial as kernels
 
@@ -148,7 +148,7 @@ class NegativeBinomialFits(Summary[Fitted]):
 
     def of_block(self, block: Block, members: Members) -> Fitted:
         fields = np.hstack([self._fields(run) for run in self.counts.runs(block)])
-        return GivenFit(flagged_fit(fields))
+        return flagged_fit(fields)
 
     def _fields(self, counts: Array) -> Array:
         from scipy.special import fdtri

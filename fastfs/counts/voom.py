@@ -26,7 +26,7 @@ from fastfs.errors import InputError, counted
 from fastfs.scores.moderated import ModeratedF, ModeratedT, fit_priors
 from fastfs.scores.statistic import Scope, Settings
 from fastfs.stats.lowess import lowess
-from fastfs.summaries.fit import Fitted, GivenFit, flagged_fit
+from fastfs.summaries.fit import Fitted, flagged_fit
 from fastfs.summaries.mixed import MixedFits
 from fastfs_kernels.models import fits
 
@@ -264,7 +264,7 @@ class Voom(Summary[Fitted]):
 
     def of_block(self, block: Block, members: Members) -> Fitted:
         fields = np.hstack([self._refitted(fit) for fit in self.logs.fits(block)])
-        return GivenFit(flagged_fit(fields))
+        return flagged_fit(fields)
 
     def weights(self, fit: Unweighted) -> Array:
         from fastfs_kernels.models.voom import weights_by_trend
@@ -316,7 +316,7 @@ class MixedVoom(MixedFits):
 
     def of_block(self, block: Block, members: Members) -> Fitted:
         fields = np.hstack([self._refitted(fit) for fit in self.voom.logs.fits(block)])
-        return GivenFit(flagged_fit(fields))
+        return flagged_fit(fields)
 
     def _refitted(self, fit: Unweighted) -> Array:
         """Silent samples are left out, unless the hypothesis is about them."""

@@ -38,7 +38,7 @@ def stored_bytes(matrix: Matrix) -> int:
 
 def regrouping_cost(matrix: Matrix) -> Cost:
     if matrix.sparse:
-        return Cost(per_value=entry_dtype(matrix).itemsize, per_feature=2)
+        return Cost(per_value=entry_dtype(matrix).itemsize, per_feature=4)
     return Cost(per_value=matrix.dtype.itemsize)
 
 
@@ -67,12 +67,9 @@ class Source:
 
     def count_columns(self) -> Array:
         """The CSC offsets of CSR."""
-        from fastfs_kernels.layout.compressed import count_indices
 
         def count(block: Block, _: Tile) -> Array:
-            counts = np.zeros(block.shape[1], np.int32)
-            count_indices(frozen(block.indices), counts)
-            return counts
+            return np.bincount(block.indices, minlength=block.shape[1])
 
         offsets = np.zeros(self.matrix.shape[1] + 1, np.int64)
         for counts in self.map(count, "Counting"):

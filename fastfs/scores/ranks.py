@@ -9,7 +9,6 @@ from fastfs.scores.calibration import tables
 from fastfs.scores.statistic import Statistic
 from fastfs.stats.tails import Z_95, Tail
 from fastfs.summaries.order import Need, Order, OrderTable
-from fastfs_kernels.models.kruskal import add_between_classes
 from fastfs_kernels.models.shuffles import bin_sizes
 
 
@@ -76,10 +75,8 @@ class Kruskal(RankTest):
     name, title, supports = "kruskal", "Kruskal-Wallis H", Traits.CLASSES
 
     def columns(self, part: OrderTable) -> Columns:
-        between, classes = np.zeros((2, len(part.n)))
-        sums = frozen(part["rank_sums"], np.float64)
-        add_between_classes(frozen(part["counts"], np.int32), sums, between, classes)
-        df = classes - 1
+        between = (np.square(part["rank_sums"]) / np.maximum(part["counts"], 1)).sum(axis=0)
+        df = np.count_nonzero(part["counts"], axis=0) - 1.0
         value = np.where(df > 0, (part.n - 1) * between / part["rank_squares"], np.nan)
         return {"kruskal": value, "_kruskal_df": df}
 

@@ -1,7 +1,6 @@
 """Each feature's linear model: what t, F, r and the moderated tests are made from."""
 
-from abc import ABC, abstractmethod
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -27,12 +26,16 @@ class Fit(NamedTuple):
     t: Array
     flaws: Array
 
+    @property
+    def fit(self) -> "Fit":
+        """A fit is a `Fitted` part too."""
+        return self
 
-class Fitted(ABC):
+
+class Fitted(Protocol):
     """A part from which each feature's fit follows."""
 
     @property
-    @abstractmethod
     def fit(self) -> Fit: ...
 
     @property
@@ -42,15 +45,6 @@ class Fitted(ABC):
     @property
     def effect(self) -> Array:
         return self.fit.effect
-
-
-class GivenFit(Fitted):
-    def __init__(self, fit: Fit) -> None:
-        self._fit = fit
-
-    @property
-    def fit(self) -> Fit:
-        return self._fit
 
 
 def flagged_fit(fields: Array) -> Fit:

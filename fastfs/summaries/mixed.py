@@ -15,7 +15,7 @@ from fastfs.design.linear_model import LinearModel
 from fastfs.engine.grouping import Members
 from fastfs.engine.plan import Cost, even_slices
 from fastfs.engine.summary import Summary
-from fastfs.summaries.fit import Fitted, GivenFit, flagged_fit
+from fastfs.summaries.fit import Fitted, flagged_fit
 from fastfs_kernels.models import fits
 from fastfs_kernels.models import random_intercept as kernels
 
@@ -55,7 +55,7 @@ class MixedFits(Summary[Fitted]):
         return Cost(per_value=64, per_feature=400 + 40 * self.model.tested**2, densifies=True)
 
     def of_block(self, block: Block, members: Members) -> Fitted:
-        return GivenFit(flagged_fit(np.hstack([self.fields(*run) for run in self.runs(block)])))
+        return flagged_fit(np.hstack([self.fields(*run) for run in self.runs(block)]))
 
     def strata(self, block: Block, rows: slice, features: slice) -> Array:
         """The squares and df within donors and between them, the mean, and the non-zero count."""

@@ -15,7 +15,7 @@ from fastfs.engine.layout import EXACT_INTEGERS, row_major, row_major_bytes, spa
 from fastfs.engine.plan import Cost
 from fastfs.engine.row_runs import Band
 from fastfs.engine.summary import MergeableSummary, Total
-from fastfs.summaries.fit import Fit, Fitted, GivenFit, flagged_fit
+from fastfs.summaries.fit import Fit, Fitted, flagged_fit
 from fastfs.summaries.row_runs import band_moments
 from fastfs_kernels.models import fits
 from fastfs_kernels.moments import tables as kernels
@@ -42,7 +42,7 @@ class MomentTable(Fitted):
         else:
             anova = Anova(n_features)
             anova.add(self, np.arange(len(table)))
-            return anova.of_features(slice(None)).fit
+            return anova.of_features(slice(None))
         return flagged_fit(fields)
 
     def add(self, part: "MomentTable", labels: Array) -> None:
@@ -61,11 +61,11 @@ class Anova:
     def add(self, part: MomentTable, labels: Array) -> None:
         fits.add_classes(frozen(part.table), self._sums)
 
-    def of_features(self, run: slice) -> GivenFit:
+    def of_features(self, run: slice) -> Fit:
         n, shift, mean, between, within, groups = self._sums[:, run]
         none = np.full(len(n), np.nan)
         fields = [n, shift + mean, none, none, between, groups - 1, within, n - groups]
-        return GivenFit(flagged_fit(np.array(fields)))
+        return flagged_fit(np.array(fields))
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,7 +13,7 @@ from fastfs.engine.grouping import Members
 from fastfs.engine.layout import row_major, row_major_bytes, sparse_arrays
 from fastfs.engine.plan import Cost, even_slices
 from fastfs.engine.summary import Summary
-from fastfs.summaries.fit import Fitted, GivenFit, flagged_fit
+from fastfs.summaries.fit import Fitted, flagged_fit
 from fastfs_kernels.models import fits, least_squares
 from fastfs_kernels.models.least_squares import COUNT, LEVELS, LONE_LEVELS, PROJECTIONS, SUM, WEIGHT
 
@@ -38,9 +38,7 @@ class Regression(Summary[Fitted]):
 
     def of_block(self, block: Block, members: Members) -> Fitted:
         block = block if block.dtype.kind == "f" else block.astype(np.float64)
-        return GivenFit(
-            flagged_fit(self._sparse(block) if is_sparse(block) else self._dense(block))
-        )
+        return flagged_fit(self._sparse(block) if is_sparse(block) else self._dense(block))
 
     @cached_property
     def _places(self) -> Array:

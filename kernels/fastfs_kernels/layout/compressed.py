@@ -62,13 +62,6 @@ def inspect_indices(indices: Array, offsets: Array, size: int) -> int:
 
 
 @kernel
-def count_indices(indices: Array, counts: Array) -> None:
-    """Add one to `counts` at each index."""
-    for index in indices:
-        counts[np.uint32(index)] += 1
-
-
-@kernel
 def group_by_panel(
     values: Array,
     indices: Array,
