@@ -37,6 +37,8 @@ test-lowest: VERSIONS = --python 3.11
 test-lowest: export UV_RESOLUTION = lowest-direct
 # scikit-learn 1.6 needs it for its estimator checks.
 test-lowest: export SCIPY_ARRAY_API = 1
+# Old packages call what their own, newer, dependencies have deprecated.
+test-lowest: export PYTEST_ADDOPTS = -W ignore::DeprecationWarning
 test-newest: VERSIONS = --python $(NEWEST_PYTHON)
 test-lowest test-newest: | $(BIN)/uv
 	$(BIN)/uv venv --quiet --clear $(VERSIONS) build/$@/venv

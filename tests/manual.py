@@ -12,7 +12,8 @@ from fastfs.cli.app import app
 
 
 def record_warnings(monkeypatch):
-    """A list that gets the text of every `FastfsWarning` from now on."""
+    """A list that gets the text of every `FastfsWarning` from now on, for the test to judge."""
+    warnings.simplefilter("ignore", FastfsWarning)
     said, warn = [], warnings.warn
 
     def record(message, category=None, stacklevel=1, *args, **kwargs):

@@ -61,7 +61,6 @@ def test_links_lead_to_files(page):
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
-@pytest.mark.filterwarnings("ignore::fastfs.FastfsWarning")
 def test_blocks_are_run_or_skipped_and_held_to_their_fence(tmp_path, run_page):
     page = tmp_path / "page.md"
     page.write_text(

@@ -87,7 +87,6 @@ def test_results_are_described(name):
 
 
 @pytest.mark.slow
-@pytest.mark.filterwarnings("error::fastfs.FastfsWarning")
 @pytest.mark.parametrize("name", CALLABLES)
 def test_examples_run(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

@@ -14,8 +14,6 @@ from fastfs.io.inputs import as_dataset
 from fastfs.io.output.spreadsheets import sheet_names
 from tests.counts.test_differential import FRAME, REFERENCES, SHEET, STUDY, assert_same
 
-pytestmark = pytest.mark.filterwarnings("error")
-
 IN_R = pd.read_table(REFERENCES / "compare_results.tsv", index_col="gene")
 NAMED = {
     "drug": "wt_drug - wt_none",

@@ -14,8 +14,6 @@ from fastfs import FastfsWarning, InputError, differential_expression
 from fastfs.io.inputs import as_dataset
 from fastfs.scores.moderated import ModeratedF
 
-pytestmark = pytest.mark.filterwarnings("error::fastfs.FastfsWarning")
-
 REFERENCES = Path(__file__).parents[1] / "references"
 FRAME = pd.read_table(REFERENCES / "voom_counts.tsv", index_col=0).T
 SHEET = pd.read_table(REFERENCES / "voom_samples.tsv", index_col=0)

@@ -8,8 +8,6 @@ import fastfs
 from fastfs.data.categories import Categories
 from fastfs.data.per_sample import by_position, per_sample
 
-pytestmark = pytest.mark.filterwarnings("error::fastfs.FastfsWarning")
-
 
 def paired(values, index):
     frame = pd.DataFrame({"x": np.zeros(len(index))}, index=index)

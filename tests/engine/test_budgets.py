@@ -12,9 +12,7 @@ from scipy import sparse
 
 import fastfs
 from fastfs.summaries import order
-from tests import twins
-
-pytestmark = pytest.mark.filterwarnings("ignore::fastfs.FastfsWarning")
+from tests import expect, twins
 
 HEIGHT, WIDTH = 900, 1100
 X = twins.awkward_matrix(0, HEIGHT, WIDTH, "f4", 0.02)
@@ -72,6 +70,7 @@ def assert_same(ranking, job):
 @pytest.mark.parametrize("job", JOBS)
 @pytest.mark.parametrize("layout", LAYOUTS)
 @pytest.mark.slow
+@expect.gaps
 def test_the_smallest_budget_named_is_enough(narrow_sources, layout, job):
     sources = narrow_sources
     with pytest.raises(fastfs.InputError, match="too small") as refusal:
@@ -107,6 +106,7 @@ def test_tall_data_fills_its_strips_within_the_budget(dtype, monkeypatch):
 @pytest.mark.parametrize("job", JOBS)
 @pytest.mark.parametrize("layout", LAYOUTS)
 @pytest.mark.slow
+@expect.gaps
 def test_memory_stays_within_the_budget(sources, layout, job):
     budget, result = 2_000_000, 400 * WIDTH
     assert_same(run(sources[layout], job, memory=budget), job)  # Compiles and imports too.
@@ -119,6 +119,7 @@ def test_memory_stays_within_the_budget(sources, layout, job):
 
 @pytest.mark.parametrize("job", JOBS)
 @pytest.mark.parametrize("layout", LAYOUTS)
+@expect.gaps
 def test_threads_change_no_bit(sources, layout, job):
     for memory in ("3MB", "1GB"):
         one, five = (run(sources[layout], job, memory=memory, threads=n) for n in (1, 5))
@@ -127,6 +128,7 @@ def test_threads_change_no_bit(sources, layout, job):
             np.testing.assert_array_equal(one[column], five[column], column)
 
 
+@expect.gaps
 def test_spill_files_go_to_tmpdir_and_leave_nothing(sources, tmp_path, monkeypatch):
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     assert_same(run(sources["rows"], "order", memory="1MB"), "order")

@@ -11,8 +11,9 @@ import pytest
 
 import fastfs
 from fastfs import extract, plots, prepare, select, stats
+from tests import expect
 
-pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::fastfs.FastfsWarning")]
+pytestmark = pytest.mark.slow
 
 BUDGET, SHAPE = 16_000_000, (1500, 4000)
 #: The names, the labels and the result, which the budget does not cover.
@@ -139,6 +140,9 @@ def test_no_call_is_missing():
 
 
 @pytest.mark.parametrize("name", CALLS)
+@expect.warnings_of(
+    "Taking .* as the positive", "The values look like counts", "The EM fit had not"
+)
 def test_the_peak_is_within_the_budget(files, name):
     with fastfs.open(files[0]) as small, fastfs.open(files[1]) as large:
         CALLS[name](small)

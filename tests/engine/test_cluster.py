@@ -17,9 +17,7 @@ from typer.testing import CliRunner
 import fastfs
 from fastfs.cli.app import app
 from fastfs.engine import cluster
-from tests import twins
-
-pytestmark = pytest.mark.filterwarnings("ignore::fastfs.FastfsWarning")
+from tests import expect, twins
 
 X, Y = twins.awkward_matrix(0, 300, 2000, "f4", 0.02), twins.shuffled_labels(0, 300)
 
@@ -56,6 +54,7 @@ def assert_same(ranking, expected):
 
 
 @pytest.mark.parametrize("scores", ["t,chi2", "t,auc,mi"])
+@expect.gaps
 def test_every_source(client, sources, scores):
     expected = fastfs.rank(X, Y, scores=scores)
     for data in sources.values():
@@ -63,6 +62,7 @@ def test_every_source(client, sources, scores):
     assert_same(fastfs.rank(sources["dask"], Y, scores=scores), expected)
 
 
+@expect.gaps
 def test_markers_permutations_and_views(client, sources):
     path, y = sources["chunks"], twins.shuffled_labels(0, 300, 3)
     assert_same(fastfs.markers(path, y, client=client)[1], fastfs.markers(X, y)[1])
@@ -112,6 +112,7 @@ def test_the_commands_take_a_scheduler(client, counts_file, name, monkeypatch):
 
 
 @pytest.mark.parametrize("scores", ["t", "auc"])
+@expect.gaps
 def test_a_worker_killed_mid_run(client, sources, scores, monkeypatch):
     client.wait_for_workers(2)
     victims, in_order = list(client.run(os.getpid).values())[:1], cluster._in_order

@@ -12,9 +12,7 @@ from scipy import sparse
 import fastfs
 from fastfs.engine import plan, routes, row_runs
 from fastfs.summaries import order
-from tests import twins
-
-pytestmark = pytest.mark.filterwarnings("ignore::fastfs.FastfsWarning")
+from tests import expect, twins
 
 #: `test_cluster` has the one route that needs Dask.
 ROUTES = [
@@ -62,6 +60,7 @@ def by_twins(kind, X, y, scores):
     return [twins.expected_columns(X, y, scores, continuous=kind == "continuous")]
 
 
+@expect.gaps
 def test_every_route_gives_what_the_others_and_the_twins_do(monkeypatch, caplog, tmp_path):
     caplog.set_level(logging.DEBUG, "fastfs")
     # Small data takes the routes of large data, in several tiles.

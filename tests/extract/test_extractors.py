@@ -11,6 +11,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from fastfs import FastfsWarning, InputError
 from fastfs.extract import ICA, LDA, MMC, PCA, OrthogonalCentroid, scatter
+from tests import expect
 
 layouts = pytest.mark.parametrize(
     "layout", [np.array, np.asfortranarray, sparse.csr_array, sparse.csc_array]
@@ -203,7 +204,7 @@ def test_unlabelled_samples_are_left_out_and_slow_convergence_is_told(monkeypatc
         PCA(4, max_iter=2).fit(X)
 
 
-@pytest.mark.filterwarnings("ignore::fastfs.FastfsWarning")
 @parametrize_with_checks([PCA(), ICA(), LDA(), MMC(), OrthogonalCentroid()])
+@expect.warnings_of("ICA had not converged")
 def test_estimator_checks(estimator, check):
     check(estimator)

@@ -209,7 +209,6 @@ def test_library_sizes_and_doubts_about_p_values_are_kept(tmp_path):
         fastfs.rank(path, [0, 0, 1, 1], scores="t")
 
 
-@pytest.mark.filterwarnings("error::fastfs.FastfsWarning")
 def test_logarithms_need_no_library_sizes(tmp_path):
     logged = fastfs.open(VALUES).with_library_sizes(VALUES.sum(1)).with_scale(Scale("log", 2))
     fastfs.convert(logged, tmp_path / "logged.h5ad")

@@ -7,8 +7,7 @@ import pytest
 
 import fastfs
 from fastfs_kernels.models import cox_strips
-
-pytestmark = pytest.mark.filterwarnings("ignore::fastfs.FastfsWarning")
+from tests import expect
 
 
 def study(seed):
@@ -39,6 +38,8 @@ def score_and_information(x, times, events, beta):
 
 
 @pytest.mark.parametrize("seed", range(30))
+@expect.infinities
+@expect.warnings_of("The events are perfectly separated")
 def test_the_general_kernel_agrees_on_every_kind_of_feature(seed, monkeypatch):
     X, times, events = study(seed)
     found = fastfs.rank(X, times, event=events)
@@ -61,6 +62,8 @@ def test_estimates_maximise_efrons_likelihood(layout):
         assert z == pytest.approx(beta * np.sqrt(information), rel=1e-7)
 
 
+@expect.infinities
+@expect.warnings_of("The events are perfectly separated")
 def test_a_feature_does_not_depend_on_its_neighbours():
     X, times, events = study(3)
     order = np.random.default_rng(0).permutation(X.shape[1])

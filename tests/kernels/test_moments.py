@@ -6,12 +6,13 @@ from scipy import stats
 
 import fastfs
 from fastfs_kernels.moments import dense
-from tests import twins
-
-pytestmark = pytest.mark.filterwarnings("ignore::fastfs.FastfsWarning")
+from tests import expect, twins
 
 
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
+@expect.gaps
+@expect.infinities
+@expect.warnings_of("After omitting NaNs", category="RuntimeWarning")  # SciPy's word for the gaps.
 def test_a_late_missing_or_infinite_value_spoils_no_neighbour(dtype):
     X, y = np.random.default_rng(0).normal(50, 1, (45, 1003)).astype(dtype), np.arange(45) % 2
     X[0, 7], X[20, 100], X[21, 109], X[44, 1002], X[y == 1, 150] = [np.nan] * 5

@@ -9,7 +9,7 @@ import fastfs
 from fastfs_kernels.lanes import LANES
 from fastfs_kernels.layout.transpose import transpose
 from fastfs_kernels.order.bitonic import padded_rows, sort_lanes
-from tests import twins
+from tests import expect, twins
 
 
 def sort_columns(values):
@@ -41,10 +41,10 @@ def test_transpose(shape):
     np.testing.assert_array_equal(out, padded[:, : shape[0]].T)
 
 
-@pytest.mark.filterwarnings("ignore::fastfs.FastfsWarning")
 @pytest.mark.parametrize("samples", [4, 513, 1500])
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
 @pytest.mark.parametrize("classes", [2, 3])
+@expect.gaps
 def test_strips_and_runs_agree_with_the_twins(samples, dtype, classes):
     X = twins.awkward_matrix(1, samples, 19, dtype, 0.05)
     y, scores = twins.shuffled_labels(1, samples, classes), ["kruskal", "mi"]
@@ -53,7 +53,6 @@ def test_strips_and_runs_agree_with_the_twins(samples, dtype, classes):
         twins.assert_matches(fastfs.rank(data, y, scores=scores, p_values="textbook"), expected)
 
 
-@pytest.mark.filterwarnings("ignore::fastfs.FastfsWarning")
 @pytest.mark.parametrize("samples", [9, 300])
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
 def test_one_near_tie_among_real_ones_is_told_apart(samples, dtype):
@@ -70,9 +69,9 @@ def test_one_near_tie_among_real_ones_is_told_apart(samples, dtype):
     )
 
 
-@pytest.mark.filterwarnings("ignore::fastfs.FastfsWarning")
 @pytest.mark.parametrize("classes", [2, 7])
 @pytest.mark.parametrize("step", [1, 0.1])
+@expect.gaps
 def test_counting_leaves_to_sorting_what_its_probes_missed(classes, step):
     random = np.random.default_rng(0)
     X = (random.integers(-3, 9, (600, 43)) * step).astype("f4")  # Probed: 0, 15 and 30.
@@ -86,9 +85,9 @@ def test_counting_leaves_to_sorting_what_its_probes_missed(classes, step):
     )
 
 
-@pytest.mark.filterwarnings("ignore::fastfs.FastfsWarning")
 @pytest.mark.parametrize("classes", [2, 7])
 @pytest.mark.parametrize("levels", [3, 15, 16])
+@expect.gaps
 def test_tallies_in_a_register_never_overflow(classes, levels):
     X = np.random.default_rng(0).integers(-1, levels - 1, (600, 19)).astype("f4")
     X[:400, 1], X[:400, 2], X[100:, 3], X[:, 4] = levels - 2, -1, np.nan, np.nan
@@ -98,7 +97,6 @@ def test_tallies_in_a_register_never_overflow(classes, levels):
     )
 
 
-@pytest.mark.filterwarnings("ignore::fastfs.FastfsWarning")
 @pytest.mark.parametrize("dtype", ["?", "i1", "i4", "u4", "i8"])
 def test_integers_are_counted_only_where_float32_holds_them(dtype):
     X = np.random.default_rng(0).integers(0, 4, (600, 67))  # Probed: 0, 23 and 46.

@@ -10,8 +10,6 @@ from fastfs.engine import classwise
 from fastfs_kernels.layout import compressed
 from tests import twins
 
-pytestmark = pytest.mark.filterwarnings("ignore::fastfs.FastfsWarning")
-
 
 @pytest.mark.parametrize("odd_value", [1, 0, np.nan])
 def test_one_stored_zero_or_nan_counts_wherever_it_lies(odd_value, monkeypatch):

@@ -9,7 +9,7 @@ import pytest
 import fastfs
 from fastfs_kernels.models import voom
 from fastfs_kernels.moments import presence
-from tests import twins
+from tests import expect, twins
 
 pytestmark = pytest.mark.skipif(
     bool(numba.config.DISABLE_JIT or numba.config.BOUNDSCHECK), reason="needs the tuned build"
@@ -21,6 +21,7 @@ pytestmark = pytest.mark.skipif(
     [presence.presence_totals, voom.log_counts],
     ids=lambda kernel: kernel.__name__,
 )
+@expect.no_zeros
 def test_loops_run_across_features(kernel):
     X = np.random.default_rng(0).normal(size=(30, 9)).astype("f4")
     fastfs.differential_expression((50 + X).round(), twins.shuffled_labels(0, 30))

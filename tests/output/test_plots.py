@@ -8,8 +8,7 @@ from sklearn.metrics import roc_auc_score
 
 import fastfs
 from fastfs import plots
-
-pytestmark = pytest.mark.filterwarnings("ignore::fastfs.FastfsWarning")
+from tests import expect
 
 
 def every_plot(ranking, data):
@@ -19,6 +18,7 @@ def every_plot(ranking, data):
         yield lambda plot=plot, **options: plot(ranking, data, **options)
 
 
+@expect.warnings_of("Taking .* as the positive class")
 def test_plots_draw_on_the_given_axes_and_names_stay_text(study):
     (data, labels), figures = study, len(pyplot.get_fignums())
     data = data.rename(columns={"gene0": r"$\bad{$", "gene1": "_hidden\x1b"})
@@ -77,8 +77,10 @@ def test_distribution_has_each_classes_values(study):
         np.testing.assert_array_equal(np.sort(dots.get_ydata()), np.sort(expected))
 
 
-@pytest.mark.filterwarnings("error::RuntimeWarning")
 @pytest.mark.parametrize("columns", [[0, 1, 2, 3, 4], [1], [2]])
+@expect.gaps
+@expect.infinities
+@expect.no_variation
 def test_awkward_features_can_be_drawn(columns):
     y = np.repeat([0, 1], 4)
     data = np.c_[y, np.ones(8), np.full(8, np.nan), np.r_[np.inf, 1:8], np.where(y, 1, np.nan)]

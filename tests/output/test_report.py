@@ -18,8 +18,6 @@ from fastfs.report import content, samples
 from fastfs.report.table import digits
 from fastfs.report.text import sample_labels
 
-pytestmark = pytest.mark.filterwarnings("error")
-
 
 def written(path, *arguments, **options):
     """The page's markup, and what its script is given."""

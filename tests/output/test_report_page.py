@@ -11,7 +11,7 @@ import fastfs
 from fastfs.report import content
 from tests.output.browser import chromium
 
-pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("error")]
+pytestmark = pytest.mark.slow
 
 MARKUP = "</script><!--<img src=x onerror=\"document.title='ran'\">$x$ &amp; $title"
 NAMES = "#features td:nth-child(2)"

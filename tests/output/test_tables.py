@@ -12,6 +12,7 @@ from openpyxl.utils.escape import unescape
 import fastfs
 from fastfs.io.output import spreadsheets
 from fastfs.io.output.tables import write_table
+from tests import expect
 
 NAMES = [
     *("007", "NA", "nan", "1-Mar", "SEPT2", "twin", "twin", " padded ", "", "基因", "#N/A"),
@@ -98,8 +99,9 @@ def test_unknown_suffix_lists_the_known_ones(tmp_path, name):
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.filterwarnings("ignore::fastfs.FastfsWarning")
 @pytest.mark.parametrize("by", ["t", "t_p", "auc", "roc_area"])
+@expect.gaps
+@expect.no_variation
 def test_rnk_runs_from_most_up_to_most_down_in_finite_numbers(tmp_path, by):
     data = pd.DataFrame(
         {

@@ -10,8 +10,6 @@ from fastfs.data.blocks import to_dense
 from fastfs.io.inputs import as_dataset
 from fastfs.prepare import Impute, aggregate, collapse_features, filter_expression, transform
 
-pytestmark = pytest.mark.filterwarnings("error::fastfs.FastfsWarning")
-
 RANDOM = np.random.default_rng(0)
 COUNTS = RANDOM.poisson(0.7, (200, 90))
 CELLS = pd.DataFrame({"donor": RANDOM.integers(1, 5, 200), "kind": RANDOM.choice(["B", "T"], 200)})

@@ -108,7 +108,6 @@ def test_what_cannot_be_pooled_is_refused():
         rank_imputed(X, y, imputations=1)
 
 
-@pytest.mark.filterwarnings("error")
 def test_p_values_from_a_single_imputation_come_with_a_warning():
     _, X, y = study(30, 5)
     imputed = Impute().fit_transform(as_dataset(X)).take_features([0, 1])

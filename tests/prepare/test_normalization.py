@@ -13,8 +13,6 @@ from fastfs.data.scale import Scale
 from fastfs.io.inputs import as_dataset
 from fastfs.prepare import Impute, Standardize, filter_expression, library_sizes, transform
 
-pytestmark = pytest.mark.filterwarnings("error::fastfs.FastfsWarning")
-
 REFERENCES = Path(__file__).parents[1] / "references"
 FRAME = pd.read_table(REFERENCES / "voom_counts.tsv", index_col=0).T
 SHEET = pd.read_table(REFERENCES / "voom_samples.tsv", index_col=0)

@@ -20,8 +20,6 @@ from fastfs.engine.resources import Resources
 from fastfs.plots.excerpt import excerpt
 from fastfs.select import MRMR, Filter, HighlyVariable, Stable
 
-pytestmark = pytest.mark.filterwarnings("error::fastfs.FastfsWarning")
-
 REFERENCES = Path(__file__).parents[1] / "references"
 DEEP = np.arange(240) % 2
 RATES = np.random.default_rng(0).lognormal(0.5, 1, 120) * np.where(DEEP, 3, 1)[:, None]

@@ -11,6 +11,7 @@ from fastfs import Dataset, FastfsWarning, InputError
 from fastfs.data.blocks import to_dense
 from fastfs.io.inputs import as_dataset
 from fastfs.prepare import Impute, Outliers, Softmax, Standardize, drop_incomplete, drop_outlying
+from tests import expect
 
 layouts = pytest.mark.parametrize(
     "layout", [np.array, np.asfortranarray, sparse.csr_array, sparse.csc_array]
@@ -131,7 +132,6 @@ def test_bad_options_are_refused(X, transformer):
         transformer.fit(X)
 
 
-@pytest.mark.filterwarnings("ignore::fastfs.FastfsWarning")
 @parametrize_with_checks(
     [
         Standardize(),
@@ -143,6 +143,7 @@ def test_bad_options_are_refused(X, transformer):
         Impute("draw", factors=1),
     ]
 )
+@expect.warnings_of("Found .* in which most values are equal")
 def test_estimator_checks(estimator, check):
     check(estimator)
 

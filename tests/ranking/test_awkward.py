@@ -9,7 +9,7 @@ import pytest
 from scipy import sparse
 
 import fastfs
-from tests import twins
+from tests import expect, twins
 
 Y = np.repeat([0, 1], 10)
 STORAGES = [np.asarray, np.asfortranarray, sparse.csr_array, sparse.csc_array]
@@ -171,6 +171,7 @@ def test_gaps_in_a_continuous_target_are_left_out(storage):
 
 
 @pytest.mark.parametrize("gap", [None, np.nan, pd.NA])
+@expect.unlabelled
 def test_samples_without_a_label_are_left_out_and_counted(gap):
     y = [gap, *Y[1:-1].tolist(), gap]
     ranking = fastfs.rank(noise(), y, p_values="textbook")

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from scipy import sparse, stats
 
 import fastfs
-from tests import twins
+from tests import expect, twins
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(no variation|do not vary):fastfs.FastfsWarning")
 
@@ -99,9 +99,11 @@ def designs(n=300):
     yield "cox, covariates", "cox", {"y": skewed, "event": event, "covariates": age}
 
 
-@pytest.mark.filterwarnings("ignore::fastfs.FastfsWarning")  # Of features with no score.
 @pytest.mark.parametrize("kind", ["words", "cells", "skewed", "gaps"])
 @pytest.mark.parametrize(("score", "design"), [pytest.param(*d[1:], id=d[0]) for d in designs()])
+@expect.gaps
+@expect.no_zeros
+@expect.warnings_of("The events are perfectly separated")
 def test_noise_has_no_discoveries(score, design, kind):
     X = noise("cells" if kind == "gaps" else kind, features=600 if kind == "gaps" else 3000)
     if kind == "gaps":

@@ -107,7 +107,6 @@ def test_a_stump_has_the_error_rates_that_it_reports(score):
     twins.assert_close(ranking[f"{score}_fnr"], (~called[y == 1]).mean(axis=0))
 
 
-@pytest.mark.filterwarnings("error::fastfs.FastfsWarning")
 def test_a_stray_word_among_measurements_is_named():
     X, names = np.random.default_rng(0).normal(size=(60, 3)), [f"s{n}" for n in range(60)]
     sheet = pd.DataFrame({"sample": names, "ill": np.arange(60) // 30})
@@ -124,7 +123,6 @@ def test_a_stray_word_among_measurements_is_named():
 BATCH = RANDOM.permutation(48) % 4
 
 
-@pytest.mark.filterwarnings("error::fastfs.FastfsWarning")
 @pytest.mark.parametrize(
     ("name", "values", "is_factor"),
     [

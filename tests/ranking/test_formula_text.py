@@ -19,7 +19,6 @@ from fastfs.design.formula import Formula
 from fastfs.design.target import Target
 from fastfs.io.inputs import as_dataset
 
-pytestmark = pytest.mark.filterwarnings("ignore")
 FUZZ = settings(max_examples=300, derandomize=True, deadline=None, database=None)
 
 RANDOM = np.random.default_rng(0)

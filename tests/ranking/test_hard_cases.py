@@ -9,9 +9,8 @@ import pytest
 from scipy import sparse
 
 import fastfs
+from tests import expect
 from tests.twins import assert_close
-
-pytestmark = pytest.mark.filterwarnings("ignore::fastfs.FastfsWarning")
 
 STORAGES = {"dense": np.asarray, "csr": sparse.csr_array, "csc": sparse.csc_array}
 
@@ -39,6 +38,9 @@ def check(case, data, y):
 
 
 @pytest.mark.parametrize("storage", STORAGES)
+@expect.no_variation
+@expect.gaps
+@expect.infinities
 def test_every_case(cases, storage):
     assert len(cases) >= 14
     for case in cases.values():
@@ -60,6 +62,7 @@ def test_duplicate_entries_add_up_and_stay_as_they_were(cases):
     assert {name: getattr(X, name).tolist() for name in raw} == raw
 
 
+@expect.no_variation
 def test_every_chunk_shape(cases, tmp_path):
     case = cases["chunk-borders"]
     X, y = matrix_and_labels(case)

@@ -38,8 +38,6 @@ CALLS = {
     "adjusted_cox": {"y": "months", "event": "relapsed", "covariates": ["age", "C(batch)"]},
 }
 
-pytestmark = pytest.mark.filterwarnings("error::fastfs.FastfsWarning")
-
 
 def dataset(values=X, sheet=SHEET):
     return fastfs.open(values).with_annotations(sheet)
@@ -174,7 +172,6 @@ def test_numbered_batches_are_factors_and_ages_are_not():
     ]
 
 
-@pytest.mark.filterwarnings("ignore::fastfs.FastfsWarning")
 @pytest.mark.parametrize("storage", [np.asarray, sparse.csr_array])
 @pytest.mark.parametrize(
     ("classes", "options"),

@@ -7,8 +7,6 @@ import pytest
 import fastfs
 from fastfs import FastfsWarning, InputError
 
-pytestmark = pytest.mark.filterwarnings("error")
-
 COUNTS = pd.DataFrame(np.random.default_rng(0).poisson(np.arange(30, 60), (24, 30))).add_prefix("g")
 GENES = np.log2(COUNTS)
 SHEET = pd.DataFrame({"line": ["wt", "ko"] * 12, "dose": [2] * 12 + [10] * 12})

@@ -8,9 +8,7 @@ from scipy import sparse, stats
 
 import fastfs
 from fastfs.engine import row_runs, spill
-from tests import twins
-
-pytestmark = pytest.mark.filterwarnings("ignore::fastfs.FastfsWarning")
+from tests import expect, twins
 
 #: The scores that rows' runs can give.
 BY_RUNS = ["auc", "spearman", "kruskal", "welch", "chi2"]
@@ -155,6 +153,7 @@ def test_values_that_all_differ_are_transposed(monkeypatch):
     st.sampled_from(["quantile", "width"]),
     st.booleans(),
 )
+@expect.gaps
 def test_one_sort_gives_each_class_what_its_own_would(seed, reference, bins, binning, dense):
     X, y = cells(seed, height=20 + seed % 50, width=10)
     X = X.toarray()

@@ -8,9 +8,7 @@ import pytest
 from scipy import sparse
 
 import fastfs
-from tests import twins
-
-pytestmark = pytest.mark.filterwarnings("ignore::fastfs.FastfsWarning")
+from tests import expect, twins
 
 X = twins.awkward_matrix(0, 80, 30, missing=0.05)
 Y = np.array(list("abcd"))[twins.shuffled_labels(0, 80, 4)]
@@ -21,6 +19,7 @@ Y = np.array(list("abcd"))[twins.shuffled_labels(0, 80, 4)]
 @pytest.mark.parametrize(
     "scores", [None, ["t", "chi2"], ["moderated_t"], twins.TWO_GROUP_SCORES], ids=str
 )
+@expect.gaps
 def test_each_class_gets_what_rank_gives_it(storage, reference, scores):
     found = fastfs.markers(storage(X), Y, scores=scores, reference=reference)
     assert list(found) == [label for label in "abcd" if label != reference]
@@ -112,6 +111,7 @@ def test_groups_leave_the_others_in_the_rest(reference):
 
 
 @pytest.mark.parametrize("count", [2, 12])
+@expect.gaps
 def test_classes_keep_the_order_of_their_categories(count):
     order = [str(n) for n in range(count)][::-1]
     y = pd.Categorical(np.resize(order, 80), [*order, "unused"])

@@ -11,9 +11,7 @@ import fastfs
 from fastfs.io import inputs
 from fastfs.ranking.permutation import counting, procedure
 from fastfs.ranking.permutation.products import ProductScorer
-from tests import twins
-
-pytestmark = pytest.mark.filterwarnings("ignore::fastfs.FastfsWarning")
+from tests import expect, twins
 
 
 def step_down(observed, shuffled):
@@ -40,6 +38,8 @@ def step_down(observed, shuffled):
         ([0.5, 1.5, 1.5, 4.0, 7.0], "spearman"),
     ],
 )
+@expect.gaps
+@expect.no_variation
 def test_few_arrangements_are_all_used(y, score, missing, storage):
     X = twins.awkward_matrix(3, len(y), 20, missing=missing)
     every = [fastfs.rank(X, labels, scores=score).strength() for labels in set(permutations(y))]
@@ -51,6 +51,7 @@ def test_few_arrangements_are_all_used(y, score, missing, storage):
 
 @pytest.mark.parametrize("storage", [np.asarray, sparse.csc_array])
 @pytest.mark.parametrize("score", [None, "moderated_t", "nonzero_share"])
+@expect.gaps
 def test_labels_swap_within_pairs(score, storage):
     X, pairs = twins.awkward_matrix(0, 12, 20, missing=0.05), np.arange(12) // 2
     swaps = [np.ravel(choice) for choice in product([(0, 1), (1, 0)], repeat=6)]

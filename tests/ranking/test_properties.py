@@ -5,15 +5,20 @@ from pathlib import Path
 
 import h5py
 import numpy as np
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse, stats
 
 import fastfs
-from tests import twins
+from tests import expect, twins
 
-pytestmark = pytest.mark.filterwarnings("ignore::fastfs.FastfsWarning")
+# Any drawn matrix may have these.
+pytestmark = [
+    expect.gaps,
+    expect.no_variation,
+    expect.no_zeros,
+    expect.warnings_of("The values look like raw"),
+]
 
 SIGNED = ["t", "welch", "snr", "r", "spearman", "bns", "log_odds"]
 BY_ORDER = ["auc", "spearman", "kruskal", "stump", "balanced_stump", "mi"]

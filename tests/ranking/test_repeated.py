@@ -9,8 +9,6 @@ import fastfs
 from fastfs import FastfsWarning, InputError
 from fastfs.io.inputs import as_dataset
 
-pytestmark = pytest.mark.filterwarnings("error")
-
 
 def course(donors, times):
     """Each donor is in one arm, and is sampled at every time."""

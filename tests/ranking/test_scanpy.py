@@ -13,8 +13,6 @@ from scipy import sparse
 import fastfs
 from fastfs import FastfsWarning, InputError
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*approximation that fails")
-
 KINDS = ["T", "B", "10", "2"]
 KEY = "rank_genes_groups"
 

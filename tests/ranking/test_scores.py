@@ -7,9 +7,7 @@ import pytest
 from scipy import sparse
 
 import fastfs
-from tests import twins
-
-pytestmark = pytest.mark.filterwarnings("ignore::fastfs.FastfsWarning")
+from tests import expect, twins
 
 STORAGES = {
     "c": np.ascontiguousarray,
@@ -40,6 +38,8 @@ def case(target, samples, dtype, missing):
     ("samples", "dtype", "missing"),
     [(7, "f8", 0.3), (45, "f4", 0.0), (90, "f8", 0.1), (130, "f4", 0.1)],
 )
+@expect.gaps
+@expect.no_variation
 def test_scores_match_their_twins(storage, target, samples, dtype, missing):
     X, y, expected = case(target, samples, dtype, missing)
     scores = TARGETS[target][1]

@@ -14,8 +14,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 import fastfs
-
-pytestmark = pytest.mark.filterwarnings("ignore")
+from tests import expect
 
 X = np.array([[1.5, 0], [0, 5], [3, 6]])
 FRAME = pd.DataFrame({"id": list("abc"), "label": list("xyx"), "u": X[:, 0], "v": X[:, 1]})
@@ -87,6 +86,7 @@ def read(path, features_in):
 @pytest.mark.parametrize("name", FILES)
 @given(edits=EDITS, features_in=st.sampled_from([None, "rows"]))
 @pytest.mark.slow
+@expect.warnings_of(".*")  # Damage may rightly draw any warning of ours, but none of a library's.
 def test_damaged_files(tmp_path_factory, name, edits, features_in):
     content = bytearray(FILES[name])
     for place, length, piece in edits:

@@ -9,8 +9,6 @@ import pytest
 import fastfs
 from fastfs.data.blocks import to_dense
 
-pytestmark = pytest.mark.filterwarnings("error::fastfs.FastfsWarning")
-
 ROWS = {"features_in": "rows"}
 MATLAB = ("BASEHOCK", "PCMAC", "leukemia", "lung_small", "lymphoma", "madelon")
 FILES = {

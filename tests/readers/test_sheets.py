@@ -8,8 +8,6 @@ from numpy.testing import assert_array_equal
 import fastfs
 from fastfs import FastfsWarning, InputError
 
-pytestmark = pytest.mark.filterwarnings("error::fastfs.FastfsWarning")
-
 NAMES = ["s1", "007", "s10"]
 VALUES = np.array([[1.0, 4], [2, 5], [3, 6]])
 SHEET = "sample,group,age\ns10,c,30.5\ns1,a,10\n007,b,NA\n"

@@ -14,8 +14,6 @@ import fastfs
 from fastfs import FastfsWarning, InputError
 from fastfs.io.inputs import opened
 
-pytestmark = pytest.mark.filterwarnings("error::fastfs.FastfsWarning")
-
 CLEAN = "sample,class,g1,g2\ns1,a,1.5,-2\ns2,b,1234.25,NA\ns3,a,0.125,4\ns4,b,7,5\n"
 VALUES = [[1.5, -2], [1234.25, np.nan], [0.125, 4], [7, 5]]
 GERMAN = CLEAN.replace(",", ";").replace(".", ",")

@@ -38,8 +38,6 @@ TOOLS = {
     ),
 }
 
-pytestmark = pytest.mark.filterwarnings("ignore::fastfs.FastfsWarning")
-
 
 def as_frame(data):
     values = data.read()
@@ -52,7 +50,6 @@ def assert_the_counts(data):
     assert list(data.feature_names) == GENES
 
 
-@pytest.mark.filterwarnings("error::fastfs.FastfsWarning")
 @pytest.mark.parametrize("tool", TOOLS)
 def test_a_folder_of_counts(tool, tmp_path):
     name, above, below, line = TOOLS[tool]
@@ -84,7 +81,6 @@ def star_folder(folder, shares, header=""):
     return counts.round()
 
 
-@pytest.mark.filterwarnings("error::fastfs.FastfsWarning")
 @pytest.mark.parametrize("header", ["", "gene_id\tunstranded\tstranded_first\tstranded_second\n"])
 @pytest.mark.parametrize(
     ("shares", "column"), [([0.5, 0.45, 0.55], 0), ([0.95, 0.9, 0.75], 1), ([0.05, 0.1, 0], 2)]
@@ -215,7 +211,6 @@ def test_protein_groups_without_annotations(saved):
     assert as_frame(data).to_dict("list") == {"P1": [10, 20], "P2": [30, 40]}
 
 
-@pytest.mark.filterwarnings("error::fastfs.FastfsWarning")
 @pytest.mark.parametrize("names", ["Protein IDs", "Majority protein IDs", "Sequence"])
 def test_maxquant_zeros_are_missing_and_flagged_rows_are_no_proteins(saved, names):
     path = saved(

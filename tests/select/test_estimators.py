@@ -14,6 +14,7 @@ import fastfs
 from fastfs import select
 from fastfs.data.dataset import Dataset
 from fastfs.io.inputs import as_dataset
+from tests import expect
 
 #: Before 1.8, one of scikit-learn's checks has a class of four, too small for the default folds.
 FOLDS = {"cv": 3} if Version(sklearn.__version__) < Version("1.8") else {}
@@ -34,15 +35,17 @@ SELECTORS = [
 ]
 STABLE = select.Stable(select.Filter(k=1), 5, n_pairs=2)
 each_selector = pytest.mark.parametrize("selector", SELECTORS, ids=repr)
-pytestmark = pytest.mark.filterwarnings("ignore")
 
 
 @pytest.mark.parametrize(
     "selector", [*SELECTORS, STABLE, select.Sequential(GaussianNB(), 1, cv=2)], ids=repr
 )
 @pytest.mark.slow
+@expect.no_variation
+@expect.warnings_of("No features were selected")
+@expect.warnings_of("X (does not have valid|has) feature names", category="UserWarning")
 def test_scikit_learns_checks(selector):
-    results = estimator_checks.check_estimator(selector, on_fail=None)
+    results = estimator_checks.check_estimator(selector, on_fail=None, on_skip=None)
     assert {r["check_name"]: r["exception"] for r in results if r["status"] == "failed"} == {}
     for check in (
         estimator_checks.check_dataframe_column_names_consistency,
@@ -54,6 +57,8 @@ def test_scikit_learns_checks(selector):
 
 
 @each_selector
+@expect.gaps
+@expect.warnings_of("The lasso took")
 def test_storage_changes_nothing_and_is_kept(selector, mixed, stored):
     X, y = mixed
     data, expected = stored(X), clone(selector).fit(X, y)
@@ -68,6 +73,8 @@ def test_storage_changes_nothing_and_is_kept(selector, mixed, stored):
 
 
 @each_selector
+@expect.gaps
+@expect.warnings_of("The lasso took")
 def test_too_large_a_k_keeps_all(selector, mixed):
     with pytest.warns(fastfs.FastfsWarning, match="only 18 features"):
         assert clone(selector).set_params(k=19).fit(*mixed).get_support().all()
@@ -100,7 +107,6 @@ def test_a_frame_and_its_labels_are_paired_by_position(estimator, mixed):
     np.testing.assert_allclose(found, clone(estimator).fit_transform(X, y), atol=1e-9)
 
 
-@pytest.mark.filterwarnings("error")
 def test_other_indices_are_paired_by_position_in_silence(mixed):
     found = select.JMI(8).fit(pd.DataFrame(mixed[0]), pd.Series(mixed[1], np.arange(150)[::-1] * 2))
     assert found.order_.tolist() == select.JMI(8).fit(*mixed).order_.tolist()
@@ -160,7 +166,6 @@ def test_first_picks_after_keeping_all(selector, nested):
     assert picks.tolist() == [2] if nested else picks is None
 
 
-@pytest.mark.filterwarnings("ignore::fastfs.FastfsWarning")
 @pytest.mark.parametrize(
     "call",
     [

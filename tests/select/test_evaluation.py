@@ -35,6 +35,7 @@ from fastfs.evaluation.result import Evaluation
 from fastfs.io.inputs import as_dataset
 from fastfs.learners.folds import make_folds
 from fastfs.learners.training_set import TrainingSet
+from tests import expect
 
 y = np.arange(48) % 2
 X = np.random.default_rng(0).normal(size=(48, 14)) + y[:, None] * np.linspace(0, 1, 14)
@@ -275,7 +276,6 @@ def test_an_array_is_not_copied_for_each_fold():
     assert peak < data.nbytes / 4
 
 
-@pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("estimator", ["logistic", "svm"])
 def test_built_in_models_converge_on_expression(estimator):
     data = np.random.default_rng(0).normal(10, 0.2, (48, 300)) + y[:, None] / 20
@@ -327,7 +327,7 @@ def test_plot():
         ({"selector": SVM}, "selector must be"),
     ],
 )
-@pytest.mark.filterwarnings("ignore")
+@expect.warnings_of("Only one class is present", "The groups parameter", category="UserWarning")
 def test_refusals(options, message):
     with pytest.raises(fastfs.InputError, match=message):
         fastfs.evaluate(X, **{"y": y, "selector": select.Filter(), "ks": [2], **options})

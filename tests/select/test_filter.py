@@ -23,7 +23,6 @@ ORDER = np.argsort(-abs(t))
 Q = stats.false_discovery_control(p)
 
 
-@pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize(
     ("options", "count"),
     [
@@ -60,7 +59,6 @@ def test_nothing_kept():
         assert Filter(threshold=99).fit_transform(X, y).shape == (80, 0)
 
 
-@pytest.mark.filterwarnings("ignore")
 def test_a_word_seen_once_is_no_discovery():
     labels, word = np.arange(200) < 3, np.arange(200)[:, None] == np.arange(0, 200, 20)
     assert not Filter("chi2", fdr=0.05).fit(word, labels).get_support().any()
@@ -76,7 +74,6 @@ def words():
     return sparse.csr_array(np.random.default_rng(0).random(rates.shape) < rates), labels
 
 
-@pytest.mark.filterwarnings("ignore")
 def test_round_robin_serves_the_rare_class(words):
     assert Filter("chi2", k=6).fit(*words).order_.max() < 20
     fitted = Filter("chi2", k=6, multiclass="round_robin").fit(*words)

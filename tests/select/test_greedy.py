@@ -11,6 +11,7 @@ from sklearn.feature_selection import f_classif, f_regression
 import fastfs
 from fastfs import select
 from fastfs.engine import spill
+from tests import expect
 from tests.select import twins
 
 METHODS = ["MRMR", "JMI", "CMIM"]
@@ -46,6 +47,7 @@ def test_a_continuous_target_is_binned(method, mixed):
 
 @pytest.mark.parametrize("bins", ["auto", 3, 40])
 @pytest.mark.parametrize("binning", ["quantile", "width"])
+@expect.gaps
 def test_relevance_is_the_mi_of_rank_times_the_share_observed(mixed, stored, bins, binning):
     X, y = stored(mixed[0]), mixed[1]
     expected = fastfs.rank(X, y, scores=["mi"], bins=bins, binning=binning)["mi"]
@@ -93,6 +95,7 @@ def test_f_and_correlation(criterion, continuous, mixed, stored):
     assert select.MRMR(8, criterion=criterion).fit(stored(X), y).order_.tolist() == order
 
 
+@expect.gaps
 def test_features_without_an_f_come_last(mixed):
     assert select.MRMR(18, criterion="fcq").fit(*mixed).order_[-3:].tolist() == [5, 16, 17]
 

@@ -8,6 +8,7 @@ from sklearn.preprocessing import scale
 
 import fastfs
 from fastfs.select import Lasso
+from tests import expect
 
 
 def correlated(samples=120, features=400, seed=0):
@@ -59,7 +60,7 @@ def test_logistic_meets_the_conditions_for_an_optimum(classes):
     assert np.abs(gradient).max() < 0.03 + 1e-9
 
 
-@pytest.mark.filterwarnings("ignore::FutureWarning")
+@expect.warnings_of("'penalty' was deprecated", category="FutureWarning")
 def test_logistic_is_scikit_learns():
     X, y = correlated(100, 80)
     options = {"C": 1 / (0.05 * 100), "l1_ratio": 1, "tol": 1e-10, "max_iter": 100_000}

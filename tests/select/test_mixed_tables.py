@@ -53,7 +53,6 @@ def customers():
     ],
     ids=repr,
 )
-@pytest.mark.filterwarnings("error")
 def test_levels_and_gaps_do_not_win_and_dtypes_are_kept(selector, customers):
     pd.testing.assert_frame_equal(selector.fit_transform(*customers), customers[0][REAL])
 

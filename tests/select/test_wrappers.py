@@ -22,6 +22,7 @@ from sklearn.neighbors import NearestCentroid
 import fastfs
 from fastfs.learners.classifiers import DistanceClassifier
 from fastfs.select import Exhaustive, Sequential
+from tests import expect
 from tests.select import twins
 
 # The "eigen" and "lsqr" solvers estimate the covariance the same way in every version.
@@ -147,7 +148,7 @@ def test_a_rare_class_has_an_equal_prior_unless_accuracy_is_asked_for(search, sc
 
 @pytest.mark.parametrize("estimator", ["naive_bayes", GaussianNB(priors=[0.5, 0.5])], ids=repr)
 @pytest.mark.parametrize("cv", [LeaveOneOut(), LeaveOneGroupOut()], ids=repr)
-@pytest.mark.filterwarnings("error", "ignore:The groups parameter")
+@pytest.mark.filterwarnings("ignore:The groups parameter")
 def test_folds_that_lack_a_class_are_pooled(estimator, cv):
     values, labels = np.random.default_rng(0).normal(size=(24, 2)), np.arange(24) < 6
     groups = np.arange(24) // (1 if isinstance(cv, LeaveOneOut) else 3)
@@ -164,6 +165,7 @@ def test_many_whole_numbers_are_not_taken_for_classes():
     Sequential("lda", 1, cv=2, target="classes").fit(values, ages)
 
 
+@expect.unlabelled
 def test_given_folds_count_the_unlabelled_samples():
     gapped, fold = np.where(np.arange(90) < 5, np.nan, y), (np.arange(60), np.arange(60, 90))
     found = Sequential("lda", 2, cv=[fold], scoring="accuracy").fit(X, gapped)

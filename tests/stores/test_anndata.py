@@ -15,8 +15,6 @@ import fastfs
 from fastfs import FastfsWarning, InputError
 from tests.released.converted import make as released
 
-pytestmark = pytest.mark.filterwarnings("ignore", "error::fastfs.FastfsWarning")
-
 VALUES = np.arange(1.0, 25).reshape(6, 4)
 OBS = pd.DataFrame({"kind": pd.Categorical(list("aabbab"))}, index=list("uvwxyz"))
 TYPES = ["Gene Expression", "Antibody Capture", "Gene Expression", "CRISPR Guide Capture"]

@@ -10,8 +10,6 @@ import fastfs
 from fastfs import FastfsWarning, InputError
 from fastfs.cli.app import app
 
-pytestmark = pytest.mark.filterwarnings("ignore", "error::fastfs.FastfsWarning")
-
 VALUES = np.random.default_rng(0).poisson(1.0, (60, 8)).astype("f4")
 WHOLE = pd.DataFrame(VALUES, [f"cell{n}" for n in range(60)], list("ABCDEFGH"))
 KINDS = np.arange(60) % 2

@@ -14,8 +14,7 @@ from scipy import sparse, stats
 
 import fastfs
 from fastfs import InputError
-
-pytestmark = pytest.mark.filterwarnings("ignore", "error::fastfs.FastfsWarning")
+from tests import expect
 
 VALUES = np.random.default_rng(0).poisson(1.0, (60, 50)).astype("f4")
 OBS = pd.DataFrame(
@@ -40,6 +39,7 @@ def write(path, X, version=3, **parts):
         (3, np.asarray, "folder"),
     ],
 )
+@expect.warnings_of("zarr v3 autosharding", category="UserWarning")
 def test_anndata(tmp_path, version, storage, packing):
     path = write(tmp_path / "x.zarr", storage(VALUES), version, layers={"twice": 2 * VALUES})
     if packing:

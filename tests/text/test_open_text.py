@@ -13,8 +13,6 @@ from sklearn.feature_extraction.text import CountVectorizer
 import fastfs
 from fastfs import FastfsWarning, InputError
 
-pytestmark = pytest.mark.filterwarnings("error::fastfs.FastfsWarning")
-
 TEXTS = ['"Unclosed, at the café', "Привет мир; the end", 'closed now"', "the the end"]
 LABELS = ["a", "a", "b", "b"]
 FRAME = pd.DataFrame({"label": LABELS, "text": TEXTS})

@@ -17,8 +17,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 import fastfs
 from fastfs.io.text import words
 from fastfs.io.text.words import word_pattern
-
-pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+from tests import expect
 
 #: Final sigma, lowercasing that changes length, marks, jamo, astral letters, a lone surrogate.
 AWKWARD = "aAbz_1  .\n\0ΣσςΑİıȺⱥKÅẞße\u0301\u0323\u0338=किऩ्ा각\u1100\u1161\u11a8中𐐀𐐨😀\ufe0f²\ud800"  # noqa: RUF001
@@ -51,6 +50,7 @@ def assert_both_routes_agree(texts, **options):
     st.sampled_from([None, ["ab", "Σσ", "one two", ""]]),
     st.sampled_from([1, 2]),
 )
+@expect.warnings_of("Your stop_words may be inconsistent", category="UserWarning")
 def test_any_text_has_the_same_terms(texts, ngrams, lowercase, stop_words, min_df):
     texts = ["one two", *texts, "one two"]
     options = {"lowercase": lowercase, "stop_words": stop_words, "min_df": min_df}

@@ -201,8 +201,8 @@ class SecondLook:
         counts = self._counts(model)
         precisions, n = weights / counts, counts.sum()
         values, noise, e = values * precisions, noise * np.sqrt(precisions), terms[tested]
-        lengths = np.outer((values**2 * counts).sum(axis=1), (e**2 * counts).sum(axis=1))
         with np.errstate(all="ignore"):
+            lengths = np.outer((values**2 * counts).sum(axis=1), (e**2 * counts).sum(axis=1))
             r = parts[:, tested] * np.sqrt((n - model.rank + model.tested) / (n - 1) / lengths)
         classes = np.minimum(self.grouping.codes[model.rows], self.grouping.classes - 1)
         order = np.argsort(classes, kind="stable")
