@@ -16,7 +16,7 @@ VERSION_TESTS = tests/test_docstrings.py::test_examples_run tests/cli/test_help.
 	tests/data/test_frames.py tests/output/test_tables.py tests/readers/test_formats.py \
 	tests/stores/test_zarr.py tests/ranking/test_formula_text.py \
 	tests/ranking/test_scanpy.py::test_the_arguments_of_scanpy_1_13 \
-	tests/engine/test_cluster.py::test_the_command_takes_a_scheduler
+	tests/engine/test_cluster.py::test_the_commands_take_a_scheduler
 
 .PHONY: demo test test-slow test-bounds test-lowest test-newest test-arm lint docs bench
 

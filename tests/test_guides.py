@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 from matplotlib import pyplot
 
+from tests import expect
 from tests.manual import record_warnings, run_command
 
 DOCS = Path(__file__).parents[1] / "docs"
@@ -76,6 +77,7 @@ def test_text(follow):
         assert f"| {', '.join(words.top(7).index)} |" in page, topic
 
 
+@expect.warnings_of("You.re trying to run this on", category="UserWarning")  # scanpy's dendrogram.
 def test_single_cells(follow):
     folder = {"filtered_feature_bc_matrix": "formats/10x_mtx/v3_filtered_feature_bc_matrix"}
     follow("single-cells.md", folder)
