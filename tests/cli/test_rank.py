@@ -143,7 +143,7 @@ def test_files_hold_the_table_and_the_notes(fastfs_cli, study, tmp_path):
 def test_a_dask_scheduler_gives_the_same_table(fastfs_cli, study):
     from distributed import LocalCluster
 
-    options = {"protocol": "tcp", "host": "127.0.0.1", "dashboard_address": None}
+    options = {"protocol": "tcp", "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with LocalCluster(n_workers=1, processes=False, **options) as cluster:
         table = fastfs_cli(STUDY, "--scheduler", cluster.scheduler_address).table
         assert cluster.scheduler.n_tasks > 0

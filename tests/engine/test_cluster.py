@@ -24,7 +24,7 @@ X, Y = twins.awkward_matrix(0, 300, 2000, "f4", 0.02), twins.shuffled_labels(0, 
 
 @pytest.fixture(scope="module")
 def client():
-    options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with (
         LocalCluster(n_workers=2, **options) as local,
         Client(local, set_as_default=False) as client,

@@ -173,7 +173,7 @@ def test_dask_gives_the_same_p_values():
     from distributed import Client
 
     X, options = noise("cells"), {"y": np.arange(300) < 12, "scores": "t,welch,auc,chi2"}
-    with Client(processes=False, n_workers=2, dashboard_address=None) as client:
+    with Client(processes=False, n_workers=2, dashboard_address="127.0.0.1:0") as client:
         assert_same_p(fastfs.rank(X, client=client, **options), fastfs.rank(X, **options))
 
 
