@@ -132,3 +132,13 @@ def test_airway_clean_and_with_a_trade(real_data):
     assert fastfs.differential_expression(counts, group, pairs=cell).audit.empty
     counts[[2, 3]] = counts[[3, 2]]
     assert findings(counts, group, pairs=cell) == {2: "swapped", 3: "swapped"}
+
+
+def test_a_donors_only_sample_has_not_failed():
+    donor = np.append(np.arange(8).repeat(3), 8)
+    own = np.random.default_rng(1).normal(0, 0.8, (9, 600))[donor]
+    counts, visit = counted(logs(donor % 2) + own), {"C(visit)": np.arange(25) % 3}
+    assert findings(counts, donor % 2, covariates=visit) == {24: "failed"}
+    assert fastfs.differential_expression(
+        counts, donor % 2, covariates=visit, replicate=donor
+    ).audit.empty

@@ -73,7 +73,7 @@ def test_blocks_of_three_classes():
         ),
         ({"covariates": SHEET, "scores": "auc"}, "does not support"),
         ({"covariates": np.eye(48)[:, :46] + RANDOM.normal(size=(48, 46))}, "as many terms"),
-        ({"pairs": np.arange(48) // 4}, "covariates instead"),
+        ({"pairs": np.arange(48) // 4}, "covariates or replicate instead"),
         ({"pairs": np.arange(48) % 2}, "no complete pairs"),
     ],
 )

@@ -40,7 +40,9 @@ def bands(monkeypatch):
     seen, ascending = [], row_runs.Band.ascending
     monkeypatch.setattr(row_runs, "_FEWEST_VALUES", 1)
     monkeypatch.setattr(row_runs, "_SHORTEST_RUNS", 0)
-    monkeypatch.setattr(row_runs.Band, "ascending", lambda b: seen.append(b.width) or ascending(b))
+    monkeypatch.setattr(
+        row_runs.Band, "ascending", lambda b: seen.append(b.n_features) or ascending(b)
+    )
     return seen
 
 

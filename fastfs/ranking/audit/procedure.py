@@ -112,7 +112,12 @@ def _findings(
             twin = dataset.sample_names[used[nearest[sample]]]
             evidence = f"Its distance from {twin!r} is {ratio:.0%} of the usual nearest distance."
             yield sample, "duplicated", evidence
-        for sample, ratio in _known(outliers(squares, codes, sampling)):
+        far = outliers(squares, codes, sampling)
+        if design.donors:  # The others lie near their donor's samples, and an only one cannot.
+            donors = design.donors.factor.levels(used)
+            assert donors is not None
+            far[np.bincount(donors)[donors] == 1] = np.nan
+        for sample, ratio in _known(far):
             evidence = f"It is {ratio:.1f} times as far from the nearest sample as is usual."
             yield sample, "failed", evidence
         if not codes.any():
