@@ -50,7 +50,10 @@ def sources(tmp_path_factory):
 
 def assert_same(ranking, expected):
     for column in expected:
-        twins.assert_close(ranking[column], expected[column], column)
+        if expected[column].dtype == object:
+            assert ranking[column].tolist() == expected[column].tolist(), column
+        else:
+            twins.assert_close(ranking[column], expected[column], column)
 
 
 @pytest.mark.parametrize("scores", ["t,chi2", "t,auc,mi"])
