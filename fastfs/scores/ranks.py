@@ -75,7 +75,8 @@ class Kruskal(RankTest):
     name, title, supports = "kruskal", "Kruskal-Wallis H", Traits.CLASSES
 
     def columns(self, part: OrderTable) -> Columns:
-        between = (np.square(part["rank_sums"]) / np.maximum(part["counts"], 1)).sum(axis=0)
+        sums = part["rank_sums"]
+        between = np.einsum("cf,cf->f", sums, sums / np.maximum(part["counts"], 1))
         df = np.count_nonzero(part["counts"], axis=0) - 1.0
         value = np.where(df > 0, (part.n - 1) * between / part["rank_squares"], np.nan)
         return {"kruskal": value, "_kruskal_df": df}

@@ -31,7 +31,7 @@ def matrix_and_labels(case):
 
 def check(case, data, y):
     for call in case["calls"]:
-        ranking = fastfs.rank(data, y, **call["options"])
+        ranking = fastfs.rank(data, y, p_values="textbook", **call["options"])
         for column, expected in call["expected"].items():
             assert_close(ranking[column], np.array(expected, float), (case["id"], column))
     return ranking

@@ -132,8 +132,10 @@ def information_log_p(g: Array, df: Array, classes: Array, ties: Array) -> Array
     `classes` is `[class, feature]`. Beside its tie, a feature's bins are taken as equal. The tail
     is doubled, since a thin table has few outcomes, and one's own counts in full.
     """
-    # Features with the same ties and gaps have the same null distribution.
-    kinds = np.rec.fromarrays([df, ties, classes.sum(axis=0), np.sqrt(classes).sum(axis=0)])
+    # Features with the same ties and gaps have one null distribution. Logarithms of unlike
+    # numbers blend those into one key, which sorts far quicker than records do.
+    blend = np.log(np.arange(len(classes) + 1) + np.pi)
+    kinds = ties + blend[0] * df + np.einsum("c,cf->f", blend[1:], classes)
     _, first, kind = np.unique(kinds, return_index=True, return_inverse=True)
     mean, one_shuffle = _thin_tables(df[first], classes[:, first], ties[first])[:, kind]
     found = np.full(len(g), np.nan)
