@@ -49,7 +49,7 @@ CALLS = {
     "permutation_test": lambda data: fastfs.permutation_test(data, "group", permutations=3, **RUN),
     "differential_expression": lambda data: fastfs.differential_expression(data, "group", **RUN),
     "gene_sets": lambda data: fastfs.gene_sets(
-        fastfs.rank(data, "group", scores="t", **RUN), data, {"a": data.feature_names[::2]}, **RUN
+        fastfs.rank(data, "group", scores="t", **RUN), data, {"a": data.feature_names[:200]}, **RUN
     ),
     "rank_genes_groups": as_scanpy,
     "interactions": lambda data: fastfs.interactions(data, "group", **RUN),

@@ -53,9 +53,6 @@ def assert_same(ranking, expected):
         if expected[column].dtype == object:
             assert ranking[column].tolist() == expected[column].tolist(), column
         else:
-            if expected[column].dtype == object:
-            assert list(map(str, ranking[column])) == list(map(str, expected[column]))
-        else:
             twins.assert_close(ranking[column], expected[column], column)
 
 

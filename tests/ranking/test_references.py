@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import fastfs
+from tests import expect
 from tests.twins import assert_close
 
 STUDENT = {"mean_diff": "mean_diff", "t": "student_t", "t_p": "student_p"}
@@ -80,6 +81,7 @@ def test_two_subtypes(leukemia):
     assert np.count_nonzero(ranking["moderated_t_q"] < 0.05) == 183
 
 
+@expect.warnings_of("Left out 3 samples without a covariate")
 def test_covariates(leukemia):
     ranking = bcr_abl(leukemia, scores="moderated_t", covariates=["sex", "age"])
     columns = {
@@ -99,6 +101,7 @@ def test_four_subtypes(leukemia):
     assert_columns(ranking, leukemia.reference("reference_molbiol"), columns)
 
 
+@expect.unlabelled
 def test_age(leukemia):
     ranking = fastfs.rank(leukemia.data, "age", scores="r")
     columns = {"r": "pearson_r", "r_p": "pearson_p"}
@@ -113,6 +116,7 @@ def test_missing_values(real_data):
     assert_close(ranking["n"], reference["n_pos"] + reference["n_neg"])
 
 
+@expect.warnings_of("Left out 3 samples in incomplete pairs")
 def test_pairs(real_data):
     study = Study(real_data / "reference" / "paired")
     options = {"positive": "RCC", "pairs": "patient", "scores": ["t", "moderated_t"]}
@@ -123,6 +127,7 @@ def test_pairs(real_data):
 
 
 @pytest.mark.parametrize("name", ["zero_variance", "infinite_prior", "missing"])
+@expect.gaps
 def test_limma_at_its_edges(real_data, name):
     study = Study(real_data / "reference" / "limma_edge", name)
     ranking = fastfs.rank(
