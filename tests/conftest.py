@@ -1,3 +1,4 @@
+import gc
 import hashlib
 import os
 import signal
@@ -25,6 +26,13 @@ def real_data():
     if not folder:
         pytest.skip("FASTFS_TEST_DATA does not name the folder of real test data")
     return Path(folder)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def collect_garbage_seldom():
+    """Compiling makes so many objects that the collector would keep searching all the libraries."""
+    gc.freeze()
+    gc.set_threshold(50_000)
 
 
 @pytest.fixture(scope="session", autouse=True)
