@@ -14,6 +14,7 @@ from scipy import sparse
 import fastfs
 from fastfs import FastfsWarning, InputError
 from tests.released.converted import make as released
+from tests.released.converted import make_marked as marked
 
 VALUES = np.arange(1.0, 25).reshape(6, 4)
 OBS = pd.DataFrame({"kind": pd.Categorical(list("aabbab"))}, index=list("uvwxyz"))
@@ -38,6 +39,13 @@ def test_what_the_released_convert_wrote_opens_whole(name):
         assert list(data.feature_names) == released.GENES
         expected = released.SAMPLES.astype({"group": "category"})
         pd.testing.assert_frame_equal(data.samples, expected, check_names=False)
+
+
+def test_what_convert_marked_is_still_understood():
+    with fastfs.open(Path(marked.__file__).with_name("marked.h5ad")) as data:
+        assert_array_equal(np.asarray(data), marked.VALUES)
+        assert_array_equal(data.library_sizes, marked.SIZES)
+        assert (data.scale, data.pvalue_warnings) == (None, (marked.WARNING,))
 
 
 def test_the_numbered_layout_of_anndata_0_14(path):
