@@ -38,7 +38,7 @@ def categorical_mask(dataset: Dataset) -> Array | None:
     """Which features are not numbers; None if all are."""
     if LEVELS not in dataset.feature_annotation_names:
         return None
-    mask = np.array([levels is not None for levels in _levels(dataset)])
+    mask = np.array([levels is not None for levels in feature_levels(dataset)])
     return mask if mask.any() else None
 
 
@@ -136,13 +136,13 @@ def decoded(dataset: Dataset) -> "pd.DataFrame":
     import pandas as pd
 
     frame = pd.DataFrame(to_dense(dataset.read()), dataset.sample_names)
-    for place, levels in enumerate(_levels(dataset)):
+    for place, levels in enumerate(feature_levels(dataset)):
         if levels is not None:
             frame[place] = pd.Categorical.from_codes(frame[place].fillna(-1).astype(int), levels)
     return frame.set_axis(dataset.feature_names, axis=1)
 
 
-def _levels(dataset: Dataset) -> list[list[Any] | None]:
+def feature_levels(dataset: Dataset) -> list[list[Any] | None]:
     if LEVELS not in dataset.feature_annotation_names:
         return [None] * dataset.shape[1]
     texts = dataset.features[LEVELS]
