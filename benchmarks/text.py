@@ -1,4 +1,4 @@
-"""Counting words beside `CountVectorizer`, and the whole job from a corpus to a saved table.
+"""Counting terms beside `CountVectorizer`, and the whole job from a corpus to a saved table.
 
 The corpus is Reuters R8 eight times over where the real data is at hand, and else simulated.
 """
@@ -47,17 +47,23 @@ def rows():
         labels, texts = zip(
             *(row.split("\t") for row in path.read_text().splitlines()), strict=True
         )
-        for ngrams, terms in ((2, "with bigrams"), (1, "words")):
-
-            def count(ngrams=ngrams):
-                return fastfs.open_text(path, ngrams=ngrams, threads=THREADS)
-
-            peer = CountVectorizer(ngram_range=(1, ngrams))
-            expected, counted = peer.fit_transform(texts), count()
+        eighth = texts[: len(texts) // 8]  # Characters take the peer that much longer.
+        for analyzer, ngrams, source, terms in (
+            ("char", (2, 4), eighth, "2 to 4 characters"),
+            ("char_wb", (2, 4), eighth, "2 to 4 characters within words"),
+            ("word", (1, 2), path, "with bigrams"),
+            ("word", (1, 1), path, "words"),
+        ):
+            count = partial(
+                fastfs.open_text, source, analyzer=analyzer, ngrams=ngrams, threads=THREADS
+            )
+            documents = texts if source is path else source
+            peer = CountVectorizer(analyzer=analyzer, ngram_range=ngrams)
+            expected, counted = peer.fit_transform(documents), count()
             assert list(counted.feature_names) == list(peer.get_feature_names_out())
             assert (counted.read() != expected).nnz == 0
             job = f"`open_text`, {name}, {terms}"
-            ours, theirs = best_times(count, partial(peer.fit_transform, texts))
+            ours, theirs = best_times(count, partial(peer.fit_transform, documents))
             yield Row(job, ours, "`CountVectorizer`", theirs, 6)
 
         command = ["-m", "fastfs", "rank", path, "--text", "--scores", "chi2", "-o", table]

@@ -15,7 +15,7 @@ from fastfs.errors import InputError, warn
 from fastfs.io.text.counting import count_known_terms, count_terms
 from fastfs.io.text.opening import unspaced_script_warning
 from fastfs.io.text.sources import strings
-from fastfs.io.text.terms import numbering_for
+from fastfs.io.text.terms import Analyzer, numbering_for
 
 
 @dataclass(eq=False, repr=False)
@@ -26,7 +26,7 @@ class WordCounter(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None): 
 
     Parameters
     ----------
-    ngrams, min_df, stop_words, lowercase, token_pattern, tokenizer
+    ngrams, analyzer, min_df, stop_words, lowercase, token_pattern, tokenizer
         As in `fastfs.open_text`.
     memory : str or int, default "1GB"
         The budget for working memory. The vocabulary and the returned matrix are held besides.
@@ -52,6 +52,7 @@ class WordCounter(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None): 
 
     ngrams: int | tuple[int, int] = 1
     _: KW_ONLY
+    analyzer: Analyzer = "word"
     min_df: int | float = 1
     stop_words: Literal["english"] | Collection[str] | None = None
     lowercase: bool = True
@@ -99,10 +100,13 @@ class WordCounter(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None): 
             Documents × terms, in int32.
         """
         splitting = (self.token_pattern, self.tokenizer)
-        numbering = numbering_for(self.ngrams, self.stop_words, self.lowercase, *splitting)
+        numbering = numbering_for(
+            self.analyzer, self.ngrams, self.stop_words, self.lowercase, *splitting
+        )
         resources, origin = Resources.of(self.threads, self.memory, self.progress), "the documents"
         counts, terms = count_terms(_documents(X), numbering, self.min_df, resources, origin)
-        if splitting == (None, None) and (note := unspaced_script_warning(terms, origin)):
+        default_words = self.analyzer == "word" and splitting == (None, None)
+        if default_words and (note := unspaced_script_warning(terms, origin)):
             warn(note)
         numbering.restrict(terms)
         self.terms_, self._numbering = terms, numbering

@@ -140,3 +140,9 @@ def test_many_short_documents_of_many_words():
     assert np.array_equal(counts.indices, np.arange(200_000))
     assert np.array_equal(counts.indptr, np.arange(200_001))
     assert (counts.data == 2).all()
+
+
+def test_a_turkish_capital_i_is_lowered_to_a_plain_one():
+    data = fastfs.open_text(["İYİ FİLM", "iyi bir film", "I\u0307yi BİR"], stop_words=["BİR"])
+    assert list(data.feature_names) == ["film", "iyi"]
+    assert data.read().toarray().tolist() == [[1, 1], [1, 1], [0, 1]]

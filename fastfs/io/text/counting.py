@@ -75,7 +75,7 @@ def count_terms(
             numbering.number_unknown(batch)
         stream.append(batch)
     if not len(numbering):
-        lacking = "words of two or more letters, stop words apart" if stream.rows else "documents"
+        lacking = numbering.lacking if stream.rows else "documents"
         raise InputError(f"The matrix is empty: there are no {lacking} in {origin}.")
     least = ceil(round(min_df * stream.rows, 9)) if isinstance(min_df, float) else min_df
     kept = np.arange(len(numbering), dtype=np.int32)

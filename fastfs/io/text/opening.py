@@ -12,7 +12,7 @@ from fastfs.io.readers.options import Dialect
 from fastfs.io.text.counting import count_terms
 from fastfs.io.text.options import CorpusOptions
 from fastfs.io.text.sources import read_corpus
-from fastfs.io.text.terms import numbering_for
+from fastfs.io.text.terms import Analyzer, numbering_for
 
 #: A long run of Thai, Japanese or Chinese, which put no spaces between words.
 _UNSPACED = r"[\u0e00-\u0e7f]{20}|[\u3040-\u30ff\u4e00-\u9fff]{9}"
@@ -21,6 +21,7 @@ _UNSPACED = r"[\u0e00-\u0e7f]{20}|[\u3040-\u30ff\u4e00-\u9fff]{9}"
 def open_text(
     source: Any,
     *,
+    analyzer: Analyzer = "word",
     ngrams: int | tuple[int, int] = 1,
     min_df: int | float = 1,
     stop_words: Literal["english"] | Collection[str] | None = None,
@@ -50,8 +51,11 @@ def open_text(
     source : iterable of str, DataFrame or path
         The documents. A path names a file of ``label<TAB>text`` lines, a table, JSON or JSON
         Lines, or a folder or archive with one folder for each class.
+    analyzer : {"word", "char", "char_wb"}, default "word"
+        Count words, characters, or characters within words that have a space on each side, as
+        scikit-learn does.
     ngrams : int or (int, int), default 1
-        Count runs of 1 to this many words, or give the shortest and the longest.
+        Count runs of 1 to this many words or characters, or give the shortest and the longest.
     min_df : int or float, default 1
         Leave out terms in fewer documents than this count or, for a float, this share.
     stop_words : "english" or collection of str, optional
@@ -111,13 +115,13 @@ def open_text(
     if label_sep is not None and not (isinstance(label_sep, str) and label_sep):
         raise InputError(f'label_sep must be text such as ",", not {label_sep!r}.')
     resources = Resources.of(threads, memory, progress)
-    numbering = numbering_for(ngrams, stop_words, lowercase, token_pattern, tokenizer)
+    numbering = numbering_for(analyzer, ngrams, stop_words, lowercase, token_pattern, tokenizer)
     text, label = (None if name is None else str(name) for name in (text_column, label_column))
     layout = CorpusOptions(text, label, encoding, dialect, quotechar)
     with recorded() as notes:
         corpus = read_corpus(source, layout, format)
         counts, terms = count_terms(corpus.documents, numbering, min_df, resources, corpus.origin)
-        default_words = token_pattern is None and tokenizer is None
+        default_words = analyzer == "word" and token_pattern is None and tokenizer is None
         if default_words and (note := unspaced_script_warning(terms, corpus.origin)):
             warn(note)
         matrix = counts.matrix(corpus.origin)
@@ -142,5 +146,5 @@ def unspaced_script_warning(terms: Array, origin: str) -> str | None:
         return None
     return (
         f"Much of {origin} has no spaces between words, so whole phrases are counted. "
-        r'Pass a tokenizer, or count characters with token_pattern=r"\w" and ngrams=2.'
+        'Pass a tokenizer, or count characters with analyzer="char" and ngrams=2.'
     )

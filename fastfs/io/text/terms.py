@@ -7,16 +7,18 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import count, islice, repeat
-from typing import Any
+from typing import Any, Literal, get_args
 
 import numpy as np
 
 from fastfs._utils.types import Array
-from fastfs.errors import InputError, whole_number
+from fastfs.errors import InputError, unknown, whole_number
+from fastfs.io.text.characters import Characters
 from fastfs.io.text.vocabulary import Spans, Vocabulary
 from fastfs.io.text.words import Words, normalized, pieces, word_pattern
 
 Tokenizer = Callable[[str], list[str]]
+Analyzer = Literal["word", "char", "char_wb"]
 
 
 @dataclass
@@ -40,6 +42,8 @@ class TermIndex(ABC):
     threaded: bool
     #: Roughly how many terms a word starts.
     terms_per_word: int
+    #: What documents lack if they have no term.
+    lacking = "words of two or more letters, stop words apart"
 
     @abstractmethod
     def __len__(self) -> int: ...
@@ -65,6 +69,7 @@ class TermIndex(ABC):
 
 
 def numbering_for(
+    analyzer: Analyzer,
     ngrams: int | tuple[int, int],
     stop_words: str | Collection[str] | None,
     lowercase: bool,
@@ -77,6 +82,17 @@ def numbering_for(
     )
     shortest = whole_number("ngrams", shortest, 1)
     sizes = (shortest, whole_number("ngrams", longest, shortest))
+    if not isinstance(analyzer, str) or analyzer not in get_args(Analyzer):
+        raise unknown("analyzer", analyzer, get_args(Analyzer))
+    if analyzer != "word":
+        for_words = {
+            "stop_words": stop_words,
+            "token_pattern": token_pattern,
+            "tokenizer": tokenizer,
+        }
+        for name in (name for name, value in for_words.items() if value is not None):
+            raise InputError(f"{name} is for words, and does not go with analyzer={analyzer!r}.")
+        return _ByCharacters(sizes, bool(lowercase), by_word=analyzer == "char_wb")
     if token_pattern or tokenizer is not None:
         vectorizer = _vectorizer(sizes, stop_words, lowercase, token_pattern, tokenizer)
         return _ByAnalyzer(vectorizer, sizes)
@@ -127,18 +143,21 @@ class _ByKernels(TermIndex):
         return self._vocabulary.count
 
     def split(self, documents: list[str]) -> TermBatch:
-        return self._batch(*self._words(documents).ngrams(*self._sizes))
+        return self._batch(*self._units(documents).ngrams(*self._sizes))
 
     def split_long(self, document: str, size: int) -> Iterator[TermBatch]:
-        carried = b""  # The words from which an n-gram may reach into the next piece.
-        for piece in pieces(document, size):
-            words = self._words([carried.decode() + piece])
-            text, places = words.ngrams(*self._sizes)[0]
-            places = places[places[:, 0] + places[:, 1] >= len(carried)]
-            carried = words.last(self._sizes[1] - 1)
+        carried = b""  # The units from which an n-gram may reach into the next piece.
+        for piece in self._pieces(document, size):
+            units = self._units([carried.decode("utf-8", "surrogatepass") + piece])
+            text, places = units.ngrams(*self._sizes)[0]
+            places = places[places[:, 0] + places[:, 1] > len(carried)]
+            carried = units.last(self._sizes[1] - 1)
             yield self._batch(Spans(text, places), np.array([0, len(places)]))
 
-    def _words(self, documents: list[str]) -> Words:
+    def _pieces(self, document: str, size: int) -> Iterator[str]:
+        return pieces(document, size)
+
+    def _units(self, documents: list[str]) -> Words | Characters:
         words = Words(documents, self._lowercase)
         if self._stop_words is not None:
             words.keep(self._stop_words.find(words.ngrams(1, 1)[0]) < 0)
@@ -159,6 +178,23 @@ class _ByKernels(TermIndex):
 
     def restrict(self, terms: Array) -> None:
         self._vocabulary = Vocabulary.of(terms)
+
+
+class _ByCharacters(_ByKernels):
+    lacking = "runs of that many characters"
+
+    def __init__(self, sizes: tuple[int, int], lowercase: bool, by_word: bool) -> None:
+        super().__init__(sizes, None, lowercase)
+        self._by_word = by_word
+        self.terms_per_word *= 5
+
+    def _pieces(self, document: str, size: int) -> Iterator[str]:
+        """No cut parts a word, or else white space. A sigma is lowered by its neighbours."""
+        cut = re.compile(r"\s" if self._by_word else r"\S")
+        return pieces(document.lower() if self._lowercase else document, size, cut)
+
+    def _units(self, documents: list[str]) -> Characters:
+        return Characters(documents, self._lowercase, self._by_word)
 
 
 class _ByAnalyzer(TermIndex):

@@ -14,6 +14,8 @@ from fastfs_kernels.text.vocabulary import add_terms, look_up, rehash, write_ter
 PADDING = 16
 #: Terms made into strings at a time, between checks for Ctrl-C.
 _PIECE = 1 << 18
+#: Parts terms. One may hold any character, and end in white space, but has no two such in a row.
+_GAP = "|\n\n|"
 
 
 class Spans(NamedTuple):
@@ -85,14 +87,14 @@ class Vocabulary:
         order = prefixes.argsort()
         prefixes, places, numbers = prefixes[order], places[order], numbers[order]
         terms = np.empty(len(places), object)
-        start = 0
+        start, gap = 0, np.frombuffer(_GAP.encode(), np.uint8)
         while start < len(places):
             last = prefixes[min(start + _PIECE, len(places)) - 1]
             piece = slice(start, int(prefixes.searchsorted(last, "right")))
             lengths = records[places[piece]].astype(np.uint32).astype(np.int64)
-            text = np.empty(lengths.sum() + len(lengths), np.uint8)
-            write_terms(records.view(np.uint8), places[piece], lengths, text)
-            terms[piece] = str(text[:-1].data, "utf-8").split("\n")
+            text = np.empty(lengths.sum() + len(gap) * len(lengths), np.uint8)
+            write_terms(records.view(np.uint8), places[piece], lengths, gap, text)
+            terms[piece] = str(text[: -len(gap)].data, "utf-8", "surrogatepass").split(_GAP)
             order = terms[piece].argsort(kind="stable")
             terms[piece], numbers[piece] = terms[piece][order], numbers[piece][order]
             start = piece.stop

@@ -37,13 +37,15 @@ _TABLES: dict[bool, Array] = {}
 
 def normalized(text: str, lowercase: bool) -> str:
     """Text as it is searched for words: accents are composed, so that "é" has one spelling."""
-    return unicodedata.normalize("NFC", text.lower() if lowercase else text)
+    if lowercase:  # Python lowers the Turkish İ to an i and a second, combining dot.
+        text = text.lower().replace("i\u0307", "i")
+    return unicodedata.normalize("NFC", text)
 
 
-def pieces(text: str, size: int) -> Iterator[str]:
-    """A long text in parts of about this size, with every word whole."""
+def pieces(text: str, size: int, cut: re.Pattern[str] = _BREAK) -> Iterator[str]:
+    """A long text in parts of about this size, each starting at a `cut`: between words."""
     start = 0
-    while found := _BREAK.search(text, start + size):
+    while found := cut.search(text, start + size):
         yield text[start : found.start()]
         start = found.start()
     yield text[start:]
@@ -67,13 +69,13 @@ class Words:
     def __init__(self, documents: list[str], lowercase: bool) -> None:
         table = _table(lowercase)
         encoded = [document.encode("utf-8", "surrogatepass") for document in documents]
-        text = _joined(encoded)
+        text = joined(encoded)
         if not all(map(str.isascii, documents)):
             contextual = _contextual_documents(text, len(documents), lowercase)
             for at in contextual.tolist():
                 encoded[at] = normalized(documents[at], lowercase).encode("utf-8", "surrogatepass")
             if len(contextual):  # Composing makes characters that the table may lack.
-                text = _joined(encoded)
+                text = joined(encoded)
                 _contextual_documents(text, len(documents), lowercase)
         self._text = np.empty(len(text) + PADDING, np.uint8)
         starts = np.empty(len(text) // 3 + 1, np.int64)
@@ -83,11 +85,7 @@ class Words:
 
     def ngrams(self, shortest: int, longest: int) -> tuple[Spans, Array]:
         """The runs of so many words, and where each document's end, after a leading 0."""
-        words = np.diff(self._ends)
-        longest = min(longest, int(words.max()))
-        count = sum(np.maximum(words - size + 1, 0).sum() for size in range(shortest, longest + 1))
-        places, ends = np.empty((count, 2), np.int64), np.empty_like(self._ends)
-        ngram_spans(self._starts, self._ends, min(shortest, longest + 1), longest, places, ends)
+        places, ends = ngrams_in(self._starts, self._ends, shortest, longest, 1)
         return Spans(self._text, places), ends
 
     def last(self, count: int) -> bytes:
@@ -104,7 +102,23 @@ class Words:
         self._ends = np.append(0, mask.cumsum())[self._ends]
 
 
-def _joined(encoded: list[bytes]) -> Array:
+def ngrams_in(
+    starts: Array, runs: Array, shortest: int, longest: int, gap: int, keep_short: bool = False
+) -> tuple[Array, Array]:
+    """What `ngram_spans` finds. With `keep_short`, a run of under `shortest` units is one term."""
+    units = np.diff(runs)
+    most = int(units.max(initial=0))
+    least = np.minimum(units + (not keep_short), min(shortest, most + 1))
+    longest = min(longest, most)
+    sizes = np.maximum(np.minimum(units, longest) - least + 1, 0)
+    count = (sizes * (2 * (units - least) - sizes + 3)).sum() // 2  # One fewer of each next size.
+    places, ends = np.empty((count, 2), np.int64), np.empty_like(runs)
+    ngram_spans(starts, runs, least, longest, gap, places, ends)
+    return places, ends
+
+
+def joined(encoded: list[bytes]) -> Array:
+    """Documents as the kernels take them."""
     return np.frombuffer(bytes([END]).join([*encoded, b""]), np.uint8)
 
 

@@ -1,4 +1,4 @@
-"""Cutting UTF-8 text into words and n-grams, and counting them in each document.
+"""Cutting UTF-8 text into words, characters and n-grams, and counting them in each document.
 
 A table describes each code point: its UTF-8 bytes once lowercased, in the low half, and the flags
 below. Zero means that it has not been looked up yet.
@@ -87,21 +87,62 @@ def split_words(text: Array, table: Array, out: Array, starts: Array, ends: Arra
 
 
 @kernel
-def ngram_spans(
-    word_starts: Array, word_ends: Array, shortest: int, longest: int, spans: Array, ends: Array
+def split_characters(
+    text: Array, is_space: Array, by_word: bool, out: Array, starts: Array, runs: Array, ends: Array
 ) -> None:
-    """The start and the length of each n-gram in the output of `split_words`, by document."""
+    """Copy the characters to `out`, with one space in place of two or more of white space.
+
+    Character i is at `starts[i]`, run r has those from `runs[r]` to `runs[r + 1]`, and document d
+    has the runs from `ends[d]` to `ends[d + 1]`. A run is a document, or `by_word` a word with a
+    space on each side.
+    """
+    at = written = count = u64(0)
+    run = document = starts[0] = runs[0] = ends[0] = 0
+    after_space = by_word
+    while at < u64(len(text)):
+        point, size, end = u64(text[at]), _ONE, text[at] == END
+        if point >= u64(0x80) and not end:
+            point, size = _decode(text, at)
+        space = end or (point < u64(len(is_space)) and is_space[point])
+        if by_word and space != after_space:
+            out[written], written, count = _SPACE, written + _ONE, count + _ONE
+            starts[count] = written
+        if not space or not (by_word or end or after_space):
+            for step in range(np.int64(size)):
+                out[written + u64(step)] = text[at + u64(step)]
+            written, count = written + size, count + _ONE
+            starts[count] = written
+        elif not (by_word or end):
+            written = u64(starts[count - _ONE]) + _ONE
+            out[written - _ONE], starts[count] = _SPACE, written
+        if (space and not after_space) if by_word else end:
+            run += 1
+            runs[run] = count
+        if end:
+            document += 1
+            ends[document] = run
+        at, after_space = at + size, by_word if end else space
+
+
+@kernel
+def ngram_spans(
+    starts: Array, runs: Array, shortest: Array, longest: int, gap: int, spans: Array, ends: Array
+) -> None:
+    """The start and the length of each n-gram, run by run. Each run has its own `shortest`.
+
+    The units are words or characters, with `gap` bytes after each.
+    """
     count = u64(0)
     ends[0] = 0
-    for document in range(len(word_ends) - 1):
-        first, last = word_ends[document], word_ends[document + 1]
-        for size in range(shortest, min(longest, last - first) + 1):
-            for word in range(first, last - size + 1):
-                start = word_starts[u64(word)]
+    for run in range(len(runs) - 1):
+        first, last = runs[run], runs[run + 1]
+        for size in range(shortest[run], min(longest, last - first) + 1):
+            for unit in range(first, last - size + 1):
+                start = starts[u64(unit)]
                 spans[count, 0] = start
-                spans[count, 1] = word_starts[u64(word + size)] - start - 1
+                spans[count, 1] = starts[u64(unit + size)] - start - gap
                 count += _ONE
-        ends[document + 1] = count
+        ends[run + 1] = count
 
 
 @kernel

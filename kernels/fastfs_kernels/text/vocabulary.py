@@ -90,12 +90,13 @@ def rehash(old: Array, slots: Array) -> None:
 
 
 @kernel
-def write_terms(record_bytes: Array, places: Array, lengths: Array, out: Array) -> None:
-    """Write out the terms at these places, each with a line break after it."""
+def write_terms(record_bytes: Array, places: Array, lengths: Array, gap: Array, out: Array) -> None:
+    """Write out the terms at these places, each with `gap` after it."""
     written = u64(0)
     for at in range(len(places)):
         for step in range(lengths[at]):
             out[written] = record_bytes[u64(8 * places[at] + 8 + step)]
             written += _ONE
-        out[written] = 10
-        written += _ONE
+        for byte in gap:
+            out[written] = byte
+            written += _ONE
