@@ -6,18 +6,19 @@ a transposed copy. Runs that exceed the budget go to a temporary file.
 """
 
 from collections.abc import Callable, Iterator
+from copy import copy
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
-from numpy.typing import DTypeLike
 
 from fastfs._utils.threads import in_threads
 from fastfs._utils.types import Array, Block
 from fastfs.data.blocks import frozen, stack
 from fastfs.data.matrix import Matrix
 from fastfs.engine import plan, spill
+from fastfs.engine.band import Band, Piece, working_bytes
 from fastfs.engine.layout import exact_floats
 from fastfs.engine.progress import tracked
 from fastfs.engine.resources import Resources
@@ -32,44 +33,9 @@ _WIDEST_BAND = 1 << 16
 _VALUES_IN_A_ROW = 48
 #: It gets several where a band's tables would be larger: fresh memory is slow to come by.
 _TABLE_BYTES = 100e6
-#: What a run takes while its band is ranked, besides its value.
-_RUN_BYTES = 36
-_GROUPING = plan.Cost(per_value=32, per_feature=2, per_sample=8)
-
-
-@dataclass
-class Band:
-    """The runs of some features, class by class, laid out as the `row_runs` kernels say."""
-
-    feature_ids: Array
-    runs: Array
-    values: Array
-    #: Where each class's runs start.
-    bounds: Array
-    n_features: int
-    #: The counts of values and of non-zero values, once a summary has made them.
-    presence: Array | None = None
-
-    def ascending(self) -> tuple[Array, Array]:
-        """The runs by value and then by class, without NaN, and keys that sort as their values."""
-        from fastfs_kernels.order.radix import radix_sorted
-        from fastfs_kernels.order.row_runs import pack_keys, take_runs
-
-        packed = np.empty(len(self.values), np.int64)
-        packed = packed[: pack_keys(frozen(self._keys(), np.int32), self.values, packed)]
-        packed = radix_sorted(packed, 32, 64)
-        runs, keys = np.empty((len(packed), 3), np.uint32), np.empty(len(packed), np.int32)
-        take_runs(packed, self.runs, runs, keys)
-        return frozen(runs), frozen(keys)
-
-    def _keys(self) -> Array:
-        """32-bit integers with the order, the ties and the signs of the values."""
-        narrow = self.values.astype(np.float32, copy=False)
-        if narrow is self.values or np.array_equal(narrow, self.values):
-            bits = narrow.view(np.int32)
-            return np.asarray(bits ^ ((bits >> 31) & 0x7FFFFFFF))
-        distinct, places = np.unique(self.values, return_inverse=True)
-        return np.asarray(places - distinct.searchsorted(0))
+#: Places in a layer have 32 bits.
+_LARGEST_LAYER = 2**31
+_GROUPING = plan.Cost(per_value=40, per_feature=2, per_sample=8)
 
 
 def scan_bands(
@@ -86,15 +52,6 @@ def scan_bands(
     each feature. The bands depend on the number of threads, so its results must not.
     """
     return _Scan(matrix, frozen(codes, np.int32), feature_bytes, resources).run(function, title)
-
-
-class _Piece(NamedTuple):
-    """The runs of one tile, put aside."""
-
-    #: For the feature ids, the runs and their values.
-    tickets: list[spill.Ticket]
-    #: Where each band starts in the feature ids, and in the runs.
-    starts: Array
 
 
 @dataclass(frozen=True)
@@ -120,27 +77,29 @@ class _Scan:
                 if piece is None or kept > memory * 0.6:
                     return
                 pieces.append(piece)
-            feature_ids, runs = np.diff(sum(piece.starts for piece in pieces))
-            largest = self._band_bytes(feature_ids, runs, np.diff(edges)).max()
-            if kept + largest > memory or feature_ids.max() >= 2**32:
+            spans = [slice(*ends) for ends in pairwise(edges.tolist())]
+            tables, threads = self.feature_bytes * np.diff(edges).max(), self.resources.threads
+            free, classes = (memory - kept) * 0.9, int(self.codes.max()) + 1
+            layer = min(max(free / max(threads, 2) - tables, free / 8) * 0.6, _LARGEST_LAYER)
+            bands = [
+                Band(pieces, store, number, span.stop - span.start, classes, self.dtype, layer)
+                for number, span in enumerate(spans)
+            ]
+            largest = max(band.most_bytes for band in bands)
+            if kept + tables + largest > memory or largest >= 2**33:
                 return
-            bands = [slice(*ends) for ends in pairwise(edges.tolist())]
 
             def task(number: int) -> Result:
-                n_features = bands[number].stop - bands[number].start
-                return function(self._band(pieces, store, number, n_features), bands[number])
+                return function(
+                    copy(bands[number]), spans[number]
+                )  # What it reads goes with the copy.
 
-            threads = plan.threads_within(memory - kept, largest, self.resources.threads)
+            threads = plan.threads_within(memory - kept, tables + largest, threads)
             results = in_threads(task, range(len(bands)), threads)
             yield from tracked(results, len(bands), title, self.resources.progress)
 
     def _kept_bytes(self, feature_ids: float, runs: float) -> float:
         return 2 * feature_ids + (8 + self.dtype.itemsize) * runs
-
-    def _band_bytes(self, feature_ids: Array, runs: Array, n_features: Array) -> Array:
-        sorting = 0 if self.dtype == np.float32 else 32
-        run = _RUN_BYTES + self.dtype.itemsize + sorting
-        return np.asarray(2 * feature_ids + run * runs + self.feature_bytes * n_features)
 
     def _plan(self) -> tuple[Array, bool] | None:
         """The edges of the bands, and whether the runs go to disk, judged from a sample of rows."""
@@ -162,13 +121,15 @@ class _Scan:
             found = self._grouped(sample, np.zeros(sample.shape[0], np.int32), edges)
             if found is None or len(found[2]) * _SHORTEST_RUNS >= sample.nnz:
                 return None
-            # Bands with equal shares of the values may differ twofold in their runs.
-            feature_ids, runs = np.diff(found[3]) * (stored / sample.nnz)
-            kept = self._kept_bytes(stored, runs.sum())
+            _, runs, values, _ = found
+            kept = self._kept_bytes(stored, len(runs) * stored / sample.nnz)
             on_disk = kept > memory * 0.55
-            budget = (memory * 0.9 - (0 if on_disk else kept)) / 2
-            band = self._band_bytes(feature_ids, runs, np.diff(edges)).max()
-            if band <= budget and stored / count < 2**31:
+            budget = (memory * 0.9 - (0 if on_disk else kept)) / 4
+            # Equal values are ranked together, so the commonest must fit beside the tables.
+            costs = working_bytes(runs[:, 0], np.ones(len(runs)), self.dtype) * stored / sample.nnz
+            tied = np.bincount(np.unique(values, return_inverse=True)[1], costs).max() / count
+            band = tied + self.feature_bytes * np.diff(edges).max()
+            if band <= budget and tied < 2**31:
                 return edges, on_disk
             count = max(count + 2, int(count * min(band / budget, 1.5))) // 2 * 2
         return None
@@ -183,7 +144,9 @@ class _Scan:
         stretches = map(slice, firsts.tolist(), lasts.tolist())
         return stack([self.matrix.read(rows, every) for rows in stretches], 0)
 
-    def _grouped(self, block: Block, codes: Array, edges: Array) -> tuple[Array, ...] | None:
+    def _grouped(
+        self, block: Block, codes: Array, edges: Array
+    ) -> tuple[Array, Array, Array, Array] | None:
         """None for integers that no float holds."""
         from fastfs_kernels.order.row_runs import BAND_BITS, group_rows
 
@@ -198,17 +161,17 @@ class _Scan:
         feature_ids, runs = np.empty(total, np.uint16), np.empty((total, 2), np.int32)
         run_values, starts = np.empty(total, values.dtype), np.empty((2, bands + 1), np.int64)
         group_rows(*arrays, frozen(codes), places, feature_ids, runs, run_values, starts)
-        return feature_ids, runs[: starts[1, -1]], run_values[: starts[1, -1]], starts
+        return (
+            feature_ids,
+            runs[: starts[1, -1]],
+            run_values[: starts[1, -1]].astype(self.dtype),
+            starts,
+        )
 
-    def _pieces(self, edges: Array, store: spill.Store) -> Iterator[_Piece | None]:
-        def task(tile: plan.Tile) -> _Piece | None:
+    def _pieces(self, edges: Array, store: spill.Store) -> Iterator[Piece | None]:
+        def task(tile: plan.Tile) -> Piece | None:
             found = self._grouped(matrix.read(*tile), self.codes[tile[0]], edges)
-            if found is None:
-                return None
-            feature_ids, runs, values, starts = found
-            # The copies let go of the memory that was set aside for more runs.
-            arrays = feature_ids, runs.flatten(), values.astype(self.dtype)
-            return _Piece([store.put(array) for array in arrays], starts)
+            return found and Piece.of(*found, store)
 
         matrix, memory = self.matrix, self.resources.memory * 0.4
         tiles = plan.plan_tiles(matrix, _GROUPING, 2 * memory, 1 << 20)
@@ -217,28 +180,6 @@ class _Scan:
             task, tiles, plan.threads_within(memory, largest, self.resources.threads)
         )
         return tracked(results, len(tiles), "Grouping", self.resources.progress)
-
-    def _band(self, pieces: list[_Piece], store: spill.Store, number: int, n_features: int) -> Band:
-        from fastfs_kernels.order.row_runs import runs_by_class
-
-        spans = np.array([piece.starts[:, number : number + 2] for piece in pieces])
-        arrays = []
-        layouts: tuple[tuple[DTypeLike, Array], ...] = (
-            (np.uint16, spans[:, 0]),
-            (np.int32, 2 * spans[:, 1]),
-            (self.dtype, spans[:, 1]),
-        )
-        for field, (dtype, own) in enumerate(layouts):
-            ends = np.append(0, np.diff(own).cumsum()).tolist()
-            arrays.append(np.empty(ends[-1], dtype))
-            for piece, start, part in zip(pieces, own[:, 0].tolist(), pairwise(ends), strict=True):
-                store.fetch(piece.tickets[field], start, arrays[-1][slice(*part)])
-        feature_ids, found, values = map(frozen, arrays)
-        count = np.count_nonzero(values)
-        runs, kept = np.empty((count, 3), np.uint32), np.empty(count, values.dtype)
-        bounds = np.empty(int(self.codes.max()) + 2, np.int64)
-        runs_by_class(found.reshape(-1, 2), values, runs, kept, bounds)
-        return Band(feature_ids, frozen(runs), frozen(kept), frozen(bounds), n_features)
 
 
 def _edges(weights: Array, count: int) -> Array:

@@ -12,6 +12,7 @@ from fastfs._utils.threads import in_threads
 from fastfs._utils.types import Array, Block, Columns
 from fastfs.data.matrix import Matrix
 from fastfs.engine import classwise, plan, routes, row_runs, scan
+from fastfs.engine.band import Band
 from fastfs.engine.grouping import Grouping
 from fastfs.engine.plan import Cost
 from fastfs.engine.resources import Resources
@@ -172,7 +173,7 @@ def _by_bands(
     budget = min(_BAND_REDUCED_BYTES, resources.memory / 16)
     step = max(int(budget // cost.per_feature), 1)
 
-    def fill(band: row_runs.Band, features: slice) -> bool:
+    def fill(band: Band, features: slice) -> bool:
         assert task.table is not None
         parts_of = {each.key: each.of_band(band) for each in summaries}
         for run in plan.even_slices(band.n_features, step):

@@ -11,9 +11,9 @@ from typing import Any, Generic, Protocol, Self, TypeAlias, TypeVar
 
 from fastfs._utils.types import Array, Block
 from fastfs.data.matrix import Matrix
+from fastfs.engine.band import Band
 from fastfs.engine.grouping import Grouping, Members
 from fastfs.engine.plan import Cost
-from fastfs.engine.row_runs import Band
 
 Part = TypeVar("Part")
 Added = TypeVar("Added", contravariant=True)

@@ -10,10 +10,10 @@ from fastfs._utils.threads import cached_property
 from fastfs._utils.types import Array, Block
 from fastfs.data.blocks import frozen, is_sparse
 from fastfs.data.matrix import Matrix
+from fastfs.engine.band import Band
 from fastfs.engine.grouping import Members
 from fastfs.engine.layout import EXACT_INTEGERS, row_major, row_major_bytes, sparse_arrays
 from fastfs.engine.plan import Cost
-from fastfs.engine.row_runs import Band
 from fastfs.engine.summary import MergeableSummary, Total
 from fastfs.summaries.fit import Fit, Fitted, flagged_fit
 from fastfs.summaries.row_runs import band_moments

@@ -23,11 +23,11 @@ from fastfs._utils.types import Array, Block, Columns
 from fastfs.data.blocks import frozen, is_sparse
 from fastfs.data.matrix import Matrix
 from fastfs.engine import routes
+from fastfs.engine.band import Band
 from fastfs.engine.grouping import Grouping, Members
 from fastfs.engine.layout import exact_floats, flat
 from fastfs.engine.plan import Cost
 from fastfs.engine.routes import Fact
-from fastfs.engine.row_runs import Band
 from fastfs.engine.summary import Summary
 from fastfs.summaries.row_runs import MOST_IN_A_PAIR, RanksAgainstReference, band_ranks
 

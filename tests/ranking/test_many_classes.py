@@ -8,6 +8,7 @@ from scipy import sparse, stats
 
 import fastfs
 from fastfs.engine import row_runs, spill
+from fastfs.engine.band import Band
 from tests import expect, twins
 
 #: The scores that rows' runs can give.
@@ -37,12 +38,10 @@ def cells(seed, height=60, width=40, classes=5, gaps=0.03, dtype=np.float32):
 @pytest.fixture
 def bands(monkeypatch):
     """Let small matrices go by their rows' runs, and list the bands that did."""
-    seen, ascending = [], row_runs.Band.ascending
+    seen, layers = [], Band.layers
     monkeypatch.setattr(row_runs, "_FEWEST_VALUES", 1)
     monkeypatch.setattr(row_runs, "_SHORTEST_RUNS", 0)
-    monkeypatch.setattr(
-        row_runs.Band, "ascending", lambda b: seen.append(b.n_features) or ascending(b)
-    )
+    monkeypatch.setattr(Band, "layers", lambda b: seen.append(b.n_features) or layers(b))
     return seen
 
 
@@ -123,9 +122,23 @@ def test_runs_beyond_the_budget_go_to_disk(bands, monkeypatch):
     on_disk, store = [], spill.store
     monkeypatch.setattr(spill, "store", lambda **how: on_disk.append(how) or store(**how))
     ours = fastfs.markers(X, y, reference=1, memory="3MB")
-    assert on_disk == [{"on_disk": True}] and sum(bands) == 300 and len(bands) > 2
+    assert on_disk == [{"on_disk": True}] and sum(bands) == 300
     for label, theirs in fastfs.markers(X.tocsc(), y, reference=1).items():
         np.testing.assert_array_equal(ours[label]["auc_p"], theirs["auc_p"])
+
+
+@pytest.mark.parametrize("reference", [None, 1])
+@pytest.mark.parametrize("sign", [1, -1, 0])
+def test_layers_of_values_change_nothing(bands, monkeypatch, reference, sign):
+    X, y = cells(5, height=1500, width=100)
+    X.data = sign * abs(X.data) if sign else X.data
+    whole = fastfs.markers(X, y, reference=reference, memory="4MB", threads=1)
+    monkeypatch.setattr(row_runs, "_LARGEST_LAYER", 5000)
+    layered = fastfs.markers(X, y, reference=reference, memory="4MB", threads=2)
+    assert sum(bands) == 200
+    for label, theirs in fastfs.markers(X.tocsc(), y, reference=reference).items():
+        np.testing.assert_array_equal(layered[label]["auc_p"], theirs["auc_p"])
+        np.testing.assert_array_equal(layered[label]["welch"], whole[label]["welch"])
 
 
 @pytest.mark.parametrize("memory", ["12MB", "16MB", "24MB"])
@@ -142,7 +155,7 @@ def test_bands_with_unequal_runs_leave_room_for_two_threads(monkeypatch, memory)
 
 def test_values_that_all_differ_are_transposed(monkeypatch):
     monkeypatch.setattr(row_runs, "_FEWEST_VALUES", 1)
-    monkeypatch.delattr(row_runs.Band, "ascending")
+    monkeypatch.delattr(Band, "layers")
     X, y = cells(4, gaps=0)
     X.data = np.random.default_rng(0).random(X.nnz, np.float32)
     assert_as_twins(fastfs.markers(X, y, scores="auc", p_values="textbook"), X.toarray(), y, None)

@@ -129,23 +129,40 @@ def group_rows(
 
 
 @kernel
-def runs_by_class(found: Array, values: Array, runs: Array, kept: Array, bounds: Array) -> None:
-    """Tabulate runs, given as length and label, class by class. Runs of zeros are dropped.
+def take_feature_ids(feature_ids: Array, found: Array, order: Array) -> Array:
+    """The feature ids of runs, given as length and label, with the runs in this order."""
+    starts, taken, to = (
+        np.zeros(len(found) + 1, np.uint64),
+        np.empty_like(feature_ids),
+        np.uint64(0),
+    )
+    for run in range(len(found)):
+        starts[run + 1] = starts[run] + np.uint64(found[run, 0])
+    for run in order:
+        for at in range(starts[run], starts[run + 1]):
+            taken[to] = feature_ids[at]
+            to += np.uint64(1)
+    return taken
+
+
+@kernel
+def runs_by_class(found: Array, runs: Array, kept: Array, bounds: Array) -> None:
+    """Tabulate records of length, label and value, class by class. Runs of zeros are dropped.
 
     `runs` gets the table, `kept` its values, and `bounds` where each class starts.
     """
     bounds[:] = 0
     for run in range(len(found)):
-        bounds[found[run, 1] + 1] += values[run] != 0
+        bounds[found[run]["label"] + 1] += found[run]["value"] != 0
     for label in range(len(bounds) - 1):
         bounds[label + 1] += bounds[label]
     cursors, start = bounds.copy(), 0
     for run in range(len(found)):
-        length, label = found[run, 0], found[run, 1]
-        if values[run] != 0:
+        length, label, value = found[run]["length"], found[run]["label"], found[run]["value"]
+        if value != 0:
             to = cursors[label]
             runs[to, START], runs[to, STOP], runs[to, LABEL] = start, start + length, label
-            kept[to], cursors[label] = values[run], to + 1
+            kept[to], cursors[label] = value, to + 1
         start += length
 
 
@@ -171,30 +188,22 @@ def take_runs(packed: Array, table: Array, runs: Array, keys: Array) -> None:
 
 
 @kernel
-def class_totals(
-    feature_ids: Array,
-    runs: Array,
-    values: Array,
-    bounds: Array,
-    totals: Array,
-    presence: Array,
-    moments: Array,
+def add_class_totals(
+    feature_ids: Array, runs: Array, values: Array, bounds: Array, presence: Array, moments: Array
 ) -> None:
-    """Fill `presence[values or non-zero values, class, feature]`, and `moments` unless empty.
+    """Take gaps from `presence[0, class, feature]`. Add to `presence[1]`, or else `moments`.
 
     Sums are taken around each feature's first value, so that values far from zero lose no digits.
     """
-    sums = np.empty(4 * presence.shape[2])
-    for label in range(len(totals)):
-        counts, nonzero = presence[0, label], presence[1, label]
-        counts[:], nonzero[:], sums[:] = totals[label], 0, 0
+    for label in range(len(moments)):
+        counts, nonzero, sums = presence[0, label], presence[1, label], moments[label]
         for run in range(bounds[label], bounds[label + 1]):
             _fetch_later(feature_ids, runs, run)
             value = np.float64(values[run])
             if value != value:
                 for at in _span(runs, run):
                     counts[feature_ids[at]] -= 1
-            elif len(moments) == 0:
+            elif len(sums) == 0:
                 for at in _span(runs, run):
                     nonzero[feature_ids[at]] += 1
             else:
@@ -209,10 +218,19 @@ def class_totals(
                     sums[slot + SHIFT] = shift.view(np.float64)
                     sums[slot + MEAN] += gap
                     sums[slot + SQUARES] += gap * gap
-        for j in range(len(counts) if len(moments) else 0):
-            out, nonzero[j] = moments[label], sums[4 * j + COUNT]
-            out[COUNT, j] = counts[j]
-            out[SHIFT, j], out[MEAN, j], out[SQUARES, j] = finish_slot(sums, j, counts[j])
+
+
+@kernel
+def finish_moments(presence: Array, moments: Array) -> None:
+    """Turn the sums of `add_class_totals` into `[class, field, feature]`, and count non-zeros."""
+    n = presence.shape[2]
+    for label in range(len(moments)):
+        out, sums = moments[label], moments[label].copy()
+        for j in range(n):
+            count, presence[1, label, j] = presence[0, label, j], sums[4 * j + COUNT]
+            shift, mean, squares = finish_slot(sums, j, count)
+            out[COUNT * n + j], out[SHIFT * n + j] = count, shift
+            out[MEAN * n + j], out[SQUARES * n + j] = mean, squares
 
 
 @inline
