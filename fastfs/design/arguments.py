@@ -33,12 +33,15 @@ class DesignArguments:
     weights: "PerSample | None" = None
     event: "PerSample | None" = None
     replicate: "Covariates | None" = None
+    batch: "Covariates | None" = None
 
     def __post_init__(self) -> None:
         if self.term is not None and self.design is None:
             raise InputError("term names a term of a formula. Give the formula as design.")
         self._exclude("contrast", "positive", "reference")
         self._exclude("event", "positive", "reference", "contrast", "design", "pairs", "replicate")
+        models = "covariates", "pairs", "replicate", "contrast", "design", "weights", "event"
+        self._exclude("batch", *models)
 
     @cached_property
     def formula(self) -> Formula | None:
@@ -48,7 +51,7 @@ class DesignArguments:
     def annotations(self) -> list[Any]:
         """What may name a column of the data, for `opened`."""
         named = [self.pairs, self.weights, self.event, *annotation_names(self.covariates)]
-        named += annotation_names(self.replicate)
+        named += annotation_names(self.replicate) + annotation_names(self.batch)
         return [self.y, *named, *(self.formula.annotations if self.formula else ())]
 
     @property

@@ -11,9 +11,10 @@ from fastfs.data.categories import Categories, as_numbers
 from fastfs.data.dataset import Dataset
 from fastfs.data.per_sample import per_sample
 from fastfs.design.arguments import DesignArguments, Hypothesis, non_zero_sum, read_hypothesis
+from fastfs.design.batches import ALONE, Batches
 from fastfs.design.covariates import Covariate, read_covariates
 from fastfs.design.design import Design, Traits
-from fastfs.design.donors import random_intercept, read_donors
+from fastfs.design.donors import random_intercept, read_factor
 from fastfs.design.linear_model import LinearModel, check_size, confounders, factorise, shared_with
 from fastfs.design.pairs import complete_pairs, partners
 from fastfs.design.survival import RiskSets
@@ -50,7 +51,8 @@ def build_design(
         design = _adjusted(dataset, arguments, hypothesis, keep_classes, absorb_classes)
         for reason, count in design.target.omissions.items():
             start = f"Left out {counted(count, 'sample')}"
-            if reason != _ZERO_WEIGHT and not any(each.startswith(f"{start} ") for each in warned):
+            said = any(each.startswith(f"{start} ") for each in warned)
+            if reason not in (_ZERO_WEIGHT, ALONE) and not said:
                 warn(f"{start} {reason}.")
     return replace(design, notes=tuple(dict.fromkeys([*warned, *design.notes])))
 
@@ -89,7 +91,8 @@ def _adjusted(
 
     donors = None
     if arguments.replicate is not None:
-        donors = read_donors(arguments.replicate, dataset)
+        factor = read_factor(arguments.replicate, dataset, "replicate")
+        donors = Covariate(factor.what, factor)
         target, options["replicate"] = target.without(donors.missing, "with no donor"), donors.name
         weights = None if weights is None else np.where(target.codes >= 0, weights, 0)
         used = np.flatnonzero(target.codes >= 0)
@@ -97,6 +100,9 @@ def _adjusted(
         with_model, absorb = with_model or bool(donors), absorb and not donors
 
     fields: dict[str, Any] = {"options": options, "partners": pairs}
+    if arguments.batch is not None:
+        fields["batches"] = batches = Batches.of(arguments.batch, dataset)
+        target, options["batch"] = batches.comparable(target), batches.name
     fields["notes"] = tuple(each.note for each in covariates if each.note)
     is_coefficient = arguments.design is not None or hypothesis.contrast is not None
     if (

@@ -20,7 +20,7 @@ def comparisons(
 ) -> dict[Any, DesignArguments]:
     """The arguments of the single call that makes each comparison."""
     named = isinstance(compare, Mapping)
-    for other in ("positive", "contrast", "event", *["reference"] * named):
+    for other in ("positive", "contrast", "event", "batch", *["reference"] * named):
         if getattr(arguments, other) is not None:
             raise InputError(f"compare does not go with {other}. Give one of them.")
     if isinstance(compare, str) and compare in ("all", "reference"):

@@ -9,6 +9,7 @@ import numpy as np
 from fastfs._utils.types import Array
 from fastfs.data.blocks import frozen
 from fastfs.data.dataset import Dataset
+from fastfs.design.batches import Batches
 from fastfs.design.donors import Donors
 from fastfs.design.linear_model import LinearModel
 from fastfs.design.survival import RiskSets
@@ -54,6 +55,8 @@ class Design:
     risk_sets: RiskSets | None = None
     #: Who gets a random intercept.
     donors: Donors | None = None
+    #: Within which samples are compared.
+    batches: Batches | None = None
     #: COEFFICIENT or COEFFICIENTS with a contrast or a formula; otherwise None.
     coefficients: Traits | None = None
     #: In words, how each covariate entered.
@@ -117,6 +120,8 @@ class Design:
         sentences = [f"Adjusted for {', '.join(self.adjustments)}."] * bool(self.adjustments)
         if self.donors:
             sentences.append(self.donors.describe())
+        if self.batches:
+            sentences.append(self.batches.describe(self.target))
         if self.weights is not None:
             sentences.append(
                 "The weights are whole numbers, and count as repeated samples."

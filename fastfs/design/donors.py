@@ -17,17 +17,16 @@ from fastfs.errors import InputError
 _MOST_TERMS = 300
 
 
-def read_donors(replicate: Covariates, dataset: Dataset) -> Covariate:
-    """The factor of the donors. Several columns name a donor together."""
-    named, codes = named_covariates(replicate, dataset), np.zeros(dataset.shape[0], np.int64)
+def read_factor(columns: Covariates, dataset: Dataset, argument: str) -> Categories:
+    """The donors or the batches. Several columns name one together."""
+    named, codes = named_covariates(columns, dataset), np.zeros(dataset.shape[0], np.int64)
     if not named:
-        raise InputError("replicate is empty. Name the column of donors.")
+        raise InputError(f"{argument} is empty. Name its column.")
     for values in named.values():
-        own = Categories.of(per_sample(values, dataset, "replicate"), "replicate").codes
+        own = Categories.of(per_sample(values, dataset, argument), argument).codes
         joined = np.unique(codes * len(codes) + own, return_inverse=True)[1]
         codes = np.where((codes < 0) | (own < 0), -1, joined)
-    name = "replicate" if list(named) == ["covariate"] else ", ".join(named)
-    return Covariate(name, Categories([], codes, name))
+    return Categories([], codes, argument if list(named) == ["covariate"] else ", ".join(named))
 
 
 @dataclass(frozen=True, eq=False)

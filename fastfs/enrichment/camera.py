@@ -118,6 +118,8 @@ def _design(ranking: Ranking) -> Design:
             "Gene sets cannot be tested with a random intercept. For an effect within donors, give "
             "them as covariates. For one between them, average or sum each donor's samples first."
         )
+    if design.batches:
+        raise InputError("Gene sets need a linear model. Rank with the batches as covariates.")
     if "imputations" in ranking.options:
         raise InputError("Gene sets are tested on the observed values. Rank without imputations.")
     joint = isinstance(ranking, CountRanking) and "moderated_t" not in ranking

@@ -11,6 +11,7 @@ from fastfs.data.dataset import Dataset
 from fastfs.design.arguments import DesignArguments
 from fastfs.design.build import build_design
 from fastfs.design.design import Design
+from fastfs.engine.batches import WithinBatches
 from fastfs.engine.resources import Resources
 from fastfs.engine.summarise import summarise
 from fastfs.engine.summary import Parts, Summary
@@ -18,6 +19,7 @@ from fastfs.ranking.diagnostics import diagnose, report_unscored
 from fastfs.ranking.result import Provenance, Ranking
 from fastfs.ranking.score_selection import ScoreSelection, split_column
 from fastfs.ranking.table import ScoreTable
+from fastfs.scores.batches import within_batches
 from fastfs.scores.presence import presence_under
 from fastfs.scores.statistic import Scope, Settings, Statistic
 from fastfs.summaries.presence import Presence
@@ -109,6 +111,8 @@ class Analysis:
         direction = keys[ordering] if self.directed else None
         if self.settings.min_nonzero:
             summaries.append(presence_under(self.design))
+        if self.design.batches:
+            summaries = [within_batches(summaries, statistics, self.scope)]
         scores = len(self.statistics)
         reduce = _Columns(statistics, keys, scores, direction, self.settings, self.design)
         return summarise(self.dataset.matrix, summaries, reduce, self.resources)
@@ -163,6 +167,7 @@ class _Columns:
     design: Design
 
     def __call__(self, parts: Parts) -> Columns:
+        parts = parts.get(WithinBatches, parts)
         columns: Columns = {}
         for statistic, key in zip(self.statistics, self.keys, strict=True):
             columns.update(statistic.columns(parts[key]))

@@ -54,6 +54,7 @@ def rank(  # type: ignore[misc]
     covariates: "Covariates | None" = None,
     pairs: "PerSample | None" = None,
     replicate: "Covariates | None" = None,
+    batch: "Covariates | None" = None,
     contrast: Contrasts | None = None,
     compare: Compare | None = None,
     design: str | None = None,
@@ -102,6 +103,10 @@ def rank(  # type: ignore[misc]
     replicate : array-like or str, optional
         The donor of each sample. Where donors have several, each feature gets a random intercept,
         as in lmerTest. It serves t, f, r, mean_diff and the moderated tests.
+    batch : array-like, str or list of str, optional
+        Compare samples only within a batch, and pool the batches: `auc` and `kruskal` by van
+        Elteren's test, and `chi2` by the Cochran-Mantel-Haenszel test. For tests of means, give
+        the batches as `covariates`.
     contrast : str, mapping or list of those, optional
         A linear combination of the label's classes, such as ``"(a + b) / 2 - c"``, with odd names
         in backticks. A list is tested jointly, by F. All classes take part in the variance.
@@ -155,6 +160,10 @@ def rank(  # type: ignore[misc]
     - Mann and Whitney (1947). On a test of whether one of two random variables is stochastically
       larger than the other. Ann Math Stat 18, 50-60.
     - Kruskal and Wallis (1952). Use of ranks in one-criterion variance analysis. JASA 47, 583-621.
+    - van Elteren (1960). On the combination of independent two-sample tests of Wilcoxon. Bull Int
+      Stat Inst 37, 351-361.
+    - Mantel and Haenszel (1959). Statistical aspects of the analysis of data from retrospective
+      studies of disease. J Natl Cancer Inst 22, 719-748.
     - Cox (1972). Regression models and life-tables. J R Stat Soc B 34, 187-220.
     - Golub et al. (1999). Molecular classification of cancer. Science 286, 531-537.
     - Forman (2003). An extensive empirical study of feature selection metrics for text
@@ -179,7 +188,7 @@ def rank(  # type: ignore[misc]
     settings = Settings(min_nonzero, bins, binning, trend, p_values, estimates)
     arguments = DesignArguments(
         y, positive, reference, target, covariates, pairs, contrast, design, term, weights, event,
-        replicate,
+        replicate, batch,
     )  # fmt: skip
     with (
         recorded() as warned,

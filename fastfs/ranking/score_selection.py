@@ -9,7 +9,7 @@ from fastfs.design.design import Design, Traits
 from fastfs.errors import InputError, listing, unknown
 from fastfs.scores.function import UserFunction
 from fastfs.scores.statistic import Settings, Statistic
-from fastfs.scores.table import ALIASES, DEFAULTS, STATISTICS
+from fastfs.scores.table import ALIASES, DEFAULTS, STATISTICS, WITHIN_BATCHES
 
 _P_SUFFIXES = ("_p", "_log10p", "_q")
 
@@ -84,16 +84,23 @@ class ScoreSelection:
 
     def resolved(self, design: Design, settings: Settings = Settings()) -> Self:  # noqa: B008
         """Fill in the defaults, and refuse scores that cannot test this design."""
-        listed = self.listed
+        listed, known = self.listed, WITHIN_BATCHES if design.batches else STATISTICS
+        fitting = [name for name, each in known.items() if design.traits in each.supports]
         if not listed:
             usual = DEFAULTS[design.kind][: 1 if Traits.COVARIATES in design.traits else None]
-            able = [name for name in usual if design.traits in STATISTICS[name].supports]
+            able = [name for name in usual if name in fitting]
             listed = {name: STATISTICS[name] for name in able or usual[:1]}
         choice = type(self)(listed, self.by or next(iter(listed)))
         named = {name: each.under(settings) for name, each in choice.named.items()}
-        for each in named.values():
+        for name, each in named.items():
+            if design.batches and isinstance(known.get(name), type(each)):
+                named[name] = each = known[name].under(settings)
+            elif design.batches:
+                raise InputError(
+                    f"The score {name!r} cannot compare within batches. Scores that can: "
+                    f"{listing(fitting)}. For t, f or r, give rank the batches as covariates."
+                )
             if design.traits not in each.supports:
-                fitting = (n for n, other in STATISTICS.items() if design.traits in other.supports)
                 raise InputError(
                     f"{_why_not(each, design)} Scores that fit: {listing(fitting, 30) or 'none'}."
                 )

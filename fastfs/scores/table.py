@@ -1,7 +1,7 @@
 """Every built-in score, by name. Other packages ask here, and list no names of their own."""
 
 from fastfs.design.design import Traits
-from fastfs.scores import cox, linear, moderated, presence, ranks
+from fastfs.scores import batches, cox, linear, moderated, presence, ranks
 from fastfs.scores.statistic import Statistic
 
 _ALL: tuple[type[Statistic], ...] = (
@@ -30,6 +30,13 @@ _ALL: tuple[type[Statistic], ...] = (
     presence.NonzeroShare,
 )
 STATISTICS = {kind.name: kind() for kind in _ALL}
+#: The scores that can compare within batches. Those after the tests read the pooled rates or means.
+WITHIN_BATCHES: dict[str, Statistic] = {
+    "auc": batches.VanElteren(),
+    "kruskal": batches.StratifiedKruskal(),
+    "chi2": batches.MantelHaenszel(),
+    **{name: STATISTICS[name] for name in ("bns", "log_odds", "nonzero_share")},
+}
 
 #: The usual scores. With covariates or weights, only those that can take them are kept.
 DEFAULTS = {

@@ -13,6 +13,7 @@ from fastfs.cli.options.common import (
     OutputOptions,
     comparison_option,
     given,
+    split_commas,
 )
 from fastfs.cli.options.data import DataOptions
 from fastfs.cli.options.design import DesignOptions
@@ -33,6 +34,9 @@ class SampleOptions:
         "COLUMN", "1 at an event, or 'status == 2'; the label is then a survival time."
     )
     weights: str | None = comparison_option("COLUMN", "Column with each sample's weight.")
+    batch: str | None = comparison_option(
+        "A,B", "Compare samples only within these batches, by ranks or presence."
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,14 +72,17 @@ def rank(
     sets.check(output, *data.inputs)
     if pooling.imputations and (shuffling.permutations or scoring.effect_sizes):
         raise InputError("--imputations does not go with --permutations or --effect-sizes.")
-    model = design.keywords() | given(**vars(per_sample))
+    batch = split_commas(per_sample.batch)
+    model = design.keywords() | given(**vars(per_sample) | {"batch": batch})
     extra = sorted(model.keys() - {"covariates", "pairs"})
     if extra and (pooling.imputations or shuffling.permutations):
         raise InputError(f"--imputations and --permutations do not go with --{extra[0]}.")
-    scores = scoring.keywords(["t"] if model else ["t", "auc"], model)
+    scores = scoring.keywords(["auc"] if batch else ["t"] if model else ["t", "auc"], model)
     with (
         resources.connect() as run_options,
-        data.open(per_sample.event, per_sample.weights, *design.annotations) as dataset,
+        data.open(
+            per_sample.event, per_sample.weights, *batch or (), *design.annotations
+        ) as dataset,
     ):
         dataset = normalized(dataset.unscaled(), "auto", Resources.of(**run_options))
         shared = {**comparison.keywords(), **model, **run_options}

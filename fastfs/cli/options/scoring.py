@@ -54,14 +54,15 @@ class ScoreOptions:
         `model` names the design's options that were given.
         """
         from fastfs.design.design import Traits
-        from fastfs.scores.table import EFFECT_SIZES, STATISTICS
+        from fastfs.scores.table import EFFECT_SIZES, STATISTICS, WITHIN_BATCHES
 
         scores = split_commas(self.scores)
         if self.effect_sizes:
             asked = Traits.COEFFICIENT if {"contrast", "design"} & {*model} else Traits.TWO
             asked |= Traits.COVARIATES if {"covariates", "pairs"} & {*model} else asked
             asked |= Traits.WEIGHTS if "weights" in model else asked
-            fitting = [name for name in EFFECT_SIZES if asked in STATISTICS[name].supports]
+            known = WITHIN_BATCHES if "batch" in model else STATISTICS
+            fitting = [n for n in EFFECT_SIZES if n in known and asked in known[n].supports]
             scores = [*(scores or usual), *fitting]
         bins = int_or_word(self.bins)
         return given(

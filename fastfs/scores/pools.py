@@ -1,0 +1,200 @@
+"""Pooling ranks, presence and means over batches, into parts that scores can read."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from fastfs._utils.types import Array
+from fastfs.data.blocks import frozen
+from fastfs.scores.calibration.batches import presence_log_p, rank_log_p
+from fastfs.stats.tails import Tail
+from fastfs.summaries.moments import MomentTable
+from fastfs.summaries.order import OrderTable
+from fastfs.summaries.presence import PresenceTable
+from fastfs_kernels.moments import batches as kernels
+from fastfs_kernels.moments import tables
+from fastfs_kernels.moments.batches import COUNT, TOTAL, VARIANCE, WEIGHT, WEIGHTED
+
+#: A batch with fewer samples on a side cannot deny that a marker is conserved, as in Seurat.
+FEWEST_IN_A_BATCH = 3
+#: A class adds nothing to a joint test if the others leave this share of its variance.
+_ALIASED = 1e-9
+
+_Table = OrderTable | PresenceTable | MomentTable
+
+
+@dataclass(frozen=True)
+class PooledTest:
+    n: Array
+    #: The difference in the share of non-zero values, or twice the AUC less one.
+    effect: Array
+    #: The root of chi-squared, signed if there are two groups.
+    z: Array
+    df: Array
+    #: At some places, the logarithm of the tail under shuffling. NaN where the textbook's holds.
+    shuffled: Callable[[Array], Array]
+    #: If it is the test of the worst batch: among how many.
+    among: Array | None = None
+
+
+@dataclass
+class PooledPresence(PresenceTable):
+    """Its rates are averages over the batches, with the same weights for both groups."""
+
+    found: Array
+    test: PooledTest | None
+
+    @property
+    def doc_freq(self) -> Array:
+        return self.found
+
+
+class Means:
+    """Each side's mean over the batches. Both sides weigh them alike, so no batch's level shows."""
+
+    fields = kernels.MEAN_FIELDS
+
+    def __init__(self, kind: type[_Table], comparisons: int, n_features: int) -> None:
+        self.kind, self.sums = kind, np.zeros((self.fields, comparisons, n_features))
+        self.covariances = np.zeros((0, 0, 0))
+
+    @classmethod
+    def feature_bytes(cls, comparisons: int) -> int:
+        return 8 * cls.fields * comparisons
+
+    def add(self, part: _Table, comparisons: Array, features: slice) -> None:
+        squares = np.empty(0)
+        if isinstance(part, OrderTable):
+            counts, totals, squares = part["counts"], part["rank_sums"], part["rank_squares"]
+        elif isinstance(part, PresenceTable):
+            counts, totals = part.counts, part.nonzero
+        else:
+            counts = part.table[:, tables.COUNT]
+            totals = counts * (part.table[:, tables.SHIFT] + part.table[:, tables.MEAN])
+        width = features.stop - features.start
+        kernels.add_batch(
+            frozen(counts, np.float64).reshape(2, -1, width),
+            frozen(totals, np.float64).reshape(2, -1, width),
+            frozen(squares).reshape(-1, width),
+            comparisons,
+            features.start,
+            self.sums,
+            self.covariances,
+        )
+
+    def of_features(self, run: slice) -> PooledTest | PooledPresence | MomentTable | None:
+        if self.kind is OrderTable:
+            return self.test(run)
+        sums = self._flat(run)
+        counts, means = sums[COUNT : COUNT + 2], sums[WEIGHTED : WEIGHTED + 2] / sums[WEIGHT]
+        if self.kind is PresenceTable:
+            found = (sums[TOTAL] + sums[TOTAL + 1]).astype(np.int64)
+            return PooledPresence(counts, np.minimum(means, 1) * counts, found, self.test(run))
+        table = np.zeros((2, tables.CLASS_FIELDS, sums.shape[1]))
+        table[:, tables.COUNT], table[:, tables.MEAN] = counts, np.where(counts > 0, means, 0)
+        return MomentTable(table)
+
+    def test(self, run: slice) -> PooledTest | None:
+        return None
+
+    def _flat(self, run: slice) -> Array:
+        return self.sums[:, :, run].reshape(self.fields, -1)
+
+
+class Tests(Means):
+    """Van Elteren's test of ranks, or the Cochran-Mantel-Haenszel test of presence."""
+
+    fields = kernels.TEST_FIELDS
+
+    def test(self, run: slice) -> PooledTest:
+        sums = self._flat(run)
+        excess, n = sums[WEIGHTED + 1] - sums[WEIGHTED], sums[COUNT] + sums[COUNT + 1]
+        effect = excess / sums[WEIGHT]
+        z = np.where(sums[VARIANCE] > 0, excess / np.sqrt(sums[VARIANCE]), 0 * effect)
+        log_p = rank_log_p if self.kind is OrderTable else presence_log_p
+        return PooledTest(n, effect, z, np.ones(len(n)), lambda at: log_p(sums[:, at], z[at]))
+
+
+class JointTests(Tests):
+    """Their forms for many classes, from each class against the rest."""
+
+    def __init__(self, kind: type[_Table], comparisons: int, n_features: int) -> None:
+        super().__init__(kind, comparisons, n_features)
+        self.covariances = np.zeros((comparisons, comparisons, n_features))
+
+    @classmethod
+    def feature_bytes(cls, comparisons: int) -> int:
+        return 3 * super().feature_bytes(comparisons) + 24 * comparisons**2
+
+    def of_features(self, run: slice) -> PooledTest | PooledPresence:
+        if self.kind is OrderTable:
+            return self.test(run)
+        counts, nonzero = self.sums[[COUNT + 1, TOTAL + 1], :, run]
+        return PooledPresence(counts, nonzero, nonzero.sum(0).astype(np.int64), self.test(run))
+
+    def test(self, run: slice) -> PooledTest:
+        sums, lower = self.sums[:, :, run], self.covariances[:, :, run].copy()
+        excess, variances = sums[WEIGHTED + 1] - sums[WEIGHTED], sums[VARIANCE]
+        lower[np.diag_indices(len(lower))] = variances
+        chi2, df = np.zeros((2, excess.shape[1]))
+        for at in range(len(lower)):  # Gaussian elimination, of all features at once.
+            counts = lower[at, at] > _ALIASED * variances[at]
+            inverse, later = np.where(counts, 1 / lower[at, at], 0), slice(at + 1, None)
+            chi2, df = chi2 + excess[at] ** 2 * inverse, df + counts
+            slopes = lower[later, at] * inverse
+            excess[later] -= slopes * excess[at]
+            lower[later, later] -= slopes[:, None] * lower[later, at]
+        n = sums[COUNT + 1].sum(axis=0)
+        z, each = np.where(n > 0, np.sqrt(chi2), np.nan), super().test(run)
+        shuffled = partial(_of_any_class, each, len(n))
+        return PooledTest(n, np.full(len(n), np.nan), z, np.maximum(df, 1), shuffled)
+
+
+def _of_any_class(each: PooledTest, n_features: int, features: Array) -> Array:
+    """Bonferroni's bound, where a class that stands out has a tail that is not normal."""
+    places = np.arange(0, len(each.z), n_features)[:, None] + features
+    normal = Tail.of_t(each.z[places].ravel(), np.inf)
+    tails, some = np.full(places.size, np.nan), normal.significant()
+    tails[some] = each.shuffled(places.ravel()[some])
+    logs = np.fmax(tails, normal.log10p() * np.log(10)).reshape(places.shape)
+    bound = np.fmin.reduce(logs) + np.log(np.count_nonzero(logs == logs, axis=0))
+    return np.where(np.isnan(tails).reshape(places.shape).all(0), np.nan, np.minimum(bound, 0))
+
+
+class WorstTests(Tests):
+    """The least effect and the greatest p-value of any batch: an intersection-union test.
+
+    Where two batches disagree on the direction, there is no effect and p is 1.
+    """
+
+    def __init__(self, kind: type[_Table], comparisons: int, n_features: int) -> None:
+        super().__init__(kind, comparisons, n_features)
+        #: The effect, z, the tail under shuffling, and the number of batches.
+        self.worst = np.full((4, comparisons, n_features), np.nan)
+        self.worst[-1] = 0
+
+    @classmethod
+    def feature_bytes(cls, comparisons: int) -> int:
+        return 4 * super().feature_bytes(comparisons)
+
+    def add(self, part: _Table, comparisons: Array, features: slice) -> None:
+        super().add(part, comparisons, features)
+        alone = Tests(self.kind, len(comparisons), features.stop - features.start)
+        every = slice(0, alone.sums.shape[2])
+        alone.add(part, frozen(np.arange(len(comparisons))), every)
+        test = alone.test(every)
+        counts = alone.sums[COUNT : COUNT + 2].min(axis=0).ravel() >= FEWEST_IN_A_BATCH
+        effect, z, log_p, among = worst = self.worst[:, comparisons, features].reshape(4, -1)
+        for least, own in ((effect, test.effect), (z, test.z)):
+            weaker = np.copysign(np.fmin(np.abs(least), np.abs(own)), own)
+            np.copyto(least, np.where(least * own <= 0, 0, weaker), where=counts)
+        some = np.flatnonzero(counts & Tail.of_t(z, np.inf).significant())
+        log_p[some] = np.fmax(log_p[some], test.shuffled(some))
+        among += counts
+        self.worst[:, comparisons, features] = worst.reshape(4, len(comparisons), -1)
+
+    def test(self, run: slice) -> PooledTest:
+        effect, z, log_p, among = self.worst[:, :, run].reshape(4, -1)
+        return replace(super().test(run), effect=effect, z=z, shuffled=log_p.take, among=among)

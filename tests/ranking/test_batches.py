@@ -1,0 +1,166 @@
+"""Comparing within batches: against slow twins, real shuffles, and simulated cells."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import sparse, stats
+
+import fastfs
+from fastfs.engine import row_runs
+from tests import expect, twins
+
+NAN = np.nan
+
+
+def within(x, y, batch):
+    """The values and labels of each batch that has two classes among the feature's values."""
+    seen = (x == x) & (y >= 0)
+    parts = [(x[seen & (batch == b)], y[seen & (batch == b)]) for b in np.unique(batch)]
+    return [(x.astype(float), y) for x, y in parts if len(set(y)) > 1]
+
+
+def stratified_test(parts, score):
+    """Chi-squared and p of the classes' summed scores, by their covariance under shuffling."""
+    if not parts:
+        return NAN, NAN
+    sums, covariance = np.zeros(4), np.zeros((4, 4))
+    for x, y in parts:
+        scores, labels = score(x), np.eye(4)[y]
+        sums += (scores - scores.mean()) @ labels
+        covariance += np.cov(labels.T) * np.var(scores - scores[0]) * len(x)
+    df = np.linalg.matrix_rank(covariance, 1e-10)
+    chi2 = sums @ np.linalg.pinv(covariance, 1e-10) @ sums
+    return chi2, stats.chi2.sf(chi2, max(df, 1))
+
+
+def twin(x, y, batch):
+    parts = within(x, y, batch)
+    found = {"n": sum(len(x) for x, _ in parts)}
+    found["doc_freq"] = sum(np.count_nonzero(x) for x, _ in parts)
+    by_ranks = stratified_test(parts, lambda x: stats.rankdata(x) / (len(x) + 1))
+    found["kruskal"], found["kruskal_p"] = by_ranks
+    found["chi2"], found["chi2_p"] = stratified_test(parts, lambda x: 1.0 * (x != 0))
+    if y.max() > 1:
+        return found
+
+    def average(function, more=0):
+        weights = [y.sum() * (1 - y).sum() / (len(y) + more) for _, y in parts]
+        values = [function(x[y == 1], x[y == 0]) for x, y in parts]
+        return np.average(values, weights=weights) if parts else NAN
+
+    return found | {
+        "auc": average(lambda own, other: (1 + np.sign(own[:, None] - other).mean()) / 2, 1),
+        "auc_p": by_ranks[1],
+        "nonzero_positive": average(lambda own, other: np.mean(own != 0)),
+        "nonzero_reference": average(lambda own, other: np.mean(other != 0)),
+        "mean_positive": average(lambda own, other: own.mean()),
+        "mean_reference": average(lambda own, other: other.mean()),
+    }
+
+
+def assert_matches_twin(ranking, X, y, batch):
+    expected = pd.DataFrame([twin(x, y, batch) for x in X.T])
+    twins.assert_matches(ranking, {n: v.to_numpy() for n, v in expected.items() if n in ranking})
+
+
+@st.composite
+def studies(draw):
+    """Every class is in the first batch. Other batches may lack any."""
+    seed, samples = draw(st.integers(0, 10**6)), draw(st.integers(12, 60))
+    dtype, missing = draw(st.sampled_from(["f4", "f8"])), draw(st.sampled_from([0, 0.1]))
+    X = twins.awkward_matrix(seed, samples, draw(st.integers(1, 10)), dtype, missing)
+    random, classes = np.random.default_rng(seed), draw(st.integers(2, 4))
+    y, batch = random.integers([[classes], [draw(st.integers(1, 7))]], size=(2, samples))
+    y[:classes], batch[:classes] = range(classes), 0
+    return X, y, batch, draw(st.sampled_from([np.asarray, sparse.csr_array, sparse.csc_array]))
+
+
+@pytest.fixture
+def small_bands(monkeypatch):
+    """Small CSR takes the route of cells."""
+    monkeypatch.setattr(row_runs, "_FEWEST_VALUES", 1)
+    monkeypatch.setattr(row_runs, "_SHORTEST_RUNS", 0)
+
+
+@expect.gaps
+@expect.no_zeros
+@settings(max_examples=25)
+@given(studies())
+def test_rank_matches_the_twins(small_bands, study):
+    X, y, batch, layout = study
+    scores = ["kruskal", "chi2", *["auc", "nonzero_share"] * int(y.max() == 1)]
+    ranking = fastfs.rank(layout(X), y, batch=batch, scores=scores, p_values="textbook")
+    assert_matches_twin(ranking, X, y, batch)
+
+
+def test_the_test_of_presence_is_that_of_r():
+    """Admissions to six departments at Berkeley: mantelhaen.test(UCBAdmissions, correct=FALSE)."""
+    men = [512, 313, 353, 207, 120, 205, 138, 279, 53, 138, 22, 351]
+    women = [89, 19, 17, 8, 202, 391, 131, 244, 94, 299, 24, 317]
+    sex, department, refused = np.indices((2, 6, 2)).reshape(3, -1).repeat(men + women, axis=1)
+    ranking = fastfs.rank(1 - refused[:, None], sex, batch=department, scores="chi2")
+    assert (ranking["chi2"][0].round(4), ranking["chi2_p"][0].round(4)) == (1.5246, 0.2169)
+
+
+def uneven_labels(random, batches, size, share):
+    batch = np.arange(batches).repeat(size)
+    shares = np.minimum(share * random.lognormal(-0.5, 1, batches), 0.9)
+    return (random.random(len(batch)) < shares[batch]) * 1, batch
+
+
+@pytest.mark.parametrize("score", ["auc", "chi2"])
+def test_calibrated_tails_follow_shuffles_within_batches(score):
+    """Rare genes and a small class, both uneven. Each column is a shuffle of one gene."""
+    random = np.random.default_rng(0)
+    y, batch = uneven_labels(random, 6, 60, 0.05)
+    gene = random.poisson(0.04 * random.lognormal(-0.5, 1, 6)[batch]) * random.random(360)
+    shuffles = np.tile(gene.astype("f4").reshape(6, 60, 1), 20_000)
+    X = sparse.csc_array(random.permuted(shuffles, axis=1).reshape(360, -1))
+    ours, textbook = (
+        fastfs.rank(X, y, batch=batch, scores=score, p_values=kind)[f"{score}_p"]
+        for kind in ("calibrated", "textbook")
+    )
+    assert (textbook < 1e-3).mean() > 5e-3
+    assert (ours < 1e-3).mean() < 1.5e-3
+    assert 2e-3 < (ours < 2e-2).mean() < 2.5e-2
+
+
+def test_one_batch_changes_no_auc():
+    random = np.random.default_rng(0)
+    X, y = random.poisson(0.1, (300, 200)), (np.arange(300) < 15) * 1
+    plain, pooled = (fastfs.rank(X, y, scores="auc", batch=b) for b in (None, np.zeros(300)))
+    for column in ("auc", "auc_p"):
+        twins.assert_close(pooled[column], plain[column], column, 1e-6)
+
+
+def test_a_few_pairs_cannot_beat_the_sign_test():
+    y = np.arange(10) % 2
+    p = fastfs.rank(y[:, None] + 0.5, y, batch=np.arange(10) // 2)["auc_p"]
+    assert p == pytest.approx(2 / 2**5, rel=0.1)
+
+
+def test_rank_says_what_it_compared():
+    frame = pd.DataFrame({"x": np.arange(9.0), "y": [0, 1] * 4 + [1], "run": [*"aaaabbbbc"]})
+    ranking = fastfs.rank(frame, "y", batch="run")
+    assert (list(ranking.scores), ranking.options["batch"], ranking["n"][0]) == (["auc"], "run", 8)
+    assert "Left out 1 sample in batches that have only one class." in ranking.notes
+    assert any("within each of 2 levels of run" in note for note in ranking.notes)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"scores": "welch"}, "'welch' cannot compare within batches. Scores that can: 'auc'"),
+        ({"scores": lambda X, y: X[0]}, "cannot compare within batches"),
+        ({"covariates": np.arange(8)}, "batch does not go with covariates"),
+        ({"compare": "all"}, "compare does not go with batch"),
+        ({"batch": [0, 1] * 4}, "No batch of 'batch' has both sides"),
+        ({"batch": np.linspace(0, 1, 8)}, "cut it into bins"),
+        ({"y": np.linspace(0, 1, 8)}, "batch needs classes"),
+    ],
+)
+def test_what_cannot_be_compared_within_batches(options, message):
+    with pytest.raises(fastfs.InputError, match=message):
+        fastfs.rank(np.eye(8), **{"y": [0, 1] * 4, "batch": [0] * 4 + [1] * 4} | options)
