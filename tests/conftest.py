@@ -2,10 +2,13 @@ import gc
 import hashlib
 import os
 import signal
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+
+from tests.servers import HttpServer, S3Server
 
 settings.register_profile(
     "seeded",
@@ -26,6 +29,28 @@ def real_data():
     if not folder:
         pytest.skip("FASTFS_TEST_DATA does not name the folder of real test data")
     return Path(folder)
+
+
+@pytest.fixture
+def http_server(tmp_path):
+    """Serves `tmp_path`: see `url`, `requests`, `bytes`, `reset` and `fault`."""
+    with HttpServer(tmp_path) as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def s3():
+    """An S3 server. botocore is kept from this machine's settings, proxies and metadata service."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in list(os.environ):
+            if name.startswith("AWS_") or name.lower().endswith("_proxy"):
+                patch.delenv(name)
+        for name in ("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE", "BOTO_CONFIG"):
+            patch.setenv(name, os.devnull)
+        patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+        patch.setenv("no_proxy", "*")
+        with closing(S3Server()) as server:
+            yield server
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -74,9 +99,9 @@ def pytest_xdist_auto_num_workers():
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Tests on Dask and on real data are slow."""
+    """Tests on Dask, on S3 and on real data are slow."""
     for item in items:
-        if "dask" in item.name or {"client", "real_data"} & set(item.fixturenames):
+        if "dask" in item.name or {"client", "real_data", "s3"} & set(item.fixturenames):
             item.add_marker(pytest.mark.slow)
 
 

@@ -10,6 +10,7 @@ from types import FrameType
 from uuid import uuid4
 
 from fastfs._utils.types import FilePath
+from fastfs._utils.urls import looks_remote, without_secrets
 from fastfs.errors import InputError
 
 #: The signals that ask a process to end.
@@ -34,10 +35,16 @@ def handling(
             signal.signal(number, each)
 
 
+def local_destination(destination: FilePath) -> Path:
+    if looks_remote(destination):
+        raise InputError(f"Cannot write {without_secrets(destination)}: give a path, not a URL.")
+    return Path(destination).expanduser()
+
+
 @contextmanager
 def replacing(destination: FilePath) -> Iterator[Path]:
     """A temporary path with the same suffix, which replaces `destination` once it is whole."""
-    target = Path(destination).expanduser().resolve()
+    target = local_destination(destination).resolve()
     if target.exists() and not target.is_file():
         raise InputError(f"Cannot write {destination}: it is not a regular file.")
     draft = target.with_name(f".partial-{uuid4().hex[:8]}-{target.name}")
@@ -68,10 +75,10 @@ def replacing(destination: FilePath) -> Iterator[Path]:
 
 def refuse_overwrite(destination: FilePath, *inputs: FilePath | None) -> None:
     """Stop an output from replacing one of the inputs, under any of its names."""
-    target = Path(destination).expanduser()
+    target = local_destination(destination)
     if not target.exists():
         return
-    for source in (Path(path).expanduser() for path in inputs if path is not None):
+    for source in (Path(path).expanduser() for path in inputs if not looks_remote(path) and path):
         inside = source.is_dir() and target.resolve().is_relative_to(source.resolve())
         if inside or (source.exists() and target.samefile(source)):
             raise InputError(f"The output {destination} would overwrite the input. Rename it.")

@@ -27,6 +27,10 @@ class PositionedFile:
         self.descriptor = file.fileno()
         self.close = weakref.finalize(self, file.close)
 
+    @property
+    def size(self) -> int:
+        return os.fstat(self.descriptor).st_size
+
     def write(self, source: memoryview, position: int) -> None:
         while source:
             count = self._write_some(source[:_LONGEST], position)

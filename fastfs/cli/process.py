@@ -11,10 +11,12 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from fastfs._utils.urls import is_url, without_secrets
 from fastfs.cli.watchdog import Watchdog
 from fastfs.io.stores.detection import is_hdf5
 
 _NAMES = ("SIGINT", "SIGTERM", "SIGHUP")
+_SCHEDULERS = ("tcp:", "tls:")
 _POLL_SECONDS = 0.05
 #: A signal that comes again within this time is the same request, passed on by the parent.
 _GRACE_SECONDS = 0.5
@@ -70,13 +72,14 @@ def _say(message: str) -> None:
 
 
 def supervise(arguments: list[str]) -> None:
-    """If an argument is an HDF5 file, return in a child process, and watch it from this one.
+    """If an argument is an HDF5 file or a URL, return in a child process, and watch it from here.
 
     Call it before NumPy is imported: forking is then cheap, and there are no threads.
     """
     paths = (Path(word.partition("=")[2] if word.startswith("-") else word) for word in arguments)
     # Unlike Path.is_file, this takes a word of any length.
-    files = [path for path in paths if os.path.isfile(path) and is_hdf5(path)]  # noqa: PTH113
+    files = [str(path) for path in paths if os.path.isfile(path) and is_hdf5(path)]  # noqa: PTH113
+    files += [without_secrets(w) for w in arguments if is_url(w) and not w.startswith(_SCHEDULERS)]
     if not files or not hasattr(os, "fork"):
         return
     watchdog, numbers = Watchdog(), _stop_signals()
@@ -104,7 +107,7 @@ def _end_with_parent(parent_gone: int) -> None:
     os.kill(os.getpid(), signal.SIGTERM)
 
 
-def _watch(child: int, gone: int, watchdog: Watchdog, numbers: list[int], file: Path) -> int:
+def _watch(child: int, gone: int, watchdog: Watchdog, numbers: list[int], file: str) -> int:
     """Wait for the child, pass on the signals, which are blocked here, and return the status."""
     asked: tuple[int, float] | None = None
     while True:

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from fastfs._utils.types import Array, Block, FilePath, Frame
+from fastfs._utils.urls import without_secrets
 from fastfs.data.blocks import stack, to_dense
 from fastfs.data.dataset import Dataset
 from fastfs.data.matrix import Matrix, check_shape, in_memory
@@ -71,16 +72,19 @@ def open_together(paths: Sequence[FilePath], open_one: Callable[[FilePath], Data
     with ExitStack() as resources:
         parts = [resources.enter_context(open_one(path)) for path in paths]
         dataset = _concatenated(parts, names, lambda: kept.close())
-        dataset.joined_paths = tuple(paths)
+        dataset.joined_paths = tuple(map(without_secrets, paths))
         kept = resources.pop_all()
     return dataset
 
 
 def _short_names(paths: Sequence[FilePath]) -> list[str]:
     """What tells the files apart: "a" for a.h5ad, and for a/outs/x.h5 beside b/outs/x.h5."""
-    whole = [Path(os.path.normpath(Path(path).expanduser().absolute())) for path in paths]
+    shown = [without_secrets(path) for path in paths]
+    if len(set(shown)) < len(set(map(str, paths))) == len(paths):  # Only their queries differ.
+        return [str(place + 1) for place in range(len(paths))]
+    whole = [Path(os.path.normpath(Path(path).expanduser().absolute())) for path in shown]
     if repeated := [path for path, count in Counter(whole).items() if count > 1]:
-        raise InputError(f"{repeated[0]} is listed twice.")
+        raise InputError(f"{shown[whole.index(repeated[0])]} is listed twice.")
     stems = [Path(path.name.removesuffix(".gz").removesuffix(".zip")).stem for path in whole]
     if len(set(stems)) == len(stems):
         return stems

@@ -109,7 +109,8 @@ def _files_behind(source: Data, dataset: Dataset) -> Iterator[FilePath | None]:
     pending: list[Any] = [dataset.matrix]
     while pending:
         matrix = pending.pop()
-        yield getattr(matrix, "path", None)
+        if isinstance(path := getattr(matrix, "path", None), Path):
+            yield path
         pending += [matrix.source] if hasattr(matrix, "source") else getattr(matrix, "parts", [])
 
 

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Collection, Sequence, Sized
+from collections.abc import Callable, Collection, Mapping, Sequence, Sized
 from contextlib import ExitStack, nullcontext, suppress
 from dataclasses import replace
 from functools import partial
@@ -11,15 +11,17 @@ from typing import Any, Literal
 
 from fastfs._utils.sizes import parse_size
 from fastfs._utils.types import Data, FilePath, Frame, Names
+from fastfs._utils.urls import STORES_ONLY, is_url
 from fastfs.data.categorical_features import mixed_frame, with_categorical, with_coded_categories
 from fastfs.data.concatenation import open_together
 from fastfs.data.dataset import Dataset
 from fastfs.data.names import is_paths
 from fastfs.errors import InputError, counted, listing, recorded, unknown, warn, whole_number
-from fastfs.io.formats import FORMATS, format_name
+from fastfs.io.formats import FORMATS, STORE_FORMATS, format_name
 from fastfs.io.metadata.summary_counters import without_summary_counters
 from fastfs.io.readers.options import Dialect, ReadOptions
 from fastfs.io.readers.streams import existing_path, suffix
+from fastfs.io.remote.url import Url
 
 Reader = Callable[[ReadOptions], Dataset]
 
@@ -47,17 +49,19 @@ def open(
     header: int | Literal["infer"] | None = "infer",
     skiprows: int | Collection[int] | Callable[[int], bool] | None = None,
     categorical: bool | str | Collection[str] | None = None,
+    storage_options: Mapping[str, Any] | None = None,
     threads: int | None = None,
     memory: str | float | None = None,
 ) -> Dataset:
-    """Open a file, a folder or an object in memory as samples × features.
+    """Open a file, a folder, a URL or an object in memory as samples × features.
 
     Parameters
     ----------
-    source : path, list of paths, or object
+    source : path, URL, list of them, or object
         A file, a Zarr store, a 10x folder, or a folder with a file of counts for each sample.
         The samples of several files are put together, with their features joined by name. An
-        array, sparse matrix, data frame, AnnData, h5py or Zarr object, or `Dataset`.
+        array, sparse matrix, data frame, AnnData, h5py or Zarr object, or `Dataset`. HDF5 and
+        Zarr may be at a URL, such as "https://..." or "s3://...".
     key : str, optional
         The part to read: an HDF5 or Zarr array or group, AnnData layer or "raw", MuData modality,
         10x genome or feature type, Excel sheet, array of a .mat or .npz file, object or assay of
@@ -100,6 +104,9 @@ def open(
     categorical : True, str or list of str, optional
         Columns to be categorical features, or True for all columns of text. The data is then
         loaded. By default, text is a sample annotation.
+    storage_options : dict, optional
+        For a URL, the options of its fsspec file system: credentials, an endpoint, HTTP headers,
+        or `{"anon": True}` for a public bucket.
     threads : int, optional
         Threads that parse a table; by default one for each core.
     memory : str or float, optional
@@ -123,6 +130,10 @@ def open(
         raise unknown("features_in", features_in, ("rows", "columns"))
     if label_from is not None and label_pattern is None:
         raise InputError("label_from says where label_pattern searches: give that too.")
+    if storage_options is not None and not isinstance(storage_options, Mapping):
+        raise InputError('storage_options must be a mapping, such as {"anon": True}.')
+    if storage_options and not any(map(is_url, source if is_paths(source) else [source])):
+        raise InputError("storage_options is for data at a URL: leave it out.")
     request = ReadOptions(
         Path(),
         key,
@@ -132,6 +143,7 @@ def open(
         _checked_names(sample_names, "sample_names"),
         format=format,
         tx2gene=tx2gene,
+        storage_options=storage_options,
         dialect=Dialect.of(sep, decimal, quotechar, header, skiprows),
         memory=None if memory is None else parse_size(memory),
         threads=None if threads is None else whole_number("threads", threads, 1),
@@ -175,14 +187,17 @@ def _open(
     """
     name = None
     if isinstance(source, str | os.PathLike):
-        path = existing_path(source)
-        name = format_name(path, request.format)
+        url = Url(source, request.storage_options) if is_url(source) else None
+        path = Path(str(url)) if url else existing_path(source)
+        name = format_name(path, request.format or ("hdf5" if url else None))
+        if url and name not in STORE_FORMATS:
+            raise InputError(f"Cannot read {url}: {STORES_ONLY}")
         # `orients` depends on the exact format: h5ad has a fixed orientation, plain HDF5 none.
         if name in ("hdf5", "zarr") and samples is not None:
             from fastfs.io.stores.opening import layout_name
 
-            name = layout_name(path)
-        request = replace(request, path=path, format=name)
+            name = layout_name(url or path)
+        request = replace(request, path=path, url=url, format=name)
         read, orients = FORMATS[name].read, FORMATS[name].orients
         if request.key is not None and not FORMATS[name].keyed:
             raise InputError(f"key={request.key!r} has no meaning for {source}: it is one matrix.")

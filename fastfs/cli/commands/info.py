@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import typer
 
+from fastfs._utils.urls import is_url
 from fastfs.cli import terminal
 from fastfs.cli.options.data import SourceOptions
 from fastfs.errors import counted, listing
@@ -36,17 +37,22 @@ def info(data: SourceOptions) -> None:
 def _about_file(data: SourceOptions) -> Iterator[tuple[str, str]]:
     from fastfs.io.formats import STORE_FORMATS, format_name
     from fastfs.io.readers.streams import existing_path
+    from fastfs.io.remote.url import Url
 
     yield "file", data.described
     if len(data.data) > 1:
         return
-    name = "text" if data.text else format_name(existing_path(data.data[0]), data.format)
+    source = data.data[0]
+    url = Url(source, data.storage()) if is_url(source) else None
+    name = (
+        "text" if data.text else "hdf5" if url else format_name(existing_path(source), data.format)
+    )
     if name not in STORE_FORMATS:
         yield "format", name
         return
     from fastfs.io.stores.opening import list_matrices
 
-    name, shapes = list_matrices(data.data[0])
+    name, shapes = list_matrices(url or source)
     yield "format", name
     yield "keys", ", ".join(f"{key} ({shape})" for key, shape in shapes.items()) or "none"
 

@@ -1,9 +1,10 @@
 """The options that say which data to read, and how."""
 
 import gc
+import json
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from glob import glob
@@ -13,6 +14,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import fastfs
+from fastfs._utils.urls import is_url, without_secrets
 from fastfs.cli.options.common import ResourceOptions, given, option, split_commas
 from fastfs.cli.options.expression import ExpressionOptions
 from fastfs.cli.options.preparation import PreparationOptions
@@ -26,13 +28,13 @@ _table = partial(option, section="Table")
 _text = partial(option, section="Text")
 
 
-def _matching(paths: list[Path]) -> list[Path]:
+def _matching(paths: list[str]) -> list[str]:
     """Expand * and ?, which the shells of Windows leave to the program."""
     found = []
     for path in paths:
-        wild = {*str(path)} & {*"*?"} and not os.path.lexists(path)
-        matches = glob(str(path).replace("[", "[[]")) if wild else []  # noqa: PTH207
-        found += sorted(map(Path, matches)) or [path]
+        wild = {*path} & {*"*?"} and not is_url(path) and not os.path.lexists(path)
+        matches = glob(path.replace("[", "[[]")) if wild else []  # noqa: PTH207
+        found += [str(each) for each in sorted(map(Path, matches))] or [path]
     return found
 
 
@@ -88,11 +90,11 @@ class SourceOptions:
     """A file as it is: for commands that need no label."""
 
     data: Annotated[
-        list[Path],
+        list[str],
         typer.Argument(
             metavar="DATA",
             callback=_matching,
-            help="The file or folder to read, or several to stack.",
+            help="The file, folder or URL to read, or several to stack.",
         ),
     ]
     samples: Path | None = _data("SHEET", "A sample sheet, joined by name, or a CLS file.")
@@ -112,6 +114,7 @@ class SourceOptions:
     sample_names: str | None = _data("KEY", "The HDF5 dataset that names the samples.")
     format: str | None = _data("NAME", "The format, where the file's name misleads.")
     encoding: str | None = _data("NAME", "The text encoding, if it is not UTF-8.")
+    storage_options: str | None = _data("JSON", 'For a URL, such as {"anon": true}.')
     categorical: str | None = _data(
         "A,B", "Columns to treat as categorical features, or 'all' for every text column."
     )
@@ -121,7 +124,15 @@ class SourceOptions:
 
     @property
     def described(self) -> str:
-        return ", ".join(map(str, self.data))
+        return ", ".join(map(without_secrets, self.data))
+
+    def storage(self) -> dict[str, Any] | None:
+        if self.storage_options is None:
+            return None
+        with suppress(ValueError):  # The text holds secrets, so no error quotes it.
+            if isinstance(options := json.loads(self.storage_options), dict):
+                return options
+        raise InputError("""--storage-options takes a JSON object, such as '{"anon": true}'.""")
 
     def details(self) -> dict[str, Any]:
         """What a report lists about the data."""
@@ -130,7 +141,7 @@ class SourceOptions:
     @property
     def inputs(self) -> tuple[Path | None, ...]:
         """The files that no output may replace."""
-        return (*self.data, self.samples, self.features, self.tx2gene)
+        return (*map(Path, self.data), self.samples, self.features, self.tx2gene)
 
     @contextmanager
     def open(
@@ -160,6 +171,7 @@ class SourceOptions:
             label_pattern=self.label_pattern,
             label_from=self.label_from,
             key=self.key,
+            storage_options=self.storage(),
             features_in=self.features_in,
             feature_names=self.feature_names,
             sample_names=self.sample_names,

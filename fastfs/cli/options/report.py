@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import fastfs
+from fastfs._utils.urls import is_url, without_secrets
 from fastfs.cli import terminal
 from fastfs.cli.options.common import ResourceOptions, check_destination, output_option
 from fastfs.cli.options.data import SourceOptions
@@ -17,6 +18,14 @@ if TYPE_CHECKING:
     from fastfs.data.dataset import Dataset
     from fastfs.ranking.rankings import Rankings
     from fastfs.ranking.result import Ranking
+
+
+def _command(storage_options: str | None) -> str:
+    """The command as it was typed, but for its secrets."""
+    words = (without_secrets(word) if is_url(word) else word for word in sys.argv[1:])
+    if storage_options:
+        words = (word.replace(storage_options, "...") for word in words)
+    return shlex.join(["fastfs", *words])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,9 +50,12 @@ class ReportOptions:
     ) -> None:
         if self.report is None:
             return
-        details = {"command": shlex.join(["fastfs", *sys.argv[1:]]), **data.details()}
+        details = {"command": _command(data.storage_options), **data.details()}
         ranking.notes = terminal.notes()  # With those from reading, such as samples left out.
-        options = {"title": data.data[0].resolve().name, **resources.keywords()}
+        options = {
+            "title": Path(without_secrets(data.data[0])).resolve().name,
+            **resources.keywords(),
+        }
         fastfs.write_report(
             ranking, self.report, dataset, details=details, gene_sets=sets, **options
         )

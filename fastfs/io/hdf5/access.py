@@ -12,6 +12,8 @@ from fastfs._utils.types import FilePath
 from fastfs.errors import InputError
 from fastfs.io.damage import COPY_AGAIN
 from fastfs.io.hdf5.virtual import find_source, missing_source, sources_of
+from fastfs.io.remote.file import RemoteFile
+from fastfs.io.remote.hdf5_stream import Stream, remote_file_of
 
 _FILTER_NAMES = {
     1: "gzip",
@@ -31,9 +33,11 @@ _FILE_DRIVERS = ("sec2", "windows")
 _DEEPEST_SOURCE = 16
 
 
-def open_file(path: FilePath) -> h5py.File:
+def open_file(path: "FilePath | RemoteFile") -> h5py.File:
     """Open a file for reading."""
     try:
+        if isinstance(path, RemoteFile):
+            return h5py.File(Stream(path), "r")
         return h5py.File(Path(path).expanduser().absolute(), "r")
     except OSError as error:
         raise InputError(f"Cannot open {path}: {_why_not_opened(error)}") from error
@@ -61,9 +65,9 @@ def _why_not_opened(error: OSError) -> str:
     return f"the file is truncated or corrupt. {COPY_AGAIN} HDF5 says: {message}"
 
 
-def path_of(file: h5py.File) -> Path | None:
-    """Where another process can open a file. None if it is in memory, or split, or remote."""
-    return Path(file.filename).absolute() if file.driver in _FILE_DRIVERS else None
+def path_of(file: h5py.File) -> Path | RemoteFile | None:
+    """Where another process can open a file. None if it is in memory, or split, or a stream."""
+    return Path(file.filename).absolute() if file.driver in _FILE_DRIVERS else remote_file_of(file)
 
 
 def filters_of(node: h5py.Dataset) -> list[tuple[int, tuple[int, ...]]]:
@@ -91,6 +95,10 @@ def require_readable(node: h5py.Dataset, origin: str, depth: int = 0) -> set[Pat
                 f"{filter_name(number)}. The common ones come with hdf5plugin: in a clone "
                 'of fastfs-select, run pip install ".[formats]". For others, set HDF5_PLUGIN_PATH.'
             )
+    # HDF5 follows a stream's link to another file into the stream itself, under that file's path.
+    linked = node.file.driver == "fileobj" and Path(node.file.filename).is_absolute()
+    if linked or ((node.external or node.is_virtual) and remote_file_of(node.file)):
+        raise InputError(f"Cannot read {origin}: {node.name} lies in other files. Download them.")
     if node.external:
         return _require_external(node, origin)
     return _require_sources(node, origin, depth) if node.is_virtual else set()

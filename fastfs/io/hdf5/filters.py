@@ -14,12 +14,16 @@ class Pipeline:
 
     def __init__(self, filters: list[int], itemsize: int, chunk_bytes: int) -> None:
         self._itemsize, self._chunk_bytes = itemsize, chunk_bytes
+        self._filters = filters
         undo = {
             FILTER_DEFLATE: self._inflate,
             FILTER_SHUFFLE: self._unshuffle,
             FILTER_FLETCHER32: self._verify,
         }
         self._steps = [(1 << place, undo[number]) for place, number in enumerate(filters)][::-1]
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Pipeline, (self._filters, self._itemsize, self._chunk_bytes)
 
     @staticmethod
     def knows(filters: list[tuple[int, tuple[int, ...]]], itemsize: int) -> bool:

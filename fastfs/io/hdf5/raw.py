@@ -1,6 +1,5 @@
 """Reading a dataset straight from its file. HDF5 itself reads and inflates under one lock."""
 
-import os
 from io import FileIO
 from math import prod
 
@@ -11,6 +10,8 @@ from fastfs._utils.positional_io import GAP_BYTES, PositionedFile
 from fastfs._utils.types import Array
 from fastfs.io.hdf5.access import filters_of, path_of
 from fastfs.io.hdf5.filters import Bytes, Pipeline
+from fastfs.io.remote.file import RemoteFile
+from fastfs.io.remote.hdf5_stream import remote_file_of
 
 #: Chunks are fetched and decoded this many bytes at a time, which stay in the cache.
 BATCH_BYTES = 1 << 20
@@ -27,7 +28,7 @@ def as_rectangle(shape: tuple[int, ...]) -> tuple[int, int]:
 
 
 def is_unchanging(file: h5py.File) -> bool:
-    """Whether this is an ordinary file on disk, with no writes waiting in a buffer."""
+    """Whether this is an ordinary file, on disk or at a URL, with no writes waiting in a buffer."""
     return bool(path_of(file) and file.id.get_intent() == h5py.h5f.ACC_RDONLY)
 
 
@@ -62,8 +63,8 @@ class RawReader:
     """
 
     def __init__(self, node: h5py.Dataset) -> None:
-        self._file = PositionedFile(FileIO(node.file.filename))
-        self.descriptor = self._file.descriptor
+        self._file = remote_file_of(node.file) or PositionedFile(FileIO(node.file.filename))
+        self._is_remote = isinstance(self._file, RemoteFile)
         self._dtype = node.dtype
         self._chunk = as_rectangle(node.chunks or node.shape)
         self._chunk_bytes = prod(self._chunk) * node.dtype.itemsize
@@ -78,12 +79,17 @@ class RawReader:
         if self._flipped:
             self._chunk, self._index = self._chunk[::-1], [part.T for part in self._index]
 
+    @property
+    def descriptor(self) -> int:
+        assert isinstance(self._file, PositionedFile)
+        return self._file.descriptor
+
     def _checked_index(self, node: h5py.Dataset) -> list[Array]:
         """The position in the file, the stored size and the filter mask of each chunk."""
         grid = _grid(node.shape, node.chunks or node.shape)
         index = self._listed_by_h5py(node, grid)
         positions, sizes, _ = index
-        if (sizes > os.fstat(self.descriptor).st_size - positions).any():
+        if (sizes > self._file.size - positions).any():
             raise ValueError("a chunk lies beyond the end of the file")
         if not self._filtered and (sizes[positions != _UNWRITTEN] != self._chunk_bytes).any():
             raise ValueError("the stored size does not fit the shape")
@@ -146,7 +152,8 @@ class RawReader:
 
         same_width = out.shape[1] == wide and columns.start % wide == 0
         long_runs = same_width or wide * out.itemsize >= LONG_ROW_BYTES
-        if self._filtered or self._chunk_bytes <= (GAP_BYTES if long_runs else BATCH_BYTES):
+        small = GAP_BYTES if long_runs and not self._is_remote else BATCH_BYTES
+        if self._filtered or self._chunk_bytes <= small:
             self._read_in_batches(positions, sizes[order], masks[order], tops, lefts, out)
             return out
         for position, top, left in np.c_[positions, tops, lefts].tolist():
@@ -162,15 +169,18 @@ class RawReader:
         # A small block has small batches, so that they fit the budget with it.
         step = max(1, min(BATCH_BYTES, out.nbytes // 8) // self._chunk_bytes)
         edges = np.append(0, sizes.cumsum())
-        bounds = np.append(edges[:-1:step], edges[-1])
+        fetched = step * (len(sizes) + 1 if self._is_remote else 1)  # Requests are slow to start.
+        bounds = np.append(edges[:-1:fetched], edges[-1])
         staging = np.empty(np.diff(bounds).max(initial=0), np.uint8).data
-        places = (edges[:-1] - bounds[:-1].repeat(step)[: len(sizes)]).tolist()
+        places = (edges[:-1] - bounds[np.arange(len(sizes)) // fetched]).tolist()
         starts, lengths, skipped = positions.tolist(), sizes.tolist(), masks.tolist()
         decode = self._pipeline.decode
         for first in range(0, len(starts), step):
             batch = slice(first, first + step)
-            self._file.read_packed(starts[batch], lengths[batch], staging)
-            values: Bytes = staging[: len(starts[batch]) * self._chunk_bytes]
+            if first % fetched == 0:
+                ahead = slice(first, first + fetched)
+                self._file.read_packed(starts[ahead], lengths[ahead], staging)
+            values: Bytes = staging[places[first] :][: len(starts[batch]) * self._chunk_bytes]
             if self._filtered:
                 stored = zip(places[batch], lengths[batch], skipped[batch], strict=True)
                 chunks = [decode(staging[at : at + size], mask) for at, size, mask in stored]

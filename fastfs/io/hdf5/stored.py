@@ -20,6 +20,8 @@ from fastfs.io.damage import changed_error, reading, stamp_of
 from fastfs.io.hdf5 import raw
 from fastfs.io.hdf5.access import filter_name, filters_of, open_file, path_of, require_readable
 from fastfs.io.locks import ProcessLock
+from fastfs.io.remote import file as remote
+from fastfs.io.remote.hdf5_stream import raising_failed_reads
 
 #: HDF5 takes some kilobytes for each chunk that one call touches.
 _CHUNKS_PER_CALL = 16
@@ -31,7 +33,10 @@ _Reader: TypeAlias = "raw.RawReader | _LibraryReader"
 
 
 class Hdf5Array(Matrix):
-    """A matrix or a vector. It pickles as its path and key, and is opened again when read."""
+    """A matrix or a vector. It pickles as its path and key, and is opened again when read.
+
+    One at a URL takes the places of its chunks along, which would cost each worker many requests.
+    """
 
     def __init__(self, node: h5py.Dataset, origin: str) -> None:
         self.origin, self.key, self._stored_dtype = origin, node.name, node.dtype
@@ -44,14 +49,17 @@ class Hdf5Array(Matrix):
         self.reads_raw = raw.can_read_raw(node)
         # A dataset behind an external link lives in another file than the one that was opened.
         self.path = path_of(node.file)
-        self._stamp = stamp_of(_handle(node.file)) if raw.is_unchanging(node.file) else None
+        self.is_remote = isinstance(self.path, remote.RemoteFile)  # Which notices changes itself.
+        watched = raw.is_unchanging(node.file) and not self.is_remote
+        self._stamp = stamp_of(_handle(node.file)) if watched else None
         #: A chunk as stored, inflated and unshuffled. It may be far larger than the dataset.
         self.chunk_scratch = int(3 * prod(self.chunk or (0,)) * node.dtype.itemsize)
         self._set_costs(node.dtype.itemsize)
         self.layout = _layout(node)
         self._identity, self._lock = uuid4().hex, ProcessLock()
         self._node: h5py.Dataset | None = node
-        self._reader: _Reader | None = None
+        # Listed later, its chunks could be asked for under h5py's lock while other threads read.
+        self._reader = _reader_of(node, self.reads_raw) if self.is_remote and node.size else None
         self._closed = False
 
     def _set_costs(self, itemsize: int) -> None:
@@ -67,13 +75,23 @@ class Hdf5Array(Matrix):
         else:
             self.scratch = chunk_bytes
         self.scratch += GAP_BYTES
+        if self.is_remote:
+            tall, wide = self._worth_a_request(itemsize)
         self.grain = (min(tall, self.shape[0]), min(wide, self.shape[1]))
         self.read_copies = 1.5 + (self.dtype != self._stored_dtype) + _BYTES_PER_CHUNK / chunk_bytes
+        self.read_copies += remote.COPIES * self.is_remote
+
+    def _worth_a_request(self, itemsize: int) -> tuple[int, int]:
+        """Whole chunks, or a row of a large plain one, side by side as they lie in the file."""
+        tall, wide = self.chunk or self.shape
+        if not self.filtered and (not self.chunk or tall * wide * itemsize > raw.BATCH_BYTES):
+            tall, wide = 1, 1
+        return tall, wide * -(-remote.SHORT_REQUEST // (tall * wide * itemsize))
 
     def read(self, rows: slice, columns: slice) -> Array:
         if rows.start == rows.stop or columns.start == columns.stop:
             return np.empty(_lengths(rows, columns), self.dtype)
-        with reading(self.origin, "HDF5"):
+        with reading(self.origin, "HDF5"), raising_failed_reads():
             with self._lock:
                 if self._closed or (self._node is not None and not self._node.id.valid):
                     raise InputError(f"Cannot read {self.origin}: the file has been closed.")
@@ -112,7 +130,9 @@ class Hdf5Array(Matrix):
             raise InputError(
                 f"Other processes cannot read {self.origin}: it is not a file on disk."
             )
-        return {**self.__dict__, "_node": None, "_reader": None, "_closed": False}
+        travels = self.is_remote and isinstance(self._reader, raw.RawReader)
+        reader = self._reader if travels else None
+        return {**self.__dict__, "_node": None, "_reader": reader, "_closed": False}
 
 
 def _handle(file: h5py.File) -> Any:
@@ -149,11 +169,17 @@ def _reader_of(node: h5py.Dataset, reads_raw: bool) -> _Reader:
 def _is_at_its_path(file: h5py.File) -> bool:
     """HDF5 keeps reading a file that has been deleted or replaced."""
     path = Path(file.filename)
+    if file.driver == "fileobj":
+        return True
     return path.exists() and os.path.samestat(path.stat(), os.stat(_handle(file)))  # noqa: PTH116
 
 
 def _reopened(
-    path: Path, key: str, shape: tuple[int, int], dtype: np.dtype[Any], identity: str
+    path: Path | remote.RemoteFile,
+    key: str,
+    shape: tuple[int, int],
+    dtype: np.dtype[Any],
+    identity: str,
 ) -> "_Reader | None":
     node = open_file(path)[key]  # The file closes once nothing refers to the dataset.
     if raw.as_rectangle(node.shape) != shape or node.dtype != dtype:

@@ -4,10 +4,9 @@ import gzip
 import json
 import math
 from collections.abc import Callable, Mapping
-from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
-from fastfs._utils.files import replacing
+from fastfs._utils.files import local_destination, replacing
 from fastfs._utils.types import FilePath
 from fastfs.errors import InputError, optional_import
 from fastfs.io.output.spreadsheets import without_formulas, write_xlsx
@@ -37,7 +36,7 @@ def table_format(path: FilePath, *, ranking: bool = False) -> str:
     """The suffix that chooses the format, once it is known that it can be written."""
     suffixes = [*_WRITERS, *[".rnk"] * ranking]
     for suffix in suffixes:
-        if Path(path).name.lower().endswith(suffix):
+        if local_destination(path).name.lower().endswith(suffix):
             if suffix == ".xlsx":
                 optional_import("openpyxl", "formats")
             return suffix

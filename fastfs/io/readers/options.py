@@ -1,6 +1,6 @@
 """What a reader is asked for."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from numbers import Integral
 from pathlib import Path
@@ -10,6 +10,7 @@ from fastfs._utils.types import FilePath, Frame, Names
 from fastfs.data.dataset import Dataset
 from fastfs.data.views import Transposed
 from fastfs.errors import InputError, unknown, whole_number
+from fastfs.io.remote.url import Url
 
 
 @dataclass(frozen=True)
@@ -72,10 +73,13 @@ class ReadOptions:
     threads: int | None = None
     format: str | None = None
     tx2gene: "FilePath | Frame | None" = None
+    storage_options: Mapping[str, Any] | None = field(default=None, repr=False)
+    #: Where a remote source is. `path` then only marks it as a file.
+    url: Url | None = None
 
     @property
     def origin(self) -> str:
-        return str(self.path)
+        return str(self.url or self.path)
 
     def refuse_named_part(self, *options: str) -> None:
         """For a source with no column or array that these options could name."""

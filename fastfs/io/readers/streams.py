@@ -4,6 +4,7 @@ import bz2
 import gzip
 import io
 import lzma
+import os
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -11,6 +12,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from fastfs._utils.types import FilePath
+from fastfs._utils.urls import STORES_ONLY, looks_remote, without_secrets
 from fastfs.errors import InputError
 from fastfs.io.damage import not_text_error, reading
 
@@ -22,6 +24,8 @@ _DECOMPRESSORS: dict[bytes, Callable[..., Any]] = {
 
 
 def existing_path(source: FilePath) -> Path:
+    if looks_remote(source) and not os.path.lexists(source):
+        raise InputError(f"Cannot read {without_secrets(source)}: {STORES_ONLY}")
     with reading(source):
         path = Path(source).expanduser()
         path.stat()

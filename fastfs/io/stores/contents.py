@@ -20,6 +20,8 @@ from fastfs.io.anndata_conventions import is_scaled, with_standard_columns
 from fastfs.io.damage import reading
 from fastfs.io.hdf5.access import open_file, path_of
 from fastfs.io.readers.options import ReadOptions
+from fastfs.io.remote.file import RemoteFile
+from fastfs.io.remote.hdf5_stream import raising_failed_reads
 from fastfs.io.stores.columns import as_frame, columns_in, is_column, read_column
 from fastfs.io.stores.matrices import decoded, matrix_of
 from fastfs.io.stores.nodes import Node, child, descendants, is_group
@@ -177,7 +179,11 @@ def _names(
 
 @contextmanager
 def inspecting(origin: str) -> Iterator[None]:
-    with heartbeat.listener.watching(origin), reading(origin, "HDF5 or Zarr"):
+    with (
+        heartbeat.listener.watching(origin),
+        reading(origin, "HDF5 or Zarr"),
+        raising_failed_reads(),
+    ):
         yield
 
 
@@ -205,7 +211,7 @@ class _Lookup:
 
 
 def _look_up_in_file(
-    path: Path, root: str, folder: str, origin: str, name: str
+    path: Path | RemoteFile, root: str, folder: str, origin: str, name: str
 ) -> "Annotation | None":
-    with open_file(path) as file:
+    with inspecting(origin), open_file(path) as file:
         return _Lookup(AxisAnnotations(child(file, folder), origin), file[root])(name)

@@ -2,6 +2,7 @@
 
 import zipfile
 from contextlib import suppress
+from io import BufferedReader, RawIOBase
 from pathlib import Path, PurePosixPath
 
 #: The files that describe a node: in Zarr 3, and for an array or a group in Zarr 2.
@@ -10,14 +11,19 @@ _HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
 
 
 def is_hdf5(path: Path) -> bool:
-    """The signature starts the file, or follows a user block of 512, 1,024, 2,048... bytes."""
     with suppress(OSError), path.open("rb") as file:
-        place, size = 0, path.stat().st_size
-        while place < size:
-            file.seek(place)
-            if file.read(len(_HDF5_SIGNATURE)) == _HDF5_SIGNATURE:
-                return True
-            place = max(512, 2 * place)
+        return has_hdf5_signature(file, path.stat().st_size)
+    return False
+
+
+def has_hdf5_signature(file: RawIOBase | BufferedReader, size: int) -> bool:
+    """The signature starts the file, or follows a user block of 512, 1,024, 2,048... bytes."""
+    place = 0
+    while place < size:
+        file.seek(place)
+        if file.read(len(_HDF5_SIGNATURE)) == _HDF5_SIGNATURE:
+            return True
+        place = max(512, 2 * place)
     return False
 
 

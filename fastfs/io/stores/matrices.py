@@ -12,6 +12,7 @@ from fastfs.errors import InputError
 from fastfs.io.hdf5.raw import BATCH_BYTES
 from fastfs.io.hdf5.stored import Hdf5Array
 from fastfs.io.locks import ProcessLock
+from fastfs.io.remote import file as remote
 from fastfs.io.stores.columns import read_vector
 from fastfs.io.stores.nodes import Node, attribute, is_array, is_group
 from fastfs.io.stores.stored_codes import coding_of
@@ -74,7 +75,7 @@ class StoredSparseMatrix(CompressedMatrix):
         super().__init__(values, indices, offsets, shape, by_rows=by_rows, origin=origin)
         self.scratch = values.scratch + indices.scratch
         self.read_copies += indices.dtype.itemsize > 4
-        self.read_copies += values.copies
+        self.read_copies += values.copies + remote.COPIES / 2 * values.array.is_remote
         self.path, self._layout = values.array.path, values.array.layout
 
     def describe(self) -> str:

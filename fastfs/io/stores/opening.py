@@ -6,25 +6,32 @@ from pathlib import Path
 import h5py
 
 from fastfs._utils.types import FilePath
+from fastfs._utils.urls import STORES_ONLY
 from fastfs.data.dataset import Dataset
 from fastfs.errors import InputError, unknown
 from fastfs.io.damage import reading
 from fastfs.io.hdf5.access import open_file
 from fastfs.io.metadata.history import with_history_restored
 from fastfs.io.readers.options import ReadOptions
+from fastfs.io.remote.file import RemoteFile
+from fastfs.io.remote.hdf5_stream import Stream
+from fastfs.io.remote.url import RefusedError, Url
 from fastfs.io.stores.contents import AxisAnnotations, Contents, assemble, inspecting
-from fastfs.io.stores.detection import is_zarr
+from fastfs.io.stores.detection import ZARR_METADATA, has_hdf5_signature, is_zarr
 from fastfs.io.stores.formats import LAYOUTS, layout_of, plain_contents
 from fastfs.io.stores.matrices import is_matrix, is_sparse_group, matrix_of
 from fastfs.io.stores.nodes import Node, child, is_array, is_group
 from fastfs.io.stores.zarr_arrays import local_path, open_root
+
+#: How far into a remote file HDF5's signature is looked for.
+_LONGEST_USER_BLOCK = 1 << 13
 
 
 def open_store(request: ReadOptions) -> Dataset:
     """Open any format that is built on HDF5 or Zarr."""
     origin = request.origin
     with ExitStack() as resources, inspecting(origin):
-        root = _open_root(request.path, resources)
+        root = _open_root(request.url or request.path, resources)
         layout = LAYOUTS.get(request.format or "")
         if layout and not layout.recognises(root):
             raise InputError(
@@ -56,12 +63,12 @@ def from_node(node: Node, key: str | None = None) -> Dataset:
         return assemble(contents, root, ReadOptions(Path(), key), ExitStack())
 
 
-def layout_name(path: FilePath) -> str:
+def layout_name(path: "FilePath | Url") -> str:
     with ExitStack() as resources, inspecting(str(path)):
         return layout_of(_open_root(path, resources))
 
 
-def list_matrices(path: FilePath) -> tuple[str, dict[str, str]]:
+def list_matrices(path: "FilePath | Url") -> tuple[str, dict[str, str]]:
     """The format of a path, and what kind of matrix each of its keys holds."""
     with ExitStack() as resources, inspecting(str(path)):
         root = _open_root(path, resources)
@@ -69,10 +76,30 @@ def list_matrices(path: FilePath) -> tuple[str, dict[str, str]]:
         return _format_name(root), {key: _kind(child(root, at)) for key, at in paths.items()}
 
 
-def _open_root(path: FilePath, resources: ExitStack) -> Node:
+def _open_root(path: "FilePath | Url", resources: ExitStack) -> Node:
+    if isinstance(path, Url):
+        return _open_url(path, resources)
     if is_zarr(Path(path).expanduser()):
         return open_root(Path(path), resources)
     return resources.enter_context(open_file(path))
+
+
+def _open_url(url: Url, resources: ExitStack) -> Node:
+    """Servers answer for a folder in many ways, so whatever is no HDF5 file may be Zarr."""
+    refusal: InputError = InputError(f"Cannot read {url}: {STORES_ONLY}")
+    try:
+        file = RemoteFile(url)
+        if has_hdf5_signature(Stream(file), min(file.size, _LONGEST_USER_BLOCK + 1)):
+            return resources.enter_context(open_file(file))
+    except RefusedError as error:
+        refusal = error
+    for name in ZARR_METADATA:
+        try:
+            (url / name).version()
+        except RefusedError:
+            continue
+        return open_root(url, resources)
+    raise refusal
 
 
 def _format_name(root: Node) -> str:

@@ -14,6 +14,7 @@ from fastfs.data.matrix import Matrix
 from fastfs.errors import InputError, optional_import
 from fastfs.io.damage import changed_error, damaged_error, reading, stamp_of
 from fastfs.io.hdf5.raw import as_rectangle
+from fastfs.io.remote.url import Url
 from fastfs.io.stores.detection import ZARR_METADATA, zarr_root_in_zip
 from fastfs.io.stores.nodes import Node
 
@@ -34,10 +35,14 @@ def _zarr() -> ModuleType:
     return zarr
 
 
-def open_root(path: Path, resources: ExitStack) -> Node:
+def open_root(path: Path | Url, resources: ExitStack) -> Node:
     """The group or array at the top of a folder or a zip file, which `resources` will close."""
-    zarr, path = _zarr(), path.expanduser().absolute()
-    if path.is_dir():
+    zarr = _zarr()
+    if isinstance(path, Url):
+        from fastfs.io.remote.zarr_store import UrlStore
+
+        store, inside = UrlStore(path), None
+    elif (path := path.expanduser().absolute()).is_dir():
         store, inside = zarr.storage.LocalStore(path, read_only=True), None
     else:
         store, inside = zarr.storage.ZipStore(path, mode="r"), zarr_root_in_zip(path)
@@ -73,11 +78,21 @@ class ZarrArray(Matrix):
         chunks = " × ".join(f"{length:,}" for length in node.chunks)
         codecs = [type(codec).__name__.removesuffix("Codec") for codec in node.compressors]
         self.layout = ", ".join([f"Zarr {node.metadata.zarr_format}, chunks of {chunks}", *codecs])
-        self.path = self._witness = local_path(node)
+        self.path = local_path(node)
+        self._witness: Path | Url | None = self.path
         if self.path is not None and self.path.is_dir():  # Writing an array anew writes this too.
             names = (self.path / node.path / name for name in ZARR_METADATA)
             self._witness = next(filter(Path.is_file, names), None)
-        self._stamp, self._closed = self._witness and stamp_of(self._witness), False
+        self.is_remote = isinstance(getattr(node.store, "url", None), Url)
+        if self.is_remote:
+            name = "zarr.json" if node.metadata.zarr_format == 3 else ".zarray"
+            self._witness = node.store.url / f"{node.path}/{name}".lstrip("/")
+        self._stamp, self._closed = self._stamp_now(), False
+
+    def _stamp_now(self) -> object:
+        if isinstance(self._witness, Url):
+            return self._witness.version()
+        return self._witness and stamp_of(self._witness)
 
     def read(self, rows: slice, columns: slice) -> Array:
         if self._closed:
@@ -86,13 +101,17 @@ class ZarrArray(Matrix):
             try:
                 values = np.asarray(self._node[(rows, columns)[: self._node.ndim]], self.dtype)
             finally:
-                if self._witness and stamp_of(self._witness) != self._stamp:
+                if self._stamp_now() != self._stamp:
                     raise changed_error(self.origin)
         return values.reshape(rows.stop - rows.start, columns.stop - columns.start)
 
     def require_every_chunk(self) -> None:
         """Raise if a sparse matrix's vector lacks a chunk file: Zarr would read it as zeros."""
         node, step = self._node, (self._node.shards or self.chunk)[0]
+        if self.is_remote and step >= _IMPLAUSIBLE_ZEROS:  # Its store checks as it reads.
+            last, rest = divmod(self.shape[0], step)
+            short = f"{node.path}/{node.metadata.encode_chunk_key((last,))}"
+            node.store.complete[f"{node.path}/"] = short * (rest < _IMPLAUSIBLE_ZEROS)
         if self.path is None or not self.path.is_dir():
             return
         for place, start in enumerate(range(0, self.shape[0], step)):

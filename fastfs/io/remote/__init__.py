@@ -1,0 +1,1 @@
+"""HDF5 files and Zarr stores at URLs, through fsspec."""
