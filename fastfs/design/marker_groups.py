@@ -11,9 +11,10 @@ from fastfs.data.categories import COLLECTIONS, Categories, holds_lists
 from fastfs.data.dataset import Dataset
 from fastfs.data.foreign import is_pandas
 from fastfs.data.per_sample import per_sample
+from fastfs.design.guides import Targets, targets_of
 from fastfs.design.target import REST, Target, read_labels, resolve_target
 from fastfs.engine.grouping import Grouping
-from fastfs.errors import InputError, listing, muted
+from fastfs.errors import InputError, counted, listing, muted
 
 
 @dataclass(frozen=True)
@@ -26,11 +27,21 @@ class MarkerGroups:
     reference_code: int | None = None
     #: If samples have several labels: `[label, set of labels]`, true where the set has the label.
     memberships: Array | None = None
+    #: If the labels are the targets of a screen: the guides, and each one's place in `labels`.
+    guides: "tuple[MarkerGroups, Array] | None" = None
+    notes: tuple[str, ...] = ()
 
     @classmethod
     def of(
-        cls, dataset: Dataset, y: "PerSample | None", groups: Any = None, reference: Label = None
+        cls,
+        dataset: Dataset,
+        y: "PerSample | None",
+        groups: Any = None,
+        reference: Any = None,
+        targets: "Targets | None" = None,
     ) -> Self:
+        if targets is not None and reference is None:
+            raise InputError("targets needs reference: the control guides, or their target.")
         if (lists := label_lists(dataset, y)) is None:
             target, memberships = _single_labels(dataset, y), None
             labels = target.groups
@@ -41,18 +52,21 @@ class MarkerGroups:
                 f"Samples have several labels in {lists[1]}, so each label is compared with the "
                 "rest. Leave out reference."
             )
-        return cls(target, labels, (), None, memberships).choosing(groups, reference)
+        every = cls(target, labels, (), None, memberships)
+        if targets is None:
+            return every.choosing(groups, reference)
+        return every._by_target(targets_of(target, targets, dataset), groups, reference)
 
-    def choosing(self, groups: Any, reference: Label) -> Self:
+    def choosing(self, groups: Any, reference: Any) -> Self:
         """Rank `groups`, or with None all labels, against `reference`, or with None the rest."""
-        known = Categories(self.labels, self.target.codes, self.target.name)
-        reference_code = None if reference is None else known.index(reference)
-        chosen: Iterable[int] = range(len(self.labels))
-        if groups is not None:
-            several = isinstance(groups, Iterable) and not isinstance(groups, str | bytes)
-            exact = {label: code for code, label in enumerate(self.labels)}
-            named = groups if several else [groups]
-            chosen = [exact[each] if each in exact else known.index(each) for each in named]
+        controls = [] if reference is None else self._codes(reference)
+        if reference is not None and not controls:
+            raise InputError("reference is empty. Leave it out to compare with the rest.")
+        chosen = list(range(len(self.labels))) if groups is None else self._codes(groups)
+        reference_code = None
+        if controls:
+            self, recode = self._with_one_reference(controls)
+            chosen, reference_code = recode[chosen].tolist(), int(recode[controls[0]])
         chosen = [code for code in dict.fromkeys(chosen) if code != reference_code]
         if not chosen:
             raise InputError(
@@ -60,6 +74,64 @@ class MarkerGroups:
                 "than the reference."
             )
         return replace(self, chosen=chosen, reference_code=reference_code)
+
+    def _codes(self, named: Any, labels: Sequence[Label] = ()) -> list[int]:
+        """The places of some labels. Text that is no label may be several, with commas."""
+        known = Categories([*(labels or self.labels)], self.target.codes, self.target.name)
+        exact = {label: code for code, label in enumerate(known.levels)}
+        several = isinstance(named, Iterable) and not isinstance(named, str | bytes)
+        codes = []
+        for each in named if several else [named]:
+            try:
+                codes.append(exact[each] if each in exact else known.index(each))
+            except InputError:
+                if not isinstance(each, str) or "," not in each:
+                    raise
+                codes += self._codes([part for part in each.split(",") if part.strip()], labels)
+        return list(dict.fromkeys(codes))
+
+    def _renamed(self, names: Sequence[Label]) -> tuple[Self, Array]:
+        """Classes that get one name become one. Also give each one's new place."""
+        places = {name: place for place, name in enumerate(dict.fromkeys(names))}
+        recode = np.array([*(places[name] for name in names), -1], np.int32)
+        target = replace(self.target.with_codes(recode[self.target.codes]), groups=list(places))
+        return replace(self, target=target, labels=target.groups), recode[:-1]
+
+    def _with_one_reference(self, controls: list[int]) -> tuple[Self, Array]:
+        if len(controls) == 1:
+            return self, np.arange(len(self.labels))
+        names = [str(self.labels[code]) for code in controls]
+        name = " + ".join(names if len(names) <= 3 else [*names[:2], f"{len(names) - 2:,} more"])
+        name += " together" * (name in self.labels)
+        pooled = set(controls)
+        merged, recode = self._renamed(
+            [name if code in pooled else label for code, label in enumerate(self.labels)]
+        )
+        note = f"The reference is {len(names):,} classes together: {listing(names)}."
+        return replace(merged, notes=(*self.notes, note)), recode
+
+    def _by_target(self, genes: list[str | None], groups: Any, reference: Any) -> Self:
+        """Pool each target's guides. The reference may name targets, guides or both."""
+        names = [str(guide) for guide in self.labels]
+        known = list(dict.fromkeys([*filter(None, genes), *names]))
+        named = [known[code] for code in self._codes(reference, known)]
+        # A guide that is named goes to the reference without the other guides of its target.
+        own = [n if g is None or n in named else g for n, g in zip(names, genes, strict=True)]
+        pooled = self._renamed(own)[0].choosing(groups, [n for n in named if n in own])
+        guides = self.choosing(
+            None, [g for g, n in zip(self.labels, own, strict=True) if n in named]
+        )
+        places = np.empty(len(guides.labels) + 1, np.int64)
+        places[guides.target.codes] = pooled.target.codes
+        notes = [
+            *pooled.notes,
+            "Each target pools the cells of its guides. guides_agreeing counts those that differ "
+            "from the reference in the same direction on their own, with p < 0.05.",
+        ]
+        if lone := [n for n, g in zip(names, genes, strict=True) if g is None and n not in named]:
+            count = counted(len(lone), "guide")
+            notes.append(f"No target for {count}, so each stands alone: {listing(lone, 3)}.")
+        return replace(pooled, guides=(guides, places[:-1]), notes=tuple(notes))
 
     @property
     def reference(self) -> Label:

@@ -58,7 +58,7 @@ class Ranking:
     feature used.
 
     A feature that a filter left out is NaN in the columns. It is in neither `order` nor the tables,
-    and ``len(ranking)`` does not count it.
+    and ``len(ranking)`` does not count it. The filters of `markers` leave its columns as they are.
 
     Attributes
     ----------
@@ -165,7 +165,7 @@ class Ranking:
 
     @cached_property
     def order(self) -> Array:
-        order = np.argsort(-self.table.merit, kind="stable")
+        order = np.argsort(-self.table.merit, kind="stable")[: len(self)]
         return order if self._places is None else self._places[order]
 
     @property
@@ -174,7 +174,7 @@ class Ranking:
         return self._spread(self.table.merit)
 
     def __len__(self) -> int:
-        return len(self.table)
+        return self.table.listed
 
     def __contains__(self, column: object) -> bool:
         return column in self.columns

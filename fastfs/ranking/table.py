@@ -81,7 +81,15 @@ class ScoreTable:
         """The strength, or `_merit` if there is one, with the sign of any `_direction`."""
         merit = self.values["_merit"] if "_merit" in self.values else self.strength(self.by)
         direction = self.values.get("_direction")
-        return merit if direction is None else np.asarray(np.abs(merit) * direction)
+        merit = merit if direction is None else np.abs(merit) * direction
+        if "_listed" in self.values:  # The others come last, even after NaN.
+            merit = np.where(self["_listed"], np.where(np.isnan(merit), -np.inf, merit), np.nan)
+        return np.asarray(merit)
+
+    @property
+    def listed(self) -> int:
+        """How many of one class's features pass its filters. They come first in the order."""
+        return int(self["_listed"].sum()) if "_listed" in self.values else len(self)
 
     def split(self, step: int) -> Iterator[Self]:
         """Views of so many classes each."""
@@ -91,6 +99,8 @@ class ScoreTable:
     def row(self, row: int) -> Self:
         values = {name: column[row] for name, column in self.values.items()}
         features = None if self.features is None else self.features[row]
+        if features is not None and (listed := values.get("_listed")) is not None:
+            values, features = {name: v[listed] for name, v in values.items()}, features[listed]
         return replace(self, values=values, features=features, parent=(self, row))
 
     def only_best(self, k: int) -> Self:

@@ -37,3 +37,18 @@ def test_the_demo_shows_that_only_mi_finds_non_linear_genes(fastfs_cli):
     assert found["mi"][1] >= 30 > 3 > found["t"][1]
     with h5py.File("demo.h5") as file:
         assert (file["X"].shape, file["X"].chunks) == ((100, 60_000), (100, 1000))
+
+
+def test_class_names_may_hold_commas_and_guides_have_targets(fastfs_cli):
+    names = np.resize(["T, naive", "T, memory", "B", "n1", "n2"], 100)
+    counts = np.random.default_rng(0).poisson(1 + 8 * np.outer(names != "n1", np.arange(6) == 0))
+    pd.DataFrame(counts).add_prefix("g").assign(kind=names).to_csv("cells.csv", index=False)
+    line = "markers cells.csv --label kind --scores auc"
+    table = fastfs_cli(line, "--groups", "T, naive", "--groups", "B,n2", "--top", 1).table
+    assert list(table["class"]) == ["T, naive", "B", "n2"]
+    table = fastfs_cli(line, "--reference", "T, naive", "--reference", "n1,n2").table
+    assert set(table["class"]) == {"T, memory", "B"} and set(table["n"]) == {80}
+    pd.Series({"T, naive": "T", "T, memory": "T"}).to_csv("guides.csv")
+    options = "--targets guides.csv --reference n1 --groups T --min-log2fc 2 --min-share 0.5"
+    table = fastfs_cli(f"{line} {options}").table
+    assert table["guides_agreeing"].to_dict() == {"g0": 2}

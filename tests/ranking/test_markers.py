@@ -166,7 +166,8 @@ def test_notes_keep_the_warnings_and_say_how_it_was_made():
     adata = anndata.AnnData(values, obs, uns={"log1p": {"base": None}})
     with pytest.warns(fastfs.FastfsWarning) as said:
         found = fastfs.markers(fastfs.open(adata).with_warning("Mind this."), "kind", scores="t")
-    assert found.notes == ["Left out 1 sample with no label.", *(str(w.message) for w in said)]
+    assert "logarithm undone" in found.notes[-1]
+    assert found.notes[:-1] == ["Left out 1 sample with no label.", *(str(w.message) for w in said)]
     assert found["b"].notes == found.notes and len(said) == 2
     assert "from 'X' (ln(x + 1))" in repr(found)
 

@@ -201,7 +201,10 @@ def test_a_group_of_one_cell_is_refused_unless_left_out(cells):
 @pytest.mark.parametrize(("layer", "message"), [(None, "look scaled"), ("counts", "never logged")])
 def test_values_on_another_scale_get_a_warning(cells, layer, message):
     with pytest.warns(FastfsWarning, match=message):
-        fastfs.rank_genes_groups(cells, "kind", use_raw=False, layer=layer)
+        entry = fastfs.rank_genes_groups(cells, "kind", use_raw=False, layer=layer, out=True)
+    counts, inside = cells.to_df("counts")[entry["names"]["B"]], cells.obs["kind"] == "B"
+    expected = np.log2((counts[inside].mean() + 1e-9) / (counts[~inside].mean() + 1e-9))
+    np.testing.assert_allclose(entry["logfoldchanges"]["B"], expected if layer else np.nan, 1e-6)
 
 
 def exported(cells, data, **options):

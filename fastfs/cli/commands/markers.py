@@ -1,6 +1,7 @@
 """`fastfs markers`."""
 
 import sys
+from pathlib import Path
 
 import fastfs
 from fastfs.cli import terminal
@@ -9,12 +10,14 @@ from fastfs.cli.options.common import (
     ClusterOptions,
     OutputOptions,
     comparison_option,
-    split_commas,
+    output_option,
 )
 from fastfs.cli.options.data import DataOptions
 from fastfs.cli.options.scoring import ScoreOptions
 
 _TERMINAL_ROWS_PER_CLASS = 5
+#: What follows the leading test, where the table has it.
+_PRINTED = ("log2fc", "guides_agreeing", "guides", "nonzero_positive", "nonzero_reference")
 
 
 def markers(
@@ -22,30 +25,41 @@ def markers(
     scoring: ScoreOptions,
     output: OutputOptions,
     resources: ClusterOptions,
-    reference: str | None = comparison_option("CLASS", "Compare with this class, not the rest."),
-    groups: str | None = comparison_option("A,B", "Rank only these classes."),
+    reference: list[str] | None = comparison_option(
+        "A,B", "Compare with these classes together, not the rest."
+    ),
+    groups: list[str] | None = comparison_option(
+        "A,B", "Rank only these classes. Repeat it for names that hold commas."
+    ),
+    targets: str | None = comparison_option(
+        "TABLE", "Pool the guides of each target in this table, or in a column of this name."
+    ),
     direction: str = comparison_option("WAY", "Which features come first: up, down or both.", "up"),
     top: int | None = TOP,
+    min_share: float | None = output_option("X", "List only what this share of a group has."),
+    min_log2fc: float | None = output_option("X", "List only log2 fold changes of this size."),
 ) -> None:
     """For each class, rank the features that set it apart: marker genes, or a topic's words."""
-    output.check(*data.inputs)
+    output.check(*data.inputs, Path(targets) if targets else None)
     shown = top or _TERMINAL_ROWS_PER_CLASS
     if sys.stdout.isatty() and output.output is None:
         top = shown
     # A correction needs every p-value, so with one the cut is made afterwards.
     kept = None if scoring.adjust else top
     options = scoring.keywords(["auc", "welch"])
-    options |= {"groups": split_commas(groups), "direction": direction}
+    options |= {"reference": reference or None, "groups": groups or None, "targets": targets}
+    options |= {"direction": direction, "min_share": min_share, "min_log2fc": min_log2fc}
     with resources.connect() as run_options, data.open() as dataset:
-        found = fastfs.markers(
-            dataset.unscaled(), data.label, reference=reference, top=kept, **options, **run_options
-        )
+        found = fastfs.markers(dataset.unscaled(), data.label, top=kept, **options, **run_options)
     first = next(iter(found.values()))
     for ranking in found.values():
         scoring.add_adjusted(ranking)
     terminal.note(*found.notes, *first.notes)
+    columns = scoring.main_columns(first)
+    place = sum(name == "symbol" or name.startswith(first.leading_score) for name in columns)
+    columns[place:place] = [name for name in _PRINTED if name in first]
     output.emit(
-        found.top(top or len(first)),
+        found.to_frame() if top is None else found.top(top),
         f"Markers of {found.target.name} by {first.by}, each class against {found.reference}",
-        view=found.top(shown)[["class", *scoring.main_columns(first)]],
+        view=found.top(shown)[["class", *columns]],
     )

@@ -1,20 +1,26 @@
 """`markers`: what sets each class apart."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Literal
 
-from fastfs._utils.types import Binning, Bins, Cluster, Data, Label, PerSample, PValues
+import numpy as np
+
+from fastfs._utils.types import Array, Binning, Bins, Cluster, Data, Label, PerSample, PValues
+from fastfs.data.scale import Scale
 from fastfs.depth.scoring import Normalize, opened_for_scoring
 from fastfs.design.design import Design
+from fastfs.design.guides import Targets
 from fastfs.design.marker_groups import MarkerGroups
 from fastfs.engine.resources import Resources
-from fastfs.errors import recorded, unknown, whole_number
+from fastfs.errors import InputError, recorded, unknown, whole_number
 from fastfs.ranking.analysis import Analysis
 from fastfs.ranking.diagnostics import Flaws, diagnose, take_flaws
+from fastfs.ranking.markers.fold_changes import Filters, FoldChange, like_cells, scale_of_cells
 from fastfs.ranking.markers.result import Markers
 from fastfs.ranking.scale_advice import advise_on_scale
 from fastfs.ranking.score_selection import ScoreSelection
+from fastfs.ranking.table import ScoreTable
 from fastfs.scores.linear import GroupMeans, UnlistedMeans
 from fastfs.scores.statistic import Settings, Statistic
 
@@ -24,6 +30,8 @@ _DIRECTIONS = ("up", "down", "both")
 _SCORE_BYTES, _SORTING_BYTES = 40, 120
 #: So many values of each column are worked on at a time, to stay in cache.
 _TABLE_CELLS = 1 << 17
+#: A guide agrees with its target if its own p-value is below this.
+_AGREEING = 0.05
 
 
 def markers(
@@ -32,10 +40,13 @@ def markers(
     *,
     scores: str | Iterable[str] | None = None,
     by: str | None = None,
-    reference: Label = None,
+    reference: Label | Iterable[Label] = None,
     groups: Label | Iterable[Label] = None,
+    targets: "Targets | None" = None,
     direction: Literal["up", "down", "both"] = "up",
     top: int | None = None,
+    min_share: float | None = None,
+    min_log2fc: float | None = None,
     normalize: Normalize = "auto",
     p_values: PValues = "calibrated",
     min_nonzero: int = 0,
@@ -49,6 +60,9 @@ def markers(
 ) -> Markers:
     """Rank the features for each class, against the rest or a reference, from one scan.
 
+    On cells the table also has ``log2fc``, the ratio of the two groups' means with any logarithm
+    undone, and ``nonzero_positive`` and ``nonzero_reference``, the share of each that is not zero.
+
     Parameters
     ----------
     data : array, sparse matrix, DataFrame, AnnData, path or Dataset
@@ -61,16 +75,27 @@ def markers(
         Any of `rank`'s scores for two groups.
     by : str, optional
         The score, or its p-value, that orders the features. By default the first.
-    reference : optional
-        The class to compare with, such as the controls of a screen. By default the rest.
+    reference : label or list of labels, optional
+        The class to compare with, or several together, such as the controls of a screen. By
+        default the rest.
     groups : label or list of labels, optional
         Rank only these classes, in this order. The others stay in the rest.
+    targets : mapping, DataFrame, path or str, optional
+        Each guide's target gene, where the classes are guides: a table, or an annotation's name.
+        The result is then for each target, whose guides are pooled. The column ``guides`` counts
+        them, and ``guides_agreeing`` those that on their own differ from `reference` in the same
+        direction, with p < 0.05. That takes a second scan.
     direction : {"up", "down", "both"}, default "up"
         Which features come first: those higher in the class, those lower, or the strongest of
         either kind.
     top : int, optional
         Keep only each class's best, with the q-values that they have among all features. Classes
         are then taken in as many scans as `memory` requires.
+    min_share : float, optional
+        List only the features that are not zero in this share of one of the two groups.
+    min_log2fc : float, optional
+        List only the features whose ``log2fc`` is this large, in the `direction`. Both filters
+        come before `top`, and change no q-value.
     normalize : {"auto", "none"}, default "auto"
         Sequencing counts, from a source that says so, are scored as logarithms: of counts per
         10,000 for cells, and of TMM counts per million for bulk samples. "none" leaves them raw.
@@ -122,6 +147,7 @@ def markers(
     choice = ScoreSelection.of(_DEFAULT_SCORES if scores is None else scores, by)
     settings = Settings(min_nonzero, bins, binning, trend, p_values)
     resources = Resources.of(threads, memory, progress, client)
+    filters = Filters(min_share, min_log2fc)
     if direction not in _DIRECTIONS:
         raise unknown("direction", direction, _DIRECTIONS)
     if top is not None:
@@ -130,7 +156,7 @@ def markers(
         recorded() as warned,
         opened_for_scoring(data, y, normalize=normalize, resources=resources) as dataset,
     ):
-        classes = MarkerGroups.of(dataset, y, groups, reference)
+        classes = MarkerGroups.of(dataset, y, groups, reference, targets)
         first = Design.of(dataset, classes.comparison(classes.chosen[0]))
         analysis = Analysis.of(dataset, first, choice, settings, resources)
         statistics = analysis.statistics.values()
@@ -138,41 +164,94 @@ def markers(
         if any(each.needs_scale for each in statistics):
             extras = (GroupMeans(),)
         advise_on_scale(analysis)
-        if all(each.presence_only for each in statistics) and dataset.source is None:
-            extras = ()  # Words, for which nobody will want a fold change.
-        return rank_classes(replace(analysis, extras=extras), classes, direction, top, warned)
+        words = all(each.presence_only for each in statistics) and dataset.source is None
+        if filters.given or (not words and like_cells(dataset, resources.memory)):
+            scale = scale_of_cells(dataset, resources)
+            extras = (*extras, changes := FoldChange(scale))
+            filters.check(changes)
+        elif words:
+            extras, scale = (), dataset.scale
+        else:
+            scale = dataset.likely_scale(resources.memory)
+        analysis = replace(analysis, extras=extras)
+        return rank_classes(analysis, classes, direction, top, scale, warned, filters)
 
 
 def rank_classes(
-    analysis: Analysis, classes: MarkerGroups, direction: str, top: int | None, warned: list[str]
+    analysis: Analysis,
+    classes: MarkerGroups,
+    direction: str,
+    top: int | None,
+    scale: Scale | None,
+    warned: Sequence[str] = (),
+    filters: Filters = Filters(),  # noqa: B008
 ) -> Markers:
     """Scan, and warn of what is doubtful. `warned` is collecting the warnings, for the notes."""
     dataset, resources = analysis.dataset, analysis.resources
     size = len(classes.chosen)
     if top is not None:
-        size = _classes_per_scan(dataset.shape[1], len(analysis.statistics), resources.memory)
+        size = _classes_per_scan(analysis)
         resources = resources.halved()
-    analysis = replace(analysis, resources=resources, directed=direction != "both")
+    directed = direction != "both" or classes.guides is not None
+    analysis = replace(analysis, resources=resources, directed=directed)
     cells = min(_TABLE_CELLS, resources.memory // 4 // _SORTING_BYTES)
     step, tables = max(cells // dataset.shape[1], 1), []
     class_notes, flaws = list[list[str]](), Flaws()
     for start in range(0, len(classes.chosen), size):
-        grouping = classes.grouping(dataset, classes.chosen[start : start + size])
-        batch = replace(analysis, design=Design(classes.target, grouping))
-        table, notes = batch.finish(batch.scan())
+        table, notes = _scan(analysis, classes, some := classes.chosen[start : start + size])
+        if classes.guides is not None:
+            _add_agreement(table, analysis, some, *classes.guides)
         if direction == "down":
             table.values["_direction"] *= -1
+        elif direction == "both":
+            table.values.pop("_direction", None)
+        if filters.given:
+            table.values["_listed"] = filters.passed(table.values, direction)
         class_notes, flaws = class_notes + notes, take_flaws(table, flaws)
         tables += [part if top is None else part.only_best(top) for part in table.split(step)]
         del table  # The next batch needs its memory.
     found = diagnose(tables[0], dataset, flaws)
-    scale = dataset.likely_scale(resources.memory) if analysis.extras else dataset.scale
-    shared = list(dict.fromkeys([*dataset.notes, *warned, *found]))
+    made = [line for each in analysis.extras for line in each.describe()] + filters.describe()
+    shared = list(dict.fromkeys([*dataset.notes, *classes.notes, *warned, *found, *made]))
     provenance = replace(analysis.provenance, scale=scale)
+    provenance.options.update(filters.given)
     return Markers(tables, classes, provenance, direction, shared, class_notes)
 
 
-def _classes_per_scan(features: int, scores: int, memory: int) -> int:
+def _scan(
+    analysis: Analysis, classes: MarkerGroups, some: Sequence[int]
+) -> tuple[ScoreTable, list[list[str]]]:
+    grouping = classes.grouping(analysis.dataset, some)
+    batch = replace(analysis, design=Design(classes.target, grouping))
+    return batch.finish(batch.scan())
+
+
+def _add_agreement(
+    table: ScoreTable, analysis: Analysis, some: Sequence[int], guides: MarkerGroups, targets: Array
+) -> None:
+    """Test each guide of the table's targets on its own, by the leading test or else the first."""
+    scores = analysis.statistics
+    tests = [name for name in (table.leading_score, *scores) if scores[name].has_p]
+    if not tests:
+        raise InputError("targets needs a score with p-values, such as auc, to test each guide.")
+    choice = ScoreSelection({tests[0]: scores[tests[0]]}, tests[0])
+    alone, rows = replace(analysis, choice=choice, extras=()), {c: n for n, c in enumerate(some)}
+    own, size = [code for code in guides.chosen if targets[code] in rows], _classes_per_scan(alone)
+    total, agreeing = np.zeros((len(table), 1), np.int32), np.zeros(table["n"].shape, np.int32)
+    for start in range(0, len(own), size):
+        found, _ = _scan(alone, guides, batch := own[start : start + size])
+        for code, p, way in zip(batch, found[f"{tests[0]}_p"], found["_direction"], strict=True):
+            row = rows[targets[code]]
+            total[row] += 1
+            agreeing[row] += (p < _AGREEING) & (way == table["_direction"][row])
+    table.values |= {"guides": np.broadcast_to(total, agreeing.shape), "guides_agreeing": agreeing}
+
+
+def _classes_per_scan(analysis: Analysis) -> int:
     """How many classes' columns fit in half of the budget. The scan has the other half."""
-    budget = memory // 2 - features * _SORTING_BYTES
+    features, scores = (
+        analysis.dataset.shape[1],
+        len(analysis.statistics) + len(analysis.extras[1:]),
+    )
+    budget = analysis.resources.memory // 2 - features * _SORTING_BYTES
     return max(1, budget // (features * (scores * _SCORE_BYTES + 16)))

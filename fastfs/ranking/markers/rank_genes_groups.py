@@ -162,21 +162,23 @@ def rank_genes_groups(
     first = Design.of(dataset, classes.comparison(classes.chosen[0]))
     analysis = Analysis.of(dataset, first, ScoreSelection.of([statistic]), Settings(), resources)
     analysis = replace(analysis, extras=(UnlistedMeans(), *[NonzeroShare()] * bool(pts)))
-    found = rank_classes(
-        analysis, classes, "both" if rankby_abs else "up", None if pts else n_genes, []
-    )
-    if found.scale is not None and found.scale.kind in ("counts", "linear"):
+    direction, top = "both" if rankby_abs else "up", None if pts else n_genes
+    found = rank_classes(analysis, classes, direction, top, dataset.likely_scale(resources.memory))
+    unlogged = found.scale is not None and found.scale.kind in ("counts", "linear")
+    if unlogged:
         warn(
-            "The values look like counts that were never logged, but rank_genes_groups takes them "
-            "for log1p of normalised counts, so its fold changes are far too large. Run "
-            "normalize_total and log1p first, or choose the logged matrix with layer or use_raw."
+            "The values look like counts that were never logged, so the fold changes are ratios of "
+            "their plain means, and differences in depth pass for effects. Run normalize_total and "
+            "log1p first, or choose the logged matrix with layer or use_raw."
         )
 
     features, columns = found.best(n_genes)
     p = columns[f"{statistic.name}_p"]
     bonferroni = corr_method == "bonferroni"
     means, scale = (columns["_mean_positive"], columns["_mean_reference"]), log1p_scale(adata)
-    if not mean_in_log_space:
+    if unlogged:
+        scale = Scale("linear")
+    elif not mean_in_log_space:
         means, scale = _linear_means(dataset, classes, features, scale, resources), Scale("linear")
     remedy = "Test the log-normalised values, with use_raw or layer."
     fields = {

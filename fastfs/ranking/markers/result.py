@@ -30,7 +30,7 @@ class Markers(Mapping[Any, Ranking]):
     target : Target
         The label and its classes.
     reference : object
-        The class that the others were compared with, or "rest".
+        The class that the others were compared with, a name for several together, or "rest".
     direction : {"up", "down", "both"}
         Which features lead each ranking.
     source : str or None
@@ -135,19 +135,20 @@ class Markers(Mapping[Any, Ranking]):
         import pandas as pd
 
         features, best = self.best(k)
-        k = features.shape[1]
-        columns = {name: best[name].reshape(-1) for name in self.tables[0].columns}
+        k, listed = features.shape[1], best["_listed"].ravel() if "_listed" in best else slice(None)
+        columns = {name: best[name].ravel()[listed] for name in self.tables[0].columns}
+        features = features.ravel()[listed]
         for name in dict.fromkeys(name for each in self._rankings.values() for name in each.added):
             parts = (
-                pd.Series(each[name][each.order[:k]] if name in each else np.full(k, np.nan))
+                pd.Series(each[name][each.order[:k]] if name in each else each.order[:k] * np.nan)
                 for each in self.values()
             )
             columns[name] = pd.concat(parts).to_numpy()
         columns["n"] = columns.pop("n")
-        index = pd.Index(self.names_of(features.reshape(-1)), dtype=object, name="feature")
+        index = pd.Index(self.names_of(features), dtype=object, name="feature")
         if (symbols := self._provenance.symbols) is not None:
-            columns = {"symbol": symbols[features.reshape(-1)], **columns}
-        classes = pd.Index(list(self), tupleize_cols=False).repeat(k).array
+            columns = {"symbol": symbols[features], **columns}
+        classes = pd.Index(list(self), tupleize_cols=False).repeat(k)[listed].array
         return pd.DataFrame({"class": classes, **columns}, index, copy=False)
 
     def to_frame(self) -> "pd.DataFrame":
@@ -175,7 +176,8 @@ class Markers(Mapping[Any, Ranking]):
     ) -> None:
         """Store the markers where scanpy's tables and plots look.
 
-        Fold changes come from the means of the matrix that was ranked, on its own scale.
+        Fold changes are scanpy's, from the means of the matrix that was ranked. Features that a
+        filter left out have the name NaN, as after scanpy's own filter.
 
         Parameters
         ----------

@@ -42,8 +42,9 @@ def fold_changes(own: Array, other: Array, scale: Scale, remedy: str) -> Array:
     if negative := int(np.count_nonzero((own < 0) | (other < 0))):
         warn(
             f"A group's mean is negative in {counted(negative, 'comparison')}, so the values look "
-            f"scaled or centred, and their fold changes are NaN or meaningless. {remedy}"
+            f"scaled or centred. They have no fold changes, which are all NaN. {remedy}"
         )
+        changes[:] = np.nan
     return changes
 
 
@@ -89,7 +90,7 @@ def export_markers(
     tested = next((name for name in (score, *like.statistics) if f"{name}_p" in columns), None)
     untested = np.full(names.shape, np.nan)
     fields = {
-        "names": names,
+        "names": np.where(columns.get("_listed", True), names, np.nan),
         "scores": columns[score],
         "logfoldchanges": fold_changes(own, other, scale, remedy),
         "pvals": columns[f"{tested}_p"] if tested else untested,
