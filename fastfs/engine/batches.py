@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import pairwise
 from typing import Any, NamedTuple, Protocol, Self
 
@@ -14,11 +13,7 @@ from fastfs.data.matrix import Matrix
 from fastfs.engine import plan
 from fastfs.engine.grouping import Grouping, Members
 from fastfs.engine.plan import Cost
-from fastfs.engine.row_runs import Band
 from fastfs.engine.summary import Parts, Summaries, Summary
-
-#: So many comparisons × features of a band are pooled at a time, to stay in cache.
-_POOLED_CELLS = 1 << 15
 
 
 class Pool(Protocol):
@@ -99,26 +94,6 @@ class WithinBatches(Summary[Parts]):
                 pools[each.key].add(part, batch.comparisons, every)
         return _pooled(pools, every)
 
-    def band_bytes(self) -> float | None:
-        sizes = [each.band_bytes() for each in self.summaries]
-        return None if None in sizes else sum(filter(None, sizes)) + self.pool_bytes
-
-    @np.errstate(all="ignore")
-    def of_band(self, band: Band) -> Callable[[slice], Parts]:
-        pools = {key: pool(band.n_features) for key, pool in self.pools.items()}
-        first = 0
-        for batch in self.batches:
-            classes, first = (
-                slice(first, first + batch.grouping.classes),
-                first + batch.grouping.classes,
-            )
-            own, step = _of_classes(band, classes), max(_POOLED_CELLS // len(batch.comparisons), 1)
-            for each in self._within(batch):
-                part_of = each.of_band(own)
-                for run in plan.even_slices(band.n_features, step):
-                    pools[each.key].add(each.compared(part_of(run)), batch.comparisons, run)
-        return partial(_pooled, pools)
-
     def _within(self, batch: Batch) -> Iterator[Summary[Any]]:
         return (replace(each, grouping=batch.grouping) for each in self.summaries)
 
@@ -126,16 +101,3 @@ class WithinBatches(Summary[Parts]):
 @np.errstate(all="ignore")
 def _pooled(pools: Mapping[Hashable, Pool], run: slice) -> Parts:
     return {key: pool.of_features(run) for key, pool in pools.items()}
-
-
-def _of_classes(band: Band, classes: slice) -> Band:
-    """The runs of some adjacent classes, which are numbered from 0."""
-    from fastfs_kernels.order.row_runs import LABEL
-
-    bounds = band.bounds[classes.start : classes.stop + 1]
-    own = slice(bounds[0], bounds[-1])
-    runs = band.runs[own].copy()
-    runs[:, LABEL] -= classes.start
-    return replace(
-        band, runs=frozen(runs), values=band.values[own], bounds=frozen(bounds - bounds[0])
-    )
