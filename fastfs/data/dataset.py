@@ -178,6 +178,11 @@ class Dataset:
             self._library_sizes = np.full(self.matrix.shape[0], np.nan)
             self._library_sizes[slice(None) if self.rows is None else self.rows] = sizes
 
+    @property
+    def is_corpus(self) -> bool:
+        """Whether the values are counts of words."""
+        return self.scale is not None and self.scale.words
+
     def likely_scale(self, memory: int = 1 << 30) -> Scale | None:
         """`scale` if it is recorded, or else a guess from the values of a few samples."""
         return self.scale or guess_scale(sample_values(self.matrix, self.rows, memory))
@@ -345,7 +350,7 @@ class Dataset:
         view = self.with_matrix(FeatureSubset(self.matrix, indices))
         view.given_feature_names = self.feature_names[indices]
         view._features = None if self._features is None else self._features.iloc[indices]
-        if self.scale == COUNTS and 2 * len(indices) < self.shape[1]:
+        if self.is_corpus or (self.scale == COUNTS and 2 * len(indices) < self.shape[1]):
             view.all_features = self.all_features or self
         return view
 

@@ -34,6 +34,8 @@ class Scale:
     guessed : bool, default False
         Whether it was judged from the values, and not recorded with them. Counts that were not
         guessed are sequencing counts, which `rank` and its kin normalise.
+    words : bool, default False
+        Whether the counts are a corpus's. Those are not normalised, and are ranked by keyness.
 
     Examples
     --------
@@ -46,8 +48,11 @@ class Scale:
     base: float | None = None
     offset: float = 1.0
     guessed: bool = False
+    words: bool = False
 
     def __str__(self) -> str:
+        if self.words:
+            return "word counts"
         if self.kind != "log":
             return self.kind if self.kind == "counts" else f"{self.kind} values"
         if self.base is None:
@@ -56,7 +61,7 @@ class Scale:
         return f"{name}(x + {self.offset:g})" if self.offset else f"{name}(x)"
 
 
-COUNTS = Scale("counts")
+COUNTS, WORDS = Scale("counts"), Scale("counts", words=True)
 #: The annotation with the library sizes that a source's own offsets imply.
 OWN_SIZES = "offset_size"
 

@@ -1,7 +1,7 @@
 """What the entries of an AnnData mean, whether it is an object or stored."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import replace
 from numbers import Real
 from typing import Any
@@ -10,12 +10,14 @@ import numpy as np
 
 from fastfs._utils.types import Frame
 from fastfs.data.matrix import Matrix
-from fastfs.data.scale import COUNTS, Scale, guess_scale, sample_values
+from fastfs.data.scale import COUNTS, WORDS, Scale, guess_scale, sample_values
 
 #: The entry of `uns` in which `convert` notes which annotation is the label.
 LABEL_KEY = "fastfs_label"
 #: The entry by which `convert` notes that whole numbers in X are no sequencing counts.
 AS_GIVEN_KEY = "fastfs_as_given"
+#: The entry by which it notes that they are counts of words.
+WORDS_KEY = "fastfs_words"
 #: Fewer features are no library of genes.
 _FEWEST_GENES = 20
 #: So many stored values of a sparse matrix are looked at.
@@ -70,13 +72,15 @@ def is_scaled(matrix: Matrix) -> bool:
 
 
 def scale_of(
-    matrix: Matrix, source: str | None, log1p: Mapping[str, Any] | None, as_given: bool
+    matrix: Matrix, source: str | None, log1p: Mapping[str, Any] | None, uns: Container[str]
 ) -> Scale | None:
-    """The scale of a matrix of an AnnData. `log1p` and `as_given` are what its `uns` has."""
+    """The scale of a matrix of an AnnData. `log1p` is that entry of its `uns`."""
     if source is None or source.startswith("obsm/"):
         return None
     scale = None if log1p is None else _scale_after_log1p(log1p.get("base"), matrix, source)
-    return scale or (None if as_given and source == "X" else counts_if_whole(matrix))
+    if WORDS_KEY in uns and source == "X" and not (sample_values(matrix) % 1).any():
+        return WORDS
+    return scale or (None if AS_GIVEN_KEY in uns and source == "X" else counts_if_whole(matrix))
 
 
 def _scale_after_log1p(base: Any, matrix: Matrix, source: str | None) -> Scale | None:

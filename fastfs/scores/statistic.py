@@ -61,8 +61,8 @@ class Scope:
 class Statistic(ABC):
     """A score: the passes and the summary that it needs, its columns, and its p-value.
 
-    An analysis calls `before`, `summary`, `columns`, `calibrate`, `finish` and `after`, in turn.
-    Columns whose names start with "_" are not shown, and those with "_check" serve the
+    An analysis calls `given`, `before`, `summary`, `columns`, `calibrate`, `finish` and `after`,
+    in turn. Columns whose names start with "_" are not shown, and those with "_check" serve the
     diagnostics alone.
     """
 
@@ -93,6 +93,10 @@ class Statistic(ABC):
         twin = copy(self)
         twin.settings = settings
         return twin
+
+    def given(self, scope: Scope) -> Self:
+        """A copy that knows what it needs of the samples, under any labelling of this kind."""
+        return self
 
     def before(self, scope: Scope) -> tuple[Self, Scope]:
         """Passes before the scan. Give a copy that has what they found, and what to scan."""

@@ -18,7 +18,7 @@ from fastfs._utils.types import Array, Block
 from fastfs.data.dataset import Dataset
 from fastfs.data.scale import COUNTS
 from fastfs.errors import InputError, listing, warn
-from fastfs.io.anndata_conventions import AS_GIVEN_KEY, LABEL_KEY, counts_if_whole
+from fastfs.io.anndata_conventions import AS_GIVEN_KEY, LABEL_KEY, WORDS_KEY, counts_if_whole
 
 _SPARSE_CHUNK = 1 << 16
 _VERSIONS = dict.fromkeys(
@@ -175,6 +175,8 @@ def _write_annotations(file: h5py.File, dataset: Dataset, label: str | None) -> 
     scale = dataset.scale
     if scale != COUNTS and counts_if_whole(dataset.matrix):  # Words, say, or the user's own table.
         _tagged(file["uns"].create_dataset(AS_GIVEN_KEY, data=True), "numeric-scalar")
+    if dataset.is_corpus:
+        _tagged(file["uns"].create_dataset(WORDS_KEY, data=True), "numeric-scalar")
     if scale and scale.kind == "log" and scale.offset == 1 and scale.base and not scale.guessed:
         entry = _tagged(file["uns"].create_group("log1p"), "dict")
         if scale.base != math.e:

@@ -12,7 +12,6 @@ from fastfs.data.matrix import Matrix
 from fastfs.data.views import select_features
 from fastfs.errors import InputError, listing, unknown
 from fastfs.io.anndata_conventions import (
-    AS_GIVEN_KEY,
     LABEL_KEY,
     is_scaled,
     scale_of,
@@ -143,9 +142,7 @@ def _dataset(matrix: Matrix, owner: Any, var: Any, source: str | None) -> Datase
         samples=obs,
         features=with_standard_columns(var),
         label=owner.uns.get(LABEL_KEY),
-        scale=scale_of(
-            matrix, source, log1p if hasattr(log1p, "get") else None, AS_GIVEN_KEY in owner.uns
-        ),
+        scale=scale_of(matrix, source, log1p if hasattr(log1p, "get") else None, owner.uns),
         source=source,
         origin=_ORIGIN,
     )

@@ -9,7 +9,7 @@ from fastfs._utils.threads import cached_property
 from fastfs._utils.types import Annotation
 from fastfs.data.feature_types import GENES
 from fastfs.errors import InputError, listing
-from fastfs.io.anndata_conventions import AS_GIVEN_KEY, LABEL_KEY, scale_of
+from fastfs.io.anndata_conventions import LABEL_KEY, scale_of
 from fastfs.io.damage import damaged_error
 from fastfs.io.stores.columns import categorical, is_column, read_column, read_scalar, read_vector
 from fastfs.io.stores.contents import AxisAnnotations, Contents
@@ -89,7 +89,7 @@ def contents(root: Node, path: str, origin: str) -> Contents:
     if "log1p" in uns:
         base = read_scalar(child(root, _entries(root, uns["log1p"], origin).get("base", "")))
         log1p = {"base": base}
-    found.scale = partial(scale_of, source=source, log1p=log1p, as_given=AS_GIVEN_KEY in uns)
+    found.scale = partial(scale_of, source=source, log1p=log1p, uns=set(uns))
     raw = "raw.X" if "raw.X" in root else "raw/X"
     if (
         source == "X"

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from fastfs._utils.types import Array
 from fastfs.data.dataset import Dataset
+from fastfs.data.scale import WORDS
 from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, recorded, warn
 from fastfs.io.readers.options import Dialect
@@ -133,6 +134,7 @@ def open_text(
         samples=samples,
         label=corpus.label,
         notes=[*notes, *corpus.notes],
+        scale=WORDS,
         origin=corpus.origin,
         on_close=counts.close,
     )
