@@ -9,10 +9,10 @@ import numpy as np
 from fastfs._utils.types import Array, Block
 from fastfs.data.blocks import is_sparse
 from fastfs.data.matrix import Matrix
+from fastfs.engine.band import Band
 from fastfs.engine.grouping import Members
 from fastfs.engine.layout import row_major, row_major_bytes, sparse_arrays
 from fastfs.engine.plan import Cost
-from fastfs.engine.row_runs import Band
 from fastfs.engine.summary import MergeableSummary, Total
 from fastfs.summaries.presence import Presence
 from fastfs.summaries.row_runs import band_presence
@@ -67,7 +67,9 @@ class Amounts(MergeableSummary[AmountTable]):
 
         counts, nonzero = band_presence(band, self.grouping)
         sums = np.zeros(counts.shape)
-        run_amounts(band.feature_ids, band.runs, band.values, self.unit, sums)
+        for runs in band.by_rows():
+            run_amounts(*runs[:3], self.unit, sums)
+            del runs  # The next need their memory.
         return AmountTable(counts, nonzero, sums).of_features
 
     def total(
