@@ -159,6 +159,9 @@ class CompressedMatrix(Matrix):
             (starts - offsets[:-1]).repeat(lengths) + np.arange(offsets[-1]), offsets
         )
 
+    def stored_values(self, stored: slice) -> Array:
+        return self._values[stored].astype(self.dtype, copy=False)
+
     def _read_lines(self, start: int, stop: int) -> Block:
         offsets = self.offsets[start : stop + 1]
         return self._block(slice(int(offsets[0]), int(offsets[-1])), offsets)

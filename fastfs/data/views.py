@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from fastfs._utils.types import Array, Block
-from fastfs.data.blocks import stack, to_dense, transposed
+from fastfs.data.blocks import compressed, stack, to_dense, transposed
 from fastfs.data.matrix import CompressedMatrix, Matrix, split_by_weight
 
 
@@ -38,6 +38,22 @@ class Transposed(_View):
         if self.sparse:
             return Matrix.describe(self)
         return f"{self.source.describe()}, features in rows"
+
+
+class RowValues(_View):
+    """CSR with all of a row's entries in one column. Its indices, most of a file, are not read."""
+
+    source: CompressedMatrix
+
+    def __init__(self, source: CompressedMatrix) -> None:
+        super().__init__(source)
+        self.shape, self.grain = (source.shape[0], 1), (1, 1)
+
+    def read(self, rows: slice, columns: slice) -> Block:
+        offsets = self.source.offsets[rows.start : rows.stop + 1]
+        values = self.source.stored_values(slice(int(offsets[0]), int(offsets[-1])))
+        indices, shape = np.zeros(len(values), np.int32), (len(offsets) - 1, 1)
+        return compressed(values, indices, offsets - offsets[0], shape, by_rows=True)
 
 
 class FeatureSubset(_View):
@@ -149,6 +165,9 @@ class Mapped(_View):
 
     def read(self, rows: slice, columns: slice) -> Block:
         span = slice(0, self.shape[1]) if self.whole_rows else columns
-        block = self.source.read(rows, span)
-        mapped = self.function(block if self.sparse else to_dense(block), rows, span)
+        mapped = self.mapped(self.source.read(rows, span), rows, span)
         return mapped if span == columns else mapped[:, columns]
+
+    def mapped(self, block: Block, rows: slice, columns: slice) -> Block:
+        """What a block of the source becomes."""
+        return self.function(block if self.sparse else to_dense(block), rows, columns)

@@ -7,6 +7,7 @@ fixed order. Blocks are dense or sparse as the data is.
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -15,12 +16,14 @@ from fastfs._utils.types import Array, Block
 from fastfs.data.blocks import transposed
 from fastfs.data.dataset import Dataset
 from fastfs.data.views import Transposed
+from fastfs.engine.cluster import Merge
 from fastfs.engine.plan import BlockFunction, Cost, value_bytes
 from fastfs.engine.resources import Resources
 from fastfs.engine.scan import scan_columns, scan_tiles
 
 Result = TypeVar("Result")
-Mapped = Iterator[tuple[slice, slice, Result]]
+_Placed = tuple[slice, slice, Result]
+Mapped = Iterator[_Placed[Result]]
 
 
 def map_tiles(
@@ -29,10 +32,15 @@ def map_tiles(
     resources: Resources,
     cost: Cost,
     title: str = "Reading",
+    merge: Merge[Result] | None = None,
 ) -> Mapped[Result]:
-    """Rectangles in the layout's own order: the cheapest way to see every value once."""
-    task = _OnKeptSamples(function, dataset.rows)
-    results = scan_tiles(dataset.matrix, task, _with_selection(cost, dataset), resources, title)
+    """Rectangles in the layout's own order: the cheapest way to see every value once.
+
+    A cluster's workers `merge` the results of adjacent samples, rather than send each.
+    """
+    task, cost = _OnKeptSamples(function, dataset.rows), _with_selection(cost, dataset)
+    both = partial(_merged, merge) if merge else None
+    results = scan_tiles(dataset.matrix, task, cost, resources, title, both)
     return (result for _, result in results if result is not None)
 
 
@@ -63,6 +71,14 @@ def map_rows(
     return (result for _, result in results if result is not None)
 
 
+def _merged(
+    merge: Merge[Result], upper: _Placed[Result] | None, lower: _Placed[Result] | None
+) -> _Placed[Result] | None:
+    if upper is None or lower is None:
+        return upper or lower
+    return slice(upper[0].start, lower[0].stop), upper[1], merge(upper[2], lower[2])
+
+
 def _with_selection(cost: Cost, dataset: Dataset) -> Cost:
     if dataset.rows is None:
         return cost
@@ -75,9 +91,7 @@ class _OnKeptSamples(Generic[Result]):
     kept: Array | None
     flipped: bool = False
 
-    def __call__(
-        self, block: Block, rows: slice, columns: slice
-    ) -> tuple[slice, slice, Result] | None:
+    def __call__(self, block: Block, rows: slice, columns: slice) -> _Placed[Result] | None:
         if self.flipped:
             block, rows, columns = transposed(block), columns, rows
         if self.kept is not None:

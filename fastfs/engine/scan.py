@@ -28,17 +28,24 @@ _STRIP_WIDTH = 8
 
 
 def scan_tiles(
-    matrix: Matrix, function: BlockFunction[Result], cost: Cost, resources: Resources, title: str
+    matrix: Matrix,
+    function: BlockFunction[Result],
+    cost: Cost,
+    resources: Resources,
+    title: str,
+    merge: cluster.Merge[Result] | None = None,
 ) -> Iterator[tuple[Tile, Result]]:
-    """Read each part once, in rectangles that suit the layout, down each band of features."""
+    """Read each part once, in rectangles that suit the layout, down each band of features.
+
+    A cluster's workers `merge` the results of adjacent tiles, rather than send each.
+    """
     resources.require(plan.smallest_tile_bytes(matrix, cost), "read this layout")
+    if resources.client is not None:
+        return cluster.tiles_on_cluster(matrix, function, cost, resources, title, merge)
     tiles = plan.plan_tiles(matrix, cost, resources.memory)
-    if resources.client is None:
-        largest = max(plan.tile_bytes(matrix, cost, tile) for tile in tiles)
-        threads = plan.threads_within(resources.memory, largest, resources.threads)
-        results = in_threads(lambda tile: function(matrix.read(*tile), *tile), tiles, threads)
-    else:
-        results = cluster.tiles_on_cluster(matrix, function, tiles, resources.client)
+    largest = max(plan.tile_bytes(matrix, cost, tile) for tile in tiles)
+    threads = plan.threads_within(resources.memory, largest, resources.threads)
+    results = in_threads(lambda tile: function(matrix.read(*tile), *tile), tiles, threads)
     return tracked(zip(tiles, results, strict=True), len(tiles), title, resources.progress)
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from fastfs._utils.threads import in_threads
 from fastfs._utils.types import Array, Block, Columns
 from fastfs.data.matrix import Matrix
-from fastfs.engine import classwise, plan, routes, row_runs, scan
+from fastfs.engine import classwise, cluster, plan, routes, row_runs, scan
 from fastfs.engine.band import Band
 from fastfs.engine.grouping import Grouping
 from fastfs.engine.plan import Cost
@@ -116,6 +116,17 @@ class _Task:
         self.table.fill(columns, self.finish(parts))
         return None
 
+    def merged(self, upper: Any, lower: Any) -> Any:
+        """One result for two tiles of the same features, which are `_Unfinished` or None."""
+        if upper is None or lower is None:
+            return upper or lower
+        if len(upper.labels) < self.grouping.classes:
+            totals = {each.key: each.total(upper.parts[each.key]) for each in self.mergeable}
+            upper = self.merged(_Unfinished(totals, np.arange(self.grouping.classes)), upper)
+        for key, part in lower.parts.items():
+            upper.parts[key].add(part, lower.labels)
+        return upper
+
     def finish(self, parts: Parts) -> Columns:
         comparisons = self.grouping.comparisons
         with np.errstate(all="ignore"):
@@ -128,7 +139,8 @@ class _Task:
 def _facts(matrix: Matrix, task: _Task, cost: Cost, resources: Resources) -> dict[Fact, bool]:
     # Many classes of many features may not fit side by side, while a few columns do.
     tile = plan.smallest_tile_bytes(matrix, cost)
-    fits = 2 * tile <= resources.memory or tile <= scan.smallest_column_bytes(matrix, cost)
+    memory = cluster.thread_memory(resources)
+    fits = 2 * tile <= memory or tile <= scan.smallest_column_bytes(matrix, cost)
     from_runs = all(each.band_bytes() is not None for each in task.summaries)
     return routes.layout_facts(matrix, resources) | {
         Fact.MERGEABLE: len(task.mergeable) == len(task.summaries),
@@ -150,7 +162,7 @@ def _by_classes(
 
 def _by_tiles(matrix: Matrix, task: _Task, cost: Cost, resources: Resources) -> _ColumnChunks:
     """Gather each band of features down its tiles."""
-    results = scan.scan_tiles(matrix, task, cost, resources, _TITLE)
+    results = scan.scan_tiles(matrix, task, cost, resources, _TITLE, task.merged)
     for band, tiles in groupby(results, lambda result: result[0][1]):
         totals: Totals = {}
         for _, found in tiles:
