@@ -86,7 +86,10 @@ def show_table(frame: "pd.DataFrame", title: str = "", caption: str = "") -> Non
 
 
 def _cell(value: Any) -> str:
-    return short_number(value) if isinstance(value, float) else printable(str(value))
+    if isinstance(value, float):
+        return short_number(value)
+    text = printable(str(value))
+    return text if text == text.strip() else f'"{text}"'  # An n-gram's spaces must show.
 
 
 def pipe_table(frame: "pd.DataFrame") -> None:

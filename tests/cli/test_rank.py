@@ -129,6 +129,8 @@ def test_text_options_reach_open_text(fastfs_cli, tmp_path):
     line = "rank sms.txt --text --scores chi2 --stop-words english --ngrams 2 --min-df"
     assert set(fastfs_cli(line, 2).table.index) == {"win", "prize", "win prize", "cat"}
     assert "Win prize" in fastfs_cli(line, 0.5, "--no-lowercase").table.index
+    found = fastfs_cli("rank sms.txt --text --scores chi2 --analyzer char --ngrams 4,5 --min-df 3")
+    assert set(found.table.index) == {" the", "the ", " the "}
 
 
 def test_files_hold_the_table_and_the_notes(fastfs_cli, study, tmp_path):

@@ -43,6 +43,11 @@ def test_a_long_document_may_be_cut_anywhere(text, analyzer, ngrams, piece):
         assert_as_scikit_learn([text, "", "a b c"], ngrams, analyzer=analyzer)
 
 
+def test_the_end_of_a_line_is_no_character_of_its_document(saved):
+    data = fastfs.open_text(saved("spam\tab\r\nham\tb a\r\n", "sms.txt"), analyzer="char")
+    assert list(data.feature_names) == [" ", "a", "b"]
+
+
 def test_all_white_space_is_known():
     assert not any(map(str.isspace, map(chr, range(len(_IS_SPACE), sys.maxunicode + 1))))
 

@@ -15,7 +15,7 @@ import typer
 
 import fastfs
 from fastfs._utils.urls import is_url, without_secrets
-from fastfs.cli.options.common import ResourceOptions, given, option, split_commas
+from fastfs.cli.options.common import ResourceOptions, given, int_or_word, option, split_commas
 from fastfs.cli.options.expression import ExpressionOptions
 from fastfs.cli.options.preparation import PreparationOptions
 from fastfs.errors import InputError
@@ -42,7 +42,8 @@ def _matching(paths: list[str]) -> list[str]:
 class TextOptions:
     """The options of `open_text`."""
 
-    ngrams: int | None = _text("N", "Count runs of up to this many words.")
+    analyzer: str | None = _text("UNIT", "word, char, or char_wb for characters within words.")
+    ngrams: str | None = _text("N", "Count runs of up to this many units, or of 2 to 4 as 2,4.")
     min_df: float | None = _text("N", "Leave out words in fewer documents, or this share.")
     stop_words: str | None = _text("english", "Leave out the commonest English words.")
     text_column: str | None = _text("COLUMN", "The column of a table that holds the documents.")
@@ -57,6 +58,9 @@ class TextOptions:
         options = given(**vars(self))
         if self.min_df is not None and self.min_df.is_integer():
             options["min_df"] = int(self.min_df)
+        if self.ngrams is not None:
+            sizes = [int_or_word(size.strip()) for size in self.ngrams.split(",")]
+            options["ngrams"] = sizes[0] if len(sizes) == 1 else sizes
         return options
 
 

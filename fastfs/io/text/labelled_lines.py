@@ -48,6 +48,7 @@ def labelled_lines(path: Path, layout: CorpusOptions, corpus: Corpus) -> Iterato
             text, found, label = line.rpartition(sep)
         else:
             label, found, text = line.partition(sep)
+            text = text.removesuffix("\n")
         if not found:
             mark = "tab" if sep == "\t" else repr(sep)
             raise InputError(
