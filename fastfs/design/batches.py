@@ -8,11 +8,15 @@ import numpy as np
 from fastfs._utils.types import Array, Covariates
 from fastfs.data.dataset import Dataset
 from fastfs.design.donors import read_factor
+from fastfs.design.marker_groups import MarkerGroups
 from fastfs.design.target import Target
-from fastfs.errors import InputError, counted
+from fastfs.engine.batches import split
+from fastfs.errors import InputError, counted, listing, warn
 
 #: Why samples are left out. It is ordinary, so it is noted and not warned of.
 ALONE = "in batches that have only one class"
+#: A batch with fewer samples on a side cannot deny that a marker is conserved.
+FEWEST_TO_JUDGE = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,10 +44,30 @@ class Batches:
         strata = np.unique(self.codes[used] * classes + target.codes[used])
         mixed = np.flatnonzero(np.bincount(strata // classes) > 1)
         if not len(mixed):
-            raise self.confounded(target)
+            raise self._confounded(target)
         return target.without(~np.isin(self.codes, mixed), ALONE)
 
-    def confounded(self, target: Target) -> InputError:
+    def check(self, classes: MarkerGroups, dataset: Dataset) -> list[str]:
+        """For markers: warn of what cannot be compared, and give the notes."""
+        fewest = FEWEST_TO_JUDGE if self.conserved else 1
+        grouping, compared = classes.grouping(dataset, classes.chosen), set[int]()
+        if not (batches := split(grouping, dataset.spread_codes(self.codes))):
+            raise self._confounded(classes.target)
+        for _, own, comparisons in batches:
+            sizes = own.compared_sums(own.totals[:, None])
+            compared.update(comparisons[sizes.min(axis=0) >= fewest].tolist())
+        if missing := np.count_nonzero((self.codes < 0) & (classes.target.codes >= 0)):
+            warn(f"Left out {counted(int(missing), 'sample')} with no batch.")
+        if alone := [
+            classes.labels[c] for at, c in enumerate(classes.chosen) if at not in compared
+        ]:
+            warn(
+                f"No scores for {listing(alone)}: no batch of {self.name!r} has "
+                f"{counted(fewest, 'sample')} of the class and of {str(classes.reference)!r}."
+            )
+        return self.describe()
+
+    def _confounded(self, target: Target) -> InputError:
         return InputError(
             f"No batch of {self.name!r} has both sides of a comparison in {target.name}, so "
             "nothing can be compared within batches. If the batches are donors with one condition "
@@ -51,6 +75,14 @@ class Batches:
             "they are a measurement, such as depth, cut it into bins."
         )
 
-    def describe(self, target: Target) -> str:
-        count = counted(len(np.unique(self.codes[target.codes >= 0])), "level")
-        return f"Samples are compared within each of {count} of {self.name}, and these are pooled."
+    def describe(self) -> list[str]:
+        pooled = f"Samples are compared only within a level of {self.name}, and the levels pooled."
+        worst = (
+            f"Tests are those of the worst level with {FEWEST_TO_JUDGE} samples of each group. "
+            "Where levels disagree on the direction, they show no effect."
+        )
+        return [pooled, *[worst] * self.conserved]
+
+    @property
+    def options(self) -> dict[str, object]:
+        return {"batch": self.name} | ({"conserved": True} if self.conserved else {})

@@ -101,8 +101,8 @@ def _adjusted(
 
     fields: dict[str, Any] = {"options": options, "partners": pairs}
     if arguments.batch is not None:
-        fields["batches"] = batches = Batches.of(arguments.batch, dataset)
-        target, options["batch"] = batches.comparable(target), batches.name
+        fields["batches"] = Batches.of(arguments.batch, dataset)
+        target = fields["batches"].comparable(target)
     fields["notes"] = tuple(each.note for each in covariates if each.note)
     is_coefficient = arguments.design is not None or hypothesis.contrast is not None
     if (

@@ -121,7 +121,7 @@ class Design:
         if self.donors:
             sentences.append(self.donors.describe())
         if self.batches:
-            sentences.append(self.batches.describe(self.target))
+            sentences += self.batches.describe()
         if self.weights is not None:
             sentences.append(
                 "The weights are whole numbers, and count as repeated samples."

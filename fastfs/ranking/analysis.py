@@ -77,7 +77,9 @@ class Analysis:
         options = {name: value for each in scores for name, value in each.options.items()}
         model = [*self.design.describe(), *(line for each in scores for line in each.describe())]
         features = data.shape[1], data.given_feature_names, data.symbols
-        options |= self.design.options
+        options |= self.design.options | (
+            self.design.batches.options if self.design.batches else {}
+        )
         return Provenance(*features, data.source, data.scale, options, model, self.design)
 
     def run(self) -> Ranking:

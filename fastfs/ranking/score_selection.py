@@ -104,6 +104,9 @@ class ScoreSelection:
                 raise InputError(
                     f"{_why_not(each, design)} Scores that fit: {listing(fitting, 30) or 'none'}."
                 )
+        ordering = named[split_column(choice.by, named)[0]]
+        if design.batches and design.batches.conserved and not ordering.has_p:
+            raise InputError(f"conserved needs a test such as auc to order by, not {choice.by!r}.")
         if settings.trend and not any("trend" in each.uses for each in named.values()):
             takers = (name for name, each in STATISTICS.items() if "trend" in each.uses)
             raise InputError(f"trend applies only to the scores {listing(takers)}.")

@@ -15,12 +15,18 @@ from fastfs.scores import pools, presence, ranks
 from fastfs.scores.calibration.tables import TableTest
 from fastfs.scores.pools import PooledPresence, PooledTest
 from fastfs.scores.statistic import Scope, Statistic
+from fastfs.summaries.amounts import Amounts, AmountTable
 from fastfs.summaries.moments import Moments, MomentTable
 from fastfs.summaries.order import Order, OrderTable
 from fastfs.summaries.presence import Presence, PresenceTable
 
 #: The summaries that can be pooled, and their parts. Those that count values for others go first.
-_TABLES: dict[Hashable, Any] = {Moments: MomentTable, Presence: PresenceTable, Order: OrderTable}
+_TABLES: dict[Hashable, type[pools.Table]] = {
+    Moments: MomentTable,
+    Amounts: AmountTable,
+    Presence: PresenceTable,
+    Order: OrderTable,
+}
 
 
 class StratifiedTest(TableTest):
@@ -74,6 +80,7 @@ def within_batches(
     tested = {each.summary(design).key for each in statistics if isinstance(each, StratifiedTest)}
     ordered = sorted(shared(summaries), key=lambda each: list(_TABLES).index(each.key))
     kinds = {each.key: testing if each.key in tested else pools.Means for each in ordered}
+    kinds |= {Amounts: pools.Amounts} if Amounts in kinds else {}
     makers: dict[Hashable, Callable[[int], Pool]] = {
         key: partial(kind, _TABLES[key], grouping.comparisons) for key, kind in kinds.items()
     }

@@ -3,13 +3,16 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from fastfs._utils.types import Array
 from fastfs.data.blocks import frozen
+from fastfs.design.batches import FEWEST_TO_JUDGE
 from fastfs.scores.calibration.batches import presence_log_p, rank_log_p
 from fastfs.stats.tails import Tail
+from fastfs.summaries.amounts import AmountTable
 from fastfs.summaries.moments import MomentTable
 from fastfs.summaries.order import OrderTable
 from fastfs.summaries.presence import PresenceTable
@@ -17,12 +20,11 @@ from fastfs_kernels.moments import batches as kernels
 from fastfs_kernels.moments import tables
 from fastfs_kernels.moments.batches import COUNT, TOTAL, VARIANCE, WEIGHT, WEIGHTED
 
-#: A batch with fewer samples on a side cannot deny that a marker is conserved, as in Seurat.
-FEWEST_IN_A_BATCH = 3
 #: A class adds nothing to a joint test if the others leave this share of its variance.
 _ALIASED = 1e-9
+_NONE = np.empty(0)
 
-_Table = OrderTable | PresenceTable | MomentTable
+Table = OrderTable | PresenceTable | MomentTable | AmountTable
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,7 @@ class Means:
 
     fields = kernels.MEAN_FIELDS
 
-    def __init__(self, kind: type[_Table], comparisons: int, n_features: int) -> None:
+    def __init__(self, kind: type[Table], comparisons: int, n_features: int) -> None:
         self.kind, self.sums = kind, np.zeros((self.fields, comparisons, n_features))
         self.covariances = np.zeros((0, 0, 0))
 
@@ -64,43 +66,69 @@ class Means:
     def feature_bytes(cls, comparisons: int) -> int:
         return 8 * cls.fields * comparisons
 
-    def add(self, part: _Table, comparisons: Array, features: slice) -> None:
-        squares = np.empty(0)
+    def add(self, part: Table, comparisons: Array, features: slice) -> None:
         if isinstance(part, OrderTable):
-            counts, totals, squares = part["counts"], part["rank_sums"], part["rank_squares"]
-        elif isinstance(part, PresenceTable):
-            counts, totals = part.counts, part.nonzero
-        else:
+            ranks = part["counts"], part["rank_sums"], part["rank_squares"]
+            self._add(comparisons, features, *ranks)
+        elif isinstance(part, MomentTable):
             counts = part.table[:, tables.COUNT]
             totals = counts * (part.table[:, tables.SHIFT] + part.table[:, tables.MEAN])
-        width = features.stop - features.start
-        kernels.add_batch(
-            frozen(counts, np.float64).reshape(2, -1, width),
-            frozen(totals, np.float64).reshape(2, -1, width),
-            frozen(squares).reshape(-1, width),
-            comparisons,
-            features.start,
-            self.sums,
-            self.covariances,
-        )
+            self._add(comparisons, features, counts, totals)
+        else:
+            self._add(comparisons, features, part.counts, part.nonzero)
 
-    def of_features(self, run: slice) -> PooledTest | PooledPresence | MomentTable | None:
+    def _add(
+        self,
+        comparisons: Array,
+        features: slice,
+        counts: Array,
+        totals: Array,
+        squares: Array = _NONE,
+    ) -> None:
+        width = features.stop - features.start
+        sides = (frozen(each, np.float64).reshape(2, -1, width) for each in (counts, totals))
+        batch = next(sides), next(sides), frozen(squares).reshape(-1, width)
+        kernels.add_batch(*batch, comparisons, features.start, self.sums, self.covariances)
+
+    def of_features(self, run: slice) -> object:
         if self.kind is OrderTable:
             return self.test(run)
-        sums = self._flat(run)
-        counts, means = sums[COUNT : COUNT + 2], sums[WEIGHTED : WEIGHTED + 2] / sums[WEIGHT]
+        counts, means = self._means(run)
         if self.kind is PresenceTable:
-            found = (sums[TOTAL] + sums[TOTAL + 1]).astype(np.int64)
-            return PooledPresence(counts, np.minimum(means, 1) * counts, found, self.test(run))
-        table = np.zeros((2, tables.CLASS_FIELDS, sums.shape[1]))
+            found = self.sums[TOTAL : TOTAL + 2, :, run].sum(axis=0).astype(np.int64).ravel()
+            return PooledPresence(counts, means * counts, found, self.test(run))
+        table = np.zeros((2, tables.CLASS_FIELDS, counts.shape[1]))
         table[:, tables.COUNT], table[:, tables.MEAN] = counts, np.where(counts > 0, means, 0)
         return MomentTable(table)
 
     def test(self, run: slice) -> PooledTest | None:
         return None
 
-    def _flat(self, run: slice) -> Array:
-        return self.sums[:, :, run].reshape(self.fields, -1)
+    def _means(self, run: slice) -> tuple[Array, Array]:
+        """Each side's count and mean."""
+        sums = self.sums[:, :, run]
+        means = sums[WEIGHTED : WEIGHTED + 2] / sums[WEIGHT]
+        return sums[COUNT : COUNT + 2].reshape(2, -1), means.reshape(2, -1)
+
+
+class Amounts(Means):
+    """The shares that are not zero, and beside them the means on the linear scale."""
+
+    def __init__(self, kind: type[Table], comparisons: int, n_features: int) -> None:
+        super().__init__(kind, comparisons, n_features)
+        self.linear = Means(kind, comparisons, n_features)
+
+    @classmethod
+    def feature_bytes(cls, comparisons: int) -> int:
+        return 2 * super().feature_bytes(comparisons)
+
+    def add(self, part: Any, comparisons: Array, features: slice) -> None:
+        super().add(part, comparisons, features)
+        self.linear._add(comparisons, features, part.counts, part.sums)
+
+    def of_features(self, run: slice) -> AmountTable:
+        counts, shares = self._means(run)
+        return AmountTable(counts, shares * counts, self.linear._means(run)[1] * counts)
 
 
 class Tests(Means):
@@ -109,7 +137,7 @@ class Tests(Means):
     fields = kernels.TEST_FIELDS
 
     def test(self, run: slice) -> PooledTest:
-        sums = self._flat(run)
+        sums = self.sums[:, :, run].reshape(self.fields, -1)
         excess, n = sums[WEIGHTED + 1] - sums[WEIGHTED], sums[COUNT] + sums[COUNT + 1]
         effect = excess / sums[WEIGHT]
         z = np.where(sums[VARIANCE] > 0, excess / np.sqrt(sums[VARIANCE]), 0 * effect)
@@ -120,7 +148,7 @@ class Tests(Means):
 class JointTests(Tests):
     """Their forms for many classes, from each class against the rest."""
 
-    def __init__(self, kind: type[_Table], comparisons: int, n_features: int) -> None:
+    def __init__(self, kind: type[Table], comparisons: int, n_features: int) -> None:
         super().__init__(kind, comparisons, n_features)
         self.covariances = np.zeros((comparisons, comparisons, n_features))
 
@@ -169,7 +197,7 @@ class WorstTests(Tests):
     Where two batches disagree on the direction, there is no effect and p is 1.
     """
 
-    def __init__(self, kind: type[_Table], comparisons: int, n_features: int) -> None:
+    def __init__(self, kind: type[Table], comparisons: int, n_features: int) -> None:
         super().__init__(kind, comparisons, n_features)
         #: The effect, z, the tail under shuffling, and the number of batches.
         self.worst = np.full((4, comparisons, n_features), np.nan)
@@ -179,13 +207,13 @@ class WorstTests(Tests):
     def feature_bytes(cls, comparisons: int) -> int:
         return 4 * super().feature_bytes(comparisons)
 
-    def add(self, part: _Table, comparisons: Array, features: slice) -> None:
+    def add(self, part: Table, comparisons: Array, features: slice) -> None:
         super().add(part, comparisons, features)
         alone = Tests(self.kind, len(comparisons), features.stop - features.start)
         every = slice(0, alone.sums.shape[2])
         alone.add(part, frozen(np.arange(len(comparisons))), every)
         test = alone.test(every)
-        counts = alone.sums[COUNT : COUNT + 2].min(axis=0).ravel() >= FEWEST_IN_A_BATCH
+        counts = alone.sums[COUNT : COUNT + 2].min(axis=0).ravel() >= FEWEST_TO_JUDGE
         effect, z, log_p, among = worst = self.worst[:, comparisons, features].reshape(4, -1)
         for least, own in ((effect, test.effect), (z, test.z)):
             weaker = np.copysign(np.fmin(np.abs(least), np.abs(own)), own)

@@ -1,14 +1,19 @@
 """Comparing within batches: against slow twins, real shuffles, and simulated cells."""
 
+import anndata
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse, stats
+from typer.testing import CliRunner
 
 import fastfs
+from fastfs.cli.app import app
+from fastfs.data.scale import Scale
 from fastfs.engine import row_runs
+from fastfs.io.inputs import as_dataset
 from tests import expect, twins
 
 NAN = np.nan
@@ -50,18 +55,22 @@ def twin(x, y, batch):
         values = [function(x[y == 1], x[y == 0]) for x, y in parts]
         return np.average(values, weights=weights) if parts else NAN
 
+    means = average(lambda own, other: own.mean()), average(lambda own, other: other.mean())
+    if parts and not (x < 0).any():
+        found["log2fc"] = np.log2(np.divide(*np.add(means, 2 / found["n"])))
     return found | {
         "auc": average(lambda own, other: (1 + np.sign(own[:, None] - other).mean()) / 2, 1),
         "auc_p": by_ranks[1],
         "nonzero_positive": average(lambda own, other: np.mean(own != 0)),
         "nonzero_reference": average(lambda own, other: np.mean(other != 0)),
-        "mean_positive": average(lambda own, other: own.mean()),
-        "mean_reference": average(lambda own, other: other.mean()),
     }
 
 
 def assert_matches_twin(ranking, X, y, batch):
     expected = pd.DataFrame([twin(x, y, batch) for x in X.T])
+    if "log2fc" in expected and "log2fc" in ranking:  # Negative values have none.
+        amounts = expected.pop("log2fc").dropna()
+        twins.assert_close(ranking["log2fc"][amounts.index], amounts)
     twins.assert_matches(ranking, {n: v.to_numpy() for n, v in expected.items() if n in ranking})
 
 
@@ -146,7 +155,7 @@ def test_rank_says_what_it_compared():
     ranking = fastfs.rank(frame, "y", batch="run")
     assert (list(ranking.scores), ranking.options["batch"], ranking["n"][0]) == (["auc"], "run", 8)
     assert "Left out 1 sample in batches that have only one class." in ranking.notes
-    assert any("within each of 2 levels of run" in note for note in ranking.notes)
+    assert any("only within a level of run" in note for note in ranking.notes)
 
 
 @pytest.mark.parametrize(
@@ -164,3 +173,103 @@ def test_rank_says_what_it_compared():
 def test_what_cannot_be_compared_within_batches(options, message):
     with pytest.raises(fastfs.InputError, match=message):
         fastfs.rank(np.eye(8), **{"y": [0, 1] * 4, "batch": [0] * 4 + [1] * 4} | options)
+
+
+def comparisons(found, y, reference):
+    """Each class's ranking, with labels that are 1 in the class and -1 outside its comparison."""
+    for label, ranking in found.items():
+        yield ranking, np.where(y == label, 1, 0 if reference is None else -1 * (y != reference))
+
+
+@expect.no_zeros
+@settings(max_examples=25)
+@given(studies(), st.sampled_from([None, 0]), st.booleans())
+def test_markers_match_the_twins(small_bands, study, reference, overlapping):
+    X, y, batch, layout = study
+    options = {"scores": "auc,chi2", "p_values": "textbook", "min_share": 0, "batch": batch}
+    labels = np.eye(y.max() + 1)[y] if overlapping and reference is None else y
+    data = as_dataset(layout(X)).with_scale(Scale("linear"))
+    found = fastfs.markers(data, labels, reference=reference, **options)
+    for ranking, sides in comparisons(found, y, reference):
+        assert_matches_twin(ranking, X, sides, batch)
+
+
+@pytest.mark.parametrize("reference", [None, 0])
+def test_a_conserved_marker_is_as_good_as_in_its_worst_batch(reference):
+    random = np.random.default_rng(0)
+    y, batch = random.integers(3, size=(2, 240))
+    batch[:4], y[:4] = 3, [0, 0, 1, 2]  # Too few to count.
+    X = random.poisson(
+        (random.lognormal(-1, 0.5, (4, 3, 60)) * random.lognormal(0, 1, (3, 60)))[batch, y]
+    )
+    found = fastfs.markers(X, y, batch=batch, conserved=True, reference=reference)
+    for ranking, sides in comparisons(found, y, reference):
+        rows = [(batch == b) & (sides >= 0) for b in range(3)]
+        each = [fastfs.rank(sparse.csr_array(X[own]), sides[own], scores="auc") for own in rows]
+        excess, p = np.array([[one["auc"] - 0.5, one["auc_p"]] for one in each]).swapaxes(0, 1)
+        agree = (excess > 0).all(axis=0) | (excess < 0).all(axis=0)
+        worst = np.abs(excess).min(axis=0) * np.sign(excess[0]) * agree
+        twins.assert_close(ranking["auc"], 0.5 + worst)
+        twins.assert_close(ranking["auc_p"], np.where(agree, p.max(axis=0), 1), rtol=1e-6)
+        assert (ranking["auc_q"] < 0.05).any() and (ranking["batches"] == 3).all()
+
+
+@pytest.fixture(scope="module")
+def cells():
+    """Sparse counts of 12 uneven types in 8 donors. Type t has 5 markers, from gene 5 t on."""
+    random = np.random.default_rng(0)
+    donor = random.integers(8, size=3000)
+    shares = random.dirichlet(np.geomspace(0.3, 1, 12), 8).cumsum(axis=1)
+    kind = (random.random((3000, 1)) > shares[donor]).sum(axis=1)
+    rates = (random.lognormal(-3, 1.5, 600) * random.lognormal(0, 0.7, (8, 600)))[donor]
+    rates[:, :60] = 0.3 + 2 * (kind[:, None] == np.arange(60) // 5)
+    obs = pd.DataFrame({"kind": kind, "donor": donor}).rename(str)
+    return anndata.AnnData(sparse.csr_array(random.poisson(rates).astype("f4")), obs)
+
+
+def test_donors_make_no_markers_and_true_ones_are_found(cells):
+    plain, pooled = (
+        fastfs.markers(cells, "kind", scores="auc,chi2", batch=batch, normalize="none")
+        for batch in (None, "donor")
+    )
+    for score in ("auc", "chi2"):
+        p, q = (np.array([r[score + end] for r in pooled.values()]) for end in ("_p", "_q"))
+        assert sum((ranking[f"{score}_q"][60:] < 0.05).sum() for ranking in plain.values()) > 500
+        assert 0.005 < (p[:, 60:] < 0.02).mean() < 0.025 and p[:, 60:].min() > 1e-5
+        assert (q[np.arange(60) // 5, np.arange(60)] < 0.05).all()
+    common = cells.X.mean(axis=0) > 0.5
+    common[:60], largest = False, cells.obs["kind"].mode()[0]
+    assert np.abs(pooled[largest]["log2fc"][common]).max() < 0.3
+    assert np.abs(plain[largest]["log2fc"][common]).max() > 0.5
+
+
+@pytest.mark.slow
+def test_layouts_budgets_and_the_command_agree(cells, tmp_path):
+    cells.write_h5ad(path := tmp_path / "cells.h5ad")
+    expected = fastfs.markers(cells, "kind", batch="donor").top(5)
+    by_genes = anndata.AnnData(cells.X.tocsc(), cells.obs)
+    for data, memory in ((by_genes, "1GB"), (path, "6MB")):
+        found = fastfs.markers(data, "kind", batch="donor", top=5, memory=memory, threads=1)
+        pd.testing.assert_frame_equal(found.top(5), expected, rtol=1e-9)
+    for command, *options in (["markers", "--conserved"], ["rank", "--positive", "11"]):
+        options += ["--label", "kind", "--batch", "donor", "-o", str(tmp_path / "out.tsv")]
+        assert CliRunner().invoke(app, [command, str(path), *options]).exit_code == 0
+        table = pd.read_csv(tmp_path / "out.tsv", sep="\t")
+        assert ("batches" in table) == (command == "markers")
+    twins.assert_close(table["auc"][:5], expected["auc"][-5:], rtol=1e-5)
+
+
+def test_a_class_that_shares_no_batch_has_no_scores():
+    X, y, batch = np.eye(9), [*"ababcccab"], [0, 0, 1, 1, 2, 2, 2, None, None]
+    with (
+        pytest.warns(fastfs.FastfsWarning, match="No scores for 'c': no batch"),
+        pytest.warns(fastfs.FastfsWarning, match="Left out 2 samples with no batch"),
+    ):
+        found = fastfs.markers(X, y, batch=batch)
+    assert np.isnan(found["c"]["auc"]).all() and found["a"]["auc"][0] == 0.75
+    with pytest.raises(fastfs.InputError, match="No batch of 'batch' has both sides"):
+        fastfs.markers(X, y, batch=y)
+    with pytest.raises(fastfs.InputError, match="conserved needs batch"):
+        fastfs.markers(X, y, conserved=True)
+    with pytest.raises(fastfs.InputError, match="conserved needs a test"):
+        fastfs.markers(X, y, batch=[0] * 9, conserved=True, scores="log_odds")

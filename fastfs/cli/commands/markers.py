@@ -11,6 +11,7 @@ from fastfs.cli.options.common import (
     OutputOptions,
     comparison_option,
     output_option,
+    split_commas,
 )
 from fastfs.cli.options.data import DataOptions
 from fastfs.cli.options.scoring import ScoreOptions
@@ -34,6 +35,12 @@ def markers(
     targets: str | None = comparison_option(
         "TABLE", "Pool the guides of each target in this table, or in a column of this name."
     ),
+    batch: str | None = comparison_option(
+        "A,B", "Compare samples only within these batches, such as donors."
+    ),
+    conserved: bool = comparison_option(
+        "--conserved", "Judge each marker by its worst batch.", False
+    ),
     direction: str = comparison_option("WAY", "Which features come first: up, down or both.", "up"),
     top: int | None = TOP,
     min_share: float | None = output_option("X", "List only what this share of a group has."),
@@ -46,10 +53,14 @@ def markers(
         top = shown
     # A correction needs every p-value, so with one the cut is made afterwards.
     kept = None if scoring.adjust else top
-    options = scoring.keywords(["auc", "welch"])
+    batches = split_commas(batch)
+    options = (
+        scoring.keywords(["auc"], ["batch"]) if batches else scoring.keywords(["auc", "welch"])
+    )
+    options |= {"batch": batches, "conserved": conserved}
     options |= {"reference": reference or None, "groups": groups or None, "targets": targets}
     options |= {"direction": direction, "min_share": min_share, "min_log2fc": min_log2fc}
-    with resources.connect() as run_options, data.open() as dataset:
+    with resources.connect() as run_options, data.open(*batches or ()) as dataset:
         found = fastfs.markers(dataset.unscaled(), data.label, top=kept, **options, **run_options)
     first = next(iter(found.values()))
     for ranking in found.values():

@@ -6,9 +6,21 @@ from typing import Literal
 
 import numpy as np
 
-from fastfs._utils.types import Array, Binning, Bins, Cluster, Data, Label, PerSample, PValues
+from fastfs._utils.types import (
+    Array,
+    Binning,
+    Bins,
+    Cluster,
+    Covariates,
+    Data,
+    Label,
+    PerSample,
+    PValues,
+)
 from fastfs.data.scale import Scale
 from fastfs.depth.scoring import Normalize, opened_for_scoring
+from fastfs.design.batches import Batches
+from fastfs.design.covariates import annotation_names
 from fastfs.design.design import Design
 from fastfs.design.guides import Targets
 from fastfs.design.marker_groups import MarkerGroups
@@ -43,6 +55,8 @@ def markers(
     reference: Label | Iterable[Label] = None,
     groups: Label | Iterable[Label] = None,
     targets: "Targets | None" = None,
+    batch: "Covariates | None" = None,
+    conserved: bool = False,
     direction: Literal["up", "down", "both"] = "up",
     top: int | None = None,
     min_share: float | None = None,
@@ -85,6 +99,13 @@ def markers(
         The result is then for each target, whose guides are pooled. The column ``guides`` counts
         them, and ``guides_agreeing`` those that on their own differ from `reference` in the same
         direction, with p < 0.05. That takes a second scan.
+    batch : array-like, str or list of str, optional
+        Compare samples only within a batch, such as a donor or a bin of depth, and pool the
+        batches, as in `rank`. The default score is then ``auc`` alone. Means, shares and ``log2fc``
+        weigh the batches alike for both groups.
+    conserved : bool, default False
+        With `batch`, give a test's least effect and greatest p-value in any batch that has 3
+        samples of each group. The column ``batches`` counts those. Other columns stay pooled.
     direction : {"up", "down", "both"}, default "up"
         Which features come first: those higher in the class, those lower, or the strongest of
         either kind.
@@ -144,7 +165,8 @@ def markers(
     0           a       -5.7
     1           b        7.3
     """
-    choice = ScoreSelection.of(_DEFAULT_SCORES if scores is None else scores, by)
+    usual = _DEFAULT_SCORES if batch is None else "auc"
+    choice = ScoreSelection.of(usual if scores is None else scores, by)
     settings = Settings(min_nonzero, bins, binning, trend, p_values)
     resources = Resources.of(threads, memory, progress, client)
     filters = Filters(min_share, min_log2fc)
@@ -152,13 +174,19 @@ def markers(
         raise unknown("direction", direction, _DIRECTIONS)
     if top is not None:
         whole_number("top", top, 1)
+    if conserved and batch is None:
+        raise InputError("conserved needs batch (--batch): the batches that must all agree.")
+    named = [y, *annotation_names(batch)]
     with (
         recorded() as warned,
-        opened_for_scoring(data, y, normalize=normalize, resources=resources) as dataset,
+        opened_for_scoring(data, *named, normalize=normalize, resources=resources) as dataset,
     ):
         classes = MarkerGroups.of(dataset, y, groups, reference, targets)
-        first = Design.of(dataset, classes.comparison(classes.chosen[0]))
+        batches = None if batch is None else Batches.of(batch, dataset, conserved)
+        first = Design.of(dataset, classes.comparison(classes.chosen[0]), batches=batches)
         analysis = Analysis.of(dataset, first, choice, settings, resources)
+        if batches:
+            classes = replace(classes, notes=(*classes.notes, *batches.check(classes, dataset)))
         statistics = analysis.statistics.values()
         extras: tuple[Statistic, ...] = (UnlistedMeans(),)
         if any(each.needs_scale for each in statistics):
@@ -169,7 +197,7 @@ def markers(
             scale = scale_of_cells(dataset, resources)
             extras = (*extras, changes := FoldChange(scale))
             filters.check(changes)
-        elif words:
+        elif words and not batches:
             extras, scale = (), dataset.scale
         else:
             scale = dataset.likely_scale(resources.memory)
@@ -209,7 +237,7 @@ def rank_classes(
             table.values["_listed"] = filters.passed(table.values, direction)
         class_notes, flaws = class_notes + notes, take_flaws(table, flaws)
         tables += [part if top is None else part.only_best(top) for part in table.split(step)]
-        del table  # The next batch needs its memory.
+        del table  # The next scan needs its memory.
     found = diagnose(tables[0], dataset, flaws)
     made = [line for each in analysis.extras for line in each.describe()] + filters.describe()
     shared = list(dict.fromkeys([*dataset.notes, *classes.notes, *warned, *found, *made]))
@@ -222,8 +250,9 @@ def _scan(
     analysis: Analysis, classes: MarkerGroups, some: Sequence[int]
 ) -> tuple[ScoreTable, list[list[str]]]:
     grouping = classes.grouping(analysis.dataset, some)
-    batch = replace(analysis, design=Design(classes.target, grouping))
-    return batch.finish(batch.scan())
+    design = Design(classes.target, grouping, batches=analysis.design.batches)
+    analysis = replace(analysis, design=design)
+    return analysis.finish(analysis.scan())
 
 
 def _add_agreement(
@@ -239,8 +268,8 @@ def _add_agreement(
     own, size = [code for code in guides.chosen if targets[code] in rows], _classes_per_scan(alone)
     total, agreeing = np.zeros((len(table), 1), np.int32), np.zeros(table["n"].shape, np.int32)
     for start in range(0, len(own), size):
-        found, _ = _scan(alone, guides, batch := own[start : start + size])
-        for code, p, way in zip(batch, found[f"{tests[0]}_p"], found["_direction"], strict=True):
+        found, _ = _scan(alone, guides, part := own[start : start + size])
+        for code, p, way in zip(part, found[f"{tests[0]}_p"], found["_direction"], strict=True):
             row = rows[targets[code]]
             total[row] += 1
             agreeing[row] += (p < _AGREEING) & (way == table["_direction"][row])
