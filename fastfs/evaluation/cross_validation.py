@@ -1,32 +1,37 @@
 """Selecting and fitting on some samples, and measuring the error on others."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from sklearn.base import BaseEstimator, clone
 from sklearn.compose import ColumnTransformer
 from sklearn.dummy import DummyClassifier, DummyRegressor
 
-from fastfs._utils.types import Array
-from fastfs.data.blocks import is_sparse
-from fastfs.data.categorical_features import categorical_mask, decoded
+from fastfs._utils.types import Array, Block
+from fastfs.data.blocks import is_sparse, stack
+from fastfs.data.categorical_features import categorical_mask, decoded, with_coded_categories
 from fastfs.data.dataset import Dataset
 from fastfs.engine.loading import load_values, loaded_bytes
 from fastfs.engine.progress import tracked
 from fastfs.engine.resources import Resources
-from fastfs.errors import InputError
-from fastfs.evaluation.model_input import (
-    append_covariates,
-    encodes_categories,
-    one_hot,
-    standardised,
-)
-from fastfs.evaluation.pipeline import FoldData, SelectionPipeline, Values
+from fastfs.errors import InputError, muted
+from fastfs.evaluation.pipeline import FoldData, SelectionPipeline
 from fastfs.evaluation.result import lowest
+from fastfs.io.inputs import as_dataset
 from fastfs.learners.classifiers import DistanceClassifier
 from fastfs.learners.folds import Fold, Scoring, make_folds, most_folds, pooled_folds
+from fastfs.learners.model_input import (
+    ModelColumns,
+    Values,
+    append_covariates,
+    encodes_categories,
+    standardised,
+    takes_gaps,
+)
 from fastfs.learners.scoring import HeldOut, Metric
 from fastfs.learners.training_set import TrainingSet
 
@@ -48,10 +53,13 @@ class CrossValidation:
         pipeline: SelectionPipeline,
         model: BaseEstimator,
         scoring: Scoring,
-        ks: list[int],
+        ks: list[int] | None,
         resources: Resources,
     ) -> None:
-        """`table` is the DataFrame that the data was made from, if it was."""
+        """`table` is the DataFrame that the data was made from, if it was.
+
+        With None for `ks`, the selector chooses its own k.
+        """
         self.data, self.pipeline, self.model, self.ks = data, pipeline, model, ks
         self.resources, self.metric = resources, Metric(data, model, scoring)
         self._scoring, self._mixed = scoring, categorical_mask(data.dataset) is not None
@@ -79,8 +87,8 @@ class CrossValidation:
             found["the covariates alone"] = errors(None)
         return min(found.items(), key=lambda item: np.nan_to_num(item[1].mean(), nan=np.inf))
 
-    def biased_errors(self, pools: list[list[Fold]]) -> Array:
-        """The mean error for each k, when selection has seen the test samples."""
+    def biased_errors(self, pools: list[list[Fold]]) -> tuple[Array, list[int]]:
+        """The mean error for each k, when selection has seen the test samples; and each k."""
         whole, errors = FoldData(self.values, None, np.arange(self.values.shape[1])), []
         for chosen in self.pipeline.selections(whole, self.data, self.ks):
             values = chosen.train
@@ -94,7 +102,7 @@ class CrossValidation:
                 f"The error, {self.metric.name}, is undefined on some fold, which may hold one "
                 "class or one sample. Use fewer folds, or another scoring."
             )
-        return np.array(errors)
+        return np.array(errors), self.ks or [values.shape[1]]
 
     def nested_cv_errors(
         self, pools: list[list[Fold]], seed: int | None
@@ -121,7 +129,7 @@ class CrossValidation:
 
     def _inner_choice(self, train: Array, seed: int) -> int:
         """The place of the k that cross-validation within the training samples prefers."""
-        if len(self.ks) == 1:
+        if self.ks is None or len(self.ks) == 1:
             return 0
         inside = self.data.take(train)
         most, reason = most_folds(inside)
@@ -139,18 +147,38 @@ class CrossValidation:
     def _fit_and_hold_out(
         self, X_train: Values, X_test: Values, train: Array, test: Array
     ) -> HeldOut:
-        if self._mixed and X_train.shape[1] and not encodes_categories(self.model):
-            X_train, X_test = one_hot(X_train, X_test)
+        model = clone(self.model)
+        if X_train.shape[1] and self._needs_encoding(X_train, X_test):
+            columns = self._columns(X_train, X_test, train)
+            X_train, X_test = columns.values[: len(train)], columns.values[len(train) :]
+            model = columns.fresh(model)
         if (covariates := self.data.covariates) is not None:
             terms = standardised(covariates[train], covariates[test])
             X_train, X_test = map(append_covariates, (X_train, X_test), terms)
-        n_features, model = X_train.shape[1], clone(self.model)
+        n_features = X_train.shape[1]
         if not n_features:  # A strict rule kept nothing, so all that is left is to guess.
             return HeldOut(next(iter(self._guesses().values())), X_test, test)
         if isinstance(model, DistanceClassifier):
             cells = (3 * len(train) + 2 * n_features * (model.kind == "lda")) * n_features
             self.resources.require(8 * cells, f"fit {model.kind!r} to {n_features:,} features")
         return HeldOut(model.fit(X_train, self.data.labels[train]), X_test, test)
+
+    def _needs_encoding(self, *parts: Block) -> bool:
+        if self._mixed and isinstance(parts[0], pd.DataFrame):
+            return not encodes_categories(self.model)
+        stored = (part.data if sparse.issparse(part) else np.asarray(part) for part in parts)
+        return any(pd.isna(values).any() for values in stored) and not takes_gaps(self.model)
+
+    def _columns(self, X_train: Values, X_test: Values, train: Array) -> ModelColumns:
+        """Both parts, one below the other, so that their levels have the same codes."""
+        if isinstance(X_train, pd.DataFrame):
+            with muted():
+                both = with_coded_categories(pd.concat([X_train, X_test], ignore_index=True))
+        else:
+            both = stack([X_train, X_test], axis=0)
+        dataset = as_dataset(both)
+        training = replace(self.data.take(train), dataset=dataset.take_samples(slice(len(train))))
+        return ModelColumns.of(dataset, training, self.resources, standardise=self._mixed)
 
     def _guesses(self) -> dict[str, BaseEstimator]:
         """Constant predictions, by name.

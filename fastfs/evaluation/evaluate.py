@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from numbers import Real
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -32,7 +32,7 @@ def evaluate(
     selector: BaseEstimator,
     estimator: str | BaseEstimator = "centroid",
     *,
-    ks: int | Iterable[int],
+    ks: int | Iterable[int] | Literal["auto"],
     k_param: str = "k",
     cv: Splitting = 10,
     groups: "PerSample | None" = None,
@@ -58,7 +58,8 @@ def evaluate(
     ----------
     data : array, sparse matrix, DataFrame, AnnData, path or Dataset
         Samples × features. The model gets a mixed table's categories as indicators and its
-        numbers standardised, unless it is a pipeline that starts with an encoder.
+        numbers standardised, unless it is a pipeline that starts with an encoder. Gaps get the
+        training mean, and an indicator if they go with the target, unless the model takes them.
     y : array or str
         The target, or the name of its column or annotation; None for the file's own label.
     selector : estimator
@@ -67,8 +68,9 @@ def evaluate(
         Any of scikit-learn's, or "centroid", "lda", "naive_bayes", "knn", "svm", "logistic" or
         "ridge". For survival it is "cox", a Cox model with a ridge penalty, or any model that
         takes scikit-survival's records and predicts a risk.
-    ks : int or list of int
-        The numbers of features to try.
+    ks : int, list of int or "auto"
+        The numbers of features to try. With "auto", a selector of fastfs chooses its own in each
+        fold, as under ``k="auto"``; the result's one k is its choice from all samples.
     k_param : str, default "k"
         The selector's parameter for that number. `n_features_to_select` and `max_features` are
         detected automatically.
@@ -132,7 +134,7 @@ def evaluate(
     survival = event is not None or is_survival_record(y)
     estimator = "cox" if survival and not has_model else estimator
     model = as_estimator(estimator if pipeline.model is None else pipeline.model)
-    seed, sizes = resolve_seed(random_state), _checked_ks(ks)
+    seed, sizes = resolve_seed(random_state), _checked_ks(ks, pipeline)
     seeds = range(seed, seed + whole_number("repeats", repeats, 1))
     if len(seeds) > 1 and not isinstance(cv, Real):
         raise InputError("repeats needs a number for cv. With a splitter, use a repeating one.")
@@ -150,12 +152,13 @@ def evaluate(
         labelled = training_set_for(model, dataset, y, survival=survival, **per_sample, **compared)
         built_in = pipeline.model is None and isinstance(estimator, str)
         model, scoring, how = allowing_for_rare_classes(model, scoring, labelled, built_in=built_in)
-        largest = resolve_k(max(sizes), dataset.shape[1]) if pipeline.counts_features else 0
+        counts = sizes if pipeline.counts_features else None
+        largest = resolve_k(max(counts), dataset.shape[1]) if counts else 0
         folds = [fold for each in seeds for fold in make_folds(labelled, cv, each)]
         validation = CrossValidation(labelled, table, pipeline, model, scoring, sizes, resources)
         pools = validation.pools(folds)
         with as_input_error():
-            biased = validation.biased_errors(pools)
+            biased, sizes = validation.biased_errors(pools)
             baseline, baseline_errors = validation.baseline(pools)
             with muted():  # Each fold would repeat what the fit to all samples said.
                 errors, tuned, chosen = validation.nested_cv_errors(pools, seed if tune else None)
@@ -178,7 +181,11 @@ def evaluate(
     )
 
 
-def _checked_ks(ks: int | Iterable[int]) -> list[int]:
+def _checked_ks(ks: int | Iterable[int] | str, pipeline: SelectionPipeline) -> list[int] | None:
+    if isinstance(ks, str) and ks == "auto":
+        if not isinstance(pipeline.core, Selector) or pipeline.k_name != "k":
+            raise InputError('ks="auto" needs a selector of fastfs. List the numbers to try.')
+        return None
     counts = ks if isinstance(ks, Iterable) and not isinstance(ks, str) else [ks]
     sizes = [whole_number("Each of ks", k, 1) for k in counts]
     if not sizes:

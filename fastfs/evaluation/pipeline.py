@@ -1,26 +1,25 @@
 """Fitting any selector or pipeline for several sizes of subset, as few times as possible."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
-import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone
 from sklearn.feature_selection import RFE, SelectKBest
 from sklearn.pipeline import Pipeline
 
-from fastfs._utils.types import Array, Block
+from fastfs._utils.types import Array
 from fastfs.data.categorical_features import categorical_mask
 from fastfs.data.dataset import Dataset
 from fastfs.design.covariates import column_names
 from fastfs.errors import InputError, unknown
 from fastfs.learners.estimators import Estimator
+from fastfs.learners.model_input import Values
 from fastfs.learners.training_set import TrainingSet
 from fastfs.select.base import Selector
+from fastfs.select.filters.filter import Filter
+from fastfs.select.wrappers.base import Wrapper
 
-#: Samples × features, as one step hands them to the next.
-Values: TypeAlias = Block | pd.DataFrame | Dataset
 #: What scikit-learn's selectors call k.
 _USUAL_NAMES = ("k", "n_features_to_select", "max_features")
 #: Parameters that cannot exceed the number of features. Others, such as a percentile, can.
@@ -39,6 +38,8 @@ class FoldData:
 
     def through(self, step: BaseEstimator, training: TrainingSet) -> "FoldData":
         """The result of fitting a step to the training data, and applying it to both."""
+        if not self.train.shape[1]:  # An earlier step kept nothing.
+            return self
         train = step.fit_transform(self.train, training.labels, **_fit_options(step, training))
         test = None if self.test is None else step.transform(self.test)
         return FoldData(train, test, self._traced(step, train.shape[1]))
@@ -72,13 +73,14 @@ class FoldData:
 
 def _fit_options(step: BaseEstimator, training: TrainingSet) -> dict[str, Array]:
     """The groups and covariates, for a selector of ours that takes them."""
-    # A wrapper's own cv decides its folds, and may not be able to keep groups whole.
-    offered = {"groups": None if hasattr(step, "cv") else training.groups}
-    offered["covariates"] = (
-        training.covariates if categorical_mask(training.dataset) is None else None
-    )
     if not isinstance(step, Selector):
         return {}
+    offered = {"groups": training.groups, "covariates": training.covariates}
+    if isinstance(step, Wrapper) and not step._chooses_k:
+        del offered["groups"]  # Its own cv decides its folds, and may not keep groups whole.
+    filters = isinstance(getattr(step, "selector", step), Filter)
+    if filters and categorical_mask(training.dataset) is not None:
+        del offered["covariates"]  # Its test of categories cannot adjust for them.
     return {n: values for n, values in offered.items() if values is not None and step._takes(n)}
 
 
@@ -139,14 +141,21 @@ class SelectionPipeline:
         )
 
     def selections(
-        self, data: FoldData, training: TrainingSet, ks: list[int]
+        self, data: FoldData, training: TrainingSet, ks: list[int] | None
     ) -> Iterator[FoldData]:
-        """What is left of the data for each k."""
+        """What is left of the data for each k; with None, for the one that the selector chooses."""
         for step in self.before:
             data = data.through(self._fresh(step, training), training)
-        if self.counts_features:
-            ks = [min(k, data.train.shape[1]) for k in ks]
-        for chosen in self._selections_by_k(data, training, ks):
+        selections: Iterable[FoldData]
+        if ks is None:
+            fitted = self._fitted(data, training, "auto")
+            selections = [data.narrowed(np.sort(fitted.order_))]
+        elif data.train.shape[1]:
+            ks = [min(k, data.train.shape[1]) for k in ks] if self.counts_features else ks
+            selections = self._selections_by_k(data, training, ks)
+        else:
+            selections = [data] * len(ks)
+        for chosen in selections:
             for step in self.after:
                 chosen = chosen.through(self._fresh(step, training), training)
             yield chosen
@@ -157,8 +166,7 @@ class SelectionPipeline:
         core = self.core
         picks: list[Array | None] = [None] * len(ks)
         if isinstance(core, Selector | SelectKBest) and self.k_name == "k":
-            fitted = self._fresh(core, training, k=max(ks))
-            fitted.fit(data.train, training.labels, **_fit_options(fitted, training))
+            fitted = self._fitted(data, training, max(ks))
             picks = [_first_picks(fitted, k) for k in ks]
         elif type(core) is RFE and core.step == 1 and self.k_name == "n_features_to_select":
             fitted = self._fresh(core, training, n_features_to_select=min(ks))
@@ -174,6 +182,10 @@ class SelectionPipeline:
                 ).loaded()
             else:
                 yield shared.narrowed(np.searchsorted(union, np.sort(columns)))
+
+    def _fitted(self, data: FoldData, training: TrainingSet, k: int | str) -> BaseEstimator:
+        core = self._fresh(self.core, training, k=k)
+        return core.fit(data.train, training.labels, **_fit_options(core, training))
 
     def _fresh(self, step: BaseEstimator, training: TrainingSet, **params: object) -> BaseEstimator:
         if isinstance(step, Estimator):

@@ -6,7 +6,6 @@ from typing import Self
 
 from scipy.sparse import issparse
 from sklearn.base import BaseEstimator
-from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -29,9 +28,7 @@ class _Standardiser(StandardScaler):
 
 
 def _standardised(kind: type[BaseEstimator], **options: object) -> Callable[[], BaseEstimator]:
-    return lambda: make_pipeline(
-        SimpleImputer(keep_empty_features=True), _Standardiser(), kind(**options)
-    )
+    return lambda: make_pipeline(_Standardiser(), kind(**options))
 
 
 MODELS: dict[str, Callable[[], BaseEstimator]] = {

@@ -110,7 +110,41 @@ class IncrementalScorer:
         return np.asarray(sum(fold.removing(subset) for fold in self.folds))
 
 
-SubsetScorer = RefittingScorer | IncrementalScorer
+class GroupScorer:
+    """Another scorer's columns, of which those of one feature enter or leave together."""
+
+    def __init__(self, columns: "SubsetScorer", features: Array) -> None:
+        """`features` has the feature of each column, ascending."""
+        self.columns, self.widths = columns, np.bincount(features)
+        self.starts = self.widths.cumsum() - self.widths
+
+    def adding(self, subset: list[int], candidates: Array) -> Array:
+        single, scores = self.widths[candidates] == 1, np.empty(len(candidates))
+        if single.any():
+            scores[single] = self.columns.adding(self._of(subset), self.starts[candidates[single]])
+        scores[~single] = [self._score([*subset, each]) for each in candidates[~single].tolist()]
+        return scores
+
+    def removing(self, subset: list[int]) -> Array:
+        single, scores = self.widths[subset] == 1, np.empty(len(subset))
+        if single.any() and isinstance(self.columns, IncrementalScorer):
+            each_column = self.columns.removing(self._of(subset))
+            scores = each_column[self.widths[subset].cumsum() - 1]
+        else:
+            single[:] = False
+        for place in np.flatnonzero(~single):
+            scores[place] = self._score([*subset[:place], *subset[place + 1 :]])
+        return scores
+
+    def _score(self, subset: list[int]) -> float:
+        *others, last = self._of(subset)
+        return float(self.columns.adding(others, np.array([last]))[0])
+
+    def _of(self, subset: list[int]) -> list[int]:
+        return [int(self.starts[f]) + place for f in subset for place in range(self.widths[f])]
+
+
+SubsetScorer = RefittingScorer | IncrementalScorer | GroupScorer
 
 
 class _Fold:

@@ -2,13 +2,17 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, replace
+from functools import partial
 from inspect import signature
+from itertools import count
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
@@ -18,20 +22,25 @@ from fastfs.data.categorical_features import categorical_mask, decoded
 from fastfs.data.dataset import Dataset
 from fastfs.depth.scoring import Normalize, as_scored
 from fastfs.engine.resources import Resources
-from fastfs.errors import InputError, counted, recorded, warn, whole_number
-from fastfs.learners.estimators import Estimator, is_lazy
+from fastfs.errors import InputError, counted, muted, recorded, warn, whole_number
+from fastfs.learners.estimators import Estimator, is_lazy, resolve_seed
+from fastfs.learners.folds import Scoring, Splitting
 from fastfs.learners.training_set import TrainingSet
+from fastfs.select.auto_k import AutoK, how_k_was_chosen
 
 
 class Selector(SelectorMixin, Estimator):
     """A way to choose features. It lists those that it keeps in `order_`."""
 
     k: FeatureCount | None
+    cv: Splitting
     normalize: Normalize = "auto"
     order_: Array
     notes_: list[str]
     #: Whether the features are those of an AnnData's `raw`, and not of its X.
     _from_raw = False
+    #: Whether it finds features that a linear model cannot use, which `k="auto"` must then value.
+    _nonlinear = False
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -39,19 +48,28 @@ class Selector(SelectorMixin, Estimator):
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 
-    def fit(self, X: Data, y: "PerSample | None" = None) -> Self:
+    def fit(
+        self, X: Data, y: "PerSample | None" = None, *, groups: "PerSample | None" = None
+    ) -> Self:
         """Choose the features.
 
         Parameters
         ----------
         X, y
             As `data` and `y` in `fastfs.rank`, but `y` is paired with a DataFrame by position.
+        groups : array or str, optional
+            Samples that share a group, such as a patient, share their fold under ``k="auto"``.
 
         Returns
         -------
         self
         """
-        return self._fit(X, y)
+        return self._fit(X, y, groups=groups)
+
+    @property
+    def k_(self) -> int:
+        """How many features were kept."""
+        return len(self.order_)
 
     def details(self) -> Mapping[str, ArrayLike]:
         """List what is known about the features that were kept.
@@ -80,11 +98,13 @@ class Selector(SelectorMixin, Estimator):
         """
         dataset, kept = self._open_for_transform(X), np.sort(self.order_)
         mixed = categorical_mask(dataset) is not None
+        if not len(kept):
+            warn("No features were selected: the data is too noisy, or the rule too strict.")
+            if not isinstance(X, pd.DataFrame) and not hasattr(X, "tocsr"):
+                return dataset.read(kept)
         if is_lazy(X):
             view = dataset.take_features(kept)
             return decoded(view) if mixed and self._wants_table() else self._lazy_result(view)
-        if not len(kept):
-            warn("No features were selected: the data is too noisy, or the rule too strict.")
         if isinstance(X, pd.DataFrame) and (mixed or self._wants_table()):
             features = X.columns.isin(dataset.given_feature_names)
             return X.iloc[:, np.flatnonzero(features)[kept]]
@@ -106,6 +126,8 @@ class Selector(SelectorMixin, Estimator):
 
     def _takes(self, argument: str) -> bool:
         """Whether `fit` can use `groups`, `covariates` or the like."""
+        if argument == "groups" and not self._chooses_k:
+            return False
         return argument in signature(self.fit).parameters
 
     def _values_to_fit(self, X: Data, dataset: Dataset) -> Dataset:
@@ -124,8 +146,54 @@ class Selector(SelectorMixin, Estimator):
         """`per_sample` are keywords of `TrainingSet.of`, such as `groups` and `sample_weight`."""
         with self._recording(X, y, **per_sample) as dataset:
             data = self._training_set(dataset, y, **per_sample)
-            self.order_ = self._select(data, self._resources())
+            self.order_ = self._selected(data, self._resources())
+        if self._chooses_k:
+            self.notes_.append(how_k_was_chosen(self._auto_k, self.k_errors_))
         return self
+
+    @property
+    def _chooses_k(self) -> bool:
+        return isinstance(self.k, str) and self.k == "auto"
+
+    def _selected(self, data: TrainingSet, resources: Resources) -> Array:
+        """`_select`, after choosing k if that is "auto"."""
+        if self._chooses_k:
+            subsets = partial(self._subsets_of_a_fold, replace(resources, progress=False))
+            search = AutoK(data, subsets, resources, self._nonlinear, self._own_model(data))
+            seed = resolve_seed(getattr(self, "random_state", None))
+            with muted():  # Each fold would say what the fit to all samples says.
+                self._auto_k, self.k_errors_ = search.choose(self.cv, seed, self._path_lengths())
+        return self._select(data, resources)
+
+    def _subsets(self, data: TrainingSet, ks: list[int], resources: Resources) -> list[Array]:
+        """For `k="auto"`: the features to keep for each of `ks`, which ascend from 1 or more.
+
+        It is called on a copy, once for each fold. By default it fits the largest k, and again
+        wherever `first_picks` cannot tell. Override it if sets that are not nested can share work.
+        """
+        self.k = ks[-1]
+        self.order_ = self._select(data, resources)
+        subsets = [*(self.first_picks(k) for k in ks[:-1]), self.order_]
+        for place, k in enumerate(ks):
+            if subsets[place] is None:
+                self.k = k
+                subsets[place] = self._select(data, resources)
+        return [np.asarray(subset) for subset in subsets]
+
+    def _subsets_of_a_fold(
+        self, resources: Resources, data: TrainingSet, ks: list[int]
+    ) -> list[Array]:
+        selector = copy(self)
+        selector.progress = False
+        return selector._subsets(data, ks, resources)
+
+    def _path_lengths(self) -> Iterator[int]:
+        """The largest k to try at first, and then each time that the best is near the end."""
+        return (50 * 4**step for step in count())
+
+    def _own_model(self, data: TrainingSet) -> tuple[BaseEstimator, Scoring] | None:
+        """The model and the scoring that the features are chosen for, if the user names one."""
+        return None
 
     @contextmanager
     def _recording(self, X: Data, y: "PerSample | None", **per_sample: Any) -> Iterator[Dataset]:
@@ -135,7 +203,7 @@ class Selector(SelectorMixin, Estimator):
         self.notes_ = list(dict.fromkeys([*dataset.notes, *self.notes_]))
 
     def _select(self, data: TrainingSet, resources: Resources) -> Array:
-        """The positions of the features to keep, best first."""
+        """The positions of the features to keep, best first. Under "auto", k may be 0."""
         raise NotImplementedError
 
     def _training_set(self, dataset: Dataset, y: "PerSample | None", **options: Any) -> TrainingSet:
@@ -146,13 +214,14 @@ class Selector(SelectorMixin, Estimator):
         return {"threads": self.threads, "memory": self.memory, "progress": self.progress}
 
     def _resolve_k(self) -> int:
-        return resolve_k(self.k, self.n_features_in_)
+        return self._auto_k if self._chooses_k else resolve_k(self.k, self.n_features_in_)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class Supervised(Selector):
     """A selector that reads a target, and takes counts, as `rank` does."""
 
+    cv: Splitting = None
     target: TargetKind = "auto"
     normalize: Normalize = "auto"
 

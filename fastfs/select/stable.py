@@ -13,13 +13,13 @@ from sklearn.utils.validation import has_fit_parameter
 
 from fastfs._utils.types import Array, Columns, Covariates, Data, FeatureCount, PerSample
 from fastfs.data.dataset import Dataset
-from fastfs.engine.loading import load_values
 from fastfs.engine.progress import tracked
 from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, muted, real_number, whole_number
-from fastfs.learners.estimators import Seed, as_input_error, resolve_seed
+from fastfs.learners.estimators import Seed, resolve_seed
 from fastfs.learners.training_set import TrainingSet
 from fastfs.select.base import Selector, Supervised
+from fastfs.select.foreign import picks_of
 from fastfs.summaries.feature_moments import feature_moments
 
 
@@ -43,7 +43,7 @@ class Stable(Supervised):
         expect to be real, and far fewer than there are.
     false_selections : float, default 1.0
         The most false selections to expect, on average.
-    k : int or "all", default "all"
+    k : int, "all" or "auto", default "all"
         Keep at most this many of the stable features.
     n_pairs : int, default 50
         How many times the samples are split. The selector is fitted twice as often.
@@ -55,6 +55,8 @@ class Stable(Supervised):
         The budget for working memory. A selector of scikit-learn needs half of the data to fit.
     normalize, threads, progress
         As in `fastfs.rank`.
+    cv
+        As in `Filter`.
 
     Attributes
     ----------
@@ -92,13 +94,16 @@ class Stable(Supervised):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         if hasattr(self.selector, "get_support"):
-            inner = get_tags(self.selector).input_tags
-            tags.input_tags.sparse, tags.input_tags.allow_nan = inner.sparse, inner.allow_nan
+            tags.input_tags.sparse = get_tags(self.selector).input_tags.sparse
         return tags
 
     @property
     def _takes_categories(self) -> bool:  # type: ignore[override]
-        return getattr(self.selector, "_takes_categories", False)
+        return getattr(self.selector, "_takes_categories", True)
+
+    @property
+    def _nonlinear(self) -> bool:  # type: ignore[override]
+        return getattr(self.selector, "_nonlinear", True)
 
     def fit(
         self,
@@ -189,18 +194,8 @@ class Stable(Supervised):
             budget = resources.memory if inner.memory == "1GB" else own.memory
             own = Resources(min(own.threads, resources.threads), min(budget, resources.memory))
             inner.set_params(threads=own.threads, memory=own.memory, progress=False)
-            return inner._select(half, own)
-        values = load_values(half.dataset, resources, "load half of the samples for this selector")
-        passed = {"covariates": half.covariates}
-        with as_input_error():
-            inner.fit(values, half.labels, **{n: v for n, v in passed.items() if v is not None})
-        if hasattr(inner, "get_support"):
-            return np.flatnonzero(inner.get_support())
-        names = [f"x{place}" for place in range(self.n_features_in_)]  # A pipeline, say.
-        kept = inner.get_feature_names_out(names)
-        if not set(kept) <= set(names):
-            raise InputError(f"Stable needs a selector, but {inner!r} makes new features.")
-        return np.flatnonzero(np.isin(names, list(kept)))
+            return inner._selected(half, own)
+        return picks_of(inner, half, resources)
 
 
 def false_selection_bounds(picked: float, features: int, pairs: int) -> Array:

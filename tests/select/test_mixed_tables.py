@@ -86,7 +86,7 @@ def test_dates_and_ids_are_named_and_never_chosen(customers):
     assert list(fitted.transform(table)) == list(customers[0]) and len(fitted.notes_) == 1
 
 
-@pytest.mark.parametrize("selector", [select.Lasso(2), select.Filter("t"), select.Sequential()])
+@pytest.mark.parametrize("selector", [select.Winnow(2), select.Filter("t")])
 def test_methods_for_numbers_name_the_text(selector, customers):
     with pytest.raises(fastfs.InputError, match="'town', 'plan', 'agent'"):
         selector.fit(*customers)

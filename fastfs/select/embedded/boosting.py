@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
-from fastfs._utils.types import Array, Bins, Data, PerSample
+from fastfs._utils.types import Array, Bins, Data, FeatureCount, PerSample
 from fastfs.data.blocks import frozen, is_sparse, to_dense
 from fastfs.data.dataset import Dataset
 from fastfs.engine.progress import tracked
@@ -33,7 +33,7 @@ class BoostedStumps(Embedded):
 
     Parameters
     ----------
-    k : int, optional
+    k : int, "all" or "auto", optional
         Keep the `k` most important features; if fewer were used, the best single stumps make up the
         number. By default all that were used.
     rounds : int
@@ -45,6 +45,8 @@ class BoostedStumps(Embedded):
         Pass "classes" if whole numbers with few samples each are classes.
     normalize, threads, memory, progress
         As in `fastfs.rank`.
+    cv
+        As in `Filter`.
 
     Attributes
     ----------
@@ -72,13 +74,19 @@ class BoostedStumps(Embedded):
     array([3, 7])
     """
 
-    k: int | None = None
+    k: FeatureCount | None = None
     _: KW_ONLY
     rounds: int = 100
     bins: Bins = MOST_BINS
 
+    _nonlinear = True
+
     def fit(
-        self, X: Data, y: "PerSample | None" = None, sample_weight: "PerSample | None" = None
+        self,
+        X: Data,
+        y: "PerSample | None" = None,
+        sample_weight: "PerSample | None" = None,
+        groups: "PerSample | None" = None,
     ) -> Self:
         """Boost the stumps, and so choose the features.
 
@@ -88,12 +96,14 @@ class BoostedStumps(Embedded):
             As `data` and `y` in `fastfs.rank`, but `y` is paired with a DataFrame by position.
         sample_weight : array or str, optional
             The weights of the samples in the first round, or the name of their column.
+        groups : array or str, optional
+            Samples that share a group, such as a patient, share their fold under ``k="auto"``.
 
         Returns
         -------
         self
         """
-        return self._fit(X, y, sample_weight=sample_weight)
+        return self._fit(X, y, sample_weight=sample_weight, groups=groups)
 
     def predict_proba(self, X: Data) -> Array:
         """Class probabilities, as the additive logistic model behind AdaBoost gives them.
@@ -132,7 +142,7 @@ class BoostedStumps(Embedded):
         self.feature_importances_ = weights / (weights.sum() or 1)
         order = best_first(alone)
         order = order[best_first(self.feature_importances_[order])]
-        return order[: k or len(np.unique(used))]
+        return order[: len(np.unique(used)) if k is None else k]
 
     def _boost(
         self, features: BinnedFeatures, y: Array, weights: Array

@@ -39,7 +39,7 @@ class Winnow(Embedded):
 
     Parameters
     ----------
-    k : int or "all"
+    k : int, "all" or "auto"
         The number of features to keep.
     rate : float
         After each mistake, the active features' positive weights for the true class are multiplied
@@ -52,6 +52,8 @@ class Winnow(Embedded):
         Pass "classes" if whole numbers with few samples each are classes.
     normalize, threads, memory, progress
         As in `fastfs.rank`.
+    cv
+        As in `Filter`.
 
     Attributes
     ----------

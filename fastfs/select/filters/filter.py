@@ -37,6 +37,8 @@ from fastfs.select.base import Comparing
 from fastfs.select.information.association import association
 
 _USUAL_K = 10
+#: Scores that see only what a linear model can use.
+_LINEAR = ("auto", "t", "welch", "f", "r", "moderated_t", "moderated_f", "snr", "cox")
 _MULTICLASS = ("overall", "round_robin")
 
 
@@ -53,8 +55,9 @@ class Filter(Comparing):
         Any score of `fastfs.rank`, its ``_p`` column, or a function ``f(X, y)``. "auto" is t for
         two groups, f for more, r for a continuous target and cox for survival. On a table with
         categories it is the p-value of each column's association with the target.
-    k : int or "all", optional
-        Keep at most so many.
+    k : int, "all" or "auto", optional
+        Keep at most so many. "auto" keeps the fewest whose cross-validated error is within one
+        standard error of the best, which may be none.
     share : float, optional
         Keep at most this share of all features.
     threshold : float, optional
@@ -65,6 +68,9 @@ class Filter(Comparing):
         Under "round_robin" the classes take turns to add their next marker, so that rare classes
         get features too. Under "overall", a two-group score on more classes counts for each
         feature the class in which it is the strongest marker. In both, `fdr` holds per class.
+    cv : int, float, splitter or list of (train, test), optional
+        The folds for ``k="auto"``: by default five, stratified and shuffled. For samples in time
+        order, give a ``TimeSeriesSplit``.
     normalize, p_values, min_nonzero, bins, binning, positive, reference, target
         As in `fastfs.rank`.
     threads, memory, progress
@@ -74,6 +80,10 @@ class Filter(Comparing):
     ----------
     order_ : ndarray
         The positions of the features kept, best first.
+    k_ : int
+        How many were kept.
+    k_errors_ : DataFrame
+        Under ``k="auto"``, the `error` and its `error_se` for each k that was tried.
     scores_, pvalues_ : ndarray of shape (n_features,)
         Each feature's strength, and its p-value or None. When selecting by class, they are known
         only for the features kept.
@@ -111,7 +121,7 @@ class Filter(Comparing):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.target_tags.required = Traits.NOTHING not in self._supported()
+        tags.target_tags.required = Traits.NOTHING not in self._supported() or self._chooses_k
         return tags
 
     def fit(
@@ -121,6 +131,7 @@ class Filter(Comparing):
         sample_weight: "PerSample | None" = None,
         covariates: "Covariates | None" = None,
         event: "PerSample | None" = None,
+        groups: "PerSample | None" = None,
     ) -> Self:
         """Choose the features.
 
@@ -135,12 +146,20 @@ class Filter(Comparing):
             What the score is adjusted for.
         event : array or str, optional
             True where the event was seen, if `y` is a survival time.
+        groups : array or str, optional
+            Samples that share a group, such as a patient, share their fold under ``k="auto"``.
 
         Returns
         -------
         self
         """
-        return self._fit(X, y, sample_weight=sample_weight, covariates=covariates, event=event)
+        return self._fit(
+            X, y, sample_weight=sample_weight, covariates=covariates, event=event, groups=groups
+        )
+
+    @property
+    def _nonlinear(self) -> bool:  # type: ignore[override]
+        return callable(self.by) or split_column(self.by)[0] not in _LINEAR
 
     def details(self) -> Columns:
         return self._details
@@ -166,10 +185,11 @@ class Filter(Comparing):
             )
         choice = ScoreSelection.of(None, None if self.by == "auto" else self.by)
         count = dataset.shape[0]
-        if Traits.NOTHING in self._supported():
+        if Traits.NOTHING in self._supported() and not self._chooses_k:
             return TrainingSet.of(dataset, np.arange(count), target="continuous", **options)
         if (lists := label_lists(dataset, y)) is not None:
             options |= {"positive": self.positive, "reference": self.reference}
+            options['k="auto"'] = self._chooses_k or None
             for name in (name for name, value in options.items() if value is not None):
                 raise InputError(f"{name} does not go with several labels for each sample.")
             return TrainingSet(dataset, np.fromiter(lists[0], object), [], np.ones(count, bool))
@@ -250,8 +270,9 @@ class Filter(Comparing):
         most, settings = self._max_features(), self._settings()
         options = vars(settings) | self._run_options()
         del options["intervals"]  # The one setting that is no argument.
+        top = None if most is None else max(most, 1)
         scores: Any = choice.listed.values()
-        found = markers(data.dataset, data.y, scores=scores, by=self.by_, top=most, **options)
+        found = markers(data.dataset, data.y, scores=scores, by=self.by_, top=top, **options)
         return self._by_class(list(found.values()), data.classes or list(found), most)
 
     def _max_features(self) -> int | None:

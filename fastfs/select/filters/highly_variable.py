@@ -20,6 +20,7 @@ from fastfs.engine.maps import map_tiles
 from fastfs.engine.plan import Cost
 from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, counted, listing, unknown, warn
+from fastfs.learners.folds import Splitting
 from fastfs.learners.training_set import TrainingSet
 from fastfs.prepare.diagnostics import FEWEST_FEATURES, describe_if_logged
 from fastfs.select.base import Selector
@@ -39,8 +40,8 @@ class HighlyVariable(Selector):
 
     Parameters
     ----------
-    k : int or "all", default 2000
-        How many genes to keep.
+    k : int, "all" or "auto", default 2000
+        How many genes to keep. "auto" needs a label, and keeps the fewest that predict it.
     flavor : {"seurat", "seurat_v3"}, default "seurat"
         "seurat" takes log1p of normalised counts, or makes them from raw counts, and standardises
         each gene's dispersion among genes of like mean. "seurat_v3" takes raw counts, and divides
@@ -50,6 +51,8 @@ class HighlyVariable(Selector):
         in scanpy, "seurat" orders them by the number of batches that choose them, then by score;
         "seurat_v3" by their median place in those batches, then by the number. Of genes with
         equal scores the first comes first, where scanpy's order is arbitrary.
+    cv
+        As in `Filter`.
     threads, memory, progress
         As in `fastfs.rank`.
 
@@ -82,26 +85,29 @@ class HighlyVariable(Selector):
     k: FeatureCount = 2000
     flavor: Literal["seurat", "seurat_v3"] = "seurat"
     batch: "PerSample | None" = None
+    cv: Splitting = None
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.target_tags.required = tags.input_tags.allow_nan = False
+        tags.target_tags.required, tags.input_tags.allow_nan = self._chooses_k, False
         return tags
 
-    def fit(self, X: Data, y: "PerSample | None" = None) -> Self:
+    def fit(self, X: Data, y: "PerSample | None" = None, groups: "PerSample | None" = None) -> Self:
         """Choose the genes.
 
         Parameters
         ----------
         X : array, sparse matrix, DataFrame, AnnData, path or Dataset
             Cells × genes.
-        y : ignored
-            Taken for the sake of pipelines.
+        y, groups : array or str, optional
+            The label, and the samples that share a fold. Only ``k="auto"`` uses them.
 
         Returns
         -------
         self
         """
+        if self._chooses_k:
+            return self._fit(X, y, groups=groups)
         with self._recording(X, y if isinstance(y, str) else None) as dataset:
             self.order_ = self._choose(dataset, self.batch, self._resources())
         return self

@@ -29,7 +29,7 @@ class MarkovBlanket(Comparing):
 
     Parameters
     ----------
-    k : int or "all"
+    k : int, "all" or "auto"
         The number of features to keep.
     neighbours : int
         A feature's blanket is so many of the remaining features: those with which it has the
@@ -42,6 +42,8 @@ class MarkovBlanket(Comparing):
         estimate.
     binning, positive, reference, target, normalize, threads, memory, progress
         As in `fastfs.rank`.
+    cv
+        As in `Filter`.
 
     Attributes
     ----------
@@ -70,7 +72,7 @@ class MarkovBlanket(Comparing):
     bins: Bins = 3
     binning: Binning = "quantile"
 
-    _takes_categories = True
+    _takes_categories = _nonlinear = True
 
     def first_picks(self, k: int) -> Array | None:
         widened = self.prefilter is not None and 2 * len(self.order_) > self.prefilter

@@ -84,7 +84,7 @@ class _GreedyFilter(Comparing):
     binning: Binning = "quantile"
 
     _rule: ClassVar[int]
-    _takes_categories = True
+    _takes_categories = _nonlinear = True
 
     def details(self) -> Columns:
         return {"relevance": self.relevance_[self.order_], "score": self.pick_scores_}
@@ -94,9 +94,9 @@ class _GreedyFilter(Comparing):
         with binned(data.dataset, rule, resources) as features:
             search = _Search(features, rule.target_codes(data), self._rule, k)
             picks = tracked(search.picks(k), k, "Selecting", resources.progress)
-            order, self.pick_scores_ = map(np.array, zip(*picks, strict=True))
+            order, self.pick_scores_ = np.reshape(list(picks), (k, 2)).T
         self.relevance_ = search.relevance
-        return order
+        return np.asarray(order, np.intp)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -105,7 +105,7 @@ class MRMR(_GreedyFilter):
 
     Parameters
     ----------
-    k : int or "all"
+    k : int, "all" or "auto"
         The number of features to keep.
     criterion : {"mi", "fcq", "fcd"}
         Under "mi" each pick has the highest I(X; Y) less its mean I(X; S) with the earlier picks S.
@@ -115,6 +115,8 @@ class MRMR(_GreedyFilter):
         The number of bins for each feature, up to 255; "auto" is the cube root of the samples.
     binning, positive, reference, target, normalize, threads, memory, progress
         As in `fastfs.rank`.
+    cv
+        As in `Filter`.
 
     Attributes
     ----------
@@ -206,6 +208,8 @@ class JMI(_GreedyFilter):
         As in `MRMR`.
     binning, positive, reference, target, normalize, threads, memory, progress
         As in `fastfs.rank`.
+    cv
+        As in `Filter`.
 
     Attributes
     ----------
@@ -241,6 +245,8 @@ class CMIM(_GreedyFilter):
         As in `MRMR`.
     binning, positive, reference, target, normalize, threads, memory, progress
         As in `fastfs.rank`.
+    cv
+        As in `Filter`.
 
     Attributes
     ----------

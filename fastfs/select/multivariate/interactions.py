@@ -121,12 +121,14 @@ class BestPairs(Comparing):
 
     Parameters
     ----------
-    k : int or "all"
+    k : int, "all" or "auto"
         The number of features to keep.
     by, bins
         As in `fastfs.interactions`, but by default the pairs go by "joint_mi".
     binning, positive, reference, target, normalize, threads, memory, progress
         As in `fastfs.rank`.
+    cv
+        As in `Filter`.
 
     Attributes
     ----------
@@ -152,7 +154,7 @@ class BestPairs(Comparing):
     bins: Bins = 3
     binning: Binning = "quantile"
 
-    _takes_categories = True
+    _takes_categories = _nonlinear = True
 
     def _select(self, data: TrainingSet, resources: Resources) -> Array:
         k, rule = self._resolve_k(), BinRule.of(self.bins, self.binning)

@@ -1,52 +1,74 @@
 """What the searches for the subset on which a learner does best have in common."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, clone
-from sklearn.utils import Tags, assert_all_finite, get_tags
+from sklearn.model_selection import PredefinedSplit
+from sklearn.utils import Tags, get_tags
 
-from fastfs._utils.types import Array, Data, PerSample
+from fastfs._utils.types import Array, Data, Label, PerSample, TargetKind
 from fastfs.data.dataset import Dataset
-from fastfs.engine.loading import load_values
+from fastfs.depth.scoring import Normalize
 from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, whole_number
-from fastfs.learners.estimators import as_input_error
-from fastfs.learners.folds import Scoring, Splitting, make_folds, pooled_folds
+from fastfs.learners.encoding import Encoding
+from fastfs.learners.folds import Scoring, Splitting, make_folds, most_folds, pooled_folds
+from fastfs.learners.model_input import ModelColumns
 from fastfs.learners.models import as_estimator
 from fastfs.learners.scoring import allowing_for_rare_classes, scorer_for, training_set_for
 from fastfs.learners.subset_scorers import (
+    GroupScorer,
     IncrementalScorer,
     RefittingScorer,
     SubsetScorer,
     is_incremental,
 )
 from fastfs.learners.training_set import TrainingSet
-from fastfs.select.base import Comparing, Selector
+from fastfs.select.base import Selector
 from fastfs.select.filters.filter import Filter
+from fastfs.select.foreign import picks_of
 from fastfs.select.ties import best
 
+#: The folds of a search within a fold, where the user's own cannot be used.
+_INNER_FOLDS = 5
 
-class Wrapper(Comparing):
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class _Learning(Selector):
+    """`Comparing` without its `cv`, which a wrapper takes by position."""
+
+    target: TargetKind = "auto"
+    normalize: Normalize = "auto"
+    positive: Label | None = None
+    reference: Label | None = None
+
+
+class Wrapper(_Learning):
     estimator: str | BaseEstimator
     cv: Splitting
     scoring: Scoring
     prefilter: int | BaseEstimator | None
     score_: float
 
+    _takes_categories = _nonlinear = True
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         if hasattr(self.estimator, "__sklearn_tags__"):
-            inner = get_tags(self.estimator).input_tags
-            tags.input_tags.allow_nan, tags.input_tags.sparse = inner.allow_nan, inner.sparse
+            tags.input_tags.sparse = get_tags(self.estimator).input_tags.sparse
         return tags
 
     def fit(self, X: Data, y: "PerSample | None" = None, groups: "PerSample | None" = None) -> Self:
         """Search for the subset. The features that take part are loaded.
 
-        Here and in `transform`, an array may hold NaN only if the estimator takes that.
+        The learner gets categories and gaps as in `fastfs.evaluate`, and all the columns of a
+        feature enter or leave together.
 
         Parameters
         ----------
@@ -67,54 +89,72 @@ class Wrapper(Comparing):
         return training_set_for(as_estimator(self.estimator), dataset, y, **options)
 
     def _select(self, data: TrainingSet, resources: Resources) -> Array:
-        estimator, built_in = as_estimator(self.estimator), isinstance(self.estimator, str)
-        estimator, scoring, self._scoring_notes = allowing_for_rare_classes(
-            estimator, self.scoring, data, built_in=built_in
-        )
+        estimator, scoring = self._own_model(data)
         k, scorer = self._resolve_k(), scorer_for(estimator, scoring, data)
-        if self.n_features_in_ == 1:  # There is no choice to make, so no folds are needed.
-            self._keep_the_only_feature()
-            return np.zeros(1, np.intp)
+        if self.n_features_in_ == 1 or not k:  # There is no choice to make, so no folds are needed.
+            self._skip_search()
+            return np.zeros(k, np.intp)
         folds = pooled_folds(data, make_folds(data, self.cv, None), scoring)
-        pool = self._pool(data, k)
+        pool = self._pool(data, k, resources)
         k, incremental = min(k, len(pool)), is_incremental(estimator, scoring)
         self._check_search(len(pool), k, incremental)
-        part = data.dataset.take_features(pool) if len(pool) < self.n_features_in_ else data.dataset
-        values = load_values(part, resources, "load the data for a wrapper (prefilter takes less)")
+        if len(pool) < self.n_features_in_:
+            data = replace(data, dataset=data.dataset.take_features(pool))
+        purpose = "load the data for a wrapper (prefilter takes less)"
+        columns = ModelColumns.of(data.dataset, data, resources, model=estimator, purpose=purpose)
+        estimator, values = columns.fresh(estimator), columns.values
         subsets: SubsetScorer
         if incremental:
             subsets = IncrementalScorer(estimator, scoring, values, data.y, folds, resources)
         else:
             threads = self.threads or 1  # Only on request: some estimators share one generator.
             subsets = RefittingScorer(estimator, scorer, values, data.labels, folds, threads)
+        if len(columns.features) > len(pool):
+            subsets = GroupScorer(subsets, columns.features)
         return np.asarray(pool[self._search(subsets, pool, k)])
 
-    def _open_for_transform(self, X: Data) -> Dataset:
-        if isinstance(X, np.ndarray) and not self.__sklearn_tags__().input_tags.allow_nan:
-            with as_input_error():
-                assert_all_finite(X, estimator_name=type(self.estimator).__name__, input_name="X")
-        return super()._open_for_transform(X)
+    def _own_model(self, data: TrainingSet) -> tuple[BaseEstimator, Scoring]:
+        estimator, built_in = as_estimator(self.estimator), isinstance(self.estimator, str)
+        estimator, scoring, self._scoring_notes = allowing_for_rare_classes(
+            estimator, self.scoring, data, built_in=built_in
+        )
+        return estimator, scoring
+
+    def _subsets(self, data: TrainingSet, ks: list[int], resources: Resources) -> list[Array]:
+        """The search has its own folds, within the training samples of the one that judges it."""
+        given = not hasattr(self.cv, "split") or isinstance(self.cv, PredefinedSplit)
+        if given and not isinstance(self.cv, float):
+            count = self.cv if isinstance(self.cv, Integral) else _INNER_FOLDS
+            self.cv = max(min(int(count), most_folds(data)[0]), 2)
+        return super()._subsets(data, ks, resources)
+
+    def _takes(self, argument: str) -> bool:
+        return argument == "groups"
 
     def details(self) -> Mapping[str, ArrayLike]:
         return {"subset_score": self.score_}
 
-    def _keep_the_only_feature(self) -> None:
+    def _skip_search(self) -> None:
         self.score_ = np.nan
 
-    def _pool(self, data: TrainingSet, k: int) -> Array:
+    def _pool(self, data: TrainingSet, k: int, resources: Resources) -> Array:
         """The features that take part."""
         if self.prefilter is None:
             return np.arange(self.n_features_in_)
-        if not hasattr(self.prefilter, "get_support") or isinstance(self.prefilter, type):
-            size = min(max(whole_number("prefilter", self.prefilter, 1), k), self.n_features_in_)
-            chooser = Filter(k=size, target=data.kind, **self._run_options())
+        if isinstance(self.prefilter, Selector):
+            pool = clone(self.prefilter).fit(data.dataset, data.labels).get_support(indices=True)
+        elif hasattr(self.prefilter, "get_support") and not isinstance(self.prefilter, type):
+            pool = picks_of(clone(self.prefilter), data, resources)
         else:
-            chooser = clone(self.prefilter)
-        source = data.dataset if isinstance(chooser, Selector) else data.dataset.read()
-        pool: Array = chooser.fit(source, data.labels).get_support(indices=True)
+            size = min(max(whole_number("prefilter", self.prefilter, 1), k), self.n_features_in_)
+            # Levels and gaps are ranked as columns, and a feature is as good as its best.
+            encoding = Encoding.of(data.dataset, resources, every_level=True)
+            ranked = Filter(k="all", target=data.kind, **self._run_options())
+            order = ranked.fit(encoding.applied(data.dataset, resources), data.labels).order_
+            pool = np.sort(pd.unique(encoding.features[order])[:size])
         if not len(pool):
             raise InputError("The prefilter kept no features. Loosen it.")
-        return pool
+        return np.asarray(pool)
 
     def _check_search(self, features: int, k: int, incremental: bool) -> None:
         raise NotImplementedError

@@ -1,17 +1,20 @@
 """A wrapper that tries every subset."""
 
+from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass
-from itertools import combinations
+from itertools import combinations, takewhile
 from math import comb
+from numbers import Integral
 
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from fastfs._utils.types import Array
+from fastfs._utils.types import Array, FeatureCount
 from fastfs.engine.progress import tracked
 from fastfs.errors import InputError, whole_number
 from fastfs.learners.folds import Scoring, Splitting
-from fastfs.learners.subset_scorers import SubsetScorer
+from fastfs.learners.models import as_estimator
+from fastfs.learners.subset_scorers import SubsetScorer, is_incremental
 from fastfs.select.ties import TIE
 from fastfs.select.wrappers.base import Wrapper, best_defined
 
@@ -29,7 +32,7 @@ class Exhaustive(Wrapper):
         As in `Sequential`.
     limit : int, optional
         More subsets than this are refused: by default a million with a built-in learner, and 10,000
-        with others.
+        with others. ``k="auto"`` tries larger subsets while they do better, within the limit.
     positive, reference, target, normalize, threads, memory, progress
         As in `fastfs.rank`.
 
@@ -55,7 +58,7 @@ class Exhaustive(Wrapper):
     """
 
     estimator: str | BaseEstimator = "lda"
-    k: int = 2
+    k: FeatureCount = 2
     cv: Splitting = 5
     _: KW_ONLY
     scoring: Scoring = None
@@ -65,9 +68,20 @@ class Exhaustive(Wrapper):
     def first_picks(self, k: int) -> Array | None:
         return self.order_ if k >= len(self.order_) else None
 
-    def _check_search(self, features: int, k: int, incremental: bool) -> None:
+    def _path_lengths(self) -> Iterator[int]:
+        limit = self._limit(is_incremental(as_estimator(self.estimator), self.scoring))
+        features = self.n_features_in_
+        if isinstance(self.prefilter, Integral):
+            features = min(features, int(self.prefilter))
+        sizes = takewhile(lambda k: comb(features, k) <= limit, range(2, features + 1))
+        return iter(list(sizes) or [1])
+
+    def _limit(self, incremental: bool) -> int:
         usual = _MOST_INCREMENTAL if incremental else _MOST_REFITTED
-        limit = usual if self.limit is None else whole_number("limit", self.limit, 1)
+        return usual if self.limit is None else whole_number("limit", self.limit, 1)
+
+    def _check_search(self, features: int, k: int, incremental: bool) -> None:
+        limit = self._limit(incremental)
         # The cap keeps comb cheap: a count that it changes exceeds any limit.
         subsets = comb(features, min(k, features - k, 64))
         if subsets > limit:

@@ -1,7 +1,8 @@
 """A wrapper that changes its subset by one feature at a time."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import KW_ONLY, dataclass
+from itertools import count
 from numbers import Integral
 from typing import Literal
 
@@ -12,9 +13,11 @@ from sklearn.base import BaseEstimator
 
 from fastfs._utils.types import Array, FeatureCount
 from fastfs.engine.progress import tracked
+from fastfs.engine.resources import Resources
 from fastfs.errors import unknown
 from fastfs.learners.folds import Scoring, Splitting
 from fastfs.learners.subset_scorers import SubsetScorer
+from fastfs.learners.training_set import TrainingSet
 from fastfs.select.ties import TIE
 from fastfs.select.wrappers.base import Wrapper, best_defined
 
@@ -29,8 +32,9 @@ class Sequential(Wrapper):
     ----------
     estimator : estimator, or {"lda", "centroid", "naive_bayes"}
         Any of scikit-learn's, or a built-in learner, which is much faster.
-    k : int or "all"
-        The number of features to keep.
+    k : int, "all" or "auto"
+        The number of features to keep. "auto" cross-validates the whole search, and keeps the
+        fewest whose error is within one standard error of the best.
     direction : {"forward", "backward", "floating", "floating_backward"}
         "floating" goes forward, but steps back whenever that beats the best subset of that size.
     cv : int, float, splitter or iterable
@@ -88,6 +92,16 @@ class Sequential(Wrapper):
             return None
         return self.order_[:k] if self.direction == "forward" or k >= kept else None
 
+    def _path_lengths(self) -> Iterator[int]:
+        return (10 * 2**step for step in count())
+
+    def _subsets(self, data: TrainingSet, ks: list[int], resources: Resources) -> list[Array]:
+        """One search passes through every size."""
+        end = ks[0] if self.direction.endswith("backward") else ks[-1]
+        (last,) = super()._subsets(data, [end], resources)
+        most = max(self._best_of_size, default=0)  # A prefilter may have left fewer than k.
+        return [self._best_of_size.get(min(k, most), last) for k in ks]
+
     def _check_search(self, features: int, k: int, incremental: bool) -> None:
         if self.direction not in DIRECTIONS:
             raise unknown("direction", self.direction, DIRECTIONS)
@@ -107,11 +121,14 @@ class Sequential(Wrapper):
             subset = walk.subset
             self.score_ = float(subsets.adding(subset[:-1], np.array(subset[-1:]))[0])
         self._record([(move, pool[at], size, score) for move, at, size, score in walk.steps])
+        self._best_of_size = {size: pool[best] for size, (_, best) in walk.records.items()}
+        self._best_of_size[len(pool)] = pool
         return subset
 
-    def _keep_the_only_feature(self) -> None:
-        super()._keep_the_only_feature()
+    def _skip_search(self) -> None:
+        super()._skip_search()
         self._record([])
+        self._best_of_size = {}
 
     def _record(self, steps: list[tuple[str, int, int, float]]) -> None:
         self.steps_ = pd.DataFrame(steps, columns=["action", "feature", "size", "score"])

@@ -38,7 +38,7 @@ class ReliefF(Comparing):
 
     Parameters
     ----------
-    k : int or "all", default 10
+    k : int, "all" or "auto", default 10
         How many features to keep.
     n_neighbors : int, default 10
         The nearest hits of each sample, and its nearest misses in each other class.
@@ -46,6 +46,8 @@ class ReliefF(Comparing):
         The budget for working memory. Data that exceeds it is read several times.
     positive, reference, target, normalize, threads, progress
         As in `fastfs.rank`.
+    cv
+        As in `Filter`.
 
     Attributes
     ----------
@@ -73,7 +75,7 @@ class ReliefF(Comparing):
     k: FeatureCount = 10
     n_neighbors: int = 10
 
-    _takes_categories = True
+    _takes_categories = _nonlinear = True
 
     def details(self) -> Columns:
         return {"score": self.scores_[self.order_]}
