@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import copy
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
-from fastfs._utils.types import Data, PerSample
+from fastfs._utils.types import Cluster, Data, PerSample
 from fastfs.data.blocks import to_dense
 from fastfs.data.categorical_features import require_numbers, with_coded_categories
 from fastfs.data.dataset import Dataset
@@ -199,3 +199,21 @@ class Estimator(BaseEstimator):
                     f"was {self.feature_names_in_[place]!r} in fit. Give the same features in the "
                     "same order."
                 )
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class OnCluster(Estimator):
+    """One whose passes can run on Dask. A clone shares its client, and a pickle has none."""
+
+    client: Cluster = None
+
+    def _resources(self) -> Resources:
+        return Resources.of(self.threads, self.memory, self.progress, self.client)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**super().__getstate__(), "client": None}
+
+    def __sklearn_clone__(self) -> Self:
+        twin: Self = BaseEstimator.__sklearn_clone__(copy(self))
+        twin.client = self.client
+        return twin

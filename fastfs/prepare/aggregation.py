@@ -1,11 +1,14 @@
 """Combining samples, as for pseudobulk, and combining features, as probes into genes."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, Literal
+from dataclasses import replace
+from functools import partial, reduce
+from operator import add
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
 
 import numpy as np
 
-from fastfs._utils.types import Annotation, Array, Block, Covariates, Data, PerSample
+from fastfs._utils.types import Annotation, Array, Block, Cluster, Covariates, Data, PerSample
 from fastfs.data.blocks import frozen, is_sparse, transposed
 from fastfs.data.categories import Categories
 from fastfs.data.dataset import Dataset
@@ -13,6 +16,7 @@ from fastfs.data.entries import values_of, with_values
 from fastfs.data.matrix import DenseArray
 from fastfs.data.per_sample import per_sample
 from fastfs.data.scale import Scale
+from fastfs.engine.cluster import thread_memory
 from fastfs.engine.maps import map_tiles
 from fastfs.engine.plan import Cost
 from fastfs.engine.resources import Resources
@@ -32,6 +36,7 @@ def aggregate(
     threads: int | None = None,
     memory: str | float = "1GB",
     progress: bool = False,
+    client: Cluster = None,
 ) -> Dataset:
     """Combine samples in one scan: sum cells into pseudobulk, or average technical replicates.
 
@@ -44,7 +49,7 @@ def aggregate(
         The annotations whose combinations define the groups, or one value per sample.
     how : {"sum", "mean"}, default "sum"
         Sum raw counts; average logarithms.
-    threads, memory, progress
+    threads, memory, progress, client
         As in `fastfs.rank`.
 
     Returns
@@ -67,7 +72,7 @@ def aggregate(
     """
     if how not in ("sum", "mean"):
         raise unknown("way to aggregate", how, ("sum", "mean"))
-    resources = Resources.of(threads, memory, progress)
+    resources = Resources.of(threads, memory, progress, client)
     with opened(data, *key_names(by), memory=resources.memory) as dataset:
         keys = group_keys(by, dataset, "group")
         dataset = dataset.with_annotations(side_by_side(keys))
@@ -150,6 +155,7 @@ def collapse_features(
     threads: int | None = None,
     memory: str | float = "1GB",
     progress: bool = False,
+    client: Cluster = None,
 ) -> Dataset:
     """Collapse probes, transcripts or peptides to one feature for each gene.
 
@@ -163,7 +169,7 @@ def collapse_features(
     how : {"highest", "mean", "sum"}, default "highest"
         Keep the feature with the highest mean, average logarithms, or sum counts. None of these
         looks at the labels, so p-values stay valid.
-    threads, memory, progress
+    threads, memory, progress, client
         As in `fastfs.rank`.
 
     Returns
@@ -183,7 +189,7 @@ def collapse_features(
 
     if how not in ("highest", "mean", "sum"):
         raise unknown("way to collapse features", how, ("highest", "mean", "sum"))
-    resources = Resources.of(threads, memory, progress)
+    resources = Resources.of(threads, memory, progress, client)
     dataset = as_dataset(data, memory=resources.memory)
     if not isinstance(by, str):
         dataset, by = dataset.with_features(pd.Series(by).to_frame("symbol")), "symbol"
@@ -249,7 +255,7 @@ def _combine(
     of_features: bool = False,
     counts: bool = False,
 ) -> tuple[Dataset, Array]:
-    """Groups × the other axis. Threads read the blocks, and they are added here, in order."""
+    """Groups × the other axis. Blocks, or the sums that workers make of them, add up here."""
     if how == "sum" and dataset.scale is not None and dataset.scale.kind in ("log", "scaled"):
         raise InputError(
             f'Cannot sum values that are {dataset.scale}. Sum raw counts, or use how="mean".'
@@ -259,16 +265,22 @@ def _combine(
     missing = None
     # Up to three blocks per thread are under way.
     cost = Cost(per_value=3 * (8 + 4 * dataset.matrix.sparse) + 10)
-    tiles = map_tiles(dataset, _as_floats, resources, cost, "Summing")
-    for down, across, (block, absent, negative) in tiles:
-        if counts and (negative or absent is not None):
-            kind = "negative" if negative else "missing"
+    task, merge = partial(_Addends.of, groups, of_features), None
+    if resources.client is not None and not of_features:
+        by_group = partial(_Addends.by_group, groups, len(sums))
+        if 12 * sums.nbytes <= thread_memory(resources):
+            task, merge, cost = by_group, _Addends.plus, replace(cost, per_feature=16 * len(sums))
+        elif dataset.matrix.sparse:  # Until merged, its sums are no larger than a block.
+            task = by_group
+    for down, across, found in map_tiles(dataset, task, resources, cost, "Summing", merge):
+        if counts and (found.negative or found.absent is not None):
+            kind = "negative" if found.negative else "missing"
             raise InputError(f"Raw counts are needed, but {dataset.origin} has {kind} values.")
-        rows, start = (across, down.start) if of_features else (down, across.start)
-        _add(transposed(block) if of_features else block, groups[rows], start, sums)
-        if absent is not None:
+        start = down.start if of_features else across.start
+        _add(found.values, found.groups, start, sums)
+        if found.absent is not None:
             missing = np.zeros_like(sums) if missing is None else missing
-            _add(transposed(absent) if of_features else absent, groups[rows], start, missing)
+            _add(found.absent, found.groups, start, missing)
     observed = np.bincount(groups[groups >= 0])[:, None] - (0 if missing is None else missing)
     if missing is not None:
         sums[observed == 0] = np.nan
@@ -283,22 +295,53 @@ def _combine(
     return dataset, sums
 
 
-def _as_floats(block: Block, samples: slice, features: slice) -> tuple[Block, Block | None, bool]:
-    """The block with zero for missing; a block that marks those, if any; whether any is below 0."""
-    values = np.asarray(values_of(block), np.float64)
-    lowest = values.min(initial=0)
-    if lowest == lowest:
-        return with_values(block, values), None, lowest < 0
-    absent = np.isnan(values)
-    marks = with_values(block, absent.astype(np.float64))
-    return with_values(block, np.where(absent, 0, values)), marks, bool((values < 0).any())
+class _Addends(NamedTuple):
+    """Rows that are to be added to the sums of their `groups`."""
+
+    groups: Array
+    #: In float64, with zero for missing.
+    values: Block
+    #: How many values are missing, if any is.
+    absent: Block | None
+    negative: bool
+
+    @classmethod
+    def of(cls, groups: Array, of_features: bool, block: Block, down: slice, across: slice) -> Self:
+        block, own = (transposed(block), groups[across]) if of_features else (block, groups[down])
+        values = np.asarray(values_of(block), np.float64)
+        lowest = values.min(initial=0)
+        if lowest == lowest:
+            return cls(own, with_values(block, values), None, lowest < 0)
+        absent = np.isnan(values)
+        marks = with_values(block, absent.astype(np.float64))
+        values = np.where(absent, 0, values)
+        return cls(own, with_values(block, values), marks, bool((values < 0).any()))
+
+    @classmethod
+    def by_group(cls, groups: Array, count: int, block: Block, down: slice, across: slice) -> Self:
+        """A row for each group, so that a worker sends sums and not samples."""
+        from scipy import sparse
+
+        own, values, absent, negative = cls.of(groups, False, block, down, across)
+        rows = np.flatnonzero(own >= 0)
+        adding = sparse.csr_array((np.ones(len(rows)), (own[rows], rows)), (count, len(own)))
+        absent = None if absent is None else adding @ absent
+        return cls(np.arange(count, dtype=np.int32), adding @ values, absent, negative)
+
+    def plus(self, other: "_Addends") -> "_Addends":
+        """Of two that were made `by_group`."""
+        gaps = [each.absent for each in (self, other) if each.absent is not None]
+        absent = reduce(add, gaps) if gaps else None
+        negative = self.negative or other.negative
+        return _Addends(self.groups, self.values + other.values, absent, negative)
 
 
 def _add(block: Block, groups: Array, start: int, sums: Array) -> None:
     from fastfs_kernels.moments.group_sums import add_dense, add_sparse
 
+    groups = frozen(groups)
     if is_sparse(block):
-        arrays = frozen(block.data), frozen(block.indices), frozen(block.indptr, np.int64)
+        arrays = frozen(block.data), frozen(block.indices, np.int32), frozen(block.indptr, np.int64)
         add_sparse(*arrays, block.format == "csr", groups, start, sums)
     else:
         add_dense(frozen(block), groups, start, sums)

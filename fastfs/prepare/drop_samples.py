@@ -4,7 +4,7 @@ from typing import Literal
 
 import numpy as np
 
-from fastfs._utils.types import Array, Block, Data
+from fastfs._utils.types import Array, Block, Cluster, Data
 from fastfs.data.dataset import Dataset
 from fastfs.data.entries import axis_sums, values_of
 from fastfs.engine.maps import map_tiles
@@ -21,6 +21,7 @@ def drop_incomplete(
     threads: int | None = None,
     memory: str | float = "1GB",
     progress: bool = False,
+    client: Cluster = None,
 ) -> Dataset:
     """Leave out the samples that have missing values.
 
@@ -30,7 +31,7 @@ def drop_incomplete(
         Samples × features.
     max_share : float, default 0
         The largest share of a sample's values that may be missing.
-    threads, memory, progress
+    threads, memory, progress, client
         As in `fastfs.rank`.
 
     Returns
@@ -45,7 +46,7 @@ def drop_incomplete(
     >>> fastfs.prepare.drop_incomplete([[1, 2], [3, float("nan")], [5, 6]]).rows
     array([0, 2])
     """
-    max_share, resources = _checked(max_share), Resources.of(threads, memory, progress)
+    max_share, resources = _checked(max_share), Resources.of(threads, memory, progress, client)
     dataset = as_dataset(data, memory=resources.memory)
     missing, cost = np.zeros(dataset.shape[0]), Cost(per_value=24, per_sample=8)
     for samples, _, found in map_tiles(dataset, _count_missing, resources, cost):
@@ -62,6 +63,7 @@ def drop_outlying(
     threads: int | None = None,
     memory: str | float = "1GB",
     progress: bool = False,
+    client: Cluster = None,
 ) -> Dataset:
     """Leave out the samples that have `Outliers`.
 
@@ -74,7 +76,7 @@ def drop_outlying(
     max_share : float, default 0
         The largest share of a sample's values that may be outliers. Among thousands of features
         every sample has a few, so allow a share such as 0.05 there.
-    threads, memory, progress
+    threads, memory, progress, client
         As in `fastfs.rank`.
 
     Returns
@@ -91,9 +93,11 @@ def drop_outlying(
     """
     from fastfs.prepare.outliers import Outliers
 
-    max_share, resources = _checked(max_share), Resources.of(threads, memory, progress)
+    max_share, resources = _checked(max_share), Resources.of(threads, memory, progress, client)
     dataset = as_dataset(data, memory=resources.memory)
-    outliers = Outliers(threshold, method=method, threads=threads, memory=memory, progress=progress)
+    outliers = Outliers(
+        threshold, method=method, threads=threads, memory=memory, progress=progress, client=client
+    )
     return _within(dataset, outliers.fit(dataset).sample_counts_, max_share, "outlying")
 
 

@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from fastfs._utils.types import Array, Block, Data
+from fastfs._utils.types import Array, Block, Cluster, Data
 from fastfs.data.blocks import is_sparse
 from fastfs.data.dataset import Dataset
 from fastfs.data.entries import axis_sums, per_entry, values_of
@@ -24,6 +24,7 @@ def filter_expression(
     threads: int | None = None,
     memory: str | float = "1GB",
     progress: bool = False,
+    client: Cluster = None,
 ) -> Dataset:
     """A view of the features that are expressed in at least `min_samples` samples.
 
@@ -41,7 +42,7 @@ def filter_expression(
         The least count per million that does.
     min_samples : int, default 1
         In how many samples. The size of the smallest group is the usual choice.
-    threads, memory, progress
+    threads, memory, progress, client
         As in `fastfs.rank`.
 
     Returns
@@ -61,7 +62,7 @@ def filter_expression(
     array([[5],
            [7]])
     """
-    resources = Resources.of(threads, memory, progress)
+    resources = Resources.of(threads, memory, progress, client)
     min_samples = whole_number("min_samples", min_samples, 1)
     dataset = as_dataset(data, memory=resources.memory)
     if min_samples > dataset.shape[0]:

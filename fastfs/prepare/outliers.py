@@ -15,6 +15,7 @@ from fastfs.data.entries import entry_positions, per_entry, values_of, with_valu
 from fastfs.engine.maps import map_tiles
 from fastfs.engine.plan import Cost
 from fastfs.errors import InputError, counted, real_number, unknown
+from fastfs.learners.estimators import OnCluster
 from fastfs.prepare.base import Preparer
 from fastfs.prepare.location_scale import Estimate, location_and_scale, warn_of_features
 from fastfs.prepare.views import mapped
@@ -23,7 +24,7 @@ ACTIONS = ("missing", "clip")
 
 
 @dataclass(eq=False, repr=False)
-class Outliers(Preparer):
+class Outliers(Preparer, OnCluster):
     """Mark as missing, or clip, the values that lie far from their feature's centre.
 
     A feature whose scale is zero is left alone.
@@ -37,7 +38,7 @@ class Outliers(Preparer):
         MAD scaled to equal the sd of normal data; or Huber's proposal 2.
     action : {"missing", "clip"}, default "missing"
         What `transform` does with an outlier.
-    threads, memory, progress
+    threads, memory, progress, client
         As in `fastfs.rank`.
 
     Attributes

@@ -60,7 +60,10 @@ def markers(
     options |= {"batch": batches, "conserved": conserved}
     options |= {"reference": reference or None, "groups": groups or None, "targets": targets}
     options |= {"direction": direction, "min_share": min_share, "min_log2fc": min_log2fc}
-    with resources.connect() as run_options, data.open(*batches or ()) as dataset:
+    with (
+        resources.connect() as run_options,
+        data.open(*batches or (), resources=resources) as dataset,
+    ):
         found = fastfs.markers(dataset.unscaled(), data.label, top=kept, **options, **run_options)
     first = next(iter(found.values()))
     for ranking in found.values():

@@ -6,6 +6,7 @@ import fastfs
 from fastfs.cli import terminal
 from fastfs.cli.options.common import (
     TERMINAL_ROWS,
+    ClusterOptions,
     ComparisonOptions,
     OutputOptions,
     check_destination,
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from fastfs.data.dataset import Dataset
 
 _REPORTS = ("interactions", "relevance")
+_ON_CLUSTER = ("filter", "highly_variable")
 
 
 def select(
@@ -30,6 +32,7 @@ def select(
     method: MethodOptions,
     learner: LearnerOptions,
     output: OutputOptions,
+    resources: ClusterOptions,
     k: int | None = option("--k -k N", "Features to keep; usually 10."),
     matrix: bool = option(
         "--matrix", "Write the kept features' values, as -o FILE.h5ad does, not a list.", False
@@ -47,8 +50,11 @@ def select(
     from fastfs.data.scale import COUNTS
     from fastfs.depth.sizes import with_totals
     from fastfs.design.covariates import column_names
+    from fastfs.engine.resources import Resources
 
     name, run_options = method.name(*_REPORTS), data.resources.keywords()
+    if resources.scheduler is not None and name not in _ON_CLUSTER:
+        raise InputError(f"--scheduler goes only with --method {' or '.join(_ON_CLUSTER)}.")
     store = output.output if output.output and output.output.suffix.lower() == ".h5ad" else None
     if store and name not in _REPORTS:
         check_destination(store, *data.inputs)
@@ -76,8 +82,10 @@ def select(
         if not selector._takes(argument):
             flag = "weights" if argument == "sample_weight" else argument
             raise InputError(f"--{flag} does not go with --method {method.method}.")
-    with data.open(*column_names(method.batch, **per_sample)) as dataset:
+    columns = column_names(method.batch, **per_sample)
+    with resources.connect() as scanning, data.open(*columns, resources=resources) as dataset:
         dataset = dataset.unscaled()
+        selector.set_params(**given(client=scanning.get("client")))
         terminal.note(*selector.fit(dataset, data.label, **per_sample).notes_)
         title = f"{name}: kept {len(selector.order_):,} of {counted(dataset.shape[1], 'feature')}"
         if not len(selector.order_):
@@ -86,7 +94,7 @@ def select(
             terminal.note("No feature passed: the data is too noisy, or the rule too strict.")
         if store:
             if dataset.scale == COUNTS:  # The kept genes alone would not show a sample's depth.
-                dataset = with_totals(dataset, data.resources.resolved())[0]
+                dataset = with_totals(dataset, Resources.of(**scanning))[0]
             fastfs.convert(
                 dataset.take_features(selector.order_), store, y=data.label, **run_options
             )

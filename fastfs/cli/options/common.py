@@ -90,6 +90,10 @@ class ResourceOptions:
         """`threads`, `memory` and `progress`."""
         return {"threads": self.threads, "memory": self.memory, "progress": sys.stderr.isatty()}
 
+    def with_client(self) -> dict[str, Any]:
+        """`keywords()`, and the `client` while there is one."""
+        return self.keywords() | given(client=vars(self).get("client"))
+
 
 @dataclass(frozen=True, kw_only=True)
 class ClusterOptions(ResourceOptions):
@@ -109,7 +113,8 @@ class ClusterOptions(ResourceOptions):
         except (OSError, ValueError) as error:
             raise InputError(f"No Dask scheduler answers at {self.scheduler}: {error}") from error
         with client:
-            yield {**self.keywords(), "client": client}
+            vars(self)["client"] = client  # For the steps that prepare the data. It is no option.
+            yield self.with_client()
 
 
 def check_destination(destination: Path, *inputs: Path | None) -> None:

@@ -51,7 +51,7 @@ class ExpressionOptions:
         from fastfs import prepare
         from fastfs.depth.scoring import normalized
 
-        run_options = resources.keywords()
+        run_options = resources.with_client()
         if self.aggregate is not None:
             dataset = prepare.aggregate(dataset, split_commas(self.aggregate), **run_options)
         limits = given(min_value=self.min_value, min_cpm=self.min_cpm, min_samples=self.min_samples)

@@ -59,7 +59,7 @@ class PreparationOptions:
             raise InputError("--softmax standardises already: leave out --standardize.")
 
     def apply(self, dataset: "Dataset", resources: ResourceOptions) -> "Dataset":
-        run_options = resources.keywords()
+        run_options = resources.with_client()
         if self.drop_incomplete:
             kept = prepare.drop_incomplete(
                 dataset, **given(max_share=self.max_share), **run_options
@@ -67,14 +67,15 @@ class PreparationOptions:
             dataset = _noting_dropped(dataset, kept, "incomplete")
         if self.outliers or self.impute or self.standardize or self.softmax is not None:
             from fastfs.depth.scoring import normalized
+            from fastfs.engine.resources import Resources
 
             # These steps would take depth for signal, and leave no counts to normalise.
-            dataset = normalized(dataset, "auto", resources.resolved())
+            dataset = normalized(dataset, "auto", Resources.of(**run_options))
         if self.outliers is not None:
             dataset = self._without_outliers(dataset, run_options)
         if self.impute is not None:
             model = given(method=self.impute, factors=int_or_word(self.factors))
-            imputer = prepare.Impute(**model, random_state=self.seed, **run_options)
+            imputer = prepare.Impute(**model, random_state=self.seed, **resources.keywords())
             dataset = imputer.fit_transform(dataset)
         if self.standardize:
             dataset = prepare.Standardize(**run_options).fit_transform(dataset)

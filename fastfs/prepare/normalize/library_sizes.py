@@ -4,7 +4,7 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from fastfs._utils.types import Array, Data, PerSample
+from fastfs._utils.types import Array, Cluster, Data, PerSample
 from fastfs.data.categories import as_numbers
 from fastfs.data.dataset import Dataset
 from fastfs.data.names import fold_case
@@ -25,6 +25,7 @@ def library_sizes(
     threads: int | None = None,
     memory: str | float = "1GB",
     progress: bool = False,
+    client: Cluster = None,
 ) -> Array:
     """The effective library size of each sample: its total count times a normalisation factor.
 
@@ -38,7 +39,7 @@ def library_sizes(
     normalize : {"tmm", "median-ratio", "upper-quartile", "none"} or array, default "tmm"
         edgeR's trimmed mean of M-values, DESeq2's median of ratios, the upper quartile of the
         genes that were seen, or the plain totals. Your own sizes are checked and returned.
-    threads, memory, progress
+    threads, memory, progress, client
         As in `fastfs.rank`.
 
     Returns
@@ -64,7 +65,7 @@ def library_sizes(
     >>> fastfs.prepare.library_sizes(counts, "median-ratio").round()
     array([200., 200.])
     """
-    resources = Resources.of(threads, memory, progress)
+    resources = Resources.of(threads, memory, progress, client)
     with opened(data, memory=resources.memory) as dataset:
         return sizes_of(dataset, normalize, resources)
 

@@ -11,12 +11,13 @@ from fastfs.data.dataset import Dataset
 from fastfs.data.entries import per_entry, values_of, with_values
 from fastfs.data.scale import Scale
 from fastfs.errors import real_number
+from fastfs.learners.estimators import OnCluster
 from fastfs.prepare.base import Preparer
 from fastfs.prepare.location_scale import Estimate, location_and_scale, warn_of_features
 from fastfs.prepare.views import mapped
 
 
-class _Scaler(Preparer):
+class _Scaler(Preparer, OnCluster):
     method: Estimate
 
     def _fit(self, dataset: Dataset) -> None:
@@ -35,7 +36,7 @@ class Standardize(_Scaler):
         The mean and standard deviation with divisor N, the median and MAD, or Huber's estimates.
     center : bool, default True
         Whether to subtract the mean, which makes sparse data dense.
-    threads, memory, progress
+    threads, memory, progress, client
         As in `fastfs.rank`.
 
     Attributes
@@ -76,7 +77,7 @@ class Softmax(_Scaler):
         A larger value keeps a wider range linear.
     method : {"sd", "mad", "huber"}, default "sd"
         The mean and standard deviation with divisor N, the median and MAD, or Huber's estimates.
-    threads, memory, progress
+    threads, memory, progress, client
         As in `fastfs.rank`.
 
     Attributes

@@ -4,7 +4,7 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from fastfs._utils.types import Data, PerSample
+from fastfs._utils.types import Cluster, Data, PerSample
 from fastfs.data.dataset import Dataset
 from fastfs.depth.sizes import (
     is_bulk,
@@ -40,6 +40,7 @@ def transform(
     threads: int | None = None,
     memory: str | float = "1GB",
     progress: bool = False,
+    client: Cluster = None,
 ) -> Dataset:
     """Take logarithms, or normalise between samples. The values are computed when they are read.
 
@@ -68,7 +69,7 @@ def transform(
         Before "log1p", scale each sample to this total, as scanpy's `normalize_total` does.
     undefined : {"error", "missing"}, default "error"
         What happens when a value has no logarithm: raise an error on reading, or give NaN.
-    threads, memory, progress
+    threads, memory, progress, client
         As in `fastfs.rank`.
 
     Returns
@@ -94,7 +95,7 @@ def transform(
            [3.26, 4.33]])
     """
     _check_options(method, undefined, prior_count=prior_count, normalize=normalize, total=total)
-    resources = Resources.of(threads, memory, progress)
+    resources = Resources.of(threads, memory, progress, client)
     dataset, strict = as_dataset(data, memory=resources.memory), undefined == "error"
     if method == "quantile":
         return quantile_normalized(dataset, resources)

@@ -1,12 +1,14 @@
 """Calibrating the scores of values, by reading again the features that seem significant."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import groupby
+from typing import Self, cast
 
 import numpy as np
 
+from fastfs._utils.threads import cached_property
 from fastfs._utils.types import Array, Block, Columns
 from fastfs.data.blocks import frozen, is_sparse, to_dense
 from fastfs.data.categories import Categories
@@ -15,10 +17,13 @@ from fastfs.data.views import select_features
 from fastfs.design.covariates import Covariate
 from fastfs.design.design import Design
 from fastfs.design.linear_model import LinearModel, factorise
-from fastfs.engine.grouping import Grouping
+from fastfs.engine import exchange
+from fastfs.engine.cluster import thread_memory
+from fastfs.engine.grouping import Grouping, Members
 from fastfs.engine.plan import Cost
 from fastfs.engine.resources import Resources
 from fastfs.engine.scan import scan_columns, smallest_column_bytes
+from fastfs.engine.summary import MergeableSummary, Summaries, Summary
 from fastfs.scores.statistic import Scope, Statistic
 
 #: Up to so many samples, ties mislead even where the groups are equal.
@@ -31,6 +36,8 @@ _BEYOND_DOUBT = 42
 _NORMAL_SD = np.array([[0.674], [0.2123]])
 #: The same two in data that is skewed as a whole. Logged intensities stay below.
 _SKEWED_DATA = np.array([[0.18], [0.05]])
+#: How the columns of an `EarlyLook` begin.
+_SEEN = "_second_look_"
 
 
 class ValueTest(Statistic):
@@ -48,27 +55,83 @@ class ValueTest(Statistic):
     @staticmethod
     def after(peers: Sequence["ValueTest"], columns: Columns, scope: Scope) -> None:
         """Add the floors of the p-values."""
-        if not (tests := [each for each in peers if each.settings.calibrated and each.has_p]):
+        if (planned := _planned(peers, scope.design)) is None:
             return
-        if scope.design.donors:  # Their samples cannot be shuffled one by one.
-            return
-        model = tests[0].shuffled_model(scope.design)
-        if model is not None and not model.centred:  # No shuffle changes a feature's level.
-            return
-        look, n = SecondLook.of(scope.design, model), np.atleast_2d(columns["n"])
-        doubts = {}
-        for each in tests:
-            if (doubtful := look.may_matter(n, each.tolerated_imbalance)).any():
-                doubts[each] = (doubtful & each.tail(columns).significant()).T
+        (tests, look), n = planned, np.atleast_2d(columns["n"])
+        doubts = look.doubts(tests, columns, len(n))
+        seen = [
+            columns.pop(name).reshape(n.shape).T for name in list(columns) if name.startswith(_SEEN)
+        ]
         wanted = np.logical_or.reduce(list(doubts.values()))
         if wanted.any():
-            found = look.read(scope.dataset.matrix, wanted, scope.resources)
+            found = np.array([field[wanted] for field in seen])
+            if not seen:
+                found = look.read(scope.dataset.matrix, wanted, scope.resources)
             features, comparisons = wanted.nonzero()
             for each, doubtful in doubts.items():
                 own, floor = doubtful[features, comparisons], np.full(n.shape, np.nan)
                 tails = _where_needed(found[:, own], comparisons[own], each)
                 floor[comparisons[own], features[own]] = tails
                 columns[f"_{each.name}_floor"] = floor.reshape(columns["n"].shape)
+
+
+def _planned(
+    peers: Sequence[ValueTest], design: Design
+) -> tuple[list[ValueTest], "SecondLook"] | None:
+    """The tests that are to be calibrated, if any, and how."""
+    tests = [each for each in peers if each.settings.calibrated and each.has_p]
+    if not tests or design.donors:  # A donor's samples cannot be shuffled one by one.
+        return None
+    model = tests[0].shuffled_model(design)
+    if model is not None and not model.centred:  # No shuffle changes a feature's level.
+        return None
+    return tests, SecondLook.of(design, model)
+
+
+@dataclass(frozen=True, eq=False)
+class EarlyLook(Summary[Block]):
+    """The second look, taken while the scan has the values. Its part is the block itself.
+
+    On a cluster, whole features of a file stored by samples cost a pass and an exchange.
+    """
+
+    tests: Sequence[ValueTest]
+    look: "SecondLook"
+
+    @classmethod
+    def of(cls, scores: Iterable[Statistic], summaries: Summaries, scope: Scope) -> Self | None:
+        """None where reading again is cheaper, or a test must first see all features."""
+        matrix, memory = scope.dataset.matrix, thread_memory(scope.resources)
+        if scope.resources.client is None or not exchange.suits(matrix, memory):
+            return None
+        peers = [each for each in scores if each.after is ValueTest.after]
+        if (planned := _planned(cast(list[ValueTest], peers), scope.design)) is None:
+            return None
+        (tests, look), complete = planned, np.array(np.inf)
+        early = cls(summaries[0].grouping, tests, look)
+        exchanges = not all(isinstance(each, MergeableSummary) for each in summaries)
+        likely = any(look.may_matter(complete, each.tolerated_imbalance).any() for each in tests)
+        final = all(type(each).finish is Statistic.finish for each in tests)
+        fits = 2 * smallest_column_bytes(matrix, early.cost(matrix)) <= scope.resources.memory
+        return early if final and fits and (exchanges or (likely and matrix.sparse)) else None
+
+    def cost(self, matrix: Matrix) -> Cost:
+        return self.look.cost(max(self.grouping.comparisons, 1))
+
+    def of_block(self, block: Block, members: Members) -> Block:
+        return block
+
+    def columns(self, block: Block, columns: Columns) -> Columns:
+        """The kernels' fields, where the finished `columns` of the block leave a doubt."""
+        from fastfs_kernels.models.shuffles import FIELDS
+
+        count = max(self.grouping.comparisons, 1)
+        fields = np.zeros((block.shape[1], count, FIELDS))
+        wanted = np.logical_or.reduce(list(self.look.doubts(self.tests, columns, count).values()))
+        if wanted.any():
+            some = wanted.any(axis=1)
+            fields[wanted] = self.look.of_block(wanted[some], block[:, some], slice(0), slice(None))
+        return {f"{_SEEN}{number}": field.ravel() for number, field in enumerate(fields.T)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,27 +163,39 @@ class SecondLook:
         if self.model is not None:
             size, imbalance = self._counts(self.model).sum(), self._imbalance(self.model)
         else:
-            sizes = self._totals()[:, None]
+            sizes = self._totals[:, None]
             if grouping.comparisons:
                 sizes = grouping.compared_sums(sizes)
             size, smallest = sizes.sum(axis=0)[:, None], sizes.min(axis=0)[:, None]
             imbalance = (size - 2 * smallest) / np.sqrt(smallest * (size - smallest))
         return np.asarray((n < size) | (imbalance > tolerated) | (size <= _FEW_SAMPLES))
 
+    def doubts(
+        self, tests: Sequence[ValueTest], columns: Columns, comparisons: int
+    ) -> dict[ValueTest, Array]:
+        """Where each test needs the look, if anywhere: `[feature, comparison]`."""
+        n, doubts = columns["n"].reshape(comparisons, -1), {}
+        for each in tests:
+            if (doubtful := self.may_matter(n, each.tolerated_imbalance)).any():
+                doubts[each] = (doubtful & each.tail(columns).significant().reshape(n.shape)).T
+        return doubts
+
+    def cost(self, comparisons: int) -> Cost:
+        if self.model is None:
+            return Cost(32, 100 * comparisons, 32)
+        return Cost(64, 100 * comparisons, 32 * len(self.model.terms) + 32, densifies=True)
+
     def read(self, matrix: Matrix, wanted: Array, resources: Resources) -> Array:
         """The kernels' fields for each true cell of `[feature, comparison]`, in that order."""
         features = np.flatnonzero(wanted.any(axis=1))
-        per_feature = 100 * wanted.shape[1]
-        cost = Cost(32, per_feature, 32)
-        if self.model is not None:
-            cost = Cost(64, per_feature, 32 * len(self.model.terms) + 32, densifies=True)
-        look = partial(self._of_block, wanted[features])
+        look, cost = partial(self.of_block, wanted[features]), self.cost(wanted.shape[1])
         # The scan has been paid for by now, so a feature too long for the budget is read anyway.
         subset = select_features(matrix, features)
         memory = max(resources.memory, int(smallest_column_bytes(subset, cost)) + 1)
         results = scan_columns(subset, look, cost, replace(resources, memory=memory), "Testing")
         return np.concatenate([found for _, found in results]).T
 
+    @cached_property
     def _totals(self) -> Array:
         assert self.repeats is not None
         return np.bincount(self.grouping.codes + 1, self.repeats)[1:]
@@ -135,7 +210,7 @@ class SecondLook:
         second, third, fourth = (np.average(terms**power, 1, counts) for power in (2, 3, 4))
         return np.asarray(np.sqrt(np.maximum(third**2 / second**3, fourth / second**2 - 3).max()))
 
-    def _of_block(self, wanted: Array, block: Block, rows: slice, columns: slice) -> Array:
+    def of_block(self, wanted: Array, block: Block, rows: slice, columns: slice) -> Array:
         from fastfs_kernels.models.shuffles import FIELDS
 
         wanted, grouping = wanted[columns], self.grouping
@@ -152,7 +227,7 @@ class SecondLook:
             labels = wanted.nonzero()[1]
             for label in np.unique(labels):
                 own = replace(self, grouping=grouping.comparison(label))
-                found[labels == label] = own._of_block(wanted[:, [label]], block, rows, slice(None))
+                found[labels == label] = own.of_block(wanted[:, [label]], block, rows, slice(None))
         return found
 
     def _of_classes(self, block: Block, wanted: Array, found: Array) -> None:
@@ -169,7 +244,7 @@ class SecondLook:
             frozen(rows, np.int32),
             frozen(offsets, np.int64),
         )
-        codes, totals, against = grouping.codes, self._totals(), REST
+        codes, totals, against = grouping.codes, self._totals, REST
         if grouping.against_reference:
             against = grouping.classes - 1
         elif not grouping.comparisons:  # The kernel is quickest with the smallest classes first.
