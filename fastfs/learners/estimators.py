@@ -203,7 +203,7 @@ class Estimator(BaseEstimator):
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class OnCluster(Estimator):
-    """One whose passes can run on Dask. A clone shares its client, and a pickle has none."""
+    """One whose passes can run on Dask. Copies and clones share its client, and a pickle has none."""
 
     client: Cluster = None
 
@@ -213,7 +213,12 @@ class OnCluster(Estimator):
     def __getstate__(self) -> dict[str, Any]:
         return {**super().__getstate__(), "client": None}
 
+    def __copy__(self) -> Self:
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        return twin
+
     def __sklearn_clone__(self) -> Self:
-        twin: Self = BaseEstimator.__sklearn_clone__(copy(self))
+        twin: Self = BaseEstimator.__sklearn_clone__(copy(self).set_params(client=None))
         twin.client = self.client
         return twin

@@ -27,6 +27,7 @@ from fastfs.design.design import Traits
 from fastfs.design.marker_groups import label_lists
 from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, fraction, listing, unknown
+from fastfs.learners.estimators import OnCluster
 from fastfs.learners.training_set import TrainingSet
 from fastfs.ranking.markers.procedure import markers
 from fastfs.ranking.result import Ranking
@@ -43,7 +44,7 @@ _MULTICLASS = ("overall", "round_robin")
 
 
 @dataclass(eq=False, repr=False)
-class Filter(Comparing):
+class Filter(Comparing, OnCluster):
     """Keep the features that score best on their own.
 
     A feature is kept if it passes every rule given, and with no rule the best 10 are kept.
@@ -73,7 +74,7 @@ class Filter(Comparing):
         order, give a ``TimeSeriesSplit``.
     normalize, p_values, min_nonzero, bins, binning, positive, reference, target
         As in `fastfs.rank`.
-    threads, memory, progress
+    threads, memory, progress, client
         As in `fastfs.rank`.
 
     Attributes
@@ -268,7 +269,7 @@ class Filter(Comparing):
                 'by="f", which tests all classes at once.'
             )
         most, settings = self._max_features(), self._settings()
-        options = vars(settings) | self._run_options()
+        options = vars(settings) | self._run_options() | {"client": self.client}
         del options["intervals"]  # The one setting that is no argument.
         top = None if most is None else max(most, 1)
         scores: Any = choice.listed.values()

@@ -20,6 +20,7 @@ from fastfs.engine.maps import map_tiles
 from fastfs.engine.plan import Cost
 from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, counted, listing, unknown, warn
+from fastfs.learners.estimators import OnCluster
 from fastfs.learners.folds import Splitting
 from fastfs.learners.training_set import TrainingSet
 from fastfs.prepare.diagnostics import FEWEST_FEATURES, describe_if_logged
@@ -32,7 +33,7 @@ _BINS, _SPAN = 20, 0.3
 
 
 @dataclass(eq=False, repr=False)
-class HighlyVariable(Selector):
+class HighlyVariable(Selector, OnCluster):
     """Keep the genes that vary most for their mean, as `scanpy.pp.highly_variable_genes` does.
 
     It needs no label, and streams data on disk. Logarithms in float32 are undone in float32, as
@@ -53,7 +54,7 @@ class HighlyVariable(Selector):
         equal scores the first comes first, where scanpy's order is arbitrary.
     cv
         As in `Filter`.
-    threads, memory, progress
+    threads, memory, progress, client
         As in `fastfs.rank`.
 
     Attributes
@@ -184,7 +185,7 @@ class _Cells:
         cost = Cost(20 if dataset.matrix.sparse else 48, 32 * (count + 1), 12)
         task = partial(_block_powers, frozen(self.batches, np.int32), count, unit, limits)
         sums = np.zeros((count, dataset.shape[1], 2))
-        for _, genes, part in map_tiles(dataset, task, self.resources, cost, "Variances"):
+        for _, genes, part in map_tiles(dataset, task, self.resources, cost, "Variances", np.add):
             sums[:, genes] += part
         if not np.isfinite(sums).all():
             raise InputError(
