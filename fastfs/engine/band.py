@@ -18,7 +18,10 @@ from fastfs.engine.spill import Store, Ticket
 
 
 class Piece(NamedTuple):
-    """The runs of one tile, put aside: band after band, and each band's by value."""
+    """The runs of one tile, put aside: band after band, and each band's by value.
+
+    With batches, each band is as many: one for each batch, whose classes are numbered from 0.
+    """
 
     #: For the feature ids, and for the runs.
     tickets: tuple[Ticket, Ticket]
@@ -27,12 +30,28 @@ class Piece(NamedTuple):
 
     @classmethod
     def of(
-        cls, feature_ids: Array, runs: Array, values: Array, starts: Array, store: Store
+        cls,
+        feature_ids: Array,
+        runs: Array,
+        values: Array,
+        starts: Array,
+        store: Store,
+        batches: Array | None,
     ) -> Self:
         """From what the kernel `group_rows` gives."""
         from fastfs_kernels.order.row_runs import take_feature_ids
 
         order = np.concatenate([a + values[a:b].argsort() for a, b in pairwise(starts[1])])
+        if batches is not None:
+            count, bands = len(batches) - 1, starts.shape[1] - 1
+            batch = np.arange(count).repeat(np.diff(batches))[runs[:, 1]]
+            runs[:, 1] -= batches[batch]
+            own = batch + count * np.arange(bands).repeat(np.diff(starts[1]))
+            order = order[
+                own.astype(np.min_scalar_type(count * bands))[order].argsort(kind="stable")
+            ]
+            sizes = [np.bincount(own + 1, each, count * bands + 1) for each in (runs[:, 0], None)]
+            starts = np.cumsum(sizes, axis=1, dtype=np.int64)
         table = np.empty(len(order), _run_dtype(values.dtype))
         (table["length"], table["label"]), table["value"] = runs.take(order, 0).T, values[order]
         return cls(

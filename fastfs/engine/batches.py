@@ -1,7 +1,9 @@
 """Gathering summaries in each batch of rows by itself, and pooling them, within one scan."""
 
 from collections.abc import Callable, Hashable, Iterator, Mapping
+from copy import copy
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import pairwise
 from typing import Any, NamedTuple, Protocol, Self
 
@@ -11,9 +13,13 @@ from fastfs._utils.types import Array, Block
 from fastfs.data.blocks import frozen, is_sparse
 from fastfs.data.matrix import Matrix
 from fastfs.engine import plan
+from fastfs.engine.band import Band
 from fastfs.engine.grouping import Grouping, Members
 from fastfs.engine.plan import Cost
 from fastfs.engine.summary import Parts, Summaries, Summary
+
+#: So many comparisons × features of a band are pooled at a time, to stay in cache.
+_POOLED_CELLS = 1 << 15
 
 
 class Pool(Protocol):
@@ -48,6 +54,8 @@ def split(grouping: Grouping, codes: Array) -> list[Batch]:
             inside = grouping.memberships[:, classes]
             compared = np.flatnonzero(inside.any(axis=1) & ~inside.all(axis=1))
             memberships = inside[compared]
+        if not len(compared):
+            continue
         within = Grouping(
             frozen(own, np.int32), None, len(compared), grouping.against_reference, memberships
         )
@@ -67,11 +75,12 @@ class WithinBatches(Summary[Parts]):
 
     @classmethod
     def of(cls, summaries: Summaries, batches: list[Batch], *pooling: Any) -> Self:
-        whole, first = summaries[0].grouping, 0
-        codes = np.full(len(whole.codes), -1, np.int32)
-        for rows, own, _ in batches:
-            codes[rows], first = own.codes + first, first + own.classes
-        strata = Grouping(frozen(codes) if batches else whole.codes, comparisons=whole.comparisons)
+        whole = summaries[0].grouping
+        firsts = np.cumsum([0, *(batch.grouping.classes for batch in batches)])
+        codes = np.full(len(whole.codes), -1 if batches else 0, np.int32)  # A scan needs rows.
+        for batch, first in zip(batches, firsts, strict=False):
+            codes[batch.rows] = batch.grouping.codes + first
+        strata = Grouping(frozen(codes), comparisons=whole.comparisons, batches=firsts)
         return cls(strata, summaries, batches, *pooling)
 
     def cost(self, matrix: Matrix) -> Cost:
@@ -93,6 +102,25 @@ class WithinBatches(Summary[Parts]):
                 part = each.compared(each.of_block(own, batch.grouping.everyone))
                 pools[each.key].add(part, batch.comparisons, every)
         return _pooled(pools, every)
+
+    def band_bytes(self) -> float | None:
+        sizes = [each.band_bytes() for each in self.summaries]
+        if None in sizes or not self.batches:
+            return None
+        return sum(filter(None, sizes)) + self.pool_bytes
+
+    @np.errstate(all="ignore")
+    def of_band(self, *bands: Band) -> Callable[[slice], Parts]:
+        n_features = bands[0].n_features
+        pools = {key: pool(n_features) for key, pool in self.pools.items()}
+        # What a band reads goes with its copy.
+        for batch, band in zip(self.batches, map(copy, bands), strict=True):
+            step = max(_POOLED_CELLS // len(batch.comparisons), 1)
+            for each in self._within(batch):
+                part_of = each.of_band(band)
+                for run in plan.even_slices(n_features, step):
+                    pools[each.key].add(each.compared(part_of(run)), batch.comparisons, run)
+        return partial(_pooled, pools)
 
     def _within(self, batch: Batch) -> Iterator[Summary[Any]]:
         return (replace(each, grouping=batch.grouping) for each in self.summaries)

@@ -63,6 +63,8 @@ class Grouping:
     against_reference: bool = False
     #: Where the groups overlap: `[comparison, class]`, true for the classes that make up each.
     memberships: Array | None = None
+    #: Where rows are summarised by batch: batch b has the classes from `batches[b]` to the next.
+    batches: Array | None = None
 
     @cached_property
     def totals(self) -> Array:

@@ -8,7 +8,7 @@ a transposed copy. Runs that exceed the budget go to a temporary file.
 from collections.abc import Callable, Iterator
 from copy import copy
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import pairwise, product
 from typing import Any, TypeVar
 
 import numpy as np
@@ -19,6 +19,7 @@ from fastfs.data.blocks import frozen, stack
 from fastfs.data.matrix import Matrix
 from fastfs.engine import plan, spill
 from fastfs.engine.band import Band, Piece, working_bytes
+from fastfs.engine.grouping import Grouping
 from fastfs.engine.layout import exact_floats
 from fastfs.engine.progress import tracked
 from fastfs.engine.resources import Resources
@@ -40,24 +41,26 @@ _GROUPING = plan.Cost(per_value=40, per_feature=2, per_sample=8)
 
 def scan_bands(
     matrix: Matrix,
-    codes: Array,
-    function: Callable[[Band, slice], Result],
+    grouping: Grouping,
+    function: Callable[[list[Band], slice], Result],
     feature_bytes: float,
     resources: Resources,
     title: str,
 ) -> Iterator[Result]:
     """Run a function on each band and its features, or on none if values or budget forbid it.
 
-    `codes` gives each row's class, or -1 to leave it out. The function needs `feature_bytes` for
+    It gets the band once, or for each of the grouping's batches, and needs `feature_bytes` for
     each feature. The bands depend on the number of threads, so its results must not.
     """
-    return _Scan(matrix, frozen(codes, np.int32), feature_bytes, resources).run(function, title)
+    codes = frozen(grouping.codes, np.int32)
+    return _Scan(matrix, codes, grouping.batches, feature_bytes, resources).run(function, title)
 
 
 @dataclass(frozen=True)
 class _Scan:
     matrix: Matrix
     codes: Array
+    batches: Array | None
     feature_bytes: float
     resources: Resources
 
@@ -65,7 +68,7 @@ class _Scan:
     def dtype(self) -> np.dtype[Any]:
         return np.promote_types(self.matrix.dtype, np.float32)
 
-    def run(self, function: Callable[[Band, slice], Result], title: str) -> Iterator[Result]:
+    def run(self, function: Callable[[list[Band], slice], Result], title: str) -> Iterator[Result]:
         """Yields nothing if the plan fails, or if the rows prove unlike the sample."""
         if (planned := self._plan()) is None:
             return
@@ -79,24 +82,24 @@ class _Scan:
                 pieces.append(piece)
             spans = [slice(*ends) for ends in pairwise(edges.tolist())]
             tables, threads = self.feature_bytes * np.diff(edges).max(), self.resources.threads
-            free, classes = (memory - kept) * 0.9, int(self.codes.max()) + 1
+            free = (memory - kept) * 0.9
+            classes = [self.codes.max() + 1] if self.batches is None else np.diff(self.batches)
             layer = min(max(free / max(threads, 2) - tables, free / 8) * 0.6, _LARGEST_LAYER)
             bands = [
-                Band(pieces, store, number, span.stop - span.start, classes, self.dtype, layer)
-                for number, span in enumerate(spans)
+                Band(pieces, store, number, span.stop - span.start, int(count), self.dtype, layer)
+                for number, (span, count) in enumerate(product(spans, classes))
             ]
             largest = max(band.most_bytes for band in bands)
             if kept + tables + largest > memory or largest >= 2**33:
                 return
 
             def task(number: int) -> Result:
-                return function(
-                    copy(bands[number]), spans[number]
-                )  # What it reads goes with the copy.
+                own = bands[number * len(classes) : (number + 1) * len(classes)]
+                return function(list(map(copy, own)), spans[number])  # What they read goes too.
 
             threads = plan.threads_within(memory - kept, tables + largest, threads)
-            results = in_threads(task, range(len(bands)), threads)
-            yield from tracked(results, len(bands), title, self.resources.progress)
+            results = in_threads(task, range(len(spans)), threads)
+            yield from tracked(results, len(spans), title, self.resources.progress)
 
     def _kept_bytes(self, feature_ids: float, runs: float) -> float:
         return 2 * feature_ids + (8 + self.dtype.itemsize) * runs
@@ -171,7 +174,7 @@ class _Scan:
     def _pieces(self, edges: Array, store: spill.Store) -> Iterator[Piece | None]:
         def task(tile: plan.Tile) -> Piece | None:
             found = self._grouped(matrix.read(*tile), self.codes[tile[0]], edges)
-            return found and Piece.of(*found, store)
+            return found and Piece.of(*found, store, self.batches)
 
         matrix, memory = self.matrix, self.resources.memory * 0.4
         tiles = plan.plan_tiles(matrix, _GROUPING, 2 * memory, 1 << 20)

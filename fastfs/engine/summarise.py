@@ -185,19 +185,17 @@ def _by_bands(
     budget = min(_BAND_REDUCED_BYTES, resources.memory / 16)
     step = max(int(budget // cost.per_feature), 1)
 
-    def fill(band: Band, features: slice) -> bool:
+    def fill(bands: list[Band], features: slice) -> bool:
         assert task.table is not None
-        parts_of = {each.key: each.of_band(band) for each in summaries}
-        for run in plan.even_slices(band.n_features, step):
+        parts_of = {each.key: each.of_band(*bands) for each in summaries}
+        for run in plan.even_slices(features.stop - features.start, step):
             columns = task.finish({key: part_of(run) for key, part_of in parts_of.items()})
             task.table.fill(slice(features.start + run.start, features.start + run.stop), columns)
         return True
 
     rest = replace(resources, memory=int(resources.memory - 2 * budget))
     feature_bytes = sum(each.band_bytes() or 0 for each in summaries)
-    filled = list(
-        row_runs.scan_bands(matrix, task.grouping.codes, fill, feature_bytes, rest, _TITLE)
-    )
+    filled = list(row_runs.scan_bands(matrix, task.grouping, fill, feature_bytes, rest, _TITLE))
     return iter(()) if filled else None
 
 
