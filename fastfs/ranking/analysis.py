@@ -61,7 +61,10 @@ class Analysis:
                 signed=choice.signed,
                 needs_label=choice.needs_label,
             )
-        return cls(dataset, design, choice.resolved(design, settings), settings, resources)
+        choice = choice.resolved(design, settings, dataset.is_corpus)
+        scope = Scope(dataset, design, resources)
+        choice = replace(choice, listed={n: each.given(scope) for n, each in choice.listed.items()})
+        return cls(dataset, design, choice, settings, resources)
 
     @property
     def statistics(self) -> dict[str, Statistic]:

@@ -65,6 +65,10 @@ def _planned(
 ) -> list[Analysis]:
     """One analysis, or two if some scores take no contrast. The first orders the features."""
     design = build_design(dataset, given)
+    if dataset.is_corpus and not choice.listed and design.traits == Traits.COEFFICIENT:
+        choice = (
+            ScoreSelection.of("keyness,t", choice.by or None) if design.target.sides else choice
+        )
     alone = {n: each for n, each in choice.named.items() if design.kind not in each.supports}
     if not alone or design.kind != Traits.COEFFICIENT or design.target.sides is None:
         return [with_estimates(Analysis.of(dataset, design, choice, settings, resources))]

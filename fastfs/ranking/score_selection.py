@@ -1,11 +1,12 @@
 """Which scores a call computes, and which of them orders the result."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
 from fastfs._utils.types import Score
 from fastfs.design.design import Design, Traits
+from fastfs.design.target import Target
 from fastfs.errors import InputError, listing, unknown
 from fastfs.scores.function import UserFunction
 from fastfs.scores.statistic import Settings, Statistic
@@ -21,6 +22,11 @@ def split_column(name: str, known: dict[str, Statistic] = STATISTICS) -> tuple[s
         if score != name and score in known and known[score].has_p:
             return score, suffix
     return ALIASES.get(name, name), ""
+
+
+def for_corpus(usual: Sequence[str], classes: Target) -> list[str]:
+    """Keyness leads. The usual scores compare documents, so they need classes of several."""
+    return ["keyness", *usual] if (classes.sizes > 1).sum() > 1 else ["keyness"]
 
 
 @dataclass(frozen=True)
@@ -79,16 +85,23 @@ class ScoreSelection:
     def signed(self) -> bool:
         """Whether the direction of a two-group comparison shows in the result."""
         return not self.listed or any(
-            Traits.MANY not in each.supports for each in self.named.values()
+            each.signed or Traits.MANY not in each.supports for each in self.named.values()
         )
 
-    def resolved(self, design: Design, settings: Settings = Settings()) -> Self:  # noqa: B008
+    def resolved(
+        self,
+        design: Design,
+        settings: Settings = Settings(),  # noqa: B008
+        corpus: bool = False,
+    ) -> Self:
         """Fill in the defaults, and refuse scores that cannot test this design."""
         listed, known = self.listed, WITHIN_BATCHES if design.batches else STATISTICS
         fitting = [name for name, each in known.items() if design.traits in each.supports]
         if not listed:
             usual = DEFAULTS[design.kind][: 1 if Traits.COVARIATES in design.traits else None]
             able = [name for name in usual if name in fitting]
+            if corpus and "keyness" in fitting:
+                able = for_corpus(able, design.target)
             listed = {name: STATISTICS[name] for name in able or usual[:1]}
         choice = type(self)(listed, self.by or next(iter(listed)))
         named = {name: each.under(settings) for name, each in choice.named.items()}

@@ -1,7 +1,7 @@
 """Every built-in score, by name. Other packages ask here, and list no names of their own."""
 
 from fastfs.design.design import Traits
-from fastfs.scores import batches, cox, linear, moderated, presence, ranks
+from fastfs.scores import batches, cox, linear, moderated, presence, ranks, words
 from fastfs.scores.statistic import Statistic
 
 _ALL: tuple[type[Statistic], ...] = (
@@ -22,6 +22,8 @@ _ALL: tuple[type[Statistic], ...] = (
     presence.InformationGain,
     presence.BiNormalSeparation,
     presence.LogOdds,
+    words.Keyness,
+    words.WeightedLogOdds,
     cox.Cox,
     linear.Variance,
     linear.MeanDifference,

@@ -19,7 +19,8 @@ class ScoreOptions:
     scores: str | None = score_option(
         "A,B",
         "Any of t, welch, moderated_t, moderated_f, f, snr, r, spearman, auc, kruskal, "
-        "mi, stump, balanced_stump, chi2, info_gain, bns, log_odds, cox and variance.",
+        "mi, stump, balanced_stump, chi2, info_gain, bns, log_odds, keyness, weighted_log_odds, "
+        "cox and variance.",
     )
     by: str | None = score_option("SCORE", "Order by this score or its _p; else the first.")
     effect_sizes: bool = score_option(
@@ -89,7 +90,14 @@ class ScoreOptions:
         interval = ["mean_diff_low", "mean_diff_high"] * ("mean_diff" in ranking.scores)
         wanted = [
             *(lead, f"{lead}_p", f"{lead}_q", *adjusted, "perm_p", "maxt_p"),
-            *("mean_diff", *interval, "log_hazard"),
+            *(
+                "mean_diff",
+                *interval,
+                "log_hazard",
+                "log_ratio",
+                "count_positive",
+                "count_reference",
+            ),
             *(*ranking.scores, "doc_freq"),
         ]
         symbol = ["symbol"] * (ranking.symbols is not None and "symbol" not in wanted)

@@ -31,7 +31,7 @@ from fastfs.ranking.diagnostics import Flaws, diagnose, take_flaws
 from fastfs.ranking.markers.fold_changes import Filters, FoldChange, like_cells, scale_of_cells
 from fastfs.ranking.markers.result import Markers
 from fastfs.ranking.scale_advice import advise_on_scale
-from fastfs.ranking.score_selection import ScoreSelection
+from fastfs.ranking.score_selection import ScoreSelection, for_corpus
 from fastfs.ranking.table import ScoreTable
 from fastfs.scores.linear import GroupMeans, UnlistedMeans
 from fastfs.scores.statistic import Settings, Statistic
@@ -86,7 +86,7 @@ def markers(
         carries. If samples have lists of labels, or `y` is a table of 0 and 1 with a column for
         each label, each label is ranked against the samples that lack it.
     scores : str or list of str, default ("auc", "welch")
-        Any of `rank`'s scores for two groups.
+        Any of `rank`'s scores for two groups. For a corpus, ``keyness`` leads the default ones.
     by : str, optional
         The score, or its p-value, that orders the features. By default the first.
     reference : label or list of labels, optional
@@ -183,6 +183,8 @@ def markers(
     ):
         classes = MarkerGroups.of(dataset, y, groups, reference, targets)
         batches = None if batch is None else Batches.of(batch, dataset, conserved)
+        if scores is None and dataset.is_corpus and not batches:
+            choice = ScoreSelection.of(for_corpus(_DEFAULT_SCORES, classes.target), by)
         first = Design.of(dataset, classes.comparison(classes.chosen[0]), batches=batches)
         analysis = Analysis.of(dataset, first, choice, settings, resources)
         if batches:
@@ -193,7 +195,9 @@ def markers(
             extras = (GroupMeans(),)
         advise_on_scale(analysis)
         words = all(each.presence_only for each in statistics) and dataset.source is None
-        if filters.given or (not words and like_cells(dataset, resources.memory)):
+        words |= dataset.is_corpus and not any(each.needs_scale for each in statistics)
+        cells = not (words or dataset.is_corpus) and like_cells(dataset, resources.memory)
+        if filters.given or cells:
             scale = scale_of_cells(dataset, resources)
             extras = (*extras, changes := FoldChange(scale))
             filters.check(changes)

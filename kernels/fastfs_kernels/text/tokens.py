@@ -103,7 +103,7 @@ def split_characters(
         point, size, end = u64(text[at]), _ONE, text[at] == END
         if point >= u64(0x80) and not end:
             point, size = _decode(text, at)
-        space = end or (point < u64(len(is_space)) and is_space[point])
+        space = bool(end or (point < u64(len(is_space)) and is_space[point]))
         if by_word and space != after_space:
             out[written], written, count = _SPACE, written + _ONE, count + _ONE
             starts[count] = written
