@@ -4,6 +4,7 @@ import tempfile
 from pathlib import Path
 
 import h5py
+import hdf5plugin
 import numpy as np
 from scipy import stats
 
@@ -14,6 +15,11 @@ from benchmarks.harness import LONG, THREADS, Row, best_times, print_rows
 #: How the file is stored, with the floor. `chunks=True` is h5py's own choice.
 FILES = {
     "a gzip HDF5 file": ({"chunks": True, "compression": "gzip"}, 2),
+    "a Zstd HDF5 file": ({"chunks": True, **hdf5plugin.Zstd()}, 1.5),
+    "a Blosc HDF5 file": ({"chunks": True, **hdf5plugin.Blosc()}, 1.5),
+    "an LZF HDF5 file": ({"chunks": True, "compression": "lzf", "shuffle": True}, 1.5),
+    # Without shuffling, LZF cannot shrink these values, and stores them as they are.
+    "an unshuffled LZF file": ({"chunks": True, "compression": "lzf"}, 1.5),
     "an uncompressed chunked file": ({"chunks": True}, 1),
 }
 

@@ -6,6 +6,7 @@ import sys
 import zlib
 
 import h5py
+import hdf5plugin
 import numpy as np
 import pytest
 from scipy import sparse
@@ -39,7 +40,7 @@ def test_truncated(path, kept):
     refused(path, "truncated")
 
 
-@pytest.mark.parametrize("options", [{}, {"compression": "gzip"}, {"compression": "lzf"}])
+@pytest.mark.parametrize("options", [{}, {"compression": "gzip"}, {"compression": "szip"}])
 @pytest.mark.parametrize("read_first", [False, True])
 def test_truncated_or_rewritten_while_open(path, options, read_first):
     for change in (lambda: os.truncate(path, 0), lambda: path.write_bytes(bytes(20_000))):
@@ -64,6 +65,20 @@ def test_one_flipped_bit(path, options):
     content[place] ^= 4
     path.write_bytes(content)
     refused(path, "corrupt")
+
+
+@pytest.mark.parametrize("codec", [{"compression": "lzf"}, hdf5plugin.Zstd(), hdf5plugin.Blosc()])
+@pytest.mark.parametrize("damage", ["cut", "stub", "overwritten", "shorter", "longer"])
+@pytest.mark.parametrize("rows", [16, 320])
+def test_damaged_chunks_of_other_codecs(path, codec, damage, rows):
+    values, height = np.ones((rows, 16), "f4"), {"shorter": 15, "longer": 17}.get(damage, 16)
+    with h5py.File(path, "w") as file:
+        other = file.create_dataset("other", data=np.ones((height, 16), "f4"), chunks=True, **codec)
+        chunk = other.id.read_direct_chunk((0, 0))[1]
+        damaged = {"cut": chunk[:-3], "stub": chunk[:3], "overwritten": b"\xff" * len(chunk)}
+        node = file.create_dataset("X", data=values, chunks=(16, 16), **codec)
+        node.id.write_direct_chunk((0, 0), damaged.get(damage, chunk))
+    refused(path, "corrupt.*chunk")
 
 
 @pytest.mark.parametrize("length", [100, 1020, 1028, 5000])
@@ -125,7 +140,7 @@ def test_missing_plugin(path):
 
 
 def test_plugins_load_when_needed(path):
-    write(path, **pytest.importorskip("hdf5plugin").Zstd())
+    write(path, **hdf5plugin.Zstd())
     script = "import fastfs, sys; print(fastfs.open(sys.argv[1]).read()[1, 2].item())"
     assert float(subprocess.check_output([sys.executable, "-c", script, path])) == VALUES[1, 2]
 

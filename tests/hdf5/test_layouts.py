@@ -2,11 +2,13 @@
 
 import multiprocessing
 import pickle
+import sys
 import tracemalloc
 import zlib
 from concurrent.futures import ThreadPoolExecutor
 
 import h5py
+import hdf5plugin
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -134,7 +136,7 @@ def test_nothing_written(tmp_path, options):
 @pytest.mark.parametrize(
     "options",
     [
-        {"compression": "lzf", "chunks": (2, 3)},
+        {"compression": "szip", "chunks": (8, 8)},
         {"scaleoffset": 0},
         {"file_options": {"userblock_size": 512}},
         {"file_options": {"userblock_size": 512}, "chunks": (8, 8)},
@@ -144,10 +146,30 @@ def test_left_to_h5py(tmp_path, options):
     np.testing.assert_array_equal(load(write(tmp_path / "x.h5", **options), is_raw=False), VALUES)
 
 
-@pytest.mark.parametrize("name", ["Blosc", "Zstd"])
-def test_plugins(tmp_path, name):
-    plugin = getattr(pytest.importorskip("hdf5plugin"), name)()
-    np.testing.assert_array_equal(load(write(tmp_path / "x.h5", **plugin), is_raw=False), VALUES)
+@pytest.mark.parametrize(
+    "codec",
+    [
+        {"compression": "lzf"},
+        hdf5plugin.Zstd(),
+        hdf5plugin.Blosc(),
+        hdf5plugin.Blosc("zstd", shuffle=hdf5plugin.Blosc.BITSHUFFLE),
+        hdf5plugin.Blosc("snappy"),
+        hdf5plugin.LZ4(),
+    ],
+)
+@pytest.mark.parametrize("more", [{}, {"shuffle": True, "fletcher32": True}])
+@pytest.mark.parametrize("chunks", [(9, 20), (100, 150)])
+def test_codecs(tmp_path, codec, more, chunks):
+    values = np.tile(VALUES, (3, 3))
+    values.view("u4")[:20] = np.random.default_rng(0).integers(0, 2**30, (20, 159))  # Cannot shrink.
+    path = write(tmp_path / "x.h5", values, chunks=chunks, **codec, **more)
+    np.testing.assert_array_equal(load(path, is_raw=codec != hdf5plugin.LZ4()), values)
+
+
+def test_lzf_without_imagecodecs(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "imagecodecs", None)
+    path = write(tmp_path / "x.h5", compression="lzf")
+    np.testing.assert_array_equal(load(path, is_raw=False), VALUES)
 
 
 def test_type_with_padding_bits(tmp_path):
@@ -204,7 +226,7 @@ def test_file_replaced_or_deleted_under_an_open_handle(tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
-@pytest.mark.parametrize("compression", ["gzip", "lzf"])
+@pytest.mark.parametrize("compression", ["gzip", "szip"])
 def test_threads_forks_and_pickles(tmp_path, compression):
     with fastfs.open(write(tmp_path / "x.h5", chunks=(4, 4), compression=compression)) as dataset:
         with ThreadPoolExecutor(4) as pool:
@@ -243,7 +265,7 @@ def test_sparse_group(tmp_path, format, options):
 
 
 @pytest.mark.parametrize("chunks", [None, (2, 2), (64, 64), (400, 300), (400, 1), (1, 600)])
-@pytest.mark.parametrize("filters", [FILTERS[0], FILTERS[-1], {"compression": "lzf"}])
+@pytest.mark.parametrize("filters", [FILTERS[0], FILTERS[-1], {"compression": "lzf", "shuffle": True}, {"scaleoffset": 3}])
 def test_a_read_holds_no_more_than_it_declares(tmp_path, chunks, filters):
     values = np.random.default_rng(0).random((400, 600), "f4")[: 40 if chunks == (2, 2) else None]
     options = {"chunks": chunks, **filters} if chunks else {}

@@ -174,17 +174,25 @@ class RawReader:
         staging = np.empty(np.diff(bounds).max(initial=0), np.uint8).data
         places = (edges[:-1] - bounds[np.arange(len(sizes)) // fetched]).tolist()
         starts, lengths, skipped = positions.tolist(), sizes.tolist(), masks.tolist()
-        decode = self._pipeline.decode
+        decode, whole = self._pipeline.decode, self._chunk_bytes
+        encoded = ((masks != self._pipeline.all_skipped) | (sizes != whole)).tolist()
+        decoded = np.empty(min(step, len(sizes)) * whole * any(encoded) * (step > 1), np.uint8).data
         for first in range(0, len(starts), step):
             batch = slice(first, first + step)
             if first % fetched == 0:
                 ahead = slice(first, first + fetched)
                 self._file.read_packed(starts[ahead], lengths[ahead], staging)
-            values: Bytes = staging[places[first] :][: len(starts[batch]) * self._chunk_bytes]
-            if self._filtered:
-                stored = zip(places[batch], lengths[batch], skipped[batch], strict=True)
-                chunks = [decode(staging[at : at + size], mask) for at, size, mask in stored]
-                values = chunks[0] if len(chunks) == 1 else bytearray().join(chunks)
+            stored, length = staging[places[first] :], len(starts[batch]) * whole
+            values: Bytes
+            if not any(encoded[batch]):
+                values = stored[:length]
+            elif step == 1:
+                values = decode(stored[: lengths[first]], skipped[first])
+            else:
+                values, slots = decoded[:length], range(0, length, whole)
+                chunks = zip(slots, places[batch], lengths[batch], skipped[batch], strict=True)
+                for slot, at, size, mask in chunks:
+                    decode(staging[at : at + size], mask, decoded[slot : slot + whole])
             _place(values, self._chunk, tops[batch], lefts[batch], out)
 
 
