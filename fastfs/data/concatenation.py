@@ -46,6 +46,7 @@ class Stacked(Matrix):
         self.read_copies = 1 + max(p.read_copies + (p.dtype != self.dtype) for p in parts)
         self.read_copies += 2 * (bool(offsets) and not sparse)
         self.scratch = max(part.scratch for part in parts)
+        self.least_gap = max(part.least_gap for part in parts)
 
     def read(self, rows: slice, columns: slice) -> Block:
         blocks = []

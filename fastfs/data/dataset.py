@@ -8,8 +8,10 @@ import numpy as np
 
 from fastfs._utils.types import Array, Block, FilePath, Frame, Label, Names, Selection
 from fastfs.data.blocks import frozen, to_dense
-from fastfs.data.categories import COLLECTIONS, Categories, holds_lists
+from fastfs.data.categories import COLLECTIONS
+from fastfs.data.conditions import Condition, having, meeting
 from fastfs.data.foreign import is_pandas
+from fastfs.data.kept_rows import reading_only
 from fastfs.data.matrix import Matrix
 from fastfs.data.names import as_names, fold_case, positions
 from fastfs.data.scale import COUNTS, Scale, guess_scale, sample_values
@@ -82,7 +84,7 @@ class Dataset:
         """
         _check_names(sample_names, feature_names, matrix.shape, origin)
         self.matrix = matrix
-        #: The rows of `matrix` that this view keeps, ascending; None for all.
+        #: The rows of `matrix` that this view keeps, ascending; None for all. Others may read as 0.
         self.rows: Array | None = None
         #: What the rows are called if they have no names and were reordered.
         self._numbers: Array | None = None
@@ -260,31 +262,44 @@ class Dataset:
             return block[rows]
         return block.copy() if matrix.resident or matrix.sparse else block
 
-    def where(self, column: str, values: Label | Iterable[Label]) -> Self:
-        """Keep the samples whose annotation has a given value.
+    def where(
+        self, column: str | Iterable[str], values: Label | Iterable[Label] | None = None
+    ) -> Self:
+        """Keep the samples that meet a condition. Parts of a file that hold none are never read.
 
         Parameters
         ----------
-        column : str
-            The annotation.
-        values : object or list
+        column : str or list of str
+            A condition, as "age>=50" or "tissue=liver,lung", with =, !=, <, <=, > or >=. Of a list
+            all must hold, but of several = for one column any will do. A missing value meets
+            only "age=NA". With `values`, the name of the annotation.
+        values : object or list, optional
             The value, or several of which any will do.
 
         Returns
         -------
         Dataset
             A view. Nothing is read.
+
+        Examples
+        --------
+        >>> import fastfs, numpy as np, pandas as pd
+        >>> sheet = pd.DataFrame({"age": [71, 45, 60], "tissue": ["lung", "lung", "skin"]})
+        >>> data = fastfs.open(np.eye(3)).with_annotations(sheet)
+        >>> data.where("age>=50").where("tissue", ["lung"]).shape
+        (1, 3)
         """
-        if not isinstance(values, Iterable) or isinstance(values, str | bytes):
-            values = [values]
-        cells, owners = self.annotation(column), np.arange(self.shape[0])
-        if holds_lists(cells):
-            lists = [list(c) if isinstance(c, COLLECTIONS) else [c] for c in cells.tolist()]
-            cells = np.fromiter((item for items in lists for item in items), object)
-            owners = owners.repeat([len(items) for items in lists])
-        found = Categories.of(cells, column)
-        codes = [found.index(value) for value in values]
-        return self.take_samples(np.unique(owners[np.isin(found.codes, codes)]))
+        whole = self._view(rows=None)  # A value that only this view lacks is no slip.
+        if values is None:
+            texts = column if isinstance(column, COLLECTIONS) else [column]
+            conditions = [Condition.of(text, self.annotation_names) for text in texts]
+            if not conditions:
+                return self
+            keep = meeting(conditions, whole.annotation)
+        else:
+            several = isinstance(values, Iterable) and not isinstance(values, str | bytes)
+            keep = having(whole.annotation(column), column, values if several else [values])  # type: ignore[arg-type]
+        return self.take_samples(keep if self.rows is None else keep[self.rows])
 
     def spread_codes(self, codes: Array) -> Array:
         """Codes of the samples as codes of the rows of `matrix`, with -1 outside the view."""
@@ -316,7 +331,7 @@ class Dataset:
         view.raw = self.raw and self.raw.take_samples(places)
         view.all_features = self.all_features and self.all_features.take_samples(places)
         if (rows[1:] > rows[:-1]).all():
-            view.rows = rows
+            view.matrix, view.rows = reading_only(self.matrix, rows), rows
             return view
         view.matrix, view.rows = SampleSelection(self.matrix, rows), None
         view._numbers = rows if self._numbers is None else self._numbers[rows]

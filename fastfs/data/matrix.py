@@ -69,6 +69,8 @@ class Matrix(ABC):
     read_copies: float = 1.0
     #: The bytes that `read` holds besides, whatever the size of the block: a chunk being inflated.
     scratch: int = 0
+    #: The fewest values between two rows that are worth skipping, at the price of another read.
+    least_gap: int = 1 << 16
 
     @property
     def sparse(self) -> bool:

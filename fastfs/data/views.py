@@ -10,7 +10,7 @@ from fastfs.data.blocks import compressed, stack, to_dense, transposed
 from fastfs.data.matrix import CompressedMatrix, Matrix, split_by_weight
 
 
-class _View(Matrix):
+class View(Matrix):
     """Starts out with the shape and layout of its source."""
 
     def __init__(self, source: Matrix) -> None:
@@ -18,12 +18,13 @@ class _View(Matrix):
         self.shape, self.dtype, self.grain = source.shape, source.dtype, source.grain
         self.by_rows, self.offsets, self.on_disk = source.by_rows, source.offsets, source.on_disk
         self.read_copies, self.scratch = source.read_copies, source.scratch
+        self.least_gap = source.least_gap
 
     def describe(self) -> str:
         return self.source.describe()
 
 
-class Transposed(_View):
+class Transposed(View):
     """For files that hold features in rows."""
 
     def __init__(self, source: Matrix) -> None:
@@ -40,7 +41,7 @@ class Transposed(_View):
         return f"{self.source.describe()}, features in rows"
 
 
-class RowValues(_View):
+class RowValues(View):
     """CSR with all of a row's entries in one column. Its indices, most of a file, are not read."""
 
     source: CompressedMatrix
@@ -56,7 +57,7 @@ class RowValues(_View):
         return compressed(values, indices, offsets - offsets[0], shape, by_rows=True)
 
 
-class FeatureSubset(_View):
+class FeatureSubset(View):
     """Some features of a matrix, given as ascending indices."""
 
     #: The fewest and the most cells (or stored values) of the source that are read at a time.
@@ -98,7 +99,7 @@ class FeatureSubset(_View):
         return self.source.read(rows, span)[:, features - span.start]
 
 
-class SampleSelection(_View):
+class SampleSelection(View):
     """Samples of a matrix in any order, repeats included."""
 
     #: Up to this many cells, a column of chunks is read as one, so that no chunk is read twice.
@@ -135,7 +136,7 @@ def select_features(source: Matrix, features: Array) -> Matrix:
     return source if len(features) == source.shape[1] else FeatureSubset(source, features)
 
 
-class Mapped(_View):
+class Mapped(View):
     """A matrix with `function(block, rows, columns)` applied to each block as it is read.
 
     The function returns a new block of the same shape, and must pickle to run under Dask.

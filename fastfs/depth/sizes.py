@@ -10,6 +10,7 @@ from fastfs.data.blocks import frozen, is_sparse, to_dense
 from fastfs.data.dataset import Dataset
 from fastfs.data.entries import axis_sums, values_of
 from fastfs.data.feature_types import gene_mask
+from fastfs.data.kept_rows import every_row, reading_only
 from fastfs.data.matrix import CompressedMatrix
 from fastfs.data.views import RowValues
 from fastfs.engine.maps import map_rows, map_tiles
@@ -37,9 +38,9 @@ def only_genes(dataset: Dataset) -> Dataset:
 
 def sample_totals(dataset: Dataset, resources: Resources) -> Array:
     """Each sample's total. Values that cannot be counts are an error."""
-    sums, matrix, read = np.zeros((2, dataset.shape[0])), dataset.matrix, dataset
+    sums, matrix, read = np.zeros((2, dataset.shape[0])), every_row(dataset.matrix), dataset
     if isinstance(matrix, CompressedMatrix) and matrix.by_rows and matrix.on_disk:
-        read = dataset.with_matrix(RowValues(matrix))
+        read = dataset.with_matrix(reading_only(RowValues(matrix), dataset.rows))
     for samples, _, part in map_tiles(read, sum_counts, resources, COUNTING, "Library sizes"):
         sums[:, samples] += part
     sizes, unusable = sums

@@ -161,7 +161,9 @@ def test_left_to_h5py(tmp_path, options):
 @pytest.mark.parametrize("chunks", [(9, 20), (100, 150)])
 def test_codecs(tmp_path, codec, more, chunks):
     values = np.tile(VALUES, (3, 3))
-    values.view("u4")[:20] = np.random.default_rng(0).integers(0, 2**30, (20, 159))  # Cannot shrink.
+    values.view("u4")[:20] = np.random.default_rng(0).integers(
+        0, 2**30, (20, 159)
+    )  # Cannot shrink.
     path = write(tmp_path / "x.h5", values, chunks=chunks, **codec, **more)
     np.testing.assert_array_equal(load(path, is_raw=codec != hdf5plugin.LZ4()), values)
 
@@ -265,7 +267,10 @@ def test_sparse_group(tmp_path, format, options):
 
 
 @pytest.mark.parametrize("chunks", [None, (2, 2), (64, 64), (400, 300), (400, 1), (1, 600)])
-@pytest.mark.parametrize("filters", [FILTERS[0], FILTERS[-1], {"compression": "lzf", "shuffle": True}, {"scaleoffset": 3}])
+@pytest.mark.parametrize(
+    "filters",
+    [FILTERS[0], FILTERS[-1], {"compression": "lzf", "shuffle": True}, {"scaleoffset": 3}],
+)
 def test_a_read_holds_no_more_than_it_declares(tmp_path, chunks, filters):
     values = np.random.default_rng(0).random((400, 600), "f4")[: 40 if chunks == (2, 2) else None]
     options = {"chunks": chunks, **filters} if chunks else {}

@@ -61,7 +61,7 @@ def _about_matrix(dataset: "Dataset") -> Iterator[tuple[str, str]]:
     matrix, (height, width) = dataset.matrix, dataset.shape
     yield "shape", f"{counted(height, 'sample')} × {counted(width, 'feature')}"
     yield "values", matrix.dtype.name
-    if matrix.offsets is not None:
+    if matrix.offsets is not None and dataset.rows is None:
         stored = int(matrix.offsets[-1])
         yield "stored", f"{stored:,} ({stored / matrix.shape[0] / width:.2%} of the cells)"
     yield "layout", matrix.describe()

@@ -109,8 +109,7 @@ class SourceOptions:
     label_pattern: str | None = _data("REGEX", "Take the label out of each sample's name.")
     label_from: str | None = _data("COLUMN", "Search this annotation with --label-pattern.")
     where: list[str] | None = _data(
-        "COLUMN=VALUE",
-        "Keep only these samples. Repeat it for more columns, or more values of one.",
+        "CONDITION", "Keep only these samples, as tissue=liver,lung or 'age>=50'. Repeatable."
     )
     key: str | None = _data("NAME", "The HDF5 dataset, layer, genome or Excel sheet.")
     features_in: str | None = _data("AXIS", "Whether features are in rows or columns.")
@@ -152,19 +151,18 @@ class SourceOptions:
         self, *columns: str | None, resources: ResourceOptions | None = None
     ) -> Iterator["Dataset"]:
         """The data, narrowed by --where. `columns` are annotations that the command will use."""
+        from fastfs.data.conditions import Condition
         from fastfs.io.inputs import opened
 
-        conditions = self._conditions()
+        tested = [Condition.of(text, ()).column for text in self.where or ()]
         with (
             self._read(resources.keywords() if resources else {}) as whole,
-            opened(whole, *columns, *conditions) as dataset,
+            opened(whole, *columns, *tested) as dataset,
         ):
             if not gc.isenabled():  # As `main` leaves it while the libraries load.
                 gc.freeze()
                 gc.enable()
-            for column, values in conditions.items():
-                dataset = dataset.where(column, values)
-            yield dataset
+            yield dataset.where(self.where or [])
 
     def _read(self, run_options: dict[str, Any]) -> Any:
         words = self.words.keywords()
@@ -192,15 +190,6 @@ class SourceOptions:
             return fastfs.open_text(self.data[0], **words, **common, **run_options)
         common |= {n: value for n, value in run_options.items() if n != "progress"}
         return fastfs.open(self.data if several else self.data[0], **layout, **common)
-
-    def _conditions(self) -> dict[str, list[str]]:
-        conditions: dict[str, list[str]] = {}
-        for condition in self.where or ():
-            column, equals, value = condition.partition("=")
-            if not equals:
-                raise InputError(f"--where takes COLUMN=VALUE, not {condition!r}.")
-            conditions.setdefault(column.strip(), []).append(value)
-        return conditions
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -77,6 +77,7 @@ class Hdf5Array(Matrix):
         self.scratch += GAP_BYTES
         if self.is_remote:
             tall, wide = self._worth_a_request(itemsize)
+            self.least_gap = remote.LEAST_GAP
         self.grain = (min(tall, self.shape[0]), min(wide, self.shape[1]))
         self.read_copies = 1.5 + (self.dtype != self._stored_dtype) + _BYTES_PER_CHUNK / chunk_bytes
         self.read_copies += remote.COPIES * self.is_remote

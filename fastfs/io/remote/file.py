@@ -16,6 +16,8 @@ _GAP_BYTES = 1 << 16
 _AT_A_TIME = 16
 #: A read holds its bytes so many times: as they arrive, joined, and in their target.
 COPIES = 3
+#: So many values arrive in about the time that a request takes to start.
+LEAST_GAP = 1 << 19
 
 
 class RemoteFile:

@@ -76,6 +76,9 @@ class StoredSparseMatrix(CompressedMatrix):
         self.scratch = values.scratch + indices.scratch
         self.read_copies += indices.dtype.itemsize > 4
         self.read_copies += values.copies + remote.COPIES / 2 * values.array.is_remote
+        # A shorter gap could lie within a chunk, which would then be read twice.
+        chunks = (vector.array.grain[0] for vector in self._vectors)
+        self.least_gap = max(values.array.least_gap, *chunks)
         self.path, self._layout = values.array.path, values.array.layout
 
     def describe(self) -> str:

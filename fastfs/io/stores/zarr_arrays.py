@@ -14,6 +14,7 @@ from fastfs.data.matrix import Matrix
 from fastfs.errors import InputError, optional_import
 from fastfs.io.damage import changed_error, damaged_error, reading, stamp_of
 from fastfs.io.hdf5.raw import as_rectangle
+from fastfs.io.remote.file import LEAST_GAP
 from fastfs.io.remote.url import Url
 from fastfs.io.stores.detection import ZARR_METADATA, zarr_root_in_zip
 from fastfs.io.stores.nodes import Node
@@ -85,6 +86,7 @@ class ZarrArray(Matrix):
             self._witness = next(filter(Path.is_file, names), None)
         self.is_remote = isinstance(getattr(node.store, "url", None), Url)
         if self.is_remote:
+            self.least_gap = LEAST_GAP
             name = "zarr.json" if node.metadata.zarr_format == 3 else ".zarray"
             self._witness = node.store.url / f"{node.path}/{name}".lstrip("/")
         self._stamp, self._closed = self._stamp_now(), False
