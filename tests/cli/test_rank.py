@@ -65,6 +65,8 @@ def test_where_takes_any_value_of_a_column_and_all_columns(fastfs_cli, study):
     line = "rank genes.tsv --samples sheet.csv --label age --where site=x --where site=z"
     assert set(fastfs_cli(line).table["n"]) == {16}
     assert set(fastfs_cli(line, "--where", "group=case").table["n"]) == {8}
+    kept = len(study[1].query("site != 'y' and age >= 40"))
+    assert set(fastfs_cli(line, "--where", "age>=40", "--where", "site!=y").table["n"]) == {kept}
 
 
 def test_label_and_covariate_in_the_table_are_not_features(fastfs_cli, study):

@@ -125,7 +125,7 @@ def test_sharded_zarr_and_chunks_of_zeros(http_server, tmp_path):
 
 
 @pytest.mark.parametrize("layout", [{}, {"chunks": (20, 100)}], ids=str)
-@pytest.mark.parametrize("score", ["t", "auc"])
+@pytest.mark.parametrize("score", ["t", pytest.param("auc", marks=pytest.mark.slow)])
 def test_a_scan_reads_once_in_few_requests_within_its_budget(http_server, tmp_path, layout, score):
     values = np.random.default_rng(1).normal(size=(2000, 3000)).astype("f4")
     labels, path = np.arange(2000) % 2, plain(tmp_path / "x.h5", values, **layout)
@@ -151,7 +151,7 @@ def test_requests_go_several_at_a_time(http_server, tmp_path):
         assert_array_equal(data.read(), values)
 
 
-@pytest.mark.parametrize("name", ["x.h5ad", "x.zarr"])
+@pytest.mark.parametrize("name", ["x.h5ad", pytest.param("x.zarr", marks=pytest.mark.slow)])
 def test_a_failed_request_is_made_again(http_server, tmp_path, name):
     path, seen, faults = cells(tmp_path / name), set(), itertools.cycle(["drop", "cut", 503, 429])
 
@@ -164,7 +164,7 @@ def test_a_failed_request_is_made_again(http_server, tmp_path, name):
     assert_like_the_file(http_server.url(path), path)
 
 
-@pytest.mark.parametrize("name", ["x.h5ad", "x.zarr"])
+@pytest.mark.parametrize("name", ["x.h5ad", pytest.param("x.zarr", marks=pytest.mark.slow)])
 def test_a_connection_that_is_lost_at_any_point_is_named(http_server, tmp_path, name):
     url = http_server.url(cells(tmp_path / name)).replace("//", "//me:hush@") + SIGNED
 
@@ -177,6 +177,15 @@ def test_a_connection_that_is_lost_at_any_point_is_named(http_server, tmp_path, 
         http_server.reset()
         http_server.fault = lambda request, good=good: http_server.requests >= good and "drop"
         refusal(r"read http://127\.0\.0\.1:\d+/x\..*connection failed 3 times", read)
+
+
+def test_a_read_through_h5py_names_a_lost_connection_too(http_server, tmp_path):
+    tall = np.tile(VALUES, (10, 1))
+    with fastfs.open(http_server.url(plain(tmp_path / "x.h5", tall, compression="szip"))) as data:
+        http_server.fault = lambda request: "cut"
+        refusal("connection failed", data.read)
+        http_server.fault = lambda request: None
+        assert_array_equal(data.read(), tall)
 
 
 def test_a_server_that_ignores_ranges(http_server, tmp_path):
