@@ -8,32 +8,40 @@ import numpy as np
 from fastfs._utils.types import Array, Columns, Covariates, Data, FeatureCount, PerSample
 from fastfs.engine.blas import blas_threads
 from fastfs.engine.resources import Resources
-from fastfs.errors import counted, real_number, warn
+from fastfs.errors import InputError, counted, real_number, warn
+from fastfs.learners.encoding import MISSING, NUMBER, Encoding
 from fastfs.learners.training_set import TrainingSet
-from fastfs.select.base import Comparing
+from fastfs.select.base import Comparing, refuse_infinite
 from fastfs.select.embedded.lasso.features import Standardised
+from fastfs.select.embedded.lasso.groups import Groups
 from fastfs.select.embedded.lasso.loss import Loss
 from fastfs.select.embedded.lasso.working_set import LassoPath
 from fastfs.select.ties import best_first
+from fastfs.summaries.feature_moments import feature_moments
 
 
 @dataclass(eq=False, repr=False)
 class Lasso(Comparing):
-    """Keeps the features of an L1-penalised linear or logistic regression (Tibshirani).
+    """Keeps the features of a linear or logistic regression with a lasso or elastic net penalty.
 
     The model is linear for a continuous target, logistic for two classes and multinomial for
-    more. Features are standardised, and a missing value counts as its feature's mean. Only a
-    working set of features is in memory: the rest are scanned until none breaks the conditions
-    for an optimum, so the solution is that of the whole lasso. Of identical features it keeps
-    the first.
+    more. Features are standardised. A category enters or leaves as a whole, under a group penalty.
+    A gap counts as its feature's mean, and a feature also enters if its being missing predicts the
+    target. Only a working set of features is in memory: the rest are scanned until none breaks the
+    conditions for an optimum, so the solution is that of the whole problem.
 
     Parameters
     ----------
-    k : int or "all", default 10
+    k : int, "auto" or "all", default 10
         Keep the first `k` features to enter the model as the penalty falls.
     alpha : float, optional
         Keep the features that are active at this penalty instead; `k` is then ignored. It is the
-        `alpha` of scikit-learn's `Lasso`, or 1 / (`C` × samples) of its `LogisticRegression`.
+        `alpha` of scikit-learn's `ElasticNet`, or 1 / (`C` × samples) of its `LogisticRegression`.
+    l1_ratio : float, default 1.0
+        The lasso's share of the penalty, as in scikit-learn; the rest is a ridge. At 1, the first
+        of identical features stands for all. Below it, correlated features are kept together.
+    cv : int, float, splitter or list of pairs, optional
+        The folds that choose `k` if it is "auto".
     memory : str or float, default "1GB"
         The budget for working memory. It must hold all samples of the features that are kept.
     positive, reference, target, normalize, threads, progress
@@ -46,7 +54,11 @@ class Lasso(Comparing):
         first.
     coef_ : ndarray of shape (n_features,), or (n_classes, n_features) for three or more classes
         The coefficients of the standardised features at `alpha_`. A feature that entered may have
-        gone back to zero. Of two classes, a positive coefficient favours `positive_`.
+        gone back to zero. Of two classes, a positive coefficient favours `positive_`. A category
+        has the standard deviation of its effect, with the second level's sign if there are two.
+    effects_ : dict
+        What a level or a gap adds to the linear predictor, under a name such as "town=Leeds" or
+        "age is missing", with a list for three or more classes. Those left out add nothing.
     intercept_ : float, or ndarray of shape (n_classes,)
         The intercept, with features and covariates at their means.
     alpha_ : float
@@ -58,6 +70,10 @@ class Lasso(Comparing):
     ----------
     - Tibshirani (1996). Regression shrinkage and selection via the lasso. J R Stat Soc B 58,
       267-288.
+    - Zou and Hastie (2005). Regularization and variable selection via the elastic net. J R Stat
+      Soc B 67, 301-320.
+    - Yuan and Lin (2006). Model selection and estimation in regression with grouped variables.
+      J R Stat Soc B 68, 49-67.
 
     Examples
     --------
@@ -69,6 +85,8 @@ class Lasso(Comparing):
 
     k: FeatureCount = 10
     alpha: float | None = None
+    l1_ratio: float = 1.0
+    _takes_categories = True
 
     def fit(
         self,
@@ -76,6 +94,7 @@ class Lasso(Comparing):
         y: "PerSample | None" = None,
         sample_weight: "PerSample | None" = None,
         covariates: "Covariates | None" = None,
+        groups: "PerSample | None" = None,
     ) -> Self:
         """Choose the features.
 
@@ -88,12 +107,14 @@ class Lasso(Comparing):
         covariates : array, DataFrame, str or list of str, optional
             Kept in the model with no penalty, such as age or batch. The features chosen are then
             those that add to them.
+        groups : array or str, optional
+            Samples that share a group, such as a patient, share their fold under ``k="auto"``.
 
         Returns
         -------
         self
         """
-        return self._fit(X, y, sample_weight=sample_weight, covariates=covariates)
+        return self._fit(X, y, sample_weight=sample_weight, covariates=covariates, groups=groups)
 
     def first_picks(self, k: int) -> Array | None:
         return self.order_[:k] if self.alpha is None else self.order_
@@ -101,8 +122,15 @@ class Lasso(Comparing):
     def details(self) -> Columns:
         kept = self.coef_[..., self.order_]
         if kept.ndim == 1:
-            return {"coef": kept}
-        return {f"coef_{name}": row for name, row in zip(self._classes, kept, strict=True)}
+            columns = {"coef": kept}
+        else:
+            columns = {f"coef_{name}": row for name, row in zip(self._classes, kept, strict=True)}
+        by_gaps = np.isin(self.order_, self._by_gaps)
+        return columns | {"gaps_matter": by_gaps} if by_gaps.any() else columns
+
+    @property
+    def _chooses_k(self) -> bool:
+        return self.alpha is None and super()._chooses_k
 
     def _select(self, data: TrainingSet, resources: Resources) -> Array:
         # The products are too small to share, and BLAS's threads would spin on our cores.
@@ -112,30 +140,62 @@ class Lasso(Comparing):
     def _solve(self, data: TrainingSet, resources: Resources) -> Array:
         alpha = None if self.alpha is None else real_number("alpha", self.alpha, 0)
         k = self._resolve_k() if alpha is None else 0
+        if (l1_ratio := real_number("l1_ratio", self.l1_ratio, 0)) > 1:
+            raise InputError(f"l1_ratio must be above 0 and at most 1, not {self.l1_ratio!r}.")
         weights = np.ones(len(data.y)) if data.weights is None else data.weights
         loss = Loss.of(data.y, len(data.classes), weights)
         scanning = resources.halved()
-        features = Standardised(data.dataset, data.weights, scanning)
-        fit = LassoPath(features, _unpenalised_columns(data.covariates, loss), loss, scanning)
+        moments = feature_moments(data.dataset, scanning)
+        refuse_infinite(data.dataset, moments.squares[0])
+        encoding = Encoding.of(
+            data.dataset, scanning, data.weights, moments=moments, every_level=True
+        )
+        groups = Groups.of(encoding)
+        columns = Standardised(
+            encoding.applied(data.dataset, scanning),
+            data.weights,
+            scanning,
+            moments if encoding.plain else None,
+            (groups.widths > 1).repeat(groups.widths),
+        )
+        # The path's alpha is that of the L1 term alone, for a target in standard units.
+        unit, ridge = loss.unit / l1_ratio, loss.unit * (1 - l1_ratio) / l1_ratio
+        terms = _unpenalised_columns(data.covariates, loss)
+        fit = LassoPath(columns, groups, terms, loss, ridge, scanning)
         if alpha is None:
             order = fit.follow_path(k)
         else:
-            fit.solve_at(alpha / loss.unit)
+            fit.solve_at(alpha / unit)
 
-        terms, coef = fit.coef[0], fit.coef[fit.free :]
-        active = np.flatnonzero(coef.any(1))
-        if len(data.classes) > 2:  # A shift of all classes' coefficients changes no probability.
-            coef[active] -= np.median(coef[active], axis=1, keepdims=True)
-        intercept = (terms + features.offsets @ coef) * loss.unit + loss.centre
+        self.alpha_ = fit.alpha * unit if alpha is None else alpha
+        coef = fit.coef[fit.free :] * loss.unit
+        if len(data.classes) > 2 and not ridge:  # A shift of all classes changes no probability.
+            lone = groups.starts[(groups.widths == 1) & coef[groups.starts].any(1)]
+            coef[lone] -= np.median(coef[lone], axis=1, keepdims=True)
+        intercept = fit.coef[0] * loss.unit + columns.offsets @ coef + loss.centre
+        self._keep_model(data, groups.by_feature(coef, moments.mean[0]), intercept)
+        self._keep_effects(data, encoding, coef * columns.scale[:, None])
+        if alpha is None:
+            sizes = fit.sizes.reshape(len(groups.starts), -1).max(1)
+            varies = groups.norms(columns.scale) > 0
+            return _pad_to_k(order, k, groups.largest(np.where(varies, sizes, np.nan)))
+        strengths = groups.largest(groups.norms(coef).max(1))
+        active = np.flatnonzero(strengths)
+        return np.asarray(active[best_first(strengths[active])])
+
+    def _keep_model(self, data: TrainingSet, coef: Array, intercept: Array) -> None:
         many = len(data.classes) > 2
-        self.coef_ = coef.T.copy() if many else coef[:, 0] * loss.unit
+        self.coef_ = coef.T.copy() if many else coef[:, 0]
         self.intercept_ = intercept - intercept.mean() if many else float(intercept[0])
-        self.alpha_ = fit.alpha * loss.unit if alpha is None else alpha
         self._classes = data.classes
         self.positive_ = data.classes[1] if len(data.classes) == 2 else None
-        if alpha is not None:
-            return np.asarray(active[best_first(np.abs(coef[active]).max(1))])
-        return _pad_to_k(order, k, np.where(features.scale > 0, fit.gradient_sizes, np.nan))
+
+    def _keep_effects(self, data: TrainingSet, encoding: Encoding, slopes: Array) -> None:
+        marks = np.flatnonzero((encoding.kinds != NUMBER) & slopes.any(1))
+        names = encoding.names(data.dataset) if len(marks) else []
+        effects = slopes if len(data.classes) > 2 else slopes[:, 0]
+        self.effects_ = {names[mark]: effects[mark].tolist() for mark in marks}
+        self._by_gaps = encoding.features[marks[encoding.kinds[marks] == MISSING]]
 
 
 def _unpenalised_columns(covariates: Array | None, loss: Loss) -> Array:

@@ -1,43 +1,45 @@
 """The standardised features, which are never formed: only scanned, or read a few at a time."""
 
-from functools import partial
-
 import numpy as np
 from scipy import sparse
 
 from fastfs._utils.types import Array, Block
 from fastfs.data.dataset import Dataset
-from fastfs.data.entries import axis_sums, fill_missing, per_entry, values_of
-from fastfs.data.views import Mapped
+from fastfs.data.entries import axis_sums, per_entry, values_of
 from fastfs.engine.centred import Centred
+from fastfs.engine.layout import row_major
 from fastfs.engine.maps import map_tiles
 from fastfs.engine.plan import Cost
 from fastfs.engine.resources import Resources
-from fastfs.errors import counted, warn
 from fastfs.select.base import refuse_infinite
-from fastfs.summaries.feature_moments import feature_moments
+from fastfs.summaries.feature_moments import FeatureMoments, feature_moments
+from fastfs_kernels.lanes import LANES
+from fastfs_kernels.select.gradients import ROWS, centred_products
 
 
 class Standardised:
-    """(X - `mean`) × `scale`, as `StandardScaler` gives it, with 0 for a missing value."""
+    """(X - `mean`) × `scale`, as `StandardScaler` gives it. X has no gaps: see `Encoding`."""
 
-    def __init__(self, dataset: Dataset, weights: Array | None, resources: Resources) -> None:
-        samples, moments = dataset.shape[0], feature_moments(dataset, resources)
+    def __init__(
+        self,
+        dataset: Dataset,
+        weights: Array | None,
+        resources: Resources,
+        moments: FeatureMoments | None = None,
+        levels: Array | None = None,
+    ) -> None:
+        """`levels` marks the indicators of all levels of a category. Each is divided by the root
+        of its mean, so that the norm of their coefficients is the spread of the category's effect.
+        """
+        samples, moments = dataset.shape[0], moments or feature_moments(dataset, resources)
         count, squares, self.mean = moments.count[0], moments.squares[0], moments.mean[0]
         refuse_infinite(dataset, squares)
         self.mean, variance = np.nan_to_num(self.mean), squares / np.maximum(count, 1)
         if weights is not None:
             self.mean, variance = _weighted(dataset, weights, self.mean, resources)
+        variance = variance if levels is None else np.where(levels, self.mean, variance)
         self.scale = 1 / np.sqrt(np.where((squares > 0) & (variance > 0), variance, np.inf))
-        if (gaps := samples - count).any():
-            warn(
-                f"The lasso took {counted(gaps.sum(), 'missing value')} in "
-                f"{counted(np.count_nonzero(gaps), 'feature')} to be the feature's mean. To fill "
-                "them another way, use fastfs.prepare.Impute (--impute)."
-            )
-            filling = Mapped(dataset.matrix, partial(fill_missing, self.mean), keeps_zeros=True)
-            dataset = dataset.with_matrix(filling)
-        stored = moments.stored[0] + gaps
+        stored = moments.stored[0]
         filled = stored == samples
         self._centred = Centred(
             dataset, resources, self.mean[None], filled=filled[None], weights=self.scale
@@ -50,12 +52,33 @@ class Standardised:
 
     def products(self, residuals: Array) -> Array:
         """Each feature's product with each column of `residuals`."""
-        return self._centred.transposed_times(residuals)
+        if self.sparse:
+            return self._centred.transposed_times(residuals)
+        count = residuals.shape[1]
+
+        def multiply(block: Block, samples: slice, features: slice) -> Array:
+            vectors = np.pad(residuals[samples], ((0, -len(block) % ROWS), (0, 0)))
+            vectors = vectors.reshape(-1, ROWS, count).swapaxes(1, 2).copy()
+            centres, parts = self.mean[features], []
+            for values, pitch, width in row_major(block):
+                sums = np.zeros((-(-width // LANES), count, LANES))
+                centred_products(values, len(block), pitch, centres[:width], vectors, sums.ravel())
+                parts.append(sums.swapaxes(1, 2).reshape(-1, count)[:width])
+                centres = centres[width:]
+            return np.concatenate(parts)
+
+        total, cost = np.zeros((len(self.mean), count)), Cost(2, 16 * count, 8 * count)
+        for _, features, part in map_tiles(
+            self._centred.dataset, multiply, self._centred.resources, cost, "Projecting"
+        ):
+            total[features] += part
+        total *= self.scale[:, None]
+        return total
 
     def columns(self, first: Array, features: Array) -> Block:
         """The columns `first`, then some features, given in ascending order."""
         samples, free = first.shape
-        parts = self._centred.tiles_of(features)
+        parts = self._centred.tiles_of(features) if len(features) else ()
         if self.sparse:
             blocks = [part for _, _, part in parts]
             join = sparse.vstack if self._centred.dataset.matrix.by_rows else sparse.hstack
@@ -75,9 +98,8 @@ def _weighted(
 
     def sums(block: Block, rows: slice, columns: slice) -> Array:
         values = values_of(block) - per_entry(centre[columns], block, 1)
-        share, present = per_entry(weights[rows], block, 0), ~np.isnan(values)
-        values = np.where(present, values, 0)
-        found = np.array([axis_sums(share * present * values**n, block, 1) for n in range(3)])
+        share = per_entry(weights[rows], block, 0)
+        found = np.array([axis_sums(share * values**n, block, 1) for n in range(3)])
         if dataset.matrix.sparse:
             stored = axis_sums(np.ones(len(values)), block, 1)
             zeros = (weights[rows].sum() - axis_sums(share, block, 1)) * (stored < block.shape[0])

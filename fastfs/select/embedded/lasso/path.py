@@ -8,69 +8,75 @@ import numpy as np
 from fastfs._utils.types import Array
 from fastfs.select.embedded.lasso.solver import TOLERANCE, Solver, entry_tolerance
 
+#: The error of a rough solution, as a share of alpha.
+_ROUGH = 3e-7
+
 
 @dataclass(frozen=True)
 class Knot:
-    """The solution at the penalty where a column enters. At the end of the path none does."""
+    """The solution, among the features that have entered, where just one other is due."""
 
     alpha: float
     coef: Array
-    column: int | None
+    residuals: Array
+    #: The first coefficient of the group that is due. None at the end of the path.
+    head: int | None
+    #: A penalty at which no other feature is due.
+    above: float
 
 
-def knots(solver: Solver, alpha: float, coef: Array, entered: Array, end: float) -> Iterator[Knot]:
-    """From the solution `coef` at `alpha` down to `end`. `entered` has the free columns too."""
-    entered = entered.copy()
-    while True:
-        knot = _next_knot(solver, alpha, coef, entered, end)
-        yield knot
-        if knot.column is None:
+def knots(
+    solver: Solver, start: Knot, features: Array, entered: Array, wanted: int, end: float
+) -> Iterator[Knot]:
+    """The next `wanted` knots above `end`. `features` and `entered` are for each coefficient.
+
+    The order of entry needs only some penalty between one entry and the next, which takes one
+    step. The last knot lies exactly at its entry.
+    """
+    knot, entered = start, entered.copy()
+    for left in range(wanted, 0, -1):
+        yield (knot := _next_knot(solver, knot, entered, end, exact=left == 1))
+        if knot.head is None:
             return
-        alpha, coef, entered[knot.column] = knot.alpha, knot.coef, True
+        entered |= features == features[knot.head]
 
 
-def _next_knot(solver: Solver, alpha: float, coef: Array, entered: Array, end: float) -> Knot:
-    """Newton's method on alpha, within a bracket. Squared error needs a single step."""
-    too_low, high = 0.0, alpha
+def _next_knot(solver: Solver, last: Knot, entered: Array, end: float, exact: bool) -> Knot:
+    """Newton's method on alpha, within a bracket."""
+    alpha, solved, too_low, high = last.alpha, last.head is None, 0.0, last.above
+    waiting, inside = (solver.heads & ~entered).nonzero()[0], (solver.heads & entered).nonzero()[0]
     while True:
-        gradient = solver.gradient(coef)
-        on_edge = entered[:, None] & (np.abs(gradient) >= alpha - 10 * entry_tolerance(alpha))
-        signs = np.sign(gradient) * (on_edge | (coef != 0))
-        signs[: solver.free] = 0
-        change, drift = solver.slopes(coef, signs)
-        falls = _steps_to_entry(alpha, gradient, drift)
-        entries = np.where(entered, np.inf, falls.min(1))
-        gradient_sizes = np.where(entered, 0, np.abs(gradient).max(1))
-        close = entry_tolerance(alpha) / 10
-        overshot = gradient_sizes.max() > alpha + entry_tolerance(alpha)
-        too_low, high = (alpha, high) if overshot else (too_low, alpha)
-        if not overshot and abs(entries.min()) <= close:
-            return Knot(alpha, coef, int((entries <= close).argmax()))
-        if high - too_low <= close:
-            nearest = gradient_sizes >= gradient_sizes.max() - TOLERANCE
-            return Knot(alpha, coef, int(nearest.argmax()))
-        if not overshot and alpha <= end:
-            return Knot(alpha, coef, None)
+        sizes, close = solver.sizes[waiting], entry_tolerance(alpha) / 10
+        due = waiting[sizes > alpha + 10 * close]
+        if solved and len(due) == 1 and not exact:
+            return Knot(alpha, solver.coef, solver.residuals, int(due[0]), high)
+        if solved:
+            too_low, high = (alpha, high) if len(due) else (too_low, alpha)
+        falls = solver.falls(alpha, entered)
+        entries = falls[waiting]
+        first, second = np.partition(np.append(entries, [np.inf] * 2), 1)[:2].tolist()
+        if solved and not len(due) and first <= close:
+            head = int(waiting[(entries <= close).argmax()])
+            return Knot(alpha, solver.coef, solver.residuals, head, high)
+        if solved and len(due) and high - too_low <= close:
+            head = int(waiting[(sizes >= sizes.max() - TOLERANCE).argmax()])
+            return Knot(alpha, solver.coef, solver.residuals, head, high)
+        if solved and not len(due) and alpha <= end:
+            return Knot(alpha, solver.coef, solver.residuals, None, high)
 
-        goal = alpha - entries.min()
-        if not overshot:  # The slopes hold only until a coefficient reaches zero or leaves it.
-            with np.errstate(all="ignore"):
-                to_zero = np.where(coef * change < 0, -coef / change, alpha)
-            bends = np.where(signs == 0, falls, to_zero)
-            bend = max(bends[solver.free :][entered[solver.free :]].min(initial=alpha), 0)
-            goal = max(goal, (alpha - bend) * (1 - 1e-5), alpha / 2 * solver.loss.logistic, end)
+        goal = alpha - first
+        if not exact and first < alpha:
+            goal -= min(second - first, alpha / 50) / 4
+        if first > 0:  # The slopes hold only until a coefficient reaches zero or leaves it.
+            bend = max(falls[inside].min(initial=alpha), 0)
+            goal = max(goal, (alpha - 1.05 * bend) * (1 - 1e-5), alpha / 2, end)
         if goal <= too_low or goal > high + close:
             goal = (too_low + high) / 2
-        guess = coef + (alpha - goal) * change
-        guess[signs * guess < 0] = 0
-        alpha, coef = goal, solver.solve(goal, solver.descend(goal, coef, guess), entered)
-
-
-def _steps_to_entry(alpha: float, gradient: Array, drift: Array) -> Array:
-    """How far alpha must fall for each column to enter; infinite for a copy of an active column."""
-    falls = np.full(gradient.shape, np.inf)
-    for sign in (1, -1):
-        closing = 1 + sign * drift
-        meets = closing > 1e-6
-        falls[meets] = np.minimum(falls[meets], (alpha - sign * gradient[meets]) / closing[meets])
-    return falls
+        solver.advance(goal)
+        if not exact:  # A rough solution is enough if it leaves no doubt.
+            solver.solve(goal, entered, max(_ROUGH * goal, TOLERANCE))
+            near = waiting[solver.sizes[waiting] > goal * (1 - 300 * _ROUGH)]
+            if len(near) == 1 and solver.sizes[near[0]] > goal * (1 + 300 * _ROUGH):
+                return Knot(goal, solver.coef, solver.residuals, int(near[0]), high)
+        solver.solve(goal, entered)
+        alpha, solved = goal, True

@@ -1,28 +1,25 @@
-"""The exact lasso on a few columns in memory, by Newton's method.
+"""The exact lasso on a working set in memory, by Newton's method.
 
-scikit-learn's coordinate descent finds the signs in each step's quadratic problem. One linear
-solution with those signs then makes the step exact, however correlated the columns are.
+Coordinate descent finds which groups are zero. Newton's steps on the others then make the solution
+exact, however correlated the columns are. A Hessian is kept for as long as its steps converge fast.
 """
-
-from dataclasses import dataclass
 
 import numpy as np
 from scipy import linalg
-from sklearn.linear_model import lasso_path
 
 from fastfs._utils.types import Array, Block
-from fastfs.data.blocks import is_sparse, to_dense
-from fastfs.data.entries import per_entry, values_of, with_values
-from fastfs.engine.resources import Resources
+from fastfs.data.blocks import is_sparse
 from fastfs.errors import warn
 from fastfs.select.embedded.lasso.loss import Loss
-from fastfs.select.ties import best_first
+from fastfs.select.ties import TIE, best_first
+from fastfs_kernels.select import lasso as kernels
+from fastfs_kernels.select.lasso import Design, Penalty
 
 #: How far an optimality condition may be off. Features and target are in standard units.
 TOLERANCE = 1e-12
-_MOST_STEPS = 500
-#: Dense cells that are multiplied at a time.
-_BAND = 1 << 16
+_MOST_ROUNDS = 500
+#: A step that leaves more than this share of the error calls for a new Hessian.
+_SLOW = 0.05
 
 
 def entry_tolerance(alpha: float) -> float:
@@ -30,159 +27,163 @@ def entry_tolerance(alpha: float) -> float:
     return 1e-9 * alpha + 10 * TOLERANCE
 
 
-@dataclass(frozen=True)
-class _Curvature:
-    moving: Array
-    predictor: Array
-    hessian: Array
+def design_of(columns: Block, places: Array, outputs: Array, loss: Loss) -> Design:
+    """Coefficient c multiplies column `places[c]` in the predictor `outputs[c]`."""
+    if is_sparse(columns):
+        columns.sort_indices()
+        values, rows, starts = columns.data, columns.indices, columns.indptr.astype(np.intp)
+    else:
+        values, rows = columns.ravel("F"), np.empty(0)
+        starts = len(columns) * np.arange(columns.shape[1] + 1)
+    spans = starts[places], starts[places + 1]
+    per_sample = loss.weights.ravel(), loss.target.ravel("F")
+    return Design(values, rows.astype(np.intp), *spans, outputs, *per_sample, loss.logistic)
 
 
 class Solver:
-    """Coefficients are `[column, output]`, and the first `free` columns have no penalty.
+    """Holds coefficients, and moves them to the optimum for one penalty after another.
 
     "Gradient" here is the negative gradient of the loss, so it has the sign of its coefficient.
     """
 
-    def __init__(self, columns: Block, free: int, loss: Loss, resources: Resources) -> None:
-        self.columns, self.free, self.loss, self._resources = columns, free, loss, resources
-        self._last: _Curvature | None = None
+    def __init__(self, design: Design, penalty: Penalty, heads: Array, coef: Array) -> None:
+        self._design, self._penalty, self._all = design, penalty, np.arange(len(coef))
+        self.free = penalty.weights == 0
+        #: Which coefficients are the first of a group with a penalty.
+        self.heads = heads
+        self._per_weight = heads / np.where(self.free, 1, penalty.weights)
+        self._gradient, self._hessian = np.zeros(len(coef)), np.empty((len(coef),) * 2)
+        self._known = np.zeros(len(coef), bool)
+        self._bent = np.empty((np.clip(2**16 // len(design.target), 1, 16), len(design.target)))
+        #: The members and the factor of `falls`, which the next steps may use once more.
+        self._spare: tuple[Array, Array] | None = None
+        self._set(coef)
+        self._hessian_fitted = self._fitted
+        self._measure()
 
-    def gradient(self, coef: Array) -> Array:
-        return np.asarray(self.columns.T @ self.loss.residuals(self.columns @ coef))
-
-    def solve(self, alpha: float, coef: Array, allowed: Array | None = None) -> Array:
-        """The optimum, from `coef`. Columns that are not `allowed` stay at zero."""
-        for _ in range(_MOST_STEPS):
-            gradient = self.gradient(coef)
-            moving, off = coef != 0, np.abs(gradient - alpha * np.sign(coef))
-            moving[: self.free], off[: self.free] = True, np.abs(gradient[: self.free])
-            excess = np.where(moving, 0, off - alpha - entry_tolerance(alpha))
-            excess = (excess if allowed is None else excess * allowed[:, None]).ravel()
-            if excess.max() <= 0 and off[moving].max() <= TOLERANCE:
-                return coef
-            entering = np.flatnonzero(excess > 0)
-            moving.flat[entering[best_first(excess[entering])[: 30 + moving.sum()]]] = True
-            hessian, goal = self._curvature(coef, moving).hessian, coef.copy()
-            free = self.free * coef.shape[1]
-            goal[moving] = _quadratic(hessian, gradient[moving], coef[moving], free, alpha)
-            coef = self.descend(alpha, coef, goal)
+    def solve(
+        self, alpha: float, allowed: Array | bool = True, tolerance: float = TOLERANCE
+    ) -> None:
+        """Move to the optimum. Groups that are not `allowed` stay at zero."""
+        for _ in range(_MOST_ROUNDS):
+            converged = self._newton(alpha, tolerance)
+            self._measure()
+            entering = self._entering(alpha, allowed)
+            if converged and not len(entering):
+                return
+            if not converged and self._design.logistic:
+                self._known[:], self._hessian_fitted = False, self._fitted
+            # Newton's method can stall where a group's norm is near zero.
+            if len(entering) or self._penalty.widths.max() > 1:
+                self._sweep(alpha, entering)
         warn("The lasso did not converge, so its coefficients are approximate. Raise alpha.")
-        return coef
 
-    def slopes(self, coef: Array, signs: Array) -> tuple[Array, Array]:
-        """How the coefficients with `signs`, and all gradients, change as alpha falls by 1."""
-        moving, change = signs != 0, np.zeros_like(coef)
-        moving[: self.free] = True
-        curvature = self._curvature(coef, moving)
-        change[moving] = _solved(curvature.hessian, signs[moving])
-        fitted = self.columns @ change
-        if self.loss.logistic:
-            shares = self.loss.fitted(curvature.predictor)
-            fitted = shares * (fitted - (shares * fitted).sum(1, keepdims=True))
-        return change, -(self.columns.T @ (self.loss.weights * fitted))
+    def falls(self, alpha: float, allowed: Array) -> Array:
+        """Find the path's slopes, and how far alpha must fall for each group to bend it."""
+        coef, norms = self.coef.copy(), self.norms.copy()
+        edge = (allowed & (norms == 0) & (self.sizes >= alpha - entry_tolerance(alpha))).nonzero()[
+            0
+        ]
+        for group in map(self._group, edge):  # It starts along its gradient.
+            coef[group] = 1e-9 * self._gradient[group]
+        kernels.norms(self._penalty, coef, norms)
+        members = (self.free | (norms > 0)).nonzero()[0]
+        side, (change, drift, falls) = np.empty(len(members)), np.zeros((3, len(coef)))
+        # With no gradient and an alpha of -1, this is the penalty's derivative.
+        kernels.imbalance(self._penalty, -1.0, members, coef, norms, change, side)
+        self._spare = members, self._factor(alpha, members, coef)
+        change[members] = linalg.lapack.dpotrs(self._spare[1].T, side, 1)[0]
+        kernels.predict(self._design, change, self._bent[0])
+        kernels.bend(self._design, self._hessian_fitted, self._bent[0])
+        kernels.products(self._design, self._all, self._bent[0], drift)
+        kernels.falls(self._penalty, alpha, coef, change, self._gradient, drift, falls)
+        self._line, falls[edge] = (alpha, change, coef), np.inf
+        return np.asarray(falls)
 
-    def descend(self, alpha: float, coef: Array, goal: Array) -> Array:
-        """Halve a step from `coef` to `goal` until the objective is no higher."""
+    def advance(self, alpha: float) -> None:
+        """Follow the slopes of the last `falls` to `alpha`, as a start for `solve`."""
+        start, change, goal = self._line
+        kernels.advance(self._penalty, change, start - alpha, goal)
+        self._descend(alpha, goal)
 
-        def objective(coef: Array) -> float:
-            penalty = alpha * float(np.abs(coef[self.free :]).sum())
-            return self.loss.value(self.columns @ coef) + penalty
+    def _set(self, coef: Array) -> None:
+        self.coef, self.norms = coef, np.empty(len(coef))
+        self._fitted, self.residuals = (np.empty(len(self._design.target)) for _ in range(2))
+        kernels.predict(self._design, coef, self._fitted)
+        self._loss = kernels.evaluate(self._design, self._fitted, self.residuals)
+        self._cost = kernels.norms(self._penalty, coef, self.norms)
 
-        if not self.loss.logistic or np.abs(self.columns @ (goal - coef)).max() < 0.5:
-            return goal  # The quadratic model holds well enough.
-        before = objective(coef)
-        while objective(goal) > before + 1e-14:
-            goal = (coef + goal) / 2
-        return goal
+    def _measure(self) -> None:
+        kernels.products(self._design, self._all, self.residuals, self._gradient)
+        #: At each of the `heads`, the alpha below which the group's gradient is too large.
+        self.sizes = np.empty(len(self.coef))
+        kernels.norms(self._penalty, self._gradient, self.sizes)
+        self.sizes *= self._per_weight
 
-    def _curvature(self, coef: Array, moving: Array) -> _Curvature:
-        """The Hessian of the `moving` coefficients, or the last one if that is as good."""
-        predictor, last = self.columns @ coef if self.loss.logistic else np.zeros(1), self._last
-        same = last is not None and np.array_equal(last.moving, moving)
-        if last is not None and same and np.abs(last.predictor - predictor).max() < 1e-4:
-            return last
-        places, outputs = moving.nonzero()
-        self._resources.require(48 * len(places) ** 2, f"fit {len(places):,} coefficients")
-        shares, samples = self.loss.fitted(predictor), self.columns.shape[0]
-        own, shared = np.zeros((2, len(places), len(places)))
-        cells = min(_BAND, self._resources.memory // 64)
-        n_rows = samples if is_sparse(self.columns) else max(cells // len(places), len(places))
-        for rows in (slice(start, start + n_rows) for start in range(0, samples, n_rows)):
-            band = (self.columns if n_rows >= samples else self.columns[rows])[:, places]
-            band = _scaled(band, per_entry(np.sqrt(self.loss.weights[rows, 0]), band, 0))
-            if not self.loss.logistic:
-                own += to_dense(band.T @ band)
-            elif coef.shape[1] == 1:
-                spreads = np.sqrt(shares[rows, 0] * (1 - shares[rows, 0]))
-                band = _scaled(band, per_entry(spreads, band, 0))
-                own += to_dense(band.T @ band)
-            else:
-                cell = per_entry(np.arange(band.shape[0]), band, 0), per_entry(outputs, band, 1)
-                weighted = _scaled(band, shares[rows][cell])
-                own += to_dense(band.T @ weighted)
-                shared += to_dense(weighted.T @ weighted)
-        hessian = own * (outputs[:, None] == outputs) - shared
-        # Collinear columns need a ridge. It bends the steps a little, but not where they end.
-        hessian[np.diag_indices_from(hessian)] += 1e-11 * own.diagonal() + 1e-15
-        self._last = _Curvature(moving, predictor, hessian)
-        return self._last
+    def _descend(self, alpha: float, goal: Array) -> bool:
+        """Halve the step to `goal` until the objective is no higher. True if it was taken whole."""
+        start, before = self.coef, self._loss + alpha * self._cost
+        self._set(goal)
+        while self._loss + alpha * self._cost > before + TOLERANCE:
+            self._set((start + self.coef) / 2)
+        return self.coef is goal
 
+    def _newton(self, alpha: float, tolerance: float) -> bool:
+        """Step with one Hessian, leaving zeros alone. True if that reached their optimum."""
+        members, factor, last = (self.free | (self.norms > 0)).nonzero()[0], None, np.inf
+        if self._spare is not None and np.array_equal(self._spare[0], members):
+            factor = self._spare[1]
+        self._spare, (side, step) = None, np.empty((2, len(members)))
+        while True:
+            kernels.products(self._design, members, self.residuals, self._gradient)
+            error = kernels.imbalance(
+                self._penalty, alpha, members, self.coef, self.norms, self._gradient, side
+            )
+            if not tolerance < error <= _SLOW * last:
+                return error <= tolerance
+            factor = self._factor(alpha, members, self.coef) if factor is None else factor
+            goal, last = self.coef.copy(), error
+            kernels.newton_step(self._penalty, members, factor, side, step, goal)
+            if not self._descend(alpha, goal):
+                return False
 
-def _scaled(block: Block, factors: Array) -> Block:
-    return with_values(block, values_of(block) * factors)
+    def _entering(self, alpha: float, allowed: Array | bool) -> Array:
+        """The zero groups that most break their condition. Of copies, only the first does."""
+        breaking = (self.sizes > alpha + entry_tolerance(alpha)) & (self.norms == 0) & allowed
+        if not breaking.any():
+            return np.empty(0, np.intp)
+        order = best_first(self.sizes)
+        if not self._penalty.ridge:
+            order = order[np.diff(self.sizes[order], prepend=np.inf) < -TIE]
+        return order[breaking[order]][: 30 + np.count_nonzero(self.norms)]
 
+    def _sweep(self, alpha: float, entering: Array) -> None:
+        moving, goal = self.free | (self.norms > 0), self.coef.copy()
+        for head in entering:
+            moving[self._group(head)] = True
+        members = moving.nonzero()[0]
+        hessian = self._hessian_of(members)[np.ix_(members, members)]
+        steps = np.empty(len(members))
+        kernels.sweep(self._penalty, alpha, members, hessian, self._gradient[members], steps, goal)
+        self._descend(alpha, goal)
 
-def _solved(hessian: Array, side: Array) -> Array:
-    factor = linalg.cho_factor(hessian, check_finite=False)
-    return np.asarray(linalg.cho_solve(factor, side, check_finite=False))
+    def _group(self, head: int) -> slice:
+        return slice(head, head + self._penalty.widths[head])
 
+    def _hessian_of(self, members: Array) -> Array:
+        """The loss's Hessian, in which at least the entries among `members` are filled in."""
+        if len(new := members[~self._known[members]]):
+            known = self._known.nonzero()[0]
+            listed, fitted = np.concatenate([known, new]), self._hessian_fitted
+            kernels.extend_hessian(
+                self._design, fitted, listed, len(known), self._bent, self._hessian
+            )
+            self._known[new] = True
+        return self._hessian
 
-def _quadratic(hessian: Array, gradient: Array, start: Array, free: int, alpha: float) -> Array:
-    """A better point of the quadratic model than `start`: the best one with its signs."""
-    penalised, coef = np.arange(len(start)) >= free, start.copy()
-    kept = ~_copies(hessian, penalised & (start == 0))
-    if np.count_nonzero(kept & penalised & (start == 0)) > 1:
-        part = hessian[np.ix_(kept, kept)]
-        coef[kept] = _coordinate_descent(part, gradient[kept], start[kept], free, alpha)
-    slope = gradient - hessian @ (coef - start)
-    signs = np.sign(np.where(coef != 0, coef, slope)) * penalised
-    kept &= ~penalised | (coef != 0) | (np.abs(slope) > alpha)
-    while True:  # Go towards the solution until a coefficient reaches zero, and drop that.
-        step, slope = np.zeros_like(coef), gradient - hessian @ (coef - start) - alpha * signs
-        step[kept] = _solved(hessian[np.ix_(kept, kept)], slope[kept])
-        crossing = np.flatnonzero(signs * (coef + step) < 0)
-        if not len(crossing):
-            return np.asarray(coef + step)
-        reach = -coef[crossing] / step[crossing]
-        coef += reach.min() * step
-        dropped = crossing[reach <= reach.min() * (1 + 1e-12)]
-        coef[dropped], kept[dropped] = 0, False
-
-
-def _copies(hessian: Array, entering: Array) -> Array:
-    """Which of the entering columns merely repeat one that is in already, or is earlier."""
-    lengths, places = np.sqrt(hessian.diagonal()), np.flatnonzero(entering)
-    alike = np.abs(hessian[places]) > (1 - 1e-10) * np.outer(lengths[places], lengths)
-    copies = np.zeros(len(entering), bool)
-    copies[places] = (alike & (~entering | (np.arange(len(entering)) < places[:, None]))).any(1)
-    return copies
-
-
-def _coordinate_descent(
-    hessian: Array, gradient: Array, start: Array, free: int, alpha: float
-) -> Array:
-    """With H = R'R, the model is least squares on R, whose last rows have no free coefficient."""
-    factor = linalg.cholesky(hessian, check_finite=False)
-    target = factor @ start + linalg.solve_triangular(factor, gradient, "T", check_finite=False)
-    penalised = lasso_path(
-        np.asfortranarray(factor[free:, free:]),
-        target[free:],
-        alphas=[alpha / (len(start) - free)],
-        coef_init=start[free:].copy(),
-        precompute=False,
-        check_input=False,
-        tol=1e-3,
-        max_iter=100_000,
-    )[1][:, 0]
-    left = target[:free] - factor[:free, free:] @ penalised
-    return np.append(linalg.solve_triangular(factor[:free, :free], left), penalised)
+    def _factor(self, alpha: float, members: Array, coef: Array) -> Array:
+        system = np.empty((len(members),) * 2)
+        kernels.assemble(self._penalty, alpha, members, self._hessian_of(members), coef, system)
+        factor, failed = linalg.lapack.dpotrf(system.T, lower=1, overwrite_a=1)
+        assert not failed
+        return np.asarray(factor.T)
