@@ -11,6 +11,7 @@ import celer
 import numpy as np
 import skglm
 from scipy.signal import lfilter
+from scipy.special import softmax
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.feature_selection import SequentialFeatureSelector
 from sklearn.linear_model import Lasso
@@ -69,8 +70,15 @@ def lasso_path_rows():
         peer, kept = peers.in_r("glmnet", call, X, y, before="Z <- t(X)")
         if peer and classes <= 2:  # With more, glmnet penalises a feature's classes together.
             assert np.isin(ours().order_, kept).all()
+        if classes > 2:
+            fit, Z = ours(), scale(X)
+            residuals = np.eye(classes)[y] - softmax(Z @ fit.coef_.T + fit.intercept_, axis=1)
+            gradient, active = residuals.T @ Z / len(y), fit.coef_ != 0
+            assert np.abs(gradient).max() < fit.alpha_ + 1e-9
+            np.testing.assert_allclose(gradient[active], fit.alpha_ * np.sign(fit.coef_[active]))
         target = f"{classes} classes" if classes else "continuous"
-        yield Row(f"`Lasso(100)`, 1,000 × {features:,}, {target}", best_time(ours), "glmnet", peer)
+        job = f"`Lasso(100)`, 1,000 × {features:,}, {target}"
+        yield Row(job, best_time(ours), "glmnet", peer, floor=1.5)
 
 
 def relief_row():

@@ -155,7 +155,7 @@ class Solver:
         order = best_first(self.sizes)
         if not self._penalty.ridge:
             order = order[np.diff(self.sizes[order], prepend=np.inf) < -TIE]
-        return order[breaking[order]][: 30 + np.count_nonzero(self.norms)]
+        return np.asarray(order[breaking[order]][: 30 + np.count_nonzero(self.norms)])
 
     def _sweep(self, alpha: float, entering: Array) -> None:
         moving, goal = self.free | (self.norms > 0), self.coef.copy()

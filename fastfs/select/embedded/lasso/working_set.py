@@ -103,6 +103,7 @@ class LassoPath:
     def _verify(self, found: list[Knot], cells: Array) -> tuple[int, Array]:
         """How many knots no cell outside `cells` overturns, and which cells to try next."""
         alphas = np.array([knot.alpha for knot in found])
+        limits = alphas + [entry_tolerance(alpha) for alpha in alphas]
         anchors = np.union1d(np.arange(0, len(found), _STRIDE), len(found) - 1)
 
         def margins(steps: Array) -> tuple[Array, Array]:
@@ -111,7 +112,7 @@ class LassoPath:
             outside = sizes.copy()
             outside[:, cells] = 0
             largest = outside.reshape(len(steps), -1, self._outputs).max(1)
-            return sizes, (alphas + entry_tolerance(alphas))[steps, None] - largest
+            return sizes, limits[steps, None] - largest
 
         sizes, room = margins(anchors)
         passed = int(np.logical_and.accumulate(room.min(1) >= 0).sum())
@@ -122,7 +123,7 @@ class LassoPath:
         priority = (sizes[ahead] * (alpha / alphas[anchors[ahead], None])).max(0)
         priority += priority.max() * (sizes[ahead.start] > alpha + 2 * entry_tolerance(alpha))
 
-        bounds = alphas[anchors, None] - room
+        bounds = limits[anchors, None] - room
         doubtful = [
             step
             for left, (start, stop) in enumerate(pairwise(anchors[:passed]))
