@@ -23,6 +23,7 @@ _LINE = 0.055
 #: Axis labels of effect columns. Any other column takes its score's title.
 _EFFECT_TITLES = {
     "log_hazard": "log hazard ratio",
+    "log_ratio": "log2 ratio of rates",
     "cohens_d": "Cohen's d",
     "nonzero_share": "difference in non-zero share",
 }

@@ -11,8 +11,7 @@ _PREFERRED = ("mean_diff", "r", "spearman", "auc", "log_odds", "bns")
 
 def tested_score(ranking: Ranking) -> str | None:
     """The leading score if it has p-values, or else the first that has."""
-    scores = (ranking.leading_score, *ranking.scores)
-    return next((score for score in scores if f"{score}_log10p" in ranking), None)
+    return next(iter(ranking.tests), None)
 
 
 def effect_column(ranking: Ranking, score: str) -> str | None:

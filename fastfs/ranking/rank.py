@@ -85,8 +85,9 @@ def rank(  # type: ignore[misc]
         by name where the samples have names.
     scores : str, callable or list of those, optional
         By default t, r, mi and auc for two groups; f, mi and kruskal for more classes; r,
-        spearman and mi for a continuous target; cox for survival. A function is called as
-        ``f(X, y)`` on blocks of whole features, and returns scores, or scores and p-values.
+        spearman and mi for a continuous target; cox for survival. For the classes of a corpus,
+        keyness leads them. A function is called as ``f(X, y)`` on blocks of whole features, and
+        returns scores, or scores and p-values.
     by : str, optional
         The score, or its ``_p`` column, that orders the result. By default the first score.
     positive : optional
@@ -166,6 +167,9 @@ def rank(  # type: ignore[misc]
       studies of disease. J Natl Cancer Inst 22, 719-748.
     - Cox (1972). Regression models and life-tables. J R Stat Soc B 34, 187-220.
     - Golub et al. (1999). Molecular classification of cancer. Science 286, 531-537.
+    - Dunning (1993). Accurate methods for the statistics of surprise and coincidence. Comput
+      Linguist 19, 61-74.
+    - Monroe, Colaresi and Quinn (2008). Fightin' words. Polit Anal 16, 372-403.
     - Forman (2003). An extensive empirical study of feature selection metrics for text
       classification. JMLR 3, 1289-1305.
     - Smyth (2004). Linear models and empirical Bayes methods for assessing differential expression

@@ -155,6 +155,12 @@ class Ranking:
         return self.table.leading_score
 
     @property
+    def tests(self) -> list[str]:
+        """The scores with p-values, the leading one first. Keyness of single documents has none."""
+        scores = [s for s in dict.fromkeys([self.leading_score, *self.scores]) if f"{s}_p" in self]
+        return [s for s in scores if np.isnan(self[s]).all() or not np.isnan(self[f"{s}_p"]).all()]
+
+    @property
     def unscored(self) -> Array:
         """A mask of the features for which the leading score is NaN."""
         return np.isnan(self[self.leading_score])
@@ -251,7 +257,7 @@ class Ranking:
             `one_group_only`, if missing values left some features without a score.
         """
         counts = {"tested": ~self.unscored}
-        for score in [s for s in (self.leading_score, *self.scores) if f"{s}_q" in self][:1]:
+        for score in self.tests[:1]:
             counts["found"] = found = self[f"{score}_q"] < 0.05
             if effect := self.statistics[score].effect:
                 values, none = self[effect[0]], effect[1]

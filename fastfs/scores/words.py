@@ -125,6 +125,12 @@ class Keyness(WordStatistic):
     def tail(self, columns: Columns) -> Tail:
         return Tail.of_chi2(columns["_keyness_chi2"], self.df)
 
+    def describe(self) -> list[str]:
+        units = "documents" if self.settings.calibrated else "words"
+        return [
+            f"Keyness compares rates among all words, and its test takes {units} as independent."
+        ]
+
 
 def _deviance(excess: Array, expected: Array) -> Array:
     """A cell's O ln(O / E). The cell of all other words is huge, so O itself would lose digits."""

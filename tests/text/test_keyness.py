@@ -159,6 +159,7 @@ def test_one_document_has_a_score_and_no_p():
     for label, ranking in found.items():
         assert ranking.names[ranking.order[0]] == label
         assert np.isnan(ranking["keyness_p"]).all()
+        assert "found" not in ranking.tally()
         assert "one document" in " ".join(ranking.notes)
     assert (fastfs.rank(books, [0, 1, 1], p_values="textbook")["keyness_p"] <= 1).all()
 

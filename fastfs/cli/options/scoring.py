@@ -90,14 +90,8 @@ class ScoreOptions:
         interval = ["mean_diff_low", "mean_diff_high"] * ("mean_diff" in ranking.scores)
         wanted = [
             *(lead, f"{lead}_p", f"{lead}_q", *adjusted, "perm_p", "maxt_p"),
-            *(
-                "mean_diff",
-                *interval,
-                "log_hazard",
-                "log_ratio",
-                "count_positive",
-                "count_reference",
-            ),
+            *("log_ratio", "count_positive", "count_reference"),
+            *("mean_diff", *interval, "log_hazard"),
             *(*ranking.scores, "doc_freq"),
         ]
         symbol = ["symbol"] * (ranking.symbols is not None and "symbol" not in wanted)
