@@ -297,8 +297,9 @@ class Dataset:
                 return self
             keep = meeting(conditions, whole.annotation)
         else:
-            several = isinstance(values, Iterable) and not isinstance(values, str | bytes)
-            keep = having(whole.annotation(column), column, values if several else [values])  # type: ignore[arg-type]
+            if not isinstance(values, Iterable) or isinstance(values, str | bytes):
+                values = [values]
+            keep = having(whole.annotation(column), column, values)  # type: ignore[arg-type]
         return self.take_samples(keep if self.rows is None else keep[self.rows])
 
     def spread_codes(self, codes: Array) -> Array:
