@@ -50,7 +50,7 @@ def main():
     for path in CORPORA.values():
         encoding = "latin-1" if path.startswith("newsgroups") else None
         words = fastfs.open_text(real_data() / "text" / path, encoding=encoding)
-        counts, labels = sparse.csr_array(words.read()), words.annotation("label").to_numpy()
+        counts, labels = sparse.csr_array(words.read()), words.annotation("label").factorize()[0]
         for name, make in designs(counts, labels, np.random.default_rng(0)).items():
             found = np.array(
                 [
