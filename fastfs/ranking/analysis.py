@@ -20,6 +20,7 @@ from fastfs.ranking.result import Provenance, Ranking
 from fastfs.ranking.score_selection import ScoreSelection, split_column
 from fastfs.ranking.table import ScoreTable
 from fastfs.scores.batches import within_batches
+from fastfs.scores.calibration.second_look import EarlyLook
 from fastfs.scores.presence import presence_under
 from fastfs.scores.statistic import Scope, Settings, Statistic
 from fastfs.summaries.presence import Presence
@@ -119,7 +120,9 @@ class Analysis:
         if self.design.batches:
             summaries = [within_batches(summaries, statistics, self.scope)]
         scores = len(self.statistics)
-        reduce = _Columns(statistics, keys, scores, direction, self.settings, self.design)
+        if early := EarlyLook.of(self.statistics.values(), summaries, self.scope):
+            summaries.append(early)
+        reduce = _Columns(statistics, keys, scores, direction, self.settings, self.design, early)
         return summarise(self.dataset.matrix, summaries, reduce, self.resources)
 
     def finish(self, columns: Columns) -> tuple[ScoreTable, list[list[str]]]:
@@ -170,9 +173,10 @@ class _Columns:
     direction: Hashable | None
     settings: Settings
     design: Design
+    early: EarlyLook | None
 
     def __call__(self, parts: Parts) -> Columns:
-        parts = parts.get(WithinBatches, parts)
+        block, parts = parts.get(EarlyLook), parts.get(WithinBatches, parts)
         columns: Columns = {}
         for statistic, key in zip(self.statistics, self.keys, strict=True):
             columns.update(statistic.columns(parts[key]))
@@ -191,4 +195,4 @@ class _Columns:
         used = [parts[key] for key in self.keys[: self.scores]]
         n = next((part for part in used if hasattr(part, "fit")), used[0]).n
         columns["n"] = (np.rint(n) if n.dtype.kind == "f" else n).astype(np.int64, copy=False)
-        return columns
+        return columns | self.early.columns(block, columns) if self.early else columns
