@@ -91,6 +91,25 @@ def markers_row(job, adata, reference, floor=None, scores=("auc",)):
     return Row(job, ours, "illico" + ", AUC alone" * (len(scores) > 1), peer, floor)
 
 
+def batches_row(adata, donors=10):
+    """Beside the same call without batches. Some AUCs are first held to SciPy's in each batch."""
+    y = adata.obs["g"].to_numpy()
+    batch = np.random.default_rng(2).integers(donors, size=len(y))
+
+    def run(**options):
+        found = fastfs.markers(adata, "g", scores="auc", threads=THREADS, **options)
+        return [(ranking["auc"], ranking["auc_p"]) for ranking in found.values()]
+
+    dense, wins, pairs = adata.X[:, :25].toarray().astype(np.float64), 0, 0
+    for rows in batch == np.arange(donors)[:, None]:
+        own, others = dense[rows & (y == "0000")], dense[rows & (y != "0000")]
+        wins += stats.mannwhitneyu(own, others).statistic / (rows.sum() + 1)
+        pairs += len(own) * len(others) / (rows.sum() + 1)
+    np.testing.assert_allclose(run(batch=batch)[0][0][:25], wins / pairs, 1e-12)
+    ours, plain = best_times(partial(run, batch=batch), run)
+    return Row(f"`markers` by `auc` within {donors} batches, cells", ours, "without", plain, 0.5)
+
+
 def variable_row(adata):
     import scanpy
 
@@ -107,6 +126,7 @@ def cells():
     yield markers_row("`markers` by `auc`, cells", adata, None, 4)
     yield markers_row("`markers` by `auc` against one class, cells", adata, "0000", 4)
     yield markers_row("`markers` by `auc` and `welch`, cells", adata, None, scores=("auc", "welch"))
+    yield batches_row(adata)
     yield variable_row(adata)
 
 

@@ -17,6 +17,8 @@ from fastfs.errors import InputError, counted, listing, warn
 ALONE = "in batches that have only one class"
 #: A batch with fewer samples on a side cannot deny that a marker is conserved.
 FEWEST_TO_JUDGE = 3
+#: Each feature's joint test takes their cube.
+_MOST_CLASSES = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +47,11 @@ class Batches:
         mixed = np.flatnonzero(np.bincount(strata // classes) > 1)
         if not len(mixed):
             raise self._confounded(target)
+        if classes > _MOST_CLASSES:
+            raise InputError(
+                f"A joint test within batches takes up to {_MOST_CLASSES} classes, and "
+                f"{target.name} has {classes:,}. Use markers to compare each with the rest."
+            )
         return target.without(~np.isin(self.codes, mixed), ALONE)
 
     def check(self, classes: MarkerGroups, dataset: Dataset) -> list[str]:

@@ -85,12 +85,12 @@ class WithinBatches(Summary[Parts]):
 
     def cost(self, matrix: Matrix) -> Cost:
         costs = [each.cost(matrix) for each in self.summaries]
-        copies = plan.value_bytes(matrix) * (3 if matrix.sparse else 1)
-        return Cost(
-            max(cost.per_value for cost in costs) + copies,
-            2 * max(cost.per_feature for cost in costs) + self.pool_bytes,
-            16,
-        )
+        work, copied = max(cost.per_value for cost in costs), plan.value_bytes(matrix)
+        # One batch is worked on at a time. Of a sparse block, it may have all the values.
+        share = max((len(batch.rows) for batch in self.batches), default=0) / matrix.shape[0]
+        per_value = work + 3 * copied if matrix.sparse else (work + copied) * share
+        per_feature = 2 * max(cost.per_feature for cost in costs) + self.pool_bytes
+        return Cost(per_value, per_feature, 16, keeps_cached=True)
 
     def of_block(self, block: Block, members: Members) -> Parts:
         every = slice(0, block.shape[1])
