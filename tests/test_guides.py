@@ -87,5 +87,6 @@ def test_single_cells(follow):
     planted = called["feature"].isin([f"gene{number}" for number in range(20)])
     assert planted.sum() >= 18
     assert (~planted).sum() <= 2
-    best = pd.read_csv("hits.tsv", sep="\t").groupby("class")["feature"].first()
-    assert list(best) == list(best.index.str.replace("against", "gene"))
+    best = pd.read_csv("hits.tsv", sep="\t").groupby("class").first()
+    assert list(best["feature"]) == list(best.index) and len(best) == 15
+    assert best["guides_agreeing"].median() == 2 and set(best["guides"]) == {3}

@@ -98,12 +98,12 @@ def sample_classes(ranking: Ranking) -> tuple[Array, list[str]]:
     return ranking.target.codes, [str(group) for group in ranking.target.groups]
 
 
-def feature_labels(ranking: Ranking) -> Array:
+def feature_labels(ranking: Ranking, rows: Array | slice = slice(None)) -> Array:
     """What to call each feature: its symbol, or else its name."""
     symbols = ranking.symbols
     if symbols is None:
-        return ranking.names
-    pairs = zip(symbols, ranking.names, strict=True)
+        return ranking.names[rows]
+    pairs = zip(symbols[rows], ranking.names[rows], strict=True)
     return np.array([s if isinstance(s, str) and s else name for s, name in pairs], object)
 
 
@@ -130,7 +130,7 @@ def _annotations(ranking: Ranking) -> list[str]:
 def _check_same_data(ranking: Ranking, dataset: Dataset) -> None:
     samples = len(ranking.target.codes)
     places = slice(None) if ranking.features is None else ranking.features
-    too_few = ranking.features is not None and ranking.features.max() >= dataset.shape[1]
+    too_few = ranking.features is not None and ranking.features.max(initial=0) >= dataset.shape[1]
     if too_few or not np.array_equal(dataset.feature_names[places], ranking.names):
         difference = "other features"
     elif dataset.shape[0] != samples:

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from contextlib import nullcontext
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -13,28 +13,36 @@ from fastfs.engine.resources import Resources
 from fastfs.io.inputs import opened
 from fastfs.plots.excerpt import needs_data, scored_values
 from fastfs.ranking.audit.procedure import audit_values, share_audit
+from fastfs.ranking.markers.result import Markers
 from fastfs.ranking.rankings import Rankings
 from fastfs.ranking.result import Ranking
-from fastfs.report import samples, table
+from fastfs.report import markers, samples, table
+
+Reported: TypeAlias = "Ranking | Rankings[Ranking] | Markers"
 
 #: Rows in one table, cells in all tables, and samples' values. A number takes 3 to 4 bytes.
 MOST_ROWS, MOST_CELLS, MOST_VALUES = 200_000, 3_000_000, 1_000_000
 
 
-def by_name(found: Ranking | Rankings[Ranking]) -> dict[Any, Ranking]:
-    return dict(found) if isinstance(found, Rankings) else {"": found}
+def by_name(found: Reported) -> dict[Any, Ranking]:
+    return {"": found} if isinstance(found, Ranking) else dict(found)
 
 
-def for_script(
-    found: Ranking | Rankings[Ranking], data: Any, resources: Resources
-) -> dict[str, Any]:
+def for_script(found: Reported, data: Any, resources: Resources) -> dict[str, Any]:
     """Comparisons of the same samples in the same classes share a study, which has the values."""
     rankings, within, parts = by_name(found), None, {}
     if isinstance(found, Rankings) and found.within is not None:
         within, parts = found.within, {name: key[0] for name, key in found.parts.items()}
     sharing = defaultdict(list)
+    whole_study = markers.across_classes(found) if isinstance(found, Markers) else None
+    if whole_study is not None and len(whole_study.target.groups) > markers.MOST_CLASSES:
+        data = None
     for name, each in rankings.items():
-        sharing[parts.get(name), each.target.codes.tobytes(), *each.target.groups].append(name)
+        target = each.target
+        key = (
+            (parts.get(name), target.codes.tobytes(), *target.groups) if whole_study is None else ()
+        )
+        sharing[key].append(name)
     columns = sum(len(table.table_columns(each)) for each in rankings.values())
     rows, values = min(MOST_ROWS, MOST_CELLS // columns), MOST_VALUES // len(sharing)
 
@@ -45,7 +53,9 @@ def for_script(
         for names in sharing.values():
             own = [rankings[name] for name in names]
             features = samples.best_features(own, rows, values)
-            study, scale = _study(own, whole, features, resources)
+            study, scale = _study(
+                own if whole_study is None else [whole_study], whole, features, resources
+            )
             for name, each in zip(names, own, strict=True):
                 comparisons[name] = _comparison(each, rows, features, scale)
                 comparisons[name]["study"] = len(studies)

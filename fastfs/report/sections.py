@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 import fastfs
+from fastfs._utils.types import Array
 from fastfs.counts.result import CountRanking
 from fastfs.errors import counted
+from fastfs.plots.excerpt import feature_labels
 from fastfs.ranking.columns import tested_score
 from fastfs.ranking.result import Ranking
 from fastfs.report.table import FDR, Column, table_columns
@@ -18,36 +20,62 @@ if TYPE_CHECKING:
 
 #: How many features a reader without scripts sees, and how many gene sets anyone does.
 _BEST_FEATURES, _BEST_SETS = 25, 15
+#: How many of those features all comparisons have together.
+_MOST_ROWS = 5000
 
 
 def comparison(
-    name: str | None, ranking: Ranking, sets: "pd.DataFrame | None", shared: Sequence[str]
+    name: str | None,
+    ranking: Ranking,
+    sets: "pd.DataFrame | None",
+    shared: Sequence[str],
+    among: int,
 ) -> str:
     """The script puts its plots and table in place of the best features. `shared` was noted."""
     figures = "".join(f"<li><b>{n:,}</b> {html(what)}</li>" for n, what in _figures(ranking))
-    best = _table(table_columns(ranking), ranking.order[:_BEST_FEATURES])
+    best = _table(
+        table_columns(ranking), ranking.order[: min(_BEST_FEATURES, _MOST_ROWS // among + 1)]
+    )
     return (
         '<section class="comparison">'
         + ("" if name is None else f'<h2 class="name">{html(name)}</h2>')
         + f'<p class="model">{html(_model(ranking))}</p><ul class="figures">{figures}</ul>'
         + notes([note for note in ranking.notes if note not in shared], [ranking])
-        + _card(f"The best {ranking.noun}s", best, "best")
+        + card(f"The best {ranking.noun}s", best, "best")
         + ("" if sets is None else _gene_sets(sets))
         + "</section>"
     )
 
 
-def overview(rankings: Mapping[str, Ranking]) -> str:
+def overview(rankings: Mapping[str, Ranking], of_markers: bool) -> str:
     """What each comparison found. The script makes a button of each name."""
-    tallies = [each.tally() for each in rankings.values()]
+    tallies = [each.tally() if each.features is None else {} for each in rankings.values()]
     titles = {"tested": "tested", "found": f"q < {FDR}", "up": "up", "down": "down"}
     titles["one_group_only"] = "in one group only"
-    columns = [Column("comparison", "", np.array(list(rankings), object))] + [
+    columns = [
+        Column("class" if of_markers else "comparison", "", np.array(list(rankings), object))
+    ] + [
         Column(title, "", np.array([each.get(key, np.nan) for each in tallies]))
         for key, title in titles.items()
         if any(key in each for each in tallies)
     ]
-    return _card("Comparisons", _table(columns, np.arange(len(tallies))), "overview")
+    if of_markers:
+        sizes = [each.target.sizes[1] for each in rankings.values()]
+        best = [
+            ", ".join(feature_labels(each, each.order[best_found(each, 6)]))
+            for each in rankings.values()
+        ]
+        columns.insert(1, Column("samples", "", np.array(sizes)))
+        columns.append(Column("best markers", "", np.array(best, object)))
+    title = "Classes" if of_markers else "Comparisons"
+    return card(title, _table(columns, np.arange(len(tallies))), "overview")
+
+
+def best_found(ranking: Ranking, most: int) -> Array:
+    """Which of the first places in the order hold a marker. The best of noise is none."""
+    best, score = ranking.order[:most], tested_score(ranking)
+    found = ranking.merit[best] > 0
+    return np.flatnonzero(found if score is None else found & (ranking[f"{score}_q"][best] < FDR))
 
 
 def audit(rankings: Iterable[Ranking]) -> str:
@@ -58,7 +86,7 @@ def audit(rankings: Iterable[Ranking]) -> str:
         for name, ((_, finding), evidence) in zip(names, rows.items(), strict=True)
     )
     title = f"Check {counted(len(set(names)), 'sample')} before you rely on these results"
-    return items and _card(title, f"<ul>{items}</ul><p>No sample was dropped for it.</p>", "audit")
+    return items and card(title, f"<ul>{items}</ul><p>No sample was dropped for it.</p>", "audit")
 
 
 def notes(said: Sequence[str], rankings: Collection[Ranking]) -> str:
@@ -67,7 +95,7 @@ def notes(said: Sequence[str], rankings: Collection[Ranking]) -> str:
     models = " ".join(each.model for each in rankings)
     others = [n for n in said if n not in models and not any(words in n for words in evidence)]
     items = "".join(f"<li>{prose(note)}</li>" for note in others)
-    return items and _card("Notes", f"<ul>{items}</ul>", "notes")
+    return items and card("Notes", f"<ul>{items}</ul>", "notes")
 
 
 def options(rankings: Mapping[str, Ranking], details: Mapping[str, Any]) -> str:
@@ -105,6 +133,8 @@ def _figures(ranking: Ranking) -> list[tuple[int, str]]:
         (int(np.count_nonzero(ranking.target.codes >= 0)), "samples" + " in the fit" * others),
         (tally["tested"], f"{ranking.noun}s {'tested' if 'found' in tally else 'scored'}"),
     ]
+    if ranking.features is not None:  # The others were tested too, and are no longer known.
+        return [figures[0], (len(ranking), f"best {ranking.noun}s kept")]
     if "found" in tally:
         score = f"{tested_score(ranking)}_" * (len(ranking.scores) > 1)
         figures.append((tally["found"], f"with {score}q < {FDR}"))
@@ -115,6 +145,8 @@ def _figures(ranking: Ranking) -> list[tuple[int, str]]:
         figures += [(tally["up"], ways[0]), (tally["down"], ways[1])]
     if "one_group_only" in tally:
         figures.append((tally["one_group_only"], "in one group only, and not tested"))
+    if ranking.options.keys() & {"min_share", "min_log2fc"}:
+        figures.append((len(ranking), "pass the filters"))
     if "maxt_p" in ranking:
         figures.append((int(np.count_nonzero(ranking["maxt_p"] < FDR)), f"with maxt_p < {FDR}"))
     return figures
@@ -126,10 +158,10 @@ def _gene_sets(sets: "pd.DataFrame") -> str:
     rows = np.argsort(sets["p"].to_numpy(), kind="stable")[:_BEST_SETS]
     said = f"{(sets['q'] < FDR).sum():,} of {sets['p'].notna().sum():,} have q < {FDR}."
     said += f" These are the best {len(rows)}." * (len(rows) < len(sets))
-    return _card("Gene sets", f"<p>{html(said)}</p>{_table(columns, rows)}", "sets")
+    return card("Gene sets", f"<p>{html(said)}</p>{_table(columns, rows)}", "sets")
 
 
-def _card(title: str, content: str, kind: str) -> str:
+def card(title: str, content: str, kind: str) -> str:
     return f'<section class="card {kind}"><h2>{html(title)}</h2>{content}</section>'
 
 

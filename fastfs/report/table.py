@@ -51,12 +51,14 @@ def digits(values: Array) -> list[str]:
 
 def table_columns(ranking: Ranking) -> list[Column]:
     """The names, then the effect and its evidence, which a narrow screen shows, then the rest."""
-    meanings = {}
+    meanings = {"log2fc": "log2 fold change"}
     if score := tested_score(ranking):
         if effect := effect_column(ranking, score):
             meanings[effect] = column_title(ranking, effect, label=str)
         meanings |= {f"{score}_q": "q (FDR)", f"{score}_p": "p"}
     sides = {"positive": ranking.positive, "reference": ranking.reference}
+    meanings |= {"guides_agreeing": "guides that agree", "guides": ""}
+    meanings |= {f"nonzero_{k}": f"share in {v}" for k, v in sides.items() if v is not None}
     meanings |= {"only_in": "measured only in"}
     meanings |= {"mean_diff_low": "95% CI low", "mean_diff_high": "95% CI high"}
     meanings |= {f"mean_{k}": f"mean in {v}" for k, v in sides.items() if v is not None}
@@ -82,7 +84,8 @@ def of_ranking(ranking: Ranking, rows: Array, scale: Scale | None) -> dict[str, 
     """`rows` are the features that the table holds, best first. `scale` is that of the data."""
     found: dict[str, Any] = {
         "noun": ranking.noun,
-        "total": len(ranking),
+        "total": len(ranking.table),
+        "cut": ranking.features is not None,
         "columns": [
             {
                 "name": each.name,
@@ -98,13 +101,17 @@ def of_ranking(ranking: Ranking, rows: Array, scale: Scale | None) -> dict[str, 
         return found
     p, test = ranking[f"{score}_p"], printable(column_title(ranking, score))
     found["test"], found["threshold"] = test, ranking.options.get("lfc", 0)
-    found["histogram"] = np.histogram(p[~np.isnan(p)], _BINS, (0, 1))[0].tolist()
+    if ranking.features is None:  # That of the best alone would always have a peak.
+        found["histogram"] = np.histogram(p[~np.isnan(p)], _BINS, (0, 1))[0].tolist()
     if effect := effect_column(ranking, score):
         centre = EFFECTS[effect]
         sides = np.where(ranking[f"{score}_q"] < FDR, np.where(ranking[effect] < centre, 1, 2), 0)
+        title = printable(column_title(ranking, effect, scale, str))
+        if "log2fc" in ranking:
+            effect, title, centre = "log2fc", "log2 fold change", 0
         found["volcano"] = {
             "effect": effect,
-            "title": printable(column_title(ranking, effect, scale, str)),
+            "title": title,
             "centre": centre,
             "heights": "\n".join(digits(np.abs(ranking[f"{score}_log10p"][rows]))),
             # Told here, since the table's q-values are rounded.

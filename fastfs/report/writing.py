@@ -14,9 +14,10 @@ from fastfs._utils.types import FilePath
 from fastfs.counts.result import CountRanking
 from fastfs.engine.resources import Resources
 from fastfs.errors import InputError
+from fastfs.ranking.markers.result import Markers
 from fastfs.ranking.rankings import Rankings
 from fastfs.ranking.result import Ranking
-from fastfs.report import sections
+from fastfs.report import markers, sections
 from fastfs.report.content import by_name, for_script
 from fastfs.report.text import prose
 
@@ -27,7 +28,7 @@ _SCRIPTS = ("chart.js", "plots.js", "page.js")
 
 
 def write_report(
-    ranking: Ranking | Rankings[Ranking],
+    ranking: Ranking | Rankings[Ranking] | Markers,
     path: FilePath,
     data: Any = None,
     *,
@@ -42,8 +43,8 @@ def write_report(
 
     Parameters
     ----------
-    ranking : Ranking or Rankings
-        From `rank` or `differential_expression`, or one class's entry in `markers`.
+    ranking : Ranking, Rankings or Markers
+        From `rank`, `differential_expression` or `markers`. Markers get a dot plot.
     path : path
         It ends in .html. The page loads nothing from elsewhere, and shows no path's folders.
     data : array, sparse matrix, DataFrame, AnnData, path or Dataset, optional
@@ -67,10 +68,11 @@ def write_report(
     True
     """
     check_report_path(path)
-    several = isinstance(ranking, Rankings)
+    several, of_markers = not isinstance(ranking, Ranking), isinstance(ranking, Markers)
     if gene_sets is not None and several and "comparison" not in gene_sets:
         raise InputError("gene_sets needs a column 'comparison' with the names of the rankings.")
-    content = for_script(ranking, data, Resources.of(threads, memory, progress))
+    resources = Resources.of(threads, memory, progress)
+    content = for_script(ranking, data, resources)
     rankings = by_name(ranking)
     # A note that only some comparisons have stays with them.
     shared = [n for n in ranking.notes if len({n in each.notes for each in rankings.values()}) == 1]
@@ -79,16 +81,20 @@ def write_report(
         sets = gene_sets
         if sets is not None and several:
             sets = sets[sets["comparison"] == name].drop(columns="comparison")
-        comparisons.append(sections.comparison(name if several else None, each, sets, shared))
+        comparisons.append(
+            sections.comparison(name if several else None, each, sets, shared, len(rankings))
+        )
     of_genes = all(isinstance(each, CountRanking) for each in rankings.values())
+    kind = "Markers" if of_markers else "Differential expression" if of_genes else "Feature ranking"
     page = files("fastfs.report") / "page"
     html = Template((page / "page.html").read_text("utf-8")).substitute(
         style=(page / "page.css").read_text("utf-8"),
         script="\n".join((page / name).read_text("utf-8") for name in _SCRIPTS),
-        title=prose(title or ("Differential expression" if of_genes else "Feature ranking")),
+        title=prose(title or kind),
         audit=sections.audit(rankings.values()),
         notes=sections.notes(shared, rankings.values()),
-        overview=sections.overview(rankings) if several else "",
+        dots=markers.dot_plot(ranking, data, resources) if isinstance(ranking, Markers) else "",
+        overview=sections.overview(rankings, of_markers) if several else "",
         comparisons="\n".join(comparisons),
         options=sections.options(rankings, details or {}),
         data=_packed(content),

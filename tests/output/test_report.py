@@ -169,3 +169,44 @@ def test_the_command_shows_no_folder(tmp_path, study, monkeypatch):
     assert "--samples=sheet.csv" in page
     assert "sheet.csv" in page.partition("<h2>Notes")[2].partition("</section>")[0]
     assert "Private" not in page and tmp_path.name not in page
+
+
+def dots(page):
+    """The dot plot's features, its rows' names, and `[share or mean, row, feature]`."""
+    head, *rows = re.findall("<tr>(.*?)</tr>", re.search('card dots">(.*?)</table>', page)[1])
+    cells = [re.findall(r'title="(\d+)% not zero, mean (.*?)"', row) for row in rows]
+    names = [re.sub("<.*?>", "", row) for row in rows]
+    return re.findall(r'data-row="\d+">(.*?)<', head), names, np.moveaxis(np.float64(cells), 2, 0)
+
+
+@pytest.mark.parametrize(
+    ("options", "with_data", "rows"),
+    [
+        ({}, True, "abcd"),
+        ({}, False, "abcd"),
+        ({"top": 2, "groups": ["c", "a"]}, True, ["c", "a", "others"]),
+        ({"reference": ["a", "b"], "min_log2fc": 1}, True, ["c", "d", "a + b"]),
+    ],
+)
+def test_the_dot_plot_has_every_classs_share_and_mean(tmp_path, options, with_data, rows):
+    y = np.resize(list("abcd"), 200)
+    counts = np.random.default_rng(0).poisson(0.4 + 2 * (y[:, None] == np.resize(y, 24)))
+    values = pd.DataFrame(np.log1p(counts)).add_prefix("g")
+    found = fastfs.markers(values, y, **options)
+    features, names, drawn = dots(written(tmp_path, found, values if with_data else None)[0])
+    assert names == list(rows) and features == list(found.top(5).index)
+    members = [np.isin(y, list({"others": "bd"}.get(name, name))) for name in names]
+    own = [values.loc[inside, features] for inside in members]
+    np.testing.assert_allclose(drawn[0], [100 * (each > 0).mean() for each in own], atol=0.51)
+    np.testing.assert_allclose(drawn[1], [each.mean() for each in own], rtol=0.01)
+
+
+def test_of_many_classes_the_strongest_are_drawn_and_all_are_listed(tmp_path):
+    y = np.arange(900) % 45
+    counts = np.random.default_rng(0).poisson(1 + 9 * (y[:, None] == np.arange(5, 45)))
+    page, given = written(
+        tmp_path, fastfs.markers(np.log1p(counts), y, top=3, scores="auc"), np.log1p(counts)
+    )
+    assert dots(page)[:2] == ([*map(str, range(40))], [*map(str, range(5, 45)), "others"])
+    assert page.count('<td class="text"></td>') == 5  # Noise has no best markers.
+    assert len(given["comparisons"]) == 45 and "histogram" not in given["comparisons"][0]

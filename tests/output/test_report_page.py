@@ -249,3 +249,19 @@ def test_names_stay_text_and_whole(browser, show, width):
     assert browser.texts(".overview button") == [f"gut{MARKUP}", f"skin{MARKUP}"]
     assert set(browser.each("text, span, p, li, h1, h2, dt, dd, button", CUT_OFF)) == {""}
     assert browser.ask("document.documentElement.scrollWidth") <= width
+
+
+def test_the_dot_plot_leads_from_class_to_class(browser, show):
+    kinds = np.resize([MARKUP, "B", "T", "plain"], 120)
+    counts = np.random.default_rng(0).poisson(0.3 + 5 * (kinds[:, None] == kinds[:3]))
+    cells = pd.DataFrame(np.log1p(counts), columns=[f"gene {MARKUP}", "CD19", "CD3E"])
+    show(fastfs.markers(cells, kinds, min_log2fc=1), cells)
+    assert browser.texts(".dots [data-row]") == list(cells)
+    browser.click(".dots [data-row]", "CD3E")
+    assert browser.texts("h2.name") == ["T"] and browser.texts("#chosen h2") == ["CD3E"]
+    assert "B (30)" in browser.texts("#chosen .columns span")
+    browser.click(".dots .text .link", "plain")  # Nothing passes its filter.
+    assert browser.texts("h2.name") == ["plain"] and not browser.texts(f"{NAMES}, #chosen")
+    browser.click(".dots .text .link", MARKUP)
+    assert browser.texts(NAMES) == [f"gene {MARKUP}"]
+    assert browser.ask("document.title") == "Markers" and not browser.ask("document.images.length")

@@ -1,4 +1,4 @@
-"""The --report option, for `rank` and `de`."""
+"""The --report option, for `rank`, `de` and `markers`."""
 
 import shlex
 import sys
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from fastfs.data.dataset import Dataset
+    from fastfs.ranking.markers.result import Markers
     from fastfs.ranking.rankings import Rankings
     from fastfs.ranking.result import Ranking
 
@@ -42,11 +43,11 @@ class ReportOptions:
 
     def write(
         self,
-        ranking: "Ranking | Rankings[Ranking]",
+        ranking: "Ranking | Rankings[Ranking] | Markers",
         dataset: "Dataset",
         data: SourceOptions,
         resources: ResourceOptions,
-        sets: "pd.DataFrame | None",
+        sets: "pd.DataFrame | None" = None,
     ) -> None:
         if self.report is None:
             return

@@ -34,7 +34,7 @@ class FoldChange(Statistic):
 
     def __init__(self, scale: Scale | None) -> None:
         super().__init__()
-        scale = scale or Scale("log")  # Of an unknown base: nothing is assumed.
+        self.scale = scale = scale or Scale("log")  # Of an unknown base: nothing is assumed.
         self.unit, self.shift = math.log(scale.base or 1), 1 - scale.offset
         self.known = scale.kind in ("counts", "linear") or scale.base is not None
         self.keeps_zeros = scale.kind != "scaled" and not self.shift
@@ -53,8 +53,8 @@ class FoldChange(Statistic):
         return {"log2fc": np.log2(own / other), **shares}
 
     def describe(self) -> list[str]:
-        undone = ", with their logarithm undone" if self.unit else " as they are"
-        said = f"log2fc is the ratio of the two groups' means of the values{undone}."
+        taken = f"the values, taken for {self.scale}, with the logarithm undone"
+        said = f"log2fc compares the means of {taken if self.unit else 'the values as they are'}."
         return [said if self.known else _NO_FOLD_CHANGE]
 
 

@@ -17,11 +17,11 @@ async function unpacked() {
 function viewOf(comparison) {
   const ranks = { name: "#", numeric: true, cells: comparison.slots.map((_, row) => row + 1).join("\n") };
   const columns = [ranks, ...comparison.columns].map((column) => {
-    const cells = column.cells.split("\n");
+    const cells = column.cells.split("\n").slice(0, comparison.slots.length);
     return { ...column, cells, values: column.numeric ? numbers(column.cells) : cells };
   });
   const column = (name) => columns.find((each) => each.name === name);
-  const [names, symbols] = [columns[1].cells.slice(0, comparison.slots.length), column("symbol")?.cells ?? []];
+  const [names, symbols] = [columns[1].cells, column("symbol")?.cells ?? []];
   const labels = names.map((name, row) => symbols[row] || name);
   const lowered = names.map((name, row) => `\n${name}\n${symbols[row] ?? ""}\n`.toLowerCase());
   return { ...comparison, ...report.studies[comparison.study], columns, column, names, labels, lowered };
@@ -33,10 +33,12 @@ function compare(place) {
   chosen = Math.max(0, view.names.indexOf(chosenName));
   sections.forEach((section, n) => (section.hidden = n !== place));
   document.querySelectorAll(".overview tbody tr").forEach((line, n) => (line.ariaCurrent = n === place));
+  document.querySelectorAll(".dots .text .link").forEach((name) => (name.closest("tr").ariaCurrent = +name.dataset.class === place));
   menu.selectedIndex = place;
   sections[place].querySelector(".best").after(find("#explorer"));
   const shown = view.names.length;
-  find("#features h2").textContent = shown < view.total ? `The best ${count(shown)} of ${count(view.total)} ${view.noun}s` : `All ${view.noun}s`;
+  const among = view.cut ? "" : ` of ${count(view.total)}`;
+  find("#features h2").textContent = shown < view.total || view.cut ? `The best ${count(shown)}${among} ${view.noun}s` : `All ${view.noun}s`;
   table.tHead.rows[0].replaceChildren();
   for (const column of view.columns) {
     const heading = add(table.tHead.rows[0], "th", { class: column.numeric ? "" : "text" });
@@ -100,7 +102,8 @@ function choose(row, reveal = true) {
 
 function describe() {
   const [figure, slot, { samples }] = [find("#chosen"), view.slots[chosen], view];
-  if (!view.names.length) return;
+  figure.hidden = !view.names.length;
+  if (figure.hidden) return;
   const name = view.labels[chosen] === view.names[chosen] ? "" : `${view.names[chosen]}, `;
   caption(figure, view.labels[chosen], `${name}number ${count(chosen + 1)} of ${count(view.total)}`);
   let said = ["This report was written without the samples' values."];
@@ -156,6 +159,13 @@ unpacked().then((content) => {
     add(line.cells[0], "button", { class: "link" }, name);
     line.onclick = () => compare(place);
   });
+  for (const name of document.querySelectorAll(".dots .link")) {
+    name.onclick = () => {
+      compare(+name.dataset.class);
+      choose(+(name.dataset.row ?? 0), false);
+      sections[name.dataset.class].scrollIntoView();
+    };
+  }
   find("#switch").hidden = sections.length < 2;
   menu.onchange = () => compare(menu.selectedIndex);
   box.oninput = search;
