@@ -28,7 +28,7 @@ convert corpus.jsonl words.h5ad --text""".splitlines()
 _MAIN_OPTIONS = {
     "rank": "--where --reference --covariates --transform --report",
     "de": "--reference --covariates --design --within --lfc --gene-sets --output --report",
-    "markers": "--samples --where --groups --direction",
+    "markers": "--samples --where --groups --targets --direction --min-log2fc --report",
     "select": "--samples --by --estimator --matrix",
     "evaluate": "--samples --method --estimator --cv --groups --output",
     "extract": "--samples --method --standardize --components --output",

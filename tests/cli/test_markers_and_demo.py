@@ -1,4 +1,5 @@
 import re
+from pathlib import Path
 
 import h5py
 import numpy as np
@@ -50,5 +51,6 @@ def test_class_names_may_hold_commas_and_guides_have_targets(fastfs_cli):
     assert set(table["class"]) == {"T, memory", "B"} and set(table["n"]) == {80}
     pd.Series({"T, naive": "T", "T, memory": "T"}).to_csv("guides.csv")
     options = "--targets guides.csv --reference n1 --groups T --min-log2fc 2 --min-share 0.5"
-    table = fastfs_cli(f"{line} {options}").table
+    table = fastfs_cli(f"{line} {options} --report r.html").table
+    assert 'data-row="0">g0<' in Path("r.html").read_text("utf-8")
     assert table["guides_agreeing"].to_dict() == {"g0": 2}

@@ -14,6 +14,7 @@ from fastfs.cli.options.common import (
     split_commas,
 )
 from fastfs.cli.options.data import DataOptions
+from fastfs.cli.options.report import ReportOptions
 from fastfs.cli.options.scoring import ScoreOptions
 
 _TERMINAL_ROWS_PER_CLASS = 5
@@ -25,6 +26,7 @@ def markers(
     data: DataOptions,
     scoring: ScoreOptions,
     output: OutputOptions,
+    page: ReportOptions,
     resources: ClusterOptions,
     reference: list[str] | None = comparison_option(
         "A,B", "Compare with these classes together, not the rest."
@@ -47,9 +49,10 @@ def markers(
     min_log2fc: float | None = output_option("X", "List only log2 fold changes of this size."),
 ) -> None:
     """For each class, rank the features that set it apart: marker genes, or a topic's words."""
-    output.check(*data.inputs, Path(targets) if targets else None)
+    for destination in (output, page):
+        destination.check(*data.inputs, Path(targets) if targets else None)
     shown = top or _TERMINAL_ROWS_PER_CLASS
-    if sys.stdout.isatty() and output.output is None:
+    if sys.stdout.isatty() and output.output is None and page.report is None:
         top = shown
     # A correction needs every p-value, so with one the cut is made afterwards.
     kept = None if scoring.adjust else top
@@ -65,10 +68,11 @@ def markers(
         data.open(*batches or (), resources=resources) as dataset,
     ):
         found = fastfs.markers(dataset.unscaled(), data.label, top=kept, **options, **run_options)
-    first = next(iter(found.values()))
-    for ranking in found.values():
-        scoring.add_adjusted(ranking)
-    terminal.note(*found.notes, *first.notes)
+        first = next(iter(found.values()))
+        for ranking in found.values():
+            scoring.add_adjusted(ranking)
+        terminal.note(*found.notes, *first.notes)
+        page.write(found, dataset.unscaled(), data, resources)
     columns = scoring.main_columns(first)
     place = sum(name == "symbol" or name.startswith(first.leading_score) for name in columns)
     columns[place:place] = [name for name in _PRINTED if name in first]
