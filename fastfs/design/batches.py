@@ -52,13 +52,16 @@ class Batches:
                 f"A joint test within batches takes up to {_MOST_CLASSES} classes, and "
                 f"{target.name} has {classes:,}. Use markers to compare each with the rest."
             )
-        return target.without(~np.isin(self.codes, mixed), ALONE)
+        alone = used & ~np.isin(self.codes, mixed)
+        self._warn_of_most(int(alone.sum()), int(used.sum()))
+        return target.without(alone, ALONE)
 
     def check(self, classes: MarkerGroups, dataset: Dataset) -> list[str]:
         """For markers: warn of what cannot be compared, and give the notes."""
         fewest = FEWEST_TO_JUDGE if self.conserved else 1
         grouping, compared = classes.grouping(dataset, classes.chosen), set[int]()
-        if not (batches := split(grouping, dataset.spread_codes(self.codes))):
+        codes = dataset.spread_codes(self.codes)
+        if not (batches := split(grouping, codes)):
             raise self._confounded(classes.target)
         for _, own, comparisons in batches:
             sizes = own.compared_sums(own.totals[:, None])
@@ -72,7 +75,18 @@ class Batches:
                 f"No scores for {listing(alone)}: no batch of {self.name!r} has "
                 f"{counted(fewest, 'sample')} of the class and of {str(classes.reference)!r}."
             )
-        return self.describe()
+        used = np.count_nonzero((codes >= 0) & (grouping.codes >= 0))
+        idle = int(used - sum(len(batch.rows) for batch in batches))
+        self._warn_of_most(idle, int(used))
+        note = f"Left out {counted(idle, 'sample')} in batches with nothing to compare."
+        return [note] * bool(idle) + self.describe()
+
+    def _warn_of_most(self, idle: int, samples: int) -> None:
+        if 2 * idle > samples:
+            warn(
+                f"Only {samples - idle:,} of {samples:,} samples have another class to be compared "
+                f"with in their level of {self.name}. If that is a measurement, cut it into bins."
+            )
 
     def _confounded(self, target: Target) -> InputError:
         return InputError(

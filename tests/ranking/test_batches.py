@@ -1,5 +1,7 @@
 """Comparing within batches: against slow twins, real shuffles, and simulated cells."""
 
+from functools import partial
+
 import anndata
 import numpy as np
 import pandas as pd
@@ -93,8 +95,12 @@ def small_bands(monkeypatch):
     monkeypatch.setattr(row_runs, "_SHORTEST_RUNS", 0)
 
 
+few_compared = expect.warnings_of("Only .* samples have another class")
+
+
 @expect.gaps
 @expect.no_zeros
+@few_compared
 @settings(max_examples=25)
 @given(studies())
 def test_rank_matches_the_twins(small_bands, study):
@@ -119,6 +125,7 @@ def uneven_labels(random, batches, size, share):
     return (random.random(len(batch)) < shares[batch]) * 1, batch
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("score", ["auc", "chi2"])
 def test_calibrated_tails_follow_shuffles_within_batches(score):
     """Rare genes and a small class, both uneven. Each column is a shuffle of one gene."""
@@ -182,6 +189,7 @@ def comparisons(found, y, reference):
 
 
 @expect.no_zeros
+@few_compared
 @settings(max_examples=25)
 @given(studies(), st.sampled_from([None, 0]), st.booleans())
 def test_markers_match_the_twins(small_bands, study, reference, overlapping):
@@ -259,7 +267,7 @@ def test_layouts_budgets_and_the_command_agree(cells, tmp_path):
     twins.assert_close(table["auc"][:5], expected["auc"][-5:], rtol=1e-5)
 
 
-def test_a_class_that_shares_no_batch_has_no_scores():
+def test_samples_and_classes_with_nothing_to_compare():
     X, y, batch = np.eye(9), [*"ababcccab"], [0, 0, 1, 1, 2, 2, 2, None, None]
     with (
         pytest.warns(fastfs.FastfsWarning, match="No scores for 'c': no batch"),
@@ -269,6 +277,11 @@ def test_a_class_that_shares_no_batch_has_no_scores():
     assert np.isnan(found["c"]["auc"]).all() and found["a"]["auc"][0] == 0.75
     with pytest.raises(fastfs.InputError, match="No batch of 'batch' has both sides"):
         fastfs.markers(X, y, batch=y)
+    for call in (fastfs.markers, partial(fastfs.rank, positive="a")):
+        with pytest.warns(fastfs.FastfsWarning, match="Only 3 of 9 samples have another class"):
+            call(X, y, batch=[0, 0, 1, 2, 0, 3, 4, 5, 6])
+    with pytest.raises(fastfs.InputError, match="up to 200 classes"):
+        fastfs.rank(np.eye(402), np.arange(402) // 2, target="classes", batch=[0] * 402)
     with pytest.raises(fastfs.InputError, match="conserved needs batch"):
         fastfs.markers(X, y, conserved=True)
     with pytest.raises(fastfs.InputError, match="conserved needs a test"):
