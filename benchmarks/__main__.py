@@ -6,9 +6,8 @@ from importlib import import_module
 
 from benchmarks.harness import print_rows
 
-MODULES = (
-    "ranking unlike hdf5 cells counts repeated survival tables text subsets extraction startup"
-)
+MODULES = "ranking unlike hdf5 cells counts repeated survival tables text subsets best_subsets"
+MODULES += " extraction startup"
 
 if __name__ == "__main__":
     os.environ["TQDM_DISABLE"] = "1"  # The peers' progress bars would break the table.

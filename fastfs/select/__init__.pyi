@@ -1,5 +1,6 @@
 from .embedded.boosting import BoostedStumps as BoostedStumps
 from .embedded.lasso.estimator import Lasso as Lasso
+from .embedded.subset.estimator import BestSubset as BestSubset
 from .embedded.winnow import Winnow as Winnow
 from .filters.filter import Filter as Filter
 from .filters.highly_variable import HighlyVariable as HighlyVariable

@@ -92,7 +92,7 @@ CALLS = {
     "select.BoostedStumps": fitting(select.BoostedStumps(rounds=3)),
     **{
         f"select.{name}": fitting(getattr(select, name)(k=2))
-        for name in ("Filter", "MRMR", "JMI", "CMIM", "BestPairs", "Lasso")
+        for name in ("Filter", "MRMR", "JMI", "CMIM", "BestPairs", "Lasso", "BestSubset")
     },
     "select.ReliefF": lambda data: fitting(select.ReliefF(2))(data.take_features(slice(3000))),
     **{

@@ -31,6 +31,7 @@ SELECTORS = [
     select.Winnow(2),
     select.BoostedStumps(rounds=10),
     select.Lasso(2),
+    select.BestSubset(2),
     select.ReliefF(2),
 ]
 STABLE = select.Stable(select.Filter(k=1), 5, n_pairs=2)

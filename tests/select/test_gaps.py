@@ -22,6 +22,7 @@ SELECTORS = [
     select.BoostedStumps(5, rounds=20),
     select.Winnow(5),
     select.Lasso(5),
+    select.BestSubset(5),
     select.Stable(select.Filter(k=5), n_pairs=5),
     select.Stable(select.MRMR(5, criterion="fcq"), n_pairs=5),
 ]

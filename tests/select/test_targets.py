@@ -63,6 +63,8 @@ def test_a_selector_keeps_the_note_on_a_files_columns_of_text(tmp_path):
     assert "the columns 'site'" in note
 
 
-@pytest.mark.parametrize("name", ["Filter", "MRMR", "JMI", "CMIM", "ReliefF", "Lasso"])
+@pytest.mark.parametrize(
+    "name", ["Filter", "MRMR", "JMI", "CMIM", "ReliefF", "Lasso", "BestSubset"]
+)
 def test_k_may_be_all(name):
     assert sorted(getattr(fastfs.select, name)(k="all").fit(X[:, :5], Y).order_) == [*range(5)]

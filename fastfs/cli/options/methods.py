@@ -27,6 +27,7 @@ SELECTORS = {
     "winnow": "Winnow",
     "boosted_stumps": "BoostedStumps",
     "lasso": "Lasso",
+    "best_subset": "BestSubset",
     "relieff": "ReliefF",
     "highly_variable": "HighlyVariable",
     "stable": "Stable",

@@ -1,0 +1,101 @@
+"""What the selectors that fit a linear or logistic model have in common."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from fastfs._utils.types import Array, Columns, Covariates, Data, PerSample
+from fastfs.engine.resources import Resources
+from fastfs.learners.encoding import NUMBER, Encoding
+from fastfs.learners.training_set import TrainingSet
+from fastfs.select.base import Comparing, refuse_infinite
+from fastfs.select.embedded.lasso.features import Standardised
+from fastfs.select.embedded.lasso.loss import Loss
+from fastfs.summaries.feature_moments import feature_moments
+
+
+@dataclass(frozen=True)
+class LinearProblem:
+    loss: Loss
+    #: The columns that every model has: the intercept, and the covariates that vary, standardised.
+    terms: Array
+    encoding: Encoding
+    columns: Standardised
+    #: Whole weights count as repeated samples.
+    samples: float
+
+    @classmethod
+    def of(cls, data: TrainingSet, resources: Resources) -> Self:
+        weights = np.ones(len(data.y)) if data.weights is None else data.weights
+        loss = Loss.of(data.y, len(data.classes), weights)
+        moments = feature_moments(data.dataset, resources)
+        refuse_infinite(data.dataset, moments.squares[0])
+        encoding = Encoding.of(data.dataset, resources, data.weights, moments=moments)
+        columns = Standardised(encoding.applied(data.dataset, resources), data.weights, resources)
+        terms = np.ones_like(loss.weights)
+        if data.covariates is not None:
+            varying = data.covariates[:, np.ptp(data.covariates, axis=0) > 0]
+            centred = varying - loss.weights.T @ varying
+            terms = np.hstack([terms, centred / np.sqrt(loss.weights.T @ np.square(centred))])
+        return cls(loss, terms, encoding, columns, max(weights.sum(), len(weights)))
+
+
+class LinearSelector(Comparing):
+    _takes_categories = True
+
+    def fit(
+        self,
+        X: Data,
+        y: "PerSample | None" = None,
+        sample_weight: "PerSample | None" = None,
+        covariates: "Covariates | None" = None,
+        groups: "PerSample | None" = None,
+    ) -> Self:
+        """Choose the features.
+
+        Parameters
+        ----------
+        X, y
+            As `data` and `y` in `fastfs.rank`, but `y` is paired with a DataFrame by position.
+        sample_weight : array or str, optional
+            A weight for each sample. Whole weights equal repeated samples.
+        covariates : array, DataFrame, str or list of str, optional
+            Kept in the model with no penalty, such as age or batch. The features chosen are then
+            those that add to them.
+        groups : array or str, optional
+            Samples that share a group, such as a patient, share their fold under ``k="auto"``.
+
+        Returns
+        -------
+        self
+        """
+        return self._fit(X, y, sample_weight=sample_weight, covariates=covariates, groups=groups)
+
+    def details(self) -> Columns:
+        kept = self.coef_[..., self.order_]
+        if kept.ndim == 1:
+            return {"coef": kept}
+        return {f"coef_{name}": row for name, row in zip(self._classes, kept, strict=True)}
+
+    def _keep_model(
+        self, data: TrainingSet, problem: LinearProblem, intercept: Array, coef: Array
+    ) -> None:
+        """Set the attributes, from `coef[column, output]` for a target in standard units."""
+        loss, encoding, columns = problem.loss, problem.encoding, problem.columns
+        coef, many, firsts = coef * loss.unit, len(data.classes) > 2, encoding.starts[:-1]
+        intercept = intercept * loss.unit + columns.offsets @ coef + loss.centre
+        numbers, effects = encoding.kinds == NUMBER, coef * columns.scale[:, None]
+        shares = np.where(numbers, 0, columns.mean)[:, None]
+        mean, square = (np.add.reduceat(shares * effects**n, firsts) for n in (1, 2))
+        spreads = np.sqrt(np.maximum(square - mean**2, 0))
+        by_feature = np.where(numbers[firsts, None], coef[firsts], spreads)
+        self.coef_ = by_feature.T.copy() if many else by_feature[:, 0]
+        self.intercept_ = intercept - intercept.mean() if many else float(intercept[0])
+        marks = np.flatnonzero(~numbers & coef.any(1))
+        names = encoding.names(data.dataset) if len(marks) else []
+        self.effects_ = {
+            names[m]: effects[m].tolist() if many else effects[m].item() for m in marks
+        }
+        self._classes = data.classes
+        self.positive_ = data.classes[1] if len(data.classes) == 2 else None

@@ -1,0 +1,1 @@
+"""Best subsets for a linear or logistic model, by splicing."""
