@@ -168,6 +168,7 @@ def test_a_mixed_table(classes):
         coef = LinearRegression().fit(columns, y).coef_[:4]
         names = ["x1 is missing", "town=b", "town=c", "town=d"]
         assert fitted.effects_ == pytest.approx(dict(zip(names, coef, strict=True)))
+        assert fitted.details()["gap_effect"] == pytest.approx([0, coef[0], 0])
         assert fitted.coef_[-1] == pytest.approx((levels @ coef[1:]).std())
 
 

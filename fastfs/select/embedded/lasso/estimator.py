@@ -1,27 +1,22 @@
 """The lasso as a scikit-learn selector."""
 
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 
-from fastfs._utils.types import Array, Columns, Covariates, Data, FeatureCount, PerSample
+from fastfs._utils.types import Array, Columns, FeatureCount
 from fastfs.engine.blas import blas_threads
 from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, counted, real_number, warn
-from fastfs.learners.encoding import MISSING, NUMBER, Encoding
 from fastfs.learners.training_set import TrainingSet
-from fastfs.select.base import Comparing, refuse_infinite
-from fastfs.select.embedded.lasso.features import Standardised
 from fastfs.select.embedded.lasso.groups import Groups
-from fastfs.select.embedded.lasso.loss import Loss
 from fastfs.select.embedded.lasso.working_set import LassoPath
+from fastfs.select.embedded.linear import LinearProblem, LinearSelector
 from fastfs.select.ties import best_first
-from fastfs.summaries.feature_moments import feature_moments
 
 
 @dataclass(eq=False, repr=False)
-class Lasso(Comparing):
+class Lasso(LinearSelector):
     """Keeps the features of a linear or logistic regression with a lasso or elastic net penalty.
 
     The model is linear for a continuous target, logistic for two classes and multinomial for
@@ -86,46 +81,12 @@ class Lasso(Comparing):
     k: FeatureCount = 10
     alpha: float | None = None
     l1_ratio: float = 1.0
-    _takes_categories = True
-
-    def fit(
-        self,
-        X: Data,
-        y: "PerSample | None" = None,
-        sample_weight: "PerSample | None" = None,
-        covariates: "Covariates | None" = None,
-        groups: "PerSample | None" = None,
-    ) -> Self:
-        """Choose the features.
-
-        Parameters
-        ----------
-        X, y
-            As `data` and `y` in `fastfs.rank`, but `y` is paired with a DataFrame by position.
-        sample_weight : array or str, optional
-            A weight for each sample. Whole weights equal repeated samples.
-        covariates : array, DataFrame, str or list of str, optional
-            Kept in the model with no penalty, such as age or batch. The features chosen are then
-            those that add to them.
-        groups : array or str, optional
-            Samples that share a group, such as a patient, share their fold under ``k="auto"``.
-
-        Returns
-        -------
-        self
-        """
-        return self._fit(X, y, sample_weight=sample_weight, covariates=covariates, groups=groups)
 
     def first_picks(self, k: int) -> Array | None:
         return self.order_[:k] if self.alpha is None else self.order_
 
     def details(self) -> Columns:
-        kept = self.coef_[..., self.order_]
-        if kept.ndim == 1:
-            columns = {"coef": kept}
-        else:
-            columns = {f"coef_{name}": row for name, row in zip(self._classes, kept, strict=True)}
-        by_gaps = np.isin(self.order_, self._by_gaps)
+        columns, by_gaps = super().details(), np.isin(self.order_, list(self._gap_effects))
         return columns | {"gaps_matter": by_gaps} if by_gaps.any() else columns
 
     @property
@@ -142,39 +103,22 @@ class Lasso(Comparing):
         k = self._resolve_k() if alpha is None else 0
         if (l1_ratio := real_number("l1_ratio", self.l1_ratio, 0)) > 1:
             raise InputError(f"l1_ratio must be above 0 and at most 1, not {self.l1_ratio!r}.")
-        weights = np.ones(len(data.y)) if data.weights is None else data.weights
-        loss = Loss.of(data.y, len(data.classes), weights)
-        scanning = resources.halved()
-        moments = feature_moments(data.dataset, scanning)
-        refuse_infinite(data.dataset, moments.squares[0])
-        encoding = Encoding.of(
-            data.dataset, scanning, data.weights, moments=moments, every_level=True
-        )
-        groups = Groups.of(encoding)
-        columns = Standardised(
-            encoding.applied(data.dataset, scanning),
-            data.weights,
-            scanning,
-            moments if encoding.plain else None,
-            (groups.widths > 1).repeat(groups.widths),
-        )
+        problem = LinearProblem.of(data, scanning := resources.halved(), every_level=True)
+        loss, columns, groups = problem.loss, problem.columns, Groups.of(problem.encoding)
         # The path's alpha is that of the L1 term alone, for a target in standard units.
         unit, ridge = loss.unit / l1_ratio, loss.unit * (1 - l1_ratio) / l1_ratio
-        terms = _unpenalised_columns(data.covariates, loss)
-        fit = LassoPath(columns, groups, terms, loss, ridge, scanning)
+        fit = LassoPath(columns, groups, problem.terms, loss, ridge, scanning)
         if alpha is None:
             order = fit.follow_path(k)
         else:
             fit.solve_at(alpha / unit)
 
         self.alpha_ = fit.alpha * unit if alpha is None else alpha
-        coef = fit.coef[fit.free :] * loss.unit
+        coef = fit.coef[fit.free :]
         if len(data.classes) > 2 and not ridge:  # A shift of all classes changes no probability.
             lone = groups.starts[(groups.widths == 1) & coef[groups.starts].any(1)]
             coef[lone] -= np.median(coef[lone], axis=1, keepdims=True)
-        intercept = fit.coef[0] * loss.unit + columns.offsets @ coef + loss.centre
-        self._keep_model(data, groups.by_feature(coef, moments.mean[0]), intercept)
-        self._keep_effects(data, encoding, coef * columns.scale[:, None])
+        self._keep_model(data, problem, fit.coef[0], coef)
         if alpha is None:
             sizes = fit.sizes.reshape(len(groups.starts), -1).max(1)
             varies = groups.norms(columns.scale) > 0
@@ -182,30 +126,6 @@ class Lasso(Comparing):
         strengths = groups.largest(groups.norms(coef).max(1))
         active = np.flatnonzero(strengths)
         return np.asarray(active[best_first(strengths[active])])
-
-    def _keep_model(self, data: TrainingSet, coef: Array, intercept: Array) -> None:
-        many = len(data.classes) > 2
-        self.coef_ = coef.T.copy() if many else coef[:, 0]
-        self.intercept_ = intercept - intercept.mean() if many else float(intercept[0])
-        self._classes = data.classes
-        self.positive_ = data.classes[1] if len(data.classes) == 2 else None
-
-    def _keep_effects(self, data: TrainingSet, encoding: Encoding, slopes: Array) -> None:
-        marks = np.flatnonzero((encoding.kinds != NUMBER) & slopes.any(1))
-        names = encoding.names(data.dataset) if len(marks) else []
-        effects = slopes if len(data.classes) > 2 else slopes[:, 0]
-        self.effects_ = {names[mark]: effects[mark].tolist() for mark in marks}
-        self._by_gaps = encoding.features[marks[encoding.kinds[marks] == MISSING]]
-
-
-def _unpenalised_columns(covariates: Array | None, loss: Loss) -> Array:
-    """The intercept, and the covariates that vary, standardised."""
-    intercept = np.ones_like(loss.weights)
-    if covariates is None:
-        return intercept
-    varying = covariates[:, np.ptp(covariates, axis=0) > 0]
-    centred = varying - loss.weights.T @ varying
-    return np.hstack([intercept, centred / np.sqrt(loss.weights.T @ np.square(centred))])
 
 
 def _pad_to_k(order: list[int], k: int, gradient_sizes: Array) -> Array:

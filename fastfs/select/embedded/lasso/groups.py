@@ -20,15 +20,13 @@ class Groups:
     starts: Array
     widths: Array
     features: Array
-    #: What each group's first column holds, as in `Encoding`.
-    kinds: Array
 
     @classmethod
     def of(cls, encoding: Encoding) -> Self:
         follows = np.diff(encoding.features, prepend=-1) == 0
         starts = np.flatnonzero(~follows | np.roll(encoding.kinds == NUMBER, 1))
         widths = np.diff(starts, append=len(follows))
-        return cls(starts, widths, encoding.features[starts], encoding.kinds[starts])
+        return cls(starts, widths, encoding.features[starts])
 
     @property
     def weights(self) -> Array:
@@ -43,16 +41,6 @@ class Groups:
     def largest(self, by_group: Array) -> Array:
         """For each feature, the largest value of its groups that is not NaN."""
         return np.asarray(np.fmax.reduceat(by_group, self._firsts))
-
-    def by_feature(self, coef: Array, means: Array) -> Array:
-        """A number's coefficient, the norm of a category's, or that of the second of two levels.
-
-        Of two levels only one has a column. It is the first if its code is not above the mean.
-        """
-        first = self._firsts
-        signs = np.where((self.kinds[first] != NUMBER) & (self.kinds[first] <= means), -1, 1)
-        signed = signs[:, None] * coef[self.starts[first]]
-        return np.where(self.widths[first, None] > 1, self.norms(coef)[first], signed) + 0.0
 
     @property
     def _firsts(self) -> Array:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fastfs._utils.types import Array, FeatureCount
+from fastfs._utils.types import Array, Columns, FeatureCount
 from fastfs.engine.blas import blas_threads
 from fastfs.engine.resources import Resources
 from fastfs.errors import counted, warn
@@ -70,6 +70,13 @@ class BestSubset(LinearSelector):
 
     def first_picks(self, k: int) -> Array | None:
         return self.order_ if k >= len(self.order_) else None
+
+    def details(self) -> Columns:
+        if not self._gap_effects:
+            return super().details()
+        none = np.zeros(self.coef_.shape[:-1])
+        effects = np.array([self._gap_effects.get(feature, none) for feature in self.order_])
+        return super().details() | self._by_class("gap_effect", effects.T)
 
     def _select(self, data: TrainingSet, resources: Resources) -> Array:
         k, resources = self._resolve_k(), resources.halved()
