@@ -51,9 +51,8 @@ class LinearProblem:
             varying = data.covariates[:, np.ptp(data.covariates, axis=0) > 0]
             centred = varying - loss.weights.T @ varying
             terms = np.hstack([terms, centred / np.sqrt(loss.weights.T @ np.square(centred))])
-        return cls(
-            loss, terms, encoding, columns, moments.mean[0], max(weights.sum(), len(weights))
-        )
+        samples = max(weights.sum(), len(weights))
+        return cls(loss, terms, encoding, columns, moments.mean[0], samples)
 
 
 class LinearSelector(Comparing):
