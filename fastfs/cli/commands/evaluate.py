@@ -1,7 +1,7 @@
 """`fastfs evaluate`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 import fastfs
 from fastfs.cli import terminal
@@ -30,7 +30,7 @@ def evaluate(
     learner: LearnerOptions,
     output: OutputOptions,
     picture: PictureOptions,
-    ks: str | None = option("1,2,5", "The numbers of features; usually up to 50."),
+    ks: str | None = option("1,2,5", "The numbers of features, usually up to 50; or auto."),
     repeats: int = option("N", "Draw the folds this often.", 1),
     tune: bool = option("", "Find tuned_error, in an inner loop.", True),
     frequency: Path | None = output_option(
@@ -60,11 +60,15 @@ def evaluate(
     picture.draw(result.plot)
 
 
-def _sizes(ks: str | None) -> list[int]:
+def _sizes(ks: str | None) -> list[int] | Literal["auto"]:
+    if ks == "auto":
+        return "auto"
     try:
         return [int(k) for k in split_commas(ks) or ()]
     except ValueError:
-        raise InputError(f"--ks takes whole numbers such as 5,20,100, not {ks!r}.") from None
+        raise InputError(
+            f"--ks takes whole numbers such as 5,20,100, or auto, not {ks!r}."
+        ) from None
 
 
 def _summarise(result: "Evaluation") -> None:

@@ -1,5 +1,6 @@
 """`fastfs select`."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import fastfs
@@ -11,16 +12,19 @@ from fastfs.cli.options.common import (
     OutputOptions,
     check_destination,
     given,
+    int_or_word,
     option,
 )
 from fastfs.cli.options.data import DataOptions
 from fastfs.cli.options.methods import LearnerOptions, MethodOptions
-from fastfs.errors import InputError, counted
+from fastfs.errors import InputError, counted, listing, warn
 
 if TYPE_CHECKING:
     import pandas as pd
 
+    from fastfs._utils.types import Array
     from fastfs.data.dataset import Dataset
+    from fastfs.engine.resources import Resources
 
 _REPORTS = ("interactions", "relevance")
 _ON_CLUSTER = ("filter", "highly_variable")
@@ -33,7 +37,8 @@ def select(
     learner: LearnerOptions,
     output: OutputOptions,
     resources: ClusterOptions,
-    k: int | None = option("--k -k N", "Features to keep; usually 10."),
+    k: str | None = option("--k -k N", "Features to keep, usually 10; or auto, to cross-validate."),
+    using: Path | None = option("LIST", "Write the values of this saved list's features, by name."),
     matrix: bool = option(
         "--matrix", "Write the kept features' values, as -o FILE.h5ad does, not a list.", False
     ),
@@ -47,8 +52,6 @@ def select(
     Also, --method interactions lists the best pairs, and --method relevance labels up to 12
     features as strong, weak or irrelevant.
     """
-    from fastfs.data.scale import COUNTS
-    from fastfs.depth.sizes import with_totals
     from fastfs.design.covariates import column_names
     from fastfs.engine.resources import Resources
 
@@ -57,16 +60,26 @@ def select(
         raise InputError(f"--scheduler goes only with --method {' or '.join(_ON_CLUSTER)}.")
     store = output.output if output.output and output.output.suffix.lower() == ".h5ad" else None
     if store and name not in _REPORTS:
-        check_destination(store, *data.inputs)
+        check_destination(store, using, *data.inputs)
     else:
-        output.check(*data.inputs)
+        output.check(using, *data.inputs)
     options = (
-        given(k=k, top=top, alpha=alpha, exact=exact) | comparison.keywords() | learner.keywords()
+        given(k=int_or_word(k), top=top, alpha=alpha, exact=exact)
+        | comparison.keywords()
+        | learner.keywords()
     )
     offered = dict(run_options)
     if data.preparation.impute is not None:  # The imputation has a use for --seed, if nothing else.
         offered["seed"] = options.pop("seed", None)
     per_sample = learner.per_sample() | given(sample_weight=weights)
+    if using is not None:
+        asked = options | per_sample | given(**vars(method) | {"method": None})
+        for flag in [*asked, *["method"] * (name != "filter")]:
+            flag = "weights" if flag == "sample_weight" else flag.replace("_", "-")
+            raise InputError(f"--{flag} does not go with --using, which chooses nothing anew.")
+        with data.open(resources=resources) as dataset:
+            _apply(using, dataset.unscaled(), data, output, store)
+        return
     if name in _REPORTS:
         function = getattr(fastfs, name)
         keywords = method.keywords(
@@ -78,10 +91,14 @@ def select(
         return
 
     selector = method.build(options, offered)
-    for argument in per_sample:
+    if k == "auto" and "cv" in options:  # Under stable, it went to the resampled method.
+        selector.set_params(cv=options["cv"])
+    has_folds = k == "auto" or hasattr(getattr(selector, "selector", selector), "estimator")
+    for argument in [*per_sample, *["cv"] * ("cv" in options and not has_folds)]:
         if not selector._takes(argument):
             flag = "weights" if argument == "sample_weight" else argument
-            raise InputError(f"--{flag} does not go with --method {method.method}.")
+            unless = ", but for --k auto" if argument in ("groups", "cv") else ""
+            raise InputError(f"--{flag} does not go with --method {method.method}{unless}.")
     columns = column_names(method.batch, **per_sample)
     with resources.connect() as scanning, data.open(*columns, resources=resources) as dataset:
         dataset = dataset.unscaled()
@@ -89,19 +106,18 @@ def select(
         terminal.note(*selector.fit(dataset, data.label, **per_sample).notes_)
         title = f"{name}: kept {len(selector.order_):,} of {counted(dataset.shape[1], 'feature')}"
         if not len(selector.order_):
-            if store or matrix:
+            if store or (matrix and k != "auto"):
                 raise InputError("No feature passed, so there is no matrix. Loosen the rule.")
             terminal.note("No feature passed: the data is too noisy, or the rule too strict.")
         if store:
-            if dataset.scale == COUNTS:  # The kept genes alone would not show a sample's depth.
-                dataset = with_totals(dataset, Resources.of(**scanning))[0]
-            fastfs.convert(
-                dataset.take_features(selector.order_), store, y=data.label, **run_options
+            _store(
+                dataset, selector.get_support(indices=True), store, data, Resources.of(**scanning)
             )
             terminal.note(f"{title}. Wrote {store}.")
         else:
-            kept = _kept(selector, dataset)
-            table = _values(dataset, selector.order_, data) if matrix else kept
+            table = kept = _kept(selector, dataset)
+            if matrix:
+                table = _labelled(_table(dataset, selector.order_, data), dataset, data)
             output.emit(table, title, view=kept)
             if not matrix and getattr(selector, "positive_", None) is not None:
                 terminal.note(f"The positive group is {str(selector.positive_)!r}.")
@@ -122,17 +138,78 @@ def _kept(selector: Any, dataset: "Dataset") -> "pd.DataFrame":
     return pd.DataFrame({"position": order, **selector.details()}, names)
 
 
-def _values(dataset: "Dataset", features: Any, data: DataOptions) -> "pd.DataFrame":
-    """Samples × features after the label, which is a table that fastfs reads back."""
-    import numpy as np
+def _apply(
+    saved: Path, dataset: "Dataset", data: DataOptions, output: OutputOptions, store: Path | None
+) -> None:
+    """Write the values of a list's features, in one order whatever that of the data."""
+    from fastfs.data.categorical_features import with_categorical
+    from fastfs.io.metadata.feature_lists import read_feature_list
+
+    texts = set(dataset.annotation_names)  # A column of categories is read as an annotation.
+    known = texts.union(dataset.feature_names)
+    listed = read_feature_list(saved, known)
+    names, lacking = [n for n in listed if n in known], [n for n in listed if n not in known]
+    if not names:
+        raise InputError(
+            f"{dataset.origin} has none of the features of {saved}, such as {listing(listed, 3)}. "
+            f"Its own are {listing(dataset.feature_names, 3)}."
+        )
+    if lacking:
+        warn(
+            f"{dataset.origin} lacks {len(lacking):,} of the {len(listed):,} features of {saved}, "
+            f"which were left out: {listing(lacking, len(lacking))}."
+        )
+    title = f"Took {counted(len(names), 'feature')} of {saved}"
+    if store:
+        if categories := sorted(texts.intersection(names).difference(dataset.feature_names)):
+            dataset = with_categorical(dataset, categories)
+        _store(dataset, dataset.feature_indices(names), store, data, data.resources.resolved())
+        terminal.note(f"{title}. Wrote {store}.")
+        return
+    table = _table(dataset, dataset.feature_indices([n for n in names if n not in texts]), data)
+    table = table.assign(**{n: dataset.annotation(n).to_numpy() for n in names if n in texts})
+    table = _labelled(table[names], dataset, data)
+    output.emit(table, title, view=table.head(TERMINAL_ROWS))
+
+
+def _store(
+    dataset: "Dataset", features: "Array", store: Path, data: DataOptions, resources: "Resources"
+) -> None:
+    """Write the features in the order given."""
+    from fastfs.data.scale import COUNTS
+    from fastfs.data.views import select_features
+    from fastfs.depth.sizes import with_totals
+
+    if dataset.scale == COUNTS:  # The kept genes alone would not show a sample's depth.
+        dataset = with_totals(dataset, resources)[0]
+    kept, order = dataset.take_features(features), features.argsort().argsort()
+    if (features[1:] < features[:-1]).any():
+        moved = kept.with_matrix(select_features(kept.matrix, order))
+        moved = moved.with_names(kept.feature_names[order], None)
+        kept = moved.with_features(kept.features.iloc[order].reset_index(drop=True))
+    fastfs.convert(kept, store, y=data.label, **data.resources.keywords())
+
+
+def _table(dataset: "Dataset", features: "Array", data: DataOptions) -> "pd.DataFrame":
+    """Samples × features, in the data's own order."""
+    import pandas as pd
 
     from fastfs.data.categorical_features import decoded
+
+    if not len(features):
+        return pd.DataFrame(index=range(dataset.shape[0]))
+    purpose = "write this matrix as a table (-o FILE.h5ad needs less)"
+    data.resources.resolved().require(16 * dataset.shape[0] * len(features), purpose)
+    return decoded(dataset.take_features(features)).reset_index(drop=True)
+
+
+def _labelled(table: "pd.DataFrame", dataset: "Dataset", data: DataOptions) -> "pd.DataFrame":
+    """With the samples' names and the label first, it is a table that fastfs reads back."""
+    import numpy as np
+
     from fastfs.data.labels import label_values
 
-    kept, label = np.sort(features), data.label or dataset.label
-    purpose = "write this matrix as a table (-o FILE.h5ad needs less)"
-    data.resources.resolved().require(16 * dataset.shape[0] * len(kept), purpose)
-    table = decoded(dataset.take_features(kept)).reset_index(drop=True)
+    label = data.label or dataset.label
     labels = [] if label is None else [(label, label_values(label, dataset))]
     for heading, values in (*labels, ("sample", dataset.sample_names)):
         while heading in table:  # A vocabulary has the words "sample" and "label" too.

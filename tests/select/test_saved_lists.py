@@ -1,0 +1,82 @@
+"""`fastfs select --using`, and `--k auto`."""
+
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+from typer.testing import CliRunner
+
+import fastfs
+from fastfs.cli.app import app
+
+REAL = ["mean radius", "-NA", "town", "007"]
+
+
+def run(command):
+    return CliRunner().invoke(app, command.split())
+
+
+def piped(command):
+    result = run(command)
+    assert result.exit_code == 0, result.stderr
+    return pd.read_csv(io.StringIO(result.stdout), sep="\t")
+
+
+@pytest.fixture(autouse=True)
+def table(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    random = np.random.default_rng(0)
+    names = ["a", "mean radius", "-NA", "b", "007"]
+    table = pd.DataFrame(random.normal(size=(300, 5)).round(3), columns=names)
+    table["town"] = random.choice(["x", "y", "z"], 300)
+    table["y"] = table[["mean radius", "-NA", "007"]] @ [2, 2, 2] + 4 * (table.town == "y")
+    table["chance"] = random.choice(["u", "v"], 300)
+    table.drop(columns="chance").to_csv("old.csv", index=False)
+    table.drop(columns=["y", "chance"]).iloc[:4, [4, 5, 2, 3, 1, 0]].to_csv("new.csv", index=False)
+    return table
+
+
+@pytest.mark.parametrize("suffix", ["tsv", "csv", "json", "parquet", "xlsx"])
+def test_a_new_file_gets_the_columns_of_the_old(suffix):
+    choose = "select old.csv --label y --categorical town -k 4"
+    assert run(f"{choose} -o chosen.{suffix}").exit_code == 0
+    expected = piped(f"{choose} --matrix").drop(columns="y")[:4]
+    assert set(expected) == {"sample", *REAL}
+    pd.testing.assert_frame_equal(piped(f"select new.csv --using chosen.{suffix}"), expected)
+
+
+@pytest.mark.parametrize("header", ["", "gene\n"])
+def test_plain_names_and_those_that_the_file_lacks(header, table, tmp_path):
+    (tmp_path / "list.txt").write_text(f"{header}gone\n007\ntown\nmean radius\nlost\n")
+    result = run("select old.csv --using list.txt -o kept.h5ad")
+    assert "lacks 2 of the 5" in result.stderr and "'gone', 'lost'" in result.stderr
+    with fastfs.open("kept.h5ad") as kept:
+        assert list(kept.feature_names) == ["007", "town", "mean radius"]
+        expected = table[kept.feature_names].assign(town=pd.factorize(table.town, sort=True)[0])
+        np.testing.assert_allclose(kept.read(), expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("", "none of the features"),
+        ("-k 2", "--k does not go with --using"),
+        ("--method jmi", "--method does not go with --using"),
+        ("-o list.txt", "overwrite"),
+    ],
+)
+def test_mistakes_are_named(options, message, tmp_path):
+    (tmp_path / "list.txt").write_text("gone\nlost\n")
+    result = run(f"select new.csv --using list.txt {options}")
+    assert result.exit_code and message in result.stderr
+
+
+def test_k_auto(table):
+    choose = "old.csv --label y --categorical town"
+    assert set(piped(f"select {choose} --k auto --cv 3").feature) == set(REAL)
+    assert piped(f"evaluate {choose} --ks auto --cv 2 --estimator ridge").k.tolist() == [4]
+    assert "but for --k auto" in run(f"select {choose} --cv 3").stderr
+    table.drop(columns="town").to_csv("noise.csv", index=False)
+    assert piped("select noise.csv --label chance -k auto").empty
+    assert list(piped("select noise.csv --label chance -k auto --matrix")) == ["sample", "chance"]
