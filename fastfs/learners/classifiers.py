@@ -63,9 +63,9 @@ class DistanceModel:
         floor[floor == 0] = np.inf  # A constant feature gets no weight.
         with np.errstate(divide="ignore"):
             start = -2 * np.log(sizes > 0 if equal_priors else shares, dtype=np.float64)
-        # A class that lacks a level would rule it out. Each gets one sample's worth of doubt.
-        marks = learner.indicators
-        variances[:, marks] += values[:, marks].var(axis=0) / (sizes[:, None] + 1)
+        # With each class's own variance, a rare level would outweigh all other features.
+        marks = list(learner.indicators)
+        variances[:, marks] = values[:, marks].var(axis=0)
         weights, shifts = np.ones_like(centres), np.zeros_like(centres)
         if kind == "centroid":
             weights *= np.isfinite(floor)
@@ -95,11 +95,11 @@ class DistanceModel:
 class DistanceClassifier(ClassifierMixin, BaseEstimator):
     """A built-in learner in scikit-learn's form, for use on a few features."""
 
-    #: The columns that mark a level or a gap.
-    indicators: Array = np.zeros(0, np.intp)
-
-    def __init__(self, kind: str = "centroid", equal_priors: bool = False) -> None:
-        self.kind, self.equal_priors = kind, equal_priors
+    def __init__(
+        self, kind: str = "centroid", equal_priors: bool = False, indicators: tuple[int, ...] = ()
+    ) -> None:
+        """`indicators` are the columns that mark a level or a gap."""
+        self.kind, self.equal_priors, self.indicators = kind, equal_priors, indicators
 
     def fit(self, X: Block, y: Array) -> Self:
         values, self.centre_ = centred(X)

@@ -107,14 +107,16 @@ class ModelColumns:
         return cls(values, features[kept], ~numbers)
 
     def of_features(self, features: Array) -> Self:
-        kept = np.flatnonzero(np.isin(self.features, features))
+        return self.take(np.flatnonzero(np.isin(self.features, features)))
+
+    def take(self, kept: Array | list[int]) -> Self:
         return type(self)(self.values[:, kept], self.features[kept], self.indicators[kept])
 
     def fresh(self, model: BaseEstimator) -> BaseEstimator:
         """An unfitted copy of a model for these columns."""
         model = clone(model)
         if isinstance(model, DistanceClassifier):
-            model.indicators = np.flatnonzero(self.indicators)
+            model.indicators = tuple(np.flatnonzero(self.indicators).tolist())
         return model
 
 

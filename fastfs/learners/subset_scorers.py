@@ -5,9 +5,10 @@ member of the subset removed. Scores are means over the pools of folds, and high
 """
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 import numpy as np
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import BaseEstimator
 
 from fastfs._utils.threads import cached_property, in_threads
 from fastfs._utils.types import Array, Block
@@ -17,6 +18,7 @@ from fastfs.engine.resources import Resources
 from fastfs.learners.classifiers import DistanceClassifier, DistanceModel, centred
 from fastfs.learners.estimators import as_input_error
 from fastfs.learners.folds import Fold, Scoring
+from fastfs.learners.model_input import ModelColumns
 from fastfs.learners.scoring import HeldOut, pooled_score
 from fastfs_kernels.select.learners import credit_with_term
 
@@ -36,13 +38,14 @@ class RefittingScorer:
         self,
         estimator: BaseEstimator,
         scorer: Callable[..., float],
-        values: Block,
+        columns: ModelColumns,
         y: Array,
         pools: list[list[Fold]],
         threads: int,
     ) -> None:
         self.estimator, self.y, self.pools, self.threads = estimator, y, pools, threads
-        self.scorer, self.values = scorer, values.tocsc() if is_sparse(values) else values
+        self.scorer, values = scorer, columns.values
+        self.columns = replace(columns, values=values.tocsc()) if is_sparse(values) else columns
 
     def adding(self, subset: list[int], candidates: Array) -> Array:
         return self._scores([[*subset, candidate] for candidate in candidates.tolist()])
@@ -54,11 +57,11 @@ class RefittingScorer:
         return np.fromiter(in_threads(self._cross_validate, subsets, self.threads), np.float64)
 
     def _cross_validate(self, subset: list[int]) -> float:
-        values = self.values[:, sorted(subset)]
-        values = values.tocsr() if is_sparse(values) else values
+        columns = self.columns.take(sorted(subset))
+        values = columns.values.tocsr() if is_sparse(columns.values) else columns.values
 
         def held_out(train: Array, test: Array) -> HeldOut:
-            model = clone(self.estimator).fit(values[train], self.y[train])
+            model = columns.fresh(self.estimator).fit(values[train], self.y[train])
             return HeldOut(model, values[test], test)
 
         with as_input_error():

@@ -12,7 +12,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.preprocessing import StandardScaler
 
 from fastfs._utils.types import Array, Block
-from fastfs.data.blocks import is_sparse
+from fastfs.data.blocks import is_sparse, to_dense
 from fastfs.engine.blas import blas_threads
 from fastfs.engine.progress import tracked
 from fastfs.engine.resources import Resources
@@ -29,6 +29,10 @@ from fastfs.learners.training_set import TrainingSet
 Subsets = Callable[[TrainingSet, list[int]], list[Array]]
 
 _FOLDS = 5
+#: With fewer samples than this, the luck of the folds matters, so they are drawn several times.
+_FEW, _DRAWS = 100, 3
+#: Sparse columns of up to so many cells are made dense, on which the models are faster.
+_SMALL = 1 << 20
 #: Every size up to this one is tried, and from there each is larger by a factor.
 _EVERY, _FACTOR = 30, 1.15
 #: Larger sizes are tried while the best is over this share of the largest so far.
@@ -55,8 +59,11 @@ class AutoK:
     def choose(self, cv: Splitting, seed: int, limits: Iterator[int]) -> tuple[int, pd.DataFrame]:
         """k, and the errors behind it. Paths end at each of `limits` in turn, while that helps."""
         pools = self._pools(cv, seed)
-        samples = min(len(train) for pool in pools for train, _ in pool)
+        weights = np.ones(len(self.data.y)) if self.data.weights is None else self.data.weights
+        samples = min(max(len(a), int(weights[a].sum())) for pool in pools for a, _ in pool)
         most = min(self.data.dataset.shape[1], max(samples // 2, 1))
+        tested = np.concatenate([test for pool in pools for _, test in pool])
+        count = len(pools) * len(np.unique(tested)) / len(tested)  # Testing again adds no samples.
         sizes, parts = list[int](), []
         for limit in limits:
             more = _sizes(sizes[-1] + 1 if sizes else 0, min(limit, most))
@@ -64,7 +71,7 @@ class AutoK:
             with as_input_error(), blas_threads(1):
                 parts.append(pd.concat([self._errors(pool, more) for pool in rounds]))
             sizes += more
-            k, curve = self._one_standard_error(pd.concat(parts))
+            k, curve = self._one_standard_error(pd.concat(parts), count)
             if limit >= most or curve["error"].idxmin() <= _NEAR_THE_END * limit:
                 break
         curve.attrs["folds"] = sum(map(len, pools))
@@ -81,7 +88,9 @@ class AutoK:
             most, reason = most_folds(part)
             if most < 2:
                 raise InputError(f'Too few samples for k="auto": {reason}. Give k as a number.')
-            folds = [(rows[a], rows[b]) for a, b in make_folds(part, min(most, _FOLDS), seed)]
+            seeds = range(seed, seed + (_DRAWS if len(rows) < _FEW else 1))
+            drawn = (make_folds(part, min(most, _FOLDS), each) for each in seeds)
+            folds = [(rows[train], rows[test]) for each in drawn for train, test in each]
         if len(folds) == 1:  # The parts of one validation set give it a standard error.
             train, test = folds[0]
             test = test[np.argsort(data.y[test], kind="stable")] if data.classes else test
@@ -104,9 +113,11 @@ class AutoK:
         dataset = data.dataset.take_features(union)
         training = replace(training, dataset=dataset.take_samples(train))
         columns = ModelColumns.of(dataset, training, self.resources, purpose="choose k")
-        scaler = StandardScaler(with_mean=not is_sparse(columns.values))
-        scaler.fit(columns.values[train], sample_weight=training.weights)
-        scaled = replace(columns, values=scaler.transform(columns.values.astype(np.float64)))
+        values = columns.values.astype(np.float64)
+        values = to_dense(values) if np.prod(values.shape) <= _SMALL else values
+        scaler = StandardScaler(with_mean=not is_sparse(values))
+        scaler.fit(values[train], sample_weight=training.weights)
+        scaled = replace(columns, values=scaler.transform(values))
         for subset in subsets:
             places = np.searchsorted(union, subset)
             values = scaled.of_features(places).values
@@ -161,8 +172,11 @@ class AutoK:
         assert self.own is not None
         return Metric(self.data, *self.own).error(parts)
 
-    def _one_standard_error(self, errors: pd.DataFrame) -> tuple[int, pd.DataFrame]:
-        means, spreads = errors.groupby("k").mean(), errors.groupby("k").sem().fillna(0)
+    def _one_standard_error(self, errors: pd.DataFrame, folds: float) -> tuple[int, pd.DataFrame]:
+        means, spreads = (
+            errors.groupby("k").mean(),
+            errors.groupby("k").std().fillna(0) / folds**0.5,
+        )
 
         def fewest(model: str) -> tuple[int, pd.DataFrame]:
             curve = pd.DataFrame({"error": means[model], "error_se": spreads[model]}).dropna()

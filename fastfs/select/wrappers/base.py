@@ -102,13 +102,13 @@ class Wrapper(_Learning):
             data = replace(data, dataset=data.dataset.take_features(pool))
         purpose = "load the data for a wrapper (prefilter takes less)"
         columns = ModelColumns.of(data.dataset, data, resources, model=estimator, purpose=purpose)
-        estimator, values = columns.fresh(estimator), columns.values
         subsets: SubsetScorer
         if incremental:
-            subsets = IncrementalScorer(estimator, scoring, values, data.y, folds, resources)
+            learner = columns.fresh(estimator)
+            subsets = IncrementalScorer(learner, scoring, columns.values, data.y, folds, resources)
         else:
             threads = self.threads or 1  # Only on request: some estimators share one generator.
-            subsets = RefittingScorer(estimator, scorer, values, data.labels, folds, threads)
+            subsets = RefittingScorer(estimator, scorer, columns, data.labels, folds, threads)
         if len(columns.features) > len(pool):
             subsets = GroupScorer(subsets, columns.features)
         return np.asarray(pool[self._search(subsets, pool, k)])

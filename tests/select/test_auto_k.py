@@ -1,0 +1,168 @@
+"""k="auto": against a naive twin, on noise, and with samples that are not independent."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+from sklearn.base import clone
+from sklearn.dummy import DummyRegressor
+from sklearn.feature_selection import SelectKBest, f_regression
+from sklearn.linear_model import Ridge
+from sklearn.model_selection import KFold, TimeSeriesSplit, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import check_estimator
+
+import fastfs
+from fastfs import select
+from tests import expect
+
+AUTO = select.Filter(k="auto")
+
+
+def study(samples=150, features=6, seed=0):
+    """Features 1 and 4 are real."""
+    random = np.random.default_rng(seed)
+    X = random.normal(size=(samples, features))
+    return X, X[:, 1] - X[:, 4] + 0.4 * random.normal(size=samples)
+
+
+def test_the_errors_are_those_of_selecting_inside_each_fold():
+    (X, y), folds = study(60, 8), KFold(4)
+    models = [
+        make_pipeline(SelectKBest(f_regression, k=k), StandardScaler(), Ridge())
+        for k in range(1, 9)
+    ]
+    errors = -np.array(
+        [
+            cross_val_score(model, X, y, cv=folds, scoring="neg_mean_squared_error")
+            for model in [DummyRegressor(), *models]
+        ]
+    )
+    mean, se = errors.mean(axis=1), errors.std(axis=1, ddof=1) / 2
+    for layout in np.asarray, sparse.csr_array:
+        fitted = select.Filter(k="auto", cv=folds).fit(layout(X), y)
+        np.testing.assert_allclose(fitted.k_errors_, np.column_stack([mean, se]))
+        assert fitted.k_ == np.argmax(mean <= (mean + se)[mean.argmin()]) == 2
+
+
+@pytest.mark.parametrize(
+    "selector",
+    [
+        select.Filter(multiclass="round_robin"),
+        select.MRMR(),
+        select.MRMR(criterion="fcd"),
+        select.MarkovBlanket(),
+        select.BestPairs(),
+        select.Sequential(),
+        select.Sequential(direction="backward", prefilter=4),
+        select.Exhaustive(),
+        select.Winnow(),
+        select.BoostedStumps(rounds=10),
+        select.Lasso(),
+        select.ReliefF(),
+        select.Stable(select.Filter(k=2), n_pairs=2),
+    ],
+    ids=repr,
+)
+@pytest.mark.slow
+def test_each_selector_finds_the_real_features_or_none(selector):
+    (X, y), selector = study(200, 5), clone(selector).set_params(k="auto", cv=3)
+    assert sorted(selector.fit(X, y > 0).order_) == [1, 4] and selector.k == "auto"
+    assert selector.fit(X, np.arange(200) % 2).k_ == 0
+    assert len(pd.DataFrame(selector.details(), selector.order_)) == 0
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("rare", [60, 6])
+def test_noise_keeps_next_to_nothing(rare):
+    kept = [clone(AUTO).fit(study(120, 3, s)[0], np.arange(120) < rare).k_ for s in range(10)]
+    assert sum(kept) <= 2
+
+
+def test_features_that_work_only_together_are_kept():
+    X, _ = study()
+    assert sorted(select.BestPairs("auto").fit(X, X[:, 1] * X[:, 4] > 0).order_) == [1, 4]
+
+
+def test_longer_paths_are_tried_while_they_help():
+    X = np.random.default_rng(0).normal(size=(400, 70))
+    assert clone(AUTO).fit(X, X.sum(axis=1)).k_ == 70
+
+
+@pytest.mark.slow
+def test_groups_share_a_fold():
+    random, patients = np.random.default_rng(0), np.arange(16).repeat(10)
+    X = random.normal(size=(16, 12))[patients] + 0.1 * random.normal(size=(160, 12))
+    y = random.normal(size=16)[patients]
+    assert clone(AUTO).fit(X, y).k_ > 5
+    assert clone(AUTO).fit(X, y, groups=patients).k_ == 0
+    result = fastfs.evaluate(X, y, AUTO, "ridge", ks="auto", groups=patients, cv=2)
+    assert result.ks.tolist() == [0]
+
+
+def test_time_order_is_kept():
+    """Random walks seem to explain each other, but not in the future."""
+    *X, y = np.random.default_rng(0).normal(size=(9, 200)).cumsum(axis=1)
+    X, seen = np.transpose(X), []
+    assert clone(AUTO).fit(X, y).k_ > 3
+    assert select.Filter(k="auto", cv=TimeSeriesSplit(4)).fit(X, y).k_ <= 1
+
+    def score(values, target):
+        seen.append(len(target))
+        np.testing.assert_array_equal(target, y[: len(target)])
+        return values.std(axis=0)
+
+    select.Filter(score, k="auto", cv=TimeSeriesSplit(4)).fit(X, y)
+    assert seen == [40, 80, 120, 160, 200]
+
+
+@pytest.mark.parametrize("cv", [0.4, [(np.arange(90), np.arange(90, 150))]])
+def test_one_validation_set_has_a_standard_error(cv):
+    X, y = study(features=5)
+    fitted = select.Sequential("lda", "auto", cv=cv).fit(X, y > 0)
+    assert fitted.k_ == 2 and (fitted.k_errors_["error_se"] > 0).all()
+
+
+def test_features_must_add_to_the_covariates_and_weights_count():
+    X, y = study()
+    assert clone(AUTO).fit(X[:, :4], y, covariates=X[:, 4]).order_.tolist() == [1]
+    y[75:] = 3 * X[75:, 0]
+    weights = np.where(np.arange(150) < 75, 1e-4, 1)
+    assert clone(AUTO).fit(X, y, sample_weight=weights).order_.tolist() == [0]
+
+
+def test_survival():
+    X, risk = study()
+    times = np.random.default_rng(1).exponential(np.exp(-risk))
+    for y, real in (times, [1, 4]), (times[::-1], []):
+        assert sorted(clone(AUTO).fit(X, np.minimum(y, 2), event=y < 2).order_) == real
+
+
+def test_a_score_without_a_label_is_judged_by_the_label():
+    X, y = study()
+    X[:, [1, 4]] *= 3
+    assert sorted(select.Filter("variance", k="auto").fit(X, y).order_) == [1, 4]
+    with pytest.raises(fastfs.InputError, match="requires y"):
+        select.HighlyVariable("auto").fit(np.abs(X))
+
+
+def test_a_fit_that_keeps_nothing_can_be_used():
+    X, y = study()[0][:, :2], np.random.default_rng(1).normal(size=150)
+    fitted = clone(AUTO).fit(X, y)
+    for data in X, sparse.csc_array(X), pd.DataFrame(X), fastfs.open(X):
+        with pytest.warns(fastfs.FastfsWarning, match="No features were selected"):
+            assert fitted.transform(data).shape == (150, 0)
+    with pytest.warns(fastfs.FastfsWarning, match="No features were selected"):
+        assert make_pipeline(clone(AUTO), DummyRegressor()).fit(X, y).predict(X).shape == (150,)
+    pipeline = make_pipeline(clone(AUTO), StandardScaler(), Ridge())
+    result = fastfs.evaluate(X, y, pipeline, ks="auto", cv=2)
+    assert result.best_k == 0 and not result.beats_baseline and "no better" in repr(result)
+
+
+@pytest.mark.slow
+@expect.no_variation
+@expect.warnings_of("No features were selected")
+def test_scikit_learns_checks():
+    results = check_estimator(select.Filter(k="auto", cv=2), on_fail=None, on_skip=None)
+    assert {r["check_name"]: r["exception"] for r in results if r["status"] == "failed"} == {}
