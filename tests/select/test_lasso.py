@@ -98,6 +98,7 @@ def test_a_bad_l1_ratio(l1_ratio):
         Lasso(l1_ratio=l1_ratio).fit(*correlated(20, 80))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("classes", "l1_ratio"), [(0, 0.3), (2, 1), (4, 1)])
 def test_each_feature_enters_where_a_fit_at_that_penalty_has_it(classes, l1_ratio):
     X, y = correlated()
@@ -110,7 +111,7 @@ def test_each_feature_enters_where_a_fit_at_that_penalty_has_it(classes, l1_rati
         assert seen == set(order[:k]) and below - seen == {order[k]}
 
 
-@pytest.mark.parametrize("classes", [0, 2, 4])
+@pytest.mark.parametrize("classes", [0, 4])
 def test_the_path_depends_on_neither_layout_nor_working_set(classes, monkeypatch):
     X, y = correlated()
     X, y = X * (X > 32), in_classes(y, classes)

@@ -152,7 +152,8 @@ class Solver:
         breaking = (self.sizes > alpha + entry_tolerance(alpha)) & (self.norms == 0) & allowed
         if not breaking.any():
             return np.empty(0, np.intp)
-        order = best_first(self.sizes)
+        order = (self.sizes > alpha).nonzero()[0]
+        order = order[best_first(self.sizes[order])]
         if not self._penalty.ridge:
             order = order[np.diff(self.sizes[order], prepend=np.inf) < -TIE]
         return np.asarray(order[breaking[order]][: 30 + np.count_nonzero(self.norms)])
