@@ -52,6 +52,13 @@ def test_covariates_are_not_features(table):
     assert "from the covariates alone" in run("evaluate", "--covariates g4 --ks 2 --cv 3").stderr
 
 
+def test_the_elastic_net(table):
+    expected = select.Lasso(3, l1_ratio=0.2).fit(table, "kind").details()
+    found = piped("select", "--method lasso --l1-ratio 0.2 -k 3")
+    for name, column in expected.items():
+        np.testing.assert_allclose(found[name], column)
+
+
 def test_reports(table):
     pairs = piped("select", "--method interactions --top 4 --by joint_mi")
     pd.testing.assert_frame_equal(pairs, fastfs.interactions(table, "kind", top=4, by="joint_mi"))

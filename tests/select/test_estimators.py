@@ -59,7 +59,6 @@ def test_scikit_learns_checks(selector):
 
 @each_selector
 @expect.gaps
-@expect.warnings_of("The lasso took")
 def test_storage_changes_nothing_and_is_kept(selector, mixed, stored):
     X, y = mixed
     data, expected = stored(X), clone(selector).fit(X, y)
@@ -75,7 +74,6 @@ def test_storage_changes_nothing_and_is_kept(selector, mixed, stored):
 
 @each_selector
 @expect.gaps
-@expect.warnings_of("The lasso took")
 def test_too_large_a_k_keeps_all(selector, mixed):
     with pytest.warns(fastfs.FastfsWarning, match="only 18 features"):
         assert clone(selector).set_params(k=19).fit(*mixed).get_support().all()

@@ -9,7 +9,7 @@ from sklearn.tree import DecisionTreeClassifier
 import fastfs
 from fastfs import select
 
-pytestmark = pytest.mark.filterwarnings("ignore:The lasso took", "ignore:No [ft] for")
+pytestmark = pytest.mark.filterwarnings("ignore:No [ft] for")
 
 REAL, COMPLETE = 6, 50
 SELECTORS = [

@@ -52,6 +52,7 @@ class MethodOptions:
     rounds: int | None = _method("N", "boosted_stumps: rounds.")
     rate: float | None = _method("X", "winnow: what a weight is multiplied by.")
     epochs: int | None = _method("N", "winnow: the most passes.")
+    l1_ratio: float | None = _method("X", "lasso: below 1, the elastic net.")
     n_neighbors: int | None = _method("N", "relieff: nearest hits and misses of each sample.")
     flavor: str | None = _method("NAME", "highly_variable: seurat or seurat_v3.")
     batch: str | None = _method("COLUMN", "highly_variable: choose within each batch.")
