@@ -12,6 +12,7 @@ from fastfs.select import Filter, Lasso, Stable
 METHODS = {
     "`Filter(fdr=0.05)`": Filter(fdr=0.05),
     "`Lasso(20)`": Lasso(20),
+    '`Lasso("auto")`': Lasso("auto"),
     "`Stable(Filter(k=20))`": Stable(Filter(k=20)),
     "`Stable(Lasso(20))`": Stable(Lasso(20)),
 }
@@ -31,9 +32,17 @@ def simulate(selector, correlation, real, runs=10, shape=(400, 1000)):
     return np.mean(counts, axis=0)
 
 
+def kept_from_noise(samples, rarer, runs=20, features=1000):
+    """What `k="auto"` keeps in each run, with `rarer` samples in one of two classes."""
+    tables = (np.random.default_rng(seed).normal(size=(samples, features)) for seed in range(runs))
+    return [Filter(k="auto").fit(X, np.arange(samples) < rarer).k_ for X in tables]
+
+
 if __name__ == "__main__":
     headings = (f"{real} real, r = {correlation}" for correlation, real in SETTINGS)
     print(f"| Method | {' | '.join(headings)} |\n|---|{'--:|' * len(SETTINGS)}")
     for name, selector in METHODS.items():
         cells = ("{:.1f} / {:.1f}".format(*simulate(selector, *each)) for each in SETTINGS)
         print(f"| {name} | {' | '.join(cells)} |", flush=True)
+    for sizes in (40, 20), (60, 5), (200, 10):
+        print("Noise, {} samples, {} in one class:".format(*sizes), kept_from_noise(*sizes))

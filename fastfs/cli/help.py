@@ -29,7 +29,7 @@ _MAIN_OPTIONS = {
     "rank": "--where --reference --covariates --transform --report",
     "de": "--reference --covariates --design --within --lfc --gene-sets --output --report",
     "markers": "--samples --where --groups --targets --direction --min-log2fc --report",
-    "select": "--samples --by --estimator --matrix",
+    "select": "--samples --by --estimator --matrix --using",
     "evaluate": "--samples --method --estimator --cv --groups --output",
     "extract": "--samples --method --standardize --components --output",
     "info": "--key --features-in --format --text",

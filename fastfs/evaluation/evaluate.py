@@ -6,7 +6,8 @@ from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, clone
+from sklearn.model_selection import TimeSeriesSplit
 
 from fastfs._utils.types import Covariates, Data, Label, PerSample, TargetKind
 from fastfs.data.categorical_features import with_coded_categories
@@ -135,6 +136,9 @@ def evaluate(
     estimator = "cox" if survival and not has_model else estimator
     model = as_estimator(estimator if pipeline.model is None else pipeline.model)
     seed, sizes = resolve_seed(random_state), _checked_ks(ks, pipeline)
+    if sizes is None and isinstance(cv, TimeSeriesSplit) and pipeline.core.cv is None:
+        # Shuffled inner folds would choose the k that suits the past.
+        pipeline.core = clone(pipeline.core).set_params(cv=TimeSeriesSplit(cv.n_splits, gap=cv.gap))
     seeds = range(seed, seed + whole_number("repeats", repeats, 1))
     if len(seeds) > 1 and not isinstance(cv, Real):
         raise InputError("repeats needs a number for cv. With a splitter, use a repeating one.")

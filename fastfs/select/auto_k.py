@@ -13,6 +13,7 @@ from sklearn.preprocessing import StandardScaler
 
 from fastfs._utils.types import Array, Block
 from fastfs.data.blocks import is_sparse, to_dense
+from fastfs.data.entries import values_of
 from fastfs.engine.blas import blas_threads
 from fastfs.engine.progress import tracked
 from fastfs.engine.resources import Resources
@@ -115,6 +116,8 @@ class AutoK:
         columns = ModelColumns.of(dataset, training, self.resources, purpose="choose k")
         values = columns.values.astype(np.float64)
         values = to_dense(values) if np.prod(values.shape) <= _SMALL else values
+        if np.isinf(values_of(values)).any():
+            raise InputError('k="auto" cannot use infinite values. Replace them by NaN.')
         scaler = StandardScaler(with_mean=not is_sparse(values))
         scaler.fit(values[train], sample_weight=training.weights)
         scaled = replace(columns, values=scaler.transform(values))

@@ -6,7 +6,7 @@ from copy import copy
 from dataclasses import dataclass, replace
 from functools import partial
 from inspect import signature
-from itertools import count
+from itertools import count, tee
 from typing import Any, Self
 
 import numpy as np
@@ -161,8 +161,11 @@ class Selector(SelectorMixin, Estimator):
             subsets = partial(self._subsets_of_a_fold, replace(resources, progress=False))
             search = AutoK(data, subsets, resources, self._nonlinear, self._own_model(data))
             seed = resolve_seed(getattr(self, "random_state", None))
+            cv = self.cv
+            if isinstance(cv, Iterator):  # A wrapper's search needs the folds again.
+                self.cv, cv = tee(cv)
             with muted():  # Each fold would say what the fit to all samples says.
-                self._auto_k, self.k_errors_ = search.choose(self.cv, seed, self._path_lengths())
+                self._auto_k, self.k_errors_ = search.choose(cv, seed, self._path_lengths())
         return self._select(data, resources)
 
     def _subsets(self, data: TrainingSet, ks: list[int], resources: Resources) -> list[Array]:

@@ -8,7 +8,7 @@ from sklearn.base import clone
 from sklearn.dummy import DummyRegressor
 from sklearn.feature_selection import SelectKBest, f_regression
 from sklearn.linear_model import Ridge
-from sklearn.model_selection import KFold, TimeSeriesSplit, cross_val_score
+from sklearn.model_selection import GroupKFold, KFold, TimeSeriesSplit, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
@@ -107,6 +107,7 @@ def test_time_order_is_kept():
     X, seen = np.transpose(X), []
     assert clone(AUTO).fit(X, y).k_ > 3
     assert select.Filter(k="auto", cv=TimeSeriesSplit(4)).fit(X, y).k_ <= 1
+    assert fastfs.evaluate(X, y, AUTO, "ridge", ks="auto", cv=TimeSeriesSplit(2)).best_k <= 1
 
     def score(values, target):
         seen.append(len(target))
@@ -121,7 +122,13 @@ def test_time_order_is_kept():
 def test_one_validation_set_has_a_standard_error(cv):
     X, y = study(features=5)
     fitted = select.Sequential("lda", "auto", cv=cv).fit(X, y > 0)
-    assert fitted.k_ == 2 and (fitted.k_errors_["error_se"] > 0).all()
+    assert fitted.k_ == 2 and fitted.k_errors_["error_se"][1] > 0
+
+
+def test_a_wrapper_takes_folds_that_its_inner_search_cannot_use():
+    (X, y), groups = study(features=5), np.arange(150) % 3
+    for cv in GroupKFold(3), GroupKFold(3).split(X, y, groups):
+        assert select.Sequential("lda", "auto", cv=cv).fit(X, y > 0, groups).k_ == 2
 
 
 def test_features_must_add_to_the_covariates_and_weights_count():

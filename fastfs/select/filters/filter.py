@@ -269,7 +269,7 @@ class Filter(Comparing, OnCluster):
                 'by="f", which tests all classes at once.'
             )
         most, settings = self._max_features(), self._settings()
-        options = vars(settings) | self._run_options() | {"client": self.client}
+        options: dict[str, Any] = vars(settings) | self._run_options() | {"client": self.client}
         del options["intervals"]  # The one setting that is no argument.
         top = None if most is None else max(most, 1)
         scores: Any = choice.listed.values()

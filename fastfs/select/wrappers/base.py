@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
@@ -122,10 +122,11 @@ class Wrapper(_Learning):
 
     def _subsets(self, data: TrainingSet, ks: list[int], resources: Resources) -> list[Array]:
         """The search has its own folds, within the training samples of the one that judges it."""
-        given = not hasattr(self.cv, "split") or isinstance(self.cv, PredefinedSplit)
-        if given and not isinstance(self.cv, float):
-            count = self.cv if isinstance(self.cv, Integral) else _INNER_FOLDS
-            self.cv = max(min(int(count), most_folds(data)[0]), 2)
+        most, cv = max(most_folds(data)[0], 2), self.cv
+        if isinstance(cv, PredefinedSplit) or not (hasattr(cv, "split") or isinstance(cv, Real)):
+            self.cv = min(_INNER_FOLDS, most)
+        elif isinstance(count := getattr(cv, "n_splits", cv), Integral) and int(count) > most:
+            self.cv = most
         return super()._subsets(data, ks, resources)
 
     def _takes(self, argument: str) -> bool:
