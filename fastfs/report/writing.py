@@ -5,11 +5,10 @@ import gzip
 import json
 from collections.abc import Mapping
 from importlib.resources import files
-from pathlib import Path
 from string import Template
 from typing import TYPE_CHECKING, Any
 
-from fastfs._utils.files import replacing
+from fastfs._utils.files import local_destination, replacing
 from fastfs._utils.types import FilePath
 from fastfs.counts.result import CountRanking
 from fastfs.engine.resources import Resources
@@ -104,7 +103,7 @@ def write_report(
 
 
 def check_report_path(path: FilePath) -> None:
-    if Path(path).suffix.lower() not in (".html", ".htm"):
+    if local_destination(path).suffix.lower() not in (".html", ".htm"):
         raise InputError(f"Cannot write the report to {path}: end its name in .html.")
 
 
