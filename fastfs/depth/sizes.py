@@ -41,7 +41,10 @@ def sample_totals(dataset: Dataset, resources: Resources) -> Array:
     sums, matrix, read = np.zeros((2, dataset.shape[0])), every_row(dataset.matrix), dataset
     if isinstance(matrix, CompressedMatrix) and matrix.by_rows and matrix.on_disk:
         read = dataset.with_matrix(reading_only(RowValues(matrix), dataset.rows))
-    for samples, _, part in map_tiles(read, sum_counts, resources, COUNTING, "Library sizes"):
+    beside = partial(np.append, axis=1)
+    for samples, _, part in map_tiles(
+        read, sum_counts, resources, COUNTING, "Library sizes", beside
+    ):
         sums[:, samples] += part
     sizes, unusable = sums
     if unusable.any():
@@ -217,7 +220,7 @@ def _log_sums(block: Block, samples: slice, genes: slice) -> Array:
 
 def _by_gene(dataset: Dataset, function: BlockFunction[Array], resources: Resources) -> Array:
     sums, cost = np.zeros(dataset.shape[1]), Cost(24, 16, densifies=function is _log_sums)
-    for _, genes, part in map_tiles(dataset, function, resources, cost, "Normalising"):
+    for _, genes, part in map_tiles(dataset, function, resources, cost, "Normalising", np.add):
         sums[genes] += part
     return sums
 

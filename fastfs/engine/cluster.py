@@ -201,7 +201,8 @@ def _run_band(scan: _Scan, job: _Job[Result], band: slice, pieces: Array) -> _Pl
     assert job.matrix is not None
     results, start = [], band.start
     for block in exchange.joined(pieces, job.matrix, job.memory // 4):
-        results += job.scanned(scan, in_memory(block), start, job.memory // 2)
+        # On one thread, a scan holds only one of its shares: here a quarter of the memory.
+        results += job.scanned(scan, in_memory(block), start, job.memory * plan.SHARES // 4)
         start += block.shape[1]
         del block  # The next needs its memory.
     return results

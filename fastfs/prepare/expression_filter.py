@@ -81,7 +81,7 @@ def filter_expression(
         least[:] = np.finfo(np.float64).smallest_subnormal
 
     expressed, sums = np.zeros(dataset.shape[1]), np.zeros((2, dataset.shape[0]))
-    tiles = map_tiles(dataset, partial(_tally, least), resources, COUNTING, "Filtering")
+    tiles = map_tiles(dataset, partial(_tally, least), resources, COUNTING, "Filtering", _merged)
     for samples, features, (found, part) in tiles:
         expressed[features] += found
         sums[:, samples] += part
@@ -103,6 +103,10 @@ def filter_expression(
 
 def _tally(least: Array, block: Block, samples: slice, features: slice) -> tuple[Array, Array]:
     return count_at_least(least[samples], block), sum_counts(block, samples, features)
+
+
+def _merged(upper: tuple[Array, Array], lower: tuple[Array, Array]) -> tuple[Array, Array]:
+    return upper[0] + lower[0], np.append(upper[1], lower[1], axis=1)
 
 
 def count_at_least(least: Array, block: Block) -> Array:
