@@ -61,10 +61,13 @@ def check_markers(found, X, y, reference):
         u, p = stats.mannwhitneyu(dense[own], others, use_continuity=False, method="asymptotic")
         np.testing.assert_allclose(found[label]["auc"][genes], u / own.sum() / len(others), 1e-12)
         np.testing.assert_allclose(found[label]["auc_p"][genes], np.nan_to_num(p, nan=1), 1e-9)
+        sides = dense[own], others
+        a, b = (np.expm1(side).mean(axis=0) + 2 / sum(map(len, sides)) for side in sides)
+        np.testing.assert_allclose(found[label]["log2fc"][genes], np.log2(a / b), atol=1e-9)
 
 
 def markers_row(job, adata, reference, floor=None, scores=("auc",)):
-    """Both sides give every class's statistic, p-value and means."""
+    """Both sides give every class's statistic, p-value and fold change."""
 
     def run(**options):
         options |= {"scores": scores, "reference": reference, "threads": THREADS}
