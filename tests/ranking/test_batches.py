@@ -267,6 +267,18 @@ def test_layouts_budgets_and_the_command_agree(cells, tmp_path):
     twins.assert_close(table["auc"][:5], expected["auc"][-5:], rtol=1e-5)
 
 
+@pytest.mark.slow
+def test_a_cluster_gives_the_same(cells):
+    from distributed import Client, LocalCluster
+
+    options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(n_workers=1, **options) as local, Client(local) as client:
+        there, here = (
+            fastfs.markers(cells, "kind", batch="donor", client=c) for c in (client, None)
+        )
+    pd.testing.assert_frame_equal(there.to_frame(), here.to_frame(), rtol=1e-9)
+
+
 def test_samples_and_classes_with_nothing_to_compare():
     X, y, batch = np.eye(9), [*"ababcccab"], [0, 0, 1, 1, 2, 2, 2, None, None]
     with (
