@@ -76,7 +76,7 @@ def test_each_selector_finds_the_real_features_or_none(selector):
 @pytest.mark.slow
 @pytest.mark.parametrize("rare", [60, 6])
 def test_noise_keeps_next_to_nothing(rare):
-    kept = [clone(AUTO).fit(study(120, 3, s)[0], np.arange(120) < rare).k_ for s in range(10)]
+    kept = [clone(AUTO).fit(study(120, 5, s)[0], np.arange(120) < rare).k_ for s in range(10)]
     assert sum(kept) <= 2
 
 
