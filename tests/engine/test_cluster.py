@@ -1,8 +1,12 @@
 """A real cluster of processes on loopback gives the result of one machine."""
 
+import contextlib
 import io
+import itertools
 import os
+import pickle
 import signal
+import tracemalloc
 
 import anndata
 import dask.array as da
@@ -12,12 +16,18 @@ import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
 from scipy import sparse
+from sklearn.base import clone
 from typer.testing import CliRunner
 
 import fastfs
+from fastfs import prepare
 from fastfs.cli.app import app
-from fastfs.engine import cluster
+from fastfs.data.views import Mapped
+from fastfs.engine import cluster, scan
+from fastfs.io.hdf5.stored import Hdf5Array
+from fastfs.select import Filter, HighlyVariable
 from tests import expect, twins
+from tests.servers import HttpServer
 
 X, Y = twins.awkward_matrix(0, 300, 2000, "f4", 0.02), twins.shuffled_labels(0, 300)
 
@@ -38,9 +48,12 @@ def sources(tmp_path_factory):
     with h5py.File(folder / "x.h5", "w") as file:
         file.create_dataset("X", data=X, chunks=(50, 100), compression="gzip")
         file["y"] = Y
+    with h5py.File(folder / "rows.h5", "w") as file:
+        file.create_dataset("X", data=X, chunks=(1, 2000), compression="gzip")
     anndata.AnnData(sparse.csr_matrix(X)).write_h5ad(folder / "x.h5ad")
     return {
         "chunks": folder / "x.h5",
+        "rows": folder / "rows.h5",
         "csr file": folder / "x.h5ad",
         "array": X,
         "csr": sparse.csr_array(X),
@@ -101,33 +114,127 @@ def test_differential_expression(client, counts_file, options):
         twins.assert_close(found.libraries, expected.libraries)
 
 
-@pytest.mark.parametrize("name", ["rank", "de"])
-def test_the_commands_take_a_scheduler(client, counts_file, name, monkeypatch):
+@pytest.fixture(scope="module")
+def atlas(tmp_path_factory):
+    """Counts of cells, whose markers would take several times `BUDGET` if they could."""
+    random, cells = np.random.default_rng(0), np.arange(2400)
+    kind, donor = random.choice(3, len(cells), p=[0.6, 0.3, 0.1]), cells // 300
+    rates = np.geomspace(0.05, 20, 600) * random.lognormal(0, 0.2, (3, 600))
+    counts = random.poisson(rates[kind] * random.lognormal(0, 0.3, (len(cells), 1)))
+    obs = pd.DataFrame({"kind": kind, "donor": donor, "treated": donor % 2}).rename("c{}".format)
+    path = tmp_path_factory.mktemp("atlas") / "atlas.h5ad"
+    data = anndata.AnnData(sparse.csr_matrix(counts, dtype="f4"), obs.astype("category"))
+    data.write_h5ad(path, compression="gzip")
+    return path
+
+
+BUDGET = 16_000_000
+
+
+def markers_and_pseudobulk(data, **options):
+    markers = fastfs.markers(data, "kind", **options)
+    tested = fastfs.differential_expression(data, "treated", replicate="donor", **options)
+    return [*markers.values(), tested]
+
+
+def test_an_atlas_from_a_path_and_a_url_here_and_on_the_cluster(client, atlas):
+    def peak():
+        found = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return found
+
+    expected = markers_and_pseudobulk(atlas, memory=BUDGET)
+    textbook = fastfs.markers(atlas, "kind", scores="welch", p_values="textbook")[2]
+    assert np.any(expected[2]["welch_p"] > 1.01 * textbook["welch_p"])  # They were calibrated.
+    with HttpServer(atlas.parent) as server:
+        url = server.url(atlas)
+        with fastfs.open(url) as opened:
+            server.reset()
+            fastfs.markers(opened, "kind", client=client)
+            assert server.bytes < 1.6 * atlas.stat().st_size  # The values twice, the indices once.
+            markers_and_pseudobulk(opened, client=client)  # Loading code is not part of a budget.
+        for data, used in itertools.product((atlas, url), (None, client)):
+            on = client.run if used else lambda call: {"here": call()}
+            on(lambda: tracemalloc.start())
+            found = markers_and_pseudobulk(data, client=used, memory=BUDGET)
+            assert max(on(peak).values()) < BUDGET
+            for ours, theirs in zip(found, expected, strict=True):
+                assert_same(ours, theirs)
+
+
+def prepared(data, **options):
+    data = prepare.filter_expression(data, min_samples=2000, **options)
+    data = prepare.transform(data, "log1p", total=1e4, **options)
+    return prepare.Standardize(**options).fit_transform(data)
+
+
+def scores(selector, data):
+    fitted = clone(selector).fit(data, "kind")
+    assert fitted.client is selector.client and pickle.loads(pickle.dumps(fitted)).client is None
+    return fitted.scores_
+
+
+BIG_CALLS = {
+    "sums": lambda data, **on: prepare.aggregate(data, ["donor", "kind"], **on).read(),
+    "many means": lambda data, **on: prepare.aggregate(
+        data, np.arange(2400) % 800, "mean", **on
+    ).read(),
+    "library sizes": lambda data, **on: prepare.library_sizes(data, "tmm", **on),
+    "merged summaries": lambda data, **on: scores(Filter("f", p_values="textbook", **on), data),
+    "by class": lambda data, **on: scores(Filter("auc", **on), prepared(data, **on)),
+    "variable": lambda data, **on: scores(HighlyVariable(50, batch="donor", **on), data),
+}
+
+
+@pytest.mark.parametrize("name", BIG_CALLS)
+def test_big_calls_leave_the_reading_to_the_workers(client, atlas, name, monkeypatch):
+    expected, read, original = BIG_CALLS[name](atlas), [], Hdf5Array.read
+
+    def counting(self, rows, columns):
+        read.append(rows.stop - rows.start)
+        return original(self, rows, columns)
+
+    monkeypatch.setattr(Hdf5Array, "read", counting)
+    twins.assert_close(BIG_CALLS[name](atlas, client=client, memory=BUDGET), expected)
+    assert sum(read) < 300_000  # Of 1.7 million, for guessing their scale.
+
+
+@pytest.mark.parametrize(
+    "words",
+    ["rank --top 20 --standardize", "de --top 20", "select -k 20 --transform log-cpm"],
+    ids=lambda words: words.split()[0],
+)
+def test_the_commands_take_a_scheduler(client, counts_file, words, monkeypatch):
+    name, *options = words.split()
+    command = [name, str(counts_file), "--label", "y", *options]
+    local = CliRunner().invoke(app, command)
+    if name == "select":  # The others look for swapped samples on this machine.
+        monkeypatch.setattr(scan, "in_threads", None)
     tasks, in_order = [], cluster._in_order
     monkeypatch.setattr(cluster, "_in_order", lambda *given: tasks.append(1) or in_order(*given))
-    command = [name, str(counts_file), "--label", "y", "--top", "20"]
-    local = CliRunner().invoke(app, command)
-    assert not tasks
     remote = CliRunner().invoke(app, [*command, "--scheduler", client.scheduler.address])
-    assert tasks and remote.exit_code == 0
+    assert len(tasks) > 1 and remote.exit_code == 0
     tables = (pd.read_table(io.StringIO(run.stdout), index_col=0) for run in (remote, local))
     pd.testing.assert_frame_equal(*tables, rtol=1e-9)
 
 
-@pytest.mark.parametrize("scores", ["t", "auc"])
+@pytest.mark.parametrize(("source", "score"), [("chunks", "t"), ("csr file", "auc")])
 @expect.gaps
-def test_a_worker_killed_mid_run(client, sources, scores, monkeypatch):
+def test_a_worker_killed_mid_run(client, sources, source, score, tmp_path):
+    """Once while tiles are merged, and once while it has its share of an exchange."""
+    (fuse := tmp_path / "fuse").touch()
+    here = os.getpid()
+
+    def killing(block, rows, columns):
+        if columns.start and os.getpid() != here:
+            with contextlib.suppress(FileNotFoundError):
+                fuse.unlink()
+                os.kill(os.getpid(), signal.SIGKILL)
+        return block
+
     client.wait_for_workers(2)
-    victims, in_order = list(client.run(os.getpid).values())[:1], cluster._in_order
-
-    def killing(*arguments):
-        for result in in_order(*arguments):
-            if victims:
-                os.kill(victims.pop(), signal.SIGKILL)
-            yield result
-
-    monkeypatch.setattr(cluster, "_in_order", killing)
-    ranking = fastfs.rank(sources["chunks"], Y, scores=scores, client=client, memory="1MB")
-    assert victims == []
-    assert_same(ranking, fastfs.rank(X, Y, scores=scores))
-    assert np.isfinite(ranking[scores]).any()
+    with fastfs.open(sources[source]) as data:
+        data = data.with_matrix(Mapped(data.matrix, killing, dtype=X.dtype, keeps_zeros=True))
+        ranking = fastfs.rank(data, Y, scores=score, client=client, memory="4MB")
+    assert not fuse.exists()
+    assert_same(ranking, fastfs.rank(X, Y, scores=score))
