@@ -1,7 +1,9 @@
 """Best subsets as a scikit-learn selector."""
 
+from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
+from itertools import count
 
 import numpy as np
 
@@ -95,6 +97,9 @@ class BestSubset(LinearSelector):
         coef[problem.encoding.columns_of(fit.features)] = fit.coef[free:]
         self._keep_model(data, problem, fit.coef[0], coef)
         return order
+
+    def _path_lengths(self) -> Iterator[int]:
+        return (50 * 2**step for step in count())  # Large subsets are dear.
 
     def _subsets(self, data: TrainingSet, ks: list[int], resources: Resources) -> list[Array]:
         problem = LinearProblem.of(data, resources := resources.halved())
