@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from operator import add
 
 import numpy as np
 
@@ -41,10 +42,8 @@ def sample_totals(dataset: Dataset, resources: Resources) -> Array:
     sums, matrix, read = np.zeros((2, dataset.shape[0])), every_row(dataset.matrix), dataset
     if isinstance(matrix, CompressedMatrix) and matrix.by_rows and matrix.on_disk:
         read = dataset.with_matrix(reading_only(RowValues(matrix), dataset.rows))
-    beside = partial(np.append, axis=1)
-    for samples, _, part in map_tiles(
-        read, sum_counts, resources, COUNTING, "Library sizes", beside
-    ):
+    tiles = map_tiles(read, sum_counts, resources, COUNTING, "Library sizes", _side_by_side)
+    for samples, _, part in tiles:
         sums[:, samples] += part
     sizes, unusable = sums
     if unusable.any():
@@ -55,6 +54,10 @@ def sample_totals(dataset: Dataset, resources: Resources) -> Array:
             'logarithms already, use them as they are (normalize="none" in rank and its kin).'
         )
     return np.asarray(sizes)
+
+
+def _side_by_side(upper: Array, lower: Array) -> Array:
+    return np.append(upper, lower, axis=1)
 
 
 def with_totals(dataset: Dataset, resources: Resources) -> tuple[Dataset, Array]:
@@ -220,7 +223,7 @@ def _log_sums(block: Block, samples: slice, genes: slice) -> Array:
 
 def _by_gene(dataset: Dataset, function: BlockFunction[Array], resources: Resources) -> Array:
     sums, cost = np.zeros(dataset.shape[1]), Cost(24, 16, densifies=function is _log_sums)
-    for _, genes, part in map_tiles(dataset, function, resources, cost, "Normalising", np.add):
+    for _, genes, part in map_tiles(dataset, function, resources, cost, "Normalising", add):
         sums[genes] += part
     return sums
 

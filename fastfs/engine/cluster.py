@@ -152,6 +152,7 @@ def _exchanged(
     from distributed import as_completed
 
     client, (stored, maps), cost = resources.client, exchange.unmapped(matrix), job.cost
+    assert client is not None
     if maps:
         densifies = cost.densifies or stored.sparse != matrix.sparse
         cost = replace(
@@ -185,7 +186,7 @@ def _column_lengths(stored: Matrix, ranges: list[slice], client: "Client") -> Ar
         sample.append([(slice(rows.start, min(stop, rows.stop)), slice(0, n_features))])
     seen = sum(_in_order(client, _run_tiles, _Job(stored, stored.dtype, _lengths), stored, sample))
     read = sum(offsets[rows.stop] - offsets[rows.start] for ((rows, _),) in sample)
-    return np.minimum((seen + 0.1) * offsets[-1] / max(read, 1), n_samples)
+    return np.asarray(np.minimum((seen + 0.1) * offsets[-1] / max(read, 1), n_samples))
 
 
 def _lengths(block: Block, rows: slice, columns: slice) -> Array:

@@ -139,7 +139,8 @@ def joined(pieces: Array, stored: Matrix, memory: int) -> Iterator[Block]:
         dense = [_unpacked(part.values).reshape(part.n_samples, -1) for part in parts]
         yield np.concatenate(dense, dtype=stored.dtype, casting="unsafe")
         return
-    offsets = np.append(0, sum(_unpacked(p.lengths).astype(np.int64) for p in parts).cumsum())
+    lengths = sum(_unpacked(part.lengths).astype(np.int64) for part in parts)
+    offsets = np.append(0, np.cumsum(lengths))
     for run in split_by_weight(offsets, memory // plan.value_bytes(stored)):
         yield _columns(parts, run, offsets[run.start : run.stop + 1] - offsets[run.start], stored)
 

@@ -203,7 +203,7 @@ class Estimator(BaseEstimator):
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class OnCluster(Estimator):
-    """One whose passes can run on Dask. Copies and clones share its client, and a pickle has none."""
+    """One whose passes can run on Dask. A clone shares its client, and a pickle has none."""
 
     client: Cluster = None
 
@@ -215,7 +215,7 @@ class OnCluster(Estimator):
 
     def __copy__(self) -> Self:
         twin = object.__new__(type(self))
-        vars(twin).update(vars(self))
+        twin.__dict__.update(self.__dict__)
         return twin
 
     def __sklearn_clone__(self) -> Self:

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import partial
+from operator import add
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -185,7 +186,7 @@ class _Cells:
         cost = Cost(20 if dataset.matrix.sparse else 48, 32 * (count + 1), 12)
         task = partial(_block_powers, frozen(self.batches, np.int32), count, unit, limits)
         sums = np.zeros((count, dataset.shape[1], 2))
-        for _, genes, part in map_tiles(dataset, task, self.resources, cost, "Variances", np.add):
+        for _, genes, part in map_tiles(dataset, task, self.resources, cost, "Variances", add):
             sums[:, genes] += part
         if not np.isfinite(sums).all():
             raise InputError(
