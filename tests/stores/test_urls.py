@@ -143,6 +143,15 @@ def test_a_scan_reads_once_in_few_requests_within_its_budget(http_server, tmp_pa
     assert http_server.bytes < 1.2 * values.nbytes
 
 
+def test_many_names_take_few_requests(http_server, tmp_path):
+    names = [f"AAACCTGAGCGTAGTG-{number}" for number in range(200_000)]
+    X = sparse.csr_matrix((len(names), 2), dtype="f4")
+    anndata.AnnData(X, pd.DataFrame(index=names)).write_h5ad(tmp_path / "x.h5ad")
+    with fastfs.open(http_server.url(tmp_path / "x.h5ad")) as data:
+        assert list(data.sample_names) == names
+    assert http_server.requests < 50
+
+
 def test_requests_go_several_at_a_time(http_server, tmp_path):
     values = np.arange(3 << 20, dtype="f4").reshape(-1, 1024)
     with fastfs.open(http_server.url(plain(tmp_path / "x.h5", values))) as data:

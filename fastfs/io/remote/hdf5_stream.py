@@ -14,7 +14,7 @@ import h5py
 
 from fastfs.io.remote.file import RemoteFile
 
-_PAGE, _MOST_AHEAD, _MOST_PAGES = 1 << 14, 128, 256
+_PAGE, _MOST_AHEAD, _MOST_PAGES = 1 << 14, 128, 512
 #: h5py tells of a stream only its repr, as the name of the file.
 _STREAMS: "WeakValueDictionary[str, Stream]" = WeakValueDictionary()
 _failure = ContextVar[BaseException | None]("failure", default=None)
@@ -44,6 +44,8 @@ class Stream(io.RawIOBase):
     def __init__(self, file: RemoteFile) -> None:
         self.file, self._name = file, f"<stream {uuid4().hex}>"
         self._position, self._next, self._ahead = 0, 0, 1
+        #: How many heaps of text were read, and the page of the last.
+        self._heaps, self._heap = 0, 0
         self._pages: dict[int, bytes] = {}
         self._nodes: dict[int, bytes] = {}
         _STREAMS[self._name] = self
@@ -68,6 +70,8 @@ class Stream(io.RawIOBase):
             else:
                 self._read_pages(target)
             self._fetch_children(target)
+            if target[:4] == b"GCOL":
+                self._heaps, self._heap = self._heaps + 1, self._position // _PAGE
         except BaseException as error:
             _failure.set(_failure.get() or error)
             raise
@@ -83,9 +87,12 @@ class Stream(io.RawIOBase):
         if missing := [page for page in wanted if page not in self._pages]:
             follows = 0 <= missing[0] - self._next <= self._ahead // 4
             self._ahead = min(2 * self._ahead, _MOST_AHEAD) if follows else 1
-            self._next = max(missing[-1] + 1, missing[0] + self._ahead)
-            start, stop = missing[0] * _PAGE, min(self._next * _PAGE, self.file.size)
-            self._pages |= enumerate(self._fetch([start], stop - start, _PAGE), missing[0])
+            first, self._next = missing[0], max(missing[-1] + 1, missing[0] + self._ahead)
+            if abs(first - self._heap) < _MOST_PAGES:  # Heaps of names lie close, but in no order.
+                around = min(1 << min(self._heaps // 4, 16), _MOST_AHEAD)
+                first, self._next = first // around * around, -(-self._next // around) * around
+            start, stop = first * _PAGE, min(self._next * _PAGE, self.file.size)
+            self._pages |= enumerate(self._fetch([start], stop - start, _PAGE), first)
         pages = {page: self._pages.pop(page) for page in wanted}
         target[:] = b"".join(pages.values())[skipped : skipped + len(target)]
         self._pages |= pages
@@ -98,9 +105,7 @@ class Stream(io.RawIOBase):
         A node has a head of 24 bytes, and room for 64 addresses between 65 keys.
         """
         key, rest = divmod(len(node) - 24 - 64 * 8, 65)
-        if (
-            bytes(node[:5]) != b"TREE\1" or key <= 0 or rest or not node[5]
-        ):  # The last is its level.
+        if bytes(node[:5]) != b"TREE\1" or key <= 0 or rest or not node[5]:  # Level 0 has none.
             return
         count = min(struct.unpack_from("<H", node, 6)[0], 64)
         found = struct.unpack_from("<24x" + f"{key}xQ" * count, node)
