@@ -110,7 +110,10 @@ class _Values:
             return self.found.index(value)
         if str(value).strip() == _MISSING:
             return -1
-        if as_numbers(self._cells) is not None:
+        if self._cells.dtype.kind == "M":
+            with suppress(ValueError):
+                return self.found.index(str(_date(value)))
+        elif as_numbers(self._cells) is not None:
             with suppress(TypeError, ValueError):
                 if (number := _as_stored(value, self._cells)) in self.found.levels:
                     return self.found.levels.index(number)

@@ -1,6 +1,7 @@
 """Batches: the donors, runs or bins of depth within which samples are compared."""
 
 from dataclasses import dataclass
+from statistics import median_low
 from typing import Self
 
 import numpy as np
@@ -10,15 +11,34 @@ from fastfs.data.dataset import Dataset
 from fastfs.design.donors import read_factor
 from fastfs.design.marker_groups import MarkerGroups
 from fastfs.design.target import Target
-from fastfs.engine.batches import split
+from fastfs.engine.batches import Batch, split
 from fastfs.errors import InputError, counted, listing, warn
 
 #: Why samples are left out. It is ordinary, so it is noted and not warned of.
 ALONE = "in batches that have only one class"
 #: A batch with fewer samples on a side cannot deny that a marker is conserved.
-FEWEST_TO_JUDGE = 3
+_FEWEST_TO_JUDGE = 3
+#: With this many on each side, it always can.
+_ENOUGH_TO_JUDGE = 20
 #: Each feature's joint test takes their cube.
 _MOST_CLASSES = 200
+
+
+def fewest_to_judge(batches: list[Batch], comparisons: int) -> Array:
+    """For each comparison, how many samples a side needs: about half of what is usual.
+
+    Among many donors some have only a few cells of a type, which lack a true marker by chance.
+    """
+    sizes: list[list[int]] = [[] for _ in range(comparisons)]
+    for batch in batches:
+        for comparison, size in zip(batch.comparisons, _smaller_sides(batch), strict=True):
+            sizes[comparison] += [size] * int(size >= _FEWEST_TO_JUDGE)
+    usual = np.array([median_low(own or [0]) for own in sizes])
+    return np.clip(usual / 2, _FEWEST_TO_JUDGE, _ENOUGH_TO_JUDGE)
+
+
+def _smaller_sides(batch: Batch) -> Array:
+    return np.asarray(batch.grouping.compared_sums(batch.grouping.totals[:, None]).min(axis=0))
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +52,8 @@ class Batches:
     @classmethod
     def of(cls, batch: Covariates, dataset: Dataset, conserved: bool = False) -> Self:
         factor = read_factor(batch, dataset, "batch")
+        if (factor.codes < 0).all():
+            raise InputError(f"No sample has a batch: all values of {factor.what!r} are missing.")
         return cls(factor.what, factor.codes, conserved)
 
     def comparable(self, target: Target) -> Target:
@@ -58,14 +80,13 @@ class Batches:
 
     def check(self, classes: MarkerGroups, dataset: Dataset) -> list[str]:
         """For markers: warn of what cannot be compared, and give the notes."""
-        fewest = FEWEST_TO_JUDGE if self.conserved else 1
+        fewest = _FEWEST_TO_JUDGE if self.conserved else 1
         grouping, compared = classes.grouping(dataset, classes.chosen), set[int]()
         codes = dataset.spread_codes(self.codes)
         if not (batches := split(grouping, codes)):
             raise self._confounded(classes.target)
-        for _, own, comparisons in batches:
-            sizes = own.compared_sums(own.totals[:, None])
-            compared.update(comparisons[sizes.min(axis=0) >= fewest].tolist())
+        for batch in batches:
+            compared.update(batch.comparisons[_smaller_sides(batch) >= fewest].tolist())
         if missing := np.count_nonzero((self.codes < 0) & (classes.target.codes >= 0)):
             warn(f"Left out {counted(int(missing), 'sample')} with no batch.")
         if alone := [
@@ -99,8 +120,8 @@ class Batches:
     def describe(self) -> list[str]:
         pooled = f"Samples are compared only within a level of {self.name}, and the levels pooled."
         worst = (
-            f"Tests are those of the worst level with {FEWEST_TO_JUDGE} samples of each group. "
-            "Where levels disagree on the direction, they show no effect."
+            "Tests are those of the worst level that has enough samples of each group. The column "
+            "batches counts those. Where they disagree on the direction, there is no effect."
         )
         return [pooled, *[worst] * self.conserved]
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
 from typing import Any, NamedTuple, Protocol, Self
@@ -123,7 +123,7 @@ class WithinBatches(Summary[Parts]):
         return partial(_pooled, pools)
 
     def _within(self, batch: Batch) -> Iterator[Summary[Any]]:
-        return (replace(each, grouping=batch.grouping) for each in self.summaries)
+        return (each.within(batch.rows, batch.grouping) for each in self.summaries)
 
 
 @np.errstate(all="ignore")

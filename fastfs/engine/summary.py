@@ -6,7 +6,7 @@ whose arrays have features on the last axis.
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Generic, Protocol, Self, TypeAlias, TypeVar
 
 from fastfs._utils.types import Array, Block
@@ -39,6 +39,10 @@ class Summary(ABC, Generic[Part]):
     def joined(self, other: Self) -> Self:
         """One summary that serves the needs of both."""
         return self
+
+    def within(self, rows: Array, grouping: Grouping) -> Self:
+        """The summary of blocks that have only some rows."""
+        return replace(self, grouping=grouping)
 
     @abstractmethod
     def cost(self, matrix: Matrix) -> Cost:

@@ -106,8 +106,8 @@ def rank(  # type: ignore[misc]
         as in lmerTest. It serves t, f, r, mean_diff and the moderated tests.
     batch : array-like, str or list of str, optional
         Compare samples only within a batch, and pool the batches: `auc` and `kruskal` by van
-        Elteren's test, and `chi2` by the Cochran-Mantel-Haenszel test. For tests of means, give
-        the batches as `covariates`.
+        Elteren's test, `chi2` by the Cochran-Mantel-Haenszel test, and `keyness` of two groups.
+        For tests of means, give the batches as `covariates`.
     contrast : str, mapping or list of those, optional
         A linear combination of the label's classes, such as ``"(a + b) / 2 - c"``, with odd names
         in backticks. A list is tested jointly, by F. All classes take part in the variance.

@@ -100,7 +100,7 @@ class ScoreSelection:
         if not listed:
             usual = DEFAULTS[design.kind][: 1 if Traits.COVARIATES in design.traits else None]
             able = [name for name in usual if name in fitting]
-            if corpus and "keyness" in fitting:
+            if corpus and (design.batches or "keyness" in fitting):
                 able = for_corpus(able, design.target)
             listed = {name: STATISTICS[name] for name in able or usual[:1]}
         choice = type(self)(listed, self.by or next(iter(listed)))

@@ -74,7 +74,11 @@ class ScoreTable:
     def strength(self, column: str) -> Array:
         """A score or its p-value, turned so that higher is better."""
         score, suffix = split_column(column, self.statistics)
-        return -self[f"{score}_log10p"] if suffix else self.statistics[score].strength(self.values)
+        if not suffix:
+            return self.statistics[score].strength(self.values)
+        untested = np.isnan(logs := self[f"{score}_log10p"]).all(axis=-1, keepdims=True)
+        # Keyness of a single document has no p-values, but still an order.
+        return np.where(untested, self.strength(score), -logs) if untested.any() else -logs
 
     @property
     def merit(self) -> Array:

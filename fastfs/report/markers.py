@@ -71,6 +71,8 @@ def dot_plot(found: Markers, data: Data | None, resources: Resources) -> str:
     said = _HOW_TO_READ + " An empty place was cut by top." * bool(
         np.isnan(shares).any() and data is None
     )
+    if data is not None and "batch" in rows[0].options:
+        said += " The markers were found within batches, but a dot has the class's cells from all."
     if len(drawn) < len(rankings):
         said += f" These are the strongest {len(drawn)} of {len(rankings):,} classes."
     key = "".join(f"<span>{_dot(share, 0.6)} {share:.0%}</span>" for share in (0.1, 0.5, 1))

@@ -8,17 +8,20 @@ from typing import Any
 import numpy as np
 
 from fastfs._utils.types import Array, Columns
-from fastfs.design.design import Design
+from fastfs.design.batches import fewest_to_judge
+from fastfs.design.design import Design, Traits
 from fastfs.engine.batches import Pool, WithinBatches, split
 from fastfs.engine.summary import Summary, shared
 from fastfs.scores import pools, presence, ranks
 from fastfs.scores.calibration.tables import TableTest
+from fastfs.scores.pooled_words import Rates, WorstRates
 from fastfs.scores.pools import PooledPresence, PooledTest
 from fastfs.scores.statistic import Scope, Statistic
 from fastfs.summaries.amounts import Amounts, AmountTable
 from fastfs.summaries.moments import Moments, MomentTable
 from fastfs.summaries.order import Order, OrderTable
 from fastfs.summaries.presence import Presence, PresenceTable
+from fastfs.summaries.words import WordCounts, WordTable
 
 #: The summaries that can be pooled, and their parts. Those that count values for others go first.
 _TABLES: dict[Hashable, type[pools.Table]] = {
@@ -26,6 +29,7 @@ _TABLES: dict[Hashable, type[pools.Table]] = {
     Amounts: AmountTable,
     Presence: PresenceTable,
     Order: OrderTable,
+    WordCounts: WordTable,
 }
 
 
@@ -66,6 +70,10 @@ class MantelHaenszel(StratifiedTest, presence.ChiSquared):
         return super().columns(part) | {"doc_freq": part.doc_freq}
 
 
+class PooledInformation(presence.InformationGain):
+    supports = Traits.TWO
+
+
 def within_batches(
     summaries: Iterable[Summary[Any]], statistics: Iterable[Statistic], scope: Scope
 ) -> WithinBatches:
@@ -80,10 +88,14 @@ def within_batches(
     tested = {each.summary(design).key for each in statistics if isinstance(each, StratifiedTest)}
     ordered = sorted(shared(summaries), key=lambda each: list(_TABLES).index(each.key))
     kinds = {each.key: testing if each.key in tested else pools.Means for each in ordered}
-    kinds |= {Amounts: pools.Amounts} if Amounts in kinds else {}
-    makers: dict[Hashable, Callable[[int], Pool]] = {
-        key: partial(kind, _TABLES[key], grouping.comparisons) for key, kind in kinds.items()
-    }
-    size = sum(kind.feature_bytes(grouping.comparisons) for kind in kinds.values())
+    own = {Amounts: pools.Amounts, WordCounts: WorstRates if design.batches.conserved else Rates}
+    kinds |= {key: kind for key, kind in own.items() if key in kinds}
     batches = split(grouping, scope.dataset.spread_codes(design.batches.codes))
+    makers: dict[Hashable, Callable[[int], Pool]] = {}
+    for key, kind in kinds.items():
+        makers[key] = partial(kind, _TABLES[key], grouping.comparisons)
+        if issubclass(kind, pools.WorstTests):
+            fewest = fewest_to_judge(batches, grouping.comparisons)
+            makers[key] = partial(kind, _TABLES[key], grouping.comparisons, fewest=fewest)
+    size = sum(kind.feature_bytes(grouping.comparisons) for kind in kinds.values())
     return WithinBatches.of(ordered, batches, makers, size)

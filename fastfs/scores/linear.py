@@ -57,8 +57,12 @@ class LinearStatistic(ValueTest):
 
     def flaws(self, columns: Columns) -> dict[str, Array]:
         found = columns["_check_fit"]
-        kinds = (INFINITE, OUT_OF_RANGE, *[NO_NOISE] * self.divides_by_noise)
-        return {_FLAWS[kind]: found == kind for kind in kinds} if np.count_nonzero(found) else {}
+        if not np.count_nonzero(found):
+            return {}
+        flaws = {_FLAWS[kind]: found == kind for kind in (INFINITE, OUT_OF_RANGE)}
+        if self.divides_by_noise:  # Welch's t of a class of one is NaN, and claims nothing.
+            flaws[_FLAWS[NO_NOISE]] = (found == NO_NOISE) & ~np.isnan(columns[self.name])
+        return flaws
 
 
 class StudentT(LinearStatistic):

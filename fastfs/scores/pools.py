@@ -9,13 +9,13 @@ import numpy as np
 
 from fastfs._utils.types import Array
 from fastfs.data.blocks import frozen
-from fastfs.design.batches import FEWEST_TO_JUDGE
 from fastfs.scores.calibration.batches import presence_log_p, rank_log_p
 from fastfs.stats.tails import Tail
 from fastfs.summaries.amounts import AmountTable
 from fastfs.summaries.moments import MomentTable
 from fastfs.summaries.order import OrderTable
 from fastfs.summaries.presence import PresenceTable
+from fastfs.summaries.words import WordTable
 from fastfs_kernels.moments import batches as kernels
 from fastfs_kernels.moments import tables
 from fastfs_kernels.moments.batches import COUNT, TOTAL, VARIANCE, WEIGHT, WEIGHTED
@@ -24,7 +24,7 @@ from fastfs_kernels.moments.batches import COUNT, TOTAL, VARIANCE, WEIGHT, WEIGH
 _ALIASED = 1e-9
 _NONE = np.empty(0)
 
-Table = OrderTable | PresenceTable | MomentTable | AmountTable
+Table = OrderTable | PresenceTable | MomentTable | AmountTable | WordTable
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ class Means:
     def feature_bytes(cls, comparisons: int) -> int:
         return 8 * cls.fields * comparisons
 
-    def add(self, part: Table, comparisons: Array, features: slice) -> None:
+    def add(self, part: Any, comparisons: Array, features: slice) -> None:
         if isinstance(part, OrderTable):
             ranks = part["counts"], part["rank_sums"], part["rank_squares"]
             self._add(comparisons, features, *ranks)
@@ -197,8 +197,13 @@ class WorstTests(Tests):
     Where two batches disagree on the direction, there is no effect and p is 1.
     """
 
-    def __init__(self, kind: type[Table], comparisons: int, n_features: int) -> None:
+    #: What tests one batch.
+    single = Tests
+
+    def __init__(self, kind: type[Table], comparisons: int, n_features: int, fewest: Array) -> None:
         super().__init__(kind, comparisons, n_features)
+        #: For each comparison, the samples that a batch needs on each side.
+        self.fewest = fewest
         #: The effect, z, the tail under shuffling, and the number of batches.
         self.worst = np.full((4, comparisons, n_features), np.nan)
         self.worst[-1] = 0
@@ -209,13 +214,14 @@ class WorstTests(Tests):
 
     def add(self, part: Table, comparisons: Array, features: slice) -> None:
         super().add(part, comparisons, features)
-        alone = Tests(self.kind, len(comparisons), features.stop - features.start)
+        alone = self.single(self.kind, len(comparisons), features.stop - features.start)
         every = slice(0, alone.sums.shape[2])
         alone.add(part, frozen(np.arange(len(comparisons))), every)
         test = alone.test(every)
-        counts = alone.sums[COUNT : COUNT + 2].min(axis=0).ravel() >= FEWEST_TO_JUDGE
+        counts = np.ravel(alone.sums[COUNT : COUNT + 2].min(0) >= self.fewest[comparisons, None])
         effect, z, log_p, among = worst = self.worst[:, comparisons, features].reshape(4, -1)
-        for least, own in ((effect, test.effect), (z, test.z)):
+        # A word that a batch lacks has no score there, and is not conserved.
+        for least, own in zip((effect, z), np.nan_to_num([test.effect, test.z]), strict=True):
             weaker = np.copysign(np.fmin(np.abs(least), np.abs(own)), own)
             np.copyto(least, np.where(least * own <= 0, 0, weaker), where=counts)
         some = np.flatnonzero(counts & Tail.of_t(z, np.inf).significant())

@@ -1,7 +1,7 @@
 """Every built-in score, by name. Other packages ask here, and list no names of their own."""
 
 from fastfs.design.design import Traits
-from fastfs.scores import batches, cox, linear, moderated, presence, ranks, words
+from fastfs.scores import batches, cox, linear, moderated, pooled_words, presence, ranks, words
 from fastfs.scores.statistic import Statistic
 
 _ALL: tuple[type[Statistic], ...] = (
@@ -37,7 +37,9 @@ WITHIN_BATCHES: dict[str, Statistic] = {
     "auc": batches.VanElteren(),
     "kruskal": batches.StratifiedKruskal(),
     "chi2": batches.MantelHaenszel(),
-    **{name: STATISTICS[name] for name in ("bns", "log_odds", "nonzero_share")},
+    "keyness": pooled_words.StratifiedKeyness(),
+    "info_gain": batches.PooledInformation(),
+    **{n: STATISTICS[n] for n in ("bns", "log_odds", "nonzero_share", "weighted_log_odds")},
 }
 
 #: The usual scores. With covariates or weights, only those that can take them are kept.

@@ -16,8 +16,6 @@ from fastfs.scores.statistic import Scope, Statistic
 from fastfs.stats.tails import Tail
 from fastfs.summaries.words import WordCounts, WordTable
 
-#: A few documents cannot show that their length belongs to one class.
-_PRIOR_DOCUMENTS = 5
 _NO_P = (
     "keyness has no p-values where a class is one document: they come from how documents differ. "
     "For those, split the texts into chapters or the like."
@@ -74,18 +72,13 @@ class Keyness(WordStatistic):
 
     def columns(self, part: WordTable) -> Columns:
         counts, words = part.counts, part.words
-        total, shares = counts.sum(axis=0), words / words.sum(axis=0)
-        expected = total * shares
-        excess = counts - expected
-        cells = _deviance(excess, expected) + _deviance(-excess, words - expected)
-        scored = (total > 0) & (np.count_nonzero(words, axis=0) > 1)
-        g2 = np.where(scored, np.maximum(2 * cells.sum(axis=0), 0), np.nan).ravel()
+        g2 = log_likelihood(counts, words)
         if not self.signed:
             return {"keyness": g2, "_keyness_chi2": g2}
         rates = np.where(counts > 0, counts, 0.5) / words
         return {
             "keyness": np.where(part.effect < 0, -g2, g2),
-            "log_ratio": np.where(scored, np.log2(rates[1] / rates[0]), np.nan).ravel(),
+            "log_ratio": np.where(g2 == g2, np.log2(rates[1] / rates[0]).ravel(), np.nan),
             "count_positive": counts[1].ravel(),
             "count_reference": counts[0].ravel(),
             "_keyness_chi2": g2,
@@ -93,29 +86,12 @@ class Keyness(WordStatistic):
 
     def calibrate(self, columns: Columns, part: WordTable, design: Design) -> None:
         """Words come in bursts, so it is the documents that are independent."""
-        from fastfs_kernels.text.bursts import document_tails
-
-        summary, grouping = part.summary, design.grouping
-        strata, groups = summary.strata, summary.groups
-        tested = np.count_nonzero(groups[0] > 1, axis=0) > 1
+        tested = np.count_nonzero(part.summary.groups[0] > 1, axis=0) > 1
         chi2 = np.where(tested[:, None], columns["_keyness_chi2"].reshape(len(tested), -1), np.nan)
         floor = np.full(chi2.shape, np.nan)
         if tested.any():
-            tests = (
-                strata.sum(axis=1),
-                groups.transpose(0, 2, 1),
-                _label_variances(strata[0], groups),
-            )
-            document_tails(
-                part.block,
-                (frozen(grouping.codes, np.int32), summary.lengths, summary.stratum_of),
-                tuple(frozen(each.swapaxes(0, 1).copy()) for each in tests),  # type: ignore[arg-type]
-                grouping.classes - 1 if grouping.against_reference else -1,
-                part.counts,
-                self.df + 2.326 * self.df**0.5 + 0.5,  # As in `Tail.significant`.
-                chi2,
-                floor,
-            )
+            # As in `Tail.significant`.
+            floor = part.among_documents(chi2, self.df + 2.326 * self.df**0.5 + 0.5)[0]
         columns["_keyness_chi2"], columns["_keyness_floor"] = chi2.ravel(), floor.ravel()
 
     def finish(self, columns: Columns) -> list[str]:
@@ -132,21 +108,20 @@ class Keyness(WordStatistic):
         ]
 
 
+def log_likelihood(counts: Array, words: Array) -> Array:
+    """G², flat. Both have the groups first."""
+    total, shares = counts.sum(axis=0), words / words.sum(axis=0)
+    expected = total * shares
+    excess = counts - expected
+    cells = _deviance(excess, expected) + _deviance(-excess, words - expected)
+    scored = (total > 0) & (np.count_nonzero(words, axis=0) > 1)
+    return np.where(scored, np.maximum(2 * cells.sum(axis=0), 0), np.nan).ravel()
+
+
 def _deviance(excess: Array, expected: Array) -> Array:
     """A cell's O ln(O / E). The cell of all other words is huge, so O itself would lose digits."""
     ratio = excess / expected
     return np.where((expected > 0) & (ratio > -1), (expected + excess) * np.log1p(ratio), 0)
-
-
-def _label_variances(documents: Array, groups: Array) -> Array:
-    """The mean square of a group's label, about its share of the words, in each stratum.
-
-    A shuffle gives a group documents of all lengths alike. One that really has the long ones has
-    more of a word's scatter than that, and would seem to have key words.
-    """
-    usual, of_words = (groups[:2] / groups[:2].sum(axis=1, keepdims=True))[..., None]
-    inside = (documents + _PRIOR_DOCUMENTS * usual) / (documents.sum(axis=0) + _PRIOR_DOCUMENTS)
-    return np.asarray(inside * (1 - of_words) ** 2 + (1 - inside) * of_words**2)
 
 
 class WeightedLogOdds(WordStatistic):

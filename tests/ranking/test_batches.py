@@ -172,6 +172,7 @@ def test_rank_says_what_it_compared():
         ({"scores": lambda X, y: X[0]}, "cannot compare within batches"),
         ({"covariates": np.arange(8)}, "batch does not go with covariates"),
         ({"compare": "all"}, "compare does not go with batch"),
+        ({"batch": [NAN] * 8}, "No sample has a batch"),
         ({"batch": [0, 1] * 4}, "No batch of 'batch' has both sides"),
         ({"batch": np.linspace(0, 1, 8)}, "cut it into bins"),
         ({"y": np.linspace(0, 1, 8)}, "batch needs classes"),
@@ -220,6 +221,28 @@ def test_a_conserved_marker_is_as_good_as_in_its_worst_batch(reference):
         twins.assert_close(ranking["auc"], 0.5 + worst)
         twins.assert_close(ranking["auc_p"], np.where(agree, p.max(axis=0), 1), rtol=1e-6)
         assert (ranking["auc_q"] < 0.05).any() and (ranking["batches"] == 3).all()
+
+
+@pytest.mark.parametrize(
+    ("sizes", "judged"),
+    [([40, 40, 40, 4], 3), ([400, 400, 400, 20], 4), ([400, 4], 2), ([5, 6, 4], 3)],
+)
+def test_only_an_unusually_small_batch_has_no_veto(sizes, judged):
+    """The last batch lacks the marker."""
+    batch = np.arange(len(sizes)).repeat(2 * np.array(sizes))
+    y = np.arange(len(batch)) % 2
+    found = fastfs.markers((y * (batch < batch[-1]))[:, None], y, batch=batch, conserved=True)[1]
+    assert (found["batches"][0], found["auc"][0]) == (judged, 1 if judged < len(sizes) else 0.5)
+
+
+def test_information_within_batches_is_that_of_the_pooled_shares():
+    random = np.random.default_rng(0)
+    X, y = random.poisson(0.5, (50, 9)), np.arange(50) % 2
+    plain = fastfs.rank(X, y, scores="info_gain")
+    pooled = fastfs.rank(X, y, scores="info_gain", batch=np.zeros(50))
+    twins.assert_close(pooled["info_gain"], plain["info_gain"])
+    batch = (y + (np.arange(50) < 10)) % 2  # A feature that is the batch tells nothing within it.
+    assert fastfs.rank(batch[:, None], y, scores="info_gain", batch=batch)["info_gain"] < 1e-12
 
 
 @pytest.fixture(scope="module")

@@ -159,6 +159,20 @@ def test_a_target_pools_its_guides_and_counts_those_that_agree(form, reference, 
     assert found["A"]["guides_agreeing"][0] == found["B"]["guides_agreeing"][1] == 2
 
 
+def test_a_guide_in_no_batch_of_the_controls_is_not_counted():
+    options = {"reference": "none", "targets": GUIDES, "groups": "A"}
+    plain, pooled = (
+        fastfs.markers(SCREEN, GUIDE, batch=batch, **options)["A"]
+        for batch in (None, GUIDE == "g1")
+    )
+    assert (pooled["guides"] == plain["guides"] - 1).all()
+
+
+@pytest.mark.parametrize("stored", [np.asarray, np.log1p])
+def test_shares_of_one_have_the_fold_changes_of_counts_per_10000(stored):
+    assert_printed(fastfs.markers(stored(LINEAR / 1e4), Y), LINEAR)
+
+
 def test_targets_give_the_same_in_several_scans():
     options = {"reference": "none", "targets": GUIDES, "direction": "down", "scores": "auc"}
     wide = np.tile(SCREEN, 100)

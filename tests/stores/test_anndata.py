@@ -15,6 +15,7 @@ import fastfs
 from fastfs import FastfsWarning, InputError
 from tests.released.converted import make as released
 from tests.released.converted import make_marked as marked
+from tests.released.converted import make_words as words
 
 VALUES = np.arange(1.0, 25).reshape(6, 4)
 OBS = pd.DataFrame({"kind": pd.Categorical(list("aabbab"))}, index=list("uvwxyz"))
@@ -46,6 +47,15 @@ def test_what_convert_marked_is_still_understood():
         assert_array_equal(np.asarray(data), marked.VALUES)
         assert_array_equal(data.library_sizes, marked.SIZES)
         assert (data.scale, data.pvalue_warnings) == (None, (marked.WARNING,))
+
+
+def test_a_converted_corpus_is_still_one():
+    with fastfs.open(Path(words.__file__).with_name("words.h5ad")) as data:
+        counted = fastfs.open_text(words.TEXTS)
+        assert_array_equal(np.asarray(data), np.asarray(counted))
+        assert list(data.feature_names) == list(counted.feature_names)
+        assert list(data.annotation(data.label)) == words.LABELS
+        assert (data.is_corpus, str(data.scale)) == (True, "word counts")
 
 
 def test_the_numbered_layout_of_anndata_0_14(path):

@@ -153,6 +153,64 @@ def test_a_view_keeps_the_totals_of_its_documents(corpus):
         assert_allclose(found[column], expected[column][[0, 100]], rtol=1e-9)
 
 
+def test_one_batch_changes_no_score(corpus):
+    plain, pooled = (fastfs.markers(*corpus, scores=BOTH, batch=b) for b in (None, [0] * 200))
+    for column in (*BOTH, "log_ratio", "count_positive", "count_reference", "n"):
+        assert_allclose(pooled[0][column], plain[0][column], rtol=1e-9, atol=1e-9)
+
+
+@pytest.mark.parametrize("options", [{}, {"reference": 3}], ids=str)
+def test_batches_pool_rates_as_mantel_and_haenszel_do(corpus, options):
+    (X, y), batch = corpus, np.arange(200) % 3
+    found = fastfs.markers(X, y, scores="keyness", batch=batch, **options)[1]
+    sides = [y == 3 if options else y != 1, y == 1]
+    counts = np.array([[X[side & (batch == b)].sum(axis=0) for b in range(3)] for side in sides])
+    words = counts.sum(axis=2, keepdims=True)
+    other, own = (counts * words[::-1] / words.sum(axis=0)).sum(axis=1)
+    both = (own > 0) & (other > 0)
+    assert_allclose(found["log_ratio"][both], np.log2(own[both] / other[both]), atol=1e-9)
+    tight = fastfs.markers(
+        sparse.csr_array(X), y, scores="keyness", batch=batch, memory="400KB", **options
+    )[1]
+    for column in found.columns:
+        assert_allclose(tight[column], found[column], rtol=1e-9, atol=1e-12)
+
+
+@pytest.mark.parametrize("shares", [(0.1, 0.5, 0.8), (0.01, 0.02, 0.2)])
+def test_neither_batches_nor_lengths_make_key_words(shares):
+    """Each batch has its own common words, and the class writes five times as much."""
+    random, batch, p = np.random.default_rng(0), np.arange(600) % 3, []
+    for _ in range(8):
+        y = random.random(600) < np.array(shares)[batch]
+        X = bursty(random.poisson(40 + 160 * y), random)
+        X = np.take_along_axis(X, (np.arange(300) + 20 * batch[:, None]) % 300, axis=1)
+        p.append([fastfs.rank(X, y, scores="keyness", batch=b)["keyness_p"] for b in (None, batch)])
+    plain, pooled = np.swapaxes(p, 0, 1)
+    assert np.mean(plain < 0.001) > 0.005
+    assert np.mean(pooled < 0.01) < 0.015 and np.mean(pooled < 0.001) < 0.003
+
+
+def test_keyness_leads_within_batches_and_filters_by_rates():
+    """The short texts favour words 50 to 54, and words 55 to 59 in only one of two batches."""
+    random, (y, batch) = np.random.default_rng(0), np.indices((2, 2)).reshape(2, -1).repeat(100, 1)
+    rates = np.tile(1 / np.arange(1, 101), (400, 1))
+    rates[y == 0, 50:55] *= 5
+    rates[(y == 0) & (batch == 0), 55:60] *= 12
+    counts = random.multinomial(40 + 200 * y, rates / rates.sum(axis=1, keepdims=True))
+    words = fastfs.open_text(as_texts(counts))
+    for options, last in (
+        ({"min_log2fc": 1}, 60),
+        ({"batch": batch, "top": 10}, 60),
+        ({"batch": batch, "top": 5, "conserved": True}, 55),
+    ):
+        table = fastfs.markers(words, y, **options)[0].to_frame()
+        assert sorted(table.index) == [f"w0{word}" for word in range(50, last)]
+        assert (table["keyness_q"] < 0.01).all() and "log2fc" not in table
+    assert fastfs.rank(words, y, batch=batch).scores == ("keyness", "auc")
+    with pytest.raises(fastfs.InputError, match="'keyness' compares two groups"):
+        fastfs.rank(words, np.arange(400) % 3, batch=batch)
+
+
 def test_one_document_has_a_score_and_no_p():
     books = fastfs.open_text(["the whale " * 30 + "the sea", "the moor " * 9, "the moor the sea"])
     found = fastfs.markers(books, ["whale", "moor", "moor"])
@@ -161,6 +219,9 @@ def test_one_document_has_a_score_and_no_p():
         assert np.isnan(ranking["keyness_p"]).all()
         assert "found" not in ranking.tally()
         assert "one document" in " ".join(ranking.notes)
+    by_p = fastfs.markers(books, ["whale", "moor", "moor"], by="keyness_p")
+    assert list(by_p.top(1).index) == ["moor", "whale"]
+    fastfs.markers(fastfs.open_text(["aa", "bb", "bb bb", "cc", "cc cc"]), [0, 1, 1, 2, 2])
     assert (fastfs.rank(books, [0, 1, 1], p_values="textbook")["keyness_p"] <= 1).all()
 
 

@@ -32,8 +32,10 @@ class FoldChange(Statistic):
 
     name, title = "log2fc", "log2 fold change"
 
-    def __init__(self, scale: Scale | None) -> None:
+    def __init__(self, scale: Scale | None, count: float = 1, ratio: bool = True) -> None:
+        """`count` is the amount that stands for one. No `ratio` is wanted beside keyness's."""
         super().__init__()
+        self.count, self.ratio = count, ratio
         self.scale = scale = scale or Scale("log")  # Of an unknown base: nothing is assumed.
         self.unit, self.shift = math.log(scale.base or 1), 1 - scale.offset
         self.known = scale.kind in ("counts", "linear") or scale.base is not None
@@ -45,17 +47,18 @@ class FoldChange(Statistic):
     def columns(self, part: AmountTable) -> Columns:
         other, own = part.nonzero / part.counts
         shares = {"nonzero_positive": own, "nonzero_reference": other} if self.keeps_zeros else {}
-        if not self.known:
+        if not (self.known and self.ratio):
             return shares
         # Seurat adds 1 to each sum, so a gene that no cell has is "higher" in the smaller group.
         # Adding the same to both means agrees with that for groups of one size.
-        other, own = part.sums / part.counts + (2 / (part.counts[0] + part.counts[1]) + self.shift)
+        added = 2 * self.count / (part.counts[0] + part.counts[1]) + self.shift
+        other, own = part.sums / part.counts + added
         return {"log2fc": np.log2(own / other), **shares}
 
     def describe(self) -> list[str]:
         taken = f"the values, taken for {self.scale}, with the logarithm undone"
         said = f"log2fc compares the means of {taken if self.unit else 'the values as they are'}."
-        return [said if self.known else _NO_FOLD_CHANGE]
+        return [said if self.known else _NO_FOLD_CHANGE] * self.ratio
 
 
 def like_cells(dataset: Dataset, memory: int) -> bool:
@@ -67,22 +70,25 @@ def like_cells(dataset: Dataset, memory: int) -> bool:
     return bool((values >= 0).all() and (sparse or dataset.source is not None))
 
 
-def scale_of_cells(dataset: Dataset, resources: Resources) -> Scale | None:
-    """`likely_scale`, with the base of a logarithm where the values of a few cells prove it."""
+def scale_of_cells(dataset: Dataset, resources: Resources) -> tuple[Scale | None, float]:
+    """`likely_scale`, with the base of a logarithm where the values of a few cells prove it.
+
+    Also the amount that stands for one count. A whole one would drown shares that add up to 1.
+    """
     scale = dataset.scale
     if scale is None:
         values = sample_values(dataset.matrix, dataset.rows, resources.memory)
         flags = np.isin(values, (0, 1)).all() and values.any()
         scale = Scale("linear", guessed=True) if flags else guess_scale(values)
     if scale is None or scale.kind != "log" or scale.base is not None:
-        return scale
+        return scale, 1
     few = dataset.take_samples(slice(0, _SAMPLES))
     block = load_in_blocks(few, replace(resources, progress=False, client=None))
     rows = (to_dense(block[n : n + 1]).astype(np.float64) for n in range(block.shape[0]))
     with np.errstate(all="ignore"):
         evidence = [_evidence(row[row > 0]) for row in rows if (row > 0).sum() > 1]
         if len(evidence) < 3:
-            return scale
+            return scale, 1
         uneven, totals = np.array(evidence).swapaxes(0, 1)
         # Cells are whole counts over a size, or were scaled to one total, or both.
         spread = np.median(np.abs(totals / np.median(totals, axis=0) - 1), axis=0)
@@ -90,8 +96,9 @@ def scale_of_cells(dataset: Dataset, resources: Resources) -> Scale | None:
             best, second = np.argsort(errors)[:2]
             if errors[best] < min(most, errors[second] / 4):
                 found = [*(replace(scale, base=base) for base in _BASES), Scale("linear")]
-                return replace(found[int(best)], guessed=True)
-    return scale
+                shares = np.median(totals[:, best]) < 1.001
+                return replace(found[int(best)], guessed=True), 1e-4 if shares else 1
+    return scale, 1
 
 
 def _evidence(values: Array) -> tuple[list[float], list[float]]:
@@ -123,7 +130,7 @@ class Filters:
         return {name: value for name, value in vars(self).items() if value is not None}
 
     def check(self, changes: FoldChange) -> None:
-        if self.min_log2fc is not None and not changes.known:
+        if self.min_log2fc is not None and changes.ratio and not changes.known:
             raise InputError(f"min_log2fc cannot be applied. {_NO_FOLD_CHANGE}")
         if self.min_share is not None and not changes.keeps_zeros:
             raise InputError("min_share counts zeros, which these values lost to their scaling.")
@@ -135,7 +142,8 @@ class Filters:
             passed &= shares >= self.min_share
         if self.min_log2fc is not None:
             turn = {"up": np.positive, "down": np.negative, "both": np.abs}[direction]
-            passed &= turn(columns["log2fc"]) >= self.min_log2fc
+            change = columns["log2fc" if "log2fc" in columns else "log_ratio"]
+            passed &= turn(change) >= self.min_log2fc
         return passed
 
     def describe(self) -> list[str]:

@@ -101,11 +101,12 @@ def markers(
         direction, with p < 0.05. That takes a second scan.
     batch : array-like, str or list of str, optional
         Compare samples only within a batch, such as a donor or a bin of depth, and pool the
-        batches, as in `rank`. The default score is then ``auc`` alone. Means, shares and ``log2fc``
-        weigh the batches alike for both groups.
+        batches, as in `rank`. ``welch`` then leaves the default scores. Means, shares and
+        ``log2fc`` weigh the batches alike for both groups.
     conserved : bool, default False
-        With `batch`, give a test's least effect and greatest p-value in any batch that has 3
-        samples of each group. The column ``batches`` counts those. Other columns stay pooled.
+        With `batch`, give a test's least effect and greatest p-value in any batch that has enough
+        samples of each group: 20, or half as many as is usual for the class, but at least 3. The
+        column ``batches`` counts those. Other columns stay pooled.
     direction : {"up", "down", "both"}, default "up"
         Which features come first: those higher in the class, those lower, or the strongest of
         either kind.
@@ -115,8 +116,8 @@ def markers(
     min_share : float, optional
         List only the features that are not zero in this share of one of the two groups.
     min_log2fc : float, optional
-        List only the features whose ``log2fc`` is this large, in the `direction`. Both filters
-        come before `top`, and change no q-value.
+        List only the features whose ``log2fc`` is this large, in the `direction`; with
+        ``keyness``, whose ``log_ratio`` is. Both filters come before `top`, and change no q-value.
     normalize : {"auto", "none"}, default "auto"
         Sequencing counts, from a source that says so, are scored as logarithms: of counts per
         10,000 for cells, and of TMM counts per million for bulk samples. "none" leaves them raw.
@@ -165,7 +166,7 @@ def markers(
     0           a       -5.7
     1           b        7.3
     """
-    usual = _DEFAULT_SCORES if batch is None else "auc"
+    usual = _DEFAULT_SCORES if batch is None else ("auc",)
     choice = ScoreSelection.of(usual if scores is None else scores, by)
     settings = Settings(min_nonzero, bins, binning, trend, p_values)
     resources = Resources.of(threads, memory, progress, client)
@@ -183,8 +184,8 @@ def markers(
     ):
         classes = MarkerGroups.of(dataset, y, groups, reference, targets)
         batches = None if batch is None else Batches.of(batch, dataset, conserved)
-        if scores is None and dataset.is_corpus and not batches:
-            choice = ScoreSelection.of(for_corpus(_DEFAULT_SCORES, classes.target), by)
+        if scores is None and dataset.is_corpus:
+            choice = ScoreSelection.of(for_corpus(usual, classes.target), by)
         first = Design.of(dataset, classes.comparison(classes.chosen[0]), batches=batches)
         analysis = Analysis.of(dataset, first, choice, settings, resources)
         if batches:
@@ -198,9 +199,10 @@ def markers(
         words |= dataset.is_corpus and not any(each.needs_scale for each in statistics)
         cells = not (words or dataset.is_corpus) and like_cells(dataset, resources.memory)
         if filters.given or cells:
-            scale = scale_of_cells(dataset, resources)
-            extras = (*extras, changes := FoldChange(scale))
+            scale, count = scale_of_cells(dataset, resources)
+            changes = FoldChange(scale, count, ratio="keyness" not in analysis.statistics)
             filters.check(changes)
+            extras = (*extras, changes)
         elif words and not batches:
             extras, scale = (), dataset.scale
         else:
@@ -275,7 +277,7 @@ def _add_agreement(
         found, _ = _scan(alone, guides, part := own[start : start + size])
         for code, p, way in zip(part, found[f"{tests[0]}_p"], found["_direction"], strict=True):
             row = rows[targets[code]]
-            total[row] += 1
+            total[row] += (p == p).any()  # Else it shares no batch with the reference.
             agreeing[row] += (p < _AGREEING) & (way == table["_direction"][row])
     table.values |= {"guides": np.broadcast_to(total, agreeing.shape), "guides_agreeing": agreeing}
 

@@ -46,6 +46,7 @@ def document_tails(
     significant: float,
     chi2: Array,
     floor: Array,
+    excess_variance: Array,
 ) -> None:
     """Lower each `chi2` to the documents' own, and give the logarithm of p if still `significant`.
 
@@ -53,7 +54,7 @@ def document_tails(
     class t with the `reference` class; if that is -1, every test has all the classes. `tests` has
     `[test, field, stratum]`, the groups' `[test, field, group]`, and `[test, group, stratum]`: the
     variance of a label among the documents of that length. `counts` is `[group, test,
-    feature]`, and the results are `[test, feature]`.
+    feature]`, and the results are `[test, feature]`. `excess_variance` is that of the last group.
     """
     (values, rows, offsets), (codes, lengths, stratum_of) = block, documents
     (strata, groups, variances), n_strata = tests, tests[0].shape[2]
@@ -104,6 +105,7 @@ def document_tails(
                 excess = counts[group, test, feature] - rate * own_words
                 variance = max(share * (1 - share), weighted / scatter)
                 r[group] = excess / math.sqrt(n * scatter * variance)
+                excess_variance[test, feature] = n / (n - 1) * scatter * variance
                 own += (n - 1) * (1 - share) * r[group] ** 2
                 # The tail is that of a label with this variance, on the same side of a half.
                 shares[group] = 0.5 + math.copysign(math.sqrt(max(0.25 - variance, 0)), share - 0.5)
