@@ -12,7 +12,7 @@ from fastfs.design.batches import fewest_to_judge
 from fastfs.design.design import Design, Traits
 from fastfs.engine.batches import Pool, WithinBatches, split
 from fastfs.engine.summary import Summary, shared
-from fastfs.scores import pools, presence, ranks
+from fastfs.scores import pools, presence, ranks, words
 from fastfs.scores.calibration.tables import TableTest
 from fastfs.scores.pooled_words import Rates, WorstRates
 from fastfs.scores.pools import PooledPresence, PooledTest
@@ -68,6 +68,21 @@ class StratifiedKruskal(StratifiedTest, ranks.Kruskal):
 class MantelHaenszel(StratifiedTest, presence.ChiSquared):
     def columns(self, part: Any) -> Columns:
         return super().columns(part) | {"doc_freq": part.doc_freq}
+
+
+class StratifiedKeyness(StratifiedTest, words.Keyness):
+    supports = Traits.TWO
+
+    def of_test(self, test: PooledTest) -> Columns:
+        return {"keyness": test.effect, "_keyness_chi2": np.abs(test.effect)}
+
+    def columns(self, part: Any) -> Columns:
+        found = {"count_positive": part.found[1], "count_reference": part.found[0]}
+        return words.Keyness.columns(self, part) | found | super().columns(part)
+
+    def calibrate(self, columns: Columns, part: Any, design: Design) -> None:
+        columns["_keyness_chi2"] = part.test.z**2
+        super().calibrate(columns, part, design)
 
 
 class PooledInformation(presence.InformationGain):

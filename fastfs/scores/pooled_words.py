@@ -1,15 +1,14 @@
-"""Keyness within batches: Mantel and Haenszel's rates, and a test from each batch's documents."""
+"""Pooling words over batches: Mantel and Haenszel's rates, and a test from the documents."""
 
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from fastfs._utils.types import Array, Columns
-from fastfs.design.design import Design, Traits
+from fastfs._utils.types import Array
 from fastfs.scores import pools
 from fastfs.scores.calibration.batches import presence_log_p
-from fastfs.scores.words import Keyness, log_likelihood
+from fastfs.scores.words import log_likelihood
 from fastfs_kernels.moments.batches import BALANCE, COUNT, SPREAD, TOTAL, VARIANCE, WEIGHT, WEIGHTED
 
 #: COUNT has each side's documents, and WORDS their words. Times the label's variance, the word's
@@ -81,19 +80,3 @@ class Rates(pools.Tests):
 
 class WorstRates(pools.WorstTests, Rates):
     single = Rates
-
-
-class StratifiedKeyness(Keyness):
-    supports = Traits.TWO
-
-    def columns(self, part: Any) -> Columns:
-        g2, (other, own) = part.effect, part.found
-        among = {} if part.test.among is None else {"batches": part.test.among.astype(np.int64)}
-        found = {"count_positive": own, "count_reference": other, "_keyness_chi2": np.abs(g2)}
-        return super().columns(part) | {"keyness": g2} | found | among
-
-    def calibrate(self, columns: Columns, part: Any, design: Design) -> None:
-        columns["_keyness_chi2"] = part.test.z**2
-        columns["_keyness_floor"] = floor = np.full(len(part.n), np.nan)
-        if len(some := np.flatnonzero(self.tail(columns).significant())):
-            floor[some] = part.test.shuffled(some)

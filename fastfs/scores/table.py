@@ -1,7 +1,7 @@
 """Every built-in score, by name. Other packages ask here, and list no names of their own."""
 
 from fastfs.design.design import Traits
-from fastfs.scores import batches, cox, linear, moderated, pooled_words, presence, ranks, words
+from fastfs.scores import batches, cox, linear, moderated, presence, ranks, words
 from fastfs.scores.statistic import Statistic
 
 _ALL: tuple[type[Statistic], ...] = (
@@ -37,7 +37,7 @@ WITHIN_BATCHES: dict[str, Statistic] = {
     "auc": batches.VanElteren(),
     "kruskal": batches.StratifiedKruskal(),
     "chi2": batches.MantelHaenszel(),
-    "keyness": pooled_words.StratifiedKeyness(),
+    "keyness": batches.StratifiedKeyness(),
     "info_gain": batches.PooledInformation(),
     **{n: STATISTICS[n] for n in ("bns", "log_odds", "nonzero_share", "weighted_log_odds")},
 }

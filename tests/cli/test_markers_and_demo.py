@@ -54,3 +54,11 @@ def test_class_names_may_hold_commas_and_guides_have_targets(fastfs_cli):
     table = fastfs_cli(f"{line} {options} --report r.html").table
     assert 'data-row="0">g0<' in Path("r.html").read_text("utf-8")
     assert table["guides_agreeing"].to_dict() == {"g0": 2}
+
+
+def test_effect_sizes_leave_keyness_in_the_lead(fastfs_cli):
+    Path("texts.txt").write_text("a\tsea the\na\tsea sea the the\nb\tmoor the\nb\tthe moor moor\n")
+    for command in ("markers", "rank --positive a"):
+        table = fastfs_cli(f"{command} texts.txt --text --effect-sizes").table
+        assert table.drop(columns="class", errors="ignore").columns[0] == "keyness"
+        assert "cohens_d" in table

@@ -2,6 +2,7 @@
 
 import sys
 from pathlib import Path
+from typing import Any
 
 import fastfs
 from fastfs.cli import terminal
@@ -57,16 +58,15 @@ def markers(
     # A correction needs every p-value, so with one the cut is made afterwards.
     kept = None if scoring.adjust else top
     batches = split_commas(batch)
-    options = (
-        scoring.keywords(["auc"], ["batch"]) if batches else scoring.keywords(["auc", "welch"])
-    )
-    options |= {"batch": batches, "conserved": conserved}
+    usual, model = (["auc"], ["batch"]) if batches else (["auc", "welch"], [])
+    options: dict[str, Any] = {"batch": batches, "conserved": conserved}
     options |= {"reference": reference or None, "groups": groups or None, "targets": targets}
     options |= {"direction": direction, "min_share": min_share, "min_log2fc": min_log2fc}
     with (
         resources.connect() as run_options,
         data.open(*batches or (), resources=resources) as dataset,
     ):
+        options |= scoring.keywords(usual, model, dataset.is_corpus)
         found = fastfs.markers(dataset.unscaled(), data.label, top=kept, **options, **run_options)
         first = next(iter(found.values()))
         for ranking in found.values():

@@ -77,10 +77,11 @@ def rank(
     extra = sorted(model.keys() - {"covariates", "pairs"})
     if extra and (pooling.imputations or shuffling.permutations):
         raise InputError(f"--imputations and --permutations do not go with --{extra[0]}.")
-    scores = scoring.keywords(["auc"] if batch else ["t"] if model else ["t", "auc"], model)
+    usual = ["auc"] if batch else ["t"] if model else ["t", "auc"]
     named = (per_sample.event, per_sample.weights, *(batch or ()), *design.annotations)
     with resources.connect() as run_options, data.open(*named, resources=resources) as dataset:
         dataset = normalized(dataset.unscaled(), "auto", Resources.of(**run_options))
+        scores = scoring.keywords(usual, model, dataset.is_corpus)
         shared = {**comparison.keywords(), **model, **run_options}
         found = pooling.rank(dataset, data.label, **scores, **shared)
         if shuffling.permutations:

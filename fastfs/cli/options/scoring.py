@@ -49,7 +49,7 @@ class ScoreOptions:
             if method not in METHODS:
                 raise unknown("method for --adjust", method, METHODS)
 
-    def keywords(self, usual: list[str], model: Collection[str] = ()) -> dict[str, Any]:
+    def keywords(self, usual: list[str], model: Collection[str], corpus: bool) -> dict[str, Any]:
         """Effect sizes come beside the `usual` scores, unless others are named.
 
         `model` names the design's options that were given.
@@ -64,7 +64,8 @@ class ScoreOptions:
             asked |= Traits.WEIGHTS if "weights" in model else asked
             known = WITHIN_BATCHES if "batch" in model else STATISTICS
             fitting = [n for n in EFFECT_SIZES if n in known and asked in known[n].supports]
-            scores = [*(scores or usual), *fitting]
+            leading = ["keyness"] * (corpus and asked in known["keyness"].supports)
+            scores = [*(scores or leading + usual), *fitting]
         bins = int_or_word(self.bins)
         return given(
             scores=scores,
