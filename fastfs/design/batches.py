@@ -34,7 +34,7 @@ def fewest_to_judge(batches: list[Batch], comparisons: int) -> Array:
         for comparison, size in zip(batch.comparisons, _smaller_sides(batch), strict=True):
             sizes[comparison] += [size] * int(size >= _FEWEST_TO_JUDGE)
     usual = np.array([median_low(own or [0]) for own in sizes])
-    return np.clip(usual / 2, _FEWEST_TO_JUDGE, _ENOUGH_TO_JUDGE)
+    return np.asarray(np.clip(usual / 2, _FEWEST_TO_JUDGE, _ENOUGH_TO_JUDGE))
 
 
 def _smaller_sides(batch: Batch) -> Array:

@@ -102,15 +102,16 @@ def within_batches(
         grouping = replace(grouping, comparisons=1, memberships=np.array([[False, True]]))
     tested = {each.summary(design).key for each in statistics if isinstance(each, StratifiedTest)}
     ordered = sorted(shared(summaries), key=lambda each: list(_TABLES).index(each.key))
+    kinds: dict[Hashable, Any]
     kinds = {each.key: testing if each.key in tested else pools.Means for each in ordered}
-    own = {Amounts: pools.Amounts, WordCounts: WorstRates if design.batches.conserved else Rates}
-    kinds |= {key: kind for key, kind in own.items() if key in kinds}
+    kinds |= {Amounts: pools.Amounts} if Amounts in kinds else {}
+    if WordCounts in kinds:
+        kinds[WordCounts] = WorstRates if design.batches.conserved else Rates
     batches = split(grouping, scope.dataset.spread_codes(design.batches.codes))
     makers: dict[Hashable, Callable[[int], Pool]] = {}
     for key, kind in kinds.items():
-        makers[key] = partial(kind, _TABLES[key], grouping.comparisons)
-        if issubclass(kind, pools.WorstTests):
-            fewest = fewest_to_judge(batches, grouping.comparisons)
-            makers[key] = partial(kind, _TABLES[key], grouping.comparisons, fewest=fewest)
+        worst = issubclass(kind, pools.WorstTests)
+        fewest = {"fewest": fewest_to_judge(batches, grouping.comparisons)} if worst else {}
+        makers[key] = partial(kind, _TABLES[key], grouping.comparisons, **fewest)
     size = sum(kind.feature_bytes(grouping.comparisons) for kind in kinds.values())
     return WithinBatches.of(ordered, batches, makers, size)

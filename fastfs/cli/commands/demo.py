@@ -88,5 +88,5 @@ def _found(ranking: "Ranking", kinds: "Array") -> "pd.DataFrame":
     rows = []
     for score in ranking.scores:
         best = kinds[np.argsort(-ranking.strength(score), kind="stable")[: len(_KINDS) * PLANTED]]
-        rows.append([score, *(f"{np.sum(best == kind):2} of {PLANTED}" for kind in _KINDS)])
+        rows.append([score, *(f"{np.sum(best == kind)} of {PLANTED}" for kind in _KINDS)])
     return pd.DataFrame(rows, columns=["score", *_KINDS])
