@@ -96,10 +96,11 @@ def without_named(dataset: Dataset, names: list[str]) -> Dataset:
     return dataset if features.all() else dataset.take_features(features)
 
 
-def with_categorical(dataset: Dataset, columns: Any) -> Dataset:
+def with_categorical(dataset: Dataset, columns: Any, *, verbatim: bool = False) -> Dataset:
     """Load a dataset, and make categorical features of some annotations or numeric features.
 
     `columns` names them. True stands for all annotations but the label and row counters.
+    With `verbatim` they are to be written, not scored: numbers stay numbers, and ids are levels.
     """
     import pandas as pd
 
@@ -128,7 +129,9 @@ def with_categorical(dataset: Dataset, columns: Any) -> Dataset:
         origin=dataset.origin,
     )
     mixed.pvalue_warnings, mixed.joined_paths = dataset.pvalue_warnings, dataset.joined_paths
-    return _filled(mixed, features, features.columns.isin(declared))
+    mixed.names_heading = dataset.names_heading
+    declared = [n for n in declared if not verbatim or _numbers(features[n]) is None]
+    return _filled(mixed, features, features.columns.isin(declared), verbatim)
 
 
 def decoded(dataset: Dataset) -> "pd.DataFrame":
@@ -149,7 +152,9 @@ def feature_levels(dataset: Dataset) -> list[list[Any] | None]:
     return [json.loads(text) if isinstance(text, str) and text else None for text in texts]
 
 
-def _filled(dataset: Dataset, features: "pd.DataFrame", declared: Array) -> Dataset:
+def _filled(
+    dataset: Dataset, features: "pd.DataFrame", declared: Array, ids: bool = False
+) -> Dataset:
     """Put the values of the columns into the empty matrix of `dataset`."""
     import pandas as pd
 
@@ -161,7 +166,7 @@ def _filled(dataset: Dataset, features: "pd.DataFrame", declared: Array) -> Data
             values[:, place] = numbers
             listed.append("")
             continue
-        codes, levels = _categories(column, declared[place])
+        codes, levels = _categories(column, declared[place], ids)
         if len(levels) > MOST_LEVELS:
             codes, levels = _commonest(codes, levels)
             pooled.append(name)
@@ -188,8 +193,8 @@ def _numbers(column: "pd.Series") -> Array | None:
     return column.to_numpy(np.float64, na_value=np.nan) if column.dtype.kind in "biuf" else None
 
 
-def _categories(column: "pd.Series", declared: bool) -> tuple[Array, list[Any]]:
-    """The codes and the levels; all -1 and none for dates, lists, ids and free text."""
+def _categories(column: "pd.Series", declared: bool, ids: bool) -> tuple[Array, list[Any]]:
+    """The codes and the levels; all -1 and none for dates, lists and, unless `ids`, free text."""
     from pandas.api.types import infer_dtype
 
     nothing: tuple[Array, list[Any]] = np.full(len(column), -1), []
@@ -203,7 +208,7 @@ def _categories(column: "pd.Series", declared: bool) -> tuple[Array, list[Any]]:
         return nothing
     sizes = np.bincount(found.codes[found.codes >= 0])
     is_id = np.count_nonzero(sizes == 1) > max(sizes.sum() / 2, 2)
-    return nothing if is_id else (found.codes, found.levels)
+    return nothing if is_id and not ids else (found.codes, found.levels)
 
 
 def _commonest(codes: Array, levels: list[Any]) -> tuple[Array, list[Any]]:

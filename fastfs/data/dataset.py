@@ -94,6 +94,8 @@ class Dataset:
         #: Reasons to distrust p-values from these values. `rank` repeats them as warnings.
         self.pvalue_warnings: tuple[str, ...] = ()
         self.given_feature_names, self.given_sample_names = feature_names, sample_names
+        #: The heading of the table's column that was read as the samples' names.
+        self.names_heading: str | None = None
         self._samples, self._lookup, self._on_close = samples, lookup, on_close
         #: Non-numeric columns that were read as annotations, and that this call does not use as
         #: label or covariate.

@@ -124,6 +124,25 @@ def test_integer_ids_are_names(saved, heading):
     assert (list(data.sample_names), data.shape) == (["11", "12", "15"], (3, 1))
 
 
+@pytest.mark.parametrize("first", [True, False])
+@pytest.mark.parametrize("heading", ["Records", "patient_id", "Name", "cell"])
+def test_text_that_repeats_like_levels_is_no_name(saved, heading, first):
+    table = pd.DataFrame({heading: ["no", "yes"] * 3, "a": np.arange(6) / 4})
+    path = saved((table if first else table.iloc[:, ::-1]).to_csv(index=False))
+    data = fastfs.open(path)
+    assert list(data.sample_names) == list("012345") and data.unranked == (heading,)
+    assert list(fastfs.open(path, categorical=True).feature_names) == ["a", heading]
+    sheet = pd.DataFrame({"id": ["yes", "no"], "dose": [1, 2]})
+    assert list(fastfs.open(path, samples=sheet).samples["dose"]) == [2, 1] * 3
+
+
+@pytest.mark.parametrize(("heading", "unranked"), [("Records", ()), ("patient", ("patient",))])
+def test_numbers_that_repeat_are_counts_or_groups(saved, heading, unranked):
+    data = fastfs.open(saved(f"{heading},a\n1,0.5\n1,0.25\n2,1\n2,3\n"))
+    assert list(data.sample_names) == list("0123") and data.unranked == unranked
+    assert data.shape[1] == 2 - len(unranked)
+
+
 def test_whole_numbers_that_could_be_ids_are_remarked_on(saved):
     path = saved("mouse,lipid\n11,0.5\n12,0.25\n15,1\n")
     with pytest.warns(FastfsWarning, match="sample_names='mouse'"):

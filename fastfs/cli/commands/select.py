@@ -1,5 +1,6 @@
 """`fastfs select`."""
 
+from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -142,11 +143,14 @@ def _apply(
     saved: Path, dataset: "Dataset", data: DataOptions, output: OutputOptions, store: Path | None
 ) -> None:
     """Write the values of a list's features, in one order whatever that of the data."""
-    from fastfs.data.categorical_features import with_categorical
+    from fastfs.data.categorical_features import with_categorical, without_named
+    from fastfs.data.scale import WORDS
     from fastfs.io.metadata.feature_lists import read_feature_list
 
-    texts = set(dataset.annotation_names)  # A column of categories is read as an annotation.
-    known = texts.union(dataset.feature_names)
+    dataset = without_named(dataset, dataset.annotation_names)  # Coding may have lost their text.
+    features = Counter(dataset.feature_names)
+    # The reader may have taken a listed column for an annotation, or for the samples' names.
+    known = {*features, *dataset.annotation_names, *filter(None, [dataset.names_heading])}
     listed = read_feature_list(saved, known)
     names, lacking = [n for n in listed if n in known], [n for n in listed if n not in known]
     if not names:
@@ -154,22 +158,61 @@ def _apply(
             f"{dataset.origin} has none of the features of {saved}, such as {listing(listed, 3)}. "
             f"Its own are {listing(dataset.feature_names, 3)}."
         )
+    if repeated := [name for name in names if features[name] > 1]:
+        raise InputError(
+            f"{dataset.origin} has several features called {listing(repeated)}, and {saved} cannot "
+            "tell them apart. Give them names of their own, such as ids with --feature-names."
+        )
     if lacking:
+        zeros = dataset.scale == WORDS and data.words.min_df is None
         warn(
             f"{dataset.origin} lacks {len(lacking):,} of the {len(listed):,} features of {saved}, "
-            f"which were left out: {listing(lacking, len(lacking))}."
+            f"which {'have counts of 0' if zeros else 'were left out'}: "
+            f"{listing(lacking, len(lacking))}."
         )
+        if zeros:
+            dataset, names = _with_absent_words(dataset, names, lacking), listed
     title = f"Took {counted(len(names), 'feature')} of {saved}"
+    others = _other_columns(dataset, [n for n in names if n not in features and n in known])
     if store:
-        if categories := sorted(texts.intersection(names).difference(dataset.feature_names)):
-            dataset = with_categorical(dataset, categories)
+        if others.shape[1]:
+            dataset = with_categorical(dataset.with_annotations(others), others, verbatim=True)
         _store(dataset, dataset.feature_indices(names), store, data, data.resources.resolved())
         terminal.note(f"{title}. Wrote {store}.")
         return
-    table = _table(dataset, dataset.feature_indices([n for n in names if n not in texts]), data)
-    table = table.assign(**{n: dataset.annotation(n).to_numpy() for n in names if n in texts})
-    table = _labelled(table[names], dataset, data)
+    table = _table(dataset, dataset.feature_indices([n for n in names if n not in others]), data)
+    table = _labelled(table.join(others)[names], dataset, data)
     output.emit(table, title, view=table.head(TERMINAL_ROWS))
+
+
+def _other_columns(dataset: "Dataset", names: list[str]) -> "pd.DataFrame":
+    """Annotations, or the column of the samples' names."""
+    from fastfs.io.metadata.column_types import annotation_frame
+
+    table = dataset.samples.reset_index(drop=True)
+    if dataset.names_heading in names:  # Typed as any column that is not headed like an id.
+        typed = annotation_frame([("values", list(dataset.sample_names))], dataset.origin)
+        table[dataset.names_heading] = typed["values"]
+    return table[names]
+
+
+def _with_absent_words(dataset: "Dataset", present: list[str], absent: list[str]) -> "Dataset":
+    from scipy import sparse
+
+    from fastfs.data.dataset import Dataset
+    from fastfs.data.matrix import in_memory
+
+    counts = sparse.csr_array(dataset.read(present))
+    counts.resize(dataset.shape[0], len(present) + len(absent))
+    return Dataset(
+        in_memory(counts),
+        feature_names=present + absent,
+        sample_names=dataset.sample_names,
+        samples=dataset.samples,
+        label=dataset.label,
+        scale=dataset.scale,
+        origin=dataset.origin,
+    )
 
 
 def _store(

@@ -8,6 +8,7 @@ import numpy as np
 from fastfs._utils.types import Array, Names
 from fastfs.data.names import fold_case
 from fastfs.errors import listing, warn
+from fastfs.io.metadata.name_matching import in_sample_sheet
 from fastfs.io.tables.headings import (
     headed_id,
     is_counter_heading,
@@ -33,10 +34,19 @@ def name_column(
     headings = table.headings
     if isinstance(chosen, str):
         return table.column_named(chosen, f"{axis}_names")
-    numbers, headed = table.numbers(table.rows, [0])[:, 0], next(iter(headed_names(table)), None)
+
+    def can_name(column: int) -> bool:
+        """Samples' names do not repeat like levels, unless they are those of a sheet."""
+        if axis != "sample" or is_unheaded(headings[column]):
+            return True
+        cells = table.columns([column])[0]
+        return not _like_levels(cells) or bool(in_sample_sheet(set(cells), sample_sheet_ids).any())
+
+    numbers = table.numbers(table.rows, [0])[:, 0]
+    headed = next(filter(can_name, headed_names(table)), None)
     if headed and is_unheaded(headings[0]) and numbers[0] in (0, 1) and _distinct_whole(numbers):
         return headed  # Column 0 is only the row numbers that pandas and R write by default.
-    if _holds_names(table, numbers, axis):
+    if _holds_names(table, numbers, axis) and can_name(0):
         return 0
     if sample_sheet_ids and axis == "sample":
         listed = len(sample_sheet_ids.intersection(map(fold_case, table.columns([0])[0])))
@@ -63,12 +73,26 @@ def _holds_names(table: Table, numbers: Array, axis: str) -> bool:
     if is_numeric_id_heading(heading):
         return not (numbers[np.isfinite(numbers)] % 1).any()
     first = table.columns([0])[0]
-    if is_label_heading(heading) or (axis == "sample" and 2 * len(set(first)) <= len(first)):
+    if is_label_heading(heading) or (axis == "sample" and _like_levels(first)):
         return False
     worded = not all(map(is_numeral, first[text_cell_rows]))
     return bool(
         (worded and 2 * np.isnan(numbers).sum() >= len(first)) or any(map(zero_padded, first))
     )
+
+
+def repeated_ids(table: Table, names_at: int | None) -> list[int]:
+    """The first column, if its numbers are ids that repeat. "Runs" or "Records" is a count."""
+    heading = table.headings[0]
+    counts = fold_case(heading).endswith("s") and not fold_case(heading).endswith("ids")
+    if names_at == 0 or counts or is_unheaded(heading) or 0 in table.worded:
+        return []
+    named = _holds_names(table, table.numbers(table.rows, [0])[:, 0], "sample")
+    return [0] if named and _like_levels(table.columns([0])[0]) else []
+
+
+def _like_levels(cells: Array) -> bool:
+    return 2 * len(set(cells)) <= len(cells)
 
 
 def _could_be_ids(table: Table, numbers: Array, axis: str) -> bool:

@@ -147,7 +147,8 @@ def _features_in_columns(table: Table, request: ReadOptions) -> Dataset:
         table, request.sample_names, "sample", request.sample_sheet_ids
     )
     _refuse_text_rows(table, names_at)
-    words = column_roles.text_columns(table, table.rows, [names_at])
+    words = column_roles.repeated_ids(table, names_at)
+    words += column_roles.text_columns(table, table.rows, [names_at])
     ids = column_roles.id_columns(table, names_at, counters=request.feature_names is None)
     if ids:
         table.notes.append(
@@ -172,6 +173,7 @@ def _features_in_columns(table: Table, request: ReadOptions) -> Dataset:
         samples=annotation_frame(cells, table.origin) if annotation_columns else None,
         origin=table.origin,
     )
+    dataset.names_heading = None if names_at is None else headings[names_at]
     if found := _summaries(names):
         warn(f"Left out the rows {listing(found)} of {table.origin}: they look like summaries.")
         dataset = dataset.take_samples(~np.isin(dataset.sample_names, found))
