@@ -30,7 +30,7 @@ class Stable(Supervised):
     The samples are split in two `n_pairs` times, within each class, and the selector is fitted to
     each half. The threshold on how often a feature is picked is the lowest at which Shah and
     Samworth's (2013) unimodal bound on the expected number of false selections is at most
-    `false_selections`. If no threshold meets it, nothing is kept, and a warning says what would.
+    `false_selections`. If no threshold meets it, an error says what would.
 
     The bound counts only features that the selector picks no more often than average. That covers
     noise, but perhaps not a feature that is correlated with a real one: `Filter` picks it every

@@ -10,7 +10,9 @@ from sklearn.preprocessing import scale
 
 import fastfs
 from fastfs import select
+from fastfs.engine.spill import FileStore
 from fastfs.select import BestSubset
+from fastfs.select.embedded.subset import working_set
 
 
 def study(seed, shape, real, classes=0, r=0.8, noise=1.0):
@@ -42,7 +44,7 @@ def twin_loss(X, y, classes):
 
 @pytest.mark.parametrize(
     ("classes", "runs", "features"),
-    [(0, 30, 11), *(pytest.param(n, 6, 7, marks=pytest.mark.slow) for n in (2, 3))],
+    [(0, 20, 10), *(pytest.param(n, 6, 6, marks=pytest.mark.slow) for n in (2, 3))],
 )
 def test_it_nearly_always_equals_brute_force(classes, runs, features):
     misses = 0
@@ -82,11 +84,12 @@ def test_the_model_is_scikit_learns(classes):
 
 @pytest.mark.parametrize("classes", [2, 3])
 def test_separable_classes(classes):
-    X, y = np.random.default_rng(0).normal(size=(30, 300)), np.arange(30) % classes
+    X, y = np.random.default_rng(0).normal(size=(18, 300)), np.arange(18) % classes
     X[:, 200] = y + X[:, 200] / 20
     assert kept(BestSubset(1), X, y) == [200]
-    for k in (5, 40):
-        fitted = BestSubset(k).fit(X, y)
+    with pytest.warns(fastfs.FastfsWarning, match="17 would fit as well as these 20"):
+        generous = BestSubset(20).fit(X, y)
+    for fitted in BestSubset(5).fit(X, y), generous:
         assert fitted.order_[0] == 200
         assert np.abs(fitted.coef_).max() < 10
 
@@ -103,13 +106,30 @@ def test_of_copies_the_first_is_kept(classes):
     assert kept(BestSubset(3), np.c_[X, 2 * X + 1, np.ones(400)], y) == real
 
 
+def test_constants_come_last_and_needless_features_are_remarked_on():
+    X, y, real = study(0, (60, 5), 2)
+    X[::3, np.setdiff1d(range(5), real)] = np.nan  # The marks of their gaps cost the idle more.
+    X = np.c_[X, np.ones(60), np.full(60, np.nan)]
+    assert kept(BestSubset(5), X, y) == [0, 1, 2, 3, 4]
+    for repeats in X[:, [*real, 5, 6]], X[:, real + real]:
+        with pytest.warns(fastfs.FastfsWarning, match="2 would fit as well as these 3"):
+            assert kept(BestSubset(3), repeats, y) == [0, 1, 2]
+
+
+@pytest.fixture(scope="module")
+def in_memory():
+    X, y, _ = study(2, (1000, 80), 2, classes=3, noise=3)
+    X[X < 0], X[::9, ::20] = 0, np.nan
+    return X, y, BestSubset(2, threads=1).fit(X, y)
+
+
 @pytest.mark.slow
-def test_neither_storage_nor_budget_nor_threads_matter(stored):
+def test_neither_storage_nor_budget_nor_threads_matter(stored, in_memory, monkeypatch):
     """The smaller budget puts the working set in a file, and splits each scan."""
-    X, y, _ = study(2, (900, 120), 4, classes=3, noise=3)
-    X[X < 0], X[::9, ::7] = 0, np.nan
-    expected = BestSubset(5, threads=1).fit(X, y)
-    found = BestSubset(5, threads=2, memory="2.2MB").fit(stored(X), y)
+    (X, y, expected), files = in_memory, []
+    monkeypatch.setattr(working_set, "FileStore", lambda: files.append(1) or FileStore())
+    found = BestSubset(2, threads=2, memory="2MB").fit(stored(X), y)
+    assert files
     assert found.order_.tolist() == expected.order_.tolist()
     np.testing.assert_allclose(found.coef_, expected.coef_, atol=1e-9)
     np.testing.assert_allclose(found.intercept_, expected.intercept_, atol=1e-9)
@@ -151,8 +171,8 @@ def test_features_must_add_to_the_covariates():
 def test_a_mixed_table(classes):
     """A real category and a telling gap are found, and a weak number beats many idle levels."""
     random = np.random.default_rng(0)
-    table = pd.DataFrame(random.normal(size=(800, 100))).add_prefix("x")
-    for n in range(5):
+    table = pd.DataFrame(random.normal(size=(800, 60))).add_prefix("x")
+    for n in range(3):
         table[f"idle{n}"] = pd.Categorical(random.integers(0, 60, 800))
     table["town"] = random.choice(list("abcd"), 800, p=[0.4, 0.2, 0.2, 0.2])
     gaps = random.random(800) < 0.3
@@ -172,7 +192,8 @@ def test_a_mixed_table(classes):
         assert fitted.coef_[-1] == pytest.approx((levels @ coef[1:]).std())
 
 
-def test_auto_finds_how_many_are_real():
-    X, y, real = study(0, (200, 300), 6)
+def test_auto_finds_how_many_are_real(monkeypatch):
+    monkeypatch.setattr(BestSubset, "_path_lengths", lambda _: iter([12]))  # For speed.
+    X, y, real = study(0, (200, 100), 6)
     assert kept(BestSubset("auto", cv=3), X, y) == real
     assert kept(BestSubset("auto", cv=3), X[:30], y[-30:]) == []

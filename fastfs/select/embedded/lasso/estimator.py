@@ -7,7 +7,7 @@ import numpy as np
 from fastfs._utils.types import Array, Columns, FeatureCount
 from fastfs.engine.blas import blas_threads
 from fastfs.engine.resources import Resources
-from fastfs.errors import InputError, counted, real_number, warn
+from fastfs.errors import counted, fraction, real_number, warn
 from fastfs.learners.training_set import TrainingSet
 from fastfs.select.embedded.lasso.groups import Groups
 from fastfs.select.embedded.lasso.working_set import LassoPath
@@ -33,8 +33,8 @@ class Lasso(LinearSelector):
         Keep the features that are active at this penalty instead; `k` is then ignored. It is the
         `alpha` of scikit-learn's `ElasticNet`, or 1 / (`C` × samples) of its `LogisticRegression`.
     l1_ratio : float, default 1.0
-        The lasso's share of the penalty, as in scikit-learn; the rest is a ridge. At 1, the first
-        of identical features stands for all. Below it, correlated features are kept together.
+        The lasso's share of the penalty, above 0, as in scikit-learn; the rest is a ridge. At 1,
+        the first of identical features stands for all. Below it, correlated ones are kept together.
     cv : int, float, splitter or list of pairs, optional
         The folds that choose `k` if it is "auto".
     memory : str or float, default "1GB"
@@ -101,8 +101,7 @@ class Lasso(LinearSelector):
     def _solve(self, data: TrainingSet, resources: Resources) -> Array:
         alpha = None if self.alpha is None else real_number("alpha", self.alpha, 0)
         k = self._resolve_k() if alpha is None else 0
-        if (l1_ratio := real_number("l1_ratio", self.l1_ratio, 0)) > 1:
-            raise InputError(f"l1_ratio must be above 0 and at most 1, not {self.l1_ratio!r}.")
+        l1_ratio = fraction("l1_ratio", self.l1_ratio)  # A pure ridge would keep every feature.
         problem = LinearProblem.of(data, scanning := resources.halved(), every_level=True)
         loss, columns, groups = problem.loss, problem.columns, Groups.of(problem.encoding)
         # The path's alpha is that of the L1 term alone, for a target in standard units.

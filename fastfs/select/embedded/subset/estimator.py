@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from itertools import count
+from typing import Any, Self
 
 import numpy as np
 
-from fastfs._utils.types import Array, Columns, FeatureCount
+from fastfs._utils.types import Array, Columns, Data, FeatureCount, PerSample
 from fastfs.engine.blas import blas_threads
 from fastfs.engine.resources import Resources
 from fastfs.errors import counted, warn
@@ -80,23 +81,32 @@ class BestSubset(LinearSelector):
         effects = np.array([self._gap_effects.get(feature, none) for feature in self.order_])
         return super().details() | self._by_class("gap_effect", effects.T)
 
+    def _fit(self, X: Data, y: "PerSample | None", **per_sample: Any) -> Self:
+        super()._fit(X, y, **per_sample)
+        model = f"logistic regression with C = {1 / RIDGE:g}" if self._classes else "least squares"
+        self.notes_.append(f"The subset is the best that splicing found for {model}.")
+        return self
+
     def _select(self, data: TrainingSet, resources: Resources) -> Array:
         k, resources = self._resolve_k(), resources.halved()
         problem = LinearProblem.of(data, resources)
         with blas_threads(1), closing(Search(problem, resources)) as search:
-            fit, order = search.best(k), search.order()
+            fit, order, rank = search.best(k), search.order(), search.rank()
         if data.continuous and len(fit.coef) >= len(data.y) and k < self.n_features_in_:
             warn(
                 f"Any {counted(k, 'feature')} fit {len(data.y):,} samples exactly, so some of "
                 'these are arbitrary. Lower k, or use k="auto".'
             )
-        model = f"logistic regression with C = {1 / RIDGE:g}" if data.classes else "least squares"
-        self.notes_.append(f"The subset is the best that splicing found for {model}.")
+        elif rank < k < self.n_features_in_:
+            warn(
+                f"The features kept are constant or linearly dependent: {rank:,} would fit as well "
+                f'as these {k:,}. Lower k, or use k="auto".'
+            )
         free = problem.terms.shape[1]
         coef = np.zeros((len(problem.encoding.features), fit.coef.shape[1]))
         coef[problem.encoding.columns_of(fit.features)] = fit.coef[free:]
         self._keep_model(data, problem, fit.coef[0], coef)
-        return order
+        return np.append(order, np.delete(np.arange(self.n_features_in_), order)[: k - len(order)])
 
     def _path_lengths(self) -> Iterator[int]:
         return (50 * 2**step for step in count())  # Large subsets are dear.

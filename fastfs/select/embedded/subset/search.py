@@ -25,6 +25,8 @@ class Search:
         self._problem, self._resources = problem, resources
         self._model = Model(problem.loss, problem.terms.shape[1], problem.samples)
         self._widths = np.diff(problem.encoding.starts)
+        #: Only these take part. A constant would cost less than an idle feature of many columns.
+        self._varying = np.unique(problem.encoding.features[problem.columns.scale > 0])
         self._open = ExitStack()
         self._splicer = self._splicer_of(np.zeros(0, np.intp))
         self._fit = self._splicer.empty()
@@ -34,7 +36,8 @@ class Search:
 
     def best(self, size: int) -> Fit:
         """Go on until a new working set holds no better subset of this size."""
-        self._require(min(size, len(self._widths)) + self._model.free, size)
+        size = min(size, len(self._varying))
+        self._require(size + self._model.free, size)
         while size:
             start = self._fit
             self._renew(step := min(size, 2 * len(start.features) + 10))
@@ -48,7 +51,7 @@ class Search:
     def path(self, sizes: list[int]) -> Iterator[Array]:
         """A subset of each ascending size, spliced from the last. Several share a working set."""
         reach = 0
-        for size in sizes:
+        for size in np.minimum(sizes, len(self._varying)).tolist():
             if size > reach:
                 if size > 2 * len(self._fit.features) + 10:
                     self.best(size)
@@ -61,10 +64,18 @@ class Search:
         self._hold(self._fit.features)
         return self._splicer.stepwise_order()
 
+    def rank(self) -> int:
+        """How many independent columns the members add to the terms that every model has."""
+        pool, free = self._splicer.pool, self._model.free
+        inside = pool.places(self._fit.features)
+        gram = pool.cross_products(self._model.loss.weights)[0][inside][:, inside]
+        whole, terms = (np.linalg.matrix_rank(g, JITTER, True) for g in (gram, gram[:free, :free]))
+        return int(whole - terms)
+
     def _renew(self, size: int) -> None:
-        if len(self._splicer.pool.features) == len(self._widths):
+        if len(self._splicer.pool.features) == len(self._varying):
             return
-        features = np.arange(len(self._widths))
+        features = self._varying
         if len(features) > _SPARE + (2 + _NEIGHBOURS) * size:
             features = self._promising(_SPARE + size)
         self._require(self._widths[features].sum() + self._model.free, size)
@@ -116,5 +127,6 @@ class Search:
         curvature += model.ridge(model.free + 1)[-1] + JITTER
         gains = np.bincount(owners, (pulls / curvature).sum(axis=1)) / (2 * min(outputs, 2))
         criteria = model.criterion(fit.value - gains, len(fit.coef) + self._widths)
-        criteria[fit.features] = np.inf
-        return np.unique(np.concatenate([*chosen, lowest(criteria, wanted)]))
+        others = np.setdiff1d(self._varying, fit.features, assume_unique=True)
+        chosen.append(others[lowest(criteria[others], wanted)])
+        return np.intersect1d(np.concatenate(chosen), self._varying)
