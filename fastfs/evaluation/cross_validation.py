@@ -137,7 +137,8 @@ class CrossValidation:
             raise InputError(
                 f"Too few samples to choose k inside a training set: {reason}. Set tune=False."
             )
-        folds = [(train[a], train[b]) for a, b in make_folds(inside, min(most, _INNER_FOLDS), seed)]
+        cv = self.pipeline.time_order or min(most, _INNER_FOLDS)
+        folds = [(train[a], train[b]) for a, b in make_folds(inside, cv, seed)]
         errors = []
         for pool in self.pools(folds):
             fits = ([fit for fit, _ in self._fold(*fold)] for fold in pool)

@@ -6,8 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, clone
-from sklearn.model_selection import TimeSeriesSplit
+from sklearn.base import BaseEstimator
 
 from fastfs._utils.types import Covariates, Data, Label, PerSample, TargetKind
 from fastfs.data.categorical_features import with_coded_categories
@@ -21,7 +20,7 @@ from fastfs.evaluation.pipeline import SelectionPipeline
 from fastfs.evaluation.result import Evaluation
 from fastfs.io.inputs import opened
 from fastfs.learners.estimators import Seed, as_input_error, resolve_seed
-from fastfs.learners.folds import Fold, Scoring, Splitting, make_folds
+from fastfs.learners.folds import Fold, InTimeOrder, Scoring, Splitting, make_folds
 from fastfs.learners.models import as_estimator
 from fastfs.learners.scoring import allowing_for_rare_classes, training_set_for
 from fastfs.select.base import Selector, resolve_k
@@ -77,6 +76,7 @@ def evaluate(
         detected automatically.
     cv : int, float, splitter or list of (train, test), default 10
         A number of stratified folds, the share of samples in one validation set, or the folds.
+        If these run forward in time, as those of `TimeSeriesSplit` do, so do those that choose k.
     groups : array or str, optional
         Samples that share a group, such as a patient, share their fold.
     covariates : array, DataFrame, str or list of str, optional
@@ -136,9 +136,6 @@ def evaluate(
     estimator = "cox" if survival and not has_model else estimator
     model = as_estimator(estimator if pipeline.model is None else pipeline.model)
     seed, sizes = resolve_seed(random_state), _checked_ks(ks, pipeline)
-    if sizes is None and isinstance(cv, TimeSeriesSplit) and pipeline.core.cv is None:
-        # Shuffled inner folds would choose the k that suits the past.
-        pipeline.core = clone(pipeline.core).set_params(cv=TimeSeriesSplit(cv.n_splits, gap=cv.gap))
     seeds = range(seed, seed + whole_number("repeats", repeats, 1))
     if len(seeds) > 1 and not isinstance(cv, Real):
         raise InputError("repeats needs a number for cv. With a splitter, use a repeating one.")
@@ -159,6 +156,7 @@ def evaluate(
         counts = sizes if pipeline.counts_features else None
         largest = resolve_k(max(counts), dataset.shape[1]) if counts else 0
         folds = [fold for each in seeds for fold in make_folds(labelled, cv, each)]
+        pipeline.time_order = InTimeOrder.like(folds)
         validation = CrossValidation(labelled, table, pipeline, model, scoring, sizes, resources)
         pools = validation.pools(folds)
         with as_input_error():

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from numbers import Real
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone
@@ -14,6 +15,7 @@ from fastfs.data.dataset import Dataset
 from fastfs.design.covariates import column_names
 from fastfs.errors import InputError, unknown
 from fastfs.learners.estimators import Estimator
+from fastfs.learners.folds import InTimeOrder
 from fastfs.learners.model_input import Values
 from fastfs.learners.training_set import TrainingSet
 from fastfs.select.base import Selector
@@ -100,6 +102,9 @@ class SelectionPipeline:
     `has_model` says that a model is given apart from it. `run_options` holds `threads` and `memory`
     for those of our own steps that set none.
     """
+
+    #: The folds that choose k, if the outer ones run forward. Others would suit k to the past.
+    time_order: InTimeOrder | None = None
 
     def __init__(
         self, selector: BaseEstimator, k_param: str, has_model: bool, run_options: dict[str, object]
@@ -193,7 +198,11 @@ class SelectionPipeline:
             params |= {name: self.run_options[name] for name in unset}
         if getattr(step, "target", None) == "auto" and isinstance(step, Selector):
             params["target"] = training.kind
-        return clone(step).set_params(**params)
+        step = clone(step).set_params(**params)
+        for each in [step, *step.get_params().values()] if self.time_order else []:
+            if isinstance(each, Selector) and each._chooses_k and isinstance(each.cv, Real | None):
+                each.cv = self.time_order
+        return step
 
 
 def _first_picks(fitted: Selector | SelectKBest, k: int) -> Array | None:

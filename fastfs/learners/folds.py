@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import TypeAlias
+from typing import Self, TypeAlias
 
 import numpy as np
 from sklearn import model_selection as splitters
@@ -95,6 +95,32 @@ def most_folds(data: TrainingSet) -> tuple[int, str]:
         count = len(np.unique(data.groups))
         limits.append((count, f"the samples form only {counted(count, 'group')}"))
     return min(limits)
+
+
+@dataclass(frozen=True)
+class InTimeOrder:
+    """Folds within the training samples of others that run forward. They test the later half."""
+
+    #: The samples that are left out between training and test.
+    gap: int
+
+    @classmethod
+    def like(cls, folds: list[Fold]) -> Self | None:
+        """None unless the folds are cut at several times, and each tests only what comes later."""
+        gap = min(int(test[0] - train[-1]) - 1 for train, test in folds)
+        return cls(gap) if gap >= 0 and len({train[-1] for train, _ in folds}) > 1 else None
+
+    def split(self, _: Array, outcomes: Array, groups: Array | None) -> Iterator[Fold]:
+        start = (len(outcomes) + self.gap) // 2
+        if outcomes.dtype.kind != "f":  # Or more or less, so that each class is learnt and tested.
+            start = max(start, np.unique(outcomes, return_index=True)[1].max() + 1 + self.gap)
+            since_last = np.unique(outcomes[::-1], return_index=True)[1]
+            start = min(start, len(outcomes) - 1 - since_last.max())
+        for test in np.array_split(np.arange(start, len(outcomes)), _SKLEARN_FOLDS):
+            train = np.arange(test[0] - self.gap if len(test) else 0)
+            train = train if groups is None else train[~np.isin(groups[train], groups[test])]
+            if len(train) > 1 and (np.ptp(outcomes[train]) or not np.ptp(outcomes)):
+                yield train, test
 
 
 def _k_fold(data: TrainingSet, count: int, seed: int | None) -> Splitting:

@@ -19,15 +19,23 @@ from fastfs.engine.progress import tracked
 from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, counted
 from fastfs.learners.estimators import as_input_error
-from fastfs.learners.folds import Fold, Scoring, Splitting, make_folds, most_folds, pooled_folds
+from fastfs.learners.folds import (
+    Fold,
+    InTimeOrder,
+    Scoring,
+    Splitting,
+    make_folds,
+    most_folds,
+    pooled_folds,
+)
 from fastfs.learners.model_input import ModelColumns, append_covariates, standardised
 from fastfs.learners.neighbours import Neighbours
 from fastfs.learners.scoring import HeldOut, Metric
 from fastfs.learners.survival import RidgeCox, held_out_loss
 from fastfs.learners.training_set import TrainingSet
 
-#: What a selector keeps of some samples for each of some sizes.
-Subsets = Callable[[TrainingSet, list[int]], list[Array]]
+#: What a selector keeps of some samples for each of some sizes, and the folds for a search in them.
+Subsets = Callable[[TrainingSet, list[int], InTimeOrder | None], list[Array]]
 
 _FOLDS = 5
 #: With fewer samples than this, the luck of the folds matters, so they are drawn several times.
@@ -61,21 +69,22 @@ class AutoK:
         """k, and the errors behind it. Paths end at each of `limits` in turn, while that helps."""
         pools = self._pools(cv, seed)
         weights = np.ones(len(self.data.y)) if self.data.weights is None else self.data.weights
-        samples = min(max(len(a), int(weights[a].sum())) for pool in pools for a, _ in pool)
+        folds = [fold for pool in pools for fold in pool]
+        samples = max(max(len(train), int(weights[train].sum())) for train, _ in folds)
         most = min(self.data.dataset.shape[1], max(samples // 2, 1))
-        tested = np.concatenate([test for pool in pools for _, test in pool])
+        tested, order = np.concatenate([test for _, test in folds]), InTimeOrder.like(folds)
         count = len(pools) * len(np.unique(tested)) / len(tested)  # Testing again adds no samples.
         sizes, parts = list[int](), []
         for limit in limits:
             more = _sizes(sizes[-1] + 1 if sizes else 0, min(limit, most))
             rounds = tracked(pools, len(pools), "Choosing k", self.resources.progress)
             with as_input_error(), blas_threads(1):
-                parts.append(pd.concat([self._errors(pool, more) for pool in rounds]))
+                parts.append(pd.concat([self._errors(pool, more, order) for pool in rounds]))
             sizes += more
             k, curve = self._one_standard_error(pd.concat(parts), count)
             if limit >= most or curve["error"].idxmin() <= _NEAR_THE_END * limit:
                 break
-        curve.attrs["folds"] = sum(map(len, pools))
+        curve.attrs["folds"] = len(folds)
         return k, curve
 
     def _pools(self, cv: Splitting, seed: int) -> list[list[Fold]]:
@@ -98,17 +107,21 @@ class AutoK:
             folds = [(train, np.sort(test[at::_FOLDS])) for at in range(min(len(test), _FOLDS))]
         return pooled_folds(data, folds, self.own[1] if self.own else None)
 
-    def _errors(self, pool: list[Fold], sizes: list[int]) -> pd.DataFrame:
+    def _errors(
+        self, pool: list[Fold], sizes: list[int], order: InTimeOrder | None
+    ) -> pd.DataFrame:
         """A row for each size, and a column for each model."""
         errors, rows = {"own": self._own_error}, []
-        for fits in zip(*(self._fits(*fold, sizes) for fold in pool), strict=True):
+        for fits in zip(*(self._fits(*fold, sizes, order) for fold in pool), strict=True):
             rows.append({n: errors.get(n, self._loss)([fit[n] for fit in fits]) for n in fits[0]})
         return pd.DataFrame(rows, pd.Index(sizes, name="k"))
 
-    def _fits(self, train: Array, test: Array, sizes: list[int]) -> Iterator[dict[str, HeldOut]]:
+    def _fits(
+        self, train: Array, test: Array, sizes: list[int], order: InTimeOrder | None
+    ) -> Iterator[dict[str, HeldOut]]:
         """The models of one fold, for each size."""
         data, training = self.data, self.data.take(train)
-        subsets = self.subsets(training, [size for size in sizes if size])
+        subsets = self.subsets(training, [size for size in sizes if size], order)
         subsets = [np.zeros(0, np.intp)] * (sizes[0] == 0) + subsets
         union = np.unique(np.concatenate([*subsets, [0]]))  # Never empty.
         dataset = data.dataset.take_features(union)

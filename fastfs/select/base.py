@@ -6,7 +6,7 @@ from copy import copy
 from dataclasses import dataclass, replace
 from functools import partial
 from inspect import signature
-from itertools import count, tee
+from itertools import count
 from typing import Any, Self
 
 import numpy as np
@@ -24,7 +24,7 @@ from fastfs.depth.scoring import Normalize, as_scored
 from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, counted, muted, recorded, warn, whole_number
 from fastfs.learners.estimators import Estimator, is_lazy, resolve_seed
-from fastfs.learners.folds import Scoring, Splitting
+from fastfs.learners.folds import InTimeOrder, Scoring, Splitting
 from fastfs.learners.training_set import TrainingSet
 from fastfs.select.auto_k import AutoK, how_k_was_chosen
 
@@ -144,6 +144,7 @@ class Selector(SelectorMixin, Estimator):
 
     def _fit(self, X: Data, y: "PerSample | None", **per_sample: Any) -> Self:
         """`per_sample` are keywords of `TrainingSet.of`, such as `groups` and `sample_weight`."""
+        self.__dict__.pop("k_errors_", None)
         with self._recording(X, y, **per_sample) as dataset:
             data = self._training_set(dataset, y, **per_sample)
             self.order_ = self._selected(data, self._resources())
@@ -158,14 +159,13 @@ class Selector(SelectorMixin, Estimator):
     def _selected(self, data: TrainingSet, resources: Resources) -> Array:
         """`_select`, after choosing k if that is "auto"."""
         if self._chooses_k:
+            if isinstance(self.cv, Iterator):  # The folds are needed more than once.
+                self.cv = list(self.cv)
             subsets = partial(self._subsets_of_a_fold, replace(resources, progress=False))
             search = AutoK(data, subsets, resources, self._nonlinear, self._own_model(data))
             seed = resolve_seed(getattr(self, "random_state", None))
-            cv = self.cv
-            if isinstance(cv, Iterator):  # A wrapper's search needs the folds again.
-                self.cv, cv = tee(cv)
             with muted():  # Each fold would say what the fit to all samples says.
-                self._auto_k, self.k_errors_ = search.choose(cv, seed, self._path_lengths())
+                self._auto_k, self.k_errors_ = search.choose(self.cv, seed, self._path_lengths())
         return self._select(data, resources)
 
     def _subsets(self, data: TrainingSet, ks: list[int], resources: Resources) -> list[Array]:
@@ -184,10 +184,10 @@ class Selector(SelectorMixin, Estimator):
         return [np.asarray(subset) for subset in subsets]
 
     def _subsets_of_a_fold(
-        self, resources: Resources, data: TrainingSet, ks: list[int]
+        self, resources: Resources, data: TrainingSet, ks: list[int], order: InTimeOrder | None
     ) -> list[Array]:
         selector = copy(self)
-        selector.progress = False
+        selector.progress, selector.cv = False, order or self.cv
         return selector._subsets(data, ks, resources)
 
     def _path_lengths(self) -> Iterator[int]:
@@ -241,6 +241,8 @@ def resolve_k(k: FeatureCount | None, features: int) -> int:
     """A checked `k`, lowered to the number of features with a warning. "all" is that number."""
     if isinstance(k, str) and k == "all":
         return features
+    if isinstance(k, str):
+        raise InputError(f'k must be a whole number, "auto" or "all", not {k!r}.')
     if (k := whole_number("k", k, 1)) > features:
         warn(f"k is {k:,}, but the data has only {counted(features, 'feature')}: keeping them all.")
     return min(k, features)

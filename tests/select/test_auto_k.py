@@ -1,5 +1,7 @@
 """k="auto": against a naive twin, on noise, and with samples that are not independent."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -15,6 +17,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import fastfs
 from fastfs import select
+from fastfs.learners.folds import InTimeOrder
 from tests import expect
 
 AUTO = select.Filter(k="auto")
@@ -28,10 +31,10 @@ def study(samples=150, features=6, seed=0):
 
 
 def test_the_errors_are_those_of_selecting_inside_each_fold():
-    (X, y), folds = study(60, 8), KFold(4)
+    (X, y), folds = study(60, 5), KFold(4)
     models = [
         make_pipeline(SelectKBest(f_regression, k=k), StandardScaler(), Ridge())
-        for k in range(1, 9)
+        for k in range(1, 6)
     ]
     errors = -np.array(
         [
@@ -60,8 +63,9 @@ def test_the_errors_are_those_of_selecting_inside_each_fold():
         select.Winnow(),
         select.BoostedStumps(rounds=10),
         select.Lasso(),
+        select.BestSubset(),
         select.ReliefF(),
-        select.Stable(select.Filter(k=2), n_pairs=2),
+        select.Stable(select.BestSubset(2), n_pairs=2),
     ],
     ids=repr,
 )
@@ -87,35 +91,80 @@ def test_features_that_work_only_together_are_kept():
 
 def test_longer_paths_are_tried_while_they_help():
     X = np.random.default_rng(0).normal(size=(400, 70))
-    assert clone(AUTO).fit(X, X.sum(axis=1)).k_ == 70
+    assert select.Filter(k="auto", cv=2).fit(X, X.sum(axis=1)).k_ == 70
 
 
 @pytest.mark.slow
 def test_groups_share_a_fold():
-    random, patients = np.random.default_rng(0), np.arange(16).repeat(10)
-    X = random.normal(size=(16, 12))[patients] + 0.1 * random.normal(size=(160, 12))
+    random, patients = np.random.default_rng(0), np.arange(16).repeat(14)
+    X = random.normal(size=(16, 12))[patients] + 0.1 * random.normal(size=(224, 12))
     y = random.normal(size=16)[patients]
     assert clone(AUTO).fit(X, y).k_ > 5
     assert clone(AUTO).fit(X, y, groups=patients).k_ == 0
-    result = fastfs.evaluate(X, y, AUTO, "ridge", ks="auto", groups=patients, cv=2)
+    result = fastfs.evaluate(X, y, AUTO, "ridge", ks="auto", groups=patients, cv=0.5)
     assert result.ks.tolist() == [0]
 
 
 def test_time_order_is_kept():
     """Random walks seem to explain each other, but not in the future."""
     *X, y = np.random.default_rng(0).normal(size=(9, 200)).cumsum(axis=1)
-    X, seen = np.transpose(X), []
+    X = np.transpose(X)
     assert clone(AUTO).fit(X, y).k_ > 3
     assert select.Filter(k="auto", cv=TimeSeriesSplit(4)).fit(X, y).k_ <= 1
-    assert fastfs.evaluate(X, y, AUTO, "ridge", ks="auto", cv=TimeSeriesSplit(2)).best_k <= 1
+
+
+class Forecaster(DummyRegressor):
+    """Feature 0 is the time, and it is tested only on what comes well after its training."""
+
+    def fit(self, X, y):
+        self.last_ = X[:, 0].max()
+        return super().fit(X, y)
+
+    def predict(self, X):
+        assert X[:, 0].min() > self.last_ + 2
+        return super().predict(X)
+
+
+@pytest.mark.parametrize("listed", [False, True])
+def test_no_inner_fold_sees_the_future(listed):
+    y = np.arange(90) + 0.5
+    X, cv, seen = np.c_[y, y], TimeSeriesSplit(2, test_size=30, gap=2), []
+    cv = list(cv.split(X)) if listed else cv
 
     def score(values, target):
         seen.append(len(target))
         np.testing.assert_array_equal(target, y[: len(target)])
         return values.std(axis=0)
 
-    select.Filter(score, k="auto", cv=TimeSeriesSplit(4)).fit(X, y)
-    assert seen == [40, 80, 120, 160, 200]
+    select.Filter(score, k="auto", cv=cv).fit(X, y)
+    assert seen == [28, 58, 90]
+    select.Sequential(Forecaster(), "auto", cv=iter(cv) if listed else cv).fit(X, y)
+    fastfs.evaluate(X, y, select.Filter(score), Forecaster(), ks=[1, 2], cv=cv)
+    selector = select.Exhaustive(Forecaster()) if listed else select.Filter(score)
+    fastfs.evaluate(X[:, :1], y, selector, "ridge", ks="auto", cv=cv)
+
+
+def test_folds_in_time_order_keep_groups_whole_and_have_two_classes():
+    outcomes, groups = np.isin(np.arange(20), [9, 19]) * 1, np.arange(20) // 3
+    folds = [(a[-1], b[0]) for a, b in InTimeOrder(0).split(None, outcomes, groups)]
+    assert folds == [(11, 12), (11, 14), (14, 16), (17, 18)]
+    for rare in [2, 5], [16, 17]:
+        outcomes = np.isin(np.arange(20), rare) * 1
+        assert next(InTimeOrder(0).split(None, outcomes, None))[1][0] == rare[1]
+
+
+def test_the_first_fold_in_time_does_not_limit_k():
+    X = np.random.default_rng(0).normal(size=(72, 12))
+    assert select.Filter(k="auto", cv=TimeSeriesSplit(3)).fit(X, X.sum(axis=1)).k_ == 12
+
+
+def test_a_refit_and_a_pickle():
+    X, y = study(features=5)
+    fitted = select.Lasso("auto", cv=KFold(2).split(X)).fit(X, y)
+    assert pickle.loads(pickle.dumps(fitted)).fit(X, y).k_ == 2
+    assert not hasattr(fitted.set_params(k=1).fit(X, y), "k_errors_")
+    with pytest.raises(fastfs.InputError, match='"auto" or "all", not \'Auto\''):
+        select.Lasso("Auto").fit(X, y)
 
 
 @pytest.mark.parametrize("cv", [0.4, [(np.arange(90), np.arange(90, 150))]])
@@ -170,6 +219,7 @@ def test_a_fit_that_keeps_nothing_can_be_used():
 @pytest.mark.slow
 @expect.no_variation
 @expect.warnings_of("No features were selected")
-def test_scikit_learns_checks():
+def test_scikit_learns_checks(monkeypatch):
+    monkeypatch.setattr(select.Filter, "_path_lengths", lambda _: iter([1]))  # For speed.
     results = check_estimator(select.Filter(k="auto", cv=2), on_fail=None, on_skip=None)
     assert {r["check_name"]: r["exception"] for r in results if r["status"] == "failed"} == {}
