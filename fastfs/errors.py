@@ -12,6 +12,8 @@ from math import inf
 from numbers import Integral, Real
 from typing import Any, SupportsIndex
 
+from fastfs._utils.urls import hiding_secrets
+
 
 class InputError(ValueError):
     """The data or an option cannot be used. The message names the cause and the remedy.
@@ -23,6 +25,10 @@ class InputError(ValueError):
     Traceback (most recent call last):
     fastfs.errors.InputError: y has 2 values, but the data has 3 samples.
     """
+
+    def __init__(self, *args: object) -> None:
+        # A signed link may be quoted from any argument that it was given for by mistake.
+        super().__init__(*(hiding_secrets(arg) if isinstance(arg, str) else arg for arg in args))
 
 
 class FastfsWarning(UserWarning):

@@ -11,6 +11,8 @@ STORES_ONLY = (
 _SCHEME = r"(?:[a-zA-Z][\w+-]+:{1,2})+/"
 # A password may hold any character, so all before an @ goes, unless the colon is that of a port.
 _LOGIN = r"(:/+)(?:[^/:@?]*:(?!\d+/)[^@]*@)?(?:[^/?]*@)?"
+# From the last letters of the scheme, to the quotes and stops of the sentence.
+_IN_TEXT = r"""[a-zA-Z]\w:/[^\s?@]*[?@]\S*[^\s'".,:)]"""
 
 
 def is_url(source: object) -> TypeGuard[str]:
@@ -27,3 +29,8 @@ def without_secrets(source: object) -> str:
     if not looks_remote(source):
         return str(source)
     return re.split("[?#]", re.sub(_LOGIN, r"\1", str(source).replace("\\", "/")))[0]
+
+
+def hiding_secrets(message: str) -> str:
+    """Text in which any URL with a login or a query is shown without them."""
+    return re.sub(_IN_TEXT, lambda found: without_secrets(found[0]), message)

@@ -6,6 +6,8 @@ from typing import Any
 import typer
 from typer.core import TyperCommand, TyperGroup
 
+from fastfs._utils.urls import hiding_secrets
+
 _EXAMPLES = """\
 demo --save demo.h5
 rank genes.tsv --samples sheet.csv --label group --positive case
@@ -69,6 +71,14 @@ class Command(TyperCommand):
 
 class Group(TyperGroup):
     """The program itself, which lists its commands."""
+
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except Exception as error:  # typer quotes the words that it has no place for.
+            if isinstance(message := vars(error).get("message"), str):
+                vars(error)["message"] = hiding_secrets(message)
+            raise
 
     def format_help(self, ctx: Any, formatter: Any) -> None:
         examples = ["demo", "rank table.csv --label outcome", "rank --help"]

@@ -17,10 +17,12 @@ import pytest
 import zarr
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse, stats
+from typer.testing import CliRunner
 
 import fastfs
 from fastfs import InputError
 from fastfs._utils.urls import without_secrets
+from fastfs.cli.app import app
 from fastfs.io.remote import url as urls
 from tests import expect
 
@@ -274,6 +276,17 @@ def test_several_urls(http_server, tmp_path):
 )
 def test_without_secrets(given, shown):
     assert without_secrets(given) == shown
+    assert str(InputError(f"No {given!r}, nor {given}.")) == f"No {shown!r}, nor {shown}."
+
+
+def test_a_link_in_the_wrong_place_keeps_its_secrets(http_server, tmp_path):
+    path = str(cells(tmp_path / "x.h5ad"))
+    url = http_server.url(path).replace("//", "//me:hush@") + SIGNED
+    refusal("Unknown sample annotation 'http://127", fastfs.rank, path, url)
+    refusal("Unknown dataset of names", fastfs.open, path, feature_names=url)
+    for words in ([url], ["demo", url], ["info", path, "--key", url]):
+        said = CliRunner().invoke(app, words).output
+        assert http_server.url(path) in said and "hush" not in said
 
 
 @pytest.mark.slow
