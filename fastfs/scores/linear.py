@@ -246,8 +246,9 @@ def _standard_error(fit: Fit) -> Array:
 
 
 def _class_means(moments: MomentTable) -> Array:
-    table = moments.table
-    return np.where(table[:, COUNT] == 0, np.nan, table[:, SHIFT] + table[:, MEAN])
+    """An infinite value makes NaN: whether it would stay infinite depends on the order of sums."""
+    means = moments.table[:, SHIFT] + moments.table[:, MEAN]
+    return np.where((moments.table[:, COUNT] == 0) | np.isinf(means), np.nan, means)
 
 
 def _counts_and_variances(moments: MomentTable) -> tuple[Array, Array]:

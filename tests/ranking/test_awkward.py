@@ -37,6 +37,10 @@ def test_infinity_is_an_extreme_rank_and_no_moment(storage):
         assert np.flatnonzero(np.isnan(ranking[name])).tolist() == [2, 5]
     twins.assert_matches(ranking, twins.expected_columns(extreme, Y, ["auc", "mi"]))
     assert ranking.order[-2:].tolist() == [2, 5]
+    with warnings.catch_warnings(action="ignore", category=fastfs.FastfsWarning):
+        table = fastfs.markers(storage(X[::-1]), Y[::-1])[0]
+    assert np.flatnonzero(~np.isfinite(table["mean_positive"])).tolist() == [2]
+    assert np.isnan(table["mean_positive"][2])
 
 
 @pytest.mark.parametrize("storage", STORAGES)
