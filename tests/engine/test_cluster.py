@@ -2,7 +2,6 @@
 
 import contextlib
 import io
-import itertools
 import os
 import pickle
 import signal
@@ -131,9 +130,12 @@ def atlas(tmp_path_factory):
 BUDGET = 16_000_000
 
 
-def markers_and_pseudobulk(data, **options):
-    markers = fastfs.markers(data, "kind", **options)
-    tested = fastfs.differential_expression(data, "treated", replicate="donor", **options)
+def markers_and_pseudobulk(data, between=lambda: None, **options):
+    markers = fastfs.markers(data, "kind", memory=BUDGET, **options)
+    between()
+    tested = fastfs.differential_expression(
+        data, "treated", replicate="donor", memory=BUDGET, **options
+    )
     return [*markers.values(), tested]
 
 
@@ -143,23 +145,25 @@ def test_an_atlas_from_a_path_and_a_url_here_and_on_the_cluster(client, atlas):
         tracemalloc.stop()
         return found
 
-    expected = markers_and_pseudobulk(atlas, memory=BUDGET)
+    # These two also load the code, which is not part of a budget.
+    expected, runs = markers_and_pseudobulk(atlas), [markers_and_pseudobulk(atlas, client=client)]
     textbook = fastfs.markers(atlas, "kind", scores="welch", p_values="textbook")[2]
     assert np.any(expected[2]["welch_p"] > 1.01 * textbook["welch_p"])  # They were calibrated.
-    with HttpServer(atlas.parent) as server:
-        url = server.url(atlas)
-        with fastfs.open(url) as opened:
-            server.reset()
-            fastfs.markers(opened, "kind", client=client)
-            assert server.bytes < 1.6 * atlas.stat().st_size  # The values twice, the indices once.
-            markers_and_pseudobulk(opened, client=client)  # Loading code is not part of a budget.
-        for data, used in itertools.product((atlas, url), (None, client)):
-            on = client.run if used else lambda call: {"here": call()}
-            on(lambda: tracemalloc.start())
-            found = markers_and_pseudobulk(data, client=used, memory=BUDGET)
-            assert max(on(peak).values()) < BUDGET
-            for ours, theirs in zip(found, expected, strict=True):
-                assert_same(ours, theirs)
+    with HttpServer(atlas.parent) as server, fastfs.open(server.url(atlas)) as remote:
+        client.run(lambda url: fastfs.open(url).close(), server.url(atlas))
+        server.reset()
+        client.run(lambda: tracemalloc.start())
+        sent = []
+        runs += [markers_and_pseudobulk(remote, lambda: sent.append(server.bytes), client=client)]
+        assert max(client.run(peak).values()) < BUDGET
+        assert sent[0] < 1.6 * atlas.stat().st_size  # The values twice, the indices once.
+        for data in (atlas, server.url(atlas)):
+            tracemalloc.start()
+            runs += [markers_and_pseudobulk(data)]
+            assert peak() < BUDGET
+    for found in runs:
+        for ours, theirs in zip(found, expected, strict=True):
+            assert_same(ours, theirs)
 
 
 def prepared(data, **options):
