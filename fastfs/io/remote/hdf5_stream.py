@@ -70,7 +70,7 @@ class Stream(io.RawIOBase):
             else:
                 self._read_pages(target)
             self._fetch_children(target)
-            if target[:4] == b"GCOL":
+            if bytes(target[:4]) == b"GCOL":
                 self._heaps, self._heap = self._heaps + 1, self._position // _PAGE
         except BaseException as error:
             _failure.set(_failure.get() or error)
