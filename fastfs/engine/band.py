@@ -184,8 +184,8 @@ class Band:
 
     def _fetch(self, field: int, pieces: Array, spans: Array) -> Array:
         """These spans of these pieces' feature ids (field 0) or runs (field 1), joined."""
-        starts, ends = spans[:, field, 0].tolist(), np.diff(spans[:, field]).cumsum().tolist()
-        joined = np.empty(ends[-1], _run_dtype(self.dtype) if field else np.uint16)
-        for piece, start, part in zip(pieces.tolist(), starts, pairwise([0, *ends]), strict=True):
-            self.store.fetch(self.pieces[piece].tickets[field], start, joined[slice(*part)])
+        size = np.diff(spans[:, field]).sum()
+        joined = np.empty(size, _run_dtype(self.dtype) if field else np.uint16)
+        tickets = [self.pieces[piece].tickets[field] for piece in pieces.tolist()]
+        self.store.join(tickets, spans[:, field], joined)
         return frozen(joined)

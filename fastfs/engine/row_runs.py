@@ -30,6 +30,8 @@ Result = TypeVar("Result")
 _FEWEST_VALUES, _SHORTEST_RUNS = 1 << 17, 3
 _SAMPLED_STRETCHES, _SAMPLED_VALUES = 16, 1 << 13
 _WIDEST_BAND = 1 << 16
+#: Runs that take more of the budget go to disk.
+_KEPT = 0.55
 #: Each thread gets a band, as long as a row keeps so many values in each.
 _VALUES_IN_A_ROW = 48
 #: It gets several where a band's tables would be larger: fresh memory is slow to come by.
@@ -84,7 +86,7 @@ class _Scan:
             tables, threads = self.feature_bytes * np.diff(edges).max(), self.resources.threads
             free = (memory - kept) * 0.9
             classes = [self.codes.max() + 1] if self.batches is None else np.diff(self.batches)
-            layer = min(max(free / max(threads, 2) - tables, free / 8) * 0.6, _LARGEST_LAYER)
+            layer = min(max(free / max(threads, 2) - tables, free / 8) * 0.8, _LARGEST_LAYER)
             bands = [
                 Band(pieces, store, number, span.stop - span.start, int(count), self.dtype, layer)
                 for number, (span, count) in enumerate(product(spans, classes))
@@ -126,7 +128,7 @@ class _Scan:
                 return None
             _, runs, values, _ = found
             kept = self._kept_bytes(stored, len(runs) * stored / sample.nnz)
-            on_disk = kept > memory * 0.55
+            on_disk = kept > memory * _KEPT
             budget = (memory * 0.9 - (0 if on_disk else kept)) / 4
             # Equal values are ranked together, so the commonest must fit beside the tables.
             costs = working_bytes(runs[:, 0], np.ones(len(runs)), self.dtype) * stored / sample.nnz
@@ -176,7 +178,11 @@ class _Scan:
             found = self._grouped(matrix.read(*tile), self.codes[tile[0]], edges)
             return found and Piece.of(*found, store, self.batches)
 
-        matrix, memory = self.matrix, self.resources.memory * 0.4
+        matrix, memory = self.matrix, self.resources.memory
+        assert matrix.offsets is not None
+        # Large tiles make for few reads. They have the budget to themselves where no run stays.
+        stored = np.diff(matrix.offsets)[self.codes >= 0].sum()
+        memory = int(memory * (0.8 if self._kept_bytes(stored, 0) > memory * _KEPT else 0.4))
         tiles = plan.plan_tiles(matrix, _GROUPING, 2 * memory, 1 << 20)
         largest = max(plan.tile_bytes(matrix, _GROUPING, tile) for tile in tiles)
         results = in_threads(
