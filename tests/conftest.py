@@ -56,7 +56,6 @@ def s3():
 @pytest.fixture(scope="session", autouse=True)
 def collect_garbage_seldom():
     """Compiling makes so many objects that the collector would keep searching all the libraries."""
-    gc.freeze()
     gc.set_threshold(50_000)
 
 
