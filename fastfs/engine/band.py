@@ -2,7 +2,7 @@
 
 The runs of each tile are put aside in order of value. Ranks then take a layer, which is a range of
 values, from every tile: an external merge sort. More rows make more layers and not more bands, so
-the runs stay long, and a value costs the same in a matrix of any size.
+the runs stay long in a matrix of any size.
 """
 
 from collections.abc import Iterator, Sequence
