@@ -6,7 +6,7 @@ it is sorted, and the second pass turns the numbers into the rows of a sparse ma
 
 from collections import deque
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import chain
 from math import ceil
 from typing import Any
@@ -71,24 +71,23 @@ def count_terms(
         whole_number("min_df", min_df, 1)
     stream = _Stream(resources)
     for batch in stream.split(documents, numbering):
-        if len(batch.numbers):
-            numbering.number_unknown(batch)
+        numbering.number_unknown(batch)
         stream.append(batch)
-    if not len(numbering):
+    if not (n_terms := numbering.vocabulary.count):
         lacking = numbering.lacking if stream.rows else "documents"
         raise InputError(f"The matrix is empty: there are no {lacking} in {origin}.")
     least = ceil(round(min_df * stream.rows, 9)) if isinstance(min_df, float) else min_df
-    kept = np.arange(len(numbering), dtype=np.int32)
+    kept = np.arange(n_terms, dtype=np.int32)
     if least > 1:
-        frequencies = stream.document_frequencies(len(numbering))
+        frequencies = stream.document_frequencies(n_terms)
         kept = kept[frequencies >= least]
         if not len(kept):
             raise InputError(
                 f"min_df leaves no words: none is in {least:,} documents of {origin}. "
                 f"The commonest is in {frequencies.max():,}."
             )
-    kept, terms = numbering.sorted(kept)
-    columns = np.full(len(numbering), -1, np.int32)
+    kept, terms = numbering.vocabulary.sorted(kept)
+    columns = np.full(n_terms, -1, np.int32)
     columns[kept] = np.arange(len(kept), dtype=np.int32)
     return stream.counts(columns, len(terms)), terms
 
@@ -100,9 +99,9 @@ def count_known_terms(
     stream = _Stream(resources)
     for batch in stream.split(documents, numbering):
         stream.append(batch)
-    columns = np.arange(len(numbering) + 1, dtype=np.int32)
+    columns = np.arange(numbering.vocabulary.count + 1, dtype=np.int32)
     columns[-1] = -1
-    return stream.counts(columns, len(numbering))
+    return stream.counts(columns, len(columns) - 1)
 
 
 class _Stream:
@@ -123,13 +122,12 @@ class _Stream:
         largest = min(budget, _LARGEST_BATCH)
         size = max(largest, _SHORTEST_PIECE)
 
-        def in_pieces(document: str) -> Iterator[TermBatch]:
-            yield from (replace(b, unfinished=True) for b in numbering.split_long(document, size))
-            yield TermBatch(np.empty(0, np.int32), np.zeros(2, np.int64), None)
-
         def split(batch: list[str] | str) -> Iterable[TermBatch]:
+            if not isinstance(batch, str):
+                return [numbering.split(batch)]
             # Pieces are split one by one as they are asked for, in the calling thread.
-            return in_pieces(batch) if isinstance(batch, str) else [numbering.split(batch)]
+            end = TermBatch(np.empty(0, np.int32), np.zeros(2, np.int64))
+            return chain(numbering.split_long(batch, size), [end])
 
         batches = self._batched(documents, largest, size)
         found = chain.from_iterable(in_threads(split, batches, threads))

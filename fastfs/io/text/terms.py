@@ -1,13 +1,10 @@
 """Turning documents into numbered terms: by kernels, or by a user's own tokenizer or pattern."""
 
 import re
-from abc import ABC, abstractmethod
-from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import partial
-from itertools import count, islice, repeat
-from typing import Any, Literal, get_args
+from itertools import islice
+from typing import TYPE_CHECKING, Literal, NamedTuple, get_args
 
 import numpy as np
 
@@ -17,55 +14,83 @@ from fastfs.io.text.characters import Characters
 from fastfs.io.text.vocabulary import Spans, Vocabulary
 from fastfs.io.text.words import Words, normalized, pieces, word_pattern
 
+if TYPE_CHECKING:
+    from sklearn.feature_extraction.text import CountVectorizer
+
 Tokenizer = Callable[[str], list[str]]
 Analyzer = Literal["word", "char", "char_wb"]
 
 
-@dataclass
-class TermBatch:
+class TermBatch(NamedTuple):
     """The terms of some documents, in the order of the text."""
 
     #: -1 for a term that has no number.
     numbers: Array
     #: Where each document's terms end, after a leading 0.
     ends: Array
-    #: The terms without a number, in a form that their `TermIndex` knows.
-    unknown: Any
+    #: The places of the terms without a number, and their text.
+    unknown: tuple[Array, Spans] | None = None
     #: Whether it is a piece of one long document, which goes on in the next batch.
     unfinished: bool = False
 
 
-class TermIndex(ABC):
-    """Finds the terms of documents, and gives each distinct term a number."""
+class TermIndex:
+    """Finds the n-grams of words, and gives each distinct one a number."""
 
     #: Whether `split` may run in several threads.
-    threaded: bool
-    #: Roughly how many terms a word starts.
-    terms_per_word: int
+    threaded = True
     #: What documents lack if they have no term.
     lacking = "words of two or more letters, stop words apart"
 
-    @abstractmethod
-    def __len__(self) -> int: ...
+    def __init__(
+        self, sizes: tuple[int, int], lowercase: bool, stop_words: Collection[str] | None = None
+    ) -> None:
+        self._sizes, self._lowercase = sizes, lowercase
+        #: Roughly how many terms a word starts.
+        self.terms_per_word = sizes[1] - sizes[0] + 1
+        self._stop_words = Vocabulary.of(stop_words) if stop_words else None
+        self.vocabulary = Vocabulary()
 
-    @abstractmethod
-    def split(self, documents: list[str]) -> TermBatch: ...
+    def split(self, documents: list[str]) -> TermBatch:
+        return self._batch(*self._units(documents).ngrams(*self._sizes))
 
-    @abstractmethod
     def split_long(self, document: str, size: int) -> Iterator[TermBatch]:
         """The terms of one document, for about `size` characters at a time."""
+        carried = b""  # The units from which an n-gram may reach into the next piece.
+        for piece in self._pieces(document, size):
+            units = self._units([carried.decode("utf-8", "surrogatepass") + piece])
+            yield self._piece(units, len(carried) + 1)
+            carried = units.last(self._sizes[1] - 1)
 
-    @abstractmethod
     def number_unknown(self, batch: TermBatch) -> None:
         """Number the batch's new terms. Call it from one thread."""
+        if batch.unknown and len(batch.unknown[0]):
+            batch.numbers[batch.unknown[0]] = self.vocabulary.add(batch.unknown[1])
 
-    @abstractmethod
-    def sorted(self, numbers: Array) -> tuple[Array, Array]:
-        """These numbers in the alphabetical order of their terms, and the terms."""
-
-    @abstractmethod
     def restrict(self, terms: Array) -> None:
         """Know only these terms, numbered by position."""
+        self.vocabulary = Vocabulary.of(terms)
+
+    def _pieces(self, document: str, size: int) -> Iterator[str]:
+        return pieces(document, size)
+
+    def _units(self, documents: list[str]) -> Words | Characters:
+        words = Words.found_in(documents, self._lowercase)
+        if self._stop_words is not None:
+            words.keep(self._stop_words.find(words.ngrams(1, 1)[0]) < 0)
+        return words
+
+    def _piece(self, units: Words | Characters, first_end: int) -> TermBatch:
+        """The terms that end at this byte or later. The piece before has had the others."""
+        text, places = units.ngrams(*self._sizes)[0]
+        places = places[places[:, 0] + places[:, 1] >= first_end]
+        batch = self._batch(Spans(text, places), np.array([0, len(places)]))
+        return batch._replace(unfinished=True)
+
+    def _batch(self, spans: Spans, ends: Array) -> TermBatch:
+        numbers = self.vocabulary.find(spans)
+        unknown = np.flatnonzero(numbers < 0)
+        return TermBatch(numbers, ends, (unknown, Spans(spans.text, spans.places.take(unknown, 0))))
 
 
 def numbering_for(
@@ -94,20 +119,18 @@ def numbering_for(
             raise InputError(f"{name} is for words, and does not go with analyzer={analyzer!r}.")
         return _ByCharacters(sizes, bool(lowercase), by_word=analyzer == "char_wb")
     if token_pattern or tokenizer is not None:
-        vectorizer = _vectorizer(sizes, stop_words, lowercase, token_pattern, tokenizer)
-        return _ByAnalyzer(vectorizer, sizes)
+        return _ByTokenizer(sizes, _vectorizer(stop_words, lowercase, token_pattern, tokenizer))
     if stop_words is not None:
-        stop_words = _vectorizer(sizes, stop_words, lowercase, None, None).get_stop_words()
-    return _ByKernels(sizes, stop_words, bool(lowercase))
+        stop_words = _vectorizer(stop_words, lowercase, None, None).get_stop_words()
+    return TermIndex(sizes, bool(lowercase), stop_words)
 
 
 def _vectorizer(
-    sizes: tuple[int, int],
     stop_words: Collection[str] | None,
     lowercase: bool,
     pattern: str | None,
     tokenizer: Tokenizer | None,
-) -> Any:
+) -> "CountVectorizer":
     from sklearn.feature_extraction.text import CountVectorizer
 
     if isinstance(stop_words, str) and stop_words != "english":
@@ -116,7 +139,6 @@ def _vectorizer(
         if stop_words is not None and not isinstance(stop_words, str):
             stop_words = [normalized(word, lowercase) for word in stop_words]
         vectorizer = CountVectorizer(
-            ngram_range=sizes,
             stop_words=stop_words,
             preprocessor=partial(normalized, lowercase=lowercase),
             token_pattern=pattern or word_pattern(),
@@ -128,63 +150,11 @@ def _vectorizer(
     return vectorizer
 
 
-class _ByKernels(TermIndex):
-    threaded = True
-
-    def __init__(
-        self, sizes: tuple[int, int], stop_words: Collection[str] | None, lowercase: bool
-    ) -> None:
-        self._sizes, self._lowercase = sizes, lowercase
-        self.terms_per_word = sizes[1] - sizes[0] + 1
-        self._stop_words = Vocabulary.of(stop_words) if stop_words else None
-        self._vocabulary = Vocabulary()
-
-    def __len__(self) -> int:
-        return self._vocabulary.count
-
-    def split(self, documents: list[str]) -> TermBatch:
-        return self._batch(*self._units(documents).ngrams(*self._sizes))
-
-    def split_long(self, document: str, size: int) -> Iterator[TermBatch]:
-        carried = b""  # The units from which an n-gram may reach into the next piece.
-        for piece in self._pieces(document, size):
-            units = self._units([carried.decode("utf-8", "surrogatepass") + piece])
-            text, places = units.ngrams(*self._sizes)[0]
-            places = places[places[:, 0] + places[:, 1] > len(carried)]
-            carried = units.last(self._sizes[1] - 1)
-            yield self._batch(Spans(text, places), np.array([0, len(places)]))
-
-    def _pieces(self, document: str, size: int) -> Iterator[str]:
-        return pieces(document, size)
-
-    def _units(self, documents: list[str]) -> Words | Characters:
-        words = Words(documents, self._lowercase)
-        if self._stop_words is not None:
-            words.keep(self._stop_words.find(words.ngrams(1, 1)[0]) < 0)
-        return words
-
-    def _batch(self, spans: Spans, ends: Array) -> TermBatch:
-        numbers = self._vocabulary.find(spans)
-        unknown = np.flatnonzero(numbers < 0)
-        return TermBatch(numbers, ends, (unknown, Spans(spans.text, spans.places.take(unknown, 0))))
-
-    def number_unknown(self, batch: TermBatch) -> None:
-        places, spans = batch.unknown
-        if len(places):
-            batch.numbers[places] = self._vocabulary.add(spans)
-
-    def sorted(self, numbers: Array) -> tuple[Array, Array]:
-        return self._vocabulary.sorted(numbers)
-
-    def restrict(self, terms: Array) -> None:
-        self._vocabulary = Vocabulary.of(terms)
-
-
-class _ByCharacters(_ByKernels):
+class _ByCharacters(TermIndex):
     lacking = "runs of that many characters"
 
     def __init__(self, sizes: tuple[int, int], lowercase: bool, by_word: bool) -> None:
-        super().__init__(sizes, None, lowercase)
+        super().__init__(sizes, lowercase)
         self._by_word = by_word
         self.terms_per_word *= 5
 
@@ -197,55 +167,34 @@ class _ByCharacters(_ByKernels):
         return Characters(documents, self._lowercase, self._by_word)
 
 
-class _ByAnalyzer(TermIndex):
+class _ByTokenizer(TermIndex):
+    """Python finds the words, with a user's own pattern or function."""
+
     threaded = False
 
-    def __init__(self, vectorizer: Any, sizes: tuple[int, int]) -> None:
-        self._vectorizer, self._sizes = vectorizer, sizes
-        self._analyzer = vectorizer.build_analyzer()
-        self.terms_per_word = 8 * (sizes[1] - sizes[0] + 1)  # Each is a string, of any length.
-        self._numbers: dict[str, int] = defaultdict(count().__next__)
-
-    def __len__(self) -> int:
-        return len(self._numbers)
-
-    def split(self, documents: list[str]) -> TermBatch:
-        terms, ends = [], [0]
-        for document in documents:
-            terms += self._analyzer(document)
-            ends.append(len(terms))
-        return self._batch(terms, ends)
+    def __init__(self, sizes: tuple[int, int], vectorizer: "CountVectorizer") -> None:
+        super().__init__(sizes, vectorizer.lowercase)
+        self._vectorizer, self._tokenize = vectorizer, vectorizer.build_tokenizer()
+        self._left_out = vectorizer.get_stop_words() or ()
+        self.terms_per_word *= 8  # Each is a string, of any length.
 
     def split_long(self, document: str, size: int) -> Iterator[TermBatch]:
         """A user's word may span any cut, so it is the words that come in pieces."""
-        vectorizer, (shortest, longest) = self._vectorizer, self._sizes
-        text, stop_words = vectorizer.preprocessor(document), vectorizer.get_stop_words() or ()
-        matches = re.finditer(vectorizer.token_pattern, text)
-        found = (match.groups("")[0] if match.re.groups else match[0] for match in matches)
-        found = vectorizer.tokenizer(text) if vectorizer.tokenizer else found
-        words = (word for word in found if word not in stop_words)
-        window: list[str] = []
+        words = self._words(document, self._vectorizer.tokenizer or self._matches)
+        carried: list[bytes] = []
         while new := list(islice(words, size // 8 + 1)):
-            window = window[max(len(window) - longest + 1, 0) :] + new
-            terms = [
-                " ".join(window[end - length : end])
-                for length in range(shortest, min(longest, len(window)) + 1)
-                for end in range(max(length, len(window) - len(new) + 1), len(window) + 1)
-            ]
-            yield self._batch(terms, [0, len(terms)])
+            window = carried + new
+            yield self._piece(Words.of([window]), sum(map(len, carried)) + len(carried))
+            carried = window[max(len(window) - self._sizes[1] + 1, 0) :]
 
-    def _batch(self, terms: list[str], ends: list[int]) -> TermBatch:
-        numbers = np.fromiter(map(self._numbers.get, terms, repeat(-1)), np.int32, len(terms))
-        return TermBatch(numbers, np.array(ends, np.int64), terms)
+    def _units(self, documents: list[str]) -> Words:
+        return Words.of(self._words(document, self._tokenize) for document in documents)
 
-    def number_unknown(self, batch: TermBatch) -> None:
-        places = np.flatnonzero(batch.numbers < 0)
-        batch.numbers[places] = [self._numbers[batch.unknown[at]] for at in places.tolist()]
+    def _words(self, document: str, tokenize: Callable[[str], Iterable[str]]) -> Iterator[bytes]:
+        words = tokenize(self._vectorizer.preprocessor(document))
+        return (str(w).encode("utf-8", "surrogatepass") for w in words if w not in self._left_out)
 
-    def sorted(self, numbers: Array) -> tuple[Array, Array]:
-        terms = np.fromiter(self._numbers, object, len(self))[numbers]
-        order = terms.argsort(kind="stable")
-        return numbers[order], terms[order]
-
-    def restrict(self, terms: Array) -> None:
-        self._numbers = dict(zip(terms, count()))
+    def _matches(self, text: str) -> Iterator[str]:
+        """As `findall`, but one by one."""
+        matches = re.finditer(self._vectorizer.token_pattern, text)
+        return (match.groups("")[0] if match.re.groups else match[0] for match in matches)

@@ -14,8 +14,8 @@ from fastfs_kernels.text.vocabulary import add_terms, look_up, rehash, write_ter
 PADDING = 16
 #: Terms made into strings at a time, between checks for Ctrl-C.
 _PIECE = 1 << 18
-#: Parts terms. One may hold any character, and end in white space, but has no two such in a row.
-_GAP = "|\n\n|"
+#: Parts terms. No run of characters has two line ends in a row, and no file of text has a NUL.
+_GAP = "\0\n\n\1"
 
 
 class Spans(NamedTuple):

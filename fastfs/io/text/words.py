@@ -2,8 +2,10 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from functools import cache
+from typing import Self
 
 import numpy as np
 
@@ -63,10 +65,31 @@ def _is_mark(character: str) -> bool:
     return within and unicodedata.category(character) in ("Mn", "Mc")
 
 
+@dataclass
 class Words:
-    """The words that `word_pattern` finds in some `normalized` documents."""
+    """The words of some documents."""
 
-    def __init__(self, documents: list[str], lowercase: bool) -> None:
+    #: In UTF-8, each with a space after it, and then `PADDING`.
+    text: Array
+    #: Where each word starts in the text, and where the last ends.
+    starts: Array
+    #: How many words there are before each document, and in all.
+    ends: Array
+
+    @classmethod
+    def of(cls, documents: Iterable[Iterable[bytes]]) -> Self:
+        words: list[bytes] = []
+        ends = [0]
+        for document in documents:
+            words += document
+            ends.append(len(words))
+        text = np.frombuffer(bytearray(b" ".join([*words, bytes(PADDING)])), np.uint8)
+        lengths = np.fromiter(map(len, words), np.int64, len(words)) + 1
+        return cls(text, np.append(0, lengths.cumsum()), np.array(ends))
+
+    @classmethod
+    def found_in(cls, documents: list[str], lowercase: bool) -> Self:
+        """Those that `word_pattern` finds in the `normalized` documents."""
         table = _table(lowercase)
         encoded = [document.encode("utf-8", "surrogatepass") for document in documents]
         text = joined(encoded)
@@ -77,29 +100,29 @@ class Words:
             if len(contextual):  # Composing makes characters that the table may lack.
                 text = joined(encoded)
                 _contextual_documents(text, len(documents), lowercase)
-        self._text = np.empty(len(text) + PADDING, np.uint8)
+        words = np.empty(len(text) + PADDING, np.uint8)
         starts = np.empty(len(text) // 3 + 1, np.int64)
-        self._ends = np.empty(len(documents) + 1, np.int64)
-        split_words(text, table, self._text, starts, self._ends)
-        self._starts = starts[: self._ends[-1] + 1]
+        ends = np.empty(len(documents) + 1, np.int64)
+        split_words(text, table, words, starts, ends)
+        return cls(words, starts[: ends[-1] + 1], ends)
 
     def ngrams(self, shortest: int, longest: int) -> tuple[Spans, Array]:
         """The runs of so many words, and where each document's end, after a leading 0."""
-        places, ends = ngrams_in(self._starts, self._ends, shortest, longest, 1)
-        return Spans(self._text, places), ends
+        places, ends = ngrams_in(self.starts, self.ends, shortest, longest, 1)
+        return Spans(self.text, places), ends
 
     def last(self, count: int) -> bytes:
         """The last words, each with a space after it."""
-        starts = self._starts[-count - 1 :]
-        return self._text[starts[0] : starts[-1]].tobytes()
+        starts = self.starts[-count - 1 :]
+        return self.text[starts[0] : starts[-1]].tobytes()
 
     def keep(self, mask: Array) -> None:
         """Drop the other words, and close the gaps."""
-        lengths = np.diff(self._starts)
-        kept = self._text[: self._starts[-1]][mask.repeat(lengths)]
-        self._text[: len(kept)] = kept
-        self._starts = np.append(0, lengths[mask].cumsum())
-        self._ends = np.append(0, mask.cumsum())[self._ends]
+        lengths = np.diff(self.starts)
+        kept = self.text[: self.starts[-1]][mask.repeat(lengths)]
+        self.text[: len(kept)] = kept
+        self.starts = np.append(0, lengths[mask].cumsum())
+        self.ends = np.append(0, mask.cumsum())[self.ends]
 
 
 def ngrams_in(
