@@ -292,8 +292,9 @@ def test_long_tables_with_two_readings_are_refused(saved, last, message):
     assert fastfs.open(path, features_in="columns").shape[1] == 1
 
 
-def test_stray_quotes_swallow_no_rows(saved):
-    text = 'id\tnote\ta\nx\t"5 inch\t1\ny\tplain\t2\nz\tnail 3"\t3\n'
+@pytest.mark.parametrize("note", ["plain", "long, thin, grey, bent"])
+def test_stray_quotes_swallow_no_rows(saved, note):
+    text = f'id\tnote\ta\nx\t"5 inch\t1\ny\t{note}\t2\nz\tnail 3"\t3\n'
     assert_array_equal(fastfs.open(saved(text)).read(), [[1], [2], [3]])
 
 

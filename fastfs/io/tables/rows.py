@@ -134,7 +134,8 @@ def _quoted(lines: list[str], sep: str, quote: str) -> list[tuple[int, list[str]
         for cells in reader:
             # A note may have commas too, but with a space after each.
             spanning = [c for c in cells if "\n" in c] if reader.line_num > place + 1 else []
-            if any(c.count(sep) - c.count(", ") >= max(len(cells) - 1, 1) for c in spanning):
+            seps = (c.count(sep) - c.count(", ") * (sep == ",") for c in spanning)
+            if max(seps, default=0) >= max(len(cells) - 1, 1):
                 raise csv.Error("a quoted cell runs on over whole rows")
             rows.append((place, cells))
             place = reader.line_num
