@@ -35,10 +35,8 @@ def targets_of(guides: Target, targets: Targets, dataset: Dataset) -> list[str |
 def _pairs(guides: Target, targets: Targets, dataset: Dataset) -> set[tuple[str, str]]:
     import pandas as pd
 
-    from fastfs.io.metadata.sample_sheets import sheet_table
+    from fastfs.io.metadata.side_tables import all_cells
     from fastfs.io.objects.frames import as_pandas
-    from fastfs.io.readers.options import Dialect, ReadOptions
-    from fastfs.io.readers.streams import existing_path
 
     names = [str(guide).strip() for guide in guides.groups]
     if isinstance(targets, str) and (targets in dataset.annotation_names or "." not in targets):
@@ -46,9 +44,7 @@ def _pairs(guides: Target, targets: Targets, dataset: Dataset) -> set[tuple[str,
         codes = np.unique([guides.codes, genes.codes], axis=1).T
         return {(names[a], str(genes.levels[b])) for a, b in codes if min(a, b) >= 0}
     if isinstance(targets, str | os.PathLike):
-        # Any header is a row that names no guide.
-        table = sheet_table(ReadOptions(existing_path(targets), dialect=Dialect(header=None)))
-        frame = pd.DataFrame(table.columns(range(len(table.headings))).T)
+        frame = all_cells(targets)  # Any header is a row that names no guide.
         frame.columns = frame.iloc[0] if len(frame) else frame.columns
     elif isinstance(targets, Mapping) or is_pandas(targets, "Series"):
         frame = pd.DataFrame(list(targets.items()))

@@ -152,6 +152,11 @@ def test_whole_numbers_that_could_be_ids_are_remarked_on(saved):
     assert list(fastfs.open(path, samples=sheet).samples["y"]) == list("cba")
 
 
+def test_a_heading_in_the_same_letter_case_is_chosen_first(saved):
+    path = saved("ID,id,a\nx,u,1.5\ny,v,2\n")
+    assert list(fastfs.open(path, sample_names="id").sample_names) == ["u", "v"]
+
+
 def test_a_table_without_a_header_keeps_its_first_row(saved):
     with pytest.warns(FastfsWarning, match="no header"):
         data = fastfs.open(saved("5.1 3.5 setosa\n4.9 3 setosa\n6 2.2 virginica\n", "iris.data"))
@@ -296,6 +301,15 @@ def test_long_tables_with_two_readings_are_refused(saved, last, message):
 def test_stray_quotes_swallow_no_rows(saved, note):
     text = f'id\tnote\ta\nx\t"5 inch\t1\ny\t{note}\t2\nz\tnail 3"\t3\n'
     assert_array_equal(fastfs.open(saved(text)).read(), [[1], [2], [3]])
+
+
+@pytest.mark.parametrize("index", [list("abcdef"), pd.RangeIndex(0, 12, 2, name="id")])
+def test_parquet_beyond_the_budget_keeps_its_index(tmp_path, index):
+    frame = pd.DataFrame(np.arange(12).reshape(6, 2) / 4, index, ["u", "v"])
+    frame.to_parquet(tmp_path / "t.parquet")
+    data = fastfs.open(tmp_path / "t.parquet", memory=1500)
+    assert_array_equal(data.read(), frame)
+    assert list(data.sample_names) == list(map(str, index))
 
 
 def test_excel_and_parquet(saved, tmp_path):

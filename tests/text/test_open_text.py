@@ -41,6 +41,22 @@ def test_counts_equal_count_vectorizers(texts, ngrams, min_df, stop_words):
 
 
 @pytest.mark.parametrize(
+    "options",
+    [
+        {"token_pattern": r"\w*"},
+        {"token_pattern": r"\W+|\w+ ?", "stop_words": [" "]},
+        {"tokenizer": str.split, "token_pattern": None, "lowercase": False},
+    ],
+    ids=["empty words", "white space", "function"],
+)
+def test_a_users_own_words_count_as_in_count_vectorizer(options):
+    texts = [*TEXTS, "", "a|\n\n|b \ud800"]
+    assert_counts(
+        fastfs.open_text(texts, ngrams=3, **options), texts, ngram_range=(1, 3), **options
+    )
+
+
+@pytest.mark.parametrize(
     ("name", "content"),
     [
         ("corpus", LINES),
@@ -241,6 +257,7 @@ def test_every_warning_is_kept_in_the_notes(saved):
         {"ngrams": (1, 3), "stop_words": ["the", "of"], "min_df": 2},
         {"ngrams": (2, 4), "lowercase": False, "threads": 2},
         {"ngrams": (1, 3), "token_pattern": r"(\w+) ?\w", "stop_words": ["th", "t"]},
+        {"ngrams": 2, "token_pattern": r"\w*"},
         {"ngrams": (2, 3), "tokenizer": str.split, "min_df": 2},
     ],
 )

@@ -1,4 +1,4 @@
-"""The kernels against the general route: Python's lower, NFC and regular expressions."""
+"""The kernels against CountVectorizer, with Python's lower, NFC and regular expressions."""
 
 import pickle
 import sys
@@ -6,6 +6,7 @@ import threading
 import tracemalloc
 import unicodedata
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pytest
@@ -37,9 +38,21 @@ def assert_same(ours, theirs):
         assert_array_equal(getattr(ours.read(), part), getattr(theirs.read(), part))
 
 
-def assert_both_routes_agree(texts, **options):
-    general = fastfs.open_text(texts, token_pattern=word_pattern(), **options)
-    assert_same(fastfs.open_text(texts, **options), general)
+def assert_as_python(texts, lowercase, ngrams=1, stop_words=None, min_df=1):
+    lowered = partial(words.normalized, lowercase=lowercase)
+    peer = CountVectorizer(
+        preprocessor=lowered,
+        token_pattern=word_pattern(),
+        ngram_range=ngrams if isinstance(ngrams, tuple) else (1, ngrams),
+        stop_words=stop_words and list(map(lowered, stop_words)),
+        min_df=min_df,
+    )
+    expected = peer.fit_transform(texts)
+    ours = fastfs.open_text(
+        texts, ngrams=ngrams, lowercase=lowercase, stop_words=stop_words, min_df=min_df
+    )
+    assert list(ours.feature_names) == list(peer.get_feature_names_out())
+    assert (ours.read() != expected).nnz == 0
 
 
 @settings(max_examples=200)
@@ -53,8 +66,7 @@ def assert_both_routes_agree(texts, **options):
 @expect.warnings_of("Your stop_words may be inconsistent", category="UserWarning")
 def test_any_text_has_the_same_terms(texts, ngrams, lowercase, stop_words, min_df):
     texts = ["one two", *texts, "one two"]
-    options = {"lowercase": lowercase, "stop_words": stop_words, "min_df": min_df}
-    assert_both_routes_agree(texts, ngrams=ngrams, **options)
+    assert_as_python(texts, lowercase, ngrams, stop_words, min_df)
 
 
 @pytest.mark.slow
@@ -66,7 +78,7 @@ def test_every_character_has_the_same_terms(lowercase):
     # Each step of a composition alone, so that no other character sends it the general way.
     parts = [unicodedata.normalize("NFD", c) for c in assigned]
     texts += [f"a{unicodedata.normalize('NFC', p[:-1])}{p[-1]}" for p in parts if len(p) > 1]
-    assert_both_routes_agree(texts, lowercase=lowercase)
+    assert_as_python(texts, lowercase)
 
 
 def test_threads_that_start_together_share_one_table_of_characters(monkeypatch):

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from unicodedata import normalize
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from fastfs._utils.types import Array, Frame
@@ -22,8 +23,6 @@ def annotation_frame(
     columns: Iterable[tuple[str, Sequence[str]]], origin: str, delimiter: str = "\t"
 ) -> Frame:
     """A DataFrame of named columns of cells. Columns of ids stay as they are written."""
-    import pandas as pd
-
     named = list(columns)
     typed = (
         np.array([None if cell in MISSING else cell for cell in cells], object)
@@ -38,10 +37,6 @@ def feature_frame(
     table: Table, rows: Array, columns: Sequence[int], *, symbol: bool = True
 ) -> Frame:
     """Columns that describe the features, as numbers or as they are written."""
-    if not columns:
-        return None
-    import pandas as pd
-
     headings, worded = table.headings, set(table.worded)
     text = [c for c in columns if c in worded or is_id_heading(headings[c])]
     found = dict(zip(text, table.text(rows, text).T, strict=True))

@@ -9,7 +9,7 @@ from fastfs._utils.types import FilePath
 from fastfs.data.names import fold_case
 from fastfs.errors import InputError
 from fastfs.io.damage import reading
-from fastfs.io.metadata.sample_sheets import sheet_table
+from fastfs.io.metadata.side_tables import sheet_table
 from fastfs.io.readers.options import ReadOptions
 from fastfs.io.readers.streams import existing_path, suffix
 from fastfs.io.tables.headings import is_id_heading
@@ -27,8 +27,7 @@ def read_feature_list(source: FilePath, known: Collection[str]) -> list[str]:
             columns = [(key, [str(record[key]) for record in records]) for key in records[0]]
     else:
         table = sheet_table(ReadOptions(path))
-        cells = table.columns(range(len(table.headings))).tolist()
-        columns = list(zip(table.headings, cells, strict=True))
+        columns = list(zip(table.headings, table.columns().tolist(), strict=True))
     headed = {fold_case(heading): cells for heading, cells in columns}
     names = headed.get("feature")
     if names is not None and not any(names):

@@ -7,26 +7,21 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 
 import numpy as np
+import pandas as pd
 
 from fastfs._utils.types import Array, FilePath, Frame
 from fastfs.data.concatenation import FILE
 from fastfs.data.dataset import Dataset
-from fastfs.data.foreign import is_pandas
 from fastfs.data.names import fold_case
 from fastfs.errors import InputError, counted, listing, warn
-from fastfs.io.formats import format_name
 from fastfs.io.metadata.column_types import annotation_frame
 from fastfs.io.metadata.name_matching import respellings
-from fastfs.io.objects.frames import as_pandas
+from fastfs.io.metadata.side_tables import frame_or_file, sheet_table
 from fastfs.io.readers.geo import described_samples
 from fastfs.io.readers.options import ReadOptions
-from fastfs.io.readers.streams import existing_path
-from fastfs.io.tables.header import delimited_table, framed
 from fastfs.io.tables.headings import is_id_heading, is_label_heading
 from fastfs.io.tables.numerals import is_numeral
-from fastfs.io.tables.rows import cell_text, worksheet
-from fastfs.io.tables.table import Table
-from fastfs.io.tables.typed_tables import parquet_table
+from fastfs.io.tables.rows import cell_text
 
 
 @dataclass
@@ -143,42 +138,23 @@ def _with_respelled(places: Array, ours: Array, theirs: Sequence[str]) -> Array:
     return np.array([sure.get(name, place) for name, place in zip(ours, places, strict=True)])
 
 
-def sheet_table(request: ReadOptions) -> Table:
-    name = format_name(request.path)
-    if name == "excel":
-        return framed(worksheet(request), request, "\t", sheet=True)
-    if name == "parquet":
-        return parquet_table(request)
-    return delimited_table(request, sheet=True)
-
-
 def read_sample_sheet(source: "FilePath | Frame", encoding: str | None) -> SampleSheet:
-    source = as_pandas(source)
-    if is_pandas(source, "DataFrame", "Series"):
-        return _from_frame(source.to_frame() if source.ndim == 1 else source)
-    if not isinstance(source, str | os.PathLike):
-        raise InputError(f"samples must be a path or a DataFrame, not a {type(source).__name__}.")
-    request = ReadOptions(existing_path(source), encoding=encoding)
-    name = format_name(request.path)
-    if name == "r":
-        from fastfs.io.r.frames import read_sheet
-
-        return _from_frame(read_sheet(request.path, encoding), request.origin)
-    if name == "geo":
+    request = frame_or_file(source, "samples", encoding)
+    if not isinstance(request, ReadOptions):
+        origin = str(source) if isinstance(source, str | os.PathLike) else "the sample sheet"
+        return _from_frame(pd.DataFrame(request), origin)
+    if request.format == "geo":
         columns, aliases = described_samples(request)
         sheet = _from_cells(list(columns), list(columns.values()), request.origin)
         sheet.keys = {-1 - place: names for place, names in enumerate(aliases)} | sheet.keys
         return sheet
     table = sheet_table(request)
-    cells = [list(column) for column in table.columns(range(len(table.headings)))]
-    return _from_cells(table.headings, cells, request.origin, table.sep)
+    return _from_cells(table.headings, table.columns().tolist(), request.origin, table.sep)
 
 
 def _from_cells(
     headings: list[str], cells: list[list[str]], origin: str, sep: str = "\t"
 ) -> SampleSheet:
-    import pandas as pd
-
     kept = [n for n, heading in enumerate(headings) if heading or any(cells[n])]
     headings, cells = [headings[n] for n in kept], [cells[n] for n in kept]
     keys = _keys(headings, cells, origin)
@@ -191,12 +167,12 @@ def _from_cells(
     return SampleSheet(origin, frame, typed, keys)
 
 
-def _from_frame(frame: Frame, origin: str = "the sample sheet") -> SampleSheet:
+def _from_frame(frame: Frame, origin: str) -> SampleSheet:
     headings = [str(heading) for heading in frame.columns]
     cells = [[cell_text(cell) for cell in column] for _, column in frame.items()]
     keys = _keys(headings, cells, origin)
     index = frame.index
-    if not is_pandas(index, "RangeIndex") or index.name:
+    if not isinstance(index, pd.RangeIndex) or index.name:
         # Whole numbers without a name are mostly what filtering left of pandas' own numbering.
         numbering = index.dtype.kind in "iu" and not index.name
         names = {-1: [cell_text(name) for name in index]}

@@ -18,9 +18,10 @@ from fastfs.io.damage import reading
 from fastfs.io.readers import transcripts
 from fastfs.io.readers.options import ReadOptions
 from fastfs.io.readers.streams import text_lines
-from fastfs.io.tables.header import delimited_table
+from fastfs.io.tables.header import framed
 from fastfs.io.tables.headings import is_id_heading
 from fastfs.io.tables.orientation import drop_summaries
+from fastfs.io.tables.rows import delimited
 
 #: Where a tool leaves many files, the one with the counts. Genes go before transcripts.
 _OWN_NAMES = (
@@ -62,11 +63,8 @@ def read_count_files(request: ReadOptions) -> Dataset:
     files = _samples(request.path)
     first, *others = files.values()
     found = _read(first, request)
-    values, strands = (
-        np.empty((len(found.values), len(files), len(found.features))),
-        [found.strands],
-    )
-    values[:, 0] = found.values
+    values = np.empty((len(found.values), len(files), len(found.features)))
+    values[:, 0], strands = found.values, [found.strands]
     for row, path in enumerate(others, 1):
         other = _read(path, request)
         values[:, row] = _in_order(other, found.features, len(values), f"{path} and {first}")
@@ -95,16 +93,15 @@ def read_count_files(request: ReadOptions) -> Dataset:
             f'lengthScaledTPM does. For 3\' tags, key="{found.heading}" (--key) leaves them alone.'
         )
     are_counts = found.heading in _COUNTS or ((counts >= 0) & (counts % 1 == 0)).all()
-    dataset = Dataset(
+    return Dataset(
         in_memory(counts, request.origin),
         feature_names=names,
         sample_names=[*files],
         features=symbols,
         scale=Scale("counts") if are_counts else None,
+        notes=notes,
         origin=request.origin,
     )
-    dataset.notes += tuple(notes)
-    return dataset
 
 
 def _shared_strand(libraries: list[dict[str, float]], origin: str) -> str | None:
@@ -178,7 +175,7 @@ def _read(path: Path, request: ReadOptions) -> _Counts:
     headless = request.dialect.header == "infer" and re.fullmatch(r"[^#]+[\s,]\d[\d.e+]*\s*", start)
     headless = headless and not is_id_heading(re.split("[\t,]", start)[0].strip('"'))
     dialect = replace(request.dialect, header=None) if headless else request.dialect
-    table = delimited_table(replace(request, path=path, key=None, dialect=dialect))
+    table = framed(delimited(replace(request, path=path, dialect=dialect)))
     drop_summaries(table)
     headings = table.header or (_STAR if len(table.headings) == 4 else table.headings)
     wanted = _COUNTS if request.key is None else [request.key]
@@ -191,10 +188,8 @@ def _read(path: Path, request: ReadOptions) -> _Counts:
         raise InputError(f"Choose a column of {path} with key= (--key): {listing(headings[1:])}.")
     column = others[0] if column is None else column
     lengths = [headings.index(name) for name in _LENGTHS if name in headings and not request.key]
-    values = np.hstack(
-        [table.matrix(table.rows, [each]).read_whole() for each in (column, *lengths)]
-    ).T
-    features = table.columns([0])[0]
+    values = np.hstack([table.matrix(table.rows, [c]).read_whole() for c in (column, *lengths)]).T
+    features = table.column(0)
     genes = np.flatnonzero([not name.startswith("N_") for name in features])
     pair = next((pair for pair in _STRANDS if set(pair) <= set(headings)), ())
     strands = {name: np.nansum(table.numbers(genes, [headings.index(name)])) for name in pair}

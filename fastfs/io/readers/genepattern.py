@@ -4,6 +4,7 @@ from itertools import islice
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from fastfs.data.dataset import Dataset, length_mismatch
 from fastfs.data.names import fold_case
@@ -12,19 +13,18 @@ from fastfs.io.metadata.column_types import annotation_frame, feature_frame
 from fastfs.io.readers.options import ReadOptions
 from fastfs.io.readers.streams import text_lines
 from fastfs.io.tables.body import Body
-from fastfs.io.tables.rows import Row, delimited, rows_of
+from fastfs.io.tables.rows import Row, delimited
 
 
 def read_gct(request: ReadOptions) -> Dataset:
     request.refuse_named_part("sample_names")
-    origin = request.origin
-    source = delimited(request, "\t")
-    rows = list(islice(rows_of(source), 3))
+    source, origin = delimited(request, "\t"), request.origin
+    rows = list(islice(source, 3))
     features, samples, feature_annotations, annotation_rows = _declared_sizes(rows, origin)
-    header, table = rows[2].cells[: rows[2].trimmed_width], None
+    header, table = rows[2].trimmed, None
     if len(header) == 1 + feature_annotations + samples:
-        table = Body(source, request, rows[2].line + 1, len(header)).table(header)
-    n_rows = len(table.lines) if table else sum(1 for _ in rows_of(source)) - 3
+        table = Body(source, rows[2].line + 1, len(header)).table(header)
+    n_rows = len(table.lines) if table else sum(1 for _ in source) - 3
     if not table or n_rows != annotation_rows + features:
         raise InputError(
             f"{origin} is malformed. Line {rows[1].line} declares {features:,} features below "
@@ -33,22 +33,17 @@ def read_gct(request: ReadOptions) -> Dataset:
             f"{len(header) - 1:,} columns in all. Correct that line, or fetch the file again."
         )
     values, columns = table.rows[annotation_rows:], range(1 + feature_annotations, len(header))
-    chosen = request.feature_names if isinstance(request.feature_names, str) else header[0]
-    names_at = table.column_named(chosen, "feature_names")
-    if names_at > feature_annotations:
-        raise unknown("column for feature_names", chosen, header[: 1 + feature_annotations])
+    names_at, left = table.column_named(request.feature_names, "feature_names"), columns.start
+    if names_at >= left:
+        raise unknown("column for feature_names", request.feature_names, header[:left])
     metadata = table.text(range(annotation_rows), [0, *columns])
     metadata[metadata == "-666"] = ""  # CMap's missing value. Among the values it is a number.
     return Dataset(
         table.matrix(values, columns, transposed=True),
         feature_names=table.text(values, [names_at])[:, 0],
-        sample_names=header[1 + feature_annotations :],
-        samples=annotation_frame(((r[0], r[1:]) for r in metadata), origin)
-        if annotation_rows
-        else None,
-        features=feature_frame(
-            table, values, [c for c in range(1 + feature_annotations) if c != names_at]
-        ),
+        sample_names=header[left:],
+        samples=annotation_frame(((r[0], r[1:]) for r in metadata), origin),
+        features=feature_frame(table, values, [c for c in range(left) if c != names_at]),
         origin=origin,
     )
 
@@ -69,8 +64,6 @@ def _declared_sizes(rows: list[Row], origin: str) -> list[int]:
 
 def with_cls(dataset: Dataset, path: Path, encoding: str | None) -> Dataset:
     """Add the labels of a CLS file, which follow the samples by position."""
-    import pandas as pd
-
     lines = [line.strip() for line in text_lines(path, encoding) if line.strip()]
     continuous = bool(lines) and fold_case(lines[0].replace(" ", "")) == "#numeric"
     columns = _profiles(lines[1:], path) if continuous else {"class": _classes(lines, path)}

@@ -9,7 +9,7 @@ from fastfs.errors import InputError
 from fastfs.io.metadata.column_types import annotation_frame, feature_frame
 from fastfs.io.readers.options import ReadOptions
 from fastfs.io.tables.body import Body
-from fastfs.io.tables.rows import Row, delimited, rows_of
+from fastfs.io.tables.rows import Row, delimited
 from fastfs.io.tables.table import Table
 
 
@@ -18,7 +18,7 @@ def marked_table(
 ) -> tuple[list[Row], Table]:
     """The rows above the table that stands between two marks, and the table."""
     source, above = delimited(request, "\t"), []
-    begin, end, rows = f"!{kind}_table_begin", f"!{kind}_table_end", rows_of(source)
+    begin, end, rows = f"!{kind}_table_begin", f"!{kind}_table_end", iter(source)
     for row in rows:
         if row.packed.lower().startswith(begin):
             break
@@ -36,8 +36,7 @@ def marked_table(
             "supplementary files, and open that with this file as samples= (--samples)."
         )
     if header and first:
-        body = Body(source, request, first.line, header.trimmed_width, ragged=ragged)
-        table = body.table(header.cells[: header.trimmed_width])
+        table = Body(source, first.line, header.trimmed_width, ragged=ragged).table(header.trimmed)
         if any(row.packed.startswith(end) for row in table.footer):
             return above, table
     raise InputError(
@@ -52,7 +51,7 @@ def read_series_matrix(request: ReadOptions) -> Dataset:
     samples = table.headings[1:]
     return Dataset(
         table.matrix(table.rows, range(1, len(table.headings)), transposed=True),
-        feature_names=table.columns([0])[0],
+        feature_names=table.column(0),
         sample_names=samples,
         samples=annotation_frame(_annotations(above, samples, origin).items(), origin),
         origin=origin,
@@ -61,10 +60,10 @@ def read_series_matrix(request: ReadOptions) -> Dataset:
 
 def described_samples(request: ReadOptions) -> tuple[dict[str, list[str]], list[list[str]]]:
     """The annotations of a series matrix, and the lists of names that a table of counts may use."""
-    rows = rows_of(delimited(request, "\t"))
+    rows = delimited(request, "\t")
     above = list(takewhile(lambda row: not row.packed.lower().startswith("!series_matrix"), rows))
     aliases = [
-        [cell.removeprefix("Library name: ") for cell in row.cells[1 : row.trimmed_width]]
+        [cell.removeprefix("Library name: ") for cell in row.trimmed[1:]]
         for field in ("geo_accession", "title", "description")
         for row in above
         if row.cells[0] == f"!Sample_{field}"
@@ -90,15 +89,14 @@ def read_soft(request: ReadOptions) -> Dataset:
     if titles := re.findall(r"(?m)^#(GSM\d+) = (?:Value for \1: )?(.*?)(?:; src: .*)?$", text):
         found["title"] = dict(titles)
     cells = ((name, [of.get(sample, "") for sample in samples]) for name, of in found.items())
-    chosen = request.feature_names if isinstance(request.feature_names, str) else table.headings[0]
-    names_at = table.column_named(chosen, "feature_names")
+    names_at = table.column_named(request.feature_names, "feature_names")
     feature_annotations = sorted(set(range(len(table.headings))) - {names_at, *columns})
     features = feature_frame(table, table.rows, feature_annotations)
     if "IDENTIFIER" in table.headings[1:2] and names_at != 1 and "symbol" not in features:
         features = features.assign(symbol=features["IDENTIFIER"])
     return Dataset(
         table.matrix(table.rows, columns, transposed=True),
-        feature_names=table.columns([names_at])[0],
+        feature_names=table.column(names_at),
         sample_names=samples,
         samples=annotation_frame(cells, request.origin),
         features=features,
@@ -111,7 +109,7 @@ def _annotations(rows: list[Row], samples: list[str], origin: str) -> dict[str, 
     characteristics: dict[str, list[str]] = defaultdict(lambda: [""] * len(samples))
     others: dict[str, list[str]] = defaultdict(lambda: [""] * len(samples))
     for row in (row for row in rows if row.packed.startswith("!Sample_")):
-        field, *cells = row.cells[: row.trimmed_width]
+        field, *cells = row.trimmed
         field = field.removeprefix("!Sample_")
         if len(cells) > len(samples) or (field == "geo_accession" and cells != samples):
             raise InputError(f"Line {row.line} of {origin} does not fit the samples of its table.")

@@ -4,6 +4,7 @@ import io
 import re
 from pathlib import Path
 
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -17,7 +18,7 @@ from fastfs.io.damage import reading
 from fastfs.io.readers.options import ReadOptions, transposed_dataset
 from fastfs.io.readers.streams import existing_path, open_bytes, suffix
 from fastfs.io.tables.headings import is_id_heading
-from fastfs.io.tables.rows import delimited, rows_of
+from fastfs.io.tables.rows import delimited
 
 #: The ends of the names of the lists. What stands before is a prefix, such as "GSM123_".
 _LISTS = {
@@ -26,28 +27,22 @@ _LISTS = {
     ),
     "sample_names": re.compile(r"(?i)(barcodes?|cells?)([._-]?(names|ids))?$|mtx_cols$"),
 }
+_FEATURE_COLUMNS = ("id", "symbol", "feature_type")
 _ENDINGS = re.compile(r"(?i)(\.(tsv|txt|csv))?(\.(gz|bz2|xz))?$")
-
-
-def matrices_in(folder: Path) -> list[Path]:
-    with reading(folder):
-        return sorted(p for p in folder.iterdir() if suffix(p) == ".mtx" and p.name[0] != ".")
 
 
 def read_matrix_market(request: ReadOptions) -> Dataset:
     """`key` is a 10x feature type."""
     path = _only_matrix(request.path) if request.path.is_dir() else request.path
-    values, field = _values(path), "name"
+    values = _values(path)
     features, barcodes = (_list_file(path, values.shape, option, request) for option in _LISTS)
-    if isinstance(request.feature_names, str) and request.feature_names in ("id", "name"):
-        field = request.feature_names
+    by_id = isinstance(request.feature_names, str) and request.feature_names == "id"
     choices = (request.sample_names, request.feature_names)
     lengths = [0 if isinstance(names, str | None) else len(names) for names in choices]
     if not features and not barcodes and not request.path.is_dir():
         request.refuse_named_part()
-        dataset = of_feature_type(
-            Dataset(in_memory(values, str(path)), origin=request.origin), request.key
-        )
+        dataset = Dataset(in_memory(values, str(path)), origin=request.origin)
+        dataset = of_feature_type(dataset, request.key)
         return transposed_dataset(dataset) if request.features_in == "rows" else dataset
     if not (features or lengths[1]) or not (barcodes or lengths[0]):
         lacking = "barcodes.tsv" if features or lengths[1] else "features.tsv (or genes.tsv)"
@@ -70,19 +65,14 @@ def read_matrix_market(request: ReadOptions) -> Dataset:
             "other way round, set features_in; if those files belong to another matrix, set "
             "feature_names and sample_names."
         )
-    import pandas as pd
-
-    feature_annotations = pd.DataFrame(genes).iloc[:, :3]
-    feature_annotations = feature_annotations.set_axis(
-        ["id", "symbol", "feature_type"][: feature_annotations.shape[1]], axis=1
-    )
+    about = pd.DataFrame(genes).iloc[:, :3].rename(columns=dict(enumerate(_FEATURE_COLUMNS)))
     stored = values.data if hasattr(values, "tocsc") else values
     whole = stored.dtype.kind in "iu" or (stored.dtype.kind == "f" and not (stored % 1).any())
     dataset = Dataset(
         in_memory(values, str(path)),
-        feature_names=[gene[0] if field == "id" else gene[:2][-1] for gene in genes] or None,
+        feature_names=[gene[0] if by_id else gene[:2][-1] for gene in genes] or None,
         sample_names=[cell[0] for cell in cells] or None,
-        features=feature_annotations if feature_annotations.shape[1] > 1 else None,
+        features=about if about.shape[1] > 1 else None,
         scale=Scale("counts") if whole and stored.min(initial=0) >= 0 else None,
         origin=request.origin,
     )
@@ -96,11 +86,18 @@ def _with_regions_joined(rows: list[list[str]]) -> list[list[str]]:
     return rows
 
 
+def _matrices_in(folder: Path) -> dict[str, Path]:
+    """By name. A file and its compressed copy are one."""
+    with reading(folder):
+        found = sorted(p for p in folder.iterdir() if suffix(p) == ".mtx" and p.name[0] != ".")
+    return {path.name.removesuffix(".gz"): path for path in reversed(found)}
+
+
 def _only_matrix(folder: Path) -> Path:
-    found = matrices_in(folder)
+    found = sorted(_matrices_in(folder).values())
     if not found:
         raise InputError(f"{folder} is a folder without a matrix.mtx, so it is not 10x output.")
-    if len({path.name.removesuffix(".gz") for path in found}) > 1:
+    if len(found) > 1:
         names = listing(path.name for path in found)
         raise InputError(f"{folder} has several matrices: open one of {names}.")
     return found[0]
@@ -112,9 +109,10 @@ def _list_file(
     """The list that is named, or has the matrix's prefix, or else is the folder's only one."""
     names = getattr(request, option)
     if isinstance(names, str) and not (option == "feature_names" and names in ("id", "name")):
-        if not any(p.expanduser().exists() for p in (Path(names), matrix.parent / names)):
-            raise unknown(f"file or column for {option}", names, ("id", "name"))
-        return existing_path(names if Path(names).expanduser().exists() else matrix.parent / names)
+        for path in (Path(names), matrix.parent / names):
+            if path.expanduser().exists():
+                return existing_path(path)
+        raise unknown(f"file or column for {option}", names, ("id", "name"))
     prefixes: dict[str, Path] = {}
     for folder in dict.fromkeys((matrix.parent, matrix.resolve().parent)):  # It may be a link.
         with reading(folder):
@@ -127,12 +125,8 @@ def _list_file(
     if own in prefixes:
         return prefixes[own]
     # GEO has one feature list for a whole series. Skip lists whose prefix is another matrix's.
-    owners = [
-        p.name
-        for p in matrices_in(matrix.parent)
-        if p.name.removesuffix(".gz") != matrix.name.removesuffix(".gz")
-    ]
-    near = [p for p in prefixes if p and re.match(rf"{re.escape(p)}[._-]", matrix.name)]
+    owners = _matrices_in(matrix.parent).keys() - {matrix.name.removesuffix(".gz")}
+    near = [p for p in prefixes if p and _belongs(p, matrix.name)]
     spare = [p for p in prefixes if not any(_belongs(p, name) for name in owners)]
     found_prefixes = [max(near, key=len)] if near else spare
     if not isinstance(names, str | None) or not found_prefixes:
@@ -161,10 +155,8 @@ def _rows(path: Path | None, shape: tuple[int, ...], request: ReadOptions) -> li
     """10x writes no header and no row numbers, but R and pandas do."""
     if path is None:
         return []
-    source = delimited(
-        ReadOptions(path, encoding=request.encoding), "," if suffix(path) == ".csv" else "\t"
-    )
-    rows = [row.cells for row in rows_of(source)]
+    sep = "," if suffix(path) == ".csv" else "\t"
+    rows = [row.cells for row in delimited(ReadOptions(path, encoding=request.encoding), sep)]
     if len(rows) - 1 in shape and (len(rows) not in shape or is_id_heading(rows[0][0])):
         headed = is_id_heading(rows[0][0]) or rows[0][0] in ("x", "V1", "0")
         rows = rows[headed:]

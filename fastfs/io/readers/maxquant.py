@@ -22,9 +22,8 @@ _FACTS = (*_NAMES, "Proteins", "Protein names", "Gene names", "Peptides", "Score
 def is_maxquant(table: Table) -> bool:
     """Users delete columns, so any one that only MaxQuant writes will do."""
     own = ("Peptide counts (all)", "LFQ intensity ", *_FLAGS)
-    return all(any(h.startswith(kind) for h in table.headings) for kind in (_QUANTITIES, own)) and (
-        any(name in table.headings for name in _NAMES)
-    )
+    has_both = all(any(h.startswith(kind) for h in table.headings) for kind in (_QUANTITIES, own))
+    return has_both and any(name in table.headings for name in _NAMES)
 
 
 def intensities(table: Table, request: ReadOptions) -> Dataset:
@@ -36,16 +35,13 @@ def intensities(table: Table, request: ReadOptions) -> Dataset:
     named = np.flatnonzero(in_sample_sheet(headings, request.sample_sheet_ids))
     kinds = ([c for c, h in enumerate(headings) if h.startswith(kind)] for kind in _QUANTITIES)
     samples = next((k for k in kinds if k and set(named) <= set(k)), named.tolist())
-    ids = next(name for name in _NAMES if name in headings)
-    chosen = request.feature_names if isinstance(request.feature_names, str) else ids
-    names_at = table.column_named(chosen, "feature_names")
+    ids = next(headings.index(name) for name in _NAMES if name in headings)
+    names_at = table.column_named(request.feature_names, "feature_names", ids)
     facts = [c for c, h in enumerate(headings) if h in _FACTS + _FLAGS and c != names_at]
     rows, notes = table.rows, []
     if request.key is None:
         flagged = (table.columns([c for c, h in enumerate(headings) if h in _FLAGS]) == "+").any(0)
-        flagged |= [
-            n.startswith(("REV__", "CON__")) for n in table.columns([headings.index(ids)])[0]
-        ]
+        flagged |= [name.startswith(("REV__", "CON__")) for name in table.column(ids)]
         rows = rows[~flagged]
         if not len(rows):
             raise InputError(f'Every row of {table.origin} is flagged. key="raw" reads them.')

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from fastfs._utils.types import Array
 from fastfs.data.dataset import Dataset
@@ -17,8 +18,6 @@ def from_arrays(
     arrays: dict[str, Any], request: ReadOptions, on_close: Callable[[], None] | None = None
 ) -> Dataset:
     """The matrix is `key`, X or the only one. Vectors beside it are names and annotations."""
-    import pandas as pd
-
     key = _matrix_key(arrays, request)
     values, turned = arrays[key], request.features_in == "rows"
     if isinstance(values, Matrix):

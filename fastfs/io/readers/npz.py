@@ -1,6 +1,7 @@
 """NumPy's .npz files, and SciPy's sparse ones."""
 
 import numpy as np
+from scipy import sparse
 
 from fastfs._utils.types import Block
 from fastfs.data.dataset import Dataset
@@ -31,8 +32,6 @@ def read_npz(request: ReadOptions) -> Dataset:
 
 
 def _sparse(request: ReadOptions) -> Block:
-    from scipy import sparse
-
     values = sparse.load_npz(request.path)
     check_shape(values.shape, request.origin, sparse=True)
     if values.format == "bsr":

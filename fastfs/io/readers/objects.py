@@ -15,8 +15,7 @@ from fastfs.io.tables.typed_tables import frame_table
 def read_object(source: Any, request: ReadOptions) -> Dataset:
     source = as_pandas(source)
     names_columns = isinstance(request.feature_names, str) or isinstance(request.sample_names, str)
-    as_table = is_pandas(source, "DataFrame") and (names_columns or _has_text(source))
-    if as_table:
+    if is_pandas(source, "DataFrame") and (names_columns or _has_text(source)):
         return from_table(frame_table(source, request, "the DataFrame"), request)
     request.refuse_named_part()
     dataset = from_object(source, key=request.key)

@@ -4,6 +4,7 @@ import re
 from itertools import islice, takewhile
 
 import numpy as np
+import pandas as pd
 
 from fastfs._utils.types import Array
 from fastfs.data.dataset import Dataset
@@ -14,7 +15,7 @@ from fastfs.io.metadata.column_types import annotation_frame
 from fastfs.io.readers.options import ReadOptions
 from fastfs.io.tables.body import Body
 from fastfs.io.tables.long_tables import Pairs
-from fastfs.io.tables.rows import RowSource, rows_of
+from fastfs.io.tables.rows import RowSource
 from fastfs.io.tables.table import Table
 
 _NPX = Scale("log", base=2, offset=0)
@@ -43,10 +44,10 @@ def long_export(table: Table, request: ReadOptions) -> Dataset:
     columns = _columns(table)
     down, across = columns["sampleid"], columns["olinkid"]
     key = request.key or next(table.headings[columns[name]] for name in _VALUES if name in columns)
-    names = table.columns([down])[0]
+    names = table.column(down)
     control, measured = _are_controls(names), np.ones(len(names), bool)
     for heading in {"sampletype", "assaytype"} & columns.keys():
-        kinds = [fold_case(kind) for kind in table.columns([columns[heading]])[0]]
+        kinds = [fold_case(kind) for kind in table.column(columns[heading])]
         if heading == "assaytype":
             measured = np.array([not kind.endswith("ctrl") for kind in kinds])
         else:
@@ -58,30 +59,26 @@ def long_export(table: Table, request: ReadOptions) -> Dataset:
     return dataset.with_scale(_NPX if fold_case(key).endswith("npx") else None)
 
 
-def wide_export(source: RowSource, request: ReadOptions, sep: str) -> Dataset | None:
+def wide_export(source: RowSource) -> Dataset | None:
     """None for any other table."""
-    top = {fold_case(row.cells[0]): row for row in islice(rows_of(source), 12)}
+    top = {fold_case(row.cells[0]): row for row in islice(source, 12)}
     if not {"assay", "olinkid"} <= top.keys():
         return None
-    request.refuse_named_part()
+    source.request.refuse_named_part()
     about = {name: top[name] for name in ("panel", "assay", "uniprot id", "unit") if name in top}
-    headings, ids = top["assay"].cells[: top["assay"].trimmed_width], top["olinkid"].cells
+    headings, ids = top["assay"].trimmed, top["olinkid"].cells
     start = 1 + max(row.line for row in (top["olinkid"], *about.values()))
-    table = Body(source, request, start, len(headings), sep, ragged=True).table(headings)
-    names = np.array(
-        [*takewhile(lambda n: not _FOOTER.fullmatch(n), table.columns([0])[0])], object
-    )
+    table = Body(source, start, len(headings), ragged=True).table(headings)
+    names = np.array([*takewhile(lambda n: not _FOOTER.fullmatch(n), table.column(0))], object)
     rows = np.flatnonzero((names != "") & _without_controls(table, names, _are_controls(names)))
     assays = [column for column, name in enumerate(ids) if re.fullmatch(r"OID\d+", name)]
     # Each panel has a plate and a verdict of its own.
     panels = dict(enumerate(top["panel"].cells if "panel" in top else ()))
     checks = [
-        (f"{h} {panels.get(c, c)}" if headings.count(h) > 1 else h, table.columns([c])[0][rows])
+        (f"{h} {panels.get(c, c)}" if headings.count(h) > 1 else h, table.column(c)[rows])
         for c, h in enumerate(headings)
         if h in ("Plate ID", "QC Warning")
     ]
-    import pandas as pd
-
     features = pd.DataFrame({row.cells[0]: pd.Series(row.cells) for row in about.values()})
     return Dataset(
         table.matrix(rows, assays),

@@ -1,16 +1,17 @@
 """What a reader is asked for."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from numbers import Integral
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, Self
 
 from fastfs._utils.types import FilePath, Frame, Names
 from fastfs.data.dataset import Dataset
 from fastfs.data.views import Transposed
 from fastfs.errors import InputError, unknown, whole_number
 from fastfs.io.remote.url import Url
+
+Header = int | Literal["infer"] | None
 
 
 @dataclass(frozen=True)
@@ -20,14 +21,14 @@ class Dialect:
     sep: str | None = None
     decimal: str | None = None
     quotechar: str = '"'
-    header: Any = "infer"
-    #: A count of lines, their numbers from 0, or a function of that number.
-    skiprows: Any = None
+    header: Header = "infer"
+    #: The numbers of lines, from 0, or a function of that number.
+    skiprows: Collection[int] | Callable[[int], bool] | None = None
 
     @classmethod
     def of(
         cls, sep: str | None, decimal: str | None, quotechar: str | None, header: Any, skiprows: Any
-    ) -> "Dialect":
+    ) -> Self:
         """Check the options as the user gave them."""
         sep = " " if sep == r"\s+" else "\t" if sep == r"\t" else sep
         quotechar = '"' if quotechar is None else quotechar
@@ -43,15 +44,18 @@ class Dialect:
         if isinstance(skiprows, Collection):
             skiprows = frozenset(whole_number("skiprows", line) for line in skiprows)
         elif skiprows is not None and not callable(skiprows):
-            skiprows = whole_number("skiprows", skiprows)
+            skiprows = range(whole_number("skiprows", skiprows))
         return cls(sep, decimal, quotechar, header, skiprows)
 
     def skips(self, line: int) -> bool:
-        if callable(self.skiprows):
-            return bool(self.skiprows(line))
-        if isinstance(self.skiprows, Integral):
-            return line < int(self.skiprows)
-        return line in (self.skiprows or ())
+        return self.skiprows(line) if callable(self.skiprows) else line in (self.skiprows or ())
+
+    def blanked(self, lines: Iterable[str], first: int = 0) -> Iterator[str]:
+        """The lines with skipped ones empty, so that the rest keep their numbers."""
+        if not self.skiprows:
+            return iter(lines)
+        numbered = enumerate(lines, first)
+        return ("\n" * line.endswith("\n") if self.skips(n) else line for n, line in numbered)
 
 
 @dataclass(frozen=True)

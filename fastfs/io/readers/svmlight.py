@@ -1,5 +1,9 @@
 """svmlight and LIBSVM files."""
 
+import pandas as pd
+from scipy import sparse
+from sklearn.datasets import load_svmlight_file
+
 from fastfs.data.dataset import Dataset
 from fastfs.data.matrix import check_shape, in_memory
 from fastfs.io.damage import reading
@@ -9,10 +13,6 @@ from fastfs.io.readers.streams import open_bytes
 
 def read_svmlight(request: ReadOptions) -> Dataset:
     """Features are named by their indices in the file, which start at 1 unless it uses 0."""
-    import pandas as pd
-    from scipy import sparse
-    from sklearn.datasets import load_svmlight_file
-
     request.refuse_named_part()
     with reading(request.path, "svmlight"), open_bytes(request.path) as file:
         values, labels = load_svmlight_file(file, zero_based=True)

@@ -12,10 +12,8 @@ import pandas as pd
 
 from fastfs._utils.types import Array, FilePath, Frame
 from fastfs.errors import InputError, counted, listing, warn
-from fastfs.io.metadata.sample_sheets import sheet_table
+from fastfs.io.metadata.side_tables import all_cells
 from fastfs.io.objects.frames import as_pandas
-from fastfs.io.readers.options import Dialect, ReadOptions
-from fastfs.io.readers.streams import existing_path
 
 #: Ensembl's and RefSeq's versions, and the further names that GENCODE puts after a bar.
 _SUFFIX = re.compile(r"(?:(?<=\d{5})\.\d+)?(?:\|.*)?$")
@@ -27,11 +25,7 @@ def genes_of(transcripts: Array, tx2gene: "FilePath | Frame", encoding: str | No
     The column that names most transcripts is theirs. Any header is a row that names none.
     """
     if isinstance(tx2gene, str | os.PathLike):
-        request = ReadOptions(
-            existing_path(tx2gene), encoding=encoding, dialect=Dialect(header=None)
-        )
-        table = sheet_table(request)
-        frame = pd.DataFrame(table.columns(range(len(table.headings))).T)
+        frame = all_cells(tx2gene, encoding)
     elif isinstance(tx2gene, Mapping | pd.Series):
         frame = pd.Series(tx2gene).reset_index()
     else:

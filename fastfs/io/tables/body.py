@@ -10,9 +10,8 @@ import pyarrow.compute as pc
 
 from fastfs._utils.types import Array
 from fastfs.errors import InputError
-from fastfs.io.readers.options import ReadOptions
 from fastfs.io.tables.numerals import Notation, find_notation, parse_numbers
-from fastfs.io.tables.rows import BLANKS, CELL_SEP, Row, RowBatch, RowSource, rows_of
+from fastfs.io.tables.rows import BLANKS, CELL_SEP, Row, RowBatch, RowSource
 from fastfs.io.tables.table import Table, TableChunk
 
 #: Cells that show the notation, and the columns of text.
@@ -22,12 +21,9 @@ _SAMPLED = 100_000
 @dataclass(frozen=True)
 class Body:
     source: RowSource
-    request: ReadOptions
     #: The line of the first row of values.
     start: int
     width: int
-    #: Semicolons hint at decimal commas.
-    sep: str = "\t"
     #: Empty columns on the left.
     margin: int = 0
     #: Whether rows may leave off empty cells.
@@ -35,18 +31,18 @@ class Body:
 
     def table(self, header: list[str] | None) -> Table:
         sample: list[str] = []
-        for row in rows_of(self.source):
+        for row in self.source:
             sample += [row.packed] * (row.line >= self.start)
             if len(sample) * self.width > _SAMPLED or len(sample) == 5000:
                 break
-        decimal = self.request.dialect.decimal
-        notation = Notation(decimal, True, True) if decimal else find_notation(sample, self.sep)
+        decimal, sep = self.source.request.dialect.decimal, self.source.sep
+        notation = Notation(decimal, True, True) if decimal else find_notation(sample, sep)
         table = self._parsed(header, notation, sample)
         if notation.certain:
             return table
         # Only later rows may show the decimal mark.
         late = [cell for cell in table.kept_words() if "," in cell or "." in cell]
-        found = find_notation([*sample, *late], self.sep) if late else notation
+        found = find_notation([*sample, *late], sep) if late else notation
         return table if found[:2] == notation[:2] else self._parsed(header, found, sample)
 
     def _parsed(self, header: list[str] | None, notation: Notation, sample: list[str]) -> Table:
@@ -56,9 +52,9 @@ class Body:
             likely[parse_numbers(pa.array(cells, pa.string()), notation)[1]] = False
 
         def parts() -> Iterator[Callable[[], TableChunk]]:
-            return (partial(self._part, split, notation, likely) for split in self.source())
+            return (partial(self._part, split, notation, likely) for split in self.source.batches())
 
-        return Table(parts, header, self.width, self.request)
+        return Table(parts, header, self.width, self.source.request)
 
     def _part(self, split: Callable[[], RowBatch], notation: Notation, likely: Array) -> TableChunk:
         batch = split()
@@ -98,8 +94,8 @@ class Body:
             "a separator or decimal comma inside a cell" if width > self.width else "a cut-off line"
         )
         return InputError(
-            f"Line {row.line} of {self.request.origin}, which starts with {first[:40]!r}, has "
-            f"{width:,} cells where the table has {self.width:,}. Look for {cause} or a stray "
+            f"Line {row.line} of {self.source.request.origin}, which starts with {first[:40]!r}, "
+            f"has {width:,} cells where the table has {self.width:,}. Look for {cause} or a stray "
             "quote. If the file uses another separator or quote character, set sep= (--sep) or "
             "quotechar= (--quotechar)."
         )

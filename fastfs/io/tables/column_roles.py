@@ -5,10 +5,11 @@ from collections.abc import Collection
 
 import numpy as np
 
-from fastfs._utils.types import Array, Names
+from fastfs._utils.types import Array
 from fastfs.data.names import fold_case
 from fastfs.errors import listing, warn
 from fastfs.io.metadata.name_matching import in_sample_sheet
+from fastfs.io.readers.options import ReadOptions
 from fastfs.io.tables.headings import (
     headed_id,
     is_counter_heading,
@@ -27,29 +28,27 @@ _DECORATED = re.compile(r"-?[$€£] ?-?[\d.,]+|-?[\d.,]+\s?[%€]|\([\d.,]+\)|[
 _SURE_RUN, _LIKELY_RUN, _FIRST_FEW = 12, 6, 3
 
 
-def name_column(
-    table: Table, chosen: "Names | None", axis: str, sample_sheet_ids: frozenset[str]
-) -> int | None:
+def name_column(table: Table, request: ReadOptions, axis: str) -> int | None:
     """The column that names the rows, which are samples or features as `axis` says."""
-    headings = table.headings
-    if isinstance(chosen, str):
+    headings, sample_sheet_ids = table.headings, request.sample_sheet_ids
+    if isinstance(chosen := getattr(request, f"{axis}_names"), str):
         return table.column_named(chosen, f"{axis}_names")
 
     def can_name(column: int) -> bool:
         """Samples' names do not repeat like levels, unless they are those of a sheet."""
         if axis != "sample" or is_unheaded(headings[column]):
             return True
-        cells = table.columns([column])[0]
+        cells = table.column(column)
         return not _like_levels(cells) or bool(in_sample_sheet(set(cells), sample_sheet_ids).any())
 
-    numbers = table.numbers(table.rows, [0])[:, 0]
+    numbers = table.numbers_in(0)
     headed = next(filter(can_name, headed_names(table)), None)
     if headed and is_unheaded(headings[0]) and numbers[0] in (0, 1) and _distinct_whole(numbers):
         return headed  # Column 0 is only the row numbers that pandas and R write by default.
     if _holds_names(table, numbers, axis) and can_name(0):
         return 0
     if sample_sheet_ids and axis == "sample":
-        listed = len(sample_sheet_ids.intersection(map(fold_case, table.columns([0])[0])))
+        listed = len(sample_sheet_ids.intersection(map(fold_case, table.column(0))))
         if 2 * listed >= min(len(numbers), len(sample_sheet_ids)):
             return 0
     if headed is None and _could_be_ids(table, numbers, axis):
@@ -72,7 +71,7 @@ def _holds_names(table: Table, numbers: Array, axis: str) -> bool:
         return True
     if is_numeric_id_heading(heading):
         return not (numbers[np.isfinite(numbers)] % 1).any()
-    first = table.columns([0])[0]
+    first = table.column(0)
     if is_label_heading(heading) or (axis == "sample" and _like_levels(first)):
         return False
     worded = not all(map(is_numeral, first[text_cell_rows]))
@@ -87,8 +86,8 @@ def repeated_ids(table: Table, names_at: int | None) -> list[int]:
     counts = fold_case(heading).endswith("s") and not fold_case(heading).endswith("ids")
     if names_at == 0 or counts or is_unheaded(heading) or 0 in table.worded:
         return []
-    named = _holds_names(table, table.numbers(table.rows, [0])[:, 0], "sample")
-    return [0] if named and _like_levels(table.columns([0])[0]) else []
+    named = _holds_names(table, table.numbers_in(0), "sample")
+    return [0] if named and _like_levels(table.column(0)) else []
 
 
 def _like_levels(cells: Array) -> bool:
@@ -113,7 +112,7 @@ def _stands_apart(table: Table, column: int) -> bool:
 def id_columns(table: Table, names_at: int | None, *, counters: bool = True) -> list[int]:
     """Further columns of whole numbers that tell the rows apart: "patient_id", or a counter."""
     headings = table.headings
-    ids = [c for c in headed_id(headings) if _distinct_whole(table.numbers(table.rows, [c])[:, 0])]
+    ids = [c for c in headed_id(headings) if _distinct_whole(table.numbers_in(c))]
     if counters:
         steps = np.diff(table.numbers(table.rows[:_SURE_RUN], range(len(headings))), axis=0)
         edges = [*range(len(headings))[:_FIRST_FEW], len(headings) - 1]
@@ -125,7 +124,7 @@ def id_columns(table: Table, names_at: int | None, *, counters: bool = True) -> 
 
 
 def _numbers_rows(table: Table, column: int) -> bool:
-    numbers, heading = table.numbers(table.rows, [column])[:, 0], table.headings[column]
+    numbers, heading = table.numbers_in(column), table.headings[column]
     if not _distinct_whole(numbers) or not _stands_apart(table, column):
         return False
     if counts_up(heading, numbers):

@@ -1,47 +1,30 @@
 """Finding the table in a file: below its titles, above its footnotes, with or without a header."""
 
 from collections import Counter
-from collections.abc import Collection
 from itertools import pairwise
 
-from fastfs.data.names import fold_case
 from fastfs.errors import InputError, warn
 from fastfs.io.readers.options import ReadOptions
 from fastfs.io.tables.body import Body, footnotes
 from fastfs.io.tables.headings import is_id_heading, is_label_heading, zero_padded
 from fastfs.io.tables.numerals import MISSING, is_numeral
-from fastfs.io.tables.rows import (
-    CELL_SEP,
-    Row,
-    RowSource,
-    delimited,
-    find_separator,
-    rows_of,
-)
+from fastfs.io.tables.rows import CELL_SEP, Row, RowSource
 from fastfs.io.tables.table import Table
 
 #: Rows looked at to tell what the body of a table is like.
 _GLANCE = 100
 
 
-def delimited_table(request: ReadOptions, *, sheet: bool = False) -> Table:
-    sep = request.dialect.sep or find_separator(request)
-    return framed(delimited(request, sep), request, sep, sheet)
-
-
-def framed(source: RowSource, request: ReadOptions, sep: str, sheet: bool = False) -> Table:
+def framed(source: RowSource, *, sheet: bool = False) -> Table:
     """A sample `sheet` always has a header, and its rows may leave off empty cells."""
-    origin, header_at = request.origin, request.dialect.header
-    rows = _head(source, header_at if isinstance(header_at, int) else 0)
-    start = (
-        0
-        if header_at is None or len(rows) < 2
-        else first_row(rows)
-        if header_at == "infer"
-        else header_at
-    )
+    request, origin = source.request, source.request.origin
+    header_at = request.dialect.header
+    start = header_at if isinstance(header_at, int) else 0
+    rows = _head(source, start)
     if len(rows) < (1 if header_at is None else 2):
         raise InputError(f"{origin} is empty: a table needs a header and at least one row.")
+    if header_at == "infer":
+        start = _first_row(rows)
     if header_at is not None and len(rows) < start + 2:
         raise InputError(
             f"{origin} has no rows below its header, as it ends on line {rows[-1].line}."
@@ -56,8 +39,8 @@ def framed(source: RowSource, request: ReadOptions, sep: str, sheet: bool = Fals
         headed = False
     header = _headings(first, body, origin) if headed else None
     width = len(header) if header else min(first.width, max(row.trimmed_width for row in rows))
-    table = Body(source, request, rows[headed].line, width, sep, margin, sheet).table(header)
-    table.sep = sep
+    table = Body(source, rows[headed].line, width, margin, sheet).table(header)
+    table.sep = source.sep
     for note in table.footer[:1]:
         text, line = note.cells[0][:40], note.line
         table.notes.append(
@@ -69,7 +52,7 @@ def framed(source: RowSource, request: ReadOptions, sep: str, sheet: bool = Fals
 def _head(source: RowSource, titles: int) -> list[Row]:
     """The first rows: fewer where they are long, and more where they are comments."""
     rows, size = [], 0
-    for row in rows_of(source):
+    for row in source:
         rows.append(row)
         titles += row.packed.startswith("#")
         size += len(row.packed)
@@ -93,7 +76,7 @@ def _remark_on_no_header(first: Row, extent: int, titles: list[Row], request: Re
 
 
 def _headings(first: Row, body: list[Row], origin: str) -> list[str]:
-    header = first.cells[: first.trimmed_width]
+    header = first.trimmed
     if header[0] == "#" and len(header) > max(row.width for row in body):
         del header[0]
     header[0] = header[0].removeprefix("# ")  # Both as numpy.savetxt writes a header.
@@ -108,7 +91,7 @@ def _headings(first: Row, body: list[Row], origin: str) -> list[str]:
     )
 
 
-def first_row(rows: list[Row]) -> int:
+def _first_row(rows: list[Row]) -> int:
     """The place of the first row that is not a title or a comment."""
     comments = next((n for n, row in enumerate(rows) if not row.packed.startswith("#")), 0)
     glance = rows[comments : comments + _GLANCE]
@@ -144,12 +127,12 @@ def _has_only_words(row: Row) -> bool:
 
 
 def _starts_header(row: Row) -> bool:
-    cells = row.cells
-    return _filled(row) > 1 and is_id_heading(cells[0]) and all(cells[1 : row.trimmed_width])
+    first, *others = row.trimmed
+    return _filled(row) > 1 and is_id_heading(first) and all(others)
 
 
-def _is_header(first: Row, body: list[Row], sample_sheet_ids: Collection[str]) -> bool:
-    cells = first.cells[: first.trimmed_width]
+def _is_header(first: Row, body: list[Row], sample_sheet_ids: frozenset[str]) -> bool:
+    cells = first.trimmed
     if first.width < min(row.trimmed_width for row in body[:_GLANCE]) or is_id_heading(cells[0]):
         return True
     words = [n for n, cell in enumerate(cells) if cell not in MISSING and not _is_value(cell)]
@@ -166,17 +149,14 @@ def _is_header(first: Row, body: list[Row], sample_sheet_ids: Collection[str]) -
         return True
     if not all(map(str.isdecimal, numerals)) or len(set(numerals)) < len(numerals):
         return False
-    if any(map(zero_padded, numerals)) or all(
-        fold_case(cell) in sample_sheet_ids for cell in numerals
-    ):
+    if any(map(zero_padded, numerals)) or sample_sheet_ids.issuperset(numerals):
         return True
     counting = [str(n) for n in range(len(numerals) + 1)]
     if len(numerals) > 2 and numerals in (counting[:-1], counting[1:]):
         return True
     below = [cell for row in glance for cell in row if is_numeral(cell)]
-    return len(numerals) > 2 and 2 * sum(cell.lstrip("-").isdecimal() for cell in below) < len(
-        below
-    )
+    whole = sum(cell.lstrip("-").isdecimal() for cell in below)
+    return len(numerals) > 2 and 2 * whole < len(below)
 
 
 def _is_axis(cells: list[str]) -> bool:

@@ -41,6 +41,12 @@ def _words(heading: str) -> str:
     return re.sub(r"[\s_.#-]+", " ", spaced).strip().casefold()
 
 
+def called(name: str, headings: Sequence[str]) -> list[str]:
+    """The headings that are this name exactly, or else but for letter case and outer spaces."""
+    exact = [heading for heading in headings if heading == name]
+    return exact or [heading for heading in headings if fold_case(heading) == fold_case(name)]
+
+
 def is_feature_id_heading(heading: str) -> bool:
     return _FEATURE_NAMES.fullmatch(_words(heading)) is not None
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+import pandas as pd
 
 from fastfs._utils.types import Array
 from fastfs.data.dataset import Dataset
@@ -90,16 +91,10 @@ class Pairs:
     @classmethod
     def of(cls, table: Table, rows: Array, request: ReadOptions, down: int, across: int) -> Self:
         """`down` and `across` are the columns of names, unless the request has others."""
-        import pandas as pd
-
-        if isinstance(request.sample_names, str):
-            down = table.column_named(request.sample_names, "sample_names")
-        if isinstance(request.feature_names, str):
-            across = table.column_named(request.feature_names, "feature_names")
-        samples, features = map(pd.factorize, table.text(rows, [down, across]).T)
-        return cls(
-            table, rows, (down, across), (samples[0], features[0]), (samples[1], features[1])
-        )
+        down = table.column_named(request.sample_names, "sample_names", down)
+        across = table.column_named(request.feature_names, "feature_names", across)
+        codes, names = zip(*map(pd.factorize, table.text(rows, [down, across]).T), strict=True)
+        return cls(table, rows, (down, across), codes, names)
 
     def __str__(self) -> str:
         return listing(self.table.headings[column] for column in self.columns)
@@ -146,16 +141,14 @@ class Pairs:
             [c for c in others if _constant(cells[c], axis)] for axis in self.codes
         )
         samples, features = (np.unique(axis, return_index=True)[1] for axis in self.codes)
+        annotations = [(headings[c], cells[c][samples]) for c in of_samples]
+        described = [c for c in of_features if c not in of_samples]
         return Dataset(
             in_memory(wide, table.origin),
             feature_names=self.names[1],
             sample_names=self.names[0],
-            samples=annotation_frame(
-                [(headings[c], cells[c][samples]) for c in of_samples], table.origin
-            ),
-            features=feature_frame(
-                table, self.rows[features], sorted({*of_features} - {*of_samples})
-            ),
+            samples=annotation_frame(annotations, table.origin),
+            features=feature_frame(table, self.rows[features], described),
             origin=table.origin,
         )
 

@@ -27,7 +27,7 @@ from fastfs.io.tables.headings import (
     is_unheaded,
 )
 from fastfs.io.tables.long_tables import pivoted
-from fastfs.io.tables.rows import RowSource, delimited, find_separator, worksheet
+from fastfs.io.tables.rows import delimited, worksheet
 from fastfs.io.tables.table import Table
 from fastfs.io.tables.typed_tables import parquet_table
 
@@ -37,18 +37,14 @@ _SUMMARY = re.compile(rf"{_TOTAL.pattern}|mean|average")
 
 
 def read_delimited(request: ReadOptions) -> Dataset:
-    sep = request.dialect.sep or find_separator(request)
-    return _from_rows(delimited(request, sep), request, sep)
+    source = delimited(request)
+    return olink.wide_export(source) or from_table(framed(source), request)
 
 
 def read_excel(request: ReadOptions) -> Dataset:
     """`key` is the sheet."""
-    return _from_rows(worksheet(request), replace(request, key=None), "\t")
-
-
-def _from_rows(source: RowSource, request: ReadOptions, sep: str) -> Dataset:
-    wide = olink.wide_export(source, request, sep)
-    return wide or from_table(framed(source, request, sep), request)
+    source = worksheet(request)
+    return olink.wide_export(source) or from_table(framed(source), replace(request, key=None))
 
 
 def read_parquet(request: ReadOptions) -> Dataset:
@@ -142,10 +138,7 @@ def _by_sheet(table: Table, request: ReadOptions) -> str | None:
 
 def _features_in_columns(table: Table, request: ReadOptions) -> Dataset:
     request.refuse_named_part("feature_names")
-    headings = table.headings
-    names_at = column_roles.name_column(
-        table, request.sample_names, "sample", request.sample_sheet_ids
-    )
+    headings, names_at = table.headings, column_roles.name_column(table, request, "sample")
     _refuse_text_rows(table, names_at)
     words = column_roles.repeated_ids(table, names_at)
     words += column_roles.text_columns(table, table.rows, [names_at])
@@ -156,21 +149,17 @@ def _features_in_columns(table: Table, request: ReadOptions) -> Dataset:
             "samples, so they are annotations and are not ranked."
         )
     features = _remaining(table, {names_at, *words, *ids})
-    names, annotation_columns = None, {*words, *ids}
+    names, beside = None, sorted({*words, *ids})
     if names_at is not None:
-        names = table.columns([names_at])[0]
+        names = table.column(names_at)
         if headings[names_at] and len(set(names)) < len(names):
-            annotation_columns.add(names_at)  # Names that repeat can pair or group the samples.
-    cells = zip(
-        [headings[c] for c in sorted(annotation_columns)],
-        table.columns(sorted(annotation_columns)),
-        strict=True,
-    )
+            beside = sorted({*beside, names_at})  # Names that repeat can pair or group the samples.
+    cells = zip([headings[c] for c in beside], table.columns(beside), strict=True)
     dataset = Dataset(
         table.matrix(table.rows, features),
         feature_names=table.header and [headings[column] for column in features],
         sample_names=names,
-        samples=annotation_frame(cells, table.origin) if annotation_columns else None,
+        samples=annotation_frame(cells, table.origin),
         origin=table.origin,
     )
     dataset.names_heading = None if names_at is None else headings[names_at]
@@ -183,30 +172,24 @@ def _features_in_columns(table: Table, request: ReadOptions) -> Dataset:
 def _features_in_rows(table: Table, request: ReadOptions, *, expected: bool) -> Dataset:
     """`expected` says that the format has columns which describe the features."""
     request.refuse_named_part("sample_names")
-    headings = table.headings
-    names_at = column_roles.name_column(
-        table, request.feature_names, "feature", request.sample_sheet_ids
-    )
-    feature_annotations = {
-        c for c, heading in enumerate(headings) if is_feature_annotation_heading(heading)
-    }
-    ids = column_roles.id_columns(table, names_at, counters=request.sample_names is None)
-    feature_annotations.update(ids)
-    annotation_rows = column_roles.text_rows(table, {names_at, *feature_annotations})
+    headings, names_at = table.headings, column_roles.name_column(table, request, "feature")
+    taken = {names_at, *(c for c, h in enumerate(headings) if is_feature_annotation_heading(h))}
+    taken.update(column_roles.id_columns(table, names_at, counters=request.sample_names is None))
+    annotation_rows = column_roles.text_rows(table, taken)
     rows = np.delete(table.rows, annotation_rows)
     named = in_sample_sheet(headings, request.sample_sheet_ids)
     if named.any():  # The others need not be numbers.
         worded = table.text_cell_columns[np.isin(table.text_cell_rows, rows)]
-        feature_annotations.update(np.intersect1d(worded, np.flatnonzero(~named)).tolist())
-    words = column_roles.text_columns(table, rows, {names_at, *feature_annotations})
-    beside = sorted({*feature_annotations, *words} - {names_at})
-    samples = _remaining(table, {names_at, *beside})
+        taken.update(np.intersect1d(worded, np.flatnonzero(~named)).tolist())
+    taken.update(column_roles.text_columns(table, rows, taken))
+    beside = sorted(c for c in taken if c is not None and c != names_at)
+    samples = _remaining(table, taken)
     if beside and not (expected and len(beside) == 5):
         table.notes.append(
             f"Left out the columns {listing(headings[c] for c in beside)} of {table.origin}: they "
             "describe the features, and are not samples. Rename any that is a sample of numbers."
         )
-    names = table.rows if names_at is None else table.columns([names_at])[0]
+    names = table.rows if names_at is None else table.column(names_at)
     if request.feature_names is None and (
         counters := column_roles.counter_rows(table, names, samples)
     ):
@@ -225,7 +208,7 @@ def _features_in_rows(table: Table, request: ReadOptions, *, expected: bool) -> 
         table.matrix(rows, samples, transposed=True),
         feature_names=None if names_at is None else names[rows],
         sample_names=table.header and [headings[column] for column in samples],
-        samples=annotation_frame(cells, table.origin) if annotation_rows else None,
+        samples=annotation_frame(cells, table.origin),
         features=feature_frame(table, rows, beside),
         origin=table.origin,
         lookup=partial(_refuse_fact, {fold_case(headings[c]) for c in beside}, table.origin),

@@ -5,6 +5,7 @@ import datetime
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 from typing import Any, NamedTuple
@@ -46,6 +47,10 @@ class Row(NamedTuple):
         """The width without empty cells at the end."""
         return self.packed.rstrip(CELL_SEP + BLANKS).count(CELL_SEP) + 1
 
+    @property
+    def trimmed(self) -> list[str]:
+        return self.cells[: self.trimmed_width]
+
 
 class RowBatch(NamedTuple):
     #: An Arrow list of cells for each row that is not blank.
@@ -58,17 +63,23 @@ class RowBatch(NamedTuple):
         return list(map(Row, self.lines[part].tolist(), packed))
 
 
-#: Reads a file from its start. Each batch is split when it is called, which any thread may do.
-RowSource = Callable[[], Iterable[Callable[[], RowBatch]]]
+@dataclass(frozen=True)
+class RowSource:
+    #: Starts at the top. Each batch is split when it is called, which any thread may do.
+    batches: Callable[[], Iterable[Callable[[], RowBatch]]]
+    request: ReadOptions
+    #: Semicolons hint at decimal commas.
+    sep: str = "\t"
+
+    def __iter__(self) -> Iterator[Row]:
+        for batch in (split() for split in self.batches()):
+            for start in range(0, len(batch.lines), 1000):
+                yield from batch.rows(slice(start, start + 1000))
 
 
-def rows_of(source: RowSource) -> Iterator[Row]:
-    for batch in (split() for split in source()):
-        for start in range(0, len(batch.lines), 1000):
-            yield from batch.rows(slice(start, start + 1000))
-
-
-def delimited(request: ReadOptions, sep: str) -> RowSource:
+def delimited(request: ReadOptions, sep: str | None = None) -> RowSource:
+    """`sep` is for a format that has its own."""
+    sep = sep or request.dialect.sep or _find_separator(request)
     dialect, quote = request.dialect, request.dialect.quotechar
     affordable = _LARGEST_BATCH if request.memory is None else request.memory // _CHARACTER_BYTES
     size = min(max(affordable, _FIRST_BATCH), _LARGEST_BATCH)
@@ -88,13 +99,12 @@ def delimited(request: ReadOptions, sep: str) -> RowSource:
                     text, following = text + following, ""
                 text = checked_text(text, request.path, file.encoding).replace("\n\ufeff", "\n")
                 if dialect.skiprows:
-                    lines = enumerate(text.split("\n"), line - 1)
-                    text = "\n".join("" if dialect.skips(n) else kept for n, kept in lines)
+                    text = "\n".join(dialect.blanked(text.split("\n"), line - 1))
                 data = text.encode()
                 yield partial(_split, data, sep, quote, line, not following)
                 line, text = line + data.count(b"\n"), following
 
-    return batches
+    return RowSource(batches, request, sep)
 
 
 def _split(data: bytes, sep: str, quote: str, line: int, last: bool) -> RowBatch:
@@ -128,20 +138,32 @@ def _batch_of(rows: Iterable[tuple[int, Iterable[str]]], line: int, last: bool) 
 
 def _quoted(lines: list[str], sep: str, quote: str) -> list[tuple[int, list[str]]]:
     ended = (f"{line.strip() if sep == ' ' else line}\n" for line in lines)
-    reader = csv.reader(ended, delimiter=sep, quotechar=quote, skipinitialspace=True, strict=True)
-    rows, place = [], 0
     try:
-        for cells in reader:
-            # A note may have commas too, but with a space after each.
-            spanning = [c for c in cells if "\n" in c] if reader.line_num > place + 1 else []
-            seps = (c.count(sep) - c.count(", ") * (sep == ",") for c in spanning)
-            if max(seps, default=0) >= max(len(cells) - 1, 1):
-                raise csv.Error("a quoted cell runs on over whole rows")
-            rows.append((place, cells))
-            place = reader.line_num
+        return list(records(ended, sep, quote))
     except csv.Error:  # A stray quote, as in gene descriptions, must not reach past its line.
         return [(place, split_line(line, sep, quote)) for place, line in enumerate(lines)]
-    return rows
+
+
+def records(
+    lines: Iterable[str], sep: str, quote: str, *, documents: bool = False
+) -> Iterator[tuple[int, list[str]]]:
+    """Each row's first line, from 0, and its cells. Raises `csv.Error` for a stray quote.
+
+    That is one without a partner or, unless cells are `documents`, one that encloses whole rows.
+    """
+    reader = csv.reader(lines, delimiter=sep, quotechar=quote, skipinitialspace=True, strict=True)
+    place = 0
+    try:
+        for cells in reader:
+            if not documents and reader.line_num > place + 1:
+                # A note may have commas too, but with a space after each.
+                seps = (c.count(sep) - c.count(", ") * (sep == ",") for c in cells if "\n" in c)
+                if max(seps, default=0) >= max(len(cells) - 1, 1):
+                    raise csv.Error("a quoted cell runs on over whole rows")
+            yield place, cells
+            place = reader.line_num
+    except csv.Error as error:
+        raise csv.Error(f"line {place + 1}: {error}") from error
 
 
 def split_line(line: str, sep: str, quote: str = '"', *, strict: bool = False) -> list[str]:
@@ -158,12 +180,13 @@ def split_line(line: str, sep: str, quote: str = '"', *, strict: bool = False) -
         return [cell[1:-1] if cell[:1] == quote == cell[1:][-1:] else cell for cell in cells]
 
 
-def find_separator(request: ReadOptions) -> str:
+def _find_separator(request: ReadOptions) -> str:
     """The separator that cuts most of the first lines into the same number of cells."""
-    dialect, numbered = request.dialect, enumerate(text_lines(request.path, request.encoding))
-    filled = (line for n, line in numbered if line[:1] != "#" and not dialect.skips(n))
-    lines = list(islice(filter(str.strip, filled), 5))
-    lines += islice(filter(str.strip, filled), 35 if sum(map(len, lines[-1:])) < 50_000 else 0)
+    dialect = request.dialect
+    kept = dialect.blanked(text_lines(request.path, request.encoding))
+    filled = (line for line in kept if line.strip() and line[0] != "#")
+    lines = list(islice(filled, 5))
+    lines += islice(filled, 35 if sum(map(len, lines[-1:])) < 50_000 else 0)
 
     def agreement(sep: str) -> int:
         widths = Counter(len(split_line(n, sep, dialect.quotechar)) for n in lines if sep in n)
@@ -187,7 +210,7 @@ def worksheet(request: ReadOptions) -> RowSource:
         if not request.dialect.skips(n)
     )
     batch = _batch_of(kept, 1, True)
-    return lambda: [lambda: batch]
+    return RowSource(lambda: [lambda: batch], request)
 
 
 def cell_text(value: object) -> str:

@@ -13,16 +13,17 @@ import pyarrow as pa
 from fastfs._utils.threads import in_threads
 from fastfs._utils.types import Array
 from fastfs.data.matrix import DenseArray, Matrix
-from fastfs.data.names import fold_case
 from fastfs.data.views import Transposed, select_features
 from fastfs.errors import InputError, unknown
 from fastfs.io.readers.npy import NpyMatrix
 from fastfs.io.readers.options import ReadOptions
-from fastfs.io.tables.headings import headed_id
+from fastfs.io.tables.headings import called, headed_id
 from fastfs.io.tables.numerals import is_numeral
 from fastfs.io.tables.rows import Row
 
 Places = Sequence[int] | Array
+#: Some columns of a chunk, and their cells.
+_Text = tuple[Array, Array]
 
 
 @dataclass
@@ -61,12 +62,10 @@ class Table:
         self.notes: list[str] = []
         threads = request.threads or pa.cpu_count()
         self._numbers = _Numbers(width, request.memory)
-        self._kept: list[tuple[Array, Array]] = []
+        self._kept: list[_Text] = []
         ids = [0, *headed_id(self.headings)]
 
-        def parsed(
-            parse: Callable[[], TableChunk],
-        ) -> tuple[TableChunk, Array, tuple[Array, Array]]:
+        def parsed(parse: Callable[[], TableChunk]) -> tuple[TableChunk, Array, _Text]:
             part = parse()
             # Other columns are read again if their text is asked for.
             kept = np.union1d(ids, part.words % width)
@@ -97,11 +96,13 @@ class Table:
         """The columns that have any text."""
         return [int(column) for column in np.unique(self.text_cell_columns)]
 
-    def column_named(self, name: str, option: str) -> int:
-        folded = [fold_case(heading) for heading in self.headings]
-        if fold_case(name) not in folded:
+    def column_named(self, name: object, option: str, default: int = 0) -> int:
+        """The column that an option names. Only text is a heading."""
+        if not isinstance(name, str):
+            return default
+        if not (found := called(name, self.headings)):
             raise unknown(f"column for {option}", name, self.headings)
-        return folded.index(fold_case(name))
+        return self.headings.index(found[0])
 
     def drop_last_row(self) -> None:
         self.numeric_counts -= ~np.isnan(self.numbers(self.rows[-1:], range(len(self.headings)))[0])
@@ -123,9 +124,15 @@ class Table:
                 found[band] = next(part for n, part in again if n == place)().text(within, columns)
         return found
 
-    def columns(self, columns: Places) -> Array:
-        """Whole columns as text, one to a row."""
-        return self.text(self.rows, columns).T
+    def columns(self, columns: Places | None = None) -> Array:
+        """Whole columns as text, one to a row. By default all."""
+        return self.text(self.rows, range(len(self.headings)) if columns is None else columns).T
+
+    def column(self, column: int) -> Array:
+        return self.text(self.rows, [column])[:, 0]
+
+    def numbers_in(self, column: int) -> Array:
+        return self.numbers(self.rows, [column])[:, 0]
 
     def kept_words(self) -> Iterator[str]:
         return (cell for _, cells in self._kept for cell in cells.flat)
@@ -181,11 +188,8 @@ class _Numbers:
                     self.path = Path(created.name)
                 weakref.finalize(self, self.path.unlink, missing_ok=True)
             with self.path.open("r+b") as file:  # NumPy pads the header so that the shape can grow.
-                header = {
-                    "descr": "<f8",
-                    "fortran_order": False,
-                    "shape": (self.height, self.width),
-                }
+                shape = (self.height, self.width)
+                header = {"descr": "<f8", "fortran_order": False, "shape": shape}
                 np.lib.format.write_array_header_1_0(file, header)
                 file.seek(0, 2)
                 file.writelines(np.ascontiguousarray(band, "<f8").data for band in self.bands)

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from fastfs._utils.types import Array, Frame
-from fastfs.data.foreign import is_pandas
 from fastfs.io.damage import reading
 from fastfs.io.readers.options import ReadOptions
 from fastfs.io.tables.numerals import find_notation, parse_numbers
@@ -21,39 +21,31 @@ def frame_table(frame: Frame, request: ReadOptions, origin: str) -> Table:
 
 
 def parquet_table(request: ReadOptions) -> Table:
-    import pandas as pd
     import pyarrow.parquet as pq
 
-    with reading(request.path, "Parquet"), request.path.open("rb") as file:
-        about = pq.read_metadata(file)
-        batch_rows = max(1, (request.memory or 2**62) // (200 * max(about.num_columns, 1)))
-        if batch_rows >= about.num_rows:
-            return frame_table(pd.read_parquet(file), request, request.origin)
+    with reading(request.path, "Parquet"), request.path.open("rb") as stream:
+        file = pq.ParquetFile(stream)
+        batch_rows = max(1, (request.memory or 2**62) // (200 * max(file.metadata.num_columns, 1)))
+        if batch_rows >= file.metadata.num_rows:
+            return frame_table(pd.read_parquet(stream), request, request.origin)
+        index = file.read([], use_pandas_metadata=True).to_pandas().index  # A batch numbers anew.
+        header = _with_index(file.schema_arrow.empty_table().to_pandas().set_axis(index[:0]))[0]
 
     def parts() -> Iterator[partial[TableChunk]]:
         with reading(request.path, "Parquet"), pq.ParquetFile(request.path) as file:
-            top, index = 0, (file.schema_arrow.pandas_metadata or {}).get("index_columns", [])
+            top = 0
             for batch in file.iter_batches(batch_rows):
-                frame = batch.to_pandas()
-                # A RangeIndex is stored as start, stop and step.
-                for each in (each for each in index if isinstance(each, dict)):
-                    whole = pd.RangeIndex(
-                        each["start"], each["stop"], each["step"], name=each["name"]
-                    )
-                    frame.index = whole[top : top + len(frame)]
-                header[:], frame = _with_index(frame)
-                yield partial(_part, frame, top)
-                top += len(frame)
+                frame = batch.to_pandas().set_axis(index[top : top + len(batch)])
+                yield partial(_part, _with_index(frame)[1], top)
+                top += len(batch)
 
-    header: list[str] = []
-    next(parts())
-    return Table(parts, list(header), len(header), request)
+    return Table(parts, header, len(header), request)
 
 
 def _with_index(frame: Frame) -> tuple[list[str], Frame]:
     """An index other than pandas' own numbering becomes a first column of names."""
     header = [str(name) for name in frame.columns]
-    if is_pandas(frame.index, "RangeIndex") and not frame.index.name and header:
+    if isinstance(frame.index, pd.RangeIndex) and not frame.index.name and header:
         return header, frame
     return ["", *map(str, frame.index.names[1:]), *header], frame.reset_index(allow_duplicates=True)
 

@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
+import pandas as pd
+
 from fastfs._utils.types import Frame, Names
 from fastfs.errors import InputError
 from fastfs.io.metadata.column_types import annotation_frame
@@ -34,8 +36,6 @@ class Corpus:
 
     def annotations(self, rows: int, label_sep: str | None, decimal: str | None) -> "Frame | None":
         """The annotations as a DataFrame, or None. Several labels of a document are a list."""
-        import pandas as pd
-
         if label_sep is not None and self.label is None:
             raise InputError(f"label_sep needs a label, and {self.origin} has none.")
         columns = {n: cells + [""] * (rows - len(cells)) for n, cells in self.columns.items()}

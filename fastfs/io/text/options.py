@@ -4,13 +4,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
 from fastfs.data.names import fold_case
 from fastfs.errors import InputError, listing, unknown
-from fastfs.io.readers.options import Dialect
+from fastfs.io.readers.options import Dialect, Header
 from fastfs.io.readers.streams import text_lines
-from fastfs.io.tables.headings import is_id_heading, is_label_heading, text_headings
+from fastfs.io.tables.headings import called, is_id_heading, is_label_heading, text_headings
 
 #: Lines in which the header or the first document is looked for.
 TITLE_LINES = 20
@@ -18,6 +17,7 @@ TITLE_LINES = 20
 SAMPLED_LINES = 200
 #: Characters at each end of a line that show how it is written.
 _GLANCE = 50_000
+_SEVERAL_LABELS = ("labels", "classes", "topics", "categories", "tags")
 
 
 @dataclass(frozen=True)
@@ -34,15 +34,11 @@ class CorpusOptions:
         return self.dialect.sep
 
     @property
-    def header(self) -> Any:
+    def header(self) -> Header:
         return self.dialect.header
 
     def lines(self, path: Path) -> Iterator[str]:
-        """The lines of a file. Skipped ones are blank, so that the rest keep their numbers."""
-        lines = text_lines(path, self.encoding)
-        if self.dialect.skiprows is None:
-            return lines
-        return ("\n" if self.dialect.skips(n) else line for n, line in enumerate(lines))
+        return self.dialect.blanked(text_lines(path, self.encoding))
 
     def first_lines(self, path: Path) -> list[str]:
         """Without the middle of any that is very long."""
@@ -50,7 +46,7 @@ class CorpusOptions:
         return [n[:_GLANCE] + n[-_GLANCE:] if len(n) > 2 * _GLANCE else n for n in first]
 
     def text_among(self, headings: Sequence[str]) -> list[str]:
-        return text_headings(headings) if self.text is None else _alike(self.text, headings)
+        return text_headings(headings) if self.text is None else called(self.text, headings)
 
     def find_text(self, headings: Sequence[str], origin: str) -> str:
         found = self.text_among(headings)
@@ -69,24 +65,14 @@ class CorpusOptions:
 
     def find_label(self, others: Sequence[str], origin: str) -> str | None:
         if self.label is not None:
-            if not (named := _alike(self.label, others)):
+            if not (named := called(self.label, others)):
                 raise unknown(f"label_column of {origin}", self.label, others)
             return named[0]
         others = [heading for heading in others if not is_id_heading(heading)]
         found = (
-            _alike("label", others)
+            called("label", others)
             or [heading for heading in others if is_label_heading(heading)]
-            or [
-                h
-                for h in others
-                if fold_case(h) in ("labels", "classes", "topics", "categories", "tags")
-            ]
+            or [heading for heading in others if fold_case(heading) in _SEVERAL_LABELS]
             or others
         )
         return found[0] if len(found) == 1 else None
-
-
-def _alike(name: str, headings: Sequence[str]) -> list[str]:
-    return [h for h in headings if h == name] or [
-        h for h in headings if fold_case(h) == fold_case(name)
-    ]

@@ -2,7 +2,8 @@
 
 import csv
 import sys
-from collections.abc import Iterable, Iterator
+from collections import deque
+from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
@@ -10,11 +11,11 @@ from pathlib import Path
 from fastfs.errors import InputError, listing
 from fastfs.io.readers.options import ReadOptions
 from fastfs.io.readers.streams import suffix
-from fastfs.io.tables.rows import rows_of, split_line, worksheet
+from fastfs.io.tables.rows import records, split_line, worksheet
 from fastfs.io.text.corpus import Corpus
 from fastfs.io.text.options import SAMPLED_LINES, TITLE_LINES, CorpusOptions
 
-#: A line number and the cells that start on it.
+#: The place of a line, from 0, and the cells that start on it.
 Row = tuple[int, list[str]]
 _SEPARATORS = "\t;,|"
 
@@ -22,12 +23,12 @@ _SEPARATORS = "\t;,|"
 def table_documents(path: Path, layout: CorpusOptions, corpus: Corpus) -> Iterator[str]:
     rows: Iterator[Row]
     if suffix(path) in (".xlsx", ".xls"):
-        sheet = worksheet(ReadOptions(path, dialect=layout.dialect))
-        rows = ((row.line, row.cells) for row in rows_of(sheet))
+        rows = ((r.line - 1, r.cells) for r in worksheet(ReadOptions(path, dialect=layout.dialect)))
     else:
         rows = _delimited(path, layout)
     rows = (row for row in rows if any(map(str.strip, row[1])))
-    first = list(islice(rows, SAMPLED_LINES + (layout.header if _is_given(layout) else 0)))
+    above = layout.header if isinstance(layout.header, int) else 0
+    first = list(islice(rows, above + SAMPLED_LINES))
     if not first:
         return
     start, header = _find_header([cells for _, cells in first], layout, path)
@@ -41,9 +42,9 @@ def table_documents(path: Path, layout: CorpusOptions, corpus: Corpus) -> Iterat
     for line, cells in chain(first[start:], rows):
         if len(cells) != width and (len(cells) < width or any(map(str.strip, cells[width:]))):
             raise InputError(
-                f"Line {line} of {path} has {len(cells)} cells, but the table has {width} columns. "
-                "A document with the separator or a line break in it needs quotes round it. If "
-                "the file uses another separator or quote character, set sep= (--sep) or "
+                f"Line {line + 1} of {path} has {len(cells)} cells, but the table has {width} "
+                "columns. A document with the separator or a line break in it needs quotes round "
+                "it. If the file uses another separator or quote character, set sep= (--sep) or "
                 "quotechar= (--quotechar)."
             )
         for place, column in others:
@@ -51,13 +52,9 @@ def table_documents(path: Path, layout: CorpusOptions, corpus: Corpus) -> Iterat
         yield cells[text]
 
 
-def _is_given(layout: CorpusOptions) -> bool:
-    return layout.header not in (None, "infer")
-
-
 def _find_header(rows: list[list[str]], layout: CorpusOptions, path: Path) -> tuple[int, list[str]]:
     """Where the documents start, and the names of the columns."""
-    if _is_given(layout):
+    if isinstance(layout.header, int):
         if layout.header >= len(rows):
             raise InputError(f"header={layout.header} is beyond the {len(rows)} rows of {path}.")
         return layout.header + 1, _stripped(rows[layout.header])
@@ -99,17 +96,12 @@ def _delimited(path: Path, layout: CorpusOptions) -> Iterator[Row]:
     try:
         # Only the whole file shows whether quotes between tabs mean anything.
         if sep == "\t" and any(quote in line for line in layout.lines(path)):
-            for _, cells in _records(layout.lines(path), sep, quote):
-                if any("\n" in c and c.count(sep) >= max(len(cells) - 1, 1) for c in cells):
-                    raise csv.Error("a quoted cell runs on over whole rows")
+            deque(records(layout.lines(path), sep, quote), maxlen=0)
     except csv.Error:
-        numbered = enumerate(layout.lines(path), 1)
-        yield from (
-            (number, split_line(line, sep, quote, strict=True)) for number, line in numbered
-        )
+        yield from enumerate(split_line(n, sep, quote, strict=True) for n in layout.lines(path))
         return
     try:
-        yield from _records(layout.lines(path), sep, quote)
+        yield from records(layout.lines(path), sep, quote, documents=True)
     except csv.Error as error:
         raise InputError(
             f"{path} has a stray quote ({error}). Within a quoted cell, a quote is written twice. "
@@ -130,20 +122,8 @@ def _find_separator(path: Path, layout: CorpusOptions) -> str:
         return usual
     for mark in (usual, *marks):
         with suppress(csv.Error):
-            rows = islice(_records(layout.lines(path), mark, quote), TITLE_LINES)
+            rows = islice(records(layout.lines(path), mark, quote, documents=True), TITLE_LINES)
             widths = {len(cells) for _, cells in rows if any(map(str.strip, cells))}
             if len(widths) == 1 and widths != {1}:
                 return mark
     return present[0][1]
-
-
-def _records(lines: Iterable[str], sep: str, quote: str) -> Iterator[Row]:
-    """Raises `csv.Error` where quotes do not pair up."""
-    reader = csv.reader(lines, delimiter=sep, quotechar=quote, skipinitialspace=True, strict=True)
-    line = 1
-    try:
-        for cells in reader:
-            yield line, cells
-            line = reader.line_num + 1
-    except csv.Error as error:
-        raise csv.Error(f"line {line}: {error}") from error
