@@ -25,8 +25,5 @@ def convert(
         options = data.resources.keywords() | given(compression=compression)
         terminal.note(*dataset.with_unranked(()).notes)
         fastfs.convert(dataset, destination, y=data.label, **options)
-        samples, features = (
-            counted(dataset.shape[0], "sample"),
-            counted(dataset.shape[1], "feature"),
-        )
+    samples, features = map(counted, dataset.shape, ("sample", "feature"))
     terminal.note(f"Wrote {destination}: {samples} × {features}.")

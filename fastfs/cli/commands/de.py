@@ -2,22 +2,12 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import fastfs
-from fastfs.cli import terminal
-from fastfs.cli.options.common import (
-    TOP,
-    ClusterOptions,
-    ComparisonOptions,
-    OutputOptions,
-    given,
-    option,
-)
+from fastfs.cli.options.common import ClusterOptions, ComparisonOptions, given, option
 from fastfs.cli.options.data import SourceOptions
 from fastfs.cli.options.design import DesignOptions
-from fastfs.cli.options.gene_sets import GeneSetOptions
-from fastfs.cli.options.report import ReportOptions
+from fastfs.cli.options.rankings import RankingOptions
 from fastfs.errors import counted
 
 _counts = partial(option, section="Counts")
@@ -41,42 +31,26 @@ class CountOptions:
     min_total_count: float | None = _counts("X", "Reads that a gene needs in all (15).")
     lfc: float | None = _counts("X", "Test that the log2 fold change exceeds this.")
 
-    def keywords(self) -> dict[str, Any]:
-        return given(**vars(self))
-
 
 def de(
     data: SourceOptions,
     comparison: ComparisonOptions,
     design: DesignOptions,
     counts: CountOptions,
-    output: OutputOptions,
+    output: RankingOptions,
     resources: ClusterOptions,
     label: str | None = option(
         "COLUMN", "Column of conditions, or several to combine, as A,B.", section="Data"
     ),
-    top: int | None = TOP,
-    *,
-    page: ReportOptions,
-    sets: GeneSetOptions,
 ) -> None:
     """Differential expression of RNA-seq counts, by limma-voom or DESeq2's model."""
-    several = counts.within is not None or bool(design.compare)
-    output.check(*data.inputs, ranking=not several)
-    page.check(*data.inputs)
-    sets.check(output, *data.inputs)
-    options = {**comparison.keywords(), **design.keywords(), **counts.keywords()}
-    columns = [label, counts.within, *design.annotations]
-    with resources.connect() as run_options, data.open(*columns, resources=resources) as dataset:
-        found: Any = fastfs.differential_expression(dataset, label, **options, **run_options)
-        terminal.note(*found.notes)
-        table = sets.test(found, dataset, resources)
-        output.save(found, top)
-        page.write(found, dataset, data, resources, table)
-    if not sets.takes_pipe(output):
-        if several:
-            output.show_each(found, top, _MAIN_COLUMNS)
-        else:
-            title = f"{counted(len(found), 'gene')} by {found.by}, {found.target.describe()}"
-            output.show(found, top, _MAIN_COLUMNS, title, found.summary())
-    sets.emit(table, output)
+    output.check(data, several=counts.within is not None or bool(design.compare))
+    options = comparison.keywords() | design.keywords() | given(**vars(counts))
+    with data.open(label, counts.within, *design.annotations, resources=resources) as dataset:
+        found = fastfs.differential_expression(dataset, label, **options, **resources.with_client())
+        output.deliver(found, dataset, data, resources, _MAIN_COLUMNS, _captions)
+
+
+def _captions(ranking: "fastfs.Ranking") -> tuple[str, str]:
+    title = f"{counted(len(ranking), 'gene')} by {ranking.by}, {ranking.target.describe()}"
+    return title, ranking.summary()

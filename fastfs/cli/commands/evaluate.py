@@ -1,7 +1,7 @@
 """`fastfs evaluate`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import fastfs
 from fastfs.cli import terminal
@@ -16,9 +16,6 @@ from fastfs.cli.options.data import DataOptions
 from fastfs.cli.options.methods import LearnerOptions, MethodOptions
 from fastfs.cli.options.plot import PictureOptions
 from fastfs.errors import InputError
-
-if TYPE_CHECKING:
-    from fastfs.evaluation.result import Evaluation
 
 _USUAL_KS = (1, 2, 5, 10, 20, 50)
 
@@ -41,7 +38,7 @@ def evaluate(
     from fastfs.design.covariates import column_names
 
     output.check(*data.inputs)
-    output.check_second(frequency, "--frequency", *data.inputs)
+    second = output.second(frequency, "--frequency", *data.inputs)
     picture.check(*data.inputs)
     options, per_sample = learner.keywords(), learner.per_sample()
     selector = method.build({}, {n: options.get(n) for n in ("estimator", "scoring", "seed")})
@@ -52,11 +49,10 @@ def evaluate(
         sizes = _sizes(ks) or [k for k in _USUAL_KS if k <= dataset.shape[1]]
         result = fastfs.evaluate(dataset, data.label, selector, ks=sizes, **options)
     output.emit(result.to_frame(), f"{method.name()}: {result.measure} by number of features")
-    _summarise(result)
+    caveat = f"best_k is {result.best_k:,}. biased_error shows what selecting first would claim."
+    terminal.note(result.advice, caveat, *result.notes)
     if frequency is not None:
-        from fastfs.io.output.tables import write_table
-
-        write_table(result.chosen_features().to_frame(), frequency)
+        second.write(result.chosen_features().to_frame())
     picture.draw(result.plot)
 
 
@@ -69,8 +65,3 @@ def _sizes(ks: str | None) -> list[int] | Literal["auto"]:
         raise InputError(
             f"--ks takes whole numbers such as 5,20,100, or auto, not {ks!r}."
         ) from None
-
-
-def _summarise(result: "Evaluation") -> None:
-    caveat = f"best_k is {result.best_k:,}. biased_error shows what selecting first would claim."
-    terminal.note(result.advice, caveat, *result.notes)

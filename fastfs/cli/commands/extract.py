@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import fastfs
-from fastfs._utils.sizes import parse_size
 from fastfs.cli import terminal
 from fastfs.cli.options.common import (
     SEED,
@@ -21,8 +20,6 @@ from fastfs.errors import InputError, counted, unknown
 
 if TYPE_CHECKING:
     import pandas as pd
-
-    from fastfs.data.dataset import Dataset
 
 _method = partial(option, section="Method")
 
@@ -59,12 +56,10 @@ def extract(
     if shrinkage is not None and name != "lda":
         raise InputError("--shrinkage needs --method lda.")
     output.check(*data.inputs)
-    output.check_second(components, "--components", *data.inputs)
+    second = output.second(components, "--components", *data.inputs)
     picture.check(*data.inputs)
 
     import pandas as pd
-
-    from fastfs.io.output.tables import write_table
 
     with data.open(data.label) as dataset:
         dataset = normalized(dataset, "auto", data.resources.resolved())
@@ -77,7 +72,7 @@ def extract(
         kind = getattr(fastfs.extract, _EXTRACTORS[name])
         extractor = kind(n_components, **options, **data.resources.keywords())
         table = _projected(dataset, label, extractor)
-        advice = advice_on_raw_counts(dataset, parse_size(data.resources.memory))
+        advice = advice_on_raw_counts(dataset, data.resources.resolved().memory)
         terminal.note(*dataset.notes, *advice)
     columns = list(extractor.get_feature_names_out())
     output.emit(
@@ -90,12 +85,12 @@ def extract(
         terminal.note("These samples chose the projection, so new ones will separate less well.")
     if components is not None:
         features = pd.Index(dataset.feature_names, name="feature")
-        write_table(pd.DataFrame(extractor.components_.T, features, columns), components)
+        second.write(pd.DataFrame(extractor.components_.T, features, columns))
     classes = None if label is None else table.iloc[:, 0]
     picture.draw(lambda ax: fastfs.plots.projection(table[columns], classes, ax=ax))
 
 
-def _projected(dataset: "Dataset", label: str | None, extractor: Any) -> "pd.DataFrame":
+def _projected(dataset: "fastfs.Dataset", label: str | None, extractor: Any) -> "pd.DataFrame":
     """Each sample's label, if there is one, and its components."""
     from fastfs.data.labels import label_values
 

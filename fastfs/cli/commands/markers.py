@@ -7,6 +7,7 @@ from typing import Any
 import fastfs
 from fastfs.cli import terminal
 from fastfs.cli.options.common import (
+    TERMINAL_ROWS_EACH,
     TOP,
     ClusterOptions,
     OutputOptions,
@@ -18,7 +19,6 @@ from fastfs.cli.options.data import DataOptions
 from fastfs.cli.options.report import ReportOptions
 from fastfs.cli.options.scoring import ScoreOptions
 
-_TERMINAL_ROWS_PER_CLASS = 5
 #: What follows the leading test, where the table has it.
 _PRINTED = ("log2fc", "guides_agreeing", "guides", "nonzero_positive", "nonzero_reference")
 
@@ -52,7 +52,7 @@ def markers(
     """For each class, rank the features that set it apart: marker genes, or a topic's words."""
     for destination in (output, page):
         destination.check(*data.inputs, Path(targets) if targets else None)
-    shown = top or _TERMINAL_ROWS_PER_CLASS
+    shown = top or TERMINAL_ROWS_EACH
     if sys.stdout.isatty() and output.output is None and page.report is None:
         top = shown
     # A correction needs every p-value, so with one the cut is made afterwards.
@@ -62,12 +62,9 @@ def markers(
     options: dict[str, Any] = {"batch": batches, "conserved": conserved}
     options |= {"reference": reference or None, "groups": groups or None, "targets": targets}
     options |= {"direction": direction, "min_share": min_share, "min_log2fc": min_log2fc}
-    with (
-        resources.connect() as run_options,
-        data.open(*batches or (), resources=resources) as dataset,
-    ):
-        options |= scoring.keywords(usual, model, dataset.is_corpus)
-        found = fastfs.markers(dataset.unscaled(), data.label, top=kept, **options, **run_options)
+    with data.open(*batches or (), resources=resources) as dataset:
+        options |= scoring.keywords(usual, model, dataset.is_corpus) | resources.with_client()
+        found = fastfs.markers(dataset.unscaled(), data.label, top=kept, **options)
         first = next(iter(found.values()))
         for ranking in found.values():
             scoring.add_adjusted(ranking)

@@ -1,31 +1,23 @@
 """`fastfs rank`."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import fastfs
-from fastfs.cli import terminal
 from fastfs.cli.options.common import (
     SEED,
-    TOP,
     ClusterOptions,
     ComparisonOptions,
-    OutputOptions,
     comparison_option,
     given,
     split_commas,
 )
 from fastfs.cli.options.data import DataOptions
 from fastfs.cli.options.design import DesignOptions
-from fastfs.cli.options.gene_sets import GeneSetOptions
 from fastfs.cli.options.preparation import PoolingOptions
-from fastfs.cli.options.report import ReportOptions
+from fastfs.cli.options.rankings import RankingOptions
 from fastfs.cli.options.scoring import ScoreOptions, score_option
 from fastfs.errors import InputError, counted
-
-if TYPE_CHECKING:
-    from fastfs.data.dataset import Dataset
-    from fastfs.ranking.result import Ranking
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,21 +47,14 @@ def rank(
     scoring: ScoreOptions,
     shuffling: PermutationOptions,
     pooling: PoolingOptions,
-    output: OutputOptions,
-    top: int | None = TOP,
-    *,
-    page: ReportOptions,
-    sets: GeneSetOptions,
+    output: RankingOptions,
     resources: ClusterOptions,
 ) -> None:
     """Score every feature against a label, best first."""
     from fastfs.depth.scoring import normalized
-    from fastfs.engine.resources import Resources
     from fastfs.ranking.audit.procedure import audit_values, share_audit
 
-    output.check(*data.inputs, ranking=not design.compare)
-    page.check(*data.inputs)
-    sets.check(output, *data.inputs)
+    output.check(data, several=bool(design.compare))
     if pooling.imputations and (shuffling.permutations or scoring.effect_sizes):
         raise InputError("--imputations does not go with --permutations or --effect-sizes.")
     batch = split_commas(per_sample.batch)
@@ -79,10 +64,10 @@ def rank(
         raise InputError(f"--imputations and --permutations do not go with --{extra[0]}.")
     usual = ["auc"] if batch else ["t"] if model else ["t", "auc"]
     named = (per_sample.event, per_sample.weights, *(batch or ()), *design.annotations)
-    with resources.connect() as run_options, data.open(*named, resources=resources) as dataset:
-        dataset = normalized(dataset.unscaled(), "auto", Resources.of(**run_options))
+    with data.open(*named, resources=resources) as dataset:
+        dataset = normalized(dataset.unscaled(), "auto", resources.resolved())
         scores = scoring.keywords(usual, model, dataset.is_corpus)
-        shared = {**comparison.keywords(), **model, **run_options}
+        shared = {**comparison.keywords(), **model, **resources.with_client()}
         found = pooling.rank(dataset, data.label, **scores, **shared)
         if shuffling.permutations:
             _add_permutations(found, dataset, data.label, shared | given(**vars(shuffling)))
@@ -91,21 +76,12 @@ def rank(
             scoring.add_adjusted(ranking)
         audit_values(rankings[0], dataset, resources.resolved())
         share_audit(*rankings)
-        terminal.note(*found.notes)
-        table = sets.test(found, dataset, resources)
-        output.save(found, top)
-        page.write(found, dataset, data, resources, table)
-    if not sets.takes_pipe(output):
         columns = list(dict.fromkeys(c for each in rankings for c in scoring.main_columns(each)))
-        if design.compare:
-            output.show_each(found, top, columns)
-        else:
-            output.show(found, top, columns, _title(found), _discoveries(found))
-    sets.emit(table, output)
+        output.deliver(found, dataset, data, resources, columns, _captions)
 
 
 def _add_permutations(
-    ranking: "Ranking", dataset: "Dataset", label: str | None, options: dict[str, Any]
+    ranking: "fastfs.Ranking", dataset: "fastfs.Dataset", label: str | None, options: dict[str, Any]
 ) -> None:
     """Test the score that orders the ranking, under the settings that it was computed with."""
     score = ranking.leading_score
@@ -118,19 +94,10 @@ def _add_permutations(
     ranking.notes += [note for note in test.notes if note not in ranking.notes]
 
 
-def _title(ranking: "Ranking") -> str:
-    missing = int(ranking.unscored.sum())
+def _captions(ranking: "fastfs.Ranking") -> tuple[str, str]:
+    missing, counts = int(ranking.unscored.sum()), ranking.tally()
     features = counted(len(ranking), "feature") + f" ({missing:,} unscored)" * bool(missing)
-    return f"{features} by {ranking.by}, {ranking.target.describe()}"
-
-
-def _discoveries(ranking: "Ranking") -> str:
-    from fastfs.ranking.columns import tested_score
-
-    score, counts = tested_score(ranking), ranking.tally()
-    said = (
-        [] if score is None else [f"{counted(counts['found'], 'feature')} with {score}_q < 0.05."]
-    )
+    said = [f"{counted(counts['found'], 'feature')} with {s}_q < 0.05." for s in ranking.tests[:1]]
     if alone := counts.get("one_group_only"):
         said.append(f"Not tested: {alone:,} in one group only.")
-    return " ".join(said)
+    return f"{features} by {ranking.by}, {ranking.target.describe()}", " ".join(said)

@@ -11,10 +11,12 @@ from fastfs.cli.options.common import (
     ClusterOptions,
     ComparisonOptions,
     OutputOptions,
+    ResourceOptions,
     check_destination,
     given,
     int_or_word,
     option,
+    refuse,
 )
 from fastfs.cli.options.data import DataOptions
 from fastfs.cli.options.methods import LearnerOptions, MethodOptions
@@ -25,7 +27,6 @@ if TYPE_CHECKING:
 
     from fastfs._utils.types import Array
     from fastfs.data.dataset import Dataset
-    from fastfs.engine.resources import Resources
 
 _REPORTS = ("interactions", "relevance")
 _ON_CLUSTER = ("filter", "highly_variable")
@@ -54,9 +55,8 @@ def select(
     features as strong, weak or irrelevant.
     """
     from fastfs.design.covariates import column_names
-    from fastfs.engine.resources import Resources
 
-    name, run_options = method.name(*_REPORTS), data.resources.keywords()
+    name, offered = method.name(*_REPORTS), data.resources.keywords()
     if resources.scheduler is not None and name not in _ON_CLUSTER:
         raise InputError(f"--scheduler goes only with --method {' or '.join(_ON_CLUSTER)}.")
     store = output.output if output.output and output.output.suffix.lower() == ".h5ad" else None
@@ -69,15 +69,13 @@ def select(
         | comparison.keywords()
         | learner.keywords()
     )
-    offered = dict(run_options)
     if data.preparation.impute is not None:  # The imputation has a use for --seed, if nothing else.
         offered["seed"] = options.pop("seed", None)
     per_sample = learner.per_sample() | given(sample_weight=weights)
     if using is not None:
         asked = options | per_sample | given(**vars(method) | {"method": None})
-        for flag in [*asked, *["method"] * (name != "filter")]:
-            flag = "weights" if flag == "sample_weight" else flag.replace("_", "-")
-            raise InputError(f"--{flag} does not go with --using, which chooses nothing anew.")
+        rule = "does not go with --using, which chooses nothing anew"
+        refuse([*asked, *["method"] * (name != "filter")], rule)
         with data.open(resources=resources) as dataset:
             _apply(using, dataset.unscaled(), data, output, store)
         return
@@ -88,7 +86,11 @@ def select(
         )
         with data.open(data.label) as dataset:
             terminal.note(*dataset.notes)
-            _report(function(dataset.unscaled(), data.label, **keywords), output)
+            found = function(dataset.unscaled(), data.label, **keywords)
+        if name == "relevance":
+            output.emit(found.to_frame())
+        else:
+            output.emit(found, "The best pairs", view=found.head(TERMINAL_ROWS))
         return
 
     selector = method.build(options, offered)
@@ -97,13 +99,11 @@ def select(
     has_folds = k == "auto" or hasattr(getattr(selector, "selector", selector), "estimator")
     for argument in [*per_sample, *["cv"] * ("cv" in options and not has_folds)]:
         if not selector._takes(argument):
-            flag = "weights" if argument == "sample_weight" else argument
             unless = ", but for --k auto" if argument in ("groups", "cv") else ""
-            raise InputError(f"--{flag} does not go with --method {method.method}{unless}.")
-    columns = column_names(method.batch, **per_sample)
-    with resources.connect() as scanning, data.open(*columns, resources=resources) as dataset:
+            refuse([argument], f"does not go with --method {method.method}{unless}")
+    with data.open(*column_names(method.batch, **per_sample), resources=resources) as dataset:
         dataset = dataset.unscaled()
-        selector.set_params(**given(client=scanning.get("client")))
+        selector.set_params(**given(client=resources.resolved().client))
         terminal.note(*selector.fit(dataset, data.label, **per_sample).notes_)
         title = f"{name}: kept {len(selector.order_):,} of {counted(dataset.shape[1], 'feature')}"
         if not len(selector.order_):
@@ -111,9 +111,7 @@ def select(
                 raise InputError("No feature passed, so there is no matrix. Loosen the rule.")
             terminal.note("No feature passed: the data is too noisy, or the rule too strict.")
         if store:
-            _store(
-                dataset, selector.get_support(indices=True), store, data, Resources.of(**scanning)
-            )
+            _store(dataset, selector.get_support(indices=True), store, data, resources)
             terminal.note(f"{title}. Wrote {store}.")
         else:
             table = kept = _kept(selector, dataset)
@@ -122,13 +120,6 @@ def select(
             output.emit(table, title, view=kept)
             if not matrix and getattr(selector, "positive_", None) is not None:
                 terminal.note(f"The positive group is {str(selector.positive_)!r}.")
-
-
-def _report(result: Any, output: OutputOptions) -> None:
-    if result.ndim == 1:
-        output.emit(result.to_frame())
-    else:
-        output.emit(result, "The best pairs", view=result.head(TERMINAL_ROWS))
 
 
 def _kept(selector: Any, dataset: "Dataset") -> "pd.DataFrame":
@@ -177,7 +168,7 @@ def _apply(
     if store:
         if others.shape[1]:
             dataset = with_categorical(dataset.with_annotations(others), others, verbatim=True)
-        _store(dataset, dataset.feature_indices(names), store, data, data.resources.resolved())
+        _store(dataset, dataset.feature_indices(names), store, data, data.resources)
         terminal.note(f"{title}. Wrote {store}.")
         return
     table = _table(dataset, dataset.feature_indices([n for n in names if n not in others]), data)
@@ -216,7 +207,11 @@ def _with_absent_words(dataset: "Dataset", present: list[str], absent: list[str]
 
 
 def _store(
-    dataset: "Dataset", features: "Array", store: Path, data: DataOptions, resources: "Resources"
+    dataset: "Dataset",
+    features: "Array",
+    store: Path,
+    data: DataOptions,
+    resources: ResourceOptions,
 ) -> None:
     """Write the features in the order given."""
     from fastfs.data.scale import COUNTS
@@ -224,7 +219,7 @@ def _store(
     from fastfs.depth.sizes import with_totals
 
     if dataset.scale == COUNTS:  # The kept genes alone would not show a sample's depth.
-        dataset = with_totals(dataset, resources)[0]
+        dataset = with_totals(dataset, resources.resolved())[0]
     kept, order = dataset.take_features(features), features.argsort().argsort()
     if (features[1:] < features[:-1]).any():
         moved = kept.with_matrix(select_features(kept.matrix, order))

@@ -2,8 +2,8 @@
 
 import os
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -19,8 +19,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from fastfs.engine.resources import Resources
-    from fastfs.ranking.rankings import Rankings
-    from fastfs.ranking.result import Ranking
 
 
 def option(
@@ -41,15 +39,28 @@ _resource = partial(option, section="Resources")
 
 #: Rows that a terminal gets unless --top says otherwise.
 TERMINAL_ROWS = 20
-_TERMINAL_ROWS_EACH = 5
+#: The same, for each of several classes or comparisons.
+TERMINAL_ROWS_EACH = 5
 #: One definition, since several groups of a command's options may take it.
 SEED = option("N", "The seed of shuffles and draws (0).", min=0)
 TOP = output_option("N", "Show or write only the best N features.", min=1)
+#: The arguments of the Python functions whose flags have other names.
+_FLAGS = {"sample_weight": "weights", "client": "scheduler"}
 
 
 def given(**options: Any) -> dict[str, Any]:
     """The options that the user set. The rest keep the defaults of the Python function."""
     return {name: value for name, value in options.items() if value is not None}
+
+
+def flag(argument: str) -> str:
+    return f"--{_FLAGS.get(argument, argument).replace('_', '-')}"
+
+
+def refuse(arguments: Iterable[str], rule: str) -> None:
+    """If there are any such arguments, say that the first one's flag breaks the rule."""
+    for name in arguments:
+        raise InputError(f"{flag(name)} {rule}.")
 
 
 def split_commas(text: str | None) -> list[str] | None:
@@ -70,7 +81,7 @@ class ComparisonOptions:
     target: str | None = comparison_option("KIND", "Read the label as classes or continuous.")
 
     def keywords(self) -> dict[str, Any]:
-        return given(positive=self.positive, reference=self.reference, target=self.target)
+        return given(**vars(self))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -84,7 +95,7 @@ class ResourceOptions:
     def resolved(self) -> "Resources":
         from fastfs.engine.resources import Resources
 
-        return Resources.of(**self.keywords())
+        return Resources.of(**self.with_client())
 
     def keywords(self) -> dict[str, Any]:
         """`threads`, `memory` and `progress`."""
@@ -94,6 +105,9 @@ class ResourceOptions:
         """`keywords()`, and the `client` while there is one."""
         return self.keywords() | given(client=vars(self).get("client"))
 
+    def connect(self) -> AbstractContextManager[None]:
+        return nullcontext()
+
 
 @dataclass(frozen=True, kw_only=True)
 class ClusterOptions(ResourceOptions):
@@ -102,10 +116,9 @@ class ClusterOptions(ResourceOptions):
     scheduler: str | None = _resource("ADDRESS", "Run on the workers of a Dask scheduler.")
 
     @contextmanager
-    def connect(self) -> Iterator[dict[str, Any]]:
-        """`keywords()`, with a connected `client` if there is a scheduler."""
+    def connect(self) -> Iterator[None]:
         if self.scheduler is None:
-            yield self.keywords()
+            yield
             return
         distributed = optional_import("distributed", "dask")
         try:
@@ -113,8 +126,8 @@ class ClusterOptions(ResourceOptions):
         except (OSError, ValueError) as error:
             raise InputError(f"No Dask scheduler answers at {self.scheduler}: {error}") from error
         with client:
-            vars(self)["client"] = client  # For the steps that prepare the data. It is no option.
-            yield self.with_client()
+            vars(self)["client"] = client  # Not a field, which would be an option.
+            yield
 
 
 def check_destination(destination: Path, *inputs: Path | None) -> None:
@@ -147,58 +160,28 @@ class OutputOptions:
             check_destination(self.output, *inputs)
             table_format(self.output, ranking=ranking)
 
-    def check_second(self, path: Path | None, flag: str, *inputs: Path | None) -> None:
-        """`check` for a second table, which `flag` names and which needs a file of its own."""
-        OutputOptions(output=path).check(*inputs)
-        if (
-            path
-            and self.output
-            and path.expanduser().resolve() == self.output.expanduser().resolve()
-        ):
+    def second(self, path: Path | None, flag: str, *inputs: Path | None) -> "OutputOptions":
+        """The checked output of a second table, which `flag` names."""
+        other = OutputOptions(output=path)
+        other.check(*inputs)
+        places = [each.expanduser().resolve() for each in (path, self.output) if each]
+        if len(set(places)) < len(places):
             raise InputError(f"{flag} and -o both name {path}. Rename one.")
+        return other
 
-    def save(self, ranking: "Ranking | Rankings[Any]", top: int | None) -> None:
+    def write(self, frame: "pd.DataFrame") -> None:
         if self.output is not None:
-            ranking.save(self.output, top)
+            from fastfs.io.output.tables import write_table
+
+            write_table(frame, self.output)
             terminal.status(f"Wrote {self.output}.")
-
-    def show(
-        self, ranking: "Ranking", top: int | None, columns: list[str], title: str, summary: str
-    ) -> None:
-        """A terminal gets `columns` of the best features, and a pipe what no file has got."""
-        if sys.stdout.isatty():
-            terminal.show_table(ranking.top(top or TERMINAL_ROWS).filter(columns), title, summary)
-            return
-        terminal.note(f"{title}. {summary}".strip())
-        if self.output is None:
-            terminal.pipe_table(ranking.top(top or len(ranking)))
-
-    def show_each(self, found: "Rankings[Any]", top: int | None, columns: list[str]) -> None:
-        """`show` for several rankings: a terminal gets a few features of each, a pipe one table."""
-        from fastfs.ranking.rankings import heading
-
-        for name, ranking in found.items():
-            title = heading(name, ranking)
-            if sys.stdout.isatty():
-                best = ranking.top(top or _TERMINAL_ROWS_EACH).filter(columns)
-                terminal.show_table(best, title, ranking.summary())
-                print()
-            else:
-                terminal.status(f"{title}. {ranking.summary()}")
-        if self.output is None and not sys.stdout.isatty():
-            terminal.pipe_table(found.to_frame() if top is None else found.top(top))
 
     def emit(
         self, frame: "pd.DataFrame", title: str = "", *, view: "pd.DataFrame | None" = None
     ) -> None:
         """Write `frame` to the file, or else to a pipe. A terminal gets `view`, or `frame`."""
-        if self.output is not None:
-            from fastfs.io.output.tables import write_table
-
-            write_table(frame, self.output)
+        self.write(frame)
         if sys.stdout.isatty():
             terminal.show_table(frame if view is None else view, title)
         elif self.output is None:
             terminal.pipe_table(frame)
-        if self.output is not None:
-            terminal.status(f"Wrote {self.output}.")

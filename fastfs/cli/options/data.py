@@ -4,28 +4,37 @@ import gc
 import json
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from functools import partial
 from glob import glob
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 import fastfs
 from fastfs._utils.urls import is_url, without_secrets
-from fastfs.cli.options.common import ResourceOptions, given, int_or_word, option, split_commas
+from fastfs.cli.options.common import (
+    ResourceOptions,
+    given,
+    int_or_word,
+    option,
+    refuse,
+    split_commas,
+)
 from fastfs.cli.options.expression import ExpressionOptions
 from fastfs.cli.options.preparation import PreparationOptions
 from fastfs.errors import InputError
 
-if TYPE_CHECKING:
-    from fastfs.data.dataset import Dataset
-
 _data = partial(option, section="Data")
 _table = partial(option, section="Table")
 _text = partial(option, section="Text")
+#: The options that `fastfs.open` takes as they were typed, and `open_text` does not take.
+_PASSED_ON = (
+    *("samples", "features", "tx2gene", "label_pattern", "label_from"),
+    *("key", "features_in", "feature_names", "sample_names"),
+)
 
 
 def _matching(paths: list[str]) -> list[str]:
@@ -149,13 +158,14 @@ class SourceOptions:
     @contextmanager
     def open(
         self, *columns: str | None, resources: ResourceOptions | None = None
-    ) -> Iterator["Dataset"]:
+    ) -> Iterator["fastfs.Dataset"]:
         """The data, narrowed by --where. `columns` are annotations that the command will use."""
         from fastfs.data.conditions import Condition
         from fastfs.io.inputs import opened
 
         tested = [Condition.of(text, ()).column for text in self.where or ()]
         with (
+            resources.connect() if resources else nullcontext(),
             self._read(resources.keywords() if resources else {}) as whole,
             opened(whole, *columns, *tested) as dataset,
         ):
@@ -167,21 +177,12 @@ class SourceOptions:
     def _read(self, run_options: dict[str, Any]) -> Any:
         words = self.words.keywords()
         layout = given(
-            samples=self.samples,
-            features=self.features,
-            tx2gene=self.tx2gene,
-            label_pattern=self.label_pattern,
-            label_from=self.label_from,
-            key=self.key,
+            **{name: getattr(self, name) for name in _PASSED_ON},
             storage_options=self.storage(),
-            features_in=self.features_in,
-            feature_names=self.feature_names,
-            sample_names=self.sample_names,
             categorical=self.categorical == "all" or split_commas(self.categorical),
         )
-        for name in layout if self.text else words:
-            rule = "does not go with" if self.text else "needs"
-            raise InputError(f"--{name.replace('_', '-')} {rule} --text.")
+        refuse(layout if self.text else (), "does not go with --text")
+        refuse(() if self.text else words, "needs --text")
         common = given(format=self.format, encoding=self.encoding) | self.dialect.keywords()
         several = len(self.data) > 1
         if self.text and several:
@@ -206,7 +207,7 @@ class DataOptions(SourceOptions):
     @contextmanager
     def open(
         self, *columns: str | None, resources: ResourceOptions | None = None
-    ) -> Iterator["Dataset"]:
+    ) -> Iterator["fastfs.Dataset"]:
         resources = resources or self.resources
         with super().open(self.label, *columns, resources=resources) as dataset:
             yield self.preparation.apply(self.expression.apply(dataset, resources), resources)

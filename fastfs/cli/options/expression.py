@@ -5,8 +5,8 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from fastfs.cli import terminal
-from fastfs.cli.options.common import ResourceOptions, given, option, split_commas
-from fastfs.errors import InputError, counted
+from fastfs.cli.options.common import ResourceOptions, given, option, refuse, split_commas
+from fastfs.errors import counted
 
 if TYPE_CHECKING:
     from fastfs.data.dataset import Dataset
@@ -43,9 +43,9 @@ class ExpressionOptions:
     )
 
     def __post_init__(self) -> None:
-        for name in self._details() if self.transform is None else ():
-            if name != "normalize" or self.normalize not in ("auto", "none"):
-                raise InputError(f"--{name.replace('_', '-')} needs --transform.")
+        if self.transform is None:
+            alone = ["normalize"] * (self.normalize in ("auto", "none"))
+            refuse((name for name in self._details() if name not in alone), "needs --transform")
 
     def apply(self, dataset: "Dataset", resources: ResourceOptions) -> "Dataset":
         from fastfs import prepare

@@ -4,10 +4,10 @@ import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
-from importlib import import_module
 from typing import Any
 
-from fastfs.cli.options.common import SEED, given, int_or_word, option, split_commas
+import fastfs
+from fastfs.cli.options.common import SEED, given, int_or_word, option, refuse, split_commas
 from fastfs.errors import InputError, unknown
 
 _method = partial(option, section="Method")
@@ -76,7 +76,7 @@ class MethodOptions:
 
     def build(self, required: Mapping[str, Any], offered: Mapping[str, Any]) -> Any:
         """The selector. It must take all of `required`, and gets what it takes of `offered`."""
-        kind = getattr(import_module("fastfs.select"), SELECTORS[self.name()])
+        kind = getattr(fastfs.select, SELECTORS[self.name()])
         if self.name() != "stable":
             return kind(**self.keywords(kind, required, offered))
         resampled = replace(self, method=self.selector or "lasso", **dict.fromkeys(_STABLE_OPTIONS))
@@ -98,8 +98,7 @@ class MethodOptions:
         )
         if "random_state" in taken:  # An estimator's name for --seed.
             offered = {**offered, "random_state": options.pop("seed", offered.get("seed"))}
-        for name in sorted(options.keys() - taken):
-            raise InputError(f"--{name.replace('_', '-')} does not go with --method {self.method}.")
+        refuse(sorted(options.keys() - taken), f"does not go with --method {self.method}")
         return options | {name: value for name, value in given(**offered).items() if name in taken}
 
 

@@ -7,13 +7,7 @@ from typing import TYPE_CHECKING, Any
 import fastfs
 from fastfs import prepare
 from fastfs.cli import terminal
-from fastfs.cli.options.common import (
-    SEED,
-    ResourceOptions,
-    given,
-    int_or_word,
-    option,
-)
+from fastfs.cli.options.common import SEED, ResourceOptions, flag, given, int_or_word, option
 from fastfs.errors import InputError, counted, listing, unknown
 
 if TYPE_CHECKING:
@@ -67,10 +61,9 @@ class PreparationOptions:
             dataset = _noting_dropped(dataset, kept, "incomplete")
         if self.outliers or self.impute or self.standardize or self.softmax is not None:
             from fastfs.depth.scoring import normalized
-            from fastfs.engine.resources import Resources
 
             # These steps would take depth for signal, and leave no counts to normalise.
-            dataset = normalized(dataset, "auto", Resources.of(**run_options))
+            dataset = normalized(dataset, "auto", resources.resolved())
         if self.outliers is not None:
             dataset = self._without_outliers(dataset, run_options)
         if self.impute is not None:
@@ -115,8 +108,7 @@ class PoolingOptions:
         if not self.imputations:
             return fastfs.rank(dataset, label, **options)
         for name in options.keys() & {"bins", "binning", "p_values", "client"}:
-            flag = name.replace("client", "scheduler").replace("_", "-")
-            raise InputError(f"--imputations does not go with --{flag}.")
+            raise InputError(f"--imputations does not go with {flag(name)}.")
         model = given(factors=int_or_word(self.preparation.factors), seed=self.preparation.seed)
         return prepare.rank_imputed(
             dataset, label, imputations=self.imputations, **model, **options

@@ -15,11 +15,6 @@ from fastfs.cli.options.data import SourceOptions
 if TYPE_CHECKING:
     import pandas as pd
 
-    from fastfs.data.dataset import Dataset
-    from fastfs.ranking.markers.result import Markers
-    from fastfs.ranking.rankings import Rankings
-    from fastfs.ranking.result import Ranking
-
 
 def _command(storage_options: str | None) -> str:
     """The command as it was typed, but for its secrets."""
@@ -43,8 +38,8 @@ class ReportOptions:
 
     def write(
         self,
-        ranking: "Ranking | Rankings[Ranking] | Markers",
-        dataset: "Dataset",
+        ranking: "fastfs.Ranking | fastfs.Rankings[fastfs.Ranking] | fastfs.Markers",
+        dataset: "fastfs.Dataset",
         data: SourceOptions,
         resources: ResourceOptions,
         sets: "pd.DataFrame | None" = None,
@@ -53,10 +48,8 @@ class ReportOptions:
             return
         details = {"command": _command(data.storage_options), **data.details()}
         ranking.notes = terminal.notes()  # With those from reading, such as samples left out.
-        options = {
-            "title": Path(without_secrets(data.data[0])).resolve().name,
-            **resources.keywords(),
-        }
+        title = Path(without_secrets(data.data[0])).resolve().name
+        options = {"title": title, **resources.keywords()}
         fastfs.write_report(
             ranking, self.report, dataset, details=details, gene_sets=sets, **options
         )

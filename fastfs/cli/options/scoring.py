@@ -66,13 +66,12 @@ class ScoreOptions:
             fitting = [n for n in EFFECT_SIZES if n in known and asked in known[n].supports]
             leading = ["keyness"] * (corpus and asked in known["keyness"].supports)
             scores = [*(scores or leading + usual), *fitting]
-        bins = int_or_word(self.bins)
         return given(
             scores=scores,
             by=self.by,
             p_values=self.p_values,
             min_nonzero=self.min_nonzero,
-            bins=bins,
+            bins=int_or_word(self.bins),
             binning=self.binning,
             trend=self.trend,
         )
