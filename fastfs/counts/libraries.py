@@ -11,10 +11,9 @@ from fastfs.data.dataset import Dataset
 from fastfs.data.entries import axis_sums, values_of
 from fastfs.data.feature_types import gene_mask
 from fastfs.data.matrix import DenseArray
-from fastfs.depth.sizes import COUNTING, effective_sizes, refuse_empty_libraries
+from fastfs.depth.sizes import effective_sizes, refuse_empty_libraries, sum_by_gene, sum_by_sample
 from fastfs.design.linear_model import LinearModel
 from fastfs.engine.loading import load_in_blocks
-from fastfs.engine.maps import map_tiles
 from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, counted
 from fastfs.prepare.diagnostics import describe_if_logged
@@ -27,6 +26,7 @@ _LARGE_GROUP, _SHARE_BEYOND = 10, 0.7
 _FEWEST_CELLS, _MOST_READS_PER_CELL = 200, 50_000
 #: voom fails with fewer reads in a gene of a shallow library, and depths this many times apart.
 _FEWEST_READS, _UNEVEN = 2, 3
+_FOR_LOGARITHMS = 'For logarithms use rank with scores="moderated_t" and trend=True.'
 
 
 @dataclass(frozen=True)
@@ -69,6 +69,19 @@ class Libraries:
     sizes: Array
 
 
+def log_cpm(counts: Block, sizes: Array) -> Array:
+    """voom's log2 counts per million. The `sizes` broadcast against the counts."""
+    shares = np.add(counts, 0.5, dtype=np.float64)
+    shares /= sizes + 1
+    shares *= 1e6
+    return np.asarray(np.log2(shares, out=shares))
+
+
+def leverages(model: LinearModel) -> Array:
+    of_level = model.centred / model.level_weights[model.levels]
+    return np.asarray(np.einsum("ij,ij->i", model.basis, model.basis) + of_level)
+
+
 def require_counts(dataset: Dataset) -> None:
     """Refuse logarithms and scaled values. The scans refuse single values that are no counts."""
     why = describe_if_logged(dataset, fewest_features=1)
@@ -76,7 +89,7 @@ def require_counts(dataset: Dataset) -> None:
         hint = ' An AnnData often keeps them in a layer or in raw: key="counts" (--key).'
         raise InputError(
             f"Differential expression needs raw counts, but {why}.{hint * bool(dataset.source)} "
-            'For logarithms use rank with scores="moderated_t" and trend=True.'
+            + _FOR_LOGARITHMS
         )
 
 
@@ -88,12 +101,12 @@ def filter_and_normalize(scope: Scope, asked: CountOptions) -> tuple[Dataset, Li
     in_model = partial(_in_model, samples=samples)
     mask = gene_mask(dataset)  # 10x files list antibodies and guides among the genes.
     genes = dataset if mask is None else dataset.take_features(mask)
-    depths, gene_totals = _margins(in_model(genes), resources)
+    depths = _depths(in_model(genes), resources)
     if not asked.replicate:
         _refuse_cells(genes, depths)
-    kept = _expressed_genes(in_model(genes), depths, gene_totals, model, asked, resources)
+    kept = _expressed_genes(in_model(genes), depths, model, asked, resources)
     counts = _in_memory_if_small(genes.take_features(kept), resources)
-    sums = _margins(in_model(counts), resources)[0]
+    sums = _depths(in_model(counts), resources)
     if isinstance(asked.normalize, str):
         sizes = effective_sizes(in_model(counts), sums, asked.normalize, resources)
     elif np.median((sizes := asked.normalize[samples]) / sums) < 0.01:
@@ -111,22 +124,13 @@ def filter_and_normalize(scope: Scope, asked: CountOptions) -> tuple[Dataset, Li
 
 
 def _expressed_genes(
-    dataset: Dataset,
-    depths: Array,
-    totals: Array,
-    model: LinearModel,
-    asked: CountOptions,
-    resources: Resources,
+    dataset: Dataset, depths: Array, model: LinearModel, asked: CountOptions, resources: Resources
 ) -> Array:
     """The filter of Chen, Lun and Smyth (2016)."""
-    # One over the largest leverage, which for plain groups is the size of the smallest.
-    of_level = model.centred / model.level_weights[model.levels]
-    group = 1 / (np.einsum("ij,ij->i", model.basis, model.basis) + of_level).max()
+    group = 1 / leverages(model).max()  # For plain groups, the size of the smallest.
     needed = int(np.ceil(min(group, _LARGE_GROUP + _SHARE_BEYOND * (group - _LARGE_GROUP)) - 1e-9))
     tally = partial(_expressed, asked.min_count * (depths / np.median(depths)))
-    expressed = np.zeros(dataset.shape[1])
-    for _, genes, part in map_tiles(dataset, tally, resources, COUNTING, "Filtering"):
-        expressed[genes] += part
+    expressed, totals = sum_by_gene(dataset, tally, resources, "Filtering")
     kept = np.flatnonzero((expressed >= needed) & (totals >= asked.min_total_count) & (totals > 0))
     if len(kept) < 2:
         raise InputError(
@@ -138,39 +142,28 @@ def _expressed_genes(
     return kept
 
 
-def _margins(dataset: Dataset, resources: Resources) -> tuple[Array, Array]:
-    """The total of each sample and of each gene."""
-    by_sample, by_gene = np.zeros(dataset.shape[0]), np.zeros(dataset.shape[1])
-    for samples, genes, (lowest, down, across) in map_tiles(
-        dataset, _sums, resources, COUNTING, "Library sizes"
-    ):
-        if lowest < 0 or not np.isfinite(across).all():
-            kind = "negative" if lowest < 0 else "missing" if lowest != lowest else "infinite"
-            raise _not_counts(dataset, kind)
-        by_sample[samples] += down
-        by_gene[genes] += across
-    refuse_empty_libraries(dataset, by_sample)
-    return by_sample, by_gene
-
-
-def _not_counts(dataset: Dataset, kind: str) -> InputError:
-    remedy = 'For logarithms use rank with scores="moderated_t" and trend=True.'
-    if kind != "negative":
+def _depths(dataset: Dataset, resources: Resources) -> Array:
+    """The total of each sample, of which every value must be a count."""
+    totals, negative = sum_by_sample(dataset, _sums, resources)
+    if negative.any() or not np.isfinite(totals).all():
+        kind = "negative" if negative.any() else "missing" if np.isnan(totals).any() else "infinite"
         remedy = "Set them to 0 if no reads were seen, or leave out those genes."
-    return InputError(
-        f"Differential expression needs raw counts, but {dataset.origin} has {kind} values. "
-        + remedy
-    )
+        raise InputError(
+            f"Differential expression needs raw counts, but {dataset.origin} has {kind} values. "
+            + (_FOR_LOGARITHMS if negative.any() else remedy)
+        )
+    refuse_empty_libraries(dataset, totals)
+    return np.asarray(totals)
 
 
-def _sums(block: Block, samples: slice, genes: slice) -> tuple[float, Array, Array]:
+def _sums(block: Block, samples: slice, genes: slice) -> Array:
     values = values_of(block)
     with np.errstate(invalid="ignore"):
-        return values.min(initial=0), axis_sums(values, block, 0), axis_sums(values, block, 1)
+        return np.array(np.broadcast_arrays(axis_sums(values, block, 0), values.min(initial=0) < 0))
 
 
 def _expressed(least: Array, block: Block, samples: slice, genes: slice) -> Array:
-    return count_at_least(least[samples], block)
+    return np.array([count_at_least(least[samples], block), axis_sums(values_of(block), block, 1)])
 
 
 def _refuse_cells(dataset: Dataset, depths: Array) -> None:
@@ -191,10 +184,10 @@ def too_shallow_for_voom(scope: Scope, min_count: float) -> str:
     """
     target = scope.design.target
     samples = np.flatnonzero(target.codes >= 0)
-    depths, codes = _margins(_in_model(scope.dataset, samples), scope.resources)[0], target.codes
-    groups = [depths[codes[samples] == code] for code in range(len(target.groups))]
-    shallow = min([np.quantile(depths, 0.25), *(np.median(each) for each in groups if len(each))])
-    deep = max([np.quantile(depths, 0.75), *(np.median(each) for each in groups if len(each))])
+    depths = _depths(_in_model(scope.dataset, samples), scope.resources)
+    groups = (depths[target.codes[samples] == code] for code in range(len(target.groups)))
+    typical = [*np.quantile(depths, [0.25, 0.75]), *(np.median(g) for g in groups if len(g))]
+    shallow, deep = min(typical), max(typical)
     reads = min_count * shallow / np.median(depths)
     if reads >= _FEWEST_READS or deep < _UNEVEN * shallow:
         return ""

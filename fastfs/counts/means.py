@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fastfs._utils.types import Array, Block
+from fastfs.counts.libraries import log_cpm
 from fastfs.data.blocks import to_dense
 from fastfs.data.matrix import Matrix
 from fastfs.design.design import Design
@@ -23,10 +24,9 @@ class _ClassMeans(Summary[Array]):
         return Cost(per_value=16, per_feature=24 * self.grouping.classes, densifies=True)
 
     def of_block(self, block: Block, members: Members) -> Array:
-        logs = np.add(to_dense(block)[members.rows], 0.5, dtype=np.float64)
-        logs *= 1e6 / (self.sizes[members.rows.argsort().argsort(), None] + 1)
-        classes = np.split(np.log2(logs, out=logs), members.bounds[1:-1])
-        return np.array([each.mean(axis=0) for each in classes])
+        sizes = self.sizes[members.rows.argsort().argsort(), None]
+        logs = log_cpm(to_dense(block)[members.rows], sizes)
+        return np.array([each.mean(axis=0) for each in np.split(logs, members.bounds[1:-1])])
 
 
 class LogCpmMeans(SideMeans):

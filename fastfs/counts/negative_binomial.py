@@ -11,6 +11,7 @@ from typing import Self
 import numpy as np
 
 from fastfs._utils.types import Array, Block, Columns
+from fastfs.counts.libraries import log_cpm
 from fastfs.counts.statistic import CountTest, ThresholdT, Trend
 from fastfs.data.blocks import frozen, to_dense
 from fastfs.data.matrix import Matrix
@@ -147,8 +148,7 @@ class NegativeBinomialFits(Summary[Fitted]):
         return self.counts.cost
 
     def of_block(self, block: Block, members: Members) -> Fitted:
-        fields = np.hstack([self._fields(run) for run in self.counts.runs(block)])
-        return flagged_fit(fields)
+        return flagged_fit(np.hstack([self._fields(run) for run in self.counts.runs(block)]))
 
     def _fields(self, counts: Array) -> Array:
         from scipy.special import fdtri
@@ -161,7 +161,7 @@ class NegativeBinomialFits(Summary[Fitted]):
         kernels.fit_genes(counts, models, self.joint, trend, limits, found)
         fields = np.ones((fits.FIT_FIELDS, len(counts)))
         fields[fits.N], fields[fits.EXPLAINED] = len(model.rows) - found[:, 3], found[:, 0]
-        fields[fits.AVERAGE] = np.log2((counts + 0.5) / (self.counts.sizes + 1) * 1e6).mean(axis=1)
+        fields[fits.AVERAGE] = log_cpm(counts, self.counts.sizes).mean(axis=1)
         fields[fits.EFFECT] = found[:, 1] / np.log(2)
         fields[fits.UNSCALED_VARIANCE] = found[:, 2] / np.log(2) ** 2
         fields[fits.EXPLAINED_DF] = model.tested or len(model.bounds) - 2

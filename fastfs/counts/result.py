@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from fastfs._utils.types import Array, Block, Data
+from fastfs.counts.libraries import log_cpm
 from fastfs.counts.statistic import CountTest
 from fastfs.data.dataset import Dataset
 from fastfs.data.scale import Scale
 from fastfs.errors import InputError
 from fastfs.io.inputs import as_dataset
 from fastfs.prepare.views import mapped, per_matrix_row
-from fastfs.ranking.rankings import Rankings
 from fastfs.ranking.result import Ranking
 
 if TYPE_CHECKING:
@@ -92,16 +92,10 @@ class CountRanking(Ranking):
             )
         sizes = np.full(model.shape[0], np.nan)
         sizes[model.samples] = model.sizes
-        millions = np.full(model.shape[1], np.nan)
-        millions[model.genes] = 1e6
-        log = partial(_log_cpm, per_matrix_row(sizes, counts, np.nan), millions)
+        kept = np.isin(np.arange(model.shape[1]), model.genes)
+        log = partial(_log_cpm, per_matrix_row(sizes, counts, np.nan), kept)
         return mapped(counts, log).with_scale(Scale("log", 2, 0))
 
 
-def _log_cpm(sizes: Array, millions: Array, block: Block, rows: slice, genes: slice) -> Array:
-    shares = np.add(block, 0.5, dtype=np.float64) / (sizes[rows, None] + 1)
-    return np.asarray(np.log2(shares * millions[genes]))
-
-
-#: The name under which `within` first returned it.
-RankingsWithin = Rankings
+def _log_cpm(sizes: Array, kept: Array, block: Block, rows: slice, genes: slice) -> Array:
+    return log_cpm(np.where(kept[genes], block, np.float64("nan")), sizes[rows, None])

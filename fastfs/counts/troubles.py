@@ -10,6 +10,7 @@ from typing import Self
 import numpy as np
 
 from fastfs._utils.types import Array
+from fastfs.counts.libraries import leverages
 from fastfs.design.design import Design
 from fastfs.design.linear_model import LinearModel
 from fastfs.stats.lowess import lowess
@@ -86,8 +87,7 @@ def class_curves(
         """The mean root of a standard deviation on so many df, if the true one is 1."""
         return np.asarray(poch(df / 2, 0.25) * (2 / df) ** 0.25)
 
-    of_level = model.centred / model.level_weights[model.levels]
-    df = np.bincount(classes, 1 - np.einsum("ij,ij->i", model.basis, model.basis) - of_level)
+    df = np.bincount(classes, 1 - leverages(model))
     expressed = means > 0
     known = np.flatnonzero((df >= _FEWEST_DF) & (expressed.sum(axis=1) >= _FEWEST_GENES))
     if len(known) < 2:

@@ -29,6 +29,13 @@ from fastfs.stats.lowess import lowess
 from fastfs.summaries.fit import Fitted, flagged_fit
 from fastfs.summaries.mixed import MixedFits
 from fastfs_kernels.models import fits
+from fastfs_kernels.models.voom import (
+    add_level_means,
+    log_counts,
+    sums_and_residual_squares,
+    weighted_factor,
+    weights_by_trend,
+)
 
 #: How many values are fitted at a time, to stay in cache.
 _STEP = 1 << 16
@@ -83,22 +90,16 @@ class LogCounts:
     @property
     def cost(self) -> Cost:
         """A gene's products of terms count too, which keeps the tasks of a large model short."""
-        terms = len(self.model.terms)
-        per_value = 48 + (0 if self.model.tested else 16 * (terms + 2) * self._levels_per_sample)
+        terms, levels = len(self.model.terms), len(self.model.bounds) - 1
+        per_value = 48 + (0 if self.model.tested else 16 * (terms + 2) * levels / len(self.offsets))
         return Cost(
             per_value=per_value,
             per_feature=160 + 8 * terms**2 + 64 * int(self.classes.max()),
             densifies=True,
         )
 
-    @property
-    def _levels_per_sample(self) -> float:
-        return (len(self.model.bounds) - 1) / len(self.offsets)
-
     def fits(self, block: Block) -> Iterator[Unweighted]:
         """One run of genes at a time."""
-        from fastfs_kernels.models.voom import add_level_means, log_counts
-
         model = self.model
         samples, terms = model.basis.shape
         step = 1 if terms > _FEW_TERMS else max(_STEP // max(samples, terms**2 // 8), 8)
@@ -140,8 +141,6 @@ def _fit_trend(scope: Scope, logs: LogCounts) -> tuple[Trend, tuple[Curve, ...],
 
 def _spreads(logs: LogCounts, block: Block, rows: slice, genes: slice) -> list[Array]:
     """The silent samples, and the others' mean and variance; each class's sum, and its squares."""
-    from fastfs_kernels.models.voom import sums_and_residual_squares
-
     runs, classes = [], logs.classes
     for fit in logs.fits(block):
         sums = sums_and_residual_squares(fit.logs, fit.fitted, classes, int(classes.max()) + 1)
@@ -244,8 +243,6 @@ def _factor_by_blas(
 
 
 def _weighted_factor(model: LinearModel, *arrays: Array) -> Array:
-    from fastfs_kernels.models.voom import weighted_factor
-
     factorise = _factor_by_blas if len(model.terms) > _FEW_TERMS else weighted_factor
     return factorise(model.basis, model.bounds, *arrays)
 
@@ -263,12 +260,9 @@ class Voom(Summary[Fitted]):
         return self.logs.cost
 
     def of_block(self, block: Block, members: Members) -> Fitted:
-        fields = np.hstack([self._refitted(fit) for fit in self.logs.fits(block)])
-        return flagged_fit(fields)
+        return flagged_fit(np.hstack([self._refitted(fit) for fit in self.logs.fits(block)]))
 
     def weights(self, fit: Unweighted) -> Array:
-        from fastfs_kernels.models.voom import weights_by_trend
-
         if len(self.curves) == 1:
             return weights_by_trend(*self.curves[0], self.logs.offsets, fit.fitted)
         weights = np.empty(fit.fitted.shape)
@@ -315,8 +309,7 @@ class MixedVoom(MixedFits):
             yield fit.logs.T, weights.T
 
     def of_block(self, block: Block, members: Members) -> Fitted:
-        fields = np.hstack([self._refitted(fit) for fit in self.voom.logs.fits(block)])
-        return flagged_fit(fields)
+        return flagged_fit(np.hstack([self._refitted(fit) for fit in self.voom.logs.fits(block)]))
 
     def _refitted(self, fit: Unweighted) -> Array:
         """Silent samples are left out, unless the hypothesis is about them."""

@@ -24,7 +24,7 @@ def _logs(
 ) -> Block:
     # Dividing first makes equal shares tie exactly, whatever the sizes.
     counts = values_of(block)
-    if is_sparse(block) and block.format == "csr":
+    if is_sparse(block) and block.format == "csr":  # Without AVX-512, NumPy takes twice as long.
         from fastfs_kernels.layout.log_counts import log_rows
 
         logs = np.empty(len(counts))

@@ -15,16 +15,14 @@ from fastfs.data.kept_rows import every_row, reading_only
 from fastfs.data.matrix import CompressedMatrix
 from fastfs.data.views import RowValues
 from fastfs.engine.maps import map_rows, map_tiles
-from fastfs.engine.plan import BlockFunction, Cost, even_slices
+from fastfs.engine.plan import BlockFunction, Cost
 from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, counted, listing
 
-#: From the counts of a few samples, and which those are, to a number for each.
+#: From the counts of some samples, and which those are, to a number for each.
 _Measure = Callable[[Array, slice], Array]
 COUNTING = Cost(per_value=24, per_feature=16, per_sample=16)
 _BY_SAMPLE = Cost(per_value=24, per_feature=40, per_sample=16, densifies=True)
-#: How many values are measured at a time, to stay in cache.
-_STEP = 1 << 17
 #: Few studies of cells have fewer samples, no droplet has more reads, and hardly any well has.
 _FEWEST_CELLS, _DROPLET_READS, _WELL_READS = 100, 100_000, 3_000_000
 #: A gene with so many reads is well covered.
@@ -39,13 +37,10 @@ def only_genes(dataset: Dataset) -> Dataset:
 
 def sample_totals(dataset: Dataset, resources: Resources) -> Array:
     """Each sample's total. Values that cannot be counts are an error."""
-    sums, matrix, read = np.zeros((2, dataset.shape[0])), every_row(dataset.matrix), dataset
+    matrix, read = every_row(dataset.matrix), dataset
     if isinstance(matrix, CompressedMatrix) and matrix.by_rows and matrix.on_disk:
         read = dataset.with_matrix(reading_only(RowValues(matrix), dataset.rows))
-    tiles = map_tiles(read, sum_counts, resources, COUNTING, "Library sizes", _side_by_side)
-    for samples, _, part in tiles:
-        sums[:, samples] += part
-    sizes, unusable = sums
+    sizes, unusable = sum_by_sample(read, sum_counts, resources)
     if unusable.any():
         raise InputError(
             f"Library sizes need counts, but {dataset.origin} has "
@@ -56,8 +51,26 @@ def sample_totals(dataset: Dataset, resources: Resources) -> Array:
     return np.asarray(sizes)
 
 
-def _side_by_side(upper: Array, lower: Array) -> Array:
-    return np.append(upper, lower, axis=1)
+def sum_by_sample(dataset: Dataset, function: BlockFunction[Array], resources: Resources) -> Array:
+    """Add up the two rows that `function` gives for the samples of each block."""
+    sums, join = np.zeros((2, dataset.shape[0])), partial(np.append, axis=1)
+    for rows, _, part in map_tiles(dataset, function, resources, COUNTING, "Library sizes", join):
+        sums[:, rows] += part
+    return sums
+
+
+def sum_by_gene(
+    dataset: Dataset,
+    function: BlockFunction[Array],
+    resources: Resources,
+    title: str = "Normalising",
+) -> Array:
+    """Add up the row or rows that `function` gives for the genes of each block."""
+    sums, cost = None, Cost(24, 32, densifies=function is _log_sums)
+    for _, genes, part in map_tiles(dataset, function, resources, cost, title, add):
+        sums = np.zeros((*part.shape[:-1], dataset.shape[1])) if sums is None else sums
+        sums[..., genes] += part
+    return np.asarray(sums)
 
 
 def with_totals(dataset: Dataset, resources: Resources) -> tuple[Dataset, Array]:
@@ -148,7 +161,7 @@ def _upper_quartile(dataset: Dataset, sums: Array, resources: Resources) -> Arra
 
 
 def _median_ratio(dataset: Dataset, sums: Array, resources: Resources) -> Array:
-    mean_logs = _by_gene(dataset, _log_sums, resources) / dataset.shape[0]
+    mean_logs = sum_by_gene(dataset, _log_sums, resources) / dataset.shape[0]
     shared = np.flatnonzero(np.isfinite(mean_logs))
     if not len(shared):
         raise InputError(
@@ -165,9 +178,7 @@ def _tmm(dataset: Dataset, sums: Array, resources: Resources) -> Array:
         chosen = int(np.abs(shares - shares.mean()).argmin())
     else:
         chosen = int(_by_sample(dataset, _root_sum, resources).argmax())
-    counts, one = np.zeros(dataset.shape[1]), dataset.take_samples(np.arange(len(sums)) == chosen)
-    for _, genes, part in map_tiles(one, _first_row, resources, COUNTING):
-        counts[genes] = part
+    counts = sum_by_gene(dataset.take_samples([chosen]), _first_row, resources)
     means = _by_sample(dataset, partial(_trimmed_m, sums, chosen, frozen(counts)), resources)
     means[chosen] = 0
     return np.asarray(2**means)
@@ -183,7 +194,7 @@ def _trimmed_m(sums: Array, chosen: int, reference: Array, counts: Array, sample
 
 def _quartiles(dataset: Dataset, resources: Resources) -> Array:
     """Each sample's upper quartile, over the genes that any sample has."""
-    unseen = int(np.count_nonzero(_by_gene(dataset, _positives, resources) == 0))
+    unseen = int(np.count_nonzero(sum_by_gene(dataset, _positives, resources) == 0))
     place = unseen + 0.75 * (dataset.shape[1] - unseen - 1)
     return _by_sample(dataset, partial(_quantiles, place), resources)
 
@@ -221,24 +232,11 @@ def _log_sums(block: Block, samples: slice, genes: slice) -> Array:
         return np.asarray(np.log(to_dense(block), dtype=np.float64).sum(0))
 
 
-def _by_gene(dataset: Dataset, function: BlockFunction[Array], resources: Resources) -> Array:
-    sums, cost = np.zeros(dataset.shape[1]), Cost(24, 16, densifies=function is _log_sums)
-    for _, genes, part in map_tiles(dataset, function, resources, cost, "Normalising", add):
-        sums[genes] += part
-    return sums
-
-
 def _by_sample(dataset: Dataset, measure: _Measure, resources: Resources) -> Array:
-    """Measure a few samples at a time, in float64 with zero for missing."""
-    parts = map_rows(dataset, partial(_in_steps, measure), resources, _BY_SAMPLE, "Normalising")
-    return np.concatenate([step for *_, steps in parts for step in steps])
+    parts = map_rows(dataset, partial(_measured, measure), resources, _BY_SAMPLE, "Normalising")
+    return np.concatenate([part for *_, part in parts])
 
 
-def _in_steps(measure: _Measure, block: Block, samples: slice, genes: slice) -> list[Array]:
-    dense, steps = to_dense(block), []
-    for run in even_slices(len(dense), max(_STEP // dense.shape[1], 1)):
-        counts = dense[run].astype(np.float64, order="C")
-        if dense.dtype.kind == "f":
-            np.fmax(counts, 0, out=counts)
-        steps.append(measure(counts, slice(samples.start + run.start, samples.start + run.stop)))
-    return steps
+def _measured(measure: _Measure, block: Block, samples: slice, genes: slice) -> Array:
+    """In float64, with zero for missing."""
+    return measure(np.fmax(to_dense(block), 0, dtype=np.float64, order="C"), samples)

@@ -85,7 +85,7 @@ def gene_sets(
     if data is None and needs_data(ranking):
         raise InputError("Gene sets need the data that the ranking was made from.")
     members, model = membership(listed, ranking), model_of_samples(design)
-    with muted(), scored_values(ranking, data, resources.memory) as dataset, blas_threads(1):
+    with muted(), scored_values(ranking, data, resources) as dataset, blas_threads(1):
         used = dataset.take_samples(design.target.codes >= 0)
         if isinstance(ranking, CountRanking):
             z, residuals = _of_counts(ranking, used, model)

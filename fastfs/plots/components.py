@@ -1,7 +1,7 @@
 """The samples of a ranking on two principal components."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from fastfs.data.blocks import to_dense
 from fastfs.data.dataset import Dataset
 from fastfs.engine.loading import load_in_blocks
 from fastfs.engine.resources import Resources
-from fastfs.plots.excerpt import sample_classes, scored_values
+from fastfs.plots.excerpt import scored_values, target_values
 from fastfs.plots.projection import projection
 from fastfs.plots.style import name_points
 from fastfs.ranking.result import Ranking
@@ -76,22 +76,20 @@ def principal_components(
     import pandas as pd
 
     resources = Resources.of(threads, memory)
-    with scored_values(ranking, data, resources.memory) as dataset:
+    with scored_values(ranking, data, resources) as dataset:
         found = components(ranking, dataset, resources)
-    codes, groups = sample_classes(ranking)
-    labels: Any = None
-    if groups:
-        labels = pd.Categorical.from_codes(codes[found.samples], pd.Index(groups, dtype=object))
-    elif ranking.target.values is not None:
-        labels = ranking.target.values[found.samples]
-    y = None if labels is None else pd.Series(labels, name=ranking.target.name)
+    values, groups = target_values(ranking)
+    values, classes = values[found.samples], pd.Index(groups, dtype=object)
+    labels = pd.Categorical.from_codes(values, classes) if groups else values
+    labelled = groups or ranking.target.values is not None
+    y = pd.Series(labels, name=ranking.target.name) if labelled else None
     ax = projection(found.points, y, ax=ax)
     ax.margins(0.14)
     titles = [f"PC {n} ({share:.0%} of the variance)" for n, share in enumerate(found.shares, 1)]
     ax.set(xlabel=titles[0], ylabel=titles[1])
     named = np.arange(len(found.points))
     if len(named) > MOST_NAMES:
-        named = _outlying_samples(found.points, codes[found.samples] * bool(groups))
+        named = _outlying_samples(found.points, values * bool(groups))
     name_points(ax, found.points[named], found.names[named])
     return ax
 

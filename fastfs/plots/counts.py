@@ -6,7 +6,7 @@ import numpy as np
 
 from fastfs.counts.result import CountRanking
 from fastfs.errors import InputError
-from fastfs.plots.excerpt import sample_classes
+from fastfs.plots.excerpt import target_values
 from fastfs.plots.style import (
     BLUE,
     GREY,
@@ -49,7 +49,7 @@ def library_sizes(ranking: Ranking, *, ax: "Axes | None" = None) -> "Axes":
     'thousands of reads'
     """
     model = _of_counts(ranking).count_model
-    codes, groups = sample_classes(ranking)
+    codes, groups = target_values(ranking)
     codes = codes[model.samples] if groups else np.zeros(len(model.samples), int)
     order = np.argsort(np.where(codes < 0, len(groups), codes), kind="stable")
     unit, words = (1e6, "millions") if model.totals.max() >= 1e6 else (1e3, "thousands")

@@ -40,16 +40,15 @@ def excerpt(
 ) -> Excerpt:
     """Read the given features, or else the `top` best."""
     top = whole_number("top", top, 1)
-    with scored_values(ranking, data) as dataset:
+    with scored_values(ranking, data, Resources.of()) as dataset:
         return _read(ranking, dataset, features, top)
 
 
 def _read(ranking: Ranking, dataset: Dataset, features: "Selection | None", top: int) -> Excerpt:
     target, used = ranking.target, ranking.target.codes >= 0
     labels = dataset.feature_names.astype(object)
-    ranked = np.arange(len(labels)) if ranking.features is None else ranking.features
-    labels[ranked] = feature_labels(ranking)
-    places = ranked[ranking.order[:top]]
+    labels[places_of(ranking)] = feature_labels(ranking)
+    places = places_of(ranking)[ranking.order[:top]]
     if features is not None:
         places = dataset.feature_indices(_by_symbol(features, labels, dataset.feature_names))
     if not len(places):
@@ -58,17 +57,14 @@ def _read(ranking: Ranking, dataset: Dataset, features: "Selection | None", top:
         raise InputError(f"The expression filter left out {listing(labels[untested])}.")
     values = to_dense(dataset.read(places)[used]).astype(np.float64)
     names = labels[places], dataset.sample_names[used]
-    codes, groups = sample_classes(ranking)
-    y = codes if groups or target.values is None else target.values
+    y, groups = target_values(ranking)
     events = None if target.events is None else target.events[used]
     unit = "log2 counts per million" * isinstance(ranking, CountRanking)
     return Excerpt(values, *names, y[used], groups, events, unit)
 
 
 @contextmanager
-def scored_values(
-    ranking: Ranking, data: Data | None, memory: int | None = None
-) -> Iterator[Dataset]:
+def scored_values(ranking: Ranking, data: Data | None, resources: Resources) -> Iterator[Dataset]:
     """`data` as the ranking saw it. Of counts, that is their logarithms."""
     if not needs_data(ranking):
         assert isinstance(ranking, CountRanking)
@@ -76,14 +72,14 @@ def scored_values(
         return
     if data is None:
         raise InputError("This plot needs the data that the ranking was made from.")
-    with opened(data, *_annotations(ranking), memory=memory) as dataset:
+    with opened(data, *_annotations(ranking), memory=resources.memory) as dataset:
         if isinstance(ranking, CountRanking):
             dataset = ranking.log_cpm(dataset)
         else:
             if ranking.source == "raw":
                 dataset = dataset.unscaled(same_features=isinstance(data, Dataset))
             if ranking.scale is not None and ranking.scale.kind == "log":
-                dataset = normalized(dataset, "auto", Resources.of(memory=memory or "1GB"))
+                dataset = normalized(dataset, "auto", resources)
         _check_same_data(ranking, dataset)
         yield dataset
 
@@ -93,9 +89,15 @@ def needs_data(ranking: Ranking) -> bool:
     return not isinstance(ranking, CountRanking) or ranking.pseudobulk is None
 
 
-def sample_classes(ranking: Ranking) -> tuple[Array, list[str]]:
-    """Each sample's class, or -1, and the names of the classes, if the target has any."""
-    return ranking.target.codes, [str(group) for group in ranking.target.groups]
+def target_values(ranking: Ranking) -> tuple[Array, list[str]]:
+    """Each sample's class or -1, and the names of the classes. Without any, its value."""
+    target, groups = ranking.target, [str(group) for group in ranking.target.groups]
+    return target.codes if groups or target.values is None else target.values, groups
+
+
+def places_of(ranking: Ranking) -> Array:
+    """Where the ranking's features lie in the data."""
+    return np.arange(len(ranking.names)) if ranking.features is None else ranking.features
 
 
 def feature_labels(ranking: Ranking, rows: Array | slice = slice(None)) -> Array:

@@ -9,7 +9,7 @@ from fastfs.data.blocks import to_dense
 from fastfs.data.categories import Categories, as_numbers
 from fastfs.data.labels import label_values
 from fastfs.io.inputs import as_dataset
-from fastfs.plots.style import BLUE, GREY, colour, safe_label, styled_axes
+from fastfs.plots.style import BLUE, GREY, colour, key_beside, safe_label, styled_axes
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -101,8 +101,5 @@ def _by_class(
     if rest.any():
         dots.append(ax.scatter(*points[rest].T, color=GREY, **dot))
         names.append("others" if len(sizes) > len(shown) else "no label")
-    ax.legend(
-        dots, names, title=title, alignment="left", loc="center left", bbox_to_anchor=(1, 0.5),
-        frameon=False, fontsize=8.5, title_fontsize=9, ncols=1 + (len(dots) > 21),
-        markerscale=(30 / dot["s"]) ** 0.5, handletextpad=0.1, columnspacing=0.5,
-    )  # fmt: skip
+    spacing = {"ncols": 1 + (len(dots) > 21), "handletextpad": 0.1, "columnspacing": 0.5}
+    key_beside(ax, dots, names, title=title, markerscale=(30 / dot["s"]) ** 0.5, **spacing)

@@ -15,6 +15,7 @@ from fastfs.plots.style import (
     MOST_TICKS,
     RED,
     colour,
+    key_beside,
     name_ticks,
     safe_label,
     styled_axes,
@@ -73,10 +74,7 @@ def roc_curves(
     ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
     ax.set_xlabel(f"false positive rate ({safe_label(part.groups[0])})")
     ax.set_ylabel(f"true positive rate ({safe_label(part.groups[1])})")
-    ax.legend(
-        title="AUC", alignment="left", loc="center left", bbox_to_anchor=(1, 0.5), frameon=False,
-        fontsize=8.5, title_fontsize=9, handlelength=1,
-    )  # fmt: skip
+    key_beside(ax, title="AUC", handlelength=1)
     return ax
 
 
@@ -270,6 +268,8 @@ def kaplan_meier(
     >>> fastfs.plots.kaplan_meier(ranking, X).get_title()
     '3'
     """
+    from scipy.stats import CensoredData, ecdf
+
     part = excerpt(ranking, data, None if feature is None else [feature])
     if part.events is None:
         raise InputError("Kaplan-Meier curves need a survival target: rank with event=.")
@@ -281,22 +281,14 @@ def kaplan_meier(
     for members, shade, name in ((~high & ~np.isnan(values), BLUE, "low"), (high, RED, "high")):
         if members.any():
             times, events = part.y[members], part.events[members]
-            steps, shares = _product_limit(times, events)
+            curve = ecdf(CensoredData.right_censored(times, ~events)).sf
+            steps, shares = np.append(min(0, times.min()), curve.quantiles), curve.probabilities
             label = f"{name} ({len(times):,}; {events.sum():,} events)"
-            ax.step(steps, shares, where="post", c=shade, lw=1.6, label=label)
+            ax.step(steps, np.append(1, shares), where="post", c=shade, lw=1.6, label=label)
             censored = np.sort(times[~events])[:: len(times) // _MOST_MARKS + 1]
-            level = shares[np.searchsorted(steps, censored, "right") - 1]
-            ax.plot(censored, level, "|", c=shade, ms=5, mew=0.7)
+            ax.plot(censored, curve.evaluate(censored), "|", c=shade, ms=5, mew=0.7)
     ax.set_title(safe_label(part.feature_names[0]), fontsize=10.5, color=INK)
     ax.set(xlabel=safe_label(ranking.target.name), ylabel="share without the event", ylim=(0, 1.03))
     if len(known):
         ax.legend(loc="best", frameon=False, fontsize=8.5, handlelength=1)
     return ax
-
-
-def _product_limit(times: Array, events: Array) -> tuple[Array, Array]:
-    """The start and each distinct time, and the share that survives it."""
-    distinct, which, leaving = np.unique(times, return_inverse=True, return_counts=True)
-    at_risk = leaving[::-1].cumsum()[::-1]
-    shares = np.cumprod(1 - np.bincount(which, events) / at_risk)
-    return np.append(min(0, distinct[0]), distinct), np.append(1, shares)

@@ -61,6 +61,11 @@ def key_above(ax: "Axes", handles: Any, labels: Any, **look: Any) -> None:
     )  # fmt: skip
 
 
+def key_beside(ax: "Axes", *entries: Any, **look: Any) -> None:
+    place = {"loc": "center left", "bbox_to_anchor": (1, 0.5), "alignment": "left"}
+    ax.legend(*entries, frameon=False, fontsize=8.5, title_fontsize=9, **place | look)
+
+
 def name_points(ax: "Axes", points: Array, names: Array) -> None:
     """Put each name at the nearest place above or below its point that is still free."""
     low, high = np.array([ax.get_xlim(), ax.get_ylim()]).T

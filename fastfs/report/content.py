@@ -11,7 +11,7 @@ from fastfs.counts.result import CountRanking
 from fastfs.data.scale import Scale
 from fastfs.engine.resources import Resources
 from fastfs.io.inputs import opened
-from fastfs.plots.excerpt import needs_data, scored_values
+from fastfs.plots.excerpt import needs_data, places_of, scored_values
 from fastfs.ranking.audit.procedure import audit_values, share_audit
 from fastfs.ranking.markers.result import Markers
 from fastfs.ranking.rankings import Rankings
@@ -69,7 +69,7 @@ def _study(
     study: dict[str, Any] = {}
     ranking, scale = rankings[0], None
     if len(features) and (data is not None or not needs_data(ranking)):
-        with scored_values(ranking, data, resources.memory) as dataset:
+        with scored_values(ranking, data, resources) as dataset:
             if ranking.findings is None:
                 audit_values(ranking, dataset, resources)
                 share_audit(*rankings)
@@ -86,6 +86,6 @@ def _comparison(
 ) -> dict[str, Any]:
     """A row's slot is its place among the `features` that carry values, or -1."""
     best = ranking.order[:rows]
-    places = samples.places_of(ranking, best)
+    places = places_of(ranking)[best]
     slots = np.where(np.isin(places, features), features.searchsorted(places), -1)
     return table.of_ranking(ranking, best, scale) | {"slots": slots.tolist()}

@@ -8,10 +8,9 @@ from fastfs._utils.types import Array, Data
 from fastfs.data.dataset import Dataset
 from fastfs.design.target import REST
 from fastfs.engine.resources import Resources
-from fastfs.plots.excerpt import feature_labels, scored_values
+from fastfs.plots.excerpt import feature_labels, places_of, scored_values
 from fastfs.ranking.markers.result import Markers
 from fastfs.ranking.result import Ranking
-from fastfs.report.samples import places_of
 from fastfs.report.sections import best_found, card
 from fastfs.report.text import html
 from fastfs.summaries.feature_moments import feature_moments
@@ -43,13 +42,13 @@ def dot_plot(found: Markers, data: Data | None, resources: Resources) -> str:
     ]
     drawn = np.sort(np.argsort(np.negative(strengths), kind="stable")[:MOST_CLASSES]).tolist()
     rows, best = [rankings[n] for n in drawn], {n: rankings[n].order[ranks[n]] for n in drawn}
-    places = np.concatenate([places_of(rankings[n], best[n]) for n in drawn])
+    places = np.concatenate([places_of(rankings[n])[best[n]] for n in drawn])
     if not len(places) or (data is None and "nonzero_positive" not in rows[0]):
         return ""
     if data is None:
         shares, means = _recorded(rows, places)
     else:
-        with scored_values(max(rows, key=len), data, resources.memory) as dataset:
+        with scored_values(max(rows, key=len), data, resources) as dataset:
             shares, means = _measured(found, rows, dataset, places, resources)
     # Where no value is zero, as on arrays, zero is no baseline.
     low = np.fmin(np.fmin.reduce(means), 0 if (shares < 1).any() else np.nan)
@@ -116,8 +115,7 @@ def _recorded(rows: list[Ranking], places: Array) -> Array:
     found = np.full((2, len(rows), len(places)), np.nan)
     for at, each in enumerate(rows):
         values = each.table.values
-        own = places_of(each, np.arange(len(each.names)))
-        rows_there, columns = (own[:, None] == places).nonzero()
+        rows_there, columns = (places_of(each)[:, None] == places).nonzero()
         means = values.get("mean_positive", values.get("_mean_positive"))
         found[:, at, columns] = np.array([values["nonzero_positive"], means])[:, rows_there]
     return found

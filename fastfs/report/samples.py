@@ -14,6 +14,7 @@ from fastfs.engine.loading import load_in_blocks
 from fastfs.engine.resources import Resources
 from fastfs.io.output.display import printable
 from fastfs.plots.components import components
+from fastfs.plots.excerpt import places_of, target_values
 from fastfs.ranking.result import Ranking
 from fastfs.report.text import sample_labels
 
@@ -42,15 +43,11 @@ def of_components(ranking: Ranking, dataset: Dataset, resources: Resources) -> d
 
 def best_features(rankings: Sequence[Ranking], rows: int, values: int) -> Array:
     """Where the features that carry values lie in the data: the best of each ranking in turn."""
-    orders = [places_of(each, each.order[:rows]) for each in rankings]
+    orders = [places_of(each)[each.order[:rows]] for each in rankings]
     turns = np.concatenate([np.arange(len(order)) for order in orders])
     places = np.concatenate(orders)[np.argsort(turns, kind="stable")]
     firsts = np.sort(np.unique(places, return_index=True)[1])
     return np.sort(places[firsts[: max(1, values // len(_chosen_samples(rankings[0])))]])
-
-
-def places_of(ranking: Ranking, rows: Array) -> Array:
-    return rows if ranking.features is None else ranking.features[rows]
 
 
 def of_values(
@@ -100,15 +97,14 @@ def _blocks(ranking: Ranking) -> Array | None:
 
 def _described(ranking: Ranking, samples: Array, names: Array) -> dict[str, Any]:
     """Each sample's name, and its place in `groups` or else its value of the label."""
-    target = ranking.target
-    labels = target.codes if target.groups or target.values is None else target.values
+    target, (labels, groups) = ranking.target, target_values(ranking)
     flagged = {name for name, *_ in ranking.findings or ()}
     return {
         "names": sample_labels(names),
         "flagged": [place for place, name in enumerate(names) if name in flagged],
         "total": int(np.count_nonzero(target.codes >= 0)),
         "label": "" if target.kind == "none" else printable(target.name),
-        "groups": [printable(str(group)) for group in target.groups],
+        "groups": [printable(group) for group in groups],
         "labels": "\n".join(map(repr, labels[samples].tolist())),
     }
 

@@ -53,9 +53,9 @@ class _Logarithm:
     #: The rows in which a value without a logarithm is an error.
     checked: Array
     names: tuple[Names, Names]
-    scaling: tuple[Array, float] | None = None
-    offset: float = 1.0
-    less: float = 0.0
+    scaling: tuple[Array, float] | None
+    offset: float
+    less: float
 
     def __call__(self, block: Block, rows: slice, columns: slice) -> Block:
         values = values_of(block).astype(np.float64)

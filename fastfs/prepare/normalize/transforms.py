@@ -6,11 +6,7 @@ import numpy as np
 
 from fastfs._utils.types import Cluster, Data, PerSample
 from fastfs.data.dataset import Dataset
-from fastfs.depth.sizes import (
-    is_bulk,
-    tmm_sizes,
-    with_totals,
-)
+from fastfs.depth.sizes import is_bulk, tmm_sizes, with_totals
 from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, real_number, unknown
 from fastfs.io.inputs import as_dataset
@@ -118,14 +114,10 @@ def transform(
     else:
         sizes = sizes_of(dataset, "none" if normalize is None else normalize, resources)
         dataset, sizes = with_totals(dataset.with_scale(None).with_library_sizes(sizes), resources)
+    prior = (prior_count or 0) / sizes.mean()
+    offset, less = 1e6 * prior or 1.0, np.log2(1 + 2 * prior)
     scaling = sizes, total or 1e6
-    if not prior_count:
-        return logarithms(dataset, method, scaling=scaling, strict=strict)
-    prior = prior_count / sizes.mean()
-    less = np.log2(1 + 2 * prior)
-    return logarithms(
-        dataset, method, scaling=scaling, offset=1e6 * prior, less=less, strict=strict
-    )
+    return logarithms(dataset, method, scaling=scaling, offset=offset, less=less, strict=strict)
 
 
 def _check_options(method: str, undefined: str, **options: object) -> None:
