@@ -68,5 +68,5 @@ plugins:
             filters:
               - "!^_"
               # These serve fastfs's own packages.
-              - "!^(feature_indices|likely_scale|spread_codes|only_best|best|first_picks|merit|leading_score|names_of|of|unscaled|held|place)$"
+              - "!^(feature_indices|likely_scale|spread_codes|only_best|best|first_picks|merit|leading_score|names_of|add_notes|of|unscaled|held|place)$"
               - "!^with_(library_sizes|matrix|names|scale|unranked|warning)$"

@@ -15,7 +15,7 @@ NAMESPACES = ["select", "prepare", "extract", "stats", "theory", "plots"]
 PROTOCOL = re.compile(r"set_\w+_request|set_output")
 # For the other packages of fastfs. The reference leaves them out.
 INTERNAL = re.compile(
-    r"feature_indices|likely_scale|spread_codes|best|first_picks|names_of|unscaled"
+    r"feature_indices|likely_scale|spread_codes|best|first_picks|names_of|unscaled|add_notes"
     r"|with_(library_sizes|matrix|names|scale|unranked|warning)"
 )
 

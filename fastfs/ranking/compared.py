@@ -1,4 +1,4 @@
-"""`rank` for comparisons that report their estimates: intervals, and each side's mean."""
+"""`rank` with `compare`: a ranking for each of several contrasts."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -14,8 +14,7 @@ from fastfs.ranking.analysis import Analysis
 from fastfs.ranking.rankings import Rankings
 from fastfs.ranking.result import Ranking
 from fastfs.ranking.scale_advice import advise_on_scale
-from fastfs.ranking.score_selection import ScoreSelection, split_column
-from fastfs.scores.linear import MeanDifference, SideMeans
+from fastfs.ranking.score_selection import ScoreSelection
 from fastfs.scores.statistic import Settings, Statistic
 
 
@@ -36,24 +35,11 @@ def rank_each(
         advise_on_scale(analysis)
     advice = list(warned)
     prepared: dict[str, Statistic] = {}
-    found = {
-        name: _joined(*(_run(part, prepared) for part in parts)) for name, parts in planned.items()
-    }
-    for ranking in found.values():
-        ranking.notes = list(dict.fromkeys([*ranking.notes, *advice]))
-    return Rankings({(name,): ranking for name, ranking in found.items()})
-
-
-def with_estimates(analysis: Analysis) -> Analysis:
-    """The analysis with the sides' means, and a mean difference if none of its scores has one."""
-    if (shares := analysis.design.target.shares) is None:
-        return analysis
-    difference = [MeanDifference()] * (not _gives_difference(analysis))
-    return replace(analysis, extras=(*difference, SideMeans(shares)))
-
-
-def _gives_difference(analysis: Analysis) -> bool:
-    return any(each.effect == MeanDifference.effect for each in analysis.statistics.values())
+    found = {}
+    for name, parts in planned.items():
+        found[name,] = ranking = _joined(*(part.run(prepared) for part in parts))
+        ranking.add_notes(*advice)
+    return Rankings(found)
 
 
 def _planned(
@@ -65,36 +51,25 @@ def _planned(
 ) -> list[Analysis]:
     """One analysis, or two if some scores take no contrast. The first orders the features."""
     design = build_design(dataset, given)
-    if dataset.is_corpus and not choice.listed and design.traits == Traits.COEFFICIENT:
-        choice = (
-            ScoreSelection.of("keyness,t", choice.by or None) if design.target.sides else choice
-        )
+    sides = design.target.sides
+    if dataset.is_corpus and not choice.listed and design.traits == Traits.COEFFICIENT and sides:
+        choice = ScoreSelection.of("keyness,t", choice.by or None)
     alone = {n: each for n, each in choice.named.items() if design.kind not in each.supports}
-    if not alone or design.kind != Traits.COEFFICIENT or design.target.sides is None:
-        return [with_estimates(Analysis.of(dataset, design, choice, settings, resources))]
-    reference, positive = design.target.sides
-    two = replace(given, contrast=None, positive=positive, reference=reference)
+    if not alone or design.kind != Traits.COEFFICIENT or sides is None:
+        return [Analysis.of(dataset, design, choice, settings, resources).with_estimates()]
+    two = replace(given, contrast=None, positive=sides[1], reference=sides[0])
     shared = {n: each for n, each in choice.named.items() if n not in alone}
     by = choice.by or next(iter(choice.listed))
-    leading, parts = split_column(by, choice.named)[0], list[Analysis]()
+    leading, parts = choice.leading.name, list[Analysis]()
     for own, scores in ((design, shared), (two, alone)):
         if scores:
             some = ScoreSelection(scores, by * (leading in scores))
             trend = settings.trend and (scores is shared or not shared)
             part = Analysis.of(dataset, own, some, replace(settings, trend=trend), resources)
             parts.insert(0 if leading in scores else 1, part)
-    estimating = max(parts, key=_gives_difference)
-    parts = [with_estimates(part) if part is estimating else part for part in parts]
-    return [replace(part, joins=place > 0) for place, part in enumerate(parts)]
-
-
-def _run(analysis: Analysis, prepared: dict[str, Statistic]) -> Ranking:
-    """What a score finds before its scan holds for every contrast, so it is found once."""
-    for name, statistic in analysis.statistics.items():
-        if name not in prepared:
-            prepared[name] = statistic.before(analysis.scope)[0]
-    choice = replace(analysis.choice, listed={name: prepared[name] for name in analysis.statistics})
-    return replace(analysis, choice=choice).run_on(analysis.scope)
+    estimating = max(parts, key=Analysis.gives_difference)
+    parts = [part.with_estimates() if part is estimating else part for part in parts]
+    return [replace(part, reports_unscored=place == 0) for place, part in enumerate(parts)]
 
 
 def _joined(ranking: Ranking, other: Ranking | None = None) -> Ranking:
@@ -109,5 +84,5 @@ def _joined(ranking: Ranking, other: Ranking | None = None) -> Ranking:
     ranking.scores += other.scores
     ranking.options |= other.options
     note = f"Only the samples of the two classes count in {listing(alone)}."
-    ranking.notes = list(dict.fromkeys([*ranking.notes, *other.notes, note]))
+    ranking.add_notes(*other.notes, note)
     return ranking

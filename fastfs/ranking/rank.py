@@ -22,7 +22,7 @@ from fastfs.design.comparisons import Compare, comparisons
 from fastfs.engine.resources import Resources
 from fastfs.errors import recorded
 from fastfs.ranking.analysis import Analysis
-from fastfs.ranking.compared import rank_each, with_estimates
+from fastfs.ranking.compared import rank_each
 from fastfs.ranking.rankings import Rankings
 from fastfs.ranking.result import Ranking
 from fastfs.ranking.scale_advice import advise_on_scale
@@ -205,6 +205,6 @@ def rank(  # type: ignore[misc]
             return rank_each(dataset, each, choice, settings, resources, warned)
         analysis = Analysis.of(dataset, arguments, choice, settings, resources)
         advise_on_scale(analysis)
-        ranking = (with_estimates(analysis) if estimates else analysis).run()
-    ranking.notes = list(dict.fromkeys([*ranking.notes, *warned]))
+        ranking = (analysis.with_estimates() if estimates else analysis).run()
+    ranking.add_notes(*warned)
     return ranking

@@ -375,6 +375,10 @@ class Ranking:
         self.table.values[name] = self._gathered(np.asarray(values))
         self.added.append(name)
 
+    def add_notes(self, *notes: str) -> None:
+        """Add those that it does not have yet."""
+        self.notes = list(dict.fromkeys([*self.notes, *notes]))
+
     def __repr__(self) -> str:
         return as_text(*self._overview(), self.notes)
 

@@ -66,11 +66,13 @@ class ScoreSelection:
     @property
     def named(self) -> dict[str, Statistic]:
         """All the scores that the caller named."""
-        if not self.by:
-            return self.listed
+        return self.listed | {self.leading.name: self.leading} if self.by else self.listed
+
+    @property
+    def leading(self) -> Statistic:
+        """The score that orders the features, itself or through its p-value."""
         known = STATISTICS | self.listed
-        ordering = split_column(self.by, known)[0]
-        return self.listed | {ordering: known[ordering]}
+        return known[split_column(self.by or next(iter(self.listed)), known)[0]]
 
     @property
     def correlating(self) -> bool:
@@ -117,8 +119,7 @@ class ScoreSelection:
                 raise InputError(
                     f"{_why_not(each, design)} Scores that fit: {listing(fitting, 30) or 'none'}."
                 )
-        ordering = named[split_column(choice.by, named)[0]]
-        if design.batches and design.batches.conserved and not ordering.has_p:
+        if design.batches and design.batches.conserved and not choice.leading.has_p:
             raise InputError(f"conserved needs a test such as auc to order by, not {choice.by!r}.")
         if settings.trend and not any("trend" in each.uses for each in named.values()):
             takers = (name for name, each in STATISTICS.items() if "trend" in each.uses)

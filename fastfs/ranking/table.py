@@ -1,6 +1,6 @@
 """`ScoreTable`: the columns behind a result, their p-values, and their order."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import takewhile
 from typing import Self
@@ -56,20 +56,35 @@ class ScoreTable:
         score, suffix = split_column(column, self.statistics)
         if suffix == "_q":
             return adjust(self[f"{score}_p"])
-        tail = self.statistics[score].p_values({n: v.reshape(-1) for n, v in self.values.items()})
+        tail = self.statistics[score].p_values(self._flat)
         found = tail.p(self.threads) if suffix == "_p" else tail.log10p(self.threads)
         return found.reshape(self["n"].shape)
 
     def add_interval(self) -> None:
         """Follow `mean_diff` with its interval by the leading test, or else by the first."""
         values = self.values
-        for score in [s for s in (self.leading_score, *self.statistics) if f"_{s}_se" in values][
-            :1
-        ]:
-            df = self.statistics[score].tail(values).df2
-            found = interval(values["mean_diff"], values[f"_{score}_se"], df)
+        if tests := [s for s in (self.leading_score, *self.statistics) if f"_{s}_se" in values]:
+            df = self.statistics[tests[0]].tail(values).df2
+            found = interval(values["mean_diff"], values[f"_{tests[0]}_se"], df)
             earlier = dict(takewhile(lambda item: item[0] != "mean_diff", values.items()))
             self.values = earlier | found | values | found
+
+    def order_by_evidence(self) -> Iterable[int]:
+        """Add `_merit` where the features' numbers of values differ. Say in which rows."""
+        (score, by_p), n = split_column(self.by, self.statistics), self["n"]
+        if by_p or n.min() == n.max():
+            return ()
+        strength = self.strength(score)
+        scored = {"axis": -1, "where": strength == strength, "keepdims": True}
+        gaps = n.min(**scored, initial=n.max()) < n.max(**scored, initial=0)
+        if not gaps.any() or (evidence := self.statistics[score].evidence(self._flat)) is None:
+            return ()
+        self.values["_merit"] = np.where(gaps, evidence.reshape(n.shape), strength)
+        return np.flatnonzero(gaps)
+
+    @property
+    def _flat(self) -> Columns:
+        return {name: values.reshape(-1) for name, values in self.values.items()}
 
     def strength(self, column: str) -> Array:
         """A score or its p-value, turned so that higher is better."""

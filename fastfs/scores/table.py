@@ -1,7 +1,8 @@
 """Every built-in score, by name. Other packages ask here, and list no names of their own."""
 
 from fastfs.design.design import Traits
-from fastfs.scores import batches, cox, linear, moderated, presence, ranks, words
+from fastfs.scores import cox, linear, moderated, presence, ranks, words
+from fastfs.scores.batches import statistics as batches
 from fastfs.scores.statistic import Statistic
 
 _ALL: tuple[type[Statistic], ...] = (

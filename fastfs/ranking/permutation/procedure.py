@@ -23,7 +23,6 @@ from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, recorded, whole_number
 from fastfs.io.inputs import opened
 from fastfs.ranking.analysis import Analysis
-from fastfs.ranking.diagnostics import diagnose
 from fastfs.ranking.permutation.counting import count_by_products, count_by_rescoring
 from fastfs.ranking.permutation.permutations import LabelPermutations
 from fastfs.ranking.permutation.products import ProductScorer, has_product_form
@@ -132,8 +131,7 @@ def permutation_test(
             choice = ScoreSelection.of({0: "r", 2: two_groups}.get(len(design.target.groups), "f"))
         settings = Settings(min_nonzero, bins, binning, trend)
         analysis = Analysis.of(dataset, design, choice, settings, resources)
-        table, (notes,) = analysis.finish(analysis.scan())
-        ranking = analysis.result(table, notes, analysis.scope)
+        ranking = replace(analysis, reports_unscored=False).run()
         labels = (
             codes[codes >= 0] if design.partners is None else np.ones(design.partners.shape[1], int)
         )
@@ -146,7 +144,7 @@ def permutation_test(
         ranking.notes.append(f"All {shuffles.count:,} permutations of the labels were used.")
     else:
         ranking.options.update(seed=seed)
-    ranking.notes = list(dict.fromkeys([*ranking.notes, *warned, *diagnose(table, dataset)]))
+    ranking.add_notes(*warned)
     return ranking
 
 

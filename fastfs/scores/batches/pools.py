@@ -1,6 +1,6 @@
 """Pooling ranks, presence and means over batches, into parts that scores can read."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -9,13 +9,12 @@ import numpy as np
 
 from fastfs._utils.types import Array
 from fastfs.data.blocks import frozen
-from fastfs.scores.calibration.batches import presence_log_p, rank_log_p
+from fastfs.scores.batches.tails import presence_log_p, rank_log_p
 from fastfs.stats.tails import Tail
 from fastfs.summaries.amounts import AmountTable
 from fastfs.summaries.moments import MomentTable
-from fastfs.summaries.order import OrderTable
-from fastfs.summaries.presence import PresenceTable
-from fastfs.summaries.words import WordTable
+from fastfs.summaries.order import Order, OrderTable
+from fastfs.summaries.presence import Presence, PresenceTable
 from fastfs_kernels.moments import batches as kernels
 from fastfs_kernels.moments import tables
 from fastfs_kernels.moments.batches import COUNT, TOTAL, VARIANCE, WEIGHT, WEIGHTED
@@ -23,8 +22,6 @@ from fastfs_kernels.moments.batches import COUNT, TOTAL, VARIANCE, WEIGHT, WEIGH
 #: A class adds nothing to a joint test if the others leave this share of its variance.
 _ALIASED = 1e-9
 _NONE = np.empty(0)
-
-Table = OrderTable | PresenceTable | MomentTable | AmountTable | WordTable
 
 
 @dataclass(frozen=True)
@@ -39,6 +36,11 @@ class PooledTest:
     shuffled: Callable[[Array], Array]
     #: If it is the test of the worst batch: among how many.
     among: Array | None = None
+
+    @property
+    def test(self) -> "PooledTest":
+        """Of pooled ranks, the test is the whole part."""
+        return self
 
 
 @dataclass
@@ -58,8 +60,12 @@ class Means:
 
     fields = kernels.MEAN_FIELDS
 
-    def __init__(self, kind: type[Table], comparisons: int, n_features: int) -> None:
-        self.kind, self.sums = kind, np.zeros((self.fields, comparisons, n_features))
+    def __init__(self, kind: Hashable, fewest: Array, n_features: int) -> None:
+        """`kind` is the summary's key. `fewest` has, for each comparison, the samples that a batch
+        needs on each side to count as the worst.
+        """
+        self.kind, self.fewest = kind, fewest
+        self.sums = np.zeros((self.fields, len(fewest), n_features))
         self.covariances = np.zeros((0, 0, 0))
 
     @classmethod
@@ -86,15 +92,15 @@ class Means:
         squares: Array = _NONE,
     ) -> None:
         width = features.stop - features.start
-        sides = (frozen(each, np.float64).reshape(2, -1, width) for each in (counts, totals))
-        batch = next(sides), next(sides), frozen(squares).reshape(-1, width)
+        counts, totals = (frozen(x, np.float64).reshape(2, -1, width) for x in (counts, totals))
+        batch = counts, totals, frozen(squares).reshape(-1, width)
         kernels.add_batch(*batch, comparisons, features.start, self.sums, self.covariances)
 
     def of_features(self, run: slice) -> object:
-        if self.kind is OrderTable:
+        if self.kind is Order:
             return self.test(run)
         counts, means = self._means(run)
-        if self.kind is PresenceTable:
+        if self.kind is Presence:
             found = self.sums[TOTAL : TOTAL + 2, :, run].sum(axis=0).astype(np.int64).ravel()
             return PooledPresence(counts, means * counts, found, self.test(run))
         table = np.zeros((2, tables.CLASS_FIELDS, counts.shape[1]))
@@ -114,9 +120,9 @@ class Means:
 class Amounts(Means):
     """The shares that are not zero, and beside them the means on the linear scale."""
 
-    def __init__(self, kind: type[Table], comparisons: int, n_features: int) -> None:
-        super().__init__(kind, comparisons, n_features)
-        self.linear = Means(kind, comparisons, n_features)
+    def __init__(self, kind: Hashable, fewest: Array, n_features: int) -> None:
+        super().__init__(kind, fewest, n_features)
+        self.linear = Means(kind, fewest, n_features)
 
     @classmethod
     def feature_bytes(cls, comparisons: int) -> int:
@@ -141,23 +147,23 @@ class Tests(Means):
         excess, n = sums[WEIGHTED + 1] - sums[WEIGHTED], sums[COUNT] + sums[COUNT + 1]
         effect = excess / sums[WEIGHT]
         z = np.where(sums[VARIANCE] > 0, excess / np.sqrt(sums[VARIANCE]), 0 * effect)
-        log_p = rank_log_p if self.kind is OrderTable else presence_log_p
+        log_p = rank_log_p if self.kind is Order else presence_log_p
         return PooledTest(n, effect, z, np.ones(len(n)), lambda at: log_p(sums[:, at], z[at]))
 
 
 class JointTests(Tests):
     """Their forms for many classes, from each class against the rest."""
 
-    def __init__(self, kind: type[Table], comparisons: int, n_features: int) -> None:
-        super().__init__(kind, comparisons, n_features)
-        self.covariances = np.zeros((comparisons, comparisons, n_features))
+    def __init__(self, kind: Hashable, fewest: Array, n_features: int) -> None:
+        super().__init__(kind, fewest, n_features)
+        self.covariances = np.zeros((len(fewest), len(fewest), n_features))
 
     @classmethod
     def feature_bytes(cls, comparisons: int) -> int:
         return 3 * super().feature_bytes(comparisons) + 24 * comparisons**2
 
     def of_features(self, run: slice) -> PooledTest | PooledPresence:
-        if self.kind is OrderTable:
+        if self.kind is Order:
             return self.test(run)
         counts, nonzero = self.sums[[COUNT + 1, TOTAL + 1], :, run]
         return PooledPresence(counts, nonzero, nonzero.sum(0).astype(np.int64), self.test(run))
@@ -200,25 +206,23 @@ class WorstTests(Tests):
     #: What tests one batch.
     single = Tests
 
-    def __init__(self, kind: type[Table], comparisons: int, n_features: int, fewest: Array) -> None:
-        super().__init__(kind, comparisons, n_features)
-        #: For each comparison, the samples that a batch needs on each side.
-        self.fewest = fewest
+    def __init__(self, kind: Hashable, fewest: Array, n_features: int) -> None:
+        super().__init__(kind, fewest, n_features)
         #: The effect, z, the tail under shuffling, and the number of batches.
-        self.worst = np.full((4, comparisons, n_features), np.nan)
+        self.worst = np.full((4, len(fewest), n_features), np.nan)
         self.worst[-1] = 0
 
     @classmethod
     def feature_bytes(cls, comparisons: int) -> int:
         return 4 * super().feature_bytes(comparisons)
 
-    def add(self, part: Table, comparisons: Array, features: slice) -> None:
+    def add(self, part: Any, comparisons: Array, features: slice) -> None:
         super().add(part, comparisons, features)
-        alone = self.single(self.kind, len(comparisons), features.stop - features.start)
+        alone = self.single(self.kind, self.fewest[comparisons], features.stop - features.start)
         every = slice(0, alone.sums.shape[2])
         alone.add(part, frozen(np.arange(len(comparisons))), every)
         test = alone.test(every)
-        counts = np.ravel(alone.sums[COUNT : COUNT + 2].min(0) >= self.fewest[comparisons, None])
+        counts = np.ravel(alone.sums[COUNT : COUNT + 2].min(0) >= alone.fewest[:, None])
         effect, z, log_p, among = worst = self.worst[:, comparisons, features].reshape(4, -1)
         # A word that a batch lacks has no score there, and is not conserved.
         for least, own in zip((effect, z), np.nan_to_num([test.effect, test.z]), strict=True):

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from fastfs._utils.types import Array
-from fastfs.scores import pools
-from fastfs.scores.calibration.batches import presence_log_p
+from fastfs.scores.batches import pools
+from fastfs.scores.batches.tails import presence_log_p
 from fastfs.scores.words import log_likelihood
 from fastfs_kernels.moments.batches import BALANCE, COUNT, SPREAD, TOTAL, VARIANCE, WEIGHT, WEIGHTED
 

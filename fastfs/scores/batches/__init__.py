@@ -1,0 +1,1 @@
+"""Comparing within batches: `pools` add up the batches' parts, and `statistics` score the sums."""
