@@ -80,7 +80,6 @@ def _adjusted(
         weights = _read_weights(arguments.weights, dataset)
         target = target.without(np.isnan(weights), "with no weight")
         target = target.without(weights == 0, _ZERO_WEIGHT)
-        weights = np.where(target.codes >= 0, weights, 0)
     if arguments.pairs is not None:
         blocks = Categories.of(per_sample(arguments.pairs, dataset, "pairs"), "pairs")
         target = complete_pairs(target, blocks)
@@ -94,7 +93,6 @@ def _adjusted(
         factor = read_factor(arguments.replicate, dataset, "replicate")
         donors = Covariate(factor.what, factor)
         target, options["replicate"] = target.without(donors.missing, "with no donor"), donors.name
-        weights = None if weights is None else np.where(target.codes >= 0, weights, 0)
         used = np.flatnonzero(target.codes >= 0)
         donors = donors if donors.width(used) + 1 < len(used) else None
         with_model, absorb = with_model or bool(donors), absorb and not donors
@@ -117,7 +115,7 @@ def _adjusted(
         fields["adjustments"] = tuple(each.describe(samples) for each in covariates)
         if weights is not None:
             fields["weights"] = np.zeros(dataset.matrix.shape[0])
-            fields["weights"][rows] = weights
+            fields["weights"][rows[samples]] = weights[samples]
         if target.events is not None:
             fields["risk_sets"] = RiskSets.of(target, covariates, rows)
         elif target.kind != "none" and (

@@ -214,6 +214,18 @@ def test_equal_fractional_weights_count_each_sample_once(weight):
     twins.assert_matches(weighted, {column: plain[column] for column in plain})
 
 
+@pytest.mark.parametrize("lone", [1, 0.5])
+def test_the_weight_of_a_sample_without_its_partner_does_not_count(lone):
+    values, places = X[:21].copy(), np.arange(21)
+    values[:, 0] = 1
+    options = {"y": places % 2, "pairs": places // 2, "weights": [2, 2, 3, 3] * 5 + [lone]}
+    with pytest.warns(fastfs.FastfsWarning, match="in incomplete pairs"):
+        found = fastfs.rank(values, **options)
+    expected = fastfs.rank(values[:20], **{name: each[:20] for name, each in options.items()})
+    assert found.columns == expected.columns
+    twins.assert_matches(found, {column: expected[column] for column in expected})
+
+
 def test_large_weights_do_not_make_the_prior_costly():
     values = X.copy()
     values[::2, 0] = np.nan
