@@ -2,6 +2,7 @@
 
 from itertools import permutations, product
 
+import anndata
 import h5py
 import numpy as np
 import pytest
@@ -91,6 +92,21 @@ def test_many_classes_under_a_small_budget_match_a_scan_for_each_shuffle(
     expected = fastfs.permutation_test(X, y, score=score, permutations=30)
     for column in ("perm_p", "maxt_p"):
         np.testing.assert_array_equal(found[column], expected[column])
+
+
+def test_the_values_are_those_that_rank_scores():
+    random, y = np.random.default_rng(0), np.arange(20) % 2
+    counts = random.poisson(random.lognormal(3, 1.5, 50) * (1 + 2 * y[:, None]))
+    scaled = anndata.AnnData(counts - counts.mean(axis=0))
+    scaled.raw = anndata.AnnData(np.log1p(counts))
+    for data, normalize in product((anndata.AnnData(counts), scaled), ("auto", "none")):
+        found = fastfs.permutation_test(data, y, permutations=50, normalize=normalize)
+        expected = fastfs.rank(data, y, scores="welch", normalize=normalize)
+        twins.assert_close(found["welch"], expected["welch"])
+        assert found.notes == expected.notes
+    assert (fastfs.permutation_test(anndata.AnnData(counts), y)["maxt_p"] > 0.05).all()
+    with pytest.warns(fastfs.FastfsWarning, match="look like raw counts"):
+        fastfs.permutation_test(counts, y, permutations=5)
 
 
 def test_covariates_are_refused():

@@ -16,17 +16,18 @@ from fastfs._utils.types import (
     PerSample,
     TargetKind,
 )
+from fastfs.depth.scoring import Normalize, opened_for_scoring
 from fastfs.design.arguments import DesignArguments
 from fastfs.design.build import build_design
 from fastfs.design.design import Design
 from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, recorded, whole_number
-from fastfs.io.inputs import opened
 from fastfs.ranking.analysis import Analysis
 from fastfs.ranking.permutation.counting import count_by_products, count_by_rescoring
 from fastfs.ranking.permutation.permutations import LabelPermutations
 from fastfs.ranking.permutation.products import ProductScorer, has_product_form
 from fastfs.ranking.result import Ranking
+from fastfs.ranking.scale_advice import advise_on_scale
 from fastfs.ranking.score_selection import ScoreSelection
 from fastfs.scores.statistic import Settings
 from fastfs.stats.multiple_testing import adjust
@@ -44,6 +45,7 @@ def permutation_test(
     target: TargetKind = "auto",
     covariates: "Covariates | None" = None,
     pairs: "PerSample | None" = None,
+    normalize: Normalize = "auto",
     min_nonzero: int = 0,
     bins: Bins = "auto",
     binning: Binning = "quantile",
@@ -81,7 +83,7 @@ def permutation_test(
         Refused: with covariates the labels cannot be shuffled freely.
     pairs : array-like or str, optional
         Identifies paired samples. Labels are then swapped within pairs.
-    min_nonzero, bins, binning, trend : optional
+    normalize, min_nonzero, bins, binning, trend : optional
         The scores' settings, as in `rank`.
     threads, memory, progress, client : optional
         As in `rank`.
@@ -114,7 +116,9 @@ def permutation_test(
     arguments = DesignArguments(y, positive, reference, target, pairs=pairs)
     with (
         recorded() as warned,
-        opened(data, *arguments.annotations, memory=resources.memory) as dataset,
+        opened_for_scoring(
+            data, *arguments.annotations, normalize=normalize, resources=resources
+        ) as dataset,
     ):
         design = build_design(
             dataset, arguments, correlating=choice.correlating, signed=choice.signed
@@ -131,6 +135,7 @@ def permutation_test(
             choice = ScoreSelection.of({0: "r", 2: two_groups}.get(len(design.target.groups), "f"))
         settings = Settings(min_nonzero, bins, binning, trend)
         analysis = Analysis.of(dataset, design, choice, settings, resources)
+        advise_on_scale(analysis)
         ranking = replace(analysis, reports_unscored=False).run()
         labels = (
             codes[codes >= 0] if design.partners is None else np.ones(design.partners.shape[1], int)
