@@ -3,8 +3,6 @@
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-import numpy as np
-
 from fastfs._utils.threads import cached_property
 from fastfs._utils.types import Array, Contrasts, Covariates, Label, PerSample
 from fastfs.data.categories import Categories
@@ -164,9 +162,7 @@ def _of_formula(dataset: Dataset, arguments: DesignArguments, formula: Formula) 
     if cells is None:
         target = resolve_target(dataset, tested.annotations[0], kind="continuous")
     else:
-        missing = int(np.count_nonzero(cells.codes < 0))
-        omissions = {f"without {cells.what}": missing} if missing else {}
-        target = Target("classes", cells.what, cells.codes, cells.levels, None, omissions)
+        target = Target.of(cells, f"without {cells.what}")
     hypothesis = f"the term {tested.name}"
     if tested.name in columns and len(own) == 1:
         hypothesis = f"the coefficient {columns[tested.name].name}"

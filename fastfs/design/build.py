@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -64,6 +63,7 @@ def _adjusted(
     with_model: bool,
     absorb: bool,
 ) -> Design:
+    """Each argument leaves out the samples that lack it. The model is that of the rest."""
     covariates = read_covariates(arguments.covariates, dataset)
     options = {"covariates": ", ".join(each.name for each in covariates)} if covariates else {}
     covariates += hypothesis.covariates
@@ -71,7 +71,7 @@ def _adjusted(
         if (value := getattr(arguments, name)) is not None:
             options[name] = value if isinstance(value, str) else "given"
 
-    target, weights, pairs = hypothesis.target, None, None
+    target, weights, pairs, donors, batches = hypothesis.target, None, None, None, None
     for each in covariates:
         target = target.without(each.missing, "without a covariate")
     if hypothesis.columns is not None:
@@ -83,58 +83,51 @@ def _adjusted(
     if arguments.pairs is not None:
         blocks = Categories.of(per_sample(arguments.pairs, dataset, "pairs"), "pairs")
         target = complete_pairs(target, blocks)
-        covariates.insert(
-            0, Covariate(arguments.pairs if isinstance(arguments.pairs, str) else "pairs", blocks)
-        )
+        name = arguments.pairs if isinstance(arguments.pairs, str) else "pairs"
+        covariates.insert(0, Covariate(name, blocks))
         pairs = partners(target, blocks) if len(target.groups) == 2 else None
-
-    donors = None
     if arguments.replicate is not None:
         factor = read_factor(arguments.replicate, dataset, "replicate")
         donors = Covariate(factor.what, factor)
         target, options["replicate"] = target.without(donors.missing, "with no donor"), donors.name
-        used = np.flatnonzero(target.codes >= 0)
-        donors = donors if donors.width(used) + 1 < len(used) else None
-        with_model, absorb = with_model or bool(donors), absorb and not donors
-
-    fields: dict[str, Any] = {"options": options, "partners": pairs}
     if arguments.batch is not None:
-        fields["batches"] = Batches.of(arguments.batch, dataset)
-        target = fields["batches"].comparable(target)
-    fields["notes"] = tuple(each.note for each in covariates if each.note)
+        batches = Batches.of(arguments.batch, dataset)
+        target = batches.comparable(target)
+
+    samples = np.flatnonzero(target.codes >= 0)
+    rows = np.arange(dataset.shape[0]) if dataset.rows is None else dataset.rows
+    design = replace(
+        Design.of(dataset, target, batches),
+        options=options,
+        partners=pairs,
+        adjustments=tuple(each.describe(samples) for each in covariates),
+        notes=tuple(each.note for each in covariates if each.note),
+    )
+    if weights is not None:
+        by_row = np.bincount(rows[samples], weights[samples], dataset.matrix.shape[0])
+        design = replace(design, weights=by_row)
+    if target.events is not None:
+        return replace(design, risk_sets=RiskSets.of(target, covariates, rows))
+    if donors and donors.width(samples) + 1 == len(samples):  # Each has one sample.
+        donors = None
     is_coefficient = arguments.design is not None or hypothesis.contrast is not None
-    if (
-        covariates
-        or weights is not None
-        or is_coefficient
-        or with_model
-        or target.events is not None
-    ):
-        samples = np.flatnonzero(target.codes >= 0)
-        rows = np.arange(dataset.shape[0]) if dataset.rows is None else dataset.rows
-        fields["adjustments"] = tuple(each.describe(samples) for each in covariates)
-        if weights is not None:
-            fields["weights"] = np.zeros(dataset.matrix.shape[0])
-            fields["weights"][rows[samples]] = weights[samples]
-        if target.events is not None:
-            fields["risk_sets"] = RiskSets.of(target, covariates, rows)
-        elif target.kind != "none" and (
-            covariates or is_coefficient or with_model or target.levels is not None
-        ):
-            hypothesis = replace(hypothesis, target=target)
-            model, plain = None, hypothesis.contrast is None and hypothesis.columns is None
-            if absorb and plain and weights is None and len(target.groups) > 2:
-                model = _absorbing_classes(target, covariates, samples, rows)
-            model = model or _linear_model(hypothesis, covariates, samples, rows, weights)
-            fields["model"] = model
-            if donors:
-                observed = samples[np.argsort(rows[samples])][np.argsort(np.argsort(model.rows))]
-                found = random_intercept(donors, covariates, model, observed, _subject(target))
-                fields["donors"], fields["notes"] = found[0], fields["notes"] + found[1]
-            if is_coefficient:
-                single = model.tested == 1 and not isinstance(arguments.contrast, list | tuple)
-                fields["coefficients"] = Traits.COEFFICIENT if single else Traits.COEFFICIENTS
-    return Design.of(dataset, target, **fields)
+    weighted_line = weights is not None and target.levels is not None
+    needs_model = with_model or covariates or donors or is_coefficient or weighted_line
+    if target.kind == "none" or not needs_model:
+        return design
+
+    model, hypothesis = None, replace(hypothesis, target=target)
+    plain = hypothesis.contrast is None and hypothesis.columns is None
+    if absorb and plain and weights is None and not donors and len(target.groups) > 2:
+        model = _absorbing_classes(target, covariates, samples, rows)
+    model = model or _linear_model(hypothesis, covariates, samples, rows, weights)
+    if donors:
+        observed = samples[np.argsort(rows[samples])][np.argsort(np.argsort(model.rows))]
+        intercept, notes = random_intercept(donors, covariates, model, observed, _subject(target))
+        design = replace(design, donors=intercept, notes=design.notes + notes)
+    single = model.tested == 1 and not isinstance(arguments.contrast, list | tuple)
+    kind = Traits.COEFFICIENT if single else Traits.COEFFICIENTS
+    return replace(design, model=model, coefficients=kind if is_coefficient else None)
 
 
 def _read_weights(column: PerSample, dataset: Dataset) -> Array:

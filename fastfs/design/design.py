@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from enum import Flag, auto
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -65,10 +65,10 @@ class Design:
     notes: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, dataset: Dataset, target: Target, **fields: Any) -> Self:
+    def of(cls, dataset: Dataset, target: Target, batches: Batches | None = None) -> Self:
         levels = target.levels if target.events is None else None
         codes = target.codes if target.events is None else np.minimum(target.codes, 0)
-        return cls(target, Grouping(dataset.spread_codes(codes), levels), **fields)
+        return cls(target, Grouping(dataset.spread_codes(codes), levels), batches=batches)
 
     def on(self, dataset: Dataset) -> Self:
         """The design for the same samples, which may lie in other rows of this dataset's matrix."""

@@ -215,6 +215,4 @@ def _label_sets(cells: list[Any], name: str) -> tuple[Target, list[Label], Array
     for own, code in sets.items():
         memberships[list(own), code] = True
     groups: list[Label] = [tuple(found.levels[code] for code in sorted(own)) for own in sets]
-    missing = int(np.count_nonzero(codes < 0))
-    omissions = {"with no label": missing} if missing else {}
-    return Target("classes", name, codes, groups, None, omissions), found.levels, memberships
+    return Target.of(Categories(groups, codes, name)), found.levels, memberships

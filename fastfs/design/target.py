@@ -47,6 +47,13 @@ class Target:
     #: The weight of each class, where the hypothesis is one contrast.
     contrast: Mapping[Label, float] = field(default_factory=dict)
 
+    @classmethod
+    def of(cls, found: Categories, missing: str = "with no label") -> Self:
+        """Classes. `missing` says why a sample without one is left out."""
+        count = int(np.count_nonzero(found.codes < 0))
+        omissions = {missing: count} if count else {}
+        return cls("classes", found.what, found.codes, found.levels, None, omissions)
+
     @property
     def codes(self) -> Array:
         """For each sample, its place in `groups` (or in `levels`), or -1 if it was left out."""
@@ -182,8 +189,6 @@ def resolve_target(
     if len(found.levels) < 2:
         has = f"only the value {listing(found.levels)}" if found.levels else "no values at all"
         raise InputError(f"Ranking needs at least two classes or values, but {name} has {has}.")
-    missing = int(np.count_nonzero(found.codes < 0))
-    omissions = {"with no label": missing} if missing else {}
     grouping = positive is not None or reference is not None
     if kind == "auto":
         if not grouping:
@@ -193,12 +198,12 @@ def resolve_target(
     if kind == "continuous":
         if grouping:
             raise InputError('positive and reference need classes, not target="continuous".')
-        return Target(kind, name, found.codes, [], _finite_levels(found), omissions)
+        return replace(Target.of(found), kind=kind, groups=[], levels=_finite_levels(found))
 
     _check_spellings(found, strict)
     if len(found.levels) > 2:  # Of two, the one that sorts last is positive in any order.
         found = found.in_own_order()
-    target = Target(kind, name, found.codes, found.levels, None, omissions)
+    target = Target.of(found)
     if grouping:
         return _two_groups(target, found, positive, reference)
     if signed and len(found.levels) == 2 and isinstance(target.positive, str):
