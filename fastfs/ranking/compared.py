@@ -35,7 +35,7 @@ def rank_each(
         advise_on_scale(analysis)
     advice = list(warned)
     prepared: dict[str, Statistic] = {}
-    found = {}
+    found: dict[tuple[Any, ...], Ranking] = {}
     for name, parts in planned.items():
         found[name,] = ranking = _joined(*(part.run(prepared) for part in parts))
         ranking.add_notes(*advice)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastfs._utils.types import Array, Block, Columns
-from fastfs.data.blocks import is_sparse
+from fastfs.data.entries import axis_sums, values_of
 from fastfs.data.matrix import Matrix
 from fastfs.design.design import Design, Traits
 from fastfs.design.survival import survival_record
@@ -48,11 +48,7 @@ class FunctionCalls(Summary[Returned]):
 
     def _call(self, block: Block, codes: Array, y: Array | None) -> Returned:
         values, n_features = block[np.flatnonzero(codes >= 0)], block.shape[1]
-        if is_sparse(values):
-            features = np.arange(n_features).repeat(np.diff(values.indptr))
-            missing = np.bincount(features[values.data != values.data], minlength=n_features)
-        else:
-            missing = np.count_nonzero(values != values, axis=0)
+        missing = axis_sums(np.isnan(values_of(values)), values, 1)
         result = self.function(values, None if y is None else y.copy())
         has_p = isinstance(result, tuple) and len(result) == 2 and np.ndim(result[0]) > 0
         scores, p = result if has_p else (result, None)

@@ -1,5 +1,6 @@
 """Scores from means and variances."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -102,11 +103,8 @@ class Pearson(LinearStatistic):
 
 
 class MeanDifference(LinearStatistic):
-    name, title, supports = (
-        "mean_diff",
-        "mean difference",
-        Traits.TWO | Traits.COEFFICIENT | ADJUSTED,
-    )
+    name, title = "mean_diff", "mean difference"
+    supports = Traits.TWO | Traits.COEFFICIENT | ADJUSTED
     signed, effect, divides_by_noise = True, ("mean_diff", 0), False
 
     def of_fit(self, fit: Fit) -> Columns:
@@ -185,14 +183,29 @@ class CohensD(GroupStatistic):
         return {"cohens_d": d, "cohens_d_low": d - margin, "cohens_d_high": d + margin}
 
 
-class GroupMeans(GroupStatistic):
-    """The two groups' means, which `markers` adds to its table."""
+class GroupMeans(Statistic):
+    """The two groups' means. With the `prefix` "_" they serve fold changes, and are not shown."""
 
-    name, title, divides_by_noise = "mean_positive", "mean", False
+    name, title = "mean_positive", "mean"
 
-    def of_groups(self, moments: MomentTable) -> Columns:
-        reference, positive = _class_means(moments)
-        return {"mean_positive": positive, "mean_reference": reference}
+    def __init__(self, prefix: str = "") -> None:
+        super().__init__()
+        self.prefix = prefix
+
+    def summary(self, design: Design) -> Summary[Any]:
+        return _moments(design)
+
+    def class_means(self, part: Any) -> Array:
+        means = part.table[:, SHIFT] + part.table[:, MEAN]
+        # Whether an infinite mean would stay so depends on the order of the sums.
+        return np.where((part.table[:, COUNT] == 0) | np.isinf(means), np.nan, means)
+
+    def sides(self, means: Array) -> Iterable[Array]:
+        return means
+
+    def columns(self, part: Any) -> Columns:
+        reference, positive = self.sides(self.class_means(part))
+        return {f"{self.prefix}mean_positive": positive, f"{self.prefix}mean_reference": reference}
 
 
 class SideMeans(GroupMeans):
@@ -202,13 +215,8 @@ class SideMeans(GroupMeans):
         super().__init__()
         self.shares = shares
 
-    def class_means(self, part: Any) -> Array:
-        return _class_means(part)
-
-    def columns(self, part: Any) -> Columns:
-        means = self.class_means(part)
-        reference, positive = ((s[s > 0, None] * means[s > 0]).sum(axis=0) for s in self.shares)
-        return {"mean_positive": positive, "mean_reference": reference}
+    def sides(self, means: Array) -> Iterable[Array]:
+        return ((s[s > 0, None] * means[s > 0]).sum(axis=0) for s in self.shares)
 
 
 class Variance(Statistic):
@@ -245,20 +253,7 @@ def _standard_error(fit: Fit) -> Array:
     return np.asarray(np.sqrt(_variance(fit) * fit.unscaled_variance))
 
 
-def _class_means(moments: MomentTable) -> Array:
-    """An infinite value makes NaN: whether it would stay infinite depends on the order of sums."""
-    means = moments.table[:, SHIFT] + moments.table[:, MEAN]
-    return np.where((moments.table[:, COUNT] == 0) | np.isinf(means), np.nan, means)
-
-
 def _counts_and_variances(moments: MomentTable) -> tuple[Array, Array]:
     """Each group's count and variance."""
     counts = moments.table[:, COUNT]
     return counts, np.where(counts > 1, moments.table[:, SQUARES] / (counts - 1), np.nan)
-
-
-class UnlistedMeans(GroupMeans):
-    """The two groups' means, kept for fold changes and not shown."""
-
-    def columns(self, part: Any) -> Columns:
-        return {f"_{name}": values for name, values in self.of_groups(part).items()}

@@ -96,11 +96,8 @@ class ModeratedT(ModeratedStatistic):
 
 
 class ModeratedF(ModeratedStatistic):
-    name, title, supports = (
-        "moderated_f",
-        "moderated F",
-        Traits.CLASSES | Traits.HYPOTHESES | ADJUSTED,
-    )
+    name, title = "moderated_f", "moderated F"
+    supports = Traits.CLASSES | Traits.HYPOTHESES | ADJUSTED
 
     def of_fit(self, fit: Fit) -> Columns:
         unscaled = fit.explained / fit.explained_df

@@ -1,12 +1,16 @@
 """The tests of scanpy's `rank_genes_groups`, where one that is undefined scores 0 with p = 1."""
 
+import math
+
 import numpy as np
 
 from fastfs._utils.types import Array, Columns
-from fastfs.design.design import Traits
-from fastfs.scores.linear import Welch, welch_test
+from fastfs.data.scale import Scale
+from fastfs.design.design import Design, Traits
+from fastfs.scores.linear import GroupMeans, Welch, welch_test
 from fastfs.scores.ranks import Auc, OrderStatistic
 from fastfs.stats.tails import Tail
+from fastfs.summaries.amounts import Amounts, AmountTable
 from fastfs.summaries.moments import MomentTable
 from fastfs.summaries.order import OrderTable
 from fastfs_kernels.moments.tables import COUNT, SQUARES
@@ -47,6 +51,20 @@ class OverestimatedT(TTest):
         counts = moments.table[:, COUNT]
         variances = moments.table[:, SQUARES] / (counts - 1)
         return _defined(self.name, *welch_test(moments.fit, counts[[1, 1]], variances))
+
+
+class LinearMeans(GroupMeans):
+    """The two groups' means of the values with their logarithm undone."""
+
+    def __init__(self, scale: Scale) -> None:
+        super().__init__("_")
+        self.unit = math.log(scale.base or math.e)
+
+    def summary(self, design: Design) -> Amounts:
+        return Amounts(design.grouping, self.unit)
+
+    def class_means(self, part: AmountTable) -> Array:
+        return np.where(np.isinf(part.sums), np.nan, part.sums / part.counts)
 
 
 def _defined(name: str, t: Array, df: Array) -> Columns:

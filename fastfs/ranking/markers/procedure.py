@@ -33,7 +33,7 @@ from fastfs.ranking.markers.result import Markers
 from fastfs.ranking.scale_advice import advise_on_scale
 from fastfs.ranking.score_selection import ScoreSelection, for_corpus
 from fastfs.ranking.table import ScoreTable
-from fastfs.scores.linear import GroupMeans, UnlistedMeans
+from fastfs.scores.linear import GroupMeans
 from fastfs.scores.statistic import Settings, Statistic
 
 _DEFAULT_SCORES = ("auc", "welch")
@@ -190,25 +190,30 @@ def markers(
         analysis = Analysis.of(dataset, first, choice, settings, resources)
         if batches:
             classes = replace(classes, notes=(*classes.notes, *batches.check(classes, dataset)))
-        statistics = analysis.statistics.values()
-        extras: tuple[Statistic, ...] = (UnlistedMeans(),)
-        if any(each.needs_scale for each in statistics):
-            extras = (GroupMeans(),)
         advise_on_scale(analysis)
-        words = all(each.presence_only for each in statistics) and dataset.source is None
-        words |= dataset.is_corpus and not any(each.needs_scale for each in statistics)
-        cells = not (words or dataset.is_corpus) and like_cells(dataset, resources.memory)
-        if filters.given or cells:
-            scale, count = scale_of_cells(dataset, resources)
-            changes = FoldChange(scale, count, ratio="keyness" not in analysis.statistics)
-            filters.check(changes)
-            extras = (*extras, changes)
-        elif words and not batches:
-            extras, scale = (), dataset.scale
-        else:
-            scale = dataset.likely_scale(resources.memory)
+        extras, scale = _beside_the_scores(analysis, filters)
         analysis = replace(analysis, extras=extras)
         return rank_classes(analysis, classes, direction, top, scale, warned, filters)
+
+
+def _beside_the_scores(
+    analysis: Analysis, filters: Filters
+) -> tuple[tuple[Statistic, ...], Scale | None]:
+    """The means and fold changes that suit the values, and the values' scale."""
+    dataset, resources, statistics = analysis.dataset, analysis.resources, analysis.statistics
+    by_means = any(each.needs_scale for each in statistics.values())
+    means = GroupMeans("" if by_means else "_")
+    words = all(each.presence_only for each in statistics.values()) and dataset.source is None
+    words |= dataset.is_corpus and not by_means
+    cells = not (words or dataset.is_corpus) and like_cells(dataset, resources.memory)
+    if filters.given or cells:
+        scale, count = scale_of_cells(dataset, resources)
+        changes = FoldChange(scale, count, ratio="keyness" not in statistics)
+        filters.check(changes)
+        return (means, changes), scale
+    if words and not analysis.design.batches:
+        return (), dataset.scale
+    return (means,), dataset.likely_scale(resources.memory)
 
 
 def rank_classes(
@@ -284,9 +289,7 @@ def _add_agreement(
 
 def _classes_per_scan(analysis: Analysis) -> int:
     """How many classes' columns fit in half of the budget. The scan has the other half."""
-    features, scores = (
-        analysis.dataset.shape[1],
-        len(analysis.statistics) + len(analysis.extras[1:]),
-    )
+    features = analysis.dataset.shape[1]
+    scores = len(analysis.statistics) + len(analysis.extras[1:])
     budget = analysis.resources.memory // 2 - features * _SORTING_BYTES
     return max(1, budget // (features * (scores * _SCORE_BYTES + 16)))

@@ -1,20 +1,16 @@
 """`rank_genes_groups`: scanpy's function of that name, on fastfs's engine."""
 
-import math
 import re
 from collections.abc import Iterable
 from dataclasses import replace
-from functools import partial
 from typing import Any, Literal
 
 import numpy as np
 
-from fastfs._utils.types import Array, Block
+from fastfs._utils.types import Array
 from fastfs.data.dataset import Dataset
-from fastfs.data.entries import values_of, with_values
 from fastfs.data.foreign import is_pandas
 from fastfs.data.scale import Scale
-from fastfs.data.views import Mapped
 from fastfs.design.design import Design
 from fastfs.design.marker_groups import MarkerGroups
 from fastfs.design.target import REST
@@ -24,13 +20,12 @@ from fastfs.io.opening import open as open_data
 from fastfs.ranking.analysis import Analysis
 from fastfs.ranking.markers.procedure import rank_classes
 from fastfs.ranking.markers.result import Markers
-from fastfs.ranking.markers.scanpy_export import fold_changes, log1p_scale, records
+from fastfs.ranking.markers.scanpy_export import fold_changes, log1p_scale, scanpy_entry
 from fastfs.ranking.score_selection import ScoreSelection
-from fastfs.scores.linear import UnlistedMeans
+from fastfs.scores.linear import GroupMeans
 from fastfs.scores.presence import NonzeroShare
-from fastfs.scores.scanpy_tests import OverestimatedT, TTest, Wilcoxon
+from fastfs.scores.scanpy_tests import LinearMeans, OverestimatedT, TTest, Wilcoxon
 from fastfs.scores.statistic import Settings, Statistic
-from fastfs.summaries.feature_moments import feature_moments
 
 _CORRECTIONS = ("benjamini-hochberg", "bonferroni")
 
@@ -105,8 +100,7 @@ def rank_genes_groups(
     use : LayerAcc or str, optional
         scanpy 1.13's form of `layer`: ``A.X``, ``A.layers["name"]``, ``"X"`` or ``"layers.name"``.
     mean_in_log_space : bool, default True
-        If false, fold changes compare the means of the values with their logarithms undone. That
-        takes a second pass.
+        If false, fold changes compare the means of the values with their logarithms undone.
     out : bool, default False
         Return the entry, and do not write it.
     threads : int, optional
@@ -159,12 +153,17 @@ def rank_genes_groups(
     dataset = _tested_matrix(adata, use_raw, layer, mask_var if mask is None else _mask_of(mask))
     classes, listed = _classes(dataset, groupby, groups, reference)
 
+    likely, scale = dataset.likely_scale(resources.memory), log1p_scale(adata)
+    unlogged, means = likely is not None and likely.kind in ("counts", "linear"), GroupMeans("_")
+    if unlogged:
+        scale = Scale("linear")
+    elif not mean_in_log_space:
+        means, scale = LinearMeans(scale), Scale("linear")
     first = Design.of(dataset, classes.comparison(classes.chosen[0]))
     analysis = Analysis.of(dataset, first, ScoreSelection.of([statistic]), Settings(), resources)
-    analysis = replace(analysis, extras=(UnlistedMeans(), *[NonzeroShare()] * bool(pts)))
+    analysis = replace(analysis, extras=(means, *[NonzeroShare()] * bool(pts)))
     direction, top = "both" if rankby_abs else "up", None if pts else n_genes
-    found = rank_classes(analysis, classes, direction, top, dataset.likely_scale(resources.memory))
-    unlogged = found.scale is not None and found.scale.kind in ("counts", "linear")
+    found = rank_classes(analysis, classes, direction, top, likely)
     if unlogged:
         warn(
             "The values look like counts that were never logged, so the fold changes are ratios of "
@@ -173,36 +172,19 @@ def rank_genes_groups(
         )
 
     features, columns = found.best(n_genes)
-    p = columns[f"{statistic.name}_p"]
-    bonferroni = corr_method == "bonferroni"
-    means, scale = (columns["_mean_positive"], columns["_mean_reference"]), log1p_scale(adata)
-    if unlogged:
-        scale = Scale("linear")
-    elif not mean_in_log_space:
-        means, scale = _linear_means(dataset, classes, features, scale, resources), Scale("linear")
+    p, q = columns[f"{statistic.name}_p"], columns[f"{statistic.name}_q"]
     remedy = "Test the log-normalised values, with use_raw or layer."
+    changes = fold_changes(columns["_mean_positive"], columns["_mean_reference"], scale, remedy)
     fields = {
         "names": found.names_of(features),
         "scores": columns[statistic.name].astype(np.float32),
         "pvals": p,
-        "pvals_adj": np.minimum(p * dataset.shape[1], 1)
-        if bonferroni
-        else columns[f"{statistic.name}_q"],
-        "logfoldchanges": fold_changes(*means, scale, remedy).astype(np.float32),
+        "pvals_adj": np.minimum(p * dataset.shape[1], 1) if corr_method == "bonferroni" else q,
+        "logfoldchanges": changes.astype(np.float32),
     }
-    entry: dict[str, Any] = {
-        "params": {
-            "groupby": groupby,
-            "reference": str(classes.reference),
-            "method": statistic.name,
-            "use_raw": use_raw,
-            "layer": layer,
-            "corr_method": corr_method,
-        }
-    }
+    entry = scanpy_entry(classes, fields, groupby, statistic.name, use_raw, layer, corr_method)
     if pts:
         entry |= _shares(found, listed, dataset.feature_names)
-    entry |= {name: records(found, table) for name, table in fields.items()}
     if out:
         return entry
     target = adata if not copy else adata.to_memory(copy=True) if adata.isbacked else adata.copy()
@@ -295,27 +277,6 @@ def _natural(label: Any) -> list[Any]:
     if not isinstance(label, str):
         return [label]
     return [int(part) if at % 2 else part for at, part in enumerate(re.split(r"([0-9]+)", label))]
-
-
-def _linear_means(
-    dataset: Dataset, classes: MarkerGroups, features: Array, scale: Scale, resources: Resources
-) -> tuple[Array, Array]:
-    """Each group's means of expm1 at its `features`, and those of what it is compared with."""
-    undo = partial(_expm1, math.log(scale.base or math.e))
-    linear = dataset.with_matrix(Mapped(dataset.matrix, undo, keeps_zeros=True))
-    found = feature_moments(linear, resources, classes.target.codes)
-    own = np.array(classes.chosen)[:, None], features
-    if classes.reference_code is not None:
-        return found.mean[own], found.mean[classes.reference_code, features]
-    sums, counts = np.where(found.count > 0, found.mean, 0) * found.count, found.count
-    with np.errstate(all="ignore"):
-        rest = (sums.sum(0)[features] - sums[own]) / (counts.sum(0)[features] - counts[own])
-    return found.mean[own], rest
-
-
-def _expm1(unit: float, block: Block, rows: slice, columns: slice) -> Block:
-    with np.errstate(over="ignore"):  # Counts, which are warned of.
-        return with_values(block, np.expm1(np.multiply(values_of(block), unit, dtype=np.float64)))
 
 
 def _shares(found: Markers, listed: list[Any], genes: Array) -> dict[str, Any]:

@@ -22,7 +22,22 @@ _METHODS = {"auc": "wilcoxon", "welch": "t-test"}
 _PSEUDOCOUNT = 1e-9
 
 
-def records(labels: Iterable[Any], table: Array) -> Array:
+def scanpy_entry(
+    classes: MarkerGroups,
+    fields: Columns,
+    groupby: str,
+    method: str,
+    use_raw: bool,
+    layer: str | None,
+    corr_method: str = "benjamini-hochberg",
+) -> dict[str, Any]:
+    params = {"groupby": groupby, "reference": str(classes.reference), "method": method}
+    tested = {"use_raw": use_raw, "layer": layer, "corr_method": corr_method}
+    labels = [classes.labels[code] for code in classes.chosen]
+    return {"params": params | tested} | {n: _records(labels, table) for n, table in fields.items()}
+
+
+def _records(labels: Iterable[Any], table: Array) -> Array:
     """A table of `[class, place]` as a record array with a field for each class."""
     layout = np.dtype([(str(label), table.dtype) for label in labels])
     if table.dtype == object:
@@ -66,14 +81,7 @@ def export_markers(
     """The entry for `uns`. `columns` are `[class, place]`, best first, with their `names`."""
     names, score = columns["names"], like.leading_score
     use_raw, layer = _matrix_of(adata, set(names.flat), source)
-    params = {
-        "groupby": groupby or _label_column(classes, adata),
-        "reference": str(classes.reference),
-        "method": _METHODS.get(score, score),
-        "use_raw": use_raw,
-        "layer": layer,
-        "corr_method": "benjamini-hochberg",
-    }
+    groupby = groupby or _label_column(classes, adata)
     hidden = "" if "mean_positive" in columns else "_"
     if f"{hidden}mean_positive" in columns:
         own, other = columns[f"{hidden}mean_positive"], columns[f"{hidden}mean_reference"]
@@ -96,8 +104,7 @@ def export_markers(
         "pvals": columns[f"{tested}_p"] if tested else untested,
         "pvals_adj": columns[f"{tested}_q"] if tested else untested,
     }
-    labels = [classes.labels[code] for code in classes.chosen]
-    return {"params": params} | {name: records(labels, table) for name, table in fields.items()}
+    return scanpy_entry(classes, fields, groupby, _METHODS.get(score, score), use_raw, layer)
 
 
 def _matrix_of(adata: Any, names: set[str], source: str | None) -> tuple[bool, str | None]:

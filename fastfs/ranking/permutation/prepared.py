@@ -10,6 +10,7 @@ from scipy import sparse
 from fastfs._utils.threads import cached_property
 from fastfs._utils.types import Array, Block
 from fastfs.data.blocks import is_sparse, to_dense
+from fastfs.data.entries import per_entry, values_of, with_values
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ class FeatureValues:
 
     @property
     def entries(self) -> Array:
-        return np.asarray(self.stored.data if is_sparse(self.stored) else self.stored)
+        return values_of(self.stored)
 
     def mapped(self, function: Callable[[Array], Array]) -> Self:
         return self._holding(function(self.entries), function(self.fill_value))
@@ -82,11 +83,8 @@ class FeatureValues:
             return self._holding(
                 ranks - (ranks == ranks).sum(axis=1, keepdims=True), self.fill_value
             )
-        values, features, zeros = (
-            self.entries,
-            self._spread(np.arange(len(self))),
-            self._implicit_count,
-        )
+        values, zeros = self.entries, self._implicit_count
+        features = self._spread(np.arange(len(self)))
         keys = features * (len(values) + 1) + np.unique(values, return_inverse=True)[1]
         ordered, starts = np.sort(keys), self._spread(self.stored.indptr[:-1].astype(np.int64))
         doubled = ordered.searchsorted(keys) + ordered.searchsorted(keys, "right") - 2 * starts
@@ -102,14 +100,10 @@ class FeatureValues:
         return np.asarray(self.stored.shape[1] - np.diff(self.stored.indptr))
 
     def _spread(self, by_feature: Array) -> Array:
-        if not is_sparse(self.stored):
-            return by_feature[:, None]
-        return by_feature.repeat(np.diff(self.stored.indptr))
+        return per_entry(by_feature, self.stored, 0)
 
     def _holding(self, entries: Array, fill_value: Array) -> Self:
-        if is_sparse(like := self.stored):
-            entries = sparse.csr_array((entries, like.indices, like.indptr), like.shape)
-        return type(self)(entries, fill_value)
+        return type(self)(with_values(self.stored, entries), fill_value)
 
 
 def _zero_for_missing(values: Array) -> Array:

@@ -8,9 +8,10 @@ from scipy import sparse
 
 from fastfs._utils.threads import cached_property
 from fastfs._utils.types import Array, Block
-from fastfs.data.blocks import is_sparse
+from fastfs.data.entries import values_of, with_values
 from fastfs.design.design import Design
 from fastfs.design.target import Target
+from fastfs.engine.layout import exact_floats
 from fastfs.ranking.permutation.prepared import FeatureValues
 from fastfs.scores.linear import Pearson, StudentT, Welch
 from fastfs.scores.statistic import Statistic
@@ -100,9 +101,8 @@ class ProductScorer:
         if classes <= MOST_DENSE_CLASSES:
             marks = codes[:, None] == np.arange(1, classes, dtype=codes.dtype)[:, None]
             return LabelColumns.of(marks.astype(np.float64, order="C").reshape(n_samples, -1))
-        columns = ((codes.astype(np.int32) - 1) * count + np.arange(count, dtype=np.int32))[
-            codes > 0
-        ]
+        places = (codes.astype(np.int32) - 1) * count + np.arange(count, dtype=np.int32)
+        columns = places[codes > 0]
         offsets = np.append(0, (codes > 0).sum(axis=1).cumsum()).astype(np.int32)
         shape = n_samples, (classes - 1) * count
         return LabelColumns.of(sparse.csr_array((np.ones(len(columns)), columns, offsets), shape))
@@ -123,10 +123,8 @@ class ProductScorer:
     def _two_groups(self, values: FeatureValues, marks: LabelColumns) -> Array:
         sums, squared = values.times(*marks), values.squared
         welch, n_positive = isinstance(self.statistic, Welch), int(marks.sums[0])
-        sizes, squares = (
-            (len(self.samples) - n_positive, n_positive),
-            squared.times(*marks) if welch else sums,
-        )
+        sizes = len(self.samples) - n_positive, n_positive
+        squares = squared.times(*marks) if welch else sums
         two_group_strengths(sums, squares, squared.totals[:, 0], sizes, welch)
         return sums
 
@@ -160,14 +158,11 @@ class ProductScorer:
 
 def _exact_in_floats(values: Block) -> Block:
     """Large integers as their signed places in order, which rank alike."""
-    entries = values.data if is_sparse(values) else values
-    if entries.dtype.kind == "f" or np.abs(entries.astype(np.float64)).max(initial=0) < 2**53:
+    entries = values_of(values)
+    if exact_floats(entries).dtype.kind == "f":
         return values
     distinct = np.union1d(entries, np.zeros(1, entries.dtype))
-    places = distinct.searchsorted(entries) - distinct.searchsorted(0)
-    if is_sparse(values):
-        return type(values)((places, values.indices, values.indptr), values.shape)
-    return places
+    return with_values(values, distinct.searchsorted(entries) - distinct.searchsorted(0))
 
 
 def _line(
