@@ -48,6 +48,9 @@ _EVERY, _FACTOR = 30, 1.15
 _NEAR_THE_END = 0.75
 #: The share of each prediction that is spread over all classes, so that no one sample decides.
 _DOUBT = 0.02
+#: Hard folds inflate every size's standard error, but not that of a difference between sizes.
+#: So the tolerance is at most this many of those. With one, noise keeps a feature twice as often.
+_PAIRED = 1.5
 
 
 @dataclass(frozen=True)
@@ -79,7 +82,8 @@ class AutoK:
             more = _sizes(sizes[-1] + 1 if sizes else 0, min(limit, most))
             rounds = tracked(pools, len(pools), "Choosing k", self.resources.progress)
             with as_input_error(), blas_threads(1):
-                parts.append(pd.concat([self._errors(pool, more, order) for pool in rounds]))
+                errors = {at: self._errors(pool, more, order) for at, pool in enumerate(rounds)}
+            parts.append(pd.concat(errors, names=["pool"]))
             sizes += more
             k, curve = self._one_standard_error(pd.concat(parts), count)
             if limit >= most or curve["error"].idxmin() <= _NEAR_THE_END * limit:
@@ -189,18 +193,22 @@ class AutoK:
         return Metric(self.data, *self.own).error(parts)
 
     def _one_standard_error(self, errors: pd.DataFrame, folds: float) -> tuple[int, pd.DataFrame]:
-        means, spreads = (
-            errors.groupby("k").mean(),
-            errors.groupby("k").std().fillna(0) / folds**0.5,
-        )
+        def standard_error(by_pool: pd.DataFrame) -> pd.Series:
+            return by_pool.std().fillna(0) / folds**0.5
 
         def fewest(model: str) -> tuple[int, pd.DataFrame]:
-            curve = pd.DataFrame({"error": means[model], "error_se": spreads[model]}).dropna()
+            by_pool = errors[model].unstack("k").dropna(axis=1, how="all")
+            error, se = by_pool.mean(), standard_error(by_pool)
+            best = error.idxmin()
+            paired = standard_error(by_pool.sub(by_pool[best], axis=0))
+            tolerance = np.minimum(se[best], _PAIRED * paired)
+            curve = pd.DataFrame({"error": error, "error_se": se, "tolerance": tolerance})
             curve.attrs["model"] = "the estimator" if model == "own" else model
-            bar = curve.loc[curve["error"].idxmin()].sum()
-            return int((curve["error"] <= bar + 1e-9 * abs(bar)).idxmax()), curve
+            bar = error[best] + tolerance
+            return int((error <= bar + 1e-9 * abs(bar)).idxmax()), curve
 
-        k, curve = fewest(means.drop(columns="own", errors="ignore").min().idxmin())
+        judges = errors.drop(columns="own", errors="ignore")
+        k, curve = fewest(judges.groupby("k").mean().min().idxmin())
         return fewest("own") if k and self.own else (k, curve)
 
 

@@ -43,10 +43,23 @@ def test_the_errors_are_those_of_selecting_inside_each_fold():
         ]
     )
     mean, se = errors.mean(axis=1), errors.std(axis=1, ddof=1) / 2
+    paired = (errors - errors[mean.argmin()]).std(axis=1, ddof=1) / 2
+    tolerance = np.minimum(se[mean.argmin()], 1.5 * paired)
     for layout in np.asarray, sparse.csr_array:
         fitted = select.Filter(k="auto", cv=folds).fit(layout(X), y)
-        np.testing.assert_allclose(fitted.k_errors_, np.column_stack([mean, se]))
-        assert fitted.k_ == np.argmax(mean <= (mean + se)[mean.argmin()]) == 2
+        np.testing.assert_allclose(fitted.k_errors_, np.column_stack([mean, se, tolerance]))
+        assert fitted.k_ == np.argmax(mean <= mean.min() + tolerance) == 2
+
+
+@pytest.mark.parametrize("cause", ["skew", "groups"])
+def test_folds_of_unlike_difficulty_do_not_hide_real_features(cause):
+    kept = []
+    for seed in range(8):
+        (X, y), groups = study(200, 5, seed), np.arange(200) % 8
+        levels = 3 * np.random.default_rng(seed).normal(size=8)[groups]
+        target = (np.exp(y), None) if cause == "skew" else (y + levels, groups)
+        kept.append({1, 4} <= set(clone(AUTO).fit(X, *target).order_))
+    assert sum(kept) >= 5
 
 
 @pytest.mark.parametrize(
