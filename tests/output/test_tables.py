@@ -57,7 +57,8 @@ def test_exact_formats_return_every_name_and_bit(tmp_path, suffix):
         check(table(names, values))
 
     check(table())
-    check_any()
+    if suffix != ".TSV.gz":  # It is the same text as .tsv.
+        check_any()
 
 
 def test_csv_has_no_formulas_and_keeps_negative_numbers(tmp_path):

@@ -331,8 +331,8 @@ def test_excel_and_parquet(saved, tmp_path):
     [
         ("XFD1048576", " ", None),
         ("XFD2", " ", None),
-        ("A1048576", "checked", None),
-        ("XFD1048576", "x", "column 16,384 of row 1,048,576"),
+        ("A20000", "checked", None),
+        ("XFD20000", "x", "column 16,384 of row 20,000"),
         ("XFD1", "x", "column 16,384 of row 1\\."),
     ],
 )

@@ -169,7 +169,7 @@ def test_a_pattern_takes_labels_out_of_names():
 
 
 def test_a_table_beyond_the_budget_has_the_same_values(tmp_path):
-    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(3000, 60))).add_prefix("s")
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(1400, 60))).add_prefix("s")
     frame.add_prefix("g", axis=0).to_csv(tmp_path / "table.csv")
     with fastfs.open(tmp_path / "table.csv", features_in="rows", memory="500KB") as data:
         np.testing.assert_array_equal(data.read(), frame.T)

@@ -114,14 +114,13 @@ def test_p_values_are_near_those_of_real_shuffles(corpus):
 def test_noise_gives_no_key_words(sizes, lengths):
     random, y = np.random.default_rng(0), np.arange(len(sizes)).repeat(sizes)
     runs = [bursty(random.poisson(np.array(lengths)[y]), random) for _ in range(10)]
-
-    def share_below(level, **options):
-        found = [fastfs.rank(X, y, scores="keyness", **options)["keyness_p"] for X in runs]
-        return np.mean(np.array(found) < level)
-
-    assert share_below(0.01) < 0.015
-    assert share_below(0.001) < 0.003
-    assert share_below(0.001, p_values="textbook") > 0.005
+    calibrated, textbook = (
+        np.array([fastfs.rank(X, y, scores="keyness", p_values=kind)["keyness_p"] for X in runs])
+        for kind in ("calibrated", "textbook")
+    )
+    assert np.mean(calibrated < 0.01) < 0.015
+    assert np.mean(calibrated < 0.001) < 0.003
+    assert np.mean(textbook < 0.001) > 0.005
 
 
 def test_keyness_leads_for_a_corpus_and_a_stored_one(corpus, tmp_path):

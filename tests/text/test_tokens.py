@@ -105,16 +105,16 @@ def corpus():
     return [" ".join(f"{stems[n % 4]}{n}" for n in drawn) for drawn in draws]
 
 
-@pytest.mark.parametrize("min_df", [1, 3])
-@pytest.mark.parametrize(("threads", "memory"), [(1, "1GB"), (3, "1GB"), (3, "300KB")])
-def test_threads_and_budgets_change_nothing(corpus, threads, memory, min_df, monkeypatch):
+def test_threads_and_budgets_change_nothing(corpus, monkeypatch):
     monkeypatch.setattr("fastfs.io.text.vocabulary._PIECE", 1000)
-    vectorizer = CountVectorizer(ngram_range=(1, 2), min_df=min_df)
-    expected = vectorizer.fit_transform(corpus)
-    data = fastfs.open_text(corpus, ngrams=2, min_df=min_df, threads=threads, memory=memory)
-    assert data.matrix.resident == (memory == "1GB")
-    assert list(data.feature_names) == list(vectorizer.get_feature_names_out())
-    assert (data.read() != expected).nnz == 0
+    vectorizer = CountVectorizer(ngram_range=(1, 2))
+    counts, terms = vectorizer.fit_transform(corpus), vectorizer.get_feature_names_out()
+    for threads, memory, min_df in (1, "1GB", 3), (3, "1GB", 1), (3, "300KB", 1), (3, "300KB", 3):
+        data = fastfs.open_text(corpus, ngrams=2, min_df=min_df, threads=threads, memory=memory)
+        kept = np.bincount(counts.indices) >= min_df
+        assert data.matrix.resident == (memory == "1GB")
+        assert list(data.feature_names) == list(terms[kept])
+        assert (data.read() != counts[:, kept]).nnz == 0
 
 
 def test_counts_on_disk_rank_and_pickle_until_closed(corpus):

@@ -3,21 +3,19 @@
 import re
 from collections.abc import Iterable
 from functools import partial
-from typing import IO, TYPE_CHECKING
+from typing import IO
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from fastfs._utils.threads import in_threads
 
-if TYPE_CHECKING:
-    import pandas as pd
-
 _BAND_CELLS = 1 << 18
 
 
-def write_delimited(frame: "pd.DataFrame", file: IO[bytes], sep: str, missing: str) -> None:
+def write_delimited(frame: pd.DataFrame, file: IO[bytes], sep: str, missing: str) -> None:
     """Floats have the fewest digits that give them back. Text is quoted only where it must be."""
     header = _quoted(_text([str(name) for name in frame.columns]), sep)
     file.write(f"{sep.join(header.to_pylist())}\n".encode())
@@ -28,7 +26,7 @@ def write_delimited(frame: "pd.DataFrame", file: IO[bytes], sep: str, missing: s
     file.writelines(in_threads(lines, starts, pa.cpu_count()))
 
 
-def _arrow(column: "pd.Series") -> pa.Array:
+def _arrow(column: pd.Series) -> pa.Array:
     if isinstance(column.dtype, np.dtype) and column.dtype.kind in "iuf":
         return pa.array(column.to_numpy(), from_pandas=True)
     try:

@@ -3,13 +3,11 @@
 import math
 import re
 from collections.abc import Iterable, Mapping
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, Any
 
+from fastfs._utils.types import Frame
 from fastfs.errors import InputError
 from fastfs.io.output.display import printable
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 #: Excel's limits.
 MAX_ROWS, MAX_COLUMNS, MAX_CHARACTERS = 1_048_576, 16_384, 32_767
@@ -21,7 +19,7 @@ _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r\n]")
 _NOT_XML = re.compile(r"[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
 
 
-def without_formulas(frame: "pd.DataFrame") -> "pd.DataFrame":
+def without_formulas(frame: Frame) -> Frame:
     """The frame with an apostrophe before any text that a spreadsheet would evaluate."""
     safe = frame.rename(columns=_as_text)
     for place, dtype in enumerate(frame.dtypes):
@@ -49,7 +47,7 @@ def sheet_names(names: Iterable[str]) -> list[str]:
     return list(taken.values())[1:]
 
 
-def write_xlsx(frames: Mapping[str, "pd.DataFrame"], file: IO[bytes]) -> None:
+def write_xlsx(frames: Mapping[str, Frame], file: IO[bytes]) -> None:
     """A sheet for each frame. Text is typed and formatted as text, and NaN is an empty cell."""
     from openpyxl import Workbook
     from openpyxl.utils import get_column_letter
@@ -69,7 +67,7 @@ def write_xlsx(frames: Mapping[str, "pd.DataFrame"], file: IO[bytes]) -> None:
     book.save(file)
 
 
-def _check_limits(frame: "pd.DataFrame") -> None:
+def _check_limits(frame: Frame) -> None:
     rows, columns = frame.shape
     if rows >= MAX_ROWS or columns > MAX_COLUMNS:
         raise InputError(

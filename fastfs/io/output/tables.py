@@ -4,18 +4,15 @@ import gzip
 import json
 import math
 from collections.abc import Callable, Mapping
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, Any
 
 from fastfs._utils.files import local_destination, replacing
-from fastfs._utils.types import FilePath
+from fastfs._utils.types import FilePath, Frame
 from fastfs.errors import InputError, optional_import
 from fastfs.io.output.spreadsheets import without_formulas, write_xlsx
 
-if TYPE_CHECKING:
-    import pandas as pd
 
-
-def write_table(frame: "pd.DataFrame", path: FilePath) -> None:
+def write_table(frame: Frame, path: FilePath) -> None:
     """Write a frame. Its index is the first column if it has a name."""
     suffix = table_format(path)
     with replacing(path) as draft, draft.open("wb") as file:
@@ -26,7 +23,7 @@ def write_table(frame: "pd.DataFrame", path: FilePath) -> None:
             _WRITERS[suffix](with_index_as_columns(frame), file)
 
 
-def write_workbook(frames: Mapping[str, "pd.DataFrame"], path: FilePath) -> None:
+def write_workbook(frames: Mapping[str, Frame], path: FilePath) -> None:
     """Write an .xlsx file. The frames' names come from `sheet_names`."""
     with replacing(path) as draft, draft.open("wb") as file:
         write_xlsx({name: with_index_as_columns(frame) for name, frame in frames.items()}, file)
@@ -43,18 +40,18 @@ def table_format(path: FilePath, *, ranking: bool = False) -> str:
     raise InputError(f"Cannot write {path}: end its name in one of {', '.join(suffixes)}.")
 
 
-def with_index_as_columns(frame: "pd.DataFrame") -> "pd.DataFrame":
+def with_index_as_columns(frame: Frame) -> Frame:
     """The frame with a named index as its first columns."""
     return frame.reset_index() if any(frame.index.names) else frame
 
 
-def write_tsv(frame: "pd.DataFrame", file: IO[bytes]) -> None:
+def write_tsv(frame: Frame, file: IO[bytes]) -> None:
     from fastfs.io.output.delimited import write_delimited
 
     write_delimited(with_index_as_columns(frame), file, "\t", "NaN")
 
 
-def _write_csv(frame: "pd.DataFrame", file: IO[bytes]) -> None:
+def _write_csv(frame: Frame, file: IO[bytes]) -> None:
     from fastfs.io.output.delimited import write_delimited
 
     # Without a byte-order mark, Excel reads UTF-8 as the local code page.
@@ -64,7 +61,7 @@ def _write_csv(frame: "pd.DataFrame", file: IO[bytes]) -> None:
     write_delimited(without_formulas(frame), file, ",", "")
 
 
-def _write_json(frame: "pd.DataFrame", file: IO[bytes]) -> None:
+def _write_json(frame: Frame, file: IO[bytes]) -> None:
     """A list with an object per row. pandas' own writer would round to 15 digits."""
     names = [str(name) for name in frame.columns]
     file.write(b"[")
@@ -80,17 +77,13 @@ def _json_value(value: object) -> object:
     return value
 
 
-def _write_parquet(frame: "pd.DataFrame", file: IO[bytes]) -> None:
-    frame.to_parquet(file, index=False)
-
-
-_WRITERS: dict[str, Callable[["pd.DataFrame", Any], None]] = {
+_WRITERS: dict[str, Callable[[Frame, Any], None]] = {
     ".tsv": write_tsv,
     ".tsv.gz": write_tsv,
     ".txt": write_tsv,
     ".csv": _write_csv,
     ".csv.gz": _write_csv,
     ".json": _write_json,
-    ".parquet": _write_parquet,
+    ".parquet": lambda frame, file: frame.to_parquet(file, index=False),
     ".xlsx": lambda frame, file: write_xlsx({"fastfs": frame}, file),
 }

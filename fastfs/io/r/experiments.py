@@ -57,15 +57,11 @@ def assays_of(value: RObject, origin: str) -> Assays:
         return {}
 
     def read(name: str, matrix: RObject) -> Dataset:
-        found = as_matrix(matrix, origin)
+        values, rows, columns = as_matrix(matrix, origin)
         obs, var = (as_frame(t, origin) if is_frame(t) else None for t in (samples, features))
-        found = NamedMatrix(
-            found.values, names or found.rows, samples["rownames"].names or found.columns
-        )
+        found = NamedMatrix(values, names or rows, samples["rownames"].names or columns)
         dataset = _dataset(name, found, obs, var, origin)
-        if (
-            "colData" in slots and dataset.scale is None
-        ):  # Pipelines have their own words for counts.
+        if "colData" in slots and not dataset.scale:  # Pipelines have their own words for counts.
             dataset.scale = counts_if_whole(dataset.matrix)
         return dataset
 
@@ -114,11 +110,9 @@ def _dataset(
     if name == "counts" and not (values_of(matrix.values) < 0).any():
         return dataset.with_scale(COUNTS)
     guess = dataset.likely_scale() if name in _LOGGED else None
-    return (
-        dataset.with_scale(Scale("log", _LOGGED[name]))
-        if guess and guess.kind == "log"
-        else dataset
-    )
+    if guess and guess.kind == "log":
+        return dataset.with_scale(Scale("log", _LOGGED[name]))
+    return dataset
 
 
 def _seurat(value: RObject, origin: str) -> Assays:

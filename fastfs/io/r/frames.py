@@ -88,12 +88,8 @@ def as_vector(column: RObject) -> "Annotation | None":
 def _times(seconds: Array, zone: str) -> Annotation:
     """As the clocks of that zone showed them."""
     milliseconds = np.where(np.isfinite(seconds), seconds * 1000.0, np.nan).round()
-    return (
-        pd.DatetimeIndex(milliseconds.astype("M8[ms]"), tz="UTC")
-        .tz_convert(zone)
-        .tz_localize(None)
-        .array
-    )
+    times = pd.DatetimeIndex(milliseconds.astype("M8[ms]"), tz="UTC")
+    return times.tz_convert(zone).tz_localize(None).array
 
 
 def _columns(name: str, column: RObject) -> Iterator[tuple[str, "Annotation | None"]]:

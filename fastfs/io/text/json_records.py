@@ -3,7 +3,6 @@
 import json
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from fastfs.errors import InputError
 from fastfs.io.text.corpus import Corpus
@@ -15,6 +14,8 @@ _EXAMPLE = '{"label": "spam", "text": "..."}'
 def json_documents(path: Path, layout: CorpusOptions, corpus: Corpus) -> Iterator[str]:
     text = None
     for row, (place, record) in enumerate(_records(path, layout)):
+        if not isinstance(record, dict):
+            raise InputError(f"{place} of {path} is not a JSON object like {_EXAMPLE}.")
         if text is None:
             _refuse_nested(record, path)
             text = layout.find_text(list(record), corpus.origin)
@@ -27,7 +28,7 @@ def json_documents(path: Path, layout: CorpusOptions, corpus: Corpus) -> Iterato
         corpus.label = layout.find_label(list(corpus.columns), corpus.origin)
 
 
-def _refuse_nested(record: dict[str, Any], path: Path) -> None:
+def _refuse_nested(record: dict[str, object], path: Path) -> None:
     nested = [name for name, value in record.items() if isinstance(value, list | dict)]
     if nested and not any(isinstance(value, str | None) for value in record.values()):
         raise InputError(
@@ -36,20 +37,19 @@ def _refuse_nested(record: dict[str, Any], path: Path) -> None:
         )
 
 
-def _records(path: Path, layout: CorpusOptions) -> Iterator[tuple[str, dict[str, Any]]]:
+def _records(path: Path, layout: CorpusOptions) -> Iterator[tuple[str, object]]:
     first = next(filter(None, map(str.strip, layout.lines(path))), "")
     if first != "{" and not first.startswith("["):
         for number, line in enumerate(layout.lines(path), 1):
             if line.strip():
-                yield f"Line {number}", _object(_parsed(line, number, path), f"Line {number}", path)
+                yield f"Line {number}", _parsed(line, number, path)
         return
     whole = _parsed("".join(layout.lines(path)), 1, path)
     for number, item in enumerate(whole if isinstance(whole, list) else [whole], 1):
-        record = {"text": item} if isinstance(item, str) else item
-        yield f"Item {number}", _object(record, f"Item {number}", path)
+        yield f"Item {number}", {"text": item} if isinstance(item, str) else item
 
 
-def _parsed(text: str, line: int, path: Path) -> Any:
+def _parsed(text: str, line: int, path: Path) -> object:
     try:
         return json.loads(text.rstrip())
     except (ValueError, RecursionError) as error:
@@ -58,9 +58,3 @@ def _parsed(text: str, line: int, path: Path) -> Any:
             f"({getattr(error, 'msg', error)}). Expected an object like {_EXAMPLE} on each line, "
             "or one array of them."
         ) from error
-
-
-def _object(record: Any, place: str, path: Path) -> dict[str, Any]:
-    if not isinstance(record, dict):
-        raise InputError(f"{place} of {path} is not a JSON object like {_EXAMPLE}.")
-    return record

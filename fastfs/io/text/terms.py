@@ -10,9 +10,10 @@ import numpy as np
 
 from fastfs._utils.types import Array
 from fastfs.errors import InputError, unknown, whole_number
-from fastfs.io.text.characters import Characters
+from fastfs.io.text.characters import characters_in
+from fastfs.io.text.units import Units
 from fastfs.io.text.vocabulary import Spans, Vocabulary
-from fastfs.io.text.words import Words, normalized, pieces, word_pattern
+from fastfs.io.text.words import given_words, normalized, pieces, word_pattern, words_in
 
 if TYPE_CHECKING:
     from sklearn.feature_extraction.text import CountVectorizer
@@ -74,13 +75,13 @@ class TermIndex:
     def _pieces(self, document: str, size: int) -> Iterator[str]:
         return pieces(document, size)
 
-    def _units(self, documents: list[str]) -> Words | Characters:
-        words = Words.found_in(documents, self._lowercase)
+    def _units(self, documents: list[str]) -> Units:
+        words = words_in(documents, self._lowercase)
         if self._stop_words is not None:
             words.keep(self._stop_words.find(words.ngrams(1, 1)[0]) < 0)
         return words
 
-    def _piece(self, units: Words | Characters, first_end: int) -> TermBatch:
+    def _piece(self, units: Units, first_end: int) -> TermBatch:
         """The terms that end at this byte or later. The piece before has had the others."""
         text, places = units.ngrams(*self._sizes)[0]
         places = places[places[:, 0] + places[:, 1] >= first_end]
@@ -163,8 +164,8 @@ class _ByCharacters(TermIndex):
         cut = re.compile(r"\s" if self._by_word else r"\S")
         return pieces(document.lower() if self._lowercase else document, size, cut)
 
-    def _units(self, documents: list[str]) -> Characters:
-        return Characters(documents, self._lowercase, self._by_word)
+    def _units(self, documents: list[str]) -> Units:
+        return characters_in(documents, self._lowercase, self._by_word)
 
 
 class _ByTokenizer(TermIndex):
@@ -184,11 +185,11 @@ class _ByTokenizer(TermIndex):
         carried: list[bytes] = []
         while new := list(islice(words, size // 8 + 1)):
             window = carried + new
-            yield self._piece(Words.of([window]), sum(map(len, carried)) + len(carried))
+            yield self._piece(given_words([window]), sum(map(len, carried)) + len(carried))
             carried = window[max(len(window) - self._sizes[1] + 1, 0) :]
 
-    def _units(self, documents: list[str]) -> Words:
-        return Words.of(self._words(document, self._tokenize) for document in documents)
+    def _units(self, documents: list[str]) -> Units:
+        return given_words(self._words(document, self._tokenize) for document in documents)
 
     def _words(self, document: str, tokenize: Callable[[str], Iterable[str]]) -> Iterator[bytes]:
         words = tokenize(self._vectorizer.preprocessor(document))

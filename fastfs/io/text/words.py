@@ -3,23 +3,20 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from functools import cache
-from typing import Self
 
 import numpy as np
 
 from fastfs._utils.types import Array
-from fastfs.io.text.vocabulary import PADDING, Spans
+from fastfs.io.text.units import Units, joined
+from fastfs.io.text.vocabulary import PADDING
 from fastfs_kernels.text.tokens import (
     CONTEXTUAL,
-    END,
     KNOWN,
     LETTER,
     MARK,
     PAGE_BITS,
     flag_contextual,
-    ngram_spans,
     split_words,
 )
 
@@ -65,84 +62,32 @@ def _is_mark(character: str) -> bool:
     return within and unicodedata.category(character) in ("Mn", "Mc")
 
 
-@dataclass
-class Words:
-    """The words of some documents."""
-
-    #: In UTF-8, each with a space after it, and then `PADDING`.
-    text: Array
-    #: Where each word starts in the text, and where the last ends.
-    starts: Array
-    #: How many words there are before each document, and in all.
-    ends: Array
-
-    @classmethod
-    def of(cls, documents: Iterable[Iterable[bytes]]) -> Self:
-        words: list[bytes] = []
-        ends = [0]
-        for document in documents:
-            words += document
-            ends.append(len(words))
-        text = np.frombuffer(bytearray(b" ".join([*words, bytes(PADDING)])), np.uint8)
-        lengths = np.fromiter(map(len, words), np.int64, len(words)) + 1
-        return cls(text, np.append(0, lengths.cumsum()), np.array(ends))
-
-    @classmethod
-    def found_in(cls, documents: list[str], lowercase: bool) -> Self:
-        """Those that `word_pattern` finds in the `normalized` documents."""
-        table = _table(lowercase)
-        encoded = [document.encode("utf-8", "surrogatepass") for document in documents]
-        text = joined(encoded)
-        if not all(map(str.isascii, documents)):
-            contextual = _contextual_documents(text, len(documents), lowercase)
-            for at in contextual.tolist():
-                encoded[at] = normalized(documents[at], lowercase).encode("utf-8", "surrogatepass")
-            if len(contextual):  # Composing makes characters that the table may lack.
-                text = joined(encoded)
-                _contextual_documents(text, len(documents), lowercase)
-        words = np.empty(len(text) + PADDING, np.uint8)
-        starts = np.empty(len(text) // 3 + 1, np.int64)
-        ends = np.empty(len(documents) + 1, np.int64)
-        split_words(text, table, words, starts, ends)
-        return cls(words, starts[: ends[-1] + 1], ends)
-
-    def ngrams(self, shortest: int, longest: int) -> tuple[Spans, Array]:
-        """The runs of so many words, and where each document's end, after a leading 0."""
-        places, ends = ngrams_in(self.starts, self.ends, shortest, longest, 1)
-        return Spans(self.text, places), ends
-
-    def last(self, count: int) -> bytes:
-        """The last words, each with a space after it."""
-        starts = self.starts[-count - 1 :]
-        return self.text[starts[0] : starts[-1]].tobytes()
-
-    def keep(self, mask: Array) -> None:
-        """Drop the other words, and close the gaps."""
-        lengths = np.diff(self.starts)
-        kept = self.text[: self.starts[-1]][mask.repeat(lengths)]
-        self.text[: len(kept)] = kept
-        self.starts = np.append(0, lengths[mask].cumsum())
-        self.ends = np.append(0, mask.cumsum())[self.ends]
+def words_in(documents: list[str], lowercase: bool) -> Units:
+    """The words that `word_pattern` finds in the `normalized` documents."""
+    encoded = [document.encode("utf-8", "surrogatepass") for document in documents]
+    text = joined(encoded)
+    if not all(map(str.isascii, documents)):
+        contextual = _contextual_documents(text, len(documents), lowercase)
+        for at in contextual.tolist():
+            encoded[at] = normalized(documents[at], lowercase).encode("utf-8", "surrogatepass")
+        if len(contextual):  # Composing makes characters that the table may lack.
+            text = joined(encoded)
+            _contextual_documents(text, len(documents), lowercase)
+    words = np.empty(len(text) + PADDING, np.uint8)
+    starts, ends = np.empty(len(text) // 3 + 1, np.int64), np.empty(len(documents) + 1, np.int64)
+    split_words(text, _table(lowercase), words, starts, ends)
+    return Units(words, starts[: ends[-1] + 1], ends)
 
 
-def ngrams_in(
-    starts: Array, runs: Array, shortest: int, longest: int, gap: int, keep_short: bool = False
-) -> tuple[Array, Array]:
-    """What `ngram_spans` finds. With `keep_short`, a run of under `shortest` units is one term."""
-    units = np.diff(runs)
-    most = int(units.max(initial=0))
-    least = np.minimum(units + (not keep_short), min(shortest, most + 1))
-    longest = min(longest, most)
-    sizes = np.maximum(np.minimum(units, longest) - least + 1, 0)
-    count = (sizes * (2 * (units - least) - sizes + 3)).sum() // 2  # One fewer of each next size.
-    places, ends = np.empty((count, 2), np.int64), np.empty_like(runs)
-    ngram_spans(starts, runs, least, longest, gap, places, ends)
-    return places, ends
-
-
-def joined(encoded: list[bytes]) -> Array:
-    """Documents as the kernels take them."""
-    return np.frombuffer(bytes([END]).join([*encoded, b""]), np.uint8)
+def given_words(documents: Iterable[Iterable[bytes]]) -> Units:
+    words: list[bytes] = []
+    ends = [0]
+    for document in documents:
+        words += document
+        ends.append(len(words))
+    text = np.frombuffer(bytearray(b" ").join([*words, bytes(PADDING)]), np.uint8)
+    lengths = np.fromiter(map(len, words), np.int64, len(words)) + 1
+    return Units(text, np.append(0, lengths.cumsum()), np.array(ends))
 
 
 def _contextual_documents(text: Array, documents: int, lowercase: bool) -> Array:
