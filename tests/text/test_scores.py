@@ -1,11 +1,10 @@
-"""The presence scores of real vocabularies, against SciPy and scikit-learn."""
+"""The presence scores of real vocabularies, against SciPy."""
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from scipy.stats import chi2_contingency
+from scipy.stats import chisquare, entropy
 from sklearn.feature_extraction.text import CountVectorizer
-from sklearn.metrics import mutual_info_score
 
 import fastfs
 
@@ -20,14 +19,14 @@ def test_every_word_scores_as_its_table_does(real_data, name):
     )
     members = np.array(labels)[:, None] == np.unique(labels)
     present = CountVectorizer(binary=True).fit_transform(texts).T @ members.astype(int)
-    # Rare words share their tables, and the oracles are slow.
-    distinct, table_of = np.unique(present, axis=0, return_inverse=True)
-    tables = [np.array([row, members.sum(0) - row]) for row in distinct]
-    tests = np.array([chi2_contingency(table, correction=False)[:2] for table in tables])
-    gains = np.array([mutual_info_score(None, None, contingency=table) for table in tables])
+    tables = np.stack([present, members.sum(0) - present], axis=1)
+    chance = tables.sum(2, keepdims=True) * members.mean(0)
+    cells, expected = (each.reshape(len(tables), -1) for each in (tables, chance))
+    chi2, p = chisquare(cells, expected, ddof=members.shape[1], axis=1)
+    gains = entropy(cells, expected, axis=1)
 
     ranking = fastfs.rank(fastfs.open_text(path), scores=["chi2", "info_gain"], p_values="textbook")
-    assert_allclose(ranking["chi2"], tests[table_of, 0], rtol=1e-9, atol=1e-12)
-    assert_allclose(ranking["chi2_p"], tests[table_of, 1], rtol=1e-9, atol=1e-300)
-    assert_allclose(ranking["info_gain"], gains[table_of], rtol=1e-9, atol=1e-12)
+    assert_allclose(ranking["chi2"], chi2, rtol=1e-9, atol=1e-12)
+    assert_allclose(ranking["chi2_p"], p, rtol=1e-9, atol=1e-300)
+    assert_allclose(ranking["info_gain"], gains, rtol=1e-9, atol=1e-12)
     assert list(ranking["doc_freq"]) == list(present.sum(1))

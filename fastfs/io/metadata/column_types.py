@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from unicodedata import normalize
 
 import numpy as np
@@ -20,7 +20,7 @@ _GENOTYPE = re.compile(r"((\w)/?\2 ?)+")
 
 
 def annotation_frame(
-    columns: Iterable[tuple[str, Sequence[str]]], origin: str, delimiter: str = "\t"
+    columns: Iterable[tuple[str, Collection[str]]], origin: str, delimiter: str = "\t"
 ) -> Frame:
     """A DataFrame of named columns of cells. Columns of ids stay as they are written."""
     named = list(columns)
@@ -57,7 +57,7 @@ def with_symbol(features: Frame) -> Frame:
     return features.assign(symbol=symbols.mask(symbols.isin(["---", "-", ""])))
 
 
-def _typed(cells: Sequence[str], what: str, delimiter: str) -> Array:
+def _typed(cells: Collection[str], what: str, delimiter: str) -> Array:
     counts = Counter(cells)
     distinct = list(counts)
     encoded = pa.array([cell.encode(errors="replace") for cell in distinct], pa.string())

@@ -172,9 +172,9 @@ def _has_counts(path: Path) -> bool:
 
 def _read(path: Path, request: ReadOptions) -> _Counts:
     start = next((line for line in text_lines(path, request.encoding) if line[:1] != "#"), "")
-    headless = request.dialect.header == "infer" and re.fullmatch(r"[^#]+[\s,]\d[\d.e+]*\s*", start)
-    headless = headless and not is_id_heading(re.split("[\t,]", start)[0].strip('"'))
-    dialect = replace(request.dialect, header=None) if headless else request.dialect
+    dialect, headed = request.dialect, is_id_heading(re.split("[\t,]", start)[0].strip('"'))
+    if dialect.header == "infer" and not headed and re.fullmatch(r"[^#]+[\s,]\d[\d.e+]*\s*", start):
+        dialect = replace(dialect, header=None)
     table = framed(delimited(replace(request, path=path, dialect=dialect)))
     drop_summaries(table)
     headings = table.header or (_STAR if len(table.headings) == 4 else table.headings)
