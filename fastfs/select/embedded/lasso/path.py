@@ -8,9 +8,6 @@ import numpy as np
 from fastfs._utils.types import Array
 from fastfs.select.embedded.lasso.solver import TOLERANCE, Solver, entry_tolerance
 
-#: The error of a rough solution, as a share of alpha.
-_ROUGH = 3e-7
-
 
 @dataclass(frozen=True)
 class Knot:
@@ -73,10 +70,5 @@ def _next_knot(solver: Solver, last: Knot, entered: Array, end: float, exact: bo
         if goal <= too_low or goal > high + close:
             goal = (too_low + high) / 2
         solver.advance(goal)
-        if not exact:  # A rough solution is enough if it leaves no doubt.
-            solver.solve(goal, entered, max(_ROUGH * goal, TOLERANCE))
-            near = waiting[solver.sizes[waiting] > goal * (1 - 300 * _ROUGH)]
-            if len(near) == 1 and solver.sizes[near[0]] > goal * (1 + 300 * _ROUGH):
-                return Knot(goal, solver.coef, solver.residuals, int(near[0]), high)
         solver.solve(goal, entered)
         alpha, solved = goal, True

@@ -55,18 +55,14 @@ class Solver:
         self._gradient, self._hessian = np.zeros(len(coef)), np.empty((len(coef),) * 2)
         self._known = np.zeros(len(coef), bool)
         self._bent = np.empty((np.clip(2**16 // len(design.target), 1, 16), len(design.target)))
-        #: The members and the factor of `falls`, which the next steps may use once more.
-        self._spare: tuple[Array, Array] | None = None
         self._set(coef)
         self._hessian_fitted = self._fitted
         self._measure()
 
-    def solve(
-        self, alpha: float, allowed: Array | bool = True, tolerance: float = TOLERANCE
-    ) -> None:
+    def solve(self, alpha: float, allowed: Array | bool = True) -> None:
         """Move to the optimum. Groups that are not `allowed` stay at zero."""
         for _ in range(_MOST_ROUNDS):
-            converged = self._newton(alpha, tolerance)
+            converged = self._newton(alpha)
             self._measure()
             entering = self._entering(alpha, allowed)
             if converged and not len(entering):
@@ -81,9 +77,8 @@ class Solver:
     def falls(self, alpha: float, allowed: Array) -> Array:
         """Find the path's slopes, and how far alpha must fall for each group to bend it."""
         coef, norms = self.coef.copy(), self.norms.copy()
-        edge = (allowed & (norms == 0) & (self.sizes >= alpha - entry_tolerance(alpha))).nonzero()[
-            0
-        ]
+        least = alpha - entry_tolerance(alpha)
+        edge = np.flatnonzero(allowed & (norms == 0) & (self.sizes >= least))
         for group in map(self._group, edge):  # It starts along its gradient.
             coef[group] = 1e-9 * self._gradient[group]
         kernels.norms(self._penalty, coef, norms)
@@ -91,8 +86,7 @@ class Solver:
         side, (change, drift, falls) = np.empty(len(members)), np.zeros((3, len(coef)))
         # With no gradient and an alpha of -1, this is the penalty's derivative.
         kernels.imbalance(self._penalty, -1.0, members, coef, norms, change, side)
-        self._spare = members, self._factor(alpha, members, coef)
-        change[members] = linalg.lapack.dpotrs(self._spare[1].T, side, 1)[0]
+        change[members] = linalg.lapack.dpotrs(self._factor(alpha, members, coef).T, side, 1)[0]
         kernels.predict(self._design, change, self._bent[0])
         kernels.bend(self._design, self._hessian_fitted, self._bent[0])
         kernels.products(self._design, self._all, self._bent[0], drift)
@@ -128,19 +122,17 @@ class Solver:
             self._set((start + self.coef) / 2)
         return self.coef is goal
 
-    def _newton(self, alpha: float, tolerance: float) -> bool:
+    def _newton(self, alpha: float) -> bool:
         """Step with one Hessian, leaving zeros alone. True if that reached their optimum."""
         members, factor, last = (self.free | (self.norms > 0)).nonzero()[0], None, np.inf
-        if self._spare is not None and np.array_equal(self._spare[0], members):
-            factor = self._spare[1]
-        self._spare, (side, step) = None, np.empty((2, len(members)))
+        side, step = np.empty((2, len(members)))
         while True:
             kernels.products(self._design, members, self.residuals, self._gradient)
             error = kernels.imbalance(
                 self._penalty, alpha, members, self.coef, self.norms, self._gradient, side
             )
-            if not tolerance < error <= _SLOW * last:
-                return error <= tolerance
+            if not TOLERANCE < error <= _SLOW * last:
+                return error <= TOLERANCE
             factor = self._factor(alpha, members, self.coef) if factor is None else factor
             goal, last = self.coef.copy(), error
             kernels.newton_step(self._penalty, members, factor, side, step, goal)
