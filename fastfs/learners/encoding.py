@@ -5,18 +5,22 @@ from typing import Self
 
 import numpy as np
 
-from fastfs._utils.types import Array, Block
+from fastfs._utils.types import Array, Block, Columns
 from fastfs.data.blocks import to_dense
 from fastfs.data.categorical_features import MOST_LEVELS, categorical_mask, feature_levels
 from fastfs.data.dataset import Dataset
-from fastfs.data.entries import axis_sums, per_entry, values_of, with_values
+from fastfs.data.entries import per_entry, values_of, with_values
 from fastfs.data.matrix import in_memory
 from fastfs.data.views import Mapped, select_features
+from fastfs.engine.grouping import Grouping
 from fastfs.engine.loading import load_in_blocks, loaded_bytes
 from fastfs.engine.maps import map_tiles
 from fastfs.engine.plan import Cost
 from fastfs.engine.resources import Resources
+from fastfs.engine.summarise import summarise
+from fastfs.engine.summary import Parts
 from fastfs.summaries.feature_moments import FeatureMoments, feature_moments
+from fastfs.summaries.weighted import WeightedMoments
 
 #: What a column holds, if it is not the indicator of a level.
 NUMBER, MISSING = -1, MOST_LEVELS
@@ -62,7 +66,9 @@ class Encoding:
         is_category = np.zeros(count, bool) if mask is None else mask
         has_gaps = ~is_category & (moments.count[0] < samples) & (moments.count[0] > 0)
         if weights is not None and has_gaps.any():
-            fill[has_gaps] = _weighted_means(dataset.take_features(has_gaps), weights, resources)
+            fill[has_gaps] = weighted_moments(dataset.take_features(has_gaps), weights, resources)[
+                0
+            ]
         features = [np.flatnonzero(~is_category), np.flatnonzero(has_gaps)]
         kinds = [np.full(len(features[0]), NUMBER), np.full(len(features[1]), MISSING)]
         if mask is not None:
@@ -126,16 +132,19 @@ class Encoding:
         return with_values(block, np.where(np.isnan(values), fill, known))
 
 
-def _weighted_means(dataset: Dataset, weights: Array, resources: Resources) -> Array:
-    def sums(block: Block, rows: slice, columns: slice) -> list[Array]:
-        values, share = values_of(block), per_entry(weights[rows], block, 0)
-        gaps = np.isnan(values)
-        return [axis_sums(share * each, block, 1) for each in (np.where(gaps, 0, values), gaps)]
+def weighted_moments(dataset: Dataset, weights: Array, resources: Resources) -> tuple[Array, Array]:
+    """Each feature's mean and variance, over the values that it has."""
+    grouping = Grouping(dataset.spread_codes(np.zeros(len(weights))))
+    by_row = np.zeros(dataset.matrix.shape[0])
+    by_row[slice(None) if dataset.rows is None else dataset.rows] = weights
 
-    totals = np.zeros((2, dataset.shape[1]))
-    for _, columns, part in map_tiles(dataset, sums, resources, Cost(40, per_feature=32)):
-        totals[:, columns] += part
-    return np.asarray(totals[0] / (weights.sum() - totals[1]))
+    def columns(parts: Parts) -> Columns:
+        part = parts[WeightedMoments]
+        return {"mean": part.shift + part.mean, "variance": part.squares / part.weights}
+
+    summary = WeightedMoments(grouping, by_row, repeats=True)
+    found = summarise(dataset.matrix, [summary], columns, resources)
+    return found["mean"][0], found["variance"][0]
 
 
 def _level_sizes(dataset: Dataset, weights: Array | None, resources: Resources) -> Array:

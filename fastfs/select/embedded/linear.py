@@ -1,6 +1,6 @@
 """What the selectors that fit a linear or logistic model have in common."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -10,9 +10,9 @@ from fastfs.engine.resources import Resources
 from fastfs.learners.encoding import MISSING, NUMBER, Encoding
 from fastfs.learners.training_set import TrainingSet
 from fastfs.select.base import Comparing, refuse_infinite
-from fastfs.select.embedded.lasso.features import Standardised
 from fastfs.select.embedded.lasso.groups import Groups
-from fastfs.select.embedded.lasso.loss import Loss
+from fastfs.select.embedded.loss import Loss
+from fastfs.select.embedded.standardised import Standardised
 from fastfs.summaries.feature_moments import feature_moments
 
 
@@ -39,13 +39,10 @@ class LinearProblem:
             data.dataset, resources, data.weights, moments=moments, every_level=every_level
         )
         widths = Groups.of(encoding).widths
-        columns = Standardised(
-            encoding.applied(data.dataset, resources),
-            data.weights,
-            resources,
-            moments if encoding.plain else None,
-            (widths > 1).repeat(widths) if every_level else None,
-        )
+        encoded = replace(data, dataset=encoding.applied(data.dataset, resources))
+        of_columns = moments if encoding.plain else feature_moments(encoded.dataset, resources)
+        levels = (widths > 1).repeat(widths) & every_level
+        columns = Standardised(encoded, of_columns, levels, resources)
         terms = np.ones_like(loss.weights)
         if data.covariates is not None:
             varying = data.covariates[:, np.ptp(data.covariates, axis=0) > 0]

@@ -10,7 +10,7 @@ from scipy import linalg
 from fastfs._utils.types import Array, Block
 from fastfs.data.blocks import is_sparse
 from fastfs.errors import warn
-from fastfs.select.embedded.lasso.loss import Loss
+from fastfs.select.embedded.loss import Loss
 from fastfs.select.ties import TIE, best_first
 from fastfs_kernels.select import lasso as kernels
 from fastfs_kernels.select.lasso import Design, Penalty

@@ -11,11 +11,11 @@ import numpy as np
 
 from fastfs._utils.types import Array
 from fastfs.engine.resources import Resources
-from fastfs.select.embedded.lasso.features import Standardised
 from fastfs.select.embedded.lasso.groups import Groups
-from fastfs.select.embedded.lasso.loss import Loss
 from fastfs.select.embedded.lasso.path import Knot, knots
 from fastfs.select.embedded.lasso.solver import Solver, design_of, entry_tolerance
+from fastfs.select.embedded.loss import Loss
+from fastfs.select.embedded.standardised import Standardised
 from fastfs.select.ties import TIE, best, best_first
 from fastfs_kernels.select.lasso import Penalty
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fastfs._utils.types import Array, Block
-from fastfs.select.embedded.lasso.loss import Loss
+from fastfs.select.embedded.loss import Loss
 from fastfs.select.embedded.subset.working_set import WorkingSet
 
 #: 1 / C of the logistic model's ridge, which gives separable classes a finite fit.

@@ -4,15 +4,14 @@ import numpy as np
 from scipy import sparse
 
 from fastfs._utils.types import Array, Block
-from fastfs.data.dataset import Dataset
-from fastfs.data.entries import axis_sums, per_entry, values_of
 from fastfs.engine.centred import Centred
 from fastfs.engine.layout import row_major
 from fastfs.engine.maps import map_tiles
 from fastfs.engine.plan import Cost
 from fastfs.engine.resources import Resources
-from fastfs.select.base import refuse_infinite
-from fastfs.summaries.feature_moments import FeatureMoments, feature_moments
+from fastfs.learners.encoding import weighted_moments
+from fastfs.learners.training_set import TrainingSet
+from fastfs.summaries.feature_moments import FeatureMoments
 from fastfs_kernels.lanes import LANES
 from fastfs_kernels.select.gradients import ROWS, centred_products
 
@@ -21,23 +20,16 @@ class Standardised:
     """(X - `mean`) × `scale`, as `StandardScaler` gives it. X has no gaps: see `Encoding`."""
 
     def __init__(
-        self,
-        dataset: Dataset,
-        weights: Array | None,
-        resources: Resources,
-        moments: FeatureMoments | None = None,
-        levels: Array | None = None,
+        self, data: TrainingSet, moments: FeatureMoments, levels: Array, resources: Resources
     ) -> None:
         """`levels` marks the indicators of all levels of a category. Each is divided by the root
         of its mean, so that the norm of their coefficients is the spread of the category's effect.
         """
-        samples, moments = dataset.shape[0], moments or feature_moments(dataset, resources)
-        count, squares, self.mean = moments.count[0], moments.squares[0], moments.mean[0]
-        refuse_infinite(dataset, squares)
-        self.mean, variance = np.nan_to_num(self.mean), squares / np.maximum(count, 1)
-        if weights is not None:
-            self.mean, variance = _weighted(dataset, weights, self.mean, resources)
-        variance = variance if levels is None else np.where(levels, self.mean, variance)
+        dataset, samples, squares = data.dataset, len(data.y), moments.squares[0]
+        self.mean, variance = moments.mean[0], squares / samples
+        if data.weights is not None:
+            self.mean, variance = weighted_moments(dataset, data.weights, resources)
+        variance = np.where(levels, self.mean, variance)
         self.scale = 1 / np.sqrt(np.where((squares > 0) & (variance > 0), variance, np.inf))
         stored = moments.stored[0]
         filled = stored == samples
@@ -89,25 +81,3 @@ class Standardised:
         for rows, places, part in parts:
             columns[:, free:][rows, places] = part
         return columns
-
-
-def _weighted(
-    dataset: Dataset, weights: Array, centre: Array, resources: Resources
-) -> tuple[Array, Array]:
-    """Weighted means and variances, summed around `centre` so that no digits are lost."""
-
-    def sums(block: Block, rows: slice, columns: slice) -> Array:
-        values = values_of(block) - per_entry(centre[columns], block, 1)
-        share = per_entry(weights[rows], block, 0)
-        found = np.array([axis_sums(share * values**n, block, 1) for n in range(3)])
-        if dataset.matrix.sparse:
-            stored = axis_sums(np.ones(len(values)), block, 1)
-            zeros = (weights[rows].sum() - axis_sums(share, block, 1)) * (stored < block.shape[0])
-            found += [zeros * (-centre[columns]) ** n for n in range(3)]
-        return found
-
-    total = np.zeros((3, len(centre)))
-    for _, columns, part in map_tiles(dataset, sums, resources, Cost(56, per_feature=64)):
-        total[:, columns] += part
-    shift, square = total[1:] / np.where(total[0] > 0, total[0], np.inf)
-    return centre + shift, square - shift**2

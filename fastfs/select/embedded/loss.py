@@ -1,4 +1,4 @@
-"""What the lasso fits: squared error, or the log loss of two or more classes."""
+"""What a linear selector fits: squared error, or the log loss of two or more classes."""
 
 from dataclasses import dataclass
 from typing import Self
