@@ -106,10 +106,8 @@ class ModelColumns:
             values = (values - fill * numbers) / np.where(numbers, spread[kept], 1)
         return cls(values, features[kept], ~numbers)
 
-    def of_features(self, features: Array) -> Self:
-        return self.take(np.flatnonzero(np.isin(self.features, features)))
-
-    def take(self, kept: Array | list[int]) -> Self:
+    def of_features(self, features: Array | list[int]) -> Self:
+        kept = np.flatnonzero(np.isin(self.features, features))
         return type(self)(self.values[:, kept], self.features[kept], self.indicators[kept])
 
     def fresh(self, model: BaseEstimator) -> BaseEstimator:

@@ -57,7 +57,7 @@ class RefittingScorer:
         return np.fromiter(in_threads(self._cross_validate, subsets, self.threads), np.float64)
 
     def _cross_validate(self, subset: list[int]) -> float:
-        columns = self.columns.take(sorted(subset))
+        columns = self.columns.of_features(subset)
         values = columns.values.tocsr() if is_sparse(columns.values) else columns.values
 
         def held_out(train: Array, test: Array) -> HeldOut:
@@ -114,9 +114,9 @@ class IncrementalScorer:
 
 
 class GroupScorer:
-    """Another scorer's columns, of which those of one feature enter or leave together."""
+    """An incremental scorer's columns, of which those of one feature enter or leave together."""
 
-    def __init__(self, columns: "SubsetScorer", features: Array) -> None:
+    def __init__(self, columns: IncrementalScorer, features: Array) -> None:
         """`features` has the feature of each column, ascending."""
         self.columns, self.widths = columns, np.bincount(features)
         self.starts = self.widths.cumsum() - self.widths
@@ -130,11 +130,8 @@ class GroupScorer:
 
     def removing(self, subset: list[int]) -> Array:
         single, scores = self.widths[subset] == 1, np.empty(len(subset))
-        if single.any() and isinstance(self.columns, IncrementalScorer):
-            each_column = self.columns.removing(self._of(subset))
-            scores = each_column[self.widths[subset].cumsum() - 1]
-        else:
-            single[:] = False
+        if single.any():
+            scores = self.columns.removing(self._of(subset))[self.widths[subset].cumsum() - 1]
         for place in np.flatnonzero(~single):
             scores[place] = self._score([*subset[:place], *subset[place + 1 :]])
         return scores

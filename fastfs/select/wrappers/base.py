@@ -106,11 +106,11 @@ class Wrapper(_Learning):
         if incremental:
             learner = columns.fresh(estimator)
             subsets = IncrementalScorer(learner, scoring, columns.values, data.y, folds, resources)
+            if len(columns.features) > len(pool):
+                subsets = GroupScorer(subsets, columns.features)
         else:
             threads = self.threads or 1  # Only on request: some estimators share one generator.
             subsets = RefittingScorer(estimator, scorer, columns, data.labels, folds, threads)
-        if len(columns.features) > len(pool):
-            subsets = GroupScorer(subsets, columns.features)
         return np.asarray(pool[self._search(subsets, pool, k)])
 
     def _own_model(self, data: TrainingSet) -> tuple[BaseEstimator, Scoring]:
