@@ -20,6 +20,7 @@ from fastfs.learners.model_input import Values
 from fastfs.learners.training_set import TrainingSet
 from fastfs.select.base import Selector
 from fastfs.select.filters.filter import Filter
+from fastfs.select.foreign import traced
 from fastfs.select.wrappers.base import Wrapper
 
 #: What scikit-learn's selectors call k.
@@ -44,7 +45,8 @@ class FoldData:
             return self
         train = step.fit_transform(self.train, training.labels, **_fit_options(step, training))
         test = None if self.test is None else step.transform(self.test)
-        return FoldData(train, test, self._traced(step, train.shape[1]))
+        features = None if self.features is None else traced(step, self.features, train.shape[1])
+        return FoldData(train, test, features)
 
     def narrowed(self, columns: Array) -> "FoldData":
         train, test = (_take(values, columns) for values in (self.train, self.test))
@@ -53,24 +55,6 @@ class FoldData:
     def loaded(self) -> "FoldData":
         train, test = (v.read() if isinstance(v, Dataset) else v for v in (self.train, self.test))
         return FoldData(train, test, self.features)
-
-    def _traced(self, step: BaseEstimator, n_features: int) -> Array | None:
-        if self.features is None:
-            return None
-        if hasattr(step, "get_support"):
-            return np.asarray(self.features[step.get_support()])
-        if not hasattr(step, "get_feature_names_out"):  # Such as a plain FunctionTransformer.
-            return self.features if n_features == len(self.features) else None
-        names = getattr(step, "feature_names_in_", None)
-        names = [f"x{place}" for place in range(len(self.features))] if names is None else names
-        try:
-            outputs = list(step.get_feature_names_out(names))
-        except AttributeError:  # A ColumnTransformer, say, with a part that gives no names.
-            return None
-        if outputs == list(names):
-            return self.features
-        source = dict(zip(names, self.features, strict=True))
-        return np.array([source[n] for n in outputs]) if source.keys() >= set(outputs) else None
 
 
 def _fit_options(step: BaseEstimator, training: TrainingSet) -> dict[str, Array]:
@@ -182,9 +166,8 @@ class SelectionPipeline:
         shared = data if union is None else data.narrowed(union)  # One read serves every k.
         for k, columns in zip(ks, picks, strict=True):
             if union is None or columns is None:
-                yield data.through(
-                    self._fresh(core, training, **{self.k_name: k}), training
-                ).loaded()
+                refit = self._fresh(core, training, **{self.k_name: k})
+                yield data.through(refit, training).loaded()
             else:
                 yield shared.narrowed(np.searchsorted(union, np.sort(columns)))
 
