@@ -15,6 +15,9 @@ from fastfs.extract.scatter import Scatter
 from fastfs.learners.estimators import Estimator
 from fastfs.summaries.feature_moments import FeatureMoments, feature_moments
 
+#: With fewer cells, BLAS's threads on busy cores wait for each other far longer than they work.
+_SMALL = 1 << 20
+
 
 class Projection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     """Maps X to (X - mean_) @ components_.T. The result is an array, whatever X is."""
@@ -43,8 +46,10 @@ class Projection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         -------
         self
         """
-        with self._open_for_fit(X, y) as dataset, blas_threads(self._resources().threads):
-            self._fit(dataset, y)
+        with self._open_for_fit(X, y) as dataset:
+            is_small = dataset.shape[0] * dataset.shape[1] < _SMALL
+            with blas_threads(1 if is_small else self._resources().threads):
+                self._fit(dataset, y)
         return self
 
     def transform(self, X: Data) -> Array:

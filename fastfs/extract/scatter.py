@@ -60,17 +60,15 @@ class Scatter:
 
     def principal(self) -> tuple[Array, Array]:
         """The largest eigenvalues of A'A, and their eigenvectors as columns."""
-        if self._axis:
-            return self._leading(self._over_features, self._data.shape[1])
-        values, scores = self._leading(self._over_samples, self._side)
-        return values, orthonormal(self._data.transposed_times(scores))
+        values, vectors = self._leading(lambda v: self._apply(v, self._axis), self._side)
+        return values, vectors if self._axis else orthonormal(self._data.transposed_times(vectors))
 
     def widest_margin(self, indicators: Array) -> tuple[Array, Array]:
         """The same for A'(2FF' - I)A, within the span of the samples. F has orthonormal columns."""
         if self._product is None or self._axis:
             between = self._data.transposed_times(indicators)
             return self._leading(
-                lambda v: 2 * between @ (between.T @ v) - self._over_features(v),
+                lambda v: 2 * between @ (between.T @ v) - self._apply(v, 1),
                 len(between),
                 start=None if self._axis else self._random_in_span(),
             )
@@ -98,8 +96,7 @@ class Scatter:
             lower = sum(column[i:] @ column[i:] for i, column in enumerate(self._product.T))
             return float(2 * lower - np.square(self._product.diagonal()).sum())
         signs = (np.sign(_random(self._side, 8, seed)) for seed in range(8))
-        apply = self._over_features if self._axis else self._over_samples
-        return float(sum(np.square(apply(probes)).sum() for probes in signs) / 64)
+        return float(sum(np.square(self._apply(probes, self._axis)).sum() for probes in signs) / 64)
 
     def solve(self, sides: Array, ridge: float) -> Array:
         """(A'A + ridge I)⁻¹ @ sides. This uses the product up."""
@@ -116,7 +113,7 @@ class Scatter:
     def _solve_by_iterating(self, sides: Array, ridge: float) -> Array:
         def apply(flat: Array) -> Array:
             self.steps += 1
-            return np.asarray(self._over_features(flat.reshape(sides.shape)).ravel() + ridge * flat)
+            return np.asarray(self._apply(flat.reshape(sides.shape), 1).ravel() + ridge * flat)
 
         operator = LinearOperator((sides.size, sides.size), apply, dtype=np.float64)
         flat, unsettled = cg(operator, sides.ravel(), rtol=self._tol, maxiter=self._max_iter)
@@ -124,15 +121,13 @@ class Scatter:
             lanczos.warn_not_converged(self._max_iter)
         return np.reshape(flat, sides.shape)
 
-    def _over_features(self, directions: Array) -> Array:
+    def _apply(self, vectors: Array, axis: int) -> Array:
+        """A'A (axis 1) or AA' (axis 0), times some vectors."""
         if self._product is not None:
-            return np.asarray(dsymm(1, self._product, directions, lower=True))
-        return self._data.transposed_times(self._data.times(directions))
-
-    def _over_samples(self, scores: Array) -> Array:
-        if self._product is not None:
-            return np.asarray(dsymm(1, self._product, scores, lower=True))
-        return self._data.times(self._data.transposed_times(scores))
+            return np.asarray(dsymm(1, self._product, vectors, lower=True))
+        if axis:
+            return self._data.transposed_times(self._data.times(vectors))
+        return self._data.times(self._data.transposed_times(vectors))
 
     def _leading(
         self, apply: Operator, size: int, start: Array | None = None
