@@ -160,6 +160,8 @@ class Metric:
             scoring = concordance
         scoring = "neg_mean_squared_error" if scoring is None and data.continuous else scoring
         self._scorer = _share_right if scoring is None else scorer_for(model, scoring, data)
+        if scoring == "balanced_accuracy" and not data.continuous:
+            self._scorer = _mean_recall
         name = getattr(scoring, "__name__", str(scoring))
         self._perfect = 0 if name.startswith("neg_") or "greater_is_better=False" in name else 1
         self.name = f"1 - {name}" if self._perfect else name.removeprefix("neg_")
@@ -172,3 +174,9 @@ class Metric:
 
 def _share_right(model: BaseEstimator, values: Block, labels: Array) -> float:
     return float(np.mean(model.predict(values) == labels))
+
+
+def _mean_recall(model: BaseEstimator, values: Block, labels: Array) -> float:
+    """scikit-learn's scorer takes longer to check the labels than a filter takes to select."""
+    right = np.ravel(model.predict(values)) == labels
+    return float(np.mean([right[labels == each].mean() for each in np.unique(labels)]))
