@@ -15,7 +15,7 @@ from fastfs.extract.scatter import Scatter
 from fastfs.learners.estimators import Estimator
 from fastfs.summaries.feature_moments import FeatureMoments, feature_moments
 
-#: With fewer cells, BLAS's threads on busy cores wait for each other far longer than they work.
+#: With fewer cells at a time, BLAS's threads wait for each other longer than they work.
 _SMALL = 1 << 20
 
 
@@ -47,8 +47,9 @@ class Projection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         self
         """
         with self._open_for_fit(X, y) as dataset:
-            is_small = dataset.shape[0] * dataset.shape[1] < _SMALL
-            with blas_threads(1 if is_small else self._resources().threads):
+            resources, (samples, features) = self._resources(), dataset.shape
+            is_small = min(samples * features, resources.memory // 8) < _SMALL
+            with blas_threads(1 if is_small else resources.threads):
                 self._fit(dataset, y)
         return self
 
