@@ -66,9 +66,8 @@ class Encoding:
         is_category = np.zeros(count, bool) if mask is None else mask
         has_gaps = ~is_category & (moments.count[0] < samples) & (moments.count[0] > 0)
         if weights is not None and has_gaps.any():
-            fill[has_gaps] = weighted_moments(dataset.take_features(has_gaps), weights, resources)[
-                0
-            ]
+            incomplete = dataset.take_features(has_gaps)
+            fill[has_gaps] = weighted_moments(incomplete, weights, resources)[0]
         features = [np.flatnonzero(~is_category), np.flatnonzero(has_gaps)]
         kinds = [np.full(len(features[0]), NUMBER), np.full(len(features[1]), MISSING)]
         if mask is not None:

@@ -104,7 +104,7 @@ class Estimator(BaseEstimator):
         """
         data, per_sample = as_pandas(X), per_sample | self._per_sample_params()
         self._annotations = column_names(y, **per_sample)
-        supervised, memory = self._needs_target(), self._resources().memory
+        supervised, memory = self.__sklearn_tags__().target_tags.required, self._resources().memory
         with opened(self._checked(data), *self._annotations, memory=memory) as dataset:
             if y is None and dataset.label is None and supervised:
                 raise InputError(
@@ -132,9 +132,6 @@ class Estimator(BaseEstimator):
 
     def _resources(self) -> Resources:
         return Resources.of(self.threads, self.memory, self.progress)
-
-    def _needs_target(self) -> bool:
-        return bool(self.__sklearn_tags__().target_tags.required)
 
     def _open_for_transform(self, X: Data) -> Dataset:
         """`X` for `transform` or `predict`. A path stays open for as long as the result lives."""

@@ -39,7 +39,8 @@ def make_folds(data: TrainingSet, cv: Splitting, seed: int | None) -> list[Fold]
         raise InputError(f"cv must be a number, a splitter such as KFold(5), or folds, not {cv!r}.")
     with as_input_error():
         if (split := getattr(cv, "split", None)) and not isinstance(cv, splitters.PredefinedSplit):
-            folds = list(split(np.empty((len(data.y), 0)), _outcomes(data), data.groups))
+            strata = data.y if data.events is None else data.events.astype(np.intp)
+            folds = list(split(np.empty((len(data.y), 0)), strata, data.groups))
         else:
             folds = _as_given(data, cv)
     if not folds or not all(len(train) > 1 and len(test) for train, test in folds):
@@ -138,11 +139,6 @@ def _k_fold(data: TrainingSet, count: int, seed: int | None) -> Splitting:
     else:
         kind = splitters.StratifiedGroupKFold if stratified else splitters.GroupKFold
     return kind(count, shuffle=seed is not None, random_state=seed)
-
-
-def _outcomes(data: TrainingSet) -> Array:
-    """What a splitter stratifies by."""
-    return data.y if data.events is None else data.events.astype(np.intp)
 
 
 @dataclass(frozen=True)

@@ -94,13 +94,9 @@ class BinRule:
         defaults = zero_codes * np.int32(is_sparse(values))
         return BinnedBlock(frozen(codes), rows, offsets, levels, defaults)
 
-    def codes(self, values: Array) -> Array:
-        """Bin one variable."""
-        return self.block(values[:, None]).codes
-
     def target_codes(self, data: TrainingSet) -> Array:
         """The classes, or the bins of a continuous target, counted from 1."""
-        return self.codes(data.y) if data.continuous else data.y + 1
+        return self.block(data.y[:, None]).codes if data.continuous else data.y + 1
 
 
 class BinnedFeatures:

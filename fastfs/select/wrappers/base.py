@@ -18,7 +18,7 @@ from fastfs.depth.scoring import Normalize
 from fastfs.engine.resources import Resources
 from fastfs.errors import InputError, whole_number
 from fastfs.learners.encoding import Encoding
-from fastfs.learners.folds import Scoring, Splitting, make_folds, most_folds, pooled_folds
+from fastfs.learners.folds import Scoring, make_folds, most_folds, pooled_folds
 from fastfs.learners.model_input import ModelColumns
 from fastfs.learners.models import as_estimator
 from fastfs.learners.scoring import allowing_for_rare_classes, scorer_for, training_set_for
@@ -51,7 +51,6 @@ class _Learning(Selector):
 
 class Wrapper(_Learning):
     estimator: str | BaseEstimator
-    cv: Splitting
     scoring: Scoring
     prefilter: int | BaseEstimator | None
     score_: float

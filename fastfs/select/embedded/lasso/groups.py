@@ -40,11 +40,8 @@ class Groups:
 
     def largest(self, by_group: Array) -> Array:
         """For each feature, the largest value of its groups that is not NaN."""
-        return np.asarray(np.fmax.reduceat(by_group, self._firsts))
-
-    @property
-    def _firsts(self) -> Array:
-        return np.flatnonzero(np.diff(self.features, prepend=-1))
+        firsts = np.flatnonzero(np.diff(self.features, prepend=-1))
+        return np.asarray(np.fmax.reduceat(by_group, firsts))
 
     def columns(self, groups: Array) -> Array:
         widths = self.widths[groups]
