@@ -134,8 +134,8 @@ def test_orthogonal_centroid_spans_the_centroids(layout):
 @layouts
 def test_ica_matches_scikit_learn_and_finds_the_sources(layout):
     random = np.random.default_rng(0)
-    sources = random.laplace(size=(600, 3))
-    X = sources @ random.normal(size=(3, 700))
+    sources = random.laplace(size=(400, 3))
+    X = sources @ random.normal(size=(3, 420))
     ours = ICA(3).fit(layout(X))
     found = ours.transform(layout(X))
     theirs = decomposition.FastICA(3, tol=1e-10, random_state=1).fit_transform(X)
@@ -162,8 +162,8 @@ def test_fits_a_file_several_times_the_budget(extractor, tmp_path):
     with h5py.File(tmp_path / "x.h5", "w") as file:
         file.create_dataset("X", data=X, chunks=(50, 200))
         file["y"] = y
-    expected = extractor(2).fit_transform(X, y)
-    extractor(2).fit(tmp_path / "x.h5", "y")  # Imports and compiles.
+    expected = extractor(2, threads=1).fit_transform(X, y)
+    extractor(2, threads=1).fit(tmp_path / "x.h5", "y")  # Imports and compiles.
     tracemalloc.start()
     found = extractor(2, memory="6MB").fit_transform(tmp_path / "x.h5", "y")
     peak = tracemalloc.get_traced_memory()[1]

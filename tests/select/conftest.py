@@ -4,21 +4,12 @@ import pytest
 from scipy import sparse
 
 import fastfs
+from tests.select import twins
 
 
 @pytest.fixture
 def mixed():
-    """Three classes; continuous, discrete, copied, constant, sparse and incomplete features."""
-    random = np.random.default_rng(0)
-    y = random.integers(0, 3, 150)
-    X = random.normal(size=(150, 18)) + y[:, None] * random.uniform(-1, 1, 18)
-    X[:, :4] = X[:, :4].round()
-    X[:, 4], X[:, 5] = X[:, 10], 7
-    X[:, 6:9] *= random.random((150, 3)) < 0.4
-    X[:, 9] = X[:, 11] + random.normal(size=150) / 3
-    X[:, 12:16][random.random((150, 4)) < 0.15] = np.nan
-    X[:, 16], X[:, 17] = 0, np.nan
-    return X, y
+    return twins.mixed_data()
 
 
 @pytest.fixture(params=["dense", "fortran", "csr", "csc", "file"])

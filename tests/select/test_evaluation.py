@@ -33,9 +33,11 @@ from benchmarks import selection_sets
 from fastfs import select
 from fastfs.evaluation.result import Evaluation
 from fastfs.io.inputs import as_dataset
+from fastfs.learners.classifiers import DistanceClassifier
 from fastfs.learners.folds import make_folds
 from fastfs.learners.training_set import TrainingSet
 from tests import expect
+from tests.select import twins
 
 y = np.arange(48) % 2
 X = np.random.default_rng(0).normal(size=(48, 14)) + y[:, None] * np.linspace(0, 1, 14)
@@ -43,7 +45,7 @@ FOLDS = StratifiedKFold(3, shuffle=True, random_state=0)
 SVM = SVC(kernel="linear")
 
 
-def by_hand(selector, k_param, k, model=NearestCentroid(), labels=y, cv=FOLDS, **options):  # noqa: B008
+def by_hand(selector, k_param, k, model, labels=y, cv=FOLDS, **options):
     pipeline = make_pipeline(clone(selector).set_params(**{k_param: k}), model)
     return cross_val_score(pipeline, X, labels, cv=cv, **options).mean()
 
@@ -68,21 +70,28 @@ def by_hand(selector, k_param, k, model=NearestCentroid(), labels=y, cv=FOLDS, *
 )
 def test_errors_are_those_of_a_pipeline(selector, k_param):
     result = fastfs.evaluate(X, y, selector, ks=[5, 2], k_param=k_param, cv=3, tune=False)
+    model, folds = DistanceClassifier("centroid"), list(FOLDS.split(X, y))
     for k, error, biased in zip([5, 2], result.error, result.biased_error, strict=True):
-        assert error == pytest.approx(1 - by_hand(selector, k_param, k))
-        first = clone(selector).set_params(**{k_param: k}).fit_transform(X, y)
-        assert 1 - biased == pytest.approx(
-            cross_val_score(NearestCentroid(), first, y, cv=FOLDS).mean()
-        )
+        first = clone(selector).set_params(**{k_param: k})
+        honest = twins.cross_validated(make_pipeline(first, model), X, y, folds)
+        assert 1 - error == pytest.approx(honest)
+        kept = first.fit_transform(X, y)
+        assert 1 - biased == pytest.approx(twins.cross_validated(model, kept, y, folds))
     assert np.isnan(result.stability).all() == isinstance(selector, PCA)
 
 
-@pytest.mark.slow
-def test_tuned_error_is_that_of_a_nested_search(stored):
+@pytest.fixture(scope="module")
+def nested_search():
+    """A pipeline, and its error with k tuned inside each fold."""
     pipeline = Pipeline([("select", SelectKBest()), ("model", NearestCentroid())])
     inner = StratifiedKFold(5, shuffle=True, random_state=0)
     search = GridSearchCV(pipeline, {"select__k": [1, 3, 9]}, cv=inner)
-    expected = 1 - cross_val_score(search, X, y, cv=FOLDS).mean()
+    return pipeline, 1 - cross_val_score(search, X, y, cv=FOLDS).mean()
+
+
+@pytest.mark.slow
+def test_tuned_error_is_that_of_a_nested_search(stored, nested_search):
+    pipeline, expected = nested_search
     for selector in (select.Filter(), pipeline):
         found = fastfs.evaluate(stored(X), y, selector, ks=[1, 3, 9], cv=3)
         assert found.tuned_error == pytest.approx(expected)

@@ -21,7 +21,7 @@ METHODS = ["MRMR", "JMI", "CMIM"]
 def test_picks_are_those_of_the_twin(method, mixed, stored):
     X, y = mixed
     found = getattr(select, method)(18).fit(stored(X), y).order_
-    assert found.tolist() == twins.greedy(method, twins.bin_columns(X), y, 18)
+    assert found.tolist() == twins.of_mixed_data(twins.greedy, "auto", method, 18)
 
 
 @given(
@@ -35,14 +35,14 @@ def test_picks_are_those_of_the_twin(method, mixed, stored):
 def test_awkward_values(X, method, bins, layout):
     y = np.arange(14) % 2
     found = getattr(select, method)(6, bins=bins).fit(layout(X), y).order_
-    assert found.tolist() == twins.greedy(method, twins.bin_columns(X, bins), y, 6)
+    assert found.tolist() == twins.greedy(twins.bin_columns(X, bins), y, method, 6)
 
 
 @pytest.mark.parametrize("method", METHODS)
 def test_a_continuous_target_is_binned(method, mixed):
     X, target = mixed[0][:, :10], mixed[0][:, 11]
     found = getattr(select, method)(5).fit(X, target).order_
-    assert found.tolist() == twins.greedy(method, twins.bin_columns(X), twins.bin_column(target), 5)
+    assert found.tolist() == twins.greedy(twins.bin_columns(X), twins.bin_column(target), method, 5)
 
 
 @pytest.mark.parametrize("bins", ["auto", 3, 40])
@@ -105,7 +105,7 @@ def test_markov_blanket_drops_as_the_twin(neighbours, mixed, stored, monkeypatch
     monkeypatch.setattr("fastfs.select.multivariate.blanket._SPARE_NEIGHBOURS", 1)
     X, y = mixed
     found = select.MarkovBlanket(18, neighbours=neighbours, bins=3).fit(stored(X), y).order_
-    assert found.tolist() == twins.markov_blanket(twins.bin_columns(X, 3), y, neighbours)
+    assert found.tolist() == twins.of_mixed_data(twins.markov_blanket, 3, neighbours)
 
 
 def test_markov_blanket_keeps_one_of_each_copy():

@@ -16,7 +16,7 @@ KOHAVI_JOHN = ["strong", "weak", "irrelevant", "weak", "irrelevant"]
 @pytest.mark.parametrize(("classes", "bins"), [(2, 3), (3, 2), (3, 5)])
 def test_every_pair_equals_the_twin(mixed, stored, features, classes, bins):
     X, y = mixed[0][:, :features], mixed[1] % classes
-    expected = twins.pairs(twins.bin_columns(X, bins), y)
+    expected = twins.of_mixed_data(twins.pairs, bins, features=features, classes=classes)
     found = fastfs.interactions(stored(X), y, top=1000, bins=bins).set_index(["first", "second"])
     assert sorted(found.index) == sorted(expected)
     values = found[["joint_mi", "synergy"]]

@@ -13,6 +13,7 @@ from sklearn.model_selection import (
     LeaveOneOut,
     PredefinedSplit,
     StratifiedGroupKFold,
+    StratifiedKFold,
     cross_val_predict,
     cross_val_score,
 )
@@ -41,14 +42,22 @@ X, y = make_classification(
     shift=3,
     random_state=1,
 )
+FOLDS = list(StratifiedKFold(3).split(X, y))
 
 
 def scored(estimator, values=X, labels=y, **options):
+    """Without options, the accuracy in three folds."""
+
     @cache
     def score(subset):
+        if not options:
+            return twins.cross_validated(estimator, values[:, list(subset)], labels, FOLDS)
         return cross_val_score(estimator, values[:, list(subset)], labels, **options).mean()
 
     return lambda subset: score(tuple(sorted(subset)))
+
+
+REFITTED = {name: scored(DistanceClassifier(name)) for name in PEERS}
 
 
 @pytest.mark.parametrize("name", PEERS)
@@ -61,20 +70,26 @@ def test_learners_predict_as_scikit_learn(name):
 
 @pytest.mark.parametrize("name", PEERS)
 @pytest.mark.parametrize("direction", ["forward", "backward"])
-def test_built_in_learners_select_as_scikit_learn(name, direction):
-    peer = SequentialFeatureSelector(PEERS[name], n_features_to_select=4, direction=direction, cv=3)
+def test_built_in_learners_select_as_the_twin_and_score_as_scikit_learn(name, direction):
     ours = Sequential(name, 4, direction, 3, scoring="accuracy").fit(X, y)
+    _, subset = twins.sequential(REFITTED[name], 8, 4, direction == "forward", floating=False)
+    assert set(ours.order_) == subset
+    assert ours.score_ == ours.scores_[-1] == pytest.approx(scored(PEERS[name])(ours.order_))
+
+
+@pytest.mark.parametrize("direction", ["forward", "backward"])
+def test_the_search_is_scikit_learns(direction):
+    model = DistanceClassifier("lda")
+    peer = SequentialFeatureSelector(model, n_features_to_select=4, direction=direction, cv=3)
+    ours = Sequential("lda", 4, direction, 3, scoring="accuracy").fit(X, y)
     assert (ours.get_support() == peer.fit(X, y).get_support()).all()
-    assert ours.score_ == ours.scores_[-1] == pytest.approx(scored(PEERS[name], cv=3)(ours.order_))
 
 
 @pytest.mark.parametrize(("direction", "k"), [("floating", 6), ("floating_backward", 2)])
 def test_floating_search_equals_the_twin(direction, k):
     stepped_back = False
     for name in PEERS:
-        score, subset = twins.sequential(
-            scored(DistanceClassifier(name), cv=3), 8, k, k == 6, floating=True
-        )
+        score, subset = twins.sequential(REFITTED[name], 8, k, k == 6, floating=True)
         found = Sequential(name, k, direction, 3, scoring="accuracy").fit(X, y)
         assert (set(found.order_), found.score_) == (subset, pytest.approx(score))
         stepped_back |= found.steps_.action.nunique() == 2
@@ -101,7 +116,9 @@ def test_a_feature_that_is_constant_within_classes_wins():
 def test_any_estimator_and_storage(stored):
     expected = Sequential("centroid", 2, cv=3).fit(X, y).order_.tolist()
     assert Sequential("centroid", 2, cv=3).fit(stored(X), y).order_.tolist() == expected
-    assert Sequential(NearestCentroid(), 2, cv=3).fit(stored(X), y).order_.tolist() == expected
+    kept = np.union1d(expected, np.delete(np.arange(8), expected)[:2])  # Refitting is slow.
+    found = Sequential(NearestCentroid(), 2, cv=3).fit(stored(X[:, kept]), y).order_
+    assert kept[found].tolist() == expected
 
 
 def test_regression():
@@ -183,7 +200,7 @@ def test_prefilter(prefilter):
 
 @pytest.mark.parametrize("estimator", ["lda", PEERS["lda"]])
 def test_exhaustive_finds_the_optimum(estimator):
-    score = scored(PEERS["lda"], cv=3)
+    score = scored(PEERS["lda"])
     expected = twins.first_best({subset: score(subset) for subset in combinations(range(6), 3)})
     found = Exhaustive(estimator, 3, cv=3, scoring="accuracy").fit(X[:, :6], y)
     assert (tuple(found.order_), found.score_) == (expected, pytest.approx(score(expected)))

@@ -1,10 +1,25 @@
-"""Slow, obvious versions of the subset methods, written from their definitions."""
+"""Slow, obvious versions of the subset methods, written from their definitions, and their data."""
 
 from collections import Counter
+from functools import cache
 from itertools import combinations
 from math import log
 
 import numpy as np
+
+
+def mixed_data():
+    """Three classes; continuous, discrete, copied, constant, sparse and incomplete features."""
+    random = np.random.default_rng(0)
+    y = random.integers(0, 3, 150)
+    X = random.normal(size=(150, 18)) + y[:, None] * random.uniform(-1, 1, 18)
+    X[:, :4] = X[:, :4].round()
+    X[:, 4], X[:, 5] = X[:, 10], 7
+    X[:, 6:9] *= random.random((150, 3)) < 0.4
+    X[:, 9] = X[:, 11] + random.normal(size=150) / 3
+    X[:, 12:16][random.random((150, 4)) < 0.15] = np.nan
+    X[:, 16], X[:, 17] = 0, np.nan
+    return X, y
 
 
 def bin_column(values, bins="auto"):
@@ -24,6 +39,13 @@ def bin_column(values, bins="auto"):
 
 def bin_columns(X, bins="auto"):
     return [bin_column(column, bins) for column in X.T]
+
+
+@cache
+def of_mixed_data(twin, bins, *options, features=18, classes=3):
+    """A twin's answer, worked out once for all kinds of storage."""
+    X, y = mixed_data()
+    return twin(bin_columns(X[:, :features], bins), y % classes, *options)
 
 
 def information(a, b, given=(), having=()):
@@ -53,7 +75,7 @@ def first_best(scores):
     return min(key for key, score in scores.items() if score >= highest - 1e-12)
 
 
-def greedy(method, columns, y, k):
+def greedy(columns, y, method, k):
     def score(x, picks):
         relevance = weighted([x], [y])
         if (x >= 0).sum() < 2:
@@ -99,6 +121,11 @@ def pairs(columns, y):
         singles = information([a], [y], having=[b]) + information([b], [y], having=[a])
         found[i, j] = joint, joint - singles
     return found
+
+
+def cross_validated(model, X, y, folds):
+    """The mean accuracy, as `cross_val_score` gives it in several times as long."""
+    return np.mean([np.mean(model.fit(X[a], y[a]).predict(X[b]) == y[b]) for a, b in folds])
 
 
 def sequential(score, features, k, forward, floating):
