@@ -79,7 +79,7 @@ class Solver:
         coef, norms = self.coef.copy(), self.norms.copy()
         least = alpha - entry_tolerance(alpha)
         edge = np.flatnonzero(allowed & (norms == 0) & (self.sizes >= least))
-        for group in map(self._group, edge):  # It starts along its gradient.
+        for group in map(self._group, edge.tolist()):  # It starts along its gradient.
             coef[group] = 1e-9 * self._gradient[group]
         kernels.norms(self._penalty, coef, norms)
         members = (self.free | (norms > 0)).nonzero()[0]
