@@ -82,19 +82,19 @@ def test_errors_are_those_of_a_pipeline(selector, k_param):
 
 @pytest.fixture(scope="module")
 def nested_search():
-    """A pipeline, and its error with k tuned inside each fold."""
+    """The error with k tuned inside each fold."""
     pipeline = Pipeline([("select", SelectKBest()), ("model", NearestCentroid())])
     inner = StratifiedKFold(5, shuffle=True, random_state=0)
     search = GridSearchCV(pipeline, {"select__k": [1, 3, 9]}, cv=inner)
-    return pipeline, 1 - cross_val_score(search, X, y, cv=FOLDS).mean()
+    return 1 - cross_val_score(search, X, y, cv=FOLDS).mean()
 
 
 @pytest.mark.slow
 def test_tuned_error_is_that_of_a_nested_search(stored, nested_search):
-    pipeline, expected = nested_search
+    pipeline = make_pipeline(SelectKBest(), DistanceClassifier("centroid"))
     for selector in (select.Filter(), pipeline):
         found = fastfs.evaluate(stored(X), y, selector, ks=[1, 3, 9], cv=3)
-        assert found.tuned_error == pytest.approx(expected)
+        assert found.tuned_error == pytest.approx(nested_search)
 
 
 def test_stability_and_frequency_follow_features_through_a_pipeline():
