@@ -114,6 +114,10 @@ def chi2(x, y):
     return stats.chi2_contingency(table, correction=False)[:2]
 
 
+def information(table):
+    return mutual_info_score(None, None, contingency=table)
+
+
 def presence_contrast(x, y, scale):
     if len(np.unique(y)) < 2:
         return NAN
@@ -133,7 +137,7 @@ TWINS = {
     "stump": lambda x, y: stump(x, y, balanced=False),
     "balanced_stump": lambda x, y: stump(x, y, balanced=True),
     "chi2": chi2,
-    "info_gain": lambda x, y: mutual_info_score(x != 0, y),
+    "info_gain": lambda x, y: information(stats.contingency.crosstab(x != 0, y).count),
     "bns": lambda x, y: presence_contrast(
         x, y, lambda found, n: stats.norm.ppf(np.clip(found / n, 0.0005, 0.9995))
     ),
@@ -153,7 +157,7 @@ def expected_columns(X, y, scores, *, continuous=False, **binning):
         x, y = binned(x, **binning), binned(y, **binning) if continuous else y
         table = stats.contingency.crosstab(x, y).count
         g_test = stats.chi2_contingency(table, correction=False, lambda_="log-likelihood")
-        return mutual_info_score(x, y), g_test.pvalue
+        return information(table), g_test.pvalue
 
     columns = {"n": np.count_nonzero(X == X, axis=0)}
     with warnings.catch_warnings(action="ignore"):

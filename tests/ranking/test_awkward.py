@@ -12,6 +12,7 @@ import fastfs
 from tests import expect, twins
 
 Y = np.repeat([0, 1], 10)
+USUAL = ["t", "r", "mi", "auc"]
 STORAGES = [np.asarray, np.asfortranarray, sparse.csr_array, sparse.csc_array]
 
 
@@ -114,21 +115,29 @@ def test_every_real_dtype(dtype):
     )
 
 
-@pytest.mark.parametrize("storage", STORAGES)
 @pytest.mark.parametrize("origin", [np.int64(2**62), np.int64(-(2**62)), np.uint64(2**63 + 5)])
-def test_integers_too_large_for_floats(storage, origin):
+def test_integers_too_large_for_floats(origin):
     small = np.random.default_rng(0).integers(0, 50, (len(Y), 9))
-    ranking = fastfs.rank(storage(small.astype(origin.dtype) + origin), Y, p_values="textbook")
-    twins.assert_matches(ranking, twins.expected_columns(small, Y, ranking.scores))
+    expected = twins.expected_columns(small, Y, USUAL)
+    for storage in STORAGES:
+        ranking = fastfs.rank(storage(small.astype(origin.dtype) + origin), Y, p_values="textbook")
+        twins.assert_matches(ranking, expected)
 
 
 def test_values_that_differ_in_their_last_bit():
     steps = np.random.default_rng(0).integers(0, 30, (len(Y), 9))
     X = 1 + steps * math.ulp(1)
     X[0], steps[0] = 1e-300, -1
+    expected = twins.expected_columns(steps, Y, ["auc", "mi"], bins=4)
     for storage in STORAGES:
         ranking = fastfs.rank(storage(X), Y, scores="auc,mi", bins=4, p_values="textbook")
-        twins.assert_matches(ranking, twins.expected_columns(steps, Y, ["auc", "mi"], bins=4))
+        twins.assert_matches(ranking, expected)
+
+
+@pytest.fixture(scope="module")
+def awkward():
+    X = twins.awkward_matrix(0, len(Y), 20, missing=0.1)
+    return X, twins.expected_columns(X, Y, USUAL)
 
 
 @pytest.mark.parametrize(
@@ -146,10 +155,9 @@ def test_values_that_differ_in_their_last_bit():
         sparse.lil_array,
     ],
 )
-def test_any_view_or_container(view):
-    X = twins.awkward_matrix(0, len(Y), 20, missing=0.1)
-    ranking = ranked(view(X), Y, p_values="textbook")[0]
-    twins.assert_matches(ranking, twins.expected_columns(X, Y, ranking.scores))
+def test_any_view_or_container(view, awkward):
+    X, expected = awkward
+    twins.assert_matches(ranked(view(X), Y, p_values="textbook")[0], expected)
 
 
 @pytest.mark.parametrize("kind", [sparse.csr_array, sparse.csc_array])

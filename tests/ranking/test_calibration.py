@@ -1,5 +1,6 @@
 """Calibrated p-values: against every shuffle, against many, and in data with no effect."""
 
+from functools import cache
 from itertools import combinations
 
 import h5py
@@ -27,8 +28,21 @@ VALUES = {
 SCORED = {"t": np.asarray, "auc": stats.rankdata, "chi2": lambda x: x != 0}
 
 
+@cache
+def drawn(kind, shape):
+    return VALUES[kind](np.random.default_rng(1), shape)
+
+
 def noise(kind, samples=300, features=3000):
-    return VALUES[kind](np.random.default_rng(1), (samples, features)).astype(float)
+    return drawn(kind, (samples, features)).astype(float)
+
+
+@pytest.fixture(scope="module")
+def chosen():
+    """12 of 300 samples, many times over. The first 12 come first."""
+    chosen = np.random.default_rng(0).random((60_000, 300), "f4").argpartition(12)[:, :12].copy()
+    chosen[0] = np.arange(12)
+    return chosen
 
 
 def share_as_extreme(x, chosen):
@@ -66,12 +80,11 @@ def test_a_small_group_has_the_exact_rank_sum_test(seed, positives, others):
 @pytest.mark.parametrize(
     ("score", "kind"), [("t", "cells"), ("t", "skewed"), ("auc", "cells"), ("chi2", "words")]
 )
-def test_the_tail_is_near_that_of_many_shuffles(score, kind):
+def test_the_tail_is_near_that_of_many_shuffles(score, kind, chosen):
     X, y = noise(kind), np.arange(300) < 12
     ranking = fastfs.rank(X, y, scores=score)
     textbook = fastfs.rank(X, y, scores=score, p_values="textbook")[f"{score}_p"]
-    chosen = np.random.default_rng(0).random((60_000, 300), "f4").argpartition(12)[:, :12]
-    chosen[0], p = np.arange(12), ranking[f"{score}_p"]
+    p = ranking[f"{score}_p"]
     some = np.flatnonzero((textbook < 0.002) & (p > 0.0005))[:25]
     shuffled = np.array([share_as_extreme(SCORED[score](x) * 1.0, chosen) for x in X.T[some]])
     assert len(some) >= 10 and np.median(shuffled / textbook[some]) > 10

@@ -9,6 +9,7 @@ from scipy import sparse, stats
 import fastfs
 from fastfs import InputError
 from fastfs.data.scale import Scale
+from fastfs.ranking.markers import procedure
 
 PRINTED = ["log2fc", "nonzero_positive", "nonzero_reference"]
 RANDOM = np.random.default_rng(0)
@@ -173,11 +174,11 @@ def test_shares_of_one_have_the_fold_changes_of_counts_per_10000(stored):
     assert_printed(fastfs.markers(stored(LINEAR / 1e4), Y), LINEAR)
 
 
-def test_targets_give_the_same_in_several_scans():
+def test_targets_give_the_same_in_several_scans(monkeypatch):
     options = {"reference": "none", "targets": GUIDES, "direction": "down", "scores": "auc"}
-    wide = np.tile(SCREEN, 100)
-    best = fastfs.markers(wide, GUIDE, top=2, memory="600kB", groups=["B", "A"], **options)
-    expected = fastfs.markers(wide, GUIDE, groups=["B", "A"], **options).top(2)
+    expected = fastfs.markers(SCREEN, GUIDE, groups=["B", "A"], **options).top(2)
+    monkeypatch.setattr(procedure, "_classes_per_scan", lambda analysis: 1)
+    best = fastfs.markers(SCREEN, GUIDE, top=2, groups=["B", "A"], **options)
     pd.testing.assert_frame_equal(best.to_frame(), expected)
 
 

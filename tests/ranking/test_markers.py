@@ -1,4 +1,5 @@
 import tracemalloc
+from itertools import product
 
 import anndata
 import matplotlib
@@ -14,19 +15,21 @@ X = twins.awkward_matrix(0, 80, 30, missing=0.05)
 Y = np.array(list("abcd"))[twins.shuffled_labels(0, 80, 4)]
 
 
-@pytest.mark.parametrize("storage", [np.asarray, sparse.csr_array, sparse.csc_array])
 @pytest.mark.parametrize("reference", [None, "b"])
 @pytest.mark.parametrize(
     "scores", [None, ["t", "chi2"], ["moderated_t"], twins.TWO_GROUP_SCORES], ids=str
 )
 @expect.gaps
-def test_each_class_gets_what_rank_gives_it(storage, reference, scores):
-    found = fastfs.markers(storage(X), Y, scores=scores, reference=reference)
-    assert list(found) == [label for label in "abcd" if label != reference]
-    for label, ours in found.items():
-        theirs = fastfs.rank(X, Y, scores=ours.scores, positive=label, reference=reference)
-        for column in set(theirs) - twins.RANK_ALONE:
-            twins.assert_close(ours[column], theirs[column], (label, column))
+def test_each_class_gets_what_rank_gives_it(reference, scores):
+    layouts = X, sparse.csr_array(X), sparse.csc_array(X)
+    found = [fastfs.markers(data, Y, scores=scores, reference=reference) for data in layouts]
+    labels = [label for label in "abcd" if label != reference]
+    assert [list(each) for each in found] == [labels] * 3
+    for label in labels:
+        scores = found[0][label].scores
+        theirs = fastfs.rank(X, Y, scores=scores, positive=label, reference=reference)
+        for ours, column in product(found, set(theirs) - twins.RANK_ALONE):
+            twins.assert_close(ours[label][column], theirs[column], (label, column))
 
 
 @pytest.mark.parametrize("by", ["auc", "welch", "welch_p", "chi2", "mi"])

@@ -1,5 +1,6 @@
 """`permutation_test` against Westfall and Young's procedure spelled out."""
 
+from functools import partial
 from itertools import permutations, product
 
 import anndata
@@ -15,6 +16,11 @@ from fastfs.ranking.permutation.products import ProductScorer
 from tests import expect, twins
 
 
+def strengths(X, labellings, **options):
+    rank = partial(fastfs.rank, X, p_values="textbook", threads=1, **options)
+    return np.array([rank(labels).strength() for labels in labellings])
+
+
 def step_down(observed, shuffled):
     order = [j for j in np.argsort(-observed, kind="stable") if observed[j] == observed[j]]
     reached = np.nan_to_num(shuffled, nan=-np.inf, posinf=np.inf) * (1 + 1e-10) + 1e-12
@@ -25,7 +31,6 @@ def step_down(observed, shuffled):
     return {"perm_p": raw, "maxt_p": adjusted}
 
 
-@pytest.mark.parametrize("storage", [np.asarray, sparse.csr_array])
 @pytest.mark.parametrize("missing", [0, 0.1])
 @pytest.mark.parametrize(
     ("y", "score"),
@@ -41,25 +46,26 @@ def step_down(observed, shuffled):
 )
 @expect.gaps
 @expect.no_variation
-def test_few_arrangements_are_all_used(y, score, missing, storage):
+def test_few_arrangements_are_all_used(y, score, missing):
     X = twins.awkward_matrix(3, len(y), 20, missing=missing)
-    every = [fastfs.rank(X, labels, scores=score).strength() for labels in set(permutations(y))]
-    ranking = fastfs.permutation_test(storage(X), y, score=score)
-    assert ranking.options["permutations"] == len(every)
-    for column, expected in step_down(ranking.strength(), np.array(every)).items():
-        twins.assert_close(ranking[column], expected, column)
+    every = strengths(X, set(permutations(y)), scores=score)
+    for stored in (X, sparse.csr_array(X)):
+        ranking = fastfs.permutation_test(stored, y, score=score)
+        assert ranking.options["permutations"] == len(every)
+        for column, expected in step_down(ranking.strength(), every).items():
+            twins.assert_close(ranking[column], expected, column)
 
 
-@pytest.mark.parametrize("storage", [np.asarray, sparse.csc_array])
 @pytest.mark.parametrize("score", [None, "moderated_t", "nonzero_share"])
 @expect.gaps
-def test_labels_swap_within_pairs(score, storage):
+def test_labels_swap_within_pairs(score):
     X, pairs = twins.awkward_matrix(0, 12, 20, missing=0.05), np.arange(12) // 2
     swaps = [np.ravel(choice) for choice in product([(0, 1), (1, 0)], repeat=6)]
-    every = np.array([fastfs.rank(X, y, pairs=pairs, scores=score).strength() for y in swaps])
-    ranking = fastfs.permutation_test(storage(X), swaps[0], pairs=pairs, score=score)
-    for column, expected in step_down(every[0], every).items():
-        twins.assert_close(ranking[column], expected, column)
+    every = strengths(X, swaps, pairs=pairs, scores=score)
+    for stored in (X, sparse.csc_array(X)):
+        ranking = fastfs.permutation_test(stored, swaps[0], pairs=pairs, score=score)
+        for column, expected in step_down(every[0], every).items():
+            twins.assert_close(ranking[column], expected, column)
 
 
 def test_draws_depend_on_the_seed_alone(tmp_path):

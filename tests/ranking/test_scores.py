@@ -53,17 +53,16 @@ def test_scores_match_their_twins(storage, target, samples, dtype, missing):
         )
 
 
-@pytest.mark.parametrize("storage", ["c", "csc"])
 @pytest.mark.parametrize("target", TARGETS)
 @pytest.mark.parametrize("binning", ["quantile", "width"])
 @pytest.mark.parametrize("bins", ["auto", 2, 3, 16, 5000])
-def test_binnings(storage, target, binning, bins):
+def test_binnings(target, binning, bins):
     X, y, _ = case(target, 90, "f8", 0.1)
     options = {"bins": bins, "binning": binning}
     expected = twins.expected_columns(X, y, ["mi"], continuous=target == "continuous", **options)
-    twins.assert_matches(
-        fastfs.rank(STORAGES[storage](X), y, scores="mi", p_values="textbook", **options), expected
-    )
+    for stored in (X, sparse.csc_matrix(X)):
+        found = fastfs.rank(stored, y, scores="mi", p_values="textbook", **options)
+        twins.assert_matches(found, expected)
 
 
 @pytest.mark.parametrize("dtype", ["f4", "f8", "i8", "u2"])
