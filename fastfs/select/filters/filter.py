@@ -84,7 +84,8 @@ class Filter(Comparing, OnCluster):
     k_ : int
         How many were kept.
     k_errors_ : DataFrame
-        Under ``k="auto"``, the `error` and its `error_se` for each k that was tried.
+        Under ``k="auto"``, the `error` and its `error_se` for each k that was tried, and the
+        `tolerance` by which it may exceed the lowest.
     scores_, pvalues_ : ndarray of shape (n_features,)
         Each feature's strength, and its p-value or None. When selecting by class, they are known
         only for the features kept.
