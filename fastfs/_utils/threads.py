@@ -65,9 +65,9 @@ def _borrowed_pool(size: int) -> Iterator[ThreadPoolExecutor]:
 
 
 def in_threads(
-    function: Callable[[Task], Result], tasks: Iterable[Task], threads: int, extra: int = 0
+    function: Callable[[Task], Result], tasks: Iterable[Task], threads: int
 ) -> Iterator[Result]:
-    """Yield results in the order of the tasks, with two per thread under way, and `extra` more.
+    """Yield results in the order of the tasks, with two per thread under way.
 
     The calling thread is one of the `threads`. Ctrl-C or an error waits only for the tasks that
     are running, so keep tasks short.
@@ -91,7 +91,7 @@ def in_threads(
 
     with _borrowed_pool(threads - 1) as pool:
         for task in tasks:
-            if len(pending) == 2 * threads + extra:
+            if len(pending) == 2 * threads:
                 yield next_result()
             pending.append((task, pool.submit(function, task)))
         while pending:

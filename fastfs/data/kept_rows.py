@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from fastfs._utils.slices import length_of, shifted
 from fastfs._utils.types import Array, Block
 from fastfs.data.blocks import compressed
 from fastfs.data.matrix import Matrix
@@ -19,9 +20,8 @@ def reading_only(matrix: Matrix, rows: Array | None) -> Matrix:
         return source
     height, width = source.shape
     gaps = _values_between(source, np.append(0, rows + 1), np.append(rows, height), width)
-    whole = height * width if source.offsets is None else source.offsets[-1]
-    if gaps[gaps >= source.least_gap].sum() <= whole / 10:  # Joining the runs would cost more.
-        return source
+    if gaps[gaps >= source.least_gap].sum() <= source.n_values / 10:
+        return source  # Joining the runs would cost more.
     return KeptRows(source, *_joined(source, rows, rows + 1, width))
 
 
@@ -39,7 +39,7 @@ class KeptRows(View):
             self.offsets = np.append(0, lengths.cumsum())
 
     def read(self, rows: slice, columns: slice) -> Block:
-        shape = (rows.stop - rows.start, columns.stop - columns.start)
+        shape = length_of(rows), length_of(columns)
         within = slice(
             self._stops.searchsorted(rows.start, "right"), self._starts.searchsorted(rows.stop)
         )
@@ -51,12 +51,11 @@ class KeptRows(View):
         if not self.sparse:
             values = np.zeros(shape, self.dtype, "C" if self.by_rows else "F")
             for run in runs:
-                place = slice(run.start - rows.start, run.stop - rows.start)
-                values[place] = self.source.read(run, columns)
+                values[shifted(run, -rows.start)] = self.source.read(run, columns)
             return values
         blocks, lengths = [self.source.read(run, columns) for run in runs], np.zeros(shape[0], int)
         for run, block in zip(runs, blocks, strict=True):
-            lengths[run.start - rows.start : run.stop - rows.start] = np.diff(block.indptr)
+            lengths[shifted(run, -rows.start)] = np.diff(block.indptr)
         index = np.int32 if lengths.sum() < 2**31 else np.int64
         return compressed(
             np.concatenate([np.empty(0, self.dtype), *(block.data for block in blocks)]),

@@ -34,15 +34,16 @@ def check_shape(shape: tuple[int, ...], origin: str, *, sparse: bool = False) ->
     return rows, columns
 
 
-def split_by_weight(offsets: Array, most: int) -> list[slice]:
-    """Split rows (or columns) into consecutive slices whose weights sum to at most `most`.
+def split_by_weight(offsets: Array, most: int, span: slice = slice(None)) -> list[slice]:
+    """Split a span of rows (or columns) into slices whose weights sum to at most `most`.
 
     `offsets` is cumulative, like indptr. A single row that weighs more is a slice of its own.
     """
-    edges = [0]
-    while edges[-1] < len(offsets) - 1:
+    first, last, _ = span.indices(len(offsets) - 1)
+    edges = [first]
+    while edges[-1] < last:
         reach = int(np.searchsorted(offsets, offsets[edges[-1]] + most, side="right")) - 1
-        edges.append(max(reach, edges[-1] + 1))
+        edges.append(min(max(reach, edges[-1] + 1), last))
     return [slice(start, stop) for start, stop in pairwise(edges)]
 
 
@@ -76,12 +77,20 @@ class Matrix(ABC):
     def sparse(self) -> bool:
         return self.offsets is not None
 
+    @property
+    def n_values(self) -> int:
+        """Its cells, or if it is sparse its stored values. A view may have fewer."""
+        return self.shape[0] * self.shape[1] if self.offsets is None else int(self.offsets[-1])
+
     @abstractmethod
     def read(self, rows: slice, columns: slice) -> Block:
         """The values in a rectangle, not to be written to. Slices have a start and a stop."""
 
+    def read_rows(self, rows: slice) -> Block:
+        return self.read(rows, slice(0, self.shape[1]))
+
     def read_whole(self) -> Block:
-        return self.read(slice(0, self.shape[0]), slice(0, self.shape[1]))
+        return self.read_rows(slice(0, self.shape[0]))
 
     def describe(self) -> str:
         """The layout, in a few words."""
@@ -144,13 +153,10 @@ class CompressedMatrix(Matrix):
     def read(self, rows: slice, columns: slice) -> Block:
         lines, across = (rows, columns) if self.by_rows else (columns, rows)
         if across.stop - across.start == self.shape[1 if self.by_rows else 0]:
-            return self._read_lines(lines.start, lines.stop)
+            return self._read_lines(lines)
         part = (slice(None), across) if self.by_rows else (across, slice(None))
-        runs = split_by_weight(self.offsets[lines.start : lines.stop + 1], self._PIECE)
-        pieces = [
-            self._read_lines(lines.start + run.start, lines.start + run.stop)[part] for run in runs
-        ]
-        return stack(pieces, axis=0 if self.by_rows else 1)
+        runs = split_by_weight(self.offsets, self._PIECE, lines)
+        return stack([self._read_lines(run)[part] for run in runs], axis=0 if self.by_rows else 1)
 
     def gather(self, lines: Array) -> Block:
         """Rows (CSR) or columns (CSC) in any order, of a matrix in memory."""
@@ -164,8 +170,8 @@ class CompressedMatrix(Matrix):
     def stored_values(self, stored: slice) -> Array:
         return self._values[stored].astype(self.dtype, copy=False)
 
-    def _read_lines(self, start: int, stop: int) -> Block:
-        offsets = self.offsets[start : stop + 1]
+    def _read_lines(self, lines: slice) -> Block:
+        offsets = self.offsets[lines.start : lines.stop + 1]
         return self._block(slice(int(offsets[0]), int(offsets[-1])), offsets)
 
     def _block(self, stored: slice | Array, offsets: Array) -> Block:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from fastfs._utils.slices import cut_at_multiples, length_of
 from fastfs._utils.types import Array, Block
 from fastfs.data.blocks import compressed, stack, to_dense, transposed
 from fastfs.data.matrix import CompressedMatrix, Matrix, split_by_weight
@@ -78,19 +79,17 @@ class FeatureSubset(View):
         if wanted[-1] - wanted[0] == len(wanted) - 1:
             return source.read(rows, slice(int(wanted[0]), int(wanted[-1]) + 1))
         if source.resident and not source.sparse:
-            whole = source.read(rows, slice(0, source.shape[1]))
+            whole = source.read_rows(rows)
             return whole.take(wanted, axis=1) if whole.flags.c_contiguous else whole[:, wanted]
         # Wanted features may lie far apart, so the source is read in pieces like the result.
-        piece = int(np.clip((rows.stop - rows.start) * len(wanted), *self._PIECE))
+        piece = int(np.clip(length_of(rows) * len(wanted), *self._PIECE))
         if source.offsets is not None and source.by_rows:
-            runs = split_by_weight(source.offsets[rows.start : rows.stop + 1], piece)
-            bands = [slice(rows.start + run.start, rows.start + run.stop) for run in runs]
-            return stack([source.read(b, slice(0, source.shape[1]))[:, wanted] for b in bands], 0)
+            bands = split_by_weight(source.offsets, piece, rows)
+            return stack([source.read_rows(band)[:, wanted] for band in bands], 0)
         tall, wide = source.grain
         height = tall * max(1, piece // (tall * wide))
-        edges = [rows.start, *range((rows.start // height + 1) * height, rows.stop, height)]
-        bands = list(map(slice, edges, [*edges[1:], rows.stop]))
-        width = wide * max(1, piece // (min(height, rows.stop - rows.start) * wide))
+        bands = cut_at_multiples(rows, height)
+        width = wide * max(1, piece // (min(height, length_of(rows)) * wide))
         groups = np.split(wanted, np.flatnonzero(np.diff(wanted // width)) + 1)
         return stack([stack([self._pick(b, group) for b in bands], 0) for group in groups], 1)
 
@@ -123,7 +122,7 @@ class SampleSelection(View):
         source, wanted = self.source, self.samples[rows]
         if isinstance(source, CompressedMatrix) and source.resident and source.by_rows:
             block = source.gather(wanted)
-            return block if columns.stop - columns.start == self.shape[1] else block[:, columns]
+            return block if length_of(columns) == self.shape[1] else block[:, columns]
         ascending, order = np.unique(wanted, return_inverse=True)
         flipped = FeatureSubset(Transposed(source), ascending)
         return transposed(flipped.read(columns, slice(0, len(ascending))))[order]

@@ -110,10 +110,6 @@ class Band:
     dtype: np.dtype[Any]
     #: The working bytes of the runs that are read at a time. Equal values may add to a layer's.
     budget: float
-    #: The counts of values and of non-zero values, once a summary has made them.
-    presence: Array | None = None
-    #: The spans that were last read, and their runs. A band that fits is read once.
-    _last: tuple[Array, Runs] | None = None
 
     def __post_init__(self) -> None:
         #: `[piece, feature ids or runs, start or stop]`
@@ -171,21 +167,19 @@ class Band:
     def _read(self, pieces: Array, spans: Array) -> Runs:
         from fastfs_kernels.order.row_runs import runs_by_class
 
-        if self._last and np.array_equal(self._last[0], spans) and len(pieces) == len(self.pieces):
-            return self._last[1]
-        self._last = None
         feature_ids, found = self._fetch(0, pieces, spans), self._fetch(1, pieces, spans)
         count = np.count_nonzero(found["value"])
         runs, kept = np.empty((count, 3), np.uint32), np.empty(count, self.dtype)
         bounds = np.empty(self.classes + 1, np.int64)
         runs_by_class(found, runs, kept, bounds)
-        self._last = spans, Runs(feature_ids, frozen(runs), frozen(kept), frozen(bounds))
-        return self._last[1]
+        return Runs(feature_ids, frozen(runs), frozen(kept), frozen(bounds))
 
     def _fetch(self, field: int, pieces: Array, spans: Array) -> Array:
         """These spans of these pieces' feature ids (field 0) or runs (field 1), joined."""
-        size = np.diff(spans[:, field]).sum()
-        joined = np.empty(size, _run_dtype(self.dtype) if field else np.uint16)
-        tickets = [self.pieces[piece].tickets[field] for piece in pieces.tolist()]
-        self.store.join(tickets, spans[:, field], joined)
+        starts, stops = spans[:, field].T
+        joined, at = np.empty((stops - starts).sum(), _run_dtype(self.dtype) if field else "u2"), 0
+        for piece, start, stop in zip(pieces, starts.tolist(), stops.tolist(), strict=True):
+            ticket = self.pieces[piece].tickets[field]
+            self.store.fetch(ticket, start, joined[at : at + stop - start])
+            at += stop - start
         return frozen(joined)

@@ -1,7 +1,6 @@
 """Gathering summaries in each batch of rows by itself, and pooling them, within one scan."""
 
 from collections.abc import Callable, Hashable, Iterator, Mapping
-from copy import copy
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
@@ -113,8 +112,7 @@ class WithinBatches(Summary[Parts]):
     def of_band(self, *bands: Band) -> Callable[[slice], Parts]:
         n_features = bands[0].n_features
         pools = {key: pool(n_features) for key, pool in self.pools.items()}
-        # What a band reads goes with its copy.
-        for batch, band in zip(self.batches, map(copy, bands), strict=True):
+        for batch, band in zip(self.batches, bands, strict=True):
             step = max(_POOLED_CELLS // len(batch.comparisons), 1)
             for each in self._within(batch):
                 part_of = each.of_band(band)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.linalg.blas import dsyrk
 
+from fastfs._utils.slices import cut_at_multiples, shifted
 from fastfs._utils.types import Array, Block
 from fastfs.data.blocks import is_sparse
 from fastfs.data.dataset import Dataset
@@ -103,6 +104,7 @@ class Centred:
         if is_small and not self.sparse:
             return self._small_cross_product(axis)
         total = np.zeros((size, size), order="F")
+        bands = cut_at_multiples(slice(0, size), _SPARSE_BAND)
         scan = map_rows if axis else map_columns
         cost = Cost(per_value=48 if self.sparse else 32)
         for _, _, block in scan(
@@ -111,14 +113,14 @@ class Centred:
             lines = block.T if axis else block
             if self.sparse:
                 lines, across = lines.tocsr(), lines.T.tocsr()
-                for band in _runs(size, _SPARSE_BAND):
+                for band in bands:
                     total[:, band] += (lines[band] @ across).toarray().T
             else:
                 flip = not lines.flags.f_contiguous
                 operand = lines.T if flip else lines
                 total = dsyrk(1, operand, 1, total, trans=flip, lower=True, overwrite_c=True)
         if self._rest is not None:
-            self._centre_product(total, self._rest, axis)
+            self._centre_product(total, self._rest, axis, bands)
         return total
 
     def _small_cross_product(self, axis: int) -> Array:
@@ -133,14 +135,14 @@ class Centred:
                 total += part
         return total
 
-    def _centre_product(self, total: Array, rest: Array, axis: int) -> None:
+    def _centre_product(self, total: Array, rest: Array, axis: int, bands: list[slice]) -> None:
         if axis:  # The centres are the groups' means, so the mixed terms equal this one.
             sizes = np.bincount(self._codes, minlength=len(rest))
-            for band in _runs(len(total), _SPARSE_BAND):
+            for band in bands:
                 total[:, band] -= (rest.T * sizes) @ rest[:, band]
             return
         mixed = self.times(rest.T) + (rest @ rest.T)[self._codes] / 2
-        for band in _runs(len(total), _SPARSE_BAND):
+        for band in bands:
             total[:, band] -= mixed[:, self._codes[band]] + mixed[band][:, self._codes].T
 
     def _add_up(self, multiply: BlockFunction[Array], axis: int, n_vectors: int) -> Array:
@@ -158,8 +160,8 @@ class Centred:
     def _bands(
         self, block: Block, samples: slice, features: slice
     ) -> Iterator[tuple[Array, slice]]:
-        for run in _runs(len(block), max(32, _BAND // block.shape[1])):
-            rows = slice(samples.start + run.start, samples.start + run.stop)
+        for run in cut_at_multiples(slice(0, len(block)), max(32, _BAND // block.shape[1])):
+            rows = shifted(run, samples.start)
             yield self._shifted(block[run], rows, features), rows
 
     def _shifted(self, block: Block, samples: slice, features: slice | Array) -> Block:
@@ -180,14 +182,10 @@ class Centred:
         return self._shifted(block, samples, features) if self._shift[:, features].any() else block
 
     def _standardised(self, block: Block, samples: slice, features: slice | Array) -> Block:
-        shifted = self._shifted(block, samples, features)
+        centred = self._shifted(block, samples, features)
         if self._weights is not None:
-            values_of(shifted)[...] *= per_entry(self._weights[features], shifted, 1)
-        return shifted
+            values_of(centred)[...] *= per_entry(self._weights[features], centred, 1)
+        return centred
 
     def _weighted(self, by_feature: Array) -> Array:
         return by_feature if self._weights is None else by_feature * self._weights[:, None]
-
-
-def _runs(length: int, step: int) -> list[slice]:
-    return [slice(start, min(start + step, length)) for start in range(0, length, step)]

@@ -20,12 +20,11 @@ _TASK_VALUES, _MOST_CUTS = 1 << 20, 64
 
 def classwise_threads(matrix: Matrix, summaries: _Summaries, resources: Resources) -> int:
     """How many threads the budget allows, which may be none."""
-    assert matrix.offsets is not None
     in_totals, in_thread = zip(*(each.classwise_bytes() for each in summaries), strict=True)
     spare = resources.memory * 0.75 - Cost(0, sum(in_totals) / 2, 16).of(*matrix.shape, 0)
     task = max(in_thread) * matrix.shape[1]
     # Reading copies the matrix if it has duplicate entries. Look only where that would not fit.
-    copy = read_bytes(matrix) * int(matrix.offsets[-1])
+    copy = read_bytes(matrix) * matrix.n_values
     worth_a_look = task <= spare < task + copy and not any(s.copies_sparse for s in summaries)
     if not (worth_a_look and _ascending(matrix, int(spare // (2 * read_bytes(matrix))))):
         spare -= copy
@@ -38,8 +37,8 @@ def _ascending(matrix: Matrix, values: int) -> bool:
     It looks at so many `values` at a time.
     """
     assert matrix.offsets is not None
-    runs, whole = split_by_weight(matrix.offsets, values), slice(0, matrix.shape[1])
-    return all(matrix.read(run, whole).has_canonical_format for run in runs)
+    runs = split_by_weight(matrix.offsets, values)
+    return all(matrix.read_rows(run).has_canonical_format for run in runs)
 
 
 def by_class(matrix: Matrix, summaries: _Summaries, threads: int) -> Totals:
@@ -65,9 +64,9 @@ def _class_pieces(matrix: Matrix, grouping: Grouping) -> list[Members]:
     weights = np.append(0, np.diff(matrix.offsets)[everyone.rows].cumsum())
     most = max(_TASK_VALUES, weights[-1] // _MOST_CUTS)
     return [
-        Members.of_class(everyone.rows[start:stop][run], label)
+        Members.of_class(everyone.rows[run], label)
         for label, (start, stop) in enumerate(pairwise(everyone.bounds))
-        for run in split_by_weight(weights[start : stop + 1], most)
+        for run in split_by_weight(weights, most, slice(start, stop))
     ]
 
 

@@ -10,12 +10,13 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import partial, reduce
+from functools import reduce
 from itertools import chain, groupby
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import numpy as np
 
+from fastfs._utils.slices import shifted
 from fastfs._utils.types import Array, Block
 from fastfs.data.dask_arrays import DaskMatrix, as_block
 from fastfs.data.matrix import Matrix, in_memory, split_by_weight
@@ -83,9 +84,9 @@ def columns_on_cluster(
     """Each task takes a window of features, and runs one machine's `scan` on it."""
     count, memory = sum(_worker_threads(resources.client)), thread_memory(resources)
     n_samples, n_features = matrix.shape
-    job = _Job(matrix if matrix.on_disk else None, matrix.dtype, function, cost, memory)
+    job = _Job(matrix if matrix.on_disk else None, matrix.dtype, function, cost, memory, scan)
     if exchange.suits(matrix, memory):
-        return _exchanged(matrix, job, resources, title, scan, count)
+        return _exchanged(matrix, job, resources, title, count)
     job = replace(job, memory=max(memory, 2 * int(least_memory)))
     if not matrix.on_disk:
         count = max(count * _WINDOWS_PER_THREAD, 2 * regroup.stored_bytes(matrix) // job.memory)
@@ -96,7 +97,7 @@ def columns_on_cluster(
         [(slice(0, n_samples), run)]
         for run in plan.even_slices(n_features, -(-n_features // count), grain)
     ]
-    results = _in_order(resources.client, partial(_run_window, scan), job, matrix, windows)
+    results = _in_order(resources.client, _run_window, job, matrix, windows)
     return chain.from_iterable(tracked(results, len(windows), title, resources.progress))
 
 
@@ -109,6 +110,7 @@ class _Job(Generic[Result]):
     function: BlockFunction[Result]
     cost: Cost = Cost()  # noqa: RUF009
     memory: int = 0
+    scan: _Scan | None = None
     merge: Merge[Result] | None = None
     #: Of an exchange: its bands, and the maps that their blocks have yet to go through.
     bands: Sequence[slice] = ()
@@ -117,18 +119,20 @@ class _Job(Generic[Result]):
     def received(self, block: Block) -> Block:
         return as_block(block, self.dtype) if isinstance(block, np.ndarray) else block
 
-    def scanned(self, scan: _Scan, window: Matrix, start: int, memory: int) -> _Placed[Result]:
+    def scanned(self, window: Matrix, start: int, memory: int) -> _Placed[Result]:
         """The results on a window of whole features, of which the first is `start`."""
 
         def placed(part: Block, rows: slice, columns: slice) -> tuple[slice, Result]:
-            columns = slice(start + columns.start, start + columns.stop)
+            columns = shifted(columns, start)
             for each in self.maps:
                 part = each.mapped(part, rows, columns)
             return columns, self.function(part, rows, columns)
 
         # The caller has checked the budget, so a feature too long for this share is read anyway.
         memory = max(memory, int(plan.smallest_tile_bytes(window, self.cost)) + 1)
-        return [result for _, result in scan(window, placed, self.cost, Resources(1, memory), "")]
+        assert self.scan is not None
+        results = self.scan(window, placed, self.cost, Resources(1, memory), "")
+        return [result for _, result in results]
 
 
 def _run_tiles(job: _Job[Result], tiles: list[Tile], block: Block) -> Result:
@@ -138,15 +142,15 @@ def _run_tiles(job: _Job[Result], tiles: list[Tile], block: Block) -> Result:
     return reduce(job.merge, results) if job.merge else next(results)
 
 
-def _run_window(scan: _Scan, job: _Job[Result], tiles: list[Tile], block: Block) -> _Placed[Result]:
+def _run_window(job: _Job[Result], tiles: list[Tile], block: Block) -> _Placed[Result]:
     start, stop = tiles[0][1].start, tiles[0][1].stop
     if job.matrix is None:
-        return job.scanned(scan, in_memory(job.received(block)), start, job.memory)
-    return job.scanned(scan, FeatureSubset(job.matrix, np.arange(start, stop)), start, job.memory)
+        return job.scanned(in_memory(job.received(block)), start, job.memory)
+    return job.scanned(FeatureSubset(job.matrix, np.arange(start, stop)), start, job.memory)
 
 
 def _exchanged(
-    matrix: Matrix, job: _Job[Result], resources: Resources, title: str, scan: _Scan, threads: int
+    matrix: Matrix, job: _Job[Result], resources: Resources, title: str, threads: int
 ) -> Iterator[tuple[slice, Result]]:
     """Workers read ranges of rows, and exchange them for bands of whole features."""
     from distributed import as_completed
@@ -164,7 +168,7 @@ def _exchanged(
     bands = split_by_weight(weights, int(min(job.memory / 6, weights[-1] / (2 * threads - 0.5))))
     job = replace(job, matrix=stored, cost=cost, bands=bands, maps=maps)
     with exchange.quietly(), _sharing(client, job) as (shared, pending):
-        pending += exchange.exchanged(client, shared, _cut, ranges, partial(_run_band, scan), bands)
+        pending += exchange.exchanged(client, shared, _cut, ranges, _run_band, bands)
         numbers = {future.key: number for number, future in enumerate(pending)}
         # Results are taken as they come, so that they do not pile up on the workers.
         found, done = {}, as_completed(pending, loop=client.loop)
@@ -184,26 +188,23 @@ def _column_lengths(stored: Matrix, ranges: list[slice], client: "Client") -> Ar
     for rows in ranges[:: max(len(ranges) // _SAMPLED_STRETCHES, 4)]:
         stop = int(offsets.searchsorted(offsets[rows.start] + _SAMPLED_VALUES))
         sample.append([(slice(rows.start, min(stop, rows.stop)), slice(0, n_features))])
-    seen = sum(_in_order(client, _run_tiles, _Job(stored, stored.dtype, _lengths), stored, sample))
+    job = _Job(stored, stored.dtype, regroup.column_lengths)
+    seen = sum(_in_order(client, _run_tiles, job, stored, sample))
     read = sum(offsets[rows.stop] - offsets[rows.start] for ((rows, _),) in sample)
     return np.asarray(np.minimum((seen + 0.1) * offsets[-1] / max(read, 1), n_samples))
 
 
-def _lengths(block: Block, rows: slice, columns: slice) -> Array:
-    return np.bincount(block.indices, minlength=block.shape[1])
-
-
 def _cut(job: _Job[Any], rows: slice) -> Array:
     assert job.matrix is not None
-    return exchange.pieces_of(job.matrix.read(rows, slice(0, job.matrix.shape[1])), job.bands)
+    return exchange.pieces_of(job.matrix.read_rows(rows), job.bands)
 
 
-def _run_band(scan: _Scan, job: _Job[Result], band: slice, pieces: Array) -> _Placed[Result]:
+def _run_band(job: _Job[Result], band: slice, pieces: Array) -> _Placed[Result]:
     assert job.matrix is not None
     results, start = [], band.start
     for block in exchange.joined(pieces, job.matrix, job.memory // 4):
         # On one thread, a scan holds only one of its shares: here a quarter of the memory.
-        results += job.scanned(scan, in_memory(block), start, job.memory * plan.SHARES // 4)
+        results += job.scanned(in_memory(block), start, job.memory * plan.SHARES // 4)
         start += block.shape[1]
         del block  # The next needs its memory.
     return results

@@ -50,8 +50,7 @@ def suits(matrix: Matrix, memory: int) -> bool:
 
 
 def row_ranges(stored: Matrix, memory: int, threads: int) -> list[slice]:
-    n_samples, n_features = stored.shape
-    total = n_samples * n_features if stored.offsets is None else int(stored.offsets[-1])
+    (n_samples, n_features), total = stored.shape, stored.n_values
     most = int(memory / 2 // (plan.read_bytes(stored) + _CUTTING.per_value))
     most = min(most, max(_RANGE_VALUES, total // _MOST_RANGES), total // threads + 1)
     if stored.offsets is None:

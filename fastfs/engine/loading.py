@@ -15,15 +15,14 @@ from fastfs.engine.resources import Resources
 
 def loaded_bytes(matrix: Matrix) -> int:
     """The memory that all of a matrix's stored values take."""
-    stored = matrix.shape[0] * matrix.shape[1] if matrix.offsets is None else matrix.offsets[-1]
-    return int(stored) * value_bytes(matrix)
+    return matrix.n_values * value_bytes(matrix)
 
 
 def load_values(dataset: Dataset, resources: Resources, purpose: str) -> Block:
     """All the values, not to be written to. Data that is not in memory must fit the budget."""
     matrix = dataset.matrix
     if matrix.resident and dataset.rows is None:
-        return matrix.read(slice(0, matrix.shape[0]), slice(0, matrix.shape[1]))
+        return matrix.read_whole()
     if not matrix.resident:
         resources.require(loaded_bytes(matrix), purpose)
     return dataset.read()

@@ -113,7 +113,7 @@ def plan_tiles(matrix: Matrix, cost: Cost, memory: float, values: int = 0) -> li
 
 def _tile_values(matrix: Matrix) -> int:
     """Views cost nothing, so few large ones keep Python out of the way."""
-    quarter = -(-matrix.shape[0] * matrix.shape[1] // 4)
+    quarter = -(-matrix.n_values // 4)
     return min(max(quarter, 1 << 20), 1 << 24) if matrix.resident else _DENSE_TILE
 
 

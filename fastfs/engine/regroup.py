@@ -4,19 +4,19 @@ The source is read in its own order. Each tile is rearranged so that its share o
 (a range of columns) lies together, and put aside. A panel then takes one slice from each tile.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
 
-from fastfs._utils.threads import in_threads
+from fastfs._utils.slices import length_of
 from fastfs._utils.types import Array, Block
 from fastfs.data.blocks import compressed, frozen
 from fastfs.data.matrix import Matrix
-from fastfs.engine.plan import Cost, Tile, plan_tiles, threads_within, tile_bytes
-from fastfs.engine.progress import tracked
+from fastfs.engine.plan import BlockFunction, Cost, Tile, plan_tiles
 from fastfs.engine.resources import Resources
 from fastfs.engine.spill import Store, Ticket
+from fastfs.engine.tasks import run_on_tiles
 from fastfs.errors import InputError
 
 Result = TypeVar("Result")
@@ -31,9 +31,7 @@ def entry_dtype(matrix: Matrix) -> np.dtype[Any]:
 
 def stored_bytes(matrix: Matrix) -> int:
     """The size of a regrouped copy."""
-    if matrix.offsets is None:
-        return matrix.shape[0] * matrix.shape[1] * matrix.dtype.itemsize
-    return int(matrix.offsets[-1]) * entry_dtype(matrix).itemsize
+    return matrix.n_values * int(regrouping_cost(matrix).per_value)
 
 
 def regrouping_cost(matrix: Matrix) -> Cost:
@@ -42,39 +40,27 @@ def regrouping_cost(matrix: Matrix) -> Cost:
     return Cost(per_value=matrix.dtype.itemsize)
 
 
+def column_lengths(block: Block, rows: slice, columns: slice) -> Array:
+    """How many values a CSR block stores of each feature."""
+    return np.bincount(block.indices, minlength=block.shape[1])
+
+
 class Source:
     """A dense or CSR matrix, in the tiles that it is regrouped from."""
 
     def __init__(self, matrix: Matrix, resources: Resources) -> None:
-        self.matrix, cost = matrix, regrouping_cost(matrix)
-        size = stored_bytes(matrix) // int(cost.per_value)
-        self._tiles = plan_tiles(matrix, cost, resources.memory, max(size // MOST_PIECES, 1 << 20))
-        largest = max(tile_bytes(matrix, cost, tile) for tile in self._tiles)
-        self._threads = threads_within(resources.memory, largest, resources.threads)
-        self._progress = resources.progress
+        self.matrix, self._cost, self._resources = matrix, regrouping_cost(matrix), resources
+        values = max(matrix.n_values // MOST_PIECES, 1 << 20)
+        self._tiles = plan_tiles(matrix, self._cost, resources.memory, values)
+        #: The ranges of columns in which it is read. No panel may straddle two.
+        self.bands = [columns for rows, columns in self._tiles if rows.start == 0]
 
-    @property
-    def bands(self) -> list[slice]:
-        """The ranges of columns in which it is read. No panel may straddle two."""
-        return [columns for rows, columns in self._tiles if rows.start == 0]
-
-    def map(self, function: Callable[[Block, Tile], Result], title: str) -> Iterator[Result]:
-        def task(tile: Tile) -> Result:
-            return function(self.matrix.read(*tile), tile)
-
-        results = in_threads(task, self._tiles, self._threads)
-        return tracked(results, len(self._tiles), title, self._progress)
+    def map(self, function: BlockFunction[Result], title: str) -> Iterator[Result]:
+        return run_on_tiles(self.matrix, self._tiles, function, self._cost, self._resources, title)
 
     def count_columns(self) -> Array:
         """The CSC offsets of CSR."""
-
-        def count(block: Block, _: Tile) -> Array:
-            return np.bincount(block.indices, minlength=block.shape[1])
-
-        offsets = np.zeros(self.matrix.shape[1] + 1, np.int64)
-        for counts in self.map(count, "Counting"):
-            offsets[1:] += counts
-        return np.cumsum(offsets, out=offsets)
+        return np.append(0, np.cumsum(sum(self.map(column_lengths, "Counting"))))
 
 
 class DenseCopy:
@@ -85,20 +71,19 @@ class DenseCopy:
         for (rows, band), ticket in source.map(self._split_by_panel, "Regrouping"):
             self._pieces.setdefault(band.start, []).append((rows, ticket))
 
-    def _split_by_panel(self, block: Array, tile: Tile) -> tuple[Tile, Ticket]:
-        band = tile[1]
+    def _split_by_panel(self, block: Array, rows: slice, band: slice) -> tuple[Tile, Ticket]:
         inside = self._edges[(self._edges > band.start) & (self._edges < band.stop)] - band.start
         dealt, at = np.empty(block.size, block.dtype), 0
         for part in np.split(block, inside, axis=1):
             dealt[at : at + part.size].reshape(part.shape)[:] = part
             at += part.size
-        return tile, self._store.put(dealt)
+        return (rows, band), self._store.put(dealt)
 
     def read(self, panel: slice) -> Block:
         band = max(start for start in self._pieces if start <= panel.start)
-        block = np.empty((self._matrix.shape[0], panel.stop - panel.start), self._matrix.dtype)
+        block = np.empty((self._matrix.shape[0], length_of(panel)), self._matrix.dtype)
         for rows, ticket in self._pieces[band]:
-            start = (panel.start - band) * (rows.stop - rows.start)
+            start = (panel.start - band) * length_of(rows)
             self._store.fetch(ticket, start, block[rows].reshape(-1))
         return block
 
@@ -111,16 +96,15 @@ class SparseCopy:
     ) -> None:
         self._matrix, self._offsets, self._panels = source.matrix, offsets, len(panels)
         self._store, self._entry = store, entry_dtype(source.matrix)
-        widths = [panel.stop - panel.start for panel in panels]
-        self._panel_of = np.arange(len(panels), dtype=np.int32).repeat(widths)
+        self._panel_of = np.arange(len(panels), dtype=np.int32).repeat([*map(length_of, panels)])
         self._pieces = list(source.map(self._split_by_panel, "Regrouping"))
 
-    def _split_by_panel(self, block: Block, tile: Tile) -> tuple[Ticket, Array]:
+    def _split_by_panel(self, block: Block, rows: slice, _: slice) -> tuple[Ticket, Array]:
         from fastfs_kernels.layout.compressed import group_by_panel
 
         entries = np.empty(len(block.data), self._entry)
         arrays = frozen(block.data), frozen(block.indices), frozen(block.indptr, np.int64)
-        starts = group_by_panel(*arrays, tile[0].start, self._panel_of, self._panels, entries)
+        starts = group_by_panel(*arrays, rows.start, self._panel_of, self._panels, entries)
         return self._store.put(entries), starts
 
     def read(self, panel: slice) -> Block:
@@ -136,5 +120,5 @@ class SparseCopy:
             fitted &= entries_to_columns(entries, panel.start, cursors, ends, values, rows)
         if not fitted or not np.array_equal(cursors, ends):
             raise InputError("The data changed while it was being read.")
-        shape = (self._matrix.shape[0], panel.stop - panel.start)
+        shape = (self._matrix.shape[0], length_of(panel))
         return compressed(values, rows, offsets, shape, by_rows=False)

@@ -6,14 +6,12 @@ a transposed copy. Runs that exceed the budget go to a temporary file.
 """
 
 from collections.abc import Callable, Iterator
-from copy import copy
-from dataclasses import dataclass
-from itertools import pairwise, product
-from typing import Any, TypeVar
+from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
-from fastfs._utils.threads import in_threads
+from fastfs._utils.slices import length_of
 from fastfs._utils.types import Array, Block
 from fastfs.data.blocks import frozen, stack
 from fastfs.data.matrix import Matrix
@@ -21,10 +19,8 @@ from fastfs.engine import plan, spill
 from fastfs.engine.band import Band, Piece, working_bytes
 from fastfs.engine.grouping import Grouping
 from fastfs.engine.layout import exact_floats
-from fastfs.engine.progress import tracked
 from fastfs.engine.resources import Resources
-
-Result = TypeVar("Result")
+from fastfs.engine.tasks import run_on_tiles, run_tasks
 
 #: With fewer stored values than this in all, or in the mean run, transposing is as quick.
 _FEWEST_VALUES, _SHORTEST_RUNS = 1 << 17, 3
@@ -41,76 +37,62 @@ _LARGEST_LAYER = 2**31
 _GROUPING = plan.Cost(per_value=40, per_feature=2, per_sample=8)
 
 
-def scan_bands(
-    matrix: Matrix,
-    grouping: Grouping,
-    function: Callable[[list[Band], slice], Result],
-    feature_bytes: float,
-    resources: Resources,
-    title: str,
-) -> Iterator[Result]:
-    """Run a function on each band and its features, or on none if values or budget forbid it.
+class BandScan:
+    """Its bands depend on the number of threads, so what is made of them must not."""
 
-    It gets the band once, or for each of the grouping's batches, and needs `feature_bytes` for
-    each feature. The bands depend on the number of threads, so its results must not.
-    """
-    codes = frozen(grouping.codes, np.int32)
-    return _Scan(matrix, codes, grouping.batches, feature_bytes, resources).run(function, title)
+    def __init__(
+        self, matrix: Matrix, grouping: Grouping, feature_bytes: float, resources: Resources
+    ) -> None:
+        """`feature_bytes` is what working on a band needs for each feature."""
+        assert matrix.offsets is not None
+        self.matrix, self.offsets, self.resources = matrix, matrix.offsets, resources
+        self.codes, self.batches = frozen(grouping.codes, np.int32), grouping.batches
+        self.dtype = np.promote_types(matrix.dtype, np.float32)
+        self.feature_bytes = feature_bytes
+        self.stored = int(np.diff(self.offsets)[self.codes >= 0].sum())
 
+    def run(self, function: Callable[[list[Band], slice], None], title: str) -> bool:
+        """Call a function with each band, in a part for each batch, and with its features.
 
-@dataclass(frozen=True)
-class _Scan:
-    matrix: Matrix
-    codes: Array
-    batches: Array | None
-    feature_bytes: float
-    resources: Resources
-
-    @property
-    def dtype(self) -> np.dtype[Any]:
-        return np.promote_types(self.matrix.dtype, np.float32)
-
-    def run(self, function: Callable[[list[Band], slice], Result], title: str) -> Iterator[Result]:
-        """Yields nothing if the plan fails, or if the rows prove unlike the sample."""
+        False, and no call, if the values or the budget forbid it.
+        """
         if (planned := self._plan()) is None:
-            return
+            return False
         (edges, on_disk), memory = planned, self.resources.memory
         with spill.store(on_disk=on_disk) as store:
             pieces, kept = [], 0.0
             for piece in self._pieces(edges, store):
                 kept += 0 if on_disk or piece is None else self._kept_bytes(*piece.starts[:, -1])
-                if piece is None or kept > memory * 0.6:
-                    return
+                if piece is None or kept > memory * 0.6:  # The rows are unlike the sample.
+                    return False
                 pieces.append(piece)
             spans = [slice(*ends) for ends in pairwise(edges.tolist())]
             tables, threads = self.feature_bytes * np.diff(edges).max(), self.resources.threads
             free = (memory - kept) * 0.9
-            classes = [self.codes.max() + 1] if self.batches is None else np.diff(self.batches)
+            classes = np.diff([0, self.codes.max() + 1] if self.batches is None else self.batches)
             layer = min(max(free / max(threads, 2) - tables, free / 8) * 0.8, _LARGEST_LAYER)
-            bands = [
-                Band(pieces, store, number, span.stop - span.start, int(count), self.dtype, layer)
-                for number, (span, count) in enumerate(product(spans, classes))
-            ]
-            largest = max(band.most_bytes for band in bands)
+
+            def parts_of(band: int, width: int) -> list[Band]:
+                numbered = enumerate(classes.tolist(), band * len(classes))
+                return [Band(pieces, store, at, width, n, self.dtype, layer) for at, n in numbered]
+
+            bands = [parts_of(band, length_of(span)) for band, span in enumerate(spans)]
+            largest = max(part.most_bytes for band in bands for part in band)
             if kept + tables + largest > memory or largest >= 2**33:
-                return
+                return False
 
-            def task(number: int) -> Result:
-                own = bands[number * len(classes) : (number + 1) * len(classes)]
-                return function(list(map(copy, own)), spans[number])  # What they read goes too.
-
-            threads = plan.threads_within(memory - kept, tables + largest, threads)
-            results = in_threads(task, range(len(spans)), threads)
-            yield from tracked(results, len(spans), title, self.resources.progress)
+            rest = replace(self.resources, memory=int(memory - kept))
+            tasks = list(zip(bands, spans, strict=True))
+            list(run_tasks(lambda task: function(*task), tasks, tables + largest, rest, title))
+        return True
 
     def _kept_bytes(self, feature_ids: float, runs: float) -> float:
         return 2 * feature_ids + (8 + self.dtype.itemsize) * runs
 
     def _plan(self) -> tuple[Array, bool] | None:
         """The edges of the bands, and whether the runs go to disk, judged from a sample of rows."""
-        assert self.matrix.offsets is not None
-        sizes, n_features = np.diff(self.matrix.offsets)[self.codes >= 0], self.matrix.shape[1]
-        stored, memory, threads = int(sizes.sum()), self.resources.memory, self.resources.threads
+        n_samples, n_features = np.count_nonzero(self.codes >= 0), self.matrix.shape[1]
+        stored, memory, threads = self.stored, self.resources.memory, self.resources.threads
         tile = plan.smallest_tile_bytes(self.matrix, _GROUPING) + 24 * n_features
         if stored < _FEWEST_VALUES or 4 * tile > memory:
             return None
@@ -120,7 +102,7 @@ class _Scan:
             + np.arange(n_features) / n_features
         )
         rounds = 1 + int(self.feature_bytes * n_features / threads // _TABLE_BYTES)
-        count = min(rounds * threads, max(stored // len(sizes) // _VALUES_IN_A_ROW, 2))
+        count = min(rounds * threads, max(stored // int(n_samples) // _VALUES_IN_A_ROW, 2))
         while count <= max(n_features, 2):
             edges = _edges(weights, count)
             found = self._grouped(sample, np.zeros(sample.shape[0], np.int32), edges)
@@ -140,14 +122,13 @@ class _Scan:
         return None
 
     def _sample(self) -> Block:
-        assert self.matrix.offsets is not None
-        offsets, every = self.matrix.offsets, slice(0, self.matrix.shape[1])
+        offsets = self.offsets
         values = min(_SAMPLED_VALUES, self.resources.memory // 256 // _SAMPLED_STRETCHES)
         starts = np.linspace(0, offsets[-1], _SAMPLED_STRETCHES, endpoint=False).astype(np.int64)
         firsts = np.unique(offsets.searchsorted(starts, "right") - 1)
         lasts = np.maximum(offsets.searchsorted(offsets[firsts] + values, "right") - 1, firsts + 1)
         stretches = map(slice, firsts.tolist(), lasts.tolist())
-        return stack([self.matrix.read(rows, every) for rows in stretches], 0)
+        return stack([self.matrix.read_rows(rows) for rows in stretches], 0)
 
     def _grouped(
         self, block: Block, codes: Array, edges: Array
@@ -166,29 +147,20 @@ class _Scan:
         feature_ids, runs = np.empty(total, np.uint16), np.empty((total, 2), np.int32)
         run_values, starts = np.empty(total, values.dtype), np.empty((2, bands + 1), np.int64)
         group_rows(*arrays, frozen(codes), places, feature_ids, runs, run_values, starts)
-        return (
-            feature_ids,
-            runs[: starts[1, -1]],
-            run_values[: starts[1, -1]].astype(self.dtype),
-            starts,
-        )
+        found = slice(0, starts[1, -1])
+        return feature_ids, runs[found], run_values[found].astype(self.dtype), starts
 
     def _pieces(self, edges: Array, store: spill.Store) -> Iterator[Piece | None]:
-        def task(tile: plan.Tile) -> Piece | None:
-            found = self._grouped(matrix.read(*tile), self.codes[tile[0]], edges)
+        def piece(block: Block, rows: slice, _: slice) -> Piece | None:
+            found = self._grouped(block, self.codes[rows], edges)
             return found and Piece.of(*found, store, self.batches)
 
-        matrix, memory = self.matrix, self.resources.memory
-        assert matrix.offsets is not None
         # Large tiles make for few reads. They have the budget to themselves where no run stays.
-        stored = np.diff(matrix.offsets)[self.codes >= 0].sum()
-        memory = int(memory * (0.8 if self._kept_bytes(stored, 0) > memory * _KEPT else 0.4))
-        tiles = plan.plan_tiles(matrix, _GROUPING, 2 * memory, 1 << 20)
-        largest = max(plan.tile_bytes(matrix, _GROUPING, tile) for tile in tiles)
-        results = in_threads(
-            task, tiles, plan.threads_within(memory, largest, self.resources.threads)
-        )
-        return tracked(results, len(tiles), "Grouping", self.resources.progress)
+        memory = self.resources.memory
+        memory = int(memory * (0.8 if self._kept_bytes(self.stored, 0) > memory * _KEPT else 0.4))
+        tiles = plan.plan_tiles(self.matrix, _GROUPING, 2 * memory, 1 << 20)
+        share = replace(self.resources, memory=memory)
+        return run_on_tiles(self.matrix, tiles, piece, _GROUPING, share, "Grouping")
 
 
 def _edges(weights: Array, count: int) -> Array:

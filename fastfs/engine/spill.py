@@ -2,9 +2,8 @@
 
 import os
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
-from itertools import pairwise
 from threading import Lock
 from typing import TypeAlias
 
@@ -30,12 +29,6 @@ class Store:
         assert not isinstance(ticket, int)
         out.view(np.uint8)[:] = ticket[start : start + len(out)].view(np.uint8)
 
-    def join(self, tickets: Sequence[Ticket], spans: Array, out: Array) -> None:
-        """Fill `out` with a span, `[start, stop]`, of each of several stored arrays."""
-        places = pairwise([0, *np.diff(spans).cumsum().tolist()])
-        for ticket, start, place in zip(tickets, spans[:, 0].tolist(), places, strict=True):
-            self.fetch(ticket, start, out[slice(*place)])
-
 
 class FileStore(Store):
     """Keeps them one after another in a file."""
@@ -56,13 +49,6 @@ class FileStore(Store):
         assert isinstance(ticket, int)
         with _explained():
             self._file.read(out.view(np.uint8).data, ticket + start * out.itemsize)
-
-    def join(self, tickets: Sequence[Ticket], spans: Array, out: Array) -> None:
-        starts, stops = (spans * out.itemsize + np.array(tickets)[:, None]).T
-        with _explained():
-            self._file.read_packed(
-                starts.tolist(), (stops - starts).tolist(), out.view(np.uint8).data
-            )
 
     def close(self) -> None:
         self._file.close()

@@ -1,6 +1,7 @@
 """One scan of a matrix: summarise every feature, and reduce the summaries to columns."""
 
-from collections.abc import Callable, Iterable, Iterator
+import functools
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from itertools import groupby
 from threading import Lock
@@ -8,20 +9,24 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastfs._utils.slices import length_of, shifted
 from fastfs._utils.threads import in_threads
 from fastfs._utils.types import Array, Block, Columns
 from fastfs.data.matrix import Matrix
-from fastfs.engine import classwise, cluster, plan, routes, row_runs, scan
+from fastfs.engine import classwise, cluster, plan, routes
 from fastfs.engine.band import Band
 from fastfs.engine.grouping import Grouping
 from fastfs.engine.plan import Cost
 from fastfs.engine.resources import Resources
 from fastfs.engine.routes import Fact
+from fastfs.engine.row_runs import BandScan
+from fastfs.engine.scan import scan_columns, scan_tiles, smallest_column_bytes
 from fastfs.engine.summary import MergeableSummary, Parts, Summaries, Summary, Totals, shared
 
 #: From the parts of some features to their values, with features on the last axis.
 Reduction = Callable[[Parts], Columns]
-_ColumnChunks = Iterator[tuple[slice, Columns]]
+#: By a summary's key, what gives its part of some features of a band.
+_PartsOf = Mapping[Hashable, Callable[[slice], object]]
 
 _TITLE = "Scoring"
 #: How much is reduced at a time, to stay in cache.
@@ -40,13 +45,11 @@ def summarise(
     The summaries have one grouping. With its comparisons, each column is `[comparison, feature]`.
     """
     table = _Table(matrix.shape[1])
-    task = _Task(list(shared(summaries)), reduce, table if resources.client is None else None)
-    cost = task.cost(matrix)
+    task = _Task(shared(summaries), reduce, table if resources.client is None else None)
+    scan = _Scan(matrix, task, task.cost(matrix), resources, table)
     with np.errstate(all="ignore"):
-        for route in routes.choose("summaries", _facts(matrix, task, cost, resources)):
-            if (chunks := _ROUTES[route](matrix, task, cost, resources)) is not None:
-                for features, part in chunks:
-                    table.fill(features, part)
+        for route in routes.choose("summaries", scan.facts()):
+            if getattr(scan, f"by_{route}")():
                 break
     return table.columns
 
@@ -62,9 +65,8 @@ class _Table:
         with self._lock:
             for name, values in part.items():
                 if name not in self.columns:
-                    self.columns[name] = np.empty(
-                        (*values.shape[:-1], self._n_features), values.dtype
-                    )
+                    shape = (*values.shape[:-1], self._n_features)
+                    self.columns[name] = np.empty(shape, values.dtype)
         for name, values in part.items():
             self.columns[name][..., features] = values
 
@@ -136,88 +138,79 @@ class _Task:
         return {name: values.reshape(comparisons, -1) for name, values in columns.items()}
 
 
-def _facts(matrix: Matrix, task: _Task, cost: Cost, resources: Resources) -> dict[Fact, bool]:
-    # Many classes of many features may not fit side by side, while a few columns do.
-    tile = plan.smallest_tile_bytes(matrix, cost)
-    memory = cluster.thread_memory(resources)
-    fits = 2 * tile <= memory or tile <= scan.smallest_column_bytes(matrix, cost)
-    from_runs = all(each.band_bytes() is not None for each in task.summaries)
-    return routes.layout_facts(matrix, resources) | {
-        Fact.MERGEABLE: len(task.mergeable) == len(task.summaries),
-        Fact.FROM_RUNS: from_runs and task.grouping.levels is None,
-        Fact.FEW_CLASSES: task.grouping.classes <= _FEW_CLASSES,
-        Fact.TILES_FIT: fits,
-    }
+@dataclass(frozen=True)
+class _Scan:
+    """A method for each route fills the table. It is False if values or budget forbid the route."""
 
+    matrix: Matrix
+    task: _Task
+    cost: Cost
+    resources: Resources
+    table: _Table
 
-def _by_classes(
-    matrix: Matrix, task: _Task, cost: Cost, resources: Resources
-) -> _ColumnChunks | None:
-    """None if the budget is too small."""
-    if not (threads := classwise.classwise_threads(matrix, task.mergeable, resources)):
-        return None
-    totals = classwise.by_class(matrix, task.mergeable, threads)
-    return _finished(totals, slice(0, matrix.shape[1]), task, cost, resources)
+    def facts(self) -> dict[Fact, bool]:
+        matrix, task = self.matrix, self.task
+        # Many classes of many features may not fit side by side, while a few columns do.
+        tile = plan.smallest_tile_bytes(matrix, self.cost)
+        memory = cluster.thread_memory(self.resources)
+        fits = 2 * tile <= memory or tile <= smallest_column_bytes(matrix, self.cost)
+        from_runs = all(each.band_bytes() is not None for each in task.summaries)
+        return routes.layout_facts(matrix, self.resources) | {
+            Fact.MERGEABLE: len(task.mergeable) == len(task.summaries),
+            Fact.FROM_RUNS: from_runs and task.grouping.levels is None,
+            Fact.FEW_CLASSES: task.grouping.classes <= _FEW_CLASSES,
+            Fact.TILES_FIT: fits,
+        }
 
+    def by_classes(self) -> bool:
+        matrix, summaries = self.matrix, self.task.mergeable
+        if threads := classwise.classwise_threads(matrix, summaries, self.resources):
+            self._finish(classwise.by_class(matrix, summaries, threads), slice(0, matrix.shape[1]))
+        return threads > 0
 
-def _by_tiles(matrix: Matrix, task: _Task, cost: Cost, resources: Resources) -> _ColumnChunks:
-    """Gather each band of features down its tiles."""
-    results = scan.scan_tiles(matrix, task, cost, resources, _TITLE, task.merged)
-    for band, tiles in groupby(results, lambda result: result[0][1]):
-        totals: Totals = {}
-        for _, found in tiles:
-            if isinstance(found, dict):
-                yield band, found
+    def by_tiles(self) -> bool:
+        """Gather each band of features down its tiles."""
+        task = self.task
+        results = scan_tiles(self.matrix, task, self.cost, self.resources, _TITLE, task.merged)
+        for band, tiles in groupby(results, lambda result: result[0][1]):
+            found = functools.reduce(task.merged, (result for _, result in tiles))
+            if isinstance(found, _Unfinished):
+                self._finish(found.parts, band)
             elif found is not None:
-                totals = totals or {s.key: s.total(found.parts[s.key]) for s in task.mergeable}
-                for key, part in found.parts.items():
-                    totals[key].add(part, found.labels)
-        if totals:
-            yield from _finished(totals, band, task, cost, resources)
-
-
-def _by_bands(
-    matrix: Matrix, task: _Task, cost: Cost, resources: Resources
-) -> _ColumnChunks | None:
-    """Fill the table from the runs in CSR's rows. None if the values or the budget forbid it."""
-    # Sums come first: they count the values on the way, which ranks need too.
-    summaries = sorted(task.summaries, key=lambda each: not isinstance(each, MergeableSummary))
-    budget = min(_BAND_REDUCED_BYTES, resources.memory / 16)
-    step = max(int(budget // cost.per_feature), 1)
-
-    def fill(bands: list[Band], features: slice) -> bool:
-        assert task.table is not None
-        parts_of = {each.key: each.of_band(*bands) for each in summaries}
-        for run in plan.even_slices(features.stop - features.start, step):
-            columns = task.finish({key: part_of(run) for key, part_of in parts_of.items()})
-            task.table.fill(slice(features.start + run.start, features.start + run.stop), columns)
+                self.table.fill(band, found)
+            del found  # The next band needs its memory.
         return True
 
-    rest = replace(resources, memory=int(resources.memory - 2 * budget))
-    feature_bytes = sum(each.band_bytes() or 0 for each in summaries)
-    filled = list(row_runs.scan_bands(matrix, task.grouping, fill, feature_bytes, rest, _TITLE))
-    return iter(()) if filled else None
+    def by_bands(self) -> bool:
+        task, budget = self.task, min(_BAND_REDUCED_BYTES, self.resources.memory / 16)
 
+        def fill(bands: list[Band], features: slice) -> None:
+            parts_of = {each.key: each.of_band(*bands) for each in task.summaries}
+            for run in self._runs(features, budget):
+                self._fill(parts_of, features, run)
 
-def _by_columns(matrix: Matrix, task: _Task, cost: Cost, resources: Resources) -> _ColumnChunks:
-    results = scan.scan_columns(matrix, task, cost, resources, _TITLE)
-    return ((columns, result) for columns, result in results if isinstance(result, dict))
+        rest = replace(self.resources, memory=int(self.resources.memory - 2 * budget))
+        feature_bytes = sum(each.band_bytes() or 0 for each in task.summaries)
+        return BandScan(self.matrix, task.grouping, feature_bytes, rest).run(fill, _TITLE)
 
+    def by_columns(self) -> bool:
+        results = scan_columns(self.matrix, self.task, self.cost, self.resources, _TITLE)
+        for features, found in results:
+            if isinstance(found, dict):
+                self.table.fill(features, found)
+        return True
 
-_ROUTES = {"classes": _by_classes, "tiles": _by_tiles, "bands": _by_bands, "columns": _by_columns}
+    def _finish(self, totals: Totals, band: slice) -> None:
+        """Reduce the totals of a band, a cacheful of features at a time."""
+        memory, parts_of = self.resources.memory, {k: t.of_features for k, t in totals.items()}
+        budget = min(_REDUCED_BYTES, memory // 8)
+        threads = plan.threads_within(memory / 4, budget, self.resources.threads)
+        fill = functools.partial(self._fill, parts_of, band)
+        list(in_threads(fill, self._runs(band, budget), threads))
 
+    def _runs(self, band: slice, budget: float) -> list[slice]:
+        return plan.even_slices(length_of(band), max(int(budget // self.cost.per_feature), 1))
 
-def _finished(
-    totals: Totals, band: slice, task: _Task, cost: Cost, resources: Resources
-) -> _ColumnChunks:
-    """Reduce the totals of a band, a cacheful of features at a time."""
-
-    def finish(run: slice) -> tuple[slice, Columns]:
-        parts = {key: total.of_features(run) for key, total in totals.items()}
-        return slice(band.start + run.start, band.start + run.stop), task.finish(parts)
-
-    budget = min(_REDUCED_BYTES, resources.memory // 8)
-    runs = plan.even_slices(band.stop - band.start, max(int(budget // cost.per_feature), 1))
-    return in_threads(
-        finish, runs, plan.threads_within(resources.memory / 4, budget, resources.threads)
-    )
+    def _fill(self, parts_of: _PartsOf, band: slice, run: slice) -> None:
+        parts = {key: part_of(run) for key, part_of in parts_of.items()}
+        self.table.fill(shifted(run, band.start), self.task.finish(parts))

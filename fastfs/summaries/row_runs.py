@@ -27,20 +27,18 @@ def band_moments(band: Band, grouping: Grouping) -> Array:
 
 def band_presence(band: Band, grouping: Grouping) -> Array:
     """`[values or non-zero values, class, feature]`."""
-    if band.presence is None:
-        return _count(band, grouping, np.empty((grouping.classes, 0)))
-    return band.presence
+    return _count(band, grouping, np.empty((grouping.classes, 0)))
 
 
 def _count(band: Band, grouping: Grouping, moments: Array) -> Array:
     from fastfs_kernels.order.row_runs import add_class_totals
 
-    band.presence = np.zeros((2, grouping.classes, band.n_features), np.int32)
-    band.presence[0] = grouping.totals[:, None]
+    presence = np.zeros((2, grouping.classes, band.n_features), np.int32)
+    presence[0] = grouping.totals[:, None]
     for runs in band.by_rows():
-        add_class_totals(*runs, band.presence, moments)
+        add_class_totals(*runs, presence, moments)
         del runs  # The next need their memory.
-    return band.presence
+    return presence
 
 
 def _rank(

@@ -22,7 +22,7 @@ import fastfs
 from fastfs import prepare
 from fastfs.cli.app import app
 from fastfs.data.views import Mapped
-from fastfs.engine import cluster, scan
+from fastfs.engine import cluster
 from fastfs.io.hdf5.stored import Hdf5Array
 from fastfs.select import Filter, HighlyVariable
 from tests import expect, twins
@@ -213,7 +213,7 @@ def test_the_commands_take_a_scheduler(client, counts_file, words, monkeypatch):
     command = [name, str(counts_file), "--label", "y", *options]
     local = CliRunner().invoke(app, command)
     if name == "select":  # The others look for swapped samples on this machine.
-        monkeypatch.setattr(scan, "in_threads", None)
+        monkeypatch.setattr("fastfs.engine.tasks.in_threads", None)
     tasks, in_order = [], cluster._in_order
     monkeypatch.setattr(cluster, "_in_order", lambda *given: tasks.append(1) or in_order(*given))
     remote = CliRunner().invoke(app, [*command, "--scheduler", client.scheduler.address])

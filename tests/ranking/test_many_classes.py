@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy import sparse, stats
 
 import fastfs
-from fastfs.engine import row_runs, spill
+from fastfs.engine import row_runs, spill, tasks
 from fastfs.engine.band import Band
 from tests import expect, twins
 
@@ -143,12 +143,10 @@ def test_layers_of_values_change_nothing(bands, monkeypatch, reference, sign):
 
 @pytest.mark.parametrize("memory", ["12MB", "16MB", "24MB"])
 def test_bands_with_unequal_runs_leave_room_for_two_threads(monkeypatch, memory):
-    random, used, in_threads = np.random.default_rng(0), [], row_runs.in_threads
+    random, used, in_threads = np.random.default_rng(0), [], tasks.in_threads
     X = np.ones((4000, 400), np.float32)
     X[:, :100] = random.integers(1, 60, (4000, 100))
-    monkeypatch.setattr(
-        row_runs, "in_threads", lambda *job: used.append(job[2]) or in_threads(*job)
-    )
+    monkeypatch.setattr(tasks, "in_threads", lambda *job: used.append(job[2]) or in_threads(*job))
     fastfs.markers(sparse.csr_array(X), np.arange(4000) % 3, scores="auc", memory=memory, threads=2)
     assert used == [2, 2]
 
