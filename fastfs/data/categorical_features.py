@@ -105,12 +105,12 @@ def with_categorical(dataset: Dataset, columns: Any, *, verbatim: bool = False) 
     import pandas as pd
 
     samples, kept = dataset.samples, {fold_case(dataset.label)} if dataset.label else set()
-    declared = [] if columns is True else [columns] if isinstance(columns, str) else list(columns)
+    declared = []
     if columns is True:
         ids = [n for n, values in samples.items() if values.dtype.kind == "i" and values.is_unique]
         columns = [n for n in samples if fold_case(n) not in kept and n not in ids]
     else:
-        columns = declared
+        columns = declared = [columns] if isinstance(columns, str) else list(columns)
     for name in columns:
         if name not in samples and name not in dataset.feature_names:
             raise unknown("column", name, [*samples, *dataset.feature_names])

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from decimal import Decimal
+from itertools import compress
 from numbers import Real
 from typing import Any, Self
 
@@ -33,9 +34,8 @@ def as_numbers(values: Annotation) -> Array | None:
         if is_pandas(values, "Series"):
             return np.asarray(values.to_numpy(np.float64, na_value=np.nan))
         return np.asarray(values, np.float64)
-    if (values.dtype == object or values.dtype.name.startswith("decimal")) and not holds_lists(
-        values
-    ):
+    boxed = values.dtype == object or values.dtype.name.startswith("decimal")
+    if boxed and not holds_lists(values):
         items = [np.nan if _is_missing(item) else item for item in values]
         if all(isinstance(item, Real | Decimal) and not isinstance(item, bool) for item in items):
             return np.array(items, np.float64)
@@ -48,9 +48,7 @@ def refuse_stray_text(found: "Categories") -> None:
     Numbered clusters with a "doublet", and doses with a "vehicle", are categories.
     """
     numeric = np.array([bool(_NUMERAL.fullmatch(str(level))) for level in found.levels], bool)
-    numbers = np.array(
-        [float(str(found.levels[n]).replace(",", ".")) for n in numeric.nonzero()[0]]
-    )
+    numbers = np.array([float(str(n).replace(",", ".")) for n in compress(found.levels, numeric)])
     if len(numbers) < 3 or numeric.all():
         return
     sizes = np.bincount(found.codes[found.codes >= 0], minlength=len(numeric))
@@ -61,7 +59,7 @@ def refuse_stray_text(found: "Categories") -> None:
     repeated = sizes[numeric].sum() >= 2 * len(numbers)
     if (numbered and repeated) or (sizes.min() > 1 and len(numbers) <= _MOST_DOSES):
         return
-    strays = [level for level, number in zip(found.levels, numeric, strict=True) if not number]
+    strays = list(compress(found.levels, ~numeric))
     raise InputError(
         f"{found.what} holds numbers, but also {listing(strays, 3)}. If it is a measurement, "
         "correct those cells or leave them empty, so that the column is numbers. If its "

@@ -2,25 +2,22 @@
 
 from collections.abc import Callable, Iterable
 from functools import partial
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 
 from fastfs._utils.types import Array, Block, FilePath, Frame, Label, Names, Selection
+from fastfs.data.alignment import by_feature, check_names, positions, with_columns
 from fastfs.data.blocks import frozen, to_dense
 from fastfs.data.categories import COLLECTIONS
 from fastfs.data.conditions import Condition, having, meeting
 from fastfs.data.foreign import is_pandas
 from fastfs.data.kept_rows import reading_only
 from fastfs.data.matrix import Matrix
-from fastfs.data.names import as_names, fold_case, positions
+from fastfs.data.names import as_names, fold_case
 from fastfs.data.scale import COUNTS, Scale, guess_scale, sample_values
 from fastfs.data.views import FeatureSubset, SampleSelection, select_features
 from fastfs.errors import InputError, listing, unknown, warn
-
-if TYPE_CHECKING:
-    import pandas as pd
-
 
 _UNRANKED = "Not ranked, as they hold text, categories or dates: the columns"
 _NO_ANNOTATIONS = (
@@ -65,8 +62,8 @@ class Dataset:
         *,
         feature_names: "Names | None" = None,
         sample_names: "Names | None" = None,
-        samples: "pd.DataFrame | None" = None,
-        features: "pd.DataFrame | None" = None,
+        samples: "Frame | None" = None,
+        features: "Frame | None" = None,
         label: str | None = None,
         notes: Iterable[str] = (),
         scale: Scale | None = None,
@@ -82,7 +79,7 @@ class Dataset:
         annotation that `samples` does not list, or returns None. `source` is the AnnData matrix
         that was read: "X", "raw" or a layer. `origin` names the data in messages.
         """
-        _check_names(sample_names, feature_names, matrix.shape, origin)
+        check_names(sample_names, feature_names, matrix.shape, origin)
         self.matrix = matrix
         #: The rows of `matrix` that this view keeps, ascending; None for all. Others may read as 0.
         self.rows: Array | None = None
@@ -96,19 +93,19 @@ class Dataset:
         self.given_feature_names, self.given_sample_names = feature_names, sample_names
         #: The heading of the table's column that was read as the samples' names.
         self.names_heading: str | None = None
-        self._samples, self._lookup, self._on_close = samples, lookup, on_close
+        self._samples, self._features = _with_any_column(samples), _with_any_column(features)
+        self._lookup, self._on_close = lookup, on_close
         #: Non-numeric columns that were read as annotations, and that this call does not use as
         #: label or covariate.
         self.unranked: tuple[str, ...] = ()
         self._text: dict[str, Array] = {}
         self.notes, self.scale, self.source = tuple(notes), scale, source
-        if features is not None and features.shape[1] and len(features) != matrix.shape[1]:
+        if self._features is not None and len(self._features) != matrix.shape[1]:
             raise InputError(
-                f"There are annotations of {len(features):,} features for the "
+                f"There are annotations of {len(self._features):,} features for the "
                 f"{matrix.shape[1]:,} features of {origin}."
             )
-        self._features = features if features is not None and features.shape[1] else None
-        self.library_sizes = library_sizes
+        self.library_sizes = _checked_sizes(library_sizes, self.shape)
         #: These samples in the `raw` of an AnnData whose X is scaled.
         self.raw: Dataset | None = None
         #: These samples before most features of their counts were left out, for library sizes.
@@ -136,23 +133,15 @@ class Dataset:
     @property
     def samples(self) -> Frame:
         """The sample annotations, indexed by sample name."""
-        import pandas as pd
-
-        index = pd.Index(self.sample_names, name="sample")
-        if self._samples is None or self._samples.shape[1] == 0:
-            return pd.DataFrame(index=index)
-        kept = self._samples if self.rows is None else self._samples.iloc[self.rows]
-        return kept.set_axis(index)
+        table = self._samples
+        if table is not None and self.rows is not None:
+            table = table.iloc[self.rows]
+        return _indexed(table, self.sample_names, "sample")
 
     @property
     def features(self) -> Frame:
         """The feature annotations, indexed by feature name."""
-        import pandas as pd
-
-        index = pd.Index(self.feature_names, name="feature")
-        if self._features is None:
-            return pd.DataFrame(index=index)
-        return self._features.set_axis(index)
+        return _indexed(self._features, self.feature_names, "feature")
 
     @property
     def feature_annotation_names(self) -> list[Label]:
@@ -165,22 +154,6 @@ class Dataset:
         if self._features is None or "symbol" not in self._features:
             return None
         return np.asarray(self._features["symbol"].to_numpy(object, na_value=""))
-
-    @property
-    def library_sizes(self) -> Array | None:
-        """Each sample's total count, where it was recorded before features were left out."""
-        if self._library_sizes is None or self.rows is None:
-            return self._library_sizes
-        return self._library_sizes[self.rows]
-
-    @library_sizes.setter
-    def library_sizes(self, sizes: Array | None) -> None:
-        self._library_sizes: Array | None = None
-        if sizes is not None:
-            if len(sizes) != self.shape[0]:
-                raise length_mismatch("library_sizes", len(sizes), self.shape)
-            self._library_sizes = np.full(self.matrix.shape[0], np.nan)
-            self._library_sizes[slice(None) if self.rows is None else self.rows] = sizes
 
     @property
     def is_corpus(self) -> bool:
@@ -220,9 +193,8 @@ class Dataset:
             return self.samples[alike[0]]
         values = self._lookup(name) if self._lookup else None
         if values is None:
-            if self.given_sample_names is not None and fold_case(name) in map(
-                fold_case, self.sample_names
-            ):
+            named = self.given_sample_names is not None
+            if named and fold_case(name) in map(fold_case, self.sample_names):
                 raise wrong_way_round(name, self.origin)
             error = unknown("sample annotation", name, columns)
             raise error if columns else InputError(f"{error} {_NO_ANNOTATIONS}")
@@ -232,9 +204,8 @@ class Dataset:
 
     def feature_indices(self, features: Selection) -> Array:
         """The positions of features given as names, positions, a slice or a mask."""
-        if is_pandas(features, "Series") and features.dtype.kind == "b":
-            features = _in_order_of(features, self.feature_names, self.given_feature_names)
-        return positions(features, "feature", self.shape[1], lambda: self.feature_names)
+        named = self.given_feature_names is not None
+        return positions(features, "feature", self.shape[1], lambda: self.feature_names, named)
 
     def read(self, features: "Selection | None" = None) -> Block:
         """Load the values.
@@ -325,14 +296,15 @@ class Dataset:
         Dataset
             A view. Nothing is read.
         """
-        if is_pandas(keep, "Series") and keep.dtype.kind == "b":
-            keep = _in_order_of(keep, self.sample_names, self.given_sample_names)
-        places = positions(keep, "sample", self.shape[0], lambda: self.sample_names)
+        named = self.given_sample_names is not None
+        places = positions(keep, "sample", self.shape[0], lambda: self.sample_names, named)
         if not len(places):
             raise InputError(f"No samples of {self.origin} are left.")
         view, rows = self._view(), places if self.rows is None else self.rows[places]
         view.raw = self.raw and self.raw.take_samples(places)
         view.all_features = self.all_features and self.all_features.take_samples(places)
+        if self.library_sizes is not None:
+            view.library_sizes = self.library_sizes[places]
         if (rows[1:] > rows[:-1]).all():
             view.matrix, view.rows = reading_only(self.matrix, rows), rows
             return view
@@ -341,10 +313,8 @@ class Dataset:
         if (names := self.given_sample_names) is not None:
             indexable = names if is_pandas(names, "Index") else np.array(names)
             view.given_sample_names = indexable[rows]
-        if self._samples is not None and self._samples.shape[1]:
+        if self._samples is not None:
             view._samples = self._samples.iloc[rows]
-        if self._library_sizes is not None:
-            view._library_sizes = self._library_sizes[rows]
         if self._lookup is not None:
             view._lookup = partial(_looked_up, self._lookup, self.matrix.shape, rows)
         return view
@@ -399,7 +369,7 @@ class Dataset:
 
     def with_names(self, feature_names: "Names | None", sample_names: "Names | None") -> Self:
         """A view under other names. None keeps those that an axis has."""
-        _check_names(sample_names, feature_names, self.shape, self.origin)
+        check_names(sample_names, feature_names, self.shape, self.origin)
         view = self._view()
         if feature_names is not None:
             view.given_feature_names = feature_names
@@ -422,20 +392,11 @@ class Dataset:
         Dataset
             A view. Nothing is read.
         """
-        import pandas as pd
-
         if len(columns) != self.shape[0]:
             raise length_mismatch("columns", len(columns), self.shape)
-        every_row = pd.RangeIndex(self.matrix.shape[0])
         if self.rows is not None:  # Hidden rows repeat the first: NaN would change the dtypes.
-            places = np.zeros(len(every_row), np.intp)
-            places[self.rows] = np.arange(len(self.rows))
-            columns = columns.iloc[places]
-        added = columns.set_axis(every_row)
-        if self._samples is not None and self._samples.shape[1]:
-            kept = self._samples.drop(columns=added.columns, errors="ignore")
-            added = pd.concat([kept.set_axis(every_row), added], axis=1)
-        return self._view(_samples=added)
+            columns = columns.iloc[self.spread_codes(np.arange(len(columns))).clip(0)]
+        return self._view(_samples=_with_any_column(with_columns(self._samples, columns)))
 
     def with_features(self, columns: Frame) -> Self:
         """Join more feature annotations, such as gene symbols.
@@ -450,13 +411,8 @@ class Dataset:
         Dataset
             A view. Nothing is read.
         """
-        import pandas as pd
-
-        added = _by_feature(columns, self).reset_index(drop=True)
-        if self._features is not None:
-            kept = self._features.drop(columns=added.columns, errors="ignore")
-            added = pd.concat([kept.reset_index(drop=True), added], axis=1)
-        return self._view(_features=added)
+        added = by_feature(columns, self.feature_names, self.origin)
+        return self._view(_features=with_columns(self._features, added))
 
     def with_scale(self, scale: Scale | None) -> Self:
         """A view whose values are recorded as being on this scale."""
@@ -464,9 +420,7 @@ class Dataset:
 
     def with_library_sizes(self, sizes: Array | None) -> Self:
         """A view that records a total for each of its samples, or with None forgets them."""
-        view = self._view()
-        view.library_sizes = sizes
-        return view
+        return self._view(library_sizes=_checked_sizes(sizes, self.shape))
 
     def with_warning(self, message: str) -> Self:
         """Warn, and return a view that keeps the message in its `notes`."""
@@ -516,14 +470,21 @@ class Dataset:
         return f"<Dataset: {samples:,} samples × {features:,} features, {self.matrix.describe()}>"
 
 
-def _in_order_of(mask: "pd.Series", names: Array, own_names: "Names | None") -> "pd.Series":
-    """A mask that has the same names in another order is joined by them."""
-    theirs = mask.index.map(str)
-    if own_names is None or len(theirs) != len(names) or theirs.has_duplicates:
-        return mask
-    places = theirs.get_indexer(names)
-    unnamed = is_pandas(mask.index, "RangeIndex") or (places < 0).any()
-    return mask if unnamed else mask.iloc[places]
+def _with_any_column(table: "Frame | None") -> "Frame | None":
+    return table if table is not None and table.shape[1] else None
+
+
+def _indexed(table: "Frame | None", names: Array, axis: str) -> Frame:
+    import pandas as pd
+
+    index = pd.Index(names, name=axis)
+    return pd.DataFrame(index=index) if table is None else table.set_axis(index)
+
+
+def _checked_sizes(sizes: Array | None, shape: tuple[int, int]) -> Array | None:
+    if sizes is not None and len(sizes) != shape[0]:
+        raise length_mismatch("library_sizes", len(sizes), shape)
+    return None if sizes is None else np.array(sizes, np.float64)
 
 
 def _looked_up(lookup: Callable[[str], Any], shape: tuple[int, int], rows: Array, name: str) -> Any:
@@ -531,40 +492,6 @@ def _looked_up(lookup: Callable[[str], Any], shape: tuple[int, int], rows: Array
     if values is not None and len(values) != shape[0]:
         raise length_mismatch(repr(name), len(values), shape)
     return None if values is None else values[rows]
-
-
-def _by_feature(table: Frame, dataset: Dataset) -> Frame:
-    """A table's rows in the order of the features, with missing values for those it lacks."""
-    import pandas as pd
-
-    ours, theirs = dataset.feature_names, table.index.map(str)
-    same_length = len(ours) == len(theirs)
-    unnamed = isinstance(table.index, pd.RangeIndex) and table.index.start == 0
-    if same_length and (unnamed or (ours == theirs).all()):
-        return table
-    named = table.set_axis(theirs)[theirs.isin(ours)]
-    if not len(named):
-        raise InputError(
-            f"No name in the feature annotations matches {dataset.origin}. They have "
-            f"{listing(theirs, 3)}; the data has {listing(ours, 3)}."
-        )
-    if named.index.has_duplicates:
-        named = named[~named.reset_index(drop=True).assign(_=named.index).duplicated().to_numpy()]
-    if named.index.has_duplicates:
-        repeated = listing(named.index[named.index.duplicated()].unique(), 3)
-        raise InputError(f"The feature annotations have rows that disagree for {repeated}.")
-    return named.reindex(ours)
-
-
-def _check_names(
-    samples: "Names | None", features: "Names | None", shape: tuple[int, int], origin: str
-) -> None:
-    for axis, names, length in zip(("sample", "feature"), (samples, features), shape, strict=True):
-        if names is not None and len(names) != length:
-            raise InputError(
-                f"There are {len(names):,} {axis} names for the {length:,} {axis}s of "
-                f"{origin}. If the matrix is the other way round, set features_in."
-            )
 
 
 def wrong_way_round(name: str, origin: str) -> InputError:

@@ -1,14 +1,13 @@
-"""Names of samples and features: spelling them, and finding positions by them."""
+"""Names of samples and features, and of the columns that arguments name."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, TypeGuard
 
 import numpy as np
 
 from fastfs._utils.types import Array, FilePath, Names
 from fastfs.data.foreign import is_pandas
-from fastfs.errors import InputError, unknown
 
 _MOST_LABEL_COLUMNS = 8
 
@@ -65,40 +64,3 @@ def as_names(names: "Names | None", length: int) -> Array:
         names = names.tolist()  # Going through Arrow's strings one by one is slow.
     text[:] = [str(name) for name in (range(length) if names is None else names)]
     return text
-
-
-def positions(wanted: Any, axis: str, count: int, names: Callable[[], Array]) -> Array:
-    """The positions of samples or features that are given as names, positions, a slice or a mask.
-
-    `names` gives those of the axis, and is called only if they are needed.
-    """
-    if isinstance(wanted, slice):
-        return np.arange(count)[wanted]
-    if is_pandas(wanted, "Series") and wanted.dtype.name == "boolean":
-        wanted = wanted.fillna(False).astype(bool)
-    items = np.atleast_1d(np.asarray(sorted(wanted) if isinstance(wanted, set) else wanted))
-    if items.dtype == object and all(isinstance(item, bool | np.bool_) for item in items.flat):
-        items = items.astype(bool if items.size else int)
-    if items.ndim != 1:
-        raise InputError(f"Give a list of {axis}s, not an array of shape {items.shape}.")
-    if items.dtype.kind == "b":
-        if len(items) != count:
-            raise InputError(
-                f"The mask has {len(items):,} values, but the data has {count:,} {axis}s."
-            )
-        return np.flatnonzero(items)
-    if items.dtype.kind in "iu" or items.size == 0:
-        outside = items[(items < -count) | (items >= count)]
-        if outside.size:
-            raise InputError(f"There is no {axis} {outside[0]}: the data has {count:,}.")
-        return items.astype(np.intp) % count
-    places: dict[str, list[int]] = {str(name): [] for name in items}
-    for place, name in enumerate(names()):
-        if name in places:
-            places[name].append(place)
-    for name, found in places.items():
-        if not found:
-            raise unknown(axis, name, names())
-        if len(found) > 1:
-            raise InputError(f"{axis.title()}s {found} are all called {name!r}: give a position.")
-    return np.array([places[str(name)][0] for name in items])

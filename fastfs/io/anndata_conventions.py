@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from fastfs._utils.types import Frame
+from fastfs._utils.types import Frame, Names
+from fastfs.data.dataset import Dataset
 from fastfs.data.matrix import Matrix
 from fastfs.data.scale import COUNTS, WORDS, Scale, guess_scale, sample_values
 
@@ -43,6 +44,14 @@ def with_standard_columns(features: Frame) -> Frame:
         if found and name not in features.columns:
             features = features.assign(**{name: features[found[0]]})
     return features
+
+
+def with_shared_annotations(modality: Dataset, names: Names, obs: Frame) -> Dataset:
+    """Join the `obs` of a MuData to one modality, by the `names` that it has for its samples."""
+    shared = obs.drop(columns=modality.annotation_names, errors="ignore")
+    if list(shared.index) != list(names):
+        shared = shared[~shared.index.duplicated(keep=False)].reindex(names)
+    return modality.with_annotations(shared)
 
 
 def counts_if_whole(matrix: Matrix) -> Scale | None:

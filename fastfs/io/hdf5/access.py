@@ -116,9 +116,9 @@ def _require_sources(node: h5py.Dataset, origin: str, depth: int) -> set[Path]:
             source = file.get(key)
             if not isinstance(source, h5py.Dataset):
                 raise missing_source(node, file_name, key, origin)
-            paths |= require_readable(source, origin, depth + 1) | (
-                {path} if file_name != "." else set()
-            )
+            paths |= require_readable(source, origin, depth + 1)
+        if file_name != ".":
+            paths.add(path)
     return paths
 
 

@@ -87,15 +87,6 @@ class RawReader:
     def _checked_index(self, node: h5py.Dataset) -> list[Array]:
         """The position in the file, the stored size and the filter mask of each chunk."""
         grid = _grid(node.shape, node.chunks or node.shape)
-        index = self._listed_by_h5py(node, grid)
-        positions, sizes, _ = index
-        if (sizes > self._file.size - positions).any():
-            raise ValueError("a chunk lies beyond the end of the file")
-        if not self._filtered and (sizes[positions != _UNWRITTEN] != self._chunk_bytes).any():
-            raise ValueError("the stored size does not fit the shape")
-        return index
-
-    def _listed_by_h5py(self, node: h5py.Dataset, grid: tuple[int, int]) -> list[Array]:
         index = [np.full(grid, _UNWRITTEN), np.zeros(grid, np.int64), np.zeros(grid, np.uint8)]
         positions, sizes, masks = (part.ravel().data for part in index)
         (tall, wide), across = self._chunk, grid[1]
@@ -113,6 +104,10 @@ class RawReader:
         written = index[0] != _UNWRITTEN
         if node.chunks and not written.all() and written.sum() != node.id.get_num_chunks():
             raise ValueError("two chunks claim the same place")
+        if (index[1] > self._file.size - index[0]).any():
+            raise ValueError("a chunk lies beyond the end of the file")
+        if not self._filtered and (index[1][written] != self._chunk_bytes).any():
+            raise ValueError("the stored size does not fit the shape")
         return index
 
     def agrees_with(self, node: h5py.Dataset) -> bool:

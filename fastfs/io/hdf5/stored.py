@@ -2,7 +2,7 @@
 
 import os
 from functools import lru_cache
-from itertools import pairwise, product
+from itertools import product
 from math import prod
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -12,6 +12,7 @@ import h5py
 import numpy as np
 
 from fastfs._utils.positional_io import GAP_BYTES
+from fastfs._utils.slices import cut_at_multiples, length_of, shifted
 from fastfs._utils.types import Array
 from fastfs.data.blocks import native_dtype
 from fastfs.data.matrix import Matrix
@@ -207,13 +208,16 @@ class _LibraryReader:
             return self._part(rows, columns)
         tall, wide = raw.as_rectangle(node.chunks)
         count = max(_CHUNKS_PER_CALL, min(prod(_lengths(rows, columns)) >> 14, 512))
-        across = min(count, -(-(columns.stop - columns.start) // wide))
-        parts = list(product(_cut(rows, tall * (count // across)), _cut(columns, wide * count)))
+        across = min(count, -(-length_of(columns) // wide))
+        bands = cut_at_multiples(rows, tall * (count // across))
+        parts = list(product(bands, cut_at_multiples(columns, wide * count)))
         if len(parts) == 1:
             return self._part(rows, columns)
         out = np.empty(_lengths(rows, columns), node.dtype)
         for down, along in parts:
-            out[_within(down, rows), _within(along, columns)] = self._part(down, along)
+            out[shifted(down, -rows.start), shifted(along, -columns.start)] = self._part(
+                down, along
+            )
         return out
 
     def _part(self, rows: slice, columns: slice) -> Array:
@@ -222,14 +226,4 @@ class _LibraryReader:
 
 
 def _lengths(rows: slice, columns: slice) -> tuple[int, int]:
-    return rows.stop - rows.start, columns.stop - columns.start
-
-
-def _within(part: slice, whole: slice) -> slice:
-    return slice(part.start - whole.start, part.stop - whole.start)
-
-
-def _cut(span: slice, step: int) -> list[slice]:
-    """Cut at the multiples of `step`."""
-    edges = [span.start, *range((span.start // step + 1) * step, span.stop, step), span.stop]
-    return [slice(start, stop) for start, stop in pairwise(edges)]
+    return length_of(rows), length_of(columns)

@@ -150,8 +150,8 @@ def _write_csc(
 ) -> None:
     group = _tagged(file.create_group("X"), "csc_matrix")
     group.attrs["shape"] = dataset.shape
-    most = int(np.max(dataset.matrix.offsets))  # type: ignore[arg-type]
-    options = {"maxshape": (None,), "chunks": (min(most + 1, _SPARSE_CHUNK),), **filters}
+    chunk = min(dataset.matrix.n_values + 1, _SPARSE_CHUNK)
+    options = {"maxshape": (None,), "chunks": (chunk,), **filters}
     values = group.create_dataset("data", (0,), dataset.matrix.dtype, **options)
     rows = group.create_dataset("indices", (0,), np.int32, **options)
     offsets, stored = [np.zeros(1, np.int64)], 0

@@ -15,6 +15,7 @@ from fastfs.io.anndata_conventions import (
     LABEL_KEY,
     is_scaled,
     scale_of,
+    with_shared_annotations,
     with_standard_columns,
 )
 from fastfs.io.objects.arrays import as_matrix
@@ -93,10 +94,7 @@ def _modality(data: Any, key: str | None) -> Dataset:
     if name not in data.mod:
         raise unknown("key", key, list(data.mod))
     dataset = from_anndata(data.mod[name], part or None)
-    shared = data.obs.drop(columns=dataset.annotation_names, errors="ignore")
-    if list(shared.index) != list(dataset.sample_names):
-        shared = shared[~shared.index.duplicated(keep=False)].reindex(dataset.sample_names)
-    return dataset.with_annotations(shared)
+    return with_shared_annotations(dataset, dataset.sample_names, data.obs)
 
 
 def _has_x(data: Any) -> bool:

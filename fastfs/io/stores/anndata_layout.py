@@ -6,8 +6,8 @@ from functools import partial
 import numpy as np
 
 from fastfs._utils.threads import cached_property
-from fastfs._utils.types import Annotation
-from fastfs.data.feature_types import GENES
+from fastfs._utils.types import Annotation, Frame
+from fastfs.data.feature_types import GENES, of_feature_type
 from fastfs.errors import InputError, listing
 from fastfs.io.anndata_conventions import LABEL_KEY, scale_of
 from fastfs.io.damage import damaged_error
@@ -41,7 +41,7 @@ def recognises(root: Node) -> bool:
 
 def keys(root: Node, origin: str) -> dict[str, str]:
     check_encoding_version(root, origin)
-    paths = {"X": "X", "raw": "raw.X" if "raw.X" in root else "raw/X"}
+    paths = {"X": "X", "raw": _raw_path(root)}
     paths = {key: path for key, path in paths.items() if _is_present(root, path)}
     for name, path in _entries(root, "layers", origin).items():
         paths[f"layers/{name}" if name in paths else name] = path
@@ -83,20 +83,15 @@ def contents(root: Node, path: str, origin: str) -> Contents:
         "columns",
         label=label if isinstance(label, str) else None,
         source=source,
-        feature_type=feature_type,
+        narrow=partial(of_feature_type, wanted=feature_type),
     )
     log1p = None
     if "log1p" in uns:
         base = read_scalar(child(root, _entries(root, uns["log1p"], origin).get("base", "")))
         log1p = {"base": base}
     found.scale = partial(scale_of, source=source, log1p=log1p, uns=set(uns))
-    raw = "raw.X" if "raw.X" in root else "raw/X"
-    if (
-        source == "X"
-        and feature_type is None
-        and child(root, raw) is not None
-        and _is_present(root, raw)
-    ):
+    raw = _raw_path(root)
+    if path == "X" and not feature_type and child(root, raw) is not None and _is_present(root, raw):
         found.raw = partial(contents, root, raw, origin)
     return found
 
@@ -127,7 +122,19 @@ def mudata_default_key(paths: dict[str, str], origin: str) -> str:
 def mudata_contents(root: Node, path: str, origin: str) -> Contents:
     folder, modality, inside = path.split("/", 2)
     found = contents(root[f"{folder}/{modality}"], inside, origin)
-    return replace(found, shared_samples=_table(root, "obs", origin))
+    return replace(found, shared_samples=partial(_whole_table, _table(root, "obs", origin)))
+
+
+def _whole_table(table: AxisAnnotations) -> Frame:
+    import pandas as pd
+
+    names = table.names(None)
+    assert names is not None  # An AnnData's table has an index.
+    return pd.DataFrame(table.columns(len(names)), names)
+
+
+def _raw_path(root: Node) -> str:
+    return "raw.X" if "raw.X" in root else "raw/X"
 
 
 def _is_present(root: Node, path: str) -> bool:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import h5py
 
-from fastfs._utils.types import Annotation, Array, Names
+from fastfs._utils.types import Annotation, Array, Frame, Names
 from fastfs.data.dataset import Dataset
 from fastfs.data.feature_types import of_feature_type
 from fastfs.data.matrix import Matrix
@@ -16,7 +16,7 @@ from fastfs.data.scale import Scale
 from fastfs.data.views import Transposed
 from fastfs.errors import InputError, muted, unknown
 from fastfs.io import heartbeat
-from fastfs.io.anndata_conventions import is_scaled, with_standard_columns
+from fastfs.io.anndata_conventions import is_scaled, with_shared_annotations, with_standard_columns
 from fastfs.io.damage import reading
 from fastfs.io.hdf5.access import open_file, path_of
 from fastfs.io.readers.options import ReadOptions
@@ -74,12 +74,10 @@ class Contents:
     scale: Callable[[Matrix], Scale | None] = lambda matrix: None
     #: The `raw` of an AnnData, beside its X.
     raw: "Callable[[], Contents] | None" = None
-    #: The only 10x feature type that is wanted.
-    feature_type: str | None = None
     #: More annotations, of these samples and perhaps others, to be joined by name.
-    shared_samples: AxisAnnotations | None = None
-    #: Narrows the dataset to a part of the matrix.
-    narrow: Callable[[Dataset], Dataset] = lambda dataset: dataset
+    shared_samples: Callable[[], Frame] | None = None
+    #: Narrows the dataset to the genome or the 10x feature type that is wanted.
+    narrow: Callable[[Dataset], Dataset] = of_feature_type
 
 
 def assemble(
@@ -103,22 +101,16 @@ def assemble(
     column_names = _names(request.feature_names, features, n_features, root)
     if stored is None:  # Names in the file can show which way round it is.
         names = [row_names, column_names]
-        fit_rows, fit_columns = (
-            _fit(names, (n_features, n_samples)),
-            _fit(names, (n_samples, n_features)),
-        )
-        flipped = features_in == "rows" if features_in else fit_rows and not fit_columns
+        only_turned = _fit(names, matrix.shape[::-1]) and not _fit(names, matrix.shape)
+        flipped = features_in == "rows" if features_in else only_turned
     matrix = Transposed(matrix) if flipped else matrix
-    columns = samples.columns(matrix.shape[0])
-    if contents.shared_samples is not None and not against_format:
-        columns |= _shared_columns(contents.shared_samples, samples.names(n_samples), columns)
     # In a plain file nothing says which vectors are about the features.
     about_features = as_frame(features.columns(n_features)) if stored else None
     dataset = Dataset(
         matrix,
         feature_names=column_names,
         sample_names=row_names,
-        samples=as_frame(columns),
+        samples=as_frame(samples.columns(matrix.shape[0])),
         features=with_standard_columns(about_features),
         label=None if against_format else contents.label,
         scale=contents.scale(matrix),
@@ -127,7 +119,9 @@ def assemble(
         lookup=_Lookup(samples, root),
         on_close=on_close,
     )
-    dataset = of_feature_type(contents.narrow(dataset), contents.feature_type)
+    if contents.shared_samples and not against_format:
+        dataset = with_shared_annotations(dataset, samples.names(None), contents.shared_samples())
+    dataset = contents.narrow(dataset)
     dataset.all_features = None  # Another genome's reads, or a cell's peaks, are another library.
     by_default = features_in is None and request.feature_names is None
     by_name = str(request.key).rpartition("/")[2] == "X"
@@ -136,20 +130,6 @@ def assemble(
             raw = assemble(contents.raw(), root, ReadOptions(Path()), resources)
         dataset.raw = None if is_scaled(raw.matrix) else raw
     return dataset
-
-
-def _shared_columns(
-    table: AxisAnnotations, names: Annotation, own: dict[str, Annotation]
-) -> dict[str, Annotation]:
-    theirs = table.names(None)
-    assert theirs is not None  # An AnnData's table has an index.
-    frame = as_frame({n: v for n, v in table.columns(len(theirs)).items() if n not in own})
-    if frame is None:
-        return {}
-    frame = frame.set_axis(theirs)
-    if list(theirs) != list(names):
-        frame = frame[~frame.index.duplicated(keep=False)].reindex(names)
-    return {name: values.array for name, values in frame.items()}
 
 
 def _fit(names: "list[Annotation | None]", shape: tuple[int, int]) -> bool:

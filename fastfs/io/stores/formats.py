@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 
 from fastfs._utils.types import Annotation, Array
-from fastfs.data.feature_types import GENES
+from fastfs.data.feature_types import GENES, of_feature_type
 from fastfs.data.scale import COUNTS
 from fastfs.errors import InputError, listing
 from fastfs.io.anndata_conventions import counts_if_whole
@@ -21,6 +21,7 @@ from fastfs.io.stores.nodes import KeyNeededError, Node, child, children, descen
 
 _GCTX_MATRIX = "0/DATA/0/matrix"
 _NAME_KEYS = ("sample_names", "feature_names")
+_SPARSE_PARTS = ("data", "indices", "indptr", "shape", "ir", "jc")
 
 
 def _only_key(paths: dict[str, str], origin: str) -> str:
@@ -67,9 +68,11 @@ def _10x_contents(root: Node, path: str, origin: str) -> Contents:
     found = Contents(group, samples, features, "rows")
     found.scale = (lambda matrix: COUNTS) if group["data"].dtype.kind in "iu" else counts_if_whole
     if column == "genome":
-        found.narrow = lambda dataset: dataset.take_features(features.column("genome") == wanted)
+        found.narrow = lambda dataset: of_feature_type(
+            dataset.take_features(features.column("genome") == wanted)
+        )
     elif column:
-        found.feature_type = wanted
+        found.narrow = partial(of_feature_type, wanted=wanted)
     return found
 
 
@@ -146,9 +149,7 @@ def plain_contents(root: Node, path: str, origin: str) -> Contents:
     node, beside = child(root, path), child(root, posixpath.dirname(path.rstrip("/")) or ".")
     inside = is_sparse_group(node) and any(key in node for key in _NAME_KEYS)
     group = node if inside else beside
-    hidden = _NAME_KEYS + ("data", "indices", "indptr", "shape", "ir", "jc") * is_sparse_group(
-        group
-    )
+    hidden = _NAME_KEYS + _SPARSE_PARTS * is_sparse_group(group)
     samples, features = (AxisAnnotations(group, origin, (key,), hidden) for key in _NAME_KEYS)
     return Contents(node, samples, features, None)
 
