@@ -113,6 +113,7 @@ def _concatenated(parts: list[Dataset], names: list[str], close: Callable[[], No
         origin=first.origin if len(parts) == 1 else f"{first.origin} and {len(parts) - 1:,} more",
         on_close=close,
     )
+    dataset.pvalue_warnings = tuple(dict.fromkeys(w for p in parts for w in p.pvalue_warnings))
     dataset = dataset.with_unranked(dict.fromkeys(c for part in parts for c in part.unranked))
     if left_out:
         dataset = dataset.with_warning(

@@ -207,6 +207,9 @@ def test_library_sizes_and_doubts_about_p_values_are_kept(tmp_path):
     path = fastfs.convert(fastfs.prepare.Impute().fit_transform(gaps), tmp_path / "imputed.h5ad")
     with pytest.warns(FastfsWarning, match="p-values"):
         fastfs.rank(path, [0, 0, 1, 1], scores="t")
+    whole = fastfs.convert([[1.5, 2.5], [2, 3], [4, 5], [3, 9]], tmp_path / "whole.h5ad")
+    with pytest.warns(FastfsWarning, match="p-values"):
+        fastfs.rank([whole, path], [0, 0, 1, 1] * 2, scores="t")
 
 
 def test_logarithms_need_no_library_sizes(tmp_path):
