@@ -100,7 +100,10 @@ def plan_tiles(matrix: Matrix, cost: Cost, memory: float, values: int = 0) -> li
     """
     n_samples, n_features = matrix.shape
     if matrix.offsets is None:
-        rows, columns = _tile_shape(matrix, cost, memory / SHARES, values or _tile_values(matrix))
+        # One row's result may take a whole share, while more rows add little to it.
+        least = min(smallest_tile_bytes(matrix, cost) + memory / SHARES / 2, memory / 2)
+        budget = max(memory / SHARES, least)
+        rows, columns = _tile_shape(matrix, cost, budget, values or _tile_values(matrix))
         bands = even_slices(n_samples, rows, matrix.grain[0])
         return [(r, c) for c in even_slices(n_features, columns, matrix.grain[1]) for r in bands]
     along, length = (cost.transposed(), n_features) if matrix.by_rows else (cost, n_samples)

@@ -2,7 +2,8 @@
 
 import re
 import tracemalloc
-from functools import cache
+from functools import cache, partial
+from itertools import product
 
 import anndata
 import h5py
@@ -11,20 +12,29 @@ import pytest
 from scipy import sparse
 
 import fastfs
+from fastfs.io.hdf5.stored import Hdf5Array
 from fastfs.summaries import order
 from tests import expect, twins
 
-HEIGHT, WIDTH = 900, 1100
+HEIGHT, WIDTH, SHORT, NARROW = 900, 1100, 330, 70
 X = twins.awkward_matrix(0, HEIGHT, WIDTH, "f4", 0.02)
 CHUNKS = {"contiguous": None, "square": (64, 64), "rows": (1, WIDTH), "columns": (HEIGHT, 1)}
-LAYOUTS = [*CHUNKS, "csr file", "csc file", "c", "fortran", "csr", "csc"]
 JOBS = {
     "moments": (2, {"scores": "t,chi2"}),
     "classes": (9, {"scores": "f,info_gain"}),
     "order": (2, {"scores": "t,auc,mi,stump"}),
-    "design": (2, {"covariates": np.arange(HEIGHT) % 7}),
+    "design": (2, {}),
     "continuous": (300, {"scores": "r"}),
 }
+#: A job's memory depends on the form of its blocks, so each job meets each form. A file's depends
+#: on how it is read, so each file is read by tiles and by whole features.
+CASES = [
+    *product(["c", "fortran", "csr", "csc"], JOBS),
+    *product(["contiguous", "csr file"], ["moments", "order"]),
+    *product(["square", "columns", "csc file"], ["classes", "design"]),
+    *product(["rows"], ["continuous", "order"]),
+    *product(["csr file"], ["continuous", "design"]),
+]
 
 
 def in_every_layout(X, folder):
@@ -49,36 +59,37 @@ def sources(tmp_path_factory):
 @pytest.fixture(scope="module")
 def narrow_sources(tmp_path_factory):
     """Under the smallest budget, the work grows with rows × columns."""
-    return in_every_layout(X[:, :70].copy(), tmp_path_factory.mktemp("narrow"))
+    return in_every_layout(X[:SHORT, :NARROW].copy(), tmp_path_factory.mktemp("narrow"))
 
 
-def run(data, job, **resources):
-    classes, options = JOBS[job]
-    return fastfs.rank(data, twins.shuffled_labels(0, HEIGHT, classes), **options, **resources)
+def run(data, job, height=HEIGHT, **options):
+    classes, scores = JOBS[job]
+    if job == "design":
+        options["covariates"] = np.arange(height) % 7
+    return fastfs.rank(data, twins.shuffled_labels(0, height, classes), **scores, **options)
 
 
 @cache
-def expected(job):
-    return run(X, job)
+def expected(job, height, width):
+    return run(X[:height, :width], job, height)
 
 
-def assert_same(ranking, job):
+def assert_same(ranking, job, height=HEIGHT):
     for column in (*ranking.scores, "n"):
-        twins.assert_close(ranking[column], expected(job)[column][: len(ranking)], column)
+        twins.assert_close(ranking[column], expected(job, height, len(ranking))[column], column)
 
 
-@pytest.mark.parametrize("job", JOBS)
-@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize(("layout", "job"), CASES)
 @pytest.mark.slow
 @expect.gaps
 def test_the_smallest_budget_named_is_enough(narrow_sources, layout, job):
-    sources = narrow_sources
+    within = partial(run, narrow_sources[layout], job, SHORT)
     with pytest.raises(fastfs.InputError, match="too small") as refusal:
-        run(sources[layout], job, memory=1000)
+        within(memory=1000)
     number, unit = re.search(r'memory="(\d+)(\w+)"', str(refusal.value)).groups()
-    assert_same(run(sources[layout], job, memory=number + unit), job)
+    assert_same(within(memory=number + unit), job, SHORT)
     with pytest.raises(fastfs.InputError, match="too small"):
-        run(sources[layout], job, memory=f"{int(number) - 2}{unit}")
+        within(memory=f"{int(number) - 2}{unit}")
 
 
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
@@ -87,7 +98,7 @@ def test_tall_data_fills_its_strips_within_the_budget(dtype, monkeypatch):
     tall = np.random.default_rng(0).normal(8, 1, (60_000, 32)).astype(dtype)
     y, budget, widths = twins.shuffled_labels(0, len(tall), 3), 64_000_000, []
     block_order = order.block_order
-    fastfs.rank(tall, y)  # Compiles and imports.
+    fastfs.rank(tall[:, :8], y)  # Compiles and imports.
 
     def noting_width(block, request):
         widths.append(block.shape[1])
@@ -103,8 +114,7 @@ def test_tall_data_fills_its_strips_within_the_budget(dtype, monkeypatch):
     twins.assert_matches(found, twins.expected_columns(tall, y, found.scores))
 
 
-@pytest.mark.parametrize("job", JOBS)
-@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize(("layout", "job"), CASES)
 @pytest.mark.slow
 @expect.gaps
 def test_memory_stays_within_the_budget(sources, layout, job):
@@ -117,8 +127,7 @@ def test_memory_stays_within_the_budget(sources, layout, job):
     assert peak < budget + result
 
 
-@pytest.mark.parametrize("job", JOBS)
-@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize(("layout", "job"), CASES)
 @expect.gaps
 def test_threads_change_no_bit(sources, layout, job):
     for memory in ("3MB", "1GB"):
@@ -126,6 +135,14 @@ def test_threads_change_no_bit(sources, layout, job):
         assert_same(one, job)
         for column in one:
             np.testing.assert_array_equal(one[column], five[column], column)
+
+
+@expect.gaps
+def test_a_result_that_fills_its_share_of_the_budget_still_has_many_rows(sources, monkeypatch):
+    reads, read = [], Hdf5Array.read
+    monkeypatch.setattr(Hdf5Array, "read", lambda *tile: reads.append(1) or read(*tile))
+    assert_same(run(sources["contiguous"], "moments", memory="2MB"), "moments")
+    assert len(reads) < HEIGHT / 2
 
 
 @expect.gaps
