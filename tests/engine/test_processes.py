@@ -20,10 +20,13 @@ from fastfs._utils.threads import in_threads
 from tests import twins
 
 X = np.random.default_rng(0).normal(size=(60, 40_000))
+#: Ranking would take ten seconds to compile, through the same cache as this one kernel.
 SMALL_JOB = """
-import fastfs
-t = fastfs.rank([[1.0], [2], [3], [5], [6], [7]], [0, 0, 0, 1, 1, 1], scores="t")["t"][0]
-assert abs(t - 24**0.5) < 1e-12
+import numpy as np
+from fastfs_kernels.moments.tables import CLASS_FIELDS, COUNT, merge_tables
+table = np.ones((1, CLASS_FIELDS, 1))
+merge_tables(table, np.zeros(1, np.int64), table.copy())
+assert table[0, COUNT, 0] == 2
 """
 
 
@@ -38,8 +41,8 @@ def python(code, **environment):
 
 def test_calls_from_several_threads():
     with ThreadPoolExecutor(6) as pool:
-        found = list(pool.map(scores, range(12)))
-    np.testing.assert_array_equal(found, list(map(scores, range(12))))
+        found = list(pool.map(scores, [0, 1, 2] * 3))
+    np.testing.assert_array_equal(found, [*map(scores, range(3))] * 3)
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
@@ -99,8 +102,8 @@ def refuse(self): raise PermissionError
 caching._CacheLocator.ensure_cache_path = refuse
 """
     uncached = """
-from fastfs_kernels.models.fits import flag_fits
-assert flag_fits.stats.cache_path is None
+import fastfs.ranking.rank, fastfs.engine.summarise
+assert merge_tables.stats.cache_path is None
 """
     assert python(refuse + SMALL_JOB + uncached).wait() == 0
 
@@ -109,9 +112,10 @@ assert flag_fits.stats.cache_path is None
 def test_first_runs_at_once_then_a_damaged_cache(tmp_path):
     first = [python(SMALL_JOB, NUMBA_CACHE_DIR=str(tmp_path)) for _ in range(3)]
     assert [process.wait() for process in first] == [0, 0, 0]
-    cached = "from fastfs_kernels.models.fits import flag_fits\nassert flag_fits.stats.cache_hits"
+    cached = "assert merge_tables.stats.cache_hits"
     assert python(SMALL_JOB + cached, NUMBA_CACHE_DIR=str(tmp_path)).wait() == 0
-    for file in tmp_path.rglob("fits.*.nb?"):
+    assert (files := list(tmp_path.rglob("tables.*.nb?")))
+    for file in files:
         file.write_bytes(file.read_bytes()[:40])
     assert python(SMALL_JOB, NUMBA_CACHE_DIR=str(tmp_path)).wait() == 0
 

@@ -72,14 +72,15 @@ def test_every_route_gives_what_the_others_and_the_twins_do(monkeypatch, caplog,
     finished = set()
 
     def taken(kind, data, y, usual, **options):
-        """Compare with the usual result, and tell the route that finished each table's work."""
+        """Compare with the usual result, and tell the route of each table that was tried first."""
         caplog.clear()
+        options["p_values"] = "textbook"  # Only the scores are compared.
         for ours, theirs in zip(rankings(kind, data, y, **options), usual, strict=True):
             for name in (*theirs.scores, "n"):
                 twins.assert_close(ours[name], theirs[name], (name, caplog.messages))
-        found = dict(record.args for record in caplog.records)
-        finished.update(found.items())
-        return found
+        tried = [record.args for record in caplog.records]
+        finished.update(dict(tried).items())
+        return dict(reversed(tried))
 
     @settings(max_examples=3)
     @given(matrices(), st.tuples(st.integers(1, 70), st.integers(1, 12)), st.integers(1, 3))
@@ -93,9 +94,9 @@ def test_every_route_gives_what_the_others_and_the_twins_do(monkeypatch, caplog,
             file.create_dataset("X", data=X, chunks=tuple(map(min, chunks, X.shape)))
         with fastfs.open(tmp_path / "x.h5") as stored:
             for data in (X, np.asfortranarray(X), sparse.csr_array(X), sparse.csc_array(X), stored):
-                unforced = taken(kind, data, y, usual, scores=scores)
+                unforced = taken(kind, data, y, usual, scores=scores, threads=4 - threads)
                 for table, route in ROUTES:
-                    if table in unforced:
+                    if unforced.get(table, route.name) != route.name:
                         forced = route._replace(pays=routes.Fact(0)), *routes.TABLES[table]
                         with monkeypatch.context() as patch:
                             patch.setitem(routes.TABLES, table, forced)
