@@ -3,15 +3,20 @@ import io
 import numpy as np
 import pandas as pd
 import pytest
+import typer
 from typer.testing import CliRunner
 
 from fastfs.cli.app import app
+
+COMMAND = typer.main.get_command(app)
 
 
 @pytest.fixture
 def fastfs_cli(tmp_path, monkeypatch):
     """Run a command in this process, in a folder of its own, and check its exit status."""
     monkeypatch.chdir(tmp_path)
+    # The runner would build all the commands for each call, which takes longer than most calls.
+    monkeypatch.setattr("typer.testing._get_command", lambda _: COMMAND)
 
     def run(line, *more, status=0):
         result = CliRunner().invoke(app, [*line.split(), *map(str, more)], catch_exceptions=False)

@@ -22,12 +22,15 @@ pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs POSIX terminal
 FASTFS = [sys.executable, "-m", "fastfs"]
 
 
-@pytest.fixture
-def wide(tmp_path):
-    """The command that ranks a file with so many features that writing them takes a while."""
-    values = np.random.default_rng(0).normal(size=(6, 200_000))
-    np.savez(tmp_path / "wide.npz", X=values, y=np.arange(6) % 2)
-    return [*FASTFS, "rank", tmp_path / "wide.npz", "--label", "y", "--scores", "t"]
+def saved(folder, features):
+    values = np.random.default_rng(0).normal(size=(6, features))
+    np.savez(folder / "wide.npz", X=values, y=np.arange(6) % 2)
+    return folder / "wide.npz"
+
+
+def ranking(folder, features=3000):
+    """The command that ranks so many features that their table overfills a pipe."""
+    return [*FASTFS, "rank", saved(folder, features), "--label", "y", "--scores", "t"]
 
 
 def errors_in(stderr):
@@ -43,29 +46,25 @@ def test_version_loads_nothing_heavy():
 
 @pytest.mark.slow
 def test_only_the_first_run_says_that_it_compiles(tmp_path):
-    (tmp_path / "small.csv").write_text("a,b,y\n1,5,0\n2,3,0\n4,4,1\n6,1,1\n")
-    command = [sys.executable, "-X", "importtime", *FASTFS[1:], "rank", "small.csv"]
-    command += ["--label", "y", "--scores", "t"]
+    command = [*FASTFS, "convert", saved(tmp_path, 5), "--aggregate", "y"]  # One small kernel.
     environment = os.environ | {
         "NUMBA_CACHE_DIR": str(tmp_path / "cache"),
         "NUMBA_DISABLE_JIT": "0",
     }
-    first, second = (
-        subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
-        for _ in range(2)
-    )
-    assert (first.stderr.count("Compiling"), second.stderr.count("Compiling")) == (1, 0)
-    assert first.stdout == second.stdout != ""
-    assert not re.search(r"\| +(scipy.stats|sklearn|matplotlib|dask)$", second.stderr, re.M)
+    outputs = tmp_path / "first.h5ad", tmp_path / "second.h5ad"
+    runs = [subprocess.run([*command, o], env=environment, stderr=PIPE, text=True) for o in outputs]
+    assert [run.stderr.count("Compiling") for run in runs] == [1, 0]
+    with fastfs.open(outputs[0]) as first, fastfs.open(outputs[1]) as second:
+        np.testing.assert_array_equal(first.read(), second.read())
 
 
-def test_a_terminal_gets_a_table_in_which_names_are_only_text(tmp_path):
+def test_on_a_terminal_names_are_only_text_and_nothing_heavy_loads(tmp_path):
     names = ["[bold red]a[/]", "[/broken]", ":smile:", "\x1b]0;title\x07", "b\x9b2J"]
     frame = pd.DataFrame(np.random.default_rng(0).normal(size=(8, 5)), columns=names)
     frame.assign(y=["[/x]\x1b[2J", "[b]"] * 4).to_csv(tmp_path / "odd.csv", index=False)
     ours, theirs = os.openpty()
     command = [*FASTFS, "rank", tmp_path / "odd.csv", "--label", "y"]
-    environment = os.environ | {"COLUMNS": "100"}
+    environment = os.environ | {"COLUMNS": "100", "PYTHONPROFILEIMPORTTIME": "1"}
     with subprocess.Popen(command, stdout=theirs, stderr=theirs, env=environment) as process:
         os.close(theirs)
         shown = b""
@@ -79,6 +78,8 @@ def test_a_terminal_gets_a_table_in_which_names_are_only_text(tmp_path):
     assert not re.search("[\x1b\x07\x9b\t]", text)
     for name in [*names[:3], r"\x1b]0;title\x07", r"b\x9b2J", r"[/x]\x1b[2J (4)"]:
         assert name in text
+    loaded = set(re.findall(r"^import time:.*\| +(\S+)", text, re.M))
+    assert "numba" in loaded and not loaded & {"scipy.stats", "sklearn", "matplotlib", "dask"}
 
 
 def test_a_redirection_is_utf_8_whatever_the_code_page(tmp_path):
@@ -90,8 +91,8 @@ def test_a_redirection_is_utf_8_whatever_the_code_page(tmp_path):
     assert "对照.csv" in refused.stderr.decode("utf-8")
 
 
-def test_a_closed_pipe_ends_quietly(wide):
-    with subprocess.Popen(wide, stdout=PIPE, stderr=PIPE, text=True) as process:
+def test_a_closed_pipe_ends_quietly(tmp_path):
+    with subprocess.Popen(ranking(tmp_path), stdout=PIPE, stderr=PIPE, text=True) as process:
         assert process.stdout.readline().startswith("feature\t")
         process.stdout.close()
         said = process.stderr.read().splitlines()
@@ -99,15 +100,19 @@ def test_a_closed_pipe_ends_quietly(wide):
     assert all(line.startswith("note: ") for line in said)
 
 
-@pytest.mark.parametrize("name", ["SIGKILL", "SIGINT", "SIGTERM", "SIGHUP"])
+@pytest.mark.parametrize(
+    ("name", "suffix"),
+    [("SIGKILL", "json"), ("SIGINT", "tsv"), ("SIGTERM", "json"), ("SIGHUP", "json")],
+)
 @pytest.mark.slow
-def test_stopping_in_mid_write_keeps_the_old_file(wide, tmp_path, name):
-    output = tmp_path / "out.tsv"
+def test_stopping_in_mid_write_keeps_the_old_file(tmp_path, name, suffix):
+    output = tmp_path / f"out.{suffix}"
+    wide = ranking(tmp_path, {"tsv": 200_000, "json": 50_000}[suffix])  # Writing takes a while.
     output.write_text("yesterday's results")
     with subprocess.Popen([*wide, "-o", output], stderr=PIPE, text=True) as process:
         while not any(path.stat().st_size for path in tmp_path.glob(".partial-*")):
             assert process.poll() is None, process.stderr.read()
-            time.sleep(0.002)
+            time.sleep(0.01)
         process.send_signal(getattr(signal, name))
         said = errors_in(process.stderr.read())
     assert output.read_text() == "yesterday's results"
@@ -125,9 +130,9 @@ def limited(kind, most):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["out.xlsx", None])
-def test_a_full_disk_gives_one_line_and_no_file(wide, tmp_path, monkeypatch, name):
+def test_a_full_disk_gives_one_line_and_no_file(tmp_path, monkeypatch, name):
     monkeypatch.setenv("PYTHONUNBUFFERED", "1")
-    command = [*wide, "--top", "3000", *(["-o", name] if name else [])]
+    command = [*ranking(tmp_path), *(["-o", name] if name else [])]
     with (tmp_path / "stdout").open("w") as stdout:
         options = {"cwd": tmp_path, "preexec_fn": limited("RLIMIT_FSIZE", 100_000), "text": True}
         done = subprocess.run(command, stdout=stdout, stderr=PIPE, **options)

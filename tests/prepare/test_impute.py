@@ -98,16 +98,16 @@ def test_a_draw_depends_on_the_seed_and_its_row_alone(factors):
     assert (other != drawn)[np.isnan(X)].all()
 
 
-@pytest.mark.parametrize("layout", [np.asfortranarray, sparse.csr_array, sparse.csc_array])
 @pytest.mark.parametrize("shape", [(400, 12), (30, 200)])
 @pytest.mark.parametrize("method", ["zero", "mean", "conditional", "draw"])
-def test_layout_and_budget_do_not_matter(layout, shape, method):
+def test_layout_and_budget_do_not_matter(shape, method):
     X = correlated(*shape)[1]
     X[X < 3] = 0
     simple = {"zero": np.nan_to_num(X), "mean": np.where(np.isnan(X), np.nanmean(X, 0), X)}
-    fitted = Impute(method, memory="500KB").fit(layout(X))
     expected = simple[method] if method in simple else Impute(method).fit_transform(X)
-    np.testing.assert_allclose(to_dense(fitted.transform(layout(X))), expected, atol=1e-7)
+    for layout in (np.asfortranarray, sparse.csr_array, sparse.csc_array):
+        found = Impute(method, memory="500KB").fit_transform(layout(X))
+        np.testing.assert_allclose(to_dense(found), expected, atol=1e-7, err_msg=layout.__name__)
 
 
 @models

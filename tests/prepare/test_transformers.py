@@ -13,10 +13,6 @@ from fastfs.io.inputs import as_dataset
 from fastfs.prepare import Impute, Outliers, Softmax, Standardize, drop_incomplete, drop_outlying
 from tests import expect
 
-layouts = pytest.mark.parametrize(
-    "layout", [np.array, np.asfortranarray, sparse.csr_array, sparse.csc_array]
-)
-
 
 @pytest.fixture
 def X():
@@ -30,7 +26,6 @@ def X():
     return values
 
 
-@layouts
 def test_scaling_follows_the_formulas(X, layout):
     z = StandardScaler().fit_transform(X)
     np.testing.assert_allclose(Standardize(memory="200KB").fit_transform(layout(X)), z, atol=1e-12)
@@ -50,7 +45,6 @@ def test_constant_empty_and_infinite_features_have_defined_results():
         assert list(Outliers(1.4).fit(X).counts_) == [0, 0, 1]
 
 
-@layouts
 @pytest.mark.parametrize("method", ["sd", "mad"])
 def test_outliers_are_marked_clipped_and_reported(X, layout, method):
     centre, scale = np.nanmean(X, 0), np.nanstd(X, 0)
@@ -85,14 +79,12 @@ def test_huber_estimates_solve_hubers_equations(X):
         np.testing.assert_allclose((location, scale), expected, atol=1e-7)
 
 
-@layouts
 def test_a_zero_mad_does_not_make_every_other_value_an_outlier(layout):
     X = np.array([[0, 1], [0, 2], [0, 3], [1, 2], [2, 90.0]])
     with pytest.warns(FastfsWarning, match="1 feature in which most values are equal"):
         assert list(Outliers(method="mad").fit(layout(X)).counts_) == [0, 1]
 
 
-@layouts
 def test_views_drop_incomplete_and_outlying_samples(X, layout):
     missing = np.isnan(X).mean(1)
     assert list(drop_incomplete(layout(X), max_share=0.05).rows) == list(
