@@ -62,8 +62,10 @@ def key_above(ax: "Axes", handles: Any, labels: Any, **look: Any) -> None:
 
 
 def key_beside(ax: "Axes", *entries: Any, **look: Any) -> None:
-    place = {"loc": "center left", "bbox_to_anchor": (1, 0.5), "alignment": "left"}
-    ax.legend(*entries, frameon=False, fontsize=8.5, title_fontsize=9, **place | look)
+    ax.legend(
+        *entries, loc="center left", bbox_to_anchor=(1, 0.5), alignment="left", frameon=False,
+        fontsize=8.5, title_fontsize=9, **look,
+    )  # fmt: skip
 
 
 def name_points(ax: "Axes", points: Array, names: Array) -> None:

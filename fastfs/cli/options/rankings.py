@@ -3,7 +3,6 @@
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
@@ -104,7 +103,9 @@ def _tested(
     """The gene sets' table for a ranking, or one for all of several."""
     import pandas as pd
 
-    test = partial(fastfs.gene_sets, data=dataset, sets=sets, **resources.keywords())
+    def test(ranking: "fastfs.Ranking") -> pd.DataFrame:
+        return fastfs.gene_sets(ranking, dataset, sets, **resources.keywords())
+
     if not isinstance(found, fastfs.Rankings):
         return test(found)
     table = pd.concat({name: test(each) for name, each in found.items()}, names=["comparison"])
