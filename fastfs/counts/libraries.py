@@ -11,7 +11,13 @@ from fastfs.data.dataset import Dataset
 from fastfs.data.entries import axis_sums, values_of
 from fastfs.data.feature_types import gene_mask
 from fastfs.data.matrix import DenseArray
-from fastfs.depth.sizes import effective_sizes, refuse_empty_libraries, sum_by_gene, sum_by_sample
+from fastfs.depth.sizes import (
+    effective_sizes,
+    only_genes,
+    refuse_empty_libraries,
+    sum_by_gene,
+    sum_by_sample,
+)
 from fastfs.design.linear_model import LinearModel
 from fastfs.engine.loading import load_in_blocks
 from fastfs.engine.resources import Resources
@@ -184,7 +190,7 @@ def too_shallow_for_voom(scope: Scope, min_count: float) -> str:
     """
     target = scope.design.target
     samples = np.flatnonzero(target.codes >= 0)
-    depths = _depths(_in_model(scope.dataset, samples), scope.resources)
+    depths = _depths(_in_model(only_genes(scope.dataset), samples), scope.resources)
     groups = (depths[target.codes[samples] == code] for code in range(len(target.groups)))
     typical = [*np.quantile(depths, [0.25, 0.75]), *(np.median(g) for g in groups if len(g))]
     shallow, deep = min(typical), max(typical)

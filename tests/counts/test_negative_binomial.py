@@ -122,3 +122,12 @@ def test_low_and_uneven_counts_take_it_by_themselves():
     assert "negative binomial" in found.model
     assert any("times as deep" in note for note in found.notes)
     assert differential_expression(noise(np.where(y, 1, 0.4)), y).options["method"] == "voom"
+
+
+def test_antibodies_do_not_hide_that_the_genes_are_shallow():
+    y = np.repeat([0, 1], [6, 30])
+    genes = noise(np.where(y, 1, 0.02), level=3.5)
+    kinds = ["Gene Expression"] * genes.shape[1] + ["Antibody Capture"]
+    data = fastfs.open(np.c_[genes, np.full(len(y), genes.sum(1).max())])
+    found = differential_expression(data.with_features(pd.DataFrame({"feature_type": kinds})), y)
+    assert found.options["method"] == "deseq2"
