@@ -114,7 +114,8 @@ def test_first_runs_at_once_then_a_damaged_cache(tmp_path):
     assert [process.wait() for process in first] == [0, 0, 0]
     cached = "assert merge_tables.stats.cache_hits"
     assert python(SMALL_JOB + cached, NUMBA_CACHE_DIR=str(tmp_path)).wait() == 0
-    assert (files := list(tmp_path.rglob("tables.*.nb?")))
+    files = list(tmp_path.rglob("tables.*.nb?"))
+    assert files
     for file in files:
         file.write_bytes(file.read_bytes()[:40])
     assert python(SMALL_JOB, NUMBA_CACHE_DIR=str(tmp_path)).wait() == 0
