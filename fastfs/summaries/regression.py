@@ -53,7 +53,7 @@ class Regression(Summary[Fitted]):
         for run in even_slices(block.shape[1], max(_WORK // (samples * terms), 16)):
             for values, down, n_features in row_major(block[:, run]):
                 tables.append(np.zeros((PROJECTIONS + terms, n_features)))
-                shared = (model.bounds, model.weights, model.basis, model.centred)
+                shared = model.bounds, frozen(model.weights), frozen(model.basis), model.centred
                 least_squares.project_dense(values, model.rows * down, *shared, tables[-1])
         sums = np.concatenate(tables, axis=1)
         pivots = np.ones((2, block.shape[1]))
@@ -95,8 +95,9 @@ class Regression(Summary[Fitted]):
 
     @property
     def _kernel_model(self) -> tuple[Array, Array, Array, Array, Array, bool]:
-        m = self.model
-        return m.levels, m.bounds, m.weights, m.level_weights, m.basis, m.centred
+        m = self.model  # Unpickling leaves its arrays writable.
+        levels, weights, basis = map(frozen, (m.levels, m.weights, m.basis))
+        return levels, m.bounds, weights, m.level_weights, basis, m.centred
 
     def _few(self, features: Array) -> list[Array]:
         samples, terms = self.model.basis.shape

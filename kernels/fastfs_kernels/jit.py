@@ -47,7 +47,8 @@ class _SafeCache(FunctionCache):
 
     def _choose_file(self, signature: Any, codegen: Any) -> None:
         source = _source_digest(Path(self._py_func.__code__.co_filename))
-        build = (signature, codegen.magic_tuple(), numba.__version__, numba.config.BOUNDSCHECK)
+        settings = numba.config.BOUNDSCHECK, numba.config.OPT
+        build = signature, codegen.magic_tuple(), numba.__version__, settings
         name = hashlib.sha256(f"{source}{build}".encode()).hexdigest()[:20]
         base = f"{self._impl.filename_base}.{name}"
         self._cache_file = IndexDataCacheFile(self._cache_path, base, source)

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from scipy.stats import rankdata
 
+from fastfs.data.blocks import frozen
 from fastfs.stats.lowess import lowess
 from fastfs_kernels.models import tmm, voom
 
@@ -39,7 +40,7 @@ def trimmed_mean(own, other, totals):
 def test_trimming_goes_by_mean_ranks(seed):
     counts, found = draws(seed), np.empty(3)
     totals = 2 * counts.sum(1) + 1
-    tmm.trimmed_means(counts, totals, counts[0], totals[0], found)
+    tmm.trimmed_means(counts, frozen(totals), frozen(counts[0]), totals[0], found)
     expected = [trimmed_mean(counts[at], counts[0], totals[[at, 0]]) for at in range(3)]
     np.testing.assert_allclose(found, expected, rtol=1e-11, atol=1e-14)
 
@@ -48,7 +49,7 @@ def test_trimming_goes_by_mean_ranks(seed):
 def test_quantiles_are_numpys(seed):
     counts, found = draws(seed), np.empty(3)
     counts[counts == 0] = -0.0
-    for share in (0, 0.75, 1):
+    for share in (0.0, 0.75, 1.0):
         tmm.quantiles(counts, share * (counts.shape[1] - 1), found)
         np.testing.assert_allclose(found, np.quantile(counts, share, axis=1), rtol=1e-14)
 
@@ -56,7 +57,7 @@ def test_quantiles_are_numpys(seed):
 def test_logarithms_are_good_to_the_last_places():
     counts = np.concatenate([np.linspace(0, 4, 9001), np.geomspace(1, 1e308, 9001)])[None]
     logs = np.empty_like(counts)
-    voom.log_counts(counts, np.zeros(1, int), np.zeros(1), logs)
+    voom.log_counts(frozen(counts), frozen(np.zeros(1, int)), np.zeros(1), logs)
     np.testing.assert_allclose(logs, log2(counts + 0.5), rtol=1e-15)
 
 
@@ -68,7 +69,7 @@ def test_weights_follow_knots_that_share_a_bucket():
         np.append(random.uniform(-2, 12, 500), 5 + random.uniform(0, 1e-3, 99)), (2, 1)
     )
     np.testing.assert_allclose(
-        voom.weights_by_trend(knots, levels, offsets, fitted),
+        voom.weights_by_trend(frozen(knots), frozen(levels), offsets, fitted),
         np.interp(fitted + offsets[:, None], knots, levels) ** -4,
     )
 
@@ -78,7 +79,7 @@ def test_the_weighted_factor_is_that_of_the_products_within_levels(bounds):
     random, sizes = np.random.default_rng(0), np.diff(bounds)
     basis, logs = random.normal(size=(12, 4)), random.normal(size=(12, 11))
     weights, means = random.uniform(0.1, 5, logs.shape), np.empty((len(sizes), 6, 11))
-    found = voom.weighted_factor(basis, np.array(bounds), logs, 0 * logs, weights, means)
+    found = voom.weighted_factor(frozen(basis), frozen(bounds), logs, 0 * logs, weights, means)
     levels = np.eye(len(sizes)).repeat(sizes, axis=0)
     for gene, weight in enumerate(weights.T):
         columns = np.c_[levels, basis, logs[:, gene]]

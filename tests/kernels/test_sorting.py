@@ -2,10 +2,11 @@
 
 import numpy as np
 import pytest
-from numba import njit
 from scipy import sparse, stats
 
 import fastfs
+from fastfs.data.blocks import frozen
+from fastfs_kernels.jit import lean_kernel
 from fastfs_kernels.lanes import LANES
 from fastfs_kernels.layout.transpose import transpose
 from fastfs_kernels.order.bitonic import padded_rows, sort_lanes
@@ -20,7 +21,7 @@ def sort_columns(values):
     return keys[: len(values)]
 
 
-@njit
+@lean_kernel
 def sort_keys(keys, rows):
     sort_lanes(keys, rows)
 
@@ -37,7 +38,7 @@ def test_the_network_sorts_any_number_of_rows():
 def test_transpose(shape):
     padded = np.random.default_rng(0).random((shape[1], shape[0] + 3), np.float32)
     out = np.empty(shape, np.float32)
-    transpose(padded.ravel(), padded.shape[1], *shape, out.ravel())
+    transpose(frozen(padded.ravel()), padded.shape[1], *shape, out.ravel())
     np.testing.assert_array_equal(out, padded[:, : shape[0]].T)
 
 

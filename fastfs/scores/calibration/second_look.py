@@ -281,9 +281,10 @@ class SecondLook:
             r = parts[:, tested] * np.sqrt((n - model.rank + model.tested) / (n - 1) / lengths)
         classes = np.minimum(self.grouping.codes[model.rows], self.grouping.classes - 1)
         order = np.argsort(classes, kind="stable")
-        x, e, noise = (frozen(each[:, order]) for each in (values, e, noise))
+        # Writable, as the other kernels' own arrays are: they then share their compiled helpers.
+        x, e, noise = (each.take(order, axis=1) for each in (values, e, noise))
         bounds = np.append(0, np.bincount(classes).cumsum())
-        look_at_residuals(x, e, frozen(r), noise, frozen(counts[order]), bounds, found)
+        look_at_residuals(x, e, np.ascontiguousarray(r), noise, counts[order], bounds, found)
         found[:, IMBALANCE] = self._imbalance(model)
         return found
 

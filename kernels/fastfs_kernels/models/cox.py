@@ -233,11 +233,7 @@ def fit_cox(features: Array, covariates: Array, times: Array, seen: Array, out: 
         feature = x[last, : events.bounds[1, len(events.shares) - 1]]
         low, high, centre, share = np.inf, -np.inf, 0.0, 1 / len(feature)
         for value in feature:
-            low, high, centre = (
-                min(low, value),
-                max(high, value),
-                centre + value * share,
-            )
+            low, high, centre = min(low, value), max(high, value), centre + value * share
         if not 0 < high - low < np.inf:
             out[FLAW, j] = SOUND if high - low == 0 else INFINITE
             continue

@@ -77,11 +77,8 @@ def _value_at(values: Array, place: int) -> float:
 def quantiles(counts: Array, place: float, found: Array) -> None:
     """Each sample's value at a place in ascending order, which may lie between two genes."""
     n_genes, first, last = counts.shape[1], math.floor(place), math.ceil(place)
-    keys, genes, values = (
-        np.empty(n_genes, np.int16),
-        np.empty(n_genes, np.int32),
-        np.empty(n_genes),
-    )
+    keys, genes = np.empty(n_genes, np.int16), np.empty(n_genes, np.int32)
+    values = np.empty(n_genes)
     for sample in range(len(counts)):
         own = counts[sample]
         for gene in range(n_genes):

@@ -89,15 +89,11 @@ def rank_correlations(runs: Runs, totals: Array, out: Array, rank_squares: Array
 
 
 @helper
-def _group_target(
-    levels: Array, present: Array, bins: int, by_width: bool, group_of: Array, sizes: Array
-) -> int:
+def _group_target(binned: bool, present: Array, group_of: Array, sizes: Array) -> int:
     """Number the target's groups, which are classes or occupied bins. Return how many."""
-    if len(levels):
-        assign_bins(levels, present, bins, by_width, group_of)
     groups, last = 0, -1
     for label in range(len(present)):
-        if len(levels) == 0 or group_of[label] != last:
+        if not binned or group_of[label] != last:
             sizes[groups], last = 0, group_of[label]
             groups += 1
         group_of[label] = groups - 1
@@ -127,14 +123,13 @@ def mutual_information(
         missing = _missing_labels(runs, column)
         if stale or len(missing):
             _count_present(totals, missing, present)
-            groups = _group_target(levels, present, bins, by_width, group_of, group_sizes)
+            if len(levels):
+                assign_bins(levels, present, bins, by_width, group_of)
+            groups = _group_target(len(levels) > 0, present, group_of, group_sizes)
             stale, occupied, target_terms, n = len(missing) > 0, 0, 0, 0
             for size in group_sizes[:groups]:
-                occupied, target_terms, n = (
-                    occupied + (size > 0),
-                    target_terms + terms[size],
-                    n + size,
-                )
+                occupied, n = occupied + (size > 0), n + size
+                target_terms += terms[size]
         values, sizes, labels, _ = _column(runs, column)
         assign_bins(values, sizes, bins, by_width, bin_of)
 
@@ -164,22 +159,21 @@ def mutual_information(
 @kernel
 def two_group_scores(runs: Runs, totals: Array, outputs: tuple[Array, Array, Array]) -> None:
     """`stretch_scores` of label 1 against label 0, where each run is a stretch of its own."""
-    most = np.diff(runs.first_run).max()
-    ends, counts, positives = (
-        np.empty((most, 2)),
-        np.empty((most, 4), np.int64),
-        np.empty(most, np.int64),
-    )
-    present = np.empty(2, np.int64)
+    most = 0
+    for column in range(len(runs.zero_run)):
+        most = max(most, runs.first_run[column + 1] - runs.first_run[column])
+    ends, counts = np.empty((most, 2)), np.empty((most, 4), np.int64)
+    present, positives = np.empty(2, np.int64), np.zeros(most, np.int64)
     for column in range(len(runs.zero_run)):
         values, sizes, labels, run_of = _column(runs, column)
         _count_present(totals, _missing_labels(runs, column), present)
-        positives[: len(sizes)] = 0
+        at_zero = present[1]
         for at in range(len(labels)):
             positives[np.uint32(run_of[at])] += labels[at]
-        positives[runs.zero_run[column]], length = present[1] - labels.sum(), 0
+            at_zero -= labels[at]
+        positives[runs.zero_run[column]], length = at_zero, 0
         for run in range(len(sizes)):
             ends[length, 0] = ends[length, 1] = values[run]
             counts[length, 0], counts[length, 1] = sizes[run] - positives[run], positives[run]
-            length += sizes[run] > 0
+            length, positives[run] = length + (sizes[run] > 0), 0
         stretch_scores(ends[:length], counts[:length], present[0], present[1], column, outputs)

@@ -16,6 +16,7 @@ class Runs(NamedTuple):
     """Sorted columns. Runs are numbered within their column, from its lowest value."""
 
     #: Column j has the runs `values[first_run[j]:first_run[j + 1]]`, of these `sizes`.
+    #: Values are float64 whatever the data, so that what reads them is compiled only once.
     first_run: Array
     values: Array
     sizes: Array

@@ -57,7 +57,7 @@ def encode(
     """
     codes, levels, zero_codes = np.empty(len(values), np.uint8), out[0], out[1]
     distinct = np.empty(samples, values.dtype)
-    sizes, found = np.empty(samples, np.int64), np.empty(samples, np.int64)
+    sizes, found = np.empty(samples, np.int32), np.empty(samples, np.int32)
     for feature in range(len(levels)):
         start, stop = offsets[feature], offsets[feature + 1]
         count = _distinct(ascending[start:stop], samples - (stop - start), distinct, sizes)

@@ -40,11 +40,14 @@ def pack(
 
     `places` gives each sample's bit, counted across all words.
     """
-    classes = np.searchsorted(words, places >> 6, side="right") - 1
+    class_of = np.empty(words[-1], np.int64)
+    for c in range(len(words) - 1):
+        for word in range(words[c], words[c + 1]):
+            class_of[word] = c
     for feature in range(len(codes)):
         for sample in range(len(places)):
             plane, place = np.int64(codes[feature, sample]) - first, places[sample]
-            margins[plane, classes[sample], feature] += 1
+            margins[plane, class_of[place >> 6], feature] += 1
             if plane < len(bits):
                 bits[plane, place >> 6, feature] |= np.uint64(1) << np.uint64(place & 63)
 
@@ -114,7 +117,7 @@ def _without_missing(
         _add_gain(margins[0, x], xlogx, singles)
         _add_gain(margins[1, x], xlogx, singles)
     for j in range(len(joint)):
-        both[j] = margins[0, 0, :, j].sum()
+        both[j] = sum(margins[0, 0, :, j])
         joint[j] = max(joint[j] - prior[j], 0.0)
         singles[j] -= 2 * prior[j]
 
@@ -136,8 +139,8 @@ def score_pairs(
     counts = np.zeros((bins, bins, classes, TILE), np.int32)
     samples, prior = 0, 0.0
     for c in range(classes):
-        samples += margins[:, c, 0].sum()
-        prior += xlogx[margins[:, c, 0].sum()]
+        size = sum(margins[:, c, 0])
+        samples, prior = samples + size, prior + xlogx[size]
     prior -= xlogx[samples]
     for tile in range(seconds[0], seconds[1], TILE):
         stop = min(tile + TILE, seconds[1])

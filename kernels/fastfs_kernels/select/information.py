@@ -35,7 +35,8 @@ def _tabulate(block: Arrays, feature: int, cells: Array, totals: Array, table: A
             table[np.uint64(np.int64(own[sample]) * width + cells[sample])] += 1
         return
     rest = table[default * width : (default + 1) * width]
-    rest += totals
+    for place in range(width):
+        rest[place] = totals[place]
     for entry in range(len(own)):
         cell = np.int64(cells[rows[start + entry]])
         table[np.int64(own[entry]) * width + cell] += 1
@@ -88,9 +89,9 @@ def _chance_information(table: Array, levels: int, zs: int, ys: int, xlogx: Arra
     width, total = zs * ys + 1, 0.0
     for z in range(zs):
         columns = table[z * ys : (z + 1) * ys]
-        n = np.int64(columns.sum())
+        n = np.int64(sum(columns))
         for x in range(1, levels):
-            row = np.int64(table[x * width + z * ys : x * width + (z + 1) * ys].sum())
+            row = np.int64(sum(table[x * width + z * ys : x * width + (z + 1) * ys]))
             for column in columns:
                 if row and column:
                     total += _chance_term(row, np.int64(column), n, xlogx)
@@ -120,7 +121,7 @@ def update_scores(
     cells, totals, shapes = partners
     scores, start, sums, seen = state
     levels, count, best = block[3], len(cells), -np.inf
-    table = np.empty(np.int64(levels.max()) * totals.shape[1], np.int32)
+    table = np.empty(np.int64(max(levels)) * totals.shape[1], np.int32)
     for feature in range(len(levels)):
         bound = _score(rule, start[feature], sums[feature], count)
         scores[feature] = bound if scores[feature] > -np.inf else -np.inf
@@ -137,7 +138,7 @@ def update_scores(
             elif rule == MEAN_REDUNDANCY:
                 # A feature's gaps lower its redundancy only by the root of its share. By the whole
                 # share, noise with gaps would look new; by none, real features would lose to noise.
-                shared, own = table[: zs * ys].sum(), cells.shape[1] - totals[partner, zs * ys]
+                shared, own = sum(table[: zs * ys]), cells.shape[1] - totals[partner, zs * ys]
                 if 0 < shared < own:
                     found *= np.sqrt(own / shared)
             found /= cells.shape[1]
@@ -163,7 +164,7 @@ def best_stumps(
     """
     codes, rows, offsets, levels, defaults = block
     right = np.full(len(levels), -np.inf)
-    table, below = np.empty((levels.max(), len(totals))), np.empty(len(totals))
+    table, below = np.empty((max(levels), len(totals))), np.empty(len(totals))
     for feature in range(len(levels)):
         table[: levels[feature]] = 0
         default, start = defaults[feature], offsets[feature]
@@ -172,8 +173,8 @@ def best_stumps(
             table[codes[entry], classes[sample]] += weights[sample]
         if default:
             for c in range(len(totals)):
-                table[default, c] += totals[c] - table[: levels[feature], c].sum()
-        gaps = int(table[0].max() > 0)
+                table[default, c] += totals[c] - sum(table[: levels[feature], c])
+        gaps = int(max(table[0]) > 0)
         below[:] = 0
         for cut in range(1, max(levels[feature] - 1 + gaps, 2)):
             for c in range(len(totals)):

@@ -20,8 +20,8 @@ _SLIGHT = 0.1
 
 
 @helper
-def _atoms(entries: Array, used: int, absent: Array, rate: float, scatter: float) -> Array:
-    """`entries` has x, and a count of 1, for the `used` documents. The others are `absent`."""
+def _add_absent(entries: Array, used: int, absent: Array, rate: float, scatter: float) -> int:
+    """`entries` has x, and a count of 1, for the `used` documents. Return its new length."""
     documents = words = squares = 0.0
     for at in range(absent.shape[1]):
         documents, words = documents + absent[DOCUMENTS, at], words + absent[WORDS, at]
@@ -33,7 +33,7 @@ def _atoms(entries: Array, used: int, absent: Array, rate: float, scatter: float
             length = words / documents if tied else absent[WORDS, at] / absent[DOCUMENTS, at]
             entries[0, used], entries[1, used] = -rate * length, absent[DOCUMENTS, at]
             used += 1
-    return _binned(entries[0, :used], entries[1, :used])[0]
+    return used
 
 
 @kernel
@@ -69,10 +69,8 @@ def document_tails(
             if test == 0 or reference >= 0:
                 n = total = words = 0.0
                 for group in range(len(counts)):
-                    n, words = (
-                        n + groups[test, DOCUMENTS, group],
-                        words + groups[test, WORDS, group],
-                    )
+                    n += groups[test, DOCUMENTS, group]
+                    words += groups[test, WORDS, group]
                     total += counts[group, test, feature]
                 has_atoms, used, rate, lone = False, 0, total / words, 0.0
                 for at in range(n_strata):
@@ -113,7 +111,8 @@ def document_tails(
                 chi2[test, feature] = own
             if chi2[test, feature] > significant:
                 if not has_atoms:
-                    x, has_atoms = _atoms(entries, used, absent, rate, scatter), True
+                    end = _add_absent(entries, used, absent, rate, scatter)
+                    x, has_atoms = _binned(entries[0, :end], entries[1, :end])[0], True
                 for group in range(tested):
                     indicator(shares[group], labels[:, 2 * group :])
                 floor[test, feature] = log_p(x, labels, bounds, n, r[:tested], own, len(r) - 1)
