@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 import typer
 
-import fastfs
+import fastfs.counts.result
 from fastfs.cli.app import app
 
 ROOT, RELEASED = Path(__file__).parent.parent, Path(__file__).with_name("released")

@@ -13,6 +13,7 @@ from fastfs.data.scale import Scale
 from fastfs.errors import InputError
 from fastfs.io.inputs import as_dataset
 from fastfs.prepare.views import mapped, per_matrix_row
+from fastfs.ranking.rankings import Rankings
 from fastfs.ranking.result import Ranking
 
 if TYPE_CHECKING:
@@ -99,3 +100,7 @@ class CountRanking(Ranking):
 
 def _log_cpm(sizes: Array, kept: Array, block: Block, rows: slice, genes: slice) -> Array:
     return log_cpm(np.where(kept[genes], block, np.float64("nan")), sizes[rows, None])
+
+
+#: What `within` returns, under its released name.
+RankingsWithin = Rankings
