@@ -163,13 +163,15 @@ def _tile_shape(matrix: Matrix, cost: Cost, budget: float, cells: int) -> tuple[
             return rows, columns
     # A file is read fastest in long runs, so take only the lines that outweigh a tile's result.
     lines = cells if matrix.resident else max(cost.per_feature / 4 if along else 0, _LINES)
-    for axis, goal in ((along, _RUN), (1 - along, lines), (along, cells), (1 - along, cells)):
+    # The first run gets half the budget: its result alone could leave none for a second line.
+    steps = (along, _RUN, 0.5), (1 - along, lines, 1), (along, cells, 1), (1 - along, cells, 1)
+    for axis, goal, share in steps:
         while shape[axis] < min(goal, matrix.shape[axis]):
             grown = shape.copy()
             grain, filling = matrix.grain[axis], cells // shape[1 - axis]
             grown[axis] = min(2 * shape[axis], matrix.shape[axis], -(-filling // grain) * grain)
             tile = (slice(0, grown[0]), slice(0, grown[1]))
-            if grown[axis] <= shape[axis] or tile_bytes(matrix, cost, tile) > budget:
+            if grown[axis] <= shape[axis] or tile_bytes(matrix, cost, tile) > share * budget:
                 break
             shape = grown
     return shape[0], shape[1]
