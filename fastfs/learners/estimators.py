@@ -169,10 +169,11 @@ class Estimator(BaseEstimator):
         if is_lazy(X) or (isinstance(X, pd.DataFrame) and X.columns.has_duplicates):
             self._match_dataset(dataset, reset=reset)
             return
-        if isinstance(X, pd.DataFrame):
-            X = pd.DataFrame(columns=dataset.given_feature_names)
+        no_rows = np.empty((0, dataset.shape[1]))
+        if isinstance(X, pd.DataFrame):  # Given only names, pandas makes each column by itself.
+            X = pd.DataFrame(no_rows, columns=dataset.given_feature_names)
         elif not hasattr(X, "columns"):
-            X = np.empty((0, dataset.shape[1]))
+            X = no_rows
         with as_input_error():
             validate_data(self, X, "no_validation", reset=reset, skip_check_array=True)
 
