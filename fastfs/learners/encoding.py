@@ -5,22 +5,18 @@ from typing import Self
 
 import numpy as np
 
-from fastfs._utils.types import Array, Block, Columns
+from fastfs._utils.types import Array, Block
 from fastfs.data.blocks import to_dense
 from fastfs.data.categorical_features import MOST_LEVELS, categorical_mask, feature_levels
 from fastfs.data.dataset import Dataset
-from fastfs.data.entries import per_entry, values_of, with_values
+from fastfs.data.entries import axis_sums, per_entry, values_of, with_values
 from fastfs.data.matrix import in_memory
 from fastfs.data.views import Mapped, select_features
-from fastfs.engine.grouping import Grouping
 from fastfs.engine.loading import load_in_blocks, loaded_bytes
 from fastfs.engine.maps import map_tiles
 from fastfs.engine.plan import Cost
 from fastfs.engine.resources import Resources
-from fastfs.engine.summarise import summarise
-from fastfs.engine.summary import Parts
 from fastfs.summaries.feature_moments import FeatureMoments, feature_moments
-from fastfs.summaries.weighted import WeightedMoments
 
 #: What a column holds, if it is not the indicator of a level.
 NUMBER, MISSING = -1, MOST_LEVELS
@@ -67,7 +63,7 @@ class Encoding:
         has_gaps = ~is_category & (moments.count[0] < samples) & (moments.count[0] > 0)
         if weights is not None and has_gaps.any():
             incomplete = dataset.take_features(has_gaps)
-            fill[has_gaps] = weighted_moments(incomplete, weights, resources)[0]
+            fill[has_gaps] = weighted_moments(incomplete, weights, fill[has_gaps], resources)[0]
         features = [np.flatnonzero(~is_category), np.flatnonzero(has_gaps)]
         kinds = [np.full(len(features[0]), NUMBER), np.full(len(features[1]), MISSING)]
         if mask is not None:
@@ -131,19 +127,30 @@ class Encoding:
         return with_values(block, np.where(np.isnan(values), fill, known))
 
 
-def weighted_moments(dataset: Dataset, weights: Array, resources: Resources) -> tuple[Array, Array]:
-    """Each feature's mean and variance, over the values that it has."""
-    grouping = Grouping(dataset.spread_codes(np.zeros(len(weights))))
-    by_row = np.zeros(dataset.matrix.shape[0])
-    by_row[slice(None) if dataset.rows is None else dataset.rows] = weights
+def weighted_moments(
+    dataset: Dataset, weights: Array, centre: Array, resources: Resources
+) -> tuple[Array, Array]:
+    """Each feature's mean and variance, summed around a `centre` so that no digits are lost.
 
-    def columns(parts: Parts) -> Columns:
-        part = parts[WeightedMoments]
-        return {"mean": part.shift + part.mean, "variance": part.squares / part.weights}
+    Unlike the engine's `WeightedMoments` it needs no whole features, and so no copy of CSR.
+    """
 
-    summary = WeightedMoments(grouping, by_row, repeats=True)
-    found = summarise(dataset.matrix, [summary], columns, resources)
-    return found["mean"][0], found["variance"][0]
+    def sums(block: Block, rows: slice, columns: slice) -> Array:
+        values = values_of(block) - per_entry(centre[columns], block, 1)
+        share, known = per_entry(weights[rows], block, 0), ~np.isnan(values)
+        values[~known] = 0
+        found = np.array([axis_sums(share * known * values**n, block, 1) for n in range(3)])
+        if dataset.matrix.sparse:
+            stored = axis_sums(np.ones(len(values)), block, 1)
+            zeros = (weights[rows].sum() - axis_sums(share, block, 1)) * (stored < block.shape[0])
+            found += [zeros * (-centre[columns]) ** n for n in range(3)]
+        return found
+
+    total = np.zeros((3, len(centre)))
+    for _, columns, part in map_tiles(dataset, sums, resources, Cost(64, per_feature=64)):
+        total[:, columns] += part
+    shift, square = total[1:] / np.where(total[0] > 0, total[0], np.inf)
+    return centre + shift, square - shift**2
 
 
 def _level_sizes(dataset: Dataset, weights: Array | None, resources: Resources) -> Array:

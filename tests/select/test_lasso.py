@@ -142,6 +142,13 @@ def test_covariates_are_not_penalised():
     assert_same_model(found, linear(rest @ scale(X), rest @ y, 0.1).coef_)
 
 
+def test_weights_need_no_regrouped_copy(caplog):
+    X, y = correlated()
+    caplog.set_level("DEBUG", "fastfs")
+    Lasso(3).fit(sparse.csr_array(X), y, sample_weight=1 + np.arange(len(y)) % 3)
+    assert caplog.messages and "regrouping" not in caplog.text
+
+
 def test_a_covariate_that_explains_the_classes_leaves_nothing_to_enter():
     X, y = correlated()
     with pytest.warns(fastfs.FastfsWarning, match="Only 0 features entered"):

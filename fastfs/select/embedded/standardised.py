@@ -26,9 +26,9 @@ class Standardised:
         of its mean, so that the norm of their coefficients is the spread of the category's effect.
         """
         dataset, samples, squares = data.dataset, len(data.y), moments.squares[0]
-        self.mean, variance = moments.mean[0], squares / samples
+        self.mean, variance = np.nan_to_num(moments.mean[0]), squares / samples
         if data.weights is not None:
-            self.mean, variance = weighted_moments(dataset, data.weights, resources)
+            self.mean, variance = weighted_moments(dataset, data.weights, self.mean, resources)
         variance = np.where(levels, self.mean, variance)
         self.scale = 1 / np.sqrt(np.where((squares > 0) & (variance > 0), variance, np.inf))
         stored = moments.stored[0]
