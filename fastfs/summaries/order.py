@@ -293,7 +293,7 @@ def _runs(values: Array, rows: Array, offsets: Array, codes: Array, request: Ord
     n_features, stored = len(n_keys), int(offsets[-1])
     runs = Runs(
         first_run=np.empty(n_features + 1, np.int64),
-        values=np.empty(stored + n_features, values.dtype),
+        values=np.empty(stored + n_features),
         sizes=np.empty(stored + n_features, np.int32),
         zero_run=np.empty(n_features, np.int64),
         first_entry=np.empty(n_features + 1, np.int64),
