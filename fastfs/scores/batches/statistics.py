@@ -1,5 +1,6 @@
 """Scores that compare samples only within a batch, and pool the batches."""
 
+from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
@@ -19,13 +20,7 @@ from fastfs.scores.batches.words import Rates, WorstRates
 from fastfs.scores.calibration.tables import TableTest
 from fastfs.scores.statistic import Scope, Statistic
 from fastfs.summaries.amounts import Amounts
-from fastfs.summaries.moments import Moments
-from fastfs.summaries.order import Order
-from fastfs.summaries.presence import Presence
 from fastfs.summaries.words import WordCounts
-
-#: The summaries that can be pooled. Those that count values for others go first.
-_POOLED: list[Hashable] = [Moments, Amounts, Presence, Order, WordCounts]
 
 
 class StratifiedTest(TableTest):
@@ -89,13 +84,13 @@ def within_batches(
         grouping, tests = replace(grouping, comparisons=grouping.classes), pools.JointTests
     elif not grouping.comparisons:
         grouping = replace(grouping, comparisons=1, memberships=np.array([[False, True]]))
-    kinds: dict[Hashable, type[pools.Means]] = dict.fromkeys(_POOLED, pools.Means)
+    kinds: dict[Hashable, type[pools.Means]] = defaultdict(lambda: pools.Means)
     kinds |= {key: tests for each, key in keys.items() if isinstance(each, StratifiedTest)}
     kinds |= {Amounts: pools.Amounts, WordCounts: WorstRates if conserved else Rates}
-    ordered = sorted(shared(summaries), key=lambda each: _POOLED.index(each.key))
+    gathered = shared(summaries)
     batches = split(grouping, scope.dataset.spread_codes(design.batches.codes))
     count = grouping.comparisons
     fewest = fewest_to_judge(batches, count) if conserved else np.zeros(count)
-    makers = {each.key: partial(kinds[each.key], each.key, fewest) for each in ordered}
+    makers = {each.key: partial(kinds[each.key], each.key, fewest) for each in gathered}
     size = sum(kinds[key].feature_bytes(count) for key in makers)
-    return WithinBatches.of(ordered, batches, makers, size)
+    return WithinBatches.of(gathered, batches, makers, size)
