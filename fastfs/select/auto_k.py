@@ -1,4 +1,4 @@
-"""`k="auto"`: the fewest features within one standard error of the best (Breiman et al., 1984)."""
+"""`k="auto"`: the fewest features not clearly worse than the best (Breiman et al., 1984)."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -214,8 +214,8 @@ class AutoK:
 
 def how_k_was_chosen(k: int, curve: pd.DataFrame) -> str:
     return (
-        f'k="auto" chose {counted(k, "feature")}: the fewest within one standard error of the '
-        f"lowest error, which {curve.attrs['model']} had with {curve['error'].idxmin():,}, in "
+        f'k="auto" chose {counted(k, "feature")}: the fewest whose error is not clearly above '
+        f"the lowest, which {curve.attrs['model']} had with {curve['error'].idxmin():,}, in "
         f"{curve.attrs['folds']:,} folds. Up to {curve.index[-1]:,} were tried."
     )
 

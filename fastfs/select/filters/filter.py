@@ -57,8 +57,8 @@ class Filter(Comparing, OnCluster):
         two groups, f for more, r for a continuous target and cox for survival. On a table with
         categories it is the p-value of each column's association with the target.
     k : int, "all" or "auto", optional
-        Keep at most so many. "auto" keeps the fewest whose cross-validated error is within one
-        standard error of the best, which may be none.
+        Keep at most so many. "auto" keeps the fewest whose cross-validated error is not
+        clearly above the lowest, which may be none.
     share : float, optional
         Keep at most this share of all features.
     threshold : float, optional

@@ -34,7 +34,7 @@ class Sequential(Wrapper):
         Any of scikit-learn's, or a built-in learner, which is much faster.
     k : int, "all" or "auto"
         The number of features to keep. "auto" cross-validates the whole search, and keeps the
-        fewest whose error is within one standard error of the best.
+        fewest whose error is not clearly above the lowest.
     direction : {"forward", "backward", "floating", "floating_backward"}
         "floating" goes forward, but steps back whenever that beats the best subset of that size.
     cv : int, float, splitter or iterable
