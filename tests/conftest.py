@@ -31,6 +31,14 @@ def real_data():
     return Path(folder)
 
 
+@pytest.fixture(scope="session")
+def scanpy():
+    """Its kernels stay Python: they take half a minute to compile, and get only small data."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("numba.config.DISABLE_JIT", True)
+        return pytest.importorskip("scanpy")
+
+
 @pytest.fixture
 def http_server(tmp_path):
     """Serves `tmp_path`: see `url`, `requests`, `bytes`, `reset` and `fault`."""

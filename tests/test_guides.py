@@ -78,7 +78,7 @@ def test_text(follow):
 
 
 @expect.warnings_of("You.re trying to run this on", category="UserWarning")  # scanpy's dendrogram.
-def test_single_cells(follow):
+def test_single_cells(follow, scanpy):
     folder = {"filtered_feature_bc_matrix": "formats/10x_mtx/v3_filtered_feature_bc_matrix"}
     follow("single-cells.md", folder)
     assert len(pd.read_excel("markers.xlsx")) == 4 * 20

@@ -72,7 +72,13 @@ CALLS = {
     "prepare.filter_expression": lambda data: prepare.filter_expression(data, min_cpm=1, **RUN),
     "prepare.library_sizes": lambda data: prepare.library_sizes(data, **RUN),
     "prepare.rank_imputed": lambda data: prepare.rank_imputed(
-        data.take_samples(np.arange(200)), "group", imputations=2, factors=1, max_iter=2, **RUN
+        data.take_samples(np.arange(200)),
+        "group",
+        scores="t",
+        imputations=2,
+        factors=1,
+        max_iter=2,
+        **RUN,
     ),
     "prepare.transform": lambda data: scanned(prepare.transform(data, "quantile", **RUN)),
     "prepare.Impute": preparing(prepare.Impute()),

@@ -91,13 +91,13 @@ def test_scaling_to_a_total_keeps_the_layout(layout):
 
 
 @pytest.mark.slow
-def test_scaling_to_a_total_is_scanpys():
-    scanpy = pytest.importorskip("scanpy")
+def test_scaling_to_a_total_is_scanpys(scanpy):
     cells = scanpy.AnnData(sparse.csr_matrix(COUNTS, dtype=np.float32))
     ours = transform(cells, "log1p", total=1e4).read().toarray()
+    cells.X = cells.X.toarray()  # scanpy's sparse kernel works only when it is compiled.
     scanpy.pp.normalize_total(cells, target_sum=1e4)
     scanpy.pp.log1p(cells)
-    np.testing.assert_allclose(ours, cells.X.toarray(), rtol=1e-6)
+    np.testing.assert_allclose(ours, cells.X, rtol=1e-6)
 
 
 def test_antibodies_enter_no_total():

@@ -74,8 +74,7 @@ def test_memory_with_top_does_not_grow_with_the_classes(repeats):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("options", [{}, {"scores": "auc", "top": 10}])
-def test_scanpy_reads_the_export(options):
-    scanpy = pytest.importorskip("scanpy")
+def test_scanpy_reads_the_export(scanpy, options):
     matplotlib.use("agg")
     counts = np.random.default_rng(0).poisson(1 + 2 * (Y[:, None] == np.resize(Y, 40)))
     obs = pd.DataFrame({"kind": pd.Categorical(Y)}, index=[f"cell{i}" for i in range(80)])

@@ -17,11 +17,6 @@ KINDS = ["T", "B", "10", "2"]
 KEY = "rank_genes_groups"
 
 
-@pytest.fixture(scope="module")
-def sc():
-    return pytest.importorskip("scanpy")
-
-
 def make_cells():
     """X is scaled and has fewer genes than raw. Five cells have no group, and one gene no count."""
     random = np.random.default_rng(0)
@@ -89,23 +84,22 @@ OUTPUTS = [
 
 @pytest.mark.slow
 @pytest.mark.parametrize("method", METHODS, ids=str)
-def test_the_entry_is_scanpys(sc, cells, method):
+def test_the_entry_is_scanpys(scanpy, cells, method):
     for comparison, output in itertools.product(COMPARISONS, OUTPUTS):
         options = method | comparison | output
         cells.uns["log1p"] = {"base": 2 if "rankby_abs" in options else None}
         key = options.get("key_added", KEY)
         with warnings.catch_warnings(action="ignore"):
-            sc.tl.rank_genes_groups(cells, "kind", **options)
+            scanpy.tl.rank_genes_groups(cells, "kind", **options)
         theirs = cells.uns.pop(key)
         assert fastfs.rank_genes_groups(cells, "kind", **options) is None
         assert_same_entry(cells.uns[key], theirs)
 
 
 @pytest.mark.parametrize("comparison", COMPARISONS, ids=str)
-def test_the_arguments_of_scanpy_1_13(cells, comparison):
+def test_the_arguments_of_scanpy_1_13(scanpy, cells, comparison):
     A = pytest.importorskip("anndata.acc").A  # `make test-newest` has both.
-    sc = pytest.importorskip("scanpy")
-    if "use" not in inspect.signature(sc.tl.rank_genes_groups).parameters:
+    if "use" not in inspect.signature(scanpy.tl.rank_genes_groups).parameters:
         pytest.skip("needs scanpy 1.13")
     cells.uns["log1p"] = {"base": 2}
     for options in (
@@ -116,7 +110,7 @@ def test_the_arguments_of_scanpy_1_13(cells, comparison):
     ):
         ours = fastfs.rank_genes_groups(cells, "kind", out=True, **comparison, **options)
         assert KEY not in cells.uns
-        theirs = sc.tl.rank_genes_groups(cells, "kind", out=True, **comparison, **options)
+        theirs = scanpy.tl.rank_genes_groups(cells, "kind", out=True, **comparison, **options)
         assert_same_entry(ours, theirs)
 
 
@@ -130,27 +124,27 @@ def test_fold_changes_of_plain_means(cells):
 
 
 @pytest.mark.slow
-def test_scanpy_filters_plots_and_saves_the_entry(sc, cells, tmp_path):
+def test_scanpy_filters_plots_and_saves_the_entry(scanpy, cells, tmp_path):
     cells = cells[5:].copy()
     ours = fastfs.rank_genes_groups(cells, "kind", method="wilcoxon", pts=True, copy=True)
     assert KEY not in cells.uns
-    sc.tl.rank_genes_groups(cells, "kind", method="wilcoxon", pts=True)
+    scanpy.tl.rank_genes_groups(cells, "kind", method="wilcoxon", pts=True)
     ours.write_h5ad(tmp_path / "a.h5ad")
     ours = anndata.read_h5ad(tmp_path / "a.h5ad")
     kept = []
     for adata in (ours, cells):
-        sc.tl.filter_rank_genes_groups(adata, max_out_group_fraction=0.9)
+        scanpy.tl.filter_rank_genes_groups(adata, max_out_group_fraction=0.9)
         kept.append(pd.DataFrame(adata.uns[f"{KEY}_filtered"]["names"]).stack().dropna().tolist())
     assert kept[0] == kept[1] != []
-    frames = [sc.get.rank_genes_groups_df(a, None, pval_cutoff=0.01) for a in (ours, cells)]
+    frames = [scanpy.get.rank_genes_groups_df(a, None, pval_cutoff=0.01) for a in (ours, cells)]
     pd.testing.assert_frame_equal(*frames, rtol=1e-5)
     fastfs.rank_genes_groups(ours, "kind", method="wilcoxon")
-    plot = sc.pl.rank_genes_groups_dotplot(
+    plot = scanpy.pl.rank_genes_groups_dotplot(
         ours, n_genes=2, values_to_plot="logfoldchanges", dendrogram=False, return_fig=True
     )
     assert list(plot.dot_color_df.index) == KINDS
-    sc.pl.rank_genes_groups(ours, n_genes=3, show=False)
-    sc.pl.rank_genes_groups_heatmap(ours, n_genes=1, dendrogram=False, show=False)
+    scanpy.pl.rank_genes_groups(ours, n_genes=3, show=False)
+    scanpy.pl.rank_genes_groups_heatmap(ours, n_genes=1, dendrogram=False, show=False)
 
 
 @pytest.mark.parametrize("how", ["backed", "backed view", "lazy"])
@@ -263,12 +257,12 @@ def test_another_anndata_is_refused(cells):
 
 
 @pytest.mark.parametrize("reference", ["rest", "c2"])
-def test_groups_of_plain_text_come_in_scanpys_order(sc, cells, reference):
+def test_groups_of_plain_text_come_in_scanpys_order(scanpy, cells, reference):
     ours = cells.copy()
     ours.obs["text"] = [f"c{number % 12}" for number in range(len(ours))]
     theirs = ours.copy()
     fastfs.rank_genes_groups(ours, "text", reference=reference, pts=True)
-    sc.tl.rank_genes_groups(theirs, "text", reference=reference, pts=True)
+    scanpy.tl.rank_genes_groups(theirs, "text", reference=reference, pts=True)
     found, expected = (each.uns["rank_genes_groups"] for each in (ours, theirs))
     assert found["names"].dtype.names == expected["names"].dtype.names
     pd.testing.assert_frame_equal(found["pts"], expected["pts"], check_index_type=False)

@@ -33,9 +33,7 @@ def cells(flavor, dtype=np.float64):
 @pytest.mark.slow
 @pytest.mark.parametrize("batch", [None, "batch"])
 @pytest.mark.parametrize("flavor", COLUMNS)
-def test_the_genes_and_scores_are_scanpys(flavor, batch):
-    import scanpy
-
+def test_the_genes_and_scores_are_scanpys(scanpy, flavor, batch):
     adata = cells(flavor)
     ours = HighlyVariable(80, flavor=flavor, batch=batch).fit(adata)
     theirs = partial(scanpy.pp.highly_variable_genes, n_top_genes=80, flavor=flavor)
