@@ -5,10 +5,10 @@ BIN = $(VENV)/bin
 # Without cached bytecode, every process that a test or a benchmark starts takes seconds longer.
 unexport PYTHONDONTWRITEBYTECODE
 # The workers fill the cores already, and idle BLAS threads spin.
-PYTEST = OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -q -n auto --dist worksteal
+PYTEST = OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -q -n auto --maxprocesses 8 --dist worksteal
 # The tests that drive the kernels over odd shapes and damaged input.
 KERNEL_TESTS = tests/kernels tests/ranking tests/engine tests/select tests/text \
-	tests/hdf5/test_layouts.py tests/hdf5/test_damage.py
+	tests/hdf5/test_layouts.py tests/hdf5/test_damage.py --ignore tests/engine/test_processes.py
 # The newest Python for which every dependency has wheels: a version, or an interpreter's path.
 NEWEST_PYTHON ?= 3.14
 # An example of every public name, and the tests that lean most on other packages.
@@ -31,7 +31,7 @@ test-slow: $(VENV)/.has-dev
 
 # Bounds checks need a second build of each kernel, which is quicker unoptimised.
 test-bounds: $(VENV)/.has-dev
-	NUMBA_BOUNDSCHECK=1 NUMBA_OPT=1 $(PYTEST) -n 2 -m "not slow" $(KERNEL_TESTS)
+	NUMBA_BOUNDSCHECK=1 NUMBA_OPT=1 $(PYTEST) -m "not slow" $(KERNEL_TESTS)
 
 test-lowest: VERSIONS = --python 3.11
 test-lowest: export UV_RESOLUTION = lowest-direct
@@ -70,6 +70,6 @@ $(BIN)/uv: | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check uv
 
 # The stamp .has-EXTRA says that the extra is installed.
-$(VENV)/.has-%: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile --editable ".[$*]"
+$(VENV)/.has-%: pyproject.toml | $(BIN)/uv
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --editable ".[$*]"
 	touch $@

@@ -98,12 +98,6 @@ def compile_each_kernel_once(tmp_path_factory):
     Dispatcher.compile = compile_in_turn
 
 
-@pytest.hookimpl(optionalhook=True)
-def pytest_xdist_auto_num_workers():
-    """One more than the cores, to fill in for a worker that waits for a kernel."""
-    return min(os.cpu_count() + 1, 8)
-
-
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """Tests on Dask, on S3 and on real data are slow."""

@@ -63,7 +63,7 @@ def test_gene_expression(follow):
     names = follow("gene-expression.md", files)
     assert names["checked"] == 4
     assert "ENSG00000165995" in Path("airway.html").read_text("utf-8")
-    best = pd.read_excel("genes.xlsx", dtype={"feature": str}).iloc[0]
+    best = pd.read_excel("genes.xlsx", dtype={"feature": str}, nrows=1).iloc[0]
     assert (best["feature"], round(best["moderated_t"], 2)) == ("8133876", 69.07)
     by_command = pd.read_excel("pasilla.xlsx", index_col=0)["moderated_t"]
     in_python = pd.read_csv("pasilla.rnk", sep="\t", header=None, index_col=0)[1]

@@ -127,14 +127,14 @@ def test_memory_stays_within_the_budget(sources, layout, job):
     assert peak < budget + result
 
 
+@pytest.mark.parametrize("memory", [pytest.param("3MB", marks=pytest.mark.slow), "1GB"])
 @pytest.mark.parametrize(("layout", "job"), CASES)
 @expect.gaps
-def test_threads_change_no_bit(sources, layout, job):
-    for memory in ("3MB", "1GB"):
-        one, five = (run(sources[layout], job, memory=memory, threads=n) for n in (1, 5))
-        assert_same(one, job)
-        for column in one:
-            np.testing.assert_array_equal(one[column], five[column], column)
+def test_threads_change_no_bit(sources, layout, job, memory):
+    one, five = (run(sources[layout], job, memory=memory, threads=n) for n in (1, 5))
+    assert_same(one, job)
+    for column in one:
+        np.testing.assert_array_equal(one[column], five[column], column)
 
 
 @expect.gaps

@@ -72,7 +72,7 @@ CALLS = {
     "prepare.filter_expression": lambda data: prepare.filter_expression(data, min_cpm=1, **RUN),
     "prepare.library_sizes": lambda data: prepare.library_sizes(data, **RUN),
     "prepare.rank_imputed": lambda data: prepare.rank_imputed(
-        data.take_samples(np.arange(200)),
+        data.take_features(slice(2000)),
         "group",
         scores="t",
         imputations=2,
