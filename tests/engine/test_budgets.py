@@ -117,24 +117,27 @@ def test_tall_data_fills_its_strips_within_the_budget(dtype, monkeypatch):
 @pytest.mark.parametrize(("layout", "job"), CASES)
 @pytest.mark.slow
 @expect.gaps
-def test_memory_stays_within_the_budget(sources, layout, job):
+def test_threads_share_the_budget_and_change_no_bit(sources, layout, job):
     budget, result = 2_000_000, 400 * WIDTH
-    assert_same(run(sources[layout], job, memory=budget), job)  # Compiles and imports too.
+    one = run(sources[layout], job, memory=budget, threads=1)  # Compiles and imports too.
     tracemalloc.start()
-    run(sources[layout], job, memory=budget)
+    five = run(sources[layout], job, memory=budget, threads=5)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < budget + result
+    assert_same_bits(one, five, job)
 
 
-@pytest.mark.parametrize("memory", [pytest.param("3MB", marks=pytest.mark.slow), "1GB"])
 @pytest.mark.parametrize(("layout", "job"), CASES)
 @expect.gaps
-def test_threads_change_no_bit(sources, layout, job, memory):
-    one, five = (run(sources[layout], job, memory=memory, threads=n) for n in (1, 5))
+def test_threads_change_no_bit(sources, layout, job):
+    assert_same_bits(*(run(sources[layout], job, threads=n) for n in (1, 5)), job)
+
+
+def assert_same_bits(one, other, job):
     assert_same(one, job)
     for column in one:
-        np.testing.assert_array_equal(one[column], five[column], column)
+        np.testing.assert_array_equal(one[column], other[column], column)
 
 
 @expect.gaps

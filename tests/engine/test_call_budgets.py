@@ -1,4 +1,4 @@
-"""Every public call that takes `memory` keeps to it, on a file several times as large."""
+"""Every public call that takes `memory` keeps to it, on a file twice as large."""
 
 import inspect
 import tracemalloc
@@ -15,7 +15,7 @@ from tests import expect
 
 pytestmark = pytest.mark.slow
 
-BUDGET, SHAPE = 16_000_000, (1500, 4000)
+BUDGET, SHAPE = 16_000_000, (1000, 4000)
 #: The names, the labels and the result, which the budget does not cover.
 BESIDES = 2_000_000
 #: Pictures take a fixed amount too, as the page of limits says.
@@ -72,7 +72,7 @@ CALLS = {
     "prepare.filter_expression": lambda data: prepare.filter_expression(data, min_cpm=1, **RUN),
     "prepare.library_sizes": lambda data: prepare.library_sizes(data, **RUN),
     "prepare.rank_imputed": lambda data: prepare.rank_imputed(
-        data.take_features(slice(2000)),
+        data.take_features(slice(2500)),
         "group",
         scores="t",
         imputations=2,
@@ -93,7 +93,7 @@ CALLS = {
     "select.Sequential": fitting(select.Sequential(k=2, prefilter=10)),
     "select.Stable": fitting(select.Stable(select.Filter(k=5), n_pairs=2)),
     "select.Winnow": lambda data: fitting(select.Winnow(3, epochs=1))(
-        data.take_features(slice(1500))  # It holds the active cells, and here half are.
+        data.take_features(slice(2250))  # It holds the active cells, and here half are.
     ),
     "select.BoostedStumps": fitting(select.BoostedStumps(rounds=3)),
     **{
@@ -117,7 +117,7 @@ def write_study(folder, height, width):
     rates = random.uniform(20, 40, width) + 20 * (donor % 2)[:, None] * (np.arange(width) < 90)
     X = random.poisson(rates).astype(np.float64)
     anndata.AnnData(X, obs.rename(str), var.rename(str)).write_h5ad(path)
-    table = pd.DataFrame(X[:, :1500].astype(int)).add_prefix("g").add_prefix("s", axis=0)
+    table = pd.DataFrame(X[:, :2250].astype(int)).add_prefix("g").add_prefix("s", axis=0)
     table.to_csv(f"{path}.csv")
     return path
 

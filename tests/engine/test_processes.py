@@ -90,6 +90,7 @@ jit._SafeCache.load_overload = lambda *job: pause() or load(*job)
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 @pytest.mark.parametrize("inside", HOLD_UPS)
+@pytest.mark.slow
 def test_a_child_forked_during_a_first_call_finds_no_lock_held(inside):
     assert python(FORKS_DURING_A_CALL.format(HOLD_UPS[inside])).wait() == 0
 

@@ -239,6 +239,7 @@ except KeyboardInterrupt:
     ("number", "write", "status"),
     [(signal.SIGINT, 1, 130), (signal.SIGINT, 30, 130), (signal.SIGTERM, 3, -signal.SIGTERM)],
 )
+@pytest.mark.slow
 def test_a_signal_during_a_write_leaves_only_the_old_file(tmp_path, number, write, status):
     path = tmp_path / "x.h5ad"
     path.write_text("old")

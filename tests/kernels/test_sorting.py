@@ -99,6 +99,7 @@ def test_tallies_in_a_register_never_overflow(classes, levels):
 
 
 @pytest.mark.parametrize("dtype", ["?", "i1", "i4", "u4", "i8"])
+@pytest.mark.slow  # Each dtype compiles the kernels anew.
 def test_integers_are_counted_only_where_float32_holds_them(dtype):
     X = np.random.default_rng(0).integers(0, 4, (600, 67))  # Probed: 0, 23 and 46.
     if np.dtype(dtype).itemsize >= 4:

@@ -107,6 +107,7 @@ def test_squares_out_of_range_are_not_passed_off_as_scores(scale):
 
 
 @pytest.mark.parametrize("dtype", ["?", "i1", "u1", "i2", "u4", "i8", "f2", ">f4", ">i2", "g"])
+@pytest.mark.slow  # Each dtype compiles the kernels anew.
 def test_every_real_dtype(dtype):
     X = (np.abs(noise(11)) * 3).astype(int).astype(dtype)
     scores = ["t", "auc", "mi", "chi2"]
@@ -116,6 +117,7 @@ def test_every_real_dtype(dtype):
 
 
 @pytest.mark.parametrize("origin", [np.int64(2**62), np.int64(-(2**62)), np.uint64(2**63 + 5)])
+@pytest.mark.slow  # Each dtype compiles the kernels anew.
 def test_integers_too_large_for_floats(origin):
     small = np.random.default_rng(0).integers(0, 50, (len(Y), 9))
     expected = twins.expected_columns(small, Y, USUAL)
