@@ -10,7 +10,7 @@ PYTEST = OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -q -n auto --maxprocesse
 KERNEL_TESTS = tests/kernels tests/ranking tests/engine tests/select tests/text \
 	tests/hdf5/test_layouts.py tests/hdf5/test_damage.py \
 	--ignore tests/engine/test_processes.py --ignore tests/select/test_commands.py \
-	--ignore tests/select/test_evaluation.py
+	--ignore tests/select/test_evaluation.py --ignore tests/select/test_auto_k.py
 # The newest Python for which every dependency has wheels: a version, or an interpreter's path.
 NEWEST_PYTHON ?= 3.14
 # An example of every public name, and the tests that lean most on other packages.

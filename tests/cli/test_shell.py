@@ -58,6 +58,7 @@ def test_only_the_first_run_says_that_it_compiles(tmp_path):
         np.testing.assert_array_equal(first.read(), second.read())
 
 
+@pytest.mark.slow
 def test_on_a_terminal_names_are_only_text_and_nothing_heavy_loads(tmp_path):
     names = ["[bold red]a[/]", "[/broken]", ":smile:", "\x1b]0;title\x07", "b\x9b2J"]
     frame = pd.DataFrame(np.random.default_rng(0).normal(size=(8, 5)), columns=names)
@@ -82,6 +83,7 @@ def test_on_a_terminal_names_are_only_text_and_nothing_heavy_loads(tmp_path):
     assert "numba" in loaded and not loaded & {"scipy.stats", "sklearn", "matplotlib", "dask"}
 
 
+@pytest.mark.slow
 def test_a_redirection_is_utf_8_whatever_the_code_page(tmp_path):
     (tmp_path / "a.csv").write_text("a,b,y\n1,5,TGFβ\n2,3,TGFβ\n4,4,对照\n6,1,对照\n", "utf-8")
     options = {"env": os.environ | {"PYTHONIOENCODING": "cp1252"}, "capture_output": True}
@@ -91,6 +93,7 @@ def test_a_redirection_is_utf_8_whatever_the_code_page(tmp_path):
     assert "对照.csv" in refused.stderr.decode("utf-8")
 
 
+@pytest.mark.slow
 def test_a_closed_pipe_ends_quietly(tmp_path):
     with subprocess.Popen(ranking(tmp_path), stdout=PIPE, stderr=PIPE, text=True) as process:
         assert process.stdout.readline().startswith("feature\t")

@@ -206,5 +206,6 @@ def test_unlabelled_samples_are_left_out_and_slow_convergence_is_told(monkeypatc
 
 @parametrize_with_checks([PCA(), ICA(), LDA(), MMC(), OrthogonalCentroid()])
 @expect.warnings_of("ICA had not converged")
+@pytest.mark.slow
 def test_estimator_checks(estimator, check):
     check(estimator)

@@ -184,6 +184,7 @@ def test_killed_midway(tmp_path, name):
 
 
 @pytest.mark.parametrize("room", [500, 3_000_000])
+@pytest.mark.slow
 def test_full_disk(tmp_path, room):
     resource = pytest.importorskip("resource")  # Windows has none.
     path = fastfs.convert(VALUES, tmp_path / "x.h5ad")

@@ -136,6 +136,7 @@ def test_bad_options_are_refused(X, transformer):
     ]
 )
 @expect.warnings_of("Found .* in which most values are equal")
+@pytest.mark.slow
 def test_estimator_checks(estimator, check):
     check(estimator)
 

@@ -39,6 +39,7 @@ def study(missing, classes=2, features=500, seed=0):
 
 @pytest.mark.parametrize("selector", SELECTORS, ids=repr)
 @pytest.mark.parametrize(("missing", "classes"), [(0.85, 2), (0.95, 3)])
+@pytest.mark.slow
 def test_noise_with_gaps_is_no_stronger_than_complete_noise(selector, missing, classes):
     """Methods that shun redundancy pick some noise anyway, but no more for its having gaps."""
 
