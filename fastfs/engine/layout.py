@@ -53,8 +53,8 @@ def row_major(block: Array) -> Iterator[tuple[Array, int, int]]:
 
 
 def row_major_bytes(matrix: Matrix) -> float:
-    """The memory that `row_major` takes for each value of a block."""
-    return 0 if matrix.by_rows or matrix.sparse else matrix.dtype.itemsize / 4
+    """The memory that `row_major` takes for each value. A small or narrow block is one run."""
+    return 0 if matrix.by_rows or matrix.sparse else matrix.dtype.itemsize
 
 
 def sparse_arrays(block: Block) -> tuple[Array, Array, Array]:

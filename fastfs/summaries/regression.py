@@ -21,6 +21,8 @@ from fastfs_kernels.models.least_squares import COUNT, LEVELS, LONE_LEVELS, PROJ
 _WORK = 1 << 27
 #: The cells that are copied at a time for features with missing values.
 _COPIED_CELLS = 1 << 15
+#: They are at most one of so many parts of a block, and each takes so many bytes.
+_PARTS, _COPY_BYTES = 8, 24
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +36,8 @@ class Regression(Summary[Fitted]):
     def cost(self, matrix: Matrix) -> Cost:
         converted = 0 if matrix.dtype.kind == "f" else 8
         fields = PROJECTIONS + len(self.model.terms) + fits.FIT_FIELDS + 3
-        return Cost(row_major_bytes(matrix) + converted + 12 * matrix.sparse, 8 * fields, 24)
+        copies = row_major_bytes(matrix) + converted + _COPY_BYTES / _PARTS
+        return Cost(copies + 12 * matrix.sparse, 8 * fields, _COPY_BYTES)
 
     def of_block(self, block: Block, members: Members) -> Fitted:
         block = block if block.dtype.kind == "f" else block.astype(np.float64)
@@ -57,7 +60,7 @@ class Regression(Summary[Fitted]):
                 least_squares.project_dense(values, model.rows * down, *shared, tables[-1])
         sums = np.concatenate(tables, axis=1)
         pivots = np.ones((2, block.shape[1]))
-        for some in self._few(np.flatnonzero(sums[COUNT] < samples)):
+        for some in self._few(block, np.flatnonzero(sums[COUNT] < samples)):
             missing = np.isnan(self._observed(block, some))
             least_squares.correct_for_missing(some, missing, *self._kernel_model, sums, pivots)
         return self._finished(block, sums, pivots)
@@ -71,7 +74,9 @@ class Regression(Summary[Fitted]):
         sums[COUNT], sums[WEIGHT] = len(model.rows), model.weights.sum()
         sums[LONE_LEVELS], sums[LEVELS] = np.count_nonzero(sizes == 1), model.centred * len(sizes)
         fields = self._finished(block, sums, np.ones((2, n_features)))
-        for some in self._few(np.flatnonzero(np.isnan(sums[SUM]))):  # Those with missing values.
+        for some in self._few(
+            block, np.flatnonzero(np.isnan(sums[SUM]))
+        ):  # Those with missing values.
             fields[:, some] = self._dense(block[:, some].toarray(order="C"))
         return fields
 
@@ -79,7 +84,7 @@ class Regression(Summary[Fitted]):
         model, n_features = self.model, block.shape[1]
         fields, untrusted = np.empty((fits.FIT_FIELDS, n_features)), np.empty(n_features, bool)
         least_squares.finish_fits(sums, pivots, model.tested, model.length, fields, untrusted)
-        for some in self._few(np.flatnonzero(untrusted)):
+        for some in self._few(block, np.flatnonzero(untrusted)):
             from fastfs_kernels.models.refit import refit
 
             values, anew = self._observed(block, some), np.empty((fits.FIT_FIELDS, len(some)))
@@ -99,9 +104,10 @@ class Regression(Summary[Fitted]):
         levels, weights, basis = map(frozen, (m.levels, m.weights, m.basis))
         return levels, m.bounds, weights, m.level_weights, basis, m.centred
 
-    def _few(self, features: Array) -> list[Array]:
+    def _few(self, block: Block, features: Array) -> list[Array]:
         samples, terms = self.model.basis.shape
-        step = max(min(_COPIED_CELLS // samples, _WORK // (samples * terms**2)), 1)
+        most = min(_COPIED_CELLS // samples, _WORK // (samples * terms**2))
+        step = max(min(most, block.shape[1] // _PARTS), 1)
         return [features[start : start + step] for start in range(0, len(features), step)]
 
     def _observed(self, block: Block, features: Array) -> Array:
