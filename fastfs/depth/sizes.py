@@ -64,9 +64,11 @@ def sum_by_gene(
     function: BlockFunction[Array],
     resources: Resources,
     title: str = "Normalising",
+    *,
+    densifies: bool = False,
 ) -> Array:
     """Add up the row or rows that `function` gives for the genes of each block."""
-    sums, cost = None, Cost(24, 32, densifies=function is _log_sums)
+    sums, cost = None, Cost(24, 32, densifies=densifies)
     for _, genes, part in map_tiles(dataset, function, resources, cost, title, add):
         sums = np.zeros((*part.shape[:-1], dataset.shape[1])) if sums is None else sums
         sums[..., genes] += part
@@ -161,7 +163,7 @@ def _upper_quartile(dataset: Dataset, sums: Array, resources: Resources) -> Arra
 
 
 def _median_ratio(dataset: Dataset, sums: Array, resources: Resources) -> Array:
-    mean_logs = sum_by_gene(dataset, _log_sums, resources) / dataset.shape[0]
+    mean_logs = sum_by_gene(dataset, _log_sums, resources, densifies=True) / dataset.shape[0]
     shared = np.flatnonzero(np.isfinite(mean_logs))
     if not len(shared):
         raise InputError(

@@ -74,9 +74,8 @@ class Regression(Summary[Fitted]):
         sums[COUNT], sums[WEIGHT] = len(model.rows), model.weights.sum()
         sums[LONE_LEVELS], sums[LEVELS] = np.count_nonzero(sizes == 1), model.centred * len(sizes)
         fields = self._finished(block, sums, np.ones((2, n_features)))
-        for some in self._few(
-            block, np.flatnonzero(np.isnan(sums[SUM]))
-        ):  # Those with missing values.
+        with_gaps = np.flatnonzero(np.isnan(sums[SUM]))
+        for some in self._few(block, with_gaps):
             fields[:, some] = self._dense(block[:, some].toarray(order="C"))
         return fields
 

@@ -215,9 +215,8 @@ class _LibraryReader:
             return self._part(rows, columns)
         out = np.empty(_lengths(rows, columns), node.dtype)
         for down, along in parts:
-            out[shifted(down, -rows.start), shifted(along, -columns.start)] = self._part(
-                down, along
-            )
+            place = shifted(down, -rows.start), shifted(along, -columns.start)
+            out[place] = self._part(down, along)
         return out
 
     def _part(self, rows: slice, columns: slice) -> Array:
